@@ -1,0 +1,52 @@
+//! Who is calling, and what that lets them do.
+
+use super::card::Card;
+use super::ids::{CardId, ProjectId, Uid};
+use super::project::Project;
+use super::refusal::Refusal;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    Person(Uid),
+    Agent { card: CardId, project: ProjectId },
+}
+
+/// Why a caller who can see a card may not change it.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Denial {
+    NotOwner,
+    OtherCard { own: CardId },
+}
+
+impl Caller {
+    pub fn sees(self, project: &Project) -> bool {
+        match self {
+            Self::Person(person) => project.admits(person),
+            Self::Agent { project: own, .. } => own == project.id,
+        }
+    }
+
+    /// Changing a card or its waits runs code as its owner.
+    pub fn may_manage(self, card: &Card) -> Result<(), Denial> {
+        match self {
+            Self::Person(person) if person == card.owner || person == Uid::ROOT => Ok(()),
+            Self::Person(_) => Err(Denial::NotOwner),
+            Self::Agent { card: own, .. } if own == card.id => Ok(()),
+            Self::Agent { card: own, .. } => Err(Denial::OtherCard { own }),
+        }
+    }
+
+    pub fn person(self, wants_to: &'static str) -> Result<Uid, Refusal> {
+        match self {
+            Self::Person(person) => Ok(person),
+            Self::Agent { .. } => Err(Refusal::PersonOnly(wants_to)),
+        }
+    }
+
+    pub fn own_card(self) -> Option<CardId> {
+        match self {
+            Self::Person(_) => None,
+            Self::Agent { card, .. } => Some(card),
+        }
+    }
+}

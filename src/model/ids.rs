@@ -1,0 +1,101 @@
+//! Each kind of id has its own type, so that one cannot be passed for another.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident($inner:ty)) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(pub $inner);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+id!(CardId(i64));
+id!(ProjectId(i64));
+id!(
+    /// A column, within its project.
+    ColumnId(u32)
+);
+id!(
+    /// All kinds of wait share one sequence, so an id names one wait for ever.
+    WaitId(i64)
+);
+id!(FollowUpId(i64));
+id!(WorkerId(u64));
+id!(
+    /// A Unix user.
+    Uid(u32)
+);
+
+impl Uid {
+    pub const ROOT: Self = Self(0);
+}
+
+impl CardId {
+    /// The form that stays unambiguous in prose, and that every verb accepts.
+    pub fn tag(self) -> String {
+        format!("#stib:{self}")
+    }
+}
+
+/// A pid is reused; a pid with its start time is not.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ProcessId {
+    pub pid: i32,
+    pub start_ticks: u64,
+}
+
+/// The last id given out of each stored kind.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counters {
+    project: i64,
+    card: i64,
+    wait: i64,
+    follow_up: i64,
+}
+
+/// Gives out ids.
+#[derive(Debug)]
+pub struct Ids {
+    pub stored: Counters,
+    /// Starts at a random value instead of being stored, so that starting a runner writes nothing.
+    pub last_worker: u64,
+}
+
+impl Ids {
+    pub fn project(&mut self) -> ProjectId {
+        ProjectId(next(&mut self.stored.project))
+    }
+
+    pub fn card(&mut self) -> CardId {
+        CardId(next(&mut self.stored.card))
+    }
+
+    pub fn wait(&mut self) -> WaitId {
+        WaitId(next(&mut self.stored.wait))
+    }
+
+    pub fn follow_up(&mut self) -> FollowUpId {
+        FollowUpId(next(&mut self.stored.follow_up))
+    }
+
+    pub fn worker(&mut self) -> WorkerId {
+        self.last_worker = self.last_worker.wrapping_add(1);
+        WorkerId(self.last_worker)
+    }
+}
+
+fn next(counter: &mut i64) -> i64 {
+    *counter += 1;
+    *counter
+}

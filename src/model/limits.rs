@@ -1,0 +1,204 @@
+//! Every bound that Stib keeps: those that the configuration can set, and the fixed ones.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use super::time::{DAY, parse_duration};
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// One event always fits in a follow-up, beside the frame.
+pub const LINE_BYTES: usize = 16 * KIB;
+/// What one run may add to the daemon's memory and database.
+pub const RUN_BYTES: usize = MIB;
+pub const RUN_LINES: usize = 5000;
+/// Enough of stderr for an error message and its context.
+pub const STDERR_BYTES: usize = 4 * KIB;
+/// A follow-up costs the agent tokens.
+pub const FOLLOW_UP_EVENTS: usize = 100;
+pub const FOLLOW_UP_BYTES: usize = 32 * KIB;
+/// A message stays in its card's record until its turn starts.
+pub const MESSAGE_BYTES: usize = 256 * KIB;
+pub const QUEUED_MESSAGES: usize = 16;
+/// Titles and descriptions are repeated in lists and follow-ups.
+pub const LABEL_CHARS: usize = 200;
+/// A command is one argument of `sh`, which Linux caps at 128 KiB.
+pub const COMMAND_BYTES: usize = 64 * KIB;
+/// Patterns are matched inside the daemon, for everyone's monitors in turn.
+pub const PATTERN_BYTES: usize = KIB;
+pub const COMPILED_PATTERN_BYTES: usize = MIB;
+/// The start of an agent's last reply is kept in its card; all of it is in the transcript.
+pub const REPLY_BYTES: usize = 4 * KIB;
+pub const ENTRY_BYTES: usize = 256 * KIB;
+pub const TRANSCRIPT_BYTES: u64 = 8 * MIB as u64;
+pub const HISTORY_ENTRIES: usize = 50;
+pub const REMEMBERED_RUNS: usize = 10;
+pub const REQUEST_BYTES: usize = 2 * MIB;
+
+/// What the configuration can set.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Limits {
+    pub monitors: MonitorLimits,
+    pub watches: WatchLimits,
+    pub delivery: DeliveryLimits,
+    pub agents: AgentLimits,
+    pub people: PersonLimits,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MonitorLimits {
+    #[serde(deserialize_with = "positive_duration")]
+    pub min_interval: Duration,
+    #[serde(deserialize_with = "positive_duration")]
+    pub max_interval: Duration,
+    #[serde(deserialize_with = "positive_duration")]
+    pub max_run_time: Duration,
+    #[serde(deserialize_with = "positive")]
+    pub concurrent: usize,
+    pub per_card: usize,
+    /// How long `monitor add` waits for its first run, beyond the run's own timeout.
+    #[serde(deserialize_with = "duration")]
+    pub first_run_margin: Duration,
+    /// How many runners stay between runs. A new scope costs systemd time and two journal lines.
+    pub warm_runners: usize,
+    #[serde(deserialize_with = "duration")]
+    pub warm_interval: Duration,
+    /// A monitor with this much undelivered pauses until it has drained.
+    #[serde(deserialize_with = "positive")]
+    pub backlog_events: usize,
+    #[serde(deserialize_with = "positive")]
+    pub backlog_bytes: usize,
+}
+
+impl Default for MonitorLimits {
+    fn default() -> Self {
+        Self {
+            min_interval: Duration::from_secs(10),
+            max_interval: DAY,
+            max_run_time: Duration::from_secs(60),
+            concurrent: 4,
+            per_card: 8,
+            first_run_margin: Duration::from_secs(15),
+            warm_runners: 256,
+            warm_interval: Duration::from_secs(600),
+            backlog_events: 5000,
+            backlog_bytes: 4 * MIB,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WatchLimits {
+    pub per_card: usize,
+    #[serde(deserialize_with = "duration")]
+    pub handoff_grace: Duration,
+    #[serde(deserialize_with = "duration_or_off")]
+    pub background_ceiling: Option<Duration>,
+}
+
+impl Default for WatchLimits {
+    fn default() -> Self {
+        Self {
+            per_card: 32,
+            handoff_grace: Duration::from_secs(3),
+            background_ceiling: Some(Duration::from_secs(6 * 3600)),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DeliveryLimits {
+    #[serde(deserialize_with = "duration")]
+    pub window: Duration,
+    #[serde(deserialize_with = "positive")]
+    pub wakes_per_hour: usize,
+    #[serde(deserialize_with = "positive")]
+    pub wakes_per_day: usize,
+    /// The pause after a follow-up's first failed turn. It doubles with each further one.
+    #[serde(deserialize_with = "duration")]
+    pub retry_pause: Duration,
+    #[serde(deserialize_with = "positive")]
+    pub max_failures: usize,
+}
+
+impl Default for DeliveryLimits {
+    fn default() -> Self {
+        Self {
+            window: Duration::from_secs(10),
+            wakes_per_hour: 60,
+            wakes_per_day: 300,
+            retry_pause: Duration::from_secs(30),
+            max_failures: 5,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentLimits {
+    /// For each person.
+    #[serde(deserialize_with = "positive")]
+    pub concurrent: usize,
+    #[serde(deserialize_with = "positive")]
+    pub total: usize,
+}
+
+impl Default for AgentLimits {
+    fn default() -> Self {
+        Self {
+            concurrent: 16,
+            total: 64,
+        }
+    }
+}
+
+/// What one person may take of a shared daemon.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PersonLimits {
+    #[serde(deserialize_with = "positive")]
+    pub connections: usize,
+    pub cards: usize,
+    /// Undelivered events, over all of the person's cards.
+    pub stored_bytes: usize,
+}
+
+impl Default for PersonLimits {
+    fn default() -> Self {
+        Self {
+            connections: 256,
+            cards: 50_000,
+            stored_bytes: 1024 * MIB,
+        }
+    }
+}
+
+fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
+    NonZeroUsize::deserialize(input).map(NonZeroUsize::get)
+}
+
+fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    duration_or_off(input)?.ok_or_else(|| D::Error::custom("this setting cannot be \"off\""))
+}
+
+fn positive_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    Some(duration(input)?)
+        .filter(|duration| duration.as_millis() > 0)
+        .ok_or_else(|| D::Error::custom("this duration must be at least \"1ms\""))
+}
+
+fn duration_or_off<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    let text = String::deserialize(input)
+        .map_err(|_| D::Error::custom("expected a duration in quotes, such as \"45s\""))?;
+    if text.trim().eq_ignore_ascii_case("off") {
+        return Ok(None);
+    }
+    parse_duration(&text).map(Some).map_err(D::Error::custom)
+}

@@ -1,0 +1,25 @@
+//! Stib's records and rules. Nothing here does I/O or reads a clock: a card, an input and the time
+//! go in, and a [`step::Step`] full of changes and effects comes out.
+
+pub mod access;
+pub mod agent;
+pub mod card;
+pub mod environment;
+pub mod fair_queue;
+pub mod follow_up;
+pub mod history;
+pub mod hosting;
+pub mod ids;
+pub mod limits;
+pub mod monitor;
+pub mod outbox;
+pub mod project;
+pub mod reference;
+pub mod refusal;
+pub mod run;
+pub mod schedule;
+pub mod step;
+pub mod text;
+pub mod time;
+pub mod turns;
+pub mod wakes;

@@ -1,0 +1,214 @@
+//! Command monitors: what one is, and how it is armed and ended.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use regex::{Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
+
+use super::card::Card;
+use super::environment::{self, Environment};
+use super::ids::WaitId;
+use super::limits::{COMMAND_BYTES, COMPILED_PATTERN_BYTES, MonitorLimits, PATTERN_BYTES};
+use super::outbox::EventKind;
+use super::project::{Project, lies_within};
+use super::refusal::Refusal;
+use super::run::Memory;
+use super::step::Step;
+use super::text::label;
+use super::time::{LONGEST, Moment, format_duration};
+
+/// A monitor as its caller asks for it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct MonitorSpec {
+    pub command: String,
+    pub interval_ms: u64,
+    pub directory: PathBuf,
+    pub description: Option<String>,
+    pub allow_unsandboxed: bool,
+    /// The exit statuses that are no failure. Empty means 0 alone.
+    pub ok_exit: Vec<u8>,
+    pub on_change: bool,
+    #[serde(rename = "match")]
+    pub pattern: Option<String>,
+    pub once: bool,
+    pub expires_ms: Option<u64>,
+    pub environment: Environment,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Monitor {
+    pub id: WaitId,
+    pub description: String,
+    pub spec: MonitorSpec,
+    pub created_at: Timestamp,
+    pub expires: Option<Moment>,
+    /// Too much of its output is undelivered.
+    pub paused: bool,
+    pub memory: Memory,
+}
+
+impl MonitorSpec {
+    pub fn interval(&self) -> Duration {
+        Duration::from_millis(self.interval_ms)
+    }
+
+    pub fn timeout(&self, limits: &MonitorLimits) -> Duration {
+        self.interval().min(limits.max_run_time)
+    }
+
+    pub fn regex(&self) -> Result<Option<Regex>, Refusal> {
+        let compile = |pattern| {
+            RegexBuilder::new(pattern)
+                .size_limit(COMPILED_PATTERN_BYTES)
+                .build()
+        };
+        let compiled = self.pattern.as_deref().map(compile).transpose();
+        compiled.map_err(|error| Refusal::PatternInvalid(error.to_string()))
+    }
+
+    fn check(&self, limits: &MonitorLimits) -> Result<(), Refusal> {
+        if !self.allow_unsandboxed {
+            return Err(Refusal::UnsandboxedAckRequired);
+        }
+        let (min, max) = (limits.min_interval, limits.max_interval);
+        let nearest = self.interval().max(min).min(max);
+        if nearest != self.interval() {
+            return Err(Refusal::IntervalInvalid {
+                given: format_duration(self.interval()),
+                min: format_duration(min),
+                max: format_duration(max),
+                nearest: format_duration(nearest),
+            });
+        }
+        if self.command.trim().is_empty() || self.command.contains('\0') {
+            return Err(Refusal::Invalid(
+                "--cmd needs a shell command, as text without NUL".into(),
+            ));
+        }
+        Refusal::unless_within("command", &self.command, COMMAND_BYTES)?;
+        Refusal::unless_within(
+            "pattern",
+            self.pattern.as_deref().unwrap_or(""),
+            PATTERN_BYTES,
+        )?;
+        self.regex().map(drop)
+    }
+}
+
+impl Monitor {
+    pub fn source(&self) -> String {
+        format!("monitor {} \"{}\"", self.id, self.description)
+    }
+
+    pub fn summary(&self) -> String {
+        let (source, id) = (self.source(), self.id);
+        let interval = format_duration(self.spec.interval());
+        let paused = if self.paused {
+            ", paused until its events are delivered"
+        } else {
+            ""
+        };
+        format!("{source}, every {interval}{paused} (to end it: stib monitor remove {id})")
+    }
+}
+
+/// When a wait that is to last `expires_ms` ends.
+pub fn expiry(expires_ms: Option<u64>, step: &Step) -> Result<Option<Moment>, Refusal> {
+    match expires_ms.map(Duration::from_millis) {
+        Some(span) if span.is_zero() || span > LONGEST => Err(Refusal::Invalid(
+            "--expires must be more than zero and at most ten years. Try --expires 2h".into(),
+        )),
+        span => Ok(span.map(|span| step.now.steady + span)),
+    }
+}
+
+impl Card {
+    pub fn monitor(&self, id: WaitId) -> Result<&Monitor, Refusal> {
+        let found = self.monitors.iter().find(|monitor| monitor.id == id);
+        found.ok_or(Refusal::MonitorNotFound(id))
+    }
+
+    pub fn add_monitor(
+        &mut self,
+        mut spec: MonitorSpec,
+        project: &Project,
+        step: &mut Step,
+    ) -> Result<WaitId, Refusal> {
+        let limits = &step.limits.monitors;
+        spec.check(limits)?;
+        if let Some(column) = project.column(self.column).filter(|column| !column.active) {
+            return Err(Refusal::MonitorCardInactive(format!(
+                "the passive column {}",
+                column.name
+            )));
+        }
+        if !lies_within(&spec.directory, &self.roots(project)) {
+            return Err(Refusal::CwdOutsideCard {
+                directory: spec.directory,
+                home: project.path.clone(),
+            });
+        }
+        if self.monitors.len() >= limits.per_card {
+            return Err(Refusal::MonitorLimit(limits.per_card));
+        }
+        let description = label(
+            "description",
+            spec.description.take().as_deref(),
+            &spec.command,
+        )?;
+        let expires = expiry(spec.expires_ms, step)?;
+        spec.environment = environment::carried(spec.environment);
+        spec.ok_exit.sort_unstable();
+        spec.ok_exit.dedup();
+        if spec.ok_exit.is_empty() {
+            spec.ok_exit.push(0);
+        }
+        let id = step.ids.wait();
+        self.monitors.push(Monitor {
+            id,
+            description,
+            spec,
+            created_at: step.now.wall,
+            expires,
+            paused: false,
+            memory: Memory::default(),
+        });
+        Ok(id)
+    }
+
+    /// Ends a monitor without waking anyone, and returns how many of its events were dropped.
+    pub fn remove_monitor(&mut self, id: WaitId, step: &mut Step) -> Result<usize, Refusal> {
+        self.monitor(id)?;
+        self.monitors.retain(|monitor| monitor.id != id);
+        Ok(self
+            .outbox
+            .drop_events_of(id, "the monitor was removed", step))
+    }
+
+    /// Ends the monitors whose time is up, and pauses or resumes the others by their backlog.
+    pub fn attend_monitors(&mut self, step: &mut Step) {
+        let now = step.now.steady;
+        let is_over = |monitor: &mut Monitor| monitor.expires.is_some_and(|at| at <= now);
+        for expired in self.monitors.extract_if(.., is_over) {
+            let span = format_duration(Duration::from_millis(expired.spec.expires_ms.unwrap_or(0)));
+            let text = format!("expired after {span}, and is no longer armed");
+            self.outbox.push(
+                (expired.id, &expired.source()),
+                EventKind::Notice,
+                text,
+                step,
+            );
+        }
+        let (limits, undelivered) = (&step.limits.monitors, self.outbox.undelivered());
+        for monitor in &mut self.monitors {
+            monitor.paused = undelivered.get(&monitor.id).is_some_and(|backlog| {
+                monitor.paused
+                    || backlog.events >= limits.backlog_events
+                    || backlog.bytes >= limits.backlog_bytes
+            });
+        }
+    }
+}

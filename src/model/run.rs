@@ -1,0 +1,280 @@
+//! One run of a monitor's command, and the events that it makes.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::card::Card;
+use super::ids::WaitId;
+use super::limits::{LINE_BYTES, RUN_BYTES, RUN_LINES, STDERR_BYTES};
+use super::monitor::Monitor;
+use super::outbox::{EventKind, Outbox};
+use super::step::{Change, Step};
+use super::text::{clean, clean_line, cut};
+use super::time::format_duration;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Status(u8),
+    Signal(i32),
+    TimedOut {
+        after_ms: u64,
+    },
+    CannotStart(String),
+    /// The directory leads out of the card, through a link.
+    OutsideCard,
+    RunnerLost,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Status(status) => write!(f, "exit status {status}"),
+            Self::Signal(signal) => write!(f, "killed by signal {signal}"),
+            Self::TimedOut { after_ms } => {
+                write!(
+                    f,
+                    "timed out after {}",
+                    format_duration(Duration::from_millis(*after_ms))
+                )
+            }
+            Self::CannotStart(why) => write!(f, "cannot start: {why}"),
+            Self::OutsideCard => write!(f, "cannot start: its directory leads outside the card"),
+            Self::RunnerLost => write!(f, "the process that ran it was killed"),
+        }
+    }
+}
+
+/// What a runner reports.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunReport {
+    pub exit: Exit,
+    pub lines: Vec<String>,
+    /// There was more output than a run may have.
+    pub truncated: bool,
+    pub stderr: String,
+}
+
+impl RunReport {
+    pub fn without_output(exit: Exit) -> Self {
+        Self {
+            exit,
+            lines: Vec::new(),
+            truncated: false,
+            stderr: String::new(),
+        }
+    }
+
+    /// A runner belongs to its user, so its word that the text is clean and bounded is not enough.
+    pub fn made_safe(mut self) -> Self {
+        // Room for the markers that the runner adds to what it cut.
+        const SLACK: usize = 32;
+        let (reported, mut bytes) = (self.lines.len(), 0);
+        self.lines.truncate(RUN_LINES);
+        self.lines.retain(|line| {
+            bytes += line.len();
+            bytes <= RUN_BYTES
+        });
+        self.truncated |= self.lines.len() < reported;
+        self.lines = (self.lines.iter())
+            .map(|line| cut(clean_line(line), LINE_BYTES + SLACK))
+            .filter(|line| !line.is_empty())
+            .collect();
+        self.stderr = cut(clean(&self.stderr), 3 * STDERR_BYTES);
+        if let Exit::CannotStart(why) = &mut self.exit {
+            *why = cut(clean_line(why), STDERR_BYTES);
+        }
+        self
+    }
+}
+
+/// What a monitor must remember of its runs, also across a restart. A quiet run changes none of it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    /// How it has been failing since the agent was last told.
+    pub failure: Option<Exit>,
+    /// With `--on-change`: the digest of the output that the next run is compared with.
+    baseline: Option<String>,
+    truncated: bool,
+    last_stored: Option<StoredRun>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct StoredRun {
+    digest: String,
+    first: i64,
+    last: i64,
+}
+
+/// What became of a run.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Verdict {
+    pub failure: Option<Exit>,
+    /// Lines of output that became events, or were counted as a repeat.
+    pub lines: usize,
+    /// The lines that `--on-change` took as its first baseline.
+    pub baseline: Option<Vec<String>>,
+}
+
+/// The SHA-256 of `lines`, in hex.
+pub fn digest(lines: &[impl AsRef<str>]) -> String {
+    let mut hasher = Sha256::new();
+    for line in lines {
+        hasher.update(line.as_ref());
+        hasher.update("\n");
+    }
+    hasher
+        .finalize()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
+}
+
+impl Card {
+    /// Turns a run into events. `follows_quiet_run` says that the run before made none of its lines
+    /// an event, so this one repeats nothing.
+    pub fn record_run(
+        &mut self,
+        id: WaitId,
+        report: RunReport,
+        follows_quiet_run: bool,
+        step: &mut Step,
+    ) -> Verdict {
+        let Some(index) = self.monitors.iter().position(|monitor| monitor.id == id) else {
+            return Verdict::default();
+        };
+        let monitor = &mut self.monitors[index];
+        let mut run = Run {
+            source: monitor.source(),
+            monitor,
+            outbox: &mut self.outbox,
+            step,
+        };
+        let (verdict, had_news) = run.judge(report, follows_quiet_run);
+        if had_news && run.monitor.spec.once {
+            self.monitors.remove(index);
+        }
+        verdict
+    }
+}
+
+struct Run<'a, 'step> {
+    monitor: &'a mut Monitor,
+    source: String,
+    outbox: &'a mut Outbox,
+    step: &'a mut Step<'step>,
+}
+
+impl Run<'_, '_> {
+    /// Also returns whether the output made an event.
+    fn judge(&mut self, report: RunReport, follows_quiet_run: bool) -> (Verdict, bool) {
+        let spec = &self.monitor.spec;
+        let succeeded =
+            matches!(report.exit, Exit::Status(status) if spec.ok_exit.contains(&status));
+        let failure = (!succeeded).then_some(report.exit);
+        let mut lines = report.lines;
+        if let Ok(Some(regex)) = spec.regex() {
+            lines.retain(|line| regex.is_match(line));
+        }
+
+        let earlier_failure = std::mem::replace(&mut self.monitor.memory.failure, failure.clone());
+        let status_changed = earlier_failure != failure;
+        if let (Some(earlier), None) = (earlier_failure, &failure) {
+            self.notice(format!(
+                "recovered: the command works again (before: {earlier})"
+            ));
+        }
+
+        let mut verdict = Verdict {
+            failure,
+            ..Verdict::default()
+        };
+        let mut emptied = false;
+        if self.monitor.spec.on_change {
+            match self.compare(&lines, succeeded) {
+                Comparison::First => verdict.baseline = Some(std::mem::take(&mut lines)),
+                Comparison::Same => lines.clear(),
+                Comparison::Different => emptied = lines.is_empty(),
+            }
+        }
+        if emptied {
+            self.notice("the output changed: it is now empty".into());
+        }
+        verdict.lines = lines.len();
+        let stored = self.store_or_count(lines, !follows_quiet_run && !status_changed);
+
+        let was_truncated = std::mem::replace(&mut self.monitor.memory.truncated, report.truncated);
+        if report.truncated && (stored || !was_truncated) {
+            self.notice("output truncated: a run keeps its first 5,000 lines or 1 MiB".into());
+        }
+        if let Some(failure) = verdict.failure.as_ref().filter(|_| status_changed) {
+            let id = self.monitor.id;
+            self.notice(format!(
+                "failed: {failure}. Its stderr: stib monitor show {id}"
+            ));
+        }
+        (verdict, stored || emptied)
+    }
+
+    fn compare(&mut self, lines: &[String], succeeded: bool) -> Comparison {
+        let baseline = &mut self.monitor.memory.baseline;
+        // A run that failed without a word says nothing about what is being watched.
+        if baseline.is_some() && !succeeded && lines.is_empty() {
+            return Comparison::Same;
+        }
+        match baseline.replace(digest(lines)) {
+            None => Comparison::First,
+            before if before == *baseline => Comparison::Same,
+            Some(_) => Comparison::Different,
+        }
+    }
+
+    /// Stores `lines` as events and returns true, unless there are none or they only repeat the
+    /// run before, which still waits.
+    fn store_or_count(&mut self, lines: Vec<String>, may_repeat: bool) -> bool {
+        if lines.is_empty() {
+            return false;
+        }
+        let digest = digest(&lines);
+        if let Some(before) = &self.monitor.memory.last_stored
+            && may_repeat
+            && before.digest == digest
+            && self.outbox.is_unsent(before.first)
+        {
+            self.step.changes.push(Change::CountRepeat {
+                sequence: before.last,
+            });
+            return false;
+        }
+        let places: Vec<i64> = lines
+            .into_iter()
+            .map(|line| self.push(EventKind::Output, line))
+            .collect();
+        let (first, last) = (places[0], places[places.len() - 1]);
+        self.monitor.memory.last_stored = Some(StoredRun {
+            digest,
+            first,
+            last,
+        });
+        true
+    }
+
+    fn notice(&mut self, text: String) {
+        self.push(EventKind::Notice, text);
+    }
+
+    fn push(&mut self, kind: EventKind, text: String) -> i64 {
+        self.outbox
+            .push((self.monitor.id, &self.source), kind, text, self.step)
+    }
+}
+
+enum Comparison {
+    First,
+    Same,
+    Different,
+}

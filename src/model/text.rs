@@ -1,0 +1,113 @@
+//! Text from commands, agents and people, made safe to show and to quote.
+
+use super::limits::LABEL_CHARS;
+use super::refusal::Refusal;
+
+const TRUNCATED: &str = " [truncated]";
+
+/// `text` as one line with nothing in it that a terminal or an agent would act on.
+pub fn clean_line(text: &str) -> String {
+    let plain = anstream::adapter::strip_str(text).to_string();
+    let line: String = plain
+        .chars()
+        .filter_map(|c| match c {
+            '\t' => Some(c),
+            '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}' => Some(' '),
+            _ if c.is_control() || is_invisible(c) => None,
+            _ => Some(c),
+        })
+        .collect();
+    line.trim_end().to_owned()
+}
+
+/// As [`clean_line`], but keeping line breaks.
+pub fn clean(text: &str) -> String {
+    let lines: Vec<String> = text.lines().map(clean_line).collect();
+    lines.join("\n").trim_end().to_owned()
+}
+
+/// Characters that reorder or hide text: direction overrides, the BOM and Unicode's tags.
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// At most `bytes` of `text`, and a marker if there was more.
+pub fn cut(mut text: String, bytes: usize) -> String {
+    if text.len() > bytes {
+        let end = (0..=bytes).rfind(|end| text.is_char_boundary(*end));
+        text.truncate(end.unwrap_or(0));
+        text = mark_truncated(text);
+    }
+    text
+}
+
+pub fn mark_truncated(text: String) -> String {
+    text + TRUNCATED
+}
+
+/// `text` on one line of at most `chars` characters.
+pub fn shorten(text: &str, chars: usize) -> String {
+    let line = clean_line(text);
+    let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.chars().count() <= chars {
+        return line;
+    }
+    line.chars().take(chars - 1).chain(['…']).collect()
+}
+
+/// A title or description on one line: the `given` one, or else the start of `otherwise`.
+pub fn label(what: &'static str, given: Option<&str>, otherwise: &str) -> Result<String, Refusal> {
+    let line = shorten(given.unwrap_or_default(), usize::MAX);
+    match line.chars().count() {
+        0 => Ok(shorten(otherwise, 60)),
+        1..=LABEL_CHARS => Ok(line),
+        _ => Err(Refusal::TooLong {
+            what,
+            limit: LABEL_CHARS,
+            unit: "characters",
+        }),
+    }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{plural}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_and_escape_sequences_are_removed() {
+        for (raw, shown) in [
+            ("\x1b[1;31mred\x1b[0m\r", "red"),
+            ("\x1b]0;title\x07after", "after"),
+            ("a\0b\x08c\x7f\u{9b}", "abc"),
+            ("10%\r20%\u{2028}x", "10% 20% x"),
+            ("\u{feff}\tgrüße \u{202e}日本語", "\tgrüße 日本語"),
+        ] {
+            assert_eq!(clean_line(raw), shown);
+        }
+    }
+
+    #[test]
+    fn no_bytes_leave_a_control_character() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..500 {
+            let bytes: Vec<u8> = (0..60).map(|_| random.u8(..)).collect();
+            let line = clean_line(&String::from_utf8_lossy(&bytes));
+            assert!(
+                line.chars().all(|c| c == '\t' || !c.is_control()),
+                "{line:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_cut_keeps_whole_characters() {
+        assert_eq!(cut("aéé".into(), 4), "aé [truncated]");
+        assert_eq!(cut("aéé".into(), 5), "aéé");
+        assert_eq!(shorten("one\n two  three", 9), "one two …");
+    }
+}
