@@ -3,4 +3,13 @@
 //! This library is internal: it may change in any release. Programs should use the command line
 //! or the Varlink socket, which stay compatible.
 
+pub mod agents;
+pub mod api;
+pub mod cli;
+pub mod config;
+pub mod daemon;
+pub mod launch;
 pub mod model;
+pub mod store;
+pub mod sys;
+pub mod worker;

@@ -3,8 +3,12 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::limits::{
+    BACKGROUND_TASKS, COMMAND_BYTES, ENTRY_BYTES, LABEL_CHARS, QUESTIONS, REPLY_BYTES,
+    REQUEST_TEXT_BYTES,
+};
 use super::refusal::Refusal;
-use super::text::count;
+use super::text::{clean, clean_line, count, cut, shorten};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,6 +46,20 @@ pub struct AgentSpec {
     pub program: String,
     #[serde(default)]
     pub args: Vec<String>,
+}
+
+impl AgentSpec {
+    pub fn check(&self) -> Result<(), Refusal> {
+        let words = [self.program.as_str(), &self.args.join(" ")].join(" ");
+        Refusal::unless_within("agent's command line", &words, COMMAND_BYTES)?;
+        Refusal::unless_within("agent's name", &self.name, LABEL_CHARS)?;
+        if self.program.is_empty() || words.contains('\0') || self.name != clean_line(&self.name) {
+            return Err(Refusal::Invalid(
+                "give the agent a program and a name, as plain text".into(),
+            ));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -190,13 +208,52 @@ pub struct Snapshot {
     pub spent: bool,
 }
 
+impl Snapshot {
+    /// A host belongs to its user, so its word that the text is clean and bounded is not enough.
+    pub fn made_safe(mut self) -> Self {
+        let label = |text: &mut String| *text = shorten(text, LABEL_CHARS);
+        self.conversation.iter_mut().for_each(label);
+        self.background.tasks.truncate(BACKGROUND_TASKS);
+        for task in &mut self.background.tasks {
+            label(&mut task.id);
+            label(&mut task.description);
+        }
+        if let Some(request) = &mut self.request {
+            label(&mut request.id);
+            request.text = cut(clean(&request.text), REQUEST_TEXT_BYTES);
+            request.questions.truncate(QUESTIONS);
+            for question in &mut request.questions {
+                question.text = cut(clean(&question.text), REPLY_BYTES);
+                question.options.truncate(QUESTIONS);
+                question.options.iter_mut().for_each(label);
+            }
+        }
+        for end in &mut self.ended {
+            end.reply = cut(clean(&end.reply), REPLY_BYTES);
+            if let Ending::Error(reason) = &mut end.ending {
+                *reason = cut(clean(reason), REPLY_BYTES);
+            }
+        }
+        self
+    }
+}
+
 /// What the daemon tells a host.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HostOrder {
-    Turn { number: u64, text: String },
-    Answer { request: String, answer: Answer },
-    Acknowledge { serial: u64 },
+    Turn {
+        number: u64,
+        text: String,
+        automatic: bool,
+    },
+    Answer {
+        request: String,
+        answer: Answer,
+    },
+    Acknowledge {
+        serial: u64,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -220,6 +277,13 @@ pub struct Entry {
     pub at: Timestamp,
     pub kind: EntryKind,
     pub text: String,
+}
+
+impl Entry {
+    pub fn made_safe(self) -> Self {
+        let text = cut(clean(&self.text), ENTRY_BYTES);
+        Self { text, ..self }
+    }
 }
 
 #[cfg(test)]

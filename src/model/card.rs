@@ -174,6 +174,12 @@ impl Card {
             || !self.outbox.is_empty()
     }
 
+    /// Whether it counts against the number of agents that may be at work.
+    pub fn holds_place(&self) -> bool {
+        let state = self.state();
+        state == State::Running || (state.is_stopped() && !self.progress.background.is_empty())
+    }
+
     /// The folders in which this card's commands may run.
     pub fn roots(&self, project: &Project) -> Vec<PathBuf> {
         let worktrees = self.setup.worktrees.iter();

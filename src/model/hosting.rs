@@ -6,10 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::agent::{Answer, Background, Ending, EntryKind, HostOrder, Snapshot};
 use super::card::Card;
 use super::ids::{ProcessId, WorkerId};
-use super::limits::{MESSAGE_BYTES, REPLY_BYTES};
+use super::limits::MESSAGE_BYTES;
 use super::refusal::Refusal;
 use super::step::{Effect, Step};
-use super::text::{clean, cut};
 use super::turns::Finish;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -69,9 +68,12 @@ impl Card {
                     && host.offered < turn.number
                 {
                     host.offered = turn.number;
-                    let (number, text) = (turn.number, text.clone());
-                    step.effects
-                        .push(Effect::Order(host.worker, HostOrder::Turn { number, text }));
+                    let order = HostOrder::Turn {
+                        number: turn.number,
+                        text: text.clone(),
+                        automatic: turn.carries_follow_up,
+                    };
+                    step.effects.push(Effect::Order(host.worker, order));
                 }
             }
             (Some(host), None) if !host.busy && progress.background.is_empty() => {
@@ -153,10 +155,10 @@ impl Card {
             ));
         }
         for end in snapshot.ended.into_iter().filter(|end| end.serial > stored) {
-            self.progress.last_reply = cut(clean(&end.reply), REPLY_BYTES);
+            self.progress.last_reply = end.reply;
             let finish = match end.ending {
                 Ending::Success => Finish::Success,
-                Ending::Error(reason) => Finish::Failed(cut(clean(&reason), REPLY_BYTES)),
+                Ending::Error(reason) => Finish::Failed(reason),
             };
             if end.turn == self.progress.turn.as_ref().map(|turn| turn.number) {
                 self.finish_turn(finish, step);

@@ -65,7 +65,7 @@ pub struct Counters {
 }
 
 /// Gives out ids.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Ids {
     pub stored: Counters,
     /// Starts at a random value instead of being stored, so that starting a runner writes nothing.

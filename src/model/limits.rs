@@ -33,6 +33,10 @@ pub const PATTERN_BYTES: usize = KIB;
 pub const COMPILED_PATTERN_BYTES: usize = MIB;
 /// The start of an agent's last reply is kept in its card; all of it is in the transcript.
 pub const REPLY_BYTES: usize = 4 * KIB;
+/// An agent's open request and its background tasks are kept in its card.
+pub const REQUEST_TEXT_BYTES: usize = 64 * KIB;
+pub const QUESTIONS: usize = 16;
+pub const BACKGROUND_TASKS: usize = 256;
 pub const ENTRY_BYTES: usize = 256 * KIB;
 pub const TRANSCRIPT_BYTES: u64 = 8 * MIB as u64;
 pub const HISTORY_ENTRIES: usize = 50;

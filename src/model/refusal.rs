@@ -40,6 +40,12 @@ pub enum Refusal {
     ReferenceInvalid(String),
     #[error("there is no card {0} in your projects. `stib cards list` shows them")]
     CardNotFound(String),
+    #[error("you are in no project with the key {0}. `stib cards list` shows the keys in use")]
+    ProjectNotFound(String),
+    #[error(
+        "you have {0} connections to the daemon open, which is the limit. Close some, and try again"
+    )]
+    ConnectionLimit(usize),
     #[error("you have {0} cards, which is the limit. Ask the admin to raise people.cards")]
     CardLimit(usize),
     #[error(
@@ -114,6 +120,8 @@ impl Refusal {
             Self::CardRequired => "CARD_REQUIRED",
             Self::ReferenceInvalid(_) => "CARD_REF_INVALID",
             Self::CardNotFound(_) => "CARD_NOT_FOUND",
+            Self::ProjectNotFound(_) => "PROJECT_NOT_FOUND",
+            Self::ConnectionLimit(_) => "CONNECTION_LIMIT_REACHED",
             Self::CardLimit(_) => "CARD_LIMIT_REACHED",
             Self::StorageLimit(_) => "STORAGE_LIMIT_REACHED",
             Self::TooLong { .. } => "INPUT_TOO_LARGE",

@@ -63,8 +63,11 @@ impl Schedule {
         self.slots.get(&id)
     }
 
-    pub fn monitors(&self) -> usize {
-        self.slots.len()
+    pub fn monitors_of(&self, owner: Uid) -> usize {
+        self.slots
+            .values()
+            .filter(|slot| slot.owner == owner)
+            .count()
     }
 
     pub fn deadline(&self) -> Option<Moment> {

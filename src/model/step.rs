@@ -14,6 +14,7 @@ pub struct Step<'a> {
     pub ids: &'a mut Ids,
     pub changes: Vec<Change>,
     pub effects: Vec<Effect>,
+    pub transcript: Vec<Entry>,
 }
 
 /// A change to what is stored beside the card's own record.
@@ -24,7 +25,6 @@ pub enum Change {
     DeleteEventsThrough(i64),
     DeleteEventsOf { wait: WaitId, after: i64 },
     Record(Record),
-    Transcribe(Entry),
 }
 
 /// Something to do once the changes are committed.
@@ -45,15 +45,13 @@ impl<'a> Step<'a> {
             ids,
             changes: Vec::new(),
             effects: Vec::new(),
+            transcript: Vec::new(),
         }
     }
 
     pub fn transcribe(&mut self, kind: EntryKind, text: impl Into<String>) {
-        self.changes.push(Change::Transcribe(Entry {
-            at: self.now.wall,
-            kind,
-            text: text.into(),
-        }));
+        let (at, text) = (self.now.wall, text.into());
+        self.transcript.push(Entry { at, kind, text }.made_safe());
     }
 
     pub fn record(&mut self, happening: Happening) {

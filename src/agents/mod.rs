@@ -1,0 +1,131 @@
+//! Each agent's protocol, turned into one vocabulary. These do no I/O: a host feeds them lines and
+//! performs the actions that they ask for.
+
+mod briefing;
+mod claude;
+mod claude_requests;
+mod command;
+
+use std::collections::VecDeque;
+
+use crate::api::workers::Assignment;
+use crate::model::agent::{AgentKind, Answer, Background, Ending, EntryKind, Snapshot, TurnEnd};
+use crate::model::limits::{ENTRY_BYTES, REPLY_BYTES};
+use crate::model::run::Exit;
+use crate::model::text::cut;
+
+/// How many turn ends are kept for a daemon that is away, while an agent takes turns by itself.
+const KEPT_TURN_ENDS: usize = 32;
+
+pub trait Agent {
+    fn prompt(&mut self, prompt: Prompt, session: &mut Session);
+    fn answer(&mut self, request: &str, answer: Answer, session: &mut Session);
+    /// A line of the process's stdout.
+    fn heard(&mut self, line: &str, session: &mut Session);
+    fn exited(&mut self, exit: &Exit, last_words: Option<String>, session: &mut Session);
+}
+
+pub fn for_assignment(assignment: &Assignment) -> Box<dyn Agent> {
+    match assignment.setup.agent.kind {
+        AgentKind::Claude => Box::new(claude::Claude::new(assignment)),
+        AgentKind::Command => Box::new(command::Script::new(assignment)),
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Prompt {
+    pub text: String,
+    /// Stib wrote it, and it may quote a command's output.
+    pub automatic: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Action {
+    Start {
+        arguments: Vec<String>,
+        variables: Vec<(&'static str, String)>,
+    },
+    Write(String),
+    CloseInput,
+    Transcribe(EntryKind, String),
+}
+
+/// Where a conversation stands, and what its host is to do next.
+#[derive(Debug, Default)]
+pub struct Session {
+    pub snapshot: Snapshot,
+    pub actions: VecDeque<Action>,
+    /// The daemon's turn that has not ended.
+    turn: Option<u64>,
+    serial: u64,
+}
+
+impl Session {
+    pub fn begin_turn(&mut self, number: u64) {
+        (self.turn, self.snapshot.accepted, self.snapshot.busy) = (Some(number), number, true);
+    }
+
+    pub fn is_settled(&self) -> bool {
+        !self.snapshot.busy && self.snapshot.background.is_empty()
+    }
+
+    /// Ends the daemon's turn if `is_ours`, and else one that the agent started by itself.
+    fn end_turn(&mut self, is_ours: bool, ending: Ending, reply: String) {
+        self.serial += 1;
+        let ended = &mut self.snapshot.ended;
+        if ended.len() >= KEPT_TURN_ENDS
+            && let Some(oldest) = ended.iter().position(|end| end.turn.is_none())
+        {
+            ended.remove(oldest);
+        }
+        ended.push(TurnEnd {
+            serial: self.serial,
+            turn: self.turn.take_if(|_| is_ours),
+            ending,
+            reply: cut(reply, REPLY_BYTES),
+        });
+        self.snapshot.busy = self.turn.is_some();
+    }
+
+    /// The agent is gone for good. Work that was under way has failed.
+    pub fn give_up(&mut self, reason: String) {
+        if !self.is_settled() {
+            self.end_turn(true, Ending::Error(reason), String::new());
+        }
+        self.snapshot.request = None;
+        self.snapshot.background = Background::default();
+        self.snapshot.spent = true;
+        self.actions
+            .retain(|action| matches!(action, Action::Transcribe(..)));
+    }
+
+    fn act(&mut self, action: Action) {
+        self.actions.push_back(action);
+    }
+
+    fn transcribe(&mut self, kind: EntryKind, text: String) {
+        if !text.trim().is_empty() {
+            self.act(Action::Transcribe(kind, text));
+        }
+    }
+
+    /// Transcribes a line of plain output, in one entry with those that came along with it.
+    pub fn stream(&mut self, kind: EntryKind, line: &str) {
+        match self.actions.back_mut() {
+            Some(Action::Transcribe(last, text))
+                if *last == kind && text.len() + line.len() < ENTRY_BYTES =>
+            {
+                text.extend(["\n", line]);
+            }
+            _ => self.transcribe(kind, line.into()),
+        }
+    }
+}
+
+/// How a program ended, with the last line of its stderr.
+fn obituary(program: &str, exit: &Exit, last_words: Option<String>) -> String {
+    let last_words = last_words
+        .map(|words| format!(": {words}"))
+        .unwrap_or_default();
+    format!("{program} ended ({exit}){last_words}")
+}

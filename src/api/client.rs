@@ -1,0 +1,64 @@
+//! A blocking client, so that a plain verb starts no runtime.
+
+use std::io::{self, BufReader};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+
+use super::calls::Call;
+use super::frames;
+use super::replies::Refused;
+use super::varlink::{METHOD_NOT_FOUND, Request, Response};
+
+/// Far more than the daemon puts in one reply.
+const REPLY_BYTES: usize = 64 * 1024 * 1024;
+
+#[derive(Debug)]
+pub enum CallError {
+    Refused(Refused),
+    /// The daemon is too old for this method.
+    Unsupported,
+    Connection(io::Error),
+}
+
+impl<E: Into<io::Error>> From<E> for CallError {
+    fn from(error: E) -> Self {
+        Self::Connection(error.into())
+    }
+}
+
+pub struct Client {
+    stream: BufReader<UnixStream>,
+    nonce: Option<String>,
+}
+
+impl Client {
+    pub fn connect(socket: &Path, nonce: Option<String>) -> io::Result<Self> {
+        let stream = BufReader::new(UnixStream::connect(socket)?);
+        Ok(Self { stream, nonce })
+    }
+
+    pub fn call<R: DeserializeOwned>(
+        &mut self,
+        call: &Call,
+        timeout: Option<Duration>,
+    ) -> Result<R, CallError> {
+        self.stream.get_ref().set_read_timeout(timeout)?;
+        let sent = frames::write(
+            self.stream.get_ref(),
+            &Request::new(call, self.nonce.as_deref())?,
+        );
+        // A daemon that refuses a request unread still says why.
+        let received = frames::read(&mut self.stream, REPLY_BYTES);
+        let response: Response = received.map_err(|error| sent.err().unwrap_or(error))?;
+        match response.error.as_deref() {
+            None => Ok(serde_json::from_value(response.parameters)?),
+            Some(METHOD_NOT_FOUND) => Err(CallError::Unsupported),
+            Some(_) => Err(CallError::Refused(serde_json::from_value(
+                response.parameters,
+            )?)),
+        }
+    }
+}

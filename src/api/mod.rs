@@ -1,0 +1,15 @@
+//! What crosses Stib's sockets: the public Varlink interface, and the workers' private protocol.
+
+pub mod calls;
+pub mod client;
+pub mod frames;
+pub mod replies;
+pub mod varlink;
+pub mod workers;
+
+/// The variables through which an agent finds its daemon and its card.
+pub const SOCKET_VARIABLE: &str = "STIB_SOCKET";
+pub const CARD_VARIABLE: &str = "STIB_CARD";
+pub const NONCE_VARIABLE: &str = "STIB_NONCE";
+/// Marks all that a worker starts.
+pub const WORKER_VARIABLE: &str = "STIB_WORKER";

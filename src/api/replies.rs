@@ -1,0 +1,286 @@
+//! What the public interface answers.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::agent::{Entry, Request};
+use crate::model::card::{Parked, State};
+use crate::model::history::Record;
+use crate::model::ids::{CardId, FollowUpId, WaitId};
+use crate::model::refusal::Refusal;
+
+/// Shows an enum as the word that it has in JSON.
+macro_rules! display_as_in_json {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+display_as_in_json!(Mode, Reason, RunStatus, Activity);
+
+/// The three ways to run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    System,
+    User,
+    Standalone,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub version: String,
+    pub features: Vec<String>,
+    pub launcher: Mode,
+    pub pid: u32,
+    pub socket: PathBuf,
+    pub started_at: Timestamp,
+    pub user: String,
+    /// The caller's card, if the caller is an agent.
+    pub card: Option<CardId>,
+    /// These three count what `user` owns.
+    pub cards: usize,
+    pub agents: usize,
+    pub monitors: usize,
+    pub disk_full: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CardView {
+    pub id: CardId,
+    #[serde(rename = "ref")]
+    pub reference: String,
+    pub title: String,
+    pub project: String,
+    pub column: String,
+    pub owner: String,
+    pub agent: String,
+    pub directory: PathBuf,
+    pub created_at: Timestamp,
+    pub state: State,
+    pub settled: bool,
+    pub done: bool,
+    pub parked: Option<Parked>,
+    pub background: BackgroundView,
+    pub request: Option<Request>,
+    pub error: Option<String>,
+    pub last_reply: String,
+    pub conversation: Option<String>,
+    /// Whether any process holds the conversation now.
+    pub live: bool,
+    pub waits: usize,
+    pub queued_events: usize,
+    pub queued_messages: usize,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BackgroundView {
+    pub tasks: usize,
+    pub subagents: usize,
+    pub wakeup_at: Option<Timestamp>,
+    pub resume_expected: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OneCard {
+    pub card: CardView,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CardPage {
+    pub cards: Vec<CardView>,
+    /// The `after` of the next page.
+    pub next: Option<CardId>,
+}
+
+/// Why waiting for a card is over.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    Stopped,
+    Settled,
+    Done,
+    Parked,
+    NeedsPerson,
+    OutOfWakes,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Waited {
+    pub reason: Reason,
+    pub card: CardView,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LogPage {
+    pub entries: Vec<Entry>,
+    pub cursor: u64,
+    /// Set on an empty page, if the card is done or parked.
+    pub ended: Option<Reason>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Sleeping,
+    Queued,
+    Running,
+    Paused,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MonitorView {
+    pub id: WaitId,
+    pub card: CardId,
+    pub description: String,
+    pub command: String,
+    pub interval_ms: u64,
+    pub directory: PathBuf,
+    pub allow_unsandboxed: bool,
+    pub ok_exit: Vec<u8>,
+    pub on_change: bool,
+    #[serde(rename = "match")]
+    pub pattern: Option<String>,
+    pub once: bool,
+    pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
+    pub activity: Activity,
+    pub last_run: Option<RunView>,
+    pub next_run_at: Option<Timestamp>,
+    pub queued_events: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    Success,
+    Failure,
+    Pending,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunView {
+    pub started_at: Timestamp,
+    pub duration_ms: u64,
+    pub status: RunStatus,
+    pub error: Option<String>,
+    pub lines: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct MonitorDetail {
+    pub monitor: MonitorView,
+    /// Newest first, since the daemon started.
+    pub runs: Vec<RunView>,
+    pub stderr: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MonitorAdded {
+    pub id: WaitId,
+    pub card: CardId,
+    pub description: String,
+    /// False if the first run already ended it, as with `--once`.
+    pub armed: bool,
+    pub first_run: FirstRun,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FirstRun {
+    pub status: RunStatus,
+    pub error: Option<String>,
+    pub stderr: String,
+    /// How many lines of output became events.
+    pub lines: usize,
+    pub baseline: Option<Vec<String>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MonitorRemoved {
+    pub id: WaitId,
+    pub dropped_events: usize,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Waits {
+    pub monitors: Vec<MonitorView>,
+    pub watches: Vec<serde_json::Value>,
+    pub actions: Vec<serde_json::Value>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Why {
+    pub card: CardView,
+    pub armed: Waits,
+    pub queued: Vec<Queued>,
+    /// The follow-up that is out, or is to be sent again.
+    pub follow_up: Option<FollowUpView>,
+    pub held: Option<Held>,
+    pub wakes: WakesView,
+    /// Newest first.
+    pub history: Vec<Record>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Queued {
+    pub wait: WaitId,
+    pub events: usize,
+    pub bytes: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FollowUpView {
+    pub id: FollowUpId,
+    pub events: usize,
+    pub failures: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Held {
+    pub reason: String,
+    pub message: String,
+    pub until: Option<Timestamp>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WakesView {
+    pub last_hour: usize,
+    pub last_day: usize,
+    pub per_hour: usize,
+    pub per_day: usize,
+}
+
+/// The parameters of the interface's one error.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Refused {
+    pub code: String,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<State>,
+}
+
+impl From<Refusal> for Refused {
+    fn from(refusal: Refusal) -> Self {
+        Self {
+            code: refusal.code().into(),
+            message: refusal.to_string(),
+            state: refusal.state(),
+        }
+    }
+}

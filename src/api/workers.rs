@@ -1,0 +1,87 @@
+//! The private protocol between the daemon and its workers. A host outlives an upgrade, so a new
+//! daemon must go on reading what the previous release sends, and new fields need defaults.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::agent::{Entry, HostOrder, Snapshot};
+use crate::model::card::Setup;
+use crate::model::environment::Environment;
+use crate::model::ids::{CardId, WorkerId};
+use crate::model::run::RunReport;
+
+/// Room for a whole run's output, or the longest message, however JSON escapes it.
+pub const FRAME_BYTES: usize = 4 * 1024 * 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Runner,
+    Host,
+}
+
+/// What a worker reads on stdin once it is in its scope. Until then it does nothing.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pass {
+    pub role: Role,
+    pub worker: WorkerId,
+    pub ticket: String,
+    /// The daemon's public socket.
+    pub socket: PathBuf,
+}
+
+/// The first frame of each connection.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Hello {
+    pub worker: WorkerId,
+    pub ticket: String,
+    #[serde(default)]
+    pub nonce_hash: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Up {
+    Ran(RunReport),
+    Snapshot(Snapshot),
+    Entry(Entry),
+    /// The worker is about to exit, and has left no process behind.
+    Cleared,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Down {
+    Run(Job),
+    Assign(Assignment),
+    Order(HostOrder),
+    Leave,
+}
+
+/// Where a command is to run, and where it may.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Whereabouts {
+    pub directory: PathBuf,
+    /// The project's path, for when `directory` has vanished.
+    pub fallback: PathBuf,
+    pub roots: Vec<PathBuf>,
+}
+
+/// One run of a monitor.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub command: String,
+    pub whereabouts: Whereabouts,
+    pub environment: Environment,
+    pub timeout_ms: u64,
+}
+
+/// The conversation that a host is to hold.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub card: CardId,
+    pub setup: Setup,
+    pub fallback: PathBuf,
+    pub conversation: Option<String>,
+}

@@ -1,0 +1,204 @@
+//! Finding the daemon to talk to, and calling it.
+
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+
+use super::failure::Failure;
+use super::output::note;
+use super::standalone;
+use crate::api::calls::Call;
+use crate::api::client::{CallError, Client};
+use crate::api::{NONCE_VARIABLE, SOCKET_VARIABLE};
+use crate::sys::{self, paths};
+
+/// For a call that the daemon answers as soon as it can. That may include its own start.
+const PATIENCE: Duration = Duration::from_secs(120);
+/// How long a blocked verb waits for a daemon that has gone away to come back.
+const RETURN_TIME: Duration = Duration::from_secs(30);
+const RETURN_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Daemon {
+    client: Client,
+    socket: PathBuf,
+}
+
+impl Daemon {
+    /// Starts a standalone daemon only if there has been one before.
+    pub fn find() -> Result<Self, Failure> {
+        Self::choose(false)
+    }
+
+    pub fn find_or_start() -> Result<Self, Failure> {
+        Self::choose(true)
+    }
+
+    pub fn at(socket: &Path) -> Result<Self, Failure> {
+        Self::connect(socket).map_err(|error| unreachable(socket, &error))
+    }
+
+    /// A daemon of the caller's own making, to which the caller is nobody's agent.
+    pub fn private(socket: &Path) -> io::Result<Self> {
+        let client = Client::connect(socket, None)?;
+        Ok(Self {
+            client,
+            socket: socket.into(),
+        })
+    }
+
+    fn connect(socket: &Path) -> io::Result<Self> {
+        let client = Client::connect(socket, sys::variable(NONCE_VARIABLE))?;
+        Ok(Self {
+            client,
+            socket: socket.into(),
+        })
+    }
+
+    fn choose(may_be_first: bool) -> Result<Self, Failure> {
+        if let Some(socket) = sys::variable(SOCKET_VARIABLE) {
+            return Self::at(Path::new(&socket));
+        }
+        let (state, system) = (paths::state_folder(), Path::new(paths::SYSTEM_SOCKET));
+        if system.exists() && !state.join(paths::HOLDS_WAITS_FILE).exists() {
+            return Self::at(system);
+        }
+        // A standalone daemon that still runs holds the state, so the user service cannot start.
+        let own = state.join(paths::SOCKET_FILE);
+        for socket in [&own, &paths::user_service_socket()] {
+            match Self::connect(socket) {
+                Err(error) if is_absent(&error) => {}
+                found => return found.map_err(|error| unreachable(socket, &error)),
+            }
+        }
+        if !may_be_first && !state.join(paths::DATABASE_FILE).exists() {
+            return Err(Failure::unreachable(
+                "no daemon is running. `stib run` starts one of your own; or an admin can run \
+                 `systemctl enable --now stibd.socket stibd`",
+            ));
+        }
+        standalone::start(&state, &own)?;
+        note(&format!(
+            "started a standalone daemon, with its state in {}",
+            state.display()
+        ));
+        Self::at(&own)
+    }
+
+    pub fn call<R: DeserializeOwned>(&mut self, call: &Call) -> Result<R, Failure> {
+        self.call_within(call, Some(PATIENCE))
+    }
+
+    pub fn call_within<R: DeserializeOwned>(
+        &mut self,
+        call: &Call,
+        limit: Option<Duration>,
+    ) -> Result<R, Failure> {
+        self.client
+            .call(call, limit)
+            .map_err(|error| self.explain(error))
+    }
+
+    /// Makes a call that changes nothing and may take long, again if the daemon restarts meanwhile.
+    /// `None` if the deadline comes first.
+    pub fn block<R: DeserializeOwned>(
+        &mut self,
+        call: &Call,
+        deadline: Option<Instant>,
+    ) -> Result<Option<R>, Failure> {
+        loop {
+            // Even a timeout of zero gives the daemon time to say that the wait is over.
+            let left = deadline.map(|at| {
+                at.saturating_duration_since(Instant::now())
+                    .max(RETURN_PAUSE)
+            });
+            match self.client.call(call, left) {
+                Ok(reply) => return Ok(Some(reply)),
+                Err(CallError::Connection(error)) if error.kind() == io::ErrorKind::WouldBlock => {
+                    return Ok(None);
+                }
+                Err(CallError::Connection(error)) if is_dropped(&error) => {
+                    self.await_return(deadline)?
+                }
+                Err(error) => return Err(self.explain(error)),
+            }
+        }
+    }
+
+    fn await_return(&mut self, deadline: Option<Instant>) -> Result<(), Failure> {
+        let give_up = deadline
+            .into_iter()
+            .fold(Instant::now() + RETURN_TIME, Instant::min);
+        while Instant::now() < give_up {
+            std::thread::sleep(RETURN_PAUSE);
+            // Calling the public socket would start a service that an admin has just stopped.
+            if UnixStream::connect(paths::workers_socket(&self.socket)).is_ok() {
+                *self = Self::at(&self.socket)?;
+                return Ok(());
+            }
+        }
+        Err(Failure::unreachable(
+            "the daemon stopped, and has not come back. Its waits are kept; run this again once it is started",
+        ))
+    }
+
+    fn explain(&self, error: CallError) -> Failure {
+        match error {
+            CallError::Refused(refused) => refused.into(),
+            CallError::Unsupported => Failure::new(
+                "DAEMON_TOO_OLD",
+                "the daemon is too old for this. Update Stib, and restart stibd",
+            ),
+            CallError::Connection(error) if is_dropped(&error) => Failure::unreachable(
+                "the daemon went away before it answered, so this may or may not have taken effect. \
+                 Look with `stib monitor list` or `stib cards list` before you try again",
+            ),
+            CallError::Connection(error) => unreachable(&self.socket, &error),
+        }
+    }
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    use io::ErrorKind::{ConnectionRefused, NotADirectory, NotFound};
+    // Another user's runtime folder, as after `su`, is closed in this way. A sandbox says EPERM.
+    matches!(error.kind(), NotFound | NotADirectory | ConnectionRefused)
+        || error.raw_os_error() == Some(rustix::io::Errno::ACCESS.raw_os_error())
+}
+
+fn is_dropped(error: &io::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+    matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset)
+}
+
+/// The sandbox that this process is in, if a socket's `error` points to one, and the way out.
+fn sandbox(error: &io::Error) -> Option<&'static str> {
+    if error.raw_os_error() != Some(rustix::io::Errno::PERM.raw_os_error()) {
+        return None;
+    }
+    Some(
+        if sys::variable("CODEX_SANDBOX_NETWORK_DISABLED").is_some() {
+            "Codex's sandbox blocks it. Run this command again with escalated permissions"
+        } else if sys::variable("CLAUDECODE").is_some() {
+            "Claude Code's sandbox blocks it. Run this command again outside the sandbox, with no pipe or redirection"
+        } else {
+            "a sandbox blocks it. Run this command outside the sandbox"
+        },
+    )
+}
+
+fn unreachable(socket: &Path, error: &io::Error) -> Failure {
+    let remedy = if socket == Path::new(paths::SYSTEM_SOCKET) {
+        "See `systemctl status stibd.socket stibd`"
+    } else if sys::variable(SOCKET_VARIABLE).is_some() {
+        "Start stibd there, or unset STIB_SOCKET"
+    } else {
+        "See `systemctl --user status stibd`, or stibd.log in the state folder"
+    };
+    let why = sandbox(error).map_or_else(|| format!("{error}. {remedy}"), String::from);
+    Failure::unreachable(format!(
+        "cannot reach the daemon at {}: {why}",
+        socket.display()
+    ))
+}

@@ -1,0 +1,185 @@
+//! The verbs and their help. An agent must be able to learn Stib from this alone.
+
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+
+use super::env::EnvVerb;
+use super::failure::Failure;
+use super::monitors::MonitorVerb;
+use super::run::RunArguments;
+use crate::api::CARD_VARIABLE;
+use crate::model::card::Until;
+use crate::model::time::parse_duration;
+use crate::sys;
+
+const GUIDE: &str = "\
+If you are an agent, do not poll or sleep. Arm a wait, then END YOUR TURN:
+
+  stib monitor add --cmd 'test -e build/done && echo built' --ok-exit 0,1 \\
+      --interval 30s --once --description 'the build' --allow-unsandboxed
+
+  The command runs every interval. Each line that it prints is an event, and so is a new
+  failure. Stib resumes your conversation with the events, even after a reboot. So print
+  nothing until there is news, or use --on-change or --match REGEX.
+
+  stib monitor list          what is armed on your card
+  stib monitor remove 7      end a monitor that you no longer need
+  stib why                   what is queued, and what holds it back
+
+If you are a person:
+
+  stib run 'Watch the deploy, and fix what breaks' --follow
+  stib cards list
+  stib answer 905 allow
+  stib demo                  see it work, with no agent or account
+
+A card is one conversation. REF names it: 905, '#905', id:905, '#stib:905' or KEY-12.
+Durations are written 45s, 5m or 1h30m. `stib help VERB` has more examples.
+
+Exit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 daemon not reachable,
+4 a monitor's first run failed (the monitor stays armed).";
+
+/// Stib keeps a coding agent's waits, and resumes its conversation when something happens.
+#[derive(Debug, Parser)]
+#[command(name = "stib", version, after_help = GUIDE, max_term_width = 100)]
+pub struct Cli {
+    /// Print {"data": ...} or {"error": {"code", "message"}} on stdout
+    #[arg(long, global = true, display_order = 900)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub verb: Verb,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Verb {
+    /// Arm, list and remove a card's waits
+    #[command(subcommand)]
+    Monitor(MonitorVerb),
+    /// Start an agent on a new card, in this repository or folder
+    Run(RunArguments),
+    /// Give a card's agent its next message; this also starts a parked card again
+    #[command(
+        after_help = "Examples:\n  stib send 905 'Now update the changelog'\n  git diff | stib send 905 -"
+    )]
+    Send {
+        #[command(flatten)]
+        card: Reference,
+        /// The message, or - to read it from stdin
+        text: Vec<String>,
+    },
+    /// Allow, deny or reply to what a card's agent asks
+    #[command(after_help = "\
+Examples:
+  stib answer 905 allow
+  stib answer 905 deny 'Use the staging database'
+  stib answer 905 2                  pick a question's second option
+  stib answer 905 'Postgres' 'yes'   one reply for each question")]
+    Answer {
+        #[command(flatten)]
+        card: Reference,
+        /// `allow`, `deny` with an optional reason, or the replies
+        #[arg(value_name = "ANSWER")]
+        words: Vec<String>,
+        /// Answer only if this is still the open request (`request.id` in `cards get --json`)
+        #[arg(long, value_name = "ID")]
+        request: Option<String>,
+    },
+    /// End a card's turn and park it, so that no event wakes it; its waits stay armed
+    #[command(
+        after_help = "Example:\n  stib stop 905\n  stib send 905 'Go on'      starts it again"
+    )]
+    Stop {
+        #[command(flatten)]
+        card: Reference,
+    },
+    /// Show a card's conversation
+    #[command(after_help = "Example:\n  stib logs 905 -f")]
+    Logs {
+        #[command(flatten)]
+        card: Reference,
+        /// Go on until the card is done or parked; with --json, one object a line
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Block until a card has stopped, is parked or needs a person, and say which
+    #[command(after_help = "Example:\n  stib wait 905 --until done --timeout 1h")]
+    Wait {
+        #[command(flatten)]
+        card: Reference,
+        /// stopped: its turn is over; settled: its background work too; done: and nothing is armed or queued
+        #[arg(long, default_value = "stopped", ignore_case = true, value_parser = until())]
+        until: Until,
+        /// Give up after this long, with WAIT_TIMEOUT
+        #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+        timeout: Option<Duration>,
+    },
+    /// Explain why a card was woken, or was not
+    #[command(after_help = "Example:\n  stib why 905")]
+    Why {
+        #[command(flatten)]
+        card: Reference,
+    },
+    /// Look at cards
+    #[command(subcommand)]
+    Cards(CardsVerb),
+    /// Keep credentials for agents and monitors in your private env file
+    #[command(after_help = "Example:\n  stib env keep ANTHROPIC_API_KEY GH_TOKEN")]
+    Env {
+        #[command(subcommand)]
+        verb: Option<EnvVerb>,
+    },
+    /// Show which daemon is in use, and what it holds for you
+    Status,
+    /// Watch a small script agent arm a monitor, exit and be woken
+    Demo,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum CardsVerb {
+    /// Show one card: its state, what it asks, and its last reply
+    #[command(after_help = "Example:\n  stib cards get 905 --json")]
+    Get {
+        #[command(flatten)]
+        card: Reference,
+    },
+    /// List the cards of your projects
+    List {
+        /// Only those of the project with this key
+        #[arg(long, value_name = "KEY")]
+        project: Option<String>,
+    },
+}
+
+/// Optional to the parser, so that the message can say where a missing one may have gone.
+#[derive(Debug, Args)]
+pub struct Reference {
+    /// The card: 905, '#905', id:905, '#stib:905' or KEY-12
+    #[arg(value_name = "REF")]
+    card: Option<String>,
+}
+
+impl Reference {
+    pub fn required(self) -> Result<String, Failure> {
+        self.card.ok_or_else(|| {
+            Failure::usage(
+                "missing reference: name a card, as in 905 or KEY-12. The shell takes an unquoted \
+                 #905 for a comment, so write '#905' or 905",
+            )
+        })
+    }
+
+    /// An agent may leave it out, to mean its own card.
+    pub fn or_own(self) -> Result<Option<String>, Failure> {
+        match sys::variable(CARD_VARIABLE) {
+            Some(_) => Ok(self.card),
+            None => self.required().map(Some),
+        }
+    }
+}
+
+fn until() -> impl TypedValueParser<Value = Until> {
+    PossibleValuesParser::new(["stopped", "settled", "done"])
+        .try_map(|word| serde_json::from_value(word.to_lowercase().into()))
+}

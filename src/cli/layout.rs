@@ -1,0 +1,102 @@
+//! Tables, fields and times, for people to read.
+
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use unicode_width::UnicodeWidthStr;
+
+use super::output::{DIM, paint};
+use crate::model::text::clean_line;
+use crate::model::time::format_duration;
+
+fn width(cell: &str) -> usize {
+    anstream::adapter::strip_str(cell)
+        .map(UnicodeWidthStr::width)
+        .sum()
+}
+
+/// Aligned columns under a heading. The last is not padded, so it is the place for long text.
+pub fn table<const N: usize>(
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let rows: Vec<_> = [heading.map(|cell| paint(DIM, cell))]
+        .into_iter()
+        .chain(rows)
+        .collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter()
+            .map(|row| width(&row[column]))
+            .max()
+            .unwrap_or(0)
+    });
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, wide)| format!("{cell}{}", " ".repeat(wide - width(cell) + 2)));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Labels with their values beside them. Those without a value are left out.
+pub fn fields<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> String {
+    let pairs: Vec<_> = pairs
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .collect();
+    let wide = pairs
+        .iter()
+        .map(|(label, _)| label.len())
+        .max()
+        .unwrap_or(0)
+        + 2;
+    let line =
+        |(label, value): &(&str, String)| paint(DIM, format!("{label:wide$}")) + &hang(value, wide);
+    pairs.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// `text` with all but its first line indented.
+pub fn hang(text: &str, indent: usize) -> String {
+    let indented = |(number, line): (usize, &str)| match number {
+        1.. if !line.is_empty() => " ".repeat(indent) + line,
+        _ => line.to_owned(),
+    };
+    text.lines()
+        .enumerate()
+        .map(indented)
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+pub fn lines(lines: impl IntoIterator<Item = String>) -> String {
+    lines.into_iter().collect::<Vec<_>>().join("\n")
+}
+
+/// A folder's name can hold anything.
+pub fn path(path: &Path) -> String {
+    clean_line(&path.to_string_lossy())
+}
+
+pub fn duration(millis: u64) -> String {
+    format_duration(Duration::from_millis(millis))
+}
+
+/// Such as `in 40s`, `3m ago` or `now`.
+pub fn relative(time: Timestamp) -> String {
+    let ahead = time.as_millisecond() - Timestamp::now().as_millisecond();
+    let rough = match (ahead.unsigned_abs() + 500) / 1000 {
+        0 => return "now".into(),
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    };
+    if ahead > 0 {
+        format!("in {rough}")
+    } else {
+        format!("{rough} ago")
+    }
+}

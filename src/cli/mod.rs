@@ -1,0 +1,86 @@
+//! `stib`: a file for each group of verbs. A verb makes its calls and hands back what to print.
+
+mod cards;
+mod conversation;
+mod daemon;
+mod demo;
+mod env;
+mod failure;
+mod grammar;
+mod layout;
+mod monitors;
+mod output;
+mod run;
+mod standalone;
+mod status;
+mod why;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use clap::error::ErrorKind;
+
+use failure::Failure;
+use grammar::{Cli, Verb};
+use output::{Output, Printed};
+
+type Outcome = Result<Printed, Failure>;
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return misused(&error),
+    };
+    let output = Output { json: cli.json };
+    output.finish(perform(cli.verb, output))
+}
+
+fn perform(verb: Verb, output: Output) -> Outcome {
+    match verb {
+        Verb::Run(arguments) => run::run(arguments, output),
+        Verb::Send { card, text } => conversation::send(card.required()?, text),
+        Verb::Answer {
+            card,
+            words,
+            request,
+        } => conversation::answer(card.required()?, words, request),
+        Verb::Stop { card } => conversation::stop(card.required()?),
+        Verb::Logs { card, follow } => conversation::logs(card.or_own()?, follow, output),
+        Verb::Wait {
+            card,
+            until,
+            timeout,
+        } => conversation::wait(card.required()?, until, timeout),
+        Verb::Why { card } => why::why(card.or_own()?),
+        Verb::Monitor(verb) => monitors::perform(verb),
+        Verb::Cards(verb) => cards::perform(verb),
+        Verb::Env { verb } => env::perform(verb),
+        Verb::Status => status::status(),
+        Verb::Demo => demo::demo(output),
+    }
+}
+
+/// Help and usage errors. A program that asked for JSON gets its errors as JSON, these too.
+fn misused(error: &clap::Error) -> ExitCode {
+    let json = std::env::args_os()
+        .take_while(|argument| argument != "--")
+        .any(|argument| argument == "--json");
+    if json
+        && !matches!(
+            error.kind(),
+            ErrorKind::DisplayHelp | ErrorKind::DisplayVersion
+        )
+    {
+        let message = error.render().to_string();
+        return Output { json }.finish(Err(Failure::usage(
+            message.trim().trim_start_matches("error: "),
+        )));
+    }
+    // A closed pipe is no error worth reporting.
+    let _ = error.print();
+    ExitCode::from(if error.use_stderr() {
+        failure::USAGE
+    } else {
+        0
+    })
+}

@@ -1,0 +1,91 @@
+//! Starting a daemon of one's own, where no service is installed.
+
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use super::failure::Failure;
+use crate::api::WORKER_VARIABLE;
+use crate::sys::{self, Context, paths};
+
+const STARTING_TIME: Duration = Duration::from_secs(20);
+const PAUSE: Duration = Duration::from_millis(2);
+/// The daemon outlives this shell, so it gets none of its secrets.
+const KEPT_VARIABLES: [&str; 2] = ["HOME", "XDG_CONFIG_HOME"];
+/// A daemon that started under one of these would be killed with it, or share its limits.
+const CONFINEMENTS: [&str; 3] = [
+    WORKER_VARIABLE,
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+    "SANDBOX_RUNTIME",
+];
+
+pub fn start(state: &Path, socket: &Path) -> Result<(), Failure> {
+    if CONFINEMENTS
+        .iter()
+        .any(|name| sys::variable(name).is_some())
+    {
+        return Err(Failure::unreachable(
+            "no daemon is running, and none is started from inside a sandbox, an agent's host or a \
+             monitor. Run `stib status` in a plain terminal",
+        ));
+    }
+    let started = DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(state)
+        .context(state.display())
+        .and_then(|()| {
+            // Of several verbs that start at once, one starts the daemon and the others find it.
+            let turn = File::create(state.join("starting"))?;
+            turn.lock()?;
+            match UnixStream::connect(socket) {
+                Ok(_) => Ok(()),
+                Err(_) => spawn(
+                    Command::new(paths::sibling("stibd")?).process_group(0),
+                    state,
+                    socket,
+                )
+                .map(drop),
+            }
+        });
+    started
+        .map_err(|error| Failure::unreachable(format!("cannot start a standalone daemon: {error}")))
+}
+
+/// Starts `stibd`, and returns once it listens.
+pub fn spawn(stibd: &mut Command, state: &Path, socket: &Path) -> io::Result<Child> {
+    let log = state.join("stibd.log");
+    let given: Vec<_> = stibd
+        .get_envs()
+        .filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())))
+        .collect();
+    let mut daemon = stibd
+        .arg("--state-dir")
+        .arg(state)
+        .env_clear()
+        .envs(sys::variables().filter(|(name, _)| KEPT_VARIABLES.contains(&name.as_str())))
+        .envs(given)
+        .current_dir("/")
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(File::create(&log)?)
+        .spawn()
+        .context("stibd, which belongs beside stib")?;
+    let deadline = Instant::now() + STARTING_TIME;
+    while UnixStream::connect(socket).is_err() {
+        if daemon.try_wait()?.is_some() || Instant::now() > deadline {
+            let said = std::fs::read_to_string(&log)?;
+            let said = said
+                .split_once("ERROR ")
+                .map_or("it did not come up", |(_, error)| error.trim());
+            return Err(io::Error::other(format!("{said} (from {})", log.display())));
+        }
+        std::thread::sleep(PAUSE);
+    }
+    Ok(daemon)
+}

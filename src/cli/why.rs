@@ -1,0 +1,64 @@
+//! `stib why`: what is armed, what is queued, what holds it back, and what became of the rest.
+
+use super::daemon::Daemon;
+use super::layout::{fields, lines, relative};
+use super::output::Printed;
+use super::{Outcome, cards, monitors};
+use crate::api::calls::Call;
+use crate::api::replies::Why;
+use crate::model::text::count;
+
+const HISTORY_LINES: usize = 10;
+
+pub fn why(card: Option<String>) -> Outcome {
+    let why: Why = Daemon::find()?.call(&Call::Why { card })?;
+    let queued = why
+        .queued
+        .iter()
+        .map(|queued| format!("{} of wait {}", count(queued.events, "event"), queued.wait));
+    let follow_up = why.follow_up.iter().map(|follow_up| {
+        let failures = match follow_up.failures {
+            0 => String::new(),
+            failures => format!(", after {}", count(failures, "failed turn")),
+        };
+        format!(
+            "follow-up {} has {} of these{failures}",
+            follow_up.id, follow_up.events
+        )
+    });
+    let held = why.held.iter().map(|held| match held.until {
+        Some(until) => format!("{} (ends {})", held.message, relative(until)),
+        None => held.message.clone(),
+    });
+    let history = why
+        .history
+        .iter()
+        .take(HISTORY_LINES)
+        .map(|record| format!("{}: {}", relative(record.at), record.happening));
+    let wakes = &why.wakes;
+    let details = fields([
+        ("state", cards::outcome(&why.card)),
+        ("armed", monitors::list(&why.armed)),
+        (
+            "queued",
+            if why.queued.is_empty() {
+                "nothing".into()
+            } else {
+                lines(queued.chain(follow_up))
+            },
+        ),
+        ("held", lines(held)),
+        (
+            "wakes",
+            format!(
+                "{} of {} in the last hour, {} of {} in the last day",
+                wakes.last_hour, wakes.per_hour, wakes.last_day, wakes.per_day
+            ),
+        ),
+        ("lately", lines(history)),
+    ]);
+    Ok(Printed::new(
+        &why,
+        format!("{}\n{details}", cards::headline(&why.card)),
+    ))
+}

@@ -1,0 +1,186 @@
+//! A person's private `env` file: the secrets that their agents and monitors get, and that the
+//! daemon never sees.
+
+use std::fs::DirBuilder;
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use crate::model::environment::Environment;
+use crate::sys::Context;
+
+pub struct EnvFile {
+    pub path: PathBuf,
+    /// The file cut into assignments, with their name and value, and comments.
+    pieces: Vec<(String, Option<(String, String)>)>,
+}
+
+pub fn is_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+impl EnvFile {
+    pub fn load(config_folder: &Path) -> io::Result<Self> {
+        let path = config_folder.join("env");
+        let text = super::read(&path)?;
+        let mut lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+        let mut pieces = Vec::new();
+        while let Some((line, number)) = lines.next() {
+            let mut piece = line.to_owned();
+            if line.trim().is_empty() || line.trim().starts_with('#') {
+                pieces.push((piece, None));
+                continue;
+            }
+            // The line is not shown, since it may hold a secret.
+            let refused = |why| super::invalid(&path, &format!("line {number} {why}"));
+            let assignment = loop {
+                let (name, value) = split(&piece)
+                    .ok_or_else(|| refused("is not NAME=value. Correct or delete it"))?;
+                if let Some(value) = unquote(value) {
+                    break (name.to_owned(), value);
+                }
+                let (more, _) = lines
+                    .next()
+                    .ok_or_else(|| refused("opens a quote that nothing closes. Close it"))?;
+                piece = format!("{piece}\n{more}");
+            };
+            pieces.push((piece, Some(assignment)));
+        }
+        Ok(Self { path, pieces })
+    }
+
+    pub fn variables(&self) -> Environment {
+        self.pieces
+            .iter()
+            .filter_map(|(_, assignment)| assignment.clone())
+            .collect()
+    }
+
+    /// Returns whether the file had the variable.
+    pub fn remove(&mut self, name: &str) -> bool {
+        let before = self.pieces.len();
+        self.pieces
+            .retain(|(_, assignment)| assignment.as_ref().is_none_or(|(other, _)| other != name));
+        self.pieces.len() < before
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        let line = format!("{name}='{}'", value.replace('\'', r"'\''"));
+        self.remove(name);
+        self.pieces.push((line, Some((name.into(), value.into()))));
+    }
+
+    /// Replaces the file at once, readable by its owner alone.
+    pub fn save(&self) -> io::Result<()> {
+        let write = || -> io::Result<()> {
+            // A link, as to a folder of dotfiles, stays a link.
+            let path = self
+                .path
+                .canonicalize()
+                .unwrap_or_else(|_| self.path.clone());
+            let folder = path.parent().unwrap_or(Path::new("/"));
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            for (piece, _) in &self.pieces {
+                writeln!(file, "{piece}")?;
+            }
+            file.as_file().sync_all()?;
+            file.persist(path)?;
+            Ok(())
+        };
+        write().context(format_args!("cannot write {}", self.path.display()))
+    }
+}
+
+fn split(assignment: &str) -> Option<(&str, &str)> {
+    let (name, value) = assignment.split_once('=')?;
+    let name = name.trim();
+    let name = name.strip_prefix("export ").unwrap_or(name).trim();
+    (is_name(name) && !value.contains('\0')).then_some((name, value.trim()))
+}
+
+/// A value that starts with a quote is read as a shell reads it, without expansion. Any other
+/// stands as it is, up to a comment. `None` while a quote is open.
+fn unquote(value: &str) -> Option<String> {
+    if value.starts_with(['"', '\'']) {
+        return shlex::split(value).map(|words| words.join(" "));
+    }
+    Some(
+        value
+            .split(" #")
+            .next()
+            .unwrap_or(value)
+            .trim_end()
+            .to_owned(),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(text: &str) -> (tempfile::TempDir, io::Result<EnvFile>) {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("env"), text).unwrap();
+        let file = EnvFile::load(folder.path());
+        (folder, file)
+    }
+
+    #[test]
+    fn the_usual_ways_to_write_a_variable_agree() {
+        for text in [
+            "KEY=a b",
+            "\u{feff}KEY=a b\r\n",
+            "# note\n\n  export KEY = \"a b\"  # why\n",
+            "KEY='a b'",
+            "KEY=a b # why",
+        ] {
+            let variables = load(text).1.unwrap().variables();
+            assert_eq!(variables, [("KEY".into(), "a b".into())].into(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_bad_line_is_named_and_not_shown() {
+        for text in ["A=1\nsk-secret", "A=1\nB='sk-secret\nC=3"] {
+            let message = load(text).1.err().unwrap().to_string();
+            assert!(
+                message.contains("line 2") && !message.contains("sk-secret"),
+                "{message}"
+            );
+        }
+    }
+
+    #[test]
+    fn any_value_reads_back_and_comments_stay() {
+        let mut random = fastrand::Rng::with_seed(4);
+        let letters: Vec<char> = "a '\"\\$#=\n\té!`^".chars().collect();
+        let (folder, file) = load("# mine\nKEY=old\n");
+        let mut file = file.unwrap();
+        let values: Environment = (0..300)
+            .map(|index| {
+                (
+                    format!("V{index}"),
+                    (0..random.usize(..8))
+                        .map(|_| letters[random.usize(..letters.len())])
+                        .collect(),
+                )
+            })
+            .collect();
+        values
+            .iter()
+            .for_each(|(name, value)| file.set(name, value));
+        assert!(file.remove("KEY"));
+        file.save().unwrap();
+        assert_eq!(EnvFile::load(folder.path()).unwrap().variables(), values);
+        assert!(
+            std::fs::read_to_string(&file.path)
+                .unwrap()
+                .starts_with("# mine\n")
+        );
+    }
+}

@@ -1,0 +1,245 @@
+//! Monitors: the calls on them, and starting and recording their runs.
+
+use super::callers::Worker;
+use super::calls::{Reply, reply};
+use super::changes::Loaded;
+use super::waiters::Awaited;
+use super::{CallId, Engine, Fault, Output};
+use crate::api::replies::MonitorRemoved;
+use crate::api::workers::{Down, Job, Whereabouts};
+use crate::model::access::Caller;
+use crate::model::card::Card;
+use crate::model::ids::{WaitId, WorkerId};
+use crate::model::monitor::{Monitor, MonitorSpec};
+use crate::model::refusal::Refusal;
+use crate::model::run::{Exit, RunReport};
+use crate::model::schedule::{PastRun, Phase};
+use crate::model::time::millis;
+use crate::store::StoreError;
+
+impl Engine {
+    pub(super) fn add_monitor(
+        &mut self,
+        call: CallId,
+        caller: Caller,
+        card: Option<&str>,
+        mut spec: MonitorSpec,
+    ) -> Reply {
+        let (loaded, project) = self.manageable(caller, card)?;
+        self.check_storage(loaded.card.owner)?;
+        if matches!(caller, Caller::Person(person) if person != loaded.card.owner) {
+            // Another person's folders and sockets are of no use to the owner.
+            spec.environment = loaded.card.setup.environment.clone();
+        }
+        let patience = spec.timeout(&self.limits.monitors) + self.limits.monitors.first_run_margin;
+        let (id, card) = self.try_update(loaded, |card, step| {
+            Ok::<_, Fault>(card.add_monitor(spec, &project, step)?)
+        })?;
+        tracing::info!(
+            card = card.id.0,
+            monitor = id.0,
+            "card {}: monitor {id} armed",
+            card.id
+        );
+        let awaited = Awaited::FirstRun {
+            monitor: id,
+            description: card.monitor(id)?.description.clone(),
+        };
+        self.waiters.add(call, card.id, awaited);
+        self.waiters.set_deadline(call, self.now.steady + patience);
+        Ok(None)
+    }
+
+    /// The card that has this monitor. An id is enough for a person, since no two are alike.
+    fn card_with(&self, caller: Caller, card: Option<&str>, id: WaitId) -> Result<Loaded, Fault> {
+        let found = match (card, self.store.card_of_wait(id)?) {
+            (Some(_), _) => Some(self.visible(caller, card)?),
+            (None, Some(card)) => self.visible_by_id(caller, card)?,
+            (None, None) => None,
+        };
+        Ok(found.ok_or(Refusal::MonitorNotFound(id))?.0)
+    }
+
+    pub(super) fn show_monitor(&self, caller: Caller, card: Option<&str>, id: WaitId) -> Reply {
+        let card = self.card_with(caller, card, id)?.card;
+        reply(self.monitor_detail(&card, card.monitor(id)?))
+    }
+
+    pub(super) fn remove_monitor(
+        &mut self,
+        call: CallId,
+        caller: Caller,
+        card: Option<&str>,
+        id: WaitId,
+    ) -> Reply {
+        let loaded = self.card_with(caller, card, id)?;
+        self.check_manages(caller, &loaded.card)?;
+        let runner = self.schedule.slot(id).and_then(|slot| slot.runner);
+        let (dropped_events, card) = self.try_update(loaded, |card, step| {
+            Ok::<_, Fault>(card.remove_monitor(id, step)?)
+        })?;
+        self.reply_once_gone(call, card.id, runner, MonitorRemoved { id, dropped_events })
+    }
+
+    /// Brings the schedule in line with a card's monitors.
+    pub(super) fn reschedule(&mut self, card: &Card, before: &[Monitor]) {
+        for ended in before.iter().filter(|old| card.monitor(old.id).is_err()) {
+            tracing::info!(
+                card = card.id.0,
+                monitor = ended.id.0,
+                "card {}: monitor {} ended",
+                card.id,
+                ended.id
+            );
+            self.pending
+                .outputs
+                .extend(self.schedule.remove(ended.id).map(Output::Dismiss));
+            self.waiters
+                .hurry_first_run(card.id, ended.id, self.now.steady);
+        }
+        for monitor in &card.monitors {
+            self.schedule.keep(
+                monitor.id,
+                (card.owner, card.id),
+                monitor.spec.interval(),
+                monitor.paused,
+            );
+        }
+    }
+
+    pub(super) fn start_runs(&mut self) -> Result<(), StoreError> {
+        for overdue in self.schedule.advance(self.now.steady) {
+            let runner = self.schedule.slot(overdue).and_then(|slot| slot.runner);
+            self.pending.outputs.extend(runner.map(Output::Dismiss));
+            self.schedule.set_runner(overdue, None);
+            self.finish_run(overdue, RunReport::without_output(Exit::RunnerLost))?;
+        }
+        while self.schedule.could_start(&self.limits.monitors)
+            && self.has_room()
+            && let Some(id) = self
+                .schedule
+                .start_next(self.now.steady, &self.limits.monitors)
+            && let Some(slot) = self.schedule.slot(id)
+        {
+            let (of, runner) = ((slot.owner, slot.card), slot.runner);
+            if self.store.queued_bytes(slot.owner)? > self.limits.people.stored_bytes {
+                let why = "its owner's cards hold too many undelivered events".into();
+                self.finish_run(id, RunReport::without_output(Exit::CannotStart(why)))?;
+            } else if let Some(runner) = runner {
+                self.send_job(id, runner)?;
+            } else {
+                let runner = self.ids.worker();
+                self.schedule.set_runner(id, Some(runner));
+                self.launch(Worker::runner(of, id, runner));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a run of this monitor is under way, and is this runner's.
+    pub(super) fn is_running(&self, id: WaitId, runner: WorkerId) -> bool {
+        let slot = self.schedule.slot(id);
+        slot.is_some_and(|slot| {
+            slot.runner == Some(runner) && matches!(slot.phase, Phase::Running { .. })
+        })
+    }
+
+    pub(super) fn send_job(&mut self, id: WaitId, runner: WorkerId) -> Result<(), StoreError> {
+        let card = self
+            .schedule
+            .slot(id)
+            .ok_or(StoreError::Missing("monitor"))?
+            .card;
+        let card = self.load(card)?.card;
+        let project = self.store.project(card.project)?;
+        let spec = &card
+            .monitor(id)
+            .map_err(|_| StoreError::Missing("monitor"))?
+            .spec;
+        let mut environment = card.setup.environment.clone();
+        environment.extend(spec.environment.clone());
+        let job = Job {
+            command: spec.command.clone(),
+            whereabouts: Whereabouts {
+                directory: spec.directory.clone(),
+                roots: card.roots(&project),
+                fallback: project.path,
+            },
+            environment,
+            timeout_ms: millis(spec.timeout(&self.limits.monitors)),
+        };
+        self.output(Output::Send(runner, Down::Run(job)));
+        Ok(())
+    }
+
+    pub(super) fn finish_run(&mut self, id: WaitId, report: RunReport) -> Result<(), StoreError> {
+        let Some((slot, Phase::Running { since, .. })) =
+            self.schedule.slot(id).map(|slot| (slot, slot.phase))
+        else {
+            return Ok(());
+        };
+        let follows_quiet_run = slot.runs.front().is_some_and(|run| run.lines == 0);
+        let loaded = self.load(slot.card)?;
+        let adder = self.waiters.take_first_run(loaded.card.id, id);
+        if let (Some((call, _)), Exit::OutsideCard) = (&adder, &report.exit) {
+            return self.take_back(*call, loaded, id);
+        }
+
+        let earlier_failure = loaded
+            .card
+            .monitor(id)
+            .ok()
+            .and_then(|monitor| monitor.memory.failure.clone());
+        let stderr = report.stderr.clone();
+        let (verdict, card) = self.update(loaded, |card, step| {
+            card.record_run(id, report, follows_quiet_run, step)
+        })?;
+        if verdict.failure != earlier_failure {
+            let news = verdict
+                .failure
+                .as_ref()
+                .map_or("recovered".into(), |exit| format!("failed: {exit}"));
+            tracing::info!(
+                card = card.id.0,
+                monitor = id.0,
+                "card {}: monitor {id} {news}",
+                card.id
+            );
+        }
+        let run = PastRun {
+            started: since,
+            took: self.now.steady - since,
+            failure: verdict.failure.clone(),
+            lines: verdict.lines,
+        };
+        if let Some((call, description)) = adder {
+            self.answer_adder(
+                call,
+                (&card, id, description),
+                Some((verdict, stderr.clone())),
+            );
+        }
+        let leaving =
+            self.schedule
+                .finish(id, (run, stderr), self.now.steady, &self.limits.monitors);
+        self.pending.outputs.extend(leaving.map(Output::Dismiss));
+        Ok(())
+    }
+
+    /// Only a runner can see where a link leads, so this refusal comes after the monitor was stored.
+    fn take_back(&mut self, call: CallId, loaded: Loaded, id: WaitId) -> Result<(), StoreError> {
+        let refusal = Refusal::CwdOutsideCard {
+            directory: loaded
+                .card
+                .monitor(id)
+                .map(|monitor| monitor.spec.directory.clone())
+                .unwrap_or_default(),
+            home: self.store.project(loaded.card.project)?.path,
+        };
+        self.update(loaded, |card, _| {
+            card.monitors.retain(|monitor| monitor.id != id)
+        })?;
+        self.output(Output::Reply(call, Err(refusal)));
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! What workers report, and their coming and going.
+
+use super::callers::Duty;
+use super::changes::Loaded;
+use super::{Engine, Output};
+use crate::api::workers::{Assignment, Down, Up};
+use crate::model::hosting::{Departure, HostIdentity};
+use crate::model::ids::{CardId, ProcessId, WorkerId};
+use crate::model::run::{Exit, RunReport};
+use crate::store::StoreError;
+
+impl Engine {
+    fn duty(&self, worker: WorkerId) -> Option<(Duty, CardId)> {
+        self.workers
+            .get(worker)
+            .map(|known| (known.duty, known.label.card))
+    }
+
+    /// The card, if this worker is still its host.
+    fn hosted(&self, card: CardId, worker: WorkerId) -> Result<Option<Loaded>, StoreError> {
+        let is_host = |loaded: &Loaded| {
+            loaded
+                .card
+                .progress
+                .host
+                .as_ref()
+                .is_some_and(|host| host.worker == worker)
+        };
+        Ok(self.find(card)?.filter(is_host))
+    }
+
+    pub(super) fn worker_connected(
+        &mut self,
+        worker: WorkerId,
+        process: ProcessId,
+        nonce_hash: String,
+    ) -> Result<(), StoreError> {
+        self.workers.identify(worker, process, nonce_hash.clone());
+        match self.duty(worker) {
+            Some((Duty::Runner(monitor), _)) if self.is_running(monitor, worker) => {
+                return self.send_job(monitor, worker);
+            }
+            Some((Duty::Host(project), card)) => {
+                if let Some(loaded) = self.hosted(card, worker)? {
+                    let assignment = Assignment {
+                        card,
+                        setup: loaded.card.setup.clone(),
+                        fallback: self.store.project(project)?.path,
+                        conversation: loaded.card.progress.conversation.clone(),
+                    };
+                    self.output(Output::Send(worker, Down::Assign(assignment)));
+                    let boot = self.surroundings.boot.clone();
+                    let identity = HostIdentity {
+                        boot,
+                        process,
+                        nonce_hash,
+                    };
+                    return self
+                        .update(loaded, |card, step| card.host_connected(identity, step))
+                        .map(drop);
+                }
+            }
+            _ => {}
+        }
+        self.output(Output::Dismiss(worker));
+        Ok(())
+    }
+
+    pub(super) fn worker_said(&mut self, worker: WorkerId, message: Up) -> Result<(), StoreError> {
+        match (self.duty(worker), message) {
+            (Some((Duty::Runner(monitor), _)), Up::Ran(report))
+                if self.is_running(monitor, worker) =>
+            {
+                self.finish_run(monitor, report.made_safe())?;
+            }
+            (Some((Duty::Host(_), card)), Up::Snapshot(snapshot)) => {
+                if let Some(loaded) = self.hosted(card, worker)? {
+                    self.update(loaded, |card, step| {
+                        card.host_reported(snapshot.made_safe(), step)
+                    })?;
+                }
+            }
+            (Some((Duty::Host(_), card)), Up::Entry(entry)) => {
+                self.pending
+                    .transcripts
+                    .entry(card)
+                    .or_default()
+                    .push(entry.made_safe());
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn worker_gone(
+        &mut self,
+        worker: WorkerId,
+        departure: Departure,
+    ) -> Result<(), StoreError> {
+        let Some((duty, card)) = self.duty(worker) else {
+            return Ok(());
+        };
+        self.workers.remove(worker);
+        self.answer_gone(card, worker);
+        match duty {
+            Duty::Host(_) => {
+                if let Some(loaded) = self.hosted(card, worker)? {
+                    self.update(loaded, |card, step| card.host_gone(departure, step))?;
+                }
+            }
+            Duty::Runner(monitor) => {
+                if self
+                    .schedule
+                    .slot(monitor)
+                    .is_some_and(|slot| slot.runner == Some(worker))
+                {
+                    self.schedule.set_runner(monitor, None);
+                    let exit = match departure {
+                        Departure::NeverStarted(why) => Exit::CannotStart(why),
+                        _ => Exit::RunnerLost,
+                    };
+                    self.finish_run(monitor, RunReport::without_output(exit))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

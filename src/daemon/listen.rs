@@ -1,0 +1,61 @@
+//! The daemon's two sockets.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::net::{UnixListener as BlockingListener, UnixStream};
+use std::path::{Path, PathBuf};
+
+use tokio::net::UnixListener;
+
+use crate::api::replies::Mode;
+use crate::sys::{Context, descriptors, paths};
+
+pub struct Sockets {
+    pub path: PathBuf,
+    pub public: UnixListener,
+    /// Never socket-activated, or a host that calls again would undo `systemctl stop`.
+    pub workers: UnixListener,
+}
+
+impl Sockets {
+    pub fn open(path: PathBuf, mode: Mode) -> io::Result<Self> {
+        let public = match descriptors::activated_socket()? {
+            Some(activated) => activated,
+            None => bind(&std::path::absolute(path)?, mode)?,
+        };
+        let address = public.local_addr()?;
+        let path = address
+            .as_pathname()
+            .ok_or_else(|| io::Error::other("the socket must have a path"))?;
+        Ok(Self {
+            workers: into_runtime(bind(&paths::workers_socket(path), mode)?)?,
+            public: into_runtime(public)?,
+            path: path.into(),
+        })
+    }
+}
+
+fn bind(path: &Path, mode: Mode) -> io::Result<BlockingListener> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).context(format_args!("cannot make {}", folder.display()))?;
+    }
+    let is_socket = path
+        .symlink_metadata()
+        .is_ok_and(|file| file.file_type().is_socket());
+    if is_socket && UnixStream::connect(path).is_err() {
+        fs::remove_file(path)?;
+    }
+    let listener = BlockingListener::bind(path).context(format_args!(
+        "cannot listen on {} (--socket names another path)",
+        path.display()
+    ))?;
+    let permissions = if mode == Mode::System { 0o666 } else { 0o600 };
+    fs::set_permissions(path, Permissions::from_mode(permissions))?;
+    Ok(listener)
+}
+
+fn into_runtime(listener: BlockingListener) -> io::Result<UnixListener> {
+    listener.set_nonblocking(true)?;
+    UnixListener::from_std(listener)
+}

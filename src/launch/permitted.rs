@@ -1,0 +1,81 @@
+//! The accounts that the system service runs things as.
+
+use std::path::Path;
+
+use nix::unistd::User;
+
+use crate::config::service::Accounts;
+use crate::model::ids::Uid;
+use crate::sys::{accounts, paths};
+
+/// Unless `/etc/login.defs` says otherwise.
+const FIRST_PERSON: u32 = 1000;
+const NOBODY: u32 = 65534;
+
+/// The account, if it is an ordinary person's or root's configuration names it. Expiry shows only
+/// to root, so the spawner refuses some accounts that the daemon lets pass.
+pub fn check(uid: Uid, settings: &Accounts) -> Result<User, String> {
+    let user = accounts::find(uid).map_err(|error| error.to_string())?;
+    let read = |file| std::fs::read_to_string(file).unwrap_or_default();
+    let today = jiff::Timestamp::now().as_second() / 86_400;
+    let objection = objection(uid, &user.shell, &read("/etc/login.defs")).or_else(|| {
+        has_expired(&user.name, &read("/etc/shadow"), today).then_some("an expired account")
+    });
+    match objection.filter(|_| !settings.also_allow.contains(&user.name)) {
+        None => Ok(user),
+        Some(what) => Err(format!(
+            "the system service runs nothing as {}, which is {what}. Use an ordinary account, or have \
+             the admin list it under [accounts] also_allow in {}",
+            user.name,
+            paths::SYSTEM_CONFIG
+        )),
+    }
+}
+
+fn objection(uid: Uid, shell: &Path, login_defs: &str) -> Option<&'static str> {
+    let first_person = login_defs
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("UID_MIN")?.trim().parse().ok());
+    if uid == Uid::ROOT {
+        Some("the superuser")
+    } else if uid.0 < first_person.unwrap_or(FIRST_PERSON) || uid.0 == NOBODY {
+        Some("a system account")
+    } else if shell.ends_with("nologin") || shell.ends_with("false") {
+        Some("an account that cannot log in")
+    } else {
+        None
+    }
+}
+
+fn has_expired(name: &str, shadow: &str, today: i64) -> bool {
+    let entry = shadow
+        .lines()
+        .find(|line| line.split(':').next() == Some(name));
+    let expiry = entry.and_then(|line| line.split(':').nth(7)?.parse::<i64>().ok());
+    expiry.is_some_and(|day| (0..=today).contains(&day))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_person_who_can_log_in_is_permitted() {
+        let permitted =
+            |uid, shell, login_defs| objection(Uid(uid), Path::new(shell), login_defs).is_none();
+        assert!(permitted(1000, "/bin/bash", ""));
+        assert!(permitted(500, "/bin/sh", "# UID_MIN 9\nUID_MIN\t 500\n"));
+        assert!(!permitted(0, "/bin/bash", "UID_MIN 0"));
+        assert!(!permitted(999, "/bin/bash", ""));
+        assert!(!permitted(NOBODY, "/bin/bash", ""));
+        assert!(!permitted(1000, "/usr/sbin/nologin", ""));
+    }
+
+    #[test]
+    fn an_account_expires_on_its_day() {
+        let shadow = "ab:x:1:0:9:7::100:\na:x:1:0:9:7:::\n";
+        assert!(has_expired("ab", shadow, 100));
+        assert!(!has_expired("ab", shadow, 99));
+        assert!(!has_expired("a", shadow, 100));
+    }
+}

@@ -1,0 +1,214 @@
+//! Transient systemd scopes, over D-Bus.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tokio::sync::{Mutex, oneshot};
+use tokio::time::{sleep, timeout};
+use zbus::{OwnedObjectPath, Variant};
+
+use super::Label;
+use crate::api::workers::Role;
+use crate::sys::accounts;
+use crate::sys::shared::Shared;
+
+/// A busy systemd takes seconds.
+const PATIENCE: Duration = Duration::from_secs(20);
+/// A call that is under way fails when systemd re-executes itself or the bus restarts.
+const ATTEMPTS: u32 = 4;
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+/// How long a scope gets between SIGTERM and SIGKILL, as at shutdown.
+const STOP_MICROSECONDS: u64 = 10_000_000;
+
+type Properties<'a> = [(&'a str, Variant<'a>)];
+
+#[zbus::proxy(
+    interface = "org.freedesktop.systemd1.Manager",
+    default_service = "org.freedesktop.systemd1",
+    default_path = "/org/freedesktop/systemd1"
+)]
+trait Systemd {
+    fn subscribe(&self) -> zbus::Result<()>;
+    fn start_transient_unit(
+        &self,
+        name: &str,
+        mode: &str,
+        properties: &Properties<'_>,
+        auxiliary: &[(&str, &Properties<'_>)],
+    ) -> zbus::Result<OwnedObjectPath>;
+    fn kill_unit(&self, name: &str, whom: &str, signal: i32) -> zbus::Result<()>;
+    fn stop_unit(&self, name: &str, mode: &str) -> zbus::Result<OwnedObjectPath>;
+    #[zbus(signal)]
+    fn job_removed(
+        &self,
+        id: u32,
+        job: OwnedObjectPath,
+        unit: String,
+        result: String,
+    ) -> zbus::Result<()>;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Manager {
+    System,
+    User,
+}
+
+/// By unit, since a job's end can be announced before the call that made it has returned.
+type Jobs = Arc<Shared<BTreeMap<String, oneshot::Sender<String>>>>;
+
+pub struct Scopes {
+    manager: Manager,
+    bus: Mutex<Option<SystemdProxy<'static>>>,
+    jobs: Jobs,
+}
+
+impl Scopes {
+    pub fn new(manager: Manager) -> Self {
+        Self {
+            manager,
+            bus: Mutex::default(),
+            jobs: Jobs::default(),
+        }
+    }
+
+    /// Returns once the process is in its new scope. The call's reply comes before that.
+    pub async fn enter(&self, label: Label, pid: i32) -> io::Result<()> {
+        let (name, (kind, slice)) = (unit_name(label), kind_and_slice(label.role));
+        let description = format!(
+            "Stib {kind} of card {} ({})",
+            label.card,
+            accounts::name(label.owner)
+        );
+        let properties = [
+            ("Description", Variant::from(description)),
+            ("PIDs", vec![pid.cast_unsigned()].into()),
+            ("Slice", slice.into()),
+            // At shutdown the daemon stops first, so it takes no dying worker for a failure.
+            ("Before", vec!["stibd.service"].into()),
+            ("CollectMode", "inactive-or-failed".into()),
+            ("OOMPolicy", "continue".into()),
+            ("TimeoutStopUSec", STOP_MICROSECONDS.into()),
+        ];
+        let result = self.job(&name, |systemd| {
+            let (name, properties) = (&name, &properties);
+            async move {
+                match systemd
+                    .start_transient_unit(name, "fail", properties, &[])
+                    .await
+                {
+                    // An earlier attempt got through, and only its reply was lost.
+                    Err(error) if is_named(&error, "UnitExists") && holds(name, pid) => Ok(false),
+                    started => started.map(|_| true),
+                }
+            }
+        });
+        result
+            .await
+            .map_err(|error| io::Error::other(format!("systemd did not make a scope: {error}")))
+    }
+
+    /// Kills all in a scope, and returns once it is empty.
+    pub async fn clear(&self, label: Label) -> io::Result<()> {
+        let name = &unit_name(label);
+        self.job(name, |systemd| async move {
+            // This fails if the scope is empty or gone, which stopping it tells apart.
+            let _ = systemd
+                .kill_unit(name, "all", rustix::process::Signal::KILL.as_raw())
+                .await;
+            match systemd.stop_unit(name, "replace").await {
+                Err(error) if is_named(&error, "NoSuchUnit") => Ok(false),
+                stopped => stopped.map(|_| true),
+            }
+        })
+        .await
+    }
+
+    /// Makes a call that says whether it queued a job for `unit`, and waits for that job.
+    async fn job<F: Future<Output = zbus::Result<bool>>>(
+        &self,
+        unit: &str,
+        call: impl Fn(SystemdProxy<'static>) -> F,
+    ) -> io::Result<()> {
+        let mut attempt = 1;
+        loop {
+            let (sender, removed) = oneshot::channel();
+            self.jobs.lock().insert(unit.into(), sender);
+            let attempted = async {
+                match call(self.connect().await?).await? {
+                    true => Ok(timeout(PATIENCE, removed).await.ok().and_then(Result::ok)),
+                    false => zbus::Result::Ok(Some("done".into())),
+                }
+            };
+            let attempted = attempted.await;
+            self.jobs.lock().remove(unit);
+            match attempted {
+                Ok(Some(result)) if result == "done" => return Ok(()),
+                Ok(result) => {
+                    return Err(io::Error::other(
+                        result.unwrap_or("it took too long".into()),
+                    ));
+                }
+                Err(error) if attempt == ATTEMPTS => return Err(io::Error::other(error)),
+                Err(_) => sleep(RETRY_PAUSE * attempt).await,
+            }
+            attempt += 1;
+        }
+    }
+
+    async fn connect(&self) -> zbus::Result<SystemdProxy<'static>> {
+        let mut bus = self.bus.lock().await;
+        if let Some(systemd) = bus
+            .as_ref()
+            .filter(|systemd| !systemd.inner().connection().is_closed())
+        {
+            return Ok(systemd.clone());
+        }
+        let builder = match self.manager {
+            Manager::System => zbus::connection::Builder::system(),
+            Manager::User => zbus::connection::Builder::session(),
+        };
+        let systemd = SystemdProxy::new(&builder.method_timeout(PATIENCE).build().await?).await?;
+        let (mut removals, jobs) = (systemd.receive_job_removed().await?, Arc::clone(&self.jobs));
+        // Always drained: a full stream stalls the whole connection.
+        tokio::spawn(async move {
+            while let Some(signal) = removals.next().await {
+                if let Ok(job) = signal.args()
+                    && let Some(waiting) = jobs.lock().remove(&job.unit)
+                {
+                    let _ = waiting.send(job.result);
+                }
+            }
+        });
+        systemd.subscribe().await?;
+        Ok(bus.insert(systemd).clone())
+    }
+}
+
+fn kind_and_slice(role: Role) -> (&'static str, &'static str) {
+    match role {
+        Role::Runner => ("monitor", "stib-monitors.slice"),
+        Role::Host => ("agent", "stib-agents.slice"),
+    }
+}
+
+/// Made of numbers alone, so no caller can name a unit that is not Stib's.
+fn unit_name(label: Label) -> String {
+    let (kind, _) = kind_and_slice(label.role);
+    format!(
+        "stib-{kind}-{}-{:016x}.scope",
+        label.card.0.unsigned_abs(),
+        label.worker.0
+    )
+}
+
+fn is_named(error: &zbus::Error, systemd_error: &str) -> bool {
+    matches!(error, zbus::Error::MethodError(name, ..) if name.ends_with(systemd_error))
+}
+
+fn holds(unit: &str, pid: i32) -> bool {
+    std::fs::read_to_string(format!("/proc/{pid}/cgroup")).is_ok_and(|groups| groups.contains(unit))
+}

@@ -1,0 +1,152 @@
+//! `stib-spawn`, the only part of Stib that runs as root. It serves the daemon alone, and can only
+//! start `stib-worker` as a permitted account, in a scope, and clear such scopes.
+//!
+//! It exists because children inherit their unit's sandbox, which would break git, sudo and the
+//! agents' own sandboxes, and because polkit cannot narrow what a transient unit may do.
+
+use std::ffi::CString;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::unistd::{User, initgroups, setgid, setuid};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::time::timeout;
+
+use super::scopes::{Manager, Scopes};
+use super::{Label, Order, WORKER_PROGRAM, permitted, start_gated};
+use crate::api::frames::{self, Reader};
+use crate::config::service::ServiceConfig;
+use crate::model::ids::{ProcessId, Uid};
+use crate::sys::{self, Context, accounts, descriptors, paths};
+
+const DAEMON_ACCOUNT: &str = "stib";
+const BECOME: &str = "--become";
+const FRAME_BYTES: usize = 16 * 1024;
+const PATIENCE: Duration = Duration::from_secs(90);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Request {
+    Start(Order),
+    Clear(Label),
+}
+
+pub(super) async fn start(order: Order) -> io::Result<ProcessId> {
+    ask(&Request::Start(order)).await
+}
+
+pub(super) async fn clear(label: Label) -> io::Result<()> {
+    ask(&Request::Clear(label)).await
+}
+
+async fn ask<T: DeserializeOwned>(request: &Request) -> io::Result<T> {
+    let exchange = async {
+        let mut stream = UnixStream::connect(paths::SPAWNER_SOCKET).await?;
+        stream.write_all(&frames::encode(request)?).await?;
+        Reader::new(BufReader::new(stream), FRAME_BYTES)
+            .read::<Result<T, String>>()
+            .await
+    };
+    let answer = timeout(PATIENCE, exchange)
+        .await
+        .unwrap_or_else(|late| Err(late.into()));
+    answer
+        .context(
+            "no answer from the spawner (see `systemctl status stib-spawn.socket stib-spawn`)",
+        )?
+        .map_err(io::Error::other)
+}
+
+pub fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let result = match arguments.as_slice() {
+        [] => {
+            sys::log::start("stib-spawn");
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build();
+            runtime.and_then(|runtime| runtime.block_on(serve()))
+        }
+        [flag, uid] if flag == BECOME => become_worker(uid),
+        _ => Err(io::Error::other(
+            "it takes no arguments; systemd starts it through stib-spawn.socket",
+        )),
+    };
+    result
+        .inspect_err(|error| eprintln!("stib-spawn: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+/// Runs in a new process, since looking up an account's groups is not safe between fork and exec.
+fn become_worker(uid: &str) -> io::Result<()> {
+    let user = accounts::find(Uid(uid.parse().map_err(io::Error::other)?))?;
+    let worker = paths::sibling(WORKER_PROGRAM)?;
+    initgroups(&CString::new(user.name)?, user.gid)?;
+    setgid(user.gid)?;
+    setuid(user.uid)?;
+    Err(Command::new(worker).exec())
+}
+
+struct Spawner {
+    program: PathBuf,
+    scopes: Scopes,
+}
+
+async fn serve() -> io::Result<()> {
+    let listener = descriptors::activated_socket()?
+        .ok_or_else(|| io::Error::other("start stib-spawn.socket instead"))?;
+    listener.set_nonblocking(true)?;
+    let listener = UnixListener::from_std(listener)?;
+    let daemon = User::from_name(DAEMON_ACCOUNT)?
+        .ok_or_else(|| io::Error::other("there is no account stib; run systemd-sysusers"))?;
+    let spawner = Arc::new(Spawner {
+        program: std::env::current_exe()?,
+        scopes: Scopes::new(Manager::System),
+    });
+    loop {
+        let (stream, _) = listener.accept().await?;
+        match stream.peer_cred().map(|credentials| credentials.uid()) {
+            Ok(uid) if uid == daemon.uid.as_raw() => {
+                drop(tokio::spawn(Arc::clone(&spawner).answer(stream)))
+            }
+            caller => tracing::warn!(
+                "refused a caller that is not the daemon: uid {:?}",
+                caller.ok()
+            ),
+        }
+    }
+}
+
+impl Spawner {
+    async fn answer(self: Arc<Self>, stream: UnixStream) -> io::Result<()> {
+        let mut reader = Reader::new(BufReader::new(stream), FRAME_BYTES);
+        let words = |error: io::Error| error.to_string();
+        let answer = match timeout(PATIENCE, reader.read()).await?? {
+            Request::Start(order) => frames::encode(&self.start(&order).await.map_err(words)),
+            Request::Clear(label) => frames::encode(&self.scopes.clear(label).await.map_err(words)),
+        };
+        reader.get_mut().write_all(&answer?).await
+    }
+
+    async fn start(&self, order: &Order) -> io::Result<ProcessId> {
+        let owner = order.label.owner;
+        // A mistake in the file permits no special account, and stops no ordinary one.
+        let settings = ServiceConfig::load(Path::new(paths::SYSTEM_CONFIG)).unwrap_or_default();
+        permitted::check(owner, &settings.accounts).map_err(io::Error::other)?;
+        let arguments = [BECOME.into(), owner.to_string()];
+        start_gated(
+            (&self.program, &arguments),
+            &accounts::basic_variables(owner),
+            order,
+            Some(&self.scopes),
+        )
+        .await
+    }
+}

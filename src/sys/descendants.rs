@@ -1,0 +1,76 @@
+//! Ending all that a worker has started, however it has detached itself.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Signal, WaitOptions, getpid, set_child_subreaper, wait};
+
+use super::process::{self, Stat};
+
+/// A process that SIGKILL has not ended by now is stuck in the kernel, or another user's.
+const PATIENCE: Duration = Duration::from_secs(3);
+const PAUSE: Duration = Duration::from_millis(2);
+
+/// Makes this process the parent of its orphaned descendants, so that none can leave its tree.
+pub fn keep_orphans() -> io::Result<()> {
+    Ok(set_child_subreaper(Some(getpid()))?)
+}
+
+/// Kills and reaps every descendant. Returns whether none is left.
+pub fn clear() -> bool {
+    let childless = || loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            Ok(None) => return false,
+            Err(_) => return true,
+        }
+    };
+    kill_until(childless, descendants)
+}
+
+/// Kills what a killed worker left behind, where no scope holds it: the processes that are still
+/// in its session, or that still have its `marker` among their variables.
+pub fn sweep(session: Option<i32>, marker: &str) -> bool {
+    let is_marked = |stat: &Stat| {
+        let variables = std::fs::read(format!("/proc/{}/environ", stat.id.pid)).unwrap_or_default();
+        variables
+            .split(|byte| *byte == 0)
+            .any(|variable| variable == marker.as_bytes())
+    };
+    let left = || -> Vec<Stat> {
+        process::all()
+            .filter(|stat| !stat.is_zombie && (Some(stat.session) == session || is_marked(stat)))
+            .collect()
+    };
+    kill_until(|| left().is_empty(), left)
+}
+
+fn kill_until(is_over: impl Fn() -> bool, victims: impl Fn() -> Vec<Stat>) -> bool {
+    let started = Instant::now();
+    while !is_over() {
+        if started.elapsed() > PATIENCE {
+            return false;
+        }
+        for victim in victims() {
+            process::signal(victim.id, Signal::KILL);
+        }
+        std::thread::sleep(PAUSE);
+    }
+    true
+}
+
+/// Parents come before their children, so that what forks is stopped first.
+fn descendants() -> Vec<Stat> {
+    let mut children: BTreeMap<i32, Vec<Stat>> = BTreeMap::new();
+    for stat in process::all() {
+        children.entry(stat.parent).or_default().push(stat);
+    }
+    let mut found = children.remove(&getpid().as_raw_pid()).unwrap_or_default();
+    let mut visited = 0;
+    while let Some(parent) = found.get(visited).map(|stat| stat.id.pid) {
+        found.extend(children.remove(&parent).unwrap_or_default());
+        visited += 1;
+    }
+    found
+}

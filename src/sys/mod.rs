@@ -1,0 +1,47 @@
+//! The operating system: processes, accounts, the clock, well-known paths and git.
+
+pub mod accounts;
+pub mod clock;
+pub mod descendants;
+pub mod descriptors;
+pub mod git;
+pub mod log;
+pub mod paths;
+pub mod process;
+pub mod shared;
+
+use std::io;
+
+/// 128 random bits, in hex.
+pub fn secret() -> io::Result<String> {
+    Ok(format!(
+        "{:016x}{:016x}",
+        getrandom::u64()?,
+        getrandom::u64()?
+    ))
+}
+
+/// This process's variables, but for those that are not text.
+pub fn variables() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+}
+
+/// The value of a variable that is set and not empty.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Names what an I/O error is about.
+pub trait Context<T> {
+    fn context(self, what: impl std::fmt::Display) -> io::Result<T>;
+}
+
+impl<T, E: Into<io::Error>> Context<T> for Result<T, E> {
+    fn context(self, what: impl std::fmt::Display) -> io::Result<T> {
+        self.map_err(|error| {
+            let error = error.into();
+            io::Error::new(error.kind(), format!("{what}: {error}"))
+        })
+    }
+}

@@ -1,0 +1,70 @@
+//! Where Stib's sockets, state and settings are.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::{accounts, variable};
+
+pub const SYSTEM_SOCKET: &str = "/run/stib/stibd.sock";
+pub const SPAWNER_SOCKET: &str = "/run/stib/spawn.sock";
+pub const SYSTEM_STATE: &str = "/var/lib/stib";
+pub const SYSTEM_CONFIG: &str = "/etc/stib/stibd.toml";
+
+pub const SOCKET_FILE: &str = "stibd.sock";
+pub const DATABASE_FILE: &str = "stib.db";
+/// Exists in the state folder while the daemon holds waits, so the CLI need not ask it.
+pub const HOLDS_WAITS_FILE: &str = "holds-waits";
+
+/// Looks variables up: this process's own, or those that a worker is about to give its command.
+pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+fn base(lookup: Lookup, name: &str, under_home: &str) -> PathBuf {
+    let given = lookup(name)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
+    let home =
+        || lookup("HOME").or_else(|| accounts::basic_variables(accounts::current()).remove("HOME"));
+    given
+        .unwrap_or_else(|| Path::new(&home().unwrap_or_else(|| "/".into())).join(under_home))
+        .join("stib")
+}
+
+pub fn config_folder(lookup: Lookup) -> PathBuf {
+    base(lookup, "XDG_CONFIG_HOME", ".config")
+}
+
+pub fn state_folder() -> PathBuf {
+    base(&variable, "XDG_STATE_HOME", ".local/state")
+}
+
+pub fn user_service_socket() -> PathBuf {
+    let runtime = variable("XDG_RUNTIME_DIR");
+    let runtime = runtime.unwrap_or_else(|| format!("/run/user/{}", accounts::current()));
+    Path::new(&runtime).join("stib").join(SOCKET_FILE)
+}
+
+/// Where workers call the daemon that serves `socket`.
+pub fn workers_socket(socket: &Path) -> PathBuf {
+    // In a folder of its own, so that the system daemon needs no right to the one above.
+    socket
+        .with_file_name("workers")
+        .join(socket.file_name().unwrap_or_default())
+}
+
+/// One of Stib's other programs, which are installed beside this one.
+pub fn sibling(program: &str) -> io::Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name(program))
+}
+
+/// The first executable file called `program` in the folders of `path`.
+pub fn find_program(program: &str, path: &str) -> Option<PathBuf> {
+    let is_executable = |file: &PathBuf| {
+        file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
+    };
+    if program.contains('/') {
+        return Some(PathBuf::from(program)).filter(is_executable);
+    }
+    std::env::split_paths(path)
+        .map(|folder| folder.join(program))
+        .find(is_executable)
+}

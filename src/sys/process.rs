@@ -1,0 +1,94 @@
+//! What `/proc` says about processes.
+
+use std::fs;
+use std::io;
+use std::os::fd::OwnedFd;
+
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+
+use crate::model::ids::ProcessId;
+
+/// A walk up the parents is tried again if one of them ends under it.
+const WALKS: usize = 5;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Stat {
+    pub id: ProcessId,
+    pub parent: i32,
+    pub session: i32,
+    pub is_zombie: bool,
+}
+
+pub fn stat(pid: i32) -> Option<Stat> {
+    let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    // The command's name comes first, and may itself hold spaces and brackets.
+    let fields: Vec<&str> = text.rsplit_once(") ")?.1.split(' ').collect();
+    Some(Stat {
+        id: ProcessId {
+            pid,
+            start_ticks: fields.get(19)?.parse().ok()?,
+        },
+        parent: fields.get(1)?.parse().ok()?,
+        session: fields.get(3)?.parse().ok()?,
+        is_zombie: *fields.first()? == "Z",
+    })
+}
+
+pub fn all() -> impl Iterator<Item = Stat> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| stat(entry.file_name().to_str()?.parse().ok()?))
+}
+
+/// A process and its ancestors, nearest first. `None` if they cannot all be seen.
+pub fn ancestry(pid: i32) -> Option<Vec<ProcessId>> {
+    (0..WALKS).find_map(|_| {
+        let mut line = vec![stat(pid)?];
+        // The first process is nobody's worker, and `hidepid` hides it from its users.
+        while let Some(child) = line.last().filter(|last| last.parent > 1) {
+            let is_older = |parent: &Stat| parent.id.start_ticks <= child.id.start_ticks;
+            line.push(stat(child.parent).filter(is_older)?);
+        }
+        Some(line.into_iter().map(|stat| stat.id).collect())
+    })
+}
+
+/// A descriptor that becomes readable when the process ends. `None` if it is gone already.
+pub fn open(process: ProcessId) -> io::Result<Option<OwnedFd>> {
+    let is_there = || stat(process.pid).is_some_and(|stat| stat.id == process);
+    let Some(pid) = Pid::from_raw(process.pid) else {
+        return Ok(None);
+    };
+    let opened = pidfd_open(pid, PidfdFlags::NONBLOCK);
+    Ok(is_there().then_some(opened).transpose()?)
+}
+
+/// Signals exactly this process, and not another that has come to have its pid.
+pub fn signal(process: ProcessId, signal: Signal) -> bool {
+    matches!(
+        open(process).map(|fd| fd.map(|fd| pidfd_send_signal(fd, signal))),
+        Ok(Some(Ok(())))
+    )
+}
+
+pub fn boot_id() -> io::Result<String> {
+    Ok(fs::read_to_string("/proc/sys/kernel/random/boot_id")?
+        .trim()
+        .to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_is_its_pid_and_its_start_time() {
+        let own = ancestry(std::process::id().cast_signed()).unwrap()[0];
+        assert!(open(own).unwrap().is_some());
+        let successor = ProcessId {
+            start_ticks: own.start_ticks + 1,
+            ..own
+        };
+        assert!(open(successor).unwrap().is_none());
+    }
+}

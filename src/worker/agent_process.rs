@@ -1,0 +1,106 @@
+//! An agent's process and its three pipes.
+
+use std::io;
+use std::process::{Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::output::{Splitter, Tail};
+use super::pipes::{Inlet, Interests, Outlet};
+use crate::model::limits::ENTRY_BYTES;
+
+/// One message of an agent's protocol can hold an image or a whole file.
+const LINE_BYTES: usize = 32 * 1024 * 1024;
+
+pub enum Line {
+    Stdout(String),
+    Stderr(String),
+}
+
+pub struct AgentProcess {
+    /// `None` once it has been reaped.
+    pub pid: Option<Pid>,
+    pub input: Outlet,
+    /// The input is to be closed once all of it is written.
+    pub is_input_over: bool,
+    stdout: (Inlet, Splitter),
+    stderr: (Inlet, Splitter),
+    last_words: Tail,
+}
+
+impl AgentProcess {
+    pub fn start(command: &mut Command) -> io::Result<Self> {
+        // The host reaps it, along with the orphans that it adopts.
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let mut input = Outlet::default();
+        input.attach(child.stdin.take())?;
+        Ok(Self {
+            pid: Some(Pid::from_child(&child)),
+            input,
+            is_input_over: false,
+            stdout: (
+                Inlet::new(child.stdout.take())?,
+                Splitter::new(b'\n', LINE_BYTES),
+            ),
+            stderr: (
+                Inlet::new(child.stderr.take())?,
+                Splitter::new(b'\n', ENTRY_BYTES),
+            ),
+            last_words: Tail::default(),
+        })
+    }
+
+    pub fn add_to<'a>(&'a self, interests: &mut Interests<'a>) {
+        interests
+            .read(self.stdout.0.fd())
+            .read(self.stderr.0.fd())
+            .write(self.input.fd());
+    }
+
+    /// Whether a child that it left running can still write here.
+    pub fn is_open(&self) -> bool {
+        self.pid.is_some() || self.stdout.0.fd().or(self.stderr.0.fd()).is_some()
+    }
+
+    pub fn flush(&mut self) {
+        self.input.flush();
+        if self.is_input_over && self.input.fd().is_none() {
+            self.input.close();
+        }
+    }
+
+    /// The lines that have come. Once the process is reaped, an unfinished one counts too.
+    pub fn read(&mut self) -> Vec<Line> {
+        let mut lines = Vec::new();
+        let text = |line: &[u8]| String::from_utf8_lossy(line).into_owned();
+        let ((stdout, out_lines), (stderr, error_lines)) = (&mut self.stdout, &mut self.stderr);
+        stdout.read(|bytes| out_lines.feed(bytes, |line, _| lines.push(Line::Stdout(text(line)))));
+        stderr.read(|bytes| {
+            self.last_words.feed(bytes);
+            error_lines.feed(bytes, |line, _| lines.push(Line::Stderr(text(line))));
+        });
+        if self.pid.is_none() {
+            out_lines.finish(|line, _| lines.push(Line::Stdout(text(line))));
+            error_lines.finish(|line, _| lines.push(Line::Stderr(text(line))));
+        }
+        lines
+    }
+
+    /// The last line of its stderr.
+    pub fn last_words(&mut self) -> Option<String> {
+        std::mem::take(&mut self.last_words)
+            .into_text()
+            .lines()
+            .last()
+            .map(String::from)
+    }
+
+    pub fn terminate(&self) {
+        // It may have ended by itself.
+        let _ = self.pid.map(|pid| kill_process_group(pid, Signal::TERM));
+    }
+}

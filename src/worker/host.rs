@@ -1,0 +1,297 @@
+//! Holds one card's agent. It outlives the daemon and calls it again, so that a restart of the
+//! daemon interrupts no turn.
+
+use std::io;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::time::{Duration, Instant};
+
+use rustix::process::{WaitOptions, wait};
+use signal_hook::consts::{SIGCHLD, SIGTERM};
+
+use super::agent_process::{AgentProcess, Line};
+use super::link::Link;
+use super::pipes::Inlet;
+use super::surroundings;
+use crate::agents::{self, Action, Agent, Prompt, Session};
+use crate::api::workers::{Assignment, Down, Pass, Up};
+use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
+use crate::model::agent::{Entry, EntryKind, HostOrder, Snapshot};
+use crate::model::run::{Exit, digest};
+use crate::sys::clock::wall_time;
+use crate::sys::{self, Context, accounts, descendants, paths};
+
+const FIRST_REDIAL: Duration = Duration::from_millis(50);
+const SLOWEST_REDIAL: Duration = Duration::from_secs(2);
+/// For an agent to save its conversation before it is killed.
+const LEAVING_TIME: Duration = Duration::from_secs(3);
+
+struct Host<'a> {
+    pass: &'a Pass,
+    nonce: String,
+    link: Link,
+    redial: Option<Instant>,
+    redial_pause: Duration,
+    work: Option<(Assignment, Box<dyn Agent>)>,
+    session: Session,
+    reported: Option<Snapshot>,
+    /// The last is the agent's. Earlier ones have exited, and left children that hold their pipes.
+    processes: Vec<AgentProcess>,
+    conversation_lock: Option<UnixDatagram>,
+    leave_by: Option<Instant>,
+}
+
+pub fn serve(pass: &Pass) -> io::Result<()> {
+    let (mut terminations, mut exits) = (
+        Inlet::of_signals(&[SIGTERM])?,
+        Inlet::of_signals(&[SIGCHLD])?,
+    );
+    let mut host = Host {
+        pass,
+        nonce: sys::secret()?,
+        link: Link::default(),
+        redial: None,
+        redial_pause: FIRST_REDIAL,
+        work: None,
+        session: Session::default(),
+        reported: None,
+        processes: Vec::new(),
+        conversation_lock: None,
+        leave_by: None,
+    };
+    host.link.connect(pass, digest(&[&host.nonce]))?;
+    while host
+        .leave_by
+        .is_none_or(|deadline| host.is_agent_alive() && Instant::now() < deadline)
+    {
+        let mut interests = host.link.interests();
+        interests.read(terminations.fd()).read(exits.fd());
+        // An agent that talks faster than the daemon reads has to wait.
+        for process in host.processes.iter().filter(|_| !host.link.is_behind()) {
+            process.add_to(&mut interests);
+        }
+        interests.sleep(host.leave_by.or(host.redial))?;
+
+        if terminations.read(|_| {}) {
+            host.begin_leaving();
+        }
+        host.link
+            .exchange()
+            .into_iter()
+            .for_each(|message| host.obey(message));
+        host.hear_agent();
+        if exits.read(|_| {}) {
+            host.reap();
+        }
+        host.keep_in_touch();
+        host.act()?;
+        host.report()?;
+    }
+    host.link.leave()
+}
+
+impl Host<'_> {
+    fn is_agent_alive(&self) -> bool {
+        self.processes
+            .last()
+            .is_some_and(|process| process.pid.is_some())
+    }
+
+    fn obey(&mut self, message: Down) {
+        self.redial_pause = FIRST_REDIAL;
+        let is_usable = self.leave_by.is_none() && !self.session.snapshot.spent;
+        let is_new = self.work.is_none();
+        let agent = self
+            .work
+            .as_mut()
+            .map(|(_, agent)| agent)
+            .filter(|_| is_usable);
+        match (message, agent) {
+            (Down::Leave, _) => self.begin_leaving(),
+            (Down::Order(HostOrder::Acknowledge { serial }), _) => {
+                self.session
+                    .snapshot
+                    .ended
+                    .retain(|end| end.serial > serial);
+            }
+            (
+                Down::Order(HostOrder::Turn {
+                    number,
+                    text,
+                    automatic,
+                }),
+                Some(agent),
+            ) if number > self.session.snapshot.accepted => {
+                self.session.begin_turn(number);
+                agent.prompt(Prompt { text, automatic }, &mut self.session);
+            }
+            (Down::Order(HostOrder::Answer { request, answer }), Some(agent)) => {
+                agent.answer(&request, answer, &mut self.session);
+            }
+            (Down::Assign(assignment), _) if is_new => {
+                let agent = agents::for_assignment(&assignment);
+                self.work = Some((assignment, agent));
+            }
+            _ => {}
+        }
+    }
+
+    fn begin_leaving(&mut self) {
+        self.leave_by.get_or_insert(Instant::now() + LEAVING_TIME);
+        if let Some(process) = self.processes.last_mut() {
+            process.input.close();
+            if !self.session.is_settled() {
+                process.terminate();
+            }
+        }
+    }
+
+    fn hear_agent(&mut self) {
+        if self.link.is_behind() {
+            return;
+        }
+        for process in &mut self.processes {
+            let is_agent = process.pid.is_some();
+            pass_on(
+                process.read(),
+                self.work.as_mut().filter(|_| is_agent),
+                &mut self.session,
+            );
+        }
+        self.processes.retain(AgentProcess::is_open);
+    }
+
+    fn reap(&mut self) {
+        while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
+            let Some(process) = self
+                .processes
+                .last_mut()
+                .filter(|process| process.pid == Some(pid))
+            else {
+                continue;
+            };
+            process.pid = None;
+            process.input.close();
+            pass_on(process.read(), self.work.as_mut(), &mut self.session);
+            if let Some((_, agent)) = &mut self.work {
+                let exit = Exit::of(status.exit_status(), status.terminating_signal());
+                agent.exited(&exit, process.last_words(), &mut self.session);
+            }
+        }
+    }
+
+    fn keep_in_touch(&mut self) {
+        if self.link.is_connected() || self.redial.is_some_and(|at| at > Instant::now()) {
+            return;
+        }
+        if self.redial.take().is_some()
+            && self.link.connect(self.pass, digest(&[&self.nonce])).is_ok()
+        {
+            self.reported = None;
+            return;
+        }
+        self.redial_pause = SLOWEST_REDIAL.min(2 * self.redial_pause);
+        self.redial = Some(Instant::now() + self.redial_pause);
+        let can_return = paths::workers_socket(&self.pass.socket)
+            .parent()
+            .is_some_and(|folder| folder.exists());
+        if self.work.is_none() || !can_return {
+            self.begin_leaving();
+        } else if self.session.is_settled() && self.redial_pause == SLOWEST_REDIAL {
+            // Only the report is still needed, and that takes no agent.
+            self.session.snapshot.spent = true;
+            self.processes
+                .iter_mut()
+                .for_each(|process| process.input.close());
+        }
+    }
+
+    fn act(&mut self) -> io::Result<()> {
+        while let Some(action) = self.session.actions.pop_front() {
+            match (action, self.processes.last_mut()) {
+                (Action::Transcribe(kind, text), _) => {
+                    let at = wall_time();
+                    self.link
+                        .send(&Up::Entry(Entry { at, kind, text }.made_safe()))?;
+                }
+                (Action::Start { .. }, _) if self.leave_by.is_some() => {}
+                (
+                    Action::Start {
+                        arguments,
+                        variables,
+                    },
+                    _,
+                ) => match self.start(&arguments, &variables) {
+                    Ok(process) => self.processes.push(process),
+                    Err(error) => self
+                        .session
+                        .give_up(format!("cannot start the agent: {error}")),
+                },
+                (Action::Write(text), Some(process)) => process.input.push(text.into_bytes()),
+                (Action::CloseInput, Some(process)) => process.is_input_over = true,
+                (_, None) => {}
+            }
+        }
+        self.processes.iter_mut().for_each(AgentProcess::flush);
+        if self.session.snapshot.spent && !self.is_agent_alive() {
+            descendants::clear();
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, arguments: &[String], more: &[(&str, String)]) -> io::Result<AgentProcess> {
+        self.lock_conversation()?;
+        let (assignment, _) = self.work.as_ref().ok_or(io::ErrorKind::NotFound)?;
+        let setup = &assignment.setup;
+        let directory = surroundings::directory(&setup.directory, &assignment.fallback)?;
+        let mut command = surroundings::command(
+            &setup.agent.program,
+            &surroundings::variables(&setup.environment, self.pass)?,
+            &directory,
+        );
+        command.args(arguments).envs(more.iter().cloned());
+        command
+            .env(CARD_VARIABLE, assignment.card.to_string())
+            .env(NONCE_VARIABLE, &self.nonce);
+        AgentProcess::start(&mut command).context(&setup.agent.program)
+    }
+
+    /// The daemon gives a card one host. This also keeps out another daemon's, as with a copied
+    /// database. An abstract socket is a lock that leaves no file.
+    fn lock_conversation(&mut self) -> io::Result<()> {
+        if let (None, Some(conversation)) =
+            (&self.conversation_lock, &self.session.snapshot.conversation)
+        {
+            let name = format!("stib/{}/{}", accounts::current(), digest(&[conversation]));
+            let lock = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?);
+            self.conversation_lock = Some(lock.context("another process holds the conversation")?);
+        }
+        Ok(())
+    }
+
+    fn report(&mut self) -> io::Result<()> {
+        // What becomes of an agent that is being ended is not its own doing.
+        if self.leave_by.is_none() && self.reported.as_ref() != Some(&self.session.snapshot) {
+            self.reported = Some(self.session.snapshot.clone());
+            self.link
+                .send(&Up::Snapshot(self.session.snapshot.clone().made_safe()))?;
+        }
+        Ok(())
+    }
+}
+
+/// Gives stdout to the agent's protocol, if there is one to hear it, and the rest to the transcript.
+fn pass_on(
+    lines: Vec<Line>,
+    mut work: Option<&mut (Assignment, Box<dyn Agent>)>,
+    session: &mut Session,
+) {
+    for line in lines {
+        match (line, &mut work) {
+            (Line::Stdout(line), Some((_, agent))) => agent.heard(&line, session),
+            (Line::Stdout(line) | Line::Stderr(line), _) => {
+                session.stream(EntryKind::Stderr, &line)
+            }
+        }
+    }
+}

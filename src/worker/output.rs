@@ -1,0 +1,165 @@
+//! A program's output, cut into lines and kept within bounds.
+
+use std::collections::VecDeque;
+
+use crate::model::limits::{LINE_BYTES, RUN_BYTES, RUN_LINES, STDERR_BYTES};
+use crate::model::text::{clean, clean_line, cut, mark_truncated};
+
+/// Splits bytes at a separator, and keeps only the start of a piece that is too long.
+pub struct Splitter {
+    separator: u8,
+    limit: usize,
+    piece: Vec<u8>,
+    is_cut: bool,
+}
+
+impl Splitter {
+    pub fn new(separator: u8, limit: usize) -> Self {
+        Self {
+            separator,
+            limit,
+            piece: Vec::new(),
+            is_cut: false,
+        }
+    }
+
+    /// `take` gets each finished piece, and whether it was cut.
+    pub fn feed(&mut self, bytes: &[u8], mut take: impl FnMut(&[u8], bool)) {
+        let separator = self.separator;
+        for part in bytes.split_inclusive(|byte| *byte == separator) {
+            let ended = part.strip_suffix(&[separator]);
+            let (text, room) = (ended.unwrap_or(part), self.limit - self.piece.len());
+            self.piece.extend(&text[..text.len().min(room)]);
+            self.is_cut |= text.len() > room;
+            if ended.is_some() {
+                take(
+                    &std::mem::take(&mut self.piece),
+                    std::mem::take(&mut self.is_cut),
+                );
+            }
+        }
+    }
+
+    /// Ends a last piece that has no separator.
+    pub fn finish(&mut self, take: impl FnMut(&[u8], bool)) {
+        if !self.piece.is_empty() {
+            self.feed(&[self.separator], take);
+        }
+    }
+}
+
+/// The lines of one run's stdout.
+pub struct RunOutput {
+    splitter: Splitter,
+    kept: Kept,
+}
+
+#[derive(Default)]
+struct Kept {
+    lines: Vec<String>,
+    bytes: usize,
+    truncated: bool,
+}
+
+impl Default for RunOutput {
+    fn default() -> Self {
+        Self {
+            // With room to spare, so that the cut that counts is made in text, between characters.
+            splitter: Splitter::new(b'\n', 2 * LINE_BYTES),
+            kept: Kept::default(),
+        }
+    }
+}
+
+impl RunOutput {
+    pub fn feed(&mut self, bytes: &[u8]) {
+        if !self.kept.truncated {
+            self.splitter
+                .feed(bytes, |line, is_cut| self.kept.add(line, is_cut));
+        }
+    }
+
+    /// The lines, and whether there were more than a run may have.
+    pub fn finish(mut self) -> (Vec<String>, bool) {
+        self.splitter
+            .finish(|line, is_cut| self.kept.add(line, is_cut));
+        (self.kept.lines, self.kept.truncated)
+    }
+}
+
+impl Kept {
+    fn add(&mut self, raw: &[u8], is_cut: bool) {
+        let line = match clean_line(&String::from_utf8_lossy(raw)) {
+            line if line.is_empty() => return,
+            line if is_cut && line.len() <= LINE_BYTES => mark_truncated(line),
+            line => cut(line, LINE_BYTES),
+        };
+        self.bytes += line.len();
+        self.truncated |= self.lines.len() == RUN_LINES || self.bytes > RUN_BYTES;
+        if !self.truncated {
+            self.lines.push(line);
+        }
+    }
+}
+
+/// The end of a stream.
+#[derive(Default)]
+pub struct Tail(VecDeque<u8>);
+
+impl Tail {
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.0
+            .extend(&bytes[bytes.len().saturating_sub(STDERR_BYTES)..]);
+        self.0.drain(..self.0.len().saturating_sub(STDERR_BYTES));
+    }
+
+    pub fn into_text(self) -> String {
+        clean(&String::from_utf8_lossy(&Vec::from(self.0)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(chunks: &[&[u8]]) -> (Vec<String>, bool) {
+        let mut output = RunOutput::default();
+        chunks.iter().for_each(|chunk| output.feed(chunk));
+        output.finish()
+    }
+
+    #[test]
+    fn lines_do_not_depend_on_how_the_bytes_arrive() {
+        let bytes = "\u{feff}one\r\n\n \t\n  twö\n\x1b[1mlast".as_bytes();
+        for size in 1..bytes.len() {
+            let chunks: Vec<&[u8]> = bytes.chunks(size).collect();
+            assert_eq!(
+                lines(&chunks),
+                (vec!["one".into(), "  twö".into(), "last".into()], false)
+            );
+        }
+    }
+
+    #[test]
+    fn output_is_cut_only_past_its_limits() {
+        let line = |bytes| "x".repeat(bytes);
+        assert_eq!(
+            lines(&[line(LINE_BYTES).as_bytes(), b"\r\n"]).0,
+            [line(LINE_BYTES)]
+        );
+        for length in [LINE_BYTES + 1, 9 * LINE_BYTES] {
+            assert_eq!(
+                lines(&[line(length).as_bytes()]).0,
+                [line(LINE_BYTES) + " [truncated]"]
+            );
+        }
+        let counted = |line: &str, times| {
+            let (lines, truncated) = lines(&[format!("{line}\n").repeat(times).as_bytes()]);
+            (lines.len(), truncated)
+        };
+        assert_eq!(counted("y", 5000), (5000, false));
+        assert_eq!(counted("y", 5001), (5000, true));
+        assert_eq!(counted(&line(1024), 1024), (1024, false));
+        assert_eq!(counted(&line(1024), 1025), (1024, true));
+    }
+}

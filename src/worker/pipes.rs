@@ -1,0 +1,150 @@
+//! Pipes and signals for a worker's one thread, which must never block on any of them.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+const CHUNK_BYTES: usize = 16 * 1024;
+/// The most that a pipe can hold, in chunks.
+const FULL_PIPE: usize = 1024 * 1024 / CHUNK_BYTES;
+
+/// What to sleep on.
+#[derive(Default)]
+pub struct Interests<'a>(Vec<PollFd<'a>>);
+
+impl<'a> Interests<'a> {
+    pub fn read(&mut self, source: Option<BorrowedFd<'a>>) -> &mut Self {
+        self.0
+            .extend(source.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
+        self
+    }
+
+    pub fn write(&mut self, sink: Option<BorrowedFd<'a>>) -> &mut Self {
+        self.0
+            .extend(sink.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::OUT)));
+        self
+    }
+
+    pub fn sleep(&mut self, until: Option<Instant>) -> io::Result<()> {
+        let left = until.map(|until| until.saturating_duration_since(Instant::now()));
+        let left = left.and_then(|left| Timespec::try_from(left).ok());
+        match poll(&mut self.0, left.as_ref()) {
+            Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+fn never_blocking(descriptor: impl Into<OwnedFd>) -> io::Result<File> {
+    let descriptor = descriptor.into();
+    rustix::io::ioctl_fionbio(&descriptor, true)?;
+    Ok(descriptor.into())
+}
+
+/// A source of bytes, until its end.
+#[derive(Default)]
+pub struct Inlet(Option<File>);
+
+impl Inlet {
+    pub fn new(source: Option<impl Into<OwnedFd>>) -> io::Result<Self> {
+        source.map(never_blocking).transpose().map(Self)
+    }
+
+    /// Gives a byte each time that one of `signals` arrives.
+    pub fn of_signals(signals: &[i32]) -> io::Result<Self> {
+        let (source, sink) = UnixStream::pair()?;
+        for signal in signals {
+            signal_hook::low_level::pipe::register(*signal, sink.try_clone()?)?;
+        }
+        Self::new(Some(source))
+    }
+
+    /// `None` after the end.
+    pub fn fd(&self) -> Option<BorrowedFd<'_>> {
+        self.0.as_ref().map(File::as_fd)
+    }
+
+    /// Passes on what is there now, but no more than a pipe holds, and says whether there was any.
+    pub fn read(&mut self, mut take: impl FnMut(&[u8])) -> bool {
+        let (mut chunk, mut any) = ([0; CHUNK_BYTES], false);
+        for _ in 0..FULL_PIPE {
+            match self.0.as_mut().map(|file| file.read(&mut chunk)) {
+                Some(Ok(length @ 1..)) => take(&chunk[..length]),
+                Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => break,
+                _ => {
+                    self.0 = None;
+                    break;
+                }
+            }
+            any = true;
+        }
+        any
+    }
+}
+
+/// Messages on their way to a sink that may be slow, or may come and go.
+#[derive(Default)]
+pub struct Outlet {
+    sink: Option<File>,
+    queue: VecDeque<Vec<u8>>,
+    /// How much of the first message the sink has taken.
+    written: usize,
+}
+
+impl Outlet {
+    /// A new sink gets the first message from its start.
+    pub fn attach(&mut self, sink: Option<impl Into<OwnedFd>>) -> io::Result<()> {
+        (self.sink, self.written) = (sink.map(never_blocking).transpose()?, 0);
+        Ok(())
+    }
+
+    pub fn close(&mut self) {
+        self.sink = None;
+    }
+
+    pub fn push(&mut self, message: Vec<u8>) {
+        self.queue.push_back(message);
+    }
+
+    pub fn queued_bytes(&self) -> usize {
+        self.queue.iter().map(Vec::len).sum()
+    }
+
+    /// Forgets the oldest messages beyond `bytes`. Only for while there is no sink.
+    pub fn shed(&mut self, bytes: usize) {
+        let mut queued = self.queued_bytes();
+        while queued > bytes
+            && let Some(oldest) = self.queue.pop_front()
+        {
+            queued -= oldest.len();
+        }
+    }
+
+    /// `None` unless there is something to write, and somewhere.
+    pub fn fd(&self) -> Option<BorrowedFd<'_>> {
+        self.sink
+            .as_ref()
+            .filter(|_| !self.queue.is_empty())
+            .map(File::as_fd)
+    }
+
+    /// Writes as much as the sink takes now.
+    pub fn flush(&mut self) {
+        while let (Some(sink), Some(first)) = (&mut self.sink, self.queue.front()) {
+            match sink.write(&first[self.written..]) {
+                Ok(length) if self.written + length < first.len() => self.written += length,
+                Ok(_) => {
+                    self.queue.pop_front();
+                    self.written = 0;
+                }
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
+                Err(_) => self.close(),
+            }
+        }
+    }
+}
