@@ -1,0 +1,288 @@
+//! A person at a shell, on this machine or in the test bed. Tests do all that they do through one.
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+use std::fmt::Debug;
+use std::io::Write;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+/// Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Polls until `probe` gives `Ok`.
+#[track_caller]
+pub fn eventually<T, E: Debug>(mut probe: impl FnMut() -> Result<T, E>) -> T {
+    let started = Instant::now();
+    loop {
+        match probe() {
+            Ok(found) => return found,
+            Err(last) if started.elapsed() > PATIENCE => {
+                panic!("it never happened; last seen: {last:?}")
+            }
+            Err(_) => std::thread::sleep(Duration::from_millis(25)),
+        }
+    }
+}
+
+pub fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
+
+/// The lines of output in a follow-up.
+pub fn data_lines(follow_up: &str) -> Vec<&str> {
+    follow_up
+        .lines()
+        .filter_map(|line| line.strip_prefix("| "))
+        .collect()
+}
+
+/// Stib's own notices in a follow-up.
+pub fn notices(follow_up: &str) -> Vec<&str> {
+    follow_up
+        .lines()
+        .filter_map(|line| line.strip_prefix("! "))
+        .collect()
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Shell {
+    /// The command line that takes a script as its last argument.
+    pub prefix: Vec<String>,
+    /// Shell code to run before each script.
+    pub prelude: String,
+}
+
+impl Shell {
+    pub fn command(&self, script: &str) -> Command {
+        let mut command = Command::new(&self.prefix[0]);
+        command
+            .args(&self.prefix[1..])
+            .arg(format!("{}\n{script}", self.prelude));
+        command
+    }
+
+    /// The same person, after `prelude`.
+    pub fn after(&self, prelude: &str) -> Self {
+        let prelude = format!("{}\n{prelude}", self.prelude);
+        Self {
+            prelude,
+            ..self.clone()
+        }
+    }
+
+    pub fn feed(&self, script: &str, input: &[u8]) -> Ran {
+        let mut command = self.command(script);
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let _ = child.stdin.take().unwrap().write_all(input);
+        let output = child.wait_with_output().unwrap();
+        Ran {
+            code: output.status.code().unwrap_or(-1),
+            out: String::from_utf8_lossy(&output.stdout).into(),
+            err: String::from_utf8_lossy(&output.stderr).into(),
+        }
+    }
+
+    pub fn try_run(&self, script: &str) -> Ran {
+        self.feed(script, b"")
+    }
+
+    #[track_caller]
+    pub fn run(&self, script: &str) -> String {
+        let ran = self.try_run(script);
+        assert_eq!(ran.code, 0, "{script}\n{}{}", ran.out, ran.err);
+        ran.out.trim_end().into()
+    }
+
+    /// Replaces a file at once, so that no reader sees half of it.
+    #[track_caller]
+    pub fn write(&self, path: &str, text: &str) {
+        let script =
+            format!("mkdir -p \"$(dirname {path})\" && cat >{path}.new && mv {path}.new {path}");
+        let ran = self.feed(&script, text.as_bytes());
+        assert_eq!(ran.code, 0, "{ran:?}");
+    }
+
+    /// Waits until `script` succeeds.
+    #[track_caller]
+    pub fn until(&self, script: &str) -> String {
+        eventually(|| match self.try_run(script) {
+            Ran { code: 0, out, .. } => Ok(out.trim_end().to_owned()),
+            failed => Err((script, failed)),
+        })
+    }
+
+    /// The `data` of a verb that succeeds.
+    #[track_caller]
+    pub fn stib(&self, arguments: &str) -> Value {
+        let printed: Value =
+            serde_json::from_str(&self.run(&format!("stib --json {arguments}"))).unwrap();
+        printed["data"].clone()
+    }
+
+    /// Checks that a verb exits 1 with this code, and returns its message.
+    #[track_caller]
+    pub fn refused(&self, arguments: &str, code: &str) -> String {
+        let ran = self.try_run(&format!("stib --json {arguments}"));
+        let printed: Value = serde_json::from_str(&ran.out).unwrap_or_default();
+        assert_eq!(
+            (ran.code, printed["error"]["code"].as_str()),
+            (1, Some(code)),
+            "{arguments}: {ran:?}"
+        );
+        printed["error"]["message"].as_str().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn until_stib(&self, arguments: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        eventually(|| {
+            Some(self.stib(arguments))
+                .filter(&holds)
+                .ok_or_else(|| self.stib(arguments).to_string())
+        })
+    }
+
+    /// Starts a card whose agent runs `code`.
+    #[track_caller]
+    pub fn start_with(&self, code: &str, options: &str) -> i64 {
+        let arguments = format!(
+            "run {} {options} --agent command -- sh \"$SUPPORT/agent.sh\"",
+            quote(code)
+        );
+        self.stib(&arguments)["id"].as_i64().unwrap()
+    }
+
+    #[track_caller]
+    pub fn start(&self, code: &str) -> i64 {
+        self.start_with(code, "")
+    }
+
+    /// A card that has had no turn yet.
+    #[track_caller]
+    pub fn idle_card(&self) -> i64 {
+        self.stib("run --agent command -- sh \"$SUPPORT/agent.sh\"")["id"]
+            .as_i64()
+            .unwrap()
+    }
+
+    #[track_caller]
+    pub fn card(&self, card: i64) -> Value {
+        self.stib(&format!("cards get {card}"))
+    }
+
+    #[track_caller]
+    pub fn until_card(&self, card: i64, holds: impl Fn(&Value) -> bool) -> Value {
+        self.until_stib(&format!("cards get {card}"), holds)
+    }
+
+    /// Waits until the card has nothing queued and no process.
+    #[track_caller]
+    pub fn until_quiet(&self, card: i64) -> Value {
+        self.until_card(card, |card| {
+            card["settled"] == true && card["live"] == false && card["queuedEvents"] == 0
+        })
+    }
+
+    #[track_caller]
+    pub fn wait(&self, card: i64, until: &str) -> Value {
+        self.stib(&format!("wait {card} --until {until} --timeout 90s"))
+    }
+
+    /// Has the card's agent run `code` as a turn of its own, and returns what that printed.
+    #[track_caller]
+    pub fn as_agent(&self, card: i64, code: &str) -> String {
+        self.stib(&format!(
+            "send {card} {}",
+            quote(&format!("{{ {code}\n}} >~/said.{card} 2>&1; true"))
+        ));
+        self.wait(card, "stopped");
+        self.run(&format!("cat ~/said.{card}"))
+    }
+
+    /// Arms a monitor as a person, whatever its first run comes to. It runs once a day unless
+    /// `options` say otherwise.
+    #[track_caller]
+    pub fn monitor(&self, card: i64, command: &str, options: &str) -> Value {
+        let interval = if options.contains("--interval") {
+            ""
+        } else {
+            "--interval 24h"
+        };
+        let script = format!(
+            "stib --json monitor add --card {card} --allow-unsandboxed --cmd {} {interval} {options}",
+            quote(command)
+        );
+        let ran = self.try_run(&script);
+        assert!([0, 4].contains(&ran.code), "{ran:?}");
+        serde_json::from_str::<Value>(&ran.out).unwrap()["data"].clone()
+    }
+
+    /// Waits until a monitor has both started and ended a run after this call.
+    #[track_caller]
+    pub fn await_fresh_run(&self, monitor: &Value) {
+        let (show, now) = (format!("monitor show {monitor}"), jiff::Timestamp::now());
+        let started = |shown: &Value| {
+            shown["lastRun"]["startedAt"]
+                .as_str()
+                .map(|at| at.parse().unwrap())
+        };
+        self.until_stib(&show, |shown| started(shown) > Some(now));
+    }
+
+    /// The follow-ups that the card's script agent has been given.
+    pub fn follow_ups(&self, card: i64) -> Vec<String> {
+        let inbox = self.try_run(&format!("cat ~/inbox.{card}")).out;
+        let whole = inbox
+            .split_inclusive('\0')
+            .filter_map(|message| message.strip_suffix('\0'));
+        whole
+            .filter(|message| message.starts_with("<stib-follow-up"))
+            .map(String::from)
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn await_follow_ups(&self, card: i64, count: usize) -> Vec<String> {
+        eventually(|| match self.follow_ups(card) {
+            enough if enough.len() >= count => Ok(enough),
+            few => Err((few, self.try_run(&format!("stib why {card}")).out)),
+        })
+    }
+
+    /// Waits until `tree.sh` has listed its processes under `name`, and returns their pids.
+    #[track_caller]
+    pub fn tree(&self, name: &str) -> String {
+        self.until(&format!("cat ~/{name}")).replace('\n', " ")
+    }
+
+    /// How many of these processes still run.
+    pub fn alive(&self, pids: &str) -> usize {
+        let states = self
+            .try_run(&format!("for pid in {pids}; do cat /proc/$pid/stat; done"))
+            .out;
+        states.lines().filter(|stat| !stat.contains(") Z ")).count()
+    }
+
+    #[track_caller]
+    pub fn until_dead(&self, pids: &str) {
+        eventually(|| (self.alive(pids) == 0).then_some(()).ok_or(pids));
+    }
+}

@@ -1,0 +1,128 @@
+//! A standalone daemon of a test's own, with a scratch home and a project folder in it.
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::Child;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::shell::Shell;
+
+/// Short times, so that tests need not wait. A test's own settings replace these, key by key.
+const QUICK: &str = "
+monitors.min_interval = '20ms'
+delivery.window = '20ms'
+delivery.retry_pause = '20ms'
+";
+
+pub fn programs() -> &'static Path {
+    Path::new(env!("CARGO_BIN_EXE_stib")).parent().unwrap()
+}
+
+pub fn settings(own: &str) -> String {
+    let is_replaced = |line: &&str| {
+        line.split_once(" = ")
+            .is_some_and(|(key, _)| own.contains(key))
+    };
+    QUICK
+        .lines()
+        .filter(|line| !is_replaced(line))
+        .chain([own])
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+pub struct Standalone {
+    shell: Shell,
+    daemon: Option<Child>,
+    pub home: PathBuf,
+    _folder: tempfile::TempDir,
+}
+
+impl Standalone {
+    pub fn new() -> Self {
+        Self::with("")
+    }
+
+    pub fn with(own_settings: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let home = folder.path().canonicalize().unwrap();
+        std::fs::create_dir(home.join("app")).unwrap();
+        let prefix = [
+            "env".into(),
+            "-i".into(),
+            format!("HOME={}", home.display()),
+            format!("PATH={}:/usr/bin:/bin", programs().display()),
+            format!("STIB_SOCKET={}/state/stibd.sock", home.display()),
+            format!("SUPPORT={}/tests/support", env!("CARGO_MANIFEST_DIR")),
+            "sh".into(),
+            "-c".into(),
+        ];
+        let shell = Shell {
+            prefix: prefix.into(),
+            prelude: "cd ~/app 2>/dev/null || cd".into(),
+        };
+        shell.write("~/.config/stib/stibd.toml", &settings(own_settings));
+        shell.run("cp \"$SUPPORT/tree.sh\" ~");
+        let mut standalone = Self {
+            shell,
+            daemon: None,
+            home,
+            _folder: folder,
+        };
+        standalone.start_daemon();
+        standalone
+    }
+
+    pub fn start_daemon(&mut self) {
+        let script =
+            "exec env -i HOME=\"$HOME\" \"$(command -v stibd)\" --state-dir ~/state 2>>~/stibd.log";
+        self.daemon = Some(self.shell.command(script).spawn().unwrap());
+        self.shell
+            .until("stib status || { cat ~/stibd.log; false; }");
+    }
+
+    pub fn end_daemon(&mut self, signal: Signal) {
+        if let Some(mut daemon) = self.daemon.take() {
+            kill_process(Pid::from_child(&daemon), signal).unwrap();
+            daemon.wait().unwrap();
+        }
+    }
+
+    pub fn crash_and_restart(&mut self) {
+        self.end_daemon(Signal::KILL);
+        self.start_daemon();
+    }
+
+    /// A line of the daemon's `/proc/PID/status`, as a number.
+    pub fn daemon_figure(&self, name: &str) -> u64 {
+        let pid = self.daemon.as_ref().unwrap().id();
+        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        let line = status
+            .lines()
+            .find_map(|line| line.strip_prefix(name))
+            .unwrap();
+        line.trim_matches(|c: char| !c.is_ascii_digit())
+            .parse()
+            .unwrap()
+    }
+}
+
+impl Deref for Standalone {
+    type Target = Shell;
+
+    fn deref(&self) -> &Shell {
+        &self.shell
+    }
+}
+
+/// Hosts end by themselves once the folder is gone.
+impl Drop for Standalone {
+    fn drop(&mut self) {
+        self.end_daemon(Signal::TERM);
+        if std::thread::panicking() {
+            eprintln!("{}", self.shell.try_run("tail -n 40 ~/stibd.log").out);
+        }
+    }
+}
