@@ -3,6 +3,7 @@
 //! This library is internal: it may change in any release. Programs should use the command line
 //! or the Varlink socket, which stay compatible.
 
+pub mod actions;
 pub mod agents;
 pub mod api;
 pub mod cli;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::actions::ActionsSpec;
 use crate::model::agent::AgentSpec;
 use crate::model::card::Until;
 use crate::model::environment::Environment;
@@ -69,6 +70,20 @@ pub enum Call {
     RemoveMonitor {
         card: Option<String>,
         id: WaitId,
+    },
+    WatchActions {
+        card: Option<String>,
+        watch: Box<ActionsSpec>,
+    },
+    ActionsStatus {
+        card: Option<String>,
+        watch_id: Option<String>,
+    },
+    /// Needs either `watch_id` or `all`.
+    StopActions {
+        card: Option<String>,
+        watch_id: Option<String>,
+        all: Option<bool>,
     },
 }
 

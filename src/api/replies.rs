@@ -219,7 +219,37 @@ pub struct MonitorRemoved {
 pub struct Waits {
     pub monitors: Vec<MonitorView>,
     pub watches: Vec<serde_json::Value>,
-    pub actions: Vec<serde_json::Value>,
+    pub actions: Vec<ActionsView>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ActionsView {
+    pub watch_id: String,
+    pub card: CardId,
+    pub target_key: String,
+    pub description: String,
+    pub input: serde_json::Value,
+    pub started_at: Timestamp,
+    /// When its poller last had news.
+    pub changed_at: Option<Timestamp>,
+    pub summary: String,
+    pub details: serde_json::Value,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ActionsArmed {
+    pub watch: ActionsView,
+    /// The card was watching this target already.
+    pub existing: bool,
+}
+
+/// Also the reply to `StopActions`, with the records of the watches that it stopped.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct ActionsList {
+    pub active: Vec<ActionsView>,
+    /// Settled records, newest first.
+    pub settled: Vec<serde_json::Value>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -3,12 +3,15 @@
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use crate::model::actions::PollReport;
 use crate::model::agent::{Entry, HostOrder, Snapshot};
 use crate::model::card::Setup;
 use crate::model::environment::Environment;
-use crate::model::ids::{CardId, WorkerId};
+use crate::model::ids::{CardId, WaitId, WorkerId};
 use crate::model::run::RunReport;
 
 /// Room for a whole run's output, or the longest message, however JSON escapes it.
@@ -19,6 +22,7 @@ pub const FRAME_BYTES: usize = 4 * 1024 * 1024;
 pub enum Role {
     Runner,
     Host,
+    Poller,
 }
 
 /// What a worker reads on stdin once it is in its scope. Until then it does nothing.
@@ -46,6 +50,7 @@ pub enum Up {
     Ran(RunReport),
     Snapshot(Snapshot),
     Entry(Entry),
+    Polled(PollReport),
     /// The worker is about to exit, and has left no process behind.
     Cleared,
 }
@@ -56,6 +61,7 @@ pub enum Down {
     Run(Job),
     Assign(Assignment),
     Order(HostOrder),
+    Poll(PollOrder),
     Leave,
 }
 
@@ -84,4 +90,24 @@ pub struct Assignment {
     pub setup: Setup,
     pub fallback: PathBuf,
     pub conversation: Option<String>,
+}
+
+/// One person's watches on one target. It is sent again whenever a watch joins or leaves.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PollOrder {
+    pub target_key: String,
+    pub target: Value,
+    /// Of the oldest watch, as are `directory` and `environment`. Null if there is none yet.
+    pub checkpoint: Value,
+    pub directory: PathBuf,
+    pub environment: Environment,
+    /// Oldest first.
+    pub watches: Vec<Subscription>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Subscription {
+    pub id: WaitId,
+    pub input: Value,
+    pub started_at: Timestamp,
 }

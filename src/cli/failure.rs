@@ -9,6 +9,7 @@ pub const FAILED: u8 = 1;
 pub const USAGE: u8 = 2;
 pub const UNREACHABLE: u8 = 3;
 pub const FIRST_RUN_FAILED: u8 = 4;
+pub const WATCH_UNSUCCESSFUL: u8 = 5;
 
 #[derive(Debug)]
 pub struct Failure {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
+use super::actions::ActionsVerb;
 use super::env::EnvVerb;
 use super::failure::Failure;
 use super::monitors::MonitorVerb;
@@ -57,6 +58,9 @@ pub enum Verb {
     /// Arm, list and remove a card's waits
     #[command(subcommand)]
     Monitor(MonitorVerb),
+    /// Wait for GitHub Actions to finish, and get the verdict with the lines that explain it
+    #[command(subcommand)]
+    Actions(ActionsVerb),
     /// Start an agent on a new card, in this repository or folder
     Run(RunArguments),
     /// Give a card's agent its next message; this also starts a parked card again

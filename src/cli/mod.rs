@@ -1,5 +1,6 @@
 //! `stib`: a file for each group of verbs. A verb makes its calls and hands back what to print.
 
+mod actions;
 mod cards;
 mod conversation;
 mod daemon;
@@ -53,6 +54,7 @@ fn perform(verb: Verb, output: Output) -> Outcome {
         } => conversation::wait(card.required()?, until, timeout),
         Verb::Why { card } => why::why(card.or_own()?),
         Verb::Monitor(verb) => monitors::perform(verb),
+        Verb::Actions(verb) => actions::perform(verb, output),
         Verb::Cards(verb) => cards::perform(verb),
         Verb::Env { verb } => env::perform(verb),
         Verb::Status => status::status(),

@@ -53,7 +53,7 @@ pub enum MonitorVerb {
 pub struct OnCard {
     /// The card, if you are a person; an agent acts on its own
     #[arg(long, value_name = "REF")]
-    card: Option<String>,
+    pub card: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -63,12 +63,14 @@ stays armed: remove it, and add a corrected one. Then end your turn. Do not wait
 
 Examples:
   Wake once, when a file appears:
-    stib monitor add --cmd 'ls out/report.pdf' --ok-exit 0,2 --once --interval 30s --allow-unsandboxed
+    stib monitor add --cmd 'ls out/report.pdf' --ok-exit 0,2 --once \\
+        --interval 30s --allow-unsandboxed
   Wake whenever a branch moves, for one day:
     stib monitor add --cmd 'git ls-remote origin main' --on-change --expires 24h \\
         --interval 2m --description 'main moved' --allow-unsandboxed
   Wake when a status has come to one of two words:
-    stib monitor add --cmd './deploy-status' --match 'ready|failed' --once --interval 45s --allow-unsandboxed")]
+    stib monitor add --cmd './deploy-status' --match 'ready|failed' --once \\
+        --interval 45s --allow-unsandboxed")]
 pub struct AddArguments {
     /// Run by `sh -c` in the current directory, for at most the interval or 60s
     #[arg(long, value_name = "COMMAND")]

@@ -181,6 +181,13 @@ impl Question {
 pub enum Ending {
     Success,
     Error(String),
+    /// The account's allowance is spent, until `resets_at` if the agent says so.
+    Quota {
+        reason: String,
+        resets_at: Option<Timestamp>,
+    },
+    /// The conversation no longer fits in the model's context window.
+    ContextFull(String),
 }
 
 /// The end of a turn. A host sends it again until the daemon has acknowledged its `serial`.
@@ -230,7 +237,10 @@ impl Snapshot {
         }
         for end in &mut self.ended {
             end.reply = cut(clean(&end.reply), REPLY_BYTES);
-            if let Ending::Error(reason) = &mut end.ending {
+            if let Ending::Error(reason)
+            | Ending::Quota { reason, .. }
+            | Ending::ContextFull(reason) = &mut end.ending
+            {
                 *reason = cut(clean(reason), REPLY_BYTES);
             }
         }
@@ -253,6 +263,10 @@ pub enum HostOrder {
     },
     Acknowledge {
         serial: u64,
+    },
+    /// This background task has outlasted the ceiling, and is to be ended.
+    Abandon {
+        task: String,
     },
 }
 

@@ -43,6 +43,8 @@ pub struct Setup {
     pub worktrees: Vec<PathBuf>,
     pub environment: Environment,
     pub allow_monitors: bool,
+    /// Its agent may start cards of its own, and direct them.
+    pub can_delegate: bool,
 }
 
 /// Where a card's conversation stands.

@@ -158,7 +158,9 @@ impl Card {
             self.progress.last_reply = end.reply;
             let finish = match end.ending {
                 Ending::Success => Finish::Success,
-                Ending::Error(reason) => Finish::Failed(reason),
+                Ending::Error(reason)
+                | Ending::Quota { reason, .. }
+                | Ending::ContextFull(reason) => Finish::Failed(reason),
             };
             if end.turn == self.progress.turn.as_ref().map(|turn| turn.number) {
                 self.finish_turn(finish, step);

@@ -2,6 +2,7 @@
 //! go in, and a [`step::Step`] full of changes and effects comes out.
 
 pub mod access;
+pub mod actions;
 pub mod agent;
 pub mod card;
 pub mod environment;

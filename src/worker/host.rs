@@ -197,7 +197,10 @@ impl Host<'_> {
             .is_some_and(|folder| folder.exists());
         if self.work.is_none() || !can_return {
             self.begin_leaving();
-        } else if self.session.is_settled() && self.redial_pause == SLOWEST_REDIAL {
+        } else if self.is_agent_alive()
+            && self.session.is_settled()
+            && self.redial_pause == SLOWEST_REDIAL
+        {
             // Only the report is still needed, and that takes no agent.
             self.session.snapshot.spent = true;
             self.processes

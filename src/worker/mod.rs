@@ -5,6 +5,7 @@ mod host;
 mod link;
 mod output;
 mod pipes;
+mod poller;
 mod runner;
 mod surroundings;
 
@@ -42,5 +43,6 @@ fn work(pass: &Pass) -> io::Result<()> {
     match pass.role {
         Role::Runner => runner::serve(pass),
         Role::Host => host::serve(pass),
+        Role::Poller => poller::serve(pass),
     }
 }

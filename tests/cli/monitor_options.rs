@@ -92,7 +92,7 @@ fn list_and_show_describe_a_monitor_and_ids_are_not_reused() {
     stib.monitor(card, "true", "");
     stib.stib("monitor remove 1");
     stib.crash_and_restart();
-    stib.monitor(card, "true  # a\ncomment", "--interval '1h 30m'");
+    stib.monitor(card, "true  # a\n: comment", "--interval '1h 30m'");
     let waits = stib.stib(&format!("monitor list --card {card}"));
     assert_eq!(
         (&waits["watches"], &waits["actions"]),
@@ -101,7 +101,7 @@ fn list_and_show_describe_a_monitor_and_ids_are_not_reused() {
     let monitor = &waits["monitors"][0];
     assert_eq!(
         (&monitor["id"], &monitor["description"]),
-        (&json!(2), &json!("true # a comment"))
+        (&json!(2), &json!("true # a : comment"))
     );
     let time = |value: &serde_json::Value| {
         value

@@ -87,6 +87,9 @@ impl Engine {
             Call::RemoveMonitor { card, id: monitor } => {
                 self.remove_monitor(id, caller, card.as_deref(), monitor)
             }
+            Call::WatchActions { .. } | Call::ActionsStatus { .. } | Call::StopActions { .. } => {
+                Err(Refusal::Invalid("this daemon has no Actions watches".into()).into())
+            }
         }
     }
 

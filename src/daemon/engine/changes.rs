@@ -80,7 +80,7 @@ impl Engine {
         match card.next_start(step.now.steady, step.limits) {
             None => card.progress.deferred_since = None,
             Some(_) if !self.has_place(card)? => {
-                drop(card.progress.deferred_since.get_or_insert(step.now.steady))
+                card.progress.deferred_since.get_or_insert(step.now.steady);
             }
             Some(Start::Message) => card.start_message(step),
             Some(Start::FollowUp) => {

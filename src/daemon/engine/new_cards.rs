@@ -49,6 +49,7 @@ impl Engine {
                 worktrees: run.place.worktree.into_iter().collect(),
                 environment: carried(run.environment),
                 allow_monitors: run.allow_monitors,
+                can_delegate: false,
             },
             progress: Progress::default(),
             outbox: Outbox::default(),

@@ -1,0 +1,1 @@
+//! Watching GitHub Actions through `gh`.

@@ -1,0 +1,19 @@
+#!/bin/bash
+# Installs and runs the suites that need real systemd, real agents or real gh. Needs root, on Debian.
+# Arguments go to `cargo test`, as in: tests/real-system.sh --test system
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(iproute2 mmdebstrap systemd-container tmux bubblewrap socat)
+if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
+    apt-get -qq update
+    apt-get -qq -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "${packages[@]}"
+fi
+tests/support/install-tools.sh
+EXTRA_PKGS=python3 tests/support/testbed.sh build
+
+[ $# -gt 0 ] || set -- --tests
+cargo test --no-run "$@"
+# Loopback alone, so that no agent or gh can reach a real service.
+# shellcheck disable=SC2016
+exec unshare --net sh -c 'ip link set lo up && exec cargo test --offline --no-fail-fast "$@" -- --ignored' sh "$@"
