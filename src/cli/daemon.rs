@@ -12,7 +12,7 @@ use super::output::note;
 use super::standalone;
 use crate::api::calls::Call;
 use crate::api::client::{CallError, Client};
-use crate::api::{NONCE_VARIABLE, SOCKET_VARIABLE};
+use crate::api::{CARD_VARIABLE, NONCE_VARIABLE, SOCKET_VARIABLE};
 use crate::sys::{self, paths};
 
 /// For a call that the daemon answers as soon as it can. That may include its own start.
@@ -30,6 +30,11 @@ impl Daemon {
     /// Starts a standalone daemon only if there has been one before.
     pub fn find() -> Result<Self, Failure> {
         Self::choose(false)
+    }
+
+    /// For a verb that arms a wait.
+    pub fn find_for_arming() -> Result<Self, Failure> {
+        Self::find()
     }
 
     pub fn find_or_start() -> Result<Self, Failure> {
@@ -158,6 +163,11 @@ impl Daemon {
             CallError::Connection(error) => unreachable(&self.socket, &error),
         }
     }
+}
+
+/// Whether this process belongs to an agent, whose verbs act on its own card.
+pub fn has_own_card() -> bool {
+    sys::variable(CARD_VARIABLE).is_some()
 }
 
 fn is_absent(error: &io::Error) -> bool {

@@ -6,14 +6,13 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::actions::ActionsVerb;
+use super::daemon::has_own_card;
 use super::env::EnvVerb;
 use super::failure::Failure;
 use super::monitors::MonitorVerb;
 use super::run::RunArguments;
-use crate::api::CARD_VARIABLE;
 use crate::model::card::Until;
 use crate::model::time::parse_duration;
-use crate::sys;
 
 const GUIDE: &str = "\
 If you are an agent, do not poll or sleep. Arm a wait, then END YOUR TURN:
@@ -176,9 +175,9 @@ impl Reference {
 
     /// An agent may leave it out, to mean its own card.
     pub fn or_own(self) -> Result<Option<String>, Failure> {
-        match sys::variable(CARD_VARIABLE) {
-            Some(_) => Ok(self.card),
-            None => self.required().map(Some),
+        match has_own_card() {
+            true => Ok(self.card),
+            false => self.required().map(Some),
         }
     }
 }

@@ -111,7 +111,10 @@ fn wait_id(typed: &str) -> Result<WaitId, &'static str> {
 }
 
 pub fn perform(verb: MonitorVerb) -> Outcome {
-    let mut daemon = Daemon::find()?;
+    let mut daemon = match verb {
+        MonitorVerb::Add(_) => Daemon::find_for_arming()?,
+        _ => Daemon::find()?,
+    };
     match verb {
         MonitorVerb::Add(arguments) => add(&mut daemon, arguments),
         MonitorVerb::List { on } => {

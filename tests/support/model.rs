@@ -31,8 +31,15 @@ impl Model {
             "echo $$ >~/model.pid; exec python3 \"$SUPPORT/mock_model.py\" --port {port} --log ~/model.log >~/model.port 2>/dev/null"
         );
         let process = shell.command(&script).spawn().unwrap();
-        let port = shell.until("grep -o '[0-9]*$' ~/model.port").parse().unwrap();
-        Self { shell: shell.clone(), process, port }
+        let port = shell
+            .until("grep -o '[0-9]*$' ~/model.port")
+            .parse()
+            .unwrap();
+        Self {
+            shell: shell.clone(),
+            process,
+            port,
+        }
     }
 
     /// The lines of an env file that point Claude Code here.
@@ -45,12 +52,18 @@ impl Model {
 
     pub fn requests(&self) -> Vec<Value> {
         let log = self.shell.try_run("cat ~/model.log").out;
-        log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        log.lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 
     /// The requests whose newest input has `text`.
     pub fn requests_with(&self, text: &str) -> Vec<Value> {
-        let has = |request: &Value| request["text"].as_str().is_some_and(|input| input.contains(text));
+        let has = |request: &Value| {
+            request["text"]
+                .as_str()
+                .is_some_and(|input| input.contains(text))
+        };
         self.requests().into_iter().filter(has).collect()
     }
 
@@ -58,7 +71,10 @@ impl Model {
     pub fn await_request(&self, text: &str) -> Value {
         eventually(|| {
             self.requests_with(text).pop().ok_or_else(|| {
-                let inputs = self.requests().into_iter().map(|request| request["text"].to_string());
+                let inputs = self
+                    .requests()
+                    .into_iter()
+                    .map(|request| request["text"].to_string());
                 (text, inputs.collect::<Vec<_>>())
             })
         })

@@ -46,7 +46,12 @@ impl Standalone {
     }
 
     pub fn with(own_settings: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        Self::in_folder(&std::env::temp_dir(), own_settings)
+    }
+
+    /// With its home in a new folder under `parent`.
+    pub fn in_folder(parent: &Path, own_settings: &str) -> Self {
+        let folder = tempfile::tempdir_in(parent).unwrap();
         let home = folder.path().canonicalize().unwrap();
         std::fs::create_dir(home.join("app")).unwrap();
         let prefix = [

@@ -1,0 +1,147 @@
+//! A container of a test's own, with real systemd and the users alice and bob.
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::model::tools;
+use crate::shell::Shell;
+use crate::standalone::{programs, settings};
+
+const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
+
+pub struct Bed {
+    host: Shell,
+    pub root: Shell,
+    /// What the container sees at `/mnt/host`: `programs`, `support`, `systemd` and `bin`.
+    pub shown: PathBuf,
+    _folder: tempfile::TempDir,
+}
+
+impl Bed {
+    /// A booted machine with Stib on it, and nothing installed.
+    pub fn bare(suite: &str) -> Self {
+        static BEDS: AtomicU32 = AtomicU32::new(0);
+        let name = format!(
+            "t{}-{}",
+            std::process::id(),
+            BEDS.fetch_add(1, Ordering::Relaxed)
+        );
+        let folder = tempfile::tempdir_in(tools()).unwrap();
+        let shown = folder.path().to_owned();
+        let script = format!("{SOURCE}/tests/support/testbed.sh");
+        let variables = [
+            "env".into(),
+            format!("NAME={name}"),
+            format!("SUITE={suite}"),
+            format!("BIND={}", shown.display()),
+        ];
+        let shell = |more: &[&str]| Shell {
+            prefix: variables
+                .iter()
+                .cloned()
+                .chain(more.iter().map(|word| word.to_string()))
+                .collect(),
+            prelude: String::new(),
+        };
+        let host = shell(&["sh", "-c"]).after(&format!("testbed() {{ '{script}' \"$@\"; }}"));
+        host.run(&format!(
+            "set -e; cd \"$BIND\"; chmod 755 .; mkdir programs bin
+            cp -r '{SOURCE}/tests/support' '{SOURCE}/systemd' .
+            (cd '{}' && cp stib stibd stib-worker stib-spawn \"$BIND/programs\")
+            ln -L ../bin/claude bin; chmod -R a+rX support systemd programs",
+            programs().display()
+        ));
+        let bed = Self {
+            host,
+            root: shell(&[
+                &script,
+                "exec",
+                "env",
+                "SUPPORT=/mnt/host/support",
+                "sh",
+                "-c",
+            ]),
+            shown,
+            _folder: folder,
+        };
+        bed.host.run("testbed up");
+        bed
+    }
+
+    /// A machine with the system service running.
+    pub fn with_service(own_settings: &str) -> Self {
+        let bed = Self::bare("bookworm");
+        bed.root
+            .write("/etc/stib/stibd.toml", &settings(own_settings));
+        bed.root
+            .run("/mnt/host/systemd/install.sh system /mnt/host/programs");
+        bed
+    }
+
+    /// A user at a shell in their folder `~/app`.
+    pub fn person(&self, name: &str) -> Shell {
+        let mut prefix = self.root.prefix.clone();
+        prefix.truncate(prefix.len() - 2);
+        let home = format!("/home/{name}");
+        let path = format!("PATH={home}/.local/bin:/usr/local/bin:/usr/bin:/bin:/mnt/host/bin");
+        let words = [
+            "setpriv",
+            "--reuid",
+            name,
+            "--regid",
+            name,
+            "--init-groups",
+            "env",
+            &format!("HOME={home}"),
+            &path,
+            "sh",
+            "-c",
+        ];
+        prefix.extend(words.map(String::from));
+        let prelude =
+            "export XDG_RUNTIME_DIR=/run/user/$(id -u); cd ~/app 2>/dev/null || cd".into();
+        let person = Shell { prefix, prelude };
+        person.run("mkdir -p ~/app; cp \"$SUPPORT/tree.sh\" ~");
+        person
+    }
+
+    /// Gives a user their own systemd and session bus, from now on and at each boot.
+    pub fn linger(&self, name: &str) {
+        self.root.run(&format!("loginctl enable-linger {name}"));
+        self.person(name)
+            .until("systemctl --user is-active default.target");
+    }
+
+    pub fn reboot(&self) {
+        self.host.run("testbed reboot");
+    }
+
+    /// SIGKILL to every process, then a boot from the same disk.
+    pub fn crash(&self) {
+        self.host.run("testbed crash");
+    }
+
+    #[track_caller]
+    pub fn assert_no_failed_unit(&self) {
+        assert_eq!(self.root.run("systemctl --failed --no-legend"), "");
+    }
+
+    /// Stib's scopes, by their descriptions.
+    pub fn scopes(&self) -> String {
+        self.root
+            .run("systemctl show --value -p Description 'stib-*.scope' | sed '/^$/d' | sort")
+    }
+}
+
+impl Drop for Bed {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!(
+                "{}",
+                self.root.try_run("journalctl -n 60 --no-hostname").out
+            );
+        }
+        self.host.try_run("testbed down");
+    }
+}

@@ -1,0 +1,16 @@
+//! Stib under real systemd, each test in a container of its own.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/bed.rs"]
+mod bed;
+#[path = "../support/model.rs"]
+mod model;
+#[path = "../support/shell.rs"]
+mod shell;
+#[path = "../support/standalone.rs"]
+mod standalone;
+
+mod descendants;
+mod people;
+mod service;
+mod waking;

@@ -1,0 +1,106 @@
+//! Real Claude Code arms a monitor, exits and is woken, in each of the three ways to run.
+
+use crate::bed::Bed;
+use crate::model::Model;
+use crate::shell::{Shell, assert_has, quote};
+use crate::standalone::settings;
+
+const PORT: u16 = 8099;
+const ARM: &str = "Remember the word apricot.
+RUN: stib monitor add --cmd 'cat news' --ok-exit 0,1 --once --interval 200ms --allow-unsandboxed";
+
+/// `between` comes while the card waits with no process, and gives the model to go on with.
+fn is_woken(alice: &Shell, launcher: &str, between: impl FnOnce(Model) -> Model) {
+    let model = Model::start(alice, PORT);
+    alice.write("~/.config/stib/env", &model.claude_variables());
+    let card = alice.stib(&format!("run {} --allow-monitors", quote(ARM)));
+    assert_eq!(card["agent"], "claude");
+    let card = card["id"].as_i64().unwrap();
+    let waiting = alice.until_quiet(card);
+    assert_eq!(
+        (&waiting["state"], &waiting["waits"]),
+        (&"success".into(), &1.into()),
+        "{waiting}"
+    );
+    assert_eq!(alice.try_run("pgrep -x claude").code, 1);
+    assert_eq!(alice.stib("status")["launcher"], launcher);
+
+    let model = between(model);
+    // Nothing calls the daemon from here on: it has to be running by itself.
+    alice.write("news", "the deploy is over\n");
+    let request = model.await_request("| the deploy is over");
+    assert_has(
+        request["everything"].as_str().unwrap(),
+        "Remember the word apricot",
+    );
+    let done = alice.wait(card, "done");
+    assert_eq!(
+        (&done["state"], &done["conversation"]),
+        (&waiting["state"], &waiting["conversation"])
+    );
+    assert_eq!(model.requests_with("| the deploy is over").len(), 1);
+}
+
+#[test]
+#[ignore = "needs the test bed; run tests/real-system.sh"]
+fn the_system_service_wakes_claude_after_a_reboot() {
+    let bed = Bed::with_service("");
+    let alice = bed.person("alice");
+    is_woken(&alice, "system", |before| {
+        bed.reboot();
+        drop(before);
+        Model::start(&alice, PORT)
+    });
+    bed.assert_no_failed_unit();
+}
+
+#[test]
+#[ignore = "needs the test bed; run tests/real-system.sh"]
+fn the_user_service_wakes_claude() {
+    let bed = Bed::bare("bookworm");
+    let alice = bed.person("alice");
+    bed.linger("alice");
+    alice.write("~/.config/stib/stibd.toml", &settings(""));
+    alice.run("/mnt/host/systemd/install.sh user /mnt/host/programs");
+    is_woken(&alice, "user", |model| {
+        assert_has(
+            &alice.run("systemctl --user list-units 'stib-*.scope'"),
+            "Stib monitor of card 1",
+        );
+        model
+    });
+    assert_eq!(alice.run("systemctl --user --failed --no-legend"), "");
+}
+
+#[test]
+#[ignore = "needs the test bed; run tests/real-system.sh"]
+fn a_standalone_daemon_starts_by_itself_and_wakes_claude() {
+    let bed = Bed::bare("bookworm");
+    let alice = bed.person("alice").after("PATH=$PATH:/mnt/host/programs");
+    alice.write("~/.config/stib/stibd.toml", &settings(""));
+    assert_eq!(alice.try_run("stib status").code, 3);
+    is_woken(&alice, "standalone", |model| model);
+}
+
+#[test]
+#[ignore = "needs the test bed; run tests/real-system.sh"]
+fn ones_own_daemon_is_used_for_as_long_as_it_holds_waits() {
+    let bed = Bed::bare("bookworm");
+    let alice = bed.person("alice").after("PATH=$PATH:/mnt/host/programs");
+    let card = alice.idle_card();
+    let armed = alice.try_run(&format!(
+        "stib monitor add --card {card} --cmd true --interval 1h --allow-unsandboxed"
+    ));
+    assert_has(&armed.err, "after a reboot");
+
+    bed.root
+        .run("/mnt/host/systemd/install.sh system /mnt/host/programs");
+    bed.reboot();
+    assert_has(
+        &alice.try_run("stib cards list").err,
+        "started a standalone daemon",
+    );
+    assert_eq!(alice.stib("status")["launcher"], "standalone");
+    alice.stib("monitor remove 1");
+    assert_eq!(alice.stib("status")["launcher"], "system");
+}
