@@ -4,12 +4,11 @@ use super::briefing::briefing;
 use super::{Action, Agent, Prompt, Session, obituary};
 use crate::api::workers::Assignment;
 use crate::model::agent::{AgentSpec, Answer, Ending, EntryKind};
-use crate::model::ids::CardId;
 use crate::model::limits::REPLY_BYTES;
 use crate::model::run::Exit;
 
 pub struct Script {
-    card: CardId,
+    briefing: String,
     spec: AgentSpec,
     reply: String,
 }
@@ -17,7 +16,7 @@ pub struct Script {
 impl Script {
     pub fn new(assignment: &Assignment) -> Self {
         Self {
-            card: assignment.card,
+            briefing: briefing(assignment),
             spec: assignment.setup.agent.clone(),
             reply: String::new(),
         }
@@ -28,7 +27,7 @@ impl Agent for Script {
     fn prompt(&mut self, prompt: Prompt, session: &mut Session) {
         session.act(Action::Start {
             arguments: self.spec.args.clone(),
-            variables: vec![("STIB_BRIEFING", briefing(self.card))],
+            variables: vec![("STIB_BRIEFING", self.briefing.clone())],
         });
         // A shell's `read` fails on a last line that has no end.
         let end = if prompt.text.ends_with('\n') {

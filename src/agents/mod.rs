@@ -1,10 +1,12 @@
 //! Each agent's protocol, turned into one vocabulary. These do no I/O: a host feeds them lines and
 //! performs the actions that they ask for.
 
-mod briefing;
+pub mod briefing;
 mod claude;
-mod claude_requests;
 mod command;
+mod requests;
+pub mod verbs;
+mod wire;
 
 use std::collections::VecDeque;
 
@@ -20,6 +22,8 @@ const KEPT_TURN_ENDS: usize = 32;
 pub trait Agent {
     fn prompt(&mut self, prompt: Prompt, session: &mut Session);
     fn answer(&mut self, request: &str, answer: Answer, session: &mut Session);
+    /// Ends a background task. Only an agent that reports tasks has any.
+    fn abandon(&mut self, _task: &str, _session: &mut Session) {}
     /// A line of the process's stdout.
     fn heard(&mut self, line: &str, session: &mut Session);
     fn exited(&mut self, exit: &Exit, last_words: Option<String>, session: &mut Session);
@@ -104,9 +108,19 @@ impl Session {
     }
 
     fn transcribe(&mut self, kind: EntryKind, text: String) {
+        let text = match kind {
+            EntryKind::Tool | EntryKind::ToolResult => cut(text, REPLY_BYTES),
+            _ => text,
+        };
         if !text.trim().is_empty() {
             self.act(Action::Transcribe(kind, text));
         }
+    }
+
+    fn note_lost_conversation(&mut self, agent: &str) {
+        let note =
+            format!("{agent} no longer has this conversation, so it starts without its history");
+        self.transcribe(EntryKind::Note, note);
     }
 
     /// Transcribes a line of plain output, in one entry with those that came along with it.
@@ -128,4 +142,12 @@ fn obituary(program: &str, exit: &Exit, last_words: Option<String>) -> String {
         .map(|words| format!(": {words}"))
         .unwrap_or_default();
     format!("{program} ended ({exit}){last_words}")
+}
+
+/// For an agent that does not understand what Stib asks of it.
+fn mismatch(agent: &str, tested_version: &str, why: &str) -> String {
+    format!(
+        "{agent} may be too old or too new for this Stib, which is tested with {tested_version}. \
+         Check its arguments, or update the older of the two. It said: {why}"
+    )
 }

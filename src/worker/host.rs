@@ -128,6 +128,9 @@ impl Host<'_> {
             (Down::Order(HostOrder::Answer { request, answer }), Some(agent)) => {
                 agent.answer(&request, answer, &mut self.session);
             }
+            (Down::Order(HostOrder::Abandon { task }), Some(agent)) => {
+                agent.abandon(&task, &mut self.session);
+            }
             (Down::Assign(assignment), _) if is_new => {
                 let agent = agents::for_assignment(&assignment);
                 self.work = Some((assignment, agent));

@@ -1,0 +1,53 @@
+//! What Claude Code said and did in a turn, and how that turn ended.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::requests::describe_call;
+use crate::agents::Session;
+use crate::agents::wire::{content_text, list, text};
+use crate::model::agent::{Ending, EntryKind};
+
+/// The ending and the reply. A failure's `subtype` can be "success", so that is no guide.
+pub fn of_result(result: &Value, allowance: &Value) -> (Ending, String) {
+    if result["is_error"] != true {
+        return (Ending::Success, text(&result["result"]).into());
+    }
+    let said = [
+        &result["result"],
+        &result["errors"][0],
+        &result["terminal_reason"],
+    ];
+    let reason = said.into_iter().map(text).find(|words| !words.is_empty());
+    let reason = reason.unwrap_or("the turn failed").to_owned();
+    // A passing 429 is "rejected" as well, but names no limit and no time.
+    let is_spent = allowance["status"] == "rejected"
+        && (allowance["resetsAt"].is_number() || allowance["rateLimitType"].is_string());
+    let ending = match text(&result["terminal_reason"]) {
+        "prompt_too_long" | "blocking_limit" => Ending::ContextFull(reason),
+        _ if is_spent && result["api_error_status"] == 429 => Ending::Quota {
+            reason,
+            resets_at: (allowance["resetsAt"].as_i64())
+                .and_then(|seconds| Timestamp::from_second(seconds).ok()),
+        },
+        _ => Ending::Error(reason),
+    };
+    (ending, String::new())
+}
+
+pub fn transcribe(message: &Value, session: &mut Session) {
+    for block in list(&message["message"]["content"]) {
+        let (kind, words) = match text(&block["type"]) {
+            "text" if message["type"] == "assistant" => {
+                (EntryKind::Reply, text(&block["text"]).into())
+            }
+            "tool_use" => (
+                EntryKind::Tool,
+                describe_call(text(&block["name"]), &block["input"]),
+            ),
+            "tool_result" => (EntryKind::ToolResult, content_text(&block["content"])),
+            _ => continue,
+        };
+        session.transcribe(kind, words);
+    }
+}

@@ -1,0 +1,47 @@
+//! Claude Code's approvals, questions and plans. All three arrive as requests to use a tool.
+
+use serde_json::{Map, Value, json};
+
+use crate::agents::requests::Asking;
+use crate::agents::wire::{list, text};
+use crate::model::agent::Answer;
+
+pub fn asking(request: &Value) -> Asking {
+    let (tool, input) = (text(&request["tool_name"]), &request["input"]);
+    match tool {
+        "AskUserQuestion" => Asking::listed_questions(&input["questions"]),
+        "ExitPlanMode" => Asking::plan(text(&input["plan"])),
+        _ => Asking::approval(describe_call(tool, input)),
+    }
+}
+
+pub fn response(request: &Value, answer: Answer) -> Value {
+    let mut input = request["input"].clone();
+    match answer {
+        Answer::Deny(reason) => {
+            let message = reason.unwrap_or_else(|| "The person denied this.".into());
+            return json!({"behavior": "deny", "message": message});
+        }
+        Answer::Reply(replies) => {
+            let asked = list(&input["questions"]).map(|asked| text(&asked["question"]).into());
+            let answers: Map<String, Value> =
+                asked.zip(replies.into_iter().map(Value::from)).collect();
+            if let Some(fields) = input.as_object_mut() {
+                fields.insert("answers".into(), answers.into());
+            }
+        }
+        Answer::Allow => {}
+    }
+    json!({"behavior": "allow", "updatedInput": input})
+}
+
+/// A tool call for a person to read, with nothing left out that bears on allowing it.
+pub fn describe_call(tool: &str, input: &Value) -> String {
+    match (tool, input["command"].as_str()) {
+        ("Bash", Some(command)) if input["dangerouslyDisableSandbox"] == true => {
+            format!("Bash, outside the sandbox: {command}")
+        }
+        ("Bash", Some(command)) => format!("Bash: {command}"),
+        _ => format!("{tool}: {input}"),
+    }
+}

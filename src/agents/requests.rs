@@ -1,0 +1,99 @@
+//! The requests that an agent has open. It may have several; a person sees one at a time.
+
+use serde_json::Value;
+
+use super::wire::{list, text};
+use crate::model::agent::{Question, Request, RequestKind};
+
+/// Oldest first, each with what its protocol needs for the response.
+pub struct Requests<T>(Vec<(Request, T)>);
+
+impl<T> Default for Requests<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Requests<T> {
+    /// The id is Stib's own: an agent counts from zero in each process, so an answer that names a
+    /// request of an earlier process could allow another.
+    pub fn open(&mut self, asking: Asking, context: T) {
+        let request = Request {
+            id: uuid::Uuid::new_v4().to_string(),
+            kind: asking.kind,
+            text: asking.text,
+            questions: asking.questions,
+        };
+        self.0.push((request, context));
+    }
+
+    pub fn first(&self) -> Option<Request> {
+        self.0.first().map(|(request, _)| request.clone())
+    }
+
+    pub fn withdraw(&mut self, is_withdrawn: impl Fn(&T) -> bool) {
+        self.0.retain(|(_, context)| !is_withdrawn(context));
+    }
+
+    /// Closes a request, unless it has been answered or withdrawn already.
+    pub fn take(&mut self, id: &str) -> Option<T> {
+        let at = self.0.iter().position(|(request, _)| request.id == id)?;
+        Some(self.0.remove(at).1)
+    }
+}
+
+/// A request as a person is to read it.
+pub struct Asking {
+    kind: RequestKind,
+    text: String,
+    questions: Vec<Question>,
+}
+
+/// A question's option: its label, and what more is said of it.
+pub type Choice<'a> = (&'a str, &'a str);
+
+impl Asking {
+    pub fn approval(text: String) -> Self {
+        Self {
+            kind: RequestKind::Approval,
+            text,
+            questions: Vec::new(),
+        }
+    }
+
+    pub fn plan(plan: &str) -> Self {
+        Self {
+            kind: RequestKind::Plan,
+            ..Self::approval(format!("Go ahead with this plan?\n{plan}"))
+        }
+    }
+
+    pub fn questions<'a>(asked: impl IntoIterator<Item = (&'a str, Vec<Choice<'a>>)>) -> Self {
+        let (mut lines, mut questions) = (Vec::new(), Vec::new());
+        for (question, choices) in asked {
+            lines.push(question.to_owned());
+            for ((label, more), number) in choices.iter().zip(1..) {
+                let colon = if more.is_empty() { "" } else { ": " };
+                lines.push(format!("  {number}. {label}{colon}{more}"));
+            }
+            questions.push(Question {
+                text: question.into(),
+                options: choices.iter().map(|(label, _)| (*label).into()).collect(),
+            });
+        }
+        Self {
+            kind: RequestKind::Question,
+            text: lines.join("\n"),
+            questions,
+        }
+    }
+
+    /// Questions in the form that Claude Code and Codex share.
+    pub fn listed_questions(asked: &Value) -> Self {
+        Self::questions(list(asked).map(|question| {
+            let choices = list(&question["options"])
+                .map(|option| (text(&option["label"]), text(&option["description"])));
+            (text(&question["question"]), choices.collect())
+        }))
+    }
+}

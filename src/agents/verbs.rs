@@ -1,0 +1,117 @@
+//! The `stib` commands that an agent may run with no approval, and outside its sandbox.
+
+use crate::model::card::Setup;
+
+/// These only read, arm a wait that runs no command of the agent's, or end the agent's own waits.
+pub const HARMLESS_VERBS: &[&str] = &[
+    "--help",
+    "help",
+    "status",
+    "why",
+    "logs",
+    "wait",
+    "report",
+    "cards get",
+    "cards list",
+    "cards tasks",
+    "monitor --help",
+    "monitor add --help",
+    "monitor list",
+    "monitor show",
+    "monitor remove",
+    "monitor watch-card",
+    "monitor unwatch",
+    "actions --help",
+    "actions watch",
+    "actions status",
+    "actions stop",
+];
+
+/// The daemon gives a delegated card its lead's agent and permissions, whatever is asked for.
+const DELEGATING_VERBS: &[&str] = &["run", "send", "stop"];
+
+/// The harmless verbs, and those that the person has granted to this card.
+pub fn unprompted_verbs(setup: &Setup) -> Vec<&'static str> {
+    let mut verbs = HARMLESS_VERBS.to_vec();
+    if setup.can_delegate {
+        verbs.extend(DELEGATING_VERBS);
+    }
+    if setup.allow_monitors {
+        verbs.push("monitor add");
+    }
+    verbs
+}
+
+/// Whether a shell would run `script` as one of `verbs` and do nothing else.
+pub fn is_one_of(script: &str, verbs: &[&str]) -> bool {
+    let words = literal_words(script).unwrap_or_default();
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    verbs.iter().any(|verb| {
+        let start: Vec<&str> = ["stib"].into_iter().chain(verb.split(' ')).collect();
+        words.starts_with(&start)
+    })
+}
+
+/// The words of `script`, unless it has an operator, an expansion, a pattern or a comment.
+fn literal_words(script: &str) -> Option<Vec<String>> {
+    let (mut quote, mut characters) = (None, script.chars());
+    while let Some(character) = characters.next() {
+        match (quote, character) {
+            (Some(open), _) if character == open => quote = None,
+            (Some('"'), '$' | '`' | '\\' | '!') => return None,
+            (Some(_), _) => {}
+            (None, '\'' | '"') => quote = Some(character),
+            (None, '\\') if characters.next() == Some('\'') => {}
+            (None, _) if character.is_ascii_alphanumeric() || " -_./:=,@%+".contains(character) => {
+            }
+            (None, _) => return None,
+        }
+    }
+    shlex::split(script)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_single_harmless_command_is_known() {
+        for script in [
+            "stib monitor list",
+            " stib  cards get '#905' --json",
+            "stib monitor watch-card STIB-12 --until=done --description \"a; b\"",
+            r"stib why 'it'\''s $HOME'",
+        ] {
+            assert!(is_one_of(script, HARMLESS_VERBS), "{script}");
+        }
+    }
+
+    #[test]
+    fn anything_more_is_not() {
+        for script in [
+            "stib",
+            "stib monitor add --cmd true",
+            "stib monitor add --cmd true --description --help",
+            "stib monitor listing",
+            "stib 'monitor list'",
+            "stib run hello",
+            "stib answer 1 allow",
+            "./stib status",
+            "PATH=. stib status",
+            "stib status; id",
+            "stib status && id",
+            "stib status | sh",
+            "stib status\nid",
+            "stib status >file",
+            "stib why $(id)",
+            "stib why \"`id`\"",
+            "stib why \"\\\"'\"; id #'",
+            "stib why #'\nid\n'",
+            "stib why \\\\'; id; \\\\'",
+            "stib why *",
+            "stib why 'open",
+        ] {
+            assert!(!is_one_of(script, HARMLESS_VERBS), "{script}");
+        }
+    }
+}

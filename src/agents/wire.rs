@@ -1,0 +1,35 @@
+//! JSON lines, and JSON-RPC over them. Reading is lenient: what is missing or odd counts as empty.
+
+use serde_json::Value;
+
+use super::{Action, Session};
+use crate::model::agent::EntryKind;
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn list(value: &Value) -> impl Iterator<Item = &Value> + Clone {
+    value.as_array().into_iter().flatten()
+}
+
+/// The text of a message's content, which is a string or a list of blocks.
+pub fn content_text(content: &Value) -> String {
+    let blocks = list(content).map(|block| &block["text"]);
+    blocks.chain([content]).map(text).collect()
+}
+
+impl Session {
+    /// The message on a line. Anything else that an agent prints is kept for a person to read.
+    pub(super) fn read(&mut self, line: &str) -> Option<Value> {
+        let message = serde_json::from_str(line).ok().filter(Value::is_object);
+        if message.is_none() {
+            self.stream(EntryKind::Stderr, line);
+        }
+        message
+    }
+
+    pub(super) fn write(&mut self, message: &Value) {
+        self.act(Action::Write(format!("{message}\n")));
+    }
+}

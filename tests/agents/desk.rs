@@ -1,0 +1,116 @@
+//! A person who has one real agent, a mock model and a daemon.
+
+use std::ops::Deref;
+
+use serde_json::Value;
+
+use crate::model::{Model, tools};
+use crate::real_agents::{RealAgent, with_tools};
+use crate::shell::{Shell, eventually, quote};
+use crate::standalone::Standalone;
+
+/// Arms a monitor that prints `~/news` once, whenever that is written.
+pub const ARM: &str = "stib monitor add --cmd 'sh ../news.sh' --interval 2s --description 'the news' --allow-unsandboxed";
+
+pub struct Desk {
+    pub agent: RealAgent,
+    pub model: Model,
+    shell: Shell,
+    _daemon: Standalone,
+}
+
+impl Desk {
+    pub fn new(agent: RealAgent) -> Self {
+        Self::with(agent, "")
+    }
+
+    pub fn with(agent: RealAgent, settings: &str) -> Self {
+        let stib = Standalone::with(settings);
+        let shell = with_tools(&stib, &tools());
+        let model = Model::start(&shell, 0);
+        agent.set_up(&shell, &model);
+        shell.write("~/news.sh", "! mv ~/news ~/read 2>/dev/null || cat ~/read");
+        Self {
+            agent,
+            model,
+            shell,
+            _daemon: stib,
+        }
+    }
+
+    #[track_caller]
+    pub fn begin(&self, prompt: &str, options: &str) -> i64 {
+        self.begin_with(prompt, options, "")
+    }
+
+    #[track_caller]
+    pub fn begin_with(&self, prompt: &str, options: &str, agent_arguments: &str) -> i64 {
+        let (prompt, agent) = (quote(prompt), self.agent.run_options());
+        let run = format!("run {prompt} {options} {agent} {agent_arguments}");
+        self.stib(&run)["id"].as_i64().unwrap()
+    }
+
+    /// Sends a message, and gives the card once it has stopped or needs a person.
+    #[track_caller]
+    pub fn say(&self, card: i64, text: &str) -> Value {
+        self.stib(&format!("send {card} {}", quote(text)));
+        self.wait(card, "stopped")
+    }
+
+    #[track_caller]
+    pub fn answer(&self, card: i64, words: &str) -> Value {
+        self.stib(&format!("answer {card} {words}"));
+        self.wait(card, "stopped")
+    }
+
+    /// Queues one event on the card.
+    #[track_caller]
+    pub fn raise(&self, card: i64, line: &str) {
+        self.monitor(card, &format!("echo {}", quote(line)), "--once");
+    }
+
+    /// The processes that carry the card's variable: its agent, and all that that started.
+    pub fn agent_processes(&self, card: i64) -> String {
+        let find = format!(
+            "grep -lzxF \"STIB_SOCKET=$STIB_SOCKET\" /proc/[0-9]*/environ | xargs -r grep -lzx STIB_CARD={card} | cut -d/ -f3"
+        );
+        self.try_run(&find).out.replace('\n', " ").trim().into()
+    }
+
+    /// The request that carried a follow-up with `line`, as opposed to one that only names it.
+    #[track_caller]
+    pub fn await_follow_up(&self, line: &str) -> Value {
+        eventually(|| self.follow_ups_with(line).pop().ok_or(line))
+    }
+
+    pub fn follow_ups_with(&self, line: &str) -> Vec<Value> {
+        let mut requests = self.model.requests_with(&format!("\n| {line}\n"));
+        requests.retain(|request| request["tools"][0].is_string());
+        requests
+    }
+}
+
+impl Deref for Desk {
+    type Target = Shell;
+
+    fn deref(&self) -> &Shell {
+        &self.shell
+    }
+}
+
+impl Drop for Desk {
+    fn drop(&mut self) {
+        let cards =
+            "for card in $(stib cards list --json | grep -o '\"id\": *[0-9]*' | tr -dc '0-9\\n')";
+        if std::thread::panicking() {
+            let logs = self.try_run(&format!("{cards}; do stib logs $card; done"));
+            eprintln!("{}", logs.out);
+        }
+        self.try_run(&format!("{cards}; do stib stop $card; done"));
+    }
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("no text: {value}"))
+}

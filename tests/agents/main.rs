@@ -1,0 +1,16 @@
+//! The hosts of real agent programs. Each test has a standalone daemon and a mock model of its own.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/model.rs"]
+mod model;
+#[path = "../support/real_agents.rs"]
+mod real_agents;
+#[path = "../support/shell.rs"]
+mod shell;
+#[path = "../support/standalone.rs"]
+mod standalone;
+
+mod claude_background;
+mod claude_requests;
+mod conformance;
+mod desk;

@@ -1,0 +1,97 @@
+//! Each real agent program, set up in a person's home to talk to the mock model.
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+use serde_json::json;
+
+use crate::model::Model;
+use crate::shell::Shell;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RealAgent {
+    Claude,
+    /// Its home must be outside the temporary folder, where it refuses to put its helpers.
+    Codex,
+    Pi,
+    Opencode,
+    ClaudeAcp,
+}
+
+impl RealAgent {
+    /// Writes the agent's own settings, and adds its variables to `~/.config/stib/env`. Each agent
+    /// that can ask for approval is set to, as on a fresh account.
+    pub fn set_up(self, shell: &Shell, model: &Model) {
+        let url = format!("http://127.0.0.1:{}", model.port);
+        let variables = match self {
+            Self::Claude | Self::ClaudeAcp => {
+                let settings = json!({"permissions": {"defaultMode": "default"}});
+                shell.write("~/.claude/settings.json", &settings.to_string());
+                model.claude_variables()
+            }
+            Self::Codex => {
+                shell.write("~/.codex/config.toml", &codex_settings(&url));
+                "MOCK_KEY=dummy\n".into()
+            }
+            Self::Pi => {
+                let mock = json!({"baseUrl": url, "api": "anthropic-messages", "apiKey": "dummy", "models": [{"id": "m1"}]});
+                let models = json!({"providers": {"mock": mock}});
+                shell.write("~/.pi/agent/models.json", &models.to_string());
+                let settings = json!({"defaultProvider": "mock", "defaultModel": "m1", "retry": {"enabled": false}});
+                shell.write("~/.pi/agent/settings.json", &settings.to_string());
+                "PI_OFFLINE=1\nPI_TELEMETRY=0\n".into()
+            }
+            Self::Opencode => {
+                shell.write("~/.config/opencode/opencode.json", &opencode_settings(&url));
+                "AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD SHARE CLAUDE_CODE"
+                    .split(' ')
+                    .map(|feature| format!("OPENCODE_DISABLE_{feature}=1\n"))
+                    .collect()
+            }
+        };
+        let script = "umask 077; mkdir -p ~/.config/stib && cat >>~/.config/stib/env";
+        assert_eq!(shell.feed(script, variables.as_bytes()).code, 0);
+    }
+
+    /// The end of a `stib run` line that chooses this agent. Its own arguments may follow.
+    pub fn run_options(self) -> &'static str {
+        match self {
+            Self::Claude => "--agent claude --",
+            Self::Codex => "--agent codex --",
+            Self::Pi => "--agent pi --",
+            Self::Opencode => "--agent acp -- opencode acp",
+            Self::ClaudeAcp => "--agent acp -- claude-agent-acp",
+        }
+    }
+}
+
+/// The same person, with the real programs in `tools` on PATH.
+pub fn with_tools(shell: &Shell, tools: &std::path::Path) -> Shell {
+    shell.after(&format!("PATH={}/bin:$PATH", tools.display()))
+}
+
+fn codex_settings(url: &str) -> String {
+    format!(
+        "model = 'mock'
+model_provider = 'mock'
+
+[model_providers.mock]
+name = 'mock'
+base_url = '{url}/v1'
+wire_api = 'responses'
+env_key = 'MOCK_KEY'
+request_max_retries = 0
+stream_max_retries = 0
+"
+    )
+}
+
+fn opencode_settings(url: &str) -> String {
+    let options = json!({"baseURL": format!("{url}/v1"), "apiKey": "dummy"});
+    json!({
+        "model": "anthropic/m1",
+        "small_model": "anthropic/m1",
+        "enabled_providers": ["anthropic"],
+        "provider": {"anthropic": {"options": options, "models": {"m1": {}}}},
+        "permission": {"bash": "ask"},
+    })
+    .to_string()
+}
