@@ -1,9 +1,225 @@
-//! Watches one target on GitHub for all of one person's watches on it.
+//! Watches one target on GitHub for all of one person's watches on it. It ends, with its `gh`, as
+//! soon as the daemon goes away: the next one starts from the last checkpoint.
 
+use std::collections::BTreeSet;
 use std::io;
+use std::os::fd::BorrowedFd;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use crate::api::workers::Pass;
+use serde_json::{Value, json};
+use signal_hook::consts::SIGTERM;
 
-pub fn serve(_: &Pass) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
+use super::link::Link;
+use super::pipes::Inlet;
+use super::surroundings;
+use crate::actions::client::{Answers, Client};
+use crate::actions::gh::Gh;
+use crate::actions::machine::{Attendant, Machine};
+use crate::actions::record::{Details, End, Ending, Progress, Watcher};
+use crate::actions::report;
+use crate::actions::resolve::Problem;
+use crate::actions::settings::Settings;
+use crate::actions::storage::LogHome;
+use crate::actions::target::Target;
+use crate::actions::watch::follow;
+use crate::actions::world::Stopped;
+use crate::api::workers::{Down, Pass, PollOrder, Subscription, Up};
+use crate::model::actions::{ActionsProgress, PROGRESS_BYTES, PollReport, watch_id};
+use crate::model::environment::Environment;
+use crate::model::ids::WaitId;
+use crate::sys::clock::wall_time;
+use crate::sys::paths;
+
+/// Each for the details and the checkpoint, which leaves room for the summary.
+const PART_BYTES: usize = PROGRESS_BYTES / 2 - 4096;
+
+struct Poller {
+    link: Link,
+    terminations: Inlet,
+    order: Option<PollOrder>,
+    settled: BTreeSet<WaitId>,
+    /// The last progress and the notices that still hold, for a watch that joins.
+    news: Vec<PollReport>,
+    is_leaving: bool,
+}
+
+pub fn serve(pass: &Pass) -> io::Result<()> {
+    let mut poller = Poller {
+        link: Link::default(),
+        terminations: Inlet::of_signals(&[SIGTERM])?,
+        order: None,
+        settled: BTreeSet::new(),
+        news: Vec::new(),
+        is_leaving: false,
+    };
+    poller.link.connect(pass, String::new())?;
+    let mut answers = Answers::new();
+    while !poller.is_leaving {
+        let Some(mut order) = poller
+            .order
+            .clone()
+            .filter(|_| !poller.unsettled().is_empty())
+        else {
+            poller.attend(&[], None);
+            continue;
+        };
+        // What was seen for watches that are over is nothing that the others saw.
+        if !poller.settled.is_empty() {
+            order.checkpoint = Value::Null;
+        }
+        let served = poller.unsettled();
+        let ending =
+            watch(&order, pass, &mut answers, &mut poller).unwrap_or_else(|error| Ending {
+                end: End::Failed(Problem::new("CONFIG_INVALID", error.to_string())),
+                details: serde_json::from_value(order.target.clone())
+                    .map(|target| Details::of(&target))
+                    .unwrap_or_default(),
+                folder: None,
+                since: wall_time(),
+            });
+        if ending.end != End::Stopped {
+            poller.settle(&order.target_key, &served, &ending);
+        }
+    }
+    poller.link.leave()
+}
+
+fn watch(
+    order: &PollOrder,
+    pass: &Pass,
+    answers: &mut Answers,
+    poller: &mut Poller,
+) -> io::Result<Ending> {
+    let target: Target = serde_json::from_value(order.target.clone())?;
+    let variables = surroundings::variables(&order.environment, pass)?;
+    let settings = Settings::load(&paths::config_folder(&|name| variables.get(name).cloned()))?;
+    let logs = LogHome::Lasting {
+        state: state_folder(&variables),
+        keep: settings.keep_logs,
+    };
+    let gh = Gh::new(variables, order.directory.clone());
+    let mut client = Client::new(Machine::new(gh, settings, poller), settings);
+    client.answers = std::mem::take(answers);
+    let checkpoint = serde_json::from_value(order.checkpoint.clone()).ok();
+    let ending = follow(&target, checkpoint, &logs, &mut client);
+    *answers = client.answers;
+    Ok(ending)
+}
+
+fn state_folder(variables: &Environment) -> PathBuf {
+    let chosen = variables
+        .get("XDG_STATE_HOME")
+        .map(Path::new)
+        .filter(|base| base.is_absolute());
+    chosen.map_or_else(paths::state_folder, |base| base.join("stib"))
+}
+
+impl Poller {
+    fn unsettled(&self) -> Vec<Subscription> {
+        let watches = self.order.iter().flat_map(|order| &order.watches);
+        watches
+            .filter(|watch| !self.settled.contains(&watch.id))
+            .cloned()
+            .collect()
+    }
+
+    fn send(&mut self, report: PollReport) {
+        self.is_leaving |= self.link.send(&Up::Polled(report)).is_err();
+    }
+
+    fn attend(&mut self, sources: &[BorrowedFd], until: Option<Instant>) {
+        let mut interests = self.link.interests();
+        for source in sources {
+            interests.read(Some(*source));
+        }
+        let slept = interests.read(self.terminations.fd()).sleep(until);
+        for message in self.link.exchange() {
+            match message {
+                Down::Poll(order) => self.take(order),
+                _ => self.is_leaving = true,
+            }
+        }
+        self.is_leaving |=
+            slept.is_err() || !self.link.is_connected() || self.terminations.read(|_| {});
+    }
+
+    fn take(&mut self, order: PollOrder) {
+        let before = self.unsettled();
+        self.order = Some(order);
+        if self.unsettled().iter().any(|watch| !before.contains(watch)) {
+            self.news
+                .clone()
+                .into_iter()
+                .for_each(|report| self.send(report));
+        }
+    }
+
+    /// A watch that joined too late for this ending is left for another round.
+    fn settle(&mut self, target_key: &str, from_the_start: &[Subscription], ending: &Ending) {
+        self.news.clear();
+        let due = self
+            .unsettled()
+            .into_iter()
+            .filter(|watch| from_the_start.contains(watch) || watch.started_at <= ending.since);
+        // Also those that were stopped meanwhile, so that the next round starts afresh.
+        self.settled
+            .extend(from_the_start.iter().map(|watch| watch.id));
+        for watch in due {
+            let watcher = Watcher {
+                watch_id: watch_id(watch.id),
+                target_key: target_key.into(),
+                input: serde_json::from_value(watch.input).unwrap_or_default(),
+                started_at: watch.started_at,
+            };
+            let record = watcher.record(ending, wall_time());
+            self.settled.insert(watch.id);
+            self.send(PollReport::Settled {
+                watch: watch.id,
+                report: report::report(&record),
+                record: json!(record),
+            });
+        }
+    }
+}
+
+impl Attendant for &mut Poller {
+    fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped> {
+        if !self.is_leaving {
+            self.attend(sources, Some(Instant::now() + limit));
+        }
+        if self.is_leaving {
+            Err(Stopped)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn show(
+        &mut self,
+        Progress {
+            details,
+            checkpoint,
+        }: &Progress,
+    ) {
+        let checkpoint = json!(checkpoint);
+        let progress = PollReport::Progress(ActionsProgress {
+            summary: report::standing(details),
+            details: json!(details.clone().within(PART_BYTES)),
+            checkpoint: if checkpoint.to_string().len() <= PART_BYTES {
+                checkpoint
+            } else {
+                Value::Null
+            },
+        });
+        let notices = details.gates.iter().map(|gate| PollReport::Notice {
+            key: gate.key.clone(),
+            text: report::gate_notice(details, gate),
+        });
+        let news: Vec<PollReport> = [progress].into_iter().chain(notices).collect();
+        let told = std::mem::replace(&mut self.news, news.clone());
+        news.into_iter()
+            .filter(|report| !told.contains(report))
+            .for_each(|report| self.send(report));
+    }
 }

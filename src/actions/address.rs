@@ -1,0 +1,140 @@
+//! Repositories and runs, as people, browsers and git remotes write them.
+
+use std::fmt;
+
+use http::Uri;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+pub const GITHUB: &str = "github.com";
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'/');
+
+/// `text` for use in a URL. gh would otherwise cut it at a `#`, and fill in a `{repo}`.
+pub fn encode(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repo {
+    pub host: String,
+    /// `owner/name`.
+    pub name: String,
+}
+
+impl Repo {
+    pub fn new(host: &str, owner: &str, name: &str) -> Option<Self> {
+        let is_word = |word: &str| {
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+            word.len() <= 253 && word.chars().all(is_plain) && word.chars().any(|c| c != '.')
+        };
+        let host = host.to_ascii_lowercase();
+        let host = match host.as_str() {
+            "www.github.com" | "ssh.github.com" => GITHUB.into(),
+            _ => host,
+        };
+        let name = name.strip_suffix(".git").unwrap_or(name);
+        let is_valid =
+            [host.as_str(), owner, name].into_iter().all(is_word) && !host.starts_with('-');
+        is_valid.then(|| Self {
+            host,
+            name: format!("{owner}/{name}"),
+        })
+    }
+
+    /// Reads `OWNER/REPO`, `HOST/OWNER/REPO`, or the address of a repository.
+    pub fn parse(typed: &str, default_host: &str) -> Option<Self> {
+        if typed.contains(':') {
+            return Self::of_remote(typed);
+        }
+        match segments(typed)[..] {
+            [owner, name] => Self::new(default_host, owner, name),
+            [host, owner, name] => Self::new(host, owner, name),
+            _ => None,
+        }
+    }
+
+    /// Reads a URL, or git's short form `user@host:owner/repo`.
+    pub fn of_remote(url: &str) -> Option<Self> {
+        let url = match url.split_once(':')? {
+            (_, rest) if rest.starts_with("//") => url.to_owned(),
+            (authority, path) if !authority.contains('/') => format!("ssh://{authority}/{path}"),
+            _ => return None,
+        };
+        let uri: Uri = url.parse().ok()?;
+        match segments(uri.path())[..] {
+            [owner, name] => Self::new(uri.host()?, owner, name),
+            _ => None,
+        }
+    }
+
+    /// Equal for all spellings of one repository.
+    pub fn key(&self) -> String {
+        format!("{}/{}", self.host, self.name.to_ascii_lowercase())
+    }
+
+    pub fn api_path(&self, rest: &str) -> String {
+        format!("repos/{}{rest}", self.name)
+    }
+}
+
+impl fmt::Display for Repo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.host.as_str() {
+            GITHUB => write!(f, "{}", self.name),
+            host => write!(f, "{host}/{}", self.name),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RunId {
+    Run(u64),
+    /// Some pages name only one of the run's jobs.
+    OfJob(u64),
+}
+
+/// Reads a run's number, or the address of any of its pages.
+pub fn parse_run(typed: &str) -> Option<(Option<Repo>, RunId)> {
+    if let Some(id) = number(typed.trim_start_matches('#')) {
+        return Some((None, RunId::Run(id)));
+    }
+    let url = typed.split('#').next()?.to_ascii_lowercase();
+    let url = if url.contains("://") {
+        url
+    } else {
+        format!("https://{url}")
+    };
+    let uri: Uri = url.parse().ok()?;
+    if !matches!(uri.scheme_str(), Some("http" | "https")) {
+        return None;
+    }
+    let check = || {
+        uri.query()?
+            .split('&')
+            .find_map(|pair| pair.strip_prefix("check_run_id="))
+    };
+    let (owner, name, id) = match segments(uri.path())[..] {
+        [owner, name, "actions", "runs", id, ..] => (owner, name, RunId::Run(number(id)?)),
+        [owner, name, "runs", job] => (owner, name, RunId::OfJob(number(job)?)),
+        [owner, name, "pull" | "commit", _, "checks"] => {
+            (owner, name, RunId::OfJob(number(check()?)?))
+        }
+        _ => return None,
+    };
+    Some((Some(Repo::new(uri.host()?, owner, name)?), id))
+}
+
+fn number(text: &str) -> Option<u64> {
+    text.parse().ok().filter(|number| *number > 0)
+}
+
+fn segments(path: &str) -> Vec<&str> {
+    path.split('/')
+        .filter(|segment| !segment.is_empty())
+        .collect()
+}

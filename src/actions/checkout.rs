@@ -1,0 +1,88 @@
+//! What the local checkout says about where its commits are built.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::address::{GITHUB, Repo};
+
+pub struct Checkout<'a>(pub &'a Path);
+
+impl Checkout<'_> {
+    pub fn exists(&self) -> bool {
+        self.git(&["rev-parse", "--git-dir"]).is_some()
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Option<String> {
+        self.git(&["rev-parse", "--verify", "--quiet", "HEAD^{commit}"])
+    }
+
+    /// `None` for a detached HEAD.
+    pub fn branch(&self) -> Option<String> {
+        let full = self.git(&["symbolic-ref", "--quiet", "HEAD"])?;
+        full.strip_prefix("refs/heads/").map(String::from)
+    }
+
+    /// Each remote that has a repository's form, on whatever host. The one that `branch` is pushed
+    /// to comes first, and then `origin`.
+    pub fn remotes(&self, branch: Option<&str>) -> Vec<Repo> {
+        let pushed_to = branch.and_then(|branch| {
+            self.git(&[
+                "for-each-ref",
+                "--count=1",
+                "--format=%(push:remotename)",
+                &format!("refs/heads/{branch}"),
+            ])
+        });
+        let listing = self.git(&["remote", "--verbose"]).unwrap_or_default();
+        let mut remotes: Vec<(&str, &str)> = listing
+            .lines()
+            .filter_map(|line| {
+                let mut words = line.split_whitespace();
+                Some((words.next()?, words.next()?))
+            })
+            .collect();
+        remotes.dedup();
+        remotes.sort_by_key(|(name, _)| (Some(*name) != pushed_to.as_deref(), *name != "origin"));
+        let mut repos: Vec<Repo> = Vec::new();
+        for repo in remotes.into_iter().filter_map(|(_, url)| self.repo_at(url)) {
+            if repos.iter().all(|listed| listed.key() != repo.key()) {
+                repos.push(repo);
+            }
+        }
+        repos
+    }
+
+    /// Sees through a `Host` alias in ssh's configuration, as people with two accounts have.
+    fn repo_at(&self, url: &str) -> Option<Repo> {
+        let repo = Repo::of_remote(url)?;
+        if repo.host == GITHUB || url.starts_with("http") {
+            return Some(repo);
+        }
+        let settings = self
+            .output("ssh", &["-G", "--", &repo.host])
+            .unwrap_or_default();
+        let host = settings
+            .lines()
+            .find_map(|line| line.strip_prefix("hostname "));
+        host.and_then(|host| Repo::parse(&repo.name, host))
+            .or(Some(repo))
+    }
+
+    fn git(&self, arguments: &[&str]) -> Option<String> {
+        self.output("git", arguments)
+    }
+
+    fn output(&self, program: &str, arguments: &[&str]) -> Option<String> {
+        let output = Command::new(program)
+            .args(arguments)
+            .current_dir(self.0)
+            .stdin(Stdio::null())
+            .output()
+            .ok()?;
+        output
+            .status
+            .success()
+            .then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+}

@@ -1,0 +1,81 @@
+//! A person's `actions.toml`: the times and counts that a watch goes by.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use crate::model::time::parse_duration;
+use crate::sys::Context;
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    #[serde(deserialize_with = "positive")]
+    pub fast_interval: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub fast_period: Duration,
+    #[serde(deserialize_with = "positive")]
+    pub slow_interval: Duration,
+    #[serde(deserialize_with = "positive")]
+    pub request_timeout: Duration,
+    #[serde(deserialize_with = "positive")]
+    pub log_timeout: Duration,
+    pub errors_in_a_row: u32,
+    /// How long the network may take to come up after a boot or a suspend.
+    #[serde(deserialize_with = "duration")]
+    pub wake_grace: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub first_run_wait: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub failure_grace: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub stalled_after: Duration,
+    /// How long a card's whole logs are kept.
+    #[serde(deserialize_with = "positive")]
+    pub keep_logs: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let seconds = Duration::from_secs;
+        Self {
+            fast_interval: seconds(3),
+            fast_period: seconds(60),
+            slow_interval: seconds(15),
+            request_timeout: seconds(30),
+            log_timeout: seconds(300),
+            errors_in_a_row: 5,
+            wake_grace: seconds(120),
+            first_run_wait: seconds(90),
+            failure_grace: seconds(5),
+            stalled_after: seconds(600),
+            keep_logs: seconds(30 * 24 * 3600),
+        }
+    }
+}
+
+impl Settings {
+    pub fn load(config_folder: &Path) -> io::Result<Self> {
+        let file = config_folder.join("actions.toml");
+        let text = match std::fs::read_to_string(&file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+            text => text.context(file.display())?,
+        };
+        toml::from_str(&text)
+            .map_err(io::Error::other)
+            .context(file.display())
+    }
+}
+
+fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    parse_duration(&String::deserialize(input)?).map_err(Error::custom)
+}
+
+fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    Some(duration(input)?)
+        .filter(|duration| duration.as_millis() > 0)
+        .ok_or_else(|| Error::custom("must be at least 1ms"))
+}

@@ -1,0 +1,60 @@
+//! The live view. `rows` chooses what to show, for terminals and for Pi alike; `draw` fits it to a
+//! terminal.
+
+pub mod draw;
+pub mod rows;
+pub mod symbols;
+
+use serde::Serialize;
+
+use symbols::Symbols;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tone {
+    #[default]
+    Plain,
+    Dim,
+    Active,
+    Good,
+    Bad,
+    Notable,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row {
+    pub depth: usize,
+    /// A symbol, or the frames of a spinner.
+    pub mark: Vec<&'static str>,
+    /// Of the mark, and where there is none, of the text.
+    pub tone: Tone,
+    pub text: String,
+    pub is_heading: bool,
+    /// Follows the text, and is the first to give way.
+    pub detail: String,
+    /// The Unix time in milliseconds that a running clock counts from.
+    pub since_ms: Option<i64>,
+    /// What a stopped clock shows.
+    pub took_ms: Option<i64>,
+    /// Goes on in the next line instead of being cut.
+    pub wraps: bool,
+}
+
+/// One watch, ready to draw.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Panel {
+    pub title: String,
+    pub rows: Vec<Row>,
+    pub footer: String,
+    pub tone: Tone,
+    pub symbols: &'static Symbols,
+}
+
+impl Panel {
+    /// Whether it changes with the time alone.
+    pub fn is_moving(&self) -> bool {
+        self.rows.iter().any(|row| row.mark.len() > 1)
+    }
+}
