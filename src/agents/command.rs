@@ -1,7 +1,8 @@
 //! The `command` agent: any program, run once for each turn with the message on stdin.
 
 use super::briefing::briefing;
-use super::{Action, Agent, Prompt, Session, obituary};
+use super::failures::obituary;
+use super::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
 use crate::model::agent::{AgentSpec, Answer, Ending, EntryKind};
 use crate::model::limits::REPLY_BYTES;
@@ -49,10 +50,10 @@ impl Agent for Script {
         session.stream(EntryKind::Reply, line);
     }
 
-    fn exited(&mut self, exit: &Exit, last_words: Option<String>, session: &mut Session) {
+    fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session) {
         let ending = match exit {
             Exit::Status(0) => Ending::Success,
-            _ => Ending::Error(obituary(&self.spec.program, exit, last_words)),
+            _ => Ending::Error(obituary(&self.spec.program, exit, stderr)),
         };
         session.end_turn(true, ending, std::mem::take(&mut self.reply));
     }

@@ -1,10 +1,15 @@
 //! Each agent's protocol, turned into one vocabulary. These do no I/O: a host feeds them lines and
 //! performs the actions that they ask for.
 
+mod acp;
 pub mod briefing;
 mod claude;
+mod codex;
 mod command;
+mod failures;
+mod pi;
 mod requests;
+mod rpc;
 pub mod verbs;
 mod wire;
 
@@ -26,12 +31,16 @@ pub trait Agent {
     fn abandon(&mut self, _task: &str, _session: &mut Session) {}
     /// A line of the process's stdout.
     fn heard(&mut self, line: &str, session: &mut Session);
-    fn exited(&mut self, exit: &Exit, last_words: Option<String>, session: &mut Session);
+    /// `stderr` is the end of what the process wrote there.
+    fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session);
 }
 
 pub fn for_assignment(assignment: &Assignment) -> Box<dyn Agent> {
     match assignment.setup.agent.kind {
         AgentKind::Claude => Box::new(claude::Claude::new(assignment)),
+        AgentKind::Codex => Box::new(codex::Codex::new(assignment)),
+        AgentKind::Pi => Box::new(pi::Pi::new(assignment)),
+        AgentKind::Acp => Box::new(acp::Acp::new(assignment)),
         AgentKind::Command => Box::new(command::Script::new(assignment)),
     }
 }
@@ -123,6 +132,13 @@ impl Session {
         self.transcribe(EntryKind::Note, note);
     }
 
+    fn note_unsent_reason(&mut self, agent: &str, answer: &Answer) {
+        if let Answer::Deny(Some(_)) = answer {
+            let note = format!("{agent} takes no reason with a refusal. `stib send` can give it");
+            self.transcribe(EntryKind::Note, note);
+        }
+    }
+
     /// Transcribes a line of plain output, in one entry with those that came along with it.
     pub fn stream(&mut self, kind: EntryKind, line: &str) {
         match self.actions.back_mut() {
@@ -134,20 +150,4 @@ impl Session {
             _ => self.transcribe(kind, line.into()),
         }
     }
-}
-
-/// How a program ended, with the last line of its stderr.
-fn obituary(program: &str, exit: &Exit, last_words: Option<String>) -> String {
-    let last_words = last_words
-        .map(|words| format!(": {words}"))
-        .unwrap_or_default();
-    format!("{program} ended ({exit}){last_words}")
-}
-
-/// For an agent that does not understand what Stib asks of it.
-fn mismatch(agent: &str, tested_version: &str, why: &str) -> String {
-    format!(
-        "{agent} may be too old or too new for this Stib, which is tested with {tested_version}. \
-         Check its arguments, or update the older of the two. It said: {why}"
-    )
 }

@@ -1,5 +1,6 @@
-//! JSON lines, and JSON-RPC over them. Reading is lenient: what is missing or odd counts as empty.
+//! JSON lines. Reading is lenient: what is missing or of another type counts as empty.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Action, Session};
@@ -11,6 +12,10 @@ pub fn text(value: &Value) -> &str {
 
 pub fn list(value: &Value) -> impl Iterator<Item = &Value> + Clone {
     value.as_array().into_iter().flatten()
+}
+
+pub fn unix_time(seconds: &Value) -> Option<Timestamp> {
+    Timestamp::from_second(seconds.as_i64()?).ok()
 }
 
 /// The text of a message's content, which is a string or a list of blocks.

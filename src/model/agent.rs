@@ -10,19 +10,34 @@ use super::limits::{
 use super::refusal::Refusal;
 use super::text::{clean, clean_line, count, cut, shorten};
 
+/// The longest path that Linux takes.
+const CONVERSATION_BYTES: usize = 4096;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AgentKind {
     Claude,
+    Codex,
+    Pi,
+    Acp,
     Command,
 }
 
 impl AgentKind {
-    pub const ALL: [Self; 2] = [Self::Claude, Self::Command];
+    pub const ALL: [Self; 5] = [
+        Self::Claude,
+        Self::Codex,
+        Self::Pi,
+        Self::Acp,
+        Self::Command,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Pi => "pi",
+            Self::Acp => "acp",
             Self::Command => "command",
         }
     }
@@ -30,8 +45,8 @@ impl AgentKind {
     /// The program that this kind runs unless told otherwise.
     pub fn usual_program(self) -> Option<&'static str> {
         match self {
-            Self::Claude => Some("claude"),
-            Self::Command => None,
+            Self::Claude | Self::Codex | Self::Pi => Some(self.name()),
+            Self::Acp | Self::Command => None,
         }
     }
 }
@@ -49,6 +64,15 @@ pub struct AgentSpec {
 }
 
 impl AgentSpec {
+    /// The last value that the arguments give to `flag`.
+    pub fn value_of(&self, flag: &str) -> Option<&str> {
+        let mut backwards = self.args.iter().enumerate().rev();
+        backwards.find_map(|(at, argument)| match argument.strip_prefix(flag)? {
+            "" => self.args.get(at + 1).map(String::as_str),
+            rest => rest.strip_prefix('='),
+        })
+    }
+
     pub fn check(&self) -> Result<(), Refusal> {
         let words = [self.program.as_str(), &self.args.join(" ")].join(" ");
         Refusal::unless_within("agent's command line", &words, COMMAND_BYTES)?;
@@ -219,7 +243,9 @@ impl Snapshot {
     /// A host belongs to its user, so its word that the text is clean and bounded is not enough.
     pub fn made_safe(mut self) -> Self {
         let label = |text: &mut String| *text = shorten(text, LABEL_CHARS);
-        self.conversation.iter_mut().for_each(label);
+        // It may be a path, which would name another file if it were tidied.
+        self.conversation
+            .take_if(|name| name.len() > CONVERSATION_BYTES || *name != clean_line(name));
         self.background.tasks.truncate(BACKGROUND_TASKS);
         for task in &mut self.background.tasks {
             label(&mut task.id);

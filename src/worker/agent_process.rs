@@ -90,13 +90,9 @@ impl AgentProcess {
         lines
     }
 
-    /// The last line of its stderr.
-    pub fn last_words(&mut self) -> Option<String> {
-        std::mem::take(&mut self.last_words)
-            .into_text()
-            .lines()
-            .last()
-            .map(String::from)
+    /// The end of its stderr.
+    pub fn last_words(&mut self) -> String {
+        std::mem::take(&mut self.last_words).into_text()
     }
 
     pub fn terminate(&self) {

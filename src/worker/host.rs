@@ -37,7 +37,7 @@ struct Host<'a> {
     reported: Option<Snapshot>,
     /// The last is the agent's. Earlier ones have exited, and left children that hold their pipes.
     processes: Vec<AgentProcess>,
-    conversation_lock: Option<UnixDatagram>,
+    conversation_lock: Option<(String, UnixDatagram)>,
     leave_by: Option<Instant>,
 }
 
@@ -131,7 +131,12 @@ impl Host<'_> {
             (Down::Order(HostOrder::Abandon { task }), Some(agent)) => {
                 agent.abandon(&task, &mut self.session);
             }
-            (Down::Assign(assignment), _) if is_new => {
+            (Down::Assign(mut assignment), _) if is_new => {
+                // Some protocols name the directory. If there is none, the start will say so.
+                let directory = &mut assignment.setup.directory;
+                if let Ok(found) = surroundings::directory(directory, &assignment.fallback) {
+                    *directory = found;
+                }
                 let agent = agents::for_assignment(&assignment);
                 self.work = Some((assignment, agent));
             }
@@ -178,7 +183,7 @@ impl Host<'_> {
             pass_on(process.read(), self.work.as_mut(), &mut self.session);
             if let Some((_, agent)) = &mut self.work {
                 let exit = Exit::of(status.exit_status(), status.terminating_signal());
-                agent.exited(&exit, process.last_words(), &mut self.session);
+                agent.exited(&exit, &process.last_words(), &mut self.session);
             }
         }
     }
@@ -213,6 +218,12 @@ impl Host<'_> {
     }
 
     fn act(&mut self) -> io::Result<()> {
+        if !self.session.snapshot.spent
+            && let Err(error) = self.lock_conversation()
+        {
+            self.session
+                .give_up(format!("cannot start the agent: {error}"));
+        }
         while let Some(action) = self.session.actions.pop_front() {
             match (action, self.processes.last_mut()) {
                 (Action::Transcribe(kind, text), _) => {
@@ -246,7 +257,6 @@ impl Host<'_> {
     }
 
     fn start(&mut self, arguments: &[String], more: &[(&str, String)]) -> io::Result<AgentProcess> {
-        self.lock_conversation()?;
         let (assignment, _) = self.work.as_ref().ok_or(io::ErrorKind::NotFound)?;
         let setup = &assignment.setup;
         let directory = surroundings::directory(&setup.directory, &assignment.fallback)?;
@@ -265,12 +275,14 @@ impl Host<'_> {
     /// The daemon gives a card one host. This also keeps out another daemon's, as with a copied
     /// database. An abstract socket is a lock that leaves no file.
     fn lock_conversation(&mut self) -> io::Result<()> {
-        if let (None, Some(conversation)) =
-            (&self.conversation_lock, &self.session.snapshot.conversation)
+        let held = self.conversation_lock.as_ref().map(|(name, _)| name);
+        if let Some(conversation) = &self.session.snapshot.conversation
+            && held != Some(conversation)
         {
             let name = format!("stib/{}/{}", accounts::current(), digest(&[conversation]));
             let lock = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?);
-            self.conversation_lock = Some(lock.context("another process holds the conversation")?);
+            let lock = lock.context("another process holds the conversation")?;
+            self.conversation_lock = Some((conversation.clone(), lock));
         }
         Ok(())
     }
@@ -294,7 +306,10 @@ fn pass_on(
 ) {
     for line in lines {
         match (line, &mut work) {
-            (Line::Stdout(line), Some((_, agent))) => agent.heard(&line, session),
+            (Line::Stdout(line), Some((_, agent))) if !session.snapshot.spent => {
+                agent.heard(&line, session)
+            }
+            (Line::Stdout(_), Some(_)) => {}
             (Line::Stdout(line) | Line::Stderr(line), _) => {
                 session.stream(EntryKind::Stderr, &line)
             }

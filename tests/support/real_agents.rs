@@ -51,6 +51,15 @@ impl RealAgent {
         assert_eq!(shell.feed(script, variables.as_bytes()).code, 0);
     }
 
+    /// The line that has the mock run `command` as this agent is told to run `stib`.
+    pub fn run_stib(self, command: &str) -> String {
+        let call = json!({"cmd": command, "sandbox_permissions": "require_escalated", "justification": "to reach Stib"});
+        match self {
+            Self::Codex => format!("TOOL: exec_command {call}"),
+            _ => format!("RUN: {command}"),
+        }
+    }
+
     /// The end of a `stib run` line that chooses this agent. Its own arguments may follow.
     pub fn run_options(self) -> &'static str {
         match self {

@@ -7,14 +7,18 @@ mod requests;
 
 use serde_json::{Value, json};
 
+use super::failures::Tested;
 use super::requests::Requests;
-use super::wire::text;
-use super::{Action, Agent, Prompt, Session, mismatch, obituary};
+use super::wire::{list, text};
+use super::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending};
 use crate::model::run::Exit;
 
-const TESTED_VERSION: &str = "2.1.358";
+const TESTED: Tested = Tested {
+    name: "Claude Code",
+    version: "2.1.358",
+};
 
 pub struct Claude {
     program: String,
@@ -75,6 +79,9 @@ impl Claude {
 
     fn system(&mut self, message: &Value, session: &mut Session) {
         match text(&message["subtype"]) {
+            "init" if !tracks_messages(message) => {
+                session.give_up(TESTED.mismatch("it does not say which message a turn answers"));
+            }
             "init" => {
                 self.release_result(session);
                 session.snapshot.busy = true;
@@ -206,24 +213,21 @@ impl Agent for Claude {
         session.snapshot.request = self.requests.first();
     }
 
-    fn exited(&mut self, exit: &Exit, last_words: Option<String>, session: &mut Session) {
+    fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session) {
         self.release_result(session);
         match self.prompt.take() {
             Some((prompt, _)) if std::mem::take(&mut self.must_start_over) => {
-                session.note_lost_conversation("Claude Code");
+                session.note_lost_conversation(TESTED.name);
                 (self.resumes, self.is_started) = (false, false);
                 self.prompt(prompt, session);
             }
-            _ if last_words
-                .as_ref()
-                .is_some_and(|words| words.contains("unknown option")) =>
-            {
-                let why = last_words.unwrap_or_default();
-                session.give_up(mismatch("Claude Code", TESTED_VERSION, &why));
-            }
-            _ => session.give_up(obituary(&self.program, exit, last_words)),
+            _ => session.give_up(TESTED.obituary(&self.program, exit, stderr)),
         }
     }
+}
+
+fn tracks_messages(init: &Value) -> bool {
+    list(&init["capabilities"]).any(|name| text(name).starts_with("msg_lifecycle"))
 }
 
 fn ask(session: &mut Session, request: Value) {

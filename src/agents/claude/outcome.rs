@@ -1,11 +1,10 @@
 //! What Claude Code said and did in a turn, and how that turn ended.
 
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::requests::describe_call;
 use crate::agents::Session;
-use crate::agents::wire::{content_text, list, text};
+use crate::agents::wire::{content_text, list, text, unix_time};
 use crate::model::agent::{Ending, EntryKind};
 
 /// The ending and the reply. A failure's `subtype` can be "success", so that is no guide.
@@ -27,8 +26,7 @@ pub fn of_result(result: &Value, allowance: &Value) -> (Ending, String) {
         "prompt_too_long" | "blocking_limit" => Ending::ContextFull(reason),
         _ if is_spent && result["api_error_status"] == 429 => Ending::Quota {
             reason,
-            resets_at: (allowance["resetsAt"].as_i64())
-                .and_then(|seconds| Timestamp::from_second(seconds).ok()),
+            resets_at: unix_time(&allowance["resetsAt"]),
         },
         _ => Ending::Error(reason),
     };

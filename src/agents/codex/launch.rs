@@ -1,0 +1,41 @@
+//! Codex's command line, and the settings of a card's thread.
+
+use serde_json::{Value, json};
+
+use crate::agents::briefing::briefing;
+use crate::agents::wire::text;
+use crate::api::workers::Assignment;
+
+const SANDBOX_ADVICE: &str = "\
+Your sandbox blocks Stib's socket, so run each `stib` command with escalated permissions \
+(sandbox_permissions: require_escalated). Those that read or watch are approved automatically.";
+
+/// The app-server accepts these flags and ignores them, so they become the thread's settings.
+const THREAD_FLAGS: [(&str, [&str; 2]); 3] = [
+    ("model", ["-m", "--model"]),
+    ("sandbox", ["-s", "--sandbox"]),
+    ("approvalPolicy", ["-a", "--ask-for-approval"]),
+];
+
+pub fn arguments(assignment: &Assignment) -> Vec<String> {
+    [&assignment.setup.agent.args[..], &["app-server".into()]].concat()
+}
+
+/// `config` is the person's own, whose instructions the thread's would replace.
+pub fn thread_settings(assignment: &Assignment, config: &Value) -> Value {
+    let theirs = text(&config["developer_instructions"]);
+    let instructions = [theirs, &briefing(assignment), SANDBOX_ADVICE].join("\n\n");
+    let mut settings = json!({
+        "cwd": assignment.setup.directory.to_string_lossy(),
+        "developerInstructions": instructions.trim_start(),
+        // A login shell would reset PATH, and lose `stib` and the person's tools with it.
+        "config": {"allow_login_shell": false},
+    });
+    for (setting, flags) in THREAD_FLAGS {
+        let agent = &assignment.setup.agent;
+        if let Some(value) = flags.iter().find_map(|flag| agent.value_of(flag)) {
+            settings[setting] = value.into();
+        }
+    }
+    settings
+}

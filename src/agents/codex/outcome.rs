@@ -1,0 +1,62 @@
+//! What Codex said and did in a turn, and how that turn ended.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::agents::Session;
+use crate::agents::wire::{content_text, list, text, unix_time};
+use crate::model::agent::{Ending, EntryKind};
+
+pub fn of_turn(turn: &Value, resets_at: Option<Timestamp>) -> Ending {
+    let reason = match (text(&turn["status"]), turn["error"]["message"].as_str()) {
+        ("completed", _) => return Ending::Success,
+        (_, Some(message)) => message.to_owned(),
+        (status, None) => format!("Codex ended the turn as \"{status}\""),
+    };
+    match text(&turn["error"]["codexErrorInfo"]) {
+        "usageLimitExceeded" => Ending::Quota { reason, resets_at },
+        "contextWindowExceeded" => Ending::ContextFull(reason),
+        _ => Ending::Error(reason),
+    }
+}
+
+/// When the last of the account's spent windows starts anew.
+pub fn quota_reset(limits: &Value) -> Option<Timestamp> {
+    [&limits["primary"], &limits["secondary"]]
+        .into_iter()
+        .filter(|window| window["usedPercent"].as_f64() >= Some(100.0))
+        .filter_map(|window| unix_time(&window["resetsAt"]))
+        .max()
+}
+
+pub fn transcribe_start(item: &Value, session: &mut Session) {
+    let call = match text(&item["type"]) {
+        "commandExecution" => text(&item["command"]).into(),
+        "mcpToolCall" => format!("{}: {}", text(&item["tool"]), item["arguments"]),
+        _ => return,
+    };
+    session.transcribe(EntryKind::Tool, call);
+}
+
+pub fn transcribe_end(item: &Value, session: &mut Session) {
+    let (kind, words) = match text(&item["type"]) {
+        "agentMessage" | "plan" => (EntryKind::Reply, text(&item["text"]).into()),
+        "commandExecution" => (
+            EntryKind::ToolResult,
+            text(&item["aggregatedOutput"]).into(),
+        ),
+        "mcpToolCall" => (
+            EntryKind::ToolResult,
+            content_text(&item["result"]["content"]),
+        ),
+        "fileChange" => (EntryKind::Tool, describe_edit(item)),
+        _ => return,
+    };
+    session.transcribe(kind, words);
+}
+
+pub fn describe_edit(item: &Value) -> String {
+    let changes = list(&item["changes"])
+        .map(|change| format!("Edit {}\n{}", text(&change["path"]), text(&change["diff"])));
+    changes.collect::<Vec<_>>().join("\n")
+}

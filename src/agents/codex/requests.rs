@@ -1,0 +1,90 @@
+//! Codex's approvals and questions.
+
+use serde_json::{Map, Value, json};
+
+use super::outcome::describe_edit;
+use crate::agents::requests::Asking;
+use crate::agents::verbs::is_one_of;
+use crate::agents::wire::{list, text};
+use crate::model::agent::Answer;
+
+const COMMAND: &str = "item/commandExecution/requestApproval";
+const EDIT: &str = "item/fileChange/requestApproval";
+const PERMISSIONS: &str = "item/permissions/requestApproval";
+const QUESTIONS: &str = "item/tool/requestUserInput";
+const MCP: &str = "mcpServer/elicitation/request";
+
+/// The model may name the shell, so it has to be one that the model cannot have written.
+const SHELL_FOLDERS: [&str; 3] = ["/bin", "/usr/bin", "/usr/local/bin"];
+const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
+
+/// Whether this asks to run one of `verbs` outside the sandbox, and for nothing else.
+pub fn is_unprompted(method: &str, params: &Value, verbs: &[&str]) -> bool {
+    let words = shlex::split(text(&params["command"])).unwrap_or_default();
+    let [shell, flag, script] = &words[..] else {
+        return false;
+    };
+    let (folder, shell) = shell.rsplit_once('/').unwrap_or_default();
+    method == COMMAND
+        && (params["kind"] == "command" || params["kind"].is_null())
+        && params["additionalPermissions"].is_null()
+        && params["networkApprovalContext"].is_null()
+        && SHELL_FOLDERS.contains(&folder)
+        && SHELLS.contains(&shell)
+        && ["-c", "-lc"].contains(&flag.as_str())
+        && is_one_of(script, verbs)
+}
+
+/// `None` for a request that a person cannot answer through Stib.
+pub fn asking(method: &str, params: &Value, edit: &Value) -> Option<Asking> {
+    let wants_a_form = (params["requestedSchema"]["properties"].as_object())
+        .is_some_and(|fields| !fields.is_empty());
+    let mut lines = vec![match method {
+        QUESTIONS => return Some(Asking::listed_questions(&params["questions"])),
+        COMMAND => format!("Run: {}", text(&params["command"])),
+        EDIT if edit["id"] == params["itemId"] => describe_edit(edit),
+        EDIT => "Edit files".into(),
+        PERMISSIONS => "Widen the sandbox for this turn".into(),
+        MCP if !wants_a_form => text(&params["message"]).into(),
+        _ => return None,
+    }];
+    for (label, field) in [
+        ("In", "cwd"),
+        ("Server", "serverName"),
+        ("Address", "url"),
+        ("Permissions", "permissions"),
+        ("Permissions", "additionalPermissions"),
+        ("Network", "networkApprovalContext"),
+        ("Writing under", "grantRoot"),
+        ("Reason", "reason"),
+    ] {
+        match &params[field] {
+            Value::Null => {}
+            Value::String(words) => lines.push(format!("{label}: {words}")),
+            other => lines.push(format!("{label}: {other}")),
+        }
+    }
+    Some(Asking::approval(lines.join("\n")))
+}
+
+pub fn response(request: &Value, answer: Answer) -> Value {
+    let params = &request["params"];
+    match (text(&request["method"]), answer) {
+        (QUESTIONS, Answer::Reply(replies)) => {
+            let answers: Map<String, Value> = list(&params["questions"])
+                .zip(replies)
+                .map(|(asked, reply)| (text(&asked["id"]).into(), json!({"answers": [reply]})))
+                .collect();
+            json!({"answers": answers})
+        }
+        (QUESTIONS, _) => json!({"answers": {}}),
+        (PERMISSIONS, Answer::Allow) => {
+            json!({"permissions": params["permissions"], "scope": "turn"})
+        }
+        (PERMISSIONS, _) => json!({"permissions": {}, "scope": "turn"}),
+        (MCP, Answer::Allow) => json!({"action": "accept", "content": {}}),
+        (MCP, _) => json!({"action": "decline"}),
+        (_, Answer::Allow) => json!({"decision": "accept"}),
+        (_, _) => json!({"decision": "decline"}),
+    }
+}

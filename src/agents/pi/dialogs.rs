@@ -1,0 +1,33 @@
+//! The dialogs of Pi's extensions. Pi itself asks for no approval.
+
+use serde_json::{Value, json};
+
+use crate::agents::requests::Asking;
+use crate::agents::wire::{list, text};
+use crate::model::agent::Answer;
+
+/// `None` for what only shows something, and expects no answer.
+pub fn asking(dialog: &Value) -> Option<Asking> {
+    let title = text(&dialog["title"]);
+    match text(&dialog["method"]) {
+        "confirm" => Some(Asking::approval(format!(
+            "{title}\n{}",
+            text(&dialog["message"])
+        ))),
+        "select" | "input" | "editor" => {
+            let choices = list(&dialog["options"]).map(|option| (text(option), ""));
+            Some(Asking::questions([(title, choices.collect())]))
+        }
+        _ => None,
+    }
+}
+
+pub fn response(dialog: &Value, answer: Answer) -> Value {
+    let (field, value) = match answer {
+        Answer::Allow => ("confirmed", json!(true)),
+        Answer::Deny(_) if dialog["method"] == "confirm" => ("confirmed", json!(false)),
+        Answer::Deny(_) => ("cancelled", json!(true)),
+        Answer::Reply(replies) => ("value", json!(replies.first())),
+    };
+    json!({"type": "extension_ui_response", "id": dialog["id"], field: value})
+}
