@@ -1,14 +1,15 @@
 //! Holds one card's agent. It outlives the daemon and calls it again, so that a restart of the
 //! daemon interrupts no turn.
 
+mod conversation_lock;
+
 use std::io;
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::{Duration, Instant};
 
 use rustix::process::{WaitOptions, wait};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
+use self::conversation_lock::ConversationLock;
 use super::agent_process::{AgentProcess, Line};
 use super::link::Link;
 use super::pipes::Inlet;
@@ -19,7 +20,7 @@ use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
 use crate::model::agent::{Entry, EntryKind, HostOrder, Snapshot};
 use crate::model::run::{Exit, digest};
 use crate::sys::clock::wall_time;
-use crate::sys::{self, Context, accounts, descendants, paths};
+use crate::sys::{self, Context, descendants, paths};
 
 const FIRST_REDIAL: Duration = Duration::from_millis(50);
 const SLOWEST_REDIAL: Duration = Duration::from_secs(2);
@@ -37,7 +38,7 @@ struct Host<'a> {
     reported: Option<Snapshot>,
     /// The last is the agent's. Earlier ones have exited, and left children that hold their pipes.
     processes: Vec<AgentProcess>,
-    conversation_lock: Option<(String, UnixDatagram)>,
+    conversation_lock: ConversationLock,
     leave_by: Option<Instant>,
 }
 
@@ -56,7 +57,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         session: Session::default(),
         reported: None,
         processes: Vec::new(),
-        conversation_lock: None,
+        conversation_lock: ConversationLock::default(),
         leave_by: None,
     };
     host.link.connect(pass, digest(&[&host.nonce]))?;
@@ -219,7 +220,8 @@ impl Host<'_> {
 
     fn act(&mut self) -> io::Result<()> {
         if !self.session.snapshot.spent
-            && let Err(error) = self.lock_conversation()
+            && let Some(conversation) = &self.session.snapshot.conversation
+            && let Err(error) = self.conversation_lock.hold(conversation)
         {
             self.session
                 .give_up(format!("cannot start the agent: {error}"));
@@ -270,21 +272,6 @@ impl Host<'_> {
             .env(CARD_VARIABLE, assignment.card.to_string())
             .env(NONCE_VARIABLE, &self.nonce);
         AgentProcess::start(&mut command).context(&setup.agent.program)
-    }
-
-    /// The daemon gives a card one host. This also keeps out another daemon's, as with a copied
-    /// database. An abstract socket is a lock that leaves no file.
-    fn lock_conversation(&mut self) -> io::Result<()> {
-        let held = self.conversation_lock.as_ref().map(|(name, _)| name);
-        if let Some(conversation) = &self.session.snapshot.conversation
-            && held != Some(conversation)
-        {
-            let name = format!("stib/{}/{}", accounts::current(), digest(&[conversation]));
-            let lock = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?);
-            let lock = lock.context("another process holds the conversation")?;
-            self.conversation_lock = Some((conversation.clone(), lock));
-        }
-        Ok(())
     }
 
     fn report(&mut self) -> io::Result<()> {

@@ -2,22 +2,9 @@
 
 use serde_json::json;
 
-use crate::desk::{ARM, Desk, text};
+use crate::desk::{Desk, text};
 use crate::real_agents::RealAgent::Claude;
 use crate::shell::assert_has;
-
-#[test]
-#[ignore = "needs Claude Code; run tests/real-system.sh"]
-fn approvals() {
-    let desk = Desk::new(Claude);
-    let card = desk.begin("RUN: stib monitor list", "");
-    assert_eq!(desk.wait(card, "stopped")["state"], "success");
-    let asking = desk.say(card, &format!("RUN: {ARM}"));
-    assert_eq!(asking["state"], "waiting_input");
-    assert_eq!(desk.answer(card, "deny not now")["waits"], 0);
-    desk.say(card, &format!("RUN: {ARM}"));
-    assert_eq!(desk.answer(card, "allow")["waits"], 1);
-}
 
 #[test]
 #[ignore = "needs Claude Code; run tests/real-system.sh"]

@@ -1,6 +1,7 @@
 //! A person who has one real agent, a mock model and a daemon.
 
 use std::ops::Deref;
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ pub struct Desk {
     pub agent: RealAgent,
     pub model: Model,
     shell: Shell,
-    _daemon: Standalone,
+    pub daemon: Standalone,
 }
 
 impl Desk {
@@ -25,7 +26,8 @@ impl Desk {
     }
 
     pub fn with(agent: RealAgent, settings: &str) -> Self {
-        let stib = Standalone::with(settings);
+        // Codex keeps its helpers in the home, unless that is in the temporary folder.
+        let stib = Standalone::in_folder(Path::new("/var/tmp"), settings);
         let shell = with_tools(&stib, &tools());
         let model = Model::start(&shell, 0);
         agent.set_up(&shell, &model);
@@ -34,7 +36,7 @@ impl Desk {
             agent,
             model,
             shell,
-            _daemon: stib,
+            daemon: stib,
         }
     }
 
@@ -77,16 +79,21 @@ impl Desk {
         self.try_run(&find).out.replace('\n', " ").trim().into()
     }
 
-    /// The request that carried a follow-up with `line`, as opposed to one that only names it.
-    #[track_caller]
-    pub fn await_follow_up(&self, line: &str) -> Value {
-        eventually(|| self.follow_ups_with(line).pop().ok_or(line))
-    }
-
-    pub fn follow_ups_with(&self, line: &str) -> Vec<Value> {
-        let mut requests = self.model.requests_with(&format!("\n| {line}\n"));
+    /// The requests of turns whose newest input has `text`. An agent also asks for titles.
+    pub fn turns_with(&self, text: &str) -> Vec<Value> {
+        let mut requests = self.model.requests_with(text);
         requests.retain(|request| request["tools"][0].is_string());
         requests
+    }
+
+    #[track_caller]
+    pub fn await_turn(&self, text: &str) -> Value {
+        eventually(|| self.turns_with(text).pop().ok_or(text))
+    }
+
+    #[track_caller]
+    pub fn await_follow_up(&self, line: &str) -> Value {
+        self.await_turn(&format!("\n| {line}\n"))
     }
 }
 

@@ -12,5 +12,14 @@ mod standalone;
 
 mod claude_background;
 mod claude_requests;
+mod claude_streams;
+mod codex_requests;
 mod conformance;
 mod desk;
+mod junk;
+mod own_sessions;
+mod pi_dialogs;
+mod protocols;
+mod rig;
+mod sandboxes;
+mod spent;

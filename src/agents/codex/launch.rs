@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use crate::agents::briefing::briefing;
-use crate::agents::wire::text;
 use crate::api::workers::Assignment;
 
 const SANDBOX_ADVICE: &str = "\
@@ -21,13 +20,16 @@ pub fn arguments(assignment: &Assignment) -> Vec<String> {
     [&assignment.setup.agent.args[..], &["app-server".into()]].concat()
 }
 
-/// `config` is the person's own, whose instructions the thread's would replace.
-pub fn thread_settings(assignment: &Assignment, config: &Value) -> Value {
-    let theirs = text(&config["developer_instructions"]);
-    let instructions = [theirs, &briefing(assignment), SANDBOX_ADVICE].join("\n\n");
+/// Unlike a thread's instructions, this leaves the person's own alone and also reaches a thread
+/// that they began. Codex adds it to the history only when it changes.
+pub fn turn_context(assignment: &Assignment) -> Value {
+    let told = format!("{}\n\n{SANDBOX_ADVICE}", briefing(assignment));
+    json!({"stib": {"kind": "application", "value": told}})
+}
+
+pub fn thread_settings(assignment: &Assignment) -> Value {
     let mut settings = json!({
         "cwd": assignment.setup.directory.to_string_lossy(),
-        "developerInstructions": instructions.trim_start(),
         // A login shell would reset PATH, and lose `stib` and the person's tools with it.
         "config": {"allow_login_shell": false},
     });

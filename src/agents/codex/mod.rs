@@ -33,8 +33,6 @@ pub struct Codex {
     assignment: Assignment,
     stage: Stage,
     thread: Option<String>,
-    /// The parameters with which a thread is started or resumed.
-    settings: Value,
     unsent: Option<Prompt>,
     is_our_turn: bool,
     reply: String,
@@ -50,7 +48,6 @@ impl Codex {
             assignment: assignment.clone(),
             stage: Stage::NotStarted,
             thread: assignment.conversation.clone(),
-            settings: Value::Null,
             unsent: None,
             is_our_turn: false,
             reply: String::new(),
@@ -73,7 +70,7 @@ impl Codex {
     }
 
     fn open_thread(&self, session: &mut Session) {
-        let mut params = self.settings.clone();
+        let mut params = launch::thread_settings(&self.assignment);
         let Some(thread) = &self.thread else {
             return rpc::call(session, "thread/start", params);
         };
@@ -85,7 +82,9 @@ impl Codex {
     fn send_prompt(&mut self, session: &mut Session) {
         if let Some(prompt) = self.unsent.take_if(|_| self.stage == Stage::Ready) {
             let input = json!([{"type": "text", "text": prompt.text}]);
-            let params = json!({"threadId": self.thread, "input": input});
+            let context = launch::turn_context(&self.assignment);
+            let params =
+                json!({"threadId": self.thread, "input": input, "additionalContext": context});
             rpc::call(session, "turn/start", params);
             self.is_our_turn = true;
         }
@@ -95,11 +94,6 @@ impl Codex {
         match method {
             "initialize" => {
                 rpc::notify(session, "initialized");
-                let params = json!({"cwd": self.assignment.setup.directory.to_string_lossy()});
-                rpc::call(session, "config/read", params);
-            }
-            "config/read" => {
-                self.settings = launch::thread_settings(&self.assignment, &result["config"]);
                 self.open_thread(session);
             }
             "thread/start" | "thread/resume" => {

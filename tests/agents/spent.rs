@@ -1,0 +1,55 @@
+//! A spent quota and a full context, as each real agent tells them from other errors.
+
+use jiff::Timestamp;
+use stib::model::agent::Ending;
+
+use crate::desk::Desk;
+use crate::real_agents::RealAgent;
+use crate::rig::real_turn;
+
+/// Claude Code reports a quota to a subscriber alone.
+pub fn subscriber(agent: RealAgent) -> Desk {
+    let desk = Desk::new(agent);
+    desk.run("sed -i s/^ANTHROPIC_API_KEY/CLAUDE_CODE_OAUTH_TOKEN/ ~/.config/stib/env");
+    desk
+}
+
+/// The mock's quota starts anew in an hour.
+fn tells_the_three_apart(desk: &Desk, names_the_time: bool) {
+    let ending = |failure| real_turn(desk, None, &format!("FAIL: {failure}")).ending;
+    match ending("quota") {
+        Ending::Quota { resets_at, .. } => {
+            let minutes = resets_at.map(|at| Timestamp::now().duration_until(at).as_mins());
+            let is_right = minutes.map(|minutes| (55..=60).contains(&minutes));
+            assert_eq!(is_right, names_the_time.then_some(true), "{minutes:?}");
+        }
+        other => panic!("{other:?}"),
+    }
+    let (passing, full) = (ending("rate_limit"), ending("context"));
+    assert!(matches!(passing, Ending::Error(_)), "{passing:?}");
+    assert!(matches!(full, Ending::ContextFull(_)), "{full:?}");
+}
+
+#[test]
+#[ignore = "needs Claude Code; run tests/real-system.sh"]
+fn claude() {
+    tells_the_three_apart(&subscriber(RealAgent::Claude), true);
+}
+
+#[test]
+#[ignore = "needs Codex; run tests/real-system.sh"]
+fn codex() {
+    tells_the_three_apart(&Desk::new(RealAgent::Codex), true);
+}
+
+#[test]
+#[ignore = "needs Pi; run tests/real-system.sh"]
+fn pi() {
+    tells_the_three_apart(&Desk::new(RealAgent::Pi), true);
+}
+
+#[test]
+#[ignore = "needs claude-agent-acp; run tests/real-system.sh"]
+fn claude_acp() {
+    tells_the_three_apart(&subscriber(RealAgent::ClaudeAcp), false);
+}
