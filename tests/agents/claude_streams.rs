@@ -14,7 +14,8 @@ const SUBAGENT: &str = r#"{"type":"system","subtype":"background_tasks_changed",
 const AMBIENT: &str = r#"{"type":"system","subtype":"background_tasks_changed","tasks":[{"task_id":"t1","ambient":true}]}"#;
 const NO_TASKS: &str = r#"{"type":"system","subtype":"background_tasks_changed","tasks":[]}"#;
 const WAKEUP: &str = r#"{"type":"control_request","request":{"subtype":"hook_callback","input":{"session_crons":[{"next_fire_at":1800000000000}]}}}"#;
-const WOKEN: &str = r#"{"type":"command_lifecycle","state":"started","wakeup_source":"schedule"}"#;
+const WOKEN: &str =
+    r#"{"type":"command_lifecycle","state":"started","wakeup_source":"loop_wakeup"}"#;
 
 #[track_caller]
 fn settles_at_the_last_line_and_no_sooner(lines: &[&str]) {

@@ -3,38 +3,26 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use stib::agents::{self, Action, Agent, Prompt, Session};
 use stib::api::workers::Assignment;
-use stib::model::agent::{AgentKind, AgentSpec, Ending, TurnEnd};
-use stib::model::card::Setup;
-use stib::model::ids::CardId;
+use stib::model::agent::{AgentKind, Ending, TurnEnd};
 
 use crate::desk::Desk;
 use crate::real_agents::RealAgent;
 use crate::shell::quote;
 
 pub fn assignment(kind: AgentKind, conversation: Option<&str>) -> Assignment {
-    let agent = AgentSpec {
-        name: kind.name().into(),
-        kind,
-        program: kind.name().into(),
-        args: Vec::new(),
-    };
-    let setup = Setup {
-        agent,
-        directory: "/app".into(),
-        worktrees: Vec::new(),
-        environment: Default::default(),
-        allow_monitors: false,
-        can_delegate: false,
-    };
-    Assignment {
-        card: CardId(7),
-        setup,
-        fallback: "/app".into(),
-        conversation: conversation.map(String::from),
-    }
+    let setup = json!({
+        "agent": {"name": kind, "kind": kind, "program": kind},
+        "directory": "/app",
+        "worktrees": [],
+        "environment": {},
+        "allow_monitors": false,
+        "can_delegate": false,
+    });
+    let sent = json!({"card": 7, "setup": setup, "fallback": "/app", "conversation": conversation});
+    serde_json::from_value(sent).unwrap()
 }
 
 pub struct Rig {
