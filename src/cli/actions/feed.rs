@@ -44,7 +44,8 @@ impl Audience for Feed {
             "type": "progress",
             "watchId": self.watch_id,
             "targetKey": self.target_key,
-            "summary": format!("{}: {}", details.target, report::standing(details)),
+            "description": details.target,
+"summary": report::standing(details),
             "panels": panels,
             "notices": notices,
         });

@@ -1,0 +1,79 @@
+/** What `stib actions` prints. Stib has already made all of its text safe for a terminal. */
+
+export type Tone = "plain" | "dim" | "active" | "good" | "bad" | "notable";
+
+export interface Row {
+  depth: number;
+  /** A symbol, or the frames of a spinner. */
+  mark: string[];
+  tone: Tone;
+  text: string;
+  isHeading: boolean;
+  detail: string;
+  sinceMs: number | null;
+  tookMs: number | null;
+  wraps: boolean;
+}
+
+export interface Panel {
+  title: string;
+  rows: Row[];
+  footer: string;
+  tone: Tone;
+  symbols: {
+    logo: string;
+    ellipsis: string;
+    /** The four corners in reading order, then the horizontal and the vertical. */
+    border: [string, string, string, string, string, string];
+  };
+}
+
+export interface Input {
+  repo?: string;
+  branch?: string;
+  run?: string;
+  tail?: number;
+}
+
+export interface Progress {
+  type: "progress";
+  watchId: string;
+  targetKey: string;
+  description: string;
+  summary: string;
+  /** For when one, two or three watches share the screen. */
+  panels: [Panel, ...Panel[]];
+  notices: { key: string; text: string }[];
+}
+
+export interface SettledRecord {
+  eventVersion: number;
+  watchId: string;
+  targetKey: string;
+  terminalState: "completed" | "cancelled" | "error";
+  summary: string;
+  input: Input;
+  startedAt: string;
+  settledAt: string;
+  details?: { outcome?: string };
+  artifactPath?: string;
+  error?: string;
+}
+
+/** The two forms of a card. One that is still live has only the first. */
+export interface Card {
+  collapsed: Panel;
+  expanded?: Panel;
+}
+
+export interface Settled extends Card {
+  type: "settled";
+  record: SettledRecord;
+  /** For the model. */
+  report: string;
+}
+
+export interface Printed<Data> {
+  data?: Data;
+  error?: { code: string; message: string };
+}
