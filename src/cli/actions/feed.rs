@@ -45,7 +45,7 @@ impl Audience for Feed {
             "watchId": self.watch_id,
             "targetKey": self.target_key,
             "description": details.target,
-"summary": report::standing(details),
+        "summary": report::standing(details),
             "panels": panels,
             "notices": notices,
         });

@@ -1,0 +1,206 @@
+#!/usr/bin/env python3
+"""Measures Actions watches beside `gh run watch`, with real gh against the mock, in real time.
+
+    cargo build --release
+    unshare --net benches/actions.py --gh PATH/TO/gh [quota] [log]
+
+`quota` takes ten minutes. The exit status is 1 if a figure misses its goal.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+ROOT = Path(__file__).resolve().parent.parent
+REPO = ["--repo", "acme/widgets"]
+STRETCH = 10
+LOG_LINES = 4_200_000
+LOG_GOAL_MB = 200
+RESIDENT_GOAL_MB = 20
+
+
+@dataclass
+class Person:
+    """A scratch home, whose gh talks to a mock of its own."""
+
+    home: Path
+    variables: dict[str, str]
+
+    def start(self, *command: str) -> subprocess.Popen[str]:
+        return subprocess.Popen(command, env=self.variables, cwd=self.home, stdout=subprocess.PIPE, text=True)
+
+    def run(self, *command: str) -> str:
+        return subprocess.run(
+            command, env=self.variables, cwd=self.home, capture_output=True, text=True, check=True
+        ).stdout
+
+    def stib(self, *arguments: str) -> Json:
+        data: Json = json.loads(self.run("stib", "--json", *arguments))["data"]
+        return data
+
+    def requests(self) -> tuple[int, int]:
+        """All of them, and those that cost quota."""
+        log = [json.loads(line) for line in (self.home / "requests").read_text().splitlines()]
+        return len(log), sum(request["counted"] for request in log)
+
+    @contextmanager
+    def daemon(self) -> Iterator[int]:
+        with self.start("stibd", "--state-dir", "state") as daemon:
+            try:
+                while not Path(self.variables["STIB_SOCKET"]).exists() and daemon.poll() is None:
+                    time.sleep(0.05)
+                yield daemon.pid
+            finally:
+                daemon.terminate()
+
+    def card(self) -> str:
+        return str(self.stib("run", "--agent", "command", "--", "cat")["id"])
+
+    def record(self, card: str) -> Json:
+        self.stib("wait", card, "--until", "done")
+        record: Json = self.stib("actions", "status", "--card", card)["settled"][0]
+        return record
+
+
+@contextmanager
+def person(gh: Path, scenario: Json) -> Iterator[Person]:
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder)
+        for name, text in {
+            "scenario.json": json.dumps(scenario),
+            ".config/gh/config.yml": f'version: "1"\nhttp_unix_socket: {home}/socket\n',
+            ".config/gh/hosts.yml": "github.com:\n    user: mock-user\n    oauth_token: dummy\n",
+            ".config/stib/env": "GH_TELEMETRY=false\n",
+        }.items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text(text)
+            (home / name).chmod(0o600)
+        variables = {
+            "HOME": folder,
+            "TMPDIR": folder,
+            "PATH": f"{gh.parent}:{ROOT}/target/release:/usr/bin:/bin",
+            "STIB_SOCKET": f"{home}/state/stibd.sock",
+            "GH_TELEMETRY": "false",
+            "GH_NO_UPDATE_NOTIFIER": "1",
+        }
+        user = Person(home, variables)
+        script = str(ROOT / "tests/support/mock_github.py")
+        with user.start(sys.executable, script, "scenario.json", "--socket", "socket", "--log", "requests") as mock:
+            try:
+                assert mock.stdout and mock.stdout.readline() == "ready\n"
+                yield user
+            finally:
+                mock.terminate()
+
+
+def stretched() -> Json:
+    """The five-job run, with all of its times multiplied."""
+    scenario: Json = json.loads((ROOT / "tests/actions/scenarios/baseline-five-jobs.json").read_text())
+    run = scenario["runs"][0]
+    for timed in [run, *run["jobs"]]:
+        timed["state"] = {str(int(second) * STRETCH): state for second, state in timed["state"].items()}
+    return scenario
+
+
+def with_gh(user: Person) -> None:
+    user.run("gh", "run", "watch", "100", "--exit-status", *REPO)
+
+
+def blocking(user: Person) -> None:
+    user.stib("actions", "watch", "--run", "100", "--wait", *REPO)
+
+
+def on_cards(count: int) -> Callable[[Person], None]:
+    def watch(user: Person) -> None:
+        with user.daemon():
+            cards = [user.card() for _ in range(count)]
+            for card in cards:
+                user.stib("actions", "watch", "--branch", "main", "--card", card, *REPO)
+            assert all(user.record(card)["details"]["outcome"] == "success" for card in cards)
+
+    return watch
+
+
+def quota(gh: Path) -> bool:
+    ways = {"gh run watch": with_gh, "stib --wait": blocking, "1 card": on_cards(1), "10 cards": on_cards(10)}
+
+    def measure(watch: Callable[[Person], None]) -> tuple[int, int]:
+        with person(gh, stretched()) as user:
+            watch(user)
+            return user.requests()
+
+    with ThreadPoolExecutor(len(ways)) as pool:
+        costs = list(pool.map(measure, ways.values()))
+    for name, (requests, counted) in zip(ways, costs, strict=True):
+        print(f"{name:14}{requests:5} requests{counted:5} counted")
+    theirs, waiting, one, ten = (counted for _, counted in costs)
+    return max(waiting, one) * 20 <= theirs and ten <= one
+
+
+def children(pid: int) -> list[int]:
+    return [
+        int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
+    ]
+
+
+def peak_megabytes(pid: int) -> float:
+    """The kernel's high-water mark of one process's resident memory, last read as it ends."""
+    peak = 0
+    try:
+        while marks := [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if "VmHWM" in line]:
+            peak = int(marks[0].split()[1])
+            time.sleep(0.005)
+    except (FileNotFoundError, ProcessLookupError):
+        pass
+    return peak * 1024 / 1e6
+
+
+def log(gh: Path) -> bool:
+    state = {"-9": "in_progress", "-1": "failure"}
+    job = {"name": "unit", "state": state, "log_filler": LOG_LINES, "log": ["the last word"]}
+    watch = ["actions", "watch", "--run", "100", *REPO]
+    with person(gh, {"runs": [{"id": 100, "state": state, "jobs": [job]}]}) as user, user.daemon() as daemon:
+        with user.start("stib", "--json", *watch, "--wait") as command:
+            results = {"stib --wait": (peak_megabytes(command.pid), json.loads(command.communicate()[0])["data"])}
+        card = user.card()
+        user.stib(*watch, "--card", card)
+        while not (workers := children(daemon)):
+            time.sleep(0.005)
+        (poller,) = workers
+        results["poller"] = (peak_megabytes(poller), user.record(card))
+        is_met = True
+        for name, (resident, record) in results.items():
+            failed = record["details"]["failedLogs"][0]
+            size = Path(failed["path"]).stat().st_size / 1e6
+            print(f"{name:14}{size:5.0f} MB of log{resident:5.1f} MB resident")
+            is_met &= size >= LOG_GOAL_MB and 0 < resident < RESIDENT_GOAL_MB and "the last word" in failed["tail"]
+        return is_met
+
+
+def main() -> int:
+    parts = {"quota": quota, "log": log}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--gh", type=Path, required=True, help="the gh program to use")
+    parser.add_argument("parts", nargs="*", help="default: both")
+    options = parser.parse_args()
+    if not set(options.parts) <= set(parts):
+        parser.error("the parts are quota and log")
+    results = [parts[part](options.gh.absolute()) for part in options.parts or parts]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

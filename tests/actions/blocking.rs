@@ -1,0 +1,235 @@
+//! `stib actions watch` with no card: its refusals, its output and its end.
+
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::desk::{Desk, usual_scenario};
+use crate::github::{BOTH, ENTERPRISE, GhVersion, SHA, run};
+use crate::shell::assert_has;
+use crate::standalone::{Standalone, programs};
+
+#[test]
+fn a_missing_gh_is_said_plainly() {
+    let stib = Standalone::new();
+    let without_gh = stib.after(&format!("PATH={}", programs().display()));
+    assert_has(
+        &without_gh.refused(
+            "actions watch --repo acme/widgets --run 1",
+            "GH_NOT_INSTALLED",
+        ),
+        "gh, is not on PATH",
+    );
+}
+
+#[test]
+fn wrong_usage_and_wrong_settings_are_named() {
+    let stib = Standalone::new();
+    for (arguments, cause) in [
+        ("watch --branch main --run 1", "cannot be used with"),
+        ("watch --run 1 --workflow CI", "cannot be used with"),
+        ("watch --tail many", "whole number"),
+        ("watch --branch ' '", "it is empty"),
+        ("stop", "<ID>"),
+    ] {
+        let ran = stib.try_run(&format!("stib actions {arguments}"));
+        assert_eq!(ran.code, 2, "{ran:?}");
+        assert_has(&ran.err, cause);
+    }
+    stib.write(
+        "~/.config/stib/actions.toml",
+        "\u{feff}\r\nfast_interval = '0s'\r\n",
+    );
+    let message = stib.refused("actions watch", "CONFIG_INVALID");
+    assert_has(&message, "line 2");
+    assert_has(&message, "at least 1ms");
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn each_odd_target_gets_its_result_or_its_cause_through_both_versions_of_gh() {
+    let names = ["--help", "-X", "fix/#2-{repo}%41&é"];
+    let refs: serde_json::Map<_, _> = names
+        .iter()
+        .map(|name| (format!("heads/{name}"), SHA.into()))
+        .collect();
+    let runs = [
+        run(101, "CI", json!("success")),
+        json!({"id": 102, "sha": crate::simulation::head(), "state": "success"}),
+    ];
+    for version in BOTH {
+        let desk = Desk::new(version, &json!({"refs": refs, "runs": runs}));
+        let watched = |arguments: &str| {
+            desk.stib(&format!("actions watch {arguments}"))["details"]["runs"][0]["id"].clone()
+        };
+        for name in names {
+            assert_eq!(
+                watched(&format!("--branch '{name}'")),
+                101,
+                "{version:?} {name}"
+            );
+        }
+        desk.run("git checkout --quiet --detach");
+        assert_eq!(watched(""), 102);
+        assert_eq!(
+            watched(&format!(
+                "--run ' https://{ENTERPRISE}/acme/widgets/actions/runs/101/job/5 '"
+            )),
+            101
+        );
+        assert_eq!(desk.github.requests().last().unwrap()["host"], ENTERPRISE);
+
+        let before = desk.github.requests().len();
+        let with_token = desk.after("export GH_ENTERPRISE_TOKEN=dummy");
+        with_token.refused(
+            "actions watch --run https://other.example/acme/widgets/actions/runs/101",
+            "GH_HOST_UNKNOWN",
+        );
+        desk.refused("actions watch --run https://github.com/acme/widgets/actions/runs/101 --repo acme/other", "ACTIONS_REPO_CONFLICT");
+        desk.refused(
+            "actions watch --run https://github.com/acme",
+            "ACTIONS_TARGET_INVALID",
+        );
+        assert_eq!(desk.github.requests().len(), before);
+        assert_has(
+            &desk.refused("actions watch --branch mian", "ACTIONS_TARGET_NOT_FOUND"),
+            "no branch \"mian\"",
+        );
+
+        desk.run("git remote set-url origin https://forge.example/acme/widgets");
+        desk.refused("actions watch", "ACTIONS_NO_GITHUB_REMOTE");
+        desk.run("rm ~/.config/gh/hosts.yml");
+        assert_has(
+            &desk.refused(
+                "actions watch --repo acme/widgets --run 101",
+                "GH_NOT_LOGGED_IN",
+            ),
+            "gh auth login",
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn piped_it_prints_a_line_for_each_change_and_needs_no_daemon() {
+    let mut desk = Desk::usual();
+    desk.daemon.end_daemon(rustix::process::Signal::TERM);
+    let mut watch = desk
+        .command("CLAUDECODE=1 stib actions watch --tail 2 >~/out 2>~/err")
+        .spawn()
+        .unwrap();
+    desk.until("grep 'CI / unit: running' ~/out");
+    desk.github.set_clock(20.0);
+    desk.until("grep 'CI / docs: passed' ~/out");
+    desk.github.set_clock(60.0);
+    assert_eq!(watch.wait().unwrap().code(), Some(5));
+    let out = desk.run("cat ~/out");
+    for once in [
+        "CI / unit: running",
+        "CI / lint: passed",
+        "CI / unit: failed",
+        "failure (1 job failed, 2 passed)",
+        "gear 30 slipped",
+    ] {
+        assert_eq!(out.matches(once).count(), 1, "{once} in {out}");
+    }
+    assert!(!out.contains('\x1b') && !out.contains("gear 29"), "{out}");
+    assert_has(&desk.run("cat ~/err"), "stib setup claude");
+
+    let ran = desk.try_run("stib --json actions watch --wait --tail 999");
+    let record = &serde_json::from_str::<Value>(&ran.out).unwrap()["data"];
+    assert_eq!(
+        (ran.code, &record["details"]["outcome"], &record["input"]),
+        (5, &json!("failure"), &json!({"tail": 200}))
+    );
+    assert_has(
+        record["artifactPath"].as_str().unwrap(),
+        "/tmp/stib-actions-",
+    );
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn ctrl_c_ends_a_gh_that_hangs() {
+    let mut scenario = usual_scenario();
+    scenario["faults"] = json!([{"kind": "stall", "path": "/jobs"}]);
+    let desk = Desk::new(GhVersion::Old, &scenario);
+    desk.write("~/.config/stib/actions.toml", "request_timeout = '1h'");
+    let watch = desk
+        .command("exec stib --json actions watch")
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    desk.await_stall();
+    desk.await_watcher(" gh api ");
+    desk.run(&format!("kill -INT {}", watch.id()));
+    desk.await_no_watchers();
+    let output = watch.wait_with_output().unwrap();
+    let printed: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(
+        (output.status.code(), &printed["data"]["terminalState"]),
+        (Some(5), &json!("cancelled"))
+    );
+}
+
+#[test]
+#[ignore = "needs real gh and tmux; run tests/real-system.sh"]
+fn on_a_terminal_one_card_changes_in_place() {
+    let desk = Desk::usual();
+    let terminal = desk.terminal("echo before; NO_COLOR=1 stib actions watch");
+    terminal.await_text("3 jobs running");
+    desk.github.set_clock(20.0);
+    terminal.await_text("✔ 2 passed (lint, docs)");
+    desk.github.set_clock(60.0);
+    let screen = terminal.await_text("exit 5");
+    assert!(
+        screen.starts_with("before\n╭─ ⎇ acme/widgets main@"),
+        "{screen}"
+    );
+    for once in [
+        "╭",
+        "╰─ failure (1 job failed, 2 passed)",
+        "✖ unit",
+        "gear 30 slipped",
+    ] {
+        assert_eq!(screen.matches(once).count(), 1, "{once} in {screen}");
+    }
+}
+
+#[test]
+#[ignore = "needs real gh and tmux; run tests/real-system.sh"]
+fn the_spinner_causes_no_request_and_ctrl_c_ends_the_sleep() {
+    let desk = Desk::usual();
+    desk.write("~/.config/stib/actions.toml", "fast_interval = '1h'");
+    let terminal = desk.terminal("trap : INT; stib actions watch");
+    terminal.await_text("3 jobs running");
+    let requests = desk.github.requests().len();
+    terminal.await_spinning("unit");
+    terminal.press("C-c");
+    let screen = terminal.await_text("exit 5");
+    assert_has(&screen, "╰─ watch stopped");
+    assert_eq!(
+        (screen.matches('╭').count(), desk.github.requests().len()),
+        (1, requests)
+    );
+}
+
+#[test]
+#[ignore = "needs real gh and ssh; run tests/real-system.sh"]
+fn a_remote_behind_an_ssh_alias_is_on_github() {
+    let desk = Desk::usual();
+    desk.github.set_clock(100.0);
+    desk.run("git remote set-url origin work:acme/widgets");
+    // ssh finds its configuration by the account, whatever HOME says.
+    desk.write(
+        "~/bin/ssh",
+        "#!/bin/sh\nexec /usr/bin/ssh -F ~/ssh_config \"$@\"\n",
+    );
+    desk.run("chmod +x ~/bin/ssh && touch ~/ssh_config");
+    desk.refused("actions watch --run 102", "ACTIONS_NO_GITHUB_REMOTE");
+    desk.write("~/ssh_config", "Host work\n  HostName github.com\n");
+    assert_eq!(
+        desk.stib("actions watch --run 102")["details"]["outcome"],
+        "success"
+    );
+}

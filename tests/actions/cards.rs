@@ -1,0 +1,231 @@
+//! Watches on a card, which the daemon keeps and a poller serves.
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::desk::{Desk, usual_scenario};
+use crate::github::{GhVersion, ends, run};
+use crate::model::Model;
+use crate::real_agents::RealAgent;
+use crate::shell::{assert_has, eventually, notices, quote};
+
+fn arm(desk: &Desk, card: i64, options: &str) -> String {
+    desk.stib(&format!("actions watch --card {card} {options}"))["watchId"]
+        .as_str()
+        .unwrap()
+        .into()
+}
+
+#[track_caller]
+fn await_summary(desk: &Desk, card: i64, summary: &str) -> Value {
+    desk.until_stib(&format!("actions status --card {card}"), |status| {
+        status["active"][0]["summary"] == summary
+    })["active"][0]
+        .clone()
+}
+
+#[test]
+#[ignore = "needs real Claude Code and gh; run tests/real-system.sh"]
+fn claude_is_resumed_once_with_the_failure_although_the_daemon_was_killed() {
+    let mut desk = Desk::usual();
+    let model = Model::start(&desk, 0);
+    RealAgent::Claude.set_up(&desk, &model);
+    let prompt = quote("Remember the word apricot.\nRUN: stib actions watch");
+    let card = desk.stib(&format!("run {prompt} --agent claude"))["id"]
+        .as_i64()
+        .unwrap();
+    let waiting = desk.until_quiet(card);
+    assert_has(&desk.run(&format!("stib logs {card}")), "End your turn now");
+    let watch = await_summary(&desk, card, "3 jobs running");
+
+    desk.daemon.end_daemon(Signal::KILL);
+    desk.await_no_watchers();
+    desk.github.set_clock(20.0);
+    desk.daemon.start_daemon();
+    assert_eq!(
+        await_summary(&desk, card, "1 job running, 2 passed")["watchId"],
+        watch["watchId"]
+    );
+    desk.github.set_clock(60.0);
+
+    let request = model.await_request("CI / unit failed in step \"Run tests\"");
+    let text = request["text"].as_str().unwrap();
+    assert_has(
+        text,
+        "|     gear 30 slipped\n|     Error: Process completed with exit code 1.",
+    );
+    assert_has(
+        request["everything"].as_str().unwrap(),
+        "Remember the word apricot",
+    );
+    let log = text
+        .lines()
+        .find_map(|line| line.strip_prefix("| Whole log: "))
+        .unwrap();
+    assert!(
+        log.starts_with(desk.daemon.home.join(".local/state/stib").to_str().unwrap()),
+        "{log}"
+    );
+    assert_eq!(
+        desk.run(&format!(
+            "stat -c %a {log} $(dirname {log}); grep -c 'gear 01' {log}"
+        )),
+        "600\n700\n1"
+    );
+    assert_eq!(
+        desk.wait(card, "done")["conversation"],
+        waiting["conversation"]
+    );
+    assert_eq!(model.requests_with("<stib-follow-up").len(), 1);
+    desk.await_no_watchers();
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn cards_on_one_commit_share_their_requests_and_each_gets_its_own_tail() {
+    let cost = |cards: usize| {
+        let desk = Desk::usual();
+        let cards: Vec<i64> = (0..cards).map(|_| desk.idle_card()).collect();
+        for (card, tail) in cards.iter().zip(2..) {
+            arm(&desk, *card, &format!("--tail {tail}"));
+            await_summary(&desk, *card, "3 jobs running");
+        }
+        desk.github.set_clock(60.0);
+        for (card, tail) in cards.iter().zip(2..) {
+            assert_eq!(
+                desk.await_follow_ups(*card, 1)[0]
+                    .matches(" slipped")
+                    .count(),
+                tail - 1
+            );
+        }
+        desk.github.counted()
+    };
+    assert_eq!(cost(4), cost(1));
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn a_card_has_three_watches_and_stop_ends_gh_and_wakes_nobody() {
+    let mut scenario = usual_scenario();
+    scenario["faults"] = json!([{"kind": "stall", "path": "/jobs"}]);
+    let desk = Desk::new(GhVersion::Old, &scenario);
+    desk.write("~/.config/stib/actions.toml", "request_timeout = '1h'");
+    let card = desk.idle_card();
+    let ids = ["101", "102", "103"].map(|run| arm(&desk, card, &format!("--run {run}")));
+    assert_eq!(
+        arm(
+            &desk,
+            card,
+            "--run https://github.com/Acme/widgets/actions/runs/102/attempts/1"
+        ),
+        ids[1]
+    );
+    desk.refused(
+        &format!("actions watch --card {card} --run 104"),
+        "ACTIONS_WATCH_LIMIT_REACHED",
+    );
+    desk.await_stall();
+
+    assert_has(
+        &desk.run(&format!("stib actions stop {} --card {card}", ids[0])),
+        &ids[0],
+    );
+    let status = desk.run(&format!("stib actions status --card {card}"));
+    assert_eq!(
+        (
+            status.matches('╭').count(),
+            status.matches("actions-").count()
+        ),
+        (2, 3),
+        "{status}"
+    );
+    let stopped = desk.stib(&format!("actions stop --all --card {card}"));
+    assert_eq!(
+        (
+            &stopped["settled"][1]["terminalState"],
+            &stopped["settled"][2]
+        ),
+        (&json!("cancelled"), &Value::Null)
+    );
+    desk.await_no_watchers();
+    desk.until_quiet(card);
+    assert_eq!(desk.follow_ups(card), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn a_gate_is_told_once_even_across_a_restart() {
+    let mut desk = Desk::new(
+        GhVersion::Old,
+        &json!({"runs": [run(101, "CD", json!({"0": "waiting", "50": "success"}))]}),
+    );
+    let card = desk.idle_card();
+    arm(&desk, card, "--run 101");
+    assert_has(
+        &desk.await_follow_ups(card, 1)[0],
+        "Environment: production",
+    );
+    desk.until_quiet(card);
+    desk.daemon.crash_and_restart();
+    eventually(|| {
+        (desk.github.times_of("pending_deployments").len() == 2)
+            .then_some(())
+            .ok_or("the new poller has not met the gate")
+    });
+    desk.github.set_clock(60.0);
+    desk.wait(card, "done");
+    let all = desk.follow_ups(card).concat();
+    assert_eq!(
+        (
+            notices(&all).len(),
+            all.matches("waits for approval").count()
+        ),
+        (2, 1),
+        "{all}"
+    );
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn a_watch_that_joins_after_a_failure_follows_the_retry() {
+    let attempts = [
+        run(0, "", ends(10, "failure")),
+        run(0, "", json!({"30": "in_progress", "50": "success"})),
+    ];
+    let desk = Desk::new(
+        GhVersion::Old,
+        &json!({"runs": [{"id": 101, "attempts": attempts}, run(102, "Slow", ends(50, "success"))]}),
+    );
+    let (early, late) = (desk.idle_card(), desk.idle_card());
+    arm(&desk, early, "--branch main");
+    await_summary(&desk, early, "2 jobs running");
+    desk.github.set_clock(20.0);
+    await_summary(&desk, early, "1 job running, 1 failed");
+    desk.github.set_clock(40.0);
+    arm(&desk, late, "--branch main");
+    desk.github.set_clock(60.0);
+    assert_has(&desk.await_follow_ups(early, 1)[0], ": failure (");
+    assert_has(&desk.await_follow_ups(late, 1)[0], ": success (");
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn a_token_that_the_poller_lacks_is_named_at_arming_and_in_the_error() {
+    let desk = Desk::usual();
+    desk.run("rm ~/.config/gh/hosts.yml");
+    let card = desk.idle_card();
+    let armed = desk.try_run(&format!("GH_TOKEN=dummy stib actions watch --card {card}"));
+    assert_has(&armed.err, "stib env keep GH_TOKEN");
+    assert_has(
+        &desk.await_follow_ups(card, 1)[0],
+        "gh is not logged in to github.com",
+    );
+    let record = &desk.stib(&format!("actions status --card {card}"))["settled"][0];
+    assert_eq!(record["terminalState"], "error");
+    let shown = desk.run(&format!(
+        "stib actions status {} --card {card}",
+        record["watchId"]
+    ));
+    assert_has(&shown, "gh is not logged in");
+}

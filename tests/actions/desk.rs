@@ -1,0 +1,207 @@
+//! A person with a checkout, a real `gh` that is logged in to the mock, and a daemon.
+
+use std::ops::Deref;
+
+use serde_json::{Value, json};
+
+use crate::github::{GhVersion, GitHub, failing_run};
+use crate::model::tools;
+use crate::shell::{Shell, eventually, quote};
+use crate::simulation::{check_out, head};
+use crate::standalone::Standalone;
+
+const QUICK: &str = "
+fast_interval = '200ms'
+slow_interval = '200ms'
+failure_grace = '100ms'
+wake_grace = '0s'
+";
+
+pub struct Desk {
+    shell: Shell,
+    pub daemon: Standalone,
+    pub github: GitHub,
+}
+
+/// The checkout's commit has run 101, which fails at second 50. Runs 102 to 104, of another commit,
+/// pass at second 100.
+pub fn usual_scenario() -> Value {
+    let passing = (102..=104)
+        .map(|id| crate::github::run(id, "Nightly", crate::github::ends(100, "success")));
+    json!({"runs": passing.chain([failing_run(&head())]).collect::<Vec<_>>()})
+}
+
+impl Desk {
+    pub fn usual() -> Self {
+        Self::new(GhVersion::New, &usual_scenario())
+    }
+
+    pub fn new(version: GhVersion, scenario: &Value) -> Self {
+        let (daemon, github) = (Standalone::new(), GitHub::serve(scenario));
+        github.log_in(&daemon.home.join(".config/gh"));
+        check_out(
+            &daemon.home.join("app"),
+            "main",
+            &[("origin", "https://github.com/acme/widgets.git")],
+        );
+        daemon.run(&format!(
+            "mkdir ~/bin ~/tmp && ln -s {} ~/bin/gh",
+            version.program().display()
+        ));
+        daemon.write("~/.config/stib/actions.toml", QUICK);
+        daemon.write("~/.config/stib/env", "GH_TELEMETRY=false\n");
+        let shell = daemon.after(&format!(
+            "export PATH=~/bin:{}/bin:$PATH GH_TELEMETRY=false TMPDIR=~/tmp LANG=C.UTF-8",
+            tools().display()
+        ));
+        Self {
+            shell,
+            daemon,
+            github,
+        }
+    }
+
+    /// The command lines of this person's processes that watch: `gh`, pollers and `stib actions`.
+    pub fn watchers(&self) -> Vec<String> {
+        let home = format!("HOME={}\0", self.daemon.home.display());
+        let read = |pid: i32, file: &str| {
+            String::from_utf8_lossy(
+                &std::fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default(),
+            )
+            .into_owned()
+        };
+        stib::sys::process::all()
+            .filter(|stat| read(stat.id.pid, "environ").contains(&home))
+            .map(|stat| {
+                format!(
+                    "{} {}",
+                    stat.id.pid,
+                    read(stat.id.pid, "cmdline").replace('\0', " ")
+                )
+            })
+            .filter(|line| {
+                [
+                    " gh api ",
+                    "/stib-worker",
+                    " stib --json actions ",
+                    " stib actions ",
+                ]
+                .iter()
+                .any(|sign| line.contains(sign))
+            })
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn await_watcher(&self, sign: &str) -> String {
+        let found = eventually(|| {
+            self.watchers()
+                .into_iter()
+                .find(|line| line.contains(sign))
+                .ok_or_else(|| self.watchers())
+        });
+        found.split(' ').next().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn await_no_watchers(&self) {
+        eventually(|| {
+            Some(self.watchers())
+                .filter(|left| !left.is_empty())
+                .map_or(Ok(()), Err)
+        });
+    }
+
+    /// Waits until the mock has had a request that is never answered.
+    pub fn await_stall(&self) {
+        eventually(|| {
+            self.github
+                .requests()
+                .iter()
+                .any(|request| request["fault"] == "stall")
+                .then_some(())
+                .ok_or("no stall")
+        });
+    }
+
+    pub fn terminal(&self, script: &str) -> Terminal {
+        let terminal = Terminal(self.shell.clone());
+        terminal.tmux(&format!(
+            "-f /dev/null new-session -d -x 100 -y 70 sh -c {}",
+            quote(&format!("{script}; echo \"exit $?\"; exec cat"))
+        ));
+        terminal
+    }
+}
+
+impl Deref for Desk {
+    type Target = Shell;
+
+    fn deref(&self) -> &Shell {
+        &self.shell
+    }
+}
+
+/// A tmux server of the test's own.
+pub struct Terminal(Shell);
+
+impl Terminal {
+    #[track_caller]
+    fn tmux(&self, arguments: &str) -> String {
+        self.0.run(&format!("tmux -u -S ~/tmux {arguments}"))
+    }
+
+    /// With what has scrolled off.
+    pub fn screen(&self) -> String {
+        self.tmux("capture-pane -p -S -")
+    }
+
+    #[track_caller]
+    pub fn until(&self, holds: impl Fn(&str) -> bool) -> String {
+        eventually(|| {
+            Some(self.screen())
+                .filter(|screen| holds(screen))
+                .ok_or_else(|| Screen(self.screen()))
+        })
+    }
+
+    #[track_caller]
+    pub fn await_text(&self, text: &str) -> String {
+        self.until(|screen| screen.contains(text))
+    }
+
+    /// Waits until the line with `text` has shown three of the spinner's frames.
+    #[track_caller]
+    pub fn await_spinning(&self, text: &str) {
+        let mut frames = std::collections::BTreeSet::new();
+        eventually(|| {
+            let screen = self.screen();
+            let lines = screen.lines().filter(|line| line.contains(text));
+            frames.extend(lines.filter_map(|line| line.chars().find(|c| ('⠁'..='⣿').contains(c))));
+            (frames.len() >= 3).then_some(()).ok_or(Screen(screen))
+        });
+    }
+
+    pub fn press(&self, key: &str) {
+        self.tmux(&format!("send-keys {key}"));
+    }
+
+    pub fn enter(&self, text: &str) {
+        self.tmux(&format!("send-keys -l {}", quote(text)));
+        self.press("Enter");
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.0.try_run("tmux -S ~/tmux kill-server");
+    }
+}
+
+struct Screen(String);
+
+impl std::fmt::Debug for Screen {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "\n{}", self.0)
+    }
+}

@@ -1,0 +1,164 @@
+//! The mock of GitHub's server, with a clock that only the test moves, and parts for its scenarios.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::model::tools;
+
+pub const SHA: &str = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa";
+pub const ENTERPRISE: &str = "git.corp.example";
+
+#[derive(Debug, Clone, Copy)]
+pub enum GhVersion {
+    Old,
+    New,
+}
+
+pub const BOTH: [GhVersion; 2] = [GhVersion::Old, GhVersion::New];
+
+impl GhVersion {
+    pub fn program(self) -> PathBuf {
+        tools().join(match self {
+            Self::Old => "gh-old/usr/bin/gh",
+            Self::New => "gh-new/bin/gh",
+        })
+    }
+}
+
+pub struct GitHub {
+    server: Child,
+    pub folder: tempfile::TempDir,
+}
+
+impl GitHub {
+    pub fn serve(scenario: &Value) -> Self {
+        Self::serve_text(&scenario.to_string())
+    }
+
+    pub fn serve_text(scenario: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("scenario.json"), scenario).unwrap();
+        let mut server = Command::new("python3")
+            .arg(concat!(
+                env!("CARGO_MANIFEST_DIR"),
+                "/tests/support/mock_github.py"
+            ))
+            .args([
+                "scenario.json",
+                "--socket",
+                "socket",
+                "--log",
+                "requests",
+                "--speed",
+                "0",
+            ])
+            .current_dir(&folder)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut ready = String::new();
+        BufReader::new(server.stdout.take().unwrap())
+            .read_line(&mut ready)
+            .unwrap();
+        assert_eq!(ready, "ready\n");
+        let github = Self { server, folder };
+        github.set_clock(0.0);
+        github
+    }
+
+    /// Makes `folder` the configuration of a `gh` that is logged in here.
+    pub fn log_in(&self, folder: &Path) {
+        fs::create_dir_all(folder).unwrap();
+        let socket = self.folder.path().join("socket");
+        fs::write(
+            folder.join("config.yml"),
+            format!("version: \"1\"\nhttp_unix_socket: {}\n", socket.display()),
+        )
+        .unwrap();
+        let login = |host| format!("{host}:\n    user: mock-user\n    oauth_token: dummy\n");
+        fs::write(
+            folder.join("hosts.yml"),
+            login("github.com") + &login(ENTERPRISE),
+        )
+        .unwrap();
+    }
+
+    /// The raw answer. `headers` must have a `Host`.
+    pub fn send(&self, method: &str, path: &str, headers: &[String]) -> Vec<u8> {
+        let mut stream = UnixStream::connect(self.folder.path().join("socket")).unwrap();
+        let request = format!(
+            "{method} {path} HTTP/1.1\r\n{}\r\n\r\n",
+            headers.join("\r\n")
+        );
+        stream.write_all(request.as_bytes()).unwrap();
+        let mut answer = Vec::new();
+        stream.read_to_end(&mut answer).unwrap();
+        answer
+    }
+
+    pub fn set_clock(&self, second: f64) {
+        self.send(
+            "PUT",
+            &format!("/_mock/clock?t={second}"),
+            &["Host: mock".into()],
+        );
+    }
+
+    pub fn requests(&self) -> Vec<Value> {
+        let log = fs::read_to_string(self.folder.path().join("requests")).unwrap();
+        log.lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
+    }
+
+    /// The seconds at which a path that ends so was asked for.
+    pub fn times_of(&self, ending: &str) -> Vec<u64> {
+        let requests = self.requests().into_iter();
+        let asked = requests.filter(|request| request["path"].as_str().unwrap().ends_with(ending));
+        asked
+            .map(|request| request["t"].as_f64().unwrap() as u64)
+            .collect()
+    }
+
+    /// How many requests have cost quota.
+    pub fn counted(&self) -> usize {
+        self.requests()
+            .iter()
+            .filter(|request| request["counted"] == true)
+            .count()
+    }
+}
+
+impl Drop for GitHub {
+    fn drop(&mut self) {
+        self.server.kill().unwrap();
+        self.server.wait().unwrap();
+    }
+}
+
+/// A timeline that is in progress until `second`.
+pub fn ends(second: u32, conclusion: &str) -> Value {
+    json!({"0": "in_progress", second.to_string(): conclusion})
+}
+
+/// A run with one job, `unit`, that goes as the run does.
+pub fn run(id: u64, name: &str, state: Value) -> Value {
+    json!({"id": id, "name": name, "state": state, "jobs": [{"name": "unit", "state": state, "log": ["belt slipped"]}]})
+}
+
+/// Run 101 is under way until second 50, when its job `unit` fails with 30 lines of log.
+pub fn failing_run(sha: &str) -> Value {
+    let log: Vec<String> = (1..=30)
+        .map(|number| format!("\x1b[31mgear {number:02}\x1b[0m slipped"))
+        .collect();
+    json!({"id": 101, "sha": sha, "state": ends(50, "failure"), "jobs": [
+        {"name": "lint", "state": ends(10, "success")},
+        {"name": "docs", "state": ends(10, "success")},
+        {"name": "unit", "state": ends(50, "failure"), "log": log},
+    ]})
+}

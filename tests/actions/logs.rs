@@ -1,0 +1,246 @@
+//! The lines that explain a failure, and the whole logs.
+
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::time::SystemTime;
+
+use serde_json::json;
+use stib::actions::excerpt::Excerpt;
+use stib::actions::runs::Step;
+use stib::actions::storage::LogHome;
+use stib::model::actions::{RECORD_BYTES, REPORT_BYTES};
+use stib::model::time::DAY;
+
+use crate::github::{SHA, ends, failing_run, run};
+use crate::shell::assert_has;
+use crate::simulation::{finish, on_run, play, stage};
+
+const EXIT: &str = "##[error]Process completed with exit code 1.";
+const EXIT_SHOWN: &str = "Error: Process completed with exit code 1.";
+
+fn stamped(lines: &[(u32, &str)]) -> String {
+    lines
+        .iter()
+        .map(|(second, text)| format!("2026-01-01T00:00:{second:02}.1234567Z {text}\n"))
+        .collect()
+}
+
+/// With a failed step that ran from second 10 to second 20.
+fn excerpt(log: &str) -> Vec<String> {
+    let time = |second| format!("2026-01-01T00:00:{second}Z").parse().ok();
+    let mut excerpt = Excerpt::new(Some(&Step {
+        name: "Test".into(),
+        started_at: time(10),
+        completed_at: time(20),
+    }));
+    excerpt.feed(log.as_bytes());
+    excerpt.finish()
+}
+
+#[test]
+fn the_lines_end_at_the_failed_steps_error_and_not_at_another() {
+    let log = stamped(&[
+        (5, EXIT),
+        (15, "##[error]first"),
+        (19, "boom"),
+        (20, EXIT),
+        (20, "uploading"),
+        (20, EXIT),
+        (30, EXIT),
+    ]);
+    assert_eq!(
+        excerpt(&log),
+        [EXIT_SHOWN, "Error: first", "boom", EXIT_SHOWN]
+    );
+}
+
+#[test]
+fn with_no_error_the_lines_end_with_the_step_or_before_the_clean_up() {
+    let log = stamped(&[(5, EXIT), (19, "killed"), (25, "a later step")]);
+    assert_eq!(excerpt(&log), [EXIT_SHOWN, "killed"]);
+    assert_eq!(
+        excerpt(&stamped(&[
+            (19, "killed"),
+            (20, "Post job cleanup."),
+            (20, "git")
+        ])),
+        ["killed"]
+    );
+}
+
+#[test]
+fn an_error_of_several_lines_is_kept_whole() {
+    let log = stamped(&[
+        (20, "##[error]wanted 3\n  got 4"),
+        (20, "more"),
+        (20, "Post job cleanup."),
+    ]);
+    assert_eq!(excerpt(&log), ["Error: wanted 3", "  got 4"]);
+}
+
+#[test]
+fn line_ends_boms_colours_and_progress_bars_make_no_difference() {
+    let clean = stamped(&[(12, "Run tests"), (15, "100%"), (20, EXIT)]);
+    let noisy = stamped(&[
+        (12, "##[group]Run \x1b[36;1mtests\x1b[0m"),
+        (12, "##[endgroup]"),
+        (15, "10%\r60%\r100%"),
+        (20, EXIT),
+    ]);
+    assert_eq!(
+        excerpt(&format!(
+            "\u{feff}{}",
+            noisy.replace('\n', "\r\n").trim_end()
+        )),
+        excerpt(&clean)
+    );
+}
+
+#[test]
+fn any_bytes_in_any_pieces_give_the_same_safe_and_bounded_lines() {
+    let mut random = fastrand::Rng::with_seed(4);
+    let long = vec![b'x'; 5000];
+    let parts: [&[u8]; 9] = [
+        b"\n",
+        b"\n",
+        b"\r",
+        b"2026-01-01T00:00:15.0Z ",
+        b"##[error]",
+        b"\x1b[31m",
+        b"\xff\x00",
+        "é日".as_bytes(),
+        &long,
+    ];
+    for _ in 0..30 {
+        let log: Vec<u8> = (0..random.usize(..1500))
+            .flat_map(|_| parts[random.usize(..parts.len())])
+            .copied()
+            .collect();
+        let [whole, pieces] = [usize::MAX, random.usize(1..200)].map(|size| {
+            let mut excerpt = Excerpt::new(None);
+            log.chunks(size).for_each(|piece| excerpt.feed(piece));
+            excerpt.finish()
+        });
+        assert_eq!(whole, pieces);
+        assert!(
+            whole.len() <= 200
+                && whole
+                    .iter()
+                    .all(|line| line.len() < 1100 && !line.contains(char::is_control))
+        );
+    }
+}
+
+#[test]
+fn the_report_has_the_step_the_url_the_tail_and_a_private_whole_log() {
+    let played = play(
+        json!({"repo": "acme/widgets", "run": "101", "tail": 3}),
+        json!({"runs": [failing_run(SHA)]}),
+    );
+    let folder = played.record.artifact_path.unwrap();
+    let file = folder.join("unit-1011003.log");
+    let expected = format!(
+        "CI / unit failed in step \"Run tests\"\nhttps://github.com/acme/widgets/actions/runs/101/job/1011003\n\
+         Whole log: {}\n    gear 29 slipped\n    gear 30 slipped\n    {EXIT_SHOWN}",
+        file.display()
+    );
+    assert!(played.report.ends_with(&expected), "{}", played.report);
+    assert_eq!(
+        [&folder, &file].map(|path| fs::metadata(path).unwrap().permissions().mode() & 0o777),
+        [0o700, 0o600]
+    );
+    assert_has(
+        &fs::read_to_string(file).unwrap(),
+        "Cleaning up orphan processes",
+    );
+    assert_eq!(fs::read_dir(folder).unwrap().count(), 1);
+}
+
+#[test]
+fn a_log_that_cannot_be_saved_still_gives_its_lines() {
+    let stage = stage(json!({"runs": [failing_run(SHA)]}));
+    fs::write(stage.world.folder().join("state"), "a file in the way").unwrap();
+    let played = finish(stage, on_run(), None);
+    assert_eq!(
+        (played.outcome(), &played.record.artifact_path),
+        ("failure", &None)
+    );
+    assert_has(&played.report, "gear 30 slipped");
+    assert_has(&played.report, "could not be saved");
+}
+
+#[test]
+fn a_log_is_asked_for_again_after_half_of_it_or_a_short_rate_limit() {
+    for fault in [
+        json!({"kind": "truncate", "path": "log.txt", "until": 12}),
+        json!({"kind": "secondary", "path": "/logs", "until": 60, "retry_after": 60}),
+    ] {
+        let played = play(
+            on_run(),
+            json!({"runs": [run(101, "CI", ends(5, "failure"))], "faults": [fault]}),
+        );
+        assert_has(&played.report, "belt slipped");
+        assert_eq!(
+            fs::read_dir(played.record.artifact_path.unwrap())
+                .unwrap()
+                .count(),
+            1
+        );
+    }
+}
+
+#[test]
+fn a_job_that_ran_out_of_time_explains_its_run() {
+    let played = play(
+        on_run(),
+        json!({"runs": [run(101, "CI", ends(5, "cancelled"))]}),
+    );
+    assert_has(
+        &played.report,
+        "CI / unit was cancelled in step \"Run tests\"",
+    );
+    assert_has(&played.report, "belt slipped");
+}
+
+#[test]
+fn a_broken_matrix_still_fits_in_one_event_and_one_record() {
+    let jobs = json!([{"name": "../shard {n}", "count": 60, "state": ends(5, "failure"), "log": vec!["x".repeat(150); 200]}]);
+    let scenario = json!({"runs": [{"id": 101, "state": ends(5, "failure"), "jobs": jobs}]});
+    let played = play(
+        json!({"repo": "acme/widgets", "run": "101", "tail": 200}),
+        scenario,
+    );
+    assert!(played.report.len() <= REPORT_BYTES && played.json.to_string().len() <= RECORD_BYTES);
+    for part in [
+        "failure (60 jobs failed)",
+        EXIT_SHOWN,
+        "/shard-1-1011001.log",
+        "more jobs: ",
+        "../shard 60",
+    ] {
+        assert_has(&played.report, part);
+    }
+    assert_eq!(
+        (
+            played.record.details.failed_logs.len(),
+            played.world.github.times_of("/logs").len()
+        ),
+        (60, 50)
+    );
+}
+
+#[test]
+fn old_logs_are_removed_when_new_ones_come() {
+    let state = tempfile::tempdir().unwrap();
+    let home = LogHome::Lasting {
+        state: state.path().into(),
+        keep: DAY,
+    };
+    let [old, recent] = [(); 2].map(|()| home.new_folder().unwrap().keep());
+    File::open(&old)
+        .unwrap()
+        .set_modified(SystemTime::now() - 2 * DAY)
+        .unwrap();
+    home.new_folder().unwrap();
+    assert_eq!((old.exists(), recent.exists()), (false, true));
+}

@@ -1,0 +1,29 @@
+//! GitHub Actions watches, against a mock of GitHub's server: the rules on virtual time, and the
+//! real programs with real `gh`.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/model.rs"]
+mod model;
+#[path = "../support/real_agents.rs"]
+mod real_agents;
+#[path = "../support/shell.rs"]
+mod shell;
+#[path = "../support/standalone.rs"]
+mod standalone;
+
+mod desk;
+mod github;
+mod pi;
+mod simulation;
+
+mod blocking;
+mod cards;
+mod logs;
+mod parsing;
+mod pi_headless;
+mod pi_terminal;
+mod polling;
+mod scenarios;
+mod targets;
+mod verdicts;
+mod view;

@@ -1,0 +1,89 @@
+//! Real Pi with the package installed, against the mock model.
+
+use std::ops::Deref;
+
+use serde_json::Value;
+
+use crate::desk::Desk;
+use crate::model::Model;
+use crate::real_agents::RealAgent;
+use crate::shell::eventually;
+
+pub const COMMAND: &str = concat!(
+    "PI_OFFLINE=1 PI_TELEMETRY=0 pi -e '",
+    env!("CARGO_MANIFEST_DIR"),
+    "/tests/actions/probe.ts'"
+);
+/// Only a watch's report has it.
+pub const REPORT: &str = "automatic report from a GitHub Actions watch";
+
+pub struct Pi {
+    pub model: Model,
+    desk: Desk,
+}
+
+/// The prompt that makes the mock model call `github_actions_watch`, with `suffix` after it.
+pub fn call(suffix: &str, arguments: Value) -> String {
+    format!("TOOL: github_actions_watch{suffix} {arguments}")
+}
+
+impl Pi {
+    pub fn install(desk: Desk) -> Self {
+        let model = Model::start(&desk, 0);
+        RealAgent::Pi.set_up(&desk, &model);
+        desk.run("PI_OFFLINE=1 PI_TELEMETRY=0 pi install \"$SUPPORT/../../packaging/pi\"");
+        Self { model, desk }
+    }
+
+    fn json_lines(&self, files: &str) -> Vec<Value> {
+        let text = self.try_run(&format!("cat {files}")).out;
+        text.lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
+    }
+
+    /// The settled events, as the probe has noted them.
+    pub fn events(&self) -> Vec<Value> {
+        self.json_lines("~/events")
+    }
+
+    /// The package's final cards and hidden messages, in all saved sessions.
+    pub fn entries(&self) -> Vec<Value> {
+        let mut entries = self.json_lines("~/.pi/agent/sessions/*/*.jsonl");
+        assert!(!entries.is_empty());
+        entries.retain(|entry| entry["customType"].is_string());
+        entries
+    }
+
+    /// The hidden messages that have reached the model.
+    pub fn reports(&self) -> Vec<Value> {
+        self.model.requests_with(REPORT)
+    }
+
+    #[track_caller]
+    pub fn await_starts(&self, count: usize) -> Vec<Value> {
+        eventually(|| {
+            Some(self.json_lines("~/starts"))
+                .filter(|starts| starts.len() >= count)
+                .ok_or("too few session starts")
+        })
+    }
+
+    /// Checks that nothing of a cancelled watch is left, or was said.
+    #[track_caller]
+    pub fn assert_silence(&self) {
+        assert_eq!(self.watchers(), [""; 0]);
+        assert_eq!(
+            (self.events(), self.entries(), self.reports()),
+            (vec![], vec![], vec![])
+        );
+    }
+}
+
+impl Deref for Pi {
+    type Target = Desk;
+
+    fn deref(&self) -> &Desk {
+        &self.desk
+    }
+}

@@ -1,0 +1,166 @@
+//! The pace of a watch, what it costs, and what errors do to it.
+
+use serde_json::{Value, json};
+
+use crate::github::{ends, run};
+use crate::shell::assert_has;
+use crate::simulation::{Played, finish, on_main, on_run, play, stage};
+
+fn with_faults(end: u32, faults: Value) -> Value {
+    json!({"runs": [run(101, "CI", ends(end, "success"))], "faults": faults})
+}
+
+/// Without the request that checked the target.
+fn polls(played: &Played) -> Vec<u64> {
+    played.world.github.times_of("/runs/101")[1..].to_vec()
+}
+
+#[test]
+fn it_polls_every_three_seconds_for_a_minute_and_then_every_fifteen() {
+    let played = play(on_run(), with_faults(100, json!([])));
+    let expected: Vec<u64> = (0..=60).step_by(3).chain([75, 90, 105]).collect();
+    assert_eq!(polls(&played), expected);
+}
+
+#[test]
+fn a_poll_with_no_news_costs_no_quota_and_shows_nothing() {
+    let mut stage = stage(json!({"runs": [run(101, "CI", json!("queued"))]}));
+    stage.world.stop_at = 600;
+    let played = finish(stage, on_run(), None);
+    assert!(polls(&played).len() > 50);
+    assert_eq!(
+        (played.world.github.counted(), played.world.shown.len()),
+        (2, 1)
+    );
+}
+
+#[test]
+fn a_change_on_a_later_page_of_jobs_is_seen_at_once() {
+    let jobs = json!([{"name": "shard {n}", "count": 230, "state": "queued"}, {"name": "last", "state": ends(6, "failure")}]);
+    let mut stage = stage(json!({"runs": [{"id": 101, "state": "in_progress", "jobs": jobs}]}));
+    stage.world.stop_at = 7;
+    let played = finish(stage, on_run(), None);
+    let jobs = &played.json["details"]["runs"][0]["jobs"];
+    assert_eq!(
+        (jobs.as_array().unwrap().len(), &jobs[230]["conclusion"]),
+        (231, &json!("failure"))
+    );
+}
+
+#[test]
+fn all_pages_of_runs_are_read_and_a_finished_runs_jobs_only_once() {
+    let mut runs: Vec<Value> = (102..=205)
+        .map(|id| json!({"id": id, "name": format!("W{id}"), "state": "success"}))
+        .collect();
+    runs.push(run(101, "Oldest", ends(5, "failure")));
+    let played = play(on_main(), json!({"runs": runs}));
+    assert_eq!(
+        (played.outcome(), played.record.details.runs.len()),
+        ("failure", 105)
+    );
+    assert_eq!(played.world.github.times_of("/102/attempts/1/jobs"), [0]);
+}
+
+#[test]
+fn an_error_slows_it_down_and_an_answer_speeds_it_up_again() {
+    let played = play(
+        on_run(),
+        with_faults(23, json!([{"kind": "html", "from": 2, "until": 5}])),
+    );
+    assert_eq!(polls(&played), [0, 3, 18, 21, 24]);
+    let troubles: Vec<_> = played
+        .world
+        .shown
+        .iter()
+        .filter_map(|(at, shown)| Some((*at, shown.details.trouble.as_deref()?)))
+        .collect();
+    assert_eq!(
+        troubles,
+        [(3, "will try again: GitHub answered 502: Bad Gateway")]
+    );
+}
+
+#[test]
+fn five_errors_in_a_row_end_it_and_twice_four_do_not() {
+    let played = play(
+        on_run(),
+        with_faults(900, json!([{"kind": "drop", "from": 2}])),
+    );
+    assert_eq!(
+        (played.end(), polls(&played)),
+        (("error", 63), vec![0, 3, 18, 33, 48, 63])
+    );
+    assert_has(
+        played.json["error"].as_str().unwrap(),
+        "no usable answer from GitHub",
+    );
+    assert_has(&played.report, "says nothing about the runs");
+
+    let faults = json!([{"kind": "drop", "from": 2, "until": 50}, {"kind": "drop", "from": 70, "until": 130}]);
+    assert_eq!(
+        play(on_run(), with_faults(130, faults)).end(),
+        ("success", 138)
+    );
+}
+
+#[test]
+fn a_rate_limit_is_waited_out_only_if_it_says_for_how_long() {
+    let limit = json!({"kind": "secondary", "from": 2, "until": 1000, "retry_after": 100});
+    let played = play(on_run(), with_faults(5, json!([limit])));
+    assert_eq!(
+        (played.outcome(), &polls(&played)[..4]),
+        ("success", &[0, 3, 104, 205][..])
+    );
+
+    let played = play(
+        on_run(),
+        with_faults(5, json!([{"kind": "secondary", "from": 2}])),
+    );
+    assert_eq!(played.end(), ("error", 63));
+    assert_has(&played.report, "rate limit");
+}
+
+#[test]
+fn a_rate_limit_on_a_side_request_also_holds_back_the_next_poll() {
+    let limit =
+        json!({"kind": "secondary", "path": "/jobs$", "from": 2, "until": 5, "retry_after": 40});
+    assert_eq!(
+        polls(&play(on_run(), with_faults(5, json!([limit])))),
+        [0, 3, 44]
+    );
+}
+
+#[test]
+fn errors_in_the_first_two_minutes_after_waking_are_not_counted() {
+    let mut stage = stage(with_faults(900, json!([{"kind": "drop", "from": 2}])));
+    stage.world.woke_at = Some(0);
+    assert_eq!(finish(stage, on_run(), None).end(), ("error", 123 + 4 * 15));
+}
+
+#[test]
+fn a_watch_goes_on_from_its_checkpoint() {
+    let attempts = json!([
+        {"state": ends(5, "failure"), "jobs": [{"name": "unit", "state": ends(5, "failure"), "log": ["belt slipped"]}]},
+        {"state": {"20": "success"}},
+    ]);
+    let scenario = json!({"runs": [{"id": 101, "attempts": attempts}, run(102, "Slow", ends(100, "success"))]});
+    let mut before = stage(scenario.clone());
+    before.world.stop_at = 10;
+    let stopped = finish(before, on_main(), None);
+    assert_eq!(
+        (stopped.end(), &stopped.json["artifactPath"]),
+        (("cancelled", 10), &Value::Null)
+    );
+    let stored = json!(stopped.world.shown.last().unwrap().1.checkpoint);
+
+    let mut after = stage(scenario);
+    let reboot = stib::model::time::Moment(80_000);
+    stib::actions::world::World::sleep(&mut after.world, reboot).unwrap();
+    let played = finish(after, on_main(), serde_json::from_value(stored).unwrap());
+    assert_eq!(
+        played.world.github.times_of("/actions/runs"),
+        [80, 95, 110, 115]
+    );
+    assert_eq!(played.outcome(), "failure");
+    assert_has(&played.report, "belt slipped");
+}

@@ -1,0 +1,319 @@
+//! From what a caller types, and the checkout, to one run or one commit.
+
+use serde_json::{Value, json};
+use stib::actions::target::Input;
+
+use crate::github::{ENTERPRISE, SHA, ends, run};
+use crate::shell::assert_has;
+use crate::simulation::{Stage, check_out, git, on_main, on_run, play, stage, target};
+
+const ORIGIN: (&str, &str) = ("origin", "git@github.com:acme/widgets.git");
+const URL: &str = "https://github.com/acme/widgets/actions/runs/101";
+
+fn one_run() -> Stage {
+    stage(json!({"runs": [run(101, "CI", ends(5, "success"))]}))
+}
+
+#[track_caller]
+fn key(stage: &mut Stage, input: Value) -> String {
+    target(stage, &input).unwrap().key()
+}
+
+#[track_caller]
+fn refused(stage: &mut Stage, input: Value, code: &str, cause: &str) {
+    let problem = target(stage, &input).unwrap_err();
+    assert_eq!(problem.code, code, "{input}: {problem:?}");
+    assert_has(&problem.message, cause);
+}
+
+#[test]
+fn a_run_is_watched_alone() {
+    let runs = [
+        run(101, "CI", ends(5, "success")),
+        run(102, "Other", ends(2, "failure")),
+    ];
+    let played = play(on_run(), json!({"runs": runs}));
+    assert_eq!(
+        (played.end(), played.record.details.runs.len()),
+        (("success", 6), 1)
+    );
+}
+
+#[test]
+fn a_url_gives_the_repository_and_a_jobs_page_gives_its_run() {
+    let mut stage = one_run();
+    for input in [
+        json!({"run": URL}),
+        json!({"run": URL, "repo": "ACME/Widgets"}),
+        json!({"run": "https://github.com/acme/widgets/runs/1011001"}),
+        json!({"run": "https://github.com/acme/widgets/pull/7/checks?check_run_id=1011001"}),
+    ] {
+        assert_eq!(key(&mut stage, input), "github.com/acme/widgets/runs/101");
+    }
+}
+
+#[test]
+fn a_repo_that_conflicts_with_the_url_is_refused() {
+    let mut stage = one_run();
+    for repo in ["acme/gadgets".into(), format!("{ENTERPRISE}/acme/widgets")] {
+        refused(
+            &mut stage,
+            json!({"run": URL, "repo": repo}),
+            "ACTIONS_REPO_CONFLICT",
+            "the run's URL is in acme/widgets",
+        );
+    }
+}
+
+#[test]
+fn what_is_malformed_is_refused_before_any_request() {
+    let mut stage = one_run();
+    for (input, cause) in [
+        (
+            json!({"run": "https://github.com/acme/widgets/actions"}),
+            "neither a run's id nor its URL",
+        ),
+        (json!({"run": "latest"}), "neither a run's id nor its URL"),
+        (
+            json!({"repo": "widgets", "branch": "main"}),
+            "Write OWNER/REPO",
+        ),
+        (
+            json!({"repo": "acme/..", "branch": "main"}),
+            "Write OWNER/REPO",
+        ),
+        (
+            json!({"repo": "acme/widgets", "commit": "main"}),
+            "not a commit's hash",
+        ),
+        (
+            json!({"repo": "acme/widgets", "branch": "../../issues"}),
+            "cannot be a branch's name",
+        ),
+    ] {
+        refused(&mut stage, input, "ACTIONS_TARGET_INVALID", cause);
+    }
+    assert_eq!(stage.world.github.requests().len(), 0);
+}
+
+#[test]
+fn only_a_host_that_gh_knows_is_asked() {
+    let mut stage = one_run();
+    let on = |host: &str| json!({"run": URL.replace("github.com", host)});
+    refused(
+        &mut stage,
+        on("other.example"),
+        "GH_HOST_UNKNOWN",
+        "gh auth login --hostname other.example",
+    );
+    assert_eq!(stage.world.github.requests().len(), 0);
+    assert_eq!(
+        key(&mut stage, on(ENTERPRISE)),
+        format!("{ENTERPRISE}/acme/widgets/runs/101")
+    );
+}
+
+#[test]
+fn what_github_does_not_have_is_named() {
+    let mut stage = one_run();
+    for (input, cause) in [
+        (
+            json!({"repo": "acme/widgets", "branch": "mian"}),
+            "no branch \"mian\" in acme/widgets",
+        ),
+        (
+            json!({"repo": "acme/widgets", "commit": "bbbbbbb"}),
+            "no commit bbbbbbb",
+        ),
+        (json!({"repo": "acme/widgets", "run": "7"}), "no run 7"),
+        (
+            json!({"repo": "acme/gadgets", "branch": "main"}),
+            "no repository acme/gadgets",
+        ),
+    ] {
+        refused(&mut stage, input, "ACTIONS_TARGET_NOT_FOUND", cause);
+    }
+}
+
+#[test]
+fn the_checkouts_head_is_used_on_a_branch_and_detached() {
+    let mut stage = one_run();
+    let head = check_out(stage.world.folder(), "topic", &[ORIGIN]);
+    let described = |stage: &mut Stage| target(stage, &json!({})).unwrap().description();
+    assert_eq!(
+        described(&mut stage),
+        format!("acme/widgets topic@{}", &head[..7])
+    );
+    git(stage.world.folder(), &["checkout", "--quiet", "--detach"]);
+    assert_eq!(
+        described(&mut stage),
+        format!("acme/widgets {}", &head[..7])
+    );
+    assert_eq!(
+        key(&mut stage, json!({"repo": "Acme/Widgets"})),
+        format!("github.com/acme/widgets@{head}")
+    );
+}
+
+#[test]
+fn one_commit_is_one_target_however_it_is_named() {
+    let mut stage = one_run();
+    check_out(stage.world.folder(), "main", &[ORIGIN]);
+    for input in [
+        json!({"branch": "main"}),
+        json!({"branch": "refs/heads/main", "tail": 3}),
+        json!({"commit": "AAAAAAA"}),
+        json!({"commit": SHA, "repo": "https://github.com/ACME/widgets.git"}),
+    ] {
+        assert_eq!(
+            key(&mut stage, input),
+            format!("github.com/acme/widgets@{SHA}")
+        );
+    }
+    assert_ne!(
+        key(&mut stage, json!({"branch": "main", "event": "push"})),
+        key(&mut stage, on_main())
+    );
+}
+
+#[test]
+fn another_repository_needs_a_branch_commit_or_run() {
+    let mut stage = one_run();
+    check_out(
+        stage.world.folder(),
+        "main",
+        &[("origin", "https://github.com/acme/gadgets")],
+    );
+    refused(
+        &mut stage,
+        json!({"repo": "acme/widgets"}),
+        "ACTIONS_TARGET_INVALID",
+        "Add --branch, --commit or --run",
+    );
+}
+
+#[test]
+fn a_missing_checkout_remote_or_commit_is_named() {
+    let mut stage = one_run();
+    let folder = stage.world.folder().to_owned();
+    refused(
+        &mut stage,
+        json!({}),
+        "ACTIONS_NO_GITHUB_REMOTE",
+        "not a git checkout",
+    );
+    git(&folder, &["init", "--quiet"]);
+    refused(
+        &mut stage,
+        json!({}),
+        "ACTIONS_NO_GITHUB_REMOTE",
+        "no GitHub remote.",
+    );
+    git(
+        &folder,
+        &[
+            "remote",
+            "add",
+            "mirror",
+            "https://secret@forge.example/acme/widgets",
+        ],
+    );
+    refused(
+        &mut stage,
+        json!({}),
+        "ACTIONS_NO_GITHUB_REMOTE",
+        "not logged in to forge.example.",
+    );
+    git(&folder, &["remote", "add", ORIGIN.0, ORIGIN.1]);
+    refused(
+        &mut stage,
+        json!({}),
+        "ACTIONS_TARGET_NOT_FOUND",
+        "no commit yet",
+    );
+}
+
+#[test]
+fn in_a_fork_each_remote_that_exists_is_asked() {
+    let mut upstream = run(101, "CI", ends(5, "success"));
+    upstream["head_repo"] = "visitor/widgets".into();
+    let mut stage = stage(json!({"runs": [upstream]}));
+    let remotes = [
+        ("a-deleted-fork", "https://github.com/gone/widgets"),
+        ("base", "https://github.com/acme/widgets"),
+        ("origin", "https://github.com/visitor/widgets"),
+    ];
+    let head = check_out(stage.world.folder(), "main", &remotes);
+    assert_eq!(
+        key(&mut stage, json!({})),
+        format!("github.com/acme/widgets,github.com/visitor/widgets@{head}")
+    );
+    assert_eq!(
+        key(&mut stage, json!({"run": "101"})),
+        "github.com/acme/widgets/runs/101"
+    );
+
+    let branch = json!({"branch": "main"});
+    assert_has(
+        &target(&mut stage, &branch).unwrap().description(),
+        "visitor/widgets main@",
+    );
+    git(
+        stage.world.folder(),
+        &["config", "branch.main.pushRemote", "base"],
+    );
+    assert_has(
+        &target(&mut stage, &branch).unwrap().description(),
+        "acme/widgets main@",
+    );
+}
+
+#[test]
+fn a_workflow_is_named_by_its_name_or_its_file_in_any_case() {
+    for workflow in [
+        "unit TESTS",
+        "unit-tests.yml",
+        ".github/workflows/unit-tests.yml",
+    ] {
+        let runs = [
+            run(101, "Unit tests", ends(5, "success")),
+            run(102, "Other", ends(2, "failure")),
+        ];
+        let input = json!({"repo": "acme/widgets", "branch": "main", "workflow": workflow});
+        assert_eq!(play(input, json!({"runs": runs})).end(), ("success", 9));
+    }
+}
+
+#[test]
+fn a_rate_limited_login_is_not_a_missing_one() {
+    let scenario = json!({"rate_limit": {"remaining": 0, "reset": 300}, "runs": [run(101, "CI", ends(5, "success"))]});
+    refused(
+        &mut stage(scenario.clone()),
+        on_main(),
+        "GITHUB_RATE_LIMITED",
+        "for another 5m",
+    );
+    assert_eq!(play(on_run(), scenario).outcome(), "success");
+    let expired = json!({"faults": [{"kind": "error", "status": 401}]});
+    refused(
+        &mut stage(expired),
+        on_main(),
+        "GH_NOT_LOGGED_IN",
+        "gh auth login",
+    );
+}
+
+#[test]
+fn the_tail_is_fifteen_lines_and_at_most_two_hundred() {
+    let lines = |tail| {
+        Input {
+            tail,
+            ..Input::default()
+        }
+        .tail_lines()
+    };
+    assert_eq!(
+        [None, Some(0), Some(200), Some(201)].map(lines),
+        [15, 0, 200, 200]
+    );
+}

@@ -1,0 +1,349 @@
+//! When a watch settles, and with what outcome.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use stib::actions::report;
+
+use crate::github::{ends, run};
+use crate::shell::assert_has;
+use crate::simulation::{on_main, on_run, play};
+
+fn runs(runs: impl Into<Vec<Value>>) -> Value {
+    json!({"runs": runs.into()})
+}
+
+fn with(mut run: Value, key: &str, value: Value) -> Value {
+    run[key] = value;
+    run
+}
+
+#[test]
+fn with_no_workflows_it_ends_after_one_more_poll() {
+    let played = play(on_main(), json!({"workflows": []}));
+    assert_eq!(
+        (played.end(), played.world.github.times_of("/workflows")),
+        (("no_runs", 3), vec![0])
+    );
+    assert!(!played.record.is_success());
+    assert_has(&played.report, "has no workflows");
+}
+
+#[test]
+fn with_workflows_or_no_readable_inventory_a_run_has_ninety_seconds() {
+    let unreadable =
+        json!({"workflows": [], "faults": [{"kind": "error", "status": 403, "path": "workflows"}]});
+    for scenario in [json!({"workflows": ["CI"]}), unreadable] {
+        let played = play(on_main(), scenario);
+        assert_eq!(played.end(), ("no_runs", 90));
+        assert_has(&played.report, "path filter");
+    }
+    assert_eq!(
+        play(on_main(), runs([run(101, "CI", json!({"89": "success"}))])).outcome(),
+        "success"
+    );
+}
+
+#[test]
+fn the_report_gives_the_likely_cause_of_no_runs() {
+    let scenario = runs([run(101, "CI", json!("success"))]);
+    let unpushed = json!({"repo": "acme/widgets", "commit": "b".repeat(40)});
+    assert_has(
+        &play(unpushed, scenario.clone()).report,
+        "does not have this commit. Push it",
+    );
+    assert_has(
+        &play(with(on_main(), "workflow", "CJ".into()), scenario).report,
+        "matches --workflow CJ",
+    );
+}
+
+#[test]
+fn a_run_that_drops_out_of_the_list_is_still_waited_for() {
+    let shy = with(
+        run(102, "Shy", ends(30, "failure")),
+        "listed",
+        json!({"0": "yes", "2": "no"}),
+    );
+    assert_eq!(
+        play(on_main(), runs([run(101, "CI", ends(5, "success")), shy])).end(),
+        ("failure", 35)
+    );
+}
+
+#[test]
+fn a_failed_job_shows_at_once_but_ends_nothing() {
+    let jobs = json!([{"name": "unit", "state": ends(5, "failure")}, {"name": "e2e", "state": ends(50, "success")}]);
+    let played = play(
+        on_run(),
+        runs([json!({"id": 101, "state": ends(50, "failure"), "jobs": jobs})]),
+    );
+    let shown = played
+        .world
+        .shown
+        .iter()
+        .find(|(_, shown)| report::standing(&shown.details) == "1 job running, 1 failed");
+    assert_eq!((shown.unwrap().0, played.end()), (6, ("failure", 56)));
+}
+
+#[test]
+fn a_commits_success_needs_one_more_poll_with_the_same_runs() {
+    let first = run(101, "CI", ends(5, "success"));
+    assert_eq!(play(on_main(), runs([first.clone()])).end(), ("success", 9));
+    let quick = run(102, "Chained", json!({"8": "success"}));
+    assert_eq!(
+        play(on_main(), runs([first.clone(), quick])).end(),
+        ("success", 12)
+    );
+    let failing = run(102, "Chained", json!({"8": "in_progress", "20": "failure"}));
+    assert_eq!(play(on_main(), runs([first, failing])).outcome(), "failure");
+}
+
+#[test]
+fn after_a_failure_it_waits_five_seconds_and_fetches_once_more_before_the_logs() {
+    let late = json!([{"name": "late", "state": ends(10, "failure")}]);
+    let played = play(
+        on_run(),
+        runs([with(run(101, "CI", ends(5, "failure")), "jobs", late)]),
+    );
+    let github = &played.world.github;
+    assert_eq!(
+        (github.times_of("/runs/101"), github.times_of("/logs")),
+        (vec![0, 0, 3, 6, 11], vec![11])
+    );
+}
+
+#[test]
+fn a_failure_that_was_seen_to_happen_stands_and_an_older_one_gives_way_to_a_retry() {
+    let retried = |first: Value, second: Value| {
+        runs([json!({"id": 101, "attempts": [run(0, "", first), run(0, "", second)]})])
+    };
+    let stands = play(
+        on_main(),
+        retried(ends(5, "failure"), json!({"8": "success"})),
+    );
+    assert_eq!(
+        (stands.end(), stands.record.details.runs[0].attempt),
+        (("failure", 11), 1)
+    );
+    assert_has(&stands.report, "since run again, as attempt 2");
+
+    let old = json!({"-20": "in_progress", "-9": "failure"});
+    let followed = play(
+        on_run(),
+        retried(old.clone(), json!({"4": "in_progress", "30": "success"})),
+    );
+    assert_eq!(
+        (followed.outcome(), &followed.json["details"]["failedLogs"]),
+        ("success", &json!([]))
+    );
+    assert_has(&followed.report, "Earlier, in attempt 1: CI / unit failed");
+    assert_eq!(
+        play(on_run(), retried(old, json!({"6": "success"}))).end(),
+        ("failure", 5)
+    );
+}
+
+#[test]
+fn the_runs_conclusion_decides_and_an_unknown_one_is_no_pass() {
+    for (conclusion, outcome) in [
+        ("neutral", "success"),
+        ("skipped", "success"),
+        ("timed_out", "failure"),
+        ("startup_failure", "failure"),
+        ("something_new", "failure"),
+        ("stale", "cancelled"),
+        ("action_required", "needs_approval"),
+    ] {
+        let played = play(on_run(), runs([json!({"id": 101, "state": conclusion})]));
+        assert_eq!(
+            (played.outcome(), &played.json["terminalState"]),
+            (outcome, &json!("completed"))
+        );
+        assert_has(&played.report, conclusion);
+    }
+    let tolerated = with(
+        run(101, "CI", ends(5, "failure")),
+        "state",
+        ends(5, "success"),
+    );
+    assert_eq!(play(on_run(), runs([tolerated])).outcome(), "success");
+    let jobs_passed = with(
+        run(101, "CI", ends(5, "success")),
+        "state",
+        ends(5, "failure"),
+    );
+    assert_has(
+        &play(on_run(), runs([jobs_passed])).report,
+        "failure (with no failed job",
+    );
+}
+
+#[test]
+fn a_failure_outweighs_the_other_outcomes_of_a_commit() {
+    let all = ["success", "cancelled", "action_required", "failure"];
+    let outcomes = (2..=4).map(|count| {
+        let some: Vec<_> = all[..count]
+            .iter()
+            .zip(101..)
+            .map(|(state, id)| run(id, state, json!(state)))
+            .collect();
+        play(on_main(), runs(some)).outcome().to_owned()
+    });
+    assert_eq!(
+        outcomes.collect::<Vec<_>>(),
+        ["cancelled", "needs_approval", "failure"]
+    );
+}
+
+#[test]
+fn a_run_is_stalled_ten_minutes_after_its_last_job() {
+    let jobs = json!([{"name": "one", "state": ends(5, "success")}, {"name": "two", "state": {"300": "in_progress", "330": "success"}}]);
+    let played = play(
+        on_run(),
+        runs([json!({"id": 101, "state": "in_progress", "jobs": jobs})]),
+    );
+    assert_eq!(played.end(), ("stalled", 930));
+    let no_jobs_yet = json!({"id": 101, "state": {"0": "queued", "700": "success"}});
+    let held = with(
+        run(101, "CI", ends(5, "success")),
+        "state",
+        json!({"0": "waiting", "700": "success"}),
+    );
+    for run in [no_jobs_yet, held] {
+        assert_eq!(play(on_run(), runs([run])).end(), ("success", 705));
+    }
+}
+
+#[test]
+fn a_cancelled_run_is_excused_only_by_a_newer_one_of_its_workflow_and_event() {
+    let (cancelled, newer) = (
+        run(102, "CI", ends(5, "cancelled")),
+        run(103, "CI", json!({"8": "success"})),
+    );
+    let played = play(on_main(), runs([cancelled.clone(), newer.clone()]));
+    assert_eq!(played.outcome(), "success");
+    assert_has(
+        &played.report,
+        "cancelled (replaced by run 103, so it does not count)",
+    );
+    for (key, value) in [
+        ("id", json!(101)),
+        ("name", json!("Other")),
+        ("event", json!("schedule")),
+    ] {
+        assert_eq!(
+            play(
+                on_main(),
+                runs([cancelled.clone(), with(newer.clone(), key, value)])
+            )
+            .outcome(),
+            "cancelled"
+        );
+    }
+}
+
+#[test]
+fn each_deployment_gate_is_told_once_and_watched_on() {
+    let jobs = json!([
+        {"name": "staging", "state": {"12": "waiting", "100": "success"}},
+        {"name": "production", "state": {"100": "waiting", "200": "success"}},
+    ]);
+    let state = json!({"0": "in_progress", "8": "waiting", "200": "success"});
+    let played = play(
+        on_run(),
+        runs([json!({"id": 101, "state": state, "jobs": jobs})]),
+    );
+    let gates = || {
+        played.world.shown.iter().flat_map(|(_, shown)| {
+            shown
+                .details
+                .gates
+                .iter()
+                .map(|gate| (&shown.details, gate))
+        })
+    };
+    assert_eq!(
+        gates()
+            .map(|(_, gate)| &gate.key)
+            .collect::<BTreeSet<_>>()
+            .len(),
+        2
+    );
+    assert_eq!(
+        (
+            played.outcome(),
+            played.world.github.times_of("pending_deployments")
+        ),
+        ("success", vec![9, 105])
+    );
+    let (details, gate) = gates().next().unwrap();
+    assert_has(
+        &report::gate_notice(details, gate),
+        "Environment: production",
+    );
+}
+
+#[test]
+fn no_error_on_a_side_request_spoils_the_verdict() {
+    for (path, conclusion) in [
+        ("/jobs$", "success"),
+        ("/jobs$", "failure"),
+        ("/logs$|annotations", "failure"),
+    ] {
+        let faults = json!([{"kind": "error", "path": path}]);
+        let played = play(
+            on_run(),
+            json!({"runs": [run(101, "CI", ends(100, conclusion))], "faults": faults}),
+        );
+        assert_eq!(played.outcome(), conclusion);
+    }
+}
+
+#[test]
+fn the_settled_record_has_its_fields() {
+    let record = play(on_run(), runs([run(101, "CI", ends(5, "failure"))])).json;
+    let keys: Vec<_> = record
+        .as_object()
+        .unwrap()
+        .keys()
+        .map(String::as_str)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect();
+    assert_eq!(
+        keys.join(" "),
+        "artifactPath details eventVersion input settledAt startedAt summary targetKey terminalState watchId"
+    );
+    assert_eq!(
+        (&record["eventVersion"], &record["input"]),
+        (&json!(1), &on_run())
+    );
+    assert_eq!(
+        record["summary"],
+        "acme/widgets run 101: failure (1 job failed)"
+    );
+    let (run, log) = (
+        &record["details"]["runs"][0],
+        &record["details"]["failedLogs"][0],
+    );
+    let job = &run["jobs"][0];
+    assert_eq!(
+        json!([
+            run["id"],
+            run["attempt"],
+            job["name"],
+            job["status"],
+            job["conclusion"],
+            log["job"],
+            log["available"]
+        ]),
+        json!([101, 1, "unit", "completed", "failure", "unit", true])
+    );
+    assert!(
+        log["tail"]
+            .as_str()
+            .unwrap()
+            .ends_with("belt slipped\nError: Process completed with exit code 1.")
+    );
+}
