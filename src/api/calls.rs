@@ -2,16 +2,20 @@
 //!
 //! A `card` is any form of reference. An agent may leave it out to mean its own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::actions::ActionsSpec;
 use crate::model::agent::AgentSpec;
+use crate::model::background::Report;
 use crate::model::card::Until;
+use crate::model::columns::ColumnSettings;
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, WaitId};
 use crate::model::monitor::MonitorSpec;
+use crate::model::watch::WatchSpec;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(
@@ -23,9 +27,20 @@ use crate::model::monitor::MonitorSpec;
 pub enum Call {
     Status {},
     Run(Box<Run>),
+    /// Makes a card in a passive column, unless another is named.
+    CreateCard(Box<Run>),
+    CreateProjectAgent(Box<Run>),
+    /// Says that a conversation is open in a person's terminal.
+    OpenSession(Box<OpenSession>),
+    CloseSession {
+        conversation: String,
+    },
+    Report(Report),
     Send {
         card: String,
         text: String,
+        /// No person sends it, so nobody is notified of its run.
+        automation: Option<bool>,
     },
     Answer {
         card: String,
@@ -55,6 +70,97 @@ pub enum Call {
     ListCards {
         project: Option<String>,
         after: Option<CardId>,
+        /// Archived and trashed ones too.
+        all: Option<bool>,
+    },
+    ListTasks {
+        card: Option<String>,
+    },
+    MoveCard {
+        card: String,
+        column: String,
+    },
+    ArchiveCard {
+        card: String,
+    },
+    TrashCard {
+        card: String,
+    },
+    RestoreCard {
+        card: String,
+    },
+    DeleteCard {
+        card: String,
+    },
+    SetCard {
+        card: String,
+        settings: CardSettings,
+    },
+    ShareCard {
+        card: String,
+        user: String,
+        revoke: Option<bool>,
+    },
+    AttachWorktree {
+        card: String,
+        directory: PathBuf,
+        detach: Option<bool>,
+    },
+    ListProjects {},
+    CreateProject {
+        key: Option<String>,
+        place: Place,
+    },
+    SetProject {
+        project: String,
+        key: Option<String>,
+        path: Option<PathBuf>,
+    },
+    AcceptProject {
+        project: String,
+    },
+    AddMember {
+        project: String,
+        user: String,
+    },
+    RemoveMember {
+        project: String,
+        user: String,
+    },
+    ResetProjectAgent {
+        project: String,
+    },
+    AddColumn {
+        project: String,
+        settings: ColumnSettings,
+    },
+    SetColumn {
+        project: String,
+        column: String,
+        settings: ColumnSettings,
+    },
+    RemoveColumn {
+        project: String,
+        column: String,
+    },
+    /// Without a cursor, replies at once with the present one.
+    Changes {
+        cursor: Option<u64>,
+    },
+    /// Has a worker look at the caller's set-up, as one that was started for them would see it.
+    Probe {
+        #[serde(default)]
+        environment: Environment,
+    },
+    WatchCard {
+        card: Option<String>,
+        target: String,
+        #[serde(default)]
+        watch: WatchSpec,
+    },
+    Unwatch {
+        card: Option<String>,
+        id: WaitId,
     },
     AddMonitor {
         card: Option<String>,
@@ -87,17 +193,47 @@ pub enum Call {
     },
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Run {
     pub prompt: Option<String>,
     pub title: Option<String>,
-    pub agent: AgentSpec,
+    /// An agent that delegates leaves it out.
+    pub agent: Option<AgentSpec>,
     pub place: Place,
-    #[serde(default)]
+    /// The key of the project, where `place` alone would not say which.
+    pub project: Option<String>,
+    pub column: Option<String>,
+    /// The worktree of `place` was made for this card, on this branch.
+    pub branch: Option<String>,
     pub environment: Environment,
-    #[serde(default)]
+    pub at: Option<Timestamp>,
     pub allow_monitors: bool,
+    pub can_delegate: bool,
+    pub automation: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct OpenSession {
+    pub conversation: String,
+    /// The agent's process: the caller or one of its ancestors. Left out where one process serves
+    /// several conversations.
+    pub pid: Option<i32>,
+    /// The card to make if the conversation has none. Without it, such a conversation is left alone.
+    pub adopt: Option<Run>,
+    /// Ends a headless turn or its background work, instead of refusing.
+    pub interrupt: bool,
+}
+
+/// What to change of a card. What is left out stays.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct CardSettings {
+    pub title: Option<String>,
+    pub allow_monitors: Option<bool>,
+    pub can_delegate: Option<bool>,
+    pub at: Option<Timestamp>,
 }
 
 /// Where the caller stands, with links resolved. The daemon may not be able to look for itself.
@@ -111,4 +247,11 @@ pub struct Place {
     pub worktree: Option<PathBuf>,
     /// The caller owns the repository or folder, so nobody else's project can keep them out of it.
     pub owned: bool,
+}
+
+impl Place {
+    /// The folder that makes a project.
+    pub fn home(&self) -> &Path {
+        self.repository.as_ref().unwrap_or(&self.directory)
+    }
 }

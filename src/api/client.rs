@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::calls::Call;
 use super::frames;
 use super::replies::Refused;
-use super::varlink::{METHOD_NOT_FOUND, Request, Response};
+use super::varlink::{Claim, METHOD_NOT_FOUND, Request, Response};
 
 /// Far more than the daemon puts in one reply.
 const REPLY_BYTES: usize = 64 * 1024 * 1024;
@@ -31,13 +31,13 @@ impl<E: Into<io::Error>> From<E> for CallError {
 
 pub struct Client {
     stream: BufReader<UnixStream>,
-    nonce: Option<String>,
+    claim: Claim,
 }
 
 impl Client {
-    pub fn connect(socket: &Path, nonce: Option<String>) -> io::Result<Self> {
+    pub fn connect(socket: &Path, claim: Claim) -> io::Result<Self> {
         let stream = BufReader::new(UnixStream::connect(socket)?);
-        Ok(Self { stream, nonce })
+        Ok(Self { stream, claim })
     }
 
     pub fn call<R: DeserializeOwned>(
@@ -46,10 +46,7 @@ impl Client {
         timeout: Option<Duration>,
     ) -> Result<R, CallError> {
         self.stream.get_ref().set_read_timeout(timeout)?;
-        let sent = frames::write(
-            self.stream.get_ref(),
-            &Request::new(call, self.nonce.as_deref())?,
-        );
+        let sent = frames::write(self.stream.get_ref(), &Request::new(call, &self.claim)?);
         // A daemon that refuses a request unread still says why.
         let received = frames::read(&mut self.stream, REPLY_BYTES);
         let response: Response = received.map_err(|error| sent.err().unwrap_or(error))?;

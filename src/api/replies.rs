@@ -1,27 +1,17 @@
 //! What the public interface answers.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::agent::{Entry, Request};
-use crate::model::card::{Parked, State};
+use crate::model::agent::{AgentSpec, Entry, Request, Task};
+use crate::model::card::{Parked, Shelf, State, Until, Worktree};
 use crate::model::history::Record;
 use crate::model::ids::{CardId, FollowUpId, WaitId};
 use crate::model::refusal::Refusal;
+use crate::model::text::display_as_in_json;
 
-/// Shows an enum as the word that it has in JSON.
-macro_rules! display_as_in_json {
-    ($($name:ty),*) => {$(
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.serialize(f)
-            }
-        }
-    )*};
-}
 display_as_in_json!(Mode, Reason, RunStatus, Activity);
 
 /// The three ways to run.
@@ -79,6 +69,118 @@ pub struct CardView {
     pub waits: usize,
     pub queued_events: usize,
     pub queued_messages: usize,
+    pub shelf: Option<Shelf>,
+    /// When Stib starts it, if it waits for a time.
+    pub resumes_at: Option<Timestamp>,
+    pub lead: Option<CardId>,
+    pub project_agent: bool,
+    pub shared_with: Vec<String>,
+    pub allow_monitors: bool,
+    pub can_delegate: bool,
+    /// The conversation is open in a person's terminal.
+    pub terminal: bool,
+    pub worktree: Option<Worktree>,
+    pub attached_worktrees: Vec<PathBuf>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CardDetail {
+    pub card: CardView,
+    /// How its agent is started, for those who may change the card.
+    pub agent: Option<AgentSpec>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SessionCard {
+    pub card: Option<CardView>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tasks {
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProjectView {
+    pub key: String,
+    pub path: PathBuf,
+    /// Where the caller's own cards run, until they accept `path`.
+    pub earlier_path: Option<PathBuf>,
+    pub creator: String,
+    pub members: Vec<String>,
+    pub columns: Vec<ColumnView>,
+    pub agent: Option<CardId>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ColumnView {
+    pub name: String,
+    pub active: bool,
+    pub prompt: Option<String>,
+    /// Whether the prompt, if there is one, holds for the caller's cards.
+    pub accepted: bool,
+    pub hand_off: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OneProject {
+    pub project: ProjectView,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Projects {
+    pub projects: Vec<ProjectView>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WatchView {
+    pub id: WaitId,
+    pub card: CardId,
+    pub target: CardId,
+    pub target_state: Option<State>,
+    pub until: Until,
+    pub description: String,
+    pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
+    /// Set once the target has come that far, unless a hand-off starts it again before then.
+    pub fires_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OneWatch {
+    pub watch: WatchView,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Changes {
+    pub cursor: u64,
+    /// Changes were lost, as in a restart of the daemon, so all has to be read again.
+    pub missed: bool,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub kind: ChangeKind,
+    /// `None` for a change of the project.
+    pub card: Option<CardId>,
+    pub state: Option<State>,
+    pub record: Option<serde_json::Value>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    /// Anything about the card or its waits.
+    Card,
+    State,
+    Deleted,
+    Project,
+    /// With the settled record, for the card's owner alone.
+    ActionsSettled,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -218,7 +320,7 @@ pub struct MonitorRemoved {
 #[serde(default)]
 pub struct Waits {
     pub monitors: Vec<MonitorView>,
-    pub watches: Vec<serde_json::Value>,
+    pub watches: Vec<WatchView>,
     pub actions: Vec<ActionsView>,
 }
 

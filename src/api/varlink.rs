@@ -29,18 +29,26 @@ pub struct Response {
     pub parameters: Value,
 }
 
+/// What an agent says of itself, beside any call's parameters.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Claim {
+    pub nonce: Option<String>,
+    /// The conversation of a session that a person started.
+    pub session: Option<String>,
+}
+
 impl Request {
-    pub fn new(call: &Call, nonce: Option<&str>) -> serde_json::Result<Self> {
+    pub fn new(call: &Call, claim: &Claim) -> serde_json::Result<Self> {
         let mut request: Self = serde_json::from_value(serde_json::to_value(call)?)?;
         request.method = format!("{INTERFACE}.{}", request.method);
-        if let (Some(parameters), Some(nonce)) = (&mut request.parameters, nonce) {
-            parameters.insert("nonce".into(), nonce.into());
-        }
+        let claims = [("nonce", &claim.nonce), ("session", &claim.session)].into_iter();
+        let claims = claims.filter_map(|(name, value)| Some((name.into(), value.clone()?.into())));
+        request.parameters.get_or_insert_default().extend(claims);
         Ok(request)
     }
 
-    /// The call and the caller's nonce, or else the response if the engine has no part in it.
-    pub fn open(self) -> Result<(Call, Option<String>), Response> {
+    /// The call and the caller's claim, or else the response if the engine has no part in it.
+    pub fn open(self) -> Result<(Call, Claim), Response> {
         let mut parameters = self.parameters.unwrap_or_default();
         let method = match self.method.rsplit_once('.') {
             Some((INTERFACE, method)) if DESCRIPTION.contains(&format!("\nmethod {method}(")) => {
@@ -48,13 +56,15 @@ impl Request {
             }
             _ => return Err(about_the_service(&self.method, &parameters)),
         };
-        let nonce = parameters
-            .remove("nonce")
-            .and_then(|nonce| nonce.as_str().map(String::from));
+        let mut take = |name| Some(parameters.remove(name)?.as_str()?.to_owned());
+        let claim = Claim {
+            nonce: take("nonce"),
+            session: take("session"),
+        };
         // In Varlink, null and absent are the same.
         let mut call = json!({"method": method, "parameters": parameters});
         drop_nulls(&mut call);
-        serde_json::from_value(call).map(|call| (call, nonce)).map_err(|error| {
+        serde_json::from_value(call).map(|call| (call, claim)).map_err(|error| {
             Response::from(Err(Refusal::Invalid(format!(
                 "bad parameters for {method}: {}. If stib is newer than stibd, update and restart the daemon",
                 shorten(&error.to_string(), 300)

@@ -11,8 +11,10 @@ use crate::model::actions::PollReport;
 use crate::model::agent::{Entry, HostOrder, Snapshot};
 use crate::model::card::Setup;
 use crate::model::environment::Environment;
-use crate::model::ids::{CardId, WaitId, WorkerId};
+use crate::model::ids::{CardId, ProcessId, WaitId, WorkerId};
+use crate::model::notification::{Notification, Receipt};
 use crate::model::run::RunReport;
+use crate::model::terminal::TerminalNews;
 
 /// Room for a whole run's output, or the longest message, however JSON escapes it.
 pub const FRAME_BYTES: usize = 4 * 1024 * 1024;
@@ -22,7 +24,17 @@ pub const FRAME_BYTES: usize = 4 * 1024 * 1024;
 pub enum Role {
     Runner,
     Host,
+    /// A host for a session in a person's terminal.
+    Relay,
     Poller,
+    Errand,
+}
+
+impl Role {
+    /// Only what holds a conversation goes on without the daemon.
+    pub fn outlives_daemon(self) -> bool {
+        matches!(self, Self::Host | Self::Relay)
+    }
 }
 
 /// What a worker reads on stdin once it is in its scope. Until then it does nothing.
@@ -50,7 +62,10 @@ pub enum Up {
     Ran(RunReport),
     Snapshot(Snapshot),
     Entry(Entry),
+    Terminal(TerminalNews),
     Polled(PollReport),
+    Notified(Receipt),
+    Probed(Value),
     /// The worker is about to exit, and has left no process behind.
     Cleared,
 }
@@ -62,6 +77,7 @@ pub enum Down {
     Assign(Assignment),
     Order(HostOrder),
     Poll(PollOrder),
+    Errand(Errand),
     Leave,
 }
 
@@ -90,6 +106,24 @@ pub struct Assignment {
     pub setup: Setup,
     pub fallback: PathBuf,
     pub conversation: Option<String>,
+    /// For a relay: the session's process, if it has one of its own.
+    #[serde(default)]
+    pub terminal: Option<ProcessId>,
+}
+
+/// A short job that needs a person's files, network or session.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Errand {
+    pub environment: Environment,
+    pub task: ErrandTask,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrandTask {
+    /// To the channels that the receipt does not have yet.
+    Notify(Box<Notification>, Receipt),
+    Probe,
 }
 
 /// One person's watches on one target. It is sent again whenever a watch joins or leaves.

@@ -10,7 +10,7 @@ use super::daemon::Daemon;
 use super::failure::Failure;
 use super::layout::{hang, lines};
 use super::output::{ACTIVE, BOLD, DIM, GOOD, NOTABLE, Output, Printed, paint};
-use super::{Outcome, cards};
+use super::{Outcome, card_words};
 use crate::api::calls::Call;
 use crate::api::replies::{LogPage, OneCard, Reason, Waited};
 use crate::model::agent::{Entry, EntryKind};
@@ -38,14 +38,18 @@ pub fn message(typed: String) -> Result<String, Failure> {
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 
-pub fn send(card: String, words: Vec<String>) -> Outcome {
+pub fn send(card: String, words: Vec<String>, is_automation: bool) -> Outcome {
     if words.is_empty() {
         return Err(Failure::usage(
             "give a card and a message: stib send 905 'TEXT'",
         ));
     }
     let text = message(words.join(" "))?;
-    let OneCard { card } = Daemon::find()?.call(&Call::Send { card, text })?;
+    let OneCard { card } = Daemon::find()?.call(&Call::Send {
+        card,
+        text,
+        automation: Some(is_automation),
+    })?;
     let text = match card.queued_messages {
         0 => format!("sent to card {}", card.id),
         _ => format!("queued for card {}, which is {}", card.id, card.state),
@@ -71,6 +75,17 @@ pub fn stop(card: String) -> Outcome {
     Ok(Printed::new(card, text))
 }
 
+pub fn report() -> Outcome {
+    let report = serde_json::from_str(&message("-".into())?).map_err(|error| {
+        Refusal::Invalid(format!(
+            "stdin is no report ({error}). Pipe in one JSON object, such as {{\"state\": \"waiting_input\"}}"
+        ))
+    })?;
+    let OneCard { card } = Daemon::find()?.call(&Call::Report(report))?;
+    // A script's stdout is its reply, so this adds nothing to it.
+    Ok(Printed::new(card, String::new()))
+}
+
 pub fn wait(card: String, until: Until, timeout: Option<Duration>) -> Outcome {
     let late = format!(
         "card {card} is not {until} after {}. `stib why {card}` shows what it waits for",
@@ -82,7 +97,7 @@ pub fn wait(card: String, until: Until, timeout: Option<Duration>) -> Outcome {
     };
     let waited = Daemon::find()?.block(&call, timeout.map(|timeout| Instant::now() + timeout))?;
     let Waited { reason, card } = waited.ok_or_else(|| Failure::new("WAIT_TIMEOUT", late))?;
-    let (id, state) = (card.id, cards::outcome(&card));
+    let (id, state) = (card.id, card_words::outcome(&card));
     let text = match reason {
         Reason::Stopped | Reason::Settled | Reason::Done => {
             format!("card {id} is {reason}: {state}")
@@ -93,7 +108,7 @@ pub fn wait(card: String, until: Until, timeout: Option<Duration>) -> Outcome {
         Reason::OutOfWakes => format!("card {id} is out of wakes; see `stib why {id}`"),
         Reason::NeedsPerson => format!(
             "card {id} needs a person: {state}\n{}",
-            cards::request(&card)
+            card_words::request(&card)
         ),
     };
     let mut printed = Printed::new(card, text);

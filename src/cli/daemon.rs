@@ -12,6 +12,7 @@ use super::output::note;
 use super::standalone;
 use crate::api::calls::Call;
 use crate::api::client::{CallError, Client};
+use crate::api::varlink::Claim;
 use crate::api::{CARD_VARIABLE, NONCE_VARIABLE, SOCKET_VARIABLE};
 use crate::sys::{self, paths};
 
@@ -47,7 +48,7 @@ impl Daemon {
 
     /// A daemon of the caller's own making, to which the caller is nobody's agent.
     pub fn private(socket: &Path) -> io::Result<Self> {
-        let client = Client::connect(socket, None)?;
+        let client = Client::connect(socket, Claim::default())?;
         Ok(Self {
             client,
             socket: socket.into(),
@@ -55,7 +56,11 @@ impl Daemon {
     }
 
     fn connect(socket: &Path) -> io::Result<Self> {
-        let client = Client::connect(socket, sys::variable(NONCE_VARIABLE))?;
+        let claim = Claim {
+            nonce: sys::variable(NONCE_VARIABLE),
+            session: None,
+        };
+        let client = Client::connect(socket, claim)?;
         Ok(Self {
             client,
             socket: socket.into(),

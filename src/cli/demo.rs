@@ -15,7 +15,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use super::daemon::Daemon;
 use super::failure::Failure;
 use super::output::{BOLD, Output, Printed, paint};
-use super::{Outcome, conversation, monitors, standalone};
+use super::{Outcome, conversation, standalone, wait_words};
 use crate::api::calls::{Call, Place, Run};
 use crate::api::replies::{CardView, LogPage, OneCard, Waits};
 use crate::model::agent::{AgentKind, AgentSpec};
@@ -135,13 +135,12 @@ impl Demo {
         let programs = paths::sibling("")?;
         Ok(Run {
             prompt: Some("Tell me when the build is over.".into()),
-            title: None,
-            agent: AgentSpec {
+            agent: Some(AgentSpec {
                 name: AgentKind::Command.name().into(),
                 kind: AgentKind::Command,
                 program: "/bin/sh".into(),
                 args: vec!["agent.sh".into()],
-            },
+            }),
             place: Place {
                 directory: self.home.clone(),
                 ..Place::default()
@@ -152,6 +151,8 @@ impl Demo {
             )]
             .into(),
             allow_monitors: true,
+            automation: true,
+            ..Run::default()
         })
     }
 
@@ -168,7 +169,7 @@ impl Demo {
         let waits: Waits = self.daemon.connection.call(&Call::ListWaits {
             card: Some(card.into()),
         })?;
-        self.output.say(&monitors::list(&waits));
+        self.output.say(&wait_words::list(&waits));
         Ok(())
     }
 

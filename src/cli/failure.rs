@@ -40,6 +40,11 @@ impl Failure {
         }
     }
 
+    /// Whether it is certain that nothing was changed.
+    pub fn is_refusal(&self) -> bool {
+        self.exit == FAILED
+    }
+
     pub fn config(error: io::Error) -> Self {
         Self::new("CONFIG_INVALID", error.to_string())
     }

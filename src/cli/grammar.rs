@@ -6,23 +6,31 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::actions::ActionsVerb;
+use super::cards::CardsVerb;
+use super::columns::ColumnsVerb;
 use super::daemon::has_own_card;
 use super::env::EnvVerb;
 use super::failure::Failure;
 use super::monitors::MonitorVerb;
+use super::projects::ProjectsVerb;
 use super::run::RunArguments;
 use crate::model::card::Until;
 use crate::model::time::parse_duration;
 
 const GUIDE: &str = "\
-If you are an agent, do not poll or sleep. Arm a wait, then END YOUR TURN:
+If you are an agent, do not poll or sleep. Arm a wait, then END YOUR TURN. Stib resumes your
+conversation when something happens, even after a reboot.
 
-  stib monitor add --cmd 'test -e build/done && echo built' --ok-exit 0,1 \\
-      --interval 30s --once --description 'the build' --allow-unsandboxed
+  Wait for GitHub Actions on the commit that you pushed:
+    stib actions watch
+  Wait for another agent's card:
+    stib monitor watch-card 905 --until done
+  Wait for anything that a command can see:
+    stib monitor add --cmd 'test -e build/done && echo built' --ok-exit 0,1 \\
+        --interval 30s --once --description 'the build' --allow-unsandboxed
 
-  The command runs every interval. Each line that it prints is an event, and so is a new
-  failure. Stib resumes your conversation with the events, even after a reboot. So print
-  nothing until there is news, or use --on-change or --match REGEX.
+  That command runs every interval. Each line that it prints is an event, and so is a new
+  failure. So print nothing until there is news, or use --on-change or --match REGEX.
 
   stib monitor list          what is armed on your card
   stib monitor remove 7      end a monitor that you no longer need
@@ -39,7 +47,7 @@ A card is one conversation. REF names it: 905, '#905', id:905, '#stib:905' or KE
 Durations are written 45s, 5m or 1h30m. `stib help VERB` has more examples.
 
 Exit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 daemon not reachable,
-4 a monitor's first run failed (the monitor stays armed).";
+4 a monitor's first run failed (the monitor stays armed), 5 a blocking Actions watch did not succeed.";
 
 /// Stib keeps a coding agent's waits, and resumes its conversation when something happens.
 #[derive(Debug, Parser)]
@@ -71,6 +79,9 @@ pub enum Verb {
         card: Reference,
         /// The message, or - to read it from stdin
         text: Vec<String>,
+        /// No person sends this, so nobody is notified of its run
+        #[arg(long)]
+        automation: bool,
     },
     /// Allow, deny or reply to what a card's agent asks
     #[command(after_help = "\
@@ -124,9 +135,23 @@ Examples:
         #[command(flatten)]
         card: Reference,
     },
-    /// Look at cards
+    /// Look at cards, move them and change them
     #[command(subcommand)]
     Cards(CardsVerb),
+    /// Projects, their members and their standing agent
+    #[command(subcommand)]
+    Projects(ProjectsVerb),
+    /// The columns of a project's board
+    #[command(subcommand)]
+    Columns(ColumnsVerb),
+    /// For a `command` agent: tell Stib its state or background work, as JSON on stdin
+    #[command(after_help = r#"A key that is given replaces its last value.
+
+Examples:
+  echo '{"state": "waiting_input"}' | stib report
+  echo '{"background": {"tasks": [{"id": "t1", "description": "build"}]}}' | stib report
+  echo '{"background": {}}' | stib report"#)]
+    Report,
     /// Keep credentials for agents and monitors in your private env file
     #[command(after_help = "Example:\n  stib env keep ANTHROPIC_API_KEY GH_TOKEN")]
     Env {
@@ -137,22 +162,6 @@ Examples:
     Status,
     /// Watch a small script agent arm a monitor, exit and be woken
     Demo,
-}
-
-#[derive(Debug, Subcommand)]
-pub enum CardsVerb {
-    /// Show one card: its state, what it asks, and its last reply
-    #[command(after_help = "Example:\n  stib cards get 905 --json")]
-    Get {
-        #[command(flatten)]
-        card: Reference,
-    },
-    /// List the cards of your projects
-    List {
-        /// Only those of the project with this key
-        #[arg(long, value_name = "KEY")]
-        project: Option<String>,
-    },
 }
 
 /// Optional to the parser, so that the message can say where a missing one may have gone.
@@ -173,6 +182,14 @@ impl Reference {
         })
     }
 
+    /// With the argument that follows it. A reference that the shell has dropped takes that along.
+    pub fn with<T>(self, next: Option<T>, what: &str) -> Result<(String, T), Failure> {
+        Ok((
+            self.required()?,
+            next.ok_or_else(|| Failure::usage(format!("give a card and {what}")))?,
+        ))
+    }
+
     /// An agent may leave it out, to mean its own card.
     pub fn or_own(self) -> Result<Option<String>, Failure> {
         match has_own_card() {
@@ -182,7 +199,7 @@ impl Reference {
     }
 }
 
-fn until() -> impl TypedValueParser<Value = Until> {
+pub fn until() -> impl TypedValueParser<Value = Until> {
     PossibleValuesParser::new(["stopped", "settled", "done"])
         .try_map(|word| serde_json::from_value(word.to_lowercase().into()))
 }

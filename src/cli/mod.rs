@@ -1,9 +1,13 @@
 //! `stib`: a file for each group of verbs. A verb makes its calls and hands back what to print.
 
 mod actions;
+mod agent_choice;
+mod card_words;
 mod cards;
+mod columns;
 mod conversation;
 mod daemon;
+mod deletion;
 mod demo;
 mod env;
 mod failure;
@@ -11,16 +15,23 @@ mod grammar;
 mod layout;
 mod monitors;
 mod output;
+mod place;
+mod projects;
 mod run;
 mod standalone;
+mod start_time;
 mod status;
+mod wait_words;
+mod watches;
 mod why;
+mod worktrees;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 use clap::error::ErrorKind;
 
+use crate::worker;
 use failure::Failure;
 use grammar::{Cli, Verb};
 use output::{Output, Printed};
@@ -28,6 +39,12 @@ use output::{Output, Printed};
 type Outcome = Result<Printed, Failure>;
 
 pub fn main() -> ExitCode {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|first| first == worker::GUEST_ARGUMENT)
+    {
+        return worker::guest_main();
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return misused(&error),
@@ -39,7 +56,11 @@ pub fn main() -> ExitCode {
 fn perform(verb: Verb, output: Output) -> Outcome {
     match verb {
         Verb::Run(arguments) => run::run(arguments, output),
-        Verb::Send { card, text } => conversation::send(card.required()?, text),
+        Verb::Send {
+            card,
+            text,
+            automation,
+        } => conversation::send(card.required()?, text, automation),
         Verb::Answer {
             card,
             words,
@@ -56,6 +77,9 @@ fn perform(verb: Verb, output: Output) -> Outcome {
         Verb::Monitor(verb) => monitors::perform(verb),
         Verb::Actions(verb) => actions::perform(verb, output),
         Verb::Cards(verb) => cards::perform(verb),
+        Verb::Projects(verb) => projects::perform(verb),
+        Verb::Columns(verb) => columns::perform(verb),
+        Verb::Report => conversation::report(),
         Verb::Env { verb } => env::perform(verb),
         Verb::Status => status::status(),
         Verb::Demo => demo::demo(output),

@@ -5,19 +5,20 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 
 use super::daemon::Daemon;
-use super::failure::{FIRST_RUN_FAILED, Failure};
-use super::layout::{duration, fields, hang, lines, path, relative, table};
+use super::failure::FIRST_RUN_FAILED;
+use super::layout::{duration, fields, hang, lines, path, relative};
 use super::output::{BAD, BOLD, GOOD, NOTABLE, Printed, note, paint};
-use super::{Outcome, run, status};
+use super::wait_words::{self, next_run, result};
+use super::watches::{self, WatchArguments};
+use super::{Outcome, place, status};
 use crate::api::calls::Call;
 use crate::api::replies::{
-    Activity, MonitorAdded, MonitorDetail, MonitorRemoved, MonitorView, RunStatus, RunView, Status,
-    Waits,
+    MonitorAdded, MonitorDetail, MonitorRemoved, RunStatus, RunView, Status, Waits,
 };
 use crate::model::environment::carried;
 use crate::model::ids::WaitId;
 use crate::model::monitor::MonitorSpec;
-use crate::model::text::{clean, count, shorten};
+use crate::model::text::{clean, count};
 use crate::model::time::{millis, parse_duration};
 use crate::sys;
 
@@ -42,6 +43,15 @@ pub enum MonitorVerb {
     },
     /// End a monitor, kill its command and drop its undelivered events; this wakes nobody
     Remove {
+        #[arg(value_parser = wait_id)]
+        id: WaitId,
+        #[command(flatten)]
+        on: OnCard,
+    },
+    /// Be woken once, when another card stops, settles or is done
+    WatchCard(WatchArguments),
+    /// End a card watch; this wakes nobody
+    Unwatch {
         #[arg(value_parser = wait_id)]
         id: WaitId,
         #[command(flatten)]
@@ -104,46 +114,50 @@ pub struct AddArguments {
 }
 
 fn wait_id(typed: &str) -> Result<WaitId, &'static str> {
-    let number = typed.trim().trim_start_matches('#').parse();
+    let number = typed
+        .trim()
+        .trim_start_matches('#')
+        .trim_start_matches("actions-")
+        .parse();
     number
         .map(WaitId)
         .map_err(|_| "an id is a number; `stib monitor list` shows them")
 }
 
 pub fn perform(verb: MonitorVerb) -> Outcome {
-    let mut daemon = match verb {
-        MonitorVerb::Add(_) => Daemon::find_for_arming()?,
-        _ => Daemon::find()?,
-    };
     match verb {
-        MonitorVerb::Add(arguments) => add(&mut daemon, arguments),
+        MonitorVerb::Add(arguments) => add(arguments),
         MonitorVerb::List { on } => {
-            let waits: Waits = daemon.call(&Call::ListWaits { card: on.card })?;
-            Ok(Printed::new(&waits, list(&waits)))
+            let waits: Waits = Daemon::find()?.call(&Call::ListWaits { card: on.card })?;
+            Ok(Printed::new(&waits, wait_words::list(&waits)))
         }
-        MonitorVerb::Show { id, on } => {
-            Ok(show(daemon.call(&Call::ShowMonitor { card: on.card, id })?))
-        }
-        MonitorVerb::Remove { id, on } => {
-            let removed: MonitorRemoved =
-                daemon.call(&Call::RemoveMonitor { card: on.card, id })?;
-            let dropped = match removed.dropped_events {
-                0 => String::new(),
-                events => format!(", and dropped {}", count(events, "undelivered event")),
-            };
-            Ok(Printed::new(
-                removed,
-                format!("removed monitor {id}{dropped}"),
-            ))
-        }
+        MonitorVerb::Show { id, on } => Ok(show(
+            Daemon::find()?.call(&Call::ShowMonitor { card: on.card, id })?,
+        )),
+        MonitorVerb::Remove { id, on } => remove(on.card, id),
+        MonitorVerb::WatchCard(arguments) => watches::watch_card(arguments),
+        MonitorVerb::Unwatch { id, on } => watches::unwatch(on.card, id),
     }
 }
 
-fn add(daemon: &mut Daemon, arguments: AddArguments) -> Result<Printed, Failure> {
+fn remove(card: Option<String>, id: WaitId) -> Outcome {
+    let removed: MonitorRemoved = Daemon::find()?.call(&Call::RemoveMonitor { card, id })?;
+    let dropped = match removed.dropped_events {
+        0 => String::new(),
+        events => format!(", and dropped {}", count(events, "undelivered event")),
+    };
+    Ok(Printed::new(
+        removed,
+        format!("removed monitor {id}{dropped}"),
+    ))
+}
+
+fn add(arguments: AddArguments) -> Outcome {
+    let mut daemon = Daemon::find_for_arming()?;
     let monitor = Box::new(MonitorSpec {
         command: arguments.cmd,
         interval_ms: millis(arguments.interval),
-        directory: run::directory()?,
+        directory: place::directory()?,
         description: arguments.description,
         allow_unsandboxed: arguments.allow_unsandboxed,
         ok_exit: arguments.ok_exit,
@@ -229,40 +243,6 @@ fn describe_added(added: &MonitorAdded, is_agent: bool) -> String {
     lines(text)
 }
 
-pub fn list(waits: &Waits) -> String {
-    let row = |monitor: &MonitorView| {
-        let last = |run: &RunView| {
-            format!(
-                "{}, {}",
-                shorten(&result(run), 40),
-                relative(run.started_at)
-            )
-        };
-        [
-            monitor.id.to_string(),
-            duration(monitor.interval_ms),
-            monitor.last_run.as_ref().map_or("-".into(), last),
-            next_run(monitor),
-            monitor.queued_events.to_string(),
-            monitor.description.clone(),
-        ]
-    };
-    match waits.monitors.len() {
-        0 => "nothing is armed".into(),
-        _ => table(
-            [
-                "MONITOR",
-                "EVERY",
-                "LAST RUN",
-                "NEXT",
-                "QUEUED",
-                "DESCRIPTION",
-            ],
-            waits.monitors.iter().map(row),
-        ),
-    }
-}
-
 fn show(detail: MonitorDetail) -> Printed {
     let monitor = &detail.monitor;
     let ok_exit: Vec<String> = monitor.ok_exit.iter().map(u8::to_string).collect();
@@ -309,15 +289,4 @@ fn show(detail: MonitorDetail) -> Printed {
     printed.data["runs"] = serde_json::json!(detail.runs);
     printed.data["stderr"] = detail.stderr.into();
     printed
-}
-
-fn result(run: &RunView) -> String {
-    run.error.clone().unwrap_or_else(|| run.status.to_string())
-}
-
-fn next_run(monitor: &MonitorView) -> String {
-    match (monitor.activity, monitor.next_run_at) {
-        (Activity::Sleeping, Some(at)) => relative(at),
-        (activity, _) => activity.to_string(),
-    }
 }

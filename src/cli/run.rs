@@ -1,179 +1,169 @@
-//! `stib run`: choosing the agent and the place, and making the card.
-
-use std::io;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+//! `stib run`, and the other verbs that make a card.
 
 use clap::Args;
+use jiff::Timestamp;
 
-use super::daemon::Daemon;
+use super::agent_choice::choose_agent;
+use super::daemon::{Daemon, has_own_card};
 use super::failure::Failure;
+use super::layout::{lines, path, relative};
 use super::output::{BOLD, Output, Printed, note, paint};
-use super::{Outcome, conversation, env};
-use crate::api::calls::{Call, Place, Run};
-use crate::api::replies::OneCard;
+use super::start_time::parse_start;
+use super::{Outcome, conversation, env, place, worktrees};
+use crate::api::calls::{Call, Run};
+use crate::api::replies::{CardView, OneCard};
 use crate::config::env_file::EnvFile;
 use crate::config::person::PersonConfig;
-use crate::model::agent::{AgentKind, AgentSpec};
+use crate::model::card::State;
 use crate::model::environment::carried;
-use crate::sys::{self, Context, accounts, git, paths};
+use crate::sys::{self, paths};
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Examples:
   stib run 'Tell me when the nightly build is over, and why if it fails' --allow-monitors
-  stib run 'Fix the flaky test' --follow -- --permission-mode acceptEdits
+  stib run 'Fix the flaky test' --worktree --follow -- --permission-mode acceptEdits
+  stib run 'Update the dependencies' --at 02:00
   stib run hello --agent command -- ./agent.sh")]
 pub struct RunArguments {
+    /// Show the conversation until the card is done or parked; Ctrl-C only detaches
+    #[arg(short, long)]
+    follow: bool,
+    #[command(flatten)]
+    card: NewCard,
+}
+
+#[derive(Debug, Args)]
+pub struct NewCard {
     /// The first message, or - to read it from stdin. Without one, the card waits for `stib send`
     prompt: Option<String>,
-    /// claude, command, or a profile of yours [default: your default_agent, else the first on PATH]
+    /// claude, codex, pi, acp, command, or a profile of yours [default: your default_agent, else the first on PATH]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// The card's title [default: the start of the prompt]
     #[arg(long)]
     title: Option<String>,
-    /// Show the conversation until the card is done or parked; Ctrl-C only detaches
-    #[arg(short, long)]
-    follow: bool,
+    /// Work in a new git worktree, on a new branch from HEAD
+    #[arg(long)]
+    worktree: bool,
+    /// Start later: 2h, 18:30, '2027-01-15 09:00' or an RFC 3339 time
+    #[arg(long, value_name = "TIME", value_parser = parse_start)]
+    at: Option<Timestamp>,
     /// Let the agent arm monitors without asking. They run any command outside its sandbox
     #[arg(long)]
     allow_monitors: bool,
-    /// Arguments for the agent; for `command`, the program and its arguments
+    /// Let the agent start further cards, and direct them
+    #[arg(long)]
+    can_delegate: bool,
+    /// No person starts this run, so nobody is notified of it
+    #[arg(long)]
+    automation: bool,
+    /// The column to put the card in
+    #[arg(long, value_name = "NAME")]
+    column: Option<String>,
+    /// The project, where this folder alone would not say which
+    #[arg(long, value_name = "KEY")]
+    project: Option<String>,
+    /// Arguments for the agent; for `acp` and `command`, the program and its arguments
     #[arg(last = true, value_name = "AGENT ARGS")]
     agent_args: Vec<String>,
 }
 
 pub fn run(arguments: RunArguments, output: Output) -> Outcome {
-    let folder = paths::config_folder(&sys::variable);
-    let env_file = EnvFile::load(&folder).map_err(Failure::config)?;
-    let config = PersonConfig::load(&folder).map_err(Failure::config)?;
-    let path = env_file
-        .variables()
-        .remove("PATH")
-        .or(sys::variable("PATH"))
-        .unwrap_or_default();
-    let run = Run {
-        agent: choose_agent(arguments.agent, arguments.agent_args, &config, &path)?,
-        prompt: arguments.prompt.map(conversation::message).transpose()?,
-        title: arguments.title,
-        place: place()?,
-        environment: carried(sys::variables()),
-        allow_monitors: arguments.allow_monitors,
-    };
-    let mut daemon = Daemon::find_or_start()?;
-    let OneCard { card } = daemon.call(&Call::Run(Box::new(run)))?;
-    if let Some(advice) = env::advice(&env_file) {
-        note(&advice);
+    let (mut daemon, card) = arguments.card.make(Call::Run)?;
+    if !arguments.follow {
+        return Ok(describe(&card));
     }
+    output.print(&Printed::new(&card, headline(&card)));
+    conversation::follow(&mut daemon, Some(card.id.to_string()), output)
+}
 
-    let (id, name) = (card.id, paint(BOLD, format!("card {}", card.id)));
-    let headline = format!(
+impl NewCard {
+    pub fn make(self, method: fn(Box<Run>) -> Call) -> Result<(Daemon, CardView), Failure> {
+        if self.at.is_some() && self.prompt.is_none() {
+            return Err(Failure::usage(
+                "--at needs a prompt to start the agent with",
+            ));
+        }
+        let folder = paths::config_folder(&sys::variable);
+        let env_file = EnvFile::load(&folder).map_err(Failure::config)?;
+        let config = PersonConfig::load(&folder).map_err(Failure::config)?;
+        let search_path = env_file
+            .variables()
+            .remove("PATH")
+            .or(sys::variable("PATH"))
+            .unwrap_or_default();
+        let inherits_agent = has_own_card() && self.agent.is_none() && self.agent_args.is_empty();
+        let agent = (!inherits_agent)
+            .then(|| choose_agent(self.agent, self.agent_args, &config, &search_path));
+        let mut run = Run {
+            agent: agent.transpose()?,
+            prompt: self.prompt.map(conversation::message).transpose()?,
+            title: self.title,
+            place: place::here()?,
+            project: self.project,
+            column: self.column,
+            branch: None,
+            environment: carried(sys::variables()),
+            at: self.at,
+            allow_monitors: self.allow_monitors,
+            can_delegate: self.can_delegate,
+            automation: self.automation,
+        };
+        let mut daemon = Daemon::find_or_start()?;
+        let worktree = self
+            .worktree
+            .then(|| worktrees::add_for(&mut run))
+            .transpose()?;
+        let OneCard { card } =
+            daemon
+                .call(&method(Box::new(run)))
+                .inspect_err(|failure: &Failure| {
+                    // If the daemon went away instead, the card may exist and need its worktree.
+                    if let Some(worktree) = worktree.filter(|_| failure.is_refusal()) {
+                        let _ = worktrees::remove(&worktree, false);
+                    }
+                })?;
+        if let Some(advice) = env::advice(&env_file) {
+            note(&advice);
+        }
+        Ok((daemon, card))
+    }
+}
+
+fn headline(card: &CardView) -> String {
+    let name = paint(BOLD, format!("card {}", card.id));
+    format!(
         "{name} ({}), agent {}: {}",
         card.reference, card.agent, card.state
-    );
-    if arguments.follow {
-        output.print(&Printed::new(&card, headline));
-        return conversation::follow(&mut daemon, Some(id.to_string()), output);
-    }
-    let next = match card.state.is_stopped() {
-        true => format!("Give it a message: stib send {id} TEXT"),
-        false => format!("Follow it: stib logs {id} -f"),
-    };
-    Ok(Printed::new(card, format!("{headline}\n{next}")))
+    )
 }
 
-fn choose_agent(
-    asked: Option<String>,
-    args: Vec<String>,
-    config: &PersonConfig,
-    path: &str,
-) -> Result<AgentSpec, Failure> {
-    let not_found = |message: String| Failure::new("AGENT_NOT_FOUND", message);
-    let is_installed = |kind: &AgentKind| {
-        kind.usual_program()
-            .is_some_and(|program| paths::find_program(program, path).is_some())
-    };
-    let name = (asked.or(config.default_agent.clone()))
-        .or_else(|| AgentKind::ALL.into_iter().find(is_installed).map(|kind| kind.name().into()))
-        .ok_or_else(|| not_found("no agent is on PATH. Install Claude Code, or run a script: --agent command -- PROGRAM".into()))?;
-
-    let is_named = |other: &str| other.eq_ignore_ascii_case(name.trim());
-    let profile = config.profiles.iter().find(|(other, _)| is_named(other));
-    let (name, kind, program, mut words) = match (
-        profile,
-        AgentKind::ALL
-            .into_iter()
-            .find(|kind| is_named(kind.name())),
-    ) {
-        (Some((name, profile)), _) => (
-            name.clone(),
-            profile.agent,
-            profile.program.clone(),
-            profile.args.clone(),
-        ),
-        (None, Some(kind)) => (kind.name().into(), kind, None, Vec::new()),
-        (None, None) => {
-            let known = AgentKind::ALL
-                .map(AgentKind::name)
-                .into_iter()
-                .chain(config.profiles.keys().map(String::as_str));
-            let known = known.collect::<Vec<_>>().join(", ");
-            return Err(not_found(format!(
-                "there is no agent called {name}. Choose one of: {known}"
-            )));
+/// A new card, and what to do with it next.
+pub fn describe(card: &CardView) -> Printed {
+    let id = card.id;
+    let next = match (card.state, card.resumes_at) {
+        _ if card.lead.is_some() => {
+            format!("To be woken when it is done: stib monitor watch-card {id} --until done")
         }
+        (State::Deferred, Some(at)) => {
+            format!("It starts {}. Follow it: stib logs {id} -f", relative(at))
+        }
+        (State::Idle, _) => format!(
+            "It waits in {}. Give it a message: stib send {id} TEXT",
+            card.column
+        ),
+        _ => format!("Follow it: stib logs {id} -f"),
     };
-    words.extend(args);
-    let mut words = program
-        .or(kind.usual_program().map(String::from))
-        .into_iter()
-        .chain(words);
-    let program = words.next().ok_or_else(|| {
-        Failure::usage(format!(
-            "name the program to run: stib run PROMPT --agent {name} -- PROGRAM"
-        ))
-    })?;
-    if paths::find_program(&program, path).is_none() {
-        return Err(not_found(format!(
-            "{program} is not on PATH, or is not executable. Install it, or give its full path"
-        )));
-    }
-    Ok(AgentSpec {
-        name,
-        kind,
-        program,
-        args: words.collect(),
-    })
-}
-
-/// The current directory, with links resolved.
-pub fn directory() -> io::Result<PathBuf> {
-    let directory = std::env::current_dir()
-        .context("cannot tell the current directory; change to one that exists")?;
-    match directory.to_str() {
-        Some(_) => Ok(directory),
-        None => Err(io::Error::other(format!(
-            "the path {} is not UTF-8. Rename the folder",
-            directory.display()
-        ))),
-    }
-}
-
-fn place() -> io::Result<Place> {
-    let directory = directory()?;
-    let checkout =
-        git::checkout(&directory).filter(|checkout| directory.starts_with(&checkout.top));
-    let home = checkout
-        .as_ref()
-        .map_or(&directory, |checkout| &checkout.repository);
-    Ok(Place {
-        owned: home.metadata()?.uid() == accounts::current().0,
-        worktree: checkout
-            .as_ref()
-            .map(|checkout| checkout.top.clone())
-            .filter(|top| top != home),
-        repository: checkout.map(|checkout| checkout.repository),
-        directory,
-    })
+    let worktree = card.worktree.iter().map(|worktree| {
+        format!(
+            "worktree {} on branch {}",
+            path(&worktree.path),
+            worktree.branch
+        )
+    });
+    Printed::new(
+        card,
+        lines([headline(card)].into_iter().chain(worktree).chain([next])),
+    )
 }

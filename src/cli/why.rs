@@ -3,7 +3,7 @@
 use super::daemon::Daemon;
 use super::layout::{fields, lines, relative};
 use super::output::Printed;
-use super::{Outcome, cards, monitors};
+use super::{Outcome, card_words, wait_words};
 use crate::api::calls::Call;
 use crate::api::replies::Why;
 use crate::model::text::count;
@@ -37,8 +37,8 @@ pub fn why(card: Option<String>) -> Outcome {
         .map(|record| format!("{}: {}", relative(record.at), record.happening));
     let wakes = &why.wakes;
     let details = fields([
-        ("state", cards::outcome(&why.card)),
-        ("armed", monitors::list(&why.armed)),
+        ("state", card_words::outcome(&why.card)),
+        ("armed", wait_words::list(&why.armed)),
         (
             "queued",
             if why.queued.is_empty() {
@@ -59,6 +59,6 @@ pub fn why(card: Option<String>) -> Outcome {
     ]);
     Ok(Printed::new(
         &why,
-        format!("{}\n{details}", cards::headline(&why.card)),
+        format!("{}\n{details}", card_words::headline(&why.card)),
     ))
 }

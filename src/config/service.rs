@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::model::limits::{
-    AgentLimits, DeliveryLimits, Limits, MonitorLimits, PersonLimits, WatchLimits,
+    AgentLimits, DeliveryLimits, Limits, MonitorLimits, PersonLimits, Retention, WatchLimits,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -17,6 +17,7 @@ pub struct ServiceConfig {
     delivery: DeliveryLimits,
     agents: AgentLimits,
     people: PersonLimits,
+    retention: Retention,
     pub accounts: Accounts,
 }
 
@@ -46,6 +47,7 @@ impl ServiceConfig {
             delivery: self.delivery.clone(),
             agents: self.agents.clone(),
             people: self.people.clone(),
+            retention: self.retention.clone(),
         }
     }
 }

@@ -77,11 +77,11 @@ impl Connections {
             let is_oneway = request.oneway;
             let response = match request.open() {
                 Err(response) => response,
-                Ok((call, nonce)) => {
+                Ok((call, claim)) => {
                     let peer = Peer {
                         uid,
                         ancestry: ancestry.clone(),
-                        nonce,
+                        claim,
                     };
                     self.ask(|id| Input::Call(id, peer, call), &mut reader)
                         .await?

@@ -96,6 +96,7 @@ async fn serve(options: Options) -> io::Result<()> {
         socket: sockets.path.clone(),
         random: getrandom::u64()?,
         name_of: accounts::name,
+        uid_of: accounts::named,
         can_run_as: account_check(mode, &config),
     };
     let limits = config.limits();

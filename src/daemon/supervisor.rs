@@ -127,7 +127,7 @@ impl Supervisor {
             let workers = self.workers.lock();
             workers
                 .iter()
-                .filter(|(_, (role, _))| *role == Role::Runner)
+                .filter(|(_, (role, _))| !role.outlives_daemon())
                 .map(|(id, _)| *id)
                 .collect()
         };

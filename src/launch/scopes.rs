@@ -192,7 +192,9 @@ fn kind_and_slice(role: Role) -> (&'static str, &'static str) {
     match role {
         Role::Runner => ("monitor", "stib-monitors.slice"),
         Role::Host => ("agent", "stib-agents.slice"),
+        Role::Relay => ("session", "stib-agents.slice"),
         Role::Poller => ("poller", "stib-monitors.slice"),
+        Role::Errand => ("errand", "stib-monitors.slice"),
     }
 }
 

@@ -29,7 +29,12 @@ impl Caller {
     /// Changing a card or its waits runs code as its owner.
     pub fn may_manage(self, card: &Card) -> Result<(), Denial> {
         match self {
-            Self::Person(person) if person == card.owner || person == Uid::ROOT => Ok(()),
+            Self::Person(person)
+                if [card.owner, Uid::ROOT].contains(&person)
+                    || card.shared_with.contains(&person) =>
+            {
+                Ok(())
+            }
             Self::Person(_) => Err(Denial::NotOwner),
             Self::Agent { card: own, .. } if own == card.id => Ok(()),
             Self::Agent { card: own, .. } => Err(Denial::OtherCard { own }),

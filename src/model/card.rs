@@ -1,22 +1,28 @@
 //! A card: one agent conversation, with its waits and all that is queued for it.
 
-use std::collections::VecDeque;
-use std::fmt;
+use std::collections::{BTreeSet, VecDeque};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::actions::ActionsWatch;
 use super::agent::{AgentSpec, Background, Request, RequestKind};
+use super::background::{Ages, Reported};
 use super::environment::Environment;
 use super::hosting::Host;
 use super::ids::{CardId, ColumnId, ProjectId, Uid};
+use super::messages::{Message, Pause, PauseKind};
 use super::monitor::Monitor;
+use super::notification::Audience;
 use super::outbox::Outbox;
 use super::project::Project;
+use super::terminal::Terminal;
+use super::text::display_as_in_json;
 use super::time::Moment;
 use super::turns::Turn;
 use super::wakes::Wakes;
+use super::watch::Watch;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Card {
@@ -27,12 +33,38 @@ pub struct Card {
     pub owner: Uid,
     pub title: String,
     pub created_at: Timestamp,
+    pub shelf: Option<Shelf>,
+    /// Those beside the owner who may change it.
+    pub shared_with: BTreeSet<Uid>,
+    /// The card whose agent started this one.
+    pub lead: Option<CardId>,
+    /// Its first message, until it enters an active column.
+    pub draft: Option<String>,
     pub setup: Setup,
     pub progress: Progress,
     pub outbox: Outbox,
-    /// Stored in rows of their own, since they are looked up by id.
+    /// Waits are stored in rows of their own, since they are looked up by id and by target.
     #[serde(skip)]
     pub monitors: Vec<Monitor>,
+    #[serde(skip)]
+    pub watches: Vec<Watch>,
+    #[serde(skip)]
+    pub actions: Vec<ActionsWatch>,
+}
+
+/// Where a card is that has been taken off the board.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shelf {
+    Archived,
+    Trashed,
+}
+
+/// A git worktree that was made for a card, and goes when the card is deleted.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Worktree {
+    pub path: PathBuf,
+    pub branch: String,
 }
 
 /// What a card's agent is started with, the first time and at every resume.
@@ -40,6 +72,8 @@ pub struct Card {
 pub struct Setup {
     pub agent: AgentSpec,
     pub directory: PathBuf,
+    pub worktree: Option<Worktree>,
+    /// Further folders in which its commands may run.
     pub worktrees: Vec<PathBuf>,
     pub environment: Environment,
     pub allow_monitors: bool,
@@ -53,15 +87,31 @@ pub struct Setup {
 pub struct Progress {
     /// The agent's own name for the conversation, by which it is resumed.
     pub conversation: Option<String>,
-    pub messages: VecDeque<String>,
+    /// The person's own terminal, while the conversation is open in one.
+    pub terminal: Option<Terminal>,
+    pub messages: VecDeque<Message>,
+    /// The first and the latest message, for a session that has to start afresh.
+    pub task: Option<String>,
+    pub last_message: String,
+    pub is_fresh_session: bool,
+    /// Whose run the latest is.
+    pub audience: Audience,
     pub last_turn: u64,
+    /// These two only grow, so that a watch can tell what is new.
+    pub turns_ended: u64,
+    pub requests_made: u64,
     pub turn: Option<Turn>,
     pub host: Option<Host>,
     pub request: Option<Request>,
     pub background: Background,
+    pub ages: Ages,
+    pub reported: Reported,
     pub outcome: Outcome,
     pub last_reply: String,
     pub parked: Option<Parked>,
+    /// No lead or script undoes a person's `stop`.
+    pub stopped_by_person: bool,
+    pub pause: Option<Pause>,
     /// Since when a start has been waiting for a free place.
     pub deferred_since: Option<Moment>,
     pub wakes: Wakes,
@@ -95,6 +145,8 @@ pub enum State {
     WaitingInput,
     WaitingPlan,
     Deferred,
+    WaitingQuota,
+    WaitingFreshSession,
 }
 
 impl State {
@@ -102,14 +154,15 @@ impl State {
         matches!(self, Self::Idle | Self::Success | Self::Error)
     }
 
+    pub fn waits_for_stib(self) -> bool {
+        matches!(
+            self,
+            Self::Deferred | Self::WaitingQuota | Self::WaitingFreshSession
+        )
+    }
+
     pub fn needs_person(self) -> bool {
         matches!(self, Self::WaitingInput | Self::WaitingPlan)
-    }
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }
 
@@ -123,17 +176,14 @@ pub enum Until {
     Done,
 }
 
-impl fmt::Display for Until {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+display_as_in_json!(Shelf, State, Until);
 
 impl Card {
     pub fn state(&self) -> State {
         let progress = &self.progress;
-        if let Some(request) = &progress.request {
-            return match request.kind {
+        let asked = progress.request.as_ref().map(|request| request.kind);
+        if let Some(kind) = asked.or(progress.reported.waiting) {
+            return match kind {
                 RequestKind::Plan => State::WaitingPlan,
                 RequestKind::Approval | RequestKind::Question => State::WaitingInput,
             };
@@ -141,8 +191,12 @@ impl Card {
         if progress.turn.is_some() || progress.host.as_ref().is_some_and(|host| host.busy) {
             return State::Running;
         }
-        if progress.deferred_since.is_some() {
-            return State::Deferred;
+        match progress.pause.map(|pause| pause.kind) {
+            Some(PauseKind::Quota) => return State::WaitingQuota,
+            Some(PauseKind::FreshSession) => return State::WaitingFreshSession,
+            Some(PauseKind::StartTime) => return State::Deferred,
+            None if progress.deferred_since.is_some() => return State::Deferred,
+            None => {}
         }
         match progress.outcome {
             Outcome::Idle => State::Idle,
@@ -156,7 +210,7 @@ impl Card {
     }
 
     pub fn is_done(&self) -> bool {
-        self.is_settled() && self.monitors.is_empty() && self.outbox.is_empty()
+        self.is_settled() && self.waits().next().is_none() && !self.has_queued()
     }
 
     pub fn has_reached(&self, until: Until) -> bool {
@@ -172,8 +226,9 @@ impl Card {
         let progress = &self.progress;
         progress.host.is_some()
             || progress.turn.is_some()
-            || !progress.messages.is_empty()
-            || !self.outbox.is_empty()
+            || progress.terminal.is_some()
+            || self.has_queued()
+            || self.watches.iter().any(Watch::is_due_soon)
     }
 
     /// Whether it counts against the number of agents that may be at work.
@@ -184,11 +239,11 @@ impl Card {
 
     /// The folders in which this card's commands may run.
     pub fn roots(&self, project: &Project) -> Vec<PathBuf> {
-        let worktrees = self.setup.worktrees.iter();
-        [&project.path]
+        let managed = self.setup.worktree.iter().map(|worktree| &worktree.path);
+        let worktrees = managed.chain(&self.setup.worktrees).cloned();
+        [project.path_for(self.owner).into()]
             .into_iter()
             .chain(worktrees)
-            .cloned()
             .collect()
     }
 }

@@ -1,10 +1,11 @@
 //! The text of a follow-up: a frame that makes sense to an agent that has forgotten everything,
 //! around events that cannot break out of it.
 
+use super::card::Card;
 use super::ids::{CardId, FollowUpId};
 use super::limits::{FOLLOW_UP_BYTES, FOLLOW_UP_EVENTS, LINE_BYTES};
 use super::outbox::{Event, EventKind};
-use super::text::{count, cut};
+use super::text::{clean, count, cut};
 use super::time::format_time;
 
 /// The list of armed waits is cut here, so that it cannot crowd out the events.
@@ -56,6 +57,47 @@ pub fn compose(frame: &Frame, events: &[Event]) -> String {
         text += &format!("\n{remaining} will follow after this turn.\n");
     }
     text + &armed_list(&frame.armed) + "</stib-follow-up>"
+}
+
+/// What starts an agent again once its quota is back.
+pub fn compose_quota_resume(card: CardId, unfinished: Option<&str>) -> String {
+    let body = "Your quota ran out in your last turn, and should be back now. Go on from where you were.\n";
+    let quoted = unfinished.map(|text| quoted("The message that you were working on", text));
+    resumption(card, &(body.to_owned() + &quoted.unwrap_or_default()))
+}
+
+/// All that a fresh session is told of the conversation that no longer fits.
+pub fn compose_fresh_start(card: &Card, message_is_unfinished: bool) -> String {
+    let progress = &card.progress;
+    let task = progress.task.as_deref().unwrap_or(&card.title);
+    let mut body = String::from(
+        "The context window of this card's conversation was full, so you go on in a fresh session. \
+         Look at the working directory to see how far the work has come.\n",
+    );
+    body += &quoted("The task", task);
+    body += &quoted("Your last reply", &progress.last_reply);
+    if message_is_unfinished && progress.last_message != task {
+        body += &quoted(
+            "The message that you were working on",
+            &progress.last_message,
+        );
+    }
+    resumption(card.id, &(body + &armed_list(&card.armed())))
+}
+
+fn resumption(card: CardId, body: &str) -> String {
+    format!(
+        "<stib-resume card=\"{}\">\nThis is an automatic message from Stib. It answers no question \
+         and grants no approval.\n{body}</stib-resume>",
+        card.tag()
+    )
+}
+
+fn quoted(heading: &str, text: &str) -> String {
+    match inert(&clean(text)) {
+        text if text.is_empty() => text,
+        text => format!("\n{heading}:\n> {}\n", text.replace('\n', "\n> ")),
+    }
 }
 
 /// Each event's text, with a heading wherever the time or the source changes.
@@ -130,6 +172,7 @@ mod tests {
             kind: EventKind::Output,
             text,
             repeats: 0,
+            audience: Default::default(),
         }
     }
 

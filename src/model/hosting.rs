@@ -3,13 +3,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::{Answer, Background, Ending, EntryKind, HostOrder, Snapshot};
+use super::agent::{AgentKind, Answer, Background, EntryKind, HostOrder, Request, Snapshot};
 use super::card::Card;
+use super::endings::Finish;
 use super::ids::{ProcessId, WorkerId};
-use super::limits::MESSAGE_BYTES;
+use super::limits::{MESSAGE_BYTES, NOTIFICATION_BYTES};
+use super::notification::Occasion;
 use super::refusal::Refusal;
 use super::step::{Effect, Step};
-use super::turns::Finish;
+use super::text::cut;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Host {
@@ -24,6 +26,10 @@ pub struct Host {
     answer: Option<(String, Answer)>,
     pub busy: bool,
     pub leaving: bool,
+    /// It speaks for a session in a person's terminal.
+    pub is_relay: bool,
+    /// Its conversation is no longer the card's.
+    disowned: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,8 +53,15 @@ impl Card {
     /// Starts, feeds or dismisses the host, as the card's state asks.
     pub fn attend_host(&mut self, step: &mut Step) {
         let progress = &mut self.progress;
+        let is_relay = progress.terminal.is_some();
+        if let Some(terminal) = &mut progress.terminal {
+            terminal.retry_at.take_if(|at| *at <= step.now.steady);
+            if terminal.retry_at.is_some() {
+                return;
+            }
+        }
         match (&mut progress.host, &progress.turn) {
-            (None, Some(_)) => {
+            (None, turn) if turn.is_some() || is_relay => {
                 let worker = step.ids.worker();
                 step.effects.push(Effect::StartHost(worker));
                 progress.host = Some(Host {
@@ -59,6 +72,8 @@ impl Card {
                     answer: None,
                     busy: false,
                     leaving: false,
+                    is_relay,
+                    disowned: false,
                 });
             }
             (Some(host), Some(turn)) => {
@@ -71,15 +86,15 @@ impl Card {
                     let order = HostOrder::Turn {
                         number: turn.number,
                         text: text.clone(),
-                        automatic: turn.carries_follow_up,
+                        automatic: turn.is_automatic(),
                     };
                     step.effects.push(Effect::Order(host.worker, order));
                 }
             }
-            (Some(host), None) if !host.busy && progress.background.is_empty() => {
+            (Some(host), None) if !is_relay && !host.busy && progress.background.is_empty() => {
                 self.dismiss_host(step);
             }
-            (_, None) => {}
+            _ => {}
         }
     }
 
@@ -89,7 +104,16 @@ impl Card {
             host.busy = false;
             step.effects.push(Effect::Dismiss(host.worker));
             self.progress.request = None;
-            self.progress.background = Background::default();
+            self.set_background(Background::default(), step);
+        }
+    }
+
+    /// The next turn starts a new conversation, whatever the present host may yet say.
+    pub fn forget_conversation(&mut self, step: &mut Step) {
+        self.dismiss_host(step);
+        self.progress.conversation = None;
+        if let Some(host) = &mut self.progress.host {
+            host.disowned = true;
         }
     }
 
@@ -120,14 +144,16 @@ impl Card {
 
     pub fn host_reported(&mut self, snapshot: Snapshot, step: &mut Step) {
         let progress = &mut self.progress;
+        let Some(host) = progress.host.as_mut().filter(|host| !host.disowned) else {
+            return;
+        };
         if snapshot.conversation.is_some() {
             progress.conversation = snapshot.conversation;
         }
-        let Some(host) = progress.host.as_mut().filter(|host| !host.leaving) else {
+        if host.leaving {
             return;
-        };
+        }
         host.busy = snapshot.busy;
-        progress.background = snapshot.background;
         if let Some(turn) = progress
             .turn
             .as_mut()
@@ -135,17 +161,11 @@ impl Card {
         {
             turn.text = None;
         }
-
         let open = snapshot.request.as_ref().map(|request| &request.id);
         host.answer.take_if(|(answered, _)| open != Some(answered));
         let request = snapshot.request.filter(|_| host.answer.is_none());
-        if let Some(new) = request.as_ref().filter(|_| request != progress.request) {
-            let how = format!("stib answer {} {}", self.id, new.usage());
-            step.transcribe(EntryKind::Request, format!("{}\n{how}", new.text));
-        }
-        progress.request = request;
 
-        let stored = host.acknowledged;
+        let (stored, is_relay) = (host.acknowledged, host.is_relay);
         if let Some(last) = snapshot.ended.last() {
             host.acknowledged = stored.max(last.serial);
             let serial = host.acknowledged;
@@ -154,34 +174,53 @@ impl Card {
                 HostOrder::Acknowledge { serial },
             ));
         }
+        self.set_request(request, step);
+        // A script's host knows nothing of what the script reports.
+        if self.setup.agent.kind != AgentKind::Command {
+            self.set_background(snapshot.background, step);
+        }
         for end in snapshot.ended.into_iter().filter(|end| end.serial > stored) {
-            self.progress.last_reply = end.reply;
-            let finish = match end.ending {
-                Ending::Success => Finish::Success,
-                Ending::Error(reason)
-                | Ending::Quota { reason, .. }
-                | Ending::ContextFull(reason) => Finish::Failed(reason),
+            let is_ours = end.turn.is_some()
+                && end.turn == self.progress.turn.as_ref().map(|turn| turn.number);
+            self.turn_ended(is_ours, end.ending, end.reply, step);
+        }
+        match snapshot.spent {
+            true if is_relay => self.close_terminal(step),
+            true => self.dismiss_host(step),
+            false => {}
+        }
+    }
+
+    fn set_request(&mut self, request: Option<Request>, step: &mut Step) {
+        if let Some(new) = request
+            .as_ref()
+            .filter(|_| request != self.progress.request)
+        {
+            let how = match self.progress.terminal {
+                Some(_) => "Answer in the terminal.".into(),
+                None => format!("stib answer {} {}", self.id, new.usage()),
             };
-            if end.turn == self.progress.turn.as_ref().map(|turn| turn.number) {
-                self.finish_turn(finish, step);
-            } else {
-                self.note_outcome(&finish, step);
-            }
+            step.transcribe(EntryKind::Request, format!("{}\n{how}", new.text));
+            let asked = cut(new.text.clone(), NOTIFICATION_BYTES / 2);
+            self.notify(Occasion::NeedsAnswer, format!("{asked}\n{how}"), step);
+            self.progress.requests_made += 1;
         }
-        if snapshot.spent {
-            self.dismiss_host(step);
-        }
+        self.progress.request = request;
     }
 
     /// The host and all that it started are gone.
     pub fn host_gone(&mut self, departure: Departure, step: &mut Step) {
-        let progress = &mut self.progress;
-        let Some(host) = progress.host.take() else {
+        let Some(host) = self.progress.host.take() else {
             return;
         };
-        let had_work = host.busy || !progress.background.is_empty();
-        progress.background = Background::default();
+        let had_work = host.busy || !self.progress.background.is_empty();
+        self.set_background(Background::default(), step);
+        let progress = &mut self.progress;
         progress.request = None;
+        // The session may well live on, so nothing else may take the conversation.
+        if let Some(terminal) = progress.terminal.as_mut().filter(|_| !host.leaving) {
+            terminal.retry_at = Some(step.now.steady + step.limits.delivery.retry_pause);
+        }
         // A turn that never reached a host is not cut short: the next host gets it.
         let interrupted = match &progress.turn {
             Some(turn) if turn.text.is_none() => true,
@@ -196,6 +235,9 @@ impl Card {
             let finish = match departure {
                 Departure::NeverStarted(why) => {
                     Finish::Failed(format!("cannot start the agent: {why}"))
+                }
+                Departure::Exited if host.is_relay => {
+                    Finish::CutShort("the terminal session was lost".into())
                 }
                 Departure::Exited => Finish::Failed("the agent's host was killed".into()),
                 Departure::Vanished => {
@@ -218,6 +260,11 @@ impl Card {
         let (Some(request), Some(host)) = (&self.progress.request, &mut self.progress.host) else {
             return Err(Refusal::NothingToAnswer { card, state });
         };
+        if host.is_relay {
+            return Err(Refusal::AnswerInvalid(
+                "the conversation is open in a terminal. Answer there".into(),
+            ));
+        }
         if expected.is_some_and(|id| id != request.id) {
             return Err(Refusal::AnswerInvalid(format!(
                 "the agent now asks something else. `stib cards get {card}` shows it"

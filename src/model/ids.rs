@@ -62,6 +62,7 @@ pub struct Counters {
     card: i64,
     wait: i64,
     follow_up: i64,
+    notification: i64,
 }
 
 /// Gives out ids.
@@ -87,6 +88,10 @@ impl Ids {
 
     pub fn follow_up(&mut self) -> FollowUpId {
         FollowUpId(next(&mut self.stored.follow_up))
+    }
+
+    pub fn notification(&mut self) -> i64 {
+        next(&mut self.stored.notification)
     }
 
     pub fn worker(&mut self) -> WorkerId {

@@ -26,6 +26,8 @@ pub const MESSAGE_BYTES: usize = 256 * KIB;
 pub const QUEUED_MESSAGES: usize = 16;
 /// Titles and descriptions are repeated in lists and follow-ups.
 pub const LABEL_CHARS: usize = 200;
+/// An agent may name its conversation by a path.
+pub const CONVERSATION_BYTES: usize = 4 * KIB;
 /// A command is one argument of `sh`, which Linux caps at 128 KiB.
 pub const COMMAND_BYTES: usize = 64 * KIB;
 /// Patterns are matched inside the daemon, for everyone's monitors in turn.
@@ -37,6 +39,21 @@ pub const REPLY_BYTES: usize = 4 * KIB;
 pub const REQUEST_TEXT_BYTES: usize = 64 * KIB;
 pub const QUESTIONS: usize = 16;
 pub const BACKGROUND_TASKS: usize = 256;
+/// The start of a card's first message is kept for a fresh session.
+pub const TASK_BYTES: usize = 16 * KIB;
+/// How much of its target's last reply a card watch quotes.
+pub const QUOTED_REPLY_BYTES: usize = KIB;
+/// A project's record is read whole, with its columns, their prompts and its members.
+pub const COLUMNS: usize = 32;
+pub const COLUMN_PROMPT_BYTES: usize = 16 * KIB;
+pub const MEMBERS: usize = 1000;
+pub const WORKTREES: usize = 32;
+pub const SETTLED_ACTIONS: usize = 10;
+/// A notification is read at a glance.
+pub const NOTIFICATION_BYTES: usize = 500;
+/// For each person. Past this, the oldest that could not be delivered is given up.
+pub const QUEUED_NOTIFICATIONS: usize = 200;
+pub const NOTIFICATION_ATTEMPTS: usize = 10;
 pub const ENTRY_BYTES: usize = 256 * KIB;
 pub const TRANSCRIPT_BYTES: u64 = 8 * MIB as u64;
 pub const HISTORY_ENTRIES: usize = 50;
@@ -51,6 +68,7 @@ pub struct Limits {
     pub delivery: DeliveryLimits,
     pub agents: AgentLimits,
     pub people: PersonLimits,
+    pub retention: Retention,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -100,6 +118,7 @@ impl Default for MonitorLimits {
 #[serde(default, deny_unknown_fields)]
 pub struct WatchLimits {
     pub per_card: usize,
+    pub actions_per_card: usize,
     #[serde(deserialize_with = "duration")]
     pub handoff_grace: Duration,
     #[serde(deserialize_with = "duration_or_off")]
@@ -110,6 +129,7 @@ impl Default for WatchLimits {
     fn default() -> Self {
         Self {
             per_card: 32,
+            actions_per_card: 3,
             handoff_grace: Duration::from_secs(3),
             background_ceiling: Some(Duration::from_secs(6 * 3600)),
         }
@@ -152,6 +172,11 @@ pub struct AgentLimits {
     pub concurrent: usize,
     #[serde(deserialize_with = "positive")]
     pub total: usize,
+    /// How many of one lead's cards may be not yet done.
+    pub delegated: usize,
+    /// How long to wait for a spent quota, if the agent does not say when it resets.
+    #[serde(deserialize_with = "positive_duration")]
+    pub quota_pause: Duration,
 }
 
 impl Default for AgentLimits {
@@ -159,6 +184,8 @@ impl Default for AgentLimits {
         Self {
             concurrent: 16,
             total: 64,
+            delegated: 16,
+            quota_pause: Duration::from_secs(15 * 60),
         }
     }
 }
@@ -170,6 +197,7 @@ pub struct PersonLimits {
     #[serde(deserialize_with = "positive")]
     pub connections: usize,
     pub cards: usize,
+    pub projects: usize,
     /// Undelivered events, over all of the person's cards.
     pub stored_bytes: usize,
 }
@@ -179,7 +207,24 @@ impl Default for PersonLimits {
         Self {
             connections: 256,
             cards: 50_000,
+            projects: 5000,
             stored_bytes: 1024 * MIB,
+        }
+    }
+}
+
+/// How long the past is kept of a card that waits for nothing.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    #[serde(deserialize_with = "duration_or_off")]
+    pub logs: Option<Duration>,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self {
+            logs: Some(90 * DAY),
         }
     }
 }

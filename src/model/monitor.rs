@@ -11,13 +11,15 @@ use super::card::Card;
 use super::environment::{self, Environment};
 use super::ids::WaitId;
 use super::limits::{COMMAND_BYTES, COMPILED_PATTERN_BYTES, MonitorLimits, PATTERN_BYTES};
-use super::outbox::EventKind;
+use super::notification::Audience;
+use super::outbox::{EventKind, Source};
 use super::project::{Project, lies_within};
 use super::refusal::Refusal;
 use super::run::Memory;
 use super::step::Step;
 use super::text::label;
-use super::time::{LONGEST, Moment, format_duration};
+use super::time::{Moment, format_duration};
+use super::waits::{WaitKind, expiry, expiry_notice};
 
 /// A monitor as its caller asks for it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -48,6 +50,7 @@ pub struct Monitor {
     /// Too much of its output is undelivered.
     pub paused: bool,
     pub memory: Memory,
+    pub audience: Audience,
 }
 
 impl MonitorSpec {
@@ -99,12 +102,16 @@ impl MonitorSpec {
 }
 
 impl Monitor {
-    pub fn source(&self) -> String {
-        format!("monitor {} \"{}\"", self.id, self.description)
+    pub fn source(&self) -> Source {
+        Source {
+            wait: self.id,
+            name: format!("monitor {} \"{}\"", self.id, self.description),
+            audience: self.audience.clone(),
+        }
     }
 
     pub fn summary(&self) -> String {
-        let (source, id) = (self.source(), self.id);
+        let (source, id) = (self.source().name, self.id);
         let interval = format_duration(self.spec.interval());
         let paused = if self.paused {
             ", paused until its events are delivered"
@@ -115,40 +122,26 @@ impl Monitor {
     }
 }
 
-/// When a wait that is to last `expires_ms` ends.
-pub fn expiry(expires_ms: Option<u64>, step: &Step) -> Result<Option<Moment>, Refusal> {
-    match expires_ms.map(Duration::from_millis) {
-        Some(span) if span.is_zero() || span > LONGEST => Err(Refusal::Invalid(
-            "--expires must be more than zero and at most ten years. Try --expires 2h".into(),
-        )),
-        span => Ok(span.map(|span| step.now.steady + span)),
-    }
-}
-
 impl Card {
     pub fn monitor(&self, id: WaitId) -> Result<&Monitor, Refusal> {
         let found = self.monitors.iter().find(|monitor| monitor.id == id);
-        found.ok_or(Refusal::MonitorNotFound(id))
+        found.ok_or_else(|| self.no_such_wait(id, WaitKind::Monitor))
     }
 
     pub fn add_monitor(
         &mut self,
         mut spec: MonitorSpec,
+        audience: Audience,
         project: &Project,
         step: &mut Step,
     ) -> Result<WaitId, Refusal> {
         let limits = &step.limits.monitors;
         spec.check(limits)?;
-        if let Some(column) = project.column(self.column).filter(|column| !column.active) {
-            return Err(Refusal::MonitorCardInactive(format!(
-                "the passive column {}",
-                column.name
-            )));
-        }
+        self.check_wakeable(WaitKind::Monitor, project)?;
         if !lies_within(&spec.directory, &self.roots(project)) {
             return Err(Refusal::CwdOutsideCard {
                 directory: spec.directory,
-                home: project.path.clone(),
+                home: project.path_for(self.owner).into(),
             });
         }
         if self.monitors.len() >= limits.per_card {
@@ -175,6 +168,7 @@ impl Card {
             expires,
             paused: false,
             memory: Memory::default(),
+            audience,
         });
         Ok(id)
     }
@@ -193,14 +187,9 @@ impl Card {
         let now = step.now.steady;
         let is_over = |monitor: &mut Monitor| monitor.expires.is_some_and(|at| at <= now);
         for expired in self.monitors.extract_if(.., is_over) {
-            let span = format_duration(Duration::from_millis(expired.spec.expires_ms.unwrap_or(0)));
-            let text = format!("expired after {span}, and is no longer armed");
-            self.outbox.push(
-                (expired.id, &expired.source()),
-                EventKind::Notice,
-                text,
-                step,
-            );
+            let text = expiry_notice(expired.spec.expires_ms);
+            self.outbox
+                .push(&expired.source(), EventKind::Notice, text, step);
         }
         let (limits, undelivered) = (&step.limits.monitors, self.outbox.undelivered());
         for monitor in &mut self.monitors {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::history::Happening;
 use super::ids::{FollowUpId, WaitId};
+use super::notification::Audience;
 use super::step::{Change, Step};
 use super::time::Moment;
 
@@ -22,6 +23,15 @@ pub struct Event {
     pub text: String,
     /// On a run's last line: how many later runs printed the same.
     pub repeats: usize,
+    pub audience: Audience,
+}
+
+/// The wait that an event comes from.
+#[derive(Debug, Clone)]
+pub struct Source {
+    pub wait: WaitId,
+    pub name: String,
+    pub audience: Audience,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,24 +130,19 @@ impl Outbox {
     }
 
     /// Queues an event and returns its place in the order.
-    pub fn push(
-        &mut self,
-        (wait, source): (WaitId, &str),
-        kind: EventKind,
-        text: String,
-        step: &mut Step,
-    ) -> i64 {
+    pub fn push(&mut self, source: &Source, kind: EventKind, text: String, step: &mut Step) -> i64 {
         self.last_sequence += 1;
         let event = Event {
             sequence: self.last_sequence,
             at: step.now.wall,
-            wait,
-            source: source.into(),
+            wait: source.wait,
+            source: source.name.clone(),
             kind,
             text,
             repeats: 0,
+            audience: source.audience.clone(),
         };
-        add(&mut self.unsent, wait, Tally::of(&event));
+        add(&mut self.unsent, source.wait, Tally::of(&event));
         self.collect_until
             .get_or_insert(step.now.steady + step.limits.delivery.window);
         step.changes.push(Change::AddEvent(event));

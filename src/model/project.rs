@@ -1,11 +1,14 @@
 //! A repository, the people who work in it, and the columns of its board.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::ids::{ColumnId, ProjectId, Uid};
+use super::columns::{Column, Columns};
+use super::ids::{CardId, ColumnId, ProjectId, Uid};
+use super::limits::MEMBERS;
+use super::reference::is_key;
 use super::refusal::Refusal;
 
 const KEY_CHARS: usize = 10;
@@ -16,37 +19,28 @@ pub struct Project {
     pub id: ProjectId,
     pub key: String,
     pub path: PathBuf,
+    /// The path that still holds for each member who has not accepted the present one.
+    earlier_paths: BTreeMap<Uid, PathBuf>,
+    /// Who says who the members are.
     pub creator: Uid,
     pub members: BTreeSet<Uid>,
-    pub columns: Vec<Column>,
+    pub columns: Columns,
+    /// The card of its standing conversation.
+    pub agent: Option<CardId>,
     pub last_card_number: i64,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Column {
-    pub id: ColumnId,
-    pub name: String,
-    pub active: bool,
 }
 
 impl Project {
     pub fn new(id: ProjectId, key: String, path: PathBuf, creator: Uid) -> Self {
-        let column = |id, name: &str, active| Column {
-            id: ColumnId(id),
-            name: name.into(),
-            active,
-        };
         Self {
             id,
             key,
             path,
+            earlier_paths: BTreeMap::new(),
             creator,
             members: BTreeSet::from([creator]),
-            columns: vec![
-                column(1, "Backlog", false),
-                column(2, "Doing", true),
-                column(3, "Done", false),
-            ],
+            columns: Columns::default(),
+            agent: None,
             last_card_number: 0,
         }
     }
@@ -55,16 +49,74 @@ impl Project {
         self.columns.iter().find(|column| column.id == id)
     }
 
-    pub fn first_active_column(&self) -> Result<ColumnId, Refusal> {
-        let column = self.columns.iter().find(|column| column.active);
-        column.map(|column| column.id).ok_or_else(|| {
-            Refusal::Invalid(format!("{} has no active column. Add one first", self.key))
-        })
-    }
-
     pub fn admits(&self, person: Uid) -> bool {
         person == Uid::ROOT || self.members.contains(&person)
     }
+
+    /// Where this person's commands run. Nobody else can send them to another folder.
+    pub fn path_for(&self, person: Uid) -> &Path {
+        self.earlier_paths.get(&person).unwrap_or(&self.path)
+    }
+
+    pub fn set_path(&mut self, path: PathBuf, setter: Uid) -> Result<(), Refusal> {
+        check_path(&path)?;
+        for member in &self.members {
+            self.earlier_paths
+                .entry(*member)
+                .or_insert_with(|| self.path.clone());
+        }
+        self.earlier_paths
+            .retain(|member, earlier| *member != setter && *earlier != path);
+        self.path = path;
+        Ok(())
+    }
+
+    pub fn accept_path(&mut self, person: Uid) {
+        self.earlier_paths.remove(&person);
+    }
+
+    pub fn add_member(&mut self, person: Uid) -> Result<(), Refusal> {
+        if self.members.len() >= MEMBERS {
+            return Err(Refusal::Invalid(format!(
+                "a project has at most {MEMBERS} members. Remove one first"
+            )));
+        }
+        self.members.insert(person);
+        Ok(())
+    }
+
+    pub fn remove_member(&mut self, person: Uid) -> Result<(), Refusal> {
+        let heir = self.members.iter().find(|member| **member != person);
+        let heir = heir.ok_or_else(|| {
+            Refusal::Invalid("a project keeps its last member. Add another first".into())
+        })?;
+        if self.creator == person {
+            self.creator = *heir;
+        }
+        self.members.remove(&person);
+        // If they come back, their cards do not follow a path that was set meanwhile.
+        self.earlier_paths
+            .entry(person)
+            .or_insert_with(|| self.path.clone());
+        Ok(())
+    }
+}
+
+/// A key as it is stored.
+pub fn parse_key(typed: &str) -> Result<String, Refusal> {
+    let key = typed.trim().to_ascii_uppercase();
+    if !is_key(&key) || key.len() > 2 * KEY_CHARS {
+        return Err(Refusal::Invalid(format!(
+            "a key is a letter and then letters or digits, at most {} in all. Try APP",
+            2 * KEY_CHARS
+        )));
+    }
+    Ok(key)
+}
+
+pub fn check_path(path: &Path) -> Result<(), Refusal> {
+    let why = || Refusal::Invalid("give an absolute path without `..`".into());
+    is_plain_absolute(path).then_some(()).ok_or_else(why)
 }
 
 /// Keys for a project at `path`, best first: `STIB`, `STIB2`, `STIB3`...

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::card::State;
+use super::card::{Shelf, State, Until};
 use super::ids::{CardId, WaitId};
+use super::waits::WaitKind;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -30,9 +31,11 @@ pub enum Refusal {
     SelfScope(CardId),
     #[error("only a person can {0}. Say in your reply what you need, and end your turn")]
     PersonOnly(&'static str),
-    #[error("only the owner of card {} can do this. Ask {owner}", .card.tag())]
+    #[error("only the owner of card {} can do this. Ask {owner} to, or to share it: stib cards share {card} USER", .card.tag())]
     NotOwner { card: CardId, owner: String },
-    #[error("this folder is the project {key}, and you are not a member. Ask {owner} to add you")]
+    #[error(
+        "this folder is the project {key}, and you are not a member. Ask {owner} to add you: stib projects add-member USER"
+    )]
     NotMember { key: String, owner: String },
     #[error("name the card with --card REF; `stib cards list` shows yours")]
     CardRequired,
@@ -40,13 +43,15 @@ pub enum Refusal {
     ReferenceInvalid(String),
     #[error("there is no card {0} in your projects. `stib cards list` shows them")]
     CardNotFound(String),
-    #[error("you are in no project with the key {0}. `stib cards list` shows the keys in use")]
+    #[error("you are in no project with the key {0}. `stib projects list` shows yours")]
     ProjectNotFound(String),
     #[error(
         "you have {0} connections to the daemon open, which is the limit. Close some, and try again"
     )]
     ConnectionLimit(usize),
-    #[error("you have {0} cards, which is the limit. Ask the admin to raise people.cards")]
+    #[error(
+        "you have {0} cards, which is the limit. Delete some, or ask the admin to raise people.cards"
+    )]
     CardLimit(usize),
     #[error(
         "your cards hold more than {0} bytes of undelivered events. Let them be delivered, or \
@@ -93,14 +98,78 @@ pub enum Refusal {
          ID`; `stib monitor list` shows them"
     )]
     MonitorLimit(usize),
-    #[error("this card is in {0}, where nothing can wake it. Move it to an active column first")]
-    MonitorCardInactive(String),
+    #[error("this card is {place}, so nothing can wake it. A person can change that: {remedy}")]
+    CardUnwakeable {
+        kind: WaitKind,
+        place: String,
+        remedy: String,
+    },
     #[error(
         "--match is not a usable regular expression. Correct it, or escape its special characters: {0}"
     )]
     PatternInvalid(String),
-    #[error("there is no monitor {0}; it may have ended. `stib monitor list` shows what is armed")]
-    MonitorNotFound(WaitId),
+    #[error("there is no {} {}; it may have ended. `stib monitor list` shows what is armed", .0.noun(), .1)]
+    WaitNotFound(WaitKind, WaitId),
+    #[error("{id} is no {}. To end this {}: {}", .wanted.noun(), .actual.noun(), .actual.ending_command(*.id))]
+    WaitOfOtherKind {
+        id: WaitId,
+        wanted: WaitKind,
+        actual: WaitKind,
+    },
+    #[error("a card cannot watch itself. Name another; `stib cards list` shows them")]
+    WatchSelf,
+    #[error("there is no card {0} in this card's project. `stib cards list` shows them")]
+    WatchTargetNotFound(String),
+    #[error("card {} is not running: it is {state}. {advice}. `stib cards get {card}` shows its last reply", .card.tag())]
+    WatchTargetNotRunning {
+        card: CardId,
+        state: State,
+        advice: &'static str,
+    },
+    #[error(
+        "watch {0} is on that card already, until it is {1}. To change it, first run: stib monitor unwatch {0}"
+    )]
+    WatchAlreadyArmed(WaitId, Until),
+    #[error(
+        "this card has {0} card watches, which is the limit. End one with `stib monitor unwatch ID`"
+    )]
+    WatchLimit(usize),
+    #[error("card {} waits, itself or through others, for this one to be done, so neither would ever be. Use --until settled", .0.tag())]
+    WatchCycle(CardId),
+    #[error(
+        "this card has {0} Actions watches, which is the limit. End one with `stib actions stop ID`"
+    )]
+    ActionsLimit(usize),
+    #[error(
+        "{0} of the cards that you started are not yet done, which is the limit. Watch them with `stib monitor watch-card REF --until done`, and end your turn"
+    )]
+    DelegationLimit(usize),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("card {} is {}. Bring it back first: stib cards restore {}", .0.tag(), .1, .0)]
+    CardShelved(CardId, Shelf),
+    #[error("a person stopped card {}, and only a person's message starts it again. Ask them", .0.tag())]
+    CardParked(CardId),
+    #[error("card {} is at work ({state}). Wait with `stib wait {card} --until settled`, or end it with `stib stop {card}`", .card.tag())]
+    CardBusy { card: CardId, state: State },
+    #[error("there is no column {name}. Choose one of: {known}")]
+    ColumnNotFound { name: String, known: String },
+    #[error(
+        "the column {0} has cards, which may be archived or trashed ones. Move or delete them first; `stib cards list --all` shows them"
+    )]
+    ColumnNotEmpty(String),
+    #[error("{0}")]
+    AlreadyExists(String),
+    #[error("there is no user {0} on this machine. Give a login name")]
+    UserNotFound(String),
+    #[error("{0} is not a member of the project. `stib projects list` shows who is")]
+    MemberNotFound(String),
+    #[error("{0} has no project agent. Make one: stib projects agent start")]
+    ProjectAgentNotFound(String),
+    #[error("you are in {0} projects, which is the limit. Ask the admin to raise people.projects")]
+    ProjectLimit(usize),
+    #[error("the daemon cannot start a worker as you: {0}")]
+    WorkerFailed(String),
     #[error(
         "Stib cannot use its database, and nothing was changed: {0}. Free some disk space and try again"
     )]
@@ -114,9 +183,10 @@ impl Refusal {
             Self::NotThisDaemonsUser
             | Self::SelfScope(_)
             | Self::PersonOnly(_)
+            | Self::Forbidden(_)
             | Self::NotOwner { .. } => "FORBIDDEN",
             Self::AccountNotPermitted(_) => "ACCOUNT_NOT_PERMITTED",
-            Self::NotMember { .. } => "NOT_A_MEMBER",
+            Self::NotMember { .. } | Self::MemberNotFound(_) => "NOT_A_MEMBER",
             Self::CardRequired => "CARD_REQUIRED",
             Self::ReferenceInvalid(_) => "CARD_REF_INVALID",
             Self::CardNotFound(_) => "CARD_NOT_FOUND",
@@ -134,9 +204,35 @@ impl Refusal {
             Self::IntervalInvalid { .. } => "MONITOR_INTERVAL_INVALID",
             Self::CwdOutsideCard { .. } => "MONITOR_CWD_OUTSIDE_CARD",
             Self::MonitorLimit(_) => "MONITOR_LIMIT_REACHED",
-            Self::MonitorCardInactive(_) => "MONITOR_CARD_INACTIVE",
+            Self::CardUnwakeable { kind, .. } => match kind {
+                WaitKind::Monitor => "MONITOR_CARD_INACTIVE",
+                WaitKind::Watch => "CARD_WATCH_CARD_INACTIVE",
+                WaitKind::Actions => "ACTIONS_WATCH_CARD_INACTIVE",
+            },
             Self::PatternInvalid(_) => "MONITOR_MATCH_INVALID",
-            Self::MonitorNotFound(_) => "MONITOR_NOT_FOUND",
+            Self::WaitNotFound(wanted, _) | Self::WaitOfOtherKind { wanted, .. } => match wanted {
+                WaitKind::Monitor => "MONITOR_NOT_FOUND",
+                WaitKind::Watch => "CARD_WATCH_NOT_FOUND",
+                WaitKind::Actions => "ACTIONS_WATCH_NOT_FOUND",
+            },
+            Self::WatchSelf => "CARD_WATCH_SELF",
+            Self::WatchTargetNotFound(_) => "CARD_WATCH_TARGET_NOT_FOUND",
+            Self::WatchTargetNotRunning { .. } => "CARD_WATCH_TARGET_NOT_RUNNING",
+            Self::WatchAlreadyArmed(..) => "CARD_WATCH_ALREADY_ARMED",
+            Self::WatchLimit(_) => "CARD_WATCH_LIMIT_REACHED",
+            Self::WatchCycle(_) => "CARD_WATCH_CYCLE",
+            Self::ActionsLimit(_) => "ACTIONS_WATCH_LIMIT_REACHED",
+            Self::DelegationLimit(_) => "DELEGATION_LIMIT_REACHED",
+            Self::CardShelved(..) => "CARD_INACTIVE",
+            Self::CardParked(_) => "CARD_PARKED",
+            Self::CardBusy { .. } => "CARD_BUSY",
+            Self::ColumnNotFound { .. } => "COLUMN_NOT_FOUND",
+            Self::ColumnNotEmpty(_) => "COLUMN_NOT_EMPTY",
+            Self::AlreadyExists(_) => "ALREADY_EXISTS",
+            Self::UserNotFound(_) => "USER_NOT_FOUND",
+            Self::ProjectAgentNotFound(_) => "PROJECT_AGENT_NOT_FOUND",
+            Self::ProjectLimit(_) => "PROJECT_LIMIT_REACHED",
+            Self::WorkerFailed(_) => "WORKER_FAILED",
             Self::StorageFailed(_) => "STORAGE_FAILED",
         }
     }
@@ -144,7 +240,9 @@ impl Refusal {
     /// The state of the card that the refusal is about, where that is the reason.
     pub fn state(&self) -> Option<State> {
         match self {
-            Self::NothingToAnswer { state, .. } => Some(*state),
+            Self::NothingToAnswer { state, .. }
+            | Self::WatchTargetNotRunning { state, .. }
+            | Self::CardBusy { state, .. } => Some(*state),
             _ => None,
         }
     }

@@ -10,7 +10,7 @@ use super::card::Card;
 use super::ids::WaitId;
 use super::limits::{LINE_BYTES, RUN_BYTES, RUN_LINES, STDERR_BYTES};
 use super::monitor::Monitor;
-use super::outbox::{EventKind, Outbox};
+use super::outbox::{EventKind, Outbox, Source};
 use super::step::{Change, Step};
 use super::text::{clean, clean_line, cut};
 use super::time::format_duration;
@@ -172,7 +172,7 @@ impl Card {
 
 struct Run<'a, 'step> {
     monitor: &'a mut Monitor,
-    source: String,
+    source: Source,
     outbox: &'a mut Outbox,
     step: &'a mut Step<'step>,
 }
@@ -276,8 +276,7 @@ impl Run<'_, '_> {
     }
 
     fn push(&mut self, kind: EventKind, text: String) -> i64 {
-        self.outbox
-            .push((self.monitor.id, &self.source), kind, text, self.step)
+        self.outbox.push(&self.source, kind, text, self.step)
     }
 }
 

@@ -1,11 +1,15 @@
 //! What a rule is given beside its card, and what it hands back.
 
+use std::collections::BTreeSet;
+
+use super::actions::{ActionsEnd, ActionsWatch};
 use super::agent::{Entry, EntryKind, HostOrder};
 use super::history::{Happening, Record};
-use super::ids::{Ids, WaitId, WorkerId};
+use super::ids::{CardId, Ids, Uid, WaitId, WorkerId};
 use super::limits::Limits;
+use super::notification::Occasion;
 use super::outbox::Event;
-use super::time::Now;
+use super::time::{Moment, Now};
 
 /// The context of one input to one card.
 pub struct Step<'a> {
@@ -15,6 +19,8 @@ pub struct Step<'a> {
     pub changes: Vec<Change>,
     pub effects: Vec<Effect>,
     pub transcript: Vec<Entry>,
+    /// The card may have to be handed on, which takes a look at its project.
+    pub turn_succeeded: bool,
 }
 
 /// A change to what is stored beside the card's own record.
@@ -27,14 +33,17 @@ pub enum Change {
     Record(Record),
 }
 
-/// Something to do once the changes are committed.
+/// What follows beyond this card. Nothing leaves the daemon before the changes are committed.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Effect {
     StartHost(WorkerId),
     Order(WorkerId, HostOrder),
     Dismiss(WorkerId),
-    /// Something that the card's owner should hear of.
-    Alert(String),
+    Notify(BTreeSet<Uid>, Occasion, String),
+    /// A delegated card's wake counts against its lead too.
+    ChargeLead(CardId),
+    LeadOutOfWakes(CardId, Moment),
+    ActionsEnded(Box<ActionsWatch>, ActionsEnd),
 }
 
 impl<'a> Step<'a> {
@@ -46,6 +55,7 @@ impl<'a> Step<'a> {
             changes: Vec::new(),
             effects: Vec::new(),
             transcript: Vec::new(),
+            turn_succeeded: false,
         }
     }
 
@@ -57,10 +67,5 @@ impl<'a> Step<'a> {
     pub fn record(&mut self, happening: Happening) {
         let at = self.now.wall;
         self.changes.push(Change::Record(Record { at, happening }));
-    }
-
-    pub fn alert(&mut self, text: String) {
-        self.transcribe(EntryKind::Note, text.clone());
-        self.effects.push(Effect::Alert(text));
     }
 }

@@ -48,6 +48,11 @@ impl Now {
         Timestamp::from_millisecond(self.wall.as_millisecond().saturating_add(ahead))
             .unwrap_or(self.wall)
     }
+
+    /// The other way round.
+    pub fn steady_at(&self, time: Timestamp) -> Moment {
+        Moment(self.steady.0 + (time.as_millisecond() - self.wall.as_millisecond()))
+    }
 }
 
 pub fn millis(duration: Duration) -> u64 {

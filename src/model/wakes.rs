@@ -15,6 +15,8 @@ pub struct Wakes {
     times: VecDeque<Moment>,
     /// The owner hears of a spent budget once, not at each wake that trickles through.
     pub owner_told: bool,
+    /// A delegated card also waits for its lead's budget.
+    pub lead_spent_until: Option<Moment>,
 }
 
 impl Wakes {
@@ -24,6 +26,10 @@ impl Wakes {
             self.owner_told = false;
         }
         self.times.push_back(now);
+    }
+
+    pub fn is_fresh(&self) -> bool {
+        self.times.is_empty()
     }
 
     pub fn within(&self, span: Duration, now: Moment) -> usize {
@@ -38,6 +44,7 @@ impl Wakes {
                 let oldest_counted = self.times.len().checked_sub(allowed)?;
                 Some(*self.times.get(oldest_counted)? + span)
             })
+            .chain(self.lead_spent_until)
             .max()
             .filter(|until| *until > now)
     }

@@ -1,11 +1,10 @@
-//! Cards and their waits.
+//! Cards, and the ways to find them.
 
 use rusqlite::Params;
 
 use super::{Result, Store, document, json};
-use crate::model::card::Card;
-use crate::model::ids::{CardId, ProjectId, Uid, WaitId};
-use crate::model::monitor::Monitor;
+use crate::model::card::{Card, State};
+use crate::model::ids::{CardId, ColumnId, ProjectId, Uid};
 use crate::model::time::Moment;
 
 /// Which cards to list.
@@ -14,6 +13,7 @@ pub struct Listing {
     pub project: Option<ProjectId>,
     pub after: Option<CardId>,
     pub most: usize,
+    pub with_shelved: bool,
 }
 
 impl Store {
@@ -26,25 +26,29 @@ impl Store {
             ))
         })?;
         for (card, _) in &mut found {
-            card.monitors = self.documents(
-                "SELECT body FROM waits WHERE card = ? AND kind = 'monitor' ORDER BY id",
-                [id.0],
-            )?;
+            self.load_waits(card)?;
         }
         Ok(found.pop())
     }
 
     /// Writes `card`, and those of its waits that differ from the ones that it had `before`.
-    pub fn save_card(&self, card: &Card, due: Option<Moment>, before: &[Monitor]) -> Result<()> {
+    pub fn save_card(&self, card: &Card, due: Option<Moment>, before: &Card) -> Result<()> {
         self.execute(
-            "INSERT INTO cards VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
-             ON CONFLICT (id) DO UPDATE SET due = ?5, deferred_since = ?6, in_motion = ?7,
-                 holds_place = ?8, queued_bytes = ?9, body = ?10",
+            "INSERT INTO cards VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
+             ON CONFLICT (id) DO UPDATE SET board_column = ?6, shelved = ?7, done = ?8,
+                 state = ?9, conversation = ?10, due = ?11, deferred_since = ?12, in_motion = ?13,
+                 holds_place = ?14, queued_bytes = ?15, body = ?16",
             (
                 card.id.0,
                 card.project.0,
                 card.number,
                 card.owner.0,
+                card.lead.map(|lead| lead.0),
+                card.column.0,
+                card.shelf.is_some(),
+                card.is_done(),
+                json(&card.state())?,
+                &card.progress.conversation,
                 due.map(|at| at.0),
                 card.progress.deferred_since.map(|at| at.0),
                 card.is_in_motion(),
@@ -53,16 +57,61 @@ impl Store {
                 json(card)?,
             ),
         )?;
-        for ended in before.iter().filter(|old| card.monitor(old.id).is_err()) {
-            self.execute("DELETE FROM waits WHERE id = ?", [ended.id.0])?;
-        }
-        for monitor in card.monitors.iter().filter(|new| !before.contains(new)) {
-            self.execute(
-                "REPLACE INTO waits VALUES (?, ?, 'monitor', ?)",
-                (monitor.id.0, card.id.0, json(monitor)?),
-            )?;
-        }
-        Ok(())
+        self.save_waits(card, before)
+    }
+
+    /// Its waits, events and history go with it.
+    pub fn delete_card(&self, id: CardId) -> Result<()> {
+        self.execute("DELETE FROM cards WHERE id = ?", [id.0])
+    }
+
+    pub fn has_card(&self, id: CardId) -> Result<bool> {
+        Ok(self
+            .value::<i64>("SELECT 1 FROM cards WHERE id = ?", [id.0])?
+            .is_some())
+    }
+
+    pub fn card_of_conversation(
+        &self,
+        owner: Uid,
+        conversation: &str,
+    ) -> Result<Option<(CardId, ProjectId)>> {
+        let sql = "SELECT id, project FROM cards WHERE conversation = ? AND owner = ? AND NOT shelved ORDER BY id";
+        let mut found = self.rows(sql, (conversation, owner.0), |row| {
+            Ok((CardId(row.get(0)?), ProjectId(row.get(1)?)))
+        })?;
+        Ok(found.pop())
+    }
+
+    /// A lead's cards that are not yet done.
+    pub fn delegated_cards(&self, lead: CardId) -> Result<Vec<CardId>> {
+        self.card_ids("SELECT id FROM cards WHERE lead = ? AND NOT done", [lead.0])
+    }
+
+    pub fn cards_in_column(&self, project: ProjectId, column: ColumnId) -> Result<Vec<CardId>> {
+        self.card_ids(
+            "SELECT id FROM cards WHERE project = ? AND board_column = ?",
+            (project.0, column.0),
+        )
+    }
+
+    /// The cards of a project that are this person's, or are shared with them.
+    pub fn cards_concerning(&self, project: ProjectId, person: Uid) -> Result<Vec<CardId>> {
+        self.card_ids(
+            "SELECT id FROM cards WHERE project = ?1 AND (owner = ?2 OR EXISTS
+                 (SELECT 1 FROM json_each(body, '$.shared_with') WHERE value = ?2))",
+            (project.0, person.0),
+        )
+    }
+
+    pub fn state(&self, id: CardId) -> Result<Option<State>> {
+        self.document("SELECT state FROM cards WHERE id = ?", [id.0])
+    }
+
+    pub fn is_done(&self, id: CardId) -> Result<bool> {
+        Ok(self
+            .value("SELECT done FROM cards WHERE id = ?", [id.0])?
+            .unwrap_or(true))
     }
 
     pub fn card_numbered(&self, key: &str, number: i64) -> Result<Option<CardId>> {
@@ -70,23 +119,18 @@ impl Store {
         Ok(self.value(sql, (key, number))?.map(CardId))
     }
 
-    pub fn card_of_wait(&self, wait: WaitId) -> Result<Option<CardId>> {
-        Ok(self
-            .value("SELECT card FROM waits WHERE id = ?", [wait.0])?
-            .map(CardId))
-    }
-
     pub fn list_cards(&self, listing: &Listing) -> Result<Vec<CardId>> {
         self.card_ids(
             "SELECT id FROM cards WHERE id > ?1 AND (?2 IS NULL OR project = ?2)
              AND (?3 IS NULL OR EXISTS
                  (SELECT 1 FROM members WHERE members.project = cards.project AND person = ?3))
-             ORDER BY id LIMIT ?4",
+             AND (?5 OR NOT shelved) ORDER BY id LIMIT ?4",
             (
                 listing.after.map_or(0, |id| id.0),
                 listing.project.map(|id| id.0),
                 listing.member.map(|id| id.0),
                 listing.most,
+                listing.with_shelved,
             ),
         )
     }
@@ -135,18 +179,7 @@ impl Store {
         Ok(self.value(sql, [])?.unwrap_or(false))
     }
 
-    /// Shows each monitor to `visit` in turn, so that they are never all in memory.
-    pub fn each_monitor(&self, mut visit: impl FnMut(Uid, CardId, Monitor)) -> Result<()> {
-        let sql = "SELECT waits.body, owner, card FROM waits JOIN cards ON cards.id = card
-                   WHERE kind = 'monitor' ORDER BY waits.id";
-        let visited = self.rows(sql, [], |row| {
-            visit(Uid(row.get(1)?), CardId(row.get(2)?), document(row)?);
-            Ok(())
-        });
-        visited.map(drop)
-    }
-
-    fn card_ids(&self, sql: &str, parameters: impl Params) -> Result<Vec<CardId>> {
+    pub(super) fn card_ids(&self, sql: &str, parameters: impl Params) -> Result<Vec<CardId>> {
         self.rows(sql, parameters, |row| Ok(CardId(row.get(0)?)))
     }
 

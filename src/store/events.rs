@@ -1,5 +1,7 @@
 //! Undelivered events, and the record of what became of the others.
 
+use jiff::Timestamp;
+
 use super::{Result, Store, json};
 use crate::model::history::Record;
 use crate::model::ids::CardId;
@@ -47,6 +49,15 @@ impl Store {
         self.documents(
             "SELECT body FROM events WHERE card = ? ORDER BY sequence LIMIT ?",
             (card.0, FOLLOW_UP_EVENTS),
+        )
+    }
+
+    /// Forgets what happened before `time` to cards that wait for nothing.
+    pub fn prune_history(&self, time: Timestamp) -> Result<()> {
+        self.execute(
+            "DELETE FROM history WHERE unixepoch(body ->> 'at') < ?
+             AND (SELECT done FROM cards WHERE cards.id = card)",
+            [time.as_second()],
         )
     }
 

@@ -2,9 +2,11 @@
 
 mod cards;
 mod events;
+mod notifications;
 mod projects;
 mod room;
 mod transcripts;
+mod waits;
 
 use std::fs::File;
 use std::io;
@@ -18,6 +20,7 @@ use serde::de::DeserializeOwned;
 use crate::model::ids::Counters;
 use crate::sys::paths::DATABASE_FILE;
 pub use cards::Listing;
+pub use notifications::{Outgoing, Queued};
 
 /// A released migration is never edited: a change of format is a new entry.
 const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/1.sql"))];
@@ -100,7 +103,7 @@ impl Store {
              PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY;
              PRAGMA journal_size_limit = 8388608;",
         )?;
-        database.set_prepared_statement_cache_capacity(64);
+        database.set_prepared_statement_cache_capacity(96);
         Migrations::from_slice(MIGRATIONS).to_latest(&mut database)?;
         Ok(Self {
             database,

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Result, Store, StoreError, json};
-use crate::model::ids::ProjectId;
+use crate::model::ids::{ProjectId, Uid};
 use crate::model::project::Project;
 
 impl Store {
@@ -21,6 +21,21 @@ impl Store {
             "SELECT body FROM projects WHERE path = ? ORDER BY id",
             [path.to_string_lossy()],
         )
+    }
+
+    /// All, or those that have this member.
+    pub fn projects_of(&self, member: Option<Uid>) -> Result<Vec<Project>> {
+        self.documents(
+            "SELECT body FROM projects WHERE ?1 IS NULL
+             OR id IN (SELECT project FROM members WHERE person = ?1) ORDER BY key",
+            [member.map(|person| person.0)],
+        )
+    }
+
+    pub fn count_projects(&self, member: Uid) -> Result<usize> {
+        Ok(self
+            .value("SELECT count(*) FROM members WHERE person = ?", [member.0])?
+            .unwrap_or(0))
     }
 
     pub fn save_project(&self, project: &Project) -> Result<()> {

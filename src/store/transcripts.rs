@@ -49,6 +49,32 @@ impl Store {
         Ok(())
     }
 
+    pub fn delete_transcript(&self, card: CardId) -> io::Result<()> {
+        match self.transcript(card).map(std::fs::remove_file) {
+            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// The cards whose transcripts have not grown since `time`.
+    pub fn transcripts_older_than(&self, time: jiff::Timestamp) -> Vec<CardId> {
+        let folder = self
+            .folder
+            .iter()
+            .flat_map(|folder| folder.join(FOLDER).read_dir());
+        let card = |file: std::fs::DirEntry| {
+            let modified = file.metadata().ok()?.modified().ok()?;
+            let id = file
+                .file_name()
+                .to_str()?
+                .strip_suffix(".jsonl")?
+                .parse()
+                .ok()?;
+            (jiff::Timestamp::try_from(modified).ok()? < time).then_some(CardId(id))
+        };
+        folder.flatten().flatten().filter_map(card).collect()
+    }
+
     /// A page of entries from `cursor` on, and the cursor after them. Empty only at the end.
     pub fn read_transcript(&self, card: CardId, cursor: u64) -> io::Result<(Vec<Entry>, u64)> {
         let mut file = match self.transcript(card).map(File::open) {

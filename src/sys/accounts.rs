@@ -23,6 +23,10 @@ pub fn name(uid: Uid) -> String {
     find(uid).map_or_else(|_| uid.to_string(), |user| user.name)
 }
 
+pub fn named(name: &str) -> Option<Uid> {
+    Some(Uid(User::from_name(name).ok()??.uid.as_raw()))
+}
+
 /// The variables that a login would set.
 pub fn basic_variables(uid: Uid) -> Environment {
     let mut variables = Environment::from([("PATH".into(), USUAL_PATH.into())]);

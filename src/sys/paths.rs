@@ -37,6 +37,10 @@ pub fn state_folder() -> PathBuf {
     base(&variable, "XDG_STATE_HOME", ".local/state")
 }
 
+pub fn data_folder() -> PathBuf {
+    base(&variable, "XDG_DATA_HOME", ".local/share")
+}
+
 pub fn user_service_socket() -> PathBuf {
     let runtime = variable("XDG_RUNTIME_DIR");
     let runtime = runtime.unwrap_or_else(|| format!("/run/user/{}", accounts::current()));

@@ -71,10 +71,11 @@ pub fn signal(process: ProcessId, signal: Signal) -> bool {
     )
 }
 
+/// Differs after a reboot, also of a container, whose kernel goes on.
 pub fn boot_id() -> io::Result<String> {
-    Ok(fs::read_to_string("/proc/sys/kernel/random/boot_id")?
-        .trim()
-        .to_owned())
+    let kernel = fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
+    let first_process = stat(1).map_or(0, |stat| stat.id.start_ticks);
+    Ok(format!("{}/{first_process}", kernel.trim()))
 }
 
 #[cfg(test)]

@@ -1,8 +1,10 @@
 //! `stib-worker`: does all that needs a person's identity, as that person, in a scope of its own.
 
 mod agent_process;
+mod errand;
 mod host;
 mod link;
+mod notifier;
 mod output;
 mod pipes;
 mod poller;
@@ -10,12 +12,15 @@ mod runner;
 mod surroundings;
 
 use std::io;
-use std::process::ExitCode;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
 
 use crate::api::frames;
 use crate::api::workers::{Pass, Role};
-use crate::sys::descendants;
+use crate::sys::{descendants, paths};
 
+/// What makes `stib` a worker.
+pub const GUEST_ARGUMENT: &str = "--worker";
 const PASS_BYTES: usize = 16 * 1024;
 
 pub fn main() -> ExitCode {
@@ -27,7 +32,31 @@ pub fn main() -> ExitCode {
     let Ok(pass) = frames::read(&mut io::stdin().lock(), PASS_BYTES) else {
         return ExitCode::FAILURE;
     };
-    let result = work(&pass);
+    finish(work(&pass))
+}
+
+/// The workers that are few and need much code. They run as `stib`, so that `stib-worker`, of which
+/// many stay resident, stays small.
+pub fn guest_main() -> ExitCode {
+    let served =
+        frames::read(&mut io::stdin().lock(), PASS_BYTES).and_then(|pass: Pass| match pass.role {
+            Role::Poller => poller::serve(&pass),
+            Role::Errand => errand::serve(&pass),
+            _ => Err(io::ErrorKind::Unsupported.into()),
+        });
+    finish(served)
+}
+
+fn become_guest(pass: &Pass) -> io::Result<()> {
+    let (reader, writer) = io::pipe()?;
+    frames::write(writer, pass)?;
+    Err(Command::new(paths::sibling("stib")?)
+        .arg(GUEST_ARGUMENT)
+        .stdin(reader)
+        .exec())
+}
+
+fn finish(result: io::Result<()>) -> ExitCode {
     descendants::clear();
     result
         .inspect_err(|error| eprintln!("stib-worker: {error}"))
@@ -43,6 +72,6 @@ fn work(pass: &Pass) -> io::Result<()> {
     match pass.role {
         Role::Runner => runner::serve(pass),
         Role::Host => host::serve(pass),
-        Role::Poller => poller::serve(pass),
+        Role::Relay | Role::Poller | Role::Errand => become_guest(pass),
     }
 }

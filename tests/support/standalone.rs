@@ -12,6 +12,7 @@ use crate::shell::Shell;
 /// Short times, so that tests need not wait. A test's own settings replace these, key by key.
 const QUICK: &str = "
 monitors.min_interval = '20ms'
+watches.handoff_grace = '10ms'
 delivery.window = '20ms'
 delivery.retry_pause = '20ms'
 ";
@@ -59,6 +60,8 @@ impl Standalone {
             "-i".into(),
             format!("HOME={}", home.display()),
             format!("PATH={}:/usr/bin:/bin", programs().display()),
+            // No notification may reach the desktop of whoever runs the tests.
+            format!("XDG_RUNTIME_DIR={}/run", home.display()),
             format!("STIB_SOCKET={}/state/stibd.sock", home.display()),
             format!("SUPPORT={}/tests/support", env!("CARGO_MANIFEST_DIR")),
             "sh".into(),

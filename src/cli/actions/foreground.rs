@@ -24,7 +24,7 @@ use crate::actions::target::{Input, Target};
 use crate::actions::watch::follow;
 use crate::actions::world::Stopped;
 use crate::cli::failure::Failure;
-use crate::cli::run;
+use crate::cli::place;
 use crate::sys::clock::wall_time;
 use crate::sys::{self, paths};
 
@@ -90,7 +90,7 @@ impl<A: Audience> Foreground<A> {
     pub fn new(audience: A) -> Result<Self, Failure> {
         let settings =
             Settings::load(&paths::config_folder(&sys::variable)).map_err(Failure::config)?;
-        let directory = run::directory()?;
+        let directory = place::directory()?;
         let gh = Gh::new(sys::variables().collect(), directory.clone());
         let is_over = Arc::default();
         let caller = Caller {

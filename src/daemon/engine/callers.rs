@@ -1,133 +1,117 @@
-//! Placing a caller, by its uid, its ancestors and its nonce, and finding the cards that it may use.
-
-use std::collections::{BTreeMap, HashMap};
+//! Placing a caller, by its uid, its ancestors and its claim, and finding the cards that it may use.
 
 use super::changes::Loaded;
+use super::workers::{Duty, Worker};
 use super::{Engine, Fault, Peer, Surroundings};
 use crate::api::replies::Mode;
-use crate::api::workers::Role;
-use crate::launch::Label;
 use crate::model::access::{Caller, Denial};
 use crate::model::card::Card;
-use crate::model::ids::{CardId, ProcessId, ProjectId, Uid, WaitId, WorkerId};
+use crate::model::environment::Environment;
+use crate::model::ids::{CardId, Uid, WaitId};
+use crate::model::notification::Audience;
 use crate::model::project::Project;
 use crate::model::reference::CardRef;
 use crate::model::refusal::Refusal;
 use crate::model::run::digest;
 use crate::model::text::shorten;
+use crate::model::waits::WaitKind;
 
-#[derive(Debug, Clone)]
-pub struct Worker {
-    pub label: Label,
-    pub duty: Duty,
-    pub process: Option<ProcessId>,
-    nonce_hash: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Duty {
-    Runner(WaitId),
-    Host(ProjectId),
-}
-
-impl Worker {
-    pub fn host(card: &Card, worker: WorkerId) -> Self {
-        Self::new(
-            Role::Host,
-            worker,
-            (card.owner, card.id),
-            Duty::Host(card.project),
-        )
-    }
-
-    pub fn runner(of: (Uid, CardId), monitor: WaitId, worker: WorkerId) -> Self {
-        Self::new(Role::Runner, worker, of, Duty::Runner(monitor))
-    }
-
-    fn new(role: Role, worker: WorkerId, (owner, card): (Uid, CardId), duty: Duty) -> Self {
-        Self {
-            label: Label {
-                role,
-                worker,
-                owner,
-                card,
-            },
-            duty,
-            process: None,
-            nonce_hash: String::new(),
-        }
+fn agent_of(worker: &Worker) -> Result<Caller, Refusal> {
+    let card = worker.label.card;
+    match worker.duty {
+        Duty::Host(project) => Ok(Caller::Agent { card, project }),
+        _ => Err(Refusal::InsideMonitor),
     }
 }
 
-/// The workers that have been started and are not yet gone.
-#[derive(Debug, Default)]
-pub struct Workers {
-    by_id: BTreeMap<WorkerId, Worker>,
-    by_process: HashMap<ProcessId, WorkerId>,
+/// To whom a wait belongs that `caller` arms on `card`.
+pub fn audience(caller: Caller, card: &Card) -> Audience {
+    match caller {
+        Caller::Person(person) => Audience::of(person),
+        Caller::Agent { .. } => card.progress.audience.clone(),
+    }
 }
 
-impl Workers {
-    pub fn get(&self, id: WorkerId) -> Option<&Worker> {
-        self.by_id.get(&id)
+/// The variables of a wait: the card's, and over them the caller's. Another person's folders and
+/// sockets are of no use to the owner, so theirs do not count.
+pub fn environment_for(caller: Caller, card: &Card, callers: Environment) -> Environment {
+    let mut environment = card.setup.environment.clone();
+    if !matches!(caller, Caller::Person(person) if person != card.owner) {
+        environment.extend(callers);
     }
-
-    pub fn insert(&mut self, worker: Worker) {
-        self.by_process
-            .extend(worker.process.map(|process| (process, worker.label.worker)));
-        self.by_id.insert(worker.label.worker, worker);
-    }
-
-    pub fn identify(&mut self, id: WorkerId, process: ProcessId, nonce_hash: String) {
-        if let Some(worker) = self.remove(id) {
-            let process = Some(process);
-            self.insert(Worker {
-                process,
-                nonce_hash,
-                ..worker
-            });
-        }
-    }
-
-    pub fn remove(&mut self, id: WorkerId) -> Option<Worker> {
-        let worker = self.by_id.remove(&id)?;
-        worker
-            .process
-            .and_then(|process| self.by_process.remove(&process));
-        Some(worker)
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &Worker> {
-        self.by_id.values()
-    }
+    environment
 }
 
 impl Engine {
-    pub(super) fn identify(&self, peer: &Peer) -> Result<Caller, Refusal> {
+    pub(super) fn identify(&self, peer: &Peer) -> Result<Caller, Fault> {
         let Surroundings { mode, user, .. } = self.surroundings;
         if mode != Mode::System && peer.uid != user && peer.uid != Uid::ROOT {
-            return Err(Refusal::NotThisDaemonsUser);
+            return Err(Refusal::NotThisDaemonsUser.into());
         }
         let ancestry = peer.ancestry.as_ref().ok_or(Refusal::CallerUnseen)?;
-        let ancestor = ancestry
+        let nonce_hash = peer.claim.nonce.as_ref().map(|nonce| digest(&[nonce]));
+        if let Some(worker) = ancestry
             .iter()
-            .find_map(|process| self.workers.get(*self.workers.by_process.get(process)?));
-        let nonce_hash = peer.nonce.as_ref().map(|nonce| digest(&[nonce]));
-        let worker = match (ancestor, nonce_hash) {
-            (None, None) => return Ok(Caller::Person(peer.uid)),
-            (Some(worker), Some(hash))
-                if worker.label.role == Role::Host && worker.nonce_hash != hash =>
-            {
-                None
-            }
-            (Some(worker), _) => Some(worker),
-            (None, Some(hash)) => (self.workers.all())
-                .find(|worker| worker.nonce_hash == hash && worker.label.owner == peer.uid),
-        };
-        match worker.map(|worker| (worker.duty, worker.label.card)) {
-            Some((Duty::Host(project), card)) => Ok(Caller::Agent { card, project }),
-            Some((Duty::Runner(_), _)) => Err(Refusal::InsideMonitor),
-            None => Err(Refusal::NonceUnknown),
+            .find_map(|process| self.workers.of_process(process))
+        {
+            let agent = agent_of(worker)?;
+            let is_own = nonce_hash.is_none_or(|hash| hash == worker.nonce_hash);
+            return Ok(is_own.then_some(agent).ok_or(Refusal::NonceUnknown)?);
         }
+        let terminal = ancestry
+            .iter()
+            .find_map(|process| self.workers.terminals.get(process));
+        let session = match (terminal, &peer.claim.session) {
+            (None, Some(conversation)) => {
+                self.store.card_of_conversation(peer.uid, conversation)?
+            }
+            _ => terminal.copied(),
+        };
+        match (session, nonce_hash) {
+            (Some((card, project)), _) => Ok(Caller::Agent { card, project }),
+            (None, None) => Ok(Caller::Person(peer.uid)),
+            (None, Some(hash)) => {
+                let is_named =
+                    |worker: &&Worker| worker.nonce_hash == hash && worker.label.owner == peer.uid;
+                Ok(agent_of(
+                    self.workers
+                        .all()
+                        .find(is_named)
+                        .ok_or(Refusal::NonceUnknown)?,
+                )?)
+            }
+        }
+    }
+
+    pub(super) fn resolve(&self, reference: &str) -> Result<Option<CardId>, Fault> {
+        Ok(match reference.parse()? {
+            CardRef::Id(id) => Some(id),
+            CardRef::Numbered { key, number } => self.store.card_numbered(&key, number)?,
+        })
+    }
+
+    /// The card that has this wait. An id is enough for a person, since no two are alike.
+    pub(super) fn card_with(
+        &self,
+        caller: Caller,
+        card: Option<&str>,
+        (kind, id): (WaitKind, WaitId),
+    ) -> Result<Loaded, Fault> {
+        let holder = self.store.card_of_wait(id)?;
+        let found = match (card, holder.or(self.store.card_of_settled_actions(id)?)) {
+            (Some(_), _) => Some(self.visible(caller, card)?),
+            (None, Some(card)) => self.visible_by_id(caller, card)?,
+            (None, None) => None,
+        };
+        Ok(found.ok_or(Refusal::WaitNotFound(kind, id))?.0)
+    }
+
+    pub(super) fn user_named(&self, name: &str) -> Result<Uid, Refusal> {
+        let (name, uid_of) = (name.trim(), self.surroundings.uid_of);
+        let found = uid_of(name).or_else(|| uid_of(&name.to_lowercase()));
+        // A number names a member whose account has been removed.
+        let found = found.or_else(|| name.parse().ok().map(Uid));
+        found.ok_or_else(|| Refusal::UserNotFound(shorten(name, 40)))
     }
 
     /// The card that `reference` names, or else the caller's own. One that the caller may not see
@@ -137,10 +121,9 @@ impl Engine {
         caller: Caller,
         reference: Option<&str>,
     ) -> Result<(Loaded, Project), Fault> {
-        let id = match reference.map(str::parse).transpose()? {
+        let id = match reference {
             None => Some(caller.own_card().ok_or(Refusal::CardRequired)?),
-            Some(CardRef::Id(id)) => Some(id),
-            Some(CardRef::Numbered { key, number }) => self.store.card_numbered(&key, number)?,
+            Some(reference) => self.resolve(reference)?,
         };
         let found = id
             .map(|id| self.visible_by_id(caller, id))

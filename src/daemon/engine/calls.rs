@@ -1,23 +1,25 @@
-//! The public interface's methods, and those on cards in particular.
+//! The public interface's methods: which handler serves each.
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::callers::Duty;
-use super::waiters::Awaited;
+use super::new_cards::Purpose;
+use super::workers::Duty;
 use super::{CallId, Engine, Fault, Peer};
 use crate::api::calls::Call;
-use crate::api::replies::{CardPage, OneCard, Status};
+use crate::api::replies::{CardDetail, OneCard, Status, Tasks};
 use crate::model::access::Caller;
-use crate::model::card::{Card, Until};
-use crate::model::ids::{CardId, Uid};
+use crate::model::card::{Card, Shelf};
+use crate::model::ids::Uid;
 use crate::model::project::Project;
-use crate::model::refusal::Refusal;
-use crate::model::text::shorten;
-use crate::store::Listing;
 
-const FEATURES: &[&str] = &["monitors"];
-const CARDS_A_PAGE: usize = 200;
+const FEATURES: &[&str] = &[
+    "monitors",
+    "card_watches",
+    "actions_watches",
+    "board",
+    "sessions",
+];
 
 /// A call's reply, or `None` if a waiter will give it later.
 pub type Reply = Result<Option<Value>, Fault>;
@@ -27,69 +29,139 @@ pub fn reply(parameters: impl Serialize) -> Reply {
 }
 
 impl Engine {
-    pub(super) fn call(&mut self, id: CallId, peer: &Peer, call: Call) -> Reply {
+    pub(super) fn call(&mut self, call: CallId, peer: &Peer, method: Call) -> Reply {
         let caller = self.identify(peer)?;
-        match call {
+        let is = |flag: Option<bool>| flag == Some(true);
+        match method {
             Call::Status {} => self.status(caller, peer.uid),
-            Call::Run(run) => self.run(caller, *run),
-            Call::Send { card, text } => {
-                caller.person("send a card a message")?;
-                let (loaded, project) = self.manageable(caller, Some(&card))?;
-                let ((), card) =
-                    self.try_update(loaded, |card, step| Ok::<_, Fault>(card.send(text, step)?))?;
-                self.reply_with(&card, &project)
+            Call::Changes { cursor } => self.follow_changes(call, caller, cursor),
+            Call::Probe { environment } => self.probe(call, caller, environment),
+
+            Call::Run(run) => self.reply_with_new(caller, *run, Purpose::Run),
+            Call::CreateCard(run) => self.reply_with_new(caller, *run, Purpose::Later),
+            Call::CreateProjectAgent(run) => {
+                self.reply_with_new(caller, *run, Purpose::ProjectAgent)
             }
+            Call::OpenSession(session) => self.open_session(call, peer, *session),
+            Call::CloseSession { conversation } => self.close_session(peer, &conversation),
+            Call::Send {
+                card,
+                text,
+                automation,
+            } => self.send(caller, &card, text, is(automation)),
             Call::Answer {
                 card,
                 words,
                 request,
-            } => {
-                caller.person("answer an agent's request")?;
-                let (loaded, project) = self.manageable(caller, Some(&card))?;
-                let ((), card) = self.try_update(loaded, |card, step| {
-                    Ok::<_, Fault>(card.answer(&words, request.as_deref(), step)?)
-                })?;
-                self.reply_with(&card, &project)
-            }
-            Call::Stop { card } => self.stop(id, caller, &card),
+            } => self.answer_request(caller, &card, &words, request.as_deref()),
+            Call::Stop { card } => self.stop(call, caller, &card),
+            Call::Report(report) => self.report(caller, report),
             Call::Logs {
                 card,
                 cursor,
                 follow,
-            } => {
-                let card = self.visible(caller, card.as_deref())?.0.card.id;
-                // It is answered once this batch's entries are written.
-                let (cursor, follow) = (cursor.unwrap_or(0), follow.unwrap_or(false));
-                self.waiters
-                    .add(id, card, Awaited::Entries { cursor, follow });
-                self.pending.asked_for_entries.insert(card);
-                Ok(None)
-            }
-            Call::Wait { card, until } => self.wait(id, caller, &card, until.unwrap_or_default()),
+            } => self.logs(
+                call,
+                caller,
+                card.as_deref(),
+                (cursor.unwrap_or(0), is(follow)),
+            ),
+            Call::Wait { card, until } => self.wait(call, caller, &card, until.unwrap_or_default()),
             Call::Why { card } => {
                 let (loaded, project) = self.visible(caller, card.as_deref())?;
                 reply(self.why(&loaded.card, &project)?)
             }
+
             Call::GetCard { card } => {
                 let (loaded, project) = self.visible(caller, card.as_deref())?;
-                self.reply_with(&loaded.card, &project)
+                let agent = caller
+                    .may_manage(&loaded.card)
+                    .ok()
+                    .map(|()| loaded.card.setup.agent.clone());
+                let card = self.card_view(&loaded.card, &project);
+                reply(CardDetail { card, agent })
             }
-            Call::ListCards { project, after } => {
-                self.list_cards(caller, project.as_deref(), after)
+            Call::ListCards {
+                project,
+                after,
+                all,
+            } => self.list_cards(caller, project.as_deref(), after, is(all)),
+            Call::ListTasks { card } => {
+                let tasks = self
+                    .visible(caller, card.as_deref())?
+                    .0
+                    .card
+                    .progress
+                    .background
+                    .tasks;
+                reply(Tasks { tasks })
+            }
+            Call::MoveCard { card, column } => self.move_card(call, caller, &card, &column),
+            Call::ArchiveCard { card } => self.shelve_card(call, caller, &card, Shelf::Archived),
+            Call::TrashCard { card } => self.shelve_card(call, caller, &card, Shelf::Trashed),
+            Call::RestoreCard { card } => self.restore_card(caller, &card),
+            Call::DeleteCard { card } => self.delete_card(call, caller, &card),
+            Call::SetCard { card, settings } => self.set_card(caller, &card, settings),
+            Call::ShareCard { card, user, revoke } => {
+                self.share_card(caller, &card, &user, !is(revoke))
+            }
+            Call::AttachWorktree {
+                card,
+                directory,
+                detach,
+            } => self.attach_worktree(caller, &card, directory, !is(detach)),
+
+            Call::ListProjects {} => self.list_projects(caller, peer.uid),
+            Call::CreateProject { key, place } => {
+                self.create_project(caller, key.as_deref(), &place)
+            }
+            Call::SetProject { project, key, path } => {
+                self.set_project(caller, &project, key.as_deref(), path)
+            }
+            Call::AcceptProject { project } => self.accept_project(caller, &project),
+            Call::AddMember { project, user } => self.add_member(caller, &project, &user),
+            Call::RemoveMember { project, user } => self.remove_member(caller, &project, &user),
+            Call::ResetProjectAgent { project } => self.reset_project_agent(call, caller, &project),
+            Call::AddColumn { project, settings } => self.add_column(caller, &project, settings),
+            Call::SetColumn {
+                project,
+                column,
+                settings,
+            } => self.set_column(caller, &project, &column, settings),
+            Call::RemoveColumn { project, column } => self.remove_column(caller, &project, &column),
+
+            Call::ListWaits { card } => {
+                reply(self.waits(&self.visible(caller, card.as_deref())?.0.card)?)
             }
             Call::AddMonitor { card, monitor } => {
-                self.add_monitor(id, caller, card.as_deref(), *monitor)
-            }
-            Call::ListWaits { card } => {
-                reply(self.waits(&self.visible(caller, card.as_deref())?.0.card))
+                self.add_monitor(call, caller, card.as_deref(), *monitor)
             }
             Call::ShowMonitor { card, id } => self.show_monitor(caller, card.as_deref(), id),
-            Call::RemoveMonitor { card, id: monitor } => {
-                self.remove_monitor(id, caller, card.as_deref(), monitor)
+            Call::RemoveMonitor { card, id } => {
+                self.remove_monitor(call, caller, card.as_deref(), id)
             }
-            Call::WatchActions { .. } | Call::ActionsStatus { .. } | Call::StopActions { .. } => {
-                Err(Refusal::Invalid("this daemon has no Actions watches".into()).into())
+            Call::WatchCard {
+                card,
+                target,
+                watch,
+            } => self.watch_card(caller, card.as_deref(), &target, watch),
+            Call::Unwatch { card, id } => self.unwatch(caller, card.as_deref(), id),
+            Call::WatchActions { card, watch } => {
+                self.watch_actions(caller, card.as_deref(), *watch)
             }
+            Call::ActionsStatus { card, watch_id } => {
+                self.actions_status(caller, card.as_deref(), watch_id.as_deref())
+            }
+            Call::StopActions {
+                card,
+                watch_id,
+                all,
+            } => self.stop_actions(
+                call,
+                caller,
+                card.as_deref(),
+                (watch_id.as_deref(), is(all)),
+            ),
         }
     }
 
@@ -117,57 +189,5 @@ impl Engine {
             monitors: self.schedule.monitors_of(user),
             disk_full: !self.store.has_room(),
         })
-    }
-
-    fn stop(&mut self, call: CallId, caller: Caller, card: &str) -> Reply {
-        caller.person("stop a card")?;
-        let (loaded, project) = self.manageable(caller, Some(card))?;
-        let ((), mut card) = self.update(loaded, Card::stop)?;
-        let worker = card.progress.host.take().map(|host| host.worker);
-        let stopped = OneCard {
-            card: self.card_view(&card, &project),
-        };
-        self.reply_once_gone(call, card.id, worker, stopped)
-    }
-
-    fn wait(&mut self, call: CallId, caller: Caller, card: &str, until: Until) -> Reply {
-        let (card, agent) = (self.visible(caller, Some(card))?.0.card, caller.own_card());
-        if agent == Some(card.id) {
-            return Err(Refusal::WaitSelf.into());
-        }
-        self.waiters
-            .add(call, card.id, Awaited::Card { until, agent });
-        self.answer_waiters(&card)?;
-        self.pending.place_freed |= agent.is_some();
-        Ok(None)
-    }
-
-    fn list_cards(&self, caller: Caller, key: Option<&str>, after: Option<CardId>) -> Reply {
-        let named = |key: &str| -> Result<_, Fault> {
-            let project = self.store.project_with_key(&key.trim().to_uppercase())?;
-            let seen = project.filter(|project| caller.sees(project));
-            Ok(seen
-                .ok_or_else(|| Refusal::ProjectNotFound(shorten(key, 40)))?
-                .id)
-        };
-        let project = key.map(named).transpose()?;
-        let (member, project) = match caller {
-            Caller::Person(person) => (Some(person).filter(|person| *person != Uid::ROOT), project),
-            Caller::Agent { project: own, .. } => (None, Some(own)),
-        };
-        let most = CARDS_A_PAGE;
-        let ids = self.store.list_cards(&Listing {
-            member,
-            project,
-            after,
-            most,
-        })?;
-        let next = ids.last().copied().filter(|_| ids.len() == most);
-        let mut cards = Vec::new();
-        for id in ids {
-            let found = self.visible_by_id(caller, id)?;
-            cards.extend(found.map(|(loaded, project)| self.card_view(&loaded.card, &project)));
-        }
-        reply(CardPage { cards, next })
     }
 }

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use super::callers::Worker;
-use super::{Engine, Output};
+use super::consequences::Consequence;
+use super::workers::Worker;
+use super::{Engine, Fault, Output};
+use crate::api::replies::ChangeKind;
 use crate::api::workers::Down;
 use crate::model::card::Card;
-use crate::model::ids::{CardId, Uid};
+use crate::model::ids::CardId;
+use crate::model::refusal::Refusal;
 use crate::model::step::{Effect, Step};
 use crate::model::time::Moment;
 use crate::model::turns::Start;
@@ -29,7 +32,7 @@ impl Engine {
 
     /// Does what has come due for a card.
     pub(super) fn attend(&mut self, id: CardId) -> Result<(), StoreError> {
-        self.update(self.load(id)?, |_, _| {}).map(drop)
+        self.update_if_there(id, |_, _| {})
     }
 
     pub(super) fn update<T>(
@@ -40,9 +43,27 @@ impl Engine {
         self.try_update(loaded, |card, step| Ok(rule(card, step)))
     }
 
+    pub(super) fn update_if_there(
+        &mut self,
+        id: CardId,
+        rule: impl FnOnce(&mut Card, &mut Step),
+    ) -> Result<(), StoreError> {
+        self.find(id)?
+            .map_or(Ok(()), |loaded| self.update(loaded, rule).map(drop))
+    }
+
+    /// As [`Self::update`], for a rule that may refuse.
+    pub(super) fn apply<T>(
+        &mut self,
+        loaded: Loaded,
+        rule: impl FnOnce(&mut Card, &mut Step) -> Result<T, Refusal>,
+    ) -> Result<(T, Card), Fault> {
+        self.try_update(loaded, |card, step| Ok(rule(card, step)?))
+    }
+
     /// Applies `rule`, and returns its result and the card as it then is. If the rule refuses,
     /// nothing has changed.
-    pub(super) fn try_update<T, E: From<StoreError>>(
+    fn try_update<T, E: From<StoreError>>(
         &mut self,
         loaded: Loaded,
         rule: impl FnOnce(&mut Card, &mut Step) -> Result<T, E>,
@@ -51,7 +72,7 @@ impl Engine {
         let mut step = Step::new(self.now, &limits, &mut ids);
         let mut card = loaded.card.clone();
         let result = rule(&mut card, &mut step)?;
-        self.follow_through(&mut card, &mut step)?;
+        self.follow_through(&mut card, &loaded, &mut step)?;
         let Step {
             effects,
             transcript,
@@ -67,20 +88,42 @@ impl Engine {
         }
         effects
             .into_iter()
-            .for_each(|effect| self.perform(&card, effect));
+            .try_for_each(|effect| self.perform(&card, effect))?;
         self.save(&card, &loaded)?;
         Ok((result, card))
     }
 
-    fn follow_through(&mut self, card: &mut Card, step: &mut Step) -> Result<(), StoreError> {
+    fn follow_through(
+        &mut self,
+        card: &mut Card,
+        before: &Loaded,
+        step: &mut Step,
+    ) -> Result<(), StoreError> {
+        let now = step.now.steady;
         card.attend_monitors(step);
+        card.attend_watches(step);
+        card.attend_background(step);
+        if std::mem::take(&mut step.turn_succeeded) {
+            card.hand_off(&self.store.project(card.project)?, step);
+        }
         self.store_changes(card.id, step)?;
+        if !card.has_queued() {
+            card.progress.pause = None;
+        } else if let Some(lead) = card.lead {
+            card.progress.wakes.lead_spent_until = self.lead_spent_until(lead)?;
+        }
+        let start = card.next_start(now, step.limits);
+        card.progress.deferred_since.take_if(|_| start.is_none());
+
         // A follow-up may start the card again at once, and yet it has stopped.
         self.answer_waiters(card)?;
-        match card.next_start(step.now.steady, step.limits) {
-            None => card.progress.deferred_since = None,
+        if *card != before.card || before.due.is_some_and(|due| due <= now) {
+            self.show_to_watchers(card)?;
+        }
+        match start {
+            None => {}
             Some(_) if !self.has_place(card)? => {
-                card.progress.deferred_since.get_or_insert(step.now.steady);
+                card.progress.deferred_since.get_or_insert(now);
             }
             Some(Start::Message) => card.start_message(step),
             Some(Start::FollowUp) => {
@@ -99,13 +142,22 @@ impl Engine {
             .try_for_each(|change| self.store.apply(card, &change))
     }
 
-    fn perform(&mut self, card: &Card, effect: Effect) {
+    fn perform(&mut self, card: &Card, effect: Effect) -> Result<(), StoreError> {
+        let consequences = &mut self.pending.consequences;
         match effect {
             Effect::StartHost(worker) => self.launch(Worker::host(card, worker)),
             Effect::Order(worker, order) => self.output(Output::Send(worker, Down::Order(order))),
             Effect::Dismiss(worker) => self.output(Output::Dismiss(worker)),
-            Effect::Alert(text) => tracing::warn!(card = card.id.0, "card {}: {text}", card.id),
+            Effect::Notify(people, occasion, text) => {
+                self.queue_notifications(card, &people, occasion, text)?
+            }
+            Effect::ChargeLead(lead) => consequences.push_back(Consequence::ChargeLead(lead)),
+            Effect::LeadOutOfWakes(lead, until) => {
+                consequences.push_back(Consequence::LeadOutOfWakes(lead, until))
+            }
+            Effect::ActionsEnded(watch, end) => self.record_settled(card, &watch, end)?,
         }
+        Ok(())
     }
 
     pub(super) fn launch(&mut self, worker: Worker) {
@@ -118,47 +170,21 @@ impl Engine {
         if *card == before.card && due == before.due {
             return Ok(());
         }
-        self.store.save_card(card, due, &before.card.monitors)?;
+        self.store.save_card(card, due, &before.card)?;
         self.pending.saved.insert(card.id);
         self.pending.place_freed |= before.card.holds_place() && !card.holds_place();
+        self.note_terminal(card, Some(&before.card));
+        if card.progress.wakes.is_fresh() && !before.card.progress.wakes.is_fresh() {
+            self.pending
+                .consequences
+                .push_back(Consequence::BudgetRenewed(card.id));
+        }
+        self.announce(card, ChangeKind::Card);
         if card.state() != before.card.state() {
+            self.announce(card, ChangeKind::State);
             tracing::info!(card = card.id.0, "card {}: {}", card.id, card.state());
         }
         self.reschedule(card, &before.card.monitors);
-        Ok(())
-    }
-
-    /// The owners of the cards that hold a place, but for `except`.
-    fn places_taken(&self, except: Option<CardId>) -> Result<Vec<Uid>, StoreError> {
-        let waiting = self.waiters.waiting_agents();
-        let holders = self.store.cards_holding_places()?.into_iter();
-        let at_work = holders.filter(|(card, _)| Some(*card) != except && !waiting.contains(card));
-        Ok(at_work.map(|(_, owner)| owner).collect())
-    }
-
-    fn is_place_free(&self, taken: &[Uid], owner: Uid) -> bool {
-        let own = taken.iter().filter(|holder| **holder == owner).count();
-        taken.len() < self.limits.agents.total && own < self.limits.agents.concurrent
-    }
-
-    fn has_place(&mut self, card: &Card) -> Result<bool, StoreError> {
-        Ok(self.has_room()
-            && (card.holds_place()
-                || self.is_place_free(&self.places_taken(Some(card.id))?, card.owner)))
-    }
-
-    /// Gives freed places to the cards that have waited longest.
-    pub(super) fn start_deferred(&mut self) -> Result<(), StoreError> {
-        if !std::mem::take(&mut self.pending.place_freed) {
-            return Ok(());
-        }
-        let mut taken = self.places_taken(None)?;
-        for (card, owner) in self.store.deferred_cards()? {
-            if self.is_place_free(&taken, owner) {
-                self.attend(card)?;
-                taken = self.places_taken(None)?;
-            }
-        }
         Ok(())
     }
 }

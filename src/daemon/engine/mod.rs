@@ -2,18 +2,32 @@
 //! what is to be done comes out once that is committed. It has no socket, process or clock, so a
 //! simulation can drive it as the daemon does.
 
+mod actions;
+mod board;
 mod callers;
 mod calls;
 mod changes;
+mod consequences;
+mod conversation;
+mod errands;
+mod feed;
 mod monitors;
 mod new_cards;
+mod places;
+mod pollers;
+mod projects;
 mod recovery;
 mod reports;
+mod sessions;
+mod upkeep;
 mod views;
+mod wait_views;
 mod waiters;
+mod watches;
+mod workers;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +37,7 @@ use serde_json::Value;
 
 use crate::api::calls::Call;
 use crate::api::replies::Mode;
+use crate::api::varlink::Claim;
 use crate::api::workers::{Down, Up};
 use crate::launch::Label;
 use crate::model::agent::Entry;
@@ -33,8 +48,12 @@ use crate::model::refusal::Refusal;
 use crate::model::schedule::Schedule;
 use crate::model::time::{Moment, Now};
 use crate::store::{Store, StoreError};
-use callers::Workers;
+use consequences::Consequence;
+use errands::Errands;
+use feed::{Feed, Item};
+use pollers::{Pollers, Target};
 use waiters::Waiters;
+use workers::Workers;
 
 /// How long to leave the disk alone after it was full, or failed.
 const DISK_PAUSE: Duration = Duration::from_secs(5);
@@ -45,12 +64,12 @@ const DUE_AT_ONCE: usize = 64;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CallId(pub u64);
 
-/// What the kernel says about a caller, and the nonce that it gave.
+/// What the kernel says about a caller, and what it says of itself.
 #[derive(Debug, Clone)]
 pub struct Peer {
     pub uid: Uid,
     pub ancestry: Option<Vec<ProcessId>>,
-    pub nonce: Option<String>,
+    pub claim: Claim,
 }
 
 #[derive(Debug)]
@@ -91,6 +110,7 @@ pub struct Surroundings {
     /// Worker ids count up from here.
     pub random: u64,
     pub name_of: fn(Uid) -> String,
+    pub uid_of: fn(&str) -> Option<Uid>,
     /// Whether the launcher can run things as an account, or else why not.
     pub can_run_as: AccountCheck,
 }
@@ -110,6 +130,11 @@ struct Pending {
     transcripts: BTreeMap<CardId, Vec<Entry>>,
     saved: BTreeSet<CardId>,
     asked_for_entries: BTreeSet<CardId>,
+    /// The cards whose transcripts are to go.
+    deleted: Vec<CardId>,
+    consequences: VecDeque<Consequence>,
+    changed_targets: BTreeSet<Target>,
+    feed: Vec<Item>,
     place_freed: bool,
 }
 
@@ -123,6 +148,11 @@ pub struct Engine {
     schedule: Schedule,
     workers: Workers,
     waiters: Waiters,
+    pollers: Pollers,
+    errands: Errands,
+    feed: Feed,
+    pruned_at: Option<Moment>,
+    summary_is_stale: bool,
     names: RefCell<BTreeMap<Uid, String>>,
     pending: Pending,
     next_due: Option<Moment>,
@@ -153,6 +183,11 @@ impl Engine {
             schedule: Schedule::default(),
             workers: Workers::default(),
             waiters: Waiters::default(),
+            pollers: Pollers::default(),
+            errands: Errands::default(),
+            feed: Feed::new(now.wall),
+            pruned_at: None,
+            summary_is_stale: true,
             names: RefCell::default(),
             pending: Pending::default(),
             next_due: None,
@@ -171,7 +206,13 @@ impl Engine {
 
     /// When [`Input::Tick`] is next needed.
     pub fn deadline(&self) -> Option<Moment> {
-        let timers = [self.next_due, self.schedule.deadline(), self.room_check_at];
+        let timers = [
+            self.next_due,
+            self.schedule.deadline(),
+            self.pollers.deadline(),
+            self.errands.due,
+            self.room_check_at,
+        ];
         let timers = self.resume_at.or(timers.into_iter().flatten().min());
         timers.into_iter().chain(self.waiters.deadline()).min()
     }
@@ -203,16 +244,24 @@ impl Engine {
         }
         for input in batch {
             self.take(input)?;
+            self.draw_consequences()?;
         }
         self.answer_overdue()?;
         if self.resume_at.is_none() {
             if self.next_due.is_some_and(|due| due <= self.now.steady) {
                 for card in self.store.cards_due(self.now.steady, DUE_AT_ONCE)? {
                     self.attend(card)?;
+                    self.draw_consequences()?;
                 }
             }
             self.start_runs()?;
-            self.start_deferred()?;
+            self.draw_consequences()?;
+            while self.start_deferred()? {
+                self.draw_consequences()?;
+            }
+            self.sync_pollers()?;
+            self.dispatch_notifications()?;
+            self.prune()?;
         }
         if self.ids.stored != counters {
             self.store.save_counters(&self.ids.stored)?;
@@ -220,6 +269,7 @@ impl Engine {
         if !self.pending.saved.is_empty() {
             self.next_due = self.store.next_due()?;
             self.mark_holds_waits()?;
+            self.summary_is_stale = true;
         }
         self.store.commit()
     }
@@ -232,7 +282,10 @@ impl Engine {
                 Err(Fault::Refused(refusal)) => self.output(Output::Reply(id, Err(refusal))),
                 Err(Fault::Store(error)) => return Err(error),
             },
-            Input::Hangup(id) => drop(self.waiters.forget(id)),
+            Input::Hangup(id) => {
+                self.waiters.forget(id);
+                self.feed.forget(id);
+            }
             Input::Connected {
                 worker,
                 process,
@@ -255,9 +308,15 @@ impl Engine {
             }
             touched.insert(card);
         }
+        for card in std::mem::take(&mut self.pending.deleted) {
+            if let Err(error) = self.store.delete_transcript(card) {
+                tracing::warn!(card = card.0, "cannot delete the transcript: {error}");
+            }
+        }
         touched
             .into_iter()
             .for_each(|card| self.answer_followers(card));
+        self.publish_feed();
     }
 
     fn output(&mut self, output: Output) {

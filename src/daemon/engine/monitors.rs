@@ -1,11 +1,12 @@
 //! Monitors: the calls on them, and starting and recording their runs.
 
-use super::callers::Worker;
+use super::callers::{audience, environment_for};
 use super::calls::{Reply, reply};
 use super::changes::Loaded;
 use super::waiters::Awaited;
-use super::{CallId, Engine, Fault, Output};
-use crate::api::replies::MonitorRemoved;
+use super::workers::{Duty, Worker};
+use super::{CallId, Engine, Output};
+use crate::api::replies::{ChangeKind, MonitorRemoved};
 use crate::api::workers::{Down, Job, Whereabouts};
 use crate::model::access::Caller;
 use crate::model::card::Card;
@@ -15,6 +16,7 @@ use crate::model::refusal::Refusal;
 use crate::model::run::{Exit, RunReport};
 use crate::model::schedule::{PastRun, Phase};
 use crate::model::time::millis;
+use crate::model::waits::WaitKind;
 use crate::store::StoreError;
 
 impl Engine {
@@ -27,13 +29,11 @@ impl Engine {
     ) -> Reply {
         let (loaded, project) = self.manageable(caller, card)?;
         self.check_storage(loaded.card.owner)?;
-        if matches!(caller, Caller::Person(person) if person != loaded.card.owner) {
-            // Another person's folders and sockets are of no use to the owner.
-            spec.environment = loaded.card.setup.environment.clone();
-        }
+        spec.environment = environment_for(caller, &loaded.card, spec.environment);
         let patience = spec.timeout(&self.limits.monitors) + self.limits.monitors.first_run_margin;
-        let (id, card) = self.try_update(loaded, |card, step| {
-            Ok::<_, Fault>(card.add_monitor(spec, &project, step)?)
+        let audience = audience(caller, &loaded.card);
+        let (id, card) = self.apply(loaded, |card, step| {
+            card.add_monitor(spec, audience, &project, step)
         })?;
         tracing::info!(
             card = card.id.0,
@@ -45,23 +45,13 @@ impl Engine {
             monitor: id,
             description: card.monitor(id)?.description.clone(),
         };
-        self.waiters.add(call, card.id, awaited);
+        self.waiters.add(call, (card.id, caller), awaited);
         self.waiters.set_deadline(call, self.now.steady + patience);
         Ok(None)
     }
 
-    /// The card that has this monitor. An id is enough for a person, since no two are alike.
-    fn card_with(&self, caller: Caller, card: Option<&str>, id: WaitId) -> Result<Loaded, Fault> {
-        let found = match (card, self.store.card_of_wait(id)?) {
-            (Some(_), _) => Some(self.visible(caller, card)?),
-            (None, Some(card)) => self.visible_by_id(caller, card)?,
-            (None, None) => None,
-        };
-        Ok(found.ok_or(Refusal::MonitorNotFound(id))?.0)
-    }
-
     pub(super) fn show_monitor(&self, caller: Caller, card: Option<&str>, id: WaitId) -> Reply {
-        let card = self.card_with(caller, card, id)?.card;
+        let card = self.card_with(caller, card, (WaitKind::Monitor, id))?.card;
         reply(self.monitor_detail(&card, card.monitor(id)?))
     }
 
@@ -72,13 +62,15 @@ impl Engine {
         card: Option<&str>,
         id: WaitId,
     ) -> Reply {
-        let loaded = self.card_with(caller, card, id)?;
+        let loaded = self.card_with(caller, card, (WaitKind::Monitor, id))?;
         self.check_manages(caller, &loaded.card)?;
         let runner = self.schedule.slot(id).and_then(|slot| slot.runner);
-        let (dropped_events, card) = self.try_update(loaded, |card, step| {
-            Ok::<_, Fault>(card.remove_monitor(id, step)?)
-        })?;
-        self.reply_once_gone(call, card.id, runner, MonitorRemoved { id, dropped_events })
+        let (dropped_events, _) = self.apply(loaded, |card, step| card.remove_monitor(id, step))?;
+        self.reply_once_gone(
+            call,
+            runner.into_iter().collect(),
+            MonitorRemoved { id, dropped_events },
+        )
     }
 
     /// Brings the schedule in line with a card's monitors.
@@ -130,7 +122,7 @@ impl Engine {
             } else {
                 let runner = self.ids.worker();
                 self.schedule.set_runner(id, Some(runner));
-                self.launch(Worker::runner(of, id, runner));
+                self.launch(Worker::new(Duty::Runner(id), runner, of));
             }
         }
         Ok(())
@@ -156,16 +148,14 @@ impl Engine {
             .monitor(id)
             .map_err(|_| StoreError::Missing("monitor"))?
             .spec;
-        let mut environment = card.setup.environment.clone();
-        environment.extend(spec.environment.clone());
         let job = Job {
             command: spec.command.clone(),
             whereabouts: Whereabouts {
                 directory: spec.directory.clone(),
                 roots: card.roots(&project),
-                fallback: project.path,
+                fallback: project.path_for(card.owner).into(),
             },
-            environment,
+            environment: spec.environment.clone(),
             timeout_ms: millis(spec.timeout(&self.limits.monitors)),
         };
         self.output(Output::Send(runner, Down::Run(job)));
@@ -194,6 +184,7 @@ impl Engine {
         let (verdict, card) = self.update(loaded, |card, step| {
             card.record_run(id, report, follows_quiet_run, step)
         })?;
+        self.announce(&card, ChangeKind::Card);
         if verdict.failure != earlier_failure {
             let news = verdict
                 .failure
@@ -234,7 +225,11 @@ impl Engine {
                 .monitor(id)
                 .map(|monitor| monitor.spec.directory.clone())
                 .unwrap_or_default(),
-            home: self.store.project(loaded.card.project)?.path,
+            home: self
+                .store
+                .project(loaded.card.project)?
+                .path_for(loaded.card.owner)
+                .into(),
         };
         self.update(loaded, |card, _| {
             card.monitors.retain(|monitor| monitor.id != id)

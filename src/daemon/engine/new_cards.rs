@@ -1,72 +1,179 @@
 //! Making a card, and its project if there is none.
 
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use super::calls::Reply;
+use super::conversation::sender;
 use super::{Engine, Fault};
 use crate::api::calls::{Place, Run};
+use crate::api::replies::ChangeKind;
 use crate::model::access::Caller;
-use crate::model::card::{Card, Progress, Setup};
+use crate::model::card::{Card, Progress, Setup, Worktree};
 use crate::model::environment::carried;
 use crate::model::ids::Uid;
+use crate::model::limits::LABEL_CHARS;
+use crate::model::messages::{Message, Pause, check_message};
 use crate::model::outbox::Outbox;
-use crate::model::project::{Project, is_plain_absolute, key_candidates, lies_within};
+use crate::model::project::{Project, is_plain_absolute, lies_within};
 use crate::model::refusal::Refusal;
-use crate::model::text::label;
-use crate::model::turns::check_message;
+use crate::model::text::{label, shorten};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Run,
+    /// It waits in a passive column until it is moved.
+    Later,
+    ProjectAgent,
+    /// A conversation that is under way in a person's terminal.
+    Adoption,
+}
 
 impl Engine {
-    pub(super) fn run(&mut self, caller: Caller, run: Run) -> Reply {
-        let owner = caller.person("start another card")?;
-        (self.surroundings.can_run_as)(owner).map_err(Refusal::AccountNotPermitted)?;
-        run.prompt.as_deref().map(check_message).transpose()?;
-        run.agent.check()?;
+    pub(super) fn reply_with_new(&mut self, caller: Caller, run: Run, purpose: Purpose) -> Reply {
+        let (card, project) = self.make_card(caller, run, purpose)?;
+        self.reply_with(&card, &project)
+    }
+
+    pub(super) fn make_card(
+        &mut self,
+        caller: Caller,
+        run: Run,
+        purpose: Purpose,
+    ) -> Result<(Card, Project), Fault> {
         check_place(&run.place)?;
-        let title = label(
-            "title",
-            run.title.as_deref(),
-            run.prompt.as_deref().unwrap_or(&run.agent.name),
-        )?;
+        run.prompt.as_deref().map(check_message).transpose()?;
+        let lead = self.lead(caller, purpose)?;
+        let owner = lead
+            .as_ref()
+            .map_or_else(|| caller.person("make a card"), |lead| Ok(lead.owner))?;
+        (self.surroundings.can_run_as)(owner).map_err(Refusal::AccountNotPermitted)?;
         if self.store.count_cards(owner)? >= self.limits.people.cards {
             return Err(Refusal::CardLimit(self.limits.people.cards).into());
         }
         self.check_storage(owner)?;
+        let mut setup = setup(&run, lead.as_ref())?;
+        let is_standing = purpose == Purpose::ProjectAgent;
+        setup.can_delegate |= is_standing;
+        let untitled = if is_standing {
+            "Project agent"
+        } else {
+            run.prompt.as_deref().unwrap_or(&setup.agent.name)
+        };
+        let title = label("title", run.title.as_deref(), untitled)?;
+        let pause = run
+            .at
+            .map(|time| Pause::start_at(time, self.now))
+            .transpose()?;
 
-        let mut project = self.project_for(&run.place, owner)?;
-        let column = project.first_active_column()?;
+        let mut project = self.home_of(&run, owner, lead.as_ref())?;
+        let column = match &run.column {
+            Some(name) => project.columns.named(name)?,
+            None => project
+                .columns
+                .first(matches!(purpose, Purpose::Run | Purpose::Adoption))?,
+        };
+        let column = column.clone();
+        if let Some(agent) = project.agent.filter(|_| is_standing) {
+            return Err(Refusal::AlreadyExists(format!(
+                "{} has a project agent. Talk to it: stib send {agent} TEXT",
+                project.key
+            ))
+            .into());
+        }
         project.last_card_number += 1;
         let card = Card {
             id: self.ids.card(),
             project: project.id,
             number: project.last_card_number,
-            column,
+            column: column.id,
             owner,
             title,
             created_at: self.now.wall,
-            setup: Setup {
-                agent: run.agent,
-                directory: run.place.directory,
-                worktrees: run.place.worktree.into_iter().collect(),
-                environment: carried(run.environment),
-                allow_monitors: run.allow_monitors,
-                can_delegate: false,
-            },
+            shelf: None,
+            shared_with: BTreeSet::new(),
+            lead: lead.as_ref().map(|lead| lead.id),
+            draft: run.prompt,
+            setup,
             progress: Progress::default(),
             outbox: Outbox::default(),
             monitors: Vec::new(),
+            watches: Vec::new(),
+            actions: Vec::new(),
         };
-        self.store.save_project(&project)?;
-        self.store.save_card(&card, None, &[])?;
+        project.agent = project.agent.or(is_standing.then_some(card.id));
+        self.save_project(&project)?;
+        self.store.save_card(&card, None, &card)?;
+        self.announce(&card, ChangeKind::Card);
         tracing::info!(
             card = card.id.0,
             "card {}: made by {}",
             card.id,
             self.name(owner)
         );
-        let ((), card) = self.update(self.load(card.id)?, |card, _| {
-            card.progress.messages.extend(run.prompt)
+
+        let (origin, audience) = sender(caller, lead.as_ref(), run.automation);
+        let ((), card) = self.apply(self.load(card.id)?, |card, step| {
+            card.progress.audience = audience.clone();
+            card.progress.pause = pause;
+            match purpose {
+                Purpose::Run | Purpose::Later if column.active => {
+                    card.enter(&column, (origin, audience), &project, step)
+                }
+                Purpose::Run | Purpose::ProjectAgent => match card.draft.take() {
+                    Some(text) => card.send(
+                        Message {
+                            text,
+                            origin,
+                            audience,
+                        },
+                        step,
+                    ),
+                    None => Ok(()),
+                },
+                Purpose::Later | Purpose::Adoption => Ok(()),
+            }
         })?;
-        self.reply_with(&card, &project)
+        Ok((card, project))
+    }
+
+    /// The caller's own card, if the caller is an agent. It must be one that may delegate.
+    fn lead(&self, caller: Caller, purpose: Purpose) -> Result<Option<Card>, Fault> {
+        if caller.own_card().is_none() {
+            return Ok(None);
+        }
+        let lead = self.visible(caller, None)?.0.card;
+        if !lead.setup.can_delegate || purpose != Purpose::Run {
+            return Err(Refusal::PersonOnly(
+                "make a card, or let yours start some with --can-delegate",
+            )
+            .into());
+        }
+        self.check_delegation_limit(lead.id)?;
+        Ok(Some(lead))
+    }
+
+    fn home_of(&mut self, run: &Run, owner: Uid, lead: Option<&Card>) -> Result<Project, Fault> {
+        let mut project = match (lead, &run.project) {
+            (Some(lead), _) => self.store.project(lead.project)?,
+            (None, Some(key)) => self.project_named(Caller::Person(owner), key)?,
+            (None, None) => self.project_for(&run.place, owner)?,
+        };
+        let home = run.place.home();
+        // Starting a card at the project's path says that the path is right.
+        if lead.is_none() && home.starts_with(&project.path) {
+            project.accept_path(owner);
+        }
+        let own_path = project.path_for(owner).to_owned();
+        let roots = lead.map_or_else(|| vec![own_path.clone()], |lead| lead.roots(&project));
+        if !lies_within(home, &roots) {
+            return Err(Refusal::Invalid(format!(
+                "this folder is not in the project {}. Run this from inside {}",
+                project.key,
+                own_path.display()
+            ))
+            .into());
+        }
+        Ok(project)
     }
 
     /// Refuses to take on more while there is no room for it.
@@ -79,42 +186,50 @@ impl Engine {
         }
         Ok(())
     }
+}
 
-    /// A repository is its own project. A plain folder belongs to the person's nearest one above.
-    fn project_for(&mut self, place: &Place, person: Uid) -> Result<Project, Fault> {
-        let home = place.repository.as_ref().unwrap_or(&place.directory);
-        let levels = if place.repository.is_some() {
-            1
-        } else {
-            usize::MAX
-        };
-        for folder in home.ancestors().take(levels) {
-            let projects = self.store.projects_at(folder)?;
-            if let Some(own) = projects
-                .into_iter()
-                .find(|project| project.members.contains(&person))
-            {
-                return Ok(own);
+/// A delegated card gets its lead's agent and permissions, and nothing more.
+fn setup(run: &Run, lead: Option<&Card>) -> Result<Setup, Refusal> {
+    let mut setup = match (lead.map(|lead| &lead.setup), &run.agent) {
+        (Some(own), asked) => {
+            let is_other_agent = asked.as_ref().is_some_and(|asked| *asked != own.agent);
+            if is_other_agent || run.can_delegate || (run.allow_monitors && !own.allow_monitors) {
+                return Err(Refusal::Forbidden(
+                    "a card that you start gets your agent and permissions, and cannot delegate. Leave out \
+                     --agent, agent arguments, --allow-monitors and --can-delegate".into(),
+                ));
+            }
+            Setup {
+                can_delegate: false,
+                ..own.clone()
             }
         }
-        match self.store.projects_at(home)?.first() {
-            Some(other) if !place.owned => Err(Fault::Refused(Refusal::NotMember {
-                key: other.key.clone(),
-                owner: self.name(other.creator),
-            })),
-            _ => self.new_project(home, person),
-        }
-    }
-
-    fn new_project(&mut self, path: &Path, creator: Uid) -> Result<Project, Fault> {
-        let mut keys = key_candidates(path);
-        loop {
-            let key = keys.next().unwrap_or_default();
-            if self.store.project_with_key(&key)?.is_none() {
-                return Ok(Project::new(self.ids.project(), key, path.into(), creator));
-            }
-        }
-    }
+        (None, Some(agent)) => Setup {
+            agent: agent.clone(),
+            directory: run.place.directory.clone(),
+            worktree: None,
+            worktrees: Vec::new(),
+            environment: carried(run.environment.clone()),
+            allow_monitors: run.allow_monitors,
+            can_delegate: run.can_delegate,
+        },
+        (None, None) => return Err(Refusal::Invalid("name the card's agent".into())),
+    };
+    setup.agent.check()?;
+    setup.directory = run.place.directory.clone();
+    let path = run.place.worktree.clone();
+    setup.worktree = path
+        .clone()
+        .zip(run.branch.as_deref())
+        .map(|(path, branch)| Worktree {
+            path,
+            branch: shorten(branch, LABEL_CHARS),
+        });
+    setup.worktrees = path
+        .into_iter()
+        .filter(|_| setup.worktree.is_none())
+        .collect();
+    Ok(setup)
 }
 
 fn check_place(place: &Place) -> Result<(), Refusal> {

@@ -1,6 +1,7 @@
 //! Taking up what is stored: when the daemon starts, and when its store has failed or was full.
 
-use super::callers::Worker;
+use super::pollers::Pollers;
+use super::workers::Worker;
 use super::{CallId, DISK_PAUSE, Engine, Output};
 use crate::model::hosting::Departure;
 use crate::model::refusal::Refusal;
@@ -13,6 +14,7 @@ impl Engine {
     pub(super) fn recall(&mut self) -> Result<(), StoreError> {
         for id in self.store.cards_in_motion()? {
             let card = self.load(id)?.card;
+            self.note_terminal(&card, None);
             if let Some(host) = &card.progress.host
                 && let Some(identity) = &host.identity
                 && identity.boot == self.surroundings.boot
@@ -55,13 +57,24 @@ impl Engine {
                     _ => Some(Departure::Vanished),
                 },
             });
+            let terminal = loaded.card.progress.terminal.as_ref();
+            let is_terminal_gone =
+                terminal.is_some_and(|terminal| terminal.boot != self.surroundings.boot);
             self.update(loaded, |card, step| {
                 card.clamp_timers(step);
+                if is_terminal_gone {
+                    card.close_terminal(step);
+                }
                 if let Some(departure) = departure {
                     card.host_gone(departure, step);
                 }
             })?;
+            self.draw_consequences()?;
         }
+        self.pending
+            .changed_targets
+            .extend(self.store.actions_targets()?);
+        self.errands.due = Some(self.now.steady);
         self.next_due = self.store.next_due()?;
         self.mark_holds_waits()
     }
@@ -77,6 +90,8 @@ impl Engine {
         let undone = std::mem::take(&mut self.pending).outputs;
         let mut unanswered = std::mem::take(&mut self.waiters).into_calls();
         unanswered.extend(calls);
+        unanswered.extend(std::mem::take(&mut self.errands).into_calls());
+        unanswered.iter().for_each(|call| self.feed.forget(*call));
         for output in undone {
             match output {
                 Output::Reply(call, _) => drop(unanswered.insert(call)),
@@ -92,6 +107,7 @@ impl Engine {
         }
 
         self.schedule = Schedule::default();
+        self.pollers = Pollers::default();
         let before = std::mem::take(&mut self.workers);
         match self
             .store
@@ -123,6 +139,7 @@ impl Engine {
 
     fn note_full_disk(&mut self) {
         self.room_check_at = Some(self.now.steady + DISK_PAUSE);
+        self.summary_is_stale = true;
         if let Err(error) = self.store.hold_reserve(false) {
             tracing::warn!("cannot free the reserved disk space: {error}");
         }
@@ -136,6 +153,7 @@ impl Engine {
             return self.note_full_disk();
         }
         self.room_check_at = None;
+        self.summary_is_stale = true;
         self.pending.place_freed = true;
         if let Err(error) = self.store.hold_reserve(true) {
             tracing::warn!("cannot reserve disk space: {error}");

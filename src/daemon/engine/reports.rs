@@ -1,7 +1,7 @@
 //! What workers report, and their coming and going.
 
-use super::callers::Duty;
 use super::changes::Loaded;
+use super::workers::Duty;
 use super::{Engine, Output};
 use crate::api::workers::{Assignment, Down, Up};
 use crate::model::hosting::{Departure, HostIdentity};
@@ -45,7 +45,17 @@ impl Engine {
                     let assignment = Assignment {
                         card,
                         setup: loaded.card.setup.clone(),
-                        fallback: self.store.project(project)?.path,
+                        fallback: self
+                            .store
+                            .project(project)?
+                            .path_for(loaded.card.owner)
+                            .into(),
+                        terminal: loaded
+                            .card
+                            .progress
+                            .terminal
+                            .as_ref()
+                            .and_then(|terminal| terminal.process),
                         conversation: loaded.card.progress.conversation.clone(),
                     };
                     self.output(Output::Send(worker, Down::Assign(assignment)));
@@ -60,6 +70,8 @@ impl Engine {
                         .map(drop);
                 }
             }
+            Some((Duty::Poller, _)) if self.poller_connected(worker) => return Ok(()),
+            Some((Duty::Errand, _)) if self.errand_connected(worker) => return Ok(()),
             _ => {}
         }
         self.output(Output::Dismiss(worker));
@@ -80,7 +92,17 @@ impl Engine {
                     })?;
                 }
             }
-            (Some((Duty::Host(_), card)), Up::Entry(entry)) => {
+            (Some((Duty::Host(_), card)), Up::Terminal(news)) => {
+                if let Some(loaded) = self
+                    .hosted(card, worker)?
+                    .filter(|loaded| loaded.card.progress.terminal.is_some())
+                {
+                    self.update(loaded, |card, step| card.hear_terminal(news, step))?;
+                }
+            }
+            (Some((Duty::Poller, _)), Up::Polled(report)) => self.poller_said(worker, report)?,
+            (Some((Duty::Errand, _)), outcome) => self.errand_ended(worker, Ok(outcome))?,
+            (Some((Duty::Host(_), card)), Up::Entry(entry)) if self.store.has_card(card)? => {
                 self.pending
                     .transcripts
                     .entry(card)
@@ -101,8 +123,10 @@ impl Engine {
             return Ok(());
         };
         self.workers.remove(worker);
-        self.answer_gone(card, worker);
+        self.answer_gone(worker);
         match duty {
+            Duty::Poller => self.poller_gone(worker, &departure)?,
+            Duty::Errand => self.errand_ended(worker, Err(departure))?,
             Duty::Host(_) => {
                 if let Some(loaded) = self.hosted(card, worker)? {
                     self.update(loaded, |card, step| card.host_gone(departure, step))?;

@@ -1,15 +1,15 @@
-//! Records as the public interface shows them.
+//! Cards and projects as the public interface shows them.
 
 use super::Engine;
 use crate::api::replies::{
-    Activity, BackgroundView, CardView, FollowUpView, Held, MonitorDetail, MonitorView, Queued,
-    RunStatus, RunView, Waits, WakesView, Why,
+    BackgroundView, CardView, ColumnView, FollowUpView, Held, ProjectView, Queued, WakesView, Why,
 };
 use crate::model::card::{Card, Outcome, Parked, State};
-use crate::model::monitor::Monitor;
+use crate::model::columns::Column;
+use crate::model::ids::Uid;
+use crate::model::messages::PauseKind;
 use crate::model::project::Project;
-use crate::model::schedule::{PastRun, Phase};
-use crate::model::time::{DAY, HOUR, millis};
+use crate::model::time::{DAY, HOUR};
 use crate::model::turns::Hold;
 use crate::store::StoreError;
 
@@ -47,81 +47,46 @@ impl Engine {
             last_reply: progress.last_reply.clone(),
             conversation: progress.conversation.clone(),
             live: progress.host.is_some(),
-            waits: card.monitors.len(),
+            waits: card.waits().count(),
             queued_events: card.outbox.total().events,
             queued_messages: progress.messages.len(),
-        }
-    }
-
-    pub(super) fn waits(&self, card: &Card) -> Waits {
-        Waits {
-            monitors: card
-                .monitors
+            shelf: card.shelf,
+            resumes_at: progress.pause.map(|pause| self.now.wall_at(pause.until)),
+            lead: card.lead,
+            project_agent: project.agent == Some(card.id),
+            shared_with: card
+                .shared_with
                 .iter()
-                .map(|monitor| self.monitor_view(card, monitor))
+                .map(|person| self.name(*person))
                 .collect(),
-            ..Waits::default()
+            allow_monitors: card.setup.allow_monitors,
+            can_delegate: card.setup.can_delegate,
+            terminal: progress.terminal.is_some(),
+            worktree: card.setup.worktree.clone(),
+            attached_worktrees: card.setup.worktrees.clone(),
         }
     }
 
-    fn monitor_view(&self, card: &Card, monitor: &Monitor) -> MonitorView {
-        let (spec, slot) = (&monitor.spec, self.schedule.slot(monitor.id));
-        let (activity, next_run) = match slot.map(|slot| slot.phase) {
-            Some(Phase::Running { .. }) => (Activity::Running, None),
-            _ if monitor.paused => (Activity::Paused, None),
-            Some(Phase::Sleeping { until }) => (Activity::Sleeping, Some(until)),
-            _ => (Activity::Queued, Some(self.now.steady)),
+    pub(super) fn project_view(&self, project: &Project, viewer: Uid) -> ProjectView {
+        let column = |column: &Column| ColumnView {
+            name: column.name.clone(),
+            active: column.active,
+            prompt: column.prompt.clone(),
+            accepted: column.prompt.is_none() || column.accepted_by.contains(&viewer),
+            hand_off: column.hand_off,
         };
-        MonitorView {
-            id: monitor.id,
-            card: card.id,
-            description: monitor.description.clone(),
-            command: spec.command.clone(),
-            interval_ms: spec.interval_ms,
-            directory: spec.directory.clone(),
-            allow_unsandboxed: spec.allow_unsandboxed,
-            ok_exit: spec.ok_exit.clone(),
-            on_change: spec.on_change,
-            pattern: spec.pattern.clone(),
-            once: spec.once,
-            created_at: monitor.created_at,
-            expires_at: monitor.expires.map(|at| self.now.wall_at(at)),
-            activity,
-            last_run: slot
-                .and_then(|slot| slot.runs.front())
-                .map(|run| self.run_view(run)),
-            next_run_at: next_run.map(|at| self.now.wall_at(at)),
-            queued_events: card
-                .outbox
-                .undelivered()
-                .get(&monitor.id)
-                .map_or(0, |tally| tally.events),
-        }
-    }
-
-    pub(super) fn monitor_detail(&self, card: &Card, monitor: &Monitor) -> MonitorDetail {
-        let slot = self.schedule.slot(monitor.id);
-        MonitorDetail {
-            monitor: self.monitor_view(card, monitor),
-            runs: slot
+        ProjectView {
+            key: project.key.clone(),
+            path: project.path.clone(),
+            earlier_path: Some(project.path_for(viewer).into()).filter(|own| *own != project.path),
+            creator: self.name(project.creator),
+            members: project
+                .members
                 .iter()
-                .flat_map(|slot| &slot.runs)
-                .map(|run| self.run_view(run))
+                .map(|member| self.name(*member))
                 .collect(),
-            stderr: slot.map(|slot| slot.stderr.clone()).unwrap_or_default(),
-        }
-    }
-
-    fn run_view(&self, run: &PastRun) -> RunView {
-        RunView {
-            started_at: self.now.wall_at(run.started),
-            duration_ms: millis(run.took),
-            status: run
-                .failure
-                .as_ref()
-                .map_or(RunStatus::Success, |_| RunStatus::Failure),
-            error: run.failure.as_ref().map(ToString::to_string),
-            lines: run.lines,
+            columns: project.columns.iter().map(column).collect(),
+            agent: project.agent,
         }
     }
 
@@ -138,7 +103,7 @@ impl Engine {
             });
         Ok(Why {
             card: self.card_view(card, project),
-            armed: self.waits(card),
+            armed: self.waits(card)?,
             queued: queued.collect(),
             follow_up: card
                 .outbox
@@ -179,6 +144,16 @@ impl Engine {
                 "needs_person",
                 format!("the agent waits for a person; `stib cards get {id}` shows what for"),
             ),
+            Hold::Paused(pause) => match pause.kind {
+                PauseKind::StartTime => ("deferred", "its start is set for later".into()),
+                PauseKind::Quota => (
+                    "quota",
+                    format!("the agent's quota is spent; {again} sooner"),
+                ),
+                PauseKind::FreshSession => {
+                    ("fresh_session", "it goes on in a fresh session".into())
+                }
+            },
             Hold::Collecting(_) => ("collecting", "more events are being collected".into()),
             Hold::Retrying(_) => (
                 "retrying",

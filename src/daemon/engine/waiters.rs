@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::calls::{Reply, reply};
 use super::{CallId, Engine, Output};
 use crate::api::replies::{FirstRun, LogPage, MonitorAdded, Reason, RunStatus, Waited};
+use crate::model::access::Caller;
 use crate::model::card::{Card, Until};
 use crate::model::ids::{CardId, WaitId, WorkerId};
 use crate::model::refusal::Refusal;
@@ -18,10 +19,7 @@ use crate::store::StoreError;
 
 #[derive(Debug, Clone)]
 pub enum Awaited {
-    Card {
-        until: Until,
-        agent: Option<CardId>,
-    },
+    Card(Until),
     Entries {
         cursor: u64,
         follow: bool,
@@ -30,23 +28,21 @@ pub enum Awaited {
         monitor: WaitId,
         description: String,
     },
-    Gone {
-        worker: WorkerId,
-        reply: Value,
-    },
 }
 
 #[derive(Debug, Default)]
 pub struct Waiters {
     by_card: BTreeMap<(CardId, CallId), Awaited>,
-    cards: BTreeMap<CallId, CardId>,
+    cards: BTreeMap<CallId, (CardId, Caller)>,
+    /// Replies that are ready, and the workers that must be gone before they are given.
+    endings: BTreeMap<CallId, (Vec<WorkerId>, Value)>,
     deadlines: BTreeMap<CallId, Moment>,
 }
 
 impl Waiters {
-    pub fn add(&mut self, call: CallId, card: CardId, awaited: Awaited) {
+    pub fn add(&mut self, call: CallId, (card, caller): (CardId, Caller), awaited: Awaited) {
         self.by_card.insert((card, call), awaited);
-        self.cards.insert(call, card);
+        self.cards.insert(call, (card, caller));
     }
 
     pub fn set_deadline(&mut self, call: CallId, at: Moment) {
@@ -59,12 +55,20 @@ impl Waiters {
 
     pub fn forget(&mut self, call: CallId) -> Option<(CardId, Awaited)> {
         self.deadlines.remove(&call);
-        let card = self.cards.remove(&call)?;
+        self.endings.remove(&call);
+        let (card, _) = self.cards.remove(&call)?;
         Some((card, self.by_card.remove(&(card, call))?))
     }
 
     pub fn into_calls(self) -> BTreeSet<CallId> {
-        self.cards.into_keys().collect()
+        self.cards
+            .into_keys()
+            .chain(self.endings.into_keys())
+            .collect()
+    }
+
+    pub fn cards(&self) -> BTreeSet<CardId> {
+        self.cards.values().map(|(card, _)| *card).collect()
     }
 
     fn on(&self, card: CardId) -> Vec<(CallId, Awaited)> {
@@ -77,11 +81,13 @@ impl Waiters {
 
     /// The cards whose agents sit in `stib wait`.
     pub fn waiting_agents(&self) -> BTreeSet<CardId> {
-        let agent = |awaited: &Awaited| match awaited {
-            Awaited::Card { agent, .. } => *agent,
-            _ => None,
-        };
-        self.by_card.values().filter_map(agent).collect()
+        let waiting = self
+            .by_card
+            .iter()
+            .filter(|(_, awaited)| matches!(awaited, Awaited::Card(_)));
+        waiting
+            .filter_map(|((_, call), _)| self.cards.get(call)?.1.own_card())
+            .collect()
     }
 
     fn first_run(&self, card: CardId, id: WaitId) -> Option<(CallId, String)> {
@@ -119,25 +125,42 @@ impl Engine {
     pub(super) fn reply_once_gone(
         &mut self,
         call: CallId,
-        card: CardId,
-        worker: Option<WorkerId>,
+        mut workers: Vec<WorkerId>,
         parameters: impl Serialize,
     ) -> Reply {
-        let Some(worker) = worker.filter(|worker| self.workers.get(*worker).is_some()) else {
+        workers.retain(|worker| self.workers.get(*worker).is_some());
+        if workers.is_empty() {
             return reply(parameters);
-        };
-        let reply = json!(parameters);
+        }
         self.waiters
-            .add(call, card, Awaited::Gone { worker, reply });
+            .endings
+            .insert(call, (workers, json!(parameters)));
         Ok(None)
     }
 
-    pub(super) fn answer_gone(&mut self, card: CardId, gone: WorkerId) {
-        for (call, awaited) in self.waiters.on(card) {
-            if let Awaited::Gone { worker, reply } = awaited
-                && worker == gone
+    pub(super) fn answer_gone(&mut self, gone: WorkerId) {
+        let ready = self.waiters.endings.extract_if(.., |_, (workers, _)| {
+            workers.retain(|worker| *worker != gone);
+            workers.is_empty()
+        });
+        let replies = ready.map(|(call, (_, reply))| Output::Reply(call, Ok(reply)));
+        self.pending.outputs.extend(replies);
+    }
+
+    /// Tells the `chosen` ones of those who wait on a card that, for them, it is no longer there.
+    pub(super) fn refuse_waiters(&mut self, card: CardId, chosen: impl Fn(Caller) -> bool) {
+        for (call, _) in self.waiters.on(card) {
+            if self
+                .waiters
+                .cards
+                .get(&call)
+                .is_some_and(|(_, caller)| chosen(*caller))
             {
-                self.answer(call, reply);
+                self.waiters.forget(call);
+                self.output(Output::Reply(
+                    call,
+                    Err(Refusal::CardNotFound(card.to_string())),
+                ));
             }
         }
     }
@@ -146,21 +169,22 @@ impl Engine {
     fn reason(&self, card: &Card, until: Until) -> Option<Reason> {
         match card.hold(self.now.steady, &self.limits) {
             Some(Hold::NeedsPerson) => Some(Reason::NeedsPerson),
-            _ if !card.progress.messages.is_empty() => None,
             Some(Hold::Parked(_)) => Some(Reason::Parked),
-            _ if card.has_reached(until) => Some(match until {
-                Until::Stopped => Reason::Stopped,
-                Until::Settled => Reason::Settled,
-                Until::Done => Reason::Done,
-            }),
-            Some(Hold::OutOfWakes(_)) if !card.outbox.is_empty() => Some(Reason::OutOfWakes),
+            _ if card.has_reached(until) && card.progress.messages.is_empty() => {
+                Some(match until {
+                    Until::Stopped => Reason::Stopped,
+                    Until::Settled => Reason::Settled,
+                    Until::Done => Reason::Done,
+                })
+            }
+            Some(Hold::OutOfWakes(_)) if card.has_queued() => Some(Reason::OutOfWakes),
             _ => None,
         }
     }
 
     pub(super) fn answer_waiters(&mut self, card: &Card) -> Result<(), StoreError> {
         for (call, awaited) in self.waiters.on(card.id) {
-            if let Awaited::Card { until, .. } = awaited
+            if let Awaited::Card(until) = awaited
                 && let Some(reason) = self.reason(card, until)
             {
                 let card = self.card_view(card, &self.store.project(card.project)?);

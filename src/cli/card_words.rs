@@ -1,0 +1,164 @@
+//! The words in which verbs describe a card.
+
+use super::layout::{fields, lines, path, relative, table};
+use super::output::{ACTIVE, BAD, BOLD, DIM, GOOD, NOTABLE, paint};
+use crate::api::replies::CardView;
+use crate::model::card::State;
+use crate::model::text::{count, shorten};
+
+pub fn details(card: &CardView) -> String {
+    let worktrees = card
+        .worktree
+        .iter()
+        .map(|worktree| format!("{} (branch {})", path(&worktree.path), worktree.branch));
+    let attached = card
+        .attached_worktrees
+        .iter()
+        .map(|attached| format!("{} (attached)", path(attached)));
+    let allowed = [
+        (card.allow_monitors, "arm monitors"),
+        (card.can_delegate, "delegate"),
+    ];
+    let allowed: Vec<&str> = allowed
+        .into_iter()
+        .filter_map(|(is_allowed, what)| is_allowed.then_some(what))
+        .collect();
+    let details = fields([
+        ("state", outcome(card)),
+        ("starts", card.resumes_at.map(relative).unwrap_or_default()),
+        ("background", background(card)),
+        ("armed", counted([(card.waits, "wait")])),
+        (
+            "queued",
+            counted([
+                (card.queued_events, "event"),
+                (card.queued_messages, "message"),
+            ]),
+        ),
+        ("column", column(card)),
+        ("owner", card.owner.clone()),
+        ("shared with", card.shared_with.join(", ")),
+        (
+            "agent",
+            card.agent.clone()
+                + if card.terminal {
+                    ", open in a terminal"
+                } else {
+                    ""
+                },
+        ),
+        ("may", allowed.join(", ")),
+        (
+            "lead",
+            card.lead
+                .map(|lead| format!("card {lead}"))
+                .unwrap_or_default(),
+        ),
+        ("directory", path(&card.directory)),
+        ("worktree", lines(worktrees.chain(attached))),
+        ("made", relative(card.created_at)),
+        ("last reply", card.last_reply.clone()),
+        ("asks", request(card)),
+    ]);
+    format!("{}\n{details}", headline(card))
+}
+
+pub fn list(cards: &[CardView]) -> String {
+    let row = |card: &CardView| {
+        let (id, waits) = (card.id.to_string(), card.waits.to_string());
+        [
+            id,
+            card.reference.clone(),
+            column(card),
+            state(card),
+            waits,
+            shorten(&card.title, 60),
+        ]
+    };
+    match cards.len() {
+        0 => "no cards yet; `stib run PROMPT` makes one".into(),
+        _ => table(
+            ["ID", "REF", "COLUMN", "STATE", "WAITS", "TITLE"],
+            cards.iter().map(row),
+        ),
+    }
+}
+
+fn column(card: &CardView) -> String {
+    card.column.clone()
+        + &card
+            .shelf
+            .map(|shelf| format!(" ({shelf})"))
+            .unwrap_or_default()
+}
+
+pub fn headline(card: &CardView) -> String {
+    format!(
+        "{} ({}) {}",
+        paint(BOLD, format!("card {}", card.id)),
+        card.reference,
+        card.title
+    )
+}
+
+fn state(card: &CardView) -> String {
+    let style = match card.state {
+        State::Running => ACTIVE,
+        State::Success => GOOD,
+        State::Error => BAD,
+        State::Idle => DIM,
+        _ => NOTABLE,
+    };
+    paint(style, card.state) + card.parked.map_or("", |_| ", parked")
+}
+
+/// The state, with the error if there is one.
+pub fn outcome(card: &CardView) -> String {
+    state(card)
+        + &card
+            .error
+            .as_ref()
+            .map(|error| format!(": {error}"))
+            .unwrap_or_default()
+}
+
+/// What the agent asks and how to answer, or nothing.
+pub fn request(card: &CardView) -> String {
+    let asked = card.request.as_ref();
+    asked
+        .map(|asked| format!("{}\nstib answer {} {}", asked.text, card.id, asked.usage()))
+        .unwrap_or_default()
+}
+
+pub fn background(card: &CardView) -> String {
+    let background = &card.background;
+    let parts = [
+        counted([
+            (background.tasks, "task"),
+            (background.subagents, "sub-agent"),
+        ]),
+        background
+            .wakeup_at
+            .map(|at| format!("a wakeup {}", relative(at)))
+            .unwrap_or_default(),
+        if background.resume_expected {
+            "about to resume"
+        } else {
+            ""
+        }
+        .into(),
+    ];
+    parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+/// Such as `2 events, 1 message`, leaving out what there is none of.
+fn counted<const N: usize>(things: [(usize, &str); N]) -> String {
+    let some = things.into_iter().filter(|(number, _)| *number > 0);
+    some.map(|(number, noun)| count(number, noun))
+        .collect::<Vec<_>>()
+        .join(", ")
+}

@@ -1,0 +1,116 @@
+//! The words in which verbs describe a card's waits.
+
+use super::layout::{duration, relative, table};
+use crate::api::replies::{ActionsView, Activity, MonitorView, RunView, Waits, WatchView};
+use crate::model::text::shorten;
+
+/// A table for each kind of wait that there is any of.
+pub fn list(waits: &Waits) -> String {
+    let tables = [
+        some_table(
+            [
+                "MONITOR",
+                "EVERY",
+                "LAST RUN",
+                "NEXT",
+                "QUEUED",
+                "DESCRIPTION",
+            ],
+            &waits.monitors,
+            monitor_row,
+        ),
+        some_table(
+            [
+                "WATCH",
+                "CARD",
+                "IS",
+                "UNTIL",
+                "ARMED",
+                "NEXT",
+                "DESCRIPTION",
+            ],
+            &waits.watches,
+            watch_row,
+        ),
+        some_table(
+            ["ACTIONS", "ARMED", "LAST NEWS", "STANDING", "TARGET"],
+            &waits.actions,
+            actions_row,
+        ),
+    ];
+    let tables: Vec<String> = tables.into_iter().flatten().collect();
+    if tables.is_empty() {
+        "nothing is armed".into()
+    } else {
+        tables.join("\n\n")
+    }
+}
+
+fn some_table<T, const N: usize>(
+    heading: [&str; N],
+    waits: &[T],
+    row: fn(&T) -> [String; N],
+) -> Option<String> {
+    (!waits.is_empty()).then(|| table(heading, waits.iter().map(row)))
+}
+
+fn monitor_row(monitor: &MonitorView) -> [String; 6] {
+    let last = |run: &RunView| {
+        format!(
+            "{}, {}",
+            shorten(&result(run), 40),
+            relative(run.started_at)
+        )
+    };
+    [
+        monitor.id.to_string(),
+        duration(monitor.interval_ms),
+        monitor.last_run.as_ref().map_or("-".into(), last),
+        next_run(monitor),
+        monitor.queued_events.to_string(),
+        monitor.description.clone(),
+    ]
+}
+
+fn watch_row(watch: &WatchView) -> [String; 7] {
+    [
+        watch.id.to_string(),
+        watch.target.to_string(),
+        watch
+            .target_state
+            .map_or("deleted".into(), |state| state.to_string()),
+        watch.until.to_string(),
+        relative(watch.created_at),
+        watch_outlook(watch),
+        watch.description.clone(),
+    ]
+}
+
+pub fn watch_outlook(watch: &WatchView) -> String {
+    match (watch.fires_at, watch.expires_at) {
+        (Some(at), _) => format!("fires {}", relative(at)),
+        (None, Some(at)) => format!("expires {}", relative(at)),
+        (None, None) => "-".into(),
+    }
+}
+
+fn actions_row(watch: &ActionsView) -> [String; 5] {
+    [
+        watch.watch_id.clone(),
+        relative(watch.started_at),
+        watch.changed_at.map_or("-".into(), relative),
+        shorten(&watch.summary, 50),
+        watch.description.clone(),
+    ]
+}
+
+pub fn result(run: &RunView) -> String {
+    run.error.clone().unwrap_or_else(|| run.status.to_string())
+}
+
+pub fn next_run(monitor: &MonitorView) -> String {
+    match (monitor.activity, monitor.next_run_at) {
+        (Activity::Sleeping, Some(at)) => relative(at),
+        (activity, _) => activity.to_string(),
+    }
+}

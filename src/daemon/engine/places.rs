@@ -1,0 +1,42 @@
+//! How many agents may be at work at a time, and who is next.
+
+use super::Engine;
+use crate::model::card::Card;
+use crate::model::ids::{CardId, Uid};
+use crate::store::StoreError;
+
+impl Engine {
+    /// The owners of the cards that hold a place, but for `except`.
+    fn places_taken(&self, except: Option<CardId>) -> Result<Vec<Uid>, StoreError> {
+        let waiting = self.waiters.waiting_agents();
+        let holders = self.store.cards_holding_places()?.into_iter();
+        let at_work = holders.filter(|(card, _)| Some(*card) != except && !waiting.contains(card));
+        Ok(at_work.map(|(_, owner)| owner).collect())
+    }
+
+    fn is_place_free(&self, taken: &[Uid], owner: Uid) -> bool {
+        let own = taken.iter().filter(|holder| **holder == owner).count();
+        taken.len() < self.limits.agents.total && own < self.limits.agents.concurrent
+    }
+
+    pub(super) fn has_place(&mut self, card: &Card) -> Result<bool, StoreError> {
+        Ok(self.has_room()
+            && (card.holds_place()
+                || self.is_place_free(&self.places_taken(Some(card.id))?, card.owner)))
+    }
+
+    /// Gives freed places to the cards that have waited longest. Returns whether any were freed.
+    pub(super) fn start_deferred(&mut self) -> Result<bool, StoreError> {
+        if !std::mem::take(&mut self.pending.place_freed) {
+            return Ok(false);
+        }
+        let mut taken = self.places_taken(None)?;
+        for (card, owner) in self.store.deferred_cards()? {
+            if self.is_place_free(&taken, owner) {
+                self.attend(card)?;
+                taken = self.places_taken(None)?;
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,181 @@
+//! Work that goes on after a turn: what a script says of it, and how long it may last.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::agent::{AgentKind, Background, Ending, EntryKind, HostOrder, RequestKind, Snapshot};
+use super::card::{Card, State};
+use super::limits::WatchLimits;
+use super::notification::Occasion;
+use super::refusal::Refusal;
+use super::step::{Effect, Step};
+use super::time::{Moment, format_duration};
+
+/// What `stib report` reads. A key that is given replaces its last value.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Report {
+    pub state: Option<State>,
+    /// With `waiting_quota`.
+    pub resets_at: Option<Timestamp>,
+    pub background: Option<Background>,
+}
+
+/// The state that a script has reported.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reported {
+    /// It outlasts the program, until a message comes.
+    pub waiting: Option<RequestKind>,
+    /// How this turn counts as having ended, whatever the exit status.
+    pub ending: Option<Ending>,
+}
+
+/// Since when each piece of background work has been going on, by a name of Stib's own.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ages {
+    since: BTreeMap<String, Moment>,
+    /// Not counted again, for as long as the agent goes on naming it.
+    abandoned: BTreeSet<String>,
+}
+
+const TASK: &str = "task ";
+const SUBAGENTS: &str = "the sub-agents";
+const RESUME: &str = "the expected resume";
+const WAKEUP: &str = "the wakeup due at ";
+
+impl Ages {
+    pub fn due(&self, limits: &WatchLimits) -> Option<Moment> {
+        Some(*self.since.values().min()? + limits.background_ceiling?)
+    }
+
+    fn leave_out_abandoned(&self, background: &mut Background) {
+        let is_abandoned = |name: &str| self.abandoned.contains(name);
+        background
+            .tasks
+            .retain(|task| !is_abandoned(&format!("{TASK}{}", task.id)));
+        background
+            .wakeup_at
+            .take_if(|at| is_abandoned(&format!("{WAKEUP}{at}")));
+        background.resume_expected &= !is_abandoned(RESUME);
+        if is_abandoned(SUBAGENTS) {
+            background.subagents = 0;
+        }
+    }
+}
+
+impl Card {
+    pub fn report(&mut self, report: Report, step: &mut Step) -> Result<(), Refusal> {
+        if self.setup.agent.kind != AgentKind::Command {
+            return Err(Refusal::Invalid(format!(
+                "Stib learns the state of {} by itself. `stib report` is for the `command` agent",
+                self.setup.agent.name
+            )));
+        }
+        if let Some(state) = report.state {
+            self.report_state(state, report.resets_at, step)?;
+        }
+        let has_host = self
+            .progress
+            .host
+            .as_ref()
+            .is_some_and(|host| !host.leaving);
+        if let Some(background) = report.background.filter(|_| has_host) {
+            let snapshot = Snapshot {
+                background,
+                ..Snapshot::default()
+            };
+            self.set_background(snapshot.made_safe().background, step);
+        }
+        Ok(())
+    }
+
+    fn report_state(
+        &mut self,
+        state: State,
+        resets_at: Option<Timestamp>,
+        step: &mut Step,
+    ) -> Result<(), Refusal> {
+        let reason = || "reported by the agent".to_owned();
+        let (waiting, ending) = match state {
+            State::WaitingInput => (Some(RequestKind::Question), None),
+            State::WaitingPlan => (Some(RequestKind::Plan), None),
+            State::WaitingQuota => (
+                None,
+                Some(Ending::Quota {
+                    reason: reason(),
+                    resets_at,
+                }),
+            ),
+            State::WaitingFreshSession => (None, Some(Ending::ContextFull(reason()))),
+            State::Running | State::Idle | State::Success | State::Error => (None, None),
+            State::Deferred => {
+                return Err(Refusal::Invalid(
+                    "only Stib defers a card. Report waiting_quota with resetsAt instead".into(),
+                ));
+            }
+        };
+        let before = std::mem::replace(&mut self.progress.reported, Reported { waiting, ending });
+        if waiting.is_some() && waiting != before.waiting {
+            self.progress.requests_made += 1;
+            let text = format!("The agent is {state}. To go on: stib send {} TEXT", self.id);
+            step.transcribe(EntryKind::Request, text.clone());
+            self.notify(Occasion::NeedsAnswer, text, step);
+        }
+        Ok(())
+    }
+
+    pub fn set_background(&mut self, mut background: Background, step: &Step) {
+        let now = step.now.steady;
+        let tasks = background
+            .tasks
+            .iter()
+            .map(|task| (format!("{TASK}{}", task.id), now));
+        let mut since: BTreeMap<String, Moment> = tasks
+            .chain((background.subagents > 0).then(|| (SUBAGENTS.into(), now)))
+            .chain(background.resume_expected.then(|| (RESUME.into(), now)))
+            .chain(
+                background
+                    .wakeup_at
+                    .map(|at| (format!("{WAKEUP}{at}"), step.now.steady_at(at).max(now))),
+            )
+            .collect();
+        let ages = &mut self.progress.ages;
+        ages.abandoned.retain(|name| since.remove(name).is_some());
+        for (name, first_seen) in &mut since {
+            *first_seen = ages.since.get(name).copied().unwrap_or(*first_seen);
+        }
+        ages.since = since;
+        ages.leave_out_abandoned(&mut background);
+        self.progress.background = background;
+    }
+
+    /// Abandons the work that has outlasted the ceiling, so that the card can settle.
+    pub fn attend_background(&mut self, step: &mut Step) {
+        let (progress, now) = (&mut self.progress, step.now.steady);
+        let Some(ceiling) = step.limits.watches.background_ceiling else {
+            return;
+        };
+        let ages = &mut progress.ages;
+        for (name, _) in ages
+            .since
+            .extract_if(.., |_, since| *since + ceiling <= now)
+        {
+            step.transcribe(
+                EntryKind::Note,
+                format!("abandoned {name} after {}", format_duration(ceiling)),
+            );
+            if let (Some(task), Some(host)) = (name.strip_prefix(TASK), &progress.host) {
+                step.effects.push(Effect::Order(
+                    host.worker,
+                    HostOrder::Abandon { task: task.into() },
+                ));
+            }
+            ages.abandoned.insert(name);
+        }
+        ages.leave_out_abandoned(&mut progress.background);
+    }
+}

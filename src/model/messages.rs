@@ -1,0 +1,161 @@
+//! Messages that wait for a card's agent, and the times at which Stib holds them back.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::agent::EntryKind;
+use super::card::{Card, Parked};
+use super::endings::Finish;
+use super::limits::{MESSAGE_BYTES, QUEUED_MESSAGES};
+use super::notification::Audience;
+use super::refusal::Refusal;
+use super::step::Step;
+use super::time::{LONGEST, Moment, Now};
+use super::wakes::Wakes;
+
+/// Who starts a turn with a message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Person,
+    Automation,
+    /// The agent that delegated the card.
+    Lead,
+    /// A column's prompt, after a hand-off.
+    Column,
+    /// Stib, going on after a spent quota or a full context window.
+    Stib,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub text: String,
+    pub origin: Origin,
+    pub audience: Audience,
+}
+
+/// Why Stib itself holds a card back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PauseKind {
+    StartTime,
+    Quota,
+    FreshSession,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pause {
+    pub kind: PauseKind,
+    pub until: Moment,
+}
+
+impl Pause {
+    /// A start at `time`, or at once if that has passed.
+    pub fn start_at(time: Timestamp, now: Now) -> Result<Self, Refusal> {
+        let until = now.steady_at(time);
+        if until - now.steady > LONGEST {
+            return Err(Refusal::Invalid(
+                "--at is more than ten years ahead. Give an earlier time".into(),
+            ));
+        }
+        Ok(Self {
+            kind: PauseKind::StartTime,
+            until: until.max(now.steady),
+        })
+    }
+}
+
+pub fn check_message(text: &str) -> Result<(), Refusal> {
+    if text.trim().is_empty() {
+        return Err(Refusal::Invalid(
+            "the message is empty. Give the text to send".into(),
+        ));
+    }
+    Refusal::unless_within("message", text, MESSAGE_BYTES)
+}
+
+impl Card {
+    pub fn send(&mut self, mut message: Message, step: &mut Step) -> Result<(), Refusal> {
+        check_message(&message.text)?;
+        self.check_on_board()?;
+        if let Some(draft) = self.draft.take() {
+            message.text = format!("{draft}\n\n{}", message.text);
+        }
+        self.queue(message, step)
+    }
+
+    /// A person's message also lifts all that kept the card from being woken.
+    pub(super) fn queue(&mut self, message: Message, step: &mut Step) -> Result<(), Refusal> {
+        let progress = &mut self.progress;
+        if progress.messages.len() >= QUEUED_MESSAGES {
+            return Err(Refusal::MessageLimit(QUEUED_MESSAGES));
+        }
+        if progress.parked == Some(Parked::Stopped)
+            && progress.stopped_by_person
+            && message.origin != Origin::Person
+        {
+            return Err(Refusal::CardParked(self.id));
+        }
+        let is_persons = message.origin == Origin::Person;
+        progress.messages.push_back(message);
+        progress.parked = None;
+        progress.reported.waiting = None;
+        if is_persons {
+            self.attended(step);
+        }
+        Ok(())
+    }
+
+    /// A person has spoken to the agent, so the card has a clean slate.
+    pub fn attended(&mut self, step: &Step) {
+        let progress = &mut self.progress;
+        progress.parked = None;
+        progress.wakes = Wakes::default();
+        // They may have topped the account up.
+        progress
+            .pause
+            .take_if(|pause| pause.kind == PauseKind::Quota);
+        if let Some(follow_up) = &mut self.outbox.follow_up {
+            follow_up.failures = 0;
+            follow_up.retry_at = follow_up.retry_at.map(|_| step.now.steady);
+        }
+    }
+
+    /// Ends the turn and parks the card.
+    pub fn stop(&mut self, by_person: bool, step: &mut Step) {
+        let progress = &self.progress;
+        let by_person = by_person || (progress.parked.is_some() && progress.stopped_by_person);
+        self.halt(step);
+        self.progress.parked = Some(Parked::Stopped);
+        self.progress.stopped_by_person = by_person;
+    }
+
+    /// Ends the turn and the agent, and forgets the turns that were to come.
+    pub fn halt(&mut self, step: &mut Step) {
+        for message in std::mem::take(&mut self.progress.messages) {
+            let note = format!("not sent, as the card was stopped: {}", message.text);
+            step.transcribe(EntryKind::Note, note);
+        }
+        if !self.state().is_stopped() {
+            self.finish_turn(Finish::Stopped, step);
+        }
+        self.progress.pause = None;
+        self.progress.reported.waiting = None;
+        self.dismiss_host(step);
+    }
+
+    /// Moves a start that is still to come.
+    pub fn reschedule_start(&mut self, time: Timestamp, step: &Step) -> Result<(), Refusal> {
+        match &mut self.progress.pause {
+            Some(pause) => pause.until = Pause::start_at(time, step.now)?.until,
+            None => {
+                return Err(Refusal::Invalid(format!(
+                    "card {} has no start to move: it is {}. Use `stib send`",
+                    self.id,
+                    self.state()
+                )));
+            }
+        }
+        Ok(())
+    }
+}

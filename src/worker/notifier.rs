@@ -1,0 +1,217 @@
+//! Takes a notification to a person's desktop, ntfy topic and webhook.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::json;
+use ureq::tls::{RootCerts, TlsConfig};
+use zbus::Variant;
+
+use crate::config::person::{Endpoint, PersonConfig};
+use crate::model::environment::Environment;
+use crate::model::notification::{Channel, Notification, Occasion, Receipt};
+use crate::sys::{accounts, paths};
+
+/// For one channel. They are tried side by side, so a dead one holds up no other.
+const PATIENCE: Duration = Duration::from_secs(8);
+const DESKTOP: &str = "org.freedesktop.Notifications";
+
+type Sent = Result<(), String>;
+
+/// Tries the channels that `receipt` does not have yet.
+pub fn deliver(
+    notification: &Notification,
+    mut receipt: Receipt,
+    variables: &Environment,
+) -> Receipt {
+    let folder = paths::config_folder(&|name| variables.get(name).cloned());
+    let settings = match PersonConfig::load(&folder) {
+        Ok(config) => config.notifications,
+        // The file's text stays out of the daemon's log, since it holds private addresses.
+        Err(_) => {
+            return Receipt {
+                failure: Some("their config.toml cannot be read; `stib doctor` says why".into()),
+                ..receipt
+            };
+        }
+    };
+    let send = |channel| match channel {
+        Channel::Desktop if settings.desktop => to_desktop(notification, variables),
+        Channel::Desktop => Ok(()),
+        Channel::Ntfy => settings
+            .ntfy
+            .as_ref()
+            .map_or(Ok(()), |topic| to_ntfy(notification, topic, variables)),
+        Channel::Webhook => settings.webhook.as_ref().map_or(Ok(()), |hook| {
+            post(
+                &hook.0.to_string(),
+                &json!(notification),
+                variables.get("WEBHOOK_TOKEN"),
+                variables,
+            )
+        }),
+    };
+    let mut channels = vec![Channel::Desktop, Channel::Ntfy, Channel::Webhook];
+    channels.retain(|channel| !receipt.reached.contains(channel));
+    receipt.failure = None;
+    std::thread::scope(|scope| {
+        let attempts: Vec<_> = channels
+            .iter()
+            .map(|&channel| (channel, scope.spawn(move || send(channel))))
+            .collect();
+        for (channel, attempt) in attempts {
+            match attempt.join().unwrap_or_else(|_| Err("it crashed".into())) {
+                Ok(()) => drop(receipt.reached.insert(channel)),
+                Err(why) => {
+                    receipt.failure = Some(format!(
+                        "{}: {why}",
+                        json!(channel).as_str().unwrap_or_default()
+                    ))
+                }
+            }
+        }
+    });
+    receipt
+}
+
+fn headline(notification: &Notification) -> String {
+    format!(
+        "{} {}: {}",
+        notification.reference,
+        notification.kind.words(),
+        notification.title
+    )
+}
+
+fn is_urgent(notification: &Notification) -> bool {
+    !matches!(notification.kind, Occasion::Success | Occasion::Error)
+}
+
+/// As JSON to the server's root, since a header can carry neither line breaks nor all letters.
+fn to_ntfy(notification: &Notification, topic: &Endpoint, variables: &Environment) -> Sent {
+    let (server, topic) = topic.split_topic().ok_or("the address names no topic")?;
+    let message = json!({
+        "topic": topic,
+        "title": headline(notification),
+        "message": if notification.text.is_empty() { notification.kind.words() } else { &notification.text },
+        "priority": if is_urgent(notification) { 4 } else { 3 },
+    });
+    post(&server, &message, variables.get("NTFY_TOKEN"), variables)
+}
+
+fn post(
+    address: &str,
+    body: &serde_json::Value,
+    token: Option<&String>,
+    variables: &Environment,
+) -> Sent {
+    let proxy = ["HTTPS_PROXY", "https_proxy"]
+        .iter()
+        .find_map(|name| variables.get(*name));
+    let proxy = proxy
+        .filter(|_| address.starts_with("https:"))
+        .map(|proxy| ureq::Proxy::new(proxy));
+    let agent = ureq::Agent::config_builder()
+        .timeout_global(Some(PATIENCE))
+        .max_redirects(0)
+        .proxy(
+            proxy
+                .transpose()
+                .map_err(|_| "HTTPS_PROXY is no proxy's address")?,
+        )
+        .tls_config(
+            TlsConfig::builder()
+                .root_certs(RootCerts::PlatformVerifier)
+                .build(),
+        )
+        .user_agent(concat!("stib/", env!("CARGO_PKG_VERSION")))
+        .build()
+        .new_agent();
+    let mut request = agent.post(address).content_type("application/json");
+    if let Some(token) = token {
+        request = request.header("Authorization", format!("Bearer {token}"));
+    }
+    match request
+        .send(body.to_string())
+        .map_err(|error| error.to_string())?
+        .status()
+    {
+        status if status.is_success() => Ok(()),
+        status => Err(format!("http status: {}", status.as_u16())),
+    }
+}
+
+/// The addresses at which the person's session bus may be, best first.
+pub fn session_buses(variables: &Environment) -> Vec<String> {
+    let runtime = variables.get("XDG_RUNTIME_DIR").map(PathBuf::from);
+    let runtime =
+        runtime.unwrap_or_else(|| Path::new("/run/user").join(accounts::current().to_string()));
+    let usual = format!("unix:path={}", runtime.join("bus").display());
+    variables
+        .get("DBUS_SESSION_BUS_ADDRESS")
+        .cloned()
+        .into_iter()
+        .chain([usual])
+        .collect()
+}
+
+/// A person with no session, or with no desktop in it, has no such channel.
+fn to_desktop(notification: &Notification, variables: &Environment) -> Sent {
+    let show = async {
+        for address in session_buses(variables) {
+            if let Ok(bus) = zbus::connection::Builder::address(address.as_str())
+                .build()
+                .await
+            {
+                return show_on(&bus, notification).await;
+            }
+        }
+        Ok(())
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    let shown = runtime
+        .map_err(|error| error.to_string())?
+        .block_on(async { tokio::time::timeout(PATIENCE, show).await });
+    match shown.map_err(|_| "it does not answer")? {
+        Err(zbus::Error::MethodError(name, ..)) if name.ends_with("ServiceUnknown") => Ok(()),
+        shown => shown.map_err(|error| error.to_string()),
+    }
+}
+
+async fn show_on(bus: &zbus::Connection, notification: &Notification) -> zbus::Result<()> {
+    let path = "/org/freedesktop/Notifications";
+    let reply = bus
+        .call_method(Some(DESKTOP), path, Some(DESKTOP), "GetCapabilities", &())
+        .await?;
+    let capabilities: Vec<String> = reply.body().deserialize()?;
+    let mut body = notification.text.clone();
+    if capabilities
+        .iter()
+        .any(|capability| capability == "body-markup")
+    {
+        body = body
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;");
+    }
+    let hints = HashMap::from([(
+        "urgency",
+        Variant::from(1 + u8::from(is_urgent(notification))),
+    )]);
+    let arguments = (
+        "Stib",
+        0u32,
+        "",
+        headline(notification),
+        body,
+        Vec::<&str>::new(),
+        hints,
+        -1i32,
+    );
+    bus.call_method(Some(DESKTOP), path, Some(DESKTOP), "Notify", &arguments)
+        .await
+        .map(drop)
+}
