@@ -10,7 +10,9 @@ if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
     apt-get -qq -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "${packages[@]}"
 fi
 tests/support/install-tools.sh
-EXTRA_PKGS=python3 tests/support/testbed.sh build
+for suite in bookworm trixie; do
+    SUITE=$suite EXTRA_PKGS=python3,python3-jeepney,rpm tests/support/testbed.sh build
+done
 
 [ $# -gt 0 ] || set -- --tests
 cargo test --no-run "$@"

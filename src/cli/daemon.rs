@@ -9,11 +9,11 @@ use serde::de::DeserializeOwned;
 
 use super::failure::Failure;
 use super::output::note;
-use super::standalone;
+use super::{sessions, standalone};
+use crate::api::SOCKET_VARIABLE;
 use crate::api::calls::Call;
 use crate::api::client::{CallError, Client};
 use crate::api::varlink::Claim;
-use crate::api::{CARD_VARIABLE, NONCE_VARIABLE, SOCKET_VARIABLE};
 use crate::sys::{self, paths};
 
 /// For a call that the daemon answers as soon as it can. That may include its own start.
@@ -31,11 +31,6 @@ impl Daemon {
     /// Starts a standalone daemon only if there has been one before.
     pub fn find() -> Result<Self, Failure> {
         Self::choose(false)
-    }
-
-    /// For a verb that arms a wait.
-    pub fn find_for_arming() -> Result<Self, Failure> {
-        Self::find()
     }
 
     pub fn find_or_start() -> Result<Self, Failure> {
@@ -56,11 +51,7 @@ impl Daemon {
     }
 
     fn connect(socket: &Path) -> io::Result<Self> {
-        let claim = Claim {
-            nonce: sys::variable(NONCE_VARIABLE),
-            session: None,
-        };
-        let client = Client::connect(socket, claim)?;
+        let client = Client::connect(socket, sessions::claim())?;
         Ok(Self {
             client,
             socket: socket.into(),
@@ -168,11 +159,6 @@ impl Daemon {
             CallError::Connection(error) => unreachable(&self.socket, &error),
         }
     }
-}
-
-/// Whether this process belongs to an agent, whose verbs act on its own card.
-pub fn has_own_card() -> bool {
-    sys::variable(CARD_VARIABLE).is_some()
 }
 
 fn is_absent(error: &io::Error) -> bool {

@@ -7,13 +7,15 @@ use clap::{Args, Parser, Subcommand};
 
 use super::actions::ActionsVerb;
 use super::cards::CardsVerb;
+use super::care::CareVerb;
 use super::columns::ColumnsVerb;
-use super::daemon::has_own_card;
 use super::env::EnvVerb;
 use super::failure::Failure;
 use super::monitors::MonitorVerb;
 use super::projects::ProjectsVerb;
 use super::run::RunArguments;
+use super::sessions::SessionVerb;
+use super::sessions::has_own_card;
 use crate::model::card::Until;
 use crate::model::time::parse_duration;
 
@@ -158,6 +160,10 @@ Examples:
         #[command(subcommand)]
         verb: Option<EnvVerb>,
     },
+    #[command(flatten)]
+    Session(SessionVerb),
+    #[command(flatten)]
+    Care(CareVerb),
     /// Show which daemon is in use, and what it holds for you
     Status,
     /// Watch a small script agent arm a monitor, exit and be woken

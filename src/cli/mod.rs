@@ -4,6 +4,7 @@ mod actions;
 mod agent_choice;
 mod card_words;
 mod cards;
+mod care;
 mod columns;
 mod conversation;
 mod daemon;
@@ -18,6 +19,7 @@ mod output;
 mod place;
 mod projects;
 mod run;
+mod sessions;
 mod standalone;
 mod start_time;
 mod status;
@@ -81,6 +83,8 @@ fn perform(verb: Verb, output: Output) -> Outcome {
         Verb::Columns(verb) => columns::perform(verb),
         Verb::Report => conversation::report(),
         Verb::Env { verb } => env::perform(verb),
+        Verb::Session(verb) => sessions::perform(verb, output),
+        Verb::Care(verb) => care::perform(verb, output),
         Verb::Status => status::status(),
         Verb::Demo => demo::demo(output),
     }

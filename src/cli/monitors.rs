@@ -8,6 +8,7 @@ use super::daemon::Daemon;
 use super::failure::FIRST_RUN_FAILED;
 use super::layout::{duration, fields, hang, lines, path, relative};
 use super::output::{BAD, BOLD, GOOD, NOTABLE, Printed, note, paint};
+use super::sessions::find_for_arming;
 use super::wait_words::{self, next_run, result};
 use super::watches::{self, WatchArguments};
 use super::{Outcome, place, status};
@@ -153,7 +154,7 @@ fn remove(card: Option<String>, id: WaitId) -> Outcome {
 }
 
 fn add(arguments: AddArguments) -> Outcome {
-    let mut daemon = Daemon::find_for_arming()?;
+    let mut daemon = find_for_arming()?;
     let monitor = Box::new(MonitorSpec {
         command: arguments.cmd,
         interval_ms: millis(arguments.interval),

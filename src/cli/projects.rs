@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::daemon::{Daemon, has_own_card};
+use super::daemon::Daemon;
 use super::deletion::{self, WorktreeFate};
 use super::failure::Failure;
 use super::layout::{fields, lines, path, table};
 use super::output::{BOLD, Printed, note, paint};
 use super::run::{self, NewCard};
+use super::sessions::has_own_card;
 use super::{Outcome, cards, columns, conversation, place};
 use crate::api::calls::Call;
 use crate::api::replies::{OneProject, ProjectView, Projects};

@@ -4,10 +4,11 @@ use clap::Args;
 use jiff::Timestamp;
 
 use super::agent_choice::choose_agent;
-use super::daemon::{Daemon, has_own_card};
+use super::daemon::Daemon;
 use super::failure::Failure;
 use super::layout::{lines, path, relative};
 use super::output::{BOLD, Output, Printed, note, paint};
+use super::sessions::has_own_card;
 use super::start_time::parse_start;
 use super::{Outcome, conversation, env, place, worktrees};
 use crate::api::calls::{Call, Run};

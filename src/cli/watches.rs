@@ -10,6 +10,7 @@ use super::failure::Failure;
 use super::grammar::{Reference, until};
 use super::monitors::OnCard;
 use super::output::{BOLD, Printed, note, paint};
+use super::sessions::find_for_arming;
 use super::{Outcome, status};
 use crate::api::calls::Call;
 use crate::api::replies::{OneWatch, Status};
@@ -44,7 +45,7 @@ pub struct WatchArguments {
 
 pub fn watch_card(arguments: WatchArguments) -> Outcome {
     let target = arguments.target.required()?;
-    let mut daemon = Daemon::find_for_arming()?;
+    let mut daemon = find_for_arming()?;
     let status: Status = daemon.call(&Call::Status {})?;
     if !status
         .features

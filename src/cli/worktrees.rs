@@ -4,9 +4,9 @@
 use std::io;
 use std::path::Path;
 
-use super::daemon::has_own_card;
 use super::failure::Failure;
 use super::place;
+use super::sessions::has_own_card;
 use crate::api::calls::Run;
 use crate::model::card::Worktree;
 use crate::sys::{self, Context, git, paths};

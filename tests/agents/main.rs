@@ -13,6 +13,7 @@ mod standalone;
 mod claude_background;
 mod claude_requests;
 mod claude_streams;
+mod claude_waits;
 mod codex_requests;
 mod conformance;
 mod desk;

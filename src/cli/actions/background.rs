@@ -15,6 +15,7 @@ use crate::cli::daemon::Daemon;
 use crate::cli::failure::Failure;
 use crate::cli::layout::{lines, relative};
 use crate::cli::output::{BOLD, DIM, Printed, note, paint};
+use crate::cli::sessions::find_for_arming;
 use crate::cli::{Outcome, status};
 use crate::config::env_file::EnvFile;
 use crate::model::actions::ActionsSpec;
@@ -48,7 +49,7 @@ pub fn arm(card: Option<String>, input: Input) -> Outcome {
         directory,
         environment: carried(sys::variables()),
     });
-    let mut daemon = Daemon::find_for_arming()?;
+    let mut daemon = find_for_arming()?;
     let status: Status = daemon.call(&Call::Status {})?;
     let ActionsArmed { watch, existing } = daemon.call(&Call::WatchActions { card, watch })?;
     if let Some(caveat) = status::caveat(&status) {

@@ -9,9 +9,9 @@ mod screen;
 use clap::{Args, Subcommand};
 
 use super::Outcome;
-use super::daemon::has_own_card;
 use super::monitors::OnCard;
 use super::output::{Output, note};
+use super::sessions::has_own_card;
 use crate::actions::target::Input;
 use crate::sys;
 
