@@ -174,7 +174,7 @@ Examples:
 #[derive(Debug, Args)]
 pub struct Reference {
     /// The card: 905, '#905', id:905, '#stib:905' or KEY-12
-    #[arg(value_name = "REF")]
+    #[arg(id = "reference", value_name = "REF")]
     card: Option<String>,
 }
 

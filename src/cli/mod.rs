@@ -35,7 +35,8 @@ use clap::error::ErrorKind;
 
 use crate::worker;
 use failure::Failure;
-use grammar::{Cli, Verb};
+pub use grammar::Cli;
+use grammar::Verb;
 use output::{Output, Printed};
 
 type Outcome = Result<Printed, Failure>;

@@ -28,7 +28,7 @@ const UNUSABLE: u8 = 78;
 /// Stib's daemon. systemd or `stib run` starts it for you.
 #[derive(Debug, Parser)]
 #[command(name = "stibd", version)]
-struct Options {
+pub struct Options {
     /// Settings [default: /etc/stib/stibd.toml for the system service, else ~/.config/stib/stibd.toml]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
