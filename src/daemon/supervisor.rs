@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::{Notify, mpsc};
@@ -214,7 +215,7 @@ impl Companion<'_> {
             tokio::select! {
                 biased;
                 Some(notice) = notices.recv() => self.heed(notice).await,
-                Some(()) = async { Some(sleep_until(kill_at?).await) } => return Ok(()),
+                Some(()) = OptionFuture::from(kill_at.map(sleep_until)) => return Ok(()),
                 Some(message) = async { Some(link?.read().await) } => self.hear(message).await,
                 _ = exit.readable() => break,
             }
