@@ -103,7 +103,7 @@ fn five_failed_turns_park_the_card_and_a_message_starts_it_again() {
         .collect();
     assert_eq!(repeats, [false, true, true, true, true]);
     assert_has(
-        &stib.run("cat ~/stibd.log"),
+        &stib.run(&format!("stib logs {card}")),
         "parked after 5 failed follow-up turns",
     );
 

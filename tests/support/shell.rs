@@ -235,6 +235,19 @@ impl Shell {
         serde_json::from_str::<Value>(&ran.out).unwrap()["data"].clone()
     }
 
+    /// Arms a card watch as a person, and returns its id.
+    #[track_caller]
+    pub fn watch(&self, watcher: i64, target: i64, until: &str) -> i64 {
+        let arguments = format!("monitor watch-card {target} --card {watcher} --until {until}");
+        self.stib(&arguments)["id"].as_i64().unwrap()
+    }
+
+    /// Sets this person's notification channels.
+    pub fn notify_at(&self, channels: &str) {
+        let settings = format!("[notifications]\n{channels}\n");
+        self.write("~/.config/stib/config.toml", &settings);
+    }
+
     /// Waits until a monitor has both started and ended a run after this call.
     #[track_caller]
     pub fn await_fresh_run(&self, monitor: &Value) {

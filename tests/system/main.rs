@@ -11,6 +11,7 @@ mod shell;
 mod standalone;
 
 mod descendants;
+mod notifications;
 mod people;
 mod service;
 mod waking;

@@ -1,0 +1,57 @@
+//! The waits that are Stib's: a later start, a spent quota and a full context window.
+
+use crate::shell::{assert_has, data_lines};
+use crate::standalone::Standalone;
+
+#[test]
+fn a_later_start_survives_a_crash() {
+    let mut stib = Standalone::new();
+    let card = stib.start_with("echo started", "--at 2h");
+    let planned = stib.card(card);
+    stib.crash_and_restart();
+    let second = |card: &serde_json::Value| {
+        let time: jiff::Timestamp = card["resumesAt"].as_str().unwrap().parse().unwrap();
+        time.as_second()
+    };
+    assert!((second(&stib.card(card)) - second(&planned)).abs() <= 1);
+    stib.stib("cards set 1 --at 100ms");
+    assert_eq!(stib.wait(card, "done")["lastReply"], "started");
+}
+
+#[test]
+fn a_spent_quota_resumes_at_its_reset_and_then_delivers_what_came_meanwhile() {
+    let stib = Standalone::new();
+    let card = stib.start(
+        r#"await go; report "{\"state\": \"waiting_quota\", \"resetsAt\": \"$(date -uIns -d '1 second' | tr , .)\"}""#,
+    );
+    stib.monitor(card, "echo meanwhile", "--once");
+    stib.run("touch ~/go");
+    assert_eq!(stib.wait(card, "done")["state"], "success");
+    let inbox = stib.run("cat ~/inbox.1");
+    let [_, resumed, follow_up, ""] = inbox.split('\0').collect::<Vec<_>>()[..] else {
+        panic!("{inbox}");
+    };
+    assert_has(resumed, "Your quota ran out");
+    assert_eq!(data_lines(follow_up), ["meanwhile"]);
+}
+
+#[test]
+fn a_fresh_session_is_told_the_task_the_last_reply_and_what_is_armed() {
+    let stib = Standalone::new();
+    let card = stib.start("echo primed # Paint the shed");
+    stib.monitor(card, "true", "--description weather");
+    stib.write("~/on-resume.1", "echo \"$message\" >~/fresh");
+    stib.as_agent(card, "report '{\"state\": \"waiting_fresh_session\"}'");
+    let fresh = stib.run("cat ~/fresh");
+    for part in ["Paint the shed", "last reply:\n> primed", "\"weather\""] {
+        assert_has(&fresh, part);
+    }
+}
+
+#[test]
+fn a_session_that_is_full_from_its_start_ends_as_an_error() {
+    let stib = Standalone::new();
+    let full = "report '{\"state\": \"waiting_fresh_session\"}'";
+    stib.write("~/on-resume.1", full);
+    assert_eq!(stib.wait(stib.start(full), "done")["state"], "error");
+}

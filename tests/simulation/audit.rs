@@ -1,0 +1,153 @@
+//! Holds the daemon's account against the ledger: now and then, and for good once all is calm.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+use stib::api::replies::{CardView, Why};
+use stib::model::card::{State, Until};
+use stib::model::history::Happening;
+use stib::model::ids::{CardId, Uid};
+
+use crate::ledger::{Account, Kind, watch_event};
+use crate::machine::Machine;
+use crate::people::{self, ask, call};
+
+const CALM_ROUNDS: usize = 400;
+
+/// Checks what must hold at any moment, and returns each card's account of itself.
+pub fn look(machine: &mut Machine) -> BTreeMap<CardId, Why> {
+    let present = machine
+        .ledger
+        .cards
+        .iter()
+        .filter(|(_, account)| !account.is_deleted);
+    let calls = present.map(|(card, _)| call("Why", json!({"card": card.to_string()})));
+    let replies = machine.call(Uid::ROOT, calls.collect()).into_iter();
+    let whys = replies.map(|why| serde_json::from_value::<Why>(why.unwrap()).unwrap());
+    let whys: BTreeMap<CardId, Why> = whys.map(|why| (why.card.id, why)).collect();
+    let mut places = 0;
+    for (card, why) in &whys {
+        let account = machine.ledger.of(*card);
+        note_drops(account, why);
+        for (wait, kind) in &account.waits {
+            let is_listed = why.armed.monitors.iter().any(|monitor| monitor.id == *wait);
+            let should_be = !account.ended.contains(wait);
+            assert!(
+                *kind != Kind::LastingMonitor || is_listed == should_be,
+                "monitor {wait} is lost, or has come back"
+            );
+        }
+        for watch in why
+            .armed
+            .watches
+            .iter()
+            .filter(|watch| watch.fires_at.is_none())
+        {
+            let target = whys.get(&watch.target).map(|why| &why.card);
+            let may_wait = target.is_some_and(|target| !has_reached(target, watch.until));
+            assert!(may_wait, "watch {} should fire: {target:?}", watch.id);
+        }
+        let is_at_work = why.card.state == State::Running;
+        places += usize::from(is_at_work && !account.may_exceed_places);
+    }
+    assert!(
+        places <= machine.limits.agents.total,
+        "too many agents are at work"
+    );
+    whys
+}
+
+fn has_reached(card: &CardView, until: Until) -> bool {
+    let has_come_that_far = match until {
+        Until::Stopped => card.state.is_stopped(),
+        Until::Settled => card.settled,
+        Until::Done => card.done,
+    };
+    card.shelf.is_some()
+        || card.parked.is_some()
+        || (has_come_that_far && card.queued_messages == 0)
+}
+
+fn note_drops(account: &mut Account, why: &Why) {
+    for record in &why.history {
+        if let Happening::Dropped { wait, events, .. } = record.happening {
+            assert!(account.ended.contains(&wait), "nobody ended wait {wait}");
+            account.drops.insert((wait, record.at, events));
+        }
+    }
+}
+
+/// Ends the faults, has a person do all that only a person can, and checks that all was delivered
+/// and that nothing is left running.
+pub fn calm_down(machine: &mut Machine) {
+    machine.is_calm = true;
+    for _ in 0..CALM_ROUNDS {
+        machine.start_daemon();
+        while machine.work() {}
+        let whys = look(machine);
+        let mut has_acted = false;
+        for why in whys.values() {
+            has_acted |= attend(machine, why);
+        }
+        match machine.deadline() {
+            _ if has_acted || machine.work() => {}
+            Some(deadline) => machine.tick_at(deadline),
+            None => {
+                for why in whys.values() {
+                    assert!(why.card.done && !why.card.live, "stuck: {why:?}");
+                }
+                assert!(machine.guests.is_empty(), "a worker is left");
+                assert!(machine.unanswered.is_empty(), "a call has no reply");
+                return machine.ledger.cards.values().for_each(balance);
+            }
+        }
+    }
+    panic!("the system does not go quiet: {:?}", look(machine));
+}
+
+/// Returns whether the card needed its person.
+fn attend(machine: &mut Machine, why: &Why) -> bool {
+    let card = &why.card;
+    let is_held = |reason| why.held.as_ref().is_some_and(|held| held.reason == reason);
+    let has_queued = card.queued_events + card.queued_messages > 0;
+    let drained = why
+        .armed
+        .monitors
+        .iter()
+        .find(|monitor| monitor.queued_events == 0);
+    if card.request.is_some() {
+        people::answer(machine, card.id);
+    } else if has_queued && (is_held("parked") || is_held("out_of_wakes")) {
+        people::send(machine, card.id);
+    } else if let Some(monitor) = drained {
+        // It does not count as ended, so an event that this drops is a lost one.
+        ask(machine, "RemoveMonitor", json!({"id": monitor.id}));
+        machine.ledger.of(card.id).waits.remove(&monitor.id);
+    } else {
+        return false;
+    }
+    true
+}
+
+/// Each line was delivered or dropped on record, and each watch that nobody ended has fired.
+fn balance(account: &Account) {
+    let mut undelivered = BTreeMap::new();
+    for (wait, line) in &account.lines {
+        *undelivered.entry(*wait).or_insert(0) += usize::from(!account.delivered.contains(line));
+    }
+    for (wait, missing) in undelivered {
+        let drops = account.drops.iter().filter(|(of, ..)| *of == wait);
+        let dropped: usize = drops.map(|(.., events)| events).sum();
+        assert!(
+            missing <= dropped || account.is_deleted,
+            "wait {wait} lost lines"
+        );
+    }
+    for (wait, kind) in &account.waits {
+        let is_owed = *kind == Kind::Watch && !account.ended.contains(wait);
+        assert!(
+            !is_owed || account.delivered.contains(&watch_event(*wait)),
+            "watch {wait} never fired"
+        );
+    }
+}

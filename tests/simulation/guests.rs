@@ -1,0 +1,184 @@
+//! Stand-ins for the workers. They keep to the workers' protocol, and are as awkward as it allows.
+
+use std::collections::VecDeque;
+
+use fastrand::Rng;
+use serde_json::json;
+use stib::api::workers::{Down, Role, Up};
+use stib::launch::Label;
+use stib::model::actions::PollReport;
+use stib::model::agent::{Ending, HostOrder, Request, RequestKind, Snapshot, Task, TurnEnd};
+use stib::model::notification::Receipt;
+use stib::model::run::{Exit, RunReport};
+
+use crate::ledger::Ledger;
+
+pub struct Guest {
+    pub label: Label,
+    /// The present daemon has launched or adopted it.
+    pub is_watched: bool,
+    pub is_connected: bool,
+    pub has_called: bool,
+    pub is_told_to_leave: bool,
+    pub orders: VecDeque<Down>,
+    /// A runner's command, from its job until its report.
+    pub command: Option<String>,
+    pub agent: Agent,
+}
+
+/// A host and its agent.
+#[derive(Default)]
+pub struct Agent {
+    pub snapshot: Snapshot,
+    /// The turn of Stib's that it is in.
+    pub turn: Option<u64>,
+    /// One that crossed with a turn of its own.
+    next_turn: Option<u64>,
+    serial: u64,
+    /// Its background task never ends by itself.
+    hangs: bool,
+    pub has_news: bool,
+}
+
+impl Guest {
+    pub fn new(label: Label) -> Self {
+        Self {
+            label,
+            is_watched: true,
+            is_connected: false,
+            has_called: false,
+            is_told_to_leave: false,
+            orders: VecDeque::new(),
+            command: None,
+            agent: Agent::default(),
+        }
+    }
+
+    pub fn has_work(&self) -> bool {
+        let (agent, snapshot) = (&self.agent, &self.agent.snapshot);
+        let has_task = !snapshot.background.is_empty() && !agent.hangs;
+        let goes_on = snapshot.request.is_none() && (snapshot.busy || has_task);
+        !self.orders.is_empty() || goes_on || (agent.has_news && self.is_connected)
+    }
+
+    /// Takes one step, and returns what it has to say.
+    pub fn work(&mut self, random: &mut Rng, is_calm: bool, ledger: &mut Ledger) -> Vec<Up> {
+        let mut dice = || if is_calm { 99 } else { random.u8(..100) };
+        match self.orders.pop_front() {
+            Some(Down::Run(job)) => {
+                self.command = Some(job.command);
+                return vec![Up::Ran(run(dice(), dice(), ledger))];
+            }
+            Some(Down::Poll(order)) if dice() >= 30 => {
+                let settled = order.watches.iter().map(|watch| PollReport::Settled {
+                    watch: watch.id,
+                    report: "success".into(),
+                    record: json!({}),
+                });
+                return settled.map(Up::Polled).collect();
+            }
+            Some(later @ Down::Poll(_)) => self.orders.push_front(later),
+            Some(Down::Errand(_)) => {
+                let failure = (dice() < 20).then(|| "down".into());
+                let reached = Default::default();
+                return vec![Up::Notified(Receipt { reached, failure })];
+            }
+            Some(Down::Order(order)) => self.agent.obey(order, self.label, ledger),
+            Some(_) => {}
+            None if self.label.role == Role::Host => self.agent.go_on(dice(), self.label, ledger),
+            None => {}
+        }
+        let tells = self.is_connected && std::mem::take(&mut self.agent.has_news);
+        Vec::from_iter(tells.then(|| Up::Snapshot(self.agent.snapshot.clone())))
+    }
+}
+
+fn run(outcome: u8, output: u8, ledger: &mut Ledger) -> RunReport {
+    let lines = match output {
+        0..2 => 130,
+        2..50 => 1 + output % 3,
+        _ => 0,
+    };
+    RunReport {
+        lines: (0..lines).map(|_| ledger.name("line")).collect(),
+        ..RunReport::without_output(Exit::Status(u8::from(outcome < 10)))
+    }
+}
+
+impl Agent {
+    fn obey(&mut self, order: HostOrder, host: Label, ledger: &mut Ledger) {
+        let snapshot = &mut self.snapshot;
+        match order {
+            HostOrder::Turn { number, .. } if number <= snapshot.accepted => return,
+            HostOrder::Turn { number, text, .. } => {
+                assert_eq!(
+                    self.turn.or(self.next_turn),
+                    None,
+                    "a busy agent got a turn"
+                );
+                ledger.turn_began(host, number, &text);
+                match std::mem::replace(&mut snapshot.busy, true) {
+                    true => self.next_turn = Some(number),
+                    false => self.turn = Some(number),
+                }
+                snapshot.accepted = number;
+                snapshot.conversation = Some(format!("talk {}", host.card));
+            }
+            HostOrder::Answer { request, .. } => {
+                snapshot.request.take_if(|open| open.id == request);
+            }
+            HostOrder::Acknowledge { serial } => {
+                return snapshot.ended.retain(|end| end.serial > serial);
+            }
+            HostOrder::Abandon { .. } => snapshot.background.tasks.clear(),
+        }
+        self.has_news = true;
+    }
+
+    fn go_on(&mut self, dice: u8, host: Label, ledger: &mut Ledger) {
+        let snapshot = &mut self.snapshot;
+        if snapshot.request.is_some() || (!snapshot.busy && self.hangs) {
+            return;
+        }
+        if !snapshot.busy {
+            // Its task is over, and it resumes by itself.
+            snapshot.busy = snapshot.background.tasks.pop().is_some();
+            self.has_news |= snapshot.busy;
+            return;
+        }
+        self.has_news = true;
+        let ending = match dice {
+            0..8 => {
+                snapshot.request = Some(Request {
+                    id: ledger.name("request"),
+                    kind: RequestKind::Approval,
+                    text: "May I?".into(),
+                    questions: Vec::new(),
+                });
+                return ledger.may_exceed_places(host.card);
+            }
+            8..22 => {
+                self.hangs = dice < 11;
+                let (id, description) = (ledger.name("task"), String::new());
+                return snapshot.background.tasks = vec![Task { id, description }];
+            }
+            22..36 => Ending::Error("broken".into()),
+            36..39 => Ending::Quota {
+                reason: "spent".into(),
+                resets_at: None,
+            },
+            39..42 => Ending::ContextFull("full".into()),
+            _ => Ending::Success,
+        };
+        self.serial += 1;
+        let end = TurnEnd {
+            serial: self.serial,
+            turn: std::mem::replace(&mut self.turn, self.next_turn.take()),
+            ending,
+            reply: "reply".into(),
+        };
+        ledger.turn_ended(host, &end);
+        snapshot.ended.push(end);
+        snapshot.busy = self.turn.is_some();
+    }
+}

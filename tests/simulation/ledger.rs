@@ -1,0 +1,278 @@
+//! What was promised and what the agents got, kept apart from the daemon's own account.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+use stib::api::replies::{Activity, Waits};
+use stib::api::workers::Down;
+use stib::daemon::engine::Output;
+use stib::launch::Label;
+use stib::model::agent::{Ending, HostOrder, TurnEnd};
+use stib::model::ids::{CardId, WaitId, WorkerId};
+use stib::model::limits::{FOLLOW_UP_BYTES, FOLLOW_UP_EVENTS, Limits};
+use stib::model::time::{HOUR, Moment};
+
+use crate::guests::Guest;
+
+#[derive(Default)]
+pub struct Ledger {
+    pub cards: BTreeMap<CardId, Account>,
+    /// The hosts that the daemon has had a reason to end.
+    dismissed: BTreeSet<WorkerId>,
+    wakes_per_hour: usize,
+    names: u64,
+    repeats: u64,
+    ticks: (i64, usize),
+}
+
+/// One card's part.
+#[derive(Default)]
+pub struct Account {
+    /// Stored lines, in their order.
+    pub lines: Vec<(WaitId, String)>,
+    /// Each acknowledged wait, and whether it is a monitor that does not end by itself.
+    pub waits: BTreeMap<WaitId, Kind>,
+    /// The waits that a person has ended.
+    pub ended: BTreeSet<WaitId>,
+    /// The daemon's record of drops, with the time of each.
+    pub drops: BTreeSet<(WaitId, jiff::Timestamp, usize)>,
+    pub is_deleted: bool,
+    /// A person is just now ending its turn.
+    pub is_being_halted: bool,
+    /// An answered agent goes on whether or not a place is free.
+    pub may_exceed_places: bool,
+    /// The lines and watch events of turns that ended well.
+    pub delivered: BTreeSet<String>,
+    /// The follow-up in which each came first.
+    seen: BTreeMap<String, u64>,
+    last_line: Option<usize>,
+    latest: Option<Carried>,
+    messages: BTreeSet<String>,
+    holder: Option<WorkerId>,
+    last_offered: u64,
+    wakes: Vec<Moment>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Kind {
+    LastingMonitor,
+    PassingMonitor,
+    /// A card watch or an Actions watch.
+    Watch,
+}
+
+/// A follow-up, and the turn that carries it.
+struct Carried {
+    id: u64,
+    turn: (WorkerId, u64),
+    events: Vec<String>,
+    /// The serial of its turn's end, if that was a success.
+    success: Option<u64>,
+    is_acknowledged: bool,
+    /// Its turn failed, or its host was ended.
+    may_repeat: bool,
+}
+
+impl Ledger {
+    pub fn new(limits: &Limits) -> Self {
+        Self {
+            wakes_per_hour: limits.delivery.wakes_per_hour,
+            ..Self::default()
+        }
+    }
+
+    pub fn name(&mut self, kind: &str) -> String {
+        self.names += 1;
+        format!("{kind}-{}", self.names)
+    }
+
+    pub fn of(&mut self, card: CardId) -> &mut Account {
+        self.cards.entry(card).or_default()
+    }
+
+    pub fn totals(&self) -> [u64; 3] {
+        let events = || self.cards.values().flat_map(|card| &card.delivered);
+        let lines = events().filter(|event| event.starts_with("line")).count();
+        [
+            lines as u64,
+            (events().count() - lines) as u64,
+            self.repeats,
+        ]
+    }
+
+    pub fn may_exceed_places(&mut self, card: CardId) {
+        self.of(card).may_exceed_places = true;
+    }
+
+    pub fn forget_wakes(&mut self, card: Option<CardId>) {
+        let chosen = self
+            .cards
+            .iter_mut()
+            .filter(|(id, _)| card.is_none_or(|card| card == **id));
+        chosen.for_each(|(_, account)| account.wakes.clear());
+    }
+
+    pub fn count_tick(&mut self, now: i64) {
+        self.ticks = (
+            now,
+            if self.ticks.0 == now {
+                self.ticks.1 + 1
+            } else {
+                0
+            },
+        );
+        assert!(self.ticks.1 < 20, "the daemon spins on a deadline");
+    }
+
+    /// A run's report was committed. `waits` are the card's just before.
+    pub fn ran(&mut self, card: CardId, command: &str, waits: Value, lines: &[String]) {
+        let waits: Waits = serde_json::from_value(waits).unwrap();
+        let mut monitors = waits.monitors.iter();
+        if let Some(monitor) = monitors.find(|monitor| monitor.command == command) {
+            assert_eq!(monitor.activity, Activity::Running);
+            let lines = lines.iter().map(|line| (monitor.id, line.clone()));
+            self.of(card).lines.extend(lines);
+        }
+    }
+
+    /// The daemon has committed to `output`, whether or not it lives to perform it.
+    pub fn decided(&mut self, output: &Output, guests: &BTreeMap<WorkerId, Guest>, now: Moment) {
+        let (Output::Send(worker, _) | Output::Dismiss(worker)) = output else {
+            return;
+        };
+        let Some(guest) = guests.get(worker) else {
+            return;
+        };
+        let allowed = self.wakes_per_hour;
+        let account = self.of(guest.label.card);
+        match output {
+            Output::Dismiss(_) => {
+                let is_full = |end: &TurnEnd| matches!(end.ending, Ending::ContextFull(_));
+                let has_reason =
+                    account.is_being_halted || guest.agent.snapshot.ended.iter().any(is_full);
+                self.dismissed(guest.label, guest.agent.turn.filter(|_| !has_reason));
+            }
+            Output::Send(_, Down::Order(HostOrder::Acknowledge { serial })) => {
+                if let Some(carried) = account
+                    .latest
+                    .as_mut()
+                    .filter(|carried| carried.turn.0 == *worker)
+                {
+                    carried.is_acknowledged |= carried.success.is_some_and(|end| end <= *serial);
+                }
+            }
+            Output::Send(
+                _,
+                Down::Order(HostOrder::Turn {
+                    number,
+                    automatic: true,
+                    ..
+                }),
+            ) if *number > account.last_offered => {
+                account.last_offered = *number;
+                account.wakes.retain(|wake| *wake + HOUR > now);
+                account.wakes.push(now);
+                // The first of these may have begun, and been counted, long before its host called.
+                assert!(account.wakes.len() <= allowed + 1, "too many wakes");
+            }
+            _ => {}
+        }
+    }
+
+    /// `turn` is the one that this cuts short for no reason of a person's.
+    pub fn dismissed(&mut self, host: Label, turn: Option<u64>) {
+        let is_new = self.dismissed.insert(host.worker);
+        assert!(!is_new || turn.is_none(), "the daemon interrupted a turn");
+    }
+
+    pub fn host_gone(&mut self, worker: WorkerId) {
+        for account in self.cards.values_mut() {
+            account.holder.take_if(|holder| *holder == worker);
+            if let Some(carried) = account
+                .latest
+                .as_mut()
+                .filter(|carried| carried.turn.0 == worker)
+            {
+                carried.may_repeat = true;
+            }
+        }
+    }
+
+    pub fn turn_began(&mut self, host: Label, number: u64, text: &str) {
+        let account = self.cards.entry(host.card).or_default();
+        let holder = *account.holder.get_or_insert(host.worker);
+        assert_eq!(holder, host.worker, "a conversation has two processes");
+        if text.starts_with("message") {
+            assert!(account.messages.insert(text.into()), "{text} came twice");
+        }
+        let Some((id, events)) = read_follow_up(text) else {
+            return;
+        };
+        let is_marked = text.contains("This is a repeat");
+        self.repeats += u64::from(is_marked);
+        if let Some(before) = &account.latest {
+            assert!(before.id <= id, "follow-up {id} came after {}", before.id);
+            let may_repeat = before.may_repeat && !before.is_acknowledged && is_marked;
+            assert!(before.id < id || may_repeat, "follow-up {id} came again");
+        }
+        for event in &events {
+            let is_new = !account.seen.contains_key(event);
+            let first = *account.seen.entry(event.clone()).or_insert(id);
+            assert_eq!(first, id, "{event} came in two follow-ups");
+            if is_new && event.starts_with("line") {
+                let place = account.lines.iter().position(|(_, line)| line == event);
+                assert!(place > account.last_line, "{event} is out of order");
+                account.last_line = place;
+            }
+        }
+        account.latest = Some(Carried {
+            id,
+            turn: (host.worker, number),
+            events,
+            success: None,
+            is_acknowledged: false,
+            may_repeat: false,
+        });
+    }
+
+    pub fn turn_ended(&mut self, host: Label, end: &TurnEnd) {
+        let account = self.of(host.card);
+        let is_its_turn =
+            |carried: &&mut Carried| Some(carried.turn) == end.turn.map(|turn| (host.worker, turn));
+        match account.latest.as_mut().filter(is_its_turn) {
+            Some(carried) if end.ending == Ending::Success => {
+                carried.success = Some(end.serial);
+                account.delivered.extend(carried.events.iter().cloned());
+            }
+            Some(carried) => carried.may_repeat = true,
+            None => {}
+        }
+    }
+}
+
+pub fn watch_event(watch: WaitId) -> String {
+    format!("watch {watch}")
+}
+
+/// A follow-up's id, with its lines and its watch events.
+fn read_follow_up(text: &str) -> Option<(u64, Vec<String>)> {
+    let (id, body) = text
+        .strip_prefix("<stib-follow-up id=\"")?
+        .split_once('"')?;
+    let (mut events, mut watch) = (Vec::new(), None);
+    for line in body.lines() {
+        if let Some(line) = line.strip_prefix("| line") {
+            events.push(format!("line{line}"));
+        } else if line.starts_with("! ") {
+            events.extend(watch.map(watch_event));
+        } else if line.ends_with("\":") {
+            let id = line
+                .split_once("watch ")
+                .and_then(|(_, rest)| rest.split(' ').next());
+            watch = id.map(|id| WaitId(id.trim_start_matches("actions-").parse().unwrap()));
+        }
+    }
+    assert!(events.len() <= FOLLOW_UP_EVENTS && text.len() <= FOLLOW_UP_BYTES);
+    assert_eq!(BTreeSet::from_iter(&events).len(), events.len(), "{text}");
+    Some((id.parse().unwrap(), events))
+}

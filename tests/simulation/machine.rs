@@ -1,0 +1,369 @@
+//! A machine: its clocks, the daemon's engine, and what carries inputs to it and outputs from it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use fastrand::Rng;
+use serde_json::Value;
+use stib::api::calls::Call;
+use stib::api::replies::Mode;
+use stib::api::workers::{Down, Role, Up};
+use stib::daemon::engine::{CallId, Engine, Input, Output, Peer, Surroundings};
+use stib::model::hosting::Departure;
+use stib::model::ids::{ProcessId, Uid, WorkerId};
+use stib::model::limits::Limits;
+use stib::model::time::{Moment, Now};
+use stib::store::Store;
+
+use crate::guests::Guest;
+use crate::ledger::Ledger;
+
+const MINUTE: i64 = 60_000;
+
+pub struct Machine {
+    pub random: Rng,
+    pub ledger: Ledger,
+    pub is_calm: bool,
+    pub limits: Limits,
+    pub guests: BTreeMap<WorkerId, Guest>,
+    pub unanswered: BTreeSet<CallId>,
+    /// The engine, or else the store as the daemon left it.
+    daemon: Option<Result<Engine, Store>>,
+    /// What has reached the daemon, and is not yet committed.
+    inbox: Vec<Input>,
+    steady: i64,
+    /// How far the wall clock has been stepped since the daemon started.
+    stepped: i64,
+    boots: u32,
+    last_call: u64,
+    is_traced: bool,
+}
+
+impl Machine {
+    pub fn new(seed: u64) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let mut limits = Limits::default();
+        limits.monitors.concurrent = 2;
+        limits.monitors.warm_runners = random.usize(..4);
+        limits.monitors.backlog_events = 150;
+        limits.watches.background_ceiling = Some(Duration::from_secs(120));
+        limits.delivery.window = Duration::from_secs(random.u64(..=10));
+        limits.delivery.retry_pause = Duration::from_secs(2);
+        limits.delivery.max_failures = random.usize(1..=3);
+        limits.delivery.wakes_per_hour = [2, 4, 60][random.usize(..3)];
+        limits.agents.total = random.usize(1..=4);
+        limits.agents.quota_pause = Duration::from_secs(30);
+        let mut machine = Self {
+            random,
+            ledger: Ledger::new(&limits),
+            is_calm: false,
+            limits,
+            guests: BTreeMap::new(),
+            unanswered: BTreeSet::new(),
+            daemon: Some(Err(Store::in_memory().unwrap())),
+            inbox: Vec::new(),
+            steady: 1_800_000_000_000,
+            stepped: 0,
+            boots: 0,
+            last_call: 0,
+            is_traced: std::env::var_os("TRACE").is_some(),
+        };
+        machine.start_daemon();
+        machine
+    }
+
+    fn now(&self) -> Now {
+        Now {
+            steady: Moment(self.steady),
+            wall: jiff::Timestamp::from_millisecond(self.steady + self.stepped).unwrap(),
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Moment> {
+        self.daemon.as_ref()?.as_ref().ok()?.deadline()
+    }
+
+    fn is_up(&self) -> bool {
+        matches!(self.daemon, Some(Ok(_)))
+    }
+
+    pub fn start_daemon(&mut self) {
+        let Some(Err(store)) = self.daemon.take_if(|daemon| daemon.is_err()) else {
+            return;
+        };
+        if self.stepped != 0 {
+            self.steady += std::mem::take(&mut self.stepped);
+            self.ledger.forget_wakes(None);
+        }
+        let surroundings = Surroundings {
+            mode: Mode::System,
+            user: Uid(900),
+            boot: self.boots.to_string(),
+            socket: "/run/stib/stibd.sock".into(),
+            random: self.random.u64(..),
+            name_of: |uid| uid.to_string(),
+            uid_of: |_| None,
+            can_run_as: Box::new(|_| Ok(())),
+        };
+        let engine = Engine::new(store, self.limits.clone(), surroundings, self.now());
+        self.daemon = Some(Ok(engine.unwrap()));
+        self.commit(Vec::new());
+    }
+
+    fn crash(&mut self) {
+        self.trace("crash");
+        self.daemon = self
+            .daemon
+            .take()
+            .map(|daemon| Err(daemon.map_or_else(|store| store, Engine::into_store)));
+        self.inbox.clear();
+        self.unanswered.clear();
+        self.guests
+            .retain(|_, guest| guest.label.role.outlives_daemon());
+        for guest in self.guests.values_mut() {
+            (guest.is_watched, guest.is_connected) = (false, false);
+            guest.orders.truncate(self.random.usize(..3));
+        }
+    }
+
+    pub fn misfortune(&mut self) {
+        let victim = self.random.choice(self.guests.keys()).copied();
+        match (self.random.u8(..10), victim) {
+            (0..3, _) => self.crash(),
+            (3, _) => {
+                self.crash();
+                self.boots += 1;
+                for worker in std::mem::take(&mut self.guests).into_keys() {
+                    self.ledger.host_gone(worker);
+                }
+            }
+            // A suspend: nothing runs meanwhile.
+            (4, _) => self.steady += self.random.i64(0..3 * 24 * 60) * MINUTE,
+            (5, _) => self.stepped += self.random.i64(-1500..=1500) * MINUTE,
+            (6..8, Some(victim)) => self.bury(victim),
+            (_, Some(victim)) => {
+                let guest = self.guests.get_mut(&victim).unwrap();
+                if guest.label.role == Role::Host {
+                    guest.is_connected = false;
+                    guest.orders.clear();
+                }
+            }
+            (_, None) => {}
+        }
+    }
+
+    fn bury(&mut self, worker: WorkerId) {
+        self.trace(("gone", worker));
+        let guest = self.guests.remove(&worker).unwrap();
+        self.ledger.host_gone(worker);
+        let departure = match guest.has_called {
+            true => Departure::Exited,
+            false => Departure::NeverStarted("killed".into()),
+        };
+        self.inbox
+            .extend(guest.is_watched.then_some(Input::Gone(worker, departure)));
+    }
+
+    /// Lets time pass, with a tick at each deadline. Workers are slow meanwhile.
+    pub fn pass(&mut self, span: i64) {
+        let end = self.steady + span;
+        while let Some(deadline) = self.deadline().filter(|deadline| deadline.0 <= end) {
+            self.tick_at(deadline);
+        }
+        self.steady = end;
+        self.start_daemon();
+    }
+
+    pub fn tick_at(&mut self, deadline: Moment) {
+        self.steady = self.steady.max(deadline.0);
+        self.commit(vec![Input::Tick]);
+        self.ledger.count_tick(self.steady);
+    }
+
+    /// Has one worker take a step. Returns whether there was anything to do.
+    pub fn work(&mut self) -> bool {
+        let is_up = self.is_up();
+        let can_act = |guest: &&Guest| {
+            guest.has_work() || guest.is_told_to_leave || (is_up && !guest.is_connected)
+        };
+        let able: Vec<WorkerId> = self
+            .guests
+            .values()
+            .filter(can_act)
+            .map(|guest| guest.label.worker)
+            .collect();
+        let chosen = self.random.choice(able);
+        chosen.inspect(|worker| self.step(*worker));
+        let has_input = !self.inbox.is_empty();
+        if has_input && (self.is_calm || self.random.u8(..4) > 0) {
+            self.commit(Vec::new());
+        }
+        chosen.is_some() || has_input
+    }
+
+    fn step(&mut self, worker: WorkerId) {
+        let is_up = self.is_up();
+        let guest = self.guests.get_mut(&worker).unwrap();
+        if guest.is_told_to_leave && (!guest.has_work() || self.random.bool()) {
+            return self.bury(worker);
+        }
+        if is_up && !guest.is_connected && !guest.is_told_to_leave {
+            if !guest.is_watched {
+                self.ledger.dismissed(guest.label, guest.agent.turn);
+                return self.bury(worker);
+            }
+            (guest.is_connected, guest.has_called) = (true, true);
+            guest.agent.has_news = guest.label.role == Role::Host;
+            return self.inbox.push(Input::Connected {
+                worker,
+                process: process_of(worker),
+                nonce_hash: String::new(),
+            });
+        }
+        let (card, is_dismissed) = (guest.label.card, guest.is_told_to_leave);
+        let said = guest.work(&mut self.random, self.is_calm, &mut self.ledger);
+        let command = guest.command.take();
+        for message in said {
+            let copies = match self.random.u8(..20) {
+                _ if self.is_calm => 1,
+                0 if matches!(message, Up::Ran(_)) => 0,
+                1 => 2,
+                _ => 1,
+            };
+            let inputs = (0..copies).map(|_| Input::Said(worker, message.clone()));
+            let Up::Ran(report) = &message else {
+                self.inbox.extend(inputs);
+                continue;
+            };
+            if copies == 0 {
+                continue;
+            }
+            // A look just before, in the same transaction, shows whether its lines are taken.
+            let card_name = Some(card.to_string());
+            let (look, call) = self.input(Uid::ROOT, Call::ListWaits { card: card_name });
+            let waits = self
+                .commit([call].into_iter().chain(inputs).collect())
+                .remove(&look);
+            if let Some(Some(waits)) = waits.filter(|_| !is_dismissed) {
+                self.ledger
+                    .ran(card, command.as_deref().unwrap(), waits, &report.lines);
+            }
+        }
+    }
+
+    fn input(&mut self, uid: Uid, call: Call) -> (CallId, Input) {
+        self.last_call += 1;
+        let (id, ancestry) = (CallId(self.last_call), Some(Vec::new()));
+        self.unanswered.insert(id);
+        let claim = Default::default();
+        (
+            id,
+            Input::Call(
+                id,
+                Peer {
+                    uid,
+                    ancestry,
+                    claim,
+                },
+                call,
+            ),
+        )
+    }
+
+    /// Makes calls in one batch. Each gives `None` if it is refused, and null if its reply is to come.
+    pub fn call(&mut self, uid: Uid, calls: Vec<Call>) -> Vec<Option<Value>> {
+        while !self.is_up() {
+            self.start_daemon();
+        }
+        let (ids, inputs): (Vec<_>, Vec<_>) =
+            calls.into_iter().map(|call| self.input(uid, call)).unzip();
+        let mut replies = self.commit(inputs);
+        ids.iter()
+            .map(|id| replies.remove(id).unwrap_or(Some(Value::Null)))
+            .collect()
+    }
+
+    /// Commits a batch, and performs its outputs, unless the daemon dies among them.
+    pub fn commit(&mut self, more: Vec<Input>) -> BTreeMap<CallId, Option<Value>> {
+        let (now, mut replies) = (self.now(), BTreeMap::new());
+        let mut batch = std::mem::take(&mut self.inbox);
+        batch.extend(more);
+        self.trace((now.steady, &batch));
+        let Some(Ok(engine)) = &mut self.daemon else {
+            return replies;
+        };
+        let outputs = engine.process(batch, now);
+        self.trace(&outputs);
+        let dies = !self.is_calm && !outputs.is_empty() && self.random.u8(..60) == 0;
+        let performed = if dies {
+            self.random.usize(..outputs.len())
+        } else {
+            outputs.len()
+        };
+        for (index, output) in outputs.into_iter().enumerate() {
+            self.ledger.decided(&output, &self.guests, now.steady);
+            match output {
+                Output::Reply(call, reply) => {
+                    self.unanswered.remove(&call);
+                    let code = reply.as_ref().err().map(|refusal| refusal.code());
+                    assert_ne!(code, Some("STORAGE_FAILED"), "{reply:?}");
+                    replies.insert(call, reply.ok());
+                }
+                output if index < performed => self.perform(output),
+                _ => {}
+            }
+        }
+        let is_running = |guest: &&Guest| {
+            !guest.is_told_to_leave && matches!(guest.orders.front(), Some(Down::Run(_)))
+        };
+        let commands = self.guests.values().filter(is_running).count();
+        assert!(
+            commands <= self.limits.monitors.concurrent,
+            "too many commands run"
+        );
+        if dies {
+            self.crash();
+        }
+        replies
+    }
+
+    fn perform(&mut self, output: Output) {
+        match output {
+            Output::Launch(label) => drop(self.guests.insert(label.worker, Guest::new(label))),
+            Output::Adopt(label, _) => match self.guests.get_mut(&label.worker) {
+                Some(guest) => guest.is_watched = true,
+                None => self
+                    .inbox
+                    .push(Input::Gone(label.worker, Departure::Vanished)),
+            },
+            Output::Send(worker, message) => {
+                if let Some(guest) = self
+                    .guests
+                    .get_mut(&worker)
+                    .filter(|guest| guest.is_connected)
+                {
+                    guest.orders.push_back(message);
+                }
+            }
+            Output::Dismiss(worker) => {
+                if let Some(guest) = self.guests.get_mut(&worker) {
+                    guest.is_told_to_leave = true;
+                }
+            }
+            Output::Reply(..) => {}
+        }
+    }
+
+    fn trace(&self, what: impl std::fmt::Debug) {
+        if self.is_traced {
+            println!("{what:?}");
+        }
+    }
+}
+
+fn process_of(worker: WorkerId) -> ProcessId {
+    ProcessId {
+        pid: 2,
+        start_ticks: worker.0,
+    }
+}

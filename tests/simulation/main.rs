@@ -1,0 +1,80 @@
+//! The real rules and store on virtual time, through crashes, reboots, suspends, clock steps,
+//! unreliable workers and random changes of the board, and then a calm phase.
+//!
+//! `SEEDS=17..18 cargo test --test simulation` replays a seed, and `TRACE=1` prints its batches.
+#![allow(clippy::unwrap_used)]
+
+mod audit;
+mod guests;
+mod ledger;
+mod machine;
+mod people;
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use machine::Machine;
+
+const USUAL_SEEDS: Range<u64> = 0..200;
+const STORMY_STEPS: usize = 200;
+
+/// Returns how many lines and watch events reached an agent, and how many follow-ups were repeats.
+fn simulate(seed: u64) -> [u64; 3] {
+    let mut machine = Machine::new(seed);
+    for step in 0..STORMY_STEPS {
+        match machine.random.u8(..100) {
+            0..20 => people::act(&mut machine),
+            20..23 => machine.misfortune(),
+            23..33 => {
+                let longest = [1000, 5000, 15_000, 90_000][machine.random.usize(..4)];
+                let span = machine.random.i64(0..longest);
+                machine.pass(span);
+            }
+            _ => drop(machine.work()),
+        }
+        if step % 16 == 0 {
+            audit::look(&mut machine);
+        }
+    }
+    audit::calm_down(&mut machine);
+    machine.ledger.totals()
+}
+
+fn seeds() -> Range<u64> {
+    std::env::var("SEEDS").map_or(USUAL_SEEDS, |range| {
+        let (first, end) = range.split_once("..").expect("SEEDS is like 0..1000");
+        first.parse().unwrap()..end.parse().unwrap()
+    })
+}
+
+#[test]
+fn the_promise_holds_for_every_seed() {
+    let seeds = seeds();
+    let (next, totals) = (AtomicU64::new(seeds.start), [0; 3].map(AtomicU64::new));
+    let take_seeds = || {
+        while let seed = next.fetch_add(1, Ordering::Relaxed)
+            && seed < seeds.end
+        {
+            let counts = std::panic::catch_unwind(|| simulate(seed)).unwrap_or_else(|_| {
+                next.store(seeds.end, Ordering::Relaxed);
+                panic!(
+                    "seed {seed} failed; replay it with SEEDS={seed}..{}",
+                    seed + 1
+                )
+            });
+            for (total, count) in totals.iter().zip(counts) {
+                total.fetch_add(count, Ordering::Relaxed);
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().unwrap().get() {
+            scope.spawn(take_seeds);
+        }
+    });
+    let [lines, fired, repeats] = totals.map(AtomicU64::into_inner);
+    println!("seeds {seeds:?}: {lines} lines, {fired} watches fired, {repeats} repeats");
+    // A simulation in which nothing happens would pass too.
+    let least = (seeds.end - seeds.start) / 4;
+    assert!(lines >= least && fired >= least && repeats >= least);
+}
