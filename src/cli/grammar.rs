@@ -209,3 +209,8 @@ pub fn until() -> impl TypedValueParser<Value = Until> {
     PossibleValuesParser::new(["stopped", "settled", "done"])
         .try_map(|word| serde_json::from_value(word.to_lowercase().into()))
 }
+
+#[test]
+fn no_verb_has_clashing_arguments() {
+    <Cli as clap::CommandFactory>::command().debug_assert();
+}

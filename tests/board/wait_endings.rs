@@ -12,7 +12,7 @@ fn arm(stib: &Standalone, card: i64) -> String {
     let target = stib.start_with("true", "--at 2h");
     stib.watch(card, target, "done");
     stib.monitor(card, "echo news", "");
-    let hanging = "sh ~/tree.sh pids; sleep 600";
+    let hanging = "sh ~/tree.sh pids hang";
     stib.run(&format!(
         "stib monitor add --card {card} --allow-unsandboxed --interval 1h --cmd '{hanging}' \
          >/dev/null 2>&1 &"
