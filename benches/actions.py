@@ -2,7 +2,7 @@
 """Measures Actions watches beside `gh run watch`, with real gh against the mock, in real time.
 
     cargo build --release
-    unshare --net benches/actions.py --gh PATH/TO/gh [quota] [log]
+    sudo unshare --net benches/actions.py --gh PATH/TO/gh [quota] [log]
 
 `quota` takes ten minutes. The exit status is 1 if a figure misses its goal.
 """
@@ -76,7 +76,7 @@ class Person:
 
 
 @contextmanager
-def person(gh: Path, scenario: Json) -> Iterator[Person]:
+def person(path: str, scenario: Json) -> Iterator[Person]:
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         for name, text in {
@@ -91,7 +91,7 @@ def person(gh: Path, scenario: Json) -> Iterator[Person]:
         variables = {
             "HOME": folder,
             "TMPDIR": folder,
-            "PATH": f"{gh.parent}:{ROOT}/target/release:/usr/bin:/bin",
+            "PATH": path,
             "STIB_SOCKET": f"{home}/state/stibd.sock",
             "GH_TELEMETRY": "false",
             "GH_NO_UPDATE_NOTIFIER": "1",
@@ -134,11 +134,11 @@ def on_cards(count: int) -> Callable[[Person], None]:
     return watch
 
 
-def quota(gh: Path) -> bool:
+def quota(path: str) -> bool:
     ways = {"gh run watch": with_gh, "stib --wait": blocking, "1 card": on_cards(1), "10 cards": on_cards(10)}
 
     def measure(watch: Callable[[Person], None]) -> tuple[int, int]:
-        with person(gh, stretched()) as user:
+        with person(path, stretched()) as user:
             watch(user)
             return user.requests()
 
@@ -168,11 +168,11 @@ def peak_megabytes(pid: int) -> float:
     return peak * 1024 / 1e6
 
 
-def log(gh: Path) -> bool:
+def log(path: str) -> bool:
     state = {"-9": "in_progress", "-1": "failure"}
     job = {"name": "unit", "state": state, "log_filler": LOG_LINES, "log": ["the last word"]}
     watch = ["actions", "watch", "--run", "100", *REPO]
-    with person(gh, {"runs": [{"id": 100, "state": state, "jobs": [job]}]}) as user, user.daemon() as daemon:
+    with person(path, {"runs": [{"id": 100, "state": state, "jobs": [job]}]}) as user, user.daemon() as daemon:
         with user.start("stib", "--json", *watch, "--wait") as command:
             results = {"stib --wait": (peak_megabytes(command.pid), json.loads(command.communicate()[0])["data"])}
         card = user.card()
@@ -194,11 +194,13 @@ def main() -> int:
     parts = {"quota": quota, "log": log}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--gh", type=Path, required=True, help="the gh program to use")
+    parser.add_argument("--programs", type=Path, default=ROOT / "target/release", help="where stib is built")
     parser.add_argument("parts", nargs="*", help="default: both")
     options = parser.parse_args()
     if not set(options.parts) <= set(parts):
         parser.error("the parts are quota and log")
-    results = [parts[part](options.gh.absolute()) for part in options.parts or parts]
+    path = f"{options.gh.absolute().parent}:{options.programs.absolute()}:/usr/bin:/bin"
+    results = [parts[part](path) for part in options.parts or parts]
     return 0 if all(results) else 1
 
 

@@ -1,0 +1,82 @@
+"""Many quiet commands at one interval, spread evenly over it: as monitors, and as systemd timers."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from .machine import Bell, Spread, as_root, cpu_seconds, run, run_as_root, sleep_until, until, workers_memory
+from .services import MONITORS_A_CARD, Stib, each
+
+INTERVAL = 10
+WARM_UP = INTERVAL
+
+
+@dataclass
+class Load:
+    cores: float
+    """The whole container's CPU time, over the time observed."""
+    runs: int
+    lateness: Spread
+    """The time between the starts of two runs, less the interval."""
+    journal_lines: int
+    workers_memory: int
+
+
+def monitors(count: int, window: float) -> Load:
+    stib, bell = Stib(f"monitors.warm_runners = {count}"), Bell("ran")
+    cards = [stib.card() for _ in range(0, count, MONITORS_A_CARD)]
+    began = time.monotonic()
+
+    def add(number: int) -> None:
+        sleep_until(began + INTERVAL * number / count)
+        stib.monitor(cards[number // MONITORS_A_CARD], bell.ring(number), INTERVAL)
+
+    each(add, range(count))
+    return observe(bell, window)
+
+
+def timers(count: int, window: float) -> Load:
+    """They run as root, which spares systemd the change of user."""
+    bell, units = Bell("ran"), Path("/run/systemd/system")
+    with as_root():
+        (units / "bench@.service").write_text(f"[Service]\nType=oneshot\nExecStart=sh -c '{bell.ring('%i')}'\n")
+        for number in range(count):
+            first = 1 + round(1000 * INTERVAL * number / count)
+            timer = f"[Timer]\nOnActiveSec={first}ms\nOnUnitInactiveSec={INTERVAL}s\nAccuracySec=1ms\n"
+            (units / f"bench@{number}.timer").write_text(timer)
+        # One job starts them all, so that their offsets count from nearly the same moment.
+        wanted = "".join(f"Wants=bench@{number}.timer\n" for number in range(count))
+        (units / "bench.target").write_text(f"[Unit]\n{wanted}")
+        run("systemctl", "daemon-reload")
+        run("systemctl", "start", "bench.target")
+    have_run: set[str] = set()
+
+    def have_all_run() -> bool:
+        have_run.update(bell.heard(0)[1])
+        return len(have_run) == count
+
+    until(have_all_run)
+    return observe(bell, window)
+
+
+def observe(bell: Bell, window: float) -> Load:
+    last_run: dict[str, float] = {}
+
+    def listen(seconds: float) -> tuple[int, list[float]]:
+        runs, delays, end = 0, [], time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            moment, names = bell.heard(left)
+            runs += len(names)
+            delays += [moment - last_run[name] - INTERVAL for name in names if name in last_run]
+            last_run.update(dict.fromkeys(names, moment))
+        return runs, delays
+
+    # These were rung while nobody listened, so their times are unknown.
+    while bell.heard(0)[1]:
+        pass
+    listen(WARM_UP)
+    since, cpu_before = time.time(), cpu_seconds()
+    runs, delays = listen(window)
+    cores, ended = (cpu_seconds() - cpu_before) / window, time.time()
+    journal = run_as_root("journalctl", "--quiet", "--output=cat", f"--since=@{since:.6f}", f"--until=@{ended:.6f}")
+    return Load(cores, runs, Spread.of(delays), len(journal.splitlines()), workers_memory())

@@ -1,0 +1,181 @@
+"""The table: what each row measures, and its targets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from . import idle, latency, periodic, scale, soak
+from .bed import Bed
+
+Unit = Callable[[float], str]
+
+NOISE = 1.25
+"""A cost that is exactly linear would otherwise miss its target every other time."""
+LEVEL = 1.1
+"""Steady growth from nothing would make the last third 1.5 times the middle one."""
+
+
+@dataclass
+class Sizes:
+    samples: int
+    window: float
+    fraction: float
+    soak: float
+
+    def share_of(self, count: int) -> int:
+        return max(round(count * self.fraction), 1)
+
+
+@dataclass
+class Line:
+    work: str
+    figure: str
+    peer: str = ""
+    target: str = ""
+    holds: bool | None = None
+
+    def __str__(self) -> str:
+        verdict = {True: "yes", False: "**no**", None: ""}[self.holds]
+        return f"| {self.work} | {self.figure} | {self.peer} | {self.target} | {verdict} |"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.1f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:.1f} MB"
+
+
+def of_a_core(share: float) -> str:
+    return f"{share * 100:.1f} % of a core"
+
+
+def ratio(work: str, unit: Unit, ours: float, peer: tuple[str, float], most: float) -> Line:
+    name, theirs = peer
+    figure = f"{unit(ours)} ({ours / theirs:.2f} ×)"
+    return Line(work, figure, f"{name}: {unit(theirs)}", f"at most {most:g} ×", ours <= most * theirs)
+
+
+def bound(work: str, unit: Unit, ours: float, limit: float) -> Line:
+    return Line(work, unit(ours), "", f"under {unit(limit)}", ours < limit)
+
+
+def list_row(bed: Bed, sizes: Sizes) -> list[Line]:
+    ours, theirs = bed.measure(latency.listing, sizes.samples)
+    work = "`stib monitor list`, whole process, median"
+    return [ratio(work, duration, ours.median, ("`pueue status`", theirs.median), 0.75)]
+
+
+def add_row(bed: Bed, sizes: Sizes) -> list[Line]:
+    # Fewer, since each one waits for pueue's tick.
+    ours, theirs = bed.measure(latency.add_to_start, -(-sizes.samples // 4))
+    work = "`monitor add` to the command's start, median"
+    return [ratio(work, duration, ours.median, ("`pueue add`", theirs.median), 0.2)]
+
+
+def idle_row(bed: Bed, sizes: Sizes) -> list[Line]:
+    ours, theirs, needless = bed.measure(idle.idle, sizes.window)
+    return [
+        ratio("Idle daemon: resident memory", megabytes, ours.resident, ("`pueued`", theirs.resident), 1.5),
+        Line(
+            f"Idle daemon: wake-ups in {sizes.window:g} s",
+            f"{ours.wake_ups - needless} for the watchdog, {needless} others",
+            f"`pueued`: {theirs.wake_ups}",
+            "none but the watchdog's",
+            needless == 0,
+        ),
+    ]
+
+
+def beside_timers(bed: Bed, count: int, window: float) -> tuple[str, periodic.Load, periodic.Load, Line]:
+    ours, theirs = bed.measure(periodic.monitors, count, window), bed.measure(periodic.timers, count, window)
+    work = f"{count:,} warm monitors at {periodic.INTERVAL} s"
+    return work, ours, theirs, ratio(f"{work}: container's CPU", of_a_core, ours.cores, ("timers", theirs.cores), 0.6)
+
+
+def hundred_row(bed: Bed, sizes: Sizes) -> list[Line]:
+    work, ours, theirs, cpu = beside_timers(bed, sizes.share_of(100), sizes.window)
+    lines = ours.journal_lines
+    return [
+        cpu,
+        ratio(f"{work}: lateness, p99", duration, ours.lateness.p99, ("timers", theirs.lateness.p99), 1),
+        Line(f"{work}: journal lines", str(lines), f"timers: {theirs.journal_lines:,}", "none", lines == 0),
+    ]
+
+
+def thousand_row(bed: Bed, sizes: Sizes) -> list[Line]:
+    count = sizes.share_of(1000)
+    work, ours, theirs, cpu = beside_timers(bed, count, sizes.window)
+    due = count * sizes.window / periodic.INTERVAL
+
+    def pace(load: periodic.Load) -> str:
+        return f"{load.runs:,} of {due:,.0f} runs, {duration(load.lateness.p99)} late at p99"
+
+    keeps_up = ours.runs >= 0.95 * due and ours.lateness.p99 < 1
+    memory = f"{megabytes(ours.workers_memory)}, {ours.workers_memory / count / 1000:.0f} kB each"
+    return [
+        cpu,
+        Line(
+            f"{work}: keeping up", pace(ours), f"timers: {pace(theirs)}", "95 % of the runs, under 1 s late", keeps_up
+        ),
+        Line(f"{work}: runners' memory (PSS)", memory),
+    ]
+
+
+def wake_row(bed: Bed, sizes: Sizes) -> list[Line]:
+    ours, theirs = bed.measure(latency.stop_to_wake, sizes.samples)
+    work, peer = "Target stops to the watcher's agent starting", "`systemd-run --scope true`"
+    return [
+        ratio(f"{work}, median", duration, ours.median, (peer, theirs.median), 2),
+        ratio(f"{work}, p99", duration, ours.p99, (peer, theirs.p99), 2),
+    ]
+
+
+def scale_row(bed: Bed, sizes: Sizes) -> list[Line]:
+    tenth = max(sizes.share_of(1000), scale.WATCHES_A_CARD + 1)
+    count = 10 * tenth
+    part, whole = (bed.measure(scale.filled, cards, sizes.samples) for cards in (tenth, count))
+    work = f"{count:,} cards and monitors, {count * scale.WATCHES_A_CARD:,} watches"
+    growths: list[tuple[str, Unit, float, float]] = [
+        ("time to arm", duration, whole.filling, part.filling),
+        ("time to start", duration, whole.first_answer, part.first_answer),
+        ("time for all first runs", duration, whole.first_runs, part.first_runs),
+        ("daemon's peak memory", megabytes, whole.peak_resident, part.peak_resident),
+    ]
+    return [
+        ratio(f"{work}: `monitor list`", duration, whole.full_list, ("empty", whole.empty_list), 1.2),
+        bound(f"{work}: daemon's peak memory", megabytes, whole.peak_resident, 64e6),
+        bound(f"{work}: start to first answer", duration, whole.first_answer, 1),
+        bound(f"{work}: slowest answer while first runs queue", duration, whole.slowest_answer, 1),
+        *(
+            ratio(f"All of that against a tenth: {what}", unit, ours, ("a tenth", theirs), 10 * NOISE)
+            for what, unit, ours, theirs in growths
+        ),
+    ]
+
+
+def soak_row(bed: Bed, sizes: Sizes) -> list[Line]:
+    soaked = bed.measure(soak.soak, sizes.soak)
+    work = f"Last third of a soak of {sizes.soak:,g} s"
+    levels: list[tuple[str, Unit, soak.Level]] = [
+        ("daemon's memory", megabytes, soaked.daemon_memory),
+        ("workers' memory (PSS)", megabytes, soaked.workers_memory),
+        ("daemon's descriptors", str, soaked.descriptors),
+        ("disk", megabytes, soaked.disk),
+    ]
+    return [
+        *(ratio(f"{work}: {what}", unit, it.last, ("middle third", it.middle), LEVEL) for what, unit, it in levels),
+        Line(f"{work}: follow-ups", f"{soaked.follow_ups:,}", "", "they still flow", soaked.follow_ups > 0),
+    ]
+
+
+ROWS: dict[str, Callable[[Bed, Sizes], list[Line]]] = {
+    "list": list_row,
+    "add": add_row,
+    "idle": idle_row,
+    "hundred": hundred_row,
+    "thousand": thousand_row,
+    "wake": wake_row,
+    "scale": scale_row,
+    "soak": soak_row,
+}

@@ -1,0 +1,87 @@
+"""Stib's system service and pueue's daemon, set up in the container."""
+
+import json
+import socket
+import subprocess
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .machine import APP, PROGRAMS, as_root, run, run_as_root, until
+
+Json = dict[str, Any]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+STIB = "/usr/local/bin/stib"
+PUEUE = "/usr/local/bin/pueue"
+STATE = "/var/lib/stib"
+MONITORS_A_CARD = 8
+HOUR = 3600
+NO_WAKE_LIMIT = "delivery.wakes_per_hour = 1000000\ndelivery.wakes_per_day = 1000000\n"
+
+
+class Stib:
+    """Loads are set up over the socket, since a process for each call would take longer than the rest."""
+
+    def __init__(self, settings: str = "") -> None:
+        with as_root():
+            Path("/etc/stib").mkdir()
+            Path("/etc/stib/stibd.toml").write_text(settings)
+            installer = ["/mnt/host/systemd/install.sh", "system", str(PROGRAMS)]
+            subprocess.run(installer, check=True, capture_output=True)
+        self.of_thread = threading.local()
+
+    def unit(self, name: str) -> int:
+        return int(run("systemctl", "show", "--value", "--property", name, "stibd.service"))
+
+    def call(self, method: str, **parameters: object) -> Json:
+        if not hasattr(self.of_thread, "socket"):
+            self.of_thread.socket = socket.socket(socket.AF_UNIX)
+            self.of_thread.socket.connect("/run/stib/stibd.sock")
+        request = {"method": f"org.stib.Stib1.{method}", "parameters": parameters}
+        self.of_thread.socket.sendall(json.dumps(request).encode() + b"\0")
+        received = b""
+        while not received.endswith(b"\0"):
+            if not (piece := self.of_thread.socket.recv(1 << 16)):
+                raise ConnectionError(f"the daemon hung up on {method}")
+            received += piece
+        response = json.loads(received[:-1])
+        if "error" in response:
+            raise RuntimeError(f"{method}: {response}")
+        reply: Json = response["parameters"]
+        return reply
+
+    def card(self, agent: str = "cat >/dev/null", **more: object) -> str:
+        """Its agent is a shell script, which does not start before the card has a message."""
+        spec = {"name": "command", "kind": "command", "program": "sh", "args": ["-c", agent]}
+        return str(self.call("Run", agent=spec, place={"directory": str(APP), "owned": True}, **more)["card"]["id"])
+
+    def monitor(self, card: str, command: str, seconds: int) -> None:
+        spec = {"command": command, "intervalMs": seconds * 1000, "directory": str(APP), "allowUnsandboxed": True}
+        first_run = self.call("AddMonitor", card=card, monitor=spec)["firstRun"]
+        if first_run["status"] != "success":
+            raise RuntimeError(f"a first run did not succeed: {first_run}")
+
+    def waiting_card(self) -> str:
+        card = self.card()
+        self.monitor(card, "true", HOUR)
+        return card
+
+
+def each(act: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Many calls at a time, as the daemon commits those that wait together."""
+    with ThreadPoolExecutor(32) as pool:
+        return list(pool.map(act, items))
+
+
+def start_pueue() -> int:
+    """Returns the daemon's pid, once it has one finished task."""
+    run_as_root("install", str(PROGRAMS / "pueue"), str(PROGRAMS / "pueued"), "/usr/local/bin")
+    daemon = subprocess.Popen(["pueued"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    until(lambda: subprocess.run([PUEUE, "status"], capture_output=True, check=False).returncode == 0)
+    run(PUEUE, "add", "true")
+    run(PUEUE, "wait")
+    return daemon.pid
