@@ -5,7 +5,7 @@ mod errand;
 mod host;
 mod link;
 mod notifier;
-mod output;
+pub mod output;
 mod pipes;
 mod poller;
 mod runner;

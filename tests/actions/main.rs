@@ -19,7 +19,6 @@ mod simulation;
 mod blocking;
 mod cards;
 mod logs;
-mod parsing;
 mod pi_headless;
 mod pi_terminal;
 mod polling;

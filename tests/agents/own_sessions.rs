@@ -4,7 +4,7 @@ use stib::model::agent::Ending;
 
 use crate::desk::{Desk, text};
 use crate::real_agents::RealAgent;
-use crate::rig::real_turn;
+use crate::real_turn::real_turn;
 use crate::shell::assert_has;
 
 const UUID: &str = "[0-9a-f-]\\{36\\}";

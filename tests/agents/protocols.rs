@@ -6,8 +6,7 @@ use stib::model::agent::AgentKind::{Acp, Claude, Codex, Pi};
 use stib::model::agent::{Answer, EntryKind};
 use stib::model::run::Exit;
 
-use crate::junk::STREAMS;
-use crate::rig::{Rig, assignment};
+use crate::rig::{Rig, STREAMS, assignment};
 use crate::shell::assert_has;
 
 const LOADS: &str = r#"{"id":"initialize","result":{"protocolVersion":1,"agentCapabilities":{"loadSession":true,"sessionCapabilities":{"list":{}}}}}"#;

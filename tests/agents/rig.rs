@@ -1,16 +1,17 @@
 //! An agent's protocol on its own, with no daemon and no host.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 use stib::agents::{self, Action, Agent, Prompt, Session};
 use stib::api::workers::Assignment;
 use stib::model::agent::{AgentKind, Ending, TurnEnd};
 
-use crate::desk::Desk;
-use crate::real_agents::RealAgent;
-use crate::shell::quote;
+/// A successful turn of each protocol, with most of what can be said in one.
+pub const STREAMS: [(AgentKind, &str); 4] = [
+    (AgentKind::Claude, include_str!("streams/claude.jsonl")),
+    (AgentKind::Codex, include_str!("streams/codex.jsonl")),
+    (AgentKind::Pi, include_str!("streams/pi.jsonl")),
+    (AgentKind::Acp, include_str!("streams/acp.jsonl")),
+];
 
 pub fn assignment(kind: AgentKind, conversation: Option<&str>) -> Assignment {
     let setup = json!({
@@ -84,56 +85,4 @@ impl Rig {
             other => panic!("the turn has not failed: {other:?}"),
         }
     }
-}
-
-/// One turn of the desk's real program. This shows how a turn ends before a daemon acts on it, and
-/// takes any conversation.
-pub fn real_turn(desk: &Desk, conversation: Option<&str>, text: &str) -> TurnEnd {
-    let (kind, program) = match desk.agent {
-        RealAgent::Claude => (AgentKind::Claude, "claude"),
-        RealAgent::Codex => (AgentKind::Codex, "codex"),
-        RealAgent::Pi => (AgentKind::Pi, "pi"),
-        RealAgent::Opencode => (AgentKind::Acp, "opencode acp"),
-        RealAgent::ClaudeAcp => (AgentKind::Acp, "claude-agent-acp"),
-    };
-    let mut assignment = assignment(kind, conversation);
-    assignment.setup.directory = desk.daemon.home.join("app");
-    let Rig {
-        mut agent,
-        mut session,
-    } = Rig::prompted(&assignment, text);
-    let Some(Action::Start {
-        arguments,
-        variables,
-    }) = session.actions.pop_front()
-    else {
-        panic!("nothing was started");
-    };
-    let variables = variables
-        .iter()
-        .map(|(name, value)| format!("{name}={value}\n"));
-    let arguments: Vec<String> = arguments.iter().map(|word| quote(word)).collect();
-    let script = format!(
-        "set -a; . ~/.config/stib/env\n{}exec timeout 90 {program} {} 2>~/stderr",
-        variables.collect::<String>(),
-        arguments.join(" ")
-    );
-    let mut command = desk.command(&script);
-    let mut child = (command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()).unwrap();
-    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    while session.snapshot.ended.is_empty() {
-        for action in session.actions.drain(..) {
-            if let (Action::Write(line), Some(input)) = (action, &mut child.stdin) {
-                input.write_all(line.as_bytes()).unwrap();
-            }
-        }
-        let line = lines
-            .next()
-            .unwrap_or_else(|| panic!("{}", desk.run("cat ~/stderr")));
-        agent.heard(&line.unwrap(), &mut session);
-    }
-    drop(child.stdin.take());
-    lines.for_each(drop);
-    child.wait().unwrap();
-    session.snapshot.ended.remove(0)
 }

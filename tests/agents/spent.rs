@@ -5,7 +5,7 @@ use stib::model::agent::Ending;
 
 use crate::desk::Desk;
 use crate::real_agents::RealAgent;
-use crate::rig::real_turn;
+use crate::real_turn::real_turn;
 
 /// Claude Code reports a quota to a subscriber alone.
 pub fn subscriber(agent: RealAgent) -> Desk {

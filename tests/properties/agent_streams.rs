@@ -2,35 +2,13 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use stib::model::agent::{AgentKind, Answer, Ending};
+use stib::model::agent::{Answer, Ending};
 use stib::model::run::Exit;
+use stib::model::text::clean;
+use stib::worker::output::Splitter;
 
-use crate::rig::{Rig, assignment};
-
-/// A successful turn of each protocol, with most of what can be said in one.
-pub const STREAMS: [(AgentKind, &str); 4] = [
-    (AgentKind::Claude, include_str!("streams/claude.jsonl")),
-    (AgentKind::Codex, include_str!("streams/codex.jsonl")),
-    (AgentKind::Pi, include_str!("streams/pi.jsonl")),
-    (AgentKind::Acp, include_str!("streams/acp.jsonl")),
-];
-
-fn odd_value(random: &mut Rng) -> Value {
-    let values = json!([
-        null, true, false, 0, -1, i64::MIN, u64::MAX, 1e300, "", "é{\u{0}'", "𝄞".repeat(1500),
-        [], [null], {}, {"": {}}, "session/resume", "thread/resume", "turn/start", "session/list"
-    ]);
-    random.choice(values.as_array().unwrap()).unwrap().clone()
-}
-
-fn mutate(value: &mut Value, random: &mut Rng) {
-    match value {
-        _ if random.u8(..12) == 0 => *value = odd_value(random),
-        Value::Array(items) => items.iter_mut().for_each(|item| mutate(item, random)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| mutate(field, random)),
-        _ => {}
-    }
-}
+use crate::rig::{Rig, STREAMS, assignment};
+use crate::samples::{awkward_text, for_seeds, in_pieces, mutate, odd_value, pick};
 
 fn spoil(line: &str, random: &mut Rng) -> String {
     let mut message: Value = serde_json::from_str(line).unwrap();
@@ -38,7 +16,7 @@ fn spoil(line: &str, random: &mut Rng) -> String {
         0 => return line[..random.usize(..line.len())].into(),
         1 => return (0..40).map(|_| random.char(..)).collect(),
         2 => message["error"] = json!({"code": odd_value(random), "message": odd_value(random)}),
-        3..7 => mutate(&mut message, random),
+        3..7 => mutate(&mut message, 12, random),
         _ => {}
     }
     message.to_string()
@@ -46,9 +24,8 @@ fn spoil(line: &str, random: &mut Rng) -> String {
 
 #[test]
 fn whatever_an_agent_says_its_turn_ends_exactly_once() {
-    for seed in 0..500 {
+    for_seeds(500, |random| {
         for (kind, stream) in STREAMS {
-            let mut random = Rng::with_seed(seed);
             let mut rig = Rig::prompted(&assignment(kind, random.bool().then_some("s1")), "hello");
             let mut lines: Vec<&str> = stream.lines().collect();
             for _ in 0..random.usize(..8) {
@@ -56,7 +33,7 @@ fn whatever_an_agent_says_its_turn_ends_exactly_once() {
                 lines.insert(random.usize(..=lines.len()), repeated);
             }
             for line in lines {
-                rig.hear(&spoil(line, &mut random));
+                rig.hear(&spoil(line, random));
                 let answers = [
                     Answer::Allow,
                     Answer::Deny(None),
@@ -80,13 +57,13 @@ fn whatever_an_agent_says_its_turn_ends_exactly_once() {
 
             let snapshot = rig.session.snapshot.clone().made_safe();
             let ours = snapshot.ended.iter().filter(|end| end.turn == Some(1));
-            assert_eq!(ours.count(), 1, "{kind:?}, seed {seed}");
+            assert_eq!(ours.count(), 1, "{kind:?}");
             assert!(
                 rig.session.is_settled() && snapshot.request.is_none(),
-                "{kind:?}, seed {seed}"
+                "{kind:?}"
             );
         }
-    }
+    });
 }
 
 #[test]
@@ -105,4 +82,28 @@ fn unknown_messages_and_plain_text_change_nothing() {
         assert_eq!(ends, [(Some(1), &Ending::Success, "All done.")], "{kind:?}");
         assert!(!snapshot.busy && snapshot.request.is_none(), "{kind:?}");
     }
+}
+
+#[test]
+fn any_reply_arrives_whole_however_its_lines_end_and_the_pipe_cuts() {
+    for_seeds(100, |random| {
+        for (kind, stream) in STREAMS {
+            let rest = format!("done.{}", awkward_text(random, 20));
+            let ending = pick(random, &["\n", "\r\n", " \n\n"]);
+            let stream = stream
+                .replace("done.\"", &json!(rest).to_string()[1..])
+                .replace('\n', ending);
+            let (mut rig, mut splitter) = (Rig::new(kind), Splitter::new(b'\n', usize::MAX));
+            for piece in in_pieces(random, stream.as_bytes()) {
+                splitter.feed(piece, |line, _| rig.hear(&String::from_utf8_lossy(line)));
+            }
+            let ended = rig.session.snapshot.made_safe().ended;
+            let ends: Vec<_> = ended.iter().map(|end| (&end.ending, &end.reply)).collect();
+            assert_eq!(
+                ends,
+                [(&Ending::Success, &clean(&format!("All {rest}")))],
+                "{kind:?}"
+            );
+        }
+    });
 }

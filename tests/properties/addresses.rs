@@ -1,9 +1,8 @@
-//! URLs, remotes and the output of `gh`, in all their forms.
-
-use std::io::Write;
+//! The URLs of runs and the addresses of remotes, in all their forms.
 
 use stib::actions::address::{Repo, RunId, encode, parse_run};
-use stib::actions::gh::Beheader;
+
+use crate::samples::{for_seeds, mistyped};
 
 fn word(random: &mut fastrand::Rng) -> String {
     let rest: String = (0..random.usize(..12))
@@ -103,22 +102,16 @@ fn every_page_of_a_run_gives_the_run() {
 }
 
 #[test]
-fn no_mangled_url_gives_a_name_that_could_change_a_request() {
-    let mut random = fastrand::Rng::with_seed(3);
+fn no_mistyped_address_gives_a_name_that_could_change_a_request() {
     let mut accepted = 0;
-    for _ in 0..3000 {
-        let mut url: Vec<char> = "https://github.com/acme/widgets/actions/runs/101"
-            .chars()
-            .collect();
-        for _ in 0..random.usize(1..4) {
-            url.insert(
-                random.usize(..url.len()),
-                random
-                    .choice("/.:@#?%{} -é\n[".chars().collect::<Vec<_>>())
-                    .unwrap(),
-            );
-        }
-        if let Some((Some(repo), _)) = parse_run(&String::from_iter(url)) {
+    for_seeds(2000, |random| {
+        let url = mistyped(random, "https://github.com/acme/widgets/actions/runs/101");
+        let repos = [
+            parse_run(&url).and_then(|(repo, _)| repo),
+            Repo::of_remote(&mistyped(random, "git@github.com:acme/w.git")),
+            Repo::parse(&mistyped(random, "a/w"), "github.com"),
+        ];
+        for repo in repos.into_iter().flatten() {
             accepted += 1;
             assert_eq!(
                 (encode(&repo.key()), repo.key().matches('/').count()),
@@ -126,42 +119,6 @@ fn no_mangled_url_gives_a_name_that_could_change_a_request() {
             );
             assert!(!repo.host.starts_with('-') && !repo.name.split('/').any(|part| part == ".."));
         }
-    }
-    assert!(accepted > 50);
-}
-
-#[test]
-fn the_head_and_the_body_come_apart_wherever_the_pipe_cuts() {
-    let mut random = fastrand::Rng::with_seed(5);
-    for _ in 0..300 {
-        let sent: Vec<u8> = (0..random.usize(..80))
-            .map(|_| random.choice(*b"\r\n\xffH:").unwrap())
-            .collect();
-        let output = [
-            b"HTTP/2.0 200 OK\nEtag: W/\"a:b\"\r\nX-Ratelimit-Reset: 7\r\n\r\n",
-            &sent[..],
-        ]
-        .concat();
-        let mut body = Vec::new();
-        let mut beheader = Beheader::new(&mut body);
-        output
-            .chunks(random.usize(1..30))
-            .for_each(|piece| beheader.write_all(piece).unwrap());
-        let head = beheader.head().unwrap();
-        assert_eq!(
-            (head.status, head.header("etag"), body),
-            (200, Some("W/\"a:b\""), sent)
-        );
-    }
-    for broken in [
-        "",
-        "HTTP/2.0 200 OK\nEtag: x\r\n",
-        "welcome\n\n",
-        "HTTP/2.0 OK\n\r\n",
-    ] {
-        let mut body = Vec::new();
-        let mut beheader = Beheader::new(&mut body);
-        beheader.write_all(broken.as_bytes()).unwrap();
-        assert_eq!(beheader.head(), None, "{broken}");
-    }
+    });
+    assert!(accepted > 500);
 }
