@@ -4,7 +4,7 @@ use clap::Args;
 use serde::{Deserialize, Serialize};
 
 use super::address::{Repo, encode};
-use crate::model::text::shorten;
+use crate::model::text::{shorten, trimmed};
 
 pub const DEFAULT_TAIL: usize = 15;
 pub const LONGEST_TAIL: usize = 200;
@@ -50,7 +50,7 @@ impl Input {
 }
 
 fn word(typed: &str) -> Result<String, String> {
-    match typed.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}') {
+    match trimmed(typed) {
         "" => Err("it is empty. Give a value, or leave the option out".into()),
         word if word.len() > WORD_BYTES => Err(format!("it is longer than {WORD_BYTES} bytes")),
         word => Ok(word.into()),
@@ -58,7 +58,7 @@ fn word(typed: &str) -> Result<String, String> {
 }
 
 fn tail(typed: &str) -> Result<usize, &'static str> {
-    match typed.trim().parse::<usize>() {
+    match trimmed(typed).parse::<usize>() {
         Ok(lines) => Ok(lines.min(LONGEST_TAIL)),
         Err(error) if *error.kind() == std::num::IntErrorKind::PosOverflow => Ok(LONGEST_TAIL),
         Err(_) => Err("give a whole number of lines, such as 40"),

@@ -17,7 +17,7 @@ use super::outbox::{EventKind, Source};
 use super::project::{Project, is_plain_absolute};
 use super::refusal::Refusal;
 use super::step::{Effect, Step};
-use super::text::{clean, cut, shorten};
+use super::text::{clean, cut, shorten, trimmed};
 use super::waits::WaitKind;
 
 /// What each piece of opaque JSON, and a report, may take.
@@ -78,7 +78,7 @@ pub fn watch_id(id: WaitId) -> String {
 }
 
 pub fn parse_watch_id(typed: &str) -> Result<WaitId, Refusal> {
-    let text = typed.trim().to_lowercase();
+    let text = trimmed(typed).to_lowercase();
     let number = text.strip_prefix("actions-").unwrap_or(&text).parse();
     number.map(WaitId).map_err(|_| {
         Refusal::Invalid("a watch's id is like actions-7. `stib actions status` shows them".into())

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use super::ids::CardId;
 use super::refusal::Refusal;
-use super::text::shorten;
+use super::text::{shorten, trimmed};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum CardRef {
@@ -16,7 +16,7 @@ impl FromStr for CardRef {
     type Err = Refusal;
 
     fn from_str(typed: &str) -> Result<Self, Refusal> {
-        let text = typed.trim().to_ascii_uppercase();
+        let text = trimmed(typed).to_ascii_uppercase();
         let bare = text.strip_prefix('#').unwrap_or(&text);
         let id = ["STIB:", "ID:"]
             .iter()

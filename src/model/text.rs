@@ -26,6 +26,11 @@ pub fn clean(text: &str) -> String {
     lines.join("\n").trim_end().to_owned()
 }
 
+/// Without the white space and the BOM that a paste or a file leaves around a value.
+pub fn trimmed(typed: &str) -> &str {
+    typed.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+}
+
 /// Characters that reorder or hide text: direction overrides, the BOM and Unicode's tags.
 fn is_invisible(c: char) -> bool {
     matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')

@@ -6,6 +6,8 @@ use std::time::Duration;
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::text::trimmed;
+
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const DAY: Duration = Duration::from_secs(24 * 3600);
 /// Longer than any wait, and short enough that no sum of times can overflow.
@@ -73,14 +75,19 @@ pub enum DurationError {
 }
 
 pub fn parse_duration(typed: &str) -> Result<Duration, DurationError> {
-    let text = typed.trim().to_lowercase();
-    if !text.is_empty() && text.chars().all(|c| c.is_ascii_digit() || c == '.') {
-        return Err(DurationError::BareNumber(text));
-    }
-    text.parse::<Span>()
-        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
+    let text = trimmed(typed).to_lowercase();
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let number = &text[..text.len() - unit.len()];
+    let (span, times) = match unit.trim_start() {
+        "" if !number.is_empty() => return Err(DurationError::BareNumber(text)),
+        // jiff takes a fraction of an hour, but not of a day.
+        "d" | "day" | "days" => (format!("{number}h").parse::<Span>(), 24),
+        _ => (text.parse(), 1),
+    };
+    span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
         .and_then(Duration::try_from)
         .ok()
+        .and_then(|duration| duration.checked_mul(times))
         .filter(|duration| *duration <= LONGEST)
         .ok_or(DurationError::Unreadable)
 }
