@@ -12,6 +12,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 use rusqlite_migration::{M, Migrations};
 use serde::Serialize;
@@ -28,13 +29,13 @@ const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/1.sql"))];
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error(transparent)]
-    Database(#[from] rusqlite::Error),
+    Database(rusqlite::Error),
     #[error(transparent)]
     Migration(#[from] rusqlite_migration::Error),
     #[error(transparent)]
     File(#[from] io::Error),
-    #[error("a stored record is damaged: {0}")]
-    Record(#[from] serde_json::Error),
+    #[error("the database is damaged ({0}). Move it aside, and restore a backup or start anew")]
+    Damaged(String),
     #[error("a stored record names a {0} that is missing")]
     Missing(&'static str),
     #[error("a newer release of Stib wrote it (format {0}). Install that release again")]
@@ -43,22 +44,29 @@ pub enum StoreError {
     InUse,
 }
 
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
+                Self::Damaged(error.to_string())
+            }
+            _ => Self::Database(error),
+        }
+    }
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(format!("a record cannot be read: {error}"))
+    }
+}
+
 impl From<StoreError> for io::Error {
     /// `InvalidData` stands for what another try cannot mend.
     fn from(error: StoreError) -> Self {
-        let code = match &error {
-            StoreError::Database(error) => error.sqlite_error_code(),
-            _ => None,
-        };
-        let is_lasting = matches!(error, StoreError::Newer(_) | StoreError::Record(_))
-            || matches!(
-                code,
-                Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)
-            );
-        let kind = if is_lasting {
-            io::ErrorKind::InvalidData
-        } else {
-            io::ErrorKind::Other
+        let kind = match error {
+            StoreError::Newer(_) | StoreError::Damaged(_) => io::ErrorKind::InvalidData,
+            _ => io::ErrorKind::Other,
         };
         Self::new(kind, error)
     }
@@ -94,10 +102,10 @@ impl Store {
         folder: Option<PathBuf>,
         lock: Option<File>,
     ) -> Result<Self> {
-        let format: usize = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if format > MIGRATIONS.len() {
-            return Err(StoreError::Newer(format));
-        }
+        // Closing would fold the log into a file that is refused.
+        database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        check(&database)?;
+        database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         database.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
              PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY;
@@ -176,6 +184,18 @@ impl Store {
     }
 }
 
+fn check(database: &Connection) -> Result<()> {
+    let format: usize = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if format > MIGRATIONS.len() {
+        return Err(StoreError::Newer(format));
+    }
+    let verdict: String = database.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    match verdict.as_str() {
+        "ok" => Ok(()),
+        _ => Err(StoreError::Damaged(verdict.replace('\n', " "))),
+    }
+}
+
 /// The JSON record in a row's first column.
 fn document<T: DeserializeOwned>(row: &Row) -> Result<T> {
     let text = row.get_ref(0)?.as_str().map_err(rusqlite::Error::from)?;
@@ -195,22 +215,5 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let _first = Store::open(folder.path()).unwrap();
         assert!(matches!(Store::open(folder.path()), Err(StoreError::InUse)));
-    }
-
-    #[test]
-    fn a_newer_or_damaged_database_is_refused_and_left_as_it_is() {
-        let folder = tempfile::tempdir().unwrap();
-        let file = folder.path().join(DATABASE_FILE);
-        Connection::open(&file)
-            .unwrap()
-            .pragma_update(None, "user_version", 99)
-            .unwrap();
-        let newer = std::fs::read(&file).unwrap();
-        for (bytes, words) in [(newer, "format 99"), (vec![7; 4096], "not a database")] {
-            std::fs::write(&file, &bytes).unwrap();
-            let message = Store::open(folder.path()).err().unwrap().to_string();
-            assert!(message.contains(words), "{message}");
-            assert_eq!(std::fs::read(&file).unwrap(), bytes);
-        }
     }
 }

@@ -204,7 +204,8 @@ impl Host<'_> {
         let can_return = paths::workers_socket(&self.pass.socket)
             .parent()
             .is_some_and(|folder| folder.exists());
-        if self.work.is_none() || !can_return {
+        // It stays even if it has no work yet: the daemon may have stored that it sent some.
+        if !can_return {
             self.begin_leaving();
         } else if self.is_agent_alive()
             && self.session.is_settled()

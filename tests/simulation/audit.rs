@@ -7,6 +7,7 @@ use stib::api::replies::{CardView, Why};
 use stib::model::card::{State, Until};
 use stib::model::history::Happening;
 use stib::model::ids::{CardId, Uid};
+use stib::model::time::HOUR;
 
 use crate::ledger::{Account, Kind, watch_event};
 use crate::machine::Machine;
@@ -81,7 +82,7 @@ fn note_drops(account: &mut Account, why: &Why) {
 /// and that nothing is left running.
 pub fn calm_down(machine: &mut Machine) {
     machine.is_calm = true;
-    for _ in 0..CALM_ROUNDS {
+    for round in 0..CALM_ROUNDS {
         machine.start_daemon();
         while machine.work() {}
         let whys = look(machine);
@@ -91,6 +92,8 @@ pub fn calm_down(machine: &mut Machine) {
         }
         match machine.deadline() {
             _ if has_acted || machine.work() => {}
+            // A frequent monitor would use up the rounds before a start that is days away.
+            Some(deadline) if round > CALM_ROUNDS / 2 => machine.tick_at(deadline + 3 * HOUR),
             Some(deadline) => machine.tick_at(deadline),
             None => {
                 for why in whys.values() {

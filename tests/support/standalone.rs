@@ -83,10 +83,15 @@ impl Standalone {
         standalone
     }
 
-    pub fn start_daemon(&mut self) {
+    /// Does not wait for it to answer.
+    pub fn spawn_daemon(&mut self) {
         let script =
             "exec env -i HOME=\"$HOME\" \"$(command -v stibd)\" --state-dir ~/state 2>>~/stibd.log";
         self.daemon = Some(self.shell.command(script).spawn().unwrap());
+    }
+
+    pub fn start_daemon(&mut self) {
+        self.spawn_daemon();
         self.shell
             .until("stib status || { cat ~/stibd.log; false; }");
     }

@@ -3,6 +3,8 @@
 
 #[path = "../support/bed.rs"]
 mod bed;
+#[path = "../support/load.rs"]
+mod load;
 #[path = "../support/model.rs"]
 mod model;
 #[path = "../support/shell.rs"]
@@ -11,6 +13,7 @@ mod shell;
 mod standalone;
 
 mod descendants;
+mod faults;
 mod notifications;
 mod people;
 mod service;

@@ -19,8 +19,10 @@ fn at_desktop(bed: &Bed, name: &str, port: u16) -> Shell {
 
 fn told(person: &Shell, channel: &str) -> Vec<Value> {
     let lines = person.run("cat ~/told");
+    // The rest is the endpoint's own log.
     let notes = lines
         .lines()
+        .filter(|line| line.starts_with('{'))
         .map(|line| serde_json::from_str(line).unwrap());
     notes
         .filter(|note: &Value| note["channel"] == channel)

@@ -1,0 +1,127 @@
+//! SIGKILL at random moments, under load. `KILLS=1000` sets how many.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
+
+use fastrand::Rng;
+use rusqlite::Connection;
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::load::{Delivered, Load, SETTINGS};
+use crate::shell::{Shell, eventually};
+use crate::standalone::Standalone;
+
+/// A run in which less than this was stored would show nothing.
+const LEAST_OWED: usize = 20;
+
+fn kills() -> usize {
+    std::env::var("KILLS").map_or(50, |count| count.parse().unwrap())
+}
+
+/// Runs the load while `strike` is called again and again. That returns the lines that it saw stored.
+fn under_fire(shell: &Shell, mut strike: impl FnMut(&mut Rng) -> Vec<String> + Send) -> Delivered {
+    let mut load = Load::start(shell);
+    let (count, stored) = std::thread::scope(|scope| {
+        let striker = scope.spawn(|| {
+            let (mut random, mut stored, mut count) = (Rng::with_seed(7), BTreeSet::new(), 0);
+            while count < kills() || stored.len() < LEAST_OWED {
+                stored.extend(strike(&mut random));
+                count += 1;
+            }
+            (count, stored)
+        });
+        while !striker.is_finished() {
+            load.step();
+        }
+        striker.join().unwrap()
+    });
+    let acknowledged = load.owed.len();
+    load.owed.extend(stored);
+    let delivered = load.finish();
+    println!(
+        "{count} kills; {acknowledged} waits acknowledged, {} events owed; {delivered:?}",
+        load.owed.len()
+    );
+    delivered
+}
+
+fn stored_lines(state: &Path) -> Vec<String> {
+    let database = Connection::open(state.join("stib.db")).unwrap();
+    let integrity: String = database
+        .pragma_query_value(None, "integrity_check", |row| row.get(0))
+        .unwrap();
+    assert_eq!(integrity, "ok");
+    let sql = "SELECT '| ' || (body ->> 'text') FROM events WHERE body ->> 'kind' = 'output'";
+    let mut query = database.prepare(sql).unwrap();
+    let lines = query.query_map([], |row| row.get(0)).unwrap();
+    lines.map(Result::unwrap).collect()
+}
+
+/// What this test's daemon has started, directly or not, found by its scratch home.
+fn processes(home: &Path) -> Vec<(i32, String)> {
+    let mark = format!("HOME={}", home.display());
+    let own = |entry: std::fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let variables = std::fs::read(entry.path().join("environ")).ok()?;
+        let command = std::fs::read_to_string(entry.path().join("cmdline")).ok()?;
+        let mut variables = variables.split(|byte| *byte == 0);
+        let is_daemon = command.contains("--state-dir");
+        (variables.any(|variable| variable == mark.as_bytes()) && !is_daemon)
+            .then_some((pid, command))
+    };
+    let entries = std::fs::read_dir("/proc").unwrap().flatten();
+    entries.filter_map(own).collect()
+}
+
+fn assert_nothing_is_left(stib: &Standalone) {
+    eventually(|| match processes(&stib.home) {
+        none if none.is_empty() => Ok(()),
+        left => Err(left),
+    });
+}
+
+#[test]
+fn killing_the_daemon_loses_repeats_and_orphans_nothing() {
+    let mut stib = Standalone::with(SETTINGS);
+    let (shell, home) = (Shell::clone(&stib), stib.home.clone());
+    let delivered = under_fire(&shell, |random| {
+        stib.end_daemon(Signal::KILL);
+        // A copy, since opening the files themselves would do the daemon's recovery for it.
+        stib.run("rm -rf ~/copy; mkdir ~/copy; cp ~/state/stib.db* ~/copy");
+        let stored = stored_lines(&home.join("copy"));
+        if random.u8(..4) == 0 {
+            stib.spawn_daemon();
+            std::thread::sleep(Duration::from_micros(random.u64(..20_000)));
+            stib.end_daemon(Signal::KILL);
+        }
+        stib.start_daemon();
+        std::thread::sleep(Duration::from_micros(random.u64(..400_000)));
+        stored
+    });
+    assert_eq!(delivered.repeats, 0, "{}", stib.run("stib why 1"));
+    let cards = stib.stib("cards list");
+    let mut cards = cards.as_array().unwrap().iter();
+    assert_eq!(cards.find(|card| card["state"] == "error"), None);
+    assert_nothing_is_left(&stib);
+}
+
+#[test]
+fn killing_workers_and_agents_loses_and_orphans_nothing() {
+    let stib = Standalone::with(SETTINGS);
+    under_fire(&stib, |random| {
+        std::thread::sleep(Duration::from_micros(random.u64(..200_000)));
+        let stored = stored_lines(&stib.home.join("state"));
+        // Runners are many and stay, so they would draw nearly every kill.
+        let kind = ["stib-worker", "agent.sh"][random.usize(..2)];
+        let victim = eventually(|| {
+            let mut victims = processes(&stib.home);
+            victims.retain(|(_, command)| command.contains(kind) && !command.contains("--json"));
+            random.choice(victims).ok_or(kind)
+        });
+        // It may have ended by itself meanwhile.
+        let _ = kill_process(Pid::from_raw(victim.0).unwrap(), Signal::KILL);
+        stored
+    });
+    assert_nothing_is_left(&stib);
+}
