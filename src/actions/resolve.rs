@@ -55,7 +55,8 @@ pub fn resolve(
     let branch = input.branch.as_deref().map(read_branch).transpose()?;
     let remotes = checkout.remotes(branch.clone().or_else(|| checkout.branch()).as_deref());
     let in_url = run.as_ref().and_then(|(repo, _)| repo.as_ref());
-    let named = named_repo(input.repo.as_deref(), in_url, &remotes, default_host)?;
+    let on_github = github_remotes(&remotes, client)?;
+    let named = named_repo(input.repo.as_deref(), in_url, &on_github, default_host)?;
     if let (Some(repo), None, None, None) = (&named, &run, &sha, &branch)
         && remotes.iter().all(|remote| remote.key() != repo.key())
     {
@@ -72,7 +73,8 @@ pub fn resolve(
             );
             return Err(Problem::new("GH_HOST_UNKNOWN", message));
         }
-        None => github_remotes(remotes, checkout, client)?,
+        None if on_github.is_empty() => return Err(no_github_remote(&remotes, checkout)),
+        None => on_github,
     };
     if let Some((_, id)) = run {
         return find_run(&repos, id, client);
@@ -187,17 +189,16 @@ fn is_github(repo: &Repo, client: &mut Client<impl World>) -> Result<bool, Fault
     Ok(repo.host == GITHUB || client.world.knows_host(&repo.host)?)
 }
 
-fn github_remotes(
-    remotes: Vec<Repo>,
-    checkout: &Checkout,
-    client: &mut Client<impl World>,
-) -> Result<Vec<Repo>, Problem> {
+fn github_remotes(remotes: &[Repo], client: &mut Client<impl World>) -> Result<Vec<Repo>, Fault> {
     let mut known = Vec::new();
-    for repo in &remotes {
+    for repo in remotes {
         known.extend(is_github(repo, client)?.then(|| repo.clone()));
     }
+    Ok(known)
+}
+
+fn no_github_remote(remotes: &[Repo], checkout: &Checkout) -> Problem {
     let cause = match remotes.first() {
-        _ if !known.is_empty() => return Ok(known),
         Some(Repo { host, .. }) => {
             format!("this checkout has no GitHub remote: your gh is not logged in to {host}")
         }
@@ -206,7 +207,7 @@ fn github_remotes(
     };
     let message =
         format!("{cause}. Give --repo OWNER/REPO with --branch, --commit or --run, or a run's URL");
-    Err(Problem::new("ACTIONS_NO_GITHUB_REMOTE", message))
+    Problem::new("ACTIONS_NO_GITHUB_REMOTE", message)
 }
 
 /// The repositories that the login can see. Under a rate limit they are taken on trust, so that
