@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, usual_scenario};
+use crate::desk::{Desk, POLLER, usual_scenario};
 use crate::github::{GhVersion, ends, run};
 use crate::model::Model;
 use crate::real_agents::RealAgent;
@@ -150,6 +150,39 @@ fn a_card_has_three_watches_and_stop_ends_gh_and_wakes_nobody() {
     );
     desk.await_no_watchers();
     desk.until_quiet(card);
+    assert_eq!(desk.follow_ups(card), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn a_watch_is_listed_with_the_cards_waits_and_ends_with_them() {
+    let desk = Desk::new(GhVersion::Old, &usual_scenario());
+    let card = desk.idle_card();
+    let endings = [
+        (format!("move {card} Done"), format!("move {card} Doing")),
+        (format!("archive {card}"), format!("restore {card}")),
+    ];
+    for (ending, undoing) in endings {
+        let id = arm(&desk, card, "");
+        await_summary(&desk, card, "3 jobs running");
+        for verb in ["monitor list --card", "why"] {
+            let shown = desk.run(&format!("stib {verb} {card}"));
+            assert_has(&shown, &id);
+            assert_has(&shown, "3 jobs running");
+        }
+        desk.stib(&format!("cards {ending}"));
+        desk.await_no_watchers();
+        desk.stib(&format!("cards {undoing}"));
+        let status = desk.stib(&format!("actions status {id}"));
+        assert_eq!(
+            (&status["active"], &status["settled"][0]["terminalState"]),
+            (&json!([]), &json!("cancelled"))
+        );
+    }
+    arm(&desk, card, "");
+    desk.await_watcher(POLLER);
+    desk.stib(&format!("cards delete {card}"));
+    desk.await_no_watchers();
     assert_eq!(desk.follow_ups(card), [""; 0]);
 }
 

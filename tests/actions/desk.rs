@@ -10,6 +10,9 @@ use crate::shell::{Shell, eventually, quote};
 use crate::simulation::{check_out, head};
 use crate::standalone::Standalone;
 
+/// In a poller's command line.
+pub const POLLER: &str = "/stib --worker";
+
 const QUICK: &str = "
 fast_interval = '200ms'
 slow_interval = '200ms'
@@ -83,6 +86,7 @@ impl Desk {
                 [
                     " gh api ",
                     "/stib-worker",
+                    POLLER,
                     " stib --json actions ",
                     " stib actions ",
                 ]

@@ -41,7 +41,12 @@ impl GitHub {
     }
 
     pub fn serve_text(scenario: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        Self::serve_in(&std::env::temp_dir(), scenario)
+    }
+
+    /// With its socket in a new folder under `parent`.
+    pub fn serve_in(parent: &Path, scenario: &str) -> Self {
+        let folder = tempfile::tempdir_in(parent).unwrap();
         fs::write(folder.path().join("scenario.json"), scenario).unwrap();
         let mut server = Command::new("python3")
             .arg(concat!(

@@ -2,6 +2,8 @@
 //! real programs with real `gh`.
 #![allow(clippy::unwrap_used)]
 
+#[path = "../support/bed.rs"]
+mod bed;
 #[path = "../support/model.rs"]
 mod model;
 #[path = "../support/real_agents.rs"]
@@ -22,6 +24,7 @@ mod logs;
 mod pi_headless;
 mod pi_terminal;
 mod polling;
+mod reboot;
 mod scenarios;
 mod targets;
 mod verdicts;

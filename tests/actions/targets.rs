@@ -114,6 +114,19 @@ fn only_a_host_that_gh_knows_is_asked() {
 }
 
 #[test]
+fn a_bare_repo_is_on_the_host_of_its_remote_only_if_that_is_a_github() {
+    for (remote_host, host) in [("forge.example", "github.com"), (ENTERPRISE, ENTERPRISE)] {
+        let mut stage = one_run();
+        let remote = format!("https://{remote_host}/acme/widgets");
+        check_out(stage.world.folder(), "main", &[("origin", &remote)]);
+        assert_eq!(
+            key(&mut stage, json!({"repo": "acme/widgets", "run": "101"})),
+            format!("{host}/acme/widgets/runs/101")
+        );
+    }
+}
+
+#[test]
 fn what_github_does_not_have_is_named() {
     let mut stage = one_run();
     for (input, cause) in [
