@@ -129,7 +129,7 @@ pub fn perform(verb: CardsVerb) -> Outcome {
             Ok(Printed::new(&cards, card_words::list(&cards)))
         }
         CardsVerb::Tasks { card } => tasks(card.or_own()?),
-        CardsVerb::Create(card) => Ok(run::describe(&card.make(Call::CreateCard)?.1)),
+        CardsVerb::Create(card) => Ok(run::describe(&card.make(Call::CreateCard)?.1, true)),
         CardsVerb::Move { card, column } => {
             let (card, column) = card.with(column, "a column: stib cards move 905 Done")?;
             change(Call::MoveCard { card, column }, |card| {

@@ -209,7 +209,10 @@ fn details(OneProject { project }: OneProject) -> Printed {
 
 fn agent(verb: AgentVerb) -> Outcome {
     match verb {
-        AgentVerb::Start(card) => Ok(run::describe(&card.make(Call::CreateProjectAgent)?.1)),
+        AgentVerb::Start(card) => Ok(run::describe(
+            &card.make(Call::CreateProjectAgent)?.1,
+            false,
+        )),
         AgentVerb::Get(of) => cards::get(Some(of.agent()?)),
         AgentVerb::Send { text, of } => conversation::send(of.agent()?, text, false),
         AgentVerb::Reset(of) => cards::change(

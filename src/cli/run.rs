@@ -73,7 +73,7 @@ pub struct NewCard {
 pub fn run(arguments: RunArguments, output: Output) -> Outcome {
     let (mut daemon, card) = arguments.card.make(Call::Run)?;
     if !arguments.follow {
-        return Ok(describe(&card));
+        return Ok(describe(&card, false));
     }
     output.print(&Printed::new(&card, headline(&card)));
     conversation::follow(&mut daemon, Some(card.id.to_string()), output)
@@ -141,7 +141,7 @@ fn headline(card: &CardView) -> String {
 }
 
 /// A new card, and what to do with it next.
-pub fn describe(card: &CardView) -> Printed {
+pub fn describe(card: &CardView, is_for_later: bool) -> Printed {
     let id = card.id;
     let next = match (card.state, card.resumes_at) {
         _ if card.lead.is_some() => {
@@ -150,6 +150,10 @@ pub fn describe(card: &CardView) -> Printed {
         (State::Deferred, Some(at)) => {
             format!("It starts {}. Follow it: stib logs {id} -f", relative(at))
         }
+        (State::Idle, _) if is_for_later => format!(
+            "It waits in {}. Start it: stib cards move {id} COLUMN",
+            card.column
+        ),
         (State::Idle, _) => format!(
             "It waits in {}. Give it a message: stib send {id} TEXT",
             card.column

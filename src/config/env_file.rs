@@ -23,7 +23,9 @@ pub fn is_name(name: &str) -> bool {
 impl EnvFile {
     pub fn load(config_folder: &Path) -> io::Result<Self> {
         let path = config_folder.join("env");
-        let text = super::read(&path)?;
+        let text = super::read(&path)?
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         let mut lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
         let mut pieces = Vec::new();
         while let Some((line, number)) = lines.next() {
@@ -136,6 +138,7 @@ mod tests {
             "KEY=a b",
             "\u{feff}KEY=a b\r\n",
             "# note\n\n  export KEY = \"a b\"  # why\n",
+            "# note\rKEY=a b\r",
             "KEY='a b'",
             "KEY=a b # why",
         ] {

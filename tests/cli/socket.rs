@@ -1,12 +1,12 @@
 //! The Varlink socket, as another program's client meets it.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 
 use serde_json::{Value, json};
 
-use crate::shell::{assert_has, eventually};
+use crate::shell::{PATIENCE, assert_has, eventually};
 use crate::standalone::Standalone;
 
 fn connect(stib: &Standalone) -> UnixStream {
@@ -107,6 +107,18 @@ fn bad_requests_are_refused_while_a_stalled_one_holds_nobody_up() {
     ] {
         assert_eq!(exchange(&stib, &request)["parameters"]["code"], code);
     }
+}
+
+#[test]
+fn an_endless_request_is_cut_off_and_a_stalled_one_is_dropped() {
+    let stib = Standalone::new();
+    let (mut endless, mut stalled) = (connect(&stib), connect(&stib));
+    stalled.write_all(b"{\"method\":").unwrap();
+    let chunks = (0..1000).take_while(|_| endless.write_all(&[b' '; 64 * 1024]).is_ok());
+    assert!(chunks.count() < 64, "it took twice the limit");
+    stalled.set_read_timeout(Some(PATIENCE)).unwrap();
+    assert_eq!(stalled.read(&mut [0]).unwrap(), 0);
+    stib.stib("status");
 }
 
 #[test]
