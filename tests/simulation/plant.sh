@@ -3,7 +3,8 @@
 # expects a seed to catch it.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-export CARGO_TARGET_DIR=$PWD/target
+# Apart, so that no faulty program takes the place of a built one.
+export CARGO_TARGET_DIR=$PWD/target/planted
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
 cp -r Cargo.* src tests packaging systemd "$copy"
