@@ -35,6 +35,16 @@ pub trait Agent {
     fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session);
 }
 
+/// The release of this kind's usual program that Stib is tested with.
+pub fn tested_version(kind: AgentKind) -> Option<&'static str> {
+    match kind {
+        AgentKind::Claude => Some(claude::TESTED.version),
+        AgentKind::Codex => Some(codex::TESTED.version),
+        AgentKind::Pi => Some(pi::TESTED.version),
+        AgentKind::Acp | AgentKind::Command => None,
+    }
+}
+
 pub fn for_assignment(assignment: &Assignment) -> Box<dyn Agent> {
     match assignment.setup.agent.kind {
         AgentKind::Claude => Box::new(claude::Claude::new(assignment)),

@@ -40,6 +40,11 @@ impl Client {
         Ok(Self { stream, claim })
     }
 
+    /// A second handle, which another thread can shut down to end a call that blocks.
+    pub fn line(&self) -> io::Result<UnixStream> {
+        self.stream.get_ref().try_clone()
+    }
+
     pub fn call<R: DeserializeOwned>(
         &mut self,
         call: &Call,

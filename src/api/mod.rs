@@ -1,6 +1,7 @@
 //! What crosses Stib's sockets: the public Varlink interface, and the workers' private protocol.
 
 pub mod calls;
+pub mod checks;
 pub mod client;
 pub mod frames;
 pub mod replies;

@@ -101,7 +101,7 @@ pub fn headline(card: &CardView) -> String {
     )
 }
 
-fn state(card: &CardView) -> String {
+pub fn state(card: &CardView) -> String {
     let style = match card.state {
         State::Running => ACTIVE,
         State::Success => GOOD,
@@ -156,7 +156,7 @@ pub fn background(card: &CardView) -> String {
 }
 
 /// Such as `2 events, 1 message`, leaving out what there is none of.
-fn counted<const N: usize>(things: [(usize, &str); N]) -> String {
+pub fn counted<const N: usize>(things: [(usize, &str); N]) -> String {
     let some = things.into_iter().filter(|(number, _)| *number > 0);
     some.map(|(number, noun)| count(number, noun))
         .collect::<Vec<_>>()

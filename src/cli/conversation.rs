@@ -21,7 +21,7 @@ use crate::model::time::format_duration;
 use crate::sys::Context;
 
 /// The width of the time and the speaker, before an entry's text.
-const MARGIN: usize = 19;
+pub const MARGIN: usize = 19;
 
 /// A message as typed, or stdin for `-`.
 pub fn message(typed: String) -> Result<String, Failure> {

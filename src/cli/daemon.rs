@@ -88,6 +88,10 @@ impl Daemon {
         Self::at(&own)
     }
 
+    pub fn line(&self) -> io::Result<UnixStream> {
+        self.client.line()
+    }
+
     pub fn call<R: DeserializeOwned>(&mut self, call: &Call) -> Result<R, Failure> {
         self.call_within(call, Some(PATIENCE))
     }

@@ -18,7 +18,7 @@ pub const HOLDS_WAITS_FILE: &str = "holds-waits";
 /// Looks variables up: this process's own, or those that a worker is about to give its command.
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-fn base(lookup: Lookup, name: &str, under_home: &str) -> PathBuf {
+pub fn base(lookup: Lookup, name: &str, under_home: &str) -> PathBuf {
     let given = lookup(name)
         .map(PathBuf::from)
         .filter(|path| path.is_absolute());

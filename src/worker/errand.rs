@@ -1,11 +1,17 @@
 //! Does one short job as a person, reports, and ends.
 
+mod agents;
+mod channels;
+mod github;
+mod probe;
+
 use std::io;
 use std::time::{Duration, Instant};
 
 use super::link::Link;
 use super::{notifier, surroundings};
 use crate::api::workers::{Down, ErrandTask, Pass, Up};
+use crate::model::time::format_duration;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -24,10 +30,22 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
                 ErrandTask::Notify(notification, receipt) => {
                     Up::Notified(notifier::deliver(&notification, receipt, &variables?))
                 }
-                ErrandTask::Probe => return Err(io::ErrorKind::Unsupported.into()),
+                ErrandTask::Probe => Up::Probed(serde_json::json!(probe::examine(
+                    &errand.environment,
+                    variables
+                ))),
             })?;
         }
         break;
     }
     link.leave()
+}
+
+/// Runs `work` on this thread, for at most `limit`.
+fn within<T>(limit: Duration, work: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let done = runtime.block_on(async { tokio::time::timeout(limit, work).await });
+    done.map_err(|_| io::Error::other(format!("no answer in {}", format_duration(limit))))
 }

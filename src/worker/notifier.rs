@@ -15,7 +15,7 @@ use crate::sys::{accounts, paths};
 
 /// For one channel. They are tried side by side, so a dead one holds up no other.
 const PATIENCE: Duration = Duration::from_secs(8);
-const DESKTOP: &str = "org.freedesktop.Notifications";
+pub const DESKTOP: &str = "org.freedesktop.Notifications";
 
 type Sent = Result<(), String>;
 
@@ -100,19 +100,14 @@ fn to_ntfy(notification: &Notification, topic: &Endpoint, variables: &Environmen
     post(&server, &message, variables.get("NTFY_TOKEN"), variables)
 }
 
-fn post(
-    address: &str,
-    body: &serde_json::Value,
-    token: Option<&String>,
-    variables: &Environment,
-) -> Sent {
+pub fn http_client(address: &str, variables: &Environment) -> Result<ureq::Agent, String> {
     let proxy = ["HTTPS_PROXY", "https_proxy"]
         .iter()
         .find_map(|name| variables.get(*name));
     let proxy = proxy
         .filter(|_| address.starts_with("https:"))
         .map(|proxy| ureq::Proxy::new(proxy));
-    let agent = ureq::Agent::config_builder()
+    Ok(ureq::Agent::config_builder()
         .timeout_global(Some(PATIENCE))
         .max_redirects(0)
         .proxy(
@@ -127,7 +122,16 @@ fn post(
         )
         .user_agent(concat!("stib/", env!("CARGO_PKG_VERSION")))
         .build()
-        .new_agent();
+        .new_agent())
+}
+
+fn post(
+    address: &str,
+    body: &serde_json::Value,
+    token: Option<&String>,
+    variables: &Environment,
+) -> Sent {
+    let agent = http_client(address, variables)?;
     let mut request = agent.post(address).content_type("application/json");
     if let Some(token) = token {
         request = request.header("Authorization", format!("Bearer {token}"));

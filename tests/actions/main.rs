@@ -12,6 +12,8 @@ mod real_agents;
 mod shell;
 #[path = "../support/standalone.rs"]
 mod standalone;
+#[path = "../support/terminal.rs"]
+mod terminal;
 
 mod desk;
 mod github;

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use crate::desk::{Desk, Terminal};
+use crate::desk::Desk;
 use crate::pi::{COMMAND, Pi, REPORT, call};
 use crate::shell::{assert_has, eventually};
+use crate::terminal::Terminal;
 
 fn open(pi: &Pi) -> Terminal {
     let terminal = pi.terminal(COMMAND);

@@ -70,7 +70,8 @@ fn line(row: &Row, width: usize, ellipsis: &str, now: Timestamp) -> String {
         + &paint(style(Tone::Dim), &format!("{detail}{gap}{clock}"))
 }
 
-fn clock(millis: i64) -> String {
+/// With a space before it.
+pub fn clock(millis: i64) -> String {
     match millis.max(0) / 1000 {
         seconds @ ..60 => format!(" {seconds}s"),
         seconds @ ..3600 => format!(" {}m {:02}s", seconds / 60, seconds % 60),

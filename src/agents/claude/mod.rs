@@ -15,7 +15,7 @@ use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending};
 use crate::model::run::Exit;
 
-const TESTED: Tested = Tested {
+pub const TESTED: Tested = Tested {
     name: "Claude Code",
     version: "2.1.358",
 };

@@ -17,7 +17,7 @@ use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending};
 use crate::model::run::Exit;
 
-const TESTED: Tested = Tested {
+pub const TESTED: Tested = Tested {
     name: "Codex",
     version: "0.177.3",
 };

@@ -13,7 +13,7 @@ use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending, EntryKind};
 use crate::model::run::Exit;
 
-const TESTED: Tested = Tested {
+pub const TESTED: Tested = Tested {
     name: "Pi",
     version: "1.10.0",
 };

@@ -1,6 +1,8 @@
 //! The verbs that give an overview, and that look after an installation.
 
 mod completions;
+mod doctor;
+mod top;
 
 use clap::Subcommand;
 use clap_complete::Shell;
@@ -10,6 +12,19 @@ use super::output::Output;
 
 #[derive(Debug, Subcommand)]
 pub enum CareVerb {
+    /// Show your cards, their waits, queued events and CI jobs, live
+    #[command(after_help = "\
+Press l to read a card's log, a to answer it, s to send it a message, x to remove a wait, ? for all
+keys and q to quit. Into a pipe, or with --json, it prints the board once.")]
+    Top {
+        /// Only this project
+        #[arg(long, value_name = "KEY")]
+        project: Option<String>,
+    },
+    /// Check the daemon, and your set-up as agents and monitors see it, and say how to fix each fault
+    #[command(after_help = "\
+It exits 1 if it finds a fault, and 3 if the daemon cannot be reached. A warning alone exits 0.")]
+    Doctor,
     /// Print the script that completes verbs and options in your shell
     #[command(after_help = "\
 Examples:
@@ -23,8 +38,10 @@ Examples:
     },
 }
 
-pub fn perform(verb: CareVerb, _output: Output) -> Outcome {
+pub fn perform(verb: CareVerb, output: Output) -> Outcome {
     match verb {
+        CareVerb::Top { project } => top::top(project, output),
+        CareVerb::Doctor => doctor::doctor(),
         CareVerb::Completions { shell } => completions::completions(shell),
     }
 }

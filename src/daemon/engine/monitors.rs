@@ -159,6 +159,7 @@ impl Engine {
             timeout_ms: millis(spec.timeout(&self.limits.monitors)),
         };
         self.output(Output::Send(runner, Down::Run(job)));
+        self.announce(&card, ChangeKind::Card);
         Ok(())
     }
 

@@ -1,0 +1,81 @@
+//! Whether a notification could reach the person. None is sent.
+
+use std::time::Duration;
+
+use super::within;
+use crate::api::checks::{Check, Subject};
+use crate::config::person::{Channels, Endpoint};
+use crate::model::environment::Environment;
+use crate::worker::notifier::{DESKTOP, http_client, session_buses};
+
+const PATIENCE: Duration = Duration::from_secs(8);
+
+pub fn examine(channels: &Channels, variables: &Environment) -> Vec<Check> {
+    let desktop = channels.desktop.then(|| desktop(variables)).flatten();
+    let endpoints = [("ntfy", &channels.ntfy), ("webhook", &channels.webhook)].into_iter();
+    let servers = endpoints.filter_map(|(key, at)| Some(server(key, at.as_ref()?, variables)));
+    let mut checks: Vec<Check> = desktop.into_iter().chain(servers).collect();
+    if checks.is_empty() {
+        checks.push(match channels.desktop {
+            true => Subject::Notifications.warning(
+                "you have no desktop session and no other channel, so nothing tells you when an agent needs an answer",
+                "Set ntfy or webhook under [notifications] in your config.toml",
+            ),
+            false => Subject::Notifications.ok("turned off"),
+        });
+    }
+    checks
+}
+
+/// `None` where there is no desktop.
+fn desktop(variables: &Environment) -> Option<Check> {
+    let ask = async {
+        for address in session_buses(variables) {
+            if let Ok(bus) = zbus::connection::Builder::address(address.as_str())
+                .build()
+                .await
+            {
+                let path = "/org/freedesktop/Notifications";
+                let call =
+                    bus.call_method(Some(DESKTOP), path, Some(DESKTOP), "GetCapabilities", &());
+                return Some(call.await);
+            }
+        }
+        None
+    };
+    let why = match within(PATIENCE, ask).transpose()? {
+        Ok(Ok(_)) => return Some(Subject::Notifications.ok("the desktop's service answers")),
+        Ok(Err(zbus::Error::MethodError(name, ..))) if name.ends_with("ServiceUnknown") => {
+            return None;
+        }
+        Ok(Err(error)) => error.to_string(),
+        Err(error) => error.to_string(),
+    };
+    Some(Subject::Notifications.fault(
+        format!("the desktop's service fails: {why}"),
+        "Restart it, or set desktop = false under [notifications] in your config.toml",
+    ))
+}
+
+/// Calls the server's root, since a call to the endpoint itself may do something. The rest of the
+/// address is private, and is not shown.
+fn server(key: &str, Endpoint(address): &Endpoint, variables: &Environment) -> Check {
+    let port = address.port().map(|port| format!(":{port}"));
+    let root = format!(
+        "{}://{}{}",
+        address.scheme_str().unwrap_or_default(),
+        address.host().unwrap_or_default(),
+        port.unwrap_or_default()
+    );
+    let answer = http_client(&root, variables).and_then(|client| match client.head(&root).call() {
+        Ok(_) | Err(ureq::Error::StatusCode(_)) => Ok(()),
+        Err(error) => Err(error.to_string()),
+    });
+    match answer {
+        Ok(()) => Subject::Notifications.ok(format!("the {key} server {root} answers")),
+        Err(why) => Subject::Notifications.fault(
+            format!("the {key} server {root} cannot be reached: {why}"),
+            format!("Check {key} in your config.toml, and the network. Behind a proxy: stib env keep HTTPS_PROXY"),
+        ),
+    }
+}

@@ -1,0 +1,106 @@
+//! `stib doctor` on the agents and `gh`.
+
+use serde_json::json;
+
+use crate::github::{BOTH, GitHub};
+use crate::model::{Model, tools};
+use crate::patient::{Patient, Report};
+use crate::real_agents::RealAgent;
+
+fn install(patient: &Patient, name: &str, script: &str) {
+    patient.write(&format!("~/bin/{name}"), &format!("#!/bin/sh\n{script}"));
+    patient.run(&format!("chmod +x ~/bin/{name}"));
+}
+
+#[test]
+fn an_agent_that_starts_only_in_the_shell_is_a_fault_until_its_variable_is_kept() {
+    let patient = Patient::new();
+    let script = r#"[ "$RUNTIME" ] || { printf '\033[31mno runtime' >&2; exit 9; }; echo 999.0.0"#;
+    install(&patient, "claude", script);
+    let shell = patient.after("export RUNTIME=1");
+    Report::of(&shell).has("fault agents", "9: no runtime", "stib env keep NAME");
+    shell.run("stib env keep RUNTIME");
+    Report::of(&shell).has("ok agents", "claude 999.0.0 at", "");
+}
+
+#[test]
+fn releases_are_compared_by_their_numbers() {
+    let patient = Patient::new();
+    install(&patient, "codex", "echo codex-cli 0.9.0-alpha");
+    install(&patient, "pi", "echo 1.100.0");
+    patient
+        .report()
+        .has("warning agents", "codex 0.9.0-alpha", "update codex")
+        .has("ok agents", "pi 1.100.0", "");
+}
+
+#[test]
+#[ignore = "needs real agents; run tests/real-system.sh"]
+fn each_real_agent_says_whether_it_is_logged_in() {
+    let patient = Patient::new();
+    let tools = tools().display().to_string();
+    patient.run(&format!(
+        "for name in claude codex pi node; do ln -s {tools}/bin/$name ~/bin; done"
+    ));
+    patient
+        .report()
+        .has("ok agents", "claude 2.", "")
+        .has("ok agents", "codex 0.", "")
+        .has("ok agents", "pi 1.", "")
+        .has("warning credentials", "claude is not", "claude auth login")
+        .has("warning credentials", "codex is not", "codex login")
+        .has("warning credentials", "pi is not", "/login");
+
+    let model = Model::start(&patient, 0);
+    RealAgent::Claude.set_up(&patient, &model);
+    RealAgent::Pi.set_up(&patient, &model);
+    patient.run("echo dummy | PATH=~/bin codex login --with-api-key");
+    patient
+        .report()
+        .has("ok credentials", "claude has", "")
+        .has("ok credentials", "codex has", "")
+        .has("ok credentials", "pi has", "")
+        .keeps_quiet_about("dummy");
+    assert!(model.requests().is_empty());
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn each_way_in_which_gh_can_fail_has_its_own_fix() {
+    for version in BOTH {
+        let patient = Patient::new();
+        patient.run(&format!("ln -s {} ~/bin/gh", version.program().display()));
+        patient.keep("GH_TELEMETRY=false");
+        Report::of(&patient.after("export GH_TOKEN=only-in-the-shell")).has(
+            "warning gh",
+            "not logged in",
+            "gh auth login",
+        );
+
+        let github = GitHub::serve(&json!({
+            "rate_limit": {"remaining": 0, "reset": 10},
+            "faults": [
+                {"kind": "error", "status": 401, "from": 20, "until": 30},
+                {"kind": "html", "status": 502, "from": 30},
+            ],
+        }));
+        github.log_in(&patient.0.home.join(".config/gh"));
+        for (second, which, message, fix) in [
+            (
+                0.0,
+                "warning gh",
+                "rate limit on github.com is spent",
+                "Wait",
+            ),
+            (15.0, "ok gh", "with 5000 requests left", ""),
+            (25.0, "fault gh", "refuses gh's token", "gh auth login"),
+            (35.0, "fault gh", "status 502", "Check the network"),
+        ] {
+            github.set_clock(second);
+            patient.report().has(which, message, fix);
+        }
+        assert_eq!(github.counted(), 0);
+        drop(github);
+        patient.report().has("fault gh", "", "Check the network");
+    }
+}

@@ -1,0 +1,112 @@
+//! `stib doctor` on a person's settings, credentials and notification channels.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+
+use crate::patient::{Patient, Report};
+
+const CONFIG: &str = "~/.config/stib/config.toml";
+
+#[test]
+fn a_mistake_is_given_by_its_line_which_is_not_quoted() {
+    let patient = Patient::new();
+    patient.notify_at("ntfi = 'http://127.0.0.1/private-topic'");
+    patient.write("~/.config/stib/actions.toml", "\n\nfast_interval = 3");
+    patient
+        .report()
+        .has("fault settings", "line 2", "Correct")
+        .has("fault settings", "unknown field `ntfi`", "Correct")
+        .has("fault settings", "line 3", "Correct")
+        .has("skipped notifications", "config.toml", "")
+        .keeps_quiet_about("private-topic");
+}
+
+#[test]
+fn a_default_or_a_profile_that_cannot_start_is_a_fault() {
+    let patient = Patient::new();
+    let profiles = "[profiles]
+        gone = { agent = 'acp', program = 'no-such-agent' }
+        here = { agent = 'command', program = '/bin/sh' }";
+    patient.write(CONFIG, &format!("default_agent = 'Codex'\n{profiles}"));
+    patient
+        .report()
+        .has("fault agents", "default_agent runs codex", "Install codex")
+        .has("fault agents", "profile gone", "Install no-such-agent")
+        .has("ok agents", "profile here runs /bin/sh", "");
+    patient.write(CONFIG, "default_agent = \"clod\\u001b[2J\"");
+    patient
+        .report()
+        .has("fault agents", "is clod, which is neither", "Set it to");
+}
+
+#[test]
+fn a_credential_that_only_the_shell_has_is_named_and_never_shown() {
+    let patient = Patient::new();
+    let shell = patient.after("export OPENAI_API_KEY=secret-one");
+    let fix = "stib env keep OPENAI_API_KEY";
+    Report::of(&shell)
+        .has("warning credentials", "this shell's credentials", fix)
+        .keeps_quiet_about("secret-");
+    shell.run(fix);
+    Report::of(&shell)
+        .has("ok credentials", "passes on OPENAI_API_KEY", "")
+        .keeps_quiet_about("stib env keep");
+    Report::of(&shell.after("OPENAI_API_KEY=secret-two"))
+        .has("warning credentials", "another value", fix)
+        .keeps_quiet_about("secret-");
+}
+
+#[test]
+fn an_env_file_that_is_open_or_broken_is_a_fault() {
+    let patient = Patient::new();
+    patient.keep("A=1");
+    patient.run("chmod 644 ~/.config/stib/env");
+    let report = patient.report();
+    report.has("fault credentials", "open to other users", "chmod 600");
+    let fault = report.checks.iter().find(|one| one["status"] == "fault");
+    patient.run(fault.unwrap()["fix"].as_str().unwrap());
+    assert_eq!(patient.report().exit, 0);
+
+    patient.keep("A=1\nsecret-without-a-name");
+    patient
+        .report()
+        .has("fault credentials", "line 2 is not NAME=", "Correct")
+        .keeps_quiet_about("secret-");
+}
+
+#[test]
+fn the_ssh_agent_is_tried() {
+    let patient = Patient::new();
+    let shell = patient.after("export SSH_AUTH_SOCK=~/ssh");
+    Report::of(&shell).has("warning credentials", "cannot be reached", "ssh agent");
+    let _agent = UnixListener::bind(patient.0.home.join("ssh")).unwrap();
+    Report::of(&shell).has("ok credentials", "can be reached", "");
+}
+
+#[test]
+fn a_channels_server_is_called_and_nothing_is_sent_to_the_channel() {
+    let patient = Patient::new();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    patient.notify_at(&format!("ntfy = 'http://me:private@{address}/private'"));
+    let server = std::thread::spawn(move || {
+        let (stream, _) = listener.accept().unwrap();
+        let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+        let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+        write!(&stream, "HTTP/1.1 404 \r\ncontent-length: 0\r\n\r\n").unwrap();
+        head
+    });
+    patient
+        .report()
+        .has("ok notifications", &format!("http://{address} answers"), "")
+        .keeps_quiet_about("private");
+    assert_eq!(server.join().unwrap()[0], "HEAD / HTTP/1.1");
+
+    patient
+        .report()
+        .has("fault notifications", "cannot be reached", "Check ntfy")
+        .keeps_quiet_about("private");
+    patient.notify_at("desktop = false");
+    patient.report().has("ok notifications", "turned off", "");
+}

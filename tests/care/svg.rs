@@ -1,0 +1,63 @@
+//! A terminal's screen as a picture.
+
+use ansi_to_tui::IntoText;
+use ratatui::style::{Color, Modifier};
+use ratatui::text::Span;
+
+const CELL_WIDTH: usize = 9;
+const CELL_HEIGHT: usize = 18;
+const MARGIN: usize = 14;
+
+/// `screen` has its colours as escape sequences.
+pub fn draw(screen: &str, columns: usize) -> String {
+    let lines = screen.into_text().unwrap().lines;
+    let width = columns * CELL_WIDTH + 2 * MARGIN;
+    let height = lines.len() * CELL_HEIGHT + 2 * MARGIN;
+    let mut svg = format!(
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {width} {height}\" width=\"{width}\" \
+         font-family=\"DejaVu Sans Mono, Menlo, Consolas, monospace\" font-size=\"15\">\n\
+         <title>stib top</title>\n<rect width=\"100%\" height=\"100%\" rx=\"8\" fill=\"#15191f\"/>\n"
+    );
+    for (row, line) in lines.iter().enumerate() {
+        let mut column = 0;
+        for span in line {
+            svg += &text(span, column, row);
+            column += span.width();
+        }
+    }
+    svg + "</svg>\n"
+}
+
+/// Each letter gets its own place, since a reader's font may be of another width.
+fn text(span: &Span, column: usize, row: usize) -> String {
+    let (places, letters): (Vec<String>, String) = (span.content.chars().zip(column..))
+        .filter(|(letter, _)| *letter != ' ')
+        .map(|(letter, column)| ((MARGIN + column * CELL_WIDTH).to_string(), letter))
+        .unzip();
+    if letters.is_empty() {
+        return letters;
+    }
+    let has = |modifier| span.style.add_modifier.contains(modifier);
+    let colour = match span.style.fg {
+        Some(Color::Red | Color::Indexed(1)) => "#ff7b72",
+        Some(Color::Green | Color::Indexed(2)) => "#6fd583",
+        Some(Color::Yellow | Color::Indexed(3)) => "#e8c15a",
+        Some(Color::Cyan | Color::Indexed(6)) => "#5ccfe0",
+        _ if has(Modifier::DIM) => "#858e9a",
+        _ => "#e2e7ee",
+    };
+    let weight = if has(Modifier::BOLD) {
+        " font-weight=\"bold\""
+    } else {
+        ""
+    };
+    format!(
+        "<text x=\"{}\" y=\"{}\" fill=\"{colour}\"{weight}>{}</text>\n",
+        places.join(" "),
+        MARGIN + (row + 1) * CELL_HEIGHT - 4,
+        letters
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;"),
+    )
+}

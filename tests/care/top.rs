@@ -1,0 +1,158 @@
+//! `stib top` with a real daemon: into a pipe, and in a terminal.
+
+use rustix::process::Signal;
+
+use crate::shell::{assert_has, eventually};
+use crate::standalone::Standalone;
+use crate::terminal::Terminal;
+
+const SIZE: (u16, u16) = (100, 30);
+
+#[test]
+fn into_a_pipe_it_prints_the_board_once() {
+    let stib = Standalone::new();
+    assert_has(&stib.run("stib top"), "no cards yet");
+    let card = stib.start_with("await end", "--title 'Long turn'");
+    stib.monitor(card, "echo news", "--description 'the news'");
+    let text = stib.run("stib top");
+    for part in [
+        "1 card, 1 running, 1 wait, 1 event queued",
+        "APP / Doing",
+        "APP-1  running  Long turn",
+        "1 event held until its turn ends",
+        "the news",
+    ] {
+        assert_has(&text, part);
+    }
+    assert!(!text.contains('\x1b'));
+    let standing = &stib.stib("top")["cards"][0];
+    assert_eq!(standing["card"]["id"], card);
+    assert_eq!(standing["armed"]["monitors"][0]["command"], "echo news");
+    assert_eq!(standing["held"]["reason"], "running");
+}
+
+#[test]
+fn it_can_be_narrowed_to_a_project() {
+    let stib = Standalone::new();
+    stib.idle_card();
+    stib.after("mkdir -p ~/web; cd ~/web").idle_card();
+    let text = stib.run("stib top --project web");
+    assert!(text.contains("WEB-1") && !text.contains("APP"), "{text}");
+    stib.refused("top --project nope", "PROJECT_NOT_FOUND");
+}
+
+#[test]
+#[ignore = "needs tmux; run tests/real-system.sh"]
+fn the_keys_read_a_log_send_remove_and_park() {
+    let stib = Standalone::new();
+    let top = Terminal::open(&stib, SIZE, "stib top");
+    top.await_text("no cards yet");
+    let card = stib.start_with("echo $((6 * 7)) shelves", "--title 'Count them'");
+    top.await_text("APP-1  success  Count them");
+
+    top.press("l");
+    top.await_text("42 shelves");
+    top.enter("sprintf '\\033]2;taken\\007%s crates' $((3 * 3))");
+    top.await_text("agent     9 crates");
+    assert_ne!(top.tmux("display -p '#{pane_title}'"), "taken");
+    top.press("q");
+
+    stib.monitor(card, "true", "--description 'the tide'");
+    top.await_text("the tide");
+    top.press("Down x");
+    top.await_text("Remove monitor 1 of APP-1?");
+    top.press("y");
+    top.until(|screen| screen.contains("removed monitor 1") && !screen.contains("the tide"));
+    assert_eq!(stib.card(card)["waits"], 0);
+
+    top.enter("sawait never");
+    top.until(|screen| screen.contains("1 running") && screen.contains("sent to APP-1"));
+    top.press("p y");
+    top.await_text("1 parked");
+    stib.stib(&format!("cards move {card} Done"));
+    top.await_text("APP / Done");
+    top.press("x y");
+    top.await_text("no cards yet");
+    assert_eq!(stib.card(card)["shelf"], "trashed");
+    top.press("q");
+    assert_eq!(top.await_text("exit").trim(), "exit 0");
+}
+
+#[test]
+#[ignore = "needs tmux; run tests/real-system.sh"]
+fn a_countdown_runs_while_the_daemon_sleeps() {
+    let stib = Standalone::new();
+    stib.monitor(stib.idle_card(), "true", "--interval 50m");
+    let top = Terminal::open(&stib, SIZE, "stib top");
+    let countdown = || {
+        let screen = top.await_text("monitor 1  in ");
+        screen
+            .lines()
+            .find(|line| line.contains("monitor 1"))
+            .map(String::from)
+    };
+    // The daemon has a little to do after the start. A view that polled would never let it rest.
+    eventually(|| {
+        let wakes = stib.daemon_figure("voluntary_ctxt_switches");
+        let mut seen = std::collections::BTreeSet::new();
+        eventually(|| {
+            seen.insert(countdown());
+            (seen.len() > 3).then_some(()).ok_or("it stands still")
+        });
+        let more = stib.daemon_figure("voluntary_ctxt_switches") - wakes;
+        (more == 0).then_some(()).ok_or(more)
+    });
+}
+
+#[test]
+#[ignore = "needs tmux; run tests/real-system.sh"]
+fn it_outlasts_a_restart_of_the_daemon_and_a_resize() {
+    let mut stib = Standalone::new();
+    let card = stib.start("echo $((1 + 1)) before");
+    let top = Terminal::open(&stib, SIZE, "stib top");
+    top.await_text("success");
+    top.press("l");
+    top.await_text("2 before");
+    stib.end_daemon(Signal::KILL);
+    top.await_text("the daemon is away");
+    stib.start_daemon();
+    stib.stib(&format!("send {card} 'echo $((2 + 2)) after'"));
+    let screen = top.await_text("4 after");
+    assert_eq!(screen.matches("2 before").count(), 1, "{screen}");
+    assert!(!screen.contains("away"), "{screen}");
+
+    top.press("q");
+    top.tmux("resize-window -x 30 -y 6");
+    top.await_text("q quit  l log  ? keys");
+}
+
+#[test]
+#[ignore = "needs tmux; run tests/real-system.sh"]
+fn the_terminal_is_given_back_and_a_hang_up_ends_it() {
+    let stib = Standalone::new();
+    let top = Terminal::open(&stib, SIZE, "bash --norc");
+    let await_modes = |modes: &str| {
+        eventually(|| {
+            let found = top.tmux("display -p '#{alternate_on} #{cursor_flag}'");
+            (found == modes).then_some(()).ok_or(found)
+        })
+    };
+    let start = || {
+        top.enter("sh -c 'echo $$ >~/pid; exec stib top'");
+        await_modes("1 0");
+        stib.run("cat ~/pid")
+    };
+    let pid = start();
+    top.press("C-z");
+    top.await_text("Stopped");
+    await_modes("0 1");
+    top.enter("fg");
+    top.await_text("no cards yet");
+    stib.run(&format!("kill {pid}"));
+    stib.until_dead(&pid);
+    await_modes("0 1");
+
+    let pid = start();
+    drop(top);
+    stib.until_dead(&pid);
+}
