@@ -5,7 +5,7 @@ import random
 import time
 
 from .machine import Bell, Spread, as_root, finish, run, start, timed, until
-from .services import NO_WAKE_LIMIT, PUEUE, STIB, Stib, start_pueue
+from .services import NO_WAKE_LIMIT, PUEUE, STIB, Stib, is_pueue_idle, start_pueue
 
 PUEUE_TICK = 0.3
 
@@ -36,7 +36,7 @@ def add_to_start(samples: int) -> tuple[Spread, Spread]:
         # Without this, each add would fall on the same point of pueue's tick.
         time.sleep(phases.uniform(0, PUEUE_TICK))
         pairs.append((ours, to_start(PUEUE, "add", "--")))
-        until(lambda: "Running" not in run(PUEUE, "status", "--json"))
+        until(is_pueue_idle)
         run(PUEUE, "clean")
     return spreads(pairs)
 

@@ -12,6 +12,8 @@ import os
 import platform
 import signal
 import subprocess
+import sys
+import time
 from pathlib import Path
 
 from .bed import SOURCE, staged
@@ -66,12 +68,14 @@ def main() -> int:
         print(f"{bed.measure(versions)}; {hardware()}; load {os.getloadavg()[0]:.1f} at the start\n")
         print("| Work | Stib | Peer | Target | Holds |\n|---|---|---|---|---|", flush=True)
         for name in options.rows or ROWS:
+            began = time.monotonic()
             try:
                 lines = ROWS[name](bed, sizes)
             except subprocess.CalledProcessError:
                 print(f"| {name} | could not be measured | | | **no** |", flush=True)
                 all_hold = False
                 continue
+            print(f"{name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
             for line in lines:
                 print(line, flush=True)
                 all_hold &= line.holds is not False

@@ -83,5 +83,11 @@ def start_pueue() -> int:
     daemon = subprocess.Popen(["pueued"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     until(lambda: subprocess.run([PUEUE, "status"], capture_output=True, check=False).returncode == 0)
     run(PUEUE, "add", "true")
-    run(PUEUE, "wait")
+    until(is_pueue_idle)
     return daemon.pid
+
+
+def is_pueue_idle() -> bool:
+    """`pueue wait` looks only every two seconds."""
+    tasks = json.loads(run(PUEUE, "status", "--json"))["tasks"]
+    return all("Done" in task["status"] for task in tasks.values())

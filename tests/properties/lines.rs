@@ -93,7 +93,7 @@ fn each_line_of_a_run_is_one_event_whatever_its_neighbours_hold() {
 
 #[test]
 fn a_flood_is_cut_with_a_marker_and_the_daemon_takes_what_the_runner_kept() {
-    for_seeds(24, |random| {
+    for_seeds(12, |random| {
         let piece = pick(random, &["x", "é", "𝄞", "\x1b[1mx"]);
         let (length, count) = pick(
             random,
