@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(iproute2 mmdebstrap systemd-container tmux bubblewrap socat)
+packages=(iproute2 mmdebstrap systemd-container tmux bubblewrap socat openssh-client)
 if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
     apt-get -qq update
     apt-get -qq -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "${packages[@]}"

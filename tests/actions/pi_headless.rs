@@ -200,6 +200,24 @@ fn a_session_has_three_watches_and_a_stop_tells_the_model_nothing() {
 
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
+fn a_blocking_call_gives_progress_and_an_abort_ends_it() {
+    let pi = Pi::install(Desk::usual());
+    let mut rpc = Rpc::start(&pi, "");
+    rpc.ask(json!({"type": "prompt", "message": call("", json!({"background": false}))}));
+    let (at, _) = rpc.await_record(0, |record| {
+        record["partialResult"]["content"][0]["text"] == "3 jobs running"
+    });
+    rpc.ask(json!({"type": "abort"}));
+    let (_, end) = rpc.await_record(at, |record| record["type"] == "tool_execution_end");
+    assert_eq!(
+        end["result"]["details"]["record"]["terminalState"],
+        "cancelled"
+    );
+    assert_eq!((pi.watchers().len(), pi.events().len()), (0, 0));
+}
+
+#[test]
+#[ignore = "needs real Pi and gh; run tests/real-system.sh"]
 fn a_gate_is_a_notice_and_a_killed_watcher_is_an_error() {
     let pi = Pi::install(Desk::new(
         GhVersion::Old,
