@@ -42,7 +42,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
 }
 
 /// Runs `work` on this thread, for at most `limit`.
-fn within<T>(limit: Duration, work: impl Future<Output = T>) -> io::Result<T> {
+pub fn within<T>(limit: Duration, work: impl Future<Output = T>) -> io::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;

@@ -7,7 +7,9 @@ use std::time::Duration;
 use serde_json::json;
 use ureq::tls::{RootCerts, TlsConfig};
 use zbus::Variant;
+use zbus::fdo;
 
+use super::errand::within;
 use crate::config::person::{Endpoint, PersonConfig};
 use crate::model::environment::Environment;
 use crate::model::notification::{Channel, Notification, Occasion, Receipt};
@@ -15,7 +17,8 @@ use crate::sys::{accounts, paths};
 
 /// For one channel. They are tried side by side, so a dead one holds up no other.
 const PATIENCE: Duration = Duration::from_secs(8);
-pub const DESKTOP: &str = "org.freedesktop.Notifications";
+const DESKTOP: &str = "org.freedesktop.Notifications";
+const DESKTOP_PATH: &str = "/org/freedesktop/Notifications";
 
 type Sent = Result<(), String>;
 
@@ -147,7 +150,7 @@ fn post(
 }
 
 /// The addresses at which the person's session bus may be, best first.
-pub fn session_buses(variables: &Environment) -> Vec<String> {
+fn session_buses(variables: &Environment) -> Vec<String> {
     let runtime = variables.get("XDG_RUNTIME_DIR").map(PathBuf::from);
     let runtime =
         runtime.unwrap_or_else(|| Path::new("/run/user").join(accounts::current().to_string()));
@@ -160,37 +163,42 @@ pub fn session_buses(variables: &Environment) -> Vec<String> {
         .collect()
 }
 
-/// A person with no session, or with no desktop in it, has no such channel.
-fn to_desktop(notification: &Notification, variables: &Environment) -> Sent {
-    let show = async {
+/// Gives `then` the person's bus and their desktop's capabilities. False if they have no session,
+/// or no desktop in it.
+pub fn with_desktop(
+    variables: &Environment,
+    then: impl AsyncFnOnce(&zbus::Connection, Vec<String>) -> zbus::Result<()>,
+) -> Result<bool, String> {
+    let visit = async {
         for address in session_buses(variables) {
-            if let Ok(bus) = zbus::connection::Builder::address(address.as_str())
-                .build()
-                .await
-            {
-                return show_on(&bus, notification).await;
+            let builder = zbus::connection::Builder::address(address.as_str());
+            if let Ok(bus) = builder.build().await {
+                let name = Some(DESKTOP);
+                let reply = bus.call_method(name, DESKTOP_PATH, name, "GetCapabilities", &());
+                then(&bus, reply.await?.body().deserialize()?).await?;
+                return Ok(true);
             }
         }
-        Ok(())
+        Ok(false)
     };
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    let shown = runtime
-        .map_err(|error| error.to_string())?
-        .block_on(async { tokio::time::timeout(PATIENCE, show).await });
-    match shown.map_err(|_| "it does not answer")? {
-        Err(zbus::Error::MethodError(name, ..)) if name.ends_with("ServiceUnknown") => Ok(()),
-        shown => shown.map_err(|error| error.to_string()),
+    match within(PATIENCE, visit).map_err(|error| error.to_string())? {
+        Err(zbus::Error::FDO(error)) if matches!(*error, fdo::Error::ServiceUnknown(_)) => {
+            Ok(false)
+        }
+        visited => visited.map_err(|error| error.to_string()),
     }
 }
 
-async fn show_on(bus: &zbus::Connection, notification: &Notification) -> zbus::Result<()> {
-    let path = "/org/freedesktop/Notifications";
-    let reply = bus
-        .call_method(Some(DESKTOP), path, Some(DESKTOP), "GetCapabilities", &())
-        .await?;
-    let capabilities: Vec<String> = reply.body().deserialize()?;
+fn to_desktop(notification: &Notification, variables: &Environment) -> Sent {
+    let show = async |bus: &_, capabilities| show_on(bus, capabilities, notification).await;
+    with_desktop(variables, show).map(drop)
+}
+
+async fn show_on(
+    bus: &zbus::Connection,
+    capabilities: Vec<String>,
+    notification: &Notification,
+) -> zbus::Result<()> {
     let mut body = notification.text.clone();
     if capabilities
         .iter()
@@ -215,7 +223,13 @@ async fn show_on(bus: &zbus::Connection, notification: &Notification) -> zbus::R
         hints,
         -1i32,
     );
-    bus.call_method(Some(DESKTOP), path, Some(DESKTOP), "Notify", &arguments)
-        .await
-        .map(drop)
+    bus.call_method(
+        Some(DESKTOP),
+        DESKTOP_PATH,
+        Some(DESKTOP),
+        "Notify",
+        &arguments,
+    )
+    .await
+    .map(drop)
 }

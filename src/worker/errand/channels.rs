@@ -1,14 +1,9 @@
 //! Whether a notification could reach the person. None is sent.
 
-use std::time::Duration;
-
-use super::within;
 use crate::api::checks::{Check, Subject};
 use crate::config::person::{Channels, Endpoint};
 use crate::model::environment::Environment;
-use crate::worker::notifier::{DESKTOP, http_client, session_buses};
-
-const PATIENCE: Duration = Duration::from_secs(8);
+use crate::worker::notifier::{http_client, with_desktop};
 
 pub fn examine(channels: &Channels, variables: &Environment) -> Vec<Check> {
     let desktop = channels.desktop.then(|| desktop(variables)).flatten();
@@ -29,32 +24,13 @@ pub fn examine(channels: &Channels, variables: &Environment) -> Vec<Check> {
 
 /// `None` where there is no desktop.
 fn desktop(variables: &Environment) -> Option<Check> {
-    let ask = async {
-        for address in session_buses(variables) {
-            if let Ok(bus) = zbus::connection::Builder::address(address.as_str())
-                .build()
-                .await
-            {
-                let path = "/org/freedesktop/Notifications";
-                let call =
-                    bus.call_method(Some(DESKTOP), path, Some(DESKTOP), "GetCapabilities", &());
-                return Some(call.await);
-            }
-        }
-        None
-    };
-    let why = match within(PATIENCE, ask).transpose()? {
-        Ok(Ok(_)) => return Some(Subject::Notifications.ok("the desktop's service answers")),
-        Ok(Err(zbus::Error::MethodError(name, ..))) if name.ends_with("ServiceUnknown") => {
-            return None;
-        }
-        Ok(Err(error)) => error.to_string(),
-        Err(error) => error.to_string(),
-    };
-    Some(Subject::Notifications.fault(
-        format!("the desktop's service fails: {why}"),
-        "Restart it, or set desktop = false under [notifications] in your config.toml",
-    ))
+    match with_desktop(variables, async |_, _| Ok(())) {
+        Ok(found) => found.then(|| Subject::Notifications.ok("the desktop's service answers")),
+        Err(why) => Some(Subject::Notifications.fault(
+            format!("the desktop's service fails: {why}"),
+            "Restart it, or set desktop = false under [notifications] in your config.toml",
+        )),
+    }
 }
 
 /// Calls the server's root, since a call to the endpoint itself may do something. The rest of the
