@@ -113,11 +113,13 @@ fn each_fault_of_the_system_service_is_found() {
 
     bed.linger("alice");
     Report::of(&alice).has("warning notifications", "no desktop session", "ntfy");
-    alice.run("systemd-run --user python3 $SUPPORT/desktop.py 8001");
+    alice.run("systemd-run --user -u desktop python3 $SUPPORT/desktop.py 8001");
     alice.until("busctl --user status org.freedesktop.Notifications");
     Report::of(&alice).has("ok notifications", "the desktop's service answers", "");
 
-    alice.run("mkdir -p ~/.local/share");
+    alice.run("systemctl --user kill -s STOP desktop");
+    Report::of(&alice).has("fault notifications", "no answer in 8s", "Restart it");
+    alice.run("systemctl --user kill -s KILL desktop; mkdir -p ~/.local/share");
     bed.root.run(
         "mount -t tmpfs -o size=8m,uid=$(id -u alice) none ~alice/.local/share
         systemctl stop stibd.socket stibd
@@ -128,7 +130,8 @@ fn each_fault_of_the_system_service_is_found() {
         .has("fault disk", "daemon's disk is nearly full", "Free space")
         .has("warning disk", "only 8 MiB", "Free some space");
 
-    bed.root.run("systemctl mask --now stib-spawn.socket stib-spawn.service --runtime --force || systemctl stop stib-spawn.socket stib-spawn.service");
+    bed.root
+        .run("systemctl stop stib-spawn.socket stib-spawn.service");
     Report::of(&alice)
         .has(
             "fault launcher",

@@ -1,7 +1,5 @@
 //! `stib top` over real agents and real `gh`. `docs/top-svg.sh` keeps the screen as `docs/top.svg`.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use crate::github::{GhVersion, GitHub};
@@ -21,7 +19,7 @@ fn scenario() -> Value {
         job("lint", json!({"-200": "in_progress", "-160": "success"})),
         job("docs", json!({"-200": "in_progress", "-150": "success"})),
         job("unit", json!({"-130": "in_progress", "10": "failure"})),
-        job("browser", json!({"-70": "in_progress"})),
+        job("browser", json!({"-70": "in_progress", "900": "success"})),
     ];
     json!({
         "repo": "acme/shop",
@@ -76,12 +74,11 @@ fn ci_jobs_change_in_place_and_an_approval_is_given() {
     let github = GitHub::serve(&scenario());
     github.log_in(&stib.home.join(".config/gh"));
 
-    let top = Terminal::open(&person, (COLUMNS, 27), "stib top");
+    let top = Terminal::open(&person, (COLUMNS, 26), "stib top");
     let asking = fill_board(&person.after("export GH_TELEMETRY=false"));
     top.await_text("2 passed (lint, docs)");
     top.await_spinning("unit");
     github.set_clock(10.0);
-    top.press("Home");
     top.until(|screen| {
         let parts = [
             "✖ unit",
@@ -95,7 +92,7 @@ fn ci_jobs_change_in_place_and_an_approval_is_given() {
     top.await_text("a answer");
     let picture = svg::draw(&top.tmux("capture-pane -p -e"), COLUMNS.into());
     if let Some(file) = std::env::var_os("STIB_PICTURE") {
-        std::fs::write(Path::new(&file), picture).unwrap();
+        std::fs::write(file, picture).unwrap();
     }
 
     top.press("a");

@@ -3,6 +3,7 @@
 use ansi_to_tui::IntoText;
 use ratatui::style::{Color, Modifier};
 use ratatui::text::Span;
+use unicode_width::UnicodeWidthStr;
 
 const CELL_WIDTH: usize = 9;
 const CELL_HEIGHT: usize = 18;
@@ -28,15 +29,8 @@ pub fn draw(screen: &str, columns: usize) -> String {
     svg + "</svg>\n"
 }
 
-/// Each letter gets its own place, since a reader's font may be of another width.
-fn text(span: &Span, column: usize, row: usize) -> String {
-    let (places, letters): (Vec<String>, String) = (span.content.chars().zip(column..))
-        .filter(|(letter, _)| *letter != ' ')
-        .map(|(letter, column)| ((MARGIN + column * CELL_WIDTH).to_string(), letter))
-        .unzip();
-    if letters.is_empty() {
-        return letters;
-    }
+/// Each word gets its own place and length, since a reader's font may be of another width.
+fn text(span: &Span, mut column: usize, row: usize) -> String {
     let has = |modifier| span.style.add_modifier.contains(modifier);
     let colour = match span.style.fg {
         Some(Color::Red | Color::Indexed(1)) => "#ff7b72",
@@ -51,13 +45,18 @@ fn text(span: &Span, column: usize, row: usize) -> String {
     } else {
         ""
     };
-    format!(
-        "<text x=\"{}\" y=\"{}\" fill=\"{colour}\"{weight}>{}</text>\n",
-        places.join(" "),
-        MARGIN + (row + 1) * CELL_HEIGHT - 4,
-        letters
-            .replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;"),
-    )
+    let mut words = String::new();
+    for word in span.content.split(' ') {
+        if !word.is_empty() {
+            words += &format!(
+                "<text x=\"{}\" y=\"{}\" textLength=\"{}\" fill=\"{colour}\"{weight}>{}</text>\n",
+                MARGIN + column * CELL_WIDTH,
+                MARGIN + (row + 1) * CELL_HEIGHT - 4,
+                word.width() * CELL_WIDTH,
+                word.replace('&', "&amp;").replace('<', "&lt;"),
+            );
+        }
+        column += word.width() + 1;
+    }
+    words
 }

@@ -64,6 +64,8 @@ pub struct App {
     /// How many lines the list or the page had, when it was last drawn.
     pub height: usize,
     pub page: Option<Page>,
+    /// Set while an answer is typed: the page, or the list, to go back to.
+    page_before_answer: Option<Option<Page>>,
     pub dialog: Dialog,
     /// How the last order went. The next key clears it.
     pub notice: Option<(Style, String)>,
@@ -125,13 +127,7 @@ impl App {
     /// Takes the daemon's reply to an order.
     pub fn conclude(&mut self, result: Result<String, String>) {
         match &mut self.dialog {
-            Dialog::Typing(prompt) if prompt.is_sent && result.is_ok() => {
-                if prompt.request.is_some() {
-                    self.page
-                        .take_if(|page| matches!(page.content, Content::Card(_)));
-                }
-                self.dialog = Dialog::None;
-            }
+            Dialog::Typing(prompt) if prompt.is_sent && result.is_ok() => self.end_prompt(),
             Dialog::Typing(prompt) => prompt.is_sent = false,
             _ => {}
         }
@@ -163,7 +159,7 @@ impl App {
                     return Some(Wish::Order(confirmation.order));
                 }
             }
-            (Dialog::Typing(_), Some(KeyCode::Esc)) => self.dialog = Dialog::None,
+            (Dialog::Typing(_), Some(KeyCode::Esc)) => self.end_prompt(),
             (Dialog::Typing(prompt), _) if prompt.is_sent => {}
             (Dialog::Typing(prompt), Some(KeyCode::Enter)) => {
                 let order = prompt.submit()?;
@@ -224,8 +220,16 @@ impl App {
             self.notice = Some((NOTABLE, words));
             return;
         }
+        self.page_before_answer = Some(self.page.take());
         self.open(Content::Card(card.id));
         self.dialog = Dialog::Typing(Prompt::new(card, card.request.clone()));
+    }
+
+    fn end_prompt(&mut self) {
+        self.dialog = Dialog::None;
+        if let Some(page) = self.page_before_answer.take() {
+            self.page = page;
+        }
     }
 
     fn travel(&mut self, code: KeyCode) {

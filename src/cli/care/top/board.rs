@@ -26,6 +26,11 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// Done, and in no way that a person should look at.
+    fn is_past(&self) -> bool {
+        self.card.done && self.card.state != State::Error
+    }
+
     /// The events that the present turn has been given. They stay queued until it ends.
     pub fn events_in_turn(&self) -> usize {
         let is_in_turn = self.card.state == State::Running || self.card.state.needs_person();
@@ -119,10 +124,14 @@ impl Board {
                 continue;
             };
             items.push(Item::Column(project, column, cards.len()));
-            cards.sort_by_key(|Standing { card, .. }| {
-                (!card.state.needs_person(), card.done, Reverse(card.id))
+            cards.sort_by_key(|one| {
+                (
+                    !one.card.state.needs_person(),
+                    one.is_past(),
+                    Reverse(one.card.id),
+                )
             });
-            let done = cards.iter().filter(|standing| standing.card.done).count();
+            let done = cards.iter().filter(|standing| standing.is_past()).count();
             let folded = done.saturating_sub(if is_unfolded { done } else { DONE_SHOWN });
             for standing in &cards[..cards.len() - folded] {
                 items.push(Item::Card(standing));

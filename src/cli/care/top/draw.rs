@@ -15,12 +15,15 @@ use super::words::{Look, Words, Writer, tally};
 use crate::actions::view::symbols::{ASCII, Symbols};
 use crate::cli::card_words;
 use crate::cli::output::{ACTIVE, BAD, BOLD, DIM, NOTABLE, paint};
+use crate::model::text::count;
 
 const GUTTER: u16 = 1;
 /// For the mark of the selection.
 const MARK_WIDTH: u16 = 2;
 /// In a lower terminal, the rule above the keys is left out.
 const RULED_FROM: u16 = 10;
+/// In a wider terminal, an aside at the edge would be too far from its line.
+const ASIDE_EDGE: u16 = 120;
 pub const NO_CARDS: &str = "no cards yet; `stib run PROMPT` makes one";
 
 pub fn draw(frame: &mut Frame, app: &mut App, look: Look) {
@@ -35,25 +38,27 @@ pub fn draw(frame: &mut Frame, app: &mut App, look: Look) {
         symbols: look.symbols,
     };
     let mut bottom: Vec<Words> = Vec::new();
-    if screen.height >= RULED_FROM {
-        bottom.push(rule(app, look.symbols, inner.width.into()).into());
-    }
     if let Some((style, notice)) = &app.notice {
         let lines = textwrap::wrap(notice, usize::from(inner.width)).into_iter();
         bottom.extend(lines.map(|line| paint(*style, line).into()));
     }
     bottom.push(last_line(app, inner.width.into()).into());
 
-    let bottom_top = screen.height.saturating_sub(bottom.len() as u16);
+    let is_ruled = screen.height >= RULED_FROM;
+    let bottom_top = (screen.height).saturating_sub(bottom.len() as u16 + u16::from(is_ruled));
     let body = Rect {
         y: 1,
         height: bottom_top.saturating_sub(1),
         ..inner
     };
     app.height = body.height.into();
+    let mut below = 0;
     match app.page {
         Some(_) => page(&mut pen, body, app),
-        None => list(&mut pen, body, app, look),
+        None => below = list(&mut pen, body, app, look),
+    }
+    if is_ruled {
+        bottom.insert(0, rule(app, below, look.symbols, inner.width.into()).into());
     }
     let above = inner.rows().take(bottom_top.min(1).into());
     above.for_each(|row| pen.write(row, &headline(app), false));
@@ -75,12 +80,13 @@ fn beyond(area: Rect, columns: u16) -> Rect {
 }
 
 /// A prompt takes the place of the keys, so its own keys stand here.
-fn rule(app: &App, symbols: &Symbols, width: usize) -> String {
+fn rule(app: &App, cards_below: usize, symbols: &Symbols, width: usize) -> String {
     let dash = symbols.border[4];
     let hint = match &app.dialog {
-        Dialog::Typing(prompt) if prompt.is_sent => " sending ",
-        Dialog::Typing(_) => " Enter sends, Esc cancels ",
-        _ => "",
+        Dialog::Typing(prompt) if prompt.is_sent => " sending ".into(),
+        Dialog::Typing(_) => " Enter sends, Esc cancels ".into(),
+        _ if cards_below > 0 => format!(" {} below ", count(cards_below, "more card")),
+        _ => String::new(),
     };
     let rest = dash.repeat(width.saturating_sub(hint.len() + 1));
     paint(DIM, format!("{dash}{hint}{rest}"))
@@ -153,17 +159,18 @@ fn page(pen: &mut Pen, area: Rect, app: &mut App) {
     }
 }
 
-fn list(pen: &mut Pen, area: Rect, app: &mut App, look: Look) {
+/// Returns how many cards lie below the screen.
+fn list(pen: &mut Pen, area: Rect, app: &mut App, look: Look) -> usize {
     let width = area.width.saturating_sub(MARK_WIDTH).into();
     let writer = Writer::new(&app.board, Look { width, ..look });
     let items = app.board.items(app.is_unfolded);
     let selected =
         (items.iter()).position(|item| item.target().is_some() && item.target() == app.selected);
     let Some(selected) = selected else {
-        let rows = area.rows().take(2).last();
-        return rows
-            .into_iter()
-            .for_each(|row| pen.write(row, &paint(DIM, NO_CARDS).into(), false));
+        if let Some(row) = area.rows().take(2).last() {
+            pen.write(row, &paint(DIM, NO_CARDS).into(), false);
+        }
+        return 0;
     };
 
     // The first item from which `last` still fits. Only the items near the screen are worded.
@@ -197,7 +204,9 @@ fn list(pen: &mut Pen, area: Rect, app: &mut App, look: Look) {
             let lines = writer.lines(*item).into_iter().enumerate();
             lines.map(move |(number, words)| (index, number, words))
         });
+    let mut last = first;
     for (row, (index, number, words)) in area.rows().zip(lines) {
+        last = index;
         if index == selected {
             let mark = if *look.symbols == ASCII { ">" } else { "┃" };
             pen.write(row, &paint(ACTIVE.bold(), mark).into(), false);
@@ -213,6 +222,8 @@ fn list(pen: &mut Pen, area: Rect, app: &mut App, look: Look) {
         );
     }
     app.first_item = first;
+    let below = items[last + 1..].iter();
+    below.filter(|item| matches!(item, Item::Card(_))).count()
 }
 
 struct Pen<'a, 'b> {
@@ -238,7 +249,8 @@ impl Pen<'_, '_> {
         let buffer = self.frame.buffer_mut();
         if text.width() + 2 + aside.width() <= room {
             let width = aside.width() as u16;
-            buffer.set_line(row.right() - width, row.y, &aside, width);
+            let edge = (text.width() as u16 + 2 + width).max(ASIDE_EDGE.saturating_sub(row.x));
+            buffer.set_line(row.x + edge.min(row.width) - width, row.y, &aside, width);
         }
         if text.width() <= room {
             buffer.set_line(row.x, row.y, &text, row.width);

@@ -65,8 +65,10 @@ pub fn top(project: Option<String>, output: Output) -> Outcome {
     let status: Status = daemon.call(&Call::Status {})?;
     let mut feed = Feed { daemon, project };
     let (board, cursor) = feed.load()?;
+    let home = std::env::home_dir();
     let look = Look {
         viewer: &status.user,
+        home: home.as_deref(),
         symbols: Symbols::for_terminal(&sys::variable),
         width: PRINTED_WIDTH,
         now: wall_time(),

@@ -1,5 +1,7 @@
 //! What each entry of the list says.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
@@ -45,6 +47,7 @@ impl From<String> for Words {
 pub struct Look<'a> {
     /// Whose cards need not name their owner.
     pub viewer: &'a str,
+    pub home: Option<&'a Path>,
     pub symbols: &'static Symbols,
     pub width: usize,
     /// For spinners, countdowns and the clocks of CI jobs.
@@ -52,6 +55,13 @@ pub struct Look<'a> {
 }
 
 impl Look<'_> {
+    fn folder(&self, folder: &Path) -> String {
+        match self.home.and_then(|home| folder.strip_prefix(home).ok()) {
+            Some(within) => path(&Path::new("~").join(within)),
+            None => path(folder),
+        }
+    }
+
     /// Such as `4m 05s`, and never less than a second.
     fn time_to(&self, at: Timestamp) -> String {
         let millis = (at.as_millisecond() - self.now.as_millisecond()).max(1) + 999;
@@ -68,6 +78,7 @@ pub fn tally(board: &Board) -> String {
     let asking: usize = sum(|card| card.state.needs_person().into());
     let running: usize = sum(|card| (card.state == State::Running).into());
     let parked: usize = sum(|card| card.parked.is_some().into());
+    let failed: usize = sum(|card| (card.state == State::Error && card.parked.is_none()).into());
     let waits = sum(|card| card.waits);
     let events = board.cards.values().map(Standing::events_held).sum();
     let parts = [
@@ -75,6 +86,7 @@ pub fn tally(board: &Board) -> String {
         (asking, paint(NOTABLE, format!("{asking} asking"))),
         (running, paint(ACTIVE, format!("{running} running"))),
         (parked, paint(NOTABLE, format!("{parked} parked"))),
+        (failed, paint(BAD, format!("{failed} failed"))),
         (waits, count(waits, "wait")),
         (events, count(events, "event") + " queued"),
     ];
@@ -111,7 +123,7 @@ impl<'a> Writer<'a> {
                 let facts = paint(DIM, count(cards, "card") + kind);
                 let heading = Words {
                     text: format!("{name}  {facts}"),
-                    aside: paint(DIM, path(&project.path)),
+                    aside: paint(DIM, self.look.folder(&project.path)),
                 };
                 vec![Words::default(), heading]
             }
@@ -191,19 +203,11 @@ impl<'a> Writer<'a> {
             Some(at) => format!("in {}", self.look.time_to(at)),
             None => "armed".into(),
         };
-        let what = format!(
-            "until {name} is {}  {}",
-            watch.until,
-            line(&watch.description)
-        );
+        let description = paint(DIM, line(&watch.description));
+        let what = format!("until {name} is {}  {description}", watch.until);
         let state = state.map_or("deleted".into(), |state| state.to_string());
         let aside = format!("now {state}{}", self.expiry(watch.expires_at));
-        self.wait(
-            format!("watch {}", watch.id),
-            next,
-            what.trim_end().into(),
-            aside,
-        )
+        self.wait(format!("watch {}", watch.id), next, what, aside)
     }
 
     fn expiry(&self, at: Option<Timestamp>) -> String {
@@ -253,11 +257,11 @@ fn notes(standing: &Standing, look: Look) -> Vec<String> {
     let Standing { card, held, .. } = standing;
     let note = |style, label: &str, text: &str| format!("{} {}", paint(style, label), line(text));
     let mut notes = Vec::new();
-    notes.extend(
-        card.request
-            .iter()
-            .map(|asked| note(NOTABLE, "asks", &asked.text)),
-    );
+    // A script has no request, and asks in its reply.
+    let asked = card.request.as_ref().map(|request| &request.text);
+    let reply =
+        Some(&card.last_reply).filter(|reply| card.state.needs_person() && !reply.is_empty());
+    notes.extend(asked.or(reply).map(|text| note(NOTABLE, "asks", text)));
     notes.extend(card.error.iter().map(|error| note(BAD, "error", error)));
     let background = card_words::background(card);
     notes.extend((!background.is_empty()).then(|| note(DIM, "background", &background)));

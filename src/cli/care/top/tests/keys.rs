@@ -95,3 +95,15 @@ fn pasted_text_is_never_taken_for_keys() {
     let message = json!({"card": "1", "text": "<xy\n  two >"});
     assert_eq!(scene.write("\n"), call("Send", message));
 }
+
+#[test]
+fn after_an_answer_the_screen_is_back_where_it_was() {
+    let mut scene = Scene::new(busy_board());
+    scene.write("a");
+    scene.press(KeyCode::Esc);
+    assert!(scene.app.page.is_none());
+    scene.write("laallow\n");
+    assert!(scene.app.open_log().is_none());
+    scene.app.conclude(Ok("answered".into()));
+    assert!(scene.app.open_log().is_some());
+}

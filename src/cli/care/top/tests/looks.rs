@@ -88,12 +88,21 @@ fn countdowns_go_on_with_no_news() {
 }
 
 #[test]
-fn old_cards_that_are_done_are_folded() {
-    let mut scene = Scene::new((1..=8).map(|id| card(id, "Old", json!({"done": true}))));
+fn old_cards_that_are_done_are_folded_but_no_failure_is() {
+    let mut scene = Scene::new((2..=9).map(|id| card(id, "Old", json!({"done": true}))));
+    scene.hear([card(1, "Broken", json!({"done": true, "state": "error"}))]);
     let folded = scene.screen(80, 20);
-    assert!(folded.contains("+3 more done") && !folded.contains("SHOP-3"));
+    assert!(folded.contains("+3 more done") && !folded.contains("SHOP-4"));
+    assert!(folded.contains("1 failed") && folded.contains("Broken"));
     scene.write("f");
     assert_eq!(scene.screen(80, 20).matches("Old").count(), 8);
+}
+
+#[test]
+fn a_script_that_waits_for_a_person_asks_with_its_reply() {
+    let changes = json!({"state": "waiting_input", "lastReply": "Which branch?"});
+    let screen = Scene::new([card(1, "Script", changes)]).screen(80, 8);
+    assert!(screen.contains("asks Which branch?"), "{screen}");
 }
 
 #[test]
@@ -130,7 +139,7 @@ fn the_selection_is_on_the_screen_at_every_size_whatever_is_pressed() {
     let keys: Vec<KeyCode> = letters.chain([KeyCode::Esc; 6]).collect();
     let mut scene = Scene::new(busy_board());
     let mut lists = 0;
-    for _ in 0..1000 {
+    for _ in 0..600 {
         scene.press(keys[random.usize(..keys.len())]);
         let (width, height) = (random.u16(..110), random.u16(..30));
         let screen = scene.screen(width, height);

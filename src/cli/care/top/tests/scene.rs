@@ -219,6 +219,7 @@ impl Scene {
     pub fn screen(&mut self, width: u16, height: u16) -> String {
         let look = Look {
             viewer: "alice",
+            home: Some("/srv".as_ref()),
             symbols: self.symbols,
             width: 0,
             now: self.now,
