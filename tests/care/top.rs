@@ -2,7 +2,8 @@
 
 use rustix::process::Signal;
 
-use crate::shell::{assert_has, eventually};
+use crate::bed::Bed;
+use crate::shell::{assert_has, eventually, quote};
 use crate::standalone::Standalone;
 use crate::terminal::Terminal;
 
@@ -113,9 +114,12 @@ fn it_outlasts_a_restart_of_the_daemon_and_a_resize() {
     top.await_text("success");
     top.press("l");
     top.await_text("2 before");
-    stib.end_daemon(Signal::KILL);
-    top.await_text("the daemon is away");
-    stib.start_daemon();
+    for signal in [Signal::TERM, Signal::KILL] {
+        stib.end_daemon(signal);
+        top.await_text("the daemon is away");
+        stib.start_daemon();
+        top.await_text("card 1 (APP-1)");
+    }
     stib.stib(&format!("send {card} 'echo $((2 + 2)) after'"));
     let screen = top.await_text("4 after");
     assert_eq!(screen.matches("2 before").count(), 1, "{screen}");
@@ -155,4 +159,28 @@ fn the_terminal_is_given_back_and_a_hang_up_ends_it() {
     let pid = start();
     drop(top);
     stib.until_dead(&pid);
+}
+
+#[test]
+#[ignore = "needs the test bed and tmux; run tests/real-system.sh"]
+fn a_member_sees_a_project_only_while_they_belong_and_cannot_act_for_its_owner() {
+    let bed = Bed::with_service("");
+    let (alice, bob) = (bed.person("alice"), bed.person("bob"));
+    let card = alice.start_with("true", "--title Private");
+    // The test bed has no tmux, so this one is outside, and `script` makes the terminal inside.
+    let inside = bob.command("TERM=xterm script -qc 'stty rows 30 cols 100; stib top' /dev/null");
+    let words = [inside.get_program()].into_iter().chain(inside.get_args());
+    let words: Vec<String> = words.map(|word| quote(word.to_str().unwrap())).collect();
+    let outside = Standalone::new();
+    let script = format!("stty raw -echo; PATH=$PATH:/usr/sbin {}", words.join(" "));
+    let top = Terminal::open(&outside, SIZE, &script);
+    top.await_text("no cards yet");
+
+    alice.stib("projects add-member bob");
+    top.until(|screen| screen.contains("Private") && screen.contains("alice command #1"));
+    top.press("p y");
+    top.await_text("only the owner");
+    assert!(alice.card(card)["parked"].is_null());
+    alice.stib("projects remove-member bob");
+    top.await_text("no cards yet");
 }

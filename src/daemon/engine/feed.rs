@@ -23,6 +23,8 @@ pub struct Item {
     project: ProjectId,
     card: Option<(CardId, State)>,
     settled: Option<(WaitId, Uid)>,
+    /// Told although they no longer see the project, or their board would go on showing it.
+    leaver: Option<Uid>,
 }
 
 #[derive(Debug)]
@@ -55,6 +57,7 @@ impl Engine {
             project: card.project,
             card: Some((card.id, card.state())),
             settled: None,
+            leaver: None,
         });
     }
 
@@ -65,15 +68,17 @@ impl Engine {
             project: card.project,
             card: Some((card.id, card.state())),
             settled,
+            leaver: None,
         });
     }
 
-    pub(super) fn announce_project(&mut self, project: ProjectId) {
+    pub(super) fn announce_project(&mut self, project: ProjectId, leaver: Option<Uid>) {
         self.push_item(Item {
             kind: ChangeKind::Project,
             project,
             card: None,
             settled: None,
+            leaver,
         });
     }
 
@@ -137,7 +142,7 @@ impl Engine {
             visibility.insert(item.project, is_seen);
             let (card, state) = item.card.unzip();
             let record = match (card, item.settled) {
-                _ if !is_seen => continue,
+                _ if !is_seen && item.leaver.map(Caller::Person) != Some(caller) => continue,
                 (Some(card), Some((watch, owner))) if caller == Caller::Person(owner) => {
                     self.store.settled_actions(card, Some(watch))?.pop()
                 }

@@ -27,7 +27,7 @@ impl Engine {
     }
 
     pub(super) fn save_project(&mut self, project: &Project) -> Result<(), StoreError> {
-        self.announce_project(project.id);
+        self.announce_project(project.id, None);
         self.store.save_project(project)
     }
 
@@ -198,6 +198,7 @@ impl Engine {
             return Err(Refusal::MemberNotFound(self.name(leaver)).into());
         }
         project.remove_member(leaver)?;
+        self.announce_project(project.id, Some(leaver));
         let replied = self.save_and_reply(&project, person);
         for id in self.store.cards_concerning(project.id, leaver)? {
             self.update(self.load(id)?, |card, step| {
