@@ -112,10 +112,9 @@ impl Machine {
 
     fn crash(&mut self) {
         self.trace("crash");
-        self.daemon = self
-            .daemon
-            .take()
-            .map(|daemon| Err(daemon.map_or_else(|store| store, Engine::into_store)));
+        if let Some(Ok(engine)) = self.daemon.take_if(|daemon| daemon.is_ok()) {
+            self.daemon = Some(Err(engine.into_store()));
+        }
         self.inbox.clear();
         self.unanswered.clear();
         self.guests
