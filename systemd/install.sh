@@ -18,13 +18,16 @@ system)
     install_programs /usr/local/bin
     install -D -m 644 -t /usr/local/lib/systemd/system "$units"/system/*
     install -D -m 644 -t /usr/local/lib/sysusers.d "$units/sysusers.d/stib.conf"
+    install -D -m 644 -t /etc/dbus-1/system.d "$units"/dbus-1/system.d/*
+    install -D -m 644 -t /usr/local/share/dbus-1/system-services "$units"/dbus-1/system-services/*
     systemd-sysusers stib.conf
     ;;
 user)
     folder=${XDG_CONFIG_HOME:-$HOME/.config}/systemd/user
     install_programs "$HOME/.local/bin"
     install -D -m 644 -t "$folder" "$units"/user/*
-    sed -i 's|^ExecStart=|&%h/.local/bin/|' "$folder/stibd.service"
+    sed -i 's|=stibd --|=%h/.local/bin/stibd --|' "$folder/stibd.service"
+    install -D -m 644 -t "${XDG_DATA_HOME:-$HOME/.local/share}/dbus-1/services" "$units"/dbus-1/services/*
     # A standalone daemon holds the state that the service takes over.
     standalone=${XDG_STATE_HOME:-$HOME/.local/state}/stib/stibd.sock
     pid=$(STIB_SOCKET=$standalone "$built/stib" status --json | sed -n 's/.*"pid":\([0-9]*\).*/\1/p')
@@ -38,6 +41,7 @@ user)
     exit 2
     ;;
 esac
+busctl "--$scope" call org.freedesktop.DBus /org/freedesktop/DBus org.freedesktop.DBus ReloadConfig
 systemctl "--$scope" daemon-reload
 systemctl "--$scope" enable stibd.service
 systemctl "--$scope" restart stibd.service

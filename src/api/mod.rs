@@ -1,5 +1,6 @@
 //! What crosses Stib's sockets: the public Varlink interface, and the workers' private protocol.
 
+pub mod bus;
 pub mod calls;
 pub mod checks;
 pub mod client;

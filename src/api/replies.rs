@@ -31,6 +31,8 @@ pub struct Status {
     pub launcher: Mode,
     pub pid: u32,
     pub socket: PathBuf,
+    #[serde(default)]
+    pub state_dir: PathBuf,
     pub started_at: Timestamp,
     pub user: String,
     /// The caller's card, if the caller is an agent.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
+use super::bus::{self, BusClient};
 use super::failure::Failure;
 use super::output::note;
 use super::{sessions, standalone};
@@ -24,13 +25,24 @@ const RETURN_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Daemon {
     client: Client,
+    /// If set, calls go this way instead.
+    bus: Option<BusClient>,
     socket: PathBuf,
 }
 
 impl Daemon {
     /// Starts a standalone daemon only if there has been one before.
     pub fn find() -> Result<Self, Failure> {
-        Self::choose(false)
+        let mut daemon = Self::choose(false)?;
+        if bus::is_wanted() {
+            let refused = |error| Failure::unreachable(format!("{error}. Leave out --bus"));
+            daemon.bus = Some(BusClient::beside(&daemon.socket).map_err(refused)?);
+        }
+        Ok(daemon)
+    }
+
+    pub fn socket(&self) -> &Path {
+        &self.socket
     }
 
     pub fn find_or_start() -> Result<Self, Failure> {
@@ -46,6 +58,7 @@ impl Daemon {
         let client = Client::connect(socket, Claim::default())?;
         Ok(Self {
             client,
+            bus: None,
             socket: socket.into(),
         })
     }
@@ -54,6 +67,7 @@ impl Daemon {
         let client = Client::connect(socket, sessions::claim())?;
         Ok(Self {
             client,
+            bus: None,
             socket: socket.into(),
         })
     }
@@ -63,7 +77,9 @@ impl Daemon {
             return Self::at(Path::new(&socket));
         }
         let (state, system) = (paths::state_folder(), Path::new(paths::SYSTEM_SOCKET));
-        if system.exists() && !state.join(paths::HOLDS_WAITS_FILE).exists() {
+        // A service that has been stopped, or cannot start, is still the one to use.
+        let is_installed = system.exists() || Path::new(paths::SYSTEM_WORKERS).exists();
+        if is_installed && !state.join(paths::HOLDS_WAITS_FILE).exists() {
             return Self::at(system);
         }
         // A standalone daemon that still runs holds the state, so the user service cannot start.
@@ -101,9 +117,11 @@ impl Daemon {
         call: &Call,
         limit: Option<Duration>,
     ) -> Result<R, Failure> {
-        self.client
-            .call(call, limit)
-            .map_err(|error| self.explain(error))
+        let reply = match &self.bus {
+            Some(bus) => bus.call(call),
+            None => self.client.call(call, limit),
+        };
+        reply.map_err(|error| self.explain(error))
     }
 
     /// Makes a call that changes nothing and may take long, again if the daemon restarts meanwhile.
@@ -151,6 +169,9 @@ impl Daemon {
 
     fn explain(&self, error: CallError) -> Failure {
         match error {
+            CallError::Refused(refused) if refused.code == "DAEMON_UNREACHABLE" => {
+                Failure::unreachable(refused.message)
+            }
             CallError::Refused(refused) => refused.into(),
             CallError::Unsupported => Failure::new(
                 "DAEMON_TOO_OLD",

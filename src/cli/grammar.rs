@@ -6,6 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::actions::ActionsVerb;
+use super::backup::BackupArguments;
 use super::cards::CardsVerb;
 use super::care::CareVerb;
 use super::columns::ColumnsVerb;
@@ -58,6 +59,9 @@ pub struct Cli {
     /// Print {"data": ...} or {"error": {"code", "message"}} on stdout
     #[arg(long, global = true, display_order = 900)]
     pub json: bool,
+    /// Ask over D-Bus: for status, send, and the verbs that show cards and waits or end a wait
+    #[arg(long, global = true, display_order = 901, hide_short_help = true)]
+    pub bus: bool,
     #[command(subcommand)]
     pub verb: Verb,
 }
@@ -164,8 +168,10 @@ Examples:
     Session(SessionVerb),
     #[command(flatten)]
     Care(CareVerb),
-    /// Show which daemon is in use, and what it holds for you
+    /// Show which daemon is in use, what it holds for you, and systemd's view of its units
     Status,
+    /// Copy all of the daemon's state into one file, while it runs
+    Backup(BackupArguments),
     /// Watch a small script agent arm a monitor, exit and be woken
     Demo,
 }

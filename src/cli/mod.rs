@@ -2,6 +2,8 @@
 
 mod actions;
 mod agent_choice;
+mod backup;
+mod bus;
 mod card_words;
 mod cards;
 mod care;
@@ -53,7 +55,12 @@ pub fn main() -> ExitCode {
         Err(error) => return misused(&error),
     };
     let output = Output { json: cli.json };
-    output.finish(perform(cli.verb, output))
+    let route = if cli.bus {
+        bus::want_for(&cli.verb)
+    } else {
+        Ok(())
+    };
+    output.finish(route.and_then(|()| perform(cli.verb, output)))
 }
 
 fn perform(verb: Verb, output: Output) -> Outcome {
@@ -87,6 +94,7 @@ fn perform(verb: Verb, output: Output) -> Outcome {
         Verb::Session(verb) => sessions::perform(verb, output),
         Verb::Care(verb) => care::perform(verb, output),
         Verb::Status => status::status(),
+        Verb::Backup(arguments) => backup::backup(arguments),
         Verb::Demo => demo::demo(output),
     }
 }

@@ -2,19 +2,52 @@
 
 use std::path::Path;
 
+use serde::Serialize;
+
 use super::Outcome;
+use super::bus::{self, BusClient, Unit};
 use super::daemon::Daemon;
 use super::layout::{fields, path, relative};
 use super::output::Printed;
+use super::sessions;
 use crate::api::calls::Call;
 use crate::api::replies::{Mode, Status};
+use crate::api::varlink::Claim;
 use crate::model::text::count;
 
 /// Where logind marks the users whose services start at boot.
 const LINGER_FOLDER: &str = "/var/lib/systemd/linger";
 
+#[derive(Serialize)]
+struct Overview {
+    #[serde(flatten)]
+    status: Status,
+    /// `bus` or `socket`.
+    via: &'static str,
+    units: Vec<Unit>,
+}
+
+/// Asks over the bus where it can, so that a fault there shows. An agent's claim needs the socket.
+fn ask() -> Result<Overview, super::Failure> {
+    let (mut daemon, call) = (Daemon::find()?, Call::Status {});
+    let bus = BusClient::beside(daemon.socket()).ok();
+    let is_usable = |bus: &&BusClient| {
+        !bus::is_wanted() && sessions::claim() == Claim::default() && bus.has_daemon()
+    };
+    let answered = (bus.as_ref().filter(is_usable)).and_then(|bus| bus.call(&call).ok());
+    let is_over_bus = answered.is_some() || bus::is_wanted();
+    Ok(Overview {
+        status: answered.map_or_else(|| daemon.call(&call), Ok)?,
+        via: if is_over_bus { "bus" } else { "socket" },
+        units: bus.and_then(|bus| bus.units().ok()).unwrap_or_default(),
+    })
+}
+
 pub fn status() -> Outcome {
-    let status: Status = Daemon::find()?.call(&Call::Status {})?;
+    let overview = ask()?;
+    let status = &overview.status;
+    let units = (overview.units.iter())
+        .map(|unit| format!("{} {} ({})", unit.name, unit.active_state, unit.sub_state));
     let way = match status.launcher {
         Mode::System => "system service",
         Mode::User => "user service",
@@ -31,6 +64,9 @@ pub fn status() -> Outcome {
             format!("stibd {}, {way}, pid {}", status.version, status.pid),
         ),
         ("socket", path(&status.socket)),
+        ("asked", format!("over the {}", overview.via)),
+        ("units", units.collect::<Vec<_>>().join("\n")),
+        ("state", path(&status.state_dir)),
         ("started", relative(status.started_at)),
         (
             "you",
@@ -48,9 +84,9 @@ pub fn status() -> Outcome {
             }
             .into(),
         ),
-        ("note", caveat(&status).unwrap_or_default()),
+        ("note", caveat(status).unwrap_or_default()),
     ]);
-    Ok(Printed::new(status, text))
+    Ok(Printed::new(overview, text))
 }
 
 /// Says so, with the fix, if the daemon will not outlast a logout or a reboot.
@@ -61,7 +97,7 @@ pub fn caveat(status: &Status) -> Option<String> {
         Mode::User => Some("waits pause while you are logged out. To keep them running: loginctl enable-linger".into()),
         Mode::Standalone => Some(
             "this daemon is standalone: after a reboot, and on some systems a logout, waits pause until the \
-             next stib command. To keep them running, install the service: systemd/install.sh user"
+             next stib command. To keep them running, install Stib's package, or from its source run: systemd/install.sh user"
                 .into(),
         ),
     }

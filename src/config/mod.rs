@@ -2,6 +2,7 @@
 
 pub mod env_file;
 pub mod person;
+pub mod resources;
 pub mod service;
 
 use std::io;

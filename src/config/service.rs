@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::resources::Resources;
 use crate::model::limits::{
     AgentLimits, DeliveryLimits, Limits, MonitorLimits, PersonLimits, Retention, WatchLimits,
 };
@@ -19,12 +20,15 @@ pub struct ServiceConfig {
     people: PersonLimits,
     retention: Retention,
     pub accounts: Accounts,
+    pub resources: Resources,
 }
 
 /// Whom the system service runs things as.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Accounts {
+    /// If set, only these users and `@groups` may use the service, beside root and `also_allow`.
+    pub only: Option<Vec<String>>,
     /// Names of accounts that are permitted although they are no ordinary login accounts.
     pub also_allow: Vec<String>,
 }

@@ -4,14 +4,19 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use sd_notify::NotifyState;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
+use tokio::time::timeout;
 
-use super::connection::Connections;
+use super::bus::Bus;
+use super::connection;
+use super::desk::Desk;
 use super::engine::{Engine, Input, Output};
 use super::listen::Sockets;
+use super::settings::Settings;
 use super::supervisor::Supervisor;
 use crate::launch::Launcher;
 use crate::model::time::Moment;
@@ -22,32 +27,49 @@ use crate::sys::clock::{Alarm, Clock};
 const QUEUED_INPUTS: usize = 32;
 /// The pause after a failed `accept`, as when descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// How long a stopping daemon goes on for those who have already reached it.
+const LAST_CALLS: Duration = Duration::from_secs(1);
+
+struct Batch {
+    outputs: Vec<Output>,
+    deadline: Option<Moment>,
+    summary: Option<String>,
+}
 
 pub async fn drive(
     engine: Engine,
     clock: Clock,
     sockets: Sockets,
-    launcher: Launcher,
-    connections_each: usize,
+    settings: Settings,
 ) -> io::Result<()> {
     let (inputs, queue) = mpsc::channel(QUEUED_INPUTS);
     let (done, mut batches) = mpsc::unbounded_channel();
+    let engines_settings = settings.clone();
     std::thread::Builder::new()
         .name("engine".into())
-        .spawn(move || think(engine, clock, queue, &done))?;
+        .spawn(move || think(engine, (clock, engines_settings), queue, &done))?;
 
-    let connections = Arc::new(Connections::new(inputs.clone(), connections_each));
+    let Sockets {
+        path,
+        public,
+        workers,
+    } = sockets;
+    let desk = Arc::new(Desk::new(inputs.clone(), settings.clone()));
     let supervisor = Arc::new(Supervisor::new(
         inputs.clone(),
-        launcher,
-        sockets.path.clone(),
+        (Launcher::new(settings.mode)?, settings.clone()),
+        path.clone(),
+    ));
+    let (summary, summaries) = watch::channel(String::new());
+    let bus = Arc::new(Bus::new(
+        Arc::clone(&desk),
+        (settings.mode, path),
+        summaries,
     ));
     let alarm = Alarm::new(clock)?;
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut hangup = signal(SignalKind::hangup())?;
     let mut watchdog = sd_notify::watchdog_enabled().map(|limit| tokio::time::interval(limit / 2));
+    let mut serving = std::pin::pin!(serve_until_stopped(public, &desk, &bus)?);
     // Nobody is accepted before the first batch has said which workers to expect.
     let (mut is_ready, mut ping_owed) = (false, false);
     // A full queue needs no tick: every batch looks at the time.
@@ -57,58 +79,106 @@ pub async fn drive(
     loop {
         tokio::select! {
             batch = batches.recv() => {
-                let (outputs, deadline) = batch.ok_or_else(|| io::Error::other("the engine has stopped"))?;
-                for output in outputs {
+                let batch = batch.ok_or_else(|| io::Error::other("the engine has stopped"))?;
+                for output in batch.outputs {
                     match output {
-                        Output::Reply(call, result) => connections.reply(call, result),
+                        Output::Reply(call, result) => desk.reply(call, result),
                         Output::Launch(label) => supervisor.watch(label, None),
                         Output::Adopt(label, process) => supervisor.watch(label, Some(process)),
                         Output::Send(worker, message) => supervisor.send(worker, message),
                         Output::Dismiss(worker) => supervisor.dismiss(worker),
                     }
                 }
-                alarm.set(deadline)?;
-                if !std::mem::replace(&mut is_ready, true) {
-                    sd_notify::notify(&[NotifyState::Ready])?;
+                alarm.set(batch.deadline)?;
+                if let Some(line) = batch.summary.filter(|line| *line != *summary.borrow()) {
+                    tell_systemd(NotifyState::Status(&line));
+                    summary.send_replace(line);
                 }
+                is_ready = true;
                 // The watchdog hears only of a round trip, so that it notices either thread hanging.
                 if std::mem::take(&mut ping_owed) {
-                    sd_notify::notify(&[NotifyState::Watchdog])?;
+                    tell_systemd(NotifyState::Watchdog);
                 }
             }
             rung = alarm.rung() => rung.map(|()| tick())?,
-            Some(_) = async { Some(watchdog.as_mut()?.tick().await) } => {
+            Some(_) = OptionFuture::from(watchdog.as_mut().map(|pings| pings.tick())) => {
                 ping_owed = true;
                 tick();
             }
-            stream = accept(&sockets.public), if is_ready => drop(tokio::spawn(Arc::clone(&connections).serve(stream))),
-            stream = accept(&sockets.workers), if is_ready => drop(tokio::spawn(Arc::clone(&supervisor).greet(stream))),
-            _ = terminate.recv() => break,
-            _ = interrupt.recv() => break,
+            _ = hangup.recv() => {
+                settings.reload();
+                tick();
+            }
+            stream = accept(&workers), if is_ready => drop(tokio::spawn(Arc::clone(&supervisor).greet(stream))),
+            () = &mut serving, if is_ready => break,
         }
     }
-    sd_notify::notify(&[NotifyState::Stopping])?;
-    drop(sockets);
+    drop(workers);
     supervisor.end_runners().await;
     tracing::info!("stopped");
     Ok(())
 }
 
-type Batch = (Vec<Output>, Option<Moment>);
+/// Takes calls until a signal says to stop, and then lets the last ones finish. Later ones wait, with
+/// systemd or the bus, for the next daemon.
+fn serve_until_stopped(
+    public: UnixListener,
+    desk: &Arc<Desk>,
+    bus: &Arc<Bus>,
+) -> io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    Ok(async move {
+        let on_the_bus = tokio::spawn(Arc::clone(bus).serve(|| tell_systemd(NotifyState::Ready)));
+        loop {
+            tokio::select! {
+                stream = accept(&public) => {
+                    tokio::spawn(connection::serve(Arc::clone(desk), desk.visit(), stream));
+                }
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
+            }
+        }
+        tell_systemd(NotifyState::Stopping);
+        drop(public);
+        on_the_bus.abort();
+        let last_calls = async {
+            // A bus that is gone has no calls to finish.
+            let _ = bus.leave().await;
+            desk.deserted().await;
+        };
+        let _ = timeout(LAST_CALLS, last_calls).await;
+    })
+}
+
+fn tell_systemd(state: NotifyState) {
+    if let Err(error) = sd_notify::notify(&[state]) {
+        tracing::warn!("cannot notify systemd: {error}");
+    }
+}
 
 fn think(
     mut engine: Engine,
-    clock: Clock,
+    (clock, mut settings): (Clock, Settings),
     mut queue: mpsc::Receiver<Input>,
     done: &mpsc::UnboundedSender<Batch>,
 ) {
     loop {
-        let mut batch = Vec::new();
-        if queue.blocking_recv_many(&mut batch, QUEUED_INPUTS) == 0 {
+        let mut inputs = Vec::new();
+        if queue.blocking_recv_many(&mut inputs, QUEUED_INPUTS) == 0 {
             return;
         }
-        let outputs = engine.process(batch, clock.now());
-        if done.send((outputs, engine.deadline())).is_err() {
+        if settings.take_change() {
+            engine.reload(settings.limits(), settings.account_check());
+        }
+        let batch = Batch {
+            outputs: engine.process(inputs, clock.now()),
+            deadline: engine.deadline(),
+            summary: engine.take_summary(),
+        };
+        if done.send(batch).is_err() {
             return;
         }
     }

@@ -8,8 +8,11 @@ use std::path::{Path, PathBuf};
 
 use tokio::net::UnixListener;
 
+use crate::api::frames;
 use crate::api::replies::Mode;
-use crate::sys::{Context, descriptors, paths};
+use crate::api::varlink::Response;
+use crate::model::refusal::Refusal;
+use crate::sys::{Context, paths};
 
 pub struct Sockets {
     pub path: PathBuf,
@@ -19,9 +22,13 @@ pub struct Sockets {
 }
 
 impl Sockets {
-    pub fn open(path: PathBuf, mode: Mode) -> io::Result<Self> {
-        let public = match descriptors::activated_socket()? {
-            Some(activated) => activated,
+    pub fn open(
+        activated: Option<&BlockingListener>,
+        path: PathBuf,
+        mode: Mode,
+    ) -> io::Result<Self> {
+        let public = match activated {
+            Some(activated) => activated.try_clone()?,
             None => bind(&std::path::absolute(path)?, mode)?,
         };
         let address = public.local_addr()?;
@@ -34,6 +41,19 @@ impl Sockets {
             path: path.into(),
         })
     }
+}
+
+/// Answers those for whom systemd has started a daemon that cannot run. Left waiting, they would
+/// have it started again without end.
+pub fn turn_away(activated: &BlockingListener, mode: Mode) -> io::Result<()> {
+    let manager = if mode == Mode::User { " --user" } else { "" };
+    let response = Response::from(Err(Refusal::CannotStart(manager)));
+    activated.set_nonblocking(true)?;
+    while let Ok((caller, _)) = activated.accept() {
+        // It may have left.
+        let _ = frames::write(caller, &response);
+    }
+    Ok(())
 }
 
 fn bind(path: &Path, mode: Mode) -> io::Result<BlockingListener> {

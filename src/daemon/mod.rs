@@ -1,26 +1,30 @@
 //! `stibd`: decides and remembers. It runs nobody's command and reads no agent's output.
 
+mod bus;
 mod connection;
+mod desk;
 mod driver;
 pub mod engine;
 mod listen;
+mod settings;
 mod supervisor;
 
 use std::fs::DirBuilder;
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use crate::api::replies::Mode;
-use crate::config::service::ServiceConfig;
-use crate::launch::{Launcher, permitted};
 use crate::store::Store;
+pub use crate::store::back_up;
 use crate::sys::clock::Clock;
-use crate::sys::{self, Context, accounts, paths};
-use engine::{AccountCheck, Engine, Surroundings};
+use crate::sys::{self, Context, accounts, descriptors, paths};
+use engine::{Engine, Surroundings};
+use settings::{Settings, Source};
 
 /// The exit status for settings or state that a restart cannot mend (`EX_CONFIG`).
 const UNUSABLE: u8 = 78;
@@ -41,40 +45,69 @@ pub struct Options {
     /// How agents and monitors are started: by the root spawner, by your own systemd, or as children
     #[arg(long, value_enum, default_value = "standalone")]
     launcher: Mode,
+    /// Only check the settings: those that --config or --launcher names, or else the system's and your own
+    #[arg(long)]
+    check_config: bool,
 }
 
 pub fn main() -> ExitCode {
     let options = Options::parse();
+    if options.check_config {
+        return check_config(options);
+    }
     sys::log::start("stibd");
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
-    match runtime.and_then(|runtime| runtime.block_on(serve(options))) {
+    match run(options) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error}");
-            let is_unusable = error.kind() == io::ErrorKind::InvalidData;
-            ExitCode::from(if is_unusable { UNUSABLE } else { 1 })
+            ExitCode::from(if is_lasting(&error) { UNUSABLE } else { 1 })
         }
     }
 }
 
-async fn serve(options: Options) -> io::Result<()> {
-    let mode = options.launcher;
-    let (config_file, state) = match mode {
-        Mode::System => (paths::SYSTEM_CONFIG.into(), paths::SYSTEM_STATE.into()),
-        _ => (
-            paths::config_folder(&sys::variable).join("stibd.toml"),
-            paths::state_folder(),
-        ),
-    };
-    if let Some(named) = &options.config {
-        named
-            .metadata()
-            .context(format_args!("cannot read {}", named.display()))?;
-    }
-    let config = ServiceConfig::load(&options.config.unwrap_or(config_file))?;
+fn is_lasting(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::InvalidData
+}
 
+fn check_config(options: Options) -> ExitCode {
+    let is_open = options.config.is_none() && options.launcher == Mode::Standalone;
+    let system = (is_open && Path::new(paths::SYSTEM_CONFIG).exists())
+        .then(|| Source::new(None, Mode::System));
+    let mut status = ExitCode::SUCCESS;
+    for source in system
+        .into_iter()
+        .chain([Source::new(options.config, options.launcher)])
+    {
+        match source.check() {
+            Ok(findings) => anstream::println!("{findings}"),
+            Err(error) => {
+                anstream::eprintln!("stibd: {error}");
+                status = UNUSABLE.into();
+            }
+        }
+    }
+    status
+}
+
+fn run(options: Options) -> io::Result<()> {
+    let (activated, mode) = (descriptors::activated_socket()?, options.launcher);
+    let served = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(serve(options, activated.as_ref()));
+    if let Some(activated) = activated.filter(|_| served.as_ref().is_err_and(is_lasting)) {
+        listen::turn_away(&activated, mode)?;
+    }
+    served
+}
+
+async fn serve(options: Options, activated: Option<&UnixListener>) -> io::Result<()> {
+    let mode = options.launcher;
+    let settings = Settings::load(Source::new(options.config, mode), mode)?;
+    let state = match mode {
+        Mode::System => paths::SYSTEM_STATE.into(),
+        _ => paths::state_folder(),
+    };
     let state = std::path::absolute(options.state_dir.unwrap_or(state))?;
     let unusable = format!("cannot use the state in {}", state.display());
     DirBuilder::new()
@@ -84,6 +117,7 @@ async fn serve(options: Options) -> io::Result<()> {
         .context(&unusable)?;
     let store = Store::open(&state).context(&unusable)?;
     let sockets = listen::Sockets::open(
+        activated,
         options.socket.unwrap_or(state.join(paths::SOCKET_FILE)),
         mode,
     )?;
@@ -97,22 +131,10 @@ async fn serve(options: Options) -> io::Result<()> {
         random: getrandom::u64()?,
         name_of: accounts::name,
         uid_of: accounts::named,
-        can_run_as: account_check(mode, &config),
+        can_run_as: settings.account_check(),
     };
-    let limits = config.limits();
-    let connections = limits.people.connections;
-    let engine = Engine::new(store, limits, surroundings, clock.now()).context(&unusable)?;
+    let engine =
+        Engine::new(store, settings.limits(), surroundings, clock.now()).context(&unusable)?;
     tracing::info!("serving {} ({mode})", sockets.path.display());
-    driver::drive(engine, clock, sockets, Launcher::new(mode)?, connections).await
-}
-
-fn account_check(mode: Mode, config: &ServiceConfig) -> AccountCheck {
-    let accounts = config.accounts.clone();
-    Box::new(move |uid| match mode {
-        Mode::System => permitted::check(uid, &accounts).map(drop),
-        _ if uid == accounts::current() => Ok(()),
-        _ => Err(
-            "this daemon runs agents only as the user who started it. Run stib as that user".into(),
-        ),
-    })
+    driver::drive(engine, clock, sockets, settings).await
 }

@@ -14,6 +14,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::engine::Input;
+use super::settings::Settings;
 use crate::api::frames::{self, Reader};
 use crate::api::workers::{Down, FRAME_BYTES, Hello, Role, Up};
 use crate::launch::{Label, Launcher, Order};
@@ -42,6 +43,7 @@ enum Notice {
 pub struct Supervisor {
     inputs: mpsc::Sender<Input>,
     launcher: Launcher,
+    settings: Settings,
     socket: PathBuf,
     workers: Shared<BTreeMap<WorkerId, (Role, mpsc::UnboundedSender<Notice>)>>,
     is_stopping: AtomicBool,
@@ -49,10 +51,15 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(inputs: mpsc::Sender<Input>, launcher: Launcher, socket: PathBuf) -> Self {
+    pub fn new(
+        inputs: mpsc::Sender<Input>,
+        (launcher, settings): (Launcher, Settings),
+        socket: PathBuf,
+    ) -> Self {
         Self {
             inputs,
             launcher,
+            settings,
             socket,
             workers: Shared::default(),
             is_stopping: AtomicBool::new(false),
@@ -157,6 +164,7 @@ impl Supervisor {
                     label,
                     ticket: ticket.clone(),
                     socket,
+                    ceilings: self.settings.ceilings(label.role),
                 };
                 (self.launcher.start(order).await?, Some(ticket))
             }

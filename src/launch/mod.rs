@@ -19,6 +19,7 @@ use crate::api::workers::{Pass, Role};
 use crate::api::{WORKER_VARIABLE, frames};
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, ProcessId, Uid, WorkerId};
+use crate::model::run::Ceilings;
 use crate::sys::{self, Context, accounts, descendants, paths, process};
 use scopes::{Manager, Scopes};
 
@@ -38,6 +39,8 @@ pub struct Order {
     pub label: Label,
     pub ticket: String,
     pub socket: PathBuf,
+    #[serde(default)]
+    pub ceilings: Ceilings,
 }
 
 pub enum Launcher {
@@ -130,7 +133,7 @@ async fn start_gated(
     };
     // While the child is not reaped, its pid cannot come to mean another process.
     let entered = match scopes {
-        Some(scopes) => scopes.enter(order.label, stat.id.pid).await,
+        Some(scopes) => scopes.enter(order.label, order.ceilings, stat.id.pid).await,
         None => Ok(()),
     };
     tokio::spawn(async move { child.wait().await });

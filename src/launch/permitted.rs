@@ -1,8 +1,9 @@
 //! The accounts that the system service runs things as.
 
+use std::ffi::CString;
 use std::path::Path;
 
-use nix::unistd::User;
+use nix::unistd::{Group, User, getgrouplist};
 
 use crate::config::service::Accounts;
 use crate::model::ids::Uid;
@@ -15,7 +16,7 @@ const NOBODY: u32 = 65534;
 /// The account, if it is an ordinary person's or root's configuration names it. Expiry shows only
 /// to root, so the spawner refuses some accounts that the daemon lets pass.
 pub fn check(uid: Uid, settings: &Accounts) -> Result<User, String> {
-    let user = accounts::find(uid).map_err(|error| error.to_string())?;
+    let user = listed(uid, settings)?;
     let read = |file| std::fs::read_to_string(file).unwrap_or_default();
     let today = jiff::Timestamp::now().as_second() / 86_400;
     let objection = objection(uid, &user.shell, &read("/etc/login.defs")).or_else(|| {
@@ -30,6 +31,39 @@ pub fn check(uid: Uid, settings: &Accounts) -> Result<User, String> {
             paths::SYSTEM_CONFIG
         )),
     }
+}
+
+/// The account, unless the admin has narrowed the service to others.
+pub fn listed(uid: Uid, settings: &Accounts) -> Result<User, String> {
+    let user = accounts::find(uid).map_err(|error| error.to_string())?;
+    let names_user = |entry: &String| match entry.trim().strip_prefix('@') {
+        Some(group) => is_member(&user, group).unwrap_or(false),
+        None => entry.trim() == user.name,
+    };
+    let is_listed = |only: &Vec<String>| only.iter().any(names_user);
+    if settings.only.as_ref().is_none_or(is_listed) || settings.also_allow.contains(&user.name) {
+        return Ok(user);
+    }
+    Err(format!(
+        "{} may not use this machine's Stib service. Ask the admin to list you under [accounts] only in {}",
+        user.name,
+        paths::SYSTEM_CONFIG
+    ))
+}
+
+fn is_member(user: &User, group: &str) -> Option<bool> {
+    let groups = getgrouplist(&CString::new(user.name.as_str()).ok()?, user.gid).ok()?;
+    Some(groups.contains(&Group::from_name(group).ok()??.gid))
+}
+
+/// The entries of `settings` that name no user or group.
+pub fn unknown_names(settings: &Accounts) -> impl Iterator<Item = &String> {
+    let is_unknown = |entry: &&String| match entry.trim().strip_prefix('@') {
+        Some(group) => !matches!(Group::from_name(group), Ok(Some(_))),
+        None => accounts::named(entry.trim()).is_none(),
+    };
+    let entries = settings.only.iter().flatten().chain(&settings.also_allow);
+    entries.filter(is_unknown)
 }
 
 fn objection(uid: Uid, shell: &Path, login_defs: &str) -> Option<&'static str> {

@@ -11,15 +11,19 @@ use tokio::time::{sleep, timeout};
 use zbus::{OwnedObjectPath, Variant};
 
 use super::Label;
+use crate::api::bus::ListedUnit;
 use crate::api::workers::Role;
+use crate::model::ids::WorkerId;
+use crate::model::run::Ceilings;
 use crate::sys::accounts;
 use crate::sys::shared::Shared;
 
 /// A busy systemd takes seconds.
 const PATIENCE: Duration = Duration::from_secs(20);
-/// A call that is under way fails when systemd re-executes itself or the bus restarts.
-const ATTEMPTS: u32 = 4;
+/// A reply or a job's end is lost when systemd re-executes itself or the bus restarts.
+const ATTEMPTS: u32 = 12;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
+const JOB_TIME: Duration = Duration::from_secs(2);
 /// How long a scope gets between SIGTERM and SIGKILL, as at shutdown.
 const STOP_MICROSECONDS: u64 = 10_000_000;
 
@@ -39,6 +43,11 @@ trait Systemd {
         properties: &Properties<'_>,
         auxiliary: &[(&str, &Properties<'_>)],
     ) -> zbus::Result<OwnedObjectPath>;
+    fn list_units_by_patterns(
+        &self,
+        states: &[&str],
+        patterns: &[&str],
+    ) -> zbus::Result<Vec<ListedUnit>>;
     fn kill_unit(&self, name: &str, whom: &str, signal: i32) -> zbus::Result<()>;
     fn stop_unit(&self, name: &str, mode: &str) -> zbus::Result<OwnedObjectPath>;
     #[zbus(signal)]
@@ -57,8 +66,8 @@ pub enum Manager {
     User,
 }
 
-/// By unit, since a job's end can be announced before the call that made it has returned.
-type Jobs = Arc<Shared<BTreeMap<String, oneshot::Sender<String>>>>;
+/// By worker, since a job's end can be announced before the call that made it has returned.
+type Jobs = Arc<Shared<BTreeMap<WorkerId, oneshot::Sender<String>>>>;
 
 pub struct Scopes {
     manager: Manager,
@@ -76,14 +85,11 @@ impl Scopes {
     }
 
     /// Returns once the process is in its new scope. The call's reply comes before that.
-    pub async fn enter(&self, label: Label, pid: i32) -> io::Result<()> {
-        let (name, (kind, slice)) = (unit_name(label), kind_and_slice(label.role));
-        let description = format!(
-            "Stib {kind} of card {} ({})",
-            label.card,
-            accounts::name(label.owner)
-        );
-        let properties = [
+    pub async fn enter(&self, label: Label, ceilings: Ceilings, pid: i32) -> io::Result<()> {
+        let (owner, (kind, slice)) = (accounts::name(label.owner), kind_and_slice(label.role));
+        let name = unit_name(label, &fit_for_a_name(&owner));
+        let description = format!("Stib {kind} of card {} ({owner})", label.card);
+        let mut properties = vec![
             ("Description", Variant::from(description)),
             ("PIDs", vec![pid.cast_unsigned()].into()),
             ("Slice", slice.into()),
@@ -93,7 +99,20 @@ impl Scopes {
             ("OOMPolicy", "continue".into()),
             ("TimeoutStopUSec", STOP_MICROSECONDS.into()),
         ];
-        let result = self.job(&name, |systemd| {
+        let limits = [
+            ("MemoryMax", ceilings.memory),
+            // Or the limit would only send the rest to swap.
+            ("MemorySwapMax", ceilings.memory.map(|_| 0)),
+            ("TasksMax", ceilings.tasks),
+            (
+                "CPUQuotaPerSecUSec",
+                ceilings.cpu.map(|share| share.saturating_mul(10_000)),
+            ),
+        ];
+        properties.extend(
+            (limits.into_iter()).filter_map(|(name, limit)| Some((name, Variant::from(limit?)))),
+        );
+        let result = self.job(label.worker, |systemd| {
             let (name, properties) = (&name, &properties);
             async move {
                 match systemd
@@ -113,8 +132,14 @@ impl Scopes {
 
     /// Kills all in a scope, and returns once it is empty.
     pub async fn clear(&self, label: Label) -> io::Result<()> {
-        let name = &unit_name(label);
-        self.job(name, |systemd| async move {
+        // The owner's name may have changed since, or may not be known just now.
+        let pattern = &unit_name(label, "*");
+        self.job(label.worker, |systemd| async move {
+            let Some(ListedUnit { name, .. }) =
+                &systemd.list_units_by_patterns(&[], &[pattern]).await?.pop()
+            else {
+                return Ok(false);
+            };
             // This fails if the scope is empty or gone, which stopping it tells apart.
             let _ = systemd
                 .kill_unit(name, "all", rustix::process::Signal::KILL.as_raw())
@@ -127,33 +152,30 @@ impl Scopes {
         .await
     }
 
-    /// Makes a call that says whether it queued a job for `unit`, and waits for that job.
+    /// Makes a call that says whether it queued a job for the scope of `worker`, and waits for that job.
     async fn job<F: Future<Output = zbus::Result<bool>>>(
         &self,
-        unit: &str,
+        worker: WorkerId,
         call: impl Fn(SystemdProxy<'static>) -> F,
     ) -> io::Result<()> {
         let mut attempt = 1;
         loop {
             let (sender, removed) = oneshot::channel();
-            self.jobs.lock().insert(unit.into(), sender);
+            self.jobs.lock().insert(worker, sender);
             let attempted = async {
                 match call(self.connect().await?).await? {
-                    true => Ok(timeout(PATIENCE, removed).await.ok().and_then(Result::ok)),
+                    true => Ok(timeout(JOB_TIME, removed).await.ok().and_then(Result::ok)),
                     false => zbus::Result::Ok(Some("done".into())),
                 }
             };
             let attempted = attempted.await;
-            self.jobs.lock().remove(unit);
+            self.jobs.lock().remove(&worker);
             match attempted {
                 Ok(Some(result)) if result == "done" => return Ok(()),
-                Ok(result) => {
-                    return Err(io::Error::other(
-                        result.unwrap_or("it took too long".into()),
-                    ));
-                }
+                Ok(Some(result)) => return Err(io::Error::other(result)),
+                Ok(None) if attempt == ATTEMPTS => return Err(io::ErrorKind::TimedOut.into()),
                 Err(error) if attempt == ATTEMPTS => return Err(io::Error::other(error)),
-                Err(_) => sleep(RETRY_PAUSE * attempt).await,
+                _ => sleep(RETRY_PAUSE * attempt).await,
             }
             attempt += 1;
         }
@@ -177,7 +199,8 @@ impl Scopes {
         tokio::spawn(async move {
             while let Some(signal) = removals.next().await {
                 if let Ok(job) = signal.args()
-                    && let Some(waiting) = jobs.lock().remove(&job.unit)
+                    && let Some(worker) = worker_of(&job.unit)
+                    && let Some(waiting) = jobs.lock().remove(&worker)
                 {
                     let _ = waiting.send(job.result);
                 }
@@ -198,14 +221,28 @@ fn kind_and_slice(role: Role) -> (&'static str, &'static str) {
     }
 }
 
-/// Made of numbers alone, so no caller can name a unit that is not Stib's.
-fn unit_name(label: Label) -> String {
+/// `systemd-cgls` shows this. Of the caller's it takes only numbers, so it can name no other unit.
+fn unit_name(label: Label, owner: &str) -> String {
     let (kind, _) = kind_and_slice(label.role);
     format!(
-        "stib-{kind}-{}-{:016x}.scope",
+        "stib-{kind}-{}-{owner}-{:016x}.scope",
         label.card.0.unsigned_abs(),
         label.worker.0
     )
+}
+
+fn worker_of(unit: &str) -> Option<WorkerId> {
+    let (_, id) = (unit.strip_prefix("stib-")?.strip_suffix(".scope")?).rsplit_once('-')?;
+    u64::from_str_radix(id, 16).ok().map(WorkerId)
+}
+
+/// A login name may be `DOMAIN\zoë` or `zoe@example.org`.
+fn fit_for_a_name(login: &str) -> String {
+    let fit = |c: char| match c.is_ascii_alphanumeric() || ".-".contains(c) {
+        true => c,
+        false => '_',
+    };
+    login.chars().take(32).map(fit).collect()
 }
 
 fn is_named(error: &zbus::Error, systemd_error: &str) -> bool {
@@ -214,4 +251,10 @@ fn is_named(error: &zbus::Error, systemd_error: &str) -> bool {
 
 fn holds(unit: &str, pid: i32) -> bool {
     std::fs::read_to_string(format!("/proc/{pid}/cgroup")).is_ok_and(|groups| groups.contains(unit))
+}
+
+#[test]
+fn any_login_name_makes_a_unit_name() {
+    assert_eq!(fit_for_a_name("CORP\\zoë.b@x *"), "CORP_zo_.b_x__");
+    assert_eq!(fit_for_a_name(&"a".repeat(300)).len(), 32);
 }

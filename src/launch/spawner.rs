@@ -22,8 +22,9 @@ use tokio::time::timeout;
 use super::scopes::{Manager, Scopes};
 use super::{Label, Order, WORKER_PROGRAM, permitted, start_gated};
 use crate::api::frames::{self, Reader};
-use crate::config::service::ServiceConfig;
+use crate::config::service::{Accounts, ServiceConfig};
 use crate::model::ids::{ProcessId, Uid};
+use crate::sys::shared::Shared;
 use crate::sys::{self, Context, accounts, descriptors, paths};
 
 const DAEMON_ACCOUNT: &str = "stib";
@@ -97,6 +98,7 @@ fn become_worker(uid: &str) -> io::Result<()> {
 struct Spawner {
     program: PathBuf,
     scopes: Scopes,
+    last_good: Shared<Option<Accounts>>,
 }
 
 async fn serve() -> io::Result<()> {
@@ -109,7 +111,11 @@ async fn serve() -> io::Result<()> {
     let spawner = Arc::new(Spawner {
         program: std::env::current_exe()?,
         scopes: Scopes::new(Manager::System),
+        last_good: Shared::default(),
     });
+    if let Err(error) = spawner.accounts() {
+        tracing::error!("{error}");
+    }
     loop {
         let (stream, _) = listener.accept().await?;
         match stream.peer_cred().map(|credentials| credentials.uid()) {
@@ -135,11 +141,18 @@ impl Spawner {
         reader.get_mut().write_all(&answer?).await
     }
 
+    /// From root's own file, never from the daemon. A mistake there leaves things as they were.
+    fn accounts(&self) -> io::Result<Accounts> {
+        let mut last_good = self.last_good.lock();
+        match ServiceConfig::load(Path::new(paths::SYSTEM_CONFIG)) {
+            Ok(config) => Ok(last_good.insert(config.accounts).clone()),
+            Err(error) => last_good.clone().ok_or(error),
+        }
+    }
+
     async fn start(&self, order: &Order) -> io::Result<ProcessId> {
         let owner = order.label.owner;
-        // A mistake in the file permits no special account, and stops no ordinary one.
-        let settings = ServiceConfig::load(Path::new(paths::SYSTEM_CONFIG)).unwrap_or_default();
-        permitted::check(owner, &settings.accounts).map_err(io::Error::other)?;
+        permitted::check(owner, &self.accounts()?).map_err(io::Error::other)?;
         let arguments = [BECOME.into(), owner.to_string()];
         start_gated(
             (&self.program, &arguments),

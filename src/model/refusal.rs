@@ -174,6 +174,10 @@ pub enum Refusal {
         "Stib cannot use its database, and nothing was changed: {0}. Free some disk space and try again"
     )]
     StorageFailed(String),
+    #[error(
+        "stibd cannot start, because of its settings or its database. `systemctl{0} status stibd` says why"
+    )]
+    CannotStart(&'static str),
 }
 
 impl Refusal {
@@ -234,6 +238,7 @@ impl Refusal {
             Self::ProjectLimit(_) => "PROJECT_LIMIT_REACHED",
             Self::WorkerFailed(_) => "WORKER_FAILED",
             Self::StorageFailed(_) => "STORAGE_FAILED",
+            Self::CannotStart(_) => "DAEMON_UNREACHABLE",
         }
     }
 

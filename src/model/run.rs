@@ -27,6 +27,25 @@ pub enum Exit {
     /// The directory leads out of the card, through a link.
     OutsideCard,
     RunnerLost,
+    OverLimit(Ceiling),
+}
+
+/// What one worker's scope may take of the machine.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ceilings {
+    /// In bytes.
+    pub memory: Option<u64>,
+    pub tasks: Option<u64>,
+    /// In hundredths of one core.
+    pub cpu: Option<u64>,
+}
+
+/// A limit that the kernel enforces by force. One on the CPU only slows a command down.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ceiling {
+    Memory(u64),
+    Tasks(u64),
 }
 
 impl Exit {
@@ -52,6 +71,15 @@ impl fmt::Display for Exit {
             Self::CannotStart(why) => write!(f, "cannot start: {why}"),
             Self::OutsideCard => write!(f, "cannot start: its directory leads outside the card"),
             Self::RunnerLost => write!(f, "the process that ran it was killed"),
+            Self::OverLimit(Ceiling::Memory(bytes)) => {
+                write!(f, "went past its memory limit of {} MiB", bytes >> 20)
+            }
+            Self::OverLimit(Ceiling::Tasks(most)) => {
+                write!(
+                    f,
+                    "went past its task limit of {most} processes and threads"
+                )
+            }
         }
     }
 }

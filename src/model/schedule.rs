@@ -43,6 +43,8 @@ pub struct Slot {
     paused: bool,
     pub phase: Phase,
     pub runner: Option<WorkerId>,
+    /// The runner was started under earlier settings, so it gets no further run.
+    pub is_runner_outdated: bool,
     /// Newest first.
     pub runs: VecDeque<PastRun>,
     pub stderr: String,
@@ -89,6 +91,7 @@ impl Schedule {
             paused,
             phase: Phase::Held,
             runner: None,
+            is_runner_outdated: false,
             runs: VecDeque::new(),
             stderr: String::new(),
         });
@@ -145,9 +148,15 @@ impl Schedule {
         None
     }
 
+    pub fn outdate_runners(&mut self) {
+        for slot in self.slots.values_mut() {
+            slot.is_runner_outdated = true;
+        }
+    }
+
     pub fn set_runner(&mut self, id: WaitId, runner: Option<WorkerId>) {
         if let Some(slot) = self.slots.get_mut(&id) {
-            slot.runner = runner;
+            (slot.runner, slot.is_runner_outdated) = (runner, false);
             self.warm.remove(&id);
         }
     }

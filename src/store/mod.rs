@@ -1,5 +1,6 @@
 //! All that the daemon remembers: one SQLite database, and a transcript file for each card.
 
+mod backup;
 mod cards;
 mod events;
 mod notifications;
@@ -20,6 +21,7 @@ use serde::de::DeserializeOwned;
 
 use crate::model::ids::Counters;
 use crate::sys::paths::DATABASE_FILE;
+pub use backup::back_up;
 pub use cards::Listing;
 pub use notifications::{Outgoing, Queued};
 
@@ -90,7 +92,13 @@ impl Store {
         })?;
         let database = Connection::open(folder.join(DATABASE_FILE))?;
         std::fs::create_dir_all(folder.join(transcripts::FOLDER))?;
-        Self::prepare(database, Some(folder.into()), Some(lock))
+        let store = Self::prepare(database, Some(folder.into()), Some(lock))?;
+        store.unpack_backup(folder)?;
+        Ok(store)
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
     }
 
     pub fn in_memory() -> Result<Self> {

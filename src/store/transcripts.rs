@@ -4,7 +4,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{FallocateFlags, fallocate};
 
@@ -16,14 +16,13 @@ use crate::model::limits::TRANSCRIPT_BYTES;
 pub const FOLDER: &str = "transcripts";
 const PAGE_BYTES: u64 = 256 * 1024;
 
+pub fn file_of(state: &Path, card: CardId) -> PathBuf {
+    state.join(FOLDER).join(format!("{card}.jsonl"))
+}
+
 impl Store {
     fn transcript(&self, card: CardId) -> Option<PathBuf> {
-        Some(
-            self.folder
-                .as_ref()?
-                .join(FOLDER)
-                .join(format!("{card}.jsonl")),
-        )
+        Some(file_of(self.folder.as_ref()?, card))
     }
 
     pub fn transcribe(&self, card: CardId, entries: &[Entry]) -> io::Result<()> {

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use super::{accounts, variable};
 
 pub const SYSTEM_SOCKET: &str = "/run/stib/stibd.sock";
+/// Stays from the system service's first start until it is removed, or the machine reboots.
+pub const SYSTEM_WORKERS: &str = "/run/stib/workers";
 pub const SPAWNER_SOCKET: &str = "/run/stib/spawn.sock";
 pub const SYSTEM_STATE: &str = "/var/lib/stib";
 pub const SYSTEM_CONFIG: &str = "/etc/stib/stibd.toml";

@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
-use crate::model::ids::ProcessId;
+use crate::model::ids::{ProcessId, Uid};
 
 /// A walk up the parents is tried again if one of them ends under it.
 const WALKS: usize = 5;
@@ -51,6 +51,14 @@ pub fn ancestry(pid: i32) -> Option<Vec<ProcessId>> {
         }
         Some(line.into_iter().map(|stat| stat.id).collect())
     })
+}
+
+/// Whether one of the process's user ids is `uid`. A set-uid program has several.
+pub fn runs_as(process: ProcessId, uid: Uid) -> bool {
+    let status = fs::read(format!("/proc/{}/status", process.pid)).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let ids = status.lines().find_map(|line| line.strip_prefix("Uid:"));
+    ids.is_some_and(|ids| ids.split_whitespace().any(|id| id.parse() == Ok(uid.0)))
 }
 
 /// A descriptor that becomes readable when the process ends. `None` if it is gone already.

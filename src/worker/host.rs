@@ -184,7 +184,11 @@ impl Host<'_> {
             pass_on(process.read(), self.work.as_mut(), &mut self.session);
             if let Some((_, agent)) = &mut self.work {
                 let exit = Exit::of(status.exit_status(), status.terminating_signal());
-                agent.exited(&exit, &process.last_words(), &mut self.session);
+                agent.exited(
+                    &super::gauge::explain_kill(exit),
+                    &process.last_words(),
+                    &mut self.session,
+                );
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod agent_process;
 mod errand;
+mod gauge;
 mod host;
 mod link;
 mod notifier;

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 use signal_hook::consts::SIGTERM;
 
+use super::gauge::Gauge;
 use super::link::Link;
 use super::output::{RunOutput, Tail};
 use super::pipes::Inlet;
@@ -23,6 +24,7 @@ struct Runner {
     link: Link,
     terminations: Inlet,
     jobs: VecDeque<Job>,
+    gauge: Gauge,
     is_leaving: bool,
 }
 
@@ -31,6 +33,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         link: Link::default(),
         terminations: Inlet::of_signals(&[SIGTERM])?,
         jobs: VecDeque::new(),
+        gauge: Gauge::of_own_scope(),
         is_leaving: false,
     };
     runner.link.connect(pass, String::new())?;
@@ -44,7 +47,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
             runner.listen();
             continue;
         };
-        let report = match start(&job, pass) {
+        let report = match runner.gauge.as_first_victim(|| start(&job, pass)) {
             Ok(child) => runner.follow(child, job.timeout_ms)?,
             Err(exit) => Some(RunReport::without_output(exit)),
         };
@@ -126,6 +129,7 @@ impl Runner {
         let is_clear = descendants::clear();
         stdout.read(|bytes| output.feed(bytes));
         stderr.read(|bytes| tail.feed(bytes));
+        let exit = self.gauge.take_breach().map_or(exit, Exit::OverLimit);
         let (lines, truncated) = output.finish();
         let stderr = tail.into_text();
         let report = (!self.is_leaving).then_some(RunReport {

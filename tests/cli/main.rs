@@ -7,6 +7,7 @@ mod shell;
 mod standalone;
 
 mod agents;
+mod backup;
 mod callers;
 mod command_line;
 mod delivery;
@@ -15,4 +16,5 @@ mod environment;
 mod monitor_options;
 mod monitor_output;
 mod monitor_refusals;
+mod settings;
 mod socket;

@@ -181,6 +181,7 @@ impl Engine {
             launcher: self.surroundings.mode,
             pid: std::process::id(),
             socket: self.surroundings.socket.clone(),
+            state_dir: self.store.folder().map(Into::into).unwrap_or_default(),
             started_at: self.started_at,
             user: self.name(user),
             card: caller.own_card(),

@@ -114,12 +114,14 @@ impl Engine {
             && let Some(slot) = self.schedule.slot(id)
         {
             let (of, runner) = ((slot.owner, slot.card), slot.runner);
+            let is_outdated = slot.is_runner_outdated;
             if self.store.queued_bytes(slot.owner)? > self.limits.people.stored_bytes {
                 let why = "its owner's cards hold too many undelivered events".into();
                 self.finish_run(id, RunReport::without_output(Exit::CannotStart(why)))?;
-            } else if let Some(runner) = runner {
+            } else if let Some(runner) = runner.filter(|_| !is_outdated) {
                 self.send_job(id, runner)?;
             } else {
+                self.pending.outputs.extend(runner.map(Output::Dismiss));
                 let runner = self.ids.worker();
                 self.schedule.set_runner(id, Some(runner));
                 self.launch(Worker::new(Duty::Runner(id), runner, of));

@@ -16,6 +16,7 @@ impl Engine {
         self.surroundings.can_run_as = can_run_as;
         self.pending.place_freed = true;
         self.pruned_at = None;
+        self.schedule.outdate_runners();
         self.resume_at = Some(self.now.steady);
     }
 

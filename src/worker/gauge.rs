@@ -1,0 +1,77 @@
+//! Notices when a worker's scope has run into its memory or task limit. The kernel only kills a
+//! process or fails a fork, which says nothing of the cause.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rustix::process::Signal;
+
+use crate::model::run::{Ceiling, Exit};
+
+const OWN_OOM_SCORE: &str = "/proc/self/oom_score_adj";
+
+pub struct Gauge {
+    /// `None` without a scope of the worker's own.
+    cgroup: Option<PathBuf>,
+    memory_hits: u64,
+    task_hits: u64,
+}
+
+/// Names the limit, if that is what has killed a process of this scope. An agent outlives many of
+/// its commands' failures, so no other end is put down to one.
+pub fn explain_kill(exit: Exit) -> Exit {
+    let is_killed = exit == Exit::Signal(Signal::KILL.as_raw());
+    match is_killed.then(|| Gauge::of_own_scope().take_breach()) {
+        Some(Some(limit @ Ceiling::Memory(_))) => Exit::OverLimit(limit),
+        _ => exit,
+    }
+}
+
+impl Gauge {
+    pub fn of_own_scope() -> Self {
+        let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+        let own = groups.lines().find_map(|line| line.strip_prefix("0::/"));
+        let is_scope = |group: &&str| {
+            let name = group.rsplit('/').next();
+            name.is_some_and(|name| name.starts_with("stib-") && name.ends_with(".scope"))
+        };
+        Self {
+            cgroup: own
+                .filter(is_scope)
+                .map(|group| Path::new("/sys/fs/cgroup").join(group)),
+            memory_hits: 0,
+            task_hits: 0,
+        }
+    }
+
+    /// The limit that was hit since this was last asked.
+    pub fn take_breach(&mut self) -> Option<Ceiling> {
+        let memory_hits = self.number("memory.events", "oom ").unwrap_or(0);
+        let task_hits = self.number("pids.events", "max ").unwrap_or(0);
+        let was_memory = std::mem::replace(&mut self.memory_hits, memory_hits) < memory_hits;
+        let was_tasks = std::mem::replace(&mut self.task_hits, task_hits) < task_hits;
+        match (was_memory, was_tasks) {
+            (true, _) => self.number("memory.max", "").map(Ceiling::Memory),
+            (_, true) => self.number("pids.max", "").map(Ceiling::Tasks),
+            _ => None,
+        }
+    }
+
+    /// Has the kernel kill what `start` starts before it kills the worker, which must report that.
+    pub fn as_first_victim<T>(&self, start: impl FnOnce() -> T) -> T {
+        let own = self
+            .number("memory.max", "")
+            .and_then(|_| fs::read(OWN_OOM_SCORE).ok())
+            .filter(|_| fs::write(OWN_OOM_SCORE, "1000").is_ok());
+        let started = start();
+        // Going back to an earlier score needs no privilege.
+        let _ = own.map(|own| fs::write(OWN_OOM_SCORE, own));
+        started
+    }
+
+    fn number(&self, file: &str, key: &str) -> Option<u64> {
+        let text = fs::read_to_string(self.cgroup.as_ref()?.join(file)).ok()?;
+        text.lines()
+            .find_map(|line| line.strip_prefix(key)?.parse().ok())
+    }
+}

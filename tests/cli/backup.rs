@@ -1,0 +1,43 @@
+//! `stib backup`, and restoring one.
+
+use rustix::process::Signal;
+
+use crate::shell::{assert_has, data_lines};
+use crate::standalone::Standalone;
+
+#[test]
+fn a_backup_made_under_load_restores_cards_waits_events_and_logs() {
+    let mut stib = Standalone::new();
+    let card = stib.start("echo remember me");
+    stib.until_quiet(card);
+    stib.stib(&format!("stop {card}"));
+    stib.monitor(card, "echo >>count; wc -l <count", "--interval 200ms");
+    stib.until_card(card, |card| card["queuedEvents"].as_u64() > Some(2));
+    assert_eq!(stib.stib("backup ~/copy")["cards"], 1);
+    assert_eq!(stib.run("stat -c %a ~/copy"), "600");
+
+    stib.end_daemon(Signal::TERM);
+    stib.run("rm -r ~/state; mkdir ~/state; cp ~/copy ~/state/stib.db");
+    stib.start_daemon();
+    assert_has(&stib.run(&format!("stib logs {card}")), "remember me");
+    assert_eq!(stib.card(card)["waits"], 1);
+    stib.stib(&format!("send {card} true"));
+    let follow_up = &stib.await_follow_ups(card, 1)[0];
+    assert_eq!(data_lines(follow_up)[..3], ["1", "2", "3"]);
+}
+
+#[test]
+fn a_backup_replaces_nothing_unasked_and_is_no_agents_to_make() {
+    let stib = Standalone::new();
+    stib.write("~/copy", "precious");
+    assert_has(&stib.refused("backup ~/copy", "ALREADY_EXISTS"), "--force");
+    assert_has(&stib.refused("backup ~/no/copy", "IO_ERROR"), "no/copy");
+    assert_eq!(stib.try_run("stib backup --force ~/state/stib.db").code, 2);
+    assert_has(
+        &stib.as_agent(stib.idle_card(), "stib backup --force ~/copy"),
+        "only a person",
+    );
+    assert_eq!(stib.run("cat ~/copy"), "precious");
+    stib.stib("backup --force ~/copy");
+    assert_eq!(stib.run("head -c 6 ~/copy"), "SQLite");
+}

@@ -1,0 +1,68 @@
+//! Checking and reloading the daemon's settings.
+
+use crate::shell::assert_has;
+use crate::standalone::{Standalone, settings};
+
+const FILE: &str = "~/.config/stib/stibd.toml";
+
+#[test]
+fn a_hangup_applies_good_settings_and_keeps_the_old_after_bad_ones() {
+    let stib = Standalone::new();
+    let card = stib.idle_card();
+    let monitor = stib.monitor(card, "true", "--interval 1s")["id"].clone();
+    let add = format!("monitor add --card {card} --cmd true --interval 1h --allow-unsandboxed");
+    let hang_up = format!("kill -HUP {}", stib.stib("status")["pid"]);
+    for (text, logged) in [
+        (settings("monitors.per_card = 1"), "reloaded"),
+        ("\nnonsense".into(), "keeping the old settings.*line 2"),
+    ] {
+        stib.write(FILE, &text);
+        stib.run(&hang_up);
+        stib.until(&format!("grep '{logged}' ~/stibd.log"));
+        stib.refused(&add, "MONITOR_LIMIT_REACHED");
+        stib.await_fresh_run(&monitor);
+    }
+    assert_eq!(stib.try_run("grep failed ~/stibd.log").out, "");
+}
+
+#[test]
+fn check_config_names_a_mistakes_line_and_warns_of_unknown_accounts() {
+    let stib = Standalone::new();
+    let check = |text: &str| {
+        stib.write("~/new.toml", text);
+        stib.try_run("stibd --check-config --config ~/new.toml")
+    };
+    let bad = check("[resources.monitor]\nmemory = 512\n");
+    assert_eq!(bad.code, 78);
+    assert_has(&bad.err, "line 2");
+    let doubtful = check("accounts.only = ['root', '@no-such-group']");
+    assert_eq!((doubtful.code, doubtful.out.lines().count()), (0, 2));
+    assert_has(&doubtful.out, "@no-such-group");
+    assert_eq!(stib.try_run("stibd --check-config --config ~/no").code, 78);
+}
+
+#[test]
+fn the_packages_settings_file_is_valid_as_it_is_and_with_every_key_set() {
+    let stib = Standalone::new();
+    stib.run(
+        "cd $SUPPORT/../.. && awk -f packaging/default-config.awk man/stibd.toml.5 >~/plain.toml",
+    );
+    assert_has(
+        &stib.run("sed 's/^#\\b//' ~/plain.toml | tee ~/set.toml"),
+        "\nwindow = \"10s\"\n",
+    );
+    stib.run(
+        "stibd --check-config --config ~/plain.toml && stibd --check-config --config ~/set.toml",
+    );
+}
+
+#[test]
+fn a_standalone_daemon_is_on_no_bus_and_bus_is_refused_where_it_does_not_apply() {
+    let stib = Standalone::new();
+    assert_eq!(stib.stib("status")["via"], "socket");
+    for (verb, code) in [("cards list", 3), ("stop 1", 2)] {
+        let ran = stib.try_run(&format!("stib --bus {verb}"));
+        assert_eq!(ran.code, code);
+        assert_has(&ran.err, "eave out --bus");
+    }
+}
