@@ -4,7 +4,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(iproute2 mmdebstrap systemd-container tmux bubblewrap socat openssh-client)
+packages=(iproute2 mmdebstrap systemd-container tmux bubblewrap socat openssh-client
+    binutils dpkg-dev rpm lintian rpmlint qemu-system-x86 e2fsprogs)
 if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
     apt-get -qq update
     apt-get -qq -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "${packages[@]}"
@@ -13,6 +14,7 @@ tests/support/install-tools.sh
 for suite in bookworm trixie; do
     SUITE=$suite EXTRA_PKGS=python3,python3-jeepney,rpm tests/support/testbed.sh build
 done
+tests/support/vm.sh build
 
 [ $# -gt 0 ] || set -- --tests
 cargo test --no-run "$@"

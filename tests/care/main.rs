@@ -21,6 +21,7 @@ mod patient;
 mod roff;
 mod svg;
 
+mod api_page;
 mod completions;
 mod doctor_daemon;
 mod doctor_programs;

@@ -1,19 +1,64 @@
 //! A container of a test's own, with real systemd and the users alice and bob.
 #![allow(dead_code, reason = "each test binary uses a part")]
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::model::tools;
 use crate::shell::Shell;
 use crate::standalone::{programs, settings};
 
-const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
+pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
+
+/// A shell on this machine.
+pub fn host() -> Shell {
+    Shell {
+        prefix: vec!["sh".into(), "-c".into()],
+        prelude: String::new(),
+    }
+}
+
+/// An empty folder, for what this test binary makes once for all of its tests.
+pub fn scratch(name: &str) -> PathBuf {
+    let own = Path::new(env!("CARGO_TARGET_TMPDIR")).join(env!("CARGO_CRATE_NAME"));
+    let folder = own.join(name);
+    let _ = std::fs::remove_dir_all(&folder);
+    std::fs::create_dir_all(&folder).unwrap();
+    folder
+}
+
+/// Each test copies the programs twice, and most of their size is debug information.
+pub fn stripped_programs() -> &'static Path {
+    static STRIPPED: OnceLock<PathBuf> = OnceLock::new();
+    STRIPPED.get_or_init(|| {
+        let folder = scratch("programs");
+        host().run(&format!(
+            "cd '{}' && install -s stib stibd stib-worker stib-spawn '{}'",
+            programs().display(),
+            folder.display()
+        ));
+        folder
+    })
+}
+
+/// For a machine to see at `/mnt/host`: `programs`, `support`, `systemd` and `bin`.
+pub fn shown_folder() -> tempfile::TempDir {
+    let folder = tempfile::tempdir_in(tools()).unwrap();
+    host().run(&format!(
+        "set -e; cd '{}'; chmod 755 .; mkdir bin
+        cp -r '{SOURCE}/tests/support' '{SOURCE}/systemd' '{}' .
+        ln -L ../bin/claude ../gh-new/bin/gh bin; chmod -R a+rX support systemd programs",
+        folder.path().display(),
+        stripped_programs().display()
+    ));
+    folder
+}
 
 pub struct Bed {
     host: Shell,
     pub root: Shell,
-    /// What the container sees at `/mnt/host`: `programs`, `support`, `systemd` and `bin`.
+    /// What the container sees at `/mnt/host`.
     pub shown: PathBuf,
     _folder: tempfile::TempDir,
 }
@@ -27,7 +72,7 @@ impl Bed {
             std::process::id(),
             BEDS.fetch_add(1, Ordering::Relaxed)
         );
-        let folder = tempfile::tempdir_in(tools()).unwrap();
+        let folder = shown_folder();
         let shown = folder.path().to_owned();
         let script = format!("{SOURCE}/tests/support/testbed.sh");
         let variables = [
@@ -45,13 +90,6 @@ impl Bed {
             prelude: String::new(),
         };
         let host = shell(&["sh", "-c"]).after(&format!("testbed() {{ '{script}' \"$@\"; }}"));
-        host.run(&format!(
-            "set -e; cd \"$BIND\"; chmod 755 .; mkdir programs bin
-            cp -r '{SOURCE}/tests/support' '{SOURCE}/systemd' .
-            (cd '{}' && cp stib stibd stib-worker stib-spawn \"$BIND/programs\")
-            ln -L ../bin/claude bin; chmod -R a+rX support systemd programs",
-            programs().display()
-        ));
         let bed = Self {
             host,
             root: shell(&[
@@ -71,7 +109,11 @@ impl Bed {
 
     /// A machine with the system service running.
     pub fn with_service(own_settings: &str) -> Self {
-        let bed = Self::bare("bookworm");
+        Self::with_service_on("bookworm", own_settings)
+    }
+
+    pub fn with_service_on(suite: &str, own_settings: &str) -> Self {
+        let bed = Self::bare(suite);
         bed.root
             .write("/etc/stib/stibd.toml", &settings(own_settings));
         bed.root

@@ -12,9 +12,14 @@ mod shell;
 #[path = "../support/standalone.rs"]
 mod standalone;
 
+mod bus;
 mod descendants;
 mod faults;
+mod interruptions;
 mod notifications;
+mod packages;
 mod people;
+mod resources;
 mod service;
+mod settings;
 mod waking;

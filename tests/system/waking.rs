@@ -67,6 +67,8 @@ fn the_user_service_wakes_claude() {
             &alice.run("systemctl --user list-units 'stib-*.scope'"),
             "Stib monitor of card 1",
         );
+        assert_eq!(alice.stib("status")["via"], "bus");
+        alice.run("systemctl --user reload stibd");
         model
     });
     assert_eq!(alice.run("systemctl --user --failed --no-legend"), "");

@@ -1,0 +1,61 @@
+//! Memory and task limits. A container has no cgroup controllers, so this boots a virtual machine.
+
+use crate::bed::{SOURCE, host, shown_folder};
+use crate::shell::{assert_has, data_lines, notices};
+use crate::standalone::settings;
+
+const LIMITS: &str = "
+resources.monitor = {memory = '32M', tasks = 16, cpu = '80%'}
+resources.agent.memory = '48M'
+monitors.first_run_margin = '5m'
+";
+
+const AS_ROOT: &str = "set -e
+install -D /mnt/host/stibd.toml /etc/stib/stibd.toml
+/mnt/host/systemd/install.sh system /mnt/host/programs 2>/dev/null
+setpriv --reuid alice --regid alice --init-groups env HOME=/home/alice sh -e /mnt/host/alice.sh
+echo \"restarts: $(systemctl show --value -p NRestarts stibd)\"
+echo \"cpu: $(cat /sys/fs/cgroup/stib.slice/stib-monitors.slice/stib-monitor-*/cpu.max | sort -u)\"
+";
+
+/// `tail` keeps all of a line in memory, and `/dev/zero` has one without end.
+const AS_ALICE: &str = r#"cd
+start() { stib run "$1" --agent command -- sh /mnt/host/support/agent.sh >/dev/null; }
+add() { stib monitor add --card 1 --allow-unsandboxed --interval 5m --cmd "$1" >/dev/null 2>&1; }
+start 'await go'
+add 'touch begun; until [ -e over ]; do sleep 1; done; echo the neighbour is well' &
+until [ -e begun ]; do sleep 0.2; done
+add 'tail /dev/zero' || echo "memory: exit $?"
+add 'while :; do sleep 600 & done' || echo "tasks: exit $?"
+touch over; wait $!; touch go
+stib wait 1 >/dev/null
+until grep -qs neighbour inbox.1; do sleep 0.2; done
+cat inbox.1
+start 'exec tail /dev/zero'
+stib wait 2 --json
+"#;
+
+#[test]
+#[ignore = "needs QEMU and the test bed; run tests/real-system.sh"]
+fn what_goes_past_a_limit_fails_alone_and_the_limit_is_named() {
+    let folder = shown_folder();
+    let there = host().after(&format!("cd '{}'", folder.path().display()));
+    there.write("stibd.toml", &settings(LIMITS));
+    there.write("root.sh", AS_ROOT);
+    there.write("alice.sh", AS_ALICE);
+    let said = there.run(&format!(
+        "rm -r bin; '{SOURCE}/tests/support/vm.sh' root.sh ."
+    ));
+
+    assert_has(&said, "memory: exit 4\ntasks: exit 4\n");
+    assert_eq!(
+        notices(&said),
+        [
+            "failed: went past its memory limit of 32 MiB. Its stderr: stib monitor show 2",
+            "failed: went past its task limit of 16 processes and threads. Its stderr: stib monitor show 3"
+        ]
+    );
+    assert_eq!(data_lines(&said), ["the neighbour is well"]);
+    assert_has(&said, "went past its memory limit of 48 MiB");
+    assert_has(&said, "restarts: 0\ncpu: 80000 100000");
+}
