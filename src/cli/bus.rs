@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -36,7 +36,7 @@ const BUS_ITSELF: (&str, &str, &str) = (
     "org.freedesktop.DBus",
 );
 
-static WANTED: OnceLock<()> = OnceLock::new();
+static WANTED: AtomicBool = AtomicBool::new(false);
 
 /// Has this process's verb go over the bus, if it is one that can.
 pub fn want_for(verb: &Verb) -> Result<(), Failure> {
@@ -47,7 +47,8 @@ pub fn want_for(verb: &Verb) -> Result<(), Failure> {
         | Verb::Cards(CardsVerb::Get { .. } | CardsVerb::List { .. })
         | Verb::Monitor(List { .. } | Show { .. } | Remove { .. } | Unwatch { .. })
         | Verb::Actions(ActionsVerb::Status { .. } | ActionsVerb::Stop { .. }) => {
-            Ok(*WANTED.get_or_init(|| ()))
+            WANTED.store(true, Ordering::Relaxed);
+            Ok(())
         }
         _ => Err(Failure::usage(
             "leave out --bus for this verb. D-Bus offers status, send, cards get and list, monitor \
@@ -57,7 +58,7 @@ pub fn want_for(verb: &Verb) -> Result<(), Failure> {
 }
 
 pub fn is_wanted() -> bool {
-    WANTED.get().is_some()
+    WANTED.load(Ordering::Relaxed)
 }
 
 /// systemd's view of one of Stib's units.
