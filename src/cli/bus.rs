@@ -1,9 +1,9 @@
 //! Calling the daemon, and systemd, over D-Bus.
 
-use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+use std::{fmt, io};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -13,13 +13,17 @@ use zbus::{Connection, Message};
 
 use super::actions::ActionsVerb;
 use super::cards::CardsVerb;
+use super::daemon::Daemon;
 use super::failure::Failure;
 use super::grammar::Verb;
 use super::monitors::MonitorVerb;
+use super::sessions;
 use crate::api::bus::{self, ERROR_PREFIX, ListedUnit, NAME, PATH};
 use crate::api::calls::Call;
 use crate::api::client::CallError;
-use crate::api::replies::{Mode, Refused};
+use crate::api::replies::{Mode, Refused, Status};
+use crate::api::varlink::Claim;
+use crate::model::refusal::Refusal;
 use crate::sys::{Context, paths};
 
 /// Longer than a bus waits for a service that it has asked systemd to start.
@@ -61,6 +65,20 @@ pub fn is_wanted() -> bool {
     WANTED.load(Ordering::Relaxed)
 }
 
+/// The bus, for a caller who is there what they are on the socket. A call on it carries no claim.
+pub fn instead_of(daemon: &mut Daemon) -> Result<BusClient, Failure> {
+    let refused = |error| Failure::unreachable(format!("{error}. Leave out --bus"));
+    let bus = BusClient::beside(daemon.socket()).map_err(refused)?;
+    if sessions::claim() != Claim::default() {
+        let own = daemon.call::<Status>(&Call::Status {})?.card;
+        if (bus.call(&Call::Status {})).is_ok_and(|there: Status| there.card != own) {
+            let why = "on D-Bus the daemon cannot tell whose agent you are. Leave out --bus";
+            return Err(Refusal::Forbidden(why.into()).into());
+        }
+    }
+    Ok(bus)
+}
+
 /// systemd's view of one of Stib's units.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -68,6 +86,16 @@ pub struct Unit {
     pub name: String,
     pub active_state: String,
     pub sub_state: String,
+}
+
+impl fmt::Display for Unit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} {} ({})",
+            self.name, self.active_state, self.sub_state
+        )
+    }
 }
 
 pub struct BusClient {

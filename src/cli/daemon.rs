@@ -35,8 +35,7 @@ impl Daemon {
     pub fn find() -> Result<Self, Failure> {
         let mut daemon = Self::choose(false)?;
         if bus::is_wanted() {
-            let refused = |error| Failure::unreachable(format!("{error}. Leave out --bus"));
-            daemon.bus = Some(BusClient::beside(&daemon.socket).map_err(refused)?);
+            daemon.bus = Some(bus::instead_of(&mut daemon)?);
         }
         Ok(daemon)
     }
@@ -77,9 +76,8 @@ impl Daemon {
             return Self::at(Path::new(&socket));
         }
         let (state, system) = (paths::state_folder(), Path::new(paths::SYSTEM_SOCKET));
-        // A service that has been stopped, or cannot start, is still the one to use.
-        let is_installed = system.exists() || Path::new(paths::SYSTEM_WORKERS).exists();
-        if is_installed && !state.join(paths::HOLDS_WAITS_FILE).exists() {
+        let holds_waits = state.join(paths::HOLDS_WAITS_FILE).exists();
+        if system.exists() && !holds_waits {
             return Self::at(system);
         }
         // A standalone daemon that still runs holds the state, so the user service cannot start.
@@ -89,6 +87,10 @@ impl Daemon {
                 Err(error) if is_absent(&error) => {}
                 found => return found.map_err(|error| unreachable(socket, &error)),
             }
+        }
+        // A service that is only stopped is no reason to start another daemon.
+        if Path::new(paths::SYSTEM_WORKERS).exists() && !holds_waits {
+            return Self::at(system);
         }
         if !may_be_first && !state.join(paths::DATABASE_FILE).exists() {
             return Err(Failure::unreachable(

@@ -7,13 +7,16 @@ use serde::Serialize;
 use super::Outcome;
 use super::bus::{self, BusClient, Unit};
 use super::daemon::Daemon;
+use super::failure::{Failure, UNREACHABLE};
 use super::layout::{fields, path, relative};
 use super::output::Printed;
 use super::sessions;
+use crate::api::SOCKET_VARIABLE;
 use crate::api::calls::Call;
 use crate::api::replies::{Mode, Status};
 use crate::api::varlink::Claim;
 use crate::model::text::count;
+use crate::sys::{self, paths};
 
 /// Where logind marks the users whose services start at boot.
 const LINGER_FOLDER: &str = "/var/lib/systemd/linger";
@@ -28,7 +31,7 @@ struct Overview {
 }
 
 /// Asks over the bus where it can, so that a fault there shows. An agent's claim needs the socket.
-fn ask() -> Result<Overview, super::Failure> {
+fn ask() -> Result<Overview, Failure> {
     let (mut daemon, call) = (Daemon::find()?, Call::Status {});
     let bus = BusClient::beside(daemon.socket()).ok();
     let is_usable = |bus: &&BusClient| {
@@ -43,11 +46,25 @@ fn ask() -> Result<Overview, super::Failure> {
     })
 }
 
+/// systemd's view counts most when the system service does not answer.
+fn with_units(mut failure: Failure) -> Failure {
+    let is_about_it = failure.exit == UNREACHABLE
+        && sys::variable(SOCKET_VARIABLE).is_none()
+        && Path::new(paths::SYSTEM_WORKERS).exists();
+    let bus = is_about_it.then(|| BusClient::beside(Path::new(paths::SYSTEM_SOCKET)));
+    for unit in bus
+        .and_then(|bus| bus.ok()?.units().ok())
+        .unwrap_or_default()
+    {
+        failure.error.message += &format!("\n  {unit}");
+    }
+    failure
+}
+
 pub fn status() -> Outcome {
-    let overview = ask()?;
+    let overview = ask().map_err(with_units)?;
     let status = &overview.status;
-    let units = (overview.units.iter())
-        .map(|unit| format!("{} {} ({})", unit.name, unit.active_state, unit.sub_state));
+    let units = overview.units.iter().map(Unit::to_string);
     let way = match status.launcher {
         Mode::System => "system service",
         Mode::User => "user service",

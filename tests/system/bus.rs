@@ -103,6 +103,19 @@ fn agents_and_monitors_have_on_the_bus_the_rights_that_they_have_on_the_socket()
         &alice.as_agent(card, &format!("env -i {CALL} RemoveMonitor sx {other} 1")),
         "an agent manages only its own card",
     );
+    let remove = "stib --bus monitor remove 1";
+    assert_has(&alice.as_agent(card, remove), "FORBIDDEN");
+    // Outside the agent's own processes only its nonce names it, and the bus carries none.
+    alice.stib(&format!(
+        "send {card} 'echo $STIB_NONCE >~/nonce; await end'"
+    ));
+    let with_nonce = alice.after(&format!(
+        "export STIB_NONCE={}",
+        alice.until("grep . ~/nonce")
+    ));
+    assert_has(&with_nonce.try_run(remove).err, "Leave out --bus");
+    alice.run("touch ~/end");
+
     alice.monitor(card, &format!("env -i {CALL} GetCard s 1 2>&1"), "");
     assert_has(
         data_lines(&alice.await_follow_ups(card, 1)[0])[0],
@@ -211,6 +224,10 @@ fn verbs_give_the_same_over_the_bus_and_status_adds_systemds_view() {
     );
     bed.root.run("systemctl stop stibd stibd.socket");
     assert_eq!(alice.try_run("stib run true --agent command -- sh").code, 3);
+    assert_has(
+        &alice.try_run("stib status").err,
+        "stibd.service inactive (dead)",
+    );
     // The bus starts it again.
     assert_eq!(call(&alice, "Status")["cards"], 2);
 }

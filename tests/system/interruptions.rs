@@ -31,7 +31,7 @@ fn requests_made_during_a_restart_are_answered() {
     let over_bus = format!("{CALL} GetCard s 1");
     throughout(&alice, &["stib cards get 1", &over_bus], || {
         bed.root
-            .run("for _ in 1 2 3 4 5; do systemctl restart stibd || exit; done");
+            .run("for _ in $(seq 8); do systemctl restart stibd || exit; done");
     });
     bed.assert_no_failed_unit();
 }
