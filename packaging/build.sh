@@ -47,6 +47,7 @@ write() { install -D -m 644 /dev/stdin "$root/$1"; }
 stage() {
     local root=$1 page file
     install -D -s -t "$root/usr/bin" "$programs"/{stib,stibd,stib-worker,stib-spawn}
+    install -D "$source/packaging/user-services.sh" "$root/usr/libexec/stib/user-services"
     (
         cd "$source/systemd"
         put usr/lib/systemd/system system/*

@@ -44,6 +44,7 @@ if [ -d /run/systemd/system ]; then
     else
         # The socket stays open and agents go on, so a restart costs no request and no turn.
         systemctl try-restart stibd.service || :
+        /usr/libexec/stib/user-services try-restart stibd.service || :
     fi
 fi
 
@@ -55,6 +56,7 @@ if [ "$1" -eq 0 ]; then
         # Agents outlive the daemon, in this slice.
         systemctl stop stib.slice || :
         systemctl clean --what=runtime stibd.service || :
+        /usr/libexec/stib/user-services stop stibd.socket stibd.service stib.slice || :
     fi
 fi
 
@@ -75,6 +77,7 @@ fi
 /usr/lib/systemd/*/*
 /usr/lib/sysusers.d/*
 /usr/lib/tmpfiles.d/*
+/usr/libexec/stib
 /usr/share/bash-completion/completions/*
 /usr/share/dbus-1/*/*
 /usr/share/fish/vendor_completions.d/*

@@ -69,7 +69,8 @@ pub fn is_wanted() -> bool {
 pub fn instead_of(daemon: &mut Daemon) -> Result<BusClient, Failure> {
     let refused = |error| Failure::unreachable(format!("{error}. Leave out --bus"));
     let bus = BusClient::beside(daemon.socket()).map_err(refused)?;
-    if sessions::claim() != Claim::default() {
+    // The socket says at once why a daemon cannot start; the bus only times out.
+    if sessions::claim() != Claim::default() || !bus.has_daemon() {
         let own = daemon.call::<Status>(&Call::Status {})?.card;
         if (bus.call(&Call::Status {})).is_ok_and(|there: Status| there.card != own) {
             let why = "on D-Bus the daemon cannot tell whose agent you are. Leave out --bus";

@@ -54,7 +54,15 @@ fn install_and_upgrade(bed: &Bed, install: &str) -> Shell {
     alice.monitor(card, "cat late", "--interval 200ms --once --ok-exit 0,1");
     alice.watch(first, card, "stopped");
 
+    bed.linger("bob");
+    let bob = bed.person("bob");
+    let bob = bob.after("export STIB_SOCKET=$XDG_RUNTIME_DIR/stib/stibd.sock");
+    bob.run("systemctl --user enable --now stibd");
+    bob.start("await never");
+    let bobs = bob.stib("status")["pid"].clone();
+
     install("/mnt/host/packages/2");
+    assert_ne!(bob.stib("status")["pid"], bobs);
     assert_ne!(alice.stib("status")["pid"], before["pid"]);
     assert_eq!(
         bed.root.run("cat /etc/stib/stibd.toml"),
@@ -79,7 +87,7 @@ fn install_and_upgrade(bed: &Bed, install: &str) -> Shell {
 #[track_caller]
 fn assert_nothing_runs(bed: &Bed) {
     let left = "systemctl list-units --all --no-legend '*stib*'; systemctl list-unit-files --no-legend '*stib*'
-        ls -d /run/stib* /usr/*/stib*; grep stib /proc/net/unix; pgrep -a -u alice,stib; pgrep -a stib";
+        ls -d /run/stib* /usr/*/stib*; grep stib /proc/net/unix; pgrep -a -u alice,stib; pgrep -a stib; pgrep -a -u bob -x sh";
     // A process that has been killed is there until it is reaped.
     crate::shell::eventually(|| match bed.root.try_run(left).out {
         nothing if nothing.is_empty() => Ok(()),

@@ -48,6 +48,7 @@ fn a_reload_applies_good_settings_and_keeps_the_old_after_bad_ones() {
     let refused = alice.try_run("stib run true --agent command -- sh");
     assert_eq!(refused.code, 3);
     assert_has(&refused.err, "stibd cannot start");
+    assert_has(&alice.try_run("stib --bus cards list").err, "cannot start");
     bed.root.write(FILE, "");
     assert_eq!(alice.card(card)["state"], "running");
 }
