@@ -1,6 +1,6 @@
-//! Checking and reloading the daemon's settings.
+//! What an admin does with a daemon's settings: checks them, reloads them, and has its past pruned.
 
-use crate::shell::assert_has;
+use crate::shell::{assert_has, eventually};
 use crate::standalone::{Standalone, settings};
 
 const FILE: &str = "~/.config/stib/stibd.toml";
@@ -65,4 +65,29 @@ fn a_standalone_daemon_is_on_no_bus_and_bus_is_refused_where_it_does_not_apply()
         assert_eq!(ran.code, code);
         assert_has(&ran.err, "eave out --bus");
     }
+}
+
+#[test]
+fn the_old_logs_and_history_of_done_cards_are_pruned() {
+    let stib = Standalone::new();
+    let [done, waiting] = ["--once", ""].map(|option| {
+        let card = stib.start("echo said");
+        stib.monitor(card, "echo news", option);
+        stib.await_follow_ups(card, 1);
+        stib.until_quiet(card);
+        card
+    });
+    let past = |card: i64| {
+        let history = stib.stib(&format!("why {card}"))["history"].clone();
+        let has_log = stib.run(&format!("stib logs {card}")).contains("said");
+        (has_log, history.as_array().unwrap().len())
+    };
+    assert_eq!(past(done), (true, 1));
+
+    stib.write(FILE, &settings("retention.logs = '1ms'"));
+    eventually(|| {
+        stib.run(&format!("kill -HUP {}", stib.stib("status")["pid"]));
+        (past(done) == (false, 0)).then_some(()).ok_or(past(done))
+    });
+    assert_eq!(past(waiting), (true, 1));
 }

@@ -169,6 +169,9 @@ fn signals_reach_only_those_who_may_see_them() {
     assert_eq!(member.try_run("grep ActionsSettled ~/signals").out, "");
     bed.root.until("grep StateChanged ~/seen | grep success");
 
+    alice.stib(&format!("cards delete {card}"));
+    member.until(r#"grep -F '["CardDeleted", 1]' ~/signals"#);
+
     // Signals come in order, so by her own card's she would have had any of the others.
     let own = stranger.start("true");
     stranger.until("grep success ~/signals");
