@@ -39,8 +39,10 @@ class Person:
     home: Path
     variables: dict[str, str]
 
-    def start(self, *command: str) -> subprocess.Popen[str]:
-        return subprocess.Popen(command, env=self.variables, cwd=self.home, stdout=subprocess.PIPE, text=True)
+    def start(self, *command: str, stderr: int | None = None) -> subprocess.Popen[str]:
+        return subprocess.Popen(
+            command, env=self.variables, cwd=self.home, stdout=subprocess.PIPE, stderr=stderr, text=True
+        )
 
     def run(self, *command: str) -> str:
         return subprocess.run(
@@ -58,7 +60,7 @@ class Person:
 
     @contextmanager
     def daemon(self) -> Iterator[int]:
-        with self.start("stibd", "--state-dir", "state") as daemon:
+        with self.start("stibd", "--state-dir", "state", stderr=subprocess.DEVNULL) as daemon:
             try:
                 while not Path(self.variables["STIB_SOCKET"]).exists() and daemon.poll() is None:
                     time.sleep(0.05)
@@ -93,6 +95,8 @@ def person(path: str, scenario: Json) -> Iterator[Person]:
             "TMPDIR": folder,
             "PATH": path,
             "STIB_SOCKET": f"{home}/state/stibd.sock",
+            # No notification may reach the desktop of whoever runs this.
+            "XDG_RUNTIME_DIR": f"{home}/run",
             "GH_TELEMETRY": "false",
             "GH_NO_UPDATE_NOTIFIER": "1",
         }

@@ -143,7 +143,8 @@ def scale_row(bed: Bed, sizes: Sizes) -> list[Line]:
         ("daemon's peak memory", megabytes, whole.peak_resident, part.peak_resident),
     ]
     return [
-        ratio(f"{work}: `monitor list`", duration, whole.full_list, ("empty", whole.empty_list), 1.2),
+        ratio(f"{work}: `monitor list` of no waits", duration, whole.bare_list, ("empty", whole.empty_list), 1.2),
+        ratio(f"{work}: `monitor list` of 11 waits", duration, whole.full_list, ("empty", whole.empty_list), 1.2),
         bound(f"{work}: daemon's peak memory", megabytes, whole.peak_resident, 64e6),
         bound(f"{work}: start to first answer", duration, whole.first_answer, 1),
         bound(f"{work}: slowest answer while first runs queue", duration, whole.slowest_answer, 1),
