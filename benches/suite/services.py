@@ -35,7 +35,8 @@ class Stib:
         self.of_thread = threading.local()
 
     def unit(self, name: str) -> int:
-        return int(run("systemctl", "show", "--value", "--property", name, "stibd.service"))
+        """Root does not ask over the bus, where the daemon would hear it leave."""
+        return int(run_as_root("systemctl", "show", "--value", "--property", name, "stibd.service"))
 
     def call(self, method: str, **parameters: object) -> Json:
         if not hasattr(self.of_thread, "socket"):
