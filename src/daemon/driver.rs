@@ -4,7 +4,6 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::OptionFuture;
 use sd_notify::NotifyState;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
@@ -68,7 +67,10 @@ pub async fn drive(
     ));
     let alarm = Alarm::new(clock)?;
     let mut hangup = signal(SignalKind::hangup())?;
-    let mut watchdog = sd_notify::watchdog_enabled().map(|limit| tokio::time::interval(limit / 2));
+    // One of tokio's own timers would wake the process up to three times for each ping.
+    let watchdog = Alarm::new(clock)?;
+    let ping_pause = sd_notify::watchdog_enabled().map(|limit| limit / 2);
+    watchdog.set(ping_pause.map(|_| clock.now().steady))?;
     let mut serving = std::pin::pin!(serve_until_stopped(public, &desk, &bus)?);
     // Nobody is accepted before the first batch has said which workers to expect.
     let (mut is_ready, mut ping_owed) = (false, false);
@@ -101,7 +103,9 @@ pub async fn drive(
                 }
             }
             rung = alarm.rung() => rung.map(|()| tick())?,
-            Some(_) = OptionFuture::from(watchdog.as_mut().map(|pings| pings.tick())) => {
+            rung = watchdog.rung() => {
+                rung?;
+                watchdog.set(ping_pause.map(|pause| clock.now().steady + pause))?;
                 ping_owed = true;
                 tick();
             }
