@@ -13,4 +13,5 @@ pub mod launch;
 pub mod model;
 pub mod store;
 pub mod sys;
+pub mod terminals;
 pub mod worker;

@@ -3,15 +3,16 @@
 
 mod acp;
 pub mod briefing;
-mod claude;
-mod codex;
+pub mod claude;
+pub mod codex;
 mod command;
 mod failures;
+pub mod hooks;
 mod pi;
-mod requests;
+pub mod requests;
 mod rpc;
 pub mod verbs;
-mod wire;
+pub mod wire;
 
 use std::collections::VecDeque;
 
@@ -93,7 +94,7 @@ impl Session {
     }
 
     /// Ends the daemon's turn if `is_ours`, and else one that the agent started by itself.
-    fn end_turn(&mut self, is_ours: bool, ending: Ending, reply: String) {
+    pub fn end_turn(&mut self, is_ours: bool, ending: Ending, reply: String) {
         self.serial += 1;
         let ended = &mut self.snapshot.ended;
         if ended.len() >= KEPT_TURN_ENDS
@@ -126,7 +127,7 @@ impl Session {
         self.actions.push_back(action);
     }
 
-    fn transcribe(&mut self, kind: EntryKind, text: String) {
+    pub fn transcribe(&mut self, kind: EntryKind, text: String) {
         let text = match kind {
             EntryKind::Tool | EntryKind::ToolResult => cut(text, REPLY_BYTES),
             _ => text,

@@ -15,16 +15,8 @@ impl<T> Default for Requests<T> {
 }
 
 impl<T> Requests<T> {
-    /// The id is Stib's own: an agent counts from zero in each process, so an answer that names a
-    /// request of an earlier process could allow another.
     pub fn open(&mut self, asking: Asking, context: T) {
-        let request = Request {
-            id: uuid::Uuid::new_v4().to_string(),
-            kind: asking.kind,
-            text: asking.text,
-            questions: asking.questions,
-        };
-        self.0.push((request, context));
+        self.0.push((asking.into_request(), context));
     }
 
     pub fn first(&self) -> Option<Request> {
@@ -53,6 +45,17 @@ pub struct Asking {
 pub type Choice<'a> = (&'a str, &'a str);
 
 impl Asking {
+    /// The id is Stib's own: an agent counts from zero in each process, so an answer that names a
+    /// request of an earlier process could allow another.
+    pub fn into_request(self) -> Request {
+        Request {
+            id: uuid::Uuid::new_v4().to_string(),
+            kind: self.kind,
+            text: self.text,
+            questions: self.questions,
+        }
+    }
+
     pub fn approval(text: String) -> Self {
         Self {
             kind: RequestKind::Approval,

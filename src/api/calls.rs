@@ -32,9 +32,6 @@ pub enum Call {
     CreateProjectAgent(Box<Run>),
     /// Says that a conversation is open in a person's terminal.
     OpenSession(Box<OpenSession>),
-    CloseSession {
-        conversation: String,
-    },
     Report(Report),
     Send {
         card: String,
@@ -217,13 +214,10 @@ pub struct Run {
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct OpenSession {
     pub conversation: String,
-    /// The agent's process: the caller or one of its ancestors. Left out where one process serves
-    /// several conversations.
+    /// The agent's process: the caller or one of its ancestors.
     pub pid: Option<i32>,
     /// The card to make if the conversation has none. Without it, such a conversation is left alone.
     pub adopt: Option<Run>,
-    /// Ends a headless turn or its background work, instead of refusing.
-    pub interrupt: bool,
 }
 
 /// What to change of a card. What is left out stays.

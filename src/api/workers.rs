@@ -11,7 +11,7 @@ use crate::model::actions::PollReport;
 use crate::model::agent::{Entry, HostOrder, Snapshot};
 use crate::model::card::Setup;
 use crate::model::environment::Environment;
-use crate::model::ids::{CardId, ProcessId, WaitId, WorkerId};
+use crate::model::ids::{CardId, WaitId, WorkerId};
 use crate::model::notification::{Notification, Receipt};
 use crate::model::run::RunReport;
 use crate::model::terminal::TerminalNews;
@@ -106,9 +106,9 @@ pub struct Assignment {
     pub setup: Setup,
     pub fallback: PathBuf,
     pub conversation: Option<String>,
-    /// For a relay: the session's process, if it has one of its own.
+    /// For a relay: the card has heard of no turn yet, so the session's latest is news to it.
     #[serde(default)]
-    pub terminal: Option<ProcessId>,
+    pub is_new: bool,
 }
 
 /// A short job that needs a person's files, network or session.

@@ -35,6 +35,10 @@ impl Daemon {
     pub fn find() -> Result<Self, Failure> {
         let mut daemon = Self::choose(false)?;
         if bus::is_wanted() {
+            if sessions::claim().session.is_some() {
+                let why = "the bus cannot say which session calls. Leave out --bus";
+                return Err(Failure::usage(why));
+            }
             daemon.bus = Some(bus::instead_of(&mut daemon)?);
         }
         Ok(daemon)
@@ -46,6 +50,14 @@ impl Daemon {
 
     pub fn find_or_start() -> Result<Self, Failure> {
         Self::choose(true)
+    }
+
+    /// The daemon that [`Self::find`] would give, unless that takes starting one.
+    pub fn running() -> Option<Self> {
+        // Calling the public socket would start a service that is stopped.
+        let is_up = |socket: &PathBuf| UnixStream::connect(paths::workers_socket(socket)).is_ok();
+        let sockets = settled_socket().map_or_else(|| own_sockets().into(), |socket| vec![socket]);
+        Self::connect(&sockets.into_iter().find(is_up)?).ok()
     }
 
     pub fn at(socket: &Path) -> Result<Self, Failure> {
@@ -72,25 +84,20 @@ impl Daemon {
     }
 
     fn choose(may_be_first: bool) -> Result<Self, Failure> {
-        if let Some(socket) = sys::variable(SOCKET_VARIABLE) {
-            return Self::at(Path::new(&socket));
+        if let Some(socket) = settled_socket() {
+            return Self::at(&socket);
         }
-        let (state, system) = (paths::state_folder(), Path::new(paths::SYSTEM_SOCKET));
-        let holds_waits = state.join(paths::HOLDS_WAITS_FILE).exists();
-        if system.exists() && !holds_waits {
-            return Self::at(system);
-        }
-        // A standalone daemon that still runs holds the state, so the user service cannot start.
-        let own = state.join(paths::SOCKET_FILE);
-        for socket in [&own, &paths::user_service_socket()] {
+        let (state, sockets) = (paths::state_folder(), own_sockets());
+        let [own, _] = &sockets;
+        for socket in &sockets {
             match Self::connect(socket) {
                 Err(error) if is_absent(&error) => {}
                 found => return found.map_err(|error| unreachable(socket, &error)),
             }
         }
         // A service that is only stopped is no reason to start another daemon.
-        if Path::new(paths::SYSTEM_WORKERS).exists() && !holds_waits {
-            return Self::at(system);
+        if Path::new(paths::SYSTEM_WORKERS).exists() && !own_holds_waits() {
+            return Self::at(Path::new(paths::SYSTEM_SOCKET));
         }
         if !may_be_first && !state.join(paths::DATABASE_FILE).exists() {
             return Err(Failure::unreachable(
@@ -98,12 +105,12 @@ impl Daemon {
                  `systemctl enable --now stibd.socket stibd`",
             ));
         }
-        standalone::start(&state, &own)?;
+        standalone::start(&state, own)?;
         note(&format!(
             "started a standalone daemon, with its state in {}",
             state.display()
         ));
-        Self::at(&own)
+        Self::at(own)
     }
 
     pub fn line(&self) -> io::Result<UnixStream> {
@@ -188,6 +195,24 @@ impl Daemon {
     }
 }
 
+/// The one socket to use, whether or not a daemon answers there.
+fn settled_socket() -> Option<PathBuf> {
+    let system = PathBuf::from(paths::SYSTEM_SOCKET);
+    let is_preferred = |system: &PathBuf| system.exists() && !own_holds_waits();
+    let given = sys::variable(SOCKET_VARIABLE).map(PathBuf::from);
+    given.or_else(|| Some(system).filter(is_preferred))
+}
+
+fn own_holds_waits() -> bool {
+    paths::state_folder().join(paths::HOLDS_WAITS_FILE).exists()
+}
+
+/// A standalone daemon comes first: while it runs it holds the state, so the user service cannot.
+fn own_sockets() -> [PathBuf; 2] {
+    let standalone = paths::state_folder().join(paths::SOCKET_FILE);
+    [standalone, paths::user_service_socket()]
+}
+
 fn is_absent(error: &io::Error) -> bool {
     use io::ErrorKind::{ConnectionRefused, NotADirectory, NotFound};
     // Another user's runtime folder, as after `su`, is closed in this way. A sandbox says EPERM.
@@ -207,7 +232,8 @@ fn sandbox(error: &io::Error) -> Option<&'static str> {
     }
     Some(
         if sys::variable("CODEX_SANDBOX_NETWORK_DISABLED").is_some() {
-            "Codex's sandbox blocks it. Run this command again with escalated permissions"
+            "Codex's sandbox blocks it. Run this command again with escalated permissions. After `stib setup codex`, \
+             one that reads or watches needs none if it stands alone, with no pipe or variable"
         } else if sys::variable("CLAUDECODE").is_some() {
             "Claude Code's sandbox blocks it. Run this command again outside the sandbox, with no pipe or redirection"
         } else {

@@ -91,7 +91,7 @@ fn perform(verb: Verb, output: Output) -> Outcome {
         Verb::Columns(verb) => columns::perform(verb),
         Verb::Report => conversation::report(),
         Verb::Env { verb } => env::perform(verb),
-        Verb::Session(verb) => sessions::perform(verb, output),
+        Verb::Session(verb) => sessions::perform(verb),
         Verb::Care(verb) => care::perform(verb, output),
         Verb::Status => status::status(),
         Verb::Backup(arguments) => backup::backup(arguments),

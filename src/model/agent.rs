@@ -212,6 +212,8 @@ pub enum Ending {
     },
     /// The conversation no longer fits in the model's context window.
     ContextFull(String),
+    /// The person has ended it in their terminal.
+    Interrupted,
 }
 
 /// The end of a turn. A host sends it again until the daemon has acknowledged its `serial`.

@@ -69,6 +69,14 @@ impl Card {
                 return self.queue_first(compose_fresh_start(self, is_ours && !carried_follow_up));
             }
             Ending::Success => Finish::Success,
+            Ending::Interrupted => {
+                // The model has the follow-up, and the person does not want its turn again.
+                let turn = self.progress.turn.as_ref();
+                if is_ours && turn.is_some_and(|turn| turn.origin.is_none()) {
+                    self.outbox.confirm_follow_up(step);
+                }
+                Finish::Stopped
+            }
             Ending::Error(reason) | Ending::Quota { reason, .. } | Ending::ContextFull(reason) => {
                 Finish::Failed(reason)
             }

@@ -197,7 +197,10 @@ impl Card {
             .filter(|_| request != self.progress.request)
         {
             let how = match self.progress.terminal {
-                Some(_) => "Answer in the terminal.".into(),
+                Some(_) => format!(
+                    "Answer in the terminal, or if it is closed: stib open {}",
+                    self.id
+                ),
                 None => format!("stib answer {} {}", self.id, new.usage()),
             };
             step.transcribe(EntryKind::Request, format!("{}\n{how}", new.text));

@@ -150,8 +150,6 @@ pub enum Refusal {
     CardShelved(CardId, Shelf),
     #[error("a person stopped card {}, and only a person's message starts it again. Ask them", .0.tag())]
     CardParked(CardId),
-    #[error("card {} is at work ({state}). Wait with `stib wait {card} --until settled`, or end it with `stib stop {card}`", .card.tag())]
-    CardBusy { card: CardId, state: State },
     #[error("there is no column {name}. Choose one of: {known}")]
     ColumnNotFound { name: String, known: String },
     #[error(
@@ -229,7 +227,6 @@ impl Refusal {
             Self::DelegationLimit(_) => "DELEGATION_LIMIT_REACHED",
             Self::CardShelved(..) => "CARD_INACTIVE",
             Self::CardParked(_) => "CARD_PARKED",
-            Self::CardBusy { .. } => "CARD_BUSY",
             Self::ColumnNotFound { .. } => "COLUMN_NOT_FOUND",
             Self::ColumnNotEmpty(_) => "COLUMN_NOT_EMPTY",
             Self::AlreadyExists(_) => "ALREADY_EXISTS",
@@ -245,9 +242,9 @@ impl Refusal {
     /// The state of the card that the refusal is about, where that is the reason.
     pub fn state(&self) -> Option<State> {
         match self {
-            Self::NothingToAnswer { state, .. }
-            | Self::WatchTargetNotRunning { state, .. }
-            | Self::CardBusy { state, .. } => Some(*state),
+            Self::NothingToAnswer { state, .. } | Self::WatchTargetNotRunning { state, .. } => {
+                Some(*state)
+            }
             _ => None,
         }
     }

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{accounts, variable};
+use crate::model::agent::AgentKind;
 
 pub const SYSTEM_SOCKET: &str = "/run/stib/stibd.sock";
 /// Stays from the system service's first start until it is removed, or the machine reboots.
@@ -21,14 +22,16 @@ pub const HOLDS_WAITS_FILE: &str = "holds-waits";
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 pub fn base(lookup: Lookup, name: &str, under_home: &str) -> PathBuf {
+    named_or_at_home(lookup, name, under_home).join("stib")
+}
+
+fn named_or_at_home(lookup: Lookup, name: &str, under_home: &str) -> PathBuf {
     let given = lookup(name)
         .map(PathBuf::from)
         .filter(|path| path.is_absolute());
     let home =
         || lookup("HOME").or_else(|| accounts::basic_variables(accounts::current()).remove("HOME"));
-    given
-        .unwrap_or_else(|| Path::new(&home().unwrap_or_else(|| "/".into())).join(under_home))
-        .join("stib")
+    given.unwrap_or_else(|| Path::new(&home().unwrap_or_else(|| "/".into())).join(under_home))
 }
 
 pub fn config_folder(lookup: Lookup) -> PathBuf {
@@ -36,7 +39,21 @@ pub fn config_folder(lookup: Lookup) -> PathBuf {
 }
 
 pub fn state_folder() -> PathBuf {
-    base(&variable, "XDG_STATE_HOME", ".local/state")
+    state_folder_of(&variable)
+}
+
+pub fn state_folder_of(lookup: Lookup) -> PathBuf {
+    base(lookup, "XDG_STATE_HOME", ".local/state")
+}
+
+/// Where an agent keeps its own settings. Those that Stib does not set up have no such place.
+pub fn agent_folder(agent: AgentKind, lookup: Lookup) -> PathBuf {
+    match agent {
+        AgentKind::Claude => named_or_at_home(lookup, "CLAUDE_CONFIG_DIR", ".claude"),
+        AgentKind::Codex => named_or_at_home(lookup, "CODEX_HOME", ".codex"),
+        AgentKind::Pi => named_or_at_home(lookup, "PI_CODING_AGENT_DIR", ".pi/agent"),
+        AgentKind::Acp | AgentKind::Command => config_folder(lookup),
+    }
 }
 
 pub fn data_folder() -> PathBuf {

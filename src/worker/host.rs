@@ -1,41 +1,35 @@
 //! Holds one card's agent. It outlives the daemon and calls it again, so that a restart of the
 //! daemon interrupts no turn.
 
-mod conversation_lock;
-
 use std::io;
 use std::time::{Duration, Instant};
 
 use rustix::process::{WaitOptions, wait};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
-use self::conversation_lock::ConversationLock;
 use super::agent_process::{AgentProcess, Line};
-use super::link::Link;
 use super::pipes::Inlet;
 use super::surroundings;
+use super::tether::Tether;
 use crate::agents::{self, Action, Agent, Prompt, Session};
 use crate::api::workers::{Assignment, Down, Pass, Up};
 use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
-use crate::model::agent::{Entry, EntryKind, HostOrder, Snapshot};
-use crate::model::run::{Exit, digest};
+use crate::model::agent::{Entry, EntryKind, HostOrder};
+use crate::model::run::Exit;
+use crate::model::terminal::TerminalNews;
 use crate::sys::clock::wall_time;
-use crate::sys::{self, Context, descendants, paths};
+use crate::sys::{self, Context, descendants};
+use crate::terminals::{self, conversation_lock::ConversationLock};
 
-const FIRST_REDIAL: Duration = Duration::from_millis(50);
-const SLOWEST_REDIAL: Duration = Duration::from_secs(2);
 /// For an agent to save its conversation before it is killed.
 const LEAVING_TIME: Duration = Duration::from_secs(3);
 
 struct Host<'a> {
     pass: &'a Pass,
     nonce: String,
-    link: Link,
-    redial: Option<Instant>,
-    redial_pause: Duration,
+    tether: Tether<'a>,
     work: Option<(Assignment, Box<dyn Agent>)>,
     session: Session,
-    reported: Option<Snapshot>,
     /// The last is the agent's. Earlier ones have exited, and left children that hold their pipes.
     processes: Vec<AgentProcess>,
     conversation_lock: ConversationLock,
@@ -47,39 +41,39 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         Inlet::of_signals(&[SIGTERM])?,
         Inlet::of_signals(&[SIGCHLD])?,
     );
+    let nonce = sys::secret()?;
     let mut host = Host {
         pass,
-        nonce: sys::secret()?,
-        link: Link::default(),
-        redial: None,
-        redial_pause: FIRST_REDIAL,
+        tether: Tether::connect(pass, &nonce)?,
+        nonce,
         work: None,
         session: Session::default(),
-        reported: None,
         processes: Vec::new(),
         conversation_lock: ConversationLock::default(),
         leave_by: None,
     };
-    host.link.connect(pass, digest(&[&host.nonce]))?;
     while host
         .leave_by
         .is_none_or(|deadline| host.is_agent_alive() && Instant::now() < deadline)
     {
-        let mut interests = host.link.interests();
+        let mut interests = host.tether.link.interests();
         interests.read(terminations.fd()).read(exits.fd());
         // An agent that talks faster than the daemon reads has to wait.
-        for process in host.processes.iter().filter(|_| !host.link.is_behind()) {
+        for process in host
+            .processes
+            .iter()
+            .filter(|_| !host.tether.link.is_behind())
+        {
             process.add_to(&mut interests);
         }
-        interests.sleep(host.leave_by.or(host.redial))?;
+        interests.sleep(host.leave_by.or(host.tether.redial_at))?;
 
         if terminations.read(|_| {}) {
             host.begin_leaving();
         }
-        host.link
-            .exchange()
-            .into_iter()
-            .for_each(|message| host.obey(message));
+        for message in host.tether.exchange() {
+            host.obey(message)?;
+        }
         host.hear_agent();
         if exits.read(|_| {}) {
             host.reap();
@@ -88,7 +82,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         host.act()?;
         host.report()?;
     }
-    host.link.leave()
+    host.tether.link.leave()
 }
 
 impl Host<'_> {
@@ -98,8 +92,13 @@ impl Host<'_> {
             .is_some_and(|process| process.pid.is_some())
     }
 
-    fn obey(&mut self, message: Down) {
-        self.redial_pause = FIRST_REDIAL;
+    fn obey(&mut self, message: Down) -> io::Result<()> {
+        if matches!(message, Down::Order(HostOrder::Turn { .. })) && self.finds_terminal() {
+            return self
+                .tether
+                .link
+                .send(&Up::Terminal(TerminalNews::FoundOpen));
+        }
         let is_usable = self.leave_by.is_none() && !self.session.snapshot.spent;
         let is_new = self.work.is_none();
         let agent = self
@@ -143,6 +142,33 @@ impl Host<'_> {
             }
             _ => {}
         }
+        Ok(())
+    }
+
+    /// Whether the person has opened the conversation without the daemon hearing of it. A terminal
+    /// leaves its record before it looks for the lock, so one of the two always sees the other.
+    fn finds_terminal(&mut self) -> bool {
+        let unstarted = self
+            .work
+            .as_ref()
+            .filter(|_| self.session.snapshot.accepted == 0);
+        let Some((
+            Assignment {
+                setup,
+                conversation: Some(conversation),
+                ..
+            },
+            _,
+        )) = unstarted
+        else {
+            return false;
+        };
+        // The start reports a failure of either.
+        let variables = surroundings::variables(&setup.environment, self.pass).unwrap_or_default();
+        let _ = self.conversation_lock.hold(conversation);
+        terminals::is_open(setup.agent.kind, conversation, &|name| {
+            variables.get(name).cloned()
+        })
     }
 
     fn begin_leaving(&mut self) {
@@ -156,7 +182,7 @@ impl Host<'_> {
     }
 
     fn hear_agent(&mut self) {
-        if self.link.is_behind() {
+        if self.tether.link.is_behind() {
             return;
         }
         for process in &mut self.processes {
@@ -194,27 +220,13 @@ impl Host<'_> {
     }
 
     fn keep_in_touch(&mut self) {
-        if self.link.is_connected() || self.redial.is_some_and(|at| at > Instant::now()) {
+        if self.tether.keep_in_touch() {
             return;
         }
-        if self.redial.take().is_some()
-            && self.link.connect(self.pass, digest(&[&self.nonce])).is_ok()
-        {
-            self.reported = None;
-            return;
-        }
-        self.redial_pause = SLOWEST_REDIAL.min(2 * self.redial_pause);
-        self.redial = Some(Instant::now() + self.redial_pause);
-        let can_return = paths::workers_socket(&self.pass.socket)
-            .parent()
-            .is_some_and(|folder| folder.exists());
         // It stays even if it has no work yet: the daemon may have stored that it sent some.
-        if !can_return {
+        if !self.tether.can_return() {
             self.begin_leaving();
-        } else if self.is_agent_alive()
-            && self.session.is_settled()
-            && self.redial_pause == SLOWEST_REDIAL
-        {
+        } else if self.is_agent_alive() && self.session.is_settled() && self.tether.is_long_gone() {
             // Only the report is still needed, and that takes no agent.
             self.session.snapshot.spent = true;
             self.processes
@@ -235,7 +247,8 @@ impl Host<'_> {
             match (action, self.processes.last_mut()) {
                 (Action::Transcribe(kind, text), _) => {
                     let at = wall_time();
-                    self.link
+                    self.tether
+                        .link
                         .send(&Up::Entry(Entry { at, kind, text }.made_safe()))?;
                 }
                 (Action::Start { .. }, _) if self.leave_by.is_some() => {}
@@ -281,12 +294,10 @@ impl Host<'_> {
 
     fn report(&mut self) -> io::Result<()> {
         // What becomes of an agent that is being ended is not its own doing.
-        if self.leave_by.is_none() && self.reported.as_ref() != Some(&self.session.snapshot) {
-            self.reported = Some(self.session.snapshot.clone());
-            self.link
-                .send(&Up::Snapshot(self.session.snapshot.clone().made_safe()))?;
+        match self.leave_by {
+            None => self.tether.report(&self.session.snapshot),
+            Some(_) => Ok(()),
         }
-        Ok(())
     }
 }
 

@@ -9,8 +9,10 @@ mod notifier;
 pub mod output;
 mod pipes;
 mod poller;
+mod relay;
 mod runner;
 mod surroundings;
+mod tether;
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -43,6 +45,7 @@ pub fn guest_main() -> ExitCode {
         frames::read(&mut io::stdin().lock(), PASS_BYTES).and_then(|pass: Pass| match pass.role {
             Role::Poller => poller::serve(&pass),
             Role::Errand => errand::serve(&pass),
+            Role::Relay => relay::serve(&pass),
             _ => Err(io::ErrorKind::Unsupported.into()),
         });
     finish(served)

@@ -23,6 +23,7 @@ mod simulation;
 mod blocking;
 mod cards;
 mod logs;
+mod pi_durable;
 mod pi_headless;
 mod pi_terminal;
 mod polling;

@@ -1,9 +1,9 @@
 //! Claude Code's headless protocol: JSON lines in both directions. Unknown messages are ignored.
 
-mod background;
-mod launch;
+pub mod background;
+pub mod launch;
 mod outcome;
-mod requests;
+pub mod requests;
 
 use serde_json::{Value, json};
 
@@ -140,9 +140,10 @@ impl Claude {
     fn control(&mut self, message: &Value, session: &mut Session) {
         let (id, request) = (text(&message["request_id"]), &message["request"]);
         match text(&request["subtype"]) {
-            "can_use_tool" => self
-                .requests
-                .open(requests::asking(request), message.clone()),
+            "can_use_tool" => self.requests.open(
+                requests::asking(text(&request["tool_name"]), &request["input"]),
+                message.clone(),
+            ),
             "hook_callback" => {
                 session.snapshot.background.wakeup_at = background::next_wakeup(&request["input"]);
                 respond(session, id, json!({}));

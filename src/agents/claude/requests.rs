@@ -6,8 +6,7 @@ use crate::agents::requests::Asking;
 use crate::agents::wire::{list, text};
 use crate::model::agent::Answer;
 
-pub fn asking(request: &Value) -> Asking {
-    let (tool, input) = (text(&request["tool_name"]), &request["input"]);
+pub fn asking(tool: &str, input: &Value) -> Asking {
     match tool {
         "AskUserQuestion" => Asking::listed_questions(&input["questions"]),
         "ExitPlanMode" => Asking::plan(text(&input["plan"])),

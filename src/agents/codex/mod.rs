@@ -1,7 +1,7 @@
 //! Codex's app-server: JSON-RPC, with one thread for a card.
 
 mod launch;
-mod outcome;
+pub mod outcome;
 mod requests;
 
 use jiff::Timestamp;

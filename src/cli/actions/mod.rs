@@ -11,7 +11,7 @@ use clap::{Args, Subcommand};
 use super::Outcome;
 use super::monitors::OnCard;
 use super::output::{Output, note};
-use super::sessions::has_own_card;
+use super::sessions::can_arm;
 use crate::actions::target::Input;
 use crate::sys;
 
@@ -81,7 +81,7 @@ pub fn perform(verb: ActionsVerb, output: Output) -> Outcome {
 
 fn watch(WatchArguments { input, wait, on }: WatchArguments, output: Output) -> Outcome {
     if !wait {
-        if on.card.is_some() || has_own_card() {
+        if on.card.is_some() || can_arm() {
             return background::arm(on.card, input);
         }
         if let Some((_, agent)) = AGENT_SIGNS

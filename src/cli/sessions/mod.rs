@@ -1,36 +1,75 @@
 //! Agents that a person runs in their own terminal.
 
+mod adoption;
+mod current;
+mod hook;
+mod mcp;
+mod open;
+mod setup;
+
 use clap::Subcommand;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::Outcome;
-use super::daemon::Daemon;
-use super::failure::Failure;
-use super::output::Output;
-use crate::api::varlink::Claim;
-use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
-use crate::sys;
+use super::grammar::Reference;
+use crate::model::agent::AgentKind;
+pub use adoption::find_for_arming;
+pub use current::{can_arm, claim, has_own_card};
 
 #[derive(Debug, Subcommand)]
-pub enum SessionVerb {}
+pub enum SessionVerb {
+    /// Let the sessions that you start in a terminal arm waits, and be woken or resumed
+    #[command(after_help = "\
+A session becomes a card when it first arms a wait. Follow-ups reach it in its terminal while that
+is open, and resume it without one afterwards. The verbs that read or watch will need no approval;
+`monitor add` still does. Your other settings are kept. Run this again after you update Stib.
 
-pub fn perform(verb: SessionVerb, _output: Output) -> Outcome {
-    match verb {}
+Examples:
+  stib setup claude
+  stib setup codex --undo")]
+    Setup {
+        /// The agent to set up
+        #[arg(ignore_case = true, value_parser = agent())]
+        agent: AgentKind,
+        /// Take out what setup has added, and nothing else
+        #[arg(long)]
+        undo: bool,
+    },
+    /// Go on with a card's conversation in its agent's own terminal UI
+    #[command(after_help = "\
+A turn that is under way without a terminal is ended first. The card's waits stay armed, and wake
+the agent here until you leave.
+
+Example:
+  stib open 905")]
+    Open {
+        #[command(flatten)]
+        card: Reference,
+    },
+    /// Offer an agent's verbs as MCP tools, on stdin and stdout
+    #[command(after_help = "\
+Examples:
+  claude mcp add stib -- stib mcp
+  codex mcp add stib -- stib mcp")]
+    Mcp,
+    /// For what `setup` installs: take one event of a session, as JSON on stdin
+    #[command(hide = true)]
+    Hook {
+        #[arg(value_parser = agent())]
+        agent: AgentKind,
+    },
 }
 
-/// What this process says of itself to the daemon.
-pub fn claim() -> Claim {
-    Claim {
-        nonce: sys::variable(NONCE_VARIABLE),
-        session: None,
+fn agent() -> impl TypedValueParser<Value = AgentKind> {
+    PossibleValuesParser::new(["claude", "codex", "pi"])
+        .try_map(|name| serde_json::from_value(name.to_lowercase().into()))
+}
+
+pub fn perform(verb: SessionVerb) -> Outcome {
+    match verb {
+        SessionVerb::Setup { agent, undo } => setup::perform(agent, undo),
+        SessionVerb::Open { card } => open::open(card.required()?),
+        SessionVerb::Mcp => mcp::serve(),
+        SessionVerb::Hook { agent } => hook::hook(agent),
     }
-}
-
-/// Whether this process belongs to an agent, whose verbs act on its own card.
-pub fn has_own_card() -> bool {
-    sys::variable(CARD_VARIABLE).is_some()
-}
-
-/// The daemon, for a verb that arms a wait.
-pub fn find_for_arming() -> Result<Daemon, Failure> {
-    Daemon::find()
 }

@@ -1,6 +1,7 @@
 //! Placing a caller, by its uid, its ancestors and its claim, and finding the cards that it may use.
 
 use super::changes::Loaded;
+use super::sessions::Seated;
 use super::workers::{Duty, Worker};
 use super::{Engine, Fault, Peer, Surroundings};
 use crate::api::replies::Mode;
@@ -15,6 +16,9 @@ use crate::model::refusal::Refusal;
 use crate::model::run::digest;
 use crate::model::text::shorten;
 use crate::model::waits::WaitKind;
+
+const THREAD_UNNAMED: &str = "this command comes from Codex, and does not say from which thread. \
+    Leave CODEX_THREAD_ID as it is, and have the person run `stib setup codex`";
 
 fn agent_of(worker: &Worker) -> Result<Caller, Refusal> {
     let card = worker.label.card;
@@ -62,12 +66,15 @@ impl Engine {
             .iter()
             .find_map(|process| self.workers.terminals.get(process));
         let session = match (terminal, &peer.claim.session) {
-            (None, Some(conversation)) => {
-                self.store.card_of_conversation(peer.uid, conversation)?
+            (Some(Seated::Alone(card, project)), _) => Some((*card, *project)),
+            (_, Some(conversation)) => self.store.card_of_conversation(peer.uid, conversation)?,
+            (Some(Seated::Shared(_)), None) => {
+                return Err(Refusal::Forbidden(THREAD_UNNAMED.into()).into());
             }
-            _ => terminal.copied(),
+            (None, None) => None,
         };
-        match (session, nonce_hash) {
+        // A session may have inherited the nonce of a card that it has nothing to do with.
+        match (session, nonce_hash.filter(|_| peer.claim.session.is_none())) {
             (Some((card, project)), _) => Ok(Caller::Agent { card, project }),
             (None, None) => Ok(Caller::Person(peer.uid)),
             (None, Some(hash)) => {

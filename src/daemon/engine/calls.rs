@@ -31,6 +31,9 @@ pub fn reply(parameters: impl Serialize) -> Reply {
 impl Engine {
     pub(super) fn call(&mut self, call: CallId, peer: &Peer, method: Call) -> Reply {
         let caller = self.identify(peer)?;
+        if let Some(reply) = super::sessions::for_session_without_card(caller, peer, &method) {
+            return reply;
+        }
         let is = |flag: Option<bool>| flag == Some(true);
         match method {
             Call::Status {} => self.status(caller, peer.uid),
@@ -43,7 +46,6 @@ impl Engine {
                 self.reply_with_new(caller, *run, Purpose::ProjectAgent)
             }
             Call::OpenSession(session) => self.open_session(call, peer, *session),
-            Call::CloseSession { conversation } => self.close_session(peer, &conversation),
             Call::Send {
                 card,
                 text,

@@ -50,12 +50,7 @@ impl Engine {
                             .project(project)?
                             .path_for(loaded.card.owner)
                             .into(),
-                        terminal: loaded
-                            .card
-                            .progress
-                            .terminal
-                            .as_ref()
-                            .and_then(|terminal| terminal.process),
+                        is_new: loaded.card.progress.turns_ended == 0,
                         conversation: loaded.card.progress.conversation.clone(),
                     };
                     self.output(Output::Send(worker, Down::Assign(assignment)));
@@ -93,11 +88,9 @@ impl Engine {
                 }
             }
             (Some((Duty::Host(_), card)), Up::Terminal(news)) => {
-                if let Some(loaded) = self
-                    .hosted(card, worker)?
-                    .filter(|loaded| loaded.card.progress.terminal.is_some())
-                {
-                    self.update(loaded, |card, step| card.hear_terminal(news, step))?;
+                if let Some(loaded) = self.hosted(card, worker)? {
+                    let boot = self.surroundings.boot.clone();
+                    self.update(loaded, |card, step| card.hear_terminal(news, &boot, step))?;
                 }
             }
             (Some((Duty::Poller, _)), Up::Polled(report)) => self.poller_said(worker, report)?,

@@ -1,18 +1,37 @@
-//! The calls by which a session in a person's terminal comes and goes.
+//! How a session in a person's terminal becomes a card, or takes one over.
+
+use std::collections::BTreeSet;
 
 use super::calls::{Reply, reply};
 use super::changes::Loaded;
 use super::new_cards::Purpose;
 use super::{CallId, Engine, Fault, Peer};
-use crate::api::calls::OpenSession;
-use crate::api::replies::SessionCard;
+use crate::api::calls::{Call, OpenSession};
+use crate::api::replies::{ActionsList, SessionCard, Waits};
 use crate::model::access::Caller;
+use crate::model::agent::AgentKind;
 use crate::model::card::Card;
-use crate::model::ids::ProcessId;
+use crate::model::ids::{CardId, ProcessId, ProjectId};
 use crate::model::limits::CONVERSATION_BYTES;
 use crate::model::refusal::Refusal;
-use crate::model::terminal::Terminal;
 use crate::model::text::clean_line;
+
+/// The cards whose conversations a process has open.
+#[derive(Debug)]
+pub enum Seated {
+    Alone(CardId, ProjectId),
+    /// One Codex runs many threads, so each caller has to name its own.
+    Shared(BTreeSet<CardId>),
+}
+
+impl Seated {
+    fn is_empty_without(&mut self, card: CardId) -> bool {
+        match self {
+            Self::Alone(only, _) => *only == card,
+            Self::Shared(cards) => cards.remove(&card) && cards.is_empty(),
+        }
+    }
+}
 
 impl Engine {
     /// The card of one of the caller's own conversations. What Stib started has no say in this.
@@ -54,24 +73,16 @@ impl Engine {
             ),
             _ => known,
         };
-        let earlier =
-            process.and_then(|process| self.workers.terminals.get(&process).map(|(card, _)| *card));
-        let terminal = Terminal {
-            boot: self.surroundings.boot.clone(),
-            process,
-            retry_at: None,
-        };
+        let boot = self.surroundings.boot.clone();
         let opened = card.map(|card| {
             self.apply(self.load(card)?, |card, step| {
+                card.check_on_board()?;
                 card.progress.conversation = Some(conversation);
-                card.open_terminal(terminal, session.interrupt, step)
+                card.open_terminal(&boot, process, step);
+                Ok(())
             })
         });
         let opened = opened.transpose()?.map(|((), card)| card);
-        // The process has turned to this conversation from another.
-        if let Some(earlier) = earlier.filter(|earlier| Some(*earlier) != card) {
-            self.update(self.load(earlier)?, Card::close_terminal)?;
-        }
         let Some(card) = opened else {
             return reply(SessionCard { card: None });
         };
@@ -86,15 +97,6 @@ impl Engine {
         self.reply_once_gone(call, leaving, SessionCard { card })
     }
 
-    pub(super) fn close_session(&mut self, peer: &Peer, conversation: &str) -> Reply {
-        let Some(loaded) = self.session_card(peer, conversation)? else {
-            return reply(SessionCard { card: None });
-        };
-        let card = self.update(loaded, Card::close_terminal)?.1;
-        let card = Some(self.card_view(&card, &self.store.project(card.project)?));
-        reply(SessionCard { card })
-    }
-
     /// Keeps track of which process is which card's agent.
     pub(super) fn note_terminal(&mut self, card: &Card, before: Option<&Card>) {
         let process = |card: &Card| {
@@ -105,15 +107,51 @@ impl Engine {
         };
         let (old, new) = (before.and_then(process), process(card));
         let terminals = &mut self.workers.terminals;
-        if let Some(old) = old.filter(|old| {
-            terminals
-                .get(old)
-                .is_some_and(|(holder, _)| *holder == card.id)
-        }) {
+        if old == new && before.is_some() {
+            return;
+        }
+        if let Some(old) = old
+            && terminals
+                .get_mut(&old)
+                .is_some_and(|seated| seated.is_empty_without(card.id))
+        {
             terminals.remove(&old);
         }
-        terminals.extend(new.map(|new| (new, (card.id, card.project))));
+        match (new, card.setup.agent.kind) {
+            (Some(new), AgentKind::Codex) => {
+                if let Seated::Shared(cards) = terminals
+                    .entry(new)
+                    .or_insert(Seated::Shared(BTreeSet::new()))
+                {
+                    cards.insert(card.id);
+                }
+            }
+            (Some(new), _) => drop(terminals.insert(new, Seated::Alone(card.id, card.project))),
+            (None, _) => {}
+        }
     }
+}
+
+/// Until it arms a wait, a session has no card, and acts as its person. But the verbs for waits need
+/// no approval, so they must not reach another card.
+pub fn for_session_without_card(caller: Caller, peer: &Peer, call: &Call) -> Option<Reply> {
+    if caller.own_card().is_some() || peer.claim.session.is_none() {
+        return None;
+    }
+    Some(match call {
+        Call::ListWaits { card: None } => reply(Waits::default()),
+        Call::ActionsStatus { card: None, .. } => reply(ActionsList::default()),
+        Call::AddMonitor { .. }
+        | Call::RemoveMonitor { .. }
+        | Call::WatchCard { .. }
+        | Call::Unwatch { .. }
+        | Call::WatchActions { .. }
+        | Call::StopActions { .. } => Err(Refusal::Forbidden(
+            "this session has armed no wait, and cannot change another card's. A person can, from a plain terminal".into(),
+        )
+        .into()),
+        _ => return None,
+    })
 }
 
 fn own_process(peer: &Peer, pid: i32) -> Result<ProcessId, Refusal> {

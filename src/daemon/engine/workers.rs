@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::sessions::Seated;
 use crate::api::workers::Role;
 use crate::launch::Label;
 use crate::model::card::Card;
@@ -63,7 +64,7 @@ pub struct Workers {
     by_id: BTreeMap<WorkerId, Worker>,
     by_process: HashMap<ProcessId, WorkerId>,
     /// The agents that people have started themselves, and that have a card.
-    pub terminals: HashMap<ProcessId, (CardId, ProjectId)>,
+    pub terminals: HashMap<ProcessId, Seated>,
 }
 
 impl Workers {

@@ -1,0 +1,122 @@
+/** Tells Stib where this session stands, and wakes it with follow-ups. It needs no daemon. */
+
+import { execFile } from "node:child_process";
+import { type FSWatcher, watch } from "node:fs";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+
+/** With this status, `stib hook` has put a message for the model on stderr. */
+const WAKE = 2;
+/** Longer than it takes Stib to end a process that still works on the session. */
+const PATIENCE_MS = 20_000;
+
+interface Answer {
+  code: number | string | null | undefined;
+  stdout: string;
+  stderr: string;
+}
+
+/** An event as Claude Code gives it to a hook. */
+type HookInput = { hook_event_name: string } & Record<string, unknown>;
+
+function runHook(input: HookInput): Promise<Answer> {
+  return new Promise((resolve) => {
+    const child = execFile("stib", ["hook", "pi"], { timeout: PATIENCE_MS }, (failure, stdout, stderr) =>
+      resolve({ code: failure ? failure.code : 0, stdout, stderr }),
+    );
+    child.stdin?.on("error", () => {}).end(JSON.stringify(input));
+  });
+}
+
+export default function session(pi: ExtensionAPI): void {
+  // A Pi that Stib has started is heard through its RPC mode.
+  if (process.env.STIB_WORKER) return;
+
+  let file: string | undefined;
+  let briefing: string | undefined;
+  let bell: FSWatcher | undefined;
+  let isTyped = false;
+  let ending: HookInput = { hook_event_name: "Stop" };
+  let queue: Promise<unknown> = Promise.resolve();
+
+  /** In order, since Pi does not wait for every handler. */
+  function tell(input: HookInput): Promise<Answer | undefined> {
+    const session_id = file;
+    const told = queue.then(() => (session_id ? runHook({ ...input, session_id }) : undefined));
+    queue = told;
+    return told;
+  }
+
+  /** Stib rings again for as long as the message is not taken. */
+  async function answerBell(file_path: string, context: ExtensionContext): Promise<void> {
+    if (!bell || !context.isIdle()) return;
+    const answer = await tell({ hook_event_name: "FileChanged", file_path });
+    if (bell && answer?.code === WAKE) pi.sendUserMessage(answer.stderr, { deliverAs: "followUp" });
+  }
+
+  pi.on("session_start", async (_, context) => {
+    file = context.sessionManager.getSessionFile();
+    const isResumed = context.sessionManager.getEntries().some((entry) => entry.type === "message");
+    const answer = await tell({
+      hook_event_name: "SessionStart",
+      source: isResumed ? "resume" : "startup",
+      cwd: context.cwd,
+      argv: process.argv.slice(1),
+    });
+    if (!answer || answer.code === "ENOENT") {
+      file = undefined;
+    } else if (answer.code !== 0) {
+      context.ui.notify(`Stib cannot wake this session. ${answer.stderr.trim()}`, "warning");
+    } else {
+      const { watchPaths, additionalContext } = JSON.parse(answer.stdout).hookSpecificOutput;
+      briefing = additionalContext;
+      bell = watch(watchPaths[0], () => void answerBell(watchPaths[0], context)).unref();
+    }
+  });
+
+  pi.on("input", (event) => {
+    isTyped = event.source !== "extension";
+  });
+
+  pi.on("before_agent_start", async (event) => {
+    if (briefing) event.systemPromptOptions.sections.stib = briefing;
+    const prompt = event.messageType === "user" ? event.prompt : "";
+    await tell({
+      hook_event_name: "UserPromptSubmit",
+      prompt,
+      source: prompt && isTyped ? "user" : "system",
+    });
+  });
+
+  pi.on("message_end", ({ message }) => {
+    if (message.role !== "assistant") return;
+    const last_assistant_message = message.content
+      .map((part) => (part.type === "text" ? part.text : ""))
+      .join("");
+    ending =
+      message.stopReason === "error"
+        ? { hook_event_name: "StopFailure", error: message.errorMessage }
+        : { hook_event_name: "Stop", last_assistant_message };
+  });
+
+  pi.on("agent_settled", async ({ aborted }) => {
+    await tell(aborted ? { hook_event_name: "Interrupt" } : ending);
+    ending = { hook_event_name: "Stop" };
+  });
+
+  // Between turns, a dialog is one that the person has opened.
+  pi.on("ui_prompt_start", async ({ title }, context) => {
+    if (!context.isIdle())
+      await tell({ hook_event_name: "Elicitation", message: title ?? "Pi shows a dialog" });
+  });
+
+  pi.on("ui_prompt_end", async () => {
+    await tell({ hook_event_name: "ElicitationResult" });
+  });
+
+  pi.on("session_shutdown", async () => {
+    bell?.close();
+    bell = undefined;
+    await tell({ hook_event_name: "SessionEnd" });
+    file = undefined;
+  });
+}

@@ -1,0 +1,96 @@
+//! What Claude Code tells its hooks. Stib's extension for Pi speaks in the same way.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::claude::background::next_wakeup;
+use super::claude::requests::asking;
+use super::requests::Asking;
+use super::wire::{list, text};
+use crate::model::agent::{Background, Ending, Request, Task};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Event {
+    /// `resumed` if the conversation has a past, and so may have a card.
+    Started {
+        resumed: bool,
+    },
+    Prompted {
+        text: String,
+        by_person: bool,
+    },
+    Asked(Request),
+    /// A tool has run, so nothing is asked any more. A sub-agent may also work between turns.
+    Worked {
+        in_turn: bool,
+    },
+    Ended {
+        ending: Ending,
+        reply: String,
+        background: Option<Background>,
+    },
+    /// It has been waiting for a prompt for a while.
+    Idle,
+    /// Its directory has changed, at which it forgets the files that it was to watch.
+    Moved,
+    /// This file has changed.
+    Rung(PathBuf),
+    Leaving,
+}
+
+impl Event {
+    pub fn of(input: &Value) -> Option<Self> {
+        let field = |name: &str| text(&input[name]);
+        let is_main = input["agent_id"].is_null();
+        let ended = |ending| Self::Ended {
+            ending,
+            reply: field("last_assistant_message").into(),
+            background: background(input),
+        };
+        Some(match field("hook_event_name") {
+            "SessionStart" => Self::Started {
+                resumed: field("source") == "resume",
+            },
+            "UserPromptSubmit" if is_main => Self::Prompted {
+                text: field("prompt").into(),
+                by_person: ["", "user", "sdk"].contains(&field("source"))
+                    && !field("prompt").starts_with("<task-notification>"),
+            },
+            "PermissionRequest" => {
+                Self::Asked(asking(field("tool_name"), &input["tool_input"]).into_request())
+            }
+            "Elicitation" => Self::Asked(Asking::approval(field("message").into()).into_request()),
+            "PostToolBatch" => Self::Worked { in_turn: is_main },
+            "ElicitationResult" => Self::Worked { in_turn: false },
+            "Stop" if is_main => ended(Ending::Success),
+            "StopFailure" if is_main => {
+                let said = ["last_assistant_message", "error_details", "error"].map(field);
+                let reason = said.into_iter().find(|words| !words.is_empty());
+                ended(Ending::Error(reason.unwrap_or("the turn failed").into()))
+            }
+            "Interrupt" if is_main => ended(Ending::Interrupted),
+            "Notification" if field("notification_type") == "idle_prompt" => Self::Idle,
+            "CwdChanged" => Self::Moved,
+            "FileChanged" => Self::Rung(field("file_path").into()),
+            "SessionEnd" => Self::Leaving,
+            _ => return None,
+        })
+    }
+}
+
+fn background(input: &Value) -> Option<Background> {
+    let running = input.get("background_tasks")?;
+    let is_agent = |task: &&Value| text(&task["type"]).contains("agent");
+    let tasks = list(running).filter(|task| !is_agent(task));
+    let tasks = tasks.map(|task| Task {
+        id: text(&task["id"]).into(),
+        description: text(&task["description"]).into(),
+    });
+    Some(Background {
+        tasks: tasks.collect(),
+        subagents: list(running).filter(is_agent).count(),
+        wakeup_at: next_wakeup(input),
+        resume_expected: false,
+    })
+}

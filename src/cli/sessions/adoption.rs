@@ -1,0 +1,167 @@
+//! A session becomes a card as it arms its first wait.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::json;
+
+use super::current::{self, Session};
+use crate::api::calls::{Call, OpenSession, Run};
+use crate::api::replies::{CardView, SessionCard, Status};
+use crate::cli::daemon::Daemon;
+use crate::cli::failure::Failure;
+use crate::cli::output::note;
+use crate::cli::{env, place};
+use crate::config::env_file::EnvFile;
+use crate::model::agent::{AgentKind, AgentSpec};
+use crate::model::environment::carried;
+use crate::model::text::shorten;
+use crate::sys::{self, Context, paths};
+use crate::terminals::codex::{self, Server};
+use crate::terminals::presence::Presence;
+
+/// The modes in which Claude Code never asks.
+const UNASKING_MODES: [&str; 2] = ["bypassPermissions", "dontAsk"];
+const TITLE_CHARS: usize = 60;
+
+/// What a resume without the terminal will be like.
+struct Resume {
+    directory: PathBuf,
+    title: Option<String>,
+    /// The mode or policy under which it will stop for approvals, if it will.
+    asks_under: Option<String>,
+}
+
+/// The daemon, for a verb that arms a wait. By then, a session that is set up has a card.
+pub fn find_for_arming() -> Result<Daemon, Failure> {
+    let Some(session) = current::session() else {
+        return Daemon::find();
+    };
+    let mut daemon = Daemon::find_or_start()?;
+    let before: Status = daemon.call(&Call::Status {})?;
+    let agent = agent_of(session);
+    let resume = match session.agent {
+        AgentKind::Codex => of_thread(&session.conversation, &agent.program)?,
+        _ => of_record(session)?,
+    };
+    let run = Run {
+        agent: Some(agent),
+        title: resume.title.clone(),
+        place: place::of(place::folder(&resume.directory)?)?,
+        environment: carried(sys::variables()),
+        ..Run::default()
+    };
+    let SessionCard { card } = daemon.call(&Call::OpenSession(Box::new(OpenSession {
+        conversation: session.conversation.clone(),
+        pid: session.process.map(|process| process.pid),
+        adopt: Some(run),
+    })))?;
+    if let Some(card) = card {
+        note(&describe(&card, &resume));
+        let env_file = EnvFile::load(&paths::config_folder(&sys::variable));
+        let advice =
+            env_file.map_or_else(|error| Some(error.to_string()), |file| env::advice(&file));
+        if let Some(advice) = advice.filter(|_| before.card != Some(card.id)) {
+            note(&format!("tell the person: {advice}"));
+        }
+    }
+    Ok(daemon)
+}
+
+fn agent_of(session: &Session) -> AgentSpec {
+    let name = session.agent.name();
+    let is_on_path =
+        paths::find_program(name, &sys::variable("PATH").unwrap_or_default()).is_some();
+    let running = match (&session.record, session.agent) {
+        (Some(record), _) => Some(record.program.clone()),
+        (None, AgentKind::Codex) => session.process.and_then(super::hook::program_of),
+        (None, _) => None,
+    };
+    AgentSpec {
+        name: name.into(),
+        kind: session.agent,
+        // The name outlasts an update, which the path of the running release may not.
+        program: running
+            .filter(|path| !is_on_path && !path.is_empty())
+            .unwrap_or(name.into()),
+        args: session
+            .record
+            .iter()
+            .flat_map(|record| record.arguments())
+            .collect(),
+    }
+}
+
+fn of_record(session: &Session) -> io::Result<Resume> {
+    let Some(record) = &session.record else {
+        // Nothing can wake it, but its events must wait for as long as it is open.
+        let directory = place::directory()?;
+        let process = session
+            .process
+            .ok_or(io::ErrorKind::NotFound)
+            .context("Pi's process")?;
+        Presence::of(&session.conversation, &sys::variable).enter(process, |record| {
+            record.agent = Some(session.agent);
+            record.conversation.clone_from(&session.conversation);
+            record.directory.clone_from(&directory);
+            record.seat(process, false);
+        })?;
+        return Ok(Resume {
+            directory,
+            title: None,
+            asks_under: None,
+        });
+    };
+    // No hook says that this command was approved until it has ended.
+    let presence = Presence::of(&session.conversation, &sys::variable);
+    // A sandbox that lets the socket through may still keep this from being written.
+    let _ = presence.change(|record| record.request = None);
+    let mode = record.permission_mode.as_deref();
+    Ok(Resume {
+        directory: record.directory.clone(),
+        title: None,
+        asks_under: mode
+            .filter(|mode| !UNASKING_MODES.contains(mode))
+            .map(|mode| format!("permission mode {mode}")),
+    })
+}
+
+/// The directory is the thread's own, since a resume may write there and a command may run anywhere.
+fn of_thread(id: &str, program: &str) -> io::Result<Resume> {
+    let server = Server::shared(&sys::variable).or_else(|_| Server::own(Command::new(program)));
+    let mut server = server.context("cannot ask Codex about this thread")?;
+    let thread = server.thread(id)?;
+    let directory = codex::directory(&thread).ok_or(io::ErrorKind::NotFound);
+    // Only joining the thread tells its policy. This connection ends at once.
+    let joined = codex::is_loaded(&thread).then(|| {
+        server.call(
+            "thread/resume",
+            json!({"threadId": id, "excludeTurns": true}),
+        )
+    });
+    let joined = joined.transpose()?.unwrap_or_default();
+    let title = thread["name"].as_str().or(thread["preview"].as_str());
+    Ok(Resume {
+        directory: directory.context("the directory of Codex's thread")?.into(),
+        title: title.map(|title| shorten(title, TITLE_CHARS)),
+        asks_under: match joined["approvalPolicy"].as_str() {
+            Some("never") => None,
+            Some(policy) => Some(format!("approval policy {policy}")),
+            None => Some("any approval policy but never".into()),
+        },
+    })
+}
+
+fn describe(card: &CardView, resume: &Resume) -> String {
+    let id = card.id;
+    let asks = resume.asks_under.as_ref().map(|setting| {
+        format!(" Under {setting} it will then stop for approvals, until the person gives `stib answer {id} allow`.")
+    });
+    format!(
+        "this session is card {id} ({}). If its terminal is closed, Stib resumes it without one, \
+         and `stib open {id}` brings it back.{}",
+        card.reference,
+        asks.unwrap_or_default()
+    )
+}

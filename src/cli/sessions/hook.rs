@@ -1,0 +1,130 @@
+//! `stib hook`, which runs several times in each turn of a session that is set up. It changes one
+//! small file, and calls the daemon only as a conversation is resumed.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::agents::briefing;
+use crate::agents::hooks::Event;
+use crate::agents::wire::{list, text};
+use crate::api::WORKER_VARIABLE;
+use crate::api::calls::{Call, OpenSession};
+use crate::cli::Outcome;
+use crate::cli::daemon::Daemon;
+use crate::cli::output::Printed;
+use crate::model::agent::AgentKind;
+use crate::model::ids::ProcessId;
+use crate::sys::{self, Context, process};
+use crate::terminals::presence::Presence;
+use crate::terminals::record::Record;
+use crate::terminals::{conversation_lock, flags};
+
+/// Has the agent start a turn with what is on stderr.
+const WAKE: u8 = 2;
+/// A daemon that misses the news finds the record when it next starts the agent.
+const TELLING_TIME: Duration = Duration::from_millis(200);
+/// For the daemon to end a host, after which the hook does so itself.
+const HANDOVER_TIME: Duration = Duration::from_secs(6);
+
+pub fn hook(agent: AgentKind) -> Outcome {
+    let input = io::read_to_string(io::stdin())?;
+    let input: Value = serde_json::from_str(&input).context("a hook takes JSON on stdin")?;
+    let mut printed = Printed::new(Value::Null, String::new());
+    let conversation = text(&input["session_id"]);
+    // An agent that Stib has started loads the person's plugins too, and has its host.
+    let is_hosted = sys::variable(WORKER_VARIABLE).is_some();
+    let event = Event::of(&input).filter(|_| !is_hosted && !conversation.is_empty());
+    let Some(event) = event else {
+        return Ok(printed);
+    };
+    let (presence, process) = (Presence::of(conversation, &sys::variable), caller(agent)?);
+    let mut answer =
+        json!({"hookEventName": input["hook_event_name"], "watchPaths": [presence.bell()]});
+    match event {
+        Event::Started { resumed } => {
+            presence.enter(process, |record| {
+                describe(record, agent, process, &input);
+                record.hear(process, event);
+            })?;
+            if resumed {
+                take_over(conversation, process)?;
+            }
+            answer["additionalContext"] = briefing::for_terminal().into();
+            printed.text = json!({"hookSpecificOutput": answer}).to_string();
+        }
+        Event::Moved => printed.text = json!({"hookSpecificOutput": answer}).to_string(),
+        Event::Rung(file) if file != presence.bell() => {}
+        event => {
+            let message = presence.change(|record| {
+                // A sub-agent may have a mode of its own.
+                if let Some(mode) = input["permission_mode"]
+                    .as_str()
+                    .filter(|_| input["agent_id"].is_null())
+                {
+                    record.permission_mode = Some(mode.into());
+                }
+                record.hear(process, event)
+            })?;
+            if let Some(message) = message.flatten() {
+                io::stderr().write_all(message.as_bytes())?;
+                printed.exit = WAKE;
+            }
+        }
+    }
+    Ok(printed)
+}
+
+fn caller(agent: AgentKind) -> io::Result<ProcessId> {
+    let named = sys::variable("CLAUDE_PID").filter(|_| agent == AgentKind::Claude);
+    let parent = std::os::unix::process::parent_id().cast_signed();
+    let found = process::stat(named.and_then(|pid| pid.parse().ok()).unwrap_or(parent));
+    found
+        .map(|stat| stat.id)
+        .ok_or(io::ErrorKind::NotFound)
+        .context("the agent's process")
+}
+
+pub fn program_of(process: ProcessId) -> Option<String> {
+    let program = std::fs::read_link(format!("/proc/{}/exe", process.pid)).ok()?;
+    program.into_os_string().into_string().ok()
+}
+
+fn describe(record: &mut Record, agent: AgentKind, process: ProcessId, input: &Value) {
+    // Pi writes its title over its command line, so its extension passes that on.
+    let mut words: Vec<String> = list(&input["argv"]).map(|word| text(word).into()).collect();
+    if words.is_empty() {
+        let line = std::fs::read(format!("/proc/{}/cmdline", process.pid)).unwrap_or_default();
+        let line = String::from_utf8_lossy(&line);
+        let arguments = line.split_terminator('\0').skip(1).map(String::from);
+        words = [program_of(process).unwrap_or_default()]
+            .into_iter()
+            .chain(arguments)
+            .collect();
+    }
+    record.agent = Some(agent);
+    record.conversation = text(&input["session_id"]).into();
+    record.program = words.remove(0);
+    record.flags = flags::carried(agent, &words);
+    // A session also starts anew after it compacts, wherever its shell has gone by then.
+    if record.directory.as_os_str().is_empty() {
+        record.directory = text(&input["cwd"]).into();
+    }
+}
+
+/// Returns once no host works on the conversation. Its record must be in place already.
+pub fn take_over(conversation: &str, process: ProcessId) -> io::Result<()> {
+    let host = conversation_lock::holder(conversation);
+    if let Some(mut daemon) = Daemon::running() {
+        let call = Call::OpenSession(Box::new(OpenSession {
+            conversation: conversation.into(),
+            pid: Some(process.pid),
+            adopt: None,
+        }));
+        let patience = host.map_or(TELLING_TIME, |_| HANDOVER_TIME);
+        // The session must go on whatever the daemon says.
+        let _ = daemon.call_within::<Value>(&call, Some(patience));
+    }
+    host.map_or(Ok(()), conversation_lock::evict)
+}

@@ -1,0 +1,237 @@
+//! `stib mcp`. Each tool is a verb: its schema is read from the grammar, and a call runs `stib`, so
+//! that the same rules hold and the same words come back.
+
+use std::process::Stdio;
+
+use clap::{Arg, ArgAction, Command, CommandFactory};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    JsonObject, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::{Value, json};
+
+use super::current::THREAD_VARIABLE;
+use crate::agents::verbs::HARMLESS_VERBS;
+use crate::cli::output::Printed;
+use crate::cli::{Cli, Outcome};
+use crate::model::text::shorten;
+use crate::sys::paths;
+
+const READING: [&str; 9] = [
+    "status",
+    "why",
+    "logs",
+    "cards get",
+    "cards list",
+    "cards tasks",
+    "monitor list",
+    "monitor show",
+    "actions status",
+];
+const CHANGING: [&str; 9] = [
+    "monitor add",
+    "monitor remove",
+    "monitor watch-card",
+    "monitor unwatch",
+    "actions watch",
+    "actions stop",
+    "run",
+    "send",
+    "stop",
+];
+/// These block, or are a person's to give.
+const LEFT_OUT: [&str; 8] = [
+    "follow",
+    "wait",
+    "card",
+    "agent",
+    "agent_args",
+    "allow_monitors",
+    "can_delegate",
+    "automation",
+];
+const INSTRUCTIONS: &str = "\
+Do not poll or sleep to wait for something. Arm a wait with actions_watch, monitor_watch_card or \
+monitor_add, and end your turn: Stib resumes this conversation when it happens, even after a reboot.";
+
+struct Verb {
+    words: &'static str,
+    grammar: Command,
+}
+
+struct Verbs(Vec<Verb>);
+
+pub fn serve() -> Outcome {
+    let root = Cli::command();
+    let verbs = READING.into_iter().chain(CHANGING).filter_map(|words| {
+        let grammar = words
+            .split(' ')
+            .try_fold(&root, |outer, word| outer.find_subcommand(word));
+        Some(Verb {
+            words,
+            grammar: grammar?.clone(),
+        })
+    });
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let served = runtime.block_on(async {
+        let service = Verbs(verbs.collect()).serve(rmcp::transport::stdio()).await;
+        let service = service.map_err(|error| {
+            std::io::Error::other(format!(
+                "`stib mcp` is for an agent to start, and speaks MCP: {error}"
+            ))
+        })?;
+        service.waiting().await.map_err(std::io::Error::other)
+    });
+    // A read of stdin cannot be cancelled.
+    runtime.shutdown_background();
+    served?;
+    Ok(Printed::new(Value::Null, String::new()))
+}
+
+fn parameter_name(argument: &Arg) -> String {
+    match (argument.get_long(), argument.get_id().as_str()) {
+        (Some(long), _) => long.replace('-', "_"),
+        (None, "reference") => "card".into(),
+        (None, id) => id.into(),
+    }
+}
+
+fn is_flag(argument: &Arg) -> bool {
+    matches!(argument.get_action(), ArgAction::SetTrue)
+}
+
+impl Verb {
+    fn name(&self) -> String {
+        self.words.replace([' ', '-'], "_")
+    }
+
+    fn parameters(&self) -> impl Iterator<Item = &Arg> {
+        let all = self.grammar.get_arguments();
+        all.filter(|argument| !LEFT_OUT.contains(&argument.get_id().as_str()))
+    }
+
+    fn tool(&self) -> Tool {
+        let mut properties = JsonObject::new();
+        for argument in self.parameters() {
+            let mut property =
+                json!({"type": if is_flag(argument) { "boolean" } else { "string" }});
+            if let Some(help) = argument.get_help() {
+                property["description"] = help.to_string().into();
+            }
+            properties.insert(parameter_name(argument), property);
+        }
+        let required = self
+            .parameters()
+            .filter(|argument| argument.is_required_set());
+        let schema = JsonObject::from_iter([
+            ("type".into(), "object".into()),
+            ("properties".into(), properties.into()),
+            ("required".into(), required.map(parameter_name).collect()),
+            ("additionalProperties".into(), false.into()),
+        ]);
+        // Agents go by these to decide what needs a person's approval.
+        let needs_approval = !HARMLESS_VERBS.contains(&self.words);
+        let hints = ToolAnnotations::new()
+            .read_only(READING.contains(&self.words))
+            .destructive(needs_approval)
+            .open_world(needs_approval);
+        let about = self.grammar.get_about().map(ToString::to_string);
+        Tool::new(self.name(), about.unwrap_or_default(), schema).with_annotations(hints)
+    }
+
+    /// No value can turn into an option, or into the `-` that means stdin.
+    fn command_line(&self, mut given: JsonObject) -> Result<Vec<String>, String> {
+        let mut line: Vec<String> = self.words.split(' ').map(String::from).collect();
+        for argument in self.parameters() {
+            let name = parameter_name(argument);
+            let value = match (given.remove(&name).unwrap_or_default(), is_flag(argument)) {
+                (Value::Null, _) | (Value::Bool(false), true) => continue,
+                (Value::Bool(true), true) => None,
+                (Value::String(text), false) => Some(text),
+                (Value::Number(number), false) => Some(number.to_string()),
+                (_, true) => return Err(format!("give {name} as true or false")),
+                (_, false) => return Err(format!("give {name} as a string")),
+            };
+            line.extend(match (argument.get_long(), value) {
+                (Some(long), Some(value)) => Some(format!("--{long}={value}")),
+                (Some(long), None) => Some(format!("--{long}")),
+                (None, Some(value)) if value.starts_with('-') => Some(format!(" {value}")),
+                (None, value) => value,
+            });
+        }
+        let Some(unknown) = given.keys().next() else {
+            return Ok(line);
+        };
+        let known: Vec<String> = self.parameters().map(parameter_name).collect();
+        Err(format!(
+            "there is no parameter {}. This tool takes: {}",
+            shorten(unknown, 40),
+            known.join(", ")
+        ))
+    }
+}
+
+/// What the verb has printed, as an error if it did not exit 0.
+async fn run(line: Vec<String>, thread: Option<&str>) -> Result<String, String> {
+    let ran = async {
+        let mut stib = tokio::process::Command::new(paths::sibling("stib")?);
+        stib.args(line)
+            .envs(thread.map(|thread| (THREAD_VARIABLE, thread)));
+        stib.stdin(Stdio::null()).kill_on_drop(true).output().await
+    };
+    let ran = ran
+        .await
+        .map_err(|error| format!("cannot run stib: {error}"))?;
+    let said = String::from_utf8_lossy(&[ran.stderr, ran.stdout].concat()).into_owned();
+    if ran.status.success() {
+        Ok(said)
+    } else {
+        Err(said)
+    }
+}
+
+impl ServerHandler for Verbs {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("stib", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(
+            self.0.iter().map(Verb::tool).collect(),
+        ))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let verb = self.0.iter().find(|verb| verb.name() == request.name);
+        let verb = verb.ok_or_else(|| ErrorData::invalid_params("there is no such tool", None))?;
+        // Codex names the thread here, and not in the server's variables.
+        let meta = json!(context.meta);
+        let called = async {
+            let line = verb.command_line(request.arguments.unwrap_or_default())?;
+            run(line, meta["threadId"].as_str()).await
+        };
+        let outcome = context.ct.run_until_cancelled(called).await;
+        Ok(
+            match outcome.unwrap_or(Err("the call was cancelled".into())) {
+                Ok(said) => CallToolResult::success(vec![ContentBlock::text(said)]),
+                Err(said) => CallToolResult::error(vec![ContentBlock::text(said)]),
+            }
+            .into(),
+        )
+    }
+}

@@ -1,0 +1,138 @@
+//! `stib open`: this process becomes the agent's own terminal UI.
+
+use std::io::{self, IsTerminal};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use super::{current, hook, setup};
+use crate::api::calls::{Call, OpenSession};
+use crate::api::replies::{CardDetail, CardView, Projects, SessionCard, Status};
+use crate::cli::Outcome;
+use crate::cli::daemon::Daemon;
+use crate::cli::failure::Failure;
+use crate::cli::output::note;
+use crate::config::env_file::EnvFile;
+use crate::model::agent::{AgentKind, AgentSpec};
+use crate::model::refusal::Refusal;
+use crate::sys::{self, Context, paths, process};
+use crate::terminals::presence::{Presence, keep_living};
+
+pub fn open(reference: String) -> Outcome {
+    let mut daemon = Daemon::find()?;
+    let status: Status = daemon.call(&Call::Status {})?;
+    if status.card.is_some() || current::can_arm() {
+        return Err(Refusal::PersonOnly("open a conversation in a terminal").into());
+    }
+    let CardDetail { card, agent } = daemon.call(&Call::GetCard {
+        card: Some(reference),
+    })?;
+    let id = card.id;
+    let Some(agent) = agent.filter(|_| card.owner == status.user) else {
+        let why = format!(
+            "only {} can open card {id}, whose conversation is in their home. `stib logs {id}` shows it",
+            card.owner
+        );
+        return Err(Refusal::Forbidden(why).into());
+    };
+    let conversation = check(&card, &agent)?;
+    let mut command = command(&agent, conversation)?;
+    command.current_dir(match card.directory.is_dir() {
+        true => card.directory.clone(),
+        false => {
+            let Projects { projects } = daemon.call(&Call::ListProjects {})?;
+            let project = projects
+                .into_iter()
+                .find(|project| project.key == card.project);
+            project.map_or(card.directory.clone(), |project| {
+                project.earlier_path.unwrap_or(project.path)
+            })
+        }
+    });
+
+    let own = process::stat(std::process::id().cast_signed()).ok_or(io::ErrorKind::NotFound);
+    let own = own.context("/proc")?.id;
+    Presence::of(conversation, &sys::variable).enter(own, |record| {
+        record.agent = Some(agent.kind);
+        record.conversation = conversation.into();
+        record.seat(own, false);
+    })?;
+    if card.live && !card.terminal && !card.settled {
+        note(&format!(
+            "ending the work that card {id} does without a terminal"
+        ));
+    }
+    daemon.call::<SessionCard>(&Call::OpenSession(Box::new(OpenSession {
+        conversation: conversation.into(),
+        pid: Some(own.pid),
+        adopt: None,
+    })))?;
+    hook::take_over(conversation, own)?;
+    Err(command.exec()).context(format_args!("cannot start {}", agent.program))?
+}
+
+/// The conversation, if it can be opened here and now.
+fn check<'a>(card: &'a CardView, agent: &AgentSpec) -> Result<&'a str, Failure> {
+    let id = card.id;
+    let refuse = |why: String| Err(Failure::new("CARD_NOT_OPENABLE", why));
+    if agent.kind.usual_program().is_none() {
+        return refuse(format!(
+            "Stib knows of no terminal UI for the {} agent. Use `stib send {id} TEXT` and `stib logs {id} -f`",
+            agent.kind.name()
+        ));
+    }
+    if let Some(shelf) = card.shelf {
+        return Err(Refusal::CardShelved(id, shelf).into());
+    }
+    let Some(conversation) = &card.conversation else {
+        return refuse(format!(
+            "card {id} has no conversation yet. Begin one: stib send {id} TEXT"
+        ));
+    };
+    // Codex lets several terminals show one thread, and runs its turns in one place.
+    let record = Presence::of(conversation, &sys::variable).read();
+    if let Some(mut record) = record.filter(|_| agent.kind != AgentKind::Codex)
+        && keep_living(&mut record)
+        && let Some(seat) = record.seats.last()
+    {
+        return refuse(format!(
+            "card {id} is open in another terminal, as process {}. Go on there, or close that first",
+            seat.process.pid
+        ));
+    }
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        return refuse(format!(
+            "`stib open` needs a terminal. Without one, use `stib send {id} TEXT`"
+        ));
+    }
+    Ok(conversation)
+}
+
+fn command(agent: &AgentSpec, conversation: &str) -> Result<Command, Failure> {
+    let env_file = EnvFile::load(&paths::config_folder(&sys::variable)).map_err(Failure::config)?;
+    let mut variables = env_file.variables();
+    variables.retain(|name, _| !name.starts_with("STIB_"));
+    let path = variables.get("PATH").cloned().or(sys::variable("PATH"));
+    if paths::find_program(&agent.program, &path.unwrap_or_default()).is_none() {
+        let why = format!(
+            "{} is not on PATH. Install it, or add its folder",
+            agent.program
+        );
+        return Err(Failure::new("AGENT_NOT_FOUND", why));
+    }
+    let mut command = Command::new(&agent.program);
+    command.envs(variables).args(&agent.args);
+    let (resume, load) = match agent.kind {
+        AgentKind::Claude => ("--resume", Some("--plugin-dir")),
+        AgentKind::Pi => ("--session", Some("--extension")),
+        _ => ("resume", None),
+    };
+    // Without its hooks, the session could not be woken.
+    if let Some(load) = load.filter(|_| !setup::is_installed(agent.kind)) {
+        let folder = paths::data_folder().join(Path::new("agents").join(agent.kind.name()));
+        setup::write_files(agent.kind, &folder)?;
+        command.arg(load).arg(folder);
+    }
+    command.args([resume, conversation]);
+    Ok(command)
+}

@@ -1,0 +1,90 @@
+//! The part of a session's command line that a resume needs as well. Without the flags that narrow
+//! what an agent may do, it would come back with more rights than the person gave it.
+
+use serde_json::Value;
+
+use crate::model::agent::AgentKind;
+
+/// Flags, by how many values each takes at most.
+type Table = [(usize, &'static str)];
+
+const CLAUDE: &Table = &[
+    (
+        0,
+        "--restricted --strict-mcp-config --disable-slash-commands",
+    ),
+    (1, "--model --effort --agent --settings --setting-sources"),
+    (
+        usize::MAX,
+        "--add-dir --tools --allowedTools --allowed-tools --disallowedTools --disallowed-tools",
+    ),
+];
+const PI: &Table = &[
+    (
+        0,
+        "--no-tools -nt --no-builtin-tools -nbt --no-extensions -ne --no-mcp --no-approve -na --offline",
+    ),
+    (
+        1,
+        "--tools -t --exclude-tools -xt --extension -e --agent-dir",
+    ),
+];
+/// The rest of inline settings may hold a secret, which must not reach the database.
+const INLINE_SETTINGS: [&str; 2] = ["permissions", "sandbox"];
+
+pub fn carried(agent: AgentKind, arguments: &[String]) -> Vec<String> {
+    let table = match agent {
+        AgentKind::Claude => CLAUDE,
+        AgentKind::Pi => PI,
+        // Codex keeps a thread's sandbox and approval policy itself.
+        AgentKind::Codex | AgentKind::Acp | AgentKind::Command => return Vec::new(),
+    };
+    let mut kept = Vec::new();
+    let mut words = arguments.iter().take_while(|word| *word != "--").peekable();
+    while let Some(word) = words.next() {
+        let (flag, attached) = word
+            .split_once('=')
+            .map_or((word.as_str(), None), |(flag, value)| (flag, Some(value)));
+        let is_listed = |(_, flags): &&(usize, &str)| flags.split(' ').any(|known| known == flag);
+        let Some((most, _)) = table.iter().find(is_listed) else {
+            continue;
+        };
+        let following = std::iter::from_fn(|| words.next_if(|next| !next.starts_with('-')));
+        let following = following.take(if attached.is_some() { 0 } else { *most });
+        kept.push(flag.into());
+        let values = attached.into_iter().chain(following.map(String::as_str));
+        kept.extend(values.map(without_secrets));
+    }
+    kept
+}
+
+fn without_secrets(value: &str) -> String {
+    match serde_json::from_str(value) {
+        Ok(Value::Object(mut settings)) => {
+            settings.retain(|key, _| INLINE_SETTINGS.contains(&key.as_str()));
+            Value::Object(settings).to_string()
+        }
+        _ => value.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn kept(agent: AgentKind, line: &str) -> String {
+        carried(agent, &shlex::split(line).unwrap()).join(" ")
+    }
+
+    #[test]
+    fn limits_are_carried_and_prompts_sessions_and_secrets_are_not() {
+        let line = r#"--resume x --disallowedTools Edit Write --model=opus hello
+            --settings '{"env":{"KEY":"secret"},"sandbox":{"enabled":true}}' -- --tools Bash"#;
+        assert_eq!(
+            kept(AgentKind::Claude, line),
+            r#"--disallowedTools Edit Write --model opus --settings {"sandbox":{"enabled":true}}"#
+        );
+        let line = "--api-key secret -t read hello --no-mcp there -c";
+        assert_eq!(kept(AgentKind::Pi, line), "-t read --no-mcp");
+    }
+}

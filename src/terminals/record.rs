@@ -1,0 +1,252 @@
+//! Where a session in a terminal stands, and how each of its hooks changes that.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::agents::hooks::Event;
+use crate::model::agent::{AgentKind, Background, Ending, Request};
+use crate::model::ids::ProcessId;
+use crate::model::limits::{REPLY_BYTES, TASK_BYTES};
+use crate::model::terminal::MODE_FLAG;
+use crate::model::text::cut;
+
+/// How much is kept for a relay that has stopped reading.
+const KEPT_NEWS: usize = 32;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub agent: Option<AgentKind>,
+    pub conversation: String,
+    pub boot: String,
+    /// The one that the person has used last comes last.
+    pub seats: Vec<Seat>,
+    pub directory: PathBuf,
+    /// For when the agent's usual name is not on PATH.
+    pub program: String,
+    pub flags: Vec<String>,
+    pub permission_mode: Option<String>,
+    pub busy: bool,
+    pub request: Option<Request>,
+    pub background: Background,
+    pub delivery: Option<Delivery>,
+    /// What the relay has yet to pass on. Without a relay, only the latest turn is kept.
+    pub news: Vec<News>,
+    pub is_relayed: bool,
+}
+
+/// A process that has the conversation open.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Seat {
+    pub process: ProcessId,
+    /// It answers the bell, which it does not while it starts or exits.
+    pub listens: bool,
+}
+
+/// The daemon's message, on its way into the session.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub text: String,
+    pub stage: Stage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Offered,
+    Taken,
+    /// The turn that is under way began with it.
+    Running,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum News {
+    Prompted(String),
+    Ended {
+        is_ours: bool,
+        ending: Ending,
+        reply: String,
+    },
+}
+
+impl Record {
+    /// What a resume without a terminal is to be started with.
+    pub fn arguments(&self) -> Vec<String> {
+        let mode = self.permission_mode.iter();
+        let mode = mode.flat_map(|mode| [MODE_FLAG.into(), mode.clone()]);
+        self.flags.iter().cloned().chain(mode).collect()
+    }
+
+    pub fn can_be_woken(&self) -> bool {
+        !self.busy && self.request.is_none() && self.seats.last().is_some_and(|seat| seat.listens)
+    }
+
+    pub fn seat(&mut self, process: ProcessId, listens: bool) {
+        self.unseat(process);
+        self.seats.push(Seat { process, listens });
+    }
+
+    pub fn unseat(&mut self, process: ProcessId) {
+        self.seats.retain(|seat| seat.process != process);
+    }
+
+    /// Takes in what `process` tells. Returns the message that it is to wake its model with, if any.
+    pub fn hear(&mut self, process: ProcessId, event: Event) -> Option<String> {
+        match event {
+            Event::Started { .. } => self.seat(process, true),
+            Event::Prompted { text, by_person } => {
+                self.seat(process, true);
+                self.begin_turn(text, by_person);
+            }
+            Event::Asked(request) => self.request = Some(request),
+            Event::Worked { in_turn } => {
+                self.request = None;
+                self.busy |= in_turn;
+            }
+            Event::Ended {
+                ending,
+                reply,
+                background,
+            } => {
+                self.background = background.unwrap_or(std::mem::take(&mut self.background));
+                self.end_turn(ending, reply);
+            }
+            // Another hook has refused the prompt, so no end of a turn was told.
+            Event::Idle if self.busy => self.end_turn(Ending::Interrupted, String::new()),
+            Event::Rung(_) => return self.take_delivery(process),
+            // It still writes its transcript, so the relay waits for its exit.
+            Event::Leaving if self.is_relayed => {
+                self.unseat(process);
+                let listens = false;
+                self.seats.insert(0, Seat { process, listens });
+            }
+            Event::Leaving => self.unseat(process),
+            Event::Idle | Event::Moved => {}
+        }
+        None
+    }
+
+    fn take_delivery(&mut self, process: ProcessId) -> Option<String> {
+        let is_for_it = self.can_be_woken() && self.seats.last()?.process == process;
+        let delivery = self.delivery.as_mut()?;
+        (is_for_it && delivery.stage == Stage::Offered).then(|| {
+            delivery.stage = Stage::Taken;
+            delivery.text.clone()
+        })
+    }
+
+    fn begin_turn(&mut self, text: String, by_person: bool) {
+        (self.busy, self.request) = (true, None);
+        if !self.is_relayed {
+            self.news.clear();
+        }
+        // The agent wraps the message in words of its own, and may escape some of it.
+        let is_carried = |delivery: &&mut Delivery| {
+            let heading = delivery.text.trim().lines().next().unwrap_or_default();
+            delivery.stage == Stage::Taken && text.contains(heading)
+        };
+        match self.delivery.as_mut().filter(is_carried) {
+            Some(delivery) => delivery.stage = Stage::Running,
+            None if by_person => self.tell(News::Prompted(cut(text, TASK_BYTES))),
+            None => {}
+        }
+    }
+
+    fn end_turn(&mut self, ending: Ending, reply: String) {
+        (self.busy, self.request) = (false, None);
+        let carried = self.delivery.take_if(|sent| sent.stage == Stage::Running);
+        self.tell(News::Ended {
+            is_ours: carried.is_some(),
+            ending,
+            reply: cut(reply, REPLY_BYTES),
+        });
+    }
+
+    fn tell(&mut self, news: News) {
+        let is_spare = |news: &News| !matches!(news, News::Ended { is_ours: true, .. });
+        if self.news.len() >= KEPT_NEWS
+            && let Some(oldest) = self.news.iter().position(is_spare)
+        {
+            self.news.remove(oldest);
+        }
+        self.news.push(news);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MESSAGE: &str = "<stib-follow-up id=\"1\">\n| news";
+    const FIRST: ProcessId = ProcessId {
+        pid: 1,
+        start_ticks: 1,
+    };
+    const SECOND: ProcessId = ProcessId { pid: 2, ..FIRST };
+
+    fn offered() -> Record {
+        let mut record = Record {
+            is_relayed: true,
+            delivery: Some(Delivery {
+                text: MESSAGE.into(),
+                stage: Stage::Offered,
+            }),
+            ..Record::default()
+        };
+        record.seat(FIRST, true);
+        record
+    }
+
+    fn prompt(record: &mut Record, process: ProcessId, text: &str) {
+        let (text, by_person) = (text.into(), false);
+        record.hear(process, Event::Prompted { text, by_person });
+    }
+
+    /// Returns whether the turn counts as the daemon's.
+    fn end(record: &mut Record, process: ProcessId) -> bool {
+        let ended = Event::Ended {
+            ending: Ending::Success,
+            reply: String::new(),
+            background: None,
+        };
+        record.hear(process, ended);
+        matches!(record.news.pop(), Some(News::Ended { is_ours: true, .. }))
+    }
+
+    fn ring(record: &mut Record, process: ProcessId) -> Option<String> {
+        record.hear(process, Event::Rung(PathBuf::new()))
+    }
+
+    #[test]
+    fn a_message_is_taken_once_and_only_while_the_session_is_idle() {
+        let mut record = offered();
+        prompt(&mut record, FIRST, "typed");
+        assert_eq!(ring(&mut record, FIRST), None);
+        assert!(!end(&mut record, FIRST));
+        assert_eq!(ring(&mut record, FIRST).as_deref(), Some(MESSAGE));
+        assert_eq!(ring(&mut record, FIRST), None);
+    }
+
+    #[test]
+    fn a_turn_that_slips_in_before_the_message_does_not_count_as_its_delivery() {
+        let mut record = offered();
+        ring(&mut record, FIRST);
+        prompt(&mut record, FIRST, "typed");
+        assert!(!end(&mut record, FIRST));
+        prompt(&mut record, FIRST, &format!("From Stib: {MESSAGE}"));
+        assert!(end(&mut record, FIRST));
+    }
+
+    #[test]
+    fn of_two_terminals_the_one_that_was_used_last_is_woken() {
+        let mut record = offered();
+        prompt(&mut record, SECOND, "typed");
+        end(&mut record, SECOND);
+        assert_eq!(ring(&mut record, FIRST), None);
+        record.hear(SECOND, Event::Leaving);
+        assert_eq!(ring(&mut record, SECOND), None);
+        assert_eq!(ring(&mut record, FIRST).as_deref(), Some(MESSAGE));
+    }
+}

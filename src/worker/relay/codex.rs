@@ -1,0 +1,279 @@
+//! A thread that Codex has open. Its shared app-server tells each change of status. A thread that
+//! runs in another process, as with `--no-daemon`, is asked after only while a message is out.
+
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::{Line, Report, Standing};
+use crate::agents::Prompt;
+use crate::agents::codex::outcome;
+use crate::agents::wire::{content_text, list, text};
+use crate::api::workers::Assignment;
+use crate::model::agent::{AgentKind, Ending, Request, RequestKind};
+use crate::model::environment::Environment;
+use crate::model::limits::TASK_BYTES;
+use crate::model::terminal::TerminalNews;
+use crate::model::text::cut;
+use crate::terminals::codex::{Server, is_loaded};
+use crate::terminals::{self, presence::Presence};
+use crate::worker::pipes::Interests;
+use crate::worker::surroundings;
+
+const POLL_PAUSE: Duration = Duration::from_secs(1);
+/// More turns than can pass between two looks.
+const LISTED_TURNS: usize = 8;
+
+pub struct Thread {
+    id: String,
+    program: String,
+    variables: Environment,
+    server: Option<Server>,
+    message: Option<Message>,
+    standing: Standing,
+    /// `None` while the server will say when there is more to see.
+    poll_at: Option<Instant>,
+    /// The latest turn whose end has been told, and the latest whose prompt has.
+    last_ended: Option<Value>,
+    last_prompted: Value,
+    is_new: bool,
+    was_loaded: bool,
+}
+
+struct Message {
+    text: String,
+    client_id: String,
+    /// Its id in the thread's queue.
+    queued: Option<Value>,
+}
+
+impl Thread {
+    pub fn new(id: String, assignment: &Assignment, variables: Environment) -> Self {
+        Self {
+            id,
+            program: assignment.setup.agent.program.clone(),
+            variables,
+            server: None,
+            message: None,
+            standing: Standing::Unknown,
+            poll_at: Some(Instant::now()),
+            last_ended: None,
+            last_prompted: Value::Null,
+            is_new: assignment.is_new,
+            was_loaded: false,
+        }
+    }
+
+    fn call(&mut self, method: &str, mut params: Value) -> io::Result<Value> {
+        params["threadId"] = json!(self.id);
+        let server = self.server.as_mut().ok_or(io::ErrorKind::NotConnected)?;
+        server.call(method, params)
+    }
+
+    fn is_stale(&mut self) -> io::Result<bool> {
+        let changed = self
+            .server
+            .as_mut()
+            .map(|server| server.has_changed(&self.id));
+        let is_due = self.poll_at.is_some_and(|at| at <= Instant::now());
+        Ok(changed.transpose()? == Some(true) || is_due)
+    }
+
+    fn catch_up(&mut self, report: &mut Report) -> io::Result<Standing> {
+        let lookup = |name: &str| self.variables.get(name).cloned();
+        self.poll_at = Some(Instant::now() + POLL_PAUSE);
+        self.server
+            .take_if(|server| server.is_own() && self.message.is_none());
+        if self.server.is_none() {
+            self.server = Server::shared(&lookup).ok();
+        }
+        // A terminal that has yet to load the thread must not find a message in its queue.
+        let can_send = self.message.is_some() && terminals::codex::has_writer(&self.id, &lookup);
+        if self.server.is_none() && can_send {
+            let codex = surroundings::command(&self.program, &self.variables, Path::new("/"));
+            self.server = Some(Server::own(codex)?);
+        }
+        let thread = self.server.as_mut().map(|server| server.thread(&self.id));
+        let thread = thread.transpose()?.unwrap_or_default();
+        report.session.snapshot.request = request(&thread["status"]);
+        let (is_here, is_out) = (
+            is_loaded(&thread),
+            self.message.is_some() && !thread.is_null(),
+        );
+
+        self.was_loaded |= is_here;
+        let mut is_busy = thread["status"]["type"] == "active";
+        if is_here || is_out {
+            is_busy |= self.read_turns(is_here, report)?;
+        }
+        let standing = match (is_here || can_send, is_busy) {
+            (true, true) => Standing::Busy,
+            (true, false) => Standing::Idle,
+            (false, _) => self.out_of_sight(),
+        };
+        // From outside, a turn that a crash cut short looks like one under way. The queue knows.
+        if standing == Standing::Idle || (can_send && !is_here) {
+            self.send(is_here, report)?;
+        }
+        if is_here && self.message.is_none() && is_busy == (thread["status"]["type"] == "active") {
+            self.poll_at = None;
+        }
+        Ok(standing)
+    }
+
+    /// Tells the prompts and ends that are new. Returns whether a turn is under way.
+    fn read_turns(&mut self, is_here: bool, report: &mut Report) -> io::Result<bool> {
+        let page = self.call("thread/turns/list", json!({"limit": LISTED_TURNS}))?;
+        // To another server than its own, a turn that is under way looks interrupted.
+        let is_over = |turn: &Value| match is_here {
+            true => turn["status"] != "inProgress",
+            false => !turn["completedAt"].is_null(),
+        };
+        let is_under_way = list(&page["data"])
+            .next()
+            .is_some_and(|turn| !is_over(turn));
+        let last_ended = self.last_ended.get_or_insert_with(|| {
+            let news = usize::from(is_under_way || self.is_new);
+            page["data"][news]["id"].clone()
+        });
+        let new = list(&page["data"]).take_while(|turn| turn["id"] != *last_ended);
+        for turn in new.collect::<Vec<_>>().into_iter().rev() {
+            let items =
+                |kind: &'static str| list(&turn["items"]).filter(move |item| item["type"] == kind);
+            let sent = self
+                .message
+                .as_ref()
+                .map(|message| message.client_id.as_str());
+            let is_ours =
+                sent.is_some_and(|id| items("userMessage").any(|item| item["clientId"] == id));
+            if let Some(prompt) = items("userMessage").next().filter(|_| !is_ours)
+                && std::mem::replace(&mut self.last_prompted, turn["id"].clone()) != turn["id"]
+            {
+                let prompt = cut(content_text(&prompt["content"]), TASK_BYTES);
+                report.news.push(TerminalNews::Prompted(prompt));
+            }
+            if !is_over(turn) {
+                continue;
+            }
+            self.last_ended = Some(turn["id"].clone());
+            self.message.take_if(|_| is_ours);
+            let ending = match text(&turn["status"]) {
+                "interrupted" => Ending::Interrupted,
+                _ => outcome::of_turn(turn, None),
+            };
+            let reply = items("agentMessage").last().map(|item| text(&item["text"]));
+            // Elsewhere, a turn of the person's may be long past.
+            if is_ours || is_here {
+                report.end_turn(is_ours, ending, reply.unwrap_or_default().into());
+            }
+        }
+        Ok(is_under_way)
+    }
+
+    /// Through the queue, so that it gets a turn of its own even if the person has just begun one.
+    fn send(&mut self, is_here: bool, report: &mut Report) -> io::Result<()> {
+        let Some(message) = &self.message else {
+            return Ok(());
+        };
+        let queued = match message.queued.clone() {
+            Some(queued) => queued,
+            None => {
+                let input = json!([{"type": "text", "text": message.text}]);
+                let params = json!({"input": input, "clientUserMessageId": message.client_id});
+                self.call("thread/queue/add", params)?["queuedSubmission"]["id"].take()
+            }
+        };
+        report.accept();
+        if let Some(message) = &mut self.message {
+            message.queued = Some(queued.clone());
+        }
+        // After Escape the queue waits to be told. At other times it has begun, and refuses this.
+        if is_here {
+            let _ = self.call("thread/queue/start", json!({"queuedSubmissionId": queued}));
+        }
+        Ok(())
+    }
+
+    /// A server that has gone may be restarting. One that refuses, or cannot start, fails the turn.
+    fn lose_server(&mut self, error: &io::Error, report: &mut Report) -> Standing {
+        let is_refusal = error.kind() == io::ErrorKind::InvalidInput || self.server.is_none();
+        if is_refusal && self.message.is_some() {
+            self.withdraw();
+            report.end_turn(true, Ending::Error(error.to_string()), String::new());
+        }
+        (self.server, self.poll_at) = (None, Some(Instant::now() + POLL_PAUSE));
+        self.out_of_sight()
+    }
+
+    fn out_of_sight(&mut self) -> Standing {
+        let lookup = |name: &str| self.variables.get(name).cloned();
+        let is_loaded = terminals::codex::has_writer(&self.id, &lookup);
+        self.was_loaded |= is_loaded;
+        // The process of `stib open` counts until it has loaded the thread. It may go on to another.
+        if is_loaded
+            || (!self.was_loaded && terminals::is_open(AgentKind::Codex, &self.id, &lookup))
+        {
+            return Standing::Unknown;
+        }
+        // A record that stays only keeps the conversation for a terminal until that ends.
+        let _ = Presence::of(&self.id, &lookup).change(|record| record.seats.clear());
+        Standing::Closed
+    }
+}
+
+fn request(status: &Value) -> Option<Request> {
+    list(&status["activeFlags"]).find_map(|flag| {
+        let (kind, asked) = match text(flag) {
+            "waitingOnApproval" => (RequestKind::Approval, "Codex asks for approval."),
+            "waitingOnUserInput" => (RequestKind::Question, "Codex asks a question."),
+            _ => return None,
+        };
+        Some(Request {
+            id: text(flag).into(),
+            kind,
+            text: asked.into(),
+            questions: Vec::new(),
+        })
+    })
+}
+
+impl Line for Thread {
+    fn add_to<'a>(&'a self, interests: &mut Interests<'a>) {
+        interests.read(self.server.as_ref().map(Server::fd));
+    }
+
+    fn due(&self) -> Option<Instant> {
+        self.poll_at
+    }
+
+    fn offer(&mut self, prompt: Prompt) {
+        self.message = Some(Message {
+            text: prompt.text,
+            client_id: uuid::Uuid::new_v4().to_string(),
+            queued: None,
+        });
+        self.poll_at = Some(Instant::now());
+    }
+
+    fn withdraw(&mut self) {
+        if let Some(queued) = self.message.take().and_then(|message| message.queued) {
+            // It has left the queue if its turn has begun.
+            let _ = self.call("thread/queue/delete", json!({"queuedSubmissionId": queued}));
+        }
+    }
+
+    fn look(&mut self, report: &mut Report) -> io::Result<Standing> {
+        // More may have come in along with the replies, and would not wake the relay.
+        while self.standing != Standing::Closed {
+            let caught_up = match self.is_stale() {
+                Ok(false) => break,
+                Ok(true) => self.catch_up(report),
+                Err(error) => Err(error),
+            };
+            self.standing = caught_up.unwrap_or_else(|error| self.lose_server(&error, report));
+        }
+        Ok(self.standing)
+    }
+}

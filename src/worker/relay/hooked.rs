@@ -1,0 +1,177 @@
+//! A session of Claude Code or Pi, whose hooks keep its record and answer its bell.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+
+use super::{Line, Report, Standing};
+use crate::agents::Prompt;
+use crate::model::agent::{AgentKind, Ending};
+use crate::model::environment::Environment;
+use crate::model::terminal::TerminalNews;
+use crate::sys::process;
+use crate::terminals::presence::{Presence, keep_living};
+use crate::terminals::record::{Delivery, News, Record, Stage};
+use crate::worker::pipes::{Inlet, Interests};
+
+/// An agent misses the bell while it sets up its watch. Claude Code hears it only once the file has
+/// been left alone for half a second.
+const RING_PAUSE: Duration = Duration::from_secs(2);
+/// An agent whose terminal is closed interrupts its turn before it says that it leaves. Only one that
+/// is still there after this long was interrupted by its person.
+const LEAVING_TIME: Duration = Duration::from_secs(2);
+/// Claude Code presents whatever wakes it as an automatic notice.
+const SENT_BY_HAND: &str = "A message for you, sent with stib send:";
+
+pub struct Hooked {
+    agent: AgentKind,
+    presence: Presence,
+    changes: Inlet,
+    exits: Vec<OwnedFd>,
+    unoffered: Option<String>,
+    ring_at: Option<Instant>,
+    /// When the daemon's turn, which was interrupted, is to count as over.
+    interrupted_at: Option<Instant>,
+    mode: Option<String>,
+    has_looked: bool,
+}
+
+impl Hooked {
+    pub fn new(agent: AgentKind, conversation: &str, variables: &Environment) -> io::Result<Self> {
+        Ok(Self {
+            agent,
+            presence: Presence::of(conversation, &|name| variables.get(name).cloned()),
+            changes: Inlet::new(Some(inotify::init(CreateFlags::CLOEXEC)?))?,
+            exits: Vec::new(),
+            unoffered: None,
+            ring_at: None,
+            interrupted_at: None,
+            mode: None,
+            has_looked: false,
+        })
+    }
+
+    /// Leaves what is on offer in the record, and returns a copy with the news taken from it.
+    fn exchange(&mut self) -> io::Result<Option<Record>> {
+        self.changes.read(|_| {});
+        if let Some(changes) = self.changes.fd() {
+            let flags = WatchFlags::MODIFY | WatchFlags::DELETE_SELF;
+            match inotify::add_watch(changes, self.presence.path(), flags) {
+                Err(rustix::io::Errno::NOENT) => return Ok(None),
+                watched => drop(watched?),
+            }
+        }
+        self.presence.change(|record| {
+            keep_living(record);
+            record.is_relayed = true;
+            if !self.has_looked {
+                record.delivery = None;
+            }
+            if let Some(text) = self.unoffered.take() {
+                let stage = Stage::Offered;
+                record.delivery = Some(Delivery { text, stage });
+            }
+            let news = std::mem::take(&mut record.news);
+            Record {
+                news,
+                ..record.clone()
+            }
+        })
+    }
+
+    fn pass_on(&mut self, record: &mut Record, report: &mut Report) {
+        // What an earlier relay has offered is no turn of this one's.
+        let has_looked = std::mem::replace(&mut self.has_looked, true);
+        let is_staying = record.seats.iter().any(|seat| seat.listens);
+        let is_due = |at: &mut Instant| !record.news.is_empty() || *at <= Instant::now();
+        if self.interrupted_at.take_if(is_due).is_some() && is_staying {
+            report.end_turn(true, Ending::Interrupted, String::new());
+        }
+        for news in record.news.drain(..) {
+            match news {
+                News::Ended {
+                    is_ours: true,
+                    ending: Ending::Interrupted,
+                    ..
+                } if has_looked => {
+                    report.accept();
+                    self.interrupted_at = Some(Instant::now() + LEAVING_TIME);
+                }
+                News::Prompted(text) => report.news.push(TerminalNews::Prompted(text)),
+                News::Ended {
+                    is_ours,
+                    ending,
+                    reply,
+                } => report.end_turn(is_ours && has_looked, ending, reply),
+            }
+        }
+        if record.permission_mode != self.mode {
+            self.mode.clone_from(&record.permission_mode);
+            report
+                .news
+                .extend(self.mode.clone().map(TerminalNews::PermissionMode));
+        }
+        let snapshot = &mut report.session.snapshot;
+        snapshot.request = record.request.clone();
+        snapshot.background = record.background.clone();
+    }
+}
+
+impl Line for Hooked {
+    fn add_to<'a>(&'a self, interests: &mut Interests<'a>) {
+        interests.read(self.changes.fd());
+        for exit in &self.exits {
+            interests.read(Some(exit.as_fd()));
+        }
+    }
+
+    fn due(&self) -> Option<Instant> {
+        self.ring_at.or(self.interrupted_at)
+    }
+
+    fn offer(&mut self, Prompt { text, automatic }: Prompt) {
+        self.unoffered = Some(match self.agent {
+            AgentKind::Claude if !automatic => format!("{SENT_BY_HAND}\n{text}"),
+            _ => text,
+        });
+    }
+
+    fn withdraw(&mut self) {
+        // If this fails, the next relay does it.
+        let _ = self.presence.change(|record| record.delivery = None);
+    }
+
+    fn look(&mut self, report: &mut Report) -> io::Result<Standing> {
+        let Some(mut record) = self.exchange()? else {
+            return Ok(Standing::Closed);
+        };
+        self.pass_on(&mut record, report);
+        let stage = record.delivery.as_ref().map(|delivery| delivery.stage);
+        if stage > Some(Stage::Offered) {
+            report.accept();
+        }
+        if record.seats.is_empty() {
+            return Ok(Standing::Closed);
+        }
+        let exits = record.seats.iter().map(|seat| process::open(seat.process));
+        let exits: Option<Vec<OwnedFd>> = exits.collect::<io::Result<_>>()?;
+        let Some(exits) = exits else {
+            return self.look(report);
+        };
+        self.exits = exits;
+
+        if stage != Some(Stage::Offered) || !record.can_be_woken() {
+            self.ring_at = None;
+        } else if self.ring_at.is_none_or(|at| at <= Instant::now()) {
+            self.presence.ring()?;
+            self.ring_at = Some(Instant::now() + RING_PAUSE);
+        }
+        Ok(match (record.busy, record.can_be_woken()) {
+            (true, _) => Standing::Busy,
+            (false, true) => Standing::Idle,
+            (false, false) => Standing::Unknown,
+        })
+    }
+}

@@ -1,0 +1,84 @@
+//! The link of a worker that outlives the daemon, and calls it again.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use super::link::Link;
+use crate::api::workers::{Down, Pass, Up};
+use crate::model::agent::Snapshot;
+use crate::model::run::digest;
+use crate::sys::paths;
+
+const FIRST_REDIAL: Duration = Duration::from_millis(50);
+const SLOWEST_REDIAL: Duration = Duration::from_secs(2);
+
+pub struct Tether<'a> {
+    pub link: Link,
+    pub redial_at: Option<Instant>,
+    redial_pause: Duration,
+    pass: &'a Pass,
+    nonce_hash: String,
+    reported: Option<Snapshot>,
+}
+
+impl<'a> Tether<'a> {
+    pub fn connect(pass: &'a Pass, nonce: &str) -> io::Result<Self> {
+        let (mut link, nonce_hash) = (Link::default(), digest(&[nonce]));
+        link.connect(pass, nonce_hash.clone())?;
+        Ok(Self {
+            link,
+            redial_at: None,
+            redial_pause: FIRST_REDIAL,
+            pass,
+            nonce_hash,
+            reported: None,
+        })
+    }
+
+    pub fn exchange(&mut self) -> Vec<Down> {
+        let messages = self.link.exchange();
+        if !messages.is_empty() {
+            self.redial_pause = FIRST_REDIAL;
+        }
+        messages
+    }
+
+    /// Calls again if that is due. False if the daemon has just been found to be away.
+    pub fn keep_in_touch(&mut self) -> bool {
+        if self.link.is_connected() || self.redial_at.is_some_and(|at| at > Instant::now()) {
+            return true;
+        }
+        if self.redial_at.take().is_some()
+            && self
+                .link
+                .connect(self.pass, self.nonce_hash.clone())
+                .is_ok()
+        {
+            self.reported = None;
+            return true;
+        }
+        self.redial_pause = SLOWEST_REDIAL.min(2 * self.redial_pause);
+        self.redial_at = Some(Instant::now() + self.redial_pause);
+        false
+    }
+
+    /// Whether the daemon's folder is still there.
+    pub fn can_return(&self) -> bool {
+        let socket = paths::workers_socket(&self.pass.socket);
+        socket.parent().is_some_and(|folder| folder.exists())
+    }
+
+    /// Whether the daemon has been away for longer than a restart takes.
+    pub fn is_long_gone(&self) -> bool {
+        self.redial_pause == SLOWEST_REDIAL
+    }
+
+    /// Sends the snapshot, unless this daemon has it already.
+    pub fn report(&mut self, snapshot: &Snapshot) -> io::Result<()> {
+        if self.reported.as_ref() == Some(snapshot) {
+            return Ok(());
+        }
+        self.reported = Some(snapshot.clone());
+        self.link.send(&Up::Snapshot(snapshot.clone().made_safe()))
+    }
+}

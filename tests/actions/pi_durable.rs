@@ -1,0 +1,32 @@
+//! A watch that Pi gives to the daemon.
+
+use serde_json::json;
+
+use crate::desk::Desk;
+use crate::model::Model;
+use crate::pi::call;
+use crate::real_agents::RealAgent;
+use crate::shell::{assert_has, quote};
+
+#[test]
+#[ignore = "needs real Pi and gh; run tests/real-system.sh"]
+fn a_durable_watch_outlives_pi_and_resumes_its_session() {
+    let desk = Desk::usual();
+    let model = Model::start(&desk, 0);
+    RealAgent::Pi.set_up(&desk, &model);
+    desk.run("stib setup pi");
+    let prompt = quote(&call("", json!({"durable": true})));
+    let said = desk.run(&format!("PI_OFFLINE=1 PI_TELEMETRY=0 pi -p {prompt}"));
+    assert_has(&said, "outlives Pi");
+    assert_has(&said, "this session is card 1");
+    let waiting = desk.until_quiet(1);
+    assert_eq!(waiting["waits"], 1);
+
+    desk.github.set_clock(60.0);
+    let request = model.await_request("<stib-follow-up");
+    assert_has(request["text"].as_str().unwrap(), "failure");
+    assert_has(request["everything"].as_str().unwrap(), "outlives Pi");
+    let resumed = desk.until_quiet(1);
+    assert_eq!(resumed["state"], "success");
+    assert_eq!(resumed["conversation"], waiting["conversation"]);
+}

@@ -1,0 +1,103 @@
+//! What is particular to a session of Codex.
+
+use crate::desk::{ARM, text};
+use crate::real_agents::RealAgent::Codex;
+use crate::room::Room;
+use crate::shell::assert_has;
+
+#[test]
+#[ignore = "needs Codex and tmux; run tests/real-system.sh"]
+fn in_its_default_sandbox_it_lists_and_watches_unasked_and_needs_approval_to_arm() {
+    let room = Room::new(Codex);
+    let target = room.desk.start("until test -e ~/over; do sleep 0.1; done");
+    // Its commands get the variables of whichever terminal has started the shared server.
+    let terminal = room.start("env STIB_CARD=1 STIB_NONCE=stale codex");
+    assert_has(
+        &terminal.tool("RUN: stib monitor list --json"),
+        "\"monitors\":[]",
+    );
+    assert_has(&terminal.tool("RUN: stib cards list"), "APP-1");
+    assert_has(
+        &terminal.tool(&format!("RUN: {ARM}")),
+        "Codex's sandbox blocks it",
+    );
+    assert_eq!(room.stib("cards list").as_array().unwrap().len(), 1);
+    assert_has(
+        &terminal.tool(&format!("RUN: stib monitor watch-card {target}")),
+        "watch 1 armed",
+    );
+
+    room.write("stib", "#!/bin/sh\ntouch ~/out");
+    let namesake = room.run("chmod +x stib; realpath stib");
+    assert_has(
+        &terminal.tool(&format!("RUN: {namesake} status")),
+        "Read-only file system",
+    );
+
+    terminal.enter(&Codex.run_stib(ARM));
+    terminal.await_question();
+    let asking = room.until_card(2, |card| card["state"] == "waiting_input");
+    assert_eq!(asking["waits"], 1);
+    terminal.press("Escape");
+    assert_eq!(room.until_idle(2)["waits"], 1);
+    // Codex leaves its queue alone after Escape.
+    room.run("touch ~/over");
+    room.await_turn("stopped: success");
+    room.until_idle(2);
+
+    let unnamed = Codex.run_stib("env -u CODEX_THREAD_ID stib cards archive 1");
+    assert_has(
+        &terminal.approved(&unnamed),
+        "does not say from which thread",
+    );
+    terminal.say("FAIL: bad_request");
+    assert_has(
+        text(&room.until_card(2, |card| card["state"] == "error")["error"]),
+        "Scripted failure",
+    );
+
+    // It keeps the sandbox of its terminal, which is not that of a new thread without one.
+    terminal.quit();
+    room.until_quiet(2);
+    room.say(2, "RUN: touch made ~/out");
+    room.run("test -e made && ! test -e ~/out");
+}
+
+#[test]
+#[ignore = "needs Codex and tmux; run tests/real-system.sh"]
+fn without_its_shared_server_it_is_woken_through_its_queue() {
+    let room = Room::new(Codex);
+    let terminal = room.start("codex --no-daemon");
+    assert_has(
+        &terminal.approved(&Codex.run_stib(ARM)),
+        "this session is card 1",
+    );
+    terminal.type_in("half a thought");
+    room.raise(1, "slowly");
+    terminal.await_text("| slowly");
+    assert_has(text(&room.until_idle(1)["lastReply"]), "| slowly");
+    assert_has(&terminal.screen(), "half a thought");
+    terminal.kill();
+    room.until_quiet(1);
+    room.raise(1, "afterwards");
+    assert_has(
+        text(&room.await_follow_up("afterwards")["everything"]),
+        "| slowly",
+    );
+}
+
+#[test]
+#[ignore = "needs Codex and tmux; run tests/real-system.sh"]
+fn a_sandbox_that_its_person_has_opened_to_the_network_needs_no_way_out() {
+    let room = Room::new(Codex);
+    room.run(
+        "printf '[sandbox_workspace_write]\\nnetwork_access = true\\n' >>~/.codex/config.toml",
+    );
+    let terminal = room.session();
+    assert_has(
+        &terminal.tool(&format!("RUN: {ARM}")),
+        "this session is card 1",
+    );
+    room.write("~/news", "through the open door\n");
+    terminal.await_text("| through the open door");
+}

@@ -1,0 +1,297 @@
+//! A person who has set an agent up, and the terminals in which they run it.
+
+use std::cell::Cell;
+use std::ops::Deref;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use stib::sys::process;
+
+use crate::desk::{ARM, Desk};
+use crate::real_agents::RealAgent;
+use crate::shell::{eventually, quote};
+
+pub struct Room {
+    pub desk: Desk,
+    terminals: Cell<usize>,
+}
+
+impl Room {
+    pub fn new(agent: RealAgent) -> Self {
+        let room = Self::before_setup(agent);
+        room.run(&format!("stib setup {}", room.name()));
+        room
+    }
+
+    /// The agent has been used before, so that it starts with no dialog.
+    pub fn before_setup(agent: RealAgent) -> Self {
+        let desk = Desk::new(agent);
+        let app = desk.run("git init -q; pwd");
+        match agent {
+            RealAgent::Claude => {
+                let state = json!({
+                    "hasCompletedOnboarding": true,
+                    "theme": "dark",
+                    "hasSeenAutoDefaultNudge": true,
+                    "customApiKeyResponses": {"approved": ["dummy"], "rejected": []},
+                    "projects": {&app: {"hasTrustDialogAccepted": true}},
+                });
+                desk.write("~/.claude.json", &state.to_string());
+            }
+            RealAgent::Codex => {
+                // Its server keeps a thread for a minute after the last terminal has left.
+                let own = desk.run("cat ~/.codex/config.toml");
+                let trust = format!("[projects.'{app}']\ntrust_level = 'trusted'\n");
+                let settings = format!("thread_unload_delay_secs = 0\n{own}\n{trust}");
+                desk.write("~/.codex/config.toml", &settings);
+                // Its commands run in a login shell.
+                desk.run("echo \"export PATH=$PATH\" >~/.profile");
+            }
+            _ => {}
+        }
+        let terminals = Cell::new(0);
+        Self { desk, terminals }
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self.agent {
+            RealAgent::Claude => "claude",
+            RealAgent::Codex => "codex",
+            _ => "pi",
+        }
+    }
+
+    /// Runs `command` in a new terminal, and does not wait for it.
+    pub fn launch(&self, command: &str) -> Terminal<'_> {
+        let number = self.terminals.replace(self.terminals.get() + 1);
+        let script = format!("set -a; . ~/.config/stib/env; LANG=C.UTF-8; exec {command}");
+        self.run(&format!(
+            "tmux -u -S ~/tmux -f /dev/null set -g remain-on-exit on \\; new-session -d -s t{number} -x 160 -y 100 sh -c {}",
+            quote(&script)
+        ));
+        Terminal { room: self, number }
+    }
+
+    /// Runs `command` in a new terminal, until the agent takes input.
+    #[track_caller]
+    pub fn start(&self, command: &str) -> Terminal<'_> {
+        let terminal = self.launch(command);
+        terminal.await_text(match self.agent {
+            RealAgent::Claude => " mode on",
+            RealAgent::Codex => "mock default",
+            _ => "m1",
+        });
+        terminal
+    }
+
+    #[track_caller]
+    pub fn session(&self) -> Terminal<'_> {
+        self.start(self.name())
+    }
+
+    /// What a person types to go on with a card's conversation, without Stib.
+    pub fn by_hand(&self, card: i64) -> String {
+        let flag = match self.agent {
+            RealAgent::Claude => "--resume",
+            RealAgent::Codex => "resume",
+            _ => "--session",
+        };
+        format!("{} {flag} {}", self.name(), self.card(card)["conversation"])
+    }
+
+    /// Waits until the card's session is idle in a terminal, with nothing queued.
+    #[track_caller]
+    pub fn until_idle(&self, card: i64) -> Value {
+        self.until_card(card, |card| {
+            card["terminal"] == true && card["settled"] == true && card["queuedEvents"] == 0
+        })
+    }
+}
+
+impl Deref for Room {
+    type Target = Desk;
+
+    fn deref(&self) -> &Desk {
+        &self.desk
+    }
+}
+
+/// Codex's shared server outlives its terminals.
+impl Drop for Room {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let screens = "for name in $(tmux -S ~/tmux ls -F '#S'); do echo \"== $name\"; tmux -S ~/tmux capture-pane -p -t $name | grep .; done; cat ~/.local/state/stib/sessions/*.json";
+            eprintln!("{}", self.try_run(screens).out);
+        }
+        self.try_run("tmux -S ~/tmux kill-server");
+        let home = format!("HOME={}", self.daemon.home.display());
+        for stat in process::all() {
+            let variables = std::fs::read(format!("/proc/{}/environ", stat.id.pid));
+            let variables = String::from_utf8_lossy(&variables.unwrap_or_default()).into_owned();
+            let has = |wanted: &str| variables.split('\0').any(|variable| variable == wanted);
+            if has(&home) && has("LANG=C.UTF-8") {
+                process::signal(stat.id, Signal::KILL);
+            }
+        }
+    }
+}
+
+pub struct Terminal<'a> {
+    room: &'a Room,
+    number: usize,
+}
+
+impl Terminal<'_> {
+    #[track_caller]
+    fn tmux(&self, verb: &str, arguments: &str) -> String {
+        let number = self.number;
+        (self.room).run(&format!(
+            "tmux -u -S ~/tmux {verb} -t t{number} {arguments}"
+        ))
+    }
+
+    pub fn screen(&self) -> String {
+        self.tmux("capture-pane", "-p -J -S -")
+    }
+
+    #[track_caller]
+    pub fn await_text(&self, text: &str) -> String {
+        eventually(|| {
+            Some(self.screen())
+                .filter(|screen| screen.contains(text))
+                .ok_or(text)
+        })
+    }
+
+    pub fn press(&self, key: &str) {
+        self.tmux("send-keys", key);
+    }
+
+    /// As a paste, since Codex takes an Enter that follows fast typing for part of one.
+    #[track_caller]
+    pub fn type_in(&self, text: &str) {
+        let start: String = text.chars().take(40).collect();
+        let before = self.screen().matches(&start).count();
+        self.room
+            .run(&format!("tmux -S ~/tmux set-buffer {}", quote(text)));
+        self.tmux("paste-buffer", "-p");
+        eventually(|| {
+            (self.screen().matches(&start).count() > before)
+                .then_some(())
+                .ok_or(text)
+        });
+    }
+
+    #[track_caller]
+    pub fn enter(&self, text: &str) {
+        self.type_in(text);
+        self.press("Enter");
+    }
+
+    /// Enters a prompt, and returns the model's request for it.
+    #[track_caller]
+    pub fn say(&self, text: &str) -> Value {
+        self.enter(text);
+        self.room.await_turn(text)
+    }
+
+    /// Has the agent run a command that needs no approval, and returns what it printed.
+    #[track_caller]
+    pub fn tool(&self, directive: &str) -> String {
+        let before = self.tool_outputs().len();
+        self.enter(directive);
+        self.await_output(before)
+    }
+
+    /// Has the agent run a command, and approves it where the agent asks.
+    #[track_caller]
+    pub fn approved(&self, directive: &str) -> String {
+        let before = self.tool_outputs().len();
+        self.enter(directive);
+        match self.room.agent {
+            RealAgent::Pi => {}
+            _ => self.approve(),
+        }
+        self.await_output(before)
+    }
+
+    #[track_caller]
+    pub fn await_question(&self) {
+        self.await_text("1. ");
+    }
+
+    /// An agent ignores keys for a moment after it has put a question.
+    #[track_caller]
+    pub fn approve(&self) {
+        self.await_question();
+        eventually(|| {
+            self.press("Enter");
+            (!self.screen().contains("1. "))
+                .then_some(())
+                .ok_or("it still asks")
+        });
+    }
+
+    /// Arms the monitor for `~/news`, and returns what the agent was told once its turn is over.
+    #[track_caller]
+    pub fn arm(&self, card: i64) -> String {
+        let said = self.approved(&self.room.agent.run_stib(ARM));
+        self.room
+            .until_card(card, |card| card["state"] == "success");
+        said
+    }
+
+    fn tool_outputs(&self) -> Vec<String> {
+        let requests = self.room.model.requests().into_iter();
+        let turns = requests.filter(|request| request["tools"][0].is_string());
+        turns
+            .filter_map(|request| Some(request["tool_output"].as_str()?.into()))
+            .collect()
+    }
+
+    #[track_caller]
+    fn await_output(&self, before: usize) -> String {
+        let output = eventually(|| {
+            self.tool_outputs()
+                .get(before)
+                .cloned()
+                .ok_or("no tool has run")
+        });
+        eventually(|| {
+            let screen = self.screen();
+            let is_working = screen.contains("esc to interrupt") || screen.contains("Working");
+            (!is_working).then_some(()).ok_or("the turn goes on")
+        });
+        output
+    }
+
+    pub fn pid(&self) -> String {
+        self.tmux("display-message", "-p '#{pane_pid}'")
+    }
+
+    /// Leaves as a person does.
+    #[track_caller]
+    pub fn quit(self) {
+        let pid = self.pid();
+        self.enter(if self.room.agent == RealAgent::Claude {
+            "/exit"
+        } else {
+            "/quit"
+        });
+        self.room.until_dead(&pid);
+    }
+
+    /// Closes the window.
+    pub fn hang_up(self) {
+        let pid = self.pid();
+        self.tmux("kill-session", "");
+        self.room.until_dead(&pid);
+    }
+
+    /// Gives the agent no chance to say that it goes.
+    pub fn kill(self) {
+        let pid = self.pid();
+        self.room.run(&format!("kill -KILL -{pid}"));
+        self.room.until_dead(&pid);
+    }
+}

@@ -1,0 +1,196 @@
+//! The hooks and the relay, with a shell in the place of the agent.
+
+use std::io::Write;
+use std::process::{Child, Stdio};
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::bed::Bed;
+use crate::shell::{Shell, assert_has, quote};
+use crate::standalone::Standalone;
+
+const ARM: &str = "stib monitor add --cmd true --interval 24h --allow-unsandboxed";
+
+/// One process, whose children are its hooks and its commands.
+struct Session {
+    shell: Shell,
+    process: Child,
+    id: String,
+}
+
+impl Session {
+    fn start(shell: &Shell, source: &str) -> Self {
+        let process = shell
+            .command("exec sh")
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
+        // The lock on a conversation is the whole machine's.
+        let id = shell.run("basename ~");
+        let session = Self {
+            shell: shell.clone(),
+            process,
+            id,
+        };
+        let cwd = shell.run("pwd");
+        assert_has(
+            &session.hook("SessionStart", json!({"source": source, "cwd": cwd})),
+            "watchPaths",
+        );
+        session
+    }
+
+    /// What it printed, and its exit status.
+    fn run(&self, code: &str) -> String {
+        self.shell.run("rm -f ~/said");
+        let mut input = self.process.stdin.as_ref().unwrap();
+        writeln!(
+            input,
+            "{{ {code}; echo \"exit $?\"; }} >~/saying 2>&1; mv ~/saying ~/said"
+        )
+        .unwrap();
+        self.shell.until("cat ~/said")
+    }
+
+    fn hook(&self, name: &str, mut input: Value) -> String {
+        (input["hook_event_name"], input["session_id"]) = (name.into(), self.id.clone().into());
+        self.run(&format!(
+            "printf %s {} | stib hook claude",
+            quote(&input.to_string())
+        ))
+    }
+
+    fn take(&self) -> String {
+        let bell = self
+            .shell
+            .until("find ~/.local/state/stib/sessions -name '*.bell' -size +0 | grep .");
+        let said = self.hook("FileChanged", json!({"file_path": bell}));
+        assert!(said.ends_with("exit 2"), "{said}");
+        self.shell.run(&format!(": >{bell}"));
+        said
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        drop(self.process.stdin.take());
+        let _ = self.process.wait();
+    }
+}
+
+#[test]
+fn a_session_is_never_its_owner_where_no_approval_stands_between() {
+    let stib = Standalone::new();
+    stib.monitor(stib.idle_card(), "true", "");
+    let session = Session::start(&stib, "startup");
+    assert_has(&session.run("stib monitor list --json"), "\"monitors\":[]");
+    assert_has(&session.run("stib cards list"), "APP-1");
+    assert_has(
+        &session.run("stib monitor remove 1"),
+        "cannot change another card's",
+    );
+    assert_has(&session.run("stib monitor remove 1 --bus"), "which session");
+    assert_has(&session.run("stib open 1"), "only a person");
+
+    assert_has(&session.run(ARM), "this session is card 2");
+    assert_has(&session.run("stib why"), "APP-2");
+    let bare = "env -i STIB_SOCKET=$STIB_SOCKET HOME=/nowhere $(command -v stib)";
+    assert_has(&session.run(&format!("{bare} send 1 hello")), "FORBIDDEN");
+    assert_eq!(stib.card(1)["waits"], 1);
+}
+
+#[test]
+fn a_follow_up_in_a_terminal_outlasts_the_daemon_and_is_not_repeated() {
+    let mut stib = Standalone::new();
+    let session = Session::start(&stib, "startup");
+    session.run(ARM);
+    stib.monitor(1, "echo precious", "--once");
+    let prompt = session.take();
+    assert_has(&prompt, "\n| precious\n");
+    session.hook("UserPromptSubmit", json!({"prompt": prompt}));
+    stib.end_daemon(Signal::KILL);
+    assert_eq!(
+        session.hook("Stop", json!({"last_assistant_message": "seen"})),
+        "exit 0"
+    );
+    stib.start_daemon();
+    let card = stib.until_card(1, |card| {
+        card["state"] == "success" && card["queuedEvents"] == 0
+    });
+    assert_eq!(
+        (&card["lastReply"], &card["terminal"]),
+        (&"seen".into(), &true.into())
+    );
+
+    drop(session);
+    assert_eq!(stib.until_quiet(1)["terminal"], false);
+    assert_eq!(stib.run("ls ~/.local/state/stib/sessions"), "");
+}
+
+#[test]
+fn a_resume_by_hand_ends_the_headless_agent_even_without_the_daemon() {
+    let mut stib = Standalone::new();
+    stib.write(
+        "~/bin/claude",
+        "#!/bin/sh\necho $$ >~/headless; exec sleep 600",
+    );
+    let shell = stib.after("chmod +x ~/bin/claude; PATH=~/bin:$PATH");
+    Session::start(&shell, "startup").run(ARM);
+    stib.until_quiet(1);
+    stib.monitor(1, "echo precious", "--once");
+    let headless = stib.until("cat ~/headless");
+
+    stib.end_daemon(Signal::KILL);
+    let session = Session::start(&shell, "resume");
+    assert_eq!(stib.alive(&headless), 0);
+    stib.start_daemon();
+    assert_has(&session.take(), "\n| precious\n");
+    assert_eq!(stib.run("cat ~/headless"), headless);
+}
+
+#[test]
+fn a_hook_never_blocks_a_prompt_and_open_says_why_it_cannot() {
+    let stib = Standalone::new();
+    for (input, code) in [
+        ("not JSON", 1),
+        ("[]", 0),
+        (r#"{"hook_event_name": "Stop", "session_id": "unknown"}"#, 0),
+    ] {
+        let ran = stib.feed("stib hook claude", input.as_bytes());
+        assert_eq!((ran.code, ran.out.as_str()), (code, ""), "{ran:?}");
+    }
+    let card = stib.idle_card();
+    assert_has(
+        &stib.refused(&format!("open {card}"), "CARD_NOT_OPENABLE"),
+        "no terminal UI",
+    );
+    Session::start(&stib, "startup").run(ARM);
+    stib.until_quiet(2);
+    assert_has(
+        &stib.refused("open 2", "CARD_NOT_OPENABLE"),
+        "needs a terminal",
+    );
+}
+
+#[test]
+#[ignore = "needs the test bed; run tests/real-system.sh"]
+fn the_system_service_wakes_a_session_and_resumes_it_after_a_reboot() {
+    let bed = Bed::with_service("");
+    let alice = bed.person("alice");
+    alice.write(
+        "~/bin/claude",
+        "#!/bin/sh\necho \"$@\" >~/resumed; exec sleep 600",
+    );
+    let alice = alice.after("chmod +x ~/bin/claude; PATH=~/bin:$PATH");
+    let session = Session::start(&alice, "startup");
+    assert_has(&session.run(ARM), "this session is card 1");
+    alice.monitor(1, "echo precious", "--once");
+    let prompt = session.take();
+    session.hook("UserPromptSubmit", json!({"prompt": prompt}));
+
+    bed.reboot();
+    assert_has(&alice.until("grep . ~/resumed"), "--resume alice");
+    assert_has(&alice.run("stib logs 1"), "This is a repeat");
+    bed.assert_no_failed_unit();
+}

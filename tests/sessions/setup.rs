@@ -1,0 +1,130 @@
+//! `stib setup` and `--undo`, which need no agent.
+
+use crate::shell::{Shell, assert_has};
+use crate::standalone::Standalone;
+
+const AGENTS: [&str; 3] = ["claude", "codex", "pi"];
+const OWN_SETTINGS: &str = r#"{
+    // Mine, in my own order.
+    "theme": "dark",
+    "permissions": {
+        "allow": [
+            "Bash(stib status:*)", // also one of Stib's
+            "Bash(make:*)"
+        ],
+        "deny": []
+    }
+}
+"#;
+
+/// Every file, link and inner folder of the agents', with its mode and what it holds.
+fn everything(shell: &Shell) -> String {
+    shell.run(
+        "cd; mkdir -p .claude .codex .pi/agent dotfiles; find .claude .codex .pi dotfiles -printf '%p %y %m\n' | sort; \
+         find .claude .codex .pi dotfiles -type f | sort | xargs -r tail -v -n +1; echo .",
+    )
+}
+
+fn changed(shell: &Shell, arguments: &str) -> usize {
+    shell.stib(&format!("setup {arguments}"))["changed"]
+        .as_array()
+        .unwrap()
+        .len()
+}
+
+#[track_caller]
+fn assert_reversible(shell: &Shell, once_set_up: impl Fn()) {
+    let before = everything(shell);
+    for agent in AGENTS {
+        assert_ne!(changed(shell, agent), 0);
+    }
+    once_set_up();
+    let set_up = everything(shell);
+    for agent in AGENTS {
+        assert_eq!(changed(shell, &agent.to_uppercase()), 0);
+    }
+    assert_eq!(everything(shell), set_up);
+    for agent in AGENTS {
+        assert_ne!(changed(shell, &format!("{agent} --undo")), 0);
+        assert_eq!(changed(shell, &format!("{agent} --undo")), 0);
+    }
+    assert_eq!(everything(shell), before);
+}
+
+#[test]
+fn in_an_empty_home_it_leaves_nothing_behind() {
+    let stib = Standalone::new();
+    assert_reversible(&stib, || {
+        let rules = stib.run("cat ~/.claude/settings.json ~/.codex/rules/stib.rules");
+        assert_has(&rules, "Bash(stib monitor watch-card:*)");
+        assert_has(&rules, r#"["stib","actions","watch"]"#);
+        let arming = rules
+            .lines()
+            .filter(|rule| rule.contains("add") && !rule.contains("--help"));
+        assert_eq!(arming.collect::<Vec<_>>(), [""; 0]);
+    });
+}
+
+#[test]
+fn it_keeps_a_persons_settings_comments_links_and_line_ends() {
+    let stib = Standalone::new();
+    for (bom, line_end) in [("", "\n"), ("\u{feff}", "\r\n")] {
+        let own = format!("{bom}{}", OWN_SETTINGS.replace('\n', line_end));
+        stib.write("~/dotfiles/claude.json", &own);
+        stib.write("~/.claude/skills/stib/SKILL.md", "My own notes");
+        stib.write(
+            "~/.codex/AGENTS.md",
+            &format!("Be brief.{}", &line_end[1..]),
+        );
+        stib.write("~/.pi/agent/extensions/mine.ts", "// mine");
+        stib.run("chmod 600 ~/dotfiles/claude.json; ln -sf ../dotfiles/claude.json ~/.claude/settings.json");
+        assert_reversible(&stib, || {
+            let settings = stib.run("cat ~/dotfiles/claude.json");
+            assert_has(&settings, "// Mine, in my own order.");
+            assert_has(&settings, "excludedCommands");
+            assert_eq!(settings.matches("Bash(stib status:*)").count(), 1);
+            assert!(stib.run("cat ~/.codex/AGENTS.md").starts_with("Be brief."));
+        });
+    }
+}
+
+#[test]
+fn undo_keeps_what_the_person_has_added_since() {
+    let stib = Standalone::new();
+    stib.run("stib setup claude; stib setup codex");
+    stib.run(r#"sed -i 's/"allow": \[/&"Bash(make:*)",/' ~/.claude/settings.json; echo Later. >>~/.codex/AGENTS.md"#);
+    stib.run("stib setup claude --undo; stib setup codex --undo");
+    assert_eq!(
+        stib.run("cat ~/.claude/settings.json ~/.codex/AGENTS.md | tr -d ' \n'"),
+        r#"{"permissions":{"allow":["Bash(make:*)"]}}Later."#
+    );
+}
+
+#[test]
+fn settings_that_cannot_be_read_are_left_alone() {
+    let stib = Standalone::new();
+    for (settings, cause) in [
+        ("{\n\"a\": \n", "line"),
+        (r#"{"permissions": {"allow": 1}}"#, "allow is not a list"),
+    ] {
+        stib.write("~/.claude/settings.json", settings);
+        let before = everything(&stib);
+        let message = stib.refused("setup claude", "CONFIG_INVALID");
+        assert_has(&message, ".claude/settings.json");
+        assert_has(&message, cause);
+        assert_eq!(everything(&stib), before);
+    }
+}
+
+#[test]
+fn it_follows_the_agents_own_choice_of_folder_and_gives_pi_no_second_copy() {
+    let stib = Standalone::new();
+    let moved = stib.after("export CLAUDE_CONFIG_DIR=~/c CODEX_HOME=~/x PI_CODING_AGENT_DIR=~/p");
+    moved.run("stib setup claude; stib setup codex; stib setup pi");
+    stib.run("cd; test -e c/settings.json -a -e x/AGENTS.md -a -e p/extensions/stib/package.json -a ! -e .claude");
+
+    stib.run("cp -r ~/p/extensions/stib ~/package");
+    stib.write("~/p/settings.json", r#"{"packages": ["../package"]}"#);
+    assert_eq!(moved.stib("setup pi")["installed"], true);
+    stib.run("! test -e ~/p/extensions");
+}
