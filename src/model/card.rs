@@ -234,7 +234,7 @@ impl Card {
     /// Whether it counts against the number of agents that may be at work.
     pub fn holds_place(&self) -> bool {
         let state = self.state();
-        state == State::Running || (state.is_stopped() && !self.progress.background.is_empty())
+        state == State::Running || (!state.needs_person() && !self.progress.background.is_empty())
     }
 
     /// The folders in which this card's commands may run.

@@ -55,6 +55,8 @@ impl Card {
             }
             // A session that is full from its start would be so each time.
             Ending::ContextFull(reason) if is_headless && !was_fresh => {
+                // A turn that crossed with the agent's own goes down with the conversation too.
+                let is_ours = self.progress.turn.is_some();
                 let note =
                     format!("the context window is full ({reason}); going on in a fresh session");
                 let carried_follow_up = self.suspend_turn(

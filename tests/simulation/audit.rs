@@ -70,10 +70,13 @@ fn has_reached(card: &CardView, until: Until) -> bool {
 }
 
 fn note_drops(account: &mut Account, why: &Why) {
+    let mut alike = BTreeMap::new();
     for record in &why.history {
         if let Happening::Dropped { wait, events, .. } = record.happening {
             assert!(account.ended.contains(&wait), "nobody ended wait {wait}");
-            account.drops.insert((wait, record.at, events));
+            let nth = alike.entry((wait, record.at, events)).or_insert(0);
+            *nth += 1;
+            account.drops.insert((wait, record.at, *nth, events));
         }
     }
 }

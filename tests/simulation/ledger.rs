@@ -34,8 +34,8 @@ pub struct Account {
     pub waits: BTreeMap<WaitId, Kind>,
     /// The waits that a person has ended.
     pub ended: BTreeSet<WaitId>,
-    /// The daemon's record of drops, with the time of each.
-    pub drops: BTreeSet<(WaitId, jiff::Timestamp, usize)>,
+    /// The daemon's record of drops, with the time of each and its place among those just like it.
+    pub drops: BTreeSet<(WaitId, jiff::Timestamp, u32, usize)>,
     pub is_deleted: bool,
     /// A person is just now ending its turn.
     pub is_being_halted: bool,

@@ -48,6 +48,13 @@ fn seeds() -> Range<u64> {
 }
 
 #[test]
+fn the_seeds_that_once_found_a_fault_pass() {
+    for seed in [1400, 1704] {
+        simulate(seed);
+    }
+}
+
+#[test]
 fn the_promise_holds_for_every_seed() {
     let seeds = seeds();
     let (next, totals) = (AtomicU64::new(seeds.start), [0; 3].map(AtomicU64::new));
