@@ -79,6 +79,18 @@ impl Event {
     }
 }
 
+/// The mode that Claude Code has noted at the end of its transcript as it exited. No hook tells of
+/// one that was chosen after the last turn.
+pub fn parting_mode(transcript_end: &str) -> Option<String> {
+    let entries = transcript_end
+        .lines()
+        .rev()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let mut since_last_reply = entries.take_while(|entry| entry["type"] != "assistant");
+    let noted = since_last_reply.find(|entry| entry["type"] == "permission-mode")?;
+    noted["permissionMode"].as_str().map(String::from)
+}
+
 fn background(input: &Value) -> Option<Background> {
     let running = input.get("background_tasks")?;
     let is_agent = |task: &&Value| text(&task["type"]).contains("agent");

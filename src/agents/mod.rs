@@ -10,7 +10,7 @@ mod failures;
 pub mod hooks;
 mod pi;
 pub mod requests;
-mod rpc;
+pub mod rpc;
 pub mod verbs;
 pub mod wire;
 
@@ -143,7 +143,7 @@ impl Session {
         self.transcribe(EntryKind::Note, note);
     }
 
-    fn note_unsent_reason(&mut self, agent: &str, answer: &Answer) {
+    pub fn note_unsent_reason(&mut self, agent: &str, answer: &Answer) {
         if let Answer::Deny(Some(_)) = answer {
             let note = format!("{agent} takes no reason with a refusal. `stib send` can give it");
             self.transcribe(EntryKind::Note, note);

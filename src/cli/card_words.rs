@@ -126,7 +126,10 @@ pub fn outcome(card: &CardView) -> String {
 pub fn request(card: &CardView) -> String {
     let asked = card.request.as_ref();
     asked
-        .map(|asked| format!("{}\nstib answer {} {}", asked.text, card.id, asked.usage()))
+        .map(|asked| match card.terminal && card.agent != "codex" {
+            true => format!("{}\nAnswer in the terminal.", asked.text),
+            false => format!("{}\nstib answer {} {}", asked.text, card.id, asked.usage()),
+        })
         .unwrap_or_default()
 }
 

@@ -196,12 +196,9 @@ impl Card {
             .as_ref()
             .filter(|_| request != self.progress.request)
         {
-            let how = match self.progress.terminal {
-                Some(_) => format!(
-                    "Answer in the terminal, or if it is closed: stib open {}",
-                    self.id
-                ),
-                None => format!("stib answer {} {}", self.id, new.usage()),
+            let how = match self.takes_answers() {
+                true => format!("stib answer {} {}", self.id, new.usage()),
+                false => "Answer in the terminal.".into(),
             };
             step.transcribe(EntryKind::Request, format!("{}\n{how}", new.text));
             let asked = cut(new.text.clone(), NOTIFICATION_BYTES / 2);
@@ -259,11 +256,11 @@ impl Card {
         expected: Option<&str>,
         step: &mut Step,
     ) -> Result<(), Refusal> {
-        let (card, state) = (self.id, self.state());
+        let (card, state, takes_answers) = (self.id, self.state(), self.takes_answers());
         let (Some(request), Some(host)) = (&self.progress.request, &mut self.progress.host) else {
             return Err(Refusal::NothingToAnswer { card, state });
         };
-        if host.is_relay {
+        if !takes_answers {
             return Err(Refusal::AnswerInvalid(
                 "the conversation is open in a terminal. Answer there".into(),
             ));

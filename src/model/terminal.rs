@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::{AgentSpec, EntryKind};
+use super::agent::{AgentKind, AgentSpec, EntryKind};
 use super::card::{Card, State};
 use super::endings::Finish;
 use super::ids::ProcessId;
@@ -55,6 +55,11 @@ impl Card {
         }
         self.dismiss_host(step);
         step.transcribe(EntryKind::Note, "opened in a terminal");
+    }
+
+    /// Of the agents in a terminal, only Codex can be answered from outside it.
+    pub fn takes_answers(&self) -> bool {
+        self.progress.terminal.is_none() || self.setup.agent.kind == AgentKind::Codex
     }
 
     pub fn close_terminal(&mut self, step: &mut Step) {
@@ -123,7 +128,7 @@ fn a_new_mode_replaces_each_way_of_giving_one_and_nothing_else() {
     let words = |line: &str| line.split(' ').map(String::from).collect::<Vec<_>>();
     let agent = AgentSpec {
         name: "claude".into(),
-        kind: super::agent::AgentKind::Claude,
+        kind: AgentKind::Claude,
         program: "npx".into(),
         args: words(
             "claude --permission-mode auto --dangerously-skip-permissions --model=opus --permission-mode=plan",

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tungstenite::{Message, WebSocket};
 
+use crate::agents::rpc::Incoming;
 use crate::model::agent::AgentKind;
 use crate::sys::Context;
 use crate::sys::paths::{self, Lookup};
@@ -36,8 +37,10 @@ pub fn has_writer(thread: &str, lookup: Lookup) -> bool {
 
 pub struct Server {
     socket: WebSocket<UnixStream>,
-    /// The threads whose status has changed since [`Self::has_changed`] was last asked.
+    /// The threads whose status or requests have changed since [`Self::has_changed`] was last asked.
     changed: Vec<Value>,
+    /// What the server has asked of those who have joined a thread, and nobody has answered.
+    pub requests: Vec<Value>,
     own: Option<OwnProcess>,
 }
 
@@ -91,6 +94,7 @@ impl Server {
         let mut server = Self {
             socket,
             changed: Vec::new(),
+            requests: Vec::new(),
             own: None,
         };
         let client = json!({"name": "stib", "version": env!("CARGO_PKG_VERSION")});
@@ -146,6 +150,18 @@ impl Server {
         }
     }
 
+    pub fn respond(&mut self, request: &Value, result: Value) -> io::Result<()> {
+        self.send(&json!({"id": request["id"], "result": result}))
+    }
+
+    /// Subscribes to the thread, and gives its settings. Its open requests follow.
+    pub fn join(&mut self, thread: &str) -> io::Result<Value> {
+        self.call(
+            "thread/resume",
+            json!({"threadId": thread, "excludeTurns": true}),
+        )
+    }
+
     fn send(&mut self, message: &Value) -> io::Result<()> {
         let message = Message::text(message.to_string());
         self.socket.send(message).map_err(as_io)
@@ -154,9 +170,17 @@ impl Server {
     fn receive(&mut self) -> io::Result<Value> {
         let data = self.socket.read().map_err(as_io)?.into_data();
         let message: Value = serde_json::from_slice(&data).unwrap_or_default();
-        if message["method"] == "thread/status/changed" {
-            self.changed.push(message["params"]["threadId"].clone());
+        let params = &message["params"];
+        match Incoming::of(&message) {
+            Incoming::Notice("thread/status/changed", _) => {}
+            Incoming::Notice("serverRequest/resolved", _) => {
+                self.requests
+                    .retain(|asked| asked["id"] != params["requestId"]);
+            }
+            Incoming::Request(_) => self.requests.push(message.clone()),
+            _ => return Ok(message),
         }
+        self.changed.push(params["threadId"].clone());
         Ok(message)
     }
 }

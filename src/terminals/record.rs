@@ -27,6 +27,8 @@ pub struct Record {
     pub program: String,
     pub flags: Vec<String>,
     pub permission_mode: Option<String>,
+    /// Claude Code's own file of the conversation.
+    pub transcript: PathBuf,
     pub busy: bool,
     pub request: Option<Request>,
     pub background: Background,

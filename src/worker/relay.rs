@@ -2,6 +2,7 @@
 //! passes the daemon's turns into that session, and the session's state back, until that ends.
 
 mod codex;
+mod codex_requests;
 mod hooked;
 
 use std::io;
@@ -14,7 +15,7 @@ use super::surroundings;
 use super::tether::Tether;
 use crate::agents::{Action, Prompt, Session};
 use crate::api::workers::{Assignment, Down, Pass, Up};
-use crate::model::agent::{AgentKind, Ending, Entry, EntryKind, HostOrder};
+use crate::model::agent::{AgentKind, Answer, Ending, Entry, EntryKind, HostOrder};
 use crate::model::terminal::TerminalNews;
 use crate::sys::{self, clock::wall_time};
 
@@ -30,6 +31,8 @@ trait Line {
     fn due(&self) -> Option<Instant>;
     fn offer(&mut self, prompt: Prompt);
     fn withdraw(&mut self);
+    /// Only Codex takes an answer from outside its terminal.
+    fn answer(&mut self, _request: &str, _answer: Answer, _report: &mut Report) {}
     /// Catches up with the session, and gives it what is on offer if it is idle.
     fn look(&mut self, report: &mut Report) -> io::Result<Standing>;
 }
@@ -142,6 +145,9 @@ impl Relay<'_> {
             ) if number > self.report.turn.unwrap_or(snapshot.accepted) => {
                 self.report.turn = Some(number);
                 line.offer(Prompt { text, automatic });
+            }
+            (Down::Order(HostOrder::Answer { request, answer }), Some(line)) => {
+                line.answer(&request, answer, &mut self.report);
             }
             _ => {}
         }

@@ -68,9 +68,7 @@ fn it_is_resumed_in_its_last_mode_and_with_its_limits() {
     terminal.arm(1);
     terminal.press("BTab");
     terminal.await_text("accept edits on");
-    terminal.say("one more");
-    room.until_card(1, |card| text(&card["lastReply"]).contains("one more"));
-    terminal.kill();
+    terminal.hang_up();
     room.until_quiet(1);
 
     assert_eq!(room.say(1, "RUN: touch made")["state"], "success");

@@ -88,7 +88,8 @@ fn without_its_shared_server_it_is_woken_through_its_queue() {
 
 #[test]
 #[ignore = "needs Codex and tmux; run tests/real-system.sh"]
-fn a_sandbox_that_its_person_has_opened_to_the_network_needs_no_way_out() {
+fn with_the_network_open_it_still_needs_approval_which_can_be_given_after_its_terminal_has_closed()
+{
     let room = Room::new(Codex);
     room.run(
         "printf '[sandbox_workspace_write]\\nnetwork_access = true\\n' >>~/.codex/config.toml",
@@ -96,8 +97,15 @@ fn a_sandbox_that_its_person_has_opened_to_the_network_needs_no_way_out() {
     let terminal = room.session();
     assert_has(
         &terminal.tool(&format!("RUN: {ARM}")),
-        "this session is card 1",
+        "Codex's sandbox blocks",
     );
-    room.write("~/news", "through the open door\n");
-    terminal.await_text("| through the open door");
+    terminal.arm(1);
+
+    terminal.enter(&Codex.run_stib("touch ~/out"));
+    let asking = room.until_card(1, |card| card["state"] == "waiting_input");
+    assert_has(text(&asking["request"]["text"]), "touch ~/out");
+    terminal.hang_up();
+    room.stib("answer 1 allow");
+    assert_eq!(room.until_quiet(1)["state"], "success");
+    room.run("test -e ~/out");
 }

@@ -129,6 +129,39 @@ fn a_follow_up_in_a_terminal_outlasts_the_daemon_and_is_not_repeated() {
 }
 
 #[test]
+fn neither_a_killed_relay_nor_a_stop_takes_the_conversation_from_its_terminal() {
+    let stib = Standalone::new();
+    stib.write("~/bin/claude", "#!/bin/sh\ntouch ~/headless");
+    let session = Session::start(
+        &stib.after("chmod +x ~/bin/claude; PATH=~/bin:$PATH"),
+        "startup",
+    );
+    session.run(ARM);
+    stib.monitor(1, "echo precious", "--once");
+    session.hook("UserPromptSubmit", json!({"prompt": session.take()}));
+    let daemon = stib.stib("status")["pid"].clone();
+    stib.run(&format!(
+        "for pid in $(cat /proc/{daemon}/task/*/children); do \
+         ! grep -qzx -e --worker /proc/$pid/cmdline || {{ kill -KILL $pid && echo; }}; done | grep -q ''"
+    ));
+    stib.until("stib logs 1 | grep 'the terminal session was lost'");
+    session.hook("Stop", json!({}));
+    let repeat = session.take();
+    assert_has(&repeat, "This is a repeat");
+    session.hook("UserPromptSubmit", json!({"prompt": repeat}));
+
+    stib.stib("stop 1");
+    session.hook("Stop", json!({}));
+    stib.until_card(1, |card| {
+        card["parked"] == "stopped" && card["settled"] == true
+    });
+    session.hook("UserPromptSubmit", json!({"prompt": "Go on"}));
+    session.hook("Stop", json!({}));
+    assert_has(&session.take(), "\n| precious\n");
+    stib.run("! test -e ~/headless");
+}
+
+#[test]
 fn a_resume_by_hand_ends_the_headless_agent_even_without_the_daemon() {
     let mut stib = Standalone::new();
     stib.write(

@@ -2,7 +2,7 @@
 
 mod launch;
 pub mod outcome;
-mod requests;
+pub mod requests;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};

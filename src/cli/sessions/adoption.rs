@@ -4,8 +4,6 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 
-use serde_json::json;
-
 use super::current::{self, Session};
 use crate::api::calls::{Call, OpenSession, Run};
 use crate::api::replies::{CardView, SessionCard, Status};
@@ -128,18 +126,18 @@ fn of_record(session: &Session) -> io::Result<Resume> {
 }
 
 /// The directory is the thread's own, since a resume may write there and a command may run anywhere.
-fn of_thread(id: &str, program: &str) -> io::Result<Resume> {
+fn of_thread(id: &str, program: &str) -> Result<Resume, Failure> {
     let server = Server::shared(&sys::variable).or_else(|_| Server::own(Command::new(program)));
-    let mut server = server.context("cannot ask Codex about this thread")?;
+    let mut server = server.map_err(|error| {
+        Failure::unreachable(format!(
+            "cannot ask Codex about this thread: {error}. Codex's sandbox blocks that, so run this \
+             command again with escalated permissions"
+        ))
+    })?;
     let thread = server.thread(id)?;
     let directory = codex::directory(&thread).ok_or(io::ErrorKind::NotFound);
     // Only joining the thread tells its policy. This connection ends at once.
-    let joined = codex::is_loaded(&thread).then(|| {
-        server.call(
-            "thread/resume",
-            json!({"threadId": id, "excludeTurns": true}),
-        )
-    });
+    let joined = codex::is_loaded(&thread).then(|| server.join(id));
     let joined = joined.transpose()?.unwrap_or_default();
     let title = thread["name"].as_str().or(thread["preview"].as_str());
     Ok(Resume {

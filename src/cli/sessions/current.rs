@@ -76,7 +76,7 @@ fn find_owner() -> Option<Owner> {
     let is_seated =
         |record: &Record, process| record.seats.iter().any(|seat| seat.process == process);
     let nearest = ancestors.iter().zip(&names).find_map(|(process, name)| {
-        if name == "codex" {
+        if name.starts_with("codex") {
             return codex_thread(Some(*process), &records);
         }
         let record = records.iter().find(|record| is_seated(record, *process))?;

@@ -105,6 +105,7 @@ fn describe(record: &mut Record, agent: AgentKind, process: ProcessId, input: &V
     }
     record.agent = Some(agent);
     record.conversation = text(&input["session_id"]).into();
+    record.transcript = text(&input["transcript_path"]).into();
     record.program = words.remove(0);
     record.flags = flags::carried(agent, &words);
     // A session also starts anew after it compacts, wherever its shell has gone by then.

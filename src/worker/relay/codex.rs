@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::codex_requests::Asked;
 use super::{Line, Report, Standing};
 use crate::agents::Prompt;
 use crate::agents::codex::outcome;
 use crate::agents::wire::{content_text, list, text};
 use crate::api::workers::Assignment;
-use crate::model::agent::{AgentKind, Ending, Request, RequestKind};
+use crate::model::agent::{AgentKind, Answer, Ending};
 use crate::model::environment::Environment;
 use crate::model::limits::TASK_BYTES;
 use crate::model::terminal::TerminalNews;
@@ -40,6 +41,7 @@ pub struct Thread {
     last_prompted: Value,
     is_new: bool,
     was_loaded: bool,
+    asked: Asked,
 }
 
 struct Message {
@@ -63,6 +65,7 @@ impl Thread {
             last_prompted: Value::Null,
             is_new: assignment.is_new,
             was_loaded: false,
+            asked: Asked::default(),
         }
     }
 
@@ -97,7 +100,10 @@ impl Thread {
         }
         let thread = self.server.as_mut().map(|server| server.thread(&self.id));
         let thread = thread.transpose()?.unwrap_or_default();
-        report.session.snapshot.request = request(&thread["status"]);
+        report.session.snapshot.request = match &mut self.server {
+            Some(server) => self.asked.follow(server, &self.id, &thread["status"])?,
+            None => None,
+        };
         let (is_here, is_out) = (
             is_loaded(&thread),
             self.message.is_some() && !thread.is_null(),
@@ -203,6 +209,7 @@ impl Thread {
             self.withdraw();
             report.end_turn(true, Ending::Error(error.to_string()), String::new());
         }
+        self.asked = Asked::default();
         (self.server, self.poll_at) = (None, Some(Instant::now() + POLL_PAUSE));
         self.out_of_sight()
     }
@@ -223,22 +230,6 @@ impl Thread {
     }
 }
 
-fn request(status: &Value) -> Option<Request> {
-    list(&status["activeFlags"]).find_map(|flag| {
-        let (kind, asked) = match text(flag) {
-            "waitingOnApproval" => (RequestKind::Approval, "Codex asks for approval."),
-            "waitingOnUserInput" => (RequestKind::Question, "Codex asks a question."),
-            _ => return None,
-        };
-        Some(Request {
-            id: text(flag).into(),
-            kind,
-            text: asked.into(),
-            questions: Vec::new(),
-        })
-    })
-}
-
 impl Line for Thread {
     fn add_to<'a>(&'a self, interests: &mut Interests<'a>) {
         interests.read(self.server.as_ref().map(Server::fd));
@@ -255,6 +246,14 @@ impl Line for Thread {
             queued: None,
         });
         self.poll_at = Some(Instant::now());
+    }
+
+    fn answer(&mut self, request: &str, answer: Answer, report: &mut Report) {
+        report.session.note_unsent_reason("Codex", &answer);
+        if let Some(server) = &mut self.server {
+            // If the server has gone, the next look finds out.
+            let _ = self.asked.answer(server, request, answer);
+        }
     }
 
     fn withdraw(&mut self) {

@@ -1,13 +1,16 @@
 //! A session of Claude Code or Pi, whose hooks keep its record and answer its bell.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
 use super::{Line, Report, Standing};
 use crate::agents::Prompt;
+use crate::agents::hooks::parting_mode;
 use crate::model::agent::{AgentKind, Ending};
 use crate::model::environment::Environment;
 use crate::model::terminal::TerminalNews;
@@ -22,6 +25,7 @@ const RING_PAUSE: Duration = Duration::from_secs(2);
 /// An agent whose terminal is closed interrupts its turn before it says that it leaves. Only one that
 /// is still there after this long was interrupted by its person.
 const LEAVING_TIME: Duration = Duration::from_secs(2);
+const TRANSCRIPT_END_BYTES: u64 = 64 * 1024;
 /// Claude Code presents whatever wakes it as an automatic notice.
 const SENT_BY_HAND: &str = "A message for you, sent with stib send:";
 
@@ -119,6 +123,14 @@ impl Hooked {
     }
 }
 
+fn end_of(transcript: &Path) -> io::Result<String> {
+    let (mut file, mut end) = (File::open(transcript)?, Vec::new());
+    let length = file.metadata()?.len();
+    file.seek(SeekFrom::Start(length.saturating_sub(TRANSCRIPT_END_BYTES)))?;
+    file.take(TRANSCRIPT_END_BYTES).read_to_end(&mut end)?;
+    Ok(String::from_utf8_lossy(&end).into())
+}
+
 impl Line for Hooked {
     fn add_to<'a>(&'a self, interests: &mut Interests<'a>) {
         interests.read(self.changes.fd());
@@ -147,6 +159,12 @@ impl Line for Hooked {
         let Some(mut record) = self.exchange()? else {
             return Ok(Standing::Closed);
         };
+        if record.seats.is_empty() {
+            let noted = end_of(&record.transcript)
+                .ok()
+                .and_then(|end| parting_mode(&end));
+            record.permission_mode = noted.or(record.permission_mode);
+        }
         self.pass_on(&mut record, report);
         let stage = record.delivery.as_ref().map(|delivery| delivery.stage);
         if stage > Some(Stage::Offered) {
