@@ -50,6 +50,9 @@ pub fn main() -> ExitCode {
     {
         return worker::guest_main();
     }
+    if let Some(outcome) = sessions::as_hook() {
+        return Output { json: false }.finish(outcome);
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return misused(&error),

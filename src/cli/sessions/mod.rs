@@ -52,12 +52,6 @@ Examples:
   claude mcp add stib -- stib mcp
   codex mcp add stib -- stib mcp")]
     Mcp,
-    /// For what `setup` installs: take one event of a session, as JSON on stdin
-    #[command(hide = true)]
-    Hook {
-        #[arg(value_parser = agent())]
-        agent: AgentKind,
-    },
 }
 
 fn agent() -> impl TypedValueParser<Value = AgentKind> {
@@ -70,6 +64,17 @@ pub fn perform(verb: SessionVerb) -> Outcome {
         SessionVerb::Setup { agent, undo } => setup::perform(agent, undo),
         SessionVerb::Open { card } => open::open(card.required()?),
         SessionVerb::Mcp => mcp::serve(),
-        SessionVerb::Hook { agent } => hook::hook(agent),
     }
+}
+
+/// Performs `stib hook AGENT`, if that is what is asked. It is no part of the grammar, which takes
+/// longer to build than a hook takes to run.
+pub fn as_hook() -> Option<Outcome> {
+    let mut arguments = std::env::args_os().skip(1);
+    arguments.next().filter(|verb| verb == "hook")?;
+    let name = arguments.next()?;
+    let agent = [AgentKind::Claude, AgentKind::Pi]
+        .into_iter()
+        .find(|agent| name == agent.name());
+    agent.map(hook::hook)
 }
