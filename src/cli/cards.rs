@@ -18,6 +18,7 @@ use crate::api::calls::{Call, CardSettings};
 use crate::api::replies::{CardPage, CardView, OneCard, Tasks};
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum CardsVerb {
     /// Show one card: its state, what it asks, and its last reply
     #[command(after_help = "Example:\n  stib cards get 905 --json")]

@@ -14,6 +14,7 @@ use crate::api::replies::{ColumnView, OneProject, ProjectView};
 use crate::model::columns::ColumnSettings;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum ColumnsVerb {
     /// List a project's columns, with their prompts
     List(InProject),

@@ -14,6 +14,7 @@ use crate::model::refusal::Refusal;
 use crate::sys::{self, paths};
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum EnvVerb {
     /// Copy variables from this shell into the file
     Keep {

@@ -66,7 +66,10 @@ pub struct Cli {
     pub verb: Verb,
 }
 
+// Only the chosen verb's arguments are built, which spares each call the others. So a doc comment
+// on an `Args` struct would replace its verb's own, and whoever reads the grammar must `build` it.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// Arm, list and remove a card's waits
     #[command(subcommand)]
@@ -176,7 +179,7 @@ Examples:
     Demo,
 }
 
-/// Optional to the parser, so that the message can say where a missing one may have gone.
+// Optional to the parser, so that the message can say where a missing one may have gone.
 #[derive(Debug, Args)]
 pub struct Reference {
     /// The card: 905, '#905', id:905, '#stib:905' or KEY-12

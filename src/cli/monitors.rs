@@ -27,6 +27,7 @@ use crate::sys;
 const BASELINE_LINES: usize = 100;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum MonitorVerb {
     /// Run a command at an interval; each line that it prints wakes the card's agent
     Add(AddArguments),

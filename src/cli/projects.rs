@@ -18,6 +18,7 @@ use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum ProjectsVerb {
     /// List your projects
     List,
@@ -65,6 +66,7 @@ pub enum ProjectsVerb {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum AgentVerb {
     /// Make the project agent
     #[command(

@@ -23,6 +23,7 @@ const AGENT_SIGNS: [(&str, &str); 3] = [
 ];
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum ActionsVerb {
     /// Watch a commit's runs, or one run; on a card this returns at once, and the verdict wakes the agent
     Watch(WatchArguments),

@@ -11,6 +11,7 @@ use super::Outcome;
 use super::output::Output;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum CareVerb {
     /// Show your cards, their waits, queued events and CI jobs, live
     #[command(after_help = "\

@@ -43,7 +43,8 @@ const CHANGING: [&str; 9] = [
     "stop",
 ];
 /// These block, or are a person's to give.
-const LEFT_OUT: [&str; 8] = [
+const LEFT_OUT: [&str; 9] = [
+    "help",
     "follow",
     "wait",
     "card",
@@ -65,7 +66,8 @@ struct Verb {
 struct Verbs(Vec<Verb>);
 
 pub fn serve() -> Outcome {
-    let root = Cli::command();
+    let mut root = Cli::command();
+    root.build();
     let verbs = READING.into_iter().chain(CHANGING).filter_map(|words| {
         let grammar = words
             .split(' ')
@@ -112,7 +114,8 @@ impl Verb {
 
     fn parameters(&self) -> impl Iterator<Item = &Arg> {
         let all = self.grammar.get_arguments();
-        all.filter(|argument| !LEFT_OUT.contains(&argument.get_id().as_str()))
+        let own = all.filter(|argument| !argument.is_global_set());
+        own.filter(|argument| !LEFT_OUT.contains(&argument.get_id().as_str()))
     }
 
     fn tool(&self) -> Tool {

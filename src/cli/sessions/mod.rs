@@ -17,6 +17,7 @@ pub use adoption::find_for_arming;
 pub use current::{can_arm, claim, has_own_card};
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum SessionVerb {
     /// Let the sessions that you start in a terminal arm waits, and be woken or resumed
     #[command(after_help = "\
