@@ -5,19 +5,19 @@ use std::fs;
 use serde_json::json;
 
 use crate::bed::Bed;
-use crate::github::{GhVersion, GitHub, SHA, failing_run};
+use crate::github::{GitHub, SHA, failing_run};
 use crate::shell::assert_has;
 
 #[test]
 #[ignore = "needs the test bed and real gh; run tests/real-system.sh"]
 fn a_watch_keeps_its_id_through_a_reboot_and_its_log_through_a_crash() {
     let bed = Bed::with_service("");
-    let alice = bed.person("alice");
+    let alice = bed.person("alice").after("export GH_TELEMETRY=false");
+    alice.write("~/.config/stib/env", "GH_TELEMETRY=false\n");
     // The mock stays outside, so that it outlasts the container.
     let github = GitHub::serve_in(&bed.shown, &json!({"runs": [failing_run(SHA)]}).to_string());
     let folder = github.folder.path();
     github.log_in(folder);
-    fs::hard_link(GhVersion::Old.program(), bed.shown.join("bin/gh")).unwrap();
     let opened = std::process::Command::new("chmod")
         .args(["-R", "a+rwX"])
         .arg(folder)
