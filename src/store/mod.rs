@@ -27,6 +27,7 @@ pub use notifications::{Outgoing, Queued};
 
 /// A released migration is never edited: a change of format is a new entry.
 const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/1.sql"))];
+pub const FORMAT: usize = MIGRATIONS.len();
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -194,7 +195,7 @@ impl Store {
 
 fn check(database: &Connection) -> Result<()> {
     let format: usize = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    if format > MIGRATIONS.len() {
+    if format > FORMAT {
         return Err(StoreError::Newer(format));
     }
     let verdict: String = database.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;

@@ -9,4 +9,5 @@ mod shell;
 mod standalone;
 
 mod damage;
+mod formats;
 mod kills;
