@@ -171,6 +171,7 @@ fn the_packages_pass_their_linters_and_hold_what_an_admin_looks_for() {
             "/usr/share/bash-completion/completions/stib",
             "/_stib",
             "/usr/share/stib/pi/extensions/github-actions.ts",
+            "/usr/share/stib/claude/hooks/hooks.json",
         ] {
             assert_has(&files, file);
         }
