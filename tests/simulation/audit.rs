@@ -87,6 +87,8 @@ pub fn calm_down(machine: &mut Machine) {
     machine.is_calm = true;
     for round in 0..CALM_ROUNDS {
         machine.start_daemon();
+        // What came due in a suspend would otherwise happen just after the look.
+        machine.commit(Vec::new());
         while machine.work() {}
         let whys = look(machine);
         let mut has_acted = false;
