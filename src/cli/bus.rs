@@ -8,6 +8,7 @@ use std::{fmt, io};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
+use zbus::fdo;
 use zbus::wire::DynamicType;
 use zbus::{Connection, Message};
 
@@ -204,17 +205,18 @@ impl BusClient {
 }
 
 fn explain(error: zbus::Error) -> CallError {
-    let zbus::Error::MethodError(name, message, _) = &error else {
-        return io::Error::other(error).into();
-    };
-    match name.strip_prefix(ERROR_PREFIX) {
-        Some(code) => CallError::Refused(Refused {
+    if let zbus::Error::MethodError(name, message, _) = &error
+        && let Some(code) = name.strip_prefix(ERROR_PREFIX)
+    {
+        return CallError::Refused(Refused {
             code: code.into(),
             message: message.clone().unwrap_or_default(),
             state: None,
-        }),
-        None if name.ends_with(".UnknownMethod") => CallError::Unsupported,
-        None if name.ends_with(".NoReply") => io::ErrorKind::ConnectionReset.into(),
-        None => io::Error::other(format!("D-Bus says {error}")).into(),
+        });
+    }
+    match fdo::Error::from(error) {
+        fdo::Error::UnknownMethod(_) => CallError::Unsupported,
+        fdo::Error::NoReply(_) => io::ErrorKind::ConnectionReset.into(),
+        other => io::Error::other(format!("D-Bus says {other}")).into(),
     }
 }

@@ -114,7 +114,7 @@ pub fn caveat(status: &Status) -> Option<String> {
         Mode::User => Some("waits pause while you are logged out. To keep them running: loginctl enable-linger".into()),
         Mode::Standalone => Some(
             "this daemon is standalone: after a reboot, and on some systems a logout, waits pause until the \
-             next stib command. To keep them running, install the service: systemd/install.sh user"
+             next stib command. To keep them running, install the service: Stib's package, or systemd/install.sh user in its source"
                 .into(),
         ),
     }

@@ -234,3 +234,15 @@ fn verbs_give_the_same_over_the_bus_and_status_adds_systemds_view() {
     // The bus starts it again.
     assert_eq!(call(&alice, "Status")["cards"], 2);
 }
+
+#[test]
+#[ignore = "needs the test bed; run tests/real-system.sh"]
+fn a_subscriber_that_leaves_the_bus_frees_its_connection() {
+    let bed = Bed::with_service("people.connections = 1");
+    let alice = bed.person("alice");
+    alice.run("python3 $SUPPORT/subscribe.py >~/signals 2>&1 & echo $! >~/subscriber");
+    alice.until("grep subscribed ~/signals");
+    alice.refused("cards list", "CONNECTION_LIMIT_REACHED");
+    alice.run("kill $(cat ~/subscriber)");
+    alice.until("stib cards list");
+}

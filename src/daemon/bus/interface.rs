@@ -2,6 +2,7 @@
 //! zero stands for a parameter that is left out, and the dictionary has the reply's fields.
 
 use std::future::pending;
+use std::pin::pin;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -12,7 +13,7 @@ use zbus::object_server::SignalEmitter;
 
 use super::Bus;
 use super::error::Error;
-use super::signals::{Listener, Listeners};
+use super::signals::{Listener, Listeners, departure};
 use crate::api::bus::{Dictionary, dictionary};
 use crate::api::calls::Call;
 use crate::daemon::desk::{self, Seat};
@@ -216,7 +217,9 @@ impl Stib {
         #[zbus(signal_emitter)] emitter: SignalEmitter<'_>,
     ) -> Result<(), Error> {
         let name = header.sender().ok_or(Refusal::CallerUnseen)?.to_owned();
-        // Listed before it is looked up, so that it cannot leave the bus unnoticed.
+        // Watched before it is looked up, so that it cannot leave the bus unnoticed.
+        let departure = departure(on, name.clone()).await;
+        let departure = departure.map_err(std::io::Error::other)?;
         let removed = self.listeners.add(&name);
         let listener = async {
             let (peer, seat) = self.caller(on, &header).await?;
@@ -232,7 +235,15 @@ impl Stib {
         };
         let listener = listener.await;
         let listener = listener.inspect_err(|_| self.listeners.remove(&name))?;
-        tokio::spawn(listener.follow(removed));
+        let listeners = Arc::clone(&self.listeners);
+        tokio::spawn(async move {
+            let mut following = pin!(listener.follow(removed));
+            tokio::select! {
+                ended = &mut following => return ended,
+                () = departure => listeners.remove(&name),
+            }
+            following.await
+        });
         Ok(())
     }
 

@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use zbus::Connection;
@@ -84,10 +83,6 @@ impl Bus {
 
     /// Returns when the connection has closed.
     async fn attend(&self, connection: &Connection, listeners: &Listeners) -> zbus::Result<()> {
-        let driver = DBusProxy::new(connection).await?;
-        let mut departures = driver
-            .receive_name_owner_changed_with_args(&[(2, "")])
-            .await?;
         let stib = connection
             .object_server()
             .interface::<_, Stib>(PATH)
@@ -97,7 +92,6 @@ impl Bus {
         loop {
             tokio::select! {
                 () = connection.closed() => return Ok(()),
-                Some(departure) = departures.next() => listeners.remove(departure.args()?.name()),
                 Ok(()) = summary.changed() => {
                     stib.get().await.summary_changed(stib.signal_emitter()).await?;
                 }

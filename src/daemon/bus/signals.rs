@@ -4,7 +4,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use futures_util::StreamExt;
 use tokio::sync::oneshot;
+use zbus::Connection;
+use zbus::fdo::DBusProxy;
 use zbus::names::UniqueName;
 use zbus::object_server::SignalEmitter;
 
@@ -29,6 +32,23 @@ pub struct Listener {
     pub emitter: SignalEmitter<'static>,
     pub cursor: Option<u64>,
     pub seat: Option<Seat>,
+}
+
+/// Gives what ends when `name` has left the bus. The daemon hears of departures only while one of
+/// these lasts, since any use of the bus would wake it otherwise.
+pub async fn departure(
+    bus: &Connection,
+    name: UniqueName<'static>,
+) -> zbus::Result<impl Future<Output = ()> + use<>> {
+    let driver = DBusProxy::new(bus).await?;
+    let mut departures = driver
+        .receive_name_owner_changed_with_args(&[(2, "")])
+        .await?;
+    Ok(async move {
+        while let Some(signal) = departures.next().await
+            && !signal.args().is_ok_and(|gone| *gone.name() == name)
+        {}
+    })
 }
 
 impl Listeners {
