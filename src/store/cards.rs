@@ -139,6 +139,15 @@ impl Store {
         self.card_ids("SELECT id FROM cards WHERE in_motion", [])
     }
 
+    /// Those with a host or a terminal.
+    pub fn cards_with_processes(&self) -> Result<Vec<CardId>> {
+        self.card_ids(
+            "SELECT id FROM cards WHERE in_motion
+             AND coalesce(body ->> '$.progress.host', body ->> '$.progress.terminal') IS NOT NULL",
+            [],
+        )
+    }
+
     pub fn cards_due(&self, now: Moment, most: usize) -> Result<Vec<CardId>> {
         self.card_ids(
             "SELECT id FROM cards WHERE due <= ? ORDER BY due LIMIT ?",

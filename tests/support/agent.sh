@@ -1,7 +1,7 @@
 #!/bin/sh
 # The tests' `command` agent. It keeps each message in ~/inbox.CARD, ended by a NUL. It runs a
 # person's message as shell code, and for one of Stib's ~/on-follow-up.CARD or ~/on-resume.CARD.
-message=$(cat)
+message=$(cat) || exit
 printf '%s\0' "$message" >>"$HOME/inbox.$STIB_CARD"
 
 # Holds the turn until the test makes the file ~/$1.

@@ -12,7 +12,7 @@ impl Engine {
     /// Fills memory from the store, and writes nothing. Hosts come first of all, so that no agent
     /// is ever taken for a person.
     pub(super) fn recall(&mut self) -> Result<(), StoreError> {
-        for id in self.store.cards_in_motion()? {
+        for id in self.store.cards_with_processes()? {
             let card = self.load(id)?.card;
             self.note_terminal(&card, None);
             if let Some(host) = &card.progress.host
