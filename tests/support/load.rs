@@ -67,7 +67,7 @@ impl Load {
 
     fn add_monitor(&self, card: i64, command: &str, options: &str) -> Option<Value> {
         self.attempt(&format!(
-            "monitor add --card {card} --allow-unsandboxed --interval 24h --cmd {} {options}",
+            "monitor add --card {card} --allow-unsandboxed --cmd {} {options}",
             quote(command)
         ))
     }
@@ -85,7 +85,7 @@ impl Load {
 
     fn print_once(&mut self, card: i64, line: &str) {
         if self
-            .add_monitor(card, &format!("echo {line}"), "--once")
+            .add_monitor(card, &format!("echo {line}"), "--once --interval 2s")
             .is_some()
         {
             self.owed.insert(format!("| {line}"));
@@ -110,7 +110,7 @@ impl Load {
     }
 
     fn replace_monitor(&mut self) {
-        let added = self.add_monitor(self.cards[0], "true", "");
+        let added = self.add_monitor(self.cards[0], "true", "--interval 24h");
         self.armed
             .extend(added.and_then(|added| added["id"].as_i64()));
         if self.armed.len() > 3
