@@ -49,6 +49,8 @@ fn install_and_upgrade(bed: &Bed, install: &str) -> Shell {
     bed.root.write("/etc/stib/stibd.toml", &settings(""));
     bed.root.run("systemctl reload stibd");
     let card = alice.start("touch ~/begun; await go; echo finished");
+    // The watch quotes the last reply, and the follow-up's turn may be over before it fires.
+    alice.write(&format!("~/on-follow-up.{card}"), "echo finished");
     alice.until("test -e ~/begun");
     alice.monitor(card, "echo early", "--once");
     alice.monitor(card, "cat late", "--interval 200ms --once --ok-exit 0,1");

@@ -219,7 +219,8 @@ impl Agent for Claude {
         match self.prompt.take() {
             Some((prompt, _)) if std::mem::take(&mut self.must_start_over) => {
                 session.note_lost_conversation(TESTED.name);
-                (self.resumes, self.is_started) = (false, false);
+                // A kill can leave a file that is too short to resume, and yet takes the id.
+                (self.conversation, self.resumes, self.is_started) = (new_uuid(), false, false);
                 self.prompt(prompt, session);
             }
             _ => session.give_up(TESTED.obituary(&self.program, exit, stderr)),
