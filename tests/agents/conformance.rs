@@ -183,3 +183,15 @@ fn a_lost_conversation_starts_afresh(desk: Desk) {
         "without its history",
     );
 }
+
+#[test]
+#[ignore = "needs Claude Code; run tests/real-system.sh"]
+fn claude_starts_afresh_if_its_session_file_was_cut_short() {
+    let desk = Desk::new(RealAgent::Claude);
+    let card = desk.begin("hello", "");
+    desk.until_quiet(card);
+    desk.run("truncate -c -s 0 ~/.claude/projects/*/*.jsonl");
+    assert_eq!(desk.say(card, "once more")["state"], "success");
+    let logs = desk.run(&format!("stib logs {card}"));
+    assert_has(&logs, "without its history");
+}
