@@ -144,10 +144,10 @@ impl Ledger {
             return;
         };
         let allowed = self.wakes_per_hour;
+        let is_full = |end: &TurnEnd| matches!(end.ending, Ending::ContextFull(_));
         let account = self.of(guest.label.card);
         match output {
             Output::Dismiss(_) => {
-                let is_full = |end: &TurnEnd| matches!(end.ending, Ending::ContextFull(_));
                 let has_reason =
                     account.is_being_halted || guest.agent.snapshot.ended.iter().any(is_full);
                 self.dismissed(guest.label, guest.agent.turn.filter(|_| !has_reason));
@@ -158,7 +158,10 @@ impl Ledger {
                     .as_mut()
                     .filter(|carried| carried.turn.0 == *worker)
                 {
-                    carried.is_acknowledged |= carried.success.is_some_and(|end| end <= *serial);
+                    // What a full conversation took in afterwards is owed to the fresh one.
+                    let ends = guest.agent.snapshot.ended.iter();
+                    let mut kept = ends.take_while(|end| !is_full(end) && end.serial <= *serial);
+                    carried.is_acknowledged |= kept.any(|end| Some(end.serial) == carried.success);
                 }
             }
             Output::Send(
