@@ -3,6 +3,7 @@
 
 mod codex;
 mod codex_requests;
+mod codex_turns;
 mod hooked;
 
 use std::io;

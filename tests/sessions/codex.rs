@@ -3,7 +3,7 @@
 use crate::desk::{ARM, text};
 use crate::real_agents::RealAgent::Codex;
 use crate::room::Room;
-use crate::shell::assert_has;
+use crate::shell::{assert_has, eventually};
 
 #[test]
 #[ignore = "needs Codex and tmux; run tests/real-system.sh"]
@@ -61,6 +61,26 @@ fn in_its_default_sandbox_it_lists_and_watches_unasked_and_needs_approval_to_arm
     room.until_quiet(2);
     room.say(2, "RUN: touch made ~/out");
     room.run("test -e made && ! test -e ~/out");
+}
+
+/// Codex lists a failing turn as interrupted for a moment, which one turn would seldom meet.
+#[test]
+#[ignore = "needs Codex and tmux; run tests/real-system.sh"]
+fn no_failed_turn_is_taken_for_an_interrupted_one() {
+    let room = Room::new(Codex);
+    let terminal = room.session();
+    terminal.arm(1);
+    for failed in 1..=15 {
+        room.stib("send 1 'FAIL: bad_request'");
+        let ends = eventually(|| {
+            let ends = room.run("stib logs 1 | grep 'stib  *turn '");
+            match ends.lines().count() > failed {
+                true => Ok(ends),
+                false => Err(ends),
+            }
+        });
+        assert_eq!(ends.matches("Scripted failure").count(), failed, "{ends}");
+    }
 }
 
 #[test]

@@ -8,16 +8,12 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::codex_requests::Asked;
+use super::codex_turns::{Listing, Progress, Turns};
 use super::{Line, Report, Standing};
 use crate::agents::Prompt;
-use crate::agents::codex::outcome;
-use crate::agents::wire::{content_text, list, text};
 use crate::api::workers::Assignment;
 use crate::model::agent::{AgentKind, Answer, Ending};
 use crate::model::environment::Environment;
-use crate::model::limits::TASK_BYTES;
-use crate::model::terminal::TerminalNews;
-use crate::model::text::cut;
 use crate::terminals::codex::{Server, is_loaded};
 use crate::terminals::{self, presence::Presence};
 use crate::worker::pipes::Interests;
@@ -36,10 +32,7 @@ pub struct Thread {
     standing: Standing,
     /// `None` while the server will say when there is more to see.
     poll_at: Option<Instant>,
-    /// The latest turn whose end has been told, and the latest whose prompt has.
-    last_ended: Option<Value>,
-    last_prompted: Value,
-    is_new: bool,
+    turns: Turns,
     was_loaded: bool,
     asked: Asked,
 }
@@ -61,9 +54,7 @@ impl Thread {
             message: None,
             standing: Standing::Unknown,
             poll_at: Some(Instant::now()),
-            last_ended: None,
-            last_prompted: Value::Null,
-            is_new: assignment.is_new,
+            turns: Turns::new(assignment.is_new),
             was_loaded: false,
             asked: Asked::default(),
         }
@@ -110,72 +101,42 @@ impl Thread {
         );
 
         self.was_loaded |= is_here;
-        let mut is_busy = thread["status"]["type"] == "active";
-        if is_here || is_out {
-            is_busy |= self.read_turns(is_here, report)?;
-        }
-        let standing = match (is_here || can_send, is_busy) {
-            (true, true) => Standing::Busy,
-            (true, false) => Standing::Idle,
-            (false, _) => self.out_of_sight(),
+        let is_active = thread["status"]["type"] == "active";
+        let progress = match is_here || is_out {
+            true => self.read_turns(is_here, report)?,
+            false => Progress::Over,
+        };
+        let standing = match progress {
+            _ if !is_here && !can_send => self.out_of_sight(),
+            _ if is_active => Standing::Busy,
+            Progress::UnderWay => Standing::Busy,
+            // A card that stopped before its turn's end was known would show the turn before's.
+            Progress::InDoubt if self.standing == Standing::Busy => Standing::Busy,
+            Progress::InDoubt => Standing::Unknown,
+            Progress::Over => Standing::Idle,
         };
         // From outside, a turn that a crash cut short looks like one under way. The queue knows.
         if standing == Standing::Idle || (can_send && !is_here) {
             self.send(is_here, report)?;
         }
-        if is_here && self.message.is_none() && is_busy == (thread["status"]["type"] == "active") {
+        let will_hear = progress == Progress::Over || (is_active && progress == Progress::UnderWay);
+        if is_here && self.message.is_none() && will_hear {
             self.poll_at = None;
         }
         Ok(standing)
     }
 
-    /// Tells the prompts and ends that are new. Returns whether a turn is under way.
-    fn read_turns(&mut self, is_here: bool, report: &mut Report) -> io::Result<bool> {
+    fn read_turns(&mut self, is_here: bool, report: &mut Report) -> io::Result<Progress> {
         let page = self.call("thread/turns/list", json!({"limit": LISTED_TURNS}))?;
-        // To another server than its own, a turn that is under way looks interrupted.
-        let is_over = |turn: &Value| match is_here {
-            true => turn["status"] != "inProgress",
-            false => !turn["completedAt"].is_null(),
+        let listing = Listing {
+            turns: page["data"].as_array().map_or(&[], Vec::as_slice),
+            is_here,
+            sent: self.message.as_ref().map(|message| &*message.client_id),
+            now: Instant::now(),
         };
-        let is_under_way = list(&page["data"])
-            .next()
-            .is_some_and(|turn| !is_over(turn));
-        let last_ended = self.last_ended.get_or_insert_with(|| {
-            let news = usize::from(is_under_way || self.is_new);
-            page["data"][news]["id"].clone()
-        });
-        let new = list(&page["data"]).take_while(|turn| turn["id"] != *last_ended);
-        for turn in new.collect::<Vec<_>>().into_iter().rev() {
-            let items =
-                |kind: &'static str| list(&turn["items"]).filter(move |item| item["type"] == kind);
-            let sent = self
-                .message
-                .as_ref()
-                .map(|message| message.client_id.as_str());
-            let is_ours =
-                sent.is_some_and(|id| items("userMessage").any(|item| item["clientId"] == id));
-            if let Some(prompt) = items("userMessage").next().filter(|_| !is_ours)
-                && std::mem::replace(&mut self.last_prompted, turn["id"].clone()) != turn["id"]
-            {
-                let prompt = cut(content_text(&prompt["content"]), TASK_BYTES);
-                report.news.push(TerminalNews::Prompted(prompt));
-            }
-            if !is_over(turn) {
-                continue;
-            }
-            self.last_ended = Some(turn["id"].clone());
-            self.message.take_if(|_| is_ours);
-            let ending = match text(&turn["status"]) {
-                "interrupted" => Ending::Interrupted,
-                _ => outcome::of_turn(turn, None),
-            };
-            let reply = items("agentMessage").last().map(|item| text(&item["text"]));
-            // Elsewhere, a turn of the person's may be long past.
-            if is_ours || is_here {
-                report.end_turn(is_ours, ending, reply.unwrap_or_default().into());
-            }
-        }
-        Ok(is_under_way)
+        let progress = self.turns.read(listing, report);
+        self.message.take_if(|_| report.turn.is_none());
+        Ok(progress)
     }
 
     /// Through the queue, so that it gets a turn of its own even if the person has just begun one.

@@ -1,0 +1,243 @@
+//! What the list of a Codex thread's turns says has happened since the last look.
+//!
+//! Codex lists a turn with no recorded end as `interrupted` whenever it does not see that turn run:
+//! after a crash, in another server than the thread's own, and for a moment as a turn starts or
+//! fails. Only a `completedAt` makes that the person's Escape.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::Report;
+use crate::agents::codex::outcome;
+use crate::agents::wire::{content_text, list, text};
+use crate::model::agent::Ending;
+use crate::model::limits::TASK_BYTES;
+use crate::model::terminal::TerminalNews;
+use crate::model::text::cut;
+
+/// Codex records an end within milliseconds. One that is missing for this long will not come.
+const RECORDING_TIME: Duration = Duration::from_secs(5);
+const CUT_SHORT: &str = "Codex stopped in mid-turn";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    Over,
+    UnderWay,
+    /// A turn neither runs nor has an end. Codex sends no notice when that changes.
+    InDoubt,
+}
+
+#[derive(Clone, Copy)]
+pub struct Listing<'a> {
+    /// The latest first.
+    pub turns: &'a [Value],
+    /// Whether it comes from the server that runs the thread.
+    pub is_here: bool,
+    /// The client id of the daemon's message, while one is out.
+    pub sent: Option<&'a str>,
+    pub now: Instant,
+}
+
+#[derive(Default)]
+pub struct Turns {
+    /// The card was made in the latest turn, so that turn is news even if it is over.
+    is_new: bool,
+    /// The latest turn whose end has been told, and the latest whose prompt has.
+    last_ended: Option<Value>,
+    last_prompted: Value,
+    /// The turn that is in doubt, and since when.
+    doubted: Option<(Value, Instant)>,
+}
+
+impl Turns {
+    pub fn new(is_new: bool) -> Self {
+        Self {
+            is_new,
+            ..Self::default()
+        }
+    }
+
+    /// Tells the prompts and ends that are new.
+    pub fn read(&mut self, listing: Listing, report: &mut Report) -> Progress {
+        let Some(last_ended) = self.last_ended.clone().or_else(|| self.history(listing)) else {
+            return Progress::InDoubt;
+        };
+        let ids = listing.turns.iter().map(|turn| &turn["id"]);
+        let new = ids.take_while(|id| **id != last_ended).count();
+        self.last_ended = Some(last_ended);
+        for (age, turn) in listing.turns[..new].iter().enumerate().rev() {
+            let items = |kind| list(&turn["items"]).filter(move |item| text(&item["type"]) == kind);
+            let is_ours = (listing.sent)
+                .is_some_and(|id| items("userMessage").any(|item| item["clientId"] == id));
+            if let Some(prompt) = items("userMessage").next().filter(|_| !is_ours)
+                && std::mem::replace(&mut self.last_prompted, turn["id"].clone()) != turn["id"]
+            {
+                let prompt = cut(content_text(&prompt["content"]), TASK_BYTES);
+                report.news.push(TerminalNews::Prompted(prompt));
+            }
+            let ending = match self.ending(listing, age) {
+                Ok(ending) => ending,
+                Err(progress) => return progress,
+            };
+            self.last_ended = Some(turn["id"].clone());
+            let reply = items("agentMessage").last().map(|item| text(&item["text"]));
+            // Elsewhere, a turn of the person's may be long past.
+            if is_ours || listing.is_here {
+                report.end_turn(is_ours, ending, reply.unwrap_or_default().into());
+            }
+        }
+        Progress::Over
+    }
+
+    /// The id of the latest turn that is no news at the first look, once that is known.
+    fn history(&mut self, listing: Listing) -> Option<Value> {
+        if listing.turns.is_empty() {
+            return Some(Value::Null);
+        }
+        let news = match self.ending(listing, 0) {
+            Ok(_) => usize::from(self.is_new),
+            Err(Progress::InDoubt) => return None,
+            Err(_) => 1,
+        };
+        let id = listing.turns.get(news).map(|turn| turn["id"].clone());
+        Some(id.unwrap_or_default())
+    }
+
+    /// How the turn with `age` later ones has ended, or else how it stands.
+    fn ending(&mut self, listing: Listing, age: usize) -> Result<Ending, Progress> {
+        let turn = &listing.turns[age];
+        let doubted = self.doubted.take().filter(|(id, _)| *id == turn["id"]);
+        match text(&turn["status"]) {
+            "interrupted" if !turn["completedAt"].is_null() => return Ok(Ending::Interrupted),
+            "inProgress" if age == 0 => return Err(Progress::UnderWay),
+            "interrupted" if age == 0 && !listing.is_here => return Err(Progress::UnderWay),
+            "inProgress" | "interrupted" => {}
+            _ => return Ok(outcome::of_turn(turn, None)),
+        }
+        let since = doubted.map_or(listing.now, |(_, since)| since);
+        self.doubted = Some((turn["id"].clone(), since));
+        match listing.now < since + RECORDING_TIME {
+            true => Err(Progress::InDoubt),
+            false => Ok(Ending::Error(CUT_SHORT.into())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Progress::*;
+    use super::*;
+
+    /// A relay that has seen the thread with no turns.
+    struct Reader(Turns, Report, Instant);
+
+    impl Reader {
+        fn new() -> Self {
+            let mut reader = Self::unstarted();
+            assert_eq!(reader.read(0, &[]), Over);
+            reader
+        }
+
+        fn unstarted() -> Self {
+            let report = Report {
+                turn: Some(7),
+                ..Report::default()
+            };
+            Self(Turns::new(false), report, Instant::now())
+        }
+
+        fn read(&mut self, second: u64, turns: &[Value]) -> Progress {
+            self.read_from(true, second, turns)
+        }
+
+        fn read_from(&mut self, is_here: bool, second: u64, turns: &[Value]) -> Progress {
+            let listing = Listing {
+                turns,
+                is_here,
+                sent: Some("ours"),
+                now: self.2 + Duration::from_secs(second),
+            };
+            self.0.read(listing, &mut self.1)
+        }
+
+        fn ends(&self) -> Vec<(Option<u64>, Ending)> {
+            let ended = self.1.session.snapshot.ended.iter();
+            ended.map(|end| (end.turn, end.ending.clone())).collect()
+        }
+    }
+
+    fn open(id: &str, status: &str) -> Value {
+        let prompt = json!({"type": "userMessage", "clientId": id, "content": [{"text": id}]});
+        json!({"id": id, "status": status, "completedAt": null, "items": [prompt]})
+    }
+
+    fn ended(id: &str, status: &str) -> Value {
+        let mut turn = open(id, status);
+        turn["completedAt"] = json!(1_800_000_000);
+        turn["error"] = json!({"message": "no"});
+        turn
+    }
+
+    #[test]
+    fn a_turn_that_looks_interrupted_as_it_starts_and_fails_ends_as_an_error() {
+        let mut reader = Reader::new();
+        assert_eq!(reader.read(0, &[open("ours", "interrupted")]), InDoubt);
+        assert_eq!(reader.read(1, &[open("ours", "inProgress")]), UnderWay);
+        assert_eq!(reader.read(90, &[open("ours", "interrupted")]), InDoubt);
+        assert_eq!(reader.read(91, &[ended("ours", "failed")]), Over);
+        assert_eq!(reader.ends(), [(Some(7), Ending::Error("no".into()))]);
+    }
+
+    #[test]
+    fn escape_is_an_interruption_at_once() {
+        let mut reader = Reader::new();
+        assert_eq!(reader.read(0, &[ended("ours", "interrupted")]), Over);
+        assert_eq!(reader.ends(), [(Some(7), Ending::Interrupted)]);
+    }
+
+    #[test]
+    fn a_turn_whose_end_never_comes_has_failed_and_the_next_is_told_after_it() {
+        for status in ["interrupted", "inProgress"] {
+            let mut reader = Reader::new();
+            let turns = [ended("theirs", "completed"), open("ours", status)];
+            assert_eq!(reader.read(0, &turns), InDoubt);
+            assert_eq!(reader.read(4, &turns), InDoubt);
+            assert_eq!(reader.read(5, &turns), Over);
+            let cut_short = Ending::Error(CUT_SHORT.into());
+            assert_eq!(
+                reader.ends(),
+                [(Some(7), cut_short), (None, Ending::Success)]
+            );
+            assert_eq!(reader.1.news, [TerminalNews::Prompted("theirs".into())]);
+        }
+    }
+
+    #[test]
+    fn a_turn_in_doubt_at_the_first_look_is_news_only_if_it_runs() {
+        let (mut crashed, mut starting) = (Reader::unstarted(), Reader::unstarted());
+        let turns = [open("theirs", "interrupted")];
+        assert_eq!(crashed.read(0, &turns), InDoubt);
+        assert_eq!(crashed.read(5, &turns), Over);
+        assert_eq!((crashed.ends(), crashed.1.news), (vec![], vec![]));
+
+        assert_eq!(starting.read(0, &turns), InDoubt);
+        assert_eq!(starting.read(0, &[open("theirs", "inProgress")]), UnderWay);
+        assert_eq!(starting.read(1, &[ended("theirs", "completed")]), Over);
+        assert_eq!(starting.ends(), [(None, Ending::Success)]);
+    }
+
+    #[test]
+    fn to_another_server_the_latest_turn_is_under_way_until_it_has_an_end() {
+        let mut reader = Reader::new();
+        for second in [0, 600] {
+            let turns = [open("ours", "interrupted")];
+            assert_eq!(reader.read_from(false, second, &turns), UnderWay);
+        }
+        let turns = [ended("ours", "completed")];
+        assert_eq!(reader.read_from(false, 601, &turns), Over);
+        assert_eq!(reader.ends(), [(Some(7), Ending::Success)]);
+    }
+}
