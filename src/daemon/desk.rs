@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::engine::{CallId, Input, Peer};
+use super::seats::{Seat, Seats};
 use super::settings::Settings;
 use crate::api::calls::Call;
 use crate::api::varlink::Claim;
@@ -22,14 +22,11 @@ pub type Outcome = Result<Value, Refusal>;
 pub struct Desk {
     inputs: mpsc::Sender<Input>,
     settings: Settings,
-    seats: Shared<BTreeMap<Uid, usize>>,
+    seats: Seats,
     visits: watch::Sender<()>,
     last_call: AtomicU64,
     unanswered: Shared<BTreeMap<CallId, oneshot::Sender<Outcome>>>,
 }
-
-/// One of a person's connections, until it is dropped.
-pub struct Seat(Arc<Desk>, Uid);
 
 /// Has a stopping daemon wait a moment, until it is dropped.
 pub type Visit = watch::Receiver<()>;
@@ -49,22 +46,16 @@ impl Desk {
         Self {
             inputs,
             settings,
-            seats: Shared::default(),
+            seats: Seats::default(),
             visits: watch::Sender::new(()),
             last_call: AtomicU64::new(0),
             unanswered: Shared::default(),
         }
     }
 
-    pub fn seat(self: &Arc<Self>, uid: Uid) -> Result<Seat, Refusal> {
+    pub fn seat(&self, uid: Uid) -> Result<Seat, Refusal> {
         let most = self.settings.limits().people.connections;
-        let mut seats = self.seats.lock();
-        let taken = seats.entry(uid).or_default();
-        if *taken >= most {
-            return Err(Refusal::ConnectionLimit(most));
-        }
-        *taken += 1;
-        Ok(Seat(Arc::clone(self), uid))
+        (self.seats.take(uid, most)).ok_or(Refusal::ConnectionLimit(most))
     }
 
     pub fn visit(&self) -> Visit {
@@ -107,15 +98,5 @@ impl Desk {
             // The caller may have hung up meanwhile.
             let _ = caller.send(outcome);
         }
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        let Self(desk, uid) = self;
-        desk.seats
-            .lock()
-            .entry(*uid)
-            .and_modify(|taken| *taken -= 1);
     }
 }

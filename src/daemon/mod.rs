@@ -6,6 +6,7 @@ mod desk;
 mod driver;
 pub mod engine;
 mod listen;
+mod seats;
 mod settings;
 mod supervisor;
 

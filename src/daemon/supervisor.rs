@@ -14,16 +14,19 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::engine::Input;
+use super::seats::Seats;
 use super::settings::Settings;
 use crate::api::frames::{self, Reader};
 use crate::api::workers::{Down, FRAME_BYTES, Hello, Role, Up};
 use crate::launch::{Label, Launcher, Order};
 use crate::model::hosting::Departure;
-use crate::model::ids::{ProcessId, WorkerId};
+use crate::model::ids::{ProcessId, Uid, WorkerId};
 use crate::sys::shared::Shared;
 use crate::sys::{self, descriptors, process};
 
 const HELLO_BYTES: usize = 1024;
+/// How many of a person's connections may have yet to say who they are. A worker says so at once.
+const STRANGERS: usize = 256;
 /// For a worker to say who it is, or to read what it is sent.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// For a dismissed worker to leave by itself, and for a new one to call, before it is killed.
@@ -46,6 +49,7 @@ pub struct Supervisor {
     settings: Settings,
     socket: PathBuf,
     workers: Shared<BTreeMap<WorkerId, (Role, mpsc::UnboundedSender<Notice>)>>,
+    strangers: Seats,
     is_stopping: AtomicBool,
     one_left: Notify,
 }
@@ -62,6 +66,7 @@ impl Supervisor {
             settings,
             socket,
             workers: Shared::default(),
+            strangers: Seats::default(),
             is_stopping: AtomicBool::new(false),
             one_left: Notify::new(),
         }
@@ -112,8 +117,10 @@ impl Supervisor {
 
     /// Hands a new connection to the task of the worker that it names.
     pub async fn greet(self: Arc<Self>, stream: UnixStream) -> io::Result<()> {
-        let caller = stream
-            .peer_cred()?
+        let credentials = stream.peer_cred()?;
+        let seat = self.strangers.take(Uid(credentials.uid()), STRANGERS);
+        let _seat = seat.ok_or(io::ErrorKind::QuotaExceeded)?;
+        let caller = credentials
             .pid()
             .and_then(process::stat)
             .ok_or(io::ErrorKind::NotFound)?;

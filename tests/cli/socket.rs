@@ -143,3 +143,17 @@ fn a_person_has_only_so_many_connections_and_hanging_up_frees_one() {
     drop(waiting);
     stib.until("stib status");
 }
+
+#[test]
+fn silent_callers_on_the_workers_socket_are_bounded() {
+    let stib = Standalone::new();
+    let connect = |_| UnixStream::connect(stib.home.join("state/workers/stibd.sock")).unwrap();
+    let mut held: Vec<UnixStream> = (0..257).map(connect).collect();
+    assert_eq!(held[256].read(&mut [0]).unwrap(), 0);
+    // It was not the deadline that closed it, or the first would be closed too.
+    held[0].set_nonblocking(true).unwrap();
+    assert!(held[0].read(&mut [0]).is_err());
+    drop(held);
+    stib.stib("status");
+    assert_eq!(stib.wait(stib.start("true"), "done")["state"], "success");
+}

@@ -16,8 +16,9 @@ use super::error::Error;
 use super::signals::{Listener, Listeners, departure};
 use crate::api::bus::{Dictionary, dictionary};
 use crate::api::calls::Call;
-use crate::daemon::desk::{self, Seat};
+use crate::daemon::desk;
 use crate::daemon::engine::Peer;
+use crate::daemon::seats::Seat;
 use crate::model::ids::{CardId, Uid, WaitId};
 use crate::model::refusal::Refusal;
 
