@@ -82,7 +82,9 @@ mod tests {
             ("[monitors]\n\nper_crad = 3", "unknown field `per_crad`"),
             ("[delivery]\n\nwindow = 10", "such as \"45s\""),
             ("[delivery]\n\nwindow = \"10\"", "10 has no unit"),
-            ("[agents]\n\ntotal = 0", "nonzero"),
+            ("[agents]\n\ntotal = 0", "at least 1"),
+            ("[watches]\n\nper_card = -1", "whole number"),
+            ("[agents]\n\ntotal = '8'", "whole number"),
         ] {
             let message = load(text).unwrap_err().to_string();
             assert!(

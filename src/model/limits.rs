@@ -1,6 +1,5 @@
 //! Every bound that Stib keeps: those that the configuration can set, and the fixed ones.
 
-use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use serde::de::Error;
@@ -82,11 +81,13 @@ pub struct MonitorLimits {
     pub max_run_time: Duration,
     #[serde(deserialize_with = "positive")]
     pub concurrent: usize,
+    #[serde(deserialize_with = "count")]
     pub per_card: usize,
     /// How long `monitor add` waits for its first run, beyond the run's own timeout.
     #[serde(deserialize_with = "duration")]
     pub first_run_margin: Duration,
     /// How many runners stay between runs. A new scope costs systemd time and two journal lines.
+    #[serde(deserialize_with = "count")]
     pub warm_runners: usize,
     #[serde(deserialize_with = "duration")]
     pub warm_interval: Duration,
@@ -117,7 +118,9 @@ impl Default for MonitorLimits {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WatchLimits {
+    #[serde(deserialize_with = "count")]
     pub per_card: usize,
+    #[serde(deserialize_with = "count")]
     pub actions_per_card: usize,
     #[serde(deserialize_with = "duration")]
     pub handoff_grace: Duration,
@@ -173,6 +176,7 @@ pub struct AgentLimits {
     #[serde(deserialize_with = "positive")]
     pub total: usize,
     /// How many of one lead's cards may be not yet done.
+    #[serde(deserialize_with = "count")]
     pub delegated: usize,
     /// How long to wait for a spent quota, if the agent does not say when it resets.
     #[serde(deserialize_with = "positive_duration")]
@@ -196,9 +200,12 @@ impl Default for AgentLimits {
 pub struct PersonLimits {
     #[serde(deserialize_with = "positive")]
     pub connections: usize,
+    #[serde(deserialize_with = "count")]
     pub cards: usize,
+    #[serde(deserialize_with = "count")]
     pub projects: usize,
     /// Undelivered events, over all of the person's cards.
+    #[serde(deserialize_with = "count")]
     pub stored_bytes: usize,
 }
 
@@ -229,8 +236,15 @@ impl Default for Retention {
     }
 }
 
+fn count<'de, D: Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
+    usize::deserialize(input)
+        .map_err(|_| D::Error::custom("expected a whole number with no sign or quotes, such as 8"))
+}
+
 fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
-    NonZeroUsize::deserialize(input).map(NonZeroUsize::get)
+    Some(count(input)?)
+        .filter(|count| *count > 0)
+        .ok_or_else(|| D::Error::custom("this number must be at least 1"))
 }
 
 fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
