@@ -114,11 +114,15 @@ impl Bed {
 
     pub fn with_service_on(suite: &str, own_settings: &str) -> Self {
         let bed = Self::bare(suite);
-        bed.root
-            .write("/etc/stib/stibd.toml", &settings(own_settings));
-        bed.root
-            .run("/mnt/host/systemd/install.sh system /mnt/host/programs");
+        bed.install_service(own_settings);
         bed
+    }
+
+    pub fn install_service(&self, own_settings: &str) {
+        self.root
+            .write("/etc/stib/stibd.toml", &settings(own_settings));
+        self.root
+            .run("/mnt/host/systemd/install.sh system /mnt/host/programs");
     }
 
     /// A user at a shell in their folder `~/app`.

@@ -3,7 +3,6 @@
 use crate::bed::Bed;
 use crate::load::{Load, SETTINGS};
 use crate::shell::{assert_has, data_lines};
-use crate::standalone::settings;
 
 const INTEGRITY: &str =
     "setpriv --reuid stib --regid stib --clear-groups python3 -c \"import sqlite3
@@ -44,9 +43,7 @@ fn a_full_disk_refuses_clearly_loses_nothing_and_heals() {
     let bed = Bed::bare("bookworm");
     bed.root
         .run("mkdir /var/lib/stib && mount -t tmpfs -o size=48m tmpfs /var/lib/stib");
-    bed.root.write("/etc/stib/stibd.toml", &settings(""));
-    bed.root
-        .run("/mnt/host/systemd/install.sh system /mnt/host/programs");
+    bed.install_service("");
     let alice = bed.person("alice");
     let (busy, stopped, deleted) = (
         alice.start("await go"),
