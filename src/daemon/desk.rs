@@ -34,9 +34,10 @@ pub type Visit = watch::Receiver<()>;
 /// The process that made a connection, which may have ended since and left its pid to another's.
 pub fn peer(uid: Uid, pid: Option<i32>) -> Peer {
     let ancestry = pid.and_then(process::ancestry);
+    let ancestry = ancestry.filter(|line| process::runs_as(line[0].id, uid));
     Peer {
         uid,
-        ancestry: ancestry.filter(|line| process::runs_as(line[0], uid)),
+        ancestry: ancestry.map(|line| line.iter().map(|stat| stat.id).collect()),
         claim: Claim::default(),
     }
 }

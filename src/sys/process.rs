@@ -1,7 +1,7 @@
 //! What `/proc` says about processes.
 
 use std::fs;
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
@@ -10,25 +10,36 @@ use crate::model::ids::{ProcessId, Uid};
 
 /// A walk up the parents is tried again if one of them ends under it.
 const WALKS: usize = 5;
+/// Enough for the fields that are read here, which all come early in their files.
+const START_BYTES: usize = 1024;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Stat {
     pub id: ProcessId,
+    pub name: String,
     pub parent: i32,
     pub session: i32,
     pub is_zombie: bool,
 }
 
+/// In one read. These files give no size, so `fs::read` takes six, for each ancestor of each caller.
+fn start_of(pid: i32, file: &str) -> io::Result<String> {
+    let mut bytes = [0; START_BYTES];
+    let length = fs::File::open(format!("/proc/{pid}/{file}"))?.read(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes[..length]).into())
+}
+
 pub fn stat(pid: i32) -> Option<Stat> {
-    let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
+    let text = start_of(pid, "stat").ok()?;
     // The command's name comes first, and may itself hold spaces and brackets.
-    let fields: Vec<&str> = text.rsplit_once(") ")?.1.split(' ').collect();
+    let (name, fields) = text.split_once(" (")?.1.rsplit_once(") ")?;
+    let fields: Vec<&str> = fields.split(' ').collect();
     Some(Stat {
         id: ProcessId {
             pid,
             start_ticks: fields.get(19)?.parse().ok()?,
         },
+        name: name.into(),
         parent: fields.get(1)?.parse().ok()?,
         session: fields.get(3)?.parse().ok()?,
         is_zombie: *fields.first()? == "Z",
@@ -41,7 +52,7 @@ pub fn all() -> impl Iterator<Item = Stat> {
 }
 
 /// A process and its ancestors, nearest first. `None` if they cannot all be seen.
-pub fn ancestry(pid: i32) -> Option<Vec<ProcessId>> {
+pub fn ancestry(pid: i32) -> Option<Vec<Stat>> {
     (0..WALKS).find_map(|_| {
         let mut line = vec![stat(pid)?];
         // The first process is nobody's worker, and `hidepid` hides it from its users.
@@ -49,14 +60,13 @@ pub fn ancestry(pid: i32) -> Option<Vec<ProcessId>> {
             let is_older = |parent: &Stat| parent.id.start_ticks <= child.id.start_ticks;
             line.push(stat(child.parent).filter(is_older)?);
         }
-        Some(line.into_iter().map(|stat| stat.id).collect())
+        Some(line)
     })
 }
 
 /// Whether one of the process's user ids is `uid`. A set-uid program has several.
 pub fn runs_as(process: ProcessId, uid: Uid) -> bool {
-    let status = fs::read(format!("/proc/{}/status", process.pid)).unwrap_or_default();
-    let status = String::from_utf8_lossy(&status);
+    let status = start_of(process.pid, "status").unwrap_or_default();
     let ids = status.lines().find_map(|line| line.strip_prefix("Uid:"));
     ids.is_some_and(|ids| ids.split_whitespace().any(|id| id.parse() == Ok(uid.0)))
 }
@@ -92,7 +102,7 @@ mod tests {
 
     #[test]
     fn a_process_is_its_pid_and_its_start_time() {
-        let own = ancestry(std::process::id().cast_signed()).unwrap()[0];
+        let own = ancestry(std::process::id().cast_signed()).unwrap()[0].id;
         assert!(open(own).unwrap().is_some());
         let successor = ProcessId {
             start_ticks: own.start_ticks + 1,

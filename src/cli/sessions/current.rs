@@ -68,19 +68,18 @@ pub fn has_own_card() -> bool {
 fn find_owner() -> Option<Owner> {
     let ancestors = process::ancestry(std::os::unix::process::parent_id().cast_signed());
     let ancestors = ancestors.unwrap_or_default();
-    let names: Vec<String> = ancestors.iter().map(name_of).collect();
-    if names.iter().any(|name| name == "stib-worker") {
+    if ancestors.iter().any(|stat| stat.name == "stib-worker") {
         return Some(Owner::Worker);
     }
     let records: Vec<Record> = Presence::all().filter_map(|found| found.read()).collect();
     let is_seated =
         |record: &Record, process| record.seats.iter().any(|seat| seat.process == process);
-    let nearest = ancestors.iter().zip(&names).find_map(|(process, name)| {
-        if name.starts_with("codex") {
-            return codex_thread(Some(*process), &records);
+    let nearest = ancestors.iter().find_map(|stat| {
+        if stat.name.starts_with("codex") {
+            return codex_thread(Some(stat.id), &records);
         }
-        let record = records.iter().find(|record| is_seated(record, *process))?;
-        hooked(record, Some(*process))
+        let record = records.iter().find(|record| is_seated(record, stat.id))?;
+        hooked(record, Some(stat.id))
     });
     // A sandbox hides the processes outside it.
     let named = || {
@@ -92,15 +91,10 @@ fn find_owner() -> Option<Owner> {
             .and(hooked(record, record.seats.last().map(|seat| seat.process)))
     };
     let session = nearest
-        .or_else(|| unhooked_pi(ancestors.first().copied()))
+        .or_else(|| unhooked_pi(ancestors.first().map(|stat| stat.id)))
         .or_else(|| codex_thread(None, &records))
         .or_else(named);
     session.map(Box::new).map(Owner::Session)
-}
-
-fn name_of(process: &ProcessId) -> String {
-    let name = std::fs::read_to_string(format!("/proc/{}/comm", process.pid));
-    name.unwrap_or_default().trim_end().into()
 }
 
 fn hooked(record: &Record, process: Option<ProcessId>) -> Option<Session> {
