@@ -23,14 +23,16 @@ fn a_monitor_whose_worktree_was_deleted_runs_in_the_projects_current_path() {
     let worktree = worktree_of(&stib, card);
     assert_eq!(stib.card(card)["lastReply"], worktree);
     let inside = stib.after(&format!("cd {worktree}"));
-    inside.monitor(
+    let monitor = inside.monitor(
         card,
         "test -e ~/go && pwd",
-        "--interval 100ms --once --ok-exit 0,1",
+        "--interval 2s --once --ok-exit 0,1",
     );
     stib.run("mv ~/app ~/moved");
     stib.stib("projects set APP --path ~/moved");
-    stib.run(&format!("rm -r {worktree}; touch ~/go"));
+    stib.run(&format!("rm -r {worktree}"));
+    stib.await_fresh_run(&monitor["id"]);
+    stib.run("touch ~/go");
     stib.wait(card, "done");
     assert_eq!(
         data_lines(&stib.follow_ups(card).concat()),

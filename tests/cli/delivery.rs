@@ -169,7 +169,7 @@ fn a_crash_of_the_daemon_interrupts_no_turn_and_repeats_nothing() {
 fn a_turn_that_ends_while_the_daemon_is_down_is_not_lost() {
     let mut stib = Standalone::new();
     let card = stib.start("echo $$ >~/pid; await go; echo finished");
-    let pid = stib.until("cat ~/pid");
+    let pid = stib.until("grep . ~/pid");
     stib.end_daemon(rustix::process::Signal::TERM);
     stib.run("touch ~/go");
     stib.until_dead(&pid);

@@ -68,8 +68,8 @@ fn ok_exit_names_the_statuses_that_are_no_failure() {
 fn a_repeated_run_is_counted_and_a_backlog_pauses_its_monitor() {
     let stib = Standalone::with("monitors.backlog_events = 3");
     let card = stib.start("await go");
-    let same = &stib.monitor(card, "test -e enough || echo same", "--interval 500ms")["id"];
-    let fresh = &stib.monitor(card, "test -e enough || date +%N", "--interval 500ms")["id"];
+    let same = &stib.monitor(card, "test -e enough || echo same", "--interval 1s")["id"];
+    let fresh = &stib.monitor(card, "test -e enough || date +%N", "--interval 1s")["id"];
     let paused = stib.until_stib(&format!("monitor show {fresh}"), |shown| {
         shown["activity"] == "paused"
     });

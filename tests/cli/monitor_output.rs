@@ -174,7 +174,7 @@ fn a_vanished_directory_gives_way_to_the_projects() {
     let stib = Standalone::new();
     let card = stib.idle_card();
     stib.after("mkdir sub; cd sub")
-        .monitor(card, "pwd", "--interval 500ms --on-change");
+        .monitor(card, "pwd", "--interval 2s --on-change");
     stib.run("rmdir sub");
     let project = stib.home.join("app");
     stib.until(&format!(

@@ -172,7 +172,7 @@ fn a_resume_by_hand_ends_the_headless_agent_even_without_the_daemon() {
     Session::start(&shell, "startup").run(ARM);
     stib.until_quiet(1);
     stib.monitor(1, "echo precious", "--once");
-    let headless = stib.until("cat ~/headless");
+    let headless = stib.until("grep . ~/headless");
 
     stib.end_daemon(Signal::KILL);
     let session = Session::start(&shell, "resume");

@@ -73,7 +73,7 @@ fn a_stop_a_restart_and_a_kill_end_commands_and_spare_an_agents_turn() {
         let worker = alice.start(&format!(
             "echo $$ >~/{name}.agent; await {name}.go; echo finished"
         ));
-        let agent = alice.until(&format!("cat ~/{name}.agent"));
+        let agent = alice.until(&format!("grep . ~/{name}.agent"));
         let pids = hanging_tree(&alice, watcher, name);
         bed.root.run(command);
         match name {

@@ -46,7 +46,7 @@ fn assert_told(person: &Shell, expected: &[&str]) {
 
 fn arm(event: &str) -> String {
     quote(&format!(
-        "stib monitor add --cmd 'test -e ~/{event} && echo {event}' --ok-exit 0,1 --interval 200ms \
+        "stib monitor add --cmd 'test -e ~/{event} && echo {event}' --ok-exit 0,1 --interval 2s \
          --once --allow-unsandboxed >/dev/null; echo armed-{event}"
     ))
 }

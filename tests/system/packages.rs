@@ -53,7 +53,7 @@ fn install_and_upgrade(bed: &Bed, install: &str) -> Shell {
     alice.write(&format!("~/on-follow-up.{card}"), "echo finished");
     alice.until("test -e ~/begun");
     alice.monitor(card, "echo early", "--once");
-    alice.monitor(card, "cat late", "--interval 200ms --once --ok-exit 0,1");
+    alice.monitor(card, "cat late", "--interval 2s --once --ok-exit 0,1");
     alice.watch(first, card, "stopped");
 
     bed.linger("bob");

@@ -124,7 +124,7 @@ fn the_system_services_backup_is_roots_and_restores_as_documented() {
     let bed = Bed::with_service("");
     let alice = bed.person("alice");
     let card = alice.start("echo before");
-    alice.monitor(card, "cat news", "--interval 200ms --once --ok-exit 0,1");
+    alice.monitor(card, "cat news", "--interval 2s --once --ok-exit 0,1");
     alice.until_quiet(card);
     assert_has(&alice.refused("backup ~/mine", "FORBIDDEN"), "root");
     assert_eq!(bed.root.stib("backup /var/backups/stib.db")["cards"], 1);

@@ -7,7 +7,7 @@ use crate::standalone::settings;
 
 const PORT: u16 = 8099;
 const ARM: &str = "Remember the word apricot.
-RUN: stib monitor add --cmd 'cat news' --ok-exit 0,1 --once --interval 200ms --allow-unsandboxed";
+RUN: stib monitor add --cmd 'cat news' --ok-exit 0,1 --once --interval 2s --allow-unsandboxed";
 
 /// `between` comes while the card waits with no process, and gives the model to go on with.
 fn is_woken(alice: &Shell, launcher: &str, between: impl FnOnce(Model) -> Model) {
