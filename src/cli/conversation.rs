@@ -81,7 +81,7 @@ pub fn report() -> Outcome {
             "stdin is no report ({error}). Pipe in one JSON object, such as {{\"state\": \"waiting_input\"}}"
         ))
     })?;
-    let OneCard { card } = Daemon::find()?.call(&Call::Report(report))?;
+    let OneCard { card } = Daemon::insist(&Call::Report(report))?;
     // A script's stdout is its reply, so this adds nothing to it.
     Ok(Printed::new(card, String::new()))
 }

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 
 use super::bus::{self, BusClient};
-use super::failure::Failure;
+use super::failure::{Failure, UNREACHABLE};
 use super::output::note;
 use super::{sessions, standalone};
-use crate::api::SOCKET_VARIABLE;
 use crate::api::calls::Call;
 use crate::api::client::{CallError, Client};
 use crate::api::varlink::Claim;
+use crate::api::{SOCKET_VARIABLE, WORKER_VARIABLE};
 use crate::sys::{self, paths};
 
 /// For a call that the daemon answers as soon as it can. That may include its own start.
@@ -155,6 +155,34 @@ impl Daemon {
                     self.await_return(deadline)?
                 }
                 Err(error) => return Err(self.explain(error)),
+            }
+        }
+    }
+
+    /// Makes a call that does no harm twice. Under a host, which outlives the daemon and ends this
+    /// process when it gives up, that includes waiting for a daemon that is away.
+    pub fn insist<R: DeserializeOwned>(call: &Call) -> Result<R, Failure> {
+        let socket = sys::variable(WORKER_VARIABLE).and(sys::variable(SOCKET_VARIABLE));
+        loop {
+            let outcome = Self::find().and_then(|mut daemon| daemon.call(call));
+            let (
+                Err(Failure {
+                    exit: UNREACHABLE, ..
+                }),
+                Some(socket),
+            ) = (&outcome, &socket)
+            else {
+                return outcome;
+            };
+            let workers = paths::workers_socket(Path::new(socket));
+            let knock = || {
+                std::thread::sleep(RETURN_PAUSE);
+                UnixStream::connect(&workers)
+            };
+            note("waiting for the daemon to come back");
+            let mut knocks = std::iter::repeat_with(knock);
+            if let Some(Err(_)) = knocks.find(|knock| !knock.as_ref().is_err_and(is_absent)) {
+                return outcome;
             }
         }
     }
