@@ -1,14 +1,17 @@
 //! Deleting a card, which never discards work in its worktree without being told to.
 
+use std::path::Path;
+
 use clap::Args;
 
 use super::daemon::Daemon;
 use super::failure::Failure;
 use super::layout::path;
 use super::output::Printed;
-use super::{Outcome, worktrees};
+use super::{Outcome, cards, worktrees};
 use crate::api::calls::Call;
-use crate::api::replies::OneCard;
+use crate::api::replies::{CardView, OneCard};
+use crate::model::ids::CardId;
 use crate::model::text::clean;
 use crate::sys::accounts;
 
@@ -28,6 +31,9 @@ pub fn delete(card: String, fate: &WorktreeFate) -> Outcome {
     let worktree = card.worktree.filter(|worktree| worktree.path.exists());
     // Git runs what a repository's settings name, so it is never run in another person's.
     let removes = !fate.keep_worktree && card.owner == accounts::name(accounts::current());
+    if let Some(worktree) = worktree.as_ref().filter(|_| removes) {
+        check_unused(&mut daemon, &worktree.path, card.id, card.project)?;
+    }
     if let Some(worktree) = worktree.as_ref().filter(|_| removes && !fate.discard)
         && worktrees::has_unsaved_work(&worktree.path).unwrap_or(false)
     {
@@ -63,4 +69,26 @@ pub fn delete(card: String, fate: &WorktreeFate) -> Outcome {
     let mut printed = Printed::new(card, clean(&text));
     printed.data["worktreeKept"] = is_kept.into();
     Ok(printed)
+}
+
+/// A lead's cards work in its worktree, unless they have their own.
+fn check_unused(
+    daemon: &mut Daemon,
+    worktree: &Path,
+    owner: CardId,
+    project: String,
+) -> Result<(), Failure> {
+    let is_user = |card: &CardView| {
+        let mut folders = card.attached_worktrees.iter().chain([&card.directory]);
+        card.id != owner && !card.done && folders.any(|folder| folder.starts_with(worktree))
+    };
+    let cards = cards::list(daemon, Some(project), false)?;
+    cards.into_iter().find(is_user).map_or(Ok(()), |user| {
+        let why = format!(
+            "card {} works in the worktree {}, and is not done. Wait for it, archive it, or add --keep-worktree",
+            user.id,
+            path(worktree)
+        );
+        Err(Failure::new("WORKTREE_IN_USE", why))
+    })
 }

@@ -94,3 +94,15 @@ fn an_attached_worktree_may_run_monitors_until_it_is_detached() {
     stib.stib(&format!("cards attach-worktree {card} ../side --detach"));
     side.refused(add, "MONITOR_CWD_OUTSIDE_CARD");
 }
+
+#[test]
+fn a_worktree_stays_while_another_card_works_in_it() {
+    let stib = repository("");
+    let lead = stib.start_with("stib run 'await go; pwd'", "--worktree --can-delegate");
+    let worktree = worktree_of(&stib, lead);
+    let delete = format!("cards delete {lead} --discard");
+    assert_has(&stib.refused(&delete, "WORKTREE_IN_USE"), "card 2");
+    stib.run("touch ~/go");
+    assert_eq!(stib.wait(2, "done")["lastReply"], worktree);
+    assert_eq!(stib.stib(&delete)["worktreeKept"], false);
+}
