@@ -175,7 +175,11 @@ impl Card {
 
     /// Ends a monitor without waking anyone, and returns how many of its events were dropped.
     pub fn remove_monitor(&mut self, id: WaitId, step: &mut Step) -> Result<usize, Refusal> {
-        self.monitor(id)?;
+        // One that has ended by itself, as with `--once`, may have left events.
+        let is_armed = self.waits().any(|(wait, _)| wait == id);
+        if is_armed || !self.outbox.undelivered().contains_key(&id) {
+            self.monitor(id)?;
+        }
         self.monitors.retain(|monitor| monitor.id != id);
         Ok(self
             .outbox

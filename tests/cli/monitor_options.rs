@@ -121,3 +121,19 @@ fn list_and_show_describe_a_monitor_and_ids_are_not_reused() {
     );
     assert_has(&stib.run("stib monitor show 2"), "success, 0 lines");
 }
+
+#[test]
+fn remove_drops_what_a_failed_first_run_left_after_it_used_up_once() {
+    let stib = Standalone::new();
+    let card = stib.start(
+        "stib monitor add --cmd 'echo usage; exit 3' --once --interval 1h --allow-unsandboxed >/dev/null
+         stib monitor remove 1",
+    );
+    let done = stib.wait(card, "done");
+    assert_eq!(
+        done["lastReply"],
+        "removed monitor 1, and dropped 2 undelivered events"
+    );
+    assert!(stib.follow_ups(card).is_empty());
+    stib.refused("monitor remove 1 --card 1", "MONITOR_NOT_FOUND");
+}

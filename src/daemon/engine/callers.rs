@@ -105,7 +105,8 @@ impl Engine {
         (kind, id): (WaitKind, WaitId),
     ) -> Result<Loaded, Fault> {
         let holder = self.store.card_of_wait(id)?;
-        let found = match (card, holder.or(self.store.card_of_settled_actions(id)?)) {
+        let holder = holder.or(self.store.card_of_settled_actions(id)?);
+        let found = match (card, holder.or(caller.own_card())) {
             (Some(_), _) => Some(self.visible(caller, card)?),
             (None, Some(card)) => self.visible_by_id(caller, card)?,
             (None, None) => None,
