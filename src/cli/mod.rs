@@ -107,6 +107,12 @@ fn misused(error: &clap::Error) -> ExitCode {
     let json = std::env::args_os()
         .take_while(|argument| argument != "--")
         .any(|argument| argument == "--json");
+    if error.kind() == ErrorKind::UnknownArgument && has_text_like_an_option() {
+        return Output { json }.finish(Err(Failure::usage(
+            "text that starts with - is taken for an option. Give - in its place and pipe it in, \
+             or join it to its option, as in --title='- a title'",
+        )));
+    }
     if json
         && !matches!(
             error.kind(),
@@ -125,4 +131,14 @@ fn misused(error: &clap::Error) -> ExitCode {
     } else {
         0
     })
+}
+
+/// The parser's own advice, to put `--` before it, would make it the agent's argument.
+fn has_text_like_an_option() -> bool {
+    let own = std::env::args_os().take_while(|argument| argument != "--");
+    own.map(|argument| argument.to_string_lossy().into_owned())
+        .any(|argument| {
+            let name = argument.split('=').next().unwrap_or_default();
+            name.starts_with('-') && name.contains(char::is_whitespace)
+        })
 }

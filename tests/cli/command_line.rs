@@ -98,3 +98,23 @@ fn the_demo_wakes_its_agent_and_cleans_up() {
     assert_eq!(stib.run("ls -A ~/tmp"), "");
     stib.until("! grep -qsa \"HOME=$HOME/tmp\" /proc/[0-9]*/environ");
 }
+
+#[test]
+fn text_that_looks_like_an_option_gets_advice_that_works() {
+    let stib = Standalone::new();
+    for verb in [
+        "run '- a list'",
+        "send 1 '- a list'",
+        "run x --title '- a title'",
+    ] {
+        let ran = stib.try_run(&format!("stib {verb}"));
+        assert_eq!(ran.code, 2);
+        assert_has(&ran.err, "pipe it in");
+    }
+    stib.run("echo '- a list' | stib run - --title='- a title' --agent command -- cat");
+    let card = stib.wait(1, "done");
+    assert_eq!(
+        [&card["title"], &card["lastReply"]],
+        ["- a title", "- a list"]
+    );
+}
