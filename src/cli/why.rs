@@ -16,6 +16,8 @@ pub fn why(card: Option<String>) -> Outcome {
         .queued
         .iter()
         .map(|queued| format!("{} of wait {}", count(queued.events, "event"), queued.wait));
+    let messages = Some(why.card.queued_messages).filter(|messages| *messages > 0);
+    let messages = messages.map(|messages| count(messages, "message"));
     let follow_up = why.follow_up.iter().map(|follow_up| {
         let failures = match follow_up.failures {
             0 => String::new(),
@@ -41,10 +43,10 @@ pub fn why(card: Option<String>) -> Outcome {
         ("armed", wait_words::list(&why.armed)),
         (
             "queued",
-            if why.queued.is_empty() {
+            if why.queued.is_empty() && messages.is_none() {
                 "nothing".into()
             } else {
-                lines(queued.chain(follow_up))
+                lines(queued.chain(follow_up).chain(messages))
             },
         ),
         ("held", lines(held)),

@@ -27,7 +27,7 @@ pub struct Report {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reported {
-    /// It outlasts the program, until a message comes.
+    /// It outlasts the program, until a person's message comes.
     pub waiting: Option<RequestKind>,
     /// How this turn counts as having ended, whatever the exit status.
     pub ending: Option<Ending>,

@@ -68,7 +68,7 @@ impl Card {
             );
             self.alert(Occasion::NeedsAcceptance, text, step);
         }
-        let parts: Vec<String> = self.draft.take().into_iter().chain(prompt).collect();
+        let parts: Vec<String> = self.take_draft().into_iter().chain(prompt).collect();
         if parts.is_empty() {
             return Ok(());
         }

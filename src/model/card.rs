@@ -112,6 +112,8 @@ pub struct Progress {
     /// No lead or script undoes a person's `stop`.
     pub stopped_by_person: bool,
     pub pause: Option<Pause>,
+    /// The start time of a first message that is not queued yet.
+    pub draft_pause: Option<Pause>,
     /// Since when a start has been waiting for a free place.
     pub deferred_since: Option<Moment>,
     pub wakes: Wakes,

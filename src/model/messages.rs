@@ -78,10 +78,24 @@ impl Card {
     pub fn send(&mut self, mut message: Message, step: &mut Step) -> Result<(), Refusal> {
         check_message(&message.text)?;
         self.check_on_board()?;
-        if let Some(draft) = self.draft.take() {
+        if let Some(draft) = self.take_draft() {
             message.text = format!("{draft}\n\n{}", message.text);
         }
         self.queue(message, step)
+    }
+
+    /// The first message, which is to be queued now. Its start time applies again.
+    pub fn take_draft(&mut self) -> Option<String> {
+        let progress = &mut self.progress;
+        progress.pause = progress.draft_pause.take().or(progress.pause);
+        self.draft.take()
+    }
+
+    /// With nothing queued there is nothing to hold back, but a draft keeps its start time.
+    pub fn lift_pause(&mut self) {
+        let progress = &mut self.progress;
+        let lifted = progress.pause.take().filter(|_| self.draft.is_some());
+        progress.draft_pause = lifted.or(progress.draft_pause);
     }
 
     /// A person's message also lifts all that kept the card from being woken.
@@ -97,9 +111,12 @@ impl Card {
             return Err(Refusal::CardParked(self.id));
         }
         let is_persons = message.origin == Origin::Person;
-        progress.messages.push_back(message);
+        // What a person says to a script that waits for them is its answer.
+        match progress.reported.waiting.take_if(|_| is_persons) {
+            Some(_) => progress.messages.push_front(message),
+            None => progress.messages.push_back(message),
+        }
         progress.parked = None;
-        progress.reported.waiting = None;
         if is_persons {
             self.attended(step);
         }
@@ -146,7 +163,8 @@ impl Card {
 
     /// Moves a start that is still to come.
     pub fn reschedule_start(&mut self, time: Timestamp, step: &Step) -> Result<(), Refusal> {
-        match &mut self.progress.pause {
+        let progress = &mut self.progress;
+        match progress.pause.as_mut().or(progress.draft_pause.as_mut()) {
             Some(pause) => pause.until = Pause::start_at(time, step.now)?.until,
             None => {
                 return Err(Refusal::Invalid(format!(

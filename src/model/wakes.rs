@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::ids::CardId;
 use super::limits::DeliveryLimits;
 use super::time::{DAY, HOUR, Moment};
 
@@ -15,6 +16,8 @@ pub struct Wakes {
     times: VecDeque<Moment>,
     /// The owner hears of a spent budget once, not at each wake that trickles through.
     pub owner_told: bool,
+    /// The target of the card watch that fired last.
+    pub woken_by: Option<CardId>,
     /// A delegated card also waits for its lead's budget.
     pub lead_spent_until: Option<Moment>,
 }

@@ -235,11 +235,6 @@ impl Card {
         {
             watch.observe(target, now);
         }
-        // Cards that have worn each other out are one matter to their owner, who has just been told.
-        let wakes = &mut self.progress.wakes;
-        wakes.owner_told |= target.is_out_of_wakes
-            && target.owner == self.owner
-            && wakes.spent_until(&step.limits.delivery, now).is_some();
     }
 
     /// Turns each watch whose time has come into its one event.
@@ -248,6 +243,7 @@ impl Card {
         let is_over = |watch: &mut Watch| watch.due(&limits.watches).is_some_and(|due| due <= now);
         for watch in self.watches.extract_if(.., is_over) {
             let source = watch.source();
+            self.progress.wakes.woken_by = Some(watch.target);
             let (since, text) = match watch.news {
                 Some(news) => (news.since, news.text),
                 None => (now, expiry_notice(watch.expires_ms)),

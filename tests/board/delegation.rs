@@ -129,3 +129,19 @@ fn a_delegated_cards_wakes_count_against_its_lead() {
     stib.stib("send 1 true");
     assert_eq!(stib.wait(4, "done")["lastReply"], "ran");
 }
+
+#[test]
+fn only_a_persons_word_ends_a_wait_for_one_and_it_goes_first() {
+    let stib = Standalone::new();
+    let lead = lead(&stib);
+    stib.write("~/ask.sh", r#"report '{"state": "waiting_plan"}'"#);
+    stib.as_agent(lead, "stib run '. ~/ask.sh'");
+    stib.until_card(2, |card| card["state"] == "waiting_plan");
+    stib.as_agent(lead, "stib send 2 'echo lead >>~/said'");
+    stib.stib("send 2 --automation 'echo script >>~/said'");
+    assert_eq!(stib.card(2)["state"], "waiting_plan");
+    assert_has(&stib.run("stib why 2"), "2 messages");
+    stib.stib("answer 2 'echo person >>~/said'");
+    stib.wait(2, "done");
+    assert_eq!(stib.run("cat ~/said"), "person\nlead\nscript");
+}

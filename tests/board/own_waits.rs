@@ -55,3 +55,18 @@ fn a_session_that_is_full_from_its_start_ends_as_an_error() {
     stib.write("~/on-resume.1", full);
     assert_eq!(stib.wait(stib.start(full), "done")["state"], "error");
 }
+
+#[test]
+fn a_start_time_outlasts_a_stay_in_a_passive_column() {
+    let stib = Standalone::new();
+    let created = stib.stib("cards create hello --at 1h --agent command -- cat");
+    assert_eq!(created["state"], "idle");
+    for column in ["Doing", "Backlog", "Doing"] {
+        stib.stib(&format!("cards move 1 {column}"));
+        assert_eq!(stib.card(1)["state"] == "deferred", column == "Doing");
+    }
+    stib.stib("cards move 1 Backlog");
+    stib.stib("cards set 1 --at 1ms");
+    stib.stib("cards move 1 Doing");
+    assert_eq!(stib.wait(1, "done")["lastReply"], "hello");
+}

@@ -96,7 +96,16 @@ fn a_watch_expires_with_one_event() {
 
 #[test]
 fn two_agents_that_keep_waking_each_other_are_stopped_with_one_notification() {
-    let stib = Standalone::with("delivery.wakes_per_hour = 3");
+    // With the longer window, as by default, both watches fire before either card is held.
+    for window in ["20ms", "500ms"] {
+        wear_each_other_out(&format!(
+            "delivery.wakes_per_hour = 3\ndelivery.window = '{window}'"
+        ));
+    }
+}
+
+fn wear_each_other_out(settings: &str) {
+    let stib = Standalone::with(settings);
     let webhook = Webhook::of(&stib);
     // Each ends its turn once both watch each other.
     for (card, other) in [(1, 2), (2, 1)] {
@@ -120,4 +129,17 @@ fn two_agents_that_keep_waking_each_other_are_stopped_with_one_notification() {
         .map(|(_, kind)| kind)
         .collect();
     assert_eq!(kinds, ["out_of_wakes"]);
+}
+
+#[test]
+fn a_report_that_is_made_while_the_daemon_is_away_is_not_lost() {
+    let mut stib = Standalone::new();
+    let card =
+        stib.start(r#"touch ~/began; await go; report '{"state": "waiting_input"}' 2>~/said"#);
+    stib.until("test -e ~/began");
+    stib.end_daemon(Signal::KILL);
+    stib.run("touch ~/go");
+    stib.until("grep . ~/said");
+    stib.start_daemon();
+    assert_eq!(stib.wait(card, "stopped")["state"], "waiting_input");
 }

@@ -108,7 +108,7 @@ impl Engine {
         }
         self.store_changes(card.id, step)?;
         if !card.has_queued() {
-            card.progress.pause = None;
+            card.lift_pause();
         } else if let Some(lead) = card.lead {
             card.progress.wakes.lead_spent_until = self.lead_spent_until(lead)?;
         }
@@ -130,6 +130,9 @@ impl Engine {
                 card.start_follow_up(&self.store.oldest_events(card.id)?, step);
                 tracing::info!(card = card.id.0, "card {}: sending a follow-up", card.id);
             }
+        }
+        if card.out_of_wakes(now, step.limits).is_some() && !card.progress.wakes.owner_told {
+            card.progress.wakes.owner_told = self.shares_alert(card)?;
         }
         card.alert_if_out_of_wakes(step);
         card.attend_host(step);

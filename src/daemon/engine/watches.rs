@@ -69,6 +69,16 @@ impl Engine {
         Ok(())
     }
 
+    /// Cards that have worn each other out are one matter to their owner, who is told of the first.
+    pub(super) fn shares_alert(&self, card: &Card) -> Result<bool, StoreError> {
+        let waker = card.progress.wakes.woken_by.map(|waker| self.find(waker));
+        Ok(waker.transpose()?.flatten().is_some_and(|waker| {
+            waker.card.owner == card.owner
+                && waker.card.progress.wakes.owner_told
+                && (waker.card.out_of_wakes(self.now.steady, &self.limits)).is_some()
+        }))
+    }
+
     /// Loads only those watchers to whom the sighting is news.
     pub(super) fn tell_watchers(&mut self, target: &Sighting) -> Result<(), StoreError> {
         for (watcher, before) in self.store.watches_on(target.card)? {
