@@ -20,6 +20,7 @@ pub struct Stat {
     pub parent: i32,
     pub session: i32,
     pub is_zombie: bool,
+    pub has_terminal: bool,
 }
 
 /// In one read. These files give no size, so `fs::read` takes six, for each ancestor of each caller.
@@ -43,6 +44,7 @@ pub fn stat(pid: i32) -> Option<Stat> {
         parent: fields.get(1)?.parse().ok()?,
         session: fields.get(3)?.parse().ok()?,
         is_zombie: *fields.first()? == "Z",
+        has_terminal: *fields.get(4)? != "0",
     })
 }
 

@@ -104,7 +104,10 @@ impl Presence {
             let _ = fs::remove_file(self.bell());
             fs::remove_file(&self.0)?;
         } else if changed != stored {
-            file.write_all_at(changed.as_bytes(), 0)?;
+            // A writer that is killed between these two must leave a whole record.
+            let mut padded = changed.clone().into_bytes();
+            padded.resize(changed.len().max(stored.len()), b' ');
+            file.write_all_at(&padded, 0)?;
             file.set_len(changed.len() as u64)?;
         }
         Ok(Some(result))

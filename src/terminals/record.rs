@@ -13,6 +13,9 @@ use crate::model::text::cut;
 
 /// How much is kept for a relay that has stopped reading.
 const KEPT_NEWS: usize = 32;
+pub const ABANDONED: &str = "the terminal that had the message was closed";
+const NEVER_ENDED: &str =
+    "the session went idle without a turn. Another hook may have refused the message";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -33,6 +36,8 @@ pub struct Record {
     pub request: Option<Request>,
     pub background: Background,
     pub delivery: Option<Delivery>,
+    /// The process that took the latest delivery.
+    pub carrier: Option<ProcessId>,
     /// What the relay has yet to pass on. Without a relay, only the latest turn is kept.
     pub news: Vec<News>,
     pub is_relayed: bool,
@@ -113,10 +118,16 @@ impl Record {
                 background,
             } => {
                 self.background = background.unwrap_or(std::mem::take(&mut self.background));
-                self.end_turn(ending, reply);
+                self.end_turn(process, ending, reply);
             }
             // Another hook has refused the prompt, so no end of a turn was told.
-            Event::Idle if self.busy => self.end_turn(Ending::Interrupted, String::new()),
+            Event::Idle if self.busy => {
+                let ending = match self.is_carried_by(process) {
+                    true => Ending::Error(NEVER_ENDED.into()),
+                    false => Ending::Interrupted,
+                };
+                self.end_turn(process, ending, String::new());
+            }
             Event::Rung(_) => return self.take_delivery(process),
             // It still writes its transcript, so the relay waits for its exit.
             Event::Leaving if self.is_relayed => {
@@ -134,7 +145,7 @@ impl Record {
         let is_for_it = self.can_be_woken() && self.seats.last()?.process == process;
         let delivery = self.delivery.as_mut()?;
         (is_for_it && delivery.stage == Stage::Offered).then(|| {
-            delivery.stage = Stage::Taken;
+            (delivery.stage, self.carrier) = (Stage::Taken, Some(process));
             delivery.text.clone()
         })
     }
@@ -156,11 +167,38 @@ impl Record {
         }
     }
 
-    fn end_turn(&mut self, ending: Ending, reply: String) {
-        (self.busy, self.request) = (false, None);
-        let carried = self.delivery.take_if(|sent| sent.stage == Stage::Running);
+    fn is_carried_by(&self, process: ProcessId) -> bool {
+        let stage = self.delivery.as_ref().map(|delivery| delivery.stage);
+        stage == Some(Stage::Running) && self.carrier == Some(process)
+    }
+
+    /// Whether the process that took the latest delivery is still there, and not on its way out.
+    pub fn has_carrier(&self) -> bool {
+        (self.seats.iter()).any(|seat| seat.listens && Some(seat.process) == self.carrier)
+    }
+
+    /// Fails a delivery whose terminal has gone while another stays, so that it is sent again.
+    pub fn fail_abandoned_delivery(&mut self) {
+        let is_abandoned = !self.has_carrier() && self.seats.iter().any(|seat| seat.listens);
+        let taken = |sent: &mut Delivery| is_abandoned && sent.stage > Stage::Offered;
+        if self.delivery.take_if(taken).is_some() {
+            (self.busy, self.request) = (false, None);
+            self.tell(News::Ended {
+                is_ours: true,
+                ending: Ending::Error(ABANDONED.into()),
+                reply: String::new(),
+            });
+        }
+    }
+
+    fn end_turn(&mut self, process: ProcessId, ending: Ending, reply: String) {
+        let is_ours = self.is_carried_by(process);
+        self.delivery.take_if(|_| is_ours);
+        // The daemon's turn may go on in another terminal.
+        let stage = self.delivery.as_ref().map(|delivery| delivery.stage);
+        (self.busy, self.request) = (stage == Some(Stage::Running), None);
         self.tell(News::Ended {
-            is_ours: carried.is_some(),
+            is_ours,
             ending,
             reply: cut(reply, REPLY_BYTES),
         });
@@ -250,5 +288,40 @@ mod tests {
         record.hear(SECOND, Event::Leaving);
         assert_eq!(ring(&mut record, SECOND), None);
         assert_eq!(ring(&mut record, FIRST).as_deref(), Some(MESSAGE));
+    }
+
+    fn running() -> Record {
+        let mut record = offered();
+        ring(&mut record, FIRST);
+        prompt(&mut record, FIRST, MESSAGE);
+        record
+    }
+
+    fn failure(reason: &str) -> News {
+        News::Ended {
+            is_ours: true,
+            ending: Ending::Error(reason.into()),
+            reply: String::new(),
+        }
+    }
+
+    #[test]
+    fn a_message_that_another_hook_refuses_has_failed() {
+        let mut record = running();
+        record.hear(FIRST, Event::Idle);
+        assert_eq!(record.news, [failure(NEVER_ENDED)]);
+    }
+
+    #[test]
+    fn a_message_is_delivered_only_by_the_terminal_that_took_it() {
+        let mut record = running();
+        prompt(&mut record, SECOND, "typed");
+        assert!(!end(&mut record, SECOND));
+        record.fail_abandoned_delivery();
+        assert!(record.busy && record.news.is_empty());
+        record.unseat(FIRST);
+        record.fail_abandoned_delivery();
+        assert_eq!(record.news, [failure(ABANDONED)]);
+        assert!(record.can_be_woken());
     }
 }

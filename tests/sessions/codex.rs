@@ -129,3 +129,31 @@ fn with_the_network_open_it_still_needs_approval_which_can_be_given_after_its_te
     assert_eq!(room.until_quiet(1)["state"], "success");
     room.run("test -e ~/out");
 }
+
+#[test]
+#[ignore = "needs Codex and tmux; run tests/real-system.sh"]
+fn without_its_shared_server_escape_delivers_a_follow_up_and_closing_the_window_does_not() {
+    let room = Room::new(Codex);
+    let terminal = room.start("codex --no-daemon");
+    terminal.approved(&Codex.run_stib(ARM));
+    room.run("touch ~/hold");
+    room.raise(1, "unwanted");
+    room.await_follow_up("unwanted");
+    terminal.await_text("esc to interrupt");
+    terminal.press("Escape");
+    assert_eq!(room.until_idle(1)["state"], "idle");
+
+    // Its queue moves again only after a prompt.
+    room.run("rm ~/hold");
+    terminal.say("go on");
+    terminal.await_text("echo: go on");
+    room.run("touch ~/hold");
+    room.raise(1, "precious");
+    room.await_follow_up("precious");
+    terminal.hang_up();
+    room.run("rm ~/hold");
+    assert_has(
+        &room.await_turn("This is a repeat")["text"].to_string(),
+        "| precious",
+    );
+}

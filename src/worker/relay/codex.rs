@@ -34,6 +34,8 @@ pub struct Thread {
     poll_at: Option<Instant>,
     turns: Turns,
     was_loaded: bool,
+    /// Whether the shared server ran the thread at the last look.
+    was_here: bool,
     asked: Asked,
 }
 
@@ -56,6 +58,7 @@ impl Thread {
             poll_at: Some(Instant::now()),
             turns: Turns::new(assignment.is_new),
             was_loaded: false,
+            was_here: false,
             asked: Asked::default(),
         }
     }
@@ -95,17 +98,16 @@ impl Thread {
             Some(server) => self.asked.follow(server, &self.id, &thread["status"])?,
             None => None,
         };
-        let (is_here, is_out) = (
-            is_loaded(&thread),
-            self.message.is_some() && !thread.is_null(),
-        );
+        let is_here = is_loaded(&thread);
+        let is_followed = is_here || self.was_here || self.message.is_some();
 
         self.was_loaded |= is_here;
         let is_active = thread["status"]["type"] == "active";
-        let progress = match is_here || is_out {
-            true => self.read_turns(is_here, report)?,
+        let progress = match is_followed && !thread.is_null() {
+            true => self.read_turns((is_here, is_here || can_send), report)?,
             false => Progress::Over,
         };
+        self.was_here = is_here;
         let standing = match progress {
             _ if !is_here && !can_send => self.out_of_sight(),
             _ if is_active => Standing::Busy,
@@ -126,11 +128,17 @@ impl Thread {
         Ok(standing)
     }
 
-    fn read_turns(&mut self, is_here: bool, report: &mut Report) -> io::Result<Progress> {
+    fn read_turns(
+        &mut self,
+        (is_here, is_open): (bool, bool),
+        report: &mut Report,
+    ) -> io::Result<Progress> {
         let page = self.call("thread/turns/list", json!({"limit": LISTED_TURNS}))?;
         let listing = Listing {
             turns: page["data"].as_array().map_or(&[], Vec::as_slice),
             is_here,
+            was_here: self.was_here,
+            is_open,
             sent: self.message.as_ref().map(|message| &*message.client_id),
             now: Instant::now(),
         };

@@ -2,7 +2,7 @@
 //!
 //! Codex lists a turn with no recorded end as `interrupted` whenever it does not see that turn run:
 //! after a crash, in another server than the thread's own, and for a moment as a turn starts or
-//! fails. Only a `completedAt` makes that the person's Escape.
+//! fails. With a `completedAt` it is the person's Escape, or Codex shutting down.
 
 use std::time::{Duration, Instant};
 
@@ -16,15 +16,15 @@ use crate::model::limits::TASK_BYTES;
 use crate::model::terminal::TerminalNews;
 use crate::model::text::cut;
 
-/// Codex records an end within milliseconds. One that is missing for this long will not come.
-const RECORDING_TIME: Duration = Duration::from_secs(5);
+/// Codex records an end, or shuts down, in far less time than this.
+const DOUBTING_TIME: Duration = Duration::from_secs(5);
 const CUT_SHORT: &str = "Codex stopped in mid-turn";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
     Over,
     UnderWay,
-    /// A turn neither runs nor has an end. Codex sends no notice when that changes.
+    /// A turn does not run, and what became of it is not known yet. Codex sends no notice when that changes.
     InDoubt,
 }
 
@@ -34,9 +34,23 @@ pub struct Listing<'a> {
     pub turns: &'a [Value],
     /// Whether it comes from the server that runs the thread.
     pub is_here: bool,
+    /// Whether the listing before did.
+    pub was_here: bool,
+    /// Whether any process still runs the thread.
+    pub is_open: bool,
     /// The client id of the daemon's message, while one is out.
     pub sent: Option<&'a str>,
     pub now: Instant,
+}
+
+impl Listing<'_> {
+    fn is_ours(&self, turn: &Value) -> bool {
+        (self.sent).is_some_and(|id| items(turn, "userMessage").any(|item| item["clientId"] == id))
+    }
+}
+
+fn items<'a>(turn: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
+    list(&turn["items"]).filter(move |item| item["type"] == kind)
 }
 
 #[derive(Default)]
@@ -67,10 +81,8 @@ impl Turns {
         let new = ids.take_while(|id| **id != last_ended).count();
         self.last_ended = Some(last_ended);
         for (age, turn) in listing.turns[..new].iter().enumerate().rev() {
-            let items = |kind| list(&turn["items"]).filter(move |item| text(&item["type"]) == kind);
-            let is_ours = (listing.sent)
-                .is_some_and(|id| items("userMessage").any(|item| item["clientId"] == id));
-            if let Some(prompt) = items("userMessage").next().filter(|_| !is_ours)
+            let is_ours = listing.is_ours(turn);
+            if let Some(prompt) = items(turn, "userMessage").next().filter(|_| !is_ours)
                 && std::mem::replace(&mut self.last_prompted, turn["id"].clone()) != turn["id"]
             {
                 let prompt = cut(content_text(&prompt["content"]), TASK_BYTES);
@@ -81,9 +93,11 @@ impl Turns {
                 Err(progress) => return progress,
             };
             self.last_ended = Some(turn["id"].clone());
-            let reply = items("agentMessage").last().map(|item| text(&item["text"]));
+            let reply = items(turn, "agentMessage")
+                .last()
+                .map(|item| text(&item["text"]));
             // Elsewhere, a turn of the person's may be long past.
-            if is_ours || listing.is_here {
+            if is_ours || listing.is_here || listing.was_here {
                 report.end_turn(is_ours, ending, reply.unwrap_or_default().into());
             }
         }
@@ -108,18 +122,21 @@ impl Turns {
     fn ending(&mut self, listing: Listing, age: usize) -> Result<Ending, Progress> {
         let turn = &listing.turns[age];
         let doubted = self.doubted.take().filter(|(id, _)| *id == turn["id"]);
-        match text(&turn["status"]) {
-            "interrupted" if !turn["completedAt"].is_null() => return Ok(Ending::Interrupted),
+        let has_end = !turn["completedAt"].is_null();
+        let presumed = match text(&turn["status"]) {
+            // The daemon's turn is to come again unless the session goes on.
+            "interrupted" if has_end && age == 0 && listing.is_ours(turn) => Ending::Interrupted,
+            "interrupted" if has_end => return Ok(Ending::Interrupted),
             "inProgress" if age == 0 => return Err(Progress::UnderWay),
             "interrupted" if age == 0 && !listing.is_here => return Err(Progress::UnderWay),
-            "inProgress" | "interrupted" => {}
+            "inProgress" | "interrupted" => Ending::Error(CUT_SHORT.into()),
             _ => return Ok(outcome::of_turn(turn, None)),
-        }
+        };
         let since = doubted.map_or(listing.now, |(_, since)| since);
         self.doubted = Some((turn["id"].clone(), since));
-        match listing.now < since + RECORDING_TIME {
-            true => Err(Progress::InDoubt),
-            false => Ok(Ending::Error(CUT_SHORT.into())),
+        match listing.is_open && listing.now >= since + DOUBTING_TIME {
+            true => Ok(presumed),
+            false => Err(Progress::InDoubt),
         }
     }
 }
@@ -130,6 +147,11 @@ mod tests {
 
     use super::Progress::*;
     use super::*;
+
+    type Place = (bool, bool, bool);
+    const HERE: Place = (true, true, true);
+    const ELSEWHERE: Place = (false, false, true);
+    const UNLOADED: Place = (false, true, false);
 
     /// A relay that has seen the thread with no turns.
     struct Reader(Turns, Report, Instant);
@@ -150,13 +172,16 @@ mod tests {
         }
 
         fn read(&mut self, second: u64, turns: &[Value]) -> Progress {
-            self.read_from(true, second, turns)
+            self.read_from(HERE, second, turns)
         }
 
-        fn read_from(&mut self, is_here: bool, second: u64, turns: &[Value]) -> Progress {
+        fn read_from(&mut self, place: Place, second: u64, turns: &[Value]) -> Progress {
+            let (is_here, was_here, is_open) = place;
             let listing = Listing {
                 turns,
                 is_here,
+                was_here,
+                is_open,
                 sent: Some("ours"),
                 now: self.2 + Duration::from_secs(second),
             };
@@ -192,10 +217,25 @@ mod tests {
     }
 
     #[test]
-    fn escape_is_an_interruption_at_once() {
+    fn an_interruption_is_the_persons_only_if_the_session_goes_on() {
+        let (mut escaped, mut shut_down) = (Reader::new(), Reader::new());
+        let turns = [ended("ours", "interrupted")];
+        assert_eq!(escaped.read(0, &turns), InDoubt);
+        assert_eq!(escaped.read(5, &turns), Over);
+        assert_eq!(escaped.ends(), [(Some(7), Ending::Interrupted)]);
+
+        assert_eq!(shut_down.read(0, &turns), InDoubt);
+        assert_eq!(shut_down.read_from(UNLOADED, 5, &turns), InDoubt);
+        assert_eq!(shut_down.ends(), []);
+    }
+
+    #[test]
+    fn a_turn_that_ends_as_its_thread_is_unloaded_is_told() {
         let mut reader = Reader::new();
-        assert_eq!(reader.read(0, &[ended("ours", "interrupted")]), Over);
-        assert_eq!(reader.ends(), [(Some(7), Ending::Interrupted)]);
+        assert_eq!(reader.read(0, &[open("theirs", "inProgress")]), UnderWay);
+        let turns = [ended("theirs", "completed")];
+        assert_eq!(reader.read_from(UNLOADED, 1, &turns), Over);
+        assert_eq!(reader.ends(), [(None, Ending::Success)]);
     }
 
     #[test]
@@ -234,10 +274,10 @@ mod tests {
         let mut reader = Reader::new();
         for second in [0, 600] {
             let turns = [open("ours", "interrupted")];
-            assert_eq!(reader.read_from(false, second, &turns), UnderWay);
+            assert_eq!(reader.read_from(ELSEWHERE, second, &turns), UnderWay);
         }
         let turns = [ended("ours", "completed")];
-        assert_eq!(reader.read_from(false, 601, &turns), Over);
+        assert_eq!(reader.read_from(ELSEWHERE, 601, &turns), Over);
         assert_eq!(reader.ends(), [(Some(7), Ending::Success)]);
     }
 }

@@ -13,17 +13,18 @@ use crate::agents::Prompt;
 use crate::agents::hooks::parting_mode;
 use crate::model::agent::{AgentKind, Ending};
 use crate::model::environment::Environment;
+use crate::model::ids::ProcessId;
 use crate::model::terminal::TerminalNews;
 use crate::sys::process;
 use crate::terminals::presence::{Presence, keep_living};
-use crate::terminals::record::{Delivery, News, Record, Stage};
+use crate::terminals::record::{ABANDONED, Delivery, News, Record, Seat, Stage};
 use crate::worker::pipes::{Inlet, Interests};
 
 /// An agent misses the bell while it sets up its watch. Claude Code hears it only once the file has
 /// been left alone for half a second.
 const RING_PAUSE: Duration = Duration::from_secs(2);
 /// An agent whose terminal is closed interrupts its turn before it says that it leaves. Only one that
-/// is still there after this long was interrupted by its person.
+/// is still in its terminal after this long was interrupted by its person.
 const LEAVING_TIME: Duration = Duration::from_secs(2);
 const TRANSCRIPT_END_BYTES: u64 = 64 * 1024;
 /// Claude Code presents whatever wakes it as an automatic notice.
@@ -38,6 +39,8 @@ pub struct Hooked {
     ring_at: Option<Instant>,
     /// When the daemon's turn, which was interrupted, is to count as over.
     interrupted_at: Option<Instant>,
+    /// The processes that were in a terminal when the latest message was offered.
+    in_terminals: Vec<ProcessId>,
     mode: Option<String>,
     has_looked: bool,
 }
@@ -52,6 +55,7 @@ impl Hooked {
             unoffered: None,
             ring_at: None,
             interrupted_at: None,
+            in_terminals: Vec::new(),
             mode: None,
             has_looked: false,
         })
@@ -76,7 +80,10 @@ impl Hooked {
             if let Some(text) = self.unoffered.take() {
                 let stage = Stage::Offered;
                 record.delivery = Some(Delivery { text, stage });
+                let seated = record.seats.iter().map(|seat| seat.process);
+                self.in_terminals = seated.filter(|process| has_terminal(*process)).collect();
             }
+            record.fail_abandoned_delivery();
             let news = std::mem::take(&mut record.news);
             Record {
                 news,
@@ -85,13 +92,25 @@ impl Hooked {
         })
     }
 
+    /// What an interruption of the daemon's turn has come to. `None` if the session is ending, after
+    /// which the daemon sends that turn again.
+    fn interruption(&self, record: &Record) -> Option<Ending> {
+        let is_hung_up = |carrier| self.in_terminals.contains(&carrier) && !has_terminal(carrier);
+        if record.has_carrier() && !record.carrier.is_some_and(is_hung_up) {
+            return Some(Ending::Interrupted);
+        }
+        let is_another = |seat: &Seat| seat.listens && Some(seat.process) != record.carrier;
+        (record.seats.iter().any(is_another)).then(|| Ending::Error(ABANDONED.into()))
+    }
+
     fn pass_on(&mut self, record: &mut Record, report: &mut Report) {
         // What an earlier relay has offered is no turn of this one's.
         let has_looked = std::mem::replace(&mut self.has_looked, true);
-        let is_staying = record.seats.iter().any(|seat| seat.listens);
         let is_due = |at: &mut Instant| !record.news.is_empty() || *at <= Instant::now();
-        if self.interrupted_at.take_if(is_due).is_some() && is_staying {
-            report.end_turn(true, Ending::Interrupted, String::new());
+        if self.interrupted_at.take_if(is_due).is_some()
+            && let Some(ending) = self.interruption(record)
+        {
+            report.end_turn(true, ending, String::new());
         }
         for news in record.news.drain(..) {
             match news {
@@ -121,6 +140,10 @@ impl Hooked {
         snapshot.request = record.request.clone();
         snapshot.background = record.background.clone();
     }
+}
+
+fn has_terminal(process: ProcessId) -> bool {
+    process::stat(process.pid).is_some_and(|stat| stat.has_terminal)
 }
 
 fn end_of(transcript: &Path) -> io::Result<String> {
