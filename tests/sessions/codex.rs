@@ -132,7 +132,7 @@ fn with_the_network_open_it_still_needs_approval_which_can_be_given_after_its_te
 
 #[test]
 #[ignore = "needs Codex and tmux; run tests/real-system.sh"]
-fn without_its_shared_server_escape_delivers_a_follow_up_and_closing_the_window_does_not() {
+fn without_its_shared_server_escape_delivers_a_follow_up_and_quitting_does_not() {
     let room = Room::new(Codex);
     let terminal = room.start("codex --no-daemon");
     terminal.approved(&Codex.run_stib(ARM));
@@ -150,7 +150,7 @@ fn without_its_shared_server_escape_delivers_a_follow_up_and_closing_the_window_
     room.run("touch ~/hold");
     room.raise(1, "precious");
     room.await_follow_up("precious");
-    terminal.hang_up();
+    terminal.quit();
     room.run("rm ~/hold");
     assert_has(
         &room.await_turn("This is a repeat")["text"].to_string(),
