@@ -9,7 +9,7 @@ use serde_json::json;
 use super::daemon::Daemon;
 use super::failure::Failure;
 use super::layout::{hang, lines};
-use super::output::{ACTIVE, BOLD, DIM, GOOD, NOTABLE, Output, Printed, paint};
+use super::output::{ACTIVE, BOLD, DIM, GOOD, NOTABLE, Output, Printed, is_closed, paint};
 use super::{Outcome, card_words};
 use crate::api::calls::Call;
 use crate::api::replies::{LogPage, OneCard, Reason, Waited};
@@ -151,6 +151,9 @@ pub fn follow(daemon: &mut Daemon, card: Option<String>, output: Output) -> Outc
         };
         for entry in &page.entries {
             output.print(&Printed::new(entry, render(entry)));
+        }
+        if is_closed() {
+            return Ok(Printed::new((), String::new()));
         }
         if let Some(reason) = page.ended {
             return Ok(Printed::new(

@@ -2,6 +2,7 @@
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
@@ -17,6 +18,8 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const NOTABLE: Style = AnsiColor::Yellow.on_default();
 pub const ACTIVE: Style = AnsiColor::Cyan.on_default();
+
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 
 /// `text` in a style that shows only on a terminal.
 pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
@@ -86,11 +89,18 @@ fn remark(style: Style, label: &str, message: &str) {
     );
 }
 
-/// Ends the process if nobody reads any more, quietly if the reader has only had enough.
+/// Whether stdout's reader has had enough, so that a verb that streams should end.
+pub fn is_closed() -> bool {
+    IS_CLOSED.load(Ordering::Relaxed)
+}
+
+/// A closed pipe says nothing about the verb's outcome, so it must not choose the exit code.
 fn line(text: &str) {
     match anstream::stdout().write_all(format!("{text}\n").as_bytes()) {
         Ok(()) => {}
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(0),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+            IS_CLOSED.store(true, Ordering::Relaxed)
+        }
         Err(error) => {
             remark(
                 BAD,

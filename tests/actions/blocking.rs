@@ -150,6 +150,16 @@ fn piped_it_prints_a_line_for_each_change_and_needs_no_daemon() {
 
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
+fn a_closed_pipe_ends_the_watch_with_no_success() {
+    let desk = Desk::usual();
+    let (_, closed) = std::io::pipe().unwrap();
+    let mut watch = desk.command("timeout 60 stib actions watch --wait");
+    assert_eq!(watch.stdout(closed).status().unwrap().code(), Some(5));
+    assert_eq!(desk.watchers(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
 fn ctrl_c_ends_a_gh_that_hangs() {
     let mut scenario = usual_scenario();
     scenario["faults"] = json!([{"kind": "stall", "path": "/jobs"}]);

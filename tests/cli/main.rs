@@ -9,6 +9,7 @@ mod standalone;
 mod agents;
 mod backup;
 mod callers;
+mod closed_pipe;
 mod command_line;
 mod delivery;
 mod descendants;

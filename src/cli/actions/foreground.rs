@@ -24,7 +24,7 @@ use crate::actions::target::{Input, Target};
 use crate::actions::watch::follow;
 use crate::actions::world::Stopped;
 use crate::cli::failure::Failure;
-use crate::cli::place;
+use crate::cli::{output, place};
 use crate::sys::clock::wall_time;
 use crate::sys::{self, paths};
 
@@ -51,6 +51,9 @@ struct Caller<A> {
 
 impl<A: Audience> Attendant for Caller<A> {
     fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped> {
+        if output::is_closed() {
+            return Err(Stopped);
+        }
         let limit = self
             .audience
             .animate()
