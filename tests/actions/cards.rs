@@ -234,7 +234,9 @@ fn a_watch_that_joins_after_a_failure_follows_the_retry() {
     arm(&desk, early, "--branch main");
     await_summary(&desk, early, "2 jobs running");
     desk.github.set_clock(20.0);
-    await_summary(&desk, early, "1 job running, 1 failed");
+    desk.until_stib(&format!("actions status --card {early}"), |status| {
+        status["active"][0]["details"]["runs"][0]["conclusion"] == "failure"
+    });
     desk.github.set_clock(40.0);
     arm(&desk, late, "--branch main");
     desk.github.set_clock(60.0);
