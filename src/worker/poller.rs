@@ -55,6 +55,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
     };
     poller.link.connect(pass, String::new())?;
     let mut answers = Answers::new();
+    let mut is_first_round = true;
     while !poller.is_leaving {
         let Some(mut order) = poller
             .order
@@ -65,10 +66,14 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
             continue;
         };
         // What was seen for watches that are over is nothing that the others saw.
-        if !poller.settled.is_empty() {
+        if !std::mem::take(&mut is_first_round) {
             order.checkpoint = Value::Null;
         }
-        let served = poller.unsettled();
+        // A checkpoint may be older than any of these watches.
+        let served = match order.checkpoint {
+            Value::Null => poller.unsettled(),
+            _ => Vec::new(),
+        };
         let ending =
             watch(&order, pass, &mut answers, &mut poller).unwrap_or_else(|error| Ending {
                 end: End::Failed(Problem::new("CONFIG_INVALID", error.to_string())),
@@ -162,9 +167,6 @@ impl Poller {
             .unsettled()
             .into_iter()
             .filter(|watch| from_the_start.contains(watch) || watch.started_at <= ending.since);
-        // Also those that were stopped meanwhile, so that the next round starts afresh.
-        self.settled
-            .extend(from_the_start.iter().map(|watch| watch.id));
         for watch in due {
             let watcher = Watcher {
                 watch_id: watch_id(watch.id),

@@ -219,9 +219,8 @@ fn a_gate_is_told_once_even_across_a_restart() {
     );
 }
 
-#[test]
-#[ignore = "needs real gh; run tests/real-system.sh"]
-fn a_watch_that_joins_after_a_failure_follows_the_retry() {
+/// The early card has seen run 101 fail, and the late one joins its poller during the retry.
+fn joined_late() -> (Desk, i64, i64) {
     let attempts = [
         run(0, "", ends(10, "failure")),
         run(0, "", json!({"30": "in_progress", "50": "success"})),
@@ -239,9 +238,33 @@ fn a_watch_that_joins_after_a_failure_follows_the_retry() {
     });
     desk.github.set_clock(40.0);
     arm(&desk, late, "--branch main");
+    (desk, early, late)
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn a_watch_that_joins_after_a_failure_follows_the_retry() {
+    let (desk, early, late) = joined_late();
     desk.github.set_clock(60.0);
     assert_has(&desk.await_follow_ups(early, 1)[0], ": failure (");
     assert_has(&desk.await_follow_ups(late, 1)[0], ": success (");
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn a_restart_gives_a_late_watch_no_failure_from_before_its_time() {
+    for is_left_alone in [false, true] {
+        let (mut desk, early, late) = joined_late();
+        if is_left_alone {
+            desk.stib(&format!("actions stop --all --card {early}"));
+        }
+        desk.daemon.crash_and_restart();
+        desk.github.set_clock(60.0);
+        assert_has(&desk.await_follow_ups(late, 1)[0], ": success (");
+        if !is_left_alone {
+            assert_has(&desk.await_follow_ups(early, 1)[0], ": failure (");
+        }
+    }
 }
 
 #[test]
