@@ -13,6 +13,7 @@ pub const LINE_BYTES: usize = 1000;
 const RAW_LINE_BYTES: usize = 4 * LINE_BYTES;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 const ERROR: &str = "##[error]";
+const STEP_START: &[u8] = b"##[group]Run ";
 const STEP_EXIT: &[u8] = b"##[error]Process completed with exit code";
 const CLEAN_UP: [&[u8]; 2] = [b"Post job cleanup.", b"Cleaning up orphan processes"];
 
@@ -32,6 +33,8 @@ pub struct Excerpt {
     /// Of the last line that had one.
     time: Option<Second>,
     has_reached_step: bool,
+    /// Until then, a step's first line may be the failed step's own.
+    is_past_start: bool,
     up_to_error: VecDeque<Vec<u8>>,
     since_error: VecDeque<Vec<u8>>,
     is_complete: bool,
@@ -95,7 +98,14 @@ impl Excerpt {
         let is_before = self.time.is_some() && self.time < self.start;
         let is_after = self.cutoff.is_some() && self.time > self.cutoff;
         let is_clean_up = !self.failed_in_clean_up && CLEAN_UP.contains(&text);
-        if is_clean_up || (is_after && self.has_reached_step) {
+        let starts_step = text.starts_with(STEP_START);
+        let is_next_step =
+            starts_step && self.is_past_start && self.end.is_some() && self.time >= self.end;
+        self.is_past_start |= self.time > self.start || (starts_step && !is_before);
+        if is_clean_up
+            || (is_next_step && !self.up_to_error.is_empty())
+            || (is_after && self.has_reached_step)
+        {
             self.is_complete = true;
             return;
         }

@@ -55,6 +55,45 @@ fn the_lines_end_at_the_failed_steps_error_and_not_at_another() {
 }
 
 #[test]
+fn the_error_of_a_step_that_follows_at_once_is_left_out() {
+    for (second, error, shown) in [
+        (20, "##[error]no file", "Error: no file"),
+        (19, EXIT, EXIT_SHOWN),
+    ] {
+        let log = stamped(&[
+            (12, "##[error]early"),
+            (15, "##[group]Run an inner step"),
+            (second, error),
+            (20, "##[group]Run actions/upload-artifact@v4"),
+            (20, "##[error]nothing to upload"),
+        ]);
+        assert_eq!(excerpt(&log), ["Error: early", "Run an inner step", shown]);
+    }
+}
+
+#[test]
+fn a_step_that_fails_within_a_second_is_not_taken_for_the_next() {
+    let time = "2026-01-01T00:00:20Z".parse().ok();
+    let mut excerpt = Excerpt::new(Some(&Step {
+        name: "Test".into(),
+        started_at: time,
+        completed_at: time,
+    }));
+    let lines = [
+        "##[error]tolerated",
+        "##[group]Run a",
+        "##[error]real",
+        "##[group]Run b",
+        "##[error]later",
+    ];
+    excerpt.feed(stamped(&lines.map(|line| (20, line))).as_bytes());
+    assert_eq!(
+        excerpt.finish(),
+        ["Error: tolerated", "Run a", "Error: real"]
+    );
+}
+
+#[test]
 fn with_no_error_the_lines_end_with_the_step_or_before_the_clean_up() {
     let log = stamped(&[(5, EXIT), (19, "killed"), (25, "a later step")]);
     assert_eq!(excerpt(&log), [EXIT_SHOWN, "killed"]);
