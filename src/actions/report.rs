@@ -146,6 +146,7 @@ fn run_line(run: &Run) -> String {
     let aside = match (run.superseded_by, run.retried_as) {
         (Some(newer), _) => format!(" (replaced by run {newer}, so it does not count)"),
         (_, Some(attempt)) => format!(" (since run again, as attempt {attempt})"),
+        _ if run.jobs_unknown => " (its jobs could not be fetched)".into(),
         _ if run.state() == State::Failed && run.culprits().is_empty() => {
             " (with no failed job; its page says why)".into()
         }
@@ -160,7 +161,14 @@ fn run_line(run: &Run) -> String {
 
 /// What an outcome means, where its name does not say it all.
 pub fn remark(record: &Record) -> Option<String> {
+    let lacks_jobs =
+        |run: &Run| run.jobs_unknown && matches!(run.state(), State::Failed | State::Cancelled);
     let advice = match record.details.outcome {
+        Some(Outcome::Failure | Outcome::Cancelled)
+            if record.details.runs.iter().any(lacks_jobs) =>
+        {
+            Some("A run's jobs could not be fetched, so logs may be missing. Look at its page.")
+        }
         Some(Outcome::NeedsApproval) => {
             Some("A maintainer must approve the run on GitHub. Watch again after that.")
         }

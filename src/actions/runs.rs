@@ -69,6 +69,9 @@ pub struct Run {
     pub started_at: Option<Timestamp>,
     pub completed_at: Option<Timestamp>,
     pub jobs: Vec<Job>,
+    /// The last request for `jobs` failed, so they are missing or out of date.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub jobs_unknown: bool,
     /// The newer run that cancelled this one, which therefore does not count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub superseded_by: Option<u64>,
@@ -190,6 +193,7 @@ impl WireRun {
             completed_at: self.updated_at.filter(|_| status == "completed"),
             status,
             jobs: Vec::new(),
+            jobs_unknown: false,
             superseded_by: None,
             retried_as: None,
         }

@@ -126,6 +126,7 @@ impl Verdict {
                 Err(_) => !self.has_polled,
             };
             seen.update(run, jobs, now);
+            seen.run.jobs_unknown = !seen.has_current_jobs;
             if seen.run.state() == State::Failed && !had_failed {
                 seen.failed_at.get_or_insert(now);
             }

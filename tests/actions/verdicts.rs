@@ -301,6 +301,24 @@ fn no_error_on_a_side_request_spoils_the_verdict() {
 }
 
 #[test]
+fn jobs_that_could_not_be_fetched_are_not_said_to_have_passed() {
+    let report = |from, until| {
+        let faults = json!([{"kind": "error", "path": "/jobs$", "from": from, "until": until}]);
+        play(
+            on_run(),
+            json!({"runs": [run(101, "CI", ends(5, "failure"))], "faults": faults}),
+        )
+        .report
+    };
+    for from in [0, 5] {
+        let report = report(from, 100);
+        assert_has(&report, "failure (its jobs could not be fetched)");
+        assert_has(&report, "logs may be missing");
+    }
+    assert!(!report(5, 8).contains("could not be fetched"));
+}
+
+#[test]
 fn the_settled_record_has_its_fields() {
     let record = play(on_run(), runs([run(101, "CI", ends(5, "failure"))])).json;
     let keys: Vec<_> = record
