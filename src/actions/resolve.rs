@@ -37,6 +37,9 @@ impl From<Fault> for Problem {
             Fault::Status(..) | Fault::Transport(_) => {
                 ". Check the connection with `gh api user`, and try again"
             }
+            Fault::OfRemote(..) => {
+                ". Each GitHub remote is asked. If only this one fails, choose another with --repo OWNER/REPO"
+            }
             _ => "",
         };
         Self::new(fault.code(), format!("{fault}{advice}"))
@@ -218,8 +221,10 @@ fn visible(repos: Vec<Repo>, client: &mut Client<impl World>) -> Result<Vec<Repo
         match client.json::<IgnoredAny>(repo, "") {
             Ok(_) | Err(Fault::RateLimited(_)) => seen.push(repo.clone()),
             Err(fault) if fault.is_not_found() => {}
-            Err(fault @ (Fault::NoLogin(_) | Fault::Status(403, _))) => refused = Some(fault),
-            Err(fault) => return Err(fault.into()),
+            Err(fault @ (Fault::NoLogin(_) | Fault::Status(403, _))) => {
+                refused = Some(fault.at(repo, &repos))
+            }
+            Err(fault) => return Err(fault.at(repo, &repos).into()),
         }
     }
     match refused {
@@ -296,7 +301,7 @@ fn first<T>(
     for repo in repos {
         match ask(repo) {
             Err(fault) if fault.is_not_found() => {}
-            answer => return Ok(answer?),
+            answer => return Ok(answer.map_err(|fault| fault.at(repo, repos))?),
         }
     }
     Err(Problem::new(

@@ -119,7 +119,8 @@ impl<W: World> Watch<'_, W> {
         for repo in &commit.repos {
             let listed = self
                 .client
-                .pages::<RunPage>(repo, &path)?
+                .pages::<RunPage>(repo, &path)
+                .map_err(|fault| fault.at(repo, &commit.repos))?
                 .into_iter()
                 .flat_map(|page| page.workflow_runs);
             let wanted = listed

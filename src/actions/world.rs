@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::Duration;
 
+use super::address::Repo;
 use super::record::Progress;
 use crate::model::time::{Moment, Now, format_duration};
 
@@ -95,6 +96,8 @@ pub enum Fault {
     Status(u16, String),
     #[error("no usable answer from GitHub: {0}")]
     Transport(String),
+    #[error("{0}: {1}")]
+    OfRemote(Repo, Box<Fault>),
 }
 
 fn lasting(wait: Option<Duration>) -> String {
@@ -117,7 +120,17 @@ impl Fault {
             Self::NoGh => "GH_NOT_INSTALLED",
             Self::NoLogin(_) => "GH_NOT_LOGGED_IN",
             Self::RateLimited(_) => "GITHUB_RATE_LIMITED",
-            Self::Status(..) | Self::Transport(_) => "GITHUB_REQUEST_FAILED",
+            Self::Status(..) | Self::Transport(_) | Self::OfRemote(..) => "GITHUB_REQUEST_FAILED",
+        }
+    }
+
+    /// Names `repo` if it is one of several. It is not skipped, since the failed run may be there.
+    pub fn at(self, repo: &Repo, among: &[Repo]) -> Self {
+        match self {
+            Self::Status(..) | Self::Transport(_) if among.len() > 1 => {
+                Self::OfRemote(repo.clone(), Box::new(self))
+            }
+            _ => self,
         }
     }
 

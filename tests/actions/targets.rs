@@ -5,7 +5,7 @@ use stib::actions::target::Input;
 
 use crate::github::{ENTERPRISE, SHA, ends, run};
 use crate::shell::assert_has;
-use crate::simulation::{Stage, check_out, git, on_main, on_run, play, stage, target};
+use crate::simulation::{Stage, check_out, finish, git, on_main, on_run, play, stage, target};
 
 const ORIGIN: (&str, &str) = ("origin", "git@github.com:acme/widgets.git");
 const URL: &str = "https://github.com/acme/widgets/actions/runs/101";
@@ -279,6 +279,41 @@ fn in_a_fork_each_remote_that_exists_is_asked() {
         &target(&mut stage, &branch).unwrap().description(),
         "acme/widgets main@",
     );
+}
+
+#[test]
+fn a_remote_that_fails_is_named_and_gives_no_success() {
+    let with_fault = |status: u16, path: &str| {
+        let mut theirs = run(102, "CI", json!("success"));
+        theirs["repo"] = "up/widgets".into();
+        let stage = stage(json!({
+            "runs": [run(101, "CI", json!("success")), theirs],
+            "faults": [{"kind": "error", "status": status, "path": path}],
+        }));
+        check_out(
+            stage.world.folder(),
+            "main",
+            &[ORIGIN, ("upstream", "https://github.com/up/widgets")],
+        );
+        stage
+    };
+    for (input, cause) in [
+        (json!({"commit": SHA}), "up/widgets: GitHub answered 451"),
+        (json!({"run": "102"}), "--repo"),
+    ] {
+        refused(
+            &mut with_fault(451, "up/widgets"),
+            input,
+            "GITHUB_REQUEST_FAILED",
+            cause,
+        );
+    }
+    let forbidden = || with_fault(403, "up/widgets/actions");
+    let played = finish(forbidden(), json!({"commit": SHA}), None);
+    assert_eq!(played.outcome(), "error");
+    assert_has(&played.report, "up/widgets: GitHub answered 403");
+    assert_has(&played.report, "--repo");
+    assert_eq!(finish(forbidden(), on_main(), None).outcome(), "success");
 }
 
 #[test]
