@@ -54,6 +54,9 @@ struct Seen {
     failed_at: Option<Moment>,
     /// Since when the run has been open with all of its jobs over.
     idle_since: Option<Moment>,
+    /// How many jobs it had when they were last fetched, which outlasts a checkpoint.
+    #[serde(default)]
+    job_count: usize,
     /// An attempt with a failure, from which the watch has moved on.
     earlier: Option<Run>,
 }
@@ -227,6 +230,7 @@ impl Seen {
             has_current_jobs: false,
             failed_at: None,
             idle_since: None,
+            job_count: 0,
             earlier: None,
         }
     }
@@ -264,6 +268,10 @@ impl Seen {
             self.has_current_jobs &= was_over && is_over;
             return;
         };
+        // A whole job can come and go between two polls, as in a suspend.
+        if std::mem::replace(&mut self.job_count, jobs.len()) != jobs.len() {
+            self.idle_since = None;
+        }
         (self.run.jobs, self.has_current_jobs) = (jobs, true);
         let is_idle = !is_over
             && self.run.state() != State::Gated

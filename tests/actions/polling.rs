@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::github::{ends, run};
 use crate::shell::assert_has;
-use crate::simulation::{Played, finish, on_main, on_run, play, stage};
+use crate::simulation::{Played, finish, on_main, on_run, play, play_with_restart, stage};
 
 fn with_faults(end: u32, faults: Value) -> Value {
     json!({"runs": [run(101, "CI", ends(end, "success"))], "faults": faults})
@@ -144,19 +144,11 @@ fn a_watch_goes_on_from_its_checkpoint() {
         {"state": {"20": "success"}},
     ]);
     let scenario = json!({"runs": [{"id": 101, "attempts": attempts}, run(102, "Slow", ends(100, "success"))]});
-    let mut before = stage(scenario.clone());
-    before.world.stop_at = 10;
-    let stopped = finish(before, on_main(), None);
+    let [stopped, played] = play_with_restart(on_main(), scenario, (10, 80));
     assert_eq!(
         (stopped.end(), &stopped.json["artifactPath"]),
         (("cancelled", 10), &Value::Null)
     );
-    let stored = json!(stopped.world.shown.last().unwrap().1.checkpoint);
-
-    let mut after = stage(scenario);
-    let reboot = stib::model::time::Moment(80_000);
-    stib::actions::world::World::sleep(&mut after.world, reboot).unwrap();
-    let played = finish(after, on_main(), serde_json::from_value(stored).unwrap());
     assert_eq!(
         played.world.github.times_of("/actions/runs"),
         [80, 95, 110, 115]

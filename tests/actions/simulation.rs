@@ -295,6 +295,19 @@ pub fn finish(mut stage: Stage, input: Value, checkpoint: Option<Verdict>) -> Pl
     }
 }
 
+/// Plays until second `down`, and goes on from the stored checkpoint at second `up`.
+pub fn play_with_restart(input: Value, scenario: Value, (down, up): (u64, u64)) -> [Played; 2] {
+    let (mut before, mut after) = (stage(scenario.clone()), stage(scenario));
+    before.world.stop_at = down;
+    let stopped = finish(before, input.clone(), None);
+    let stored = json!(stopped.world.shown.last().unwrap().1.checkpoint);
+    after.world.advance(Moment(0) + Duration::from_secs(up));
+    [
+        stopped,
+        finish(after, input, serde_json::from_value(stored).unwrap()),
+    ]
+}
+
 pub fn on_run() -> Value {
     json!({"repo": "acme/widgets", "run": "101"})
 }

@@ -7,7 +7,7 @@ use stib::actions::report;
 
 use crate::github::{ends, run};
 use crate::shell::assert_has;
-use crate::simulation::{on_main, on_run, play};
+use crate::simulation::{on_main, on_run, play, play_with_restart};
 
 fn runs(runs: impl Into<Vec<Value>>) -> Value {
     json!({"runs": runs.into()})
@@ -213,6 +213,28 @@ fn a_run_is_stalled_ten_minutes_after_its_last_job() {
     for run in [no_jobs_yet, held] {
         assert_eq!(play(on_run(), runs([run])).end(), ("success", 705));
     }
+}
+
+#[test]
+fn two_gaps_between_jobs_are_no_stall_but_one_gap_lasts_through_a_restart() {
+    let jobs = json!([
+        {"name": "one", "state": ends(9, "success")},
+        {"name": "two", "state": {"13": "in_progress", "800": "success"}},
+        {"name": "three", "state": {"803": "in_progress", "899": "success"}},
+    ]);
+    let end = |state, outage| {
+        let scenario = runs([json!({"id": 101, "state": state, "jobs": jobs})]);
+        let [_, played] = play_with_restart(on_run(), scenario, outage);
+        (played.outcome().to_owned(), played.at)
+    };
+    assert_eq!(
+        end(ends(900, "success"), (11, 801)),
+        ("success".into(), 906)
+    );
+    assert_eq!(
+        end(json!("in_progress"), (910, 1600)),
+        ("stalled".into(), 1600)
+    );
 }
 
 #[test]
