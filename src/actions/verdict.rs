@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::record::Outcome;
+use super::record::{Gate, Outcome};
 use super::runs::{Job, Run, State};
 use super::settings::Settings;
 use crate::model::time::Moment;
@@ -40,6 +40,9 @@ pub enum Inventory {
 pub struct Verdict {
     pub started: Moment,
     pub inventory: Option<Inventory>,
+    /// Kept so that each has the same key after a restart, and is not told again.
+    #[serde(default)]
+    pub gates: Vec<Gate>,
     has_polled: bool,
     seen: Vec<Seen>,
     /// What the last poll came to, which one more must confirm.
@@ -73,6 +76,7 @@ impl Verdict {
         Self {
             started,
             inventory: None,
+            gates: Vec::new(),
             has_polled: false,
             seen: Vec::new(),
             proposal: None,

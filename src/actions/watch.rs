@@ -19,7 +19,6 @@ struct Watch<'a, W> {
     target: &'a Target,
     client: &'a mut Client<W>,
     verdict: Verdict,
-    gates: Vec<Gate>,
     shown: Option<Progress>,
 }
 
@@ -35,7 +34,6 @@ pub fn follow(
         target,
         client,
         verdict,
-        gates: Vec::new(),
         shown: None,
     };
     watch
@@ -151,14 +149,20 @@ impl<W: World> Watch<'_, W> {
 
     /// A run that is held again, or in another job, has come to another gate.
     fn note_gates(&mut self) -> Result<(), Stopped> {
-        let mut before = std::mem::take(&mut self.gates);
+        let (mut before, mut gates) = (self.verdict.gates.clone(), Vec::new());
         for run in self.verdict.runs().filter(|run| !run.state().is_over()) {
+            let attempt = format!("gate/{}/{}/", run.id, run.attempt);
+            let is_its = |gate: &Gate| gate.key.starts_with(&attempt);
+            if run.jobs_unknown && before.iter().any(is_its) {
+                gates.extend(before.extract_if(.., |gate| is_its(gate)));
+                continue;
+            }
             let jobs: Vec<u64> = run.jobs_in(State::Gated).map(|job| job.id).collect();
             if jobs.is_empty() && run.state() != State::Gated {
                 continue;
             }
             let is_same = |gate: &Gate| {
-                gate.run == run.id
+                is_its(gate)
                     && (gate.jobs.is_empty() || jobs.iter().all(|job| gate.jobs.contains(job)))
             };
             let gate = match before.iter().position(is_same) {
@@ -167,27 +171,23 @@ impl<W: World> Watch<'_, W> {
                     ..before.swap_remove(index)
                 },
                 None => Gate {
-                    key: format!(
-                        "gate/{}/{}/{}",
-                        run.id,
-                        run.attempt,
-                        jobs.iter().max().unwrap_or(&0)
-                    ),
+                    key: format!("{attempt}{}", jobs.iter().max().unwrap_or(&0)),
                     run: run.id,
                     jobs,
                     environments: optional(gated_environments(self.client, run))?
                         .unwrap_or_default(),
                 },
             };
-            self.gates.push(gate);
+            gates.push(gate);
         }
+        self.verdict.gates = gates;
         Ok(())
     }
 
     fn details(&self) -> Details {
         Details {
             runs: self.verdict.runs().cloned().collect(),
-            gates: self.gates.clone(),
+            gates: self.verdict.gates.clone(),
             ..Details::of(self.target)
         }
     }

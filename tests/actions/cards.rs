@@ -200,9 +200,12 @@ fn a_gate_is_told_once_even_across_a_restart() {
         "Environment: production",
     );
     desk.until_quiet(card);
-    desk.daemon.crash_and_restart();
+    desk.daemon.end_daemon(Signal::KILL);
+    desk.await_no_watchers();
+    let polls = desk.github.times_of("/jobs").len();
+    desk.daemon.start_daemon();
     eventually(|| {
-        (desk.github.times_of("pending_deployments").len() == 2)
+        (desk.github.times_of("/jobs").len() >= polls + 2)
             .then_some(())
             .ok_or("the new poller has not met the gate")
     });

@@ -307,6 +307,29 @@ fn each_deployment_gate_is_told_once_and_watched_on() {
 }
 
 #[test]
+fn a_gate_keeps_its_key_through_a_restart_although_one_of_its_jobs_has_gone_on() {
+    let jobs = json!([
+        {"name": "eu", "state": {"5": "waiting", "50": "success"}},
+        {"name": "us", "state": {"5": "waiting", "20": "in_progress", "50": "success"}},
+    ]);
+    for faults in [
+        json!([]),
+        json!([{"kind": "error", "path": "/jobs$", "from": 30, "until": 32}]),
+    ] {
+        let scenario = json!({"runs": [{"id": 101, "state": ends(50, "success"), "jobs": jobs}], "faults": faults});
+        let keys = play_with_restart(on_run(), scenario, (25, 30)).map(|played| {
+            let gates = played
+                .world
+                .shown
+                .iter()
+                .flat_map(|(_, shown)| &shown.details.gates);
+            gates.map(|gate| gate.key.clone()).collect::<BTreeSet<_>>()
+        });
+        assert_eq!((keys[0].len(), &keys[0]), (1, &keys[1]));
+    }
+}
+
+#[test]
 fn no_error_on_a_side_request_spoils_the_verdict() {
     for (path, conclusion) in [
         ("/jobs$", "success"),
