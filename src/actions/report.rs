@@ -72,11 +72,13 @@ pub fn result(state: TerminalState, details: &Details) -> String {
 }
 
 pub fn gate_notice(details: &Details, gate: &Gate) -> String {
+    format!("{}: {}", details.target, gate_news(details, gate))
+}
+
+/// Without the target, for cards: a follow-up names each watch in its own words.
+pub fn gate_news(details: &Details, gate: &Gate) -> String {
     let run = details.runs.iter().find(|run| run.id == gate.run);
-    let mut lines = vec![format!(
-        "{}: a deployment waits for approval. The watch goes on.",
-        details.target
-    )];
+    let mut lines = vec!["a deployment waits for approval. The watch goes on.".to_owned()];
     lines.extend(run.map(run_line));
     lines.extend(
         gate.environments

@@ -142,6 +142,9 @@ pub struct PollOrder {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Subscription {
     pub id: WaitId,
+    /// Watches of one commit may know it by different branches.
+    #[serde(default)]
+    pub description: String,
     pub input: Value,
     pub started_at: Timestamp,
 }

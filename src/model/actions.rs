@@ -56,6 +56,16 @@ pub struct ActionsProgress {
     pub checkpoint: Value,
 }
 
+impl ActionsProgress {
+    /// Watches that share a poller may know its commit by different branches.
+    pub fn named_for(mut self, watch: &ActionsWatch) -> Self {
+        if let Some(target) = self.details.get_mut("target") {
+            *target = watch.spec.description.as_str().into();
+        }
+        self
+    }
+}
+
 /// What a poller tells the daemon.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -174,7 +174,9 @@ impl Poller {
                 input: serde_json::from_value(watch.input).unwrap_or_default(),
                 started_at: watch.started_at,
             };
-            let record = watcher.record(ending, wall_time());
+            let mut ending = ending.clone();
+            ending.details.target = watch.description;
+            let record = watcher.record(&ending, wall_time());
             self.settled.insert(watch.id);
             self.send(PollReport::Settled {
                 watch: watch.id,
@@ -216,7 +218,7 @@ impl Attendant for &mut Poller {
         });
         let notices = details.gates.iter().map(|gate| PollReport::Notice {
             key: gate.key.clone(),
-            text: report::gate_notice(details, gate),
+            text: report::gate_news(details, gate),
         });
         let news: Vec<PollReport> = [progress].into_iter().chain(notices).collect();
         let told = std::mem::replace(&mut self.news, news.clone());

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::desk::{Desk, POLLER, usual_scenario};
-use crate::github::{GhVersion, ends, run};
+use crate::github::{GhVersion, SHA, ends, run};
 use crate::model::Model;
 use crate::real_agents::RealAgent;
 use crate::shell::{assert_has, eventually, notices, quote};
@@ -266,6 +266,28 @@ fn a_restart_gives_a_late_watch_no_failure_from_before_its_time() {
         assert_has(&desk.await_follow_ups(late, 1)[0], ": success (");
         if !is_left_alone {
             assert_has(&desk.await_follow_ups(early, 1)[0], ": failure (");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn watches_that_share_a_poller_each_keep_their_own_branchs_name() {
+    let state = json!({"0": "in_progress", "10": "waiting", "50": "success"});
+    let desk = Desk::new(
+        GhVersion::Old,
+        &json!({"refs": {"heads/main": SHA, "heads/topic": SHA}, "runs": [run(101, "CD", state)]}),
+    );
+    let (first, second) = (desk.idle_card(), desk.idle_card());
+    arm(&desk, first, "--branch main");
+    await_summary(&desk, first, "1 job running");
+    arm(&desk, second, "--branch topic");
+    for (clock, follow_ups) in [(0.0, 0), (20.0, 1), (60.0, 2)] {
+        desk.github.set_clock(clock);
+        let told = desk.await_follow_ups(second, follow_ups);
+        let status = desk.stib(&format!("actions status --card {second}"));
+        for text in told.into_iter().chain([status.to_string()]) {
+            assert!(text.contains("topic@") && !text.contains("main@"), "{text}");
         }
     }
 }

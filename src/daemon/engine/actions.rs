@@ -35,7 +35,7 @@ impl Engine {
             && let (progress, Some(changed_at)) = self.store.actions_progress(oldest.id)?
         {
             self.store
-                .save_actions_progress(watch.id, &progress, changed_at)?;
+                .save_actions_progress(watch.id, &progress.named_for(&watch), changed_at)?;
         }
         self.pending
             .changed_targets

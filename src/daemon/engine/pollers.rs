@@ -81,6 +81,7 @@ impl Engine {
             if let Some(worker) = poller.worker {
                 let subscriptions = watches.iter().map(|(_, watch)| Subscription {
                     id: watch.id,
+                    description: watch.spec.description.clone(),
                     input: watch.spec.input.clone(),
                     started_at: watch.started_at,
                 });
@@ -128,7 +129,7 @@ impl Engine {
                     let summary = shorten(&progress.summary, LABEL_CHARS);
                     let progress = ActionsProgress {
                         summary,
-                        ..progress.clone()
+                        ..progress.clone().named_for(&watch)
                     };
                     self.store
                         .save_actions_progress(watch.id, &progress, self.now.wall)?;
