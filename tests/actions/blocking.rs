@@ -225,6 +225,45 @@ fn the_spinner_causes_no_request_and_ctrl_c_ends_the_sleep() {
 }
 
 #[test]
+#[ignore = "needs real gh and tmux; run tests/real-system.sh"]
+fn typing_and_a_suspension_spoil_neither_the_card_nor_the_terminals_modes() {
+    let desk = Desk::usual();
+    // Unlike bash, dash leaves the modes as a job has left them.
+    let terminal = desk.terminal("PS1='ready> ' dash -i");
+    let modes = || {
+        desk.run(&format!(
+            "stty -g -F {}",
+            terminal.tmux("display -p '#{pane_tty}'")
+        ))
+    };
+    terminal.await_text("ready>");
+    let usual = modes();
+    terminal.enter("stib actions watch");
+    terminal.await_text("3 jobs running");
+    terminal.press("Enter Enter");
+    terminal.await_spinning("unit");
+    assert_eq!(terminal.screen().matches('╭').count(), 1);
+
+    terminal.press("C-z");
+    terminal.await_text("Stopped");
+    assert_eq!(modes(), usual);
+    terminal.enter("bg; echo kept$((1 + 1))");
+    terminal.await_text("kept2");
+    terminal.enter("fg; echo ended $?");
+    terminal.until(|screen| screen.matches('╰').count() == 2);
+    terminal.press("Enter");
+    terminal.await_spinning("unit");
+    terminal.press("C-c");
+    let screen = terminal.await_text("ended 5");
+    assert_has(&screen, "kept2");
+    assert_eq!(
+        (screen.matches('╭').count(), modes()),
+        (2, usual),
+        "{screen}"
+    );
+}
+
+#[test]
 #[ignore = "needs real gh and ssh; run tests/real-system.sh"]
 fn a_remote_behind_an_ssh_alias_is_on_github() {
     let desk = Desk::usual();

@@ -1,6 +1,7 @@
 //! `stib actions watch --wait`.
 
 use std::collections::BTreeMap;
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use super::foreground::{Audience, Foreground};
@@ -49,6 +50,10 @@ impl Audience for Progress {
     fn animate(&mut self) -> Option<Duration> {
         self.screen.as_mut()?.animate()
     }
+
+    fn source(&self) -> Option<BorrowedFd<'_>> {
+        self.screen.as_ref().map(Screen::source)
+    }
 }
 
 pub fn watch(input: Input, output: Output) -> Outcome {
@@ -68,10 +73,10 @@ pub fn watch(input: Input, output: Output) -> Outcome {
     }
     foreground.audience().show(&Details::of(&target));
     let record = foreground.follow(&target, watcher, &LOGS);
-    let text = match &mut foreground.audience().screen {
+    let text = match foreground.audience().screen.take() {
         // Logs go below the card, where long lines stay whole and can be copied.
         Some(screen) => {
-            screen.show(rows::settled(&record, Logs::None, symbols));
+            screen.finish(rows::settled(&record, Logs::None, symbols));
             let explanation = report::explanation(&record, usize::MAX, usize::MAX);
             lines(explanation.iter().map(|line| symbols.legible(line)))
         }

@@ -36,6 +36,11 @@ pub trait Audience {
     fn animate(&mut self) -> Option<Duration> {
         None
     }
+
+    /// Ends a sleep once it can be read, so that `animate` is called.
+    fn source(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
 }
 
 /// For checking a target, which has no progress.
@@ -63,7 +68,8 @@ impl<A: Audience> Attendant for Caller<A> {
             .iter()
             .map(|source| source.as_fd())
             .collect();
-        await_readable(&[sources, &interruptions].concat(), limit);
+        let own = self.audience.source();
+        await_readable(&[sources, &interruptions, own.as_slice()].concat(), limit);
         match await_readable(&interruptions, Duration::ZERO) {
             true => Err(Stopped),
             false => Ok(()),

@@ -4,6 +4,7 @@ mod background;
 mod blocking;
 mod feed;
 mod foreground;
+mod keyboard;
 mod screen;
 
 use clap::{Args, Subcommand};

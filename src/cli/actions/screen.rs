@@ -1,10 +1,12 @@
 //! One card at the bottom of a terminal, redrawn in place.
 
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
 
+use super::keyboard::{Claim, Keyboard};
 use crate::actions::view::Panel;
 use crate::actions::view::draw::{FRAME_TIME, framed};
 use crate::sys;
@@ -25,6 +27,7 @@ pub fn size() -> (usize, usize, usize) {
 }
 
 pub struct Screen {
+    keyboard: Keyboard,
     has_colour: bool,
     panel: Option<Panel>,
     drawn: Vec<String>,
@@ -36,7 +39,8 @@ impl Screen {
     pub fn of_stdout() -> Option<Self> {
         let is_able =
             io::stdout().is_terminal() && sys::variable("TERM").as_deref() != Some("dumb");
-        is_able.then(|| Self {
+        is_able.then(Keyboard::new)?.map(|keyboard| Self {
+            keyboard,
             has_colour: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
             panel: None,
             drawn: Vec::new(),
@@ -46,16 +50,38 @@ impl Screen {
 
     pub fn show(&mut self, panel: Panel) {
         self.panel = Some(panel);
+        self.refresh();
+    }
+
+    /// The last card is drawn even in the background.
+    pub fn finish(mut self, panel: Panel) {
+        self.show(panel);
         self.draw();
+    }
+
+    /// Can be read when [`Self::animate`] is due early.
+    pub fn source(&self) -> BorrowedFd<'_> {
+        self.keyboard.source()
     }
 
     /// The time until the spinner's next frame, while anything spins.
     pub fn animate(&mut self) -> Option<Duration> {
-        self.panel.as_ref().filter(|panel| panel.is_moving())?;
-        self.draw();
+        let is_moving = self.panel.as_ref()?.is_moving();
+        self.refresh();
         let into_frame =
             wall_time().as_millisecond().unsigned_abs() % FRAME_TIME.as_millis() as u64;
-        Some(FRAME_TIME - Duration::from_millis(into_frame))
+        is_moving.then(|| FRAME_TIME - Duration::from_millis(into_frame))
+    }
+
+    fn refresh(&mut self) {
+        let claim = self.keyboard.claim();
+        // The old card is no longer just above the cursor, so a new one begins.
+        if claim != Claim::Unchanged {
+            self.drawn.clear();
+        }
+        if claim != Claim::Lost {
+            self.draw();
+        }
     }
 
     fn draw(&mut self) {
