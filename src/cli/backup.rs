@@ -36,6 +36,9 @@ pub struct BackupArguments {
 }
 
 pub fn backup(BackupArguments { file, force }: BackupArguments) -> Outcome {
+    if file == Path::new("-") {
+        return Err(Failure::usage("a backup cannot go to stdout. Name a file"));
+    }
     let status: Status = Daemon::find()?.call(&Call::Status {})?;
     if status.card.is_some() {
         return Err(Refusal::PersonOnly("make a backup").into());
@@ -59,7 +62,15 @@ pub fn backup(BackupArguments { file, force }: BackupArguments) -> Outcome {
             state.display()
         )));
     }
-    if !force && file.symlink_metadata().is_ok() {
+    let existing = file.symlink_metadata().ok();
+    // The new file is renamed over the old, which would replace a link or a device itself.
+    if existing.as_ref().is_some_and(|found| !found.is_file()) {
+        return Err(Failure::usage(format!(
+            "{} is a link, a pipe or a device, which a backup never replaces. Name a regular file",
+            file.display()
+        )));
+    }
+    if !force && existing.is_some() {
         return Err(Refusal::AlreadyExists(format!(
             "{} exists. Name another file, or add --force to replace it",
             file.display()

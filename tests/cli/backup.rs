@@ -41,3 +41,20 @@ fn a_backup_replaces_nothing_unasked_and_is_no_agents_to_make() {
     stib.stib("backup --force ~/copy");
     assert_eq!(stib.run("head -c 6 ~/copy"), "SQLite");
 }
+
+#[test]
+fn a_backup_goes_only_to_a_regular_file() {
+    let stib = Standalone::new();
+    let stib = stib.after("mkdir -p ~/out && cd ~/out");
+    stib.run("mkfifo pipe && touch ../real && ln -s ../real link");
+    for (file, cause) in [
+        ("pipe", "regular file"),
+        ("link", "regular file"),
+        ("-", "stdout"),
+    ] {
+        let ran = stib.try_run(&format!("stib backup --force {file}"));
+        assert_eq!(ran.code, 2, "{ran:?}");
+        assert_has(&ran.err, cause);
+    }
+    assert_eq!(stib.run("ls -AF"), "link@\npipe|");
+}
