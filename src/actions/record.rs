@@ -216,7 +216,7 @@ pub enum TerminalState {
 }
 
 /// The settled record.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     pub event_version: u32,
@@ -227,6 +227,7 @@ pub struct Record {
     pub input: Input,
     pub started_at: Timestamp,
     pub settled_at: Timestamp,
+    #[serde(default)]
     pub details: Details,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub artifact_path: Option<PathBuf>,

@@ -6,7 +6,7 @@ use crate::desk::Desk;
 use crate::model::Model;
 use crate::pi::call;
 use crate::real_agents::RealAgent;
-use crate::shell::{assert_has, quote};
+use crate::shell::{assert_has, eventually, quote};
 
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
@@ -29,4 +29,22 @@ fn a_durable_watch_outlives_pi_and_resumes_its_session() {
     let resumed = desk.until_quiet(1);
     assert_eq!(resumed["state"], "success");
     assert_eq!(resumed["conversation"], waiting["conversation"]);
+
+    let status = quote(&call(
+        "_status",
+        json!({"watch_id": desk.stib("actions status --card 1")["settled"][0]["watchId"]}),
+    ));
+    desk.stib(&format!("send 1 {status}"));
+    // The follow-up has these lines too, so only what comes after this heading counts.
+    let report = eventually(|| {
+        let requests = model.requests_with("");
+        let mut texts = requests
+            .iter()
+            .filter_map(|request| request["everything"].as_str());
+        let found = texts.find_map(|text| text.split_once(" settled: acme/widgets main@"));
+        found
+            .map(|(_, report)| report.to_owned())
+            .ok_or("no report")
+    });
+    assert_has(&report, "|     gear 30 slipped");
 }

@@ -24,6 +24,8 @@ export interface WatchDetails {
 interface Listing {
   active: { watchId: string; summary: string; description: string }[];
   settled: SettledRecord[];
+  /** Of a settled watch that the daemon was asked for by its id. */
+  report?: string;
 }
 
 /** What Pi gives each call of a tool. */
@@ -82,7 +84,7 @@ export async function status(typedId: string | undefined, call: Call): Promise<A
     ],
     settled: [...settled.map(({ record }) => record), ...kept.settled],
   };
-  const report = id ? settled[0]?.report : undefined;
+  const report = id ? (settled[0]?.report ?? kept.report) : undefined;
   return result(
     report ? [report] : describe(listing, "No watch is active, and none has lately settled."),
     listing,

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::foreground::Foreground;
 use super::screen;
 use crate::actions::record::Details;
+use crate::actions::report;
 use crate::actions::target::Input;
 use crate::actions::view::draw::framed;
 use crate::actions::view::rows;
@@ -99,7 +100,11 @@ pub fn status(card: Option<String>, watch_id: Option<String>) -> Outcome {
     if text.is_empty() {
         text.push("no Actions watch is active, and none has lately settled".into());
     }
-    Ok(Printed::new(list, lines(text)))
+    let mut printed = Printed::new(list, lines(text));
+    if is_single && let Ok(record) = serde_json::from_value(printed.data["settled"][0].clone()) {
+        printed.data["report"] = report::message(&record).into();
+    }
+    Ok(printed)
 }
 
 pub fn stop(card: Option<String>, watch_id: Option<String>, all: bool) -> Outcome {
@@ -152,11 +157,7 @@ fn settled(record: &Value, with_logs: bool) -> Vec<String> {
                 .filter(|error| !error.is_empty())
                 .chain(details.cause.clone()),
         );
-        text.extend(crate::actions::report::log_lines(
-            &details,
-            usize::MAX,
-            usize::MAX,
-        ));
+        text.extend(report::log_lines(&details, usize::MAX, usize::MAX));
     }
     text
 }
