@@ -11,7 +11,7 @@ fn a_backup_made_under_load_restores_cards_waits_events_and_logs() {
     let card = stib.start("echo remember me");
     stib.until_quiet(card);
     stib.stib(&format!("stop {card}"));
-    stib.monitor(card, "echo >>count; wc -l <count", "--interval 200ms");
+    stib.monitor(card, "echo >>count; wc -l <count", "--interval 1s");
     stib.until_card(card, |card| card["queuedEvents"].as_u64() > Some(2));
     assert_eq!(stib.stib("backup ~/copy")["cards"], 1);
     assert_eq!(stib.run("stat -c %a ~/copy"), "600");
