@@ -162,29 +162,23 @@ impl Daemon {
     /// Makes a call that does no harm twice. Under a host, which outlives the daemon and ends this
     /// process when it gives up, that includes waiting for a daemon that is away.
     pub fn insist<R: DeserializeOwned>(call: &Call) -> Result<R, Failure> {
-        let socket = sys::variable(WORKER_VARIABLE).and(sys::variable(SOCKET_VARIABLE));
-        loop {
-            let outcome = Self::find().and_then(|mut daemon| daemon.call(call));
-            let (
-                Err(Failure {
-                    exit: UNREACHABLE, ..
-                }),
-                Some(socket),
-            ) = (&outcome, &socket)
-            else {
-                return outcome;
-            };
-            let workers = paths::workers_socket(Path::new(socket));
-            let knock = || {
-                std::thread::sleep(RETURN_PAUSE);
-                UnixStream::connect(&workers)
-            };
-            note("waiting for the daemon to come back");
-            let mut knocks = std::iter::repeat_with(knock);
-            if let Some(Err(_)) = knocks.find(|knock| !knock.as_ref().is_err_and(is_absent)) {
-                return outcome;
+        let attempt = || Self::find().and_then(|mut daemon| daemon.call(call));
+        let is_away = |failure: &Failure| failure.exit == UNREACHABLE;
+        let mut outcome = attempt();
+        let Some(socket) = sys::variable(WORKER_VARIABLE).and(sys::variable(SOCKET_VARIABLE))
+        else {
+            return outcome;
+        };
+        let mut remark = Some("waiting for the daemon to come back");
+        while outcome.as_ref().is_err_and(is_away) {
+            std::thread::sleep(RETURN_PAUSE);
+            match UnixStream::connect(paths::workers_socket(Path::new(&socket))) {
+                Ok(_) => outcome = attempt(),
+                Err(error) if is_absent(&error) => remark.take().into_iter().for_each(note),
+                Err(_) => break,
             }
         }
+        outcome
     }
 
     fn await_return(&mut self, deadline: Option<Instant>) -> Result<(), Failure> {
