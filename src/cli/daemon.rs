@@ -54,8 +54,7 @@ impl Daemon {
 
     /// The daemon that [`Self::find`] would give, unless that takes starting one.
     pub fn running() -> Option<Self> {
-        // Calling the public socket would start a service that is stopped.
-        let is_up = |socket: &PathBuf| UnixStream::connect(paths::workers_socket(socket)).is_ok();
+        let is_up = |socket: &PathBuf| knock(socket).is_ok();
         let sockets = settled_socket().map_or_else(|| own_sockets().into(), |socket| vec![socket]);
         Self::connect(&sockets.into_iter().find(is_up)?).ok()
     }
@@ -172,8 +171,8 @@ impl Daemon {
         let mut remark = Some("waiting for the daemon to come back");
         while outcome.as_ref().is_err_and(is_away) {
             std::thread::sleep(RETURN_PAUSE);
-            match UnixStream::connect(paths::workers_socket(Path::new(&socket))) {
-                Ok(_) => outcome = attempt(),
+            match knock(Path::new(&socket)) {
+                Ok(()) => outcome = attempt(),
                 Err(error) if is_absent(&error) => remark.take().into_iter().for_each(note),
                 Err(_) => break,
             }
@@ -187,8 +186,7 @@ impl Daemon {
             .fold(Instant::now() + RETURN_TIME, Instant::min);
         while Instant::now() < give_up {
             std::thread::sleep(RETURN_PAUSE);
-            // Calling the public socket would start a service that an admin has just stopped.
-            if UnixStream::connect(paths::workers_socket(&self.socket)).is_ok() {
+            if knock(&self.socket).is_ok() {
                 *self = Self::at(&self.socket)?;
                 return Ok(());
             }
@@ -215,6 +213,11 @@ impl Daemon {
             CallError::Connection(error) => unreachable(&self.socket, &error),
         }
     }
+}
+
+/// Whether a daemon runs there. Calling the public socket would start a service that is stopped.
+fn knock(socket: &Path) -> io::Result<()> {
+    UnixStream::connect(paths::workers_socket(socket)).map(drop)
 }
 
 /// The one socket to use, whether or not a daemon answers there.

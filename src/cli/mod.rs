@@ -104,10 +104,12 @@ fn perform(verb: Verb, output: Output) -> Outcome {
 
 /// Help and usage errors. A program that asked for JSON gets its errors as JSON, these too.
 fn misused(error: &clap::Error) -> ExitCode {
-    let json = std::env::args_os()
-        .take_while(|argument| argument != "--")
-        .any(|argument| argument == "--json");
-    if error.kind() == ErrorKind::UnknownArgument && has_text_like_an_option() {
+    let own = std::env::args_os().take_while(|argument| argument != "--");
+    let own: Vec<String> = own.map(|word| word.to_string_lossy().into()).collect();
+    let json = own.iter().any(|argument| argument == "--json");
+    if error.kind() == ErrorKind::UnknownArgument
+        && own.iter().any(|word| is_text_like_an_option(word))
+    {
         return Output { json }.finish(Err(Failure::usage(
             "text that starts with - is taken for an option. Give - in its place and pipe it in, \
              or join it to its option, as in --title='- a title'",
@@ -134,11 +136,7 @@ fn misused(error: &clap::Error) -> ExitCode {
 }
 
 /// The parser's own advice, to put `--` before it, would make it the agent's argument.
-fn has_text_like_an_option() -> bool {
-    let own = std::env::args_os().take_while(|argument| argument != "--");
-    own.map(|argument| argument.to_string_lossy().into_owned())
-        .any(|argument| {
-            let name = argument.split('=').next().unwrap_or_default();
-            name.starts_with('-') && name.contains(char::is_whitespace)
-        })
+fn is_text_like_an_option(argument: &str) -> bool {
+    let name = argument.split('=').next().unwrap_or_default();
+    name.starts_with('-') && name.contains(char::is_whitespace)
 }
