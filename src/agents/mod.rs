@@ -15,6 +15,7 @@ pub mod verbs;
 pub mod wire;
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use crate::api::workers::Assignment;
 use crate::model::agent::{AgentKind, Answer, Background, Ending, EntryKind, Snapshot, TurnEnd};
@@ -30,6 +31,8 @@ pub trait Agent {
     fn answer(&mut self, request: &str, answer: Answer, session: &mut Session);
     /// Ends a background task. Only an agent that reports tasks has any.
     fn abandon(&mut self, _task: &str, _session: &mut Session) {}
+    /// The time of the last [`Action::SetTimer`] is over.
+    fn timer_expired(&mut self, _session: &mut Session) {}
     /// A line of the process's stdout.
     fn heard(&mut self, line: &str, session: &mut Session);
     /// `stderr` is the end of what the process wrote there.
@@ -71,6 +74,8 @@ pub enum Action {
     },
     Write(String),
     CloseInput,
+    /// Replaces the timer that was set before.
+    SetTimer(Duration),
     Transcribe(EntryKind, String),
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::agent::{AgentSpec, Entry, Request, Task};
 use crate::model::card::{Parked, Shelf, State, Until, Worktree};
+use crate::model::environment::Environment;
 use crate::model::history::Record;
 use crate::model::ids::{CardId, FollowUpId, WaitId};
 use crate::model::refusal::Refusal;
@@ -90,6 +91,8 @@ pub struct CardDetail {
     pub card: CardView,
     /// How its agent is started, for those who may change the card.
     pub agent: Option<AgentSpec>,
+    /// The variables that are stored with it, for its own agent.
+    pub environment: Option<Environment>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -13,6 +13,7 @@ mod daemon;
 mod deletion;
 mod demo;
 mod env;
+mod environment;
 mod failure;
 mod grammar;
 mod layout;

@@ -11,17 +11,15 @@ use super::output::{BAD, BOLD, GOOD, NOTABLE, Printed, note, paint};
 use super::sessions::find_for_arming;
 use super::wait_words::{self, next_run, result};
 use super::watches::{self, WatchArguments};
-use super::{Outcome, place, status};
+use super::{Outcome, environment, place, status};
 use crate::api::calls::Call;
 use crate::api::replies::{
     MonitorAdded, MonitorDetail, MonitorRemoved, RunStatus, RunView, Status, Waits,
 };
-use crate::model::environment::carried;
 use crate::model::ids::WaitId;
 use crate::model::monitor::MonitorSpec;
 use crate::model::text::{clean, count};
 use crate::model::time::{millis, parse_duration};
-use crate::sys;
 
 /// How much of a baseline is printed as text. An agent pays for each line.
 const BASELINE_LINES: usize = 100;
@@ -167,7 +165,7 @@ fn add(arguments: AddArguments) -> Outcome {
         pattern: arguments.pattern,
         once: arguments.once,
         expires_ms: arguments.expires.map(millis),
-        environment: carried(sys::variables()),
+        environment: environment::for_storing()?,
     });
     let status: Status = daemon.call(&Call::Status {})?;
     // The daemon itself bounds how long the first run may take.

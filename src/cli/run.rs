@@ -10,13 +10,12 @@ use super::layout::{lines, path, relative};
 use super::output::{BOLD, Output, Printed, note, paint};
 use super::sessions::has_own_card;
 use super::start_time::parse_start;
-use super::{Outcome, conversation, env, place, worktrees};
+use super::{Outcome, conversation, env, environment, place, worktrees};
 use crate::api::calls::{Call, Run};
 use crate::api::replies::{CardView, OneCard};
 use crate::config::env_file::EnvFile;
 use crate::config::person::PersonConfig;
 use crate::model::card::State;
-use crate::model::environment::carried;
 use crate::sys::{self, paths};
 
 #[derive(Debug, Args)]
@@ -105,7 +104,7 @@ impl NewCard {
             project: self.project,
             column: self.column,
             branch: None,
-            environment: carried(sys::variables()),
+            environment: environment::for_storing()?,
             at: self.at,
             allow_monitors: self.allow_monitors,
             can_delegate: self.can_delegate,

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sd_notify::NotifyState;
-use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
@@ -14,7 +13,7 @@ use super::bus::Bus;
 use super::connection;
 use super::desk::Desk;
 use super::engine::{Engine, Input, Output};
-use super::listen::Sockets;
+use super::listen::{Listener, Sockets};
 use super::settings::Settings;
 use super::supervisor::Supervisor;
 use crate::launch::Launcher;
@@ -24,8 +23,6 @@ use crate::sys::clock::{Alarm, Clock};
 /// Senders wait while this many inputs are queued, which bounds what a flood can take of memory.
 /// All that is queued is committed together.
 const QUEUED_INPUTS: usize = 32;
-/// The pause after a failed `accept`, as when descriptors have run out.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// How long a stopping daemon goes on for those who have already reached it.
 const LAST_CALLS: Duration = Duration::from_secs(1);
 
@@ -51,7 +48,7 @@ pub async fn drive(
     let Sockets {
         path,
         public,
-        workers,
+        mut workers,
     } = sockets;
     let desk = Arc::new(Desk::new(inputs.clone(), settings.clone()));
     let supervisor = Arc::new(Supervisor::new(
@@ -113,7 +110,7 @@ pub async fn drive(
                 settings.reload();
                 tick();
             }
-            stream = accept(&workers), if is_ready => drop(tokio::spawn(Arc::clone(&supervisor).greet(stream))),
+            stream = workers.accept(), if is_ready => drop(tokio::spawn(Arc::clone(&supervisor).greet(stream))),
             () = &mut serving, if is_ready => break,
         }
     }
@@ -126,7 +123,7 @@ pub async fn drive(
 /// Takes calls until a signal says to stop, and then lets the last ones finish. Later ones wait, with
 /// systemd or the bus, for the next daemon.
 fn serve_until_stopped(
-    public: UnixListener,
+    mut public: Listener,
     desk: &Arc<Desk>,
     bus: &Arc<Bus>,
 ) -> io::Result<impl Future<Output = ()>> {
@@ -138,7 +135,7 @@ fn serve_until_stopped(
         let on_the_bus = tokio::spawn(Arc::clone(bus).serve(|| tell_systemd(NotifyState::Ready)));
         loop {
             tokio::select! {
-                stream = accept(&public) => {
+                stream = public.accept() => {
                     tokio::spawn(connection::serve(Arc::clone(desk), desk.visit(), stream));
                 }
                 _ = terminate.recv() => break,
@@ -184,15 +181,6 @@ fn think(
         };
         if done.send(batch).is_err() {
             return;
-        }
-    }
-}
-
-async fn accept(listener: &UnixListener) -> UnixStream {
-    loop {
-        match listener.accept().await {
-            Ok((stream, _)) => return stream,
-            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::{UnixListener as BlockingListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use tokio::net::UnixListener;
 
@@ -14,11 +15,28 @@ use crate::api::varlink::Response;
 use crate::model::refusal::Refusal;
 use crate::sys::{Context, paths};
 
+/// The pause after a failed `accept`, as when descriptors have run out.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Listener(UnixListener);
+
+impl Listener {
+    /// Loses no connection if it is cancelled.
+    pub async fn accept(&mut self) -> tokio::net::UnixStream {
+        loop {
+            match self.0.accept().await {
+                Ok((stream, _)) => return stream,
+                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            }
+        }
+    }
+}
+
 pub struct Sockets {
     pub path: PathBuf,
-    pub public: UnixListener,
+    pub public: Listener,
     /// Never socket-activated, or a host that calls again would undo `systemctl stop`.
-    pub workers: UnixListener,
+    pub workers: Listener,
 }
 
 impl Sockets {
@@ -75,7 +93,7 @@ fn bind(path: &Path, mode: Mode) -> io::Result<BlockingListener> {
     Ok(listener)
 }
 
-fn into_runtime(listener: BlockingListener) -> io::Result<UnixListener> {
+fn into_runtime(listener: BlockingListener) -> io::Result<Listener> {
     listener.set_nonblocking(true)?;
-    UnixListener::from_std(listener)
+    UnixListener::from_std(listener).map(Listener)
 }

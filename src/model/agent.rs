@@ -212,8 +212,29 @@ pub enum Ending {
     },
     /// The conversation no longer fits in the model's context window.
     ContextFull(String),
+    /// The model's provider cannot be used for now.
+    Outage {
+        cause: Cause,
+        reason: String,
+    },
+    /// The agent cannot find the conversation that it was to resume.
+    ConversationLost(String),
     /// The person has ended it in their terminal.
     Interrupted,
+}
+
+/// Why a card is in `waiting_quota`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The account's allowance is spent.
+    Quota,
+    /// The provider answers with a server error, or with a rate limit that passes.
+    Overloaded,
+    /// No connection to the provider can be made or kept.
+    Unreachable,
+    /// The provider no longer accepts the login or the key.
+    Login,
 }
 
 /// The end of a turn. A host sends it again until the daemon has acknowledged its `serial`.
@@ -237,6 +258,8 @@ pub struct Snapshot {
     pub background: Background,
     pub conversation: Option<String>,
     pub ended: Vec<TurnEnd>,
+    /// The model has answered this host's agent at least once, if only with a tool call.
+    pub model_answered: bool,
     /// The agent is gone, and this host can take no further turn.
     pub spent: bool,
 }
@@ -267,6 +290,8 @@ impl Snapshot {
             end.reply = cut(clean(&end.reply), REPLY_BYTES);
             if let Ending::Error(reason)
             | Ending::Quota { reason, .. }
+            | Ending::Outage { reason, .. }
+            | Ending::ConversationLost(reason)
             | Ending::ContextFull(reason) = &mut end.ending
             {
                 *reason = cut(clean(reason), REPLY_BYTES);

@@ -79,9 +79,11 @@ impl Card {
                 }
                 Finish::Stopped
             }
-            Ending::Error(reason) | Ending::Quota { reason, .. } | Ending::ContextFull(reason) => {
-                Finish::Failed(reason)
-            }
+            Ending::Error(reason)
+            | Ending::Quota { reason, .. }
+            | Ending::Outage { reason, .. }
+            | Ending::ConversationLost(reason)
+            | Ending::ContextFull(reason) => Finish::Failed(reason),
         };
         self.progress.last_reply = reply;
         match is_ours {

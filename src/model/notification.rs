@@ -62,6 +62,10 @@ pub enum Occasion {
     OutOfWakes,
     /// A column's prompt was not run, since the card's owner has not accepted it.
     NeedsAcceptance,
+    /// The model's provider cannot be used, and Stib keeps trying.
+    Outage,
+    /// A wait cannot see what it waits for, and Stib keeps trying.
+    WaitFailing,
 }
 
 impl Occasion {
@@ -73,6 +77,8 @@ impl Occasion {
             Self::Parked => "is parked",
             Self::OutOfWakes => "is out of wakes",
             Self::NeedsAcceptance => "needs your consent",
+            Self::Outage => "cannot reach its model",
+            Self::WaitFailing => "has a wait that is failing",
         }
     }
 }

@@ -168,9 +168,7 @@ pub enum Refusal {
     ProjectLimit(usize),
     #[error("the daemon cannot start a worker as you: {0}")]
     WorkerFailed(String),
-    #[error(
-        "Stib cannot use its database, and nothing was changed: {0}. Free some disk space and try again"
-    )]
+    #[error("Stib cannot use its database, and nothing was changed: {0}")]
     StorageFailed(String),
     #[error(
         "stibd cannot start, because of its settings or its database. `systemctl{0} status stibd` says why"

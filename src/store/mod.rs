@@ -1,5 +1,6 @@
 //! All that the daemon remembers: one SQLite database, and a transcript file for each card.
 
+mod accounts;
 mod backup;
 mod cards;
 mod events;

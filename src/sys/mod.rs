@@ -9,6 +9,7 @@ pub mod log;
 pub mod paths;
 pub mod process;
 pub mod shared;
+pub mod sockets;
 
 use std::io;
 

@@ -33,6 +33,7 @@ struct Host<'a> {
     /// The last is the agent's. Earlier ones have exited, and left children that hold their pipes.
     processes: Vec<AgentProcess>,
     conversation_lock: ConversationLock,
+    agent_timer: Option<Instant>,
     leave_by: Option<Instant>,
 }
 
@@ -50,6 +51,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         session: Session::default(),
         processes: Vec::new(),
         conversation_lock: ConversationLock::default(),
+        agent_timer: None,
         leave_by: None,
     };
     while host
@@ -66,7 +68,8 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         {
             process.add_to(&mut interests);
         }
-        interests.sleep(host.leave_by.or(host.tether.redial_at))?;
+        let times = [host.leave_by, host.tether.redial_at, host.agent_timer];
+        interests.sleep(times.into_iter().flatten().min())?;
 
         if terminations.read(|_| {}) {
             host.begin_leaving();
@@ -78,6 +81,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         if exits.read(|_| {}) {
             host.reap();
         }
+        host.check_agent_timer();
         host.keep_in_touch();
         host.act()?;
         host.report()?;
@@ -134,7 +138,7 @@ impl Host<'_> {
             (Down::Assign(mut assignment), _) if is_new => {
                 // Some protocols name the directory. If there is none, the start will say so.
                 let directory = &mut assignment.setup.directory;
-                if let Ok(found) = surroundings::directory(directory, &assignment.fallback) {
+                if let Ok(found) = super::directory::resolve(directory, &assignment.fallback) {
                     *directory = found;
                 }
                 let agent = agents::for_assignment(&assignment);
@@ -219,6 +223,13 @@ impl Host<'_> {
         }
     }
 
+    fn check_agent_timer(&mut self) {
+        let expired = self.agent_timer.take_if(|at| *at <= Instant::now());
+        if let (Some(_), Some((_, agent))) = (expired, &mut self.work) {
+            agent.timer_expired(&mut self.session);
+        }
+    }
+
     fn keep_in_touch(&mut self) {
         if self.tether.keep_in_touch() {
             return;
@@ -251,6 +262,7 @@ impl Host<'_> {
                         .link
                         .send(&Up::Entry(Entry { at, kind, text }.made_safe()))?;
                 }
+                (Action::SetTimer(span), _) => self.agent_timer = Some(Instant::now() + span),
                 (Action::Start { .. }, _) if self.leave_by.is_some() => {}
                 (
                     Action::Start {
@@ -279,7 +291,7 @@ impl Host<'_> {
     fn start(&mut self, arguments: &[String], more: &[(&str, String)]) -> io::Result<AgentProcess> {
         let (assignment, _) = self.work.as_ref().ok_or(io::ErrorKind::NotFound)?;
         let setup = &assignment.setup;
-        let directory = surroundings::directory(&setup.directory, &assignment.fallback)?;
+        let directory = super::directory::resolve(&setup.directory, &assignment.fallback)?;
         let mut command = surroundings::command(
             &setup.agent.program,
             &surroundings::variables(&setup.environment, self.pass)?,

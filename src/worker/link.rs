@@ -1,14 +1,13 @@
 //! A worker's connection to the daemon.
 
 use std::io;
-use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use super::output::Splitter;
 use super::pipes::{Inlet, Interests, Outlet};
 use crate::api::frames;
 use crate::api::workers::{Down, FRAME_BYTES, Hello, Pass, Up};
-use crate::sys::{descendants, paths};
+use crate::sys::{descendants, paths, sockets};
 
 /// How much is kept for a daemon that is away.
 const BACKLOG_BYTES: usize = 4 * 1024 * 1024;
@@ -32,7 +31,7 @@ impl Default for Link {
 
 impl Link {
     pub fn connect(&mut self, pass: &Pass, nonce_hash: String) -> io::Result<()> {
-        let stream = UnixStream::connect(paths::workers_socket(&pass.socket))?;
+        let stream = sockets::connect(&paths::workers_socket(&pass.socket))?;
         let (worker, ticket) = (pass.worker, pass.ticket.clone());
         frames::write(
             &stream,

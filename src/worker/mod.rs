@@ -1,6 +1,7 @@
 //! `stib-worker`: does all that needs a person's identity, as that person, in a scope of its own.
 
 mod agent_process;
+mod directory;
 mod errand;
 mod gauge;
 mod host;

@@ -62,7 +62,7 @@ fn start(job: &Job, pass: &Pass) -> Result<Child, Exit> {
     let cannot_start = |error: io::Error| Exit::CannotStart(error.to_string());
     let place = &job.whereabouts;
     let directory =
-        surroundings::directory(&place.directory, &place.fallback).map_err(cannot_start)?;
+        super::directory::resolve(&place.directory, &place.fallback).map_err(cannot_start)?;
     // A link may have been put in the way since the monitor was armed.
     let mut roots = place
         .roots

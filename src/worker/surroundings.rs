@@ -1,14 +1,14 @@
-//! The variables and the directory that an agent or a monitor's command starts with.
+//! The variables that an agent or a monitor's command starts with.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use crate::api::workers::Pass;
 use crate::api::{SOCKET_VARIABLE, WORKER_VARIABLE};
 use crate::config::env_file::EnvFile;
 use crate::model::environment::Environment;
-use crate::sys::{self, Context, paths};
+use crate::sys::{self, paths};
 
 /// The owner's basic variables, then the `carried` ones, then the private env file's, then Stib's.
 pub fn variables(carried: &Environment, pass: &Pass) -> io::Result<Environment> {
@@ -25,17 +25,6 @@ pub fn variables(carried: &Environment, pass: &Pass) -> io::Result<Environment> 
         *path += &format!(":{}", stib.parent().unwrap_or(&stib).display());
     }
     Ok(variables)
-}
-
-/// `wanted` with its links resolved, or `fallback` if it has vanished.
-pub fn directory(wanted: &Path, fallback: &Path) -> io::Result<PathBuf> {
-    let vanished = [io::ErrorKind::NotFound, io::ErrorKind::NotADirectory];
-    match wanted.canonicalize() {
-        Err(error) if vanished.contains(&error.kind()) => {
-            fallback.canonicalize().context(fallback.display())
-        }
-        found => found.context(wanted.display()),
-    }
 }
 
 /// A command in a process group of its own, so that `kill 0` in it does not reach the worker.

@@ -13,6 +13,7 @@ use crate::actions::view::symbols::Symbols;
 use crate::api::calls::Call;
 use crate::api::replies::{ActionsArmed, ActionsList, ActionsView, Status};
 use crate::cli::daemon::Daemon;
+use crate::cli::environment;
 use crate::cli::failure::Failure;
 use crate::cli::layout::{lines, relative};
 use crate::cli::output::{BOLD, DIM, Printed, note, paint};
@@ -20,7 +21,6 @@ use crate::cli::sessions::find_for_arming;
 use crate::cli::{Outcome, status};
 use crate::config::env_file::EnvFile;
 use crate::model::actions::ActionsSpec;
-use crate::model::environment::carried;
 use crate::model::text::clean_line;
 use crate::sys::clock::wall_time;
 use crate::sys::{self, paths};
@@ -48,7 +48,7 @@ pub fn arm(card: Option<String>, input: Input) -> Outcome {
         target: json!(target),
         input: json!(input),
         directory,
-        environment: carried(sys::variables()),
+        environment: environment::for_storing()?,
     });
     let mut daemon = find_for_arming()?;
     let status: Status = daemon.call(&Call::Status {})?;

@@ -10,10 +10,9 @@ use crate::api::replies::{CardView, SessionCard, Status};
 use crate::cli::daemon::Daemon;
 use crate::cli::failure::Failure;
 use crate::cli::output::note;
-use crate::cli::{env, place};
+use crate::cli::{env, environment, place};
 use crate::config::env_file::EnvFile;
 use crate::model::agent::{AgentKind, AgentSpec};
-use crate::model::environment::carried;
 use crate::model::text::shorten;
 use crate::sys::{self, Context, paths};
 use crate::terminals::codex::{self, Server};
@@ -47,7 +46,7 @@ pub fn find_for_arming() -> Result<Daemon, Failure> {
         agent: Some(agent),
         title: resume.title.clone(),
         place: place::of(place::folder(&resume.directory)?)?,
-        environment: carried(sys::variables()),
+        environment: environment::for_storing()?,
         ..Run::default()
     };
     let SessionCard { card } = daemon.call(&Call::OpenSession(Box::new(OpenSession {

@@ -24,7 +24,7 @@ pub fn open(reference: String) -> Outcome {
     if status.card.is_some() || current::can_arm() {
         return Err(Refusal::PersonOnly("open a conversation in a terminal").into());
     }
-    let CardDetail { card, agent } = daemon.call(&Call::GetCard {
+    let CardDetail { card, agent, .. } = daemon.call(&Call::GetCard {
         card: Some(reference),
     })?;
     let id = card.id;

@@ -81,7 +81,13 @@ impl Engine {
                     .ok()
                     .map(|()| loaded.card.setup.agent.clone());
                 let card = self.card_view(&loaded.card, &project);
-                reply(CardDetail { card, agent })
+                let environment =
+                    (caller.own_card() == Some(card.id)).then_some(loaded.card.setup.environment);
+                reply(CardDetail {
+                    card,
+                    agent,
+                    environment,
+                })
             }
             Call::ListCards {
                 project,

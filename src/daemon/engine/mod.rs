@@ -224,8 +224,9 @@ impl Engine {
             _ => None,
         });
         let calls: Vec<CallId> = calls.collect();
+        let runs = self.runs_to_store(&batch);
         if let Err(error) = self.transact(batch) {
-            self.start_over(&calls, &error);
+            self.start_over(&calls, runs, &error);
         }
         self.publish();
         std::mem::take(&mut self.pending).outputs

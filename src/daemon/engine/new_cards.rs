@@ -179,7 +179,10 @@ impl Engine {
     /// Refuses to take on more while there is no room for it.
     pub(super) fn check_storage(&mut self, owner: Uid) -> Result<(), Fault> {
         if !self.has_room() {
-            return Err(Refusal::StorageFailed("the disk is nearly full".into()).into());
+            return Err(Refusal::StorageFailed(
+                "the disk is nearly full. Free some space, and try again".into(),
+            )
+            .into());
         }
         if self.store.queued_bytes(owner)? > self.limits.people.stored_bytes {
             return Err(Refusal::StorageLimit(self.limits.people.stored_bytes).into());

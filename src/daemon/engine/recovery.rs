@@ -2,9 +2,11 @@
 
 use super::pollers::Pollers;
 use super::workers::Worker;
-use super::{CallId, DISK_PAUSE, Engine, Output};
+use super::{CallId, DISK_PAUSE, Engine, Input, Output};
 use crate::model::hosting::Departure;
+use crate::model::ids::WaitId;
 use crate::model::refusal::Refusal;
+use crate::model::run::RunReport;
 use crate::model::schedule::Schedule;
 use crate::store::StoreError;
 
@@ -79,9 +81,18 @@ impl Engine {
         self.mark_holds_waits()
     }
 
+    pub(super) fn runs_to_store(&self, _batch: &[Input]) -> Vec<(WaitId, RunReport)> {
+        Vec::new()
+    }
+
     /// The batch is undone, so memory is ahead of the store. Does what a crash and a restart would,
     /// but keeps answering.
-    pub(super) fn start_over(&mut self, calls: &[CallId], error: &StoreError) {
+    pub(super) fn start_over(
+        &mut self,
+        calls: &[CallId],
+        _runs: Vec<(WaitId, RunReport)>,
+        error: &StoreError,
+    ) {
         tracing::error!("cannot use the database, and will try again shortly: {error}");
         self.store.roll_back();
         self.note_full_disk();

@@ -1,0 +1,1 @@
+//! Which account each uid stood for when its state was stored.

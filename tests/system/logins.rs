@@ -1,0 +1,1 @@
+//! What a card keeps of the login in which it was made, once that has ended.

@@ -1,0 +1,1 @@
+//! Outages of the model's provider, and work that a turn leaves running.

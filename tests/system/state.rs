@@ -1,0 +1,1 @@
+//! The service's state folder and sockets, when they are damaged or deleted.
