@@ -41,7 +41,7 @@ pub async fn drive(
     let (inputs, queue) = mpsc::channel(QUEUED_INPUTS);
     let (done, mut batches) = mpsc::unbounded_channel();
     let engines_settings = settings.clone();
-    std::thread::Builder::new()
+    let engine_thread = std::thread::Builder::new()
         .name("engine".into())
         .spawn(move || think(engine, (clock, engines_settings), queue, &done))?;
 
@@ -116,6 +116,12 @@ pub async fn drive(
     }
     drop(workers);
     supervisor.end_runners().await;
+    // The engine's thread ends at the first batch that nobody receives, and closes the database.
+    drop(batches);
+    tick();
+    engine_thread
+        .join()
+        .map_err(|_| io::Error::other("the engine has stopped"))?;
     tracing::info!("stopped");
     Ok(())
 }
