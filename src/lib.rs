@@ -9,6 +9,7 @@ pub mod api;
 pub mod cli;
 pub mod config;
 pub mod daemon;
+pub mod excerpt;
 pub mod launch;
 pub mod model;
 pub mod store;

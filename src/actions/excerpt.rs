@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::runs::Step;
 use super::target::LONGEST_TAIL;
+use crate::excerpt::{Cause, Finder};
 use crate::model::text::{clean_line, cut};
 
 pub const LINE_BYTES: usize = 1000;
@@ -38,6 +39,10 @@ pub struct Excerpt {
     up_to_error: VecDeque<Vec<u8>>,
     since_error: VecDeque<Vec<u8>>,
     is_complete: bool,
+    finder: Finder,
+    /// How many lines the finder has had.
+    count: usize,
+    count_to_error: usize,
 }
 
 impl Excerpt {
@@ -79,16 +84,22 @@ impl Excerpt {
     }
 
     /// Up to [`LONGEST_TAIL`] lines. With no error in the log, they end where the job's own work did.
-    pub fn finish(mut self) -> Vec<String> {
+    pub fn finish(self) -> Vec<String> {
+        self.finish_with_cause().0
+    }
+
+    /// The lines of [`Self::finish`], and the cause to show before the last of them.
+    pub fn finish_with_cause(mut self) -> (Vec<String>, Cause) {
         if !self.partial.is_empty() && !self.is_complete {
             self.end_line();
         }
-        let lines = if self.up_to_error.is_empty() {
-            self.since_error
+        let (lines, total) = if self.up_to_error.is_empty() {
+            (self.since_error, self.count)
         } else {
-            self.up_to_error
+            (self.up_to_error, self.count_to_error)
         };
-        lines.iter().map(|line| readable(line)).collect()
+        let tail = lines.iter().map(|line| readable(line)).collect();
+        (tail, self.finder.finish_at(total))
     }
 
     fn end_line(&mut self) {
@@ -113,6 +124,10 @@ impl Excerpt {
         if text == b"##[endgroup]" {
             return;
         }
+        if !is_before {
+            self.finder.feed(&readable(text));
+            self.count += 1;
+        }
         self.since_error.push_back(text.to_vec());
         if text.starts_with(ERROR.as_bytes()) && !is_before {
             self.up_to_error.append(&mut self.since_error);
@@ -125,6 +140,9 @@ impl Excerpt {
         {
             // Only the first line of an error's message is stamped and marked.
             self.up_to_error.append(&mut self.since_error);
+        }
+        if self.since_error.is_empty() {
+            self.count_to_error = self.count;
         }
         for lines in [&mut self.up_to_error, &mut self.since_error] {
             lines.drain(..lines.len().saturating_sub(LONGEST_TAIL));
