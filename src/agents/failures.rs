@@ -1,23 +1,13 @@
-//! The words for an agent's failure, and what its own words mean.
+//! The words for an agent program that fails.
 
-use serde_json::Value;
+use std::time::Duration;
 
-use super::wire::unix_time;
-use crate::model::agent::Ending;
+use super::provider_errors::mentions;
 use crate::model::run::Exit;
+use crate::model::time::format_duration;
 
-const CONTEXT_FULL: &[&str] = &[
-    "prompt is too long",
-    "context_length_exceeded",
-    "maximum context length",
-    "exceeds the context window",
-];
-/// Not "usage limit" alone: Claude's passing 429 says "not your usage limit".
-const QUOTA_SPENT: &[&str] = &[
-    "usage_limit_reached",
-    "usage limit reached",
-    "you've hit your",
-];
+/// How long an agent may take to open its conversation. A launcher may have to download it first.
+pub const OPENING_TIME: Duration = Duration::from_secs(300);
 /// How command-line parsers refuse a flag or a subcommand.
 const NOT_PARSED: &[&str] = &[
     "unknown option",
@@ -57,23 +47,10 @@ pub fn obituary(program: &str, exit: &Exit, stderr: &str) -> String {
     }
 }
 
-/// For agents that pass on their provider's error as text, and say no more about it.
-pub fn ending_from_words(reason: &str) -> Ending {
-    if mentions(reason, CONTEXT_FULL) {
-        return Ending::ContextFull(reason.into());
-    }
-    if !mentions(reason, QUOTA_SPENT) {
-        return Ending::Error(reason.into());
-    }
-    let quoted = reason.find('{').map(|start| &reason[start..]);
-    let body = quoted.and_then(|body| serde_json::from_str::<Value>(body).ok());
-    Ending::Quota {
-        reason: reason.into(),
-        resets_at: body.and_then(|body| unix_time(&body["error"]["resets_at"])),
-    }
-}
-
-fn mentions(text: &str, phrases: &[&str]) -> bool {
-    let text = text.to_lowercase();
-    phrases.iter().any(|phrase| text.contains(phrase))
+/// For an agent that has not opened its conversation within [`OPENING_TIME`].
+pub fn never_opened(program: &str) -> String {
+    format!(
+        "{program} has not opened the conversation in {}. Start it in your shell to see what it waits for",
+        format_duration(OPENING_TIME)
+    )
 }

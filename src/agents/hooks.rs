@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::claude::background::next_wakeup;
 use super::claude::requests::asking;
+use super::provider_errors::ending_of_kind;
 use super::requests::Asking;
 use super::wire::{list, text};
 use crate::model::agent::{Background, Ending, Request, Task};
@@ -67,7 +68,8 @@ impl Event {
             "StopFailure" if is_main => {
                 let said = ["last_assistant_message", "error_details", "error"].map(field);
                 let reason = said.into_iter().find(|words| !words.is_empty());
-                ended(Ending::Error(reason.unwrap_or("the turn failed").into()))
+                let reason = reason.unwrap_or("the turn failed");
+                ended(ending_of_kind(field("error"), reason, None))
             }
             "Interrupt" if is_main => ended(Ending::Interrupted),
             "Notification" if field("notification_type") == "idle_prompt" => Self::Idle,

@@ -9,7 +9,9 @@ mod command;
 mod failures;
 pub mod hooks;
 mod pi;
+pub mod provider_errors;
 pub mod requests;
+pub mod reset_time;
 pub mod rpc;
 pub mod verbs;
 pub mod wire;
@@ -18,7 +20,10 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use crate::api::workers::Assignment;
-use crate::model::agent::{AgentKind, Answer, Background, Ending, EntryKind, Snapshot, TurnEnd};
+use crate::model::agent::{
+    AgentKind, Answer, Background, Cause, Ending, EntryKind, Snapshot, TurnEnd,
+};
+use crate::model::environment::Environment;
 use crate::model::limits::{ENTRY_BYTES, REPLY_BYTES};
 use crate::model::run::Exit;
 use crate::model::text::cut;
@@ -80,10 +85,12 @@ pub enum Action {
 }
 
 /// Where a conversation stands, and what its host is to do next.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Session {
     pub snapshot: Snapshot,
     pub actions: VecDeque<Action>,
+    /// Those that the agent's process starts with.
+    pub variables: Environment,
     /// The daemon's turn that has not ended.
     turn: Option<u64>,
     serial: u64,
@@ -118,8 +125,12 @@ impl Session {
 
     /// The agent is gone for good. Work that was under way has failed.
     pub fn give_up(&mut self, reason: String) {
+        self.give_up_with(Ending::Error(reason));
+    }
+
+    fn give_up_with(&mut self, ending: Ending) {
         if !self.is_settled() {
-            self.end_turn(true, Ending::Error(reason), String::new());
+            self.end_turn(true, ending, String::new());
         }
         self.snapshot.request = None;
         self.snapshot.background = Background::default();
@@ -142,10 +153,22 @@ impl Session {
         }
     }
 
-    fn note_lost_conversation(&mut self, agent: &str) {
-        let note =
-            format!("{agent} no longer has this conversation, so it starts without its history");
-        self.transcribe(EntryKind::Note, note);
+    /// An agent may need its provider to open a conversation. No model is asked yet, so any other
+    /// error is its own, even one that calls itself internal.
+    fn cannot_open(&mut self, reason: &str) {
+        match provider_errors::ending_of(reason, None) {
+            outage @ Ending::Outage {
+                cause: Cause::Login | Cause::Unreachable,
+                ..
+            } => self.give_up_with(outage),
+            _ => self.give_up(reason.into()),
+        }
+    }
+
+    /// The daemon decides whether to try the conversation again or to begin another.
+    fn lose_conversation(&mut self, agent: &str) {
+        let reason = format!("{agent} cannot find this conversation");
+        self.give_up_with(Ending::ConversationLost(reason));
     }
 
     pub fn note_unsent_reason(&mut self, agent: &str, answer: &Answer) {

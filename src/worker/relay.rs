@@ -70,6 +70,7 @@ impl Report {
             self.accept();
             self.turn = None;
         }
+        self.session.snapshot.model_answered |= ending == Ending::Success;
         self.session.transcribe(EntryKind::Reply, reply.clone());
         self.session.end_turn(is_ours, ending, reply);
     }
@@ -131,6 +132,8 @@ impl Relay<'_> {
         let snapshot = &mut self.report.session.snapshot;
         match (message, &mut self.line) {
             (Down::Assign(assignment), None) if !snapshot.spent => {
+                // A session becomes a card through a tool call of its model's.
+                snapshot.model_answered |= assignment.is_new;
                 self.line = Some(line_for(assignment, self.pass)?);
             }
             (Down::Order(HostOrder::Acknowledge { serial }), _) => {

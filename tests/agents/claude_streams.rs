@@ -1,6 +1,7 @@
 //! Orders of Claude Code's messages that the real program gives only by chance.
 
-use stib::model::agent::AgentKind;
+use stib::agents::Action;
+use stib::model::agent::{AgentKind, Ending};
 
 use crate::rig::Rig;
 
@@ -67,4 +68,23 @@ fn an_abandoned_task_is_stopped_and_no_turn_is_expected_for_it() {
         rig.hear(line);
         assert!(rig.session.is_settled(), "{line}");
     }
+}
+
+#[test]
+fn a_turn_is_over_at_the_timer_if_claude_never_says_that_it_is_idle() {
+    let mut rig = Rig::new(AgentKind::Claude);
+    rig.hear(&[INIT, OUR_RESULT].join("\n"));
+    let timer = rig.session.actions.back();
+    assert!(matches!(timer, Some(Action::SetTimer(span)) if span.as_secs() < 60));
+    rig.agent.timer_expired(&mut rig.session);
+    assert_eq!(*rig.ending(), Ending::Success);
+    assert!(rig.session.is_settled());
+}
+
+#[test]
+fn the_timer_does_not_end_a_turn_that_claude_has_begun_since() {
+    let mut rig = Rig::new(AgentKind::Claude);
+    rig.hear(&[INIT, OUR_RESULT, INIT].join("\n"));
+    rig.agent.timer_expired(&mut rig.session);
+    assert!(rig.session.snapshot.busy);
 }

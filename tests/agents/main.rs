@@ -10,6 +10,7 @@ mod shell;
 #[path = "../support/standalone.rs"]
 mod standalone;
 
+mod acp_sessions;
 mod claude_background;
 mod claude_requests;
 mod claude_streams;
@@ -17,6 +18,7 @@ mod claude_waits;
 mod codex_requests;
 mod conformance;
 mod desk;
+mod failed_turns;
 mod own_sessions;
 mod pi_dialogs;
 mod protocols;

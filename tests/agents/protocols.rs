@@ -1,7 +1,7 @@
 //! What the tested programs never do, but another release or another ACP agent may.
 
 use serde_json::{Value, json};
-use stib::agents::Action;
+use stib::agents::{Action, briefing};
 use stib::model::agent::AgentKind::{Acp, Claude, Codex, Pi};
 use stib::model::agent::{Answer, EntryKind};
 use stib::model::run::Exit;
@@ -179,4 +179,29 @@ fn an_answer_to_an_earlier_process_allows_nothing() {
         .agent
         .answer(&earlier.id, Answer::Allow, &mut later.session);
     assert!(later.session.snapshot.request.is_some());
+}
+
+#[test]
+fn an_agent_that_never_opens_its_conversation_fails_and_one_that_works_long_does_not() {
+    for (kind, stream) in STREAMS {
+        let (mut silent, mut working) = (Rig::new(kind), Rig::new(kind));
+        let is_timer = |action| matches!(action, &Action::SetTimer(_));
+        assert!(silent.session.actions.iter().any(is_timer), "{kind:?}");
+        silent.agent.timer_expired(&mut silent.session);
+        assert_has(silent.error(), "has not opened the conversation");
+
+        stream.lines().take(3).for_each(|line| working.hear(line));
+        working.agent.timer_expired(&mut working.session);
+        assert!(working.session.snapshot.ended.is_empty(), "{kind:?}");
+    }
+}
+
+#[test]
+fn the_briefing_is_short_and_warns_only_stibs_own_agents_of_their_processes() {
+    let mut lead = assignment(Claude, None);
+    lead.setup.can_delegate = true;
+    let told = briefing::briefing(&lead);
+    assert!(told.split_whitespace().count() < 300);
+    assert_has(&told, "end with your turn");
+    assert!(!briefing::for_terminal().contains("end with your turn"));
 }

@@ -73,15 +73,17 @@ impl Rig {
     }
 
     #[track_caller]
-    pub fn error(&self) -> &str {
+    pub fn ending(&self) -> &Ending {
         match &self.session.snapshot.ended[..] {
-            [
-                TurnEnd {
-                    turn: Some(1),
-                    ending: Ending::Error(reason),
-                    ..
-                },
-            ] => reason,
+            [end @ TurnEnd { turn: Some(1), .. }] => &end.ending,
+            other => panic!("the turn has not ended once: {other:?}"),
+        }
+    }
+
+    #[track_caller]
+    pub fn error(&self) -> &str {
+        match self.ending() {
+            Ending::Error(reason) => reason,
             other => panic!("the turn has not failed: {other:?}"),
         }
     }

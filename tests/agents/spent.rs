@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use stib::model::agent::Ending;
 
 use crate::desk::Desk;
+use crate::failed_turns::meaning;
 use crate::real_agents::RealAgent;
 use crate::real_turn::real_turn;
 
@@ -15,41 +16,41 @@ pub fn subscriber(agent: RealAgent) -> Desk {
 }
 
 /// The mock's quota starts anew in an hour.
-fn tells_the_three_apart(desk: &Desk, names_the_time: bool) {
+fn tells_the_three_apart(desk: &Desk) {
     let ending = |failure| real_turn(desk, None, &format!("FAIL: {failure}")).ending;
     match ending("quota") {
         Ending::Quota { resets_at, .. } => {
             let minutes = resets_at.map(|at| Timestamp::now().duration_until(at).as_mins());
-            let is_right = minutes.map(|minutes| (55..=60).contains(&minutes));
-            assert_eq!(is_right, names_the_time.then_some(true), "{minutes:?}");
+            let is_right = minutes.map(|minutes| (55..=61).contains(&minutes));
+            assert_eq!(is_right, Some(true), "{minutes:?}");
         }
         other => panic!("{other:?}"),
     }
     let (passing, full) = (ending("rate_limit"), ending("context"));
-    assert!(matches!(passing, Ending::Error(_)), "{passing:?}");
+    assert_eq!(meaning(&passing), "overloaded", "{passing:?}");
     assert!(matches!(full, Ending::ContextFull(_)), "{full:?}");
 }
 
 #[test]
 #[ignore = "needs Claude Code; run tests/real-system.sh"]
 fn claude() {
-    tells_the_three_apart(&subscriber(RealAgent::Claude), true);
+    tells_the_three_apart(&subscriber(RealAgent::Claude));
 }
 
 #[test]
 #[ignore = "needs Codex; run tests/real-system.sh"]
 fn codex() {
-    tells_the_three_apart(&Desk::new(RealAgent::Codex), true);
+    tells_the_three_apart(&Desk::new(RealAgent::Codex));
 }
 
 #[test]
 #[ignore = "needs Pi; run tests/real-system.sh"]
 fn pi() {
-    tells_the_three_apart(&Desk::new(RealAgent::Pi), true);
+    tells_the_three_apart(&Desk::new(RealAgent::Pi));
 }
 
 #[test]
 #[ignore = "needs claude-agent-acp; run tests/real-system.sh"]
 fn claude_acp() {
-    tells_the_three_apart(&subscriber(RealAgent::ClaudeAcp), false);
+    tells_the_three_apart(&subscriber(RealAgent::ClaudeAcp));
 }

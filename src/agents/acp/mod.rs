@@ -1,19 +1,23 @@
 //! The Agent Client Protocol, version 1: JSON-RPC, with one session for a card.
 
+mod login;
 mod permissions;
 mod turn;
+
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::briefing::briefing;
-use super::failures::{Tested, ending_from_words, obituary};
+use super::failures::{OPENING_TIME, Tested, never_opened, obituary};
+use super::provider_errors::mentions;
 use super::requests::Requests;
 use super::rpc::{self, Incoming, NOT_UNDERSTOOD};
 use super::verbs::unprompted_verbs;
 use super::wire::{list, text};
 use super::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
-use crate::model::agent::{Answer, Ending};
+use crate::model::agent::{Answer, Cause, Ending, EntryKind};
 use crate::model::run::Exit;
 
 const PROTOCOL_VERSION: u64 = 1;
@@ -21,7 +25,22 @@ const TESTED: Tested = Tested {
     name: "The agent",
     version: "version 1 of the Agent Client Protocol",
 };
+const AUTH_REQUIRED: i64 = -32000;
 const NOT_FOUND: i64 = -32002;
+/// How agents that do not use [`NOT_FOUND`] word it.
+const SESSION_LOST: &[&str] = &[
+    "session not found",
+    "no such session",
+    "unknown session",
+    "invalid session identifier",
+    "no previous sessions",
+    "no conversation found",
+    "no rollout found",
+];
+/// A login that takes longer waits for a person.
+const LOGIN_TIME: Duration = Duration::from_secs(60);
+/// An agent may give a cursor without end.
+const LISTED_PAGES: usize = 100;
 
 #[derive(PartialEq)]
 enum Stage {
@@ -35,6 +54,14 @@ pub struct Acp {
     stage: Stage,
     conversation: Option<String>,
     can_list: bool,
+    listed_pages: usize,
+    /// The ways to log in that the agent offers, and the ids of those that are still to be tried.
+    login_methods: Value,
+    untried_logins: Vec<String>,
+    /// The call that is to be made again after a login, and the error that asked for one.
+    after_login: Option<(String, String)>,
+    /// The parameters of the prompt that is out.
+    sent: Value,
     /// Why the conversation could not be resumed, while it is found out whether it still exists.
     resume_error: String,
     /// The protocol has no system prompt, so a new session's first message carries the briefing.
@@ -51,6 +78,11 @@ impl Acp {
             stage: Stage::NotStarted,
             conversation: assignment.conversation.clone(),
             can_list: false,
+            listed_pages: 0,
+            login_methods: Value::Null,
+            untried_logins: Vec::new(),
+            after_login: None,
+            sent: Value::Null,
             resume_error: String::new(),
             is_briefed: true,
             unsent: None,
@@ -69,11 +101,14 @@ impl Acp {
         let client = json!({"name": "stib", "version": env!("CARGO_PKG_VERSION")});
         let params = json!({"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}, "clientInfo": client});
         rpc::call(session, "initialize", params);
+        session.act(Action::SetTimer(OPENING_TIME));
     }
 
     fn initialized(&mut self, result: &Value, session: &mut Session) {
         let (version, can) = (&result["protocolVersion"], &result["agentCapabilities"]);
         self.can_list = can["sessionCapabilities"]["list"].is_object();
+        self.login_methods = result["authMethods"].clone();
+        self.untried_logins = login::methods(&self.login_methods, &session.variables);
         if *version != PROTOCOL_VERSION {
             session.give_up(TESTED.mismatch(&format!("it speaks version {version}")));
         } else if self.conversation.is_some() && can["sessionCapabilities"]["resume"].is_object() {
@@ -87,7 +122,9 @@ impl Acp {
 
     fn open_new(&mut self, session: &mut Session) {
         if self.conversation.take().is_some() {
-            session.note_lost_conversation(&self.assignment.setup.agent.program);
+            let program = &self.assignment.setup.agent.program;
+            let note = format!("{program} cannot resume, so it starts without its history");
+            session.transcribe(EntryKind::Note, note);
         }
         self.is_briefed = false;
         self.open("session/new", session);
@@ -130,21 +167,57 @@ impl Acp {
         let blocks = texts
             .iter()
             .map(|text| json!({"type": "text", "text": text}));
-        let params = json!({"sessionId": self.conversation, "prompt": Value::from_iter(blocks)});
-        rpc::call(session, "session/prompt", params);
+        self.sent = json!({"sessionId": self.conversation, "prompt": Value::from_iter(blocks)});
+        rpc::call(session, "session/prompt", self.sent.clone());
+    }
+
+    /// Tries the next way to log in, or else gives up.
+    fn log_in(&mut self, session: &mut Session) {
+        if !self.untried_logins.is_empty() {
+            let method = self.untried_logins.remove(0);
+            rpc::call(session, "authenticate", json!({"methodId": method}));
+            return session.act(Action::SetTimer(LOGIN_TIME));
+        }
+        let (_, why) = self.after_login.take().unwrap_or_default();
+        let program = &self.assignment.setup.agent.program;
+        let mut reason = format!("{program} is not logged in ({why}). Log in to it in your shell");
+        match login::describe(&self.login_methods) {
+            ways if ways.is_empty() => {}
+            ways => reason += &format!(": {ways}"),
+        }
+        let cause = Cause::Login;
+        session.give_up_with(Ending::Outage { cause, reason });
+    }
+
+    fn logged_in(&mut self, session: &mut Session) {
+        session.act(Action::SetTimer(OPENING_TIME));
+        match self.after_login.take() {
+            Some((method, _)) if method == "session/prompt" => {
+                rpc::call(session, &method, self.sent.clone())
+            }
+            Some((method, _)) => self.open(&method, session),
+            None => {}
+        }
+    }
+
+    fn listed(&mut self, page: &Value, session: &mut Session) {
+        let is_ours = |kept: &Value| kept["sessionId"] == json!(self.conversation);
+        self.listed_pages += 1;
+        if list(&page["sessions"]).any(is_ours) || self.listed_pages > LISTED_PAGES {
+            self.cannot_open(session, &self.resume_error);
+        } else if let Some(cursor) = page["nextCursor"].as_str() {
+            rpc::call(session, "session/list", json!({"cursor": cursor}));
+        } else {
+            session.lose_conversation(&self.assignment.setup.agent.program);
+        }
     }
 
     fn succeeded(&mut self, method: &str, result: &Value, session: &mut Session) {
         match method {
             "initialize" => self.initialized(result, session),
             "session/new" | "session/resume" | "session/load" => self.opened(result, session),
-            "session/list" => {
-                let is_ours = |kept: &Value| kept["sessionId"] == json!(self.conversation);
-                match result["nextCursor"].is_null() && !list(&result["sessions"]).any(is_ours) {
-                    true => self.open_new(session),
-                    false => self.cannot_open(session, &self.resume_error),
-                }
-            }
+            "session/list" => self.listed(result, session),
+            "authenticate" => self.logged_in(session),
             "session/prompt" => {
                 let ending = turn::ending(text(&result["stopReason"]));
                 self.end_turn(ending, session);
@@ -154,12 +227,21 @@ impl Acp {
     }
 
     fn failed(&mut self, method: &str, error: &Value, session: &mut Session) {
-        let why = text(&error["message"]);
+        let why = &turn::reason(error);
         match method {
             "" => {}
-            "session/prompt" => self.end_turn(ending_from_words(why), session),
-            "session/resume" | "session/load" if error["code"] == NOT_FOUND => {
-                self.open_new(session)
+            "authenticate" => self.log_in(session),
+            "session/new" | "session/resume" | "session/load" | "session/prompt"
+                if is_login_required(error) =>
+            {
+                self.after_login = Some((method.into(), why.clone()));
+                self.log_in(session);
+            }
+            "session/prompt" => self.end_turn(turn::failure(error), session),
+            "session/resume" | "session/load"
+                if error["code"] == NOT_FOUND || mentions(why, SESSION_LOST) =>
+            {
+                session.lose_conversation(&self.assignment.setup.agent.program)
             }
             // Most agents word a lost session like any other error, which must not cost the history.
             "session/resume" | "session/load" if self.can_list => {
@@ -176,7 +258,7 @@ impl Acp {
 
     fn cannot_open(&self, session: &mut Session, why: &str) {
         let program = &self.assignment.setup.agent.program;
-        session.give_up(format!(
+        session.cannot_open(&format!(
             "{program} cannot open the conversation: {why}. See that it runs and is logged in"
         ));
     }
@@ -193,7 +275,7 @@ impl Acp {
 
     fn end_turn(&mut self, ending: Ending, session: &mut Session) {
         self.requests.withdraw(|_| true);
-        let reply = std::mem::take(&mut self.turn).finish(session);
+        let (ending, reply) = std::mem::take(&mut self.turn).finish(ending, session);
         session.end_turn(true, ending, reply);
     }
 }
@@ -214,6 +296,15 @@ impl Agent for Acp {
             rpc::respond(session, &asked, response);
         }
         session.snapshot.request = self.requests.first();
+    }
+
+    fn timer_expired(&mut self, session: &mut Session) {
+        if self.after_login.is_some() {
+            self.untried_logins.clear();
+            self.log_in(session);
+        } else if self.stage == Stage::Opening {
+            session.give_up(never_opened(&self.assignment.setup.agent.program));
+        }
     }
 
     fn heard(&mut self, line: &str, session: &mut Session) {
@@ -243,6 +334,19 @@ impl Agent for Acp {
         }
         session.give_up(why);
     }
+}
+
+/// The code is also JSON-RPC's first for a server's own errors, which some agents use for any.
+fn is_login_required(error: &Value) -> bool {
+    error["code"] == AUTH_REQUIRED
+        && matches!(
+            turn::failure(error),
+            Ending::Error(_)
+                | Ending::Outage {
+                    cause: Cause::Login,
+                    ..
+                }
+        )
 }
 
 /// Some agents attach the file that `@path` names, and the protocol cannot turn that off.

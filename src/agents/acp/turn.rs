@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::agents::Session;
+use crate::agents::provider_errors::{ending_of, ending_of_kind};
 use crate::agents::wire::{list, text};
 use crate::model::agent::{Ending, EntryKind};
 use crate::model::limits::ENTRY_BYTES;
@@ -16,6 +17,8 @@ pub struct Turn {
     last_message: String,
     /// The tool calls that have not ended, by id.
     calls: HashMap<String, Value>,
+    /// codex-acp gives an error as a message, ends the turn as usual, and says only this.
+    has_system_error: bool,
 }
 
 impl Turn {
@@ -27,7 +30,15 @@ impl Turn {
                     self.end_message(session);
                 }
             }
+            "agent_thought_chunk" => session.snapshot.model_answered = true,
+            "session_info_update" => {
+                let status = &update["_meta"]["codex"]["threadStatus"]["type"];
+                self.has_system_error |= status == "systemError";
+            }
             "tool_call" | "tool_call_update" => {
+                // Some agents show the start of an MCP server as a call of no particular kind.
+                let kind = update["kind"].as_str();
+                session.snapshot.model_answered |= kind.is_some_and(|kind| kind != "other");
                 self.end_message(session);
                 self.update_call(update);
                 if update["status"] == "completed" || update["status"] == "failed" {
@@ -48,10 +59,17 @@ impl Turn {
         call
     }
 
-    /// The turn's reply.
-    pub fn finish(mut self, session: &mut Session) -> String {
+    /// The turn's ending and its reply.
+    pub fn finish(mut self, ending: Ending, session: &mut Session) -> (Ending, String) {
         self.end_message(session);
-        self.last_message
+        let ending = match ending {
+            Ending::Success if self.has_system_error => ending_of(&self.last_message, None),
+            ending => ending,
+        };
+        // The message of a turn that has failed may be the agent's own words for the failure.
+        session.snapshot.model_answered |=
+            ending == Ending::Success && !self.last_message.is_empty();
+        (ending, self.last_message)
     }
 
     fn end_message(&mut self, session: &mut Session) {
@@ -73,5 +91,33 @@ pub fn ending(stop_reason: &str) -> Ending {
     match stop_reason {
         "end_turn" => Ending::Success,
         other => Ending::Error(format!("the agent ended the turn as \"{other}\"")),
+    }
+}
+
+/// A JSON-RPC error in words. Its message may be no more than the name of its code.
+pub fn reason(error: &Value) -> String {
+    let (message, data) = (text(&error["message"]), &error["data"]);
+    let message = message.strip_prefix("Internal error: ").unwrap_or(message);
+    let details = [data, &data["details"], &data["message"], &data["error"]];
+    match details.into_iter().find_map(Value::as_str) {
+        Some(details) if message == "Internal error" => details.into(),
+        Some(details) if !message.contains(details) => format!("{message}: {details}"),
+        _ => message.into(),
+    }
+}
+
+pub fn failure(error: &Value) -> Ending {
+    let (reason, data) = (reason(error), &error["data"]);
+    let kinds = ["errorKind", "errorName", "codexErrorInfo"].map(|field| &data[field]);
+    let kind = kinds.into_iter().find_map(Value::as_str);
+    // Gemini CLI gives the HTTP status as the code, and 500 for whatever has none.
+    let is_status = |code: &u64| (400..600).contains(code) && *code != 500;
+    match (kind, reason.as_str()) {
+        // These are JSON-RPC's words for any fault of the agent's, and not a provider's.
+        (None, "Internal error") => Ending::Error(reason),
+        (kind, _) => {
+            let status = error["code"].as_u64().filter(is_status);
+            ending_of_kind(kind.unwrap_or_default(), &reason, status)
+        }
     }
 }

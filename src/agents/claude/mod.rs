@@ -5,9 +5,11 @@ pub mod launch;
 mod outcome;
 pub mod requests;
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
-use super::failures::Tested;
+use super::failures::{OPENING_TIME, Tested, never_opened};
 use super::requests::Requests;
 use super::wire::{list, text};
 use super::{Action, Agent, Prompt, Session};
@@ -19,6 +21,15 @@ pub const TESTED: Tested = Tested {
     name: "Claude Code",
     version: "2.1.358",
 };
+/// Claude says within milliseconds of a result that it is idle, or begins another turn.
+const IDLE_TIME: Duration = Duration::from_secs(10);
+
+/// What Claude has to say before the timer expires.
+#[derive(PartialEq)]
+enum Awaited {
+    FirstMessage,
+    Idle,
+}
 
 pub struct Claude {
     program: String,
@@ -27,13 +38,15 @@ pub struct Claude {
     /// Whether Claude is thought to have the conversation stored.
     resumes: bool,
     is_started: bool,
-    must_start_over: bool,
-    /// The daemon's turn, and the uuid by which its result is known.
-    prompt: Option<(Prompt, String)>,
+    awaited: Option<Awaited>,
+    /// The uuid by which the result of the daemon's turn is known.
+    prompt: Option<String>,
     /// A turn's end is held back until it is known whether Claude goes straight on to another.
     result: Option<(bool, Ending, String)>,
     /// What Claude last said of the account's allowance.
     allowance: Value,
+    /// Claude's name for the kind of error that its last message told of.
+    error_kind: String,
     requests: Requests<Value>,
     tasks: background::Tasks,
 }
@@ -46,10 +59,11 @@ impl Claude {
             conversation: assignment.conversation.clone().unwrap_or_else(new_uuid),
             resumes: assignment.conversation.is_some(),
             is_started: false,
-            must_start_over: false,
+            awaited: None,
             prompt: None,
             result: None,
             allowance: Value::Null,
+            error_kind: String::new(),
             requests: Requests::default(),
             tasks: background::Tasks::default(),
         }
@@ -68,13 +82,24 @@ impl Claude {
                 &[flag.into(), self.conversation.clone()],
             ]
             .concat(),
-            variables: vec![("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1".into())],
+            variables: vec![
+                ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1".into()),
+                ("CLAUDE_CODE_STARTUP_FAILURE_RESULTS", "1".into()),
+            ],
         });
         // The Stop hook is how pending wakeups are learnt of.
         let request =
             json!({"subtype": "initialize", "hooks": {"Stop": [{"hookCallbackIds": ["stop"]}]}});
         ask(session, request);
         self.is_started = true;
+        self.awaited = Some(Awaited::FirstMessage);
+        session.act(Action::SetTimer(OPENING_TIME));
+    }
+
+    fn become_idle(&mut self, session: &mut Session) {
+        self.awaited = None;
+        self.release_result(session);
+        session.snapshot.busy = self.prompt.is_some();
     }
 
     fn system(&mut self, message: &Value, session: &mut Session) {
@@ -83,6 +108,7 @@ impl Claude {
                 session.give_up(TESTED.mismatch("it does not say which message a turn answers"));
             }
             "init" => {
+                self.awaited = None;
                 self.release_result(session);
                 session.snapshot.busy = true;
                 // A person's `/clear` goes on under a new id.
@@ -90,10 +116,7 @@ impl Claude {
                     session.snapshot.conversation = Some(conversation.into());
                 }
             }
-            "session_state_changed" if message["state"] == "idle" => {
-                self.release_result(session);
-                session.snapshot.busy = self.prompt.is_some();
-            }
+            "session_state_changed" if message["state"] == "idle" => self.become_idle(session),
             "background_tasks_changed" => self
                 .tasks
                 .replace(&message["tasks"], &mut session.snapshot.background),
@@ -103,13 +126,14 @@ impl Claude {
 
     fn note_result(&mut self, message: &Value, session: &mut Session) {
         if message["startup_failure_reason"] == "resume_target_not_found" && self.resumes {
-            self.must_start_over = true;
-            return;
+            return session.lose_conversation(TESTED.name);
         }
+        self.awaited = Some(Awaited::Idle);
+        session.act(Action::SetTimer(IDLE_TIME));
         let failed = message["is_error"] == true;
         let is_ours = match (&self.prompt, message["user_message_uuids"].as_array()) {
             (None, _) => false,
-            (Some((_, uuid)), Some(answered)) if !answered.is_empty() => {
+            (Some(uuid), Some(answered)) if !answered.is_empty() => {
                 answered.iter().any(|other| other == uuid)
             }
             (Some(_), _) => failed && message["origin"].is_null(),
@@ -120,7 +144,8 @@ impl Claude {
         }
         self.release_result(session);
         self.prompt.take_if(|_| is_ours);
-        let (ending, reply) = outcome::of_result(message, &self.allowance);
+        let error_kind = std::mem::take(&mut self.error_kind);
+        let (ending, reply) = outcome::of_result(message, &self.allowance, &error_kind);
         self.result = Some((is_ours, ending, reply));
         // The card stays busy until Claude says what comes next. A task that ends from here on was
         // not seen by this turn, so it is owed another even if `idle` comes first.
@@ -173,7 +198,7 @@ impl Agent for Claude {
             "client_composed": prompt.automatic,
         });
         session.write(&message);
-        self.prompt = Some((prompt, uuid));
+        self.prompt = Some(uuid);
     }
 
     fn answer(&mut self, request: &str, answer: Answer, session: &mut Session) {
@@ -189,13 +214,27 @@ impl Agent for Claude {
         ask(session, json!({"subtype": "stop_task", "task_id": task}));
     }
 
+    fn timer_expired(&mut self, session: &mut Session) {
+        match self.awaited.take() {
+            Some(Awaited::FirstMessage) => session.give_up(never_opened(&self.program)),
+            Some(Awaited::Idle) => self.become_idle(session),
+            None => {}
+        }
+    }
+
     fn heard(&mut self, line: &str, session: &mut Session) {
         let Some(message) = session.read(line) else {
             return;
         };
+        self.awaited
+            .take_if(|awaited| *awaited == Awaited::FirstMessage);
         match text(&message["type"]) {
             "system" => self.system(&message, session),
             "assistant" | "user" if message["parent_tool_use_id"].is_null() => {
+                if message["type"] == "assistant" {
+                    self.error_kind = text(&message["error"]).into();
+                    session.snapshot.model_answered |= outcome::is_from_model(&message);
+                }
                 outcome::transcribe(&message, session)
             }
             "result" => self.note_result(&message, session),
@@ -216,15 +255,7 @@ impl Agent for Claude {
 
     fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session) {
         self.release_result(session);
-        match self.prompt.take() {
-            Some((prompt, _)) if std::mem::take(&mut self.must_start_over) => {
-                session.note_lost_conversation(TESTED.name);
-                // A kill can leave a file that is too short to resume, and yet takes the id.
-                (self.conversation, self.resumes, self.is_started) = (new_uuid(), false, false);
-                self.prompt(prompt, session);
-            }
-            _ => session.give_up(TESTED.obituary(&self.program, exit, stderr)),
-        }
+        session.give_up(TESTED.obituary(&self.program, exit, stderr));
     }
 }
 

@@ -4,11 +4,13 @@ use serde_json::Value;
 
 use super::requests::describe_call;
 use crate::agents::Session;
+use crate::agents::provider_errors::ending_of_kind;
 use crate::agents::wire::{content_text, list, text, unix_time};
 use crate::model::agent::{Ending, EntryKind};
 
 /// The ending and the reply. A failure's `subtype` can be "success", so that is no guide.
-pub fn of_result(result: &Value, allowance: &Value) -> (Ending, String) {
+/// `error_kind` is that of the turn's last message.
+pub fn of_result(result: &Value, allowance: &Value, error_kind: &str) -> (Ending, String) {
     if result["is_error"] != true {
         return (Ending::Success, text(&result["result"]).into());
     }
@@ -22,15 +24,27 @@ pub fn of_result(result: &Value, allowance: &Value) -> (Ending, String) {
     // A passing 429 is "rejected" as well, but names no limit and no time.
     let is_spent = allowance["status"] == "rejected"
         && (allowance["resetsAt"].is_number() || allowance["rateLimitType"].is_string());
+    let status = result["api_error_status"].as_u64();
     let ending = match text(&result["terminal_reason"]) {
-        "prompt_too_long" | "blocking_limit" => Ending::ContextFull(reason),
-        _ if is_spent && result["api_error_status"] == 429 => Ending::Quota {
+        "prompt_too_long" | "blocking_limit" | "rapid_refill_breaker" => {
+            Ending::ContextFull(reason)
+        }
+        _ if is_spent && status == Some(429) => Ending::Quota {
             reason,
             resets_at: unix_time(&allowance["resetsAt"]),
         },
+        "api_error" | "model_error" | "turn_setup_failed" | "" => {
+            let kind = result["startup_failure_reason"].as_str();
+            ending_of_kind(kind.unwrap_or(error_kind), &reason, status)
+        }
         _ => Ending::Error(reason),
     };
     (ending, String::new())
+}
+
+/// Claude Code gives its own errors and a slash command's output the form of a reply.
+pub fn is_from_model(message: &Value) -> bool {
+    message["error"].is_null() && message["message"]["model"] != "<synthetic>"
 }
 
 pub fn transcribe(message: &Value, session: &mut Session) {

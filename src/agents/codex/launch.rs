@@ -30,8 +30,12 @@ pub fn turn_context(assignment: &Assignment) -> Value {
 pub fn thread_settings(assignment: &Assignment) -> Value {
     let mut settings = json!({
         "cwd": assignment.setup.directory.to_string_lossy(),
-        // A login shell would reset PATH, and lose `stib` and the person's tools with it.
-        "config": {"allow_login_shell": false},
+        "config": {
+            // A login shell would reset PATH, and lose `stib` and the person's tools with it.
+            "allow_login_shell": false,
+            // Codex would wait for an unreachable provider for ever, and nobody would be told.
+            "features.unbounded_connection_retries": false,
+        },
     });
     for (setting, flags) in THREAD_FLAGS {
         let agent = &assignment.setup.agent;

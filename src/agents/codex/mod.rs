@@ -7,7 +7,8 @@ pub mod requests;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::failures::Tested;
+use super::failures::{OPENING_TIME, Tested, never_opened};
+use super::provider_errors::{ending_of, mentions};
 use super::requests::Requests;
 use super::rpc::{self, Incoming, NOT_UNDERSTOOD};
 use super::verbs::unprompted_verbs;
@@ -21,6 +22,8 @@ pub const TESTED: Tested = Tested {
     name: "Codex",
     version: "0.177.3",
 };
+/// What Codex says of a thread whose file is gone, or was emptied by a crash.
+const THREAD_LOST: &[&str] = &["no rollout found", "thread not found", "jsonl is empty"];
 
 #[derive(PartialEq)]
 enum Stage {
@@ -67,6 +70,7 @@ impl Codex {
         let client = json!({"name": "stib", "version": env!("CARGO_PKG_VERSION")});
         let params = json!({"clientInfo": client, "capabilities": {"experimentalApi": true}});
         rpc::call(session, "initialize", params);
+        session.act(Action::SetTimer(OPENING_TIME));
     }
 
     fn open_thread(&self, session: &mut Session) {
@@ -116,13 +120,9 @@ impl Codex {
         match method {
             "" => {}
             _ if is_mismatch => session.give_up(TESTED.mismatch(&format!("it refused {method}"))),
-            "thread/resume" if why.starts_with("no rollout found") => {
-                session.note_lost_conversation(TESTED.name);
-                self.thread = None;
-                self.open_thread(session);
-            }
-            "turn/start" => self.end_turn(Ending::Error(why.into()), session),
-            _ => session.give_up(format!("Codex cannot open the conversation: {why}")),
+            "thread/resume" if mentions(why, THREAD_LOST) => session.lose_conversation(TESTED.name),
+            "turn/start" => self.end_turn(ending_of(why, None), session),
+            _ => session.cannot_open(&format!("Codex cannot open the conversation: {why}")),
         }
     }
 
@@ -141,6 +141,7 @@ impl Codex {
         // A sub-agent has a thread of its own.
         let is_ours = params["threadId"].as_str() == self.thread.as_deref();
         let item = &params["item"];
+        session.snapshot.model_answered |= outcome::is_from_model(item);
         match method {
             "serverRequest/resolved" => {
                 (self.requests).withdraw(|asked| asked["id"] == params["requestId"])
@@ -159,7 +160,7 @@ impl Codex {
                 outcome::transcribe_end(item, session);
             }
             "turn/completed" => {
-                let ending = outcome::of_turn(&params["turn"], self.quota_resets_at);
+                let ending = outcome::of_turn(&params["turn"], |_| self.quota_resets_at);
                 self.end_turn(ending, session);
             }
             _ => {}
@@ -188,6 +189,12 @@ impl Agent for Codex {
             rpc::respond(session, &asked, requests::response(&asked, answer));
         }
         session.snapshot.request = self.requests.first();
+    }
+
+    fn timer_expired(&mut self, session: &mut Session) {
+        if self.stage == Stage::Opening {
+            session.give_up(never_opened(&self.assignment.setup.agent.program));
+        }
     }
 
     fn heard(&mut self, line: &str, session: &mut Session) {

@@ -4,20 +4,41 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::agents::Session;
+use crate::agents::provider_errors::ending_of_kind;
 use crate::agents::wire::{content_text, list, text, unix_time};
 use crate::model::agent::{Ending, EntryKind};
 
-pub fn of_turn(turn: &Value, resets_at: Option<Timestamp>) -> Ending {
+/// `resets_at` is asked, with the error's words, if the quota is spent.
+pub fn of_turn(turn: &Value, resets_at: impl FnOnce(&str) -> Option<Timestamp>) -> Ending {
     let reason = match (text(&turn["status"]), turn["error"]["message"].as_str()) {
         ("completed", _) => return Ending::Success,
-        (_, Some(message)) => message.to_owned(),
-        (status, None) => format!("Codex ended the turn as \"{status}\""),
+        (_, Some(message)) => message,
+        (status, None) => return Ending::Error(format!("Codex ended the turn as \"{status}\"")),
     };
-    match text(&turn["error"]["codexErrorInfo"]) {
-        "usageLimitExceeded" => Ending::Quota { reason, resets_at },
-        "contextWindowExceeded" => Ending::ContextFull(reason),
-        _ => Ending::Error(reason),
+    // A kind is a name, or an object with that one key.
+    let info = &turn["error"]["codexErrorInfo"];
+    let (kind, status) = match info.as_object().and_then(|kind| kind.iter().next()) {
+        Some((kind, more)) => (kind.as_str(), more["httpStatusCode"].as_u64()),
+        None => (text(info), None),
+    };
+    let mut ending = ending_of_kind(kind, reason, status);
+    if let Ending::Quota { resets_at: at, .. } = &mut ending {
+        *at = resets_at(reason).or(*at);
     }
+    ending
+}
+
+pub fn is_from_model(item: &Value) -> bool {
+    let kinds = [
+        "agentMessage",
+        "plan",
+        "reasoning",
+        "commandExecution",
+        "fileChange",
+        "mcpToolCall",
+        "webSearch",
+    ];
+    kinds.contains(&text(&item["type"]))
 }
 
 /// When the last of the account's spent windows starts anew.

@@ -5,9 +5,10 @@ mod dialogs;
 use serde_json::{Value, json};
 
 use super::briefing::briefing;
-use super::failures::{Tested, ending_from_words};
+use super::failures::{OPENING_TIME, Tested, never_opened};
+use super::provider_errors::ending_of;
 use super::requests::Requests;
-use super::wire::{content_text, text};
+use super::wire::{content_text, list, text};
 use super::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending, EntryKind};
@@ -19,6 +20,8 @@ pub const TESTED: Tested = Tested {
 };
 /// What Pi says as it refuses a session whose folder has been deleted.
 const FOLDER_GONE: &str = "session working directory does not exist";
+/// What Pi says of a session file that a crash has spoilt.
+const FILE_SPOILT: &str = "is not a valid pi session";
 
 #[derive(PartialEq)]
 enum Stage {
@@ -31,6 +34,8 @@ enum Stage {
 pub struct Pi {
     assignment: Assignment,
     stage: Stage,
+    /// Pi writes it with the first message, so until then it names no conversation.
+    file: Option<String>,
     unsent: Option<Prompt>,
     /// Pi has accepted the daemon's prompt. An extension can also start a run.
     is_our_turn: bool,
@@ -44,6 +49,7 @@ impl Pi {
         Self {
             assignment: assignment.clone(),
             stage: Stage::NotStarted,
+            file: None,
             unsent: None,
             is_our_turn: false,
             last_message: Value::Null,
@@ -65,6 +71,7 @@ impl Pi {
             variables: Vec::new(),
         });
         session.write(&json!({"type": "get_state"}));
+        session.act(Action::SetTimer(OPENING_TIME));
     }
 
     fn send_prompt(&mut self, session: &mut Session) {
@@ -84,10 +91,13 @@ impl Pi {
             ("prompt", true) => match data["disposition"].as_str() {
                 // An extension's command, which starts no run.
                 Some("handled") => session.end_turn(true, Ending::Success, String::new()),
-                Some(_) => self.is_our_turn = true,
+                Some(_) => {
+                    self.is_our_turn = true;
+                    session.snapshot.conversation = self.file.clone();
+                }
                 None => session.give_up(TESTED.mismatch("it does not say if a prompt was started")),
             },
-            ("prompt", false) => session.end_turn(true, ending_from_words(error), String::new()),
+            ("prompt", false) => session.end_turn(true, ending_of(error, None), String::new()),
             _ => {}
         }
     }
@@ -99,10 +109,10 @@ impl Pi {
             return session.give_up(why.into());
         };
         if self.assignment.conversation.is_some() && state["messageCount"] == 0 {
-            session.note_lost_conversation(TESTED.name);
+            return session.lose_conversation(TESTED.name);
         }
         let file = self.assignment.setup.directory.join(file);
-        session.snapshot.conversation = Some(file.to_string_lossy().into());
+        self.file = Some(file.to_string_lossy().into());
         self.stage = Stage::Ready;
         self.send_prompt(session);
     }
@@ -110,7 +120,7 @@ impl Pi {
     fn settled(&mut self, session: &mut Session) {
         let last = self.last_message.take();
         let ending = match text(&last["stopReason"]) {
-            "error" => ending_from_words(text(&last["errorMessage"])),
+            "error" => ending_of(text(&last["errorMessage"]), None),
             "aborted" => Ending::Error("the turn was aborted".into()),
             _ => Ending::Success,
         };
@@ -138,6 +148,17 @@ impl Agent for Pi {
         session.snapshot.request = self.requests.first();
     }
 
+    fn timer_expired(&mut self, session: &mut Session) {
+        match (&self.stage, self.requests.first()) {
+            // An extension waits for a person's answer.
+            (Stage::Opening(_), Some(_)) => session.act(Action::SetTimer(OPENING_TIME)),
+            (Stage::Opening(_), None) => {
+                session.give_up(never_opened(&self.assignment.setup.agent.program))
+            }
+            _ => {}
+        }
+    }
+
     fn heard(&mut self, line: &str, session: &mut Session) {
         let Some(event) = session.read(line) else {
             return;
@@ -148,6 +169,8 @@ impl Agent for Pi {
             "agent_settled" => self.settled(session),
             "message_end" if event["message"]["role"] == "assistant" => {
                 self.last_message = event["message"].clone();
+                let has_content = list(&self.last_message["content"]).next().is_some();
+                session.snapshot.model_answered |= has_content;
                 let reply = content_text(&self.last_message["content"]);
                 session.transcribe(EntryKind::Reply, reply);
             }
@@ -177,6 +200,9 @@ impl Agent for Pi {
         if self.stage == Stage::Opening("--session") && stderr.contains(FOLDER_GONE) {
             // A fork has the same history, in the folder that the card has now.
             return self.start("--fork", session);
+        }
+        if matches!(self.stage, Stage::Opening(_)) && stderr.contains(FILE_SPOILT) {
+            return session.lose_conversation(TESTED.name);
         }
         session.give_up(TESTED.obituary(&self.assignment.setup.agent.program, exit, stderr));
     }

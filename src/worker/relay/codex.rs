@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use super::codex_requests::Asked;
@@ -48,6 +49,10 @@ struct Message {
 
 impl Thread {
     pub fn new(id: String, assignment: &Assignment, variables: Environment) -> Self {
+        let zone = match variables.get("TZ") {
+            Some(name) => TimeZone::get(name.trim_start_matches(':')).ok(),
+            None => TimeZone::try_system().ok(),
+        };
         Self {
             id,
             program: assignment.setup.agent.program.clone(),
@@ -56,7 +61,7 @@ impl Thread {
             message: None,
             standing: Standing::Unknown,
             poll_at: Some(Instant::now()),
-            turns: Turns::new(assignment.is_new),
+            turns: Turns::new(assignment.is_new, zone),
             was_loaded: false,
             was_here: false,
             asked: Asked::default(),

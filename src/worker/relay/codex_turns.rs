@@ -6,15 +6,18 @@
 
 use std::time::{Duration, Instant};
 
+use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use super::Report;
 use crate::agents::codex::outcome;
+use crate::agents::reset_time::reset_time;
 use crate::agents::wire::{content_text, list, text};
 use crate::model::agent::Ending;
 use crate::model::limits::TASK_BYTES;
 use crate::model::terminal::TerminalNews;
 use crate::model::text::cut;
+use crate::sys::clock::wall_time;
 
 /// Codex records an end, or shuts down, in far less time than this.
 const DOUBTING_TIME: Duration = Duration::from_secs(5);
@@ -62,12 +65,15 @@ pub struct Turns {
     last_prompted: Value,
     /// The turn that is in doubt, and since when.
     doubted: Option<(Value, Instant)>,
+    /// The zone in which Codex gives the time of a quota's reset.
+    zone: Option<TimeZone>,
 }
 
 impl Turns {
-    pub fn new(is_new: bool) -> Self {
+    pub fn new(is_new: bool, zone: Option<TimeZone>) -> Self {
         Self {
             is_new,
+            zone,
             ..Self::default()
         }
     }
@@ -123,6 +129,7 @@ impl Turns {
         let turn = &listing.turns[age];
         let doubted = self.doubted.take().filter(|(id, _)| *id == turn["id"]);
         let has_end = !turn["completedAt"].is_null();
+        let resets_at = |words: &str| reset_time(words, wall_time(), self.zone.as_ref());
         let presumed = match text(&turn["status"]) {
             // The daemon's turn is to come again unless the session goes on.
             "interrupted" if has_end && age == 0 && listing.is_ours(turn) => Ending::Interrupted,
@@ -130,7 +137,7 @@ impl Turns {
             "inProgress" if age == 0 => return Err(Progress::UnderWay),
             "interrupted" if age == 0 && !listing.is_here => return Err(Progress::UnderWay),
             "inProgress" | "interrupted" => Ending::Error(CUT_SHORT.into()),
-            _ => return Ok(outcome::of_turn(turn, None)),
+            _ => return Ok(outcome::of_turn(turn, resets_at)),
         };
         let since = doubted.map_or(listing.now, |(_, since)| since);
         self.doubted = Some((turn["id"].clone(), since));
@@ -168,7 +175,7 @@ mod tests {
                 turn: Some(7),
                 ..Report::default()
             };
-            Self(Turns::new(false), report, Instant::now())
+            Self(Turns::new(false, None), report, Instant::now())
         }
 
         fn read(&mut self, second: u64, turns: &[Value]) -> Progress {

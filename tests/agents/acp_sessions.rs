@@ -1,0 +1,111 @@
+//! How an ACP agent's session is opened, where the tested agents need no more than one call.
+
+use serde_json::{Value, json};
+use stib::model::agent::AgentKind::Acp;
+
+use crate::failed_turns::meaning;
+use crate::rig::{Rig, assignment};
+use crate::shell::assert_has;
+
+const NEEDS_LOGIN: &str =
+    r#"{"id":"session/new","error":{"code":-32000,"message":"Authentication required"}}"#;
+const LOGGED_IN: &str = r#"{"id":"authenticate","result":{}}"#;
+const OPENED: &str = r#"{"id":"session/new","result":{"sessionId":"s1"}}"#;
+
+fn offering(methods: &Value, variable: &str) -> Rig {
+    let mut rig = Rig::new(Acp);
+    rig.session.variables.insert(variable.into(), "set".into());
+    let result = json!({"protocolVersion": 1, "authMethods": methods});
+    rig.hear(&json!({"id": "initialize", "result": result}).to_string());
+    rig
+}
+
+fn calls(rig: &Rig) -> Vec<String> {
+    let name = |call: Value| {
+        let name = call["params"]["methodId"].as_str();
+        name.or(call["method"].as_str()).unwrap().to_owned()
+    };
+    rig.written().into_iter().skip(1).map(name).collect()
+}
+
+#[test]
+fn it_logs_in_only_when_asked_and_then_makes_the_call_again() {
+    let methods = json!([{"id": "own_login"}]);
+    let mut rig = offering(&methods, "");
+    rig.hear(&[NEEDS_LOGIN, LOGGED_IN, OPENED].join("\n"));
+    assert_eq!(
+        calls(&rig),
+        ["session/new", "own_login", "session/new", "session/prompt"]
+    );
+
+    let mut rig = offering(&methods, "");
+    let refused = NEEDS_LOGIN.replace("session/new", "session/prompt");
+    rig.hear(&[OPENED, &refused, LOGGED_IN].join("\n"));
+    assert_eq!(
+        calls(&rig),
+        [
+            "session/new",
+            "session/prompt",
+            "own_login",
+            "session/prompt"
+        ]
+    );
+    assert_eq!(rig.written()[2], rig.written()[4]);
+    rig.hear(&refused);
+    assert_eq!(meaning(rig.ending()), "login");
+}
+
+#[test]
+fn of_several_ways_it_tries_those_that_need_no_person_and_have_their_key() {
+    let methods = json!([
+        {"id": "oauth-personal", "name": "Log in with Google"},
+        {"id": "gemini-api-key", "name": "Gemini API key"},
+        {"id": "other", "description": "Requires setting `OTHER_KEY`"},
+        {"id": "listed", "type": "env_var", "vars": [{"name": "LISTED_KEY"}]},
+        {"id": "vertex-ai", "name": "Vertex AI"},
+        {"id": "paste-token", "type": "terminal"},
+        {"id": "cached_token"},
+    ]);
+    for (variable, tried) in [
+        ("HOME", &["cached_token"][..]),
+        ("GEMINI_API_KEY", &["gemini-api-key", "cached_token"]),
+        ("OTHER_KEY", &["other", "cached_token"]),
+        ("LISTED_KEY", &["listed", "cached_token"]),
+    ] {
+        let mut rig = offering(&methods, variable);
+        rig.hear(NEEDS_LOGIN);
+        for method in tried {
+            assert_eq!(calls(&rig).last().unwrap(), method);
+            rig.hear(r#"{"id":"authenticate","error":{"code":-32603,"message":"no"}}"#);
+        }
+        assert_eq!(meaning(rig.ending()), "login");
+        assert_has(&format!("{:?}", rig.ending()), "Log in with Google");
+    }
+}
+
+#[test]
+fn a_login_that_waits_for_a_person_ends_at_the_timer() {
+    let mut rig = offering(&json!([{"id": "browser"}]), "");
+    rig.hear(NEEDS_LOGIN);
+    rig.agent.timer_expired(&mut rig.session);
+    assert_eq!(meaning(rig.ending()), "login");
+}
+
+#[test]
+fn a_session_is_lost_only_if_it_is_on_no_page_of_the_list() {
+    for (last, meant) in [("s1", "error"), ("s3", "lost")] {
+        let mut rig = Rig::prompted(&assignment(Acp, Some("s1")), "hello");
+        let can = json!({"loadSession": true, "sessionCapabilities": {"list": {}}});
+        for message in [
+            json!({"id": "initialize", "result": {"protocolVersion": 1, "agentCapabilities": can}}),
+            json!({"id": "session/load", "error": {"code": -32603, "message": "Internal error"}}),
+            json!({"id": "session/list", "result": {"sessions": [{"sessionId": "s2"}], "nextCursor": "2"}}),
+        ] {
+            rig.hear(&message.to_string());
+        }
+        assert_eq!(rig.written().pop().unwrap()["params"]["cursor"], "2");
+        let page = json!({"id": "session/list", "result": {"sessions": [{"sessionId": last}]}});
+        rig.hear(&page.to_string());
+        assert_eq!(meaning(rig.ending()), meant);
+    }
+}
