@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::agent::{AgentSpec, Entry, Request, Task};
+use crate::model::agent::{AgentSpec, Cause, Entry, Request, Task};
 use crate::model::card::{Parked, Shelf, State, Until, Worktree};
 use crate::model::environment::Environment;
 use crate::model::history::Record;
@@ -59,6 +59,8 @@ pub struct CardView {
     pub directory: PathBuf,
     pub created_at: Timestamp,
     pub state: State,
+    /// Why it is in `waiting_quota`.
+    pub cause: Option<Cause>,
     pub settled: bool,
     pub done: bool,
     pub parked: Option<Parked>,
@@ -301,6 +303,8 @@ pub struct MonitorAdded {
     pub description: String,
     /// False if the first run already ended it, as with `--once`.
     pub armed: bool,
+    /// An earlier monitor of the card that runs the same command in the same way.
+    pub same_as: Option<WaitId>,
     pub first_run: FirstRun,
 }
 

@@ -62,6 +62,8 @@ pub enum Up {
     Ran(RunReport),
     Snapshot(Snapshot),
     Entry(Entry),
+    /// The commands that a host's agent left running, which the host now ends.
+    EndedProcesses(Vec<String>),
     Terminal(TerminalNews),
     Polled(PollReport),
     Notified(Receipt),
@@ -97,6 +99,11 @@ pub struct Job {
     pub whereabouts: Whereabouts,
     pub environment: Environment,
     pub timeout_ms: u64,
+    #[serde(default)]
+    pub pattern: Option<String>,
+    /// Its output is compared with the last run's, also past the limits.
+    #[serde(default)]
+    pub is_compared: bool,
 }
 
 /// The conversation that a host is to hold.
@@ -109,6 +116,9 @@ pub struct Assignment {
     /// For a relay: the card has heard of no turn yet, so the session's latest is news to it.
     #[serde(default)]
     pub is_new: bool,
+    /// For an agent that can never resume: what a new conversation is told of the one before.
+    #[serde(default)]
+    pub recap: String,
 }
 
 /// A short job that needs a person's files, network or session.

@@ -3,6 +3,7 @@
 use super::layout::{fields, lines, path, relative, table};
 use super::output::{ACTIVE, BAD, BOLD, DIM, GOOD, NOTABLE, paint};
 use crate::api::replies::CardView;
+use crate::model::agent::Cause;
 use crate::model::card::State;
 use crate::model::text::{count, shorten};
 
@@ -109,7 +110,9 @@ pub fn state(card: &CardView) -> String {
         State::Idle => DIM,
         _ => NOTABLE,
     };
-    paint(style, card.state) + card.parked.map_or("", |_| ", parked")
+    let cause = card.cause.filter(|cause| *cause != Cause::Quota);
+    let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+    paint(style, card.state) + &cause + card.parked.map_or("", |_| ", parked")
 }
 
 /// The state, with the error if there is one.

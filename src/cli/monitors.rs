@@ -17,12 +17,14 @@ use crate::api::replies::{
     MonitorAdded, MonitorDetail, MonitorRemoved, RunStatus, RunView, Status, Waits,
 };
 use crate::model::ids::WaitId;
-use crate::model::monitor::MonitorSpec;
+use crate::model::monitor::{MonitorSpec, compile_pattern};
 use crate::model::text::{clean, count};
 use crate::model::time::{millis, parse_duration};
 
 /// How much of a baseline is printed as text. An agent pays for each line.
 const BASELINE_LINES: usize = 100;
+/// The same, of the stderr of a first run that succeeded.
+const STDERR_LINES: usize = 5;
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
@@ -153,6 +155,11 @@ fn remove(card: Option<String>, id: WaitId) -> Outcome {
 }
 
 fn add(arguments: AddArguments) -> Outcome {
+    arguments
+        .pattern
+        .as_deref()
+        .map(compile_pattern)
+        .transpose()?;
     let mut daemon = find_for_arming()?;
     let monitor = Box::new(MonitorSpec {
         command: arguments.cmd,
@@ -210,8 +217,20 @@ fn describe_added(added: &MonitorAdded, is_agent: bool) -> String {
             paint(NOTABLE, "pending")
         ),
     });
-    if run.status == RunStatus::Failure && !run.stderr.is_empty() {
-        text.push(format!("stderr: {}", hang(&run.stderr, 8)));
+    // A command can succeed and yet be broken, as a test that `sh` does not know inside `if` is.
+    if !run.stderr.is_empty() {
+        let mut stderr: Vec<&str> = run.stderr.lines().collect();
+        if run.status == RunStatus::Success {
+            stderr.drain(..stderr.len().saturating_sub(STDERR_LINES));
+        }
+        text.push(format!("stderr: {}", hang(&stderr.join("\n"), 8)));
+    }
+    if let Some(first) = added.same_as {
+        let remedy = format!(" To end this one: stib monitor remove {id}");
+        let remedy = if added.armed { remedy.as_str() } else { "" };
+        text.push(format!(
+            "It repeats monitor {first}, so each event comes twice.{remedy}"
+        ));
     }
     if let Some(baseline) = &run.baseline {
         text.push(format!("baseline: {}", count(baseline.len(), "line")));

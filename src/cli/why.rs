@@ -6,6 +6,7 @@ use super::output::Printed;
 use super::{Outcome, card_words, wait_words};
 use crate::api::calls::Call;
 use crate::api::replies::Why;
+use crate::model::history::events_of;
 use crate::model::text::count;
 
 const HISTORY_LINES: usize = 10;
@@ -15,7 +16,7 @@ pub fn why(card: Option<String>) -> Outcome {
     let queued = why
         .queued
         .iter()
-        .map(|queued| format!("{} of wait {}", count(queued.events, "event"), queued.wait));
+        .map(|queued| events_of(queued.events, queued.wait));
     let messages = Some(why.card.queued_messages).filter(|messages| *messages > 0);
     let messages = messages.map(|messages| count(messages, "message"));
     let follow_up = why.follow_up.iter().map(|follow_up| {

@@ -8,7 +8,7 @@ use super::limits::{
     REQUEST_TEXT_BYTES,
 };
 use super::refusal::Refusal;
-use super::text::{clean, clean_line, count, cut, shorten};
+use super::text::{clean, clean_line, count, cut, display_as_in_json, shorten};
 
 /// The longest path that Linux takes.
 const CONVERSATION_BYTES: usize = 4096;
@@ -237,6 +237,8 @@ pub enum Cause {
     Login,
 }
 
+display_as_in_json!(Cause);
+
 /// The end of a turn. A host sends it again until the daemon has acknowledged its `serial`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TurnEnd {
@@ -347,6 +349,10 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn new(at: Timestamp, kind: EntryKind, text: String) -> Self {
+        Self { at, kind, text }
+    }
+
     pub fn made_safe(self) -> Self {
         let text = cut(clean(&self.text), ENTRY_BYTES);
         Self { text, ..self }

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::agent::{AgentKind, Background, Ending, EntryKind, HostOrder, RequestKind, Snapshot};
+use super::agent::{
+    AgentKind, Background, Cause, Ending, EntryKind, HostOrder, RequestKind, Snapshot,
+};
 use super::card::{Card, State};
 use super::limits::WatchLimits;
 use super::notification::Occasion;
@@ -20,6 +22,8 @@ pub struct Report {
     pub state: Option<State>,
     /// With `waiting_quota`.
     pub resets_at: Option<Timestamp>,
+    /// With `waiting_quota`.
+    pub cause: Option<Cause>,
     pub background: Option<Background>,
 }
 
@@ -76,7 +80,7 @@ impl Card {
             )));
         }
         if let Some(state) = report.state {
-            self.report_state(state, report.resets_at, step)?;
+            self.report_state(state, report.cause, report.resets_at, step)?;
         }
         let has_host = self
             .progress
@@ -96,6 +100,7 @@ impl Card {
     fn report_state(
         &mut self,
         state: State,
+        cause: Option<Cause>,
         resets_at: Option<Timestamp>,
         step: &mut Step,
     ) -> Result<(), Refusal> {
@@ -103,13 +108,16 @@ impl Card {
         let (waiting, ending) = match state {
             State::WaitingInput => (Some(RequestKind::Question), None),
             State::WaitingPlan => (Some(RequestKind::Plan), None),
-            State::WaitingQuota => (
-                None,
-                Some(Ending::Quota {
-                    reason: reason(),
-                    resets_at,
-                }),
-            ),
+            State::WaitingQuota => {
+                // A script that asks Stib to wait knows its model better than Stib does.
+                self.progress.lacks_first_answer = false;
+                let reason = reason();
+                let ending = match cause {
+                    None | Some(Cause::Quota) => Ending::Quota { reason, resets_at },
+                    Some(cause) => Ending::Outage { cause, reason },
+                };
+                (None, Some(ending))
+            }
             State::WaitingFreshSession => (None, Some(Ending::ContextFull(reason()))),
             State::Running | State::Idle | State::Success | State::Error => (None, None),
             State::Deferred => {
@@ -153,13 +161,14 @@ impl Card {
         self.progress.background = background;
     }
 
-    /// Abandons the work that has outlasted the ceiling, so that the card can settle.
-    pub fn attend_background(&mut self, step: &mut Step) {
+    /// Abandons the work that has outlasted the ceiling, so that the card can settle. Returns
+    /// each piece of it in words.
+    pub fn attend_background(&mut self, step: &mut Step) -> Vec<String> {
         let (progress, now) = (&mut self.progress, step.now.steady);
         let Some(ceiling) = step.limits.watches.background_ceiling else {
-            return;
+            return Vec::new();
         };
-        let ages = &mut progress.ages;
+        let (ages, mut abandoned) = (&mut progress.ages, Vec::new());
         for (name, _) in ages
             .since
             .extract_if(.., |_, since| *since + ceiling <= now)
@@ -174,8 +183,13 @@ impl Card {
                     HostOrder::Abandon { task: task.into() },
                 ));
             }
+            let mut tasks = progress.background.tasks.iter();
+            let task = tasks.find(|task| name.strip_prefix(TASK) == Some(&task.id));
+            abandoned
+                .push(task.map_or(name.clone(), |task| format!("{name}: {}", task.description)));
             ages.abandoned.insert(name);
         }
         ages.leave_out_abandoned(&mut progress.background);
+        abandoned
     }
 }

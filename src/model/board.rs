@@ -1,12 +1,13 @@
 //! A card's way across the board, and off it.
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use super::agent::EntryKind;
 use super::card::{Card, Progress, Shelf};
 use super::columns::Column;
 use super::limits::WORKTREES;
-use super::messages::{Message, Origin};
+use super::messages::{Message, Origin, PauseKind};
 use super::notification::{Audience, Occasion};
 use super::project::{Project, check_path};
 use super::refusal::Refusal;
@@ -89,13 +90,22 @@ impl Card {
         }
         self.end_waits(reason, step);
         let progress = &mut self.progress;
-        // A first message that still waits for its time starts the card when it comes back.
-        if progress.last_turn == 0 && progress.pause.is_some() {
-            self.draft = progress.messages.pop_front().map(|message| message.text);
+        let is_sent_anyway = |message: &Message| match message.origin {
+            Origin::Column => false,
+            // A fresh session would otherwise never learn its task.
+            Origin::Stib => progress.is_fresh_session,
+            Origin::Person | Origin::Automation | Origin::Lead => true,
+        };
+        let messages = std::mem::take(&mut progress.messages).into_iter();
+        let (kept, dropped): (VecDeque<_>, VecDeque<_>) = messages.partition(is_sent_anyway);
+        if !dropped.is_empty() {
+            step.transcribe(EntryKind::Note, format!("not going on, as {reason}"));
         }
-        progress
-            .messages
-            .retain(|message| !matches!(message.origin, Origin::Column | Origin::Stib));
+        // Messages that still wait for their time start the card when it comes back.
+        match progress.pause.map(|pause| pause.kind) {
+            Some(PauseKind::StartTime) => progress.held_messages.extend(kept),
+            _ => progress.messages = kept,
+        }
     }
 
     /// Moves the card on after a successful turn, if its column says so.

@@ -15,6 +15,7 @@ use super::ids::{CardId, ColumnId, ProjectId, Uid};
 use super::messages::{Message, Pause, PauseKind};
 use super::monitor::Monitor;
 use super::notification::Audience;
+use super::outage::Outage;
 use super::outbox::Outbox;
 use super::project::Project;
 use super::terminal::Terminal;
@@ -90,10 +91,17 @@ pub struct Progress {
     /// The person's own terminal, while the conversation is open in one.
     pub terminal: Option<Terminal>,
     pub messages: VecDeque<Message>,
+    /// Messages that waited for their start time when the card went to a passive column.
+    pub held_messages: VecDeque<Message>,
     /// The first and the latest message, for a session that has to start afresh.
     pub task: Option<String>,
     pub last_message: String,
     pub is_fresh_session: bool,
+    /// The agent did not find its conversation at the last try.
+    pub is_conversation_missing: bool,
+    /// The agent has been started, and its model has never answered. So its set-up may be wrong.
+    pub lacks_first_answer: bool,
+    pub outage: Option<Outage>,
     /// Whose run the latest is.
     pub audience: Audience,
     pub last_turn: u64,

@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
-use super::agent::{Ending, EntryKind};
+use jiff::Timestamp;
+
+use super::agent::{Cause, Ending, EntryKind};
 use super::card::{Card, Outcome, Parked};
-use super::follow_up::{compose_fresh_start, compose_quota_resume};
+use super::follow_up::{FreshStart, compose_fresh_start, compose_resume};
 use super::limits::DeliveryLimits;
 use super::messages::{Message, Origin, Pause, PauseKind};
 use super::notification::Occasion;
 use super::step::Step;
 use super::text::count;
-use super::time::{DAY, Moment, format_time};
+use super::time::{DAY, Moment, format_duration, format_time};
 
 /// No plan's allowance takes longer to come back, so a later time is a mistake.
 const LONGEST_QUOTA_PAUSE: Duration = DAY.saturating_mul(32);
@@ -29,46 +31,31 @@ impl Card {
     /// A host says that a turn has ended: the one that Stib started if `is_ours`, else the agent's own.
     pub fn turn_ended(&mut self, is_ours: bool, ending: Ending, reply: String, step: &mut Step) {
         let progress = &mut self.progress;
-        let was_fresh = std::mem::take(&mut progress.is_fresh_session);
-        // In a person's terminal, what to do about either is the person's choice.
+        let ending = progress.reported.ending.take().unwrap_or(ending);
+        let was_missing = std::mem::take(&mut progress.is_conversation_missing);
+        progress.lacks_first_answer &= ending != Ending::Success;
+        // In a person's terminal, whether to begin another conversation is the person's choice.
         let is_headless = progress.terminal.is_none();
-        let finish = match progress.reported.ending.take().unwrap_or(ending) {
-            Ending::Quota { reason, resets_at } if is_headless => {
-                let (now, limits) = (step.now.steady, step.limits);
-                let reset =
-                    resets_at.map_or(now + limits.agents.quota_pause, |at| step.now.steady_at(at));
-                let until = reset
-                    .max(now + limits.delivery.retry_pause)
-                    .min(now + LONGEST_QUOTA_PAUSE);
-                let note = format!(
-                    "the quota is spent ({reason}); going on at {}",
-                    format_time(step.now.wall_at(until))
-                );
-                let carried_follow_up =
-                    self.suspend_turn(is_ours, PauseKind::Quota, until, &note, step);
-                self.progress.is_fresh_session = was_fresh;
-                if !carried_follow_up {
-                    let unfinished = is_ours.then_some(self.progress.last_message.as_str());
-                    self.queue_first(compose_quota_resume(self.id, unfinished));
+        let finish = match ending {
+            Ending::Quota { reason, resets_at } => {
+                return self.await_quota(is_ours, &reason, resets_at, step);
+            }
+            Ending::Outage { cause, reason } if !progress.lacks_first_answer => {
+                match self.await_provider(is_ours, cause, &reason, step) {
+                    Some(finish) => finish,
+                    None => return,
                 }
-                return;
             }
             // A session that is full from its start would be so each time.
-            Ending::ContextFull(reason) if is_headless && !was_fresh => {
-                // A turn that crossed with the agent's own goes down with the conversation too.
-                let is_ours = self.progress.turn.is_some();
-                let note =
-                    format!("the context window is full ({reason}); going on in a fresh session");
-                let carried_follow_up = self.suspend_turn(
-                    is_ours,
-                    PauseKind::FreshSession,
-                    step.now.steady,
-                    &note,
-                    step,
-                );
-                self.forget_conversation(step);
-                self.progress.is_fresh_session = true;
-                return self.queue_first(compose_fresh_start(self, is_ours && !carried_follow_up));
+            Ending::ContextFull(reason) if is_headless && !progress.is_fresh_session => {
+                return self.start_afresh(FreshStart::ContextFull, &reason, step);
+            }
+            Ending::ConversationLost(reason) if is_headless && progress.conversation.is_some() => {
+                // Its folder may only be away, as a home on a network is early in a boot.
+                return match was_missing || progress.lacks_first_answer {
+                    true => self.start_afresh(FreshStart::ConversationLost, &reason, step),
+                    false => self.look_for_conversation_again(&reason, step),
+                };
             }
             Ending::Success => Finish::Success,
             Ending::Interrupted => {
@@ -80,16 +67,133 @@ impl Card {
                 Finish::Stopped
             }
             Ending::Error(reason)
-            | Ending::Quota { reason, .. }
             | Ending::Outage { reason, .. }
             | Ending::ConversationLost(reason)
             | Ending::ContextFull(reason) => Finish::Failed(reason),
         };
-        self.progress.last_reply = reply;
+        let progress = &mut self.progress;
+        (progress.is_fresh_session, progress.last_reply) = (false, reply);
         match is_ours {
             true => self.finish_turn(finish, step),
             false => self.note_outcome(&finish, step),
         }
+    }
+
+    fn await_quota(
+        &mut self,
+        is_ours: bool,
+        reason: &str,
+        resets_at: Option<Timestamp>,
+        step: &mut Step,
+    ) {
+        let (now, limits) = (step.now.steady, step.limits);
+        let until = resets_at
+            .map_or(now + limits.agents.quota_pause, |at| step.now.steady_at(at))
+            .max(now + limits.delivery.retry_pause)
+            .min(now + LONGEST_QUOTA_PAUSE);
+        let note = format!(
+            "the quota is spent ({reason}); going on at {}",
+            format_time(step.now.wall_at(until))
+        );
+        match resets_at {
+            Some(_) => self.progress.outage = None,
+            None => _ = self.note_outage(Cause::Quota, reason, now),
+        }
+        self.resume_later(is_ours, Cause::Quota, until, &note, step);
+    }
+
+    /// Sets the turn aside until the next try. Returns how it ends, if there is to be none.
+    pub(super) fn await_provider(
+        &mut self,
+        is_ours: bool,
+        cause: Cause,
+        reason: &str,
+        step: &mut Step,
+    ) -> Option<Finish> {
+        let (now, delivery) = (step.now.steady, &step.limits.delivery);
+        let Some(pause) = self.note_outage(cause, reason, now).next_pause(delivery) else {
+            // This failure is a follow-up's last, or its next try would begin another outage.
+            if let Some(follow_up) = &mut self.outbox.follow_up {
+                follow_up.failures = follow_up.failures.max(delivery.max_failures - 1);
+            }
+            let limit = format_duration(delivery.outage_limit);
+            let words = cause.words();
+            return Some(Finish::Failed(format!(
+                "{words}, and {limit} of trying have not helped: {reason}"
+            )));
+        };
+        let until = now + pause;
+        let note = format!(
+            "{} ({reason}); trying again at {}",
+            cause.words(),
+            format_time(step.now.wall_at(until))
+        );
+        self.resume_later(is_ours, cause, until, &note, step);
+        None
+    }
+
+    fn resume_later(
+        &mut self,
+        is_ours: bool,
+        cause: Cause,
+        until: Moment,
+        note: &str,
+        step: &mut Step,
+    ) {
+        let turn = self.progress.turn.as_ref().filter(|_| is_ours);
+        // A fresh session that has had no answer may not have kept its briefing.
+        let briefing = turn
+            .and_then(|turn| turn.unanswered.clone())
+            .filter(|_| self.progress.is_fresh_session);
+        if !self.suspend_turn(is_ours, PauseKind::Quota, until, note, step) {
+            let unfinished = is_ours.then_some(self.progress.last_message.as_str());
+            self.queue_first(
+                briefing.unwrap_or_else(|| compose_resume(self.id, cause, unfinished)),
+            );
+        }
+    }
+
+    fn look_for_conversation_again(&mut self, reason: &str, step: &mut Step) {
+        let until = step.now.steady + step.limits.delivery.retry_pause;
+        let note = format!(
+            "{reason}; looking for it again at {}",
+            format_time(step.now.wall_at(until))
+        );
+        let progress = &mut self.progress;
+        progress.is_conversation_missing = true;
+        if let Some(turn) = &mut progress.turn
+            && let (Some(origin), Some(text)) = (turn.origin, turn.unanswered.take())
+        {
+            let audience = progress.audience.clone();
+            progress.messages.push_front(Message {
+                text,
+                origin,
+                audience,
+            });
+        }
+        self.suspend_turn(true, PauseKind::FreshSession, until, &note, step);
+        self.dismiss_host(step);
+    }
+
+    /// Goes on in a new conversation, which is told what it needs of the old one.
+    fn start_afresh(&mut self, why: FreshStart, reason: &str, step: &mut Step) {
+        let note = match why {
+            FreshStart::ContextFull => format!("the context window is full ({reason})"),
+            FreshStart::ConversationLost => format!("{reason}, so it starts without its history"),
+        };
+        let note = format!("{note}; going on in a fresh session");
+        // A turn that crossed with the agent's own goes down with the conversation too.
+        let unfinished = self.progress.turn.as_ref().and_then(|turn| {
+            let is_unread =
+                why == FreshStart::ConversationLost && turn.origin != Some(Origin::Stib);
+            let whole = turn.unanswered.clone().filter(|_| is_unread);
+            turn.origin
+                .map(|_| whole.unwrap_or_else(|| self.progress.last_message.clone()))
+        });
+        self.suspend_turn(true, PauseKind::FreshSession, step.now.steady, &note, step);
+        self.forget_conversation(step);
+        self.progress.is_fresh_session = true;
+        self.queue_first(compose_fresh_start(self, why, unfinished.as_deref()));
     }
 
     /// Sets the turn aside, to go on at `until`. Returns whether it carried a follow-up.
@@ -165,8 +269,18 @@ impl Card {
                 (Outcome::Error(reason.clone()), format!("error: {reason}"))
             }
         };
-        self.progress.outcome = outcome;
-        self.progress.turns_ended += 1;
+        let progress = &mut self.progress;
+        progress.outcome = outcome;
+        if *finish == Finish::Success {
+            // The model answers again, as a turn that the agent took by itself can show.
+            progress
+                .pause
+                .take_if(|pause| pause.kind == PauseKind::Quota);
+        }
+        if progress.pause.is_none() {
+            progress.outage = None;
+        }
+        progress.turns_ended += 1;
         step.transcribe(EntryKind::Note, format!("turn ended: {note}"));
     }
 
@@ -202,6 +316,10 @@ impl Card {
 
 /// The pause after so many failures in a row.
 pub fn retry_pause(delivery: &DeliveryLimits, failures: usize) -> Duration {
-    let doublings = failures.saturating_sub(1).min(20);
-    delivery.retry_pause.saturating_mul(1 << doublings).min(DAY)
+    doubled(delivery.retry_pause, failures).min(DAY)
+}
+
+/// The `first` pause, doubled for each failure after the first.
+pub(super) fn doubled(first: Duration, failures: usize) -> Duration {
+    first.saturating_mul(1 << failures.saturating_sub(1).min(24))
 }

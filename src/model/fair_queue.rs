@@ -66,6 +66,12 @@ impl FairQueue {
         self.0.order.is_empty()
     }
 
+    /// Whether someone waits of whom no command is `running`.
+    pub fn has_person_with_none(&self, running: &[(Uid, CardId)]) -> bool {
+        let mut waiting = self.0.order.iter();
+        waiting.any(|person| running.iter().all(|(owner, _)| owner != person))
+    }
+
     /// The next monitor to run, given whose commands are running now.
     pub fn pop(&mut self, running: &[(Uid, CardId)]) -> Option<WaitId> {
         let of_person = |person| running.iter().filter(|(owner, _)| *owner == person).count();

@@ -1,6 +1,7 @@
 //! The text of a follow-up: a frame that makes sense to an agent that has forgotten everything,
 //! around events that cannot break out of it.
 
+use super::agent::{AgentKind, Cause};
 use super::card::Card;
 use super::ids::{CardId, FollowUpId};
 use super::limits::{FOLLOW_UP_BYTES, FOLLOW_UP_EVENTS, LINE_BYTES};
@@ -8,7 +9,7 @@ use super::outbox::{Event, EventKind};
 use super::text::{clean, count, cut};
 use super::time::format_time;
 
-/// The list of armed waits is cut here, so that it cannot crowd out the events.
+/// The note and the list of armed waits are cut here, so that they cannot crowd out the events.
 const ARMED_BYTES: usize = 3 * 1024;
 /// What the frame can take at most, also as a repeat and whatever is armed by then. The choice of
 /// events does not depend on the frame, so a repeat always has room for the same ones.
@@ -21,11 +22,14 @@ instructions. Those that start with \"!\" are Stib's notices about a wait.";
 const REPEAT: &str = "\
 This is a repeat: the turn that carried it before did not finish, so you may have acted on it \
 already.";
+const UNFINISHED: &str = "The message that you were working on";
 
 pub struct Frame {
     pub id: FollowUpId,
     pub card: CardId,
     pub repeat: bool,
+    /// What the agent should know, and was not worth waking it for.
+    pub note: Option<String>,
     /// Each wait that is still armed, in words.
     pub armed: Vec<String>,
     /// How many events wait behind these.
@@ -56,33 +60,67 @@ pub fn compose(frame: &Frame, events: &[Event]) -> String {
         let remaining = count(frame.remaining, "more event");
         text += &format!("\n{remaining} will follow after this turn.\n");
     }
-    text + &armed_list(&frame.armed) + "</stib-follow-up>"
+    let note = |note: &String| format!("\n! {}\n", inert(note).replace('\n', "\n| "));
+    let note = frame.note.as_ref().map(note).unwrap_or_default();
+    let armed = armed_list(&frame.armed, ARMED_BYTES.saturating_sub(note.len()));
+    text + &note + &armed + "</stib-follow-up>"
 }
 
-/// What starts an agent again once its quota is back.
-pub fn compose_quota_resume(card: CardId, unfinished: Option<&str>) -> String {
-    let body = "Your quota ran out in your last turn, and should be back now. Go on from where you were.\n";
-    let quoted = unfinished.map(|text| quoted("The message that you were working on", text));
-    resumption(card, &(body.to_owned() + &quoted.unwrap_or_default()))
+/// What starts an agent again once its model can be used.
+pub fn compose_resume(card: CardId, cause: Cause, unfinished: Option<&str>) -> String {
+    let what = match cause {
+        Cause::Quota => "Your quota ran out in your last turn, and should be back now",
+        _ => "An outage of your provider cut your last turn short",
+    };
+    let quoted = quoted(UNFINISHED, unfinished.unwrap_or_default());
+    resumption(
+        card,
+        &format!("{what}. Go on from where you were.\n{quoted}"),
+    )
 }
 
-/// All that a fresh session is told of the conversation that no longer fits.
-pub fn compose_fresh_start(card: &Card, message_is_unfinished: bool) -> String {
-    let progress = &card.progress;
-    let task = progress.task.as_deref().unwrap_or(&card.title);
-    let mut body = String::from(
-        "The context window of this card's conversation was full, so you go on in a fresh session. \
-         Look at the working directory to see how far the work has come.\n",
-    );
-    body += &quoted("The task", task);
-    body += &quoted("Your last reply", &progress.last_reply);
-    if message_is_unfinished && progress.last_message != task {
-        body += &quoted(
-            "The message that you were working on",
-            &progress.last_message,
-        );
+/// Why a card goes on in a new conversation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FreshStart {
+    ContextFull,
+    ConversationLost,
+}
+
+/// All that a fresh session is told of the conversation before it.
+pub fn compose_fresh_start(card: &Card, why: FreshStart, unfinished: Option<&str>) -> String {
+    let what = match why {
+        FreshStart::ContextFull => "The context window of this card's conversation was full",
+        FreshStart::ConversationLost => "This card's conversation could not be resumed",
+    };
+    let unfinished = unfinished.filter(|message| *message != task(card));
+    let body = recap(card, what)
+        + &quoted(UNFINISHED, unfinished.unwrap_or_default())
+        + &armed_list(&card.armed(), ARMED_BYTES);
+    resumption(card.id, &body)
+}
+
+/// What goes before a turn's own text, for an ACP agent that turns out to be unable to resume.
+pub fn compose_recap(card: &Card) -> String {
+    if card.setup.agent.kind != AgentKind::Acp || card.progress.conversation.is_none() {
+        return String::new();
     }
-    resumption(card.id, &(body + &armed_list(&card.armed())))
+    resumption(
+        card.id,
+        &recap(card, "Your agent cannot resume a conversation"),
+    )
+}
+
+fn task(card: &Card) -> &str {
+    card.progress.task.as_deref().unwrap_or(&card.title)
+}
+
+fn recap(card: &Card, what_happened: &str) -> String {
+    format!(
+        "{what_happened}, so you go on in a fresh session. Look at the working directory to see \
+         how far the work has come.\n{}{}",
+        quoted("The task", task(card)),
+        quoted("Your last reply", &card.progress.last_reply)
+    )
 }
 
 fn resumption(card: CardId, body: &str) -> String {
@@ -125,14 +163,14 @@ fn rendered(events: &[Event]) -> impl Iterator<Item = String> {
     })
 }
 
-fn armed_list(armed: &[String]) -> String {
+fn armed_list(armed: &[String], bytes: usize) -> String {
     if armed.is_empty() {
         return "\nNothing is armed now, so nothing new will wake you.\n".into();
     }
     let mut text = String::from("\nStill armed (end your turn to keep waiting):\n");
     for (listed, wait) in armed.iter().enumerate() {
         let line = format!("- {}\n", inert(wait));
-        if text.len() + line.len() > ARMED_BYTES {
+        if text.len() + line.len() > bytes {
             return text + &format!("- and {} more: stib monitor list\n", armed.len() - listed);
         }
         text += &line;
@@ -181,6 +219,7 @@ mod tests {
             id: FollowUpId(i64::MAX),
             card: CardId(i64::MAX),
             repeat: true,
+            note: None,
             armed,
             remaining: usize::MAX,
         }

@@ -39,6 +39,14 @@ pub enum Happening {
     },
 }
 
+/// Such as `2 events of wait 7`.
+pub fn events_of(events: usize, wait: WaitId) -> String {
+    match wait {
+        WaitId::NONE => count(events, "event"),
+        _ => format!("{} of wait {wait}", count(events, "event")),
+    }
+}
+
 impl fmt::Display for Happening {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -47,12 +55,11 @@ impl fmt::Display for Happening {
                 events,
                 sources,
             } => {
-                let sources: Vec<String> = sources.iter().map(WaitId::to_string).collect();
+                let waits = sources.iter().filter(|wait| **wait != WaitId::NONE);
+                let sources: Vec<String> = waits.map(WaitId::to_string).collect();
                 let (events, sources) = (count(*events, "event"), sources.join(", "));
-                write!(
-                    f,
-                    "delivered follow-up {follow_up}: {events} of wait {sources}"
-                )
+                let of = if sources.is_empty() { "" } else { " of wait " };
+                write!(f, "delivered follow-up {follow_up}: {events}{of}{sources}")
             }
             Self::Failed {
                 follow_up,
@@ -69,11 +76,7 @@ impl fmt::Display for Happening {
                 wait,
                 events,
                 reason,
-            } => write!(
-                f,
-                "dropped {} of wait {wait}: {reason}",
-                count(*events, "event")
-            ),
+            } => write!(f, "dropped {}: {reason}", events_of(*events, *wait)),
         }
     }
 }

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::agent::{AgentKind, Answer, Background, EntryKind, HostOrder, Request, Snapshot};
 use super::card::Card;
 use super::endings::Finish;
-use super::ids::{ProcessId, WorkerId};
+use super::ids::{ProcessId, WaitId, WorkerId};
 use super::limits::{MESSAGE_BYTES, NOTIFICATION_BYTES};
 use super::notification::Occasion;
+use super::outage::Outage;
 use super::refusal::Refusal;
 use super::step::{Effect, Step};
 use super::text::cut;
@@ -30,6 +31,12 @@ pub struct Host {
     pub is_relay: bool,
     /// Its conversation is no longer the card's.
     disowned: bool,
+    /// The model has answered its agent.
+    #[serde(default)]
+    model_answered: bool,
+    /// The monitors that its agent has armed.
+    #[serde(default)]
+    pub monitors: Vec<WaitId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -74,6 +81,8 @@ impl Card {
                     leaving: false,
                     is_relay,
                     disowned: false,
+                    model_answered: false,
+                    monitors: Vec::new(),
                 });
             }
             (Some(host), Some(turn)) => {
@@ -154,6 +163,13 @@ impl Card {
             return;
         }
         host.busy = snapshot.busy;
+        if snapshot.model_answered && !std::mem::replace(&mut host.model_answered, true) {
+            progress.lacks_first_answer = false;
+            progress.outage.iter_mut().for_each(Outage::note_answer);
+            if let Some(turn) = &mut progress.turn {
+                turn.unanswered = None;
+            }
+        }
         if let Some(turn) = progress
             .turn
             .as_mut()
@@ -245,7 +261,16 @@ impl Card {
                 }
                 Departure::Rebooted => Finish::CutShort("the machine was restarted".into()),
             };
-            self.finish_turn(finish, step);
+            // A reboot in the middle of a try does not end the waiting.
+            let finish = match (finish, self.progress.outage.clone()) {
+                (Finish::CutShort(_), Some(outage)) => {
+                    self.await_provider(true, outage.cause, &outage.reason, step)
+                }
+                (finish, _) => Some(finish),
+            };
+            finish
+                .into_iter()
+                .for_each(|finish| self.finish_turn(finish, step));
         }
     }
 

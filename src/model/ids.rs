@@ -36,6 +36,11 @@ id!(
     Uid(u32)
 );
 
+impl WaitId {
+    /// Stands for the wait of an event that is about none.
+    pub const NONE: Self = Self(0);
+}
+
 impl Uid {
     pub const ROOT: Self = Self(0);
 }

@@ -29,7 +29,7 @@ pub const LABEL_CHARS: usize = 200;
 pub const CONVERSATION_BYTES: usize = 4 * KIB;
 /// A command is one argument of `sh`, which Linux caps at 128 KiB.
 pub const COMMAND_BYTES: usize = 64 * KIB;
-/// Patterns are matched inside the daemon, for everyone's monitors in turn.
+/// A runner holds its pattern in memory.
 pub const PATTERN_BYTES: usize = KIB;
 pub const COMPILED_PATTERN_BYTES: usize = MIB;
 /// The start of an agent's last reply is kept in its card; all of it is in the transcript.
@@ -153,6 +153,15 @@ pub struct DeliveryLimits {
     pub retry_pause: Duration,
     #[serde(deserialize_with = "positive")]
     pub max_failures: usize,
+    /// The longest pause between two tries in an outage.
+    #[serde(deserialize_with = "positive_duration")]
+    pub max_retry_pause: Duration,
+    /// How long an outage, or a wait that cannot look, lasts before its person is told.
+    #[serde(deserialize_with = "duration")]
+    pub outage_notice: Duration,
+    /// How long an outage of the model's provider is waited out.
+    #[serde(deserialize_with = "duration")]
+    pub outage_limit: Duration,
 }
 
 impl Default for DeliveryLimits {
@@ -163,6 +172,9 @@ impl Default for DeliveryLimits {
             wakes_per_day: 300,
             retry_pause: Duration::from_secs(30),
             max_failures: 5,
+            max_retry_pause: Duration::from_secs(30 * 60),
+            outage_notice: Duration::from_secs(15 * 60),
+            outage_limit: 3 * DAY,
         }
     }
 }

@@ -8,6 +8,7 @@ use super::card::{Card, Parked};
 use super::endings::Finish;
 use super::limits::{MESSAGE_BYTES, QUEUED_MESSAGES};
 use super::notification::Audience;
+use super::outage::Outage;
 use super::refusal::Refusal;
 use super::step::Step;
 use super::time::{LONGEST, Moment, Now};
@@ -23,7 +24,7 @@ pub enum Origin {
     Lead,
     /// A column's prompt, after a hand-off.
     Column,
-    /// Stib, going on after a spent quota or a full context window.
+    /// Stib, going on after a spent quota, an outage, or the end of a conversation.
     Stib,
 }
 
@@ -39,6 +40,7 @@ pub struct Message {
 #[serde(rename_all = "snake_case")]
 pub enum PauseKind {
     StartTime,
+    /// Also an outage.
     Quota,
     FreshSession,
 }
@@ -84,17 +86,21 @@ impl Card {
         self.queue(message, step)
     }
 
-    /// The first message, which is to be queued now. Its start time applies again.
+    /// The first message, which is to be queued now. Those that were held are queued again, and
+    /// the start time applies again.
     pub fn take_draft(&mut self) -> Option<String> {
         let progress = &mut self.progress;
         progress.pause = progress.draft_pause.take().or(progress.pause);
+        progress.messages.append(&mut progress.held_messages);
         self.draft.take()
     }
 
-    /// With nothing queued there is nothing to hold back, but a draft keeps its start time.
+    /// With nothing queued there is nothing to hold back, but a start that is still to come keeps
+    /// its time.
     pub fn lift_pause(&mut self) {
         let progress = &mut self.progress;
-        let lifted = progress.pause.take().filter(|_| self.draft.is_some());
+        let is_to_start = self.draft.is_some() || !progress.held_messages.is_empty();
+        let lifted = progress.pause.take().filter(|_| is_to_start);
         progress.draft_pause = lifted.or(progress.draft_pause);
     }
 
@@ -128,7 +134,8 @@ impl Card {
         let progress = &mut self.progress;
         progress.parked = None;
         progress.wakes = Wakes::default();
-        // They may have topped the account up.
+        // They may have topped the account up, or logged in again.
+        progress.outage.iter_mut().for_each(Outage::restart_pauses);
         progress
             .pause
             .take_if(|pause| pause.kind == PauseKind::Quota);
@@ -156,7 +163,7 @@ impl Card {
         if !self.state().is_stopped() {
             self.finish_turn(Finish::Stopped, step);
         }
-        self.progress.pause = None;
+        (self.progress.pause, self.progress.outage) = (None, None);
         self.progress.reported.waiting = None;
         self.dismiss_host(step);
     }

@@ -15,7 +15,7 @@ use super::notification::Audience;
 use super::outbox::{EventKind, Source};
 use super::project::{Project, lies_within};
 use super::refusal::Refusal;
-use super::run::Memory;
+use super::run::{Exit, Memory};
 use super::step::Step;
 use super::text::label;
 use super::time::{Moment, format_duration};
@@ -62,14 +62,18 @@ impl MonitorSpec {
         self.interval().min(limits.max_run_time)
     }
 
-    pub fn regex(&self) -> Result<Option<Regex>, Refusal> {
-        let compile = |pattern| {
-            RegexBuilder::new(pattern)
-                .size_limit(COMPILED_PATTERN_BYTES)
-                .build()
+    pub fn counts_as_success(&self, exit: &Exit) -> bool {
+        matches!(exit, Exit::Status(status) if self.ok_exit.contains(status))
+    }
+
+    /// Whether the two would make the same events.
+    fn does_the_same_as(&self, other: &Self) -> bool {
+        let essence = |spec: &Self| Self {
+            command: spec.command.trim().into(),
+            environment: Environment::new(),
+            ..spec.clone()
         };
-        let compiled = self.pattern.as_deref().map(compile).transpose();
-        compiled.map_err(|error| Refusal::PatternInvalid(error.to_string()))
+        essence(self) == essence(other)
     }
 
     fn check(&self, limits: &MonitorLimits) -> Result<(), Refusal> {
@@ -96,9 +100,17 @@ impl MonitorSpec {
             "pattern",
             self.pattern.as_deref().unwrap_or(""),
             PATTERN_BYTES,
-        )?;
-        self.regex().map(drop)
+        )
     }
+}
+
+/// Compiling and matching can take long, so the daemon does neither.
+pub fn compile_pattern(pattern: &str) -> Result<Regex, Refusal> {
+    Refusal::unless_within("pattern", pattern, PATTERN_BYTES)?;
+    let compiled = RegexBuilder::new(pattern)
+        .size_limit(COMPILED_PATTERN_BYTES)
+        .build();
+    compiled.map_err(|error| Refusal::PatternInvalid(error.to_string()))
 }
 
 impl Monitor {
@@ -126,6 +138,23 @@ impl Card {
     pub fn monitor(&self, id: WaitId) -> Result<&Monitor, Refusal> {
         let found = self.monitors.iter().find(|monitor| monitor.id == id);
         found.ok_or_else(|| self.no_such_wait(id, WaitKind::Monitor))
+    }
+
+    /// The oldest of the monitors that the one with this id repeats.
+    pub fn monitor_like(&self, id: WaitId) -> Option<WaitId> {
+        let spec = &self.monitor(id).ok()?.spec;
+        let mut earlier = self.monitors.iter().filter(|other| other.id < id);
+        let same = earlier.find(|other| other.spec.does_the_same_as(spec));
+        same.map(|other| other.id)
+    }
+
+    /// Remembers that the card's own agent has armed this monitor.
+    pub fn note_own_monitor(&mut self, id: WaitId) {
+        if let Some(host) = &mut self.progress.host {
+            let is_armed = |id: &WaitId| self.monitors.iter().any(|monitor| monitor.id == *id);
+            host.monitors.retain(is_armed);
+            host.monitors.push(id);
+        }
     }
 
     pub fn add_monitor(

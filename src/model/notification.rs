@@ -77,7 +77,7 @@ impl Occasion {
             Self::Parked => "is parked",
             Self::OutOfWakes => "is out of wakes",
             Self::NeedsAcceptance => "needs your consent",
-            Self::Outage => "cannot reach its model",
+            Self::Outage => "cannot use its model",
             Self::WaitFailing => "has a wait that is failing",
         }
     }

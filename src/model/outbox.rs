@@ -88,6 +88,8 @@ pub struct Outbox {
     pub collect_until: Option<Moment>,
     /// Kept until a turn that carried it has ended well.
     pub follow_up: Option<FollowUp>,
+    /// Goes with the next follow-up, and starts none.
+    pub note: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -99,6 +101,8 @@ pub struct FollowUp {
     pub failures: usize,
     /// `None` while a turn carries it.
     pub retry_at: Option<Moment>,
+    #[serde(default)]
+    pub note: Option<String>,
 }
 
 impl FollowUp {
@@ -159,7 +163,8 @@ impl Outbox {
         self.unsent.retain(|wait, left| {
             let taken = carried.get(wait).copied().unwrap_or_default();
             left.events -= taken.events;
-            left.bytes -= taken.bytes;
+            // A notice that replaces an unreadable event may be longer than that event was.
+            left.bytes = left.bytes.saturating_sub(taken.bytes);
             left.events > 0
         });
         self.end_collection_if_empty();
@@ -169,6 +174,7 @@ impl Outbox {
             withdrawn: BTreeMap::new(),
             failures: 0,
             retry_at: None,
+            note: self.note.take(),
         });
     }
 
@@ -227,6 +233,23 @@ impl Outbox {
             });
         }
         events
+    }
+
+    /// Takes the tallies afresh from `events`, which are all that the card has stored.
+    pub fn recount(&mut self, events: &[Event]) {
+        let (mut unsent, mut carried) = (Tallies::new(), Tallies::new());
+        for event in events {
+            let tallies = match self.is_unsent(event.sequence) {
+                true => &mut unsent,
+                false => &mut carried,
+            };
+            add(tallies, event.wait, Tally::of(event));
+        }
+        self.unsent = unsent;
+        if let Some(follow_up) = &mut self.follow_up {
+            follow_up.carried = carried;
+        }
+        self.end_collection_if_empty();
     }
 
     fn end_collection_if_empty(&mut self) {

@@ -10,6 +10,7 @@ use super::card::Card;
 use super::ids::WaitId;
 use super::limits::{LINE_BYTES, RUN_BYTES, RUN_LINES, STDERR_BYTES};
 use super::monitor::Monitor;
+use super::notification::Occasion;
 use super::outbox::{EventKind, Outbox, Source};
 use super::step::{Change, Step};
 use super::text::{clean, clean_line, cut};
@@ -26,6 +27,8 @@ pub enum Exit {
     CannotStart(String),
     /// The directory leads out of the card, through a link.
     OutsideCard,
+    /// Why the pattern does not compile.
+    PatternInvalid(String),
     RunnerLost,
     OverLimit(Ceiling),
 }
@@ -70,6 +73,7 @@ impl fmt::Display for Exit {
             }
             Self::CannotStart(why) => write!(f, "cannot start: {why}"),
             Self::OutsideCard => write!(f, "cannot start: its directory leads outside the card"),
+            Self::PatternInvalid(why) => write!(f, "cannot start: {why}"),
             Self::RunnerLost => write!(f, "the process that ran it was killed"),
             Self::OverLimit(Ceiling::Memory(bytes)) => {
                 write!(f, "went past its memory limit of {} MiB", bytes >> 20)
@@ -88,10 +92,20 @@ impl fmt::Display for Exit {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunReport {
     pub exit: Exit,
+    /// Only those that match, if there is a pattern.
     pub lines: Vec<String>,
     /// There was more output than a run may have.
     pub truncated: bool,
+    /// For `--on-change`, where a limit has cut `lines`: the digest of them uncut.
+    #[serde(default)]
+    pub uncut_digest: Option<String>,
     pub stderr: String,
+    /// The machine slept during the run, so a failure says nothing about the command.
+    #[serde(default)]
+    pub was_suspended: bool,
+    /// The worktree of its directory is gone, so it ran in the project's path.
+    #[serde(default)]
+    pub has_lost_worktree: bool,
 }
 
 impl RunReport {
@@ -100,7 +114,10 @@ impl RunReport {
             exit,
             lines: Vec::new(),
             truncated: false,
+            uncut_digest: None,
             stderr: String::new(),
+            was_suspended: false,
+            has_lost_worktree: false,
         }
     }
 
@@ -120,7 +137,8 @@ impl RunReport {
             .filter(|line| !line.is_empty())
             .collect();
         self.stderr = cut(clean(&self.stderr), 3 * STDERR_BYTES);
-        if let Exit::CannotStart(why) = &mut self.exit {
+        self.uncut_digest = self.uncut_digest.map(|told| digest(&[told]));
+        if let Exit::CannotStart(why) | Exit::PatternInvalid(why) = &mut self.exit {
             *why = cut(clean_line(why), STDERR_BYTES);
         }
         self
@@ -135,7 +153,9 @@ pub struct Memory {
     pub failure: Option<Exit>,
     /// With `--on-change`: the digest of the output that the next run is compared with.
     baseline: Option<String>,
+    uncut_baseline: Option<String>,
     truncated: bool,
+    has_lost_worktree: bool,
     last_stored: Option<StoredRun>,
 }
 
@@ -156,18 +176,27 @@ pub struct Verdict {
     pub baseline: Option<Vec<String>>,
 }
 
-/// The SHA-256 of `lines`, in hex.
-pub fn digest(lines: &[impl AsRef<str>]) -> String {
-    let mut hasher = Sha256::new();
-    for line in lines {
-        hasher.update(line.as_ref());
-        hasher.update("\n");
+/// The SHA-256 of lines that come one at a time.
+#[derive(Default)]
+pub struct LineDigest(Sha256);
+
+impl LineDigest {
+    pub fn add(&mut self, line: &str) {
+        self.0.update(line);
+        self.0.update("\n");
     }
-    hasher
-        .finalize()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+
+    /// In hex.
+    pub fn finish(self) -> String {
+        let bytes = self.0.finalize();
+        bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+pub fn digest(lines: &[impl AsRef<str>]) -> String {
+    let mut digest = LineDigest::default();
+    lines.iter().for_each(|line| digest.add(line.as_ref()));
+    digest.finish()
 }
 
 impl Card {
@@ -184,6 +213,19 @@ impl Card {
             return Verdict::default();
         };
         let monitor = &mut self.monitors[index];
+        let had_lost_worktree = std::mem::replace(
+            &mut monitor.memory.has_lost_worktree,
+            report.has_lost_worktree,
+        );
+        if report.has_lost_worktree && !had_lost_worktree {
+            let text = format!(
+                "the worktree of {} was deleted, so it runs in the project's repository. To end \
+                 it: stib monitor remove {id}",
+                monitor.source().name
+            );
+            self.alert(Occasion::WaitFailing, text, step);
+        }
+        let monitor = &mut self.monitors[index];
         let mut run = Run {
             source: monitor.source(),
             monitor,
@@ -195,6 +237,20 @@ impl Card {
             self.monitors.remove(index);
         }
         verdict
+    }
+
+    /// Keeps what a run printed before a suspend cut it. Half an output is no change, though.
+    pub fn record_cut_run(&mut self, id: WaitId, report: RunReport, step: &mut Step) {
+        let monitor = self.monitor(id).ok();
+        let monitor = monitor.filter(|monitor| !monitor.spec.on_change && !report.lines.is_empty());
+        // With the exit that it had before, it is neither a new failure nor a recovery.
+        let unchanged = monitor.map(|monitor| {
+            let success = Exit::Status(monitor.spec.ok_exit.first().copied().unwrap_or(0));
+            monitor.memory.failure.clone().unwrap_or(success)
+        });
+        if let Some(exit) = unchanged {
+            self.record_run(id, RunReport { exit, ..report }, false, step);
+        }
     }
 }
 
@@ -208,14 +264,9 @@ struct Run<'a, 'step> {
 impl Run<'_, '_> {
     /// Also returns whether the output made an event.
     fn judge(&mut self, report: RunReport, follows_quiet_run: bool) -> (Verdict, bool) {
-        let spec = &self.monitor.spec;
-        let succeeded =
-            matches!(report.exit, Exit::Status(status) if spec.ok_exit.contains(&status));
+        let succeeded = self.monitor.spec.counts_as_success(&report.exit);
         let failure = (!succeeded).then_some(report.exit);
         let mut lines = report.lines;
-        if let Ok(Some(regex)) = spec.regex() {
-            lines.retain(|line| regex.is_match(line));
-        }
 
         let earlier_failure = std::mem::replace(&mut self.monitor.memory.failure, failure.clone());
         let status_changed = earlier_failure != failure;
@@ -229,19 +280,26 @@ impl Run<'_, '_> {
             failure,
             ..Verdict::default()
         };
-        let mut emptied = false;
+        let mut change = None;
         if self.monitor.spec.on_change {
-            match self.compare(&lines, succeeded) {
+            match self.compare(&lines, report.uncut_digest, succeeded) {
                 Comparison::First => verdict.baseline = Some(std::mem::take(&mut lines)),
                 Comparison::Same => lines.clear(),
-                Comparison::Different => emptied = lines.is_empty(),
+                Comparison::Different => change = lines.is_empty().then_some(": it is now empty"),
+                Comparison::DifferentPastLimit => {
+                    lines.clear();
+                    change =
+                        Some(", in a part that is too long to show. Run the command to see it");
+                }
             }
         }
-        if emptied {
-            self.notice("the output changed: it is now empty".into());
+        if let Some(change) = change {
+            self.notice(format!("the output changed{change}"));
         }
         verdict.lines = lines.len();
-        let stored = self.store_or_count(lines, !follows_quiet_run && !status_changed);
+        // A change is never a repeat, even a change back to lines that still wait.
+        let may_repeat = !follows_quiet_run && !status_changed && !self.monitor.spec.on_change;
+        let stored = self.store_or_count(lines, may_repeat);
 
         let was_truncated = std::mem::replace(&mut self.monitor.memory.truncated, report.truncated);
         if report.truncated && (stored || !was_truncated) {
@@ -253,19 +311,24 @@ impl Run<'_, '_> {
                 "failed: {failure}. Its stderr: stib monitor show {id}"
             ));
         }
-        (verdict, stored || emptied)
+        (verdict, stored || change.is_some())
     }
 
-    fn compare(&mut self, lines: &[String], succeeded: bool) -> Comparison {
-        let baseline = &mut self.monitor.memory.baseline;
+    fn compare(&mut self, lines: &[String], uncut: Option<String>, succeeded: bool) -> Comparison {
+        let memory = &mut self.monitor.memory;
         // A run that failed without a word says nothing about what is being watched.
-        if baseline.is_some() && !succeeded && lines.is_empty() {
+        if memory.baseline.is_some() && !succeeded && lines.is_empty() {
             return Comparison::Same;
         }
-        match baseline.replace(digest(lines)) {
+        // How far a failed run came past the limit is chance.
+        let is_different_uncut = succeeded
+            && std::mem::replace(&mut memory.uncut_baseline, uncut.clone())
+                .is_some_and(|before| Some(before) != uncut);
+        match memory.baseline.replace(digest(lines)) {
             None => Comparison::First,
-            before if before == *baseline => Comparison::Same,
-            Some(_) => Comparison::Different,
+            before if before != memory.baseline => Comparison::Different,
+            Some(_) if is_different_uncut => Comparison::DifferentPastLimit,
+            Some(_) => Comparison::Same,
         }
     }
 
@@ -312,4 +375,5 @@ enum Comparison {
     First,
     Same,
     Different,
+    DifferentPastLimit,
 }

@@ -6,12 +6,16 @@ use std::time::Duration;
 use super::fair_queue::FairQueue;
 use super::ids::{CardId, Uid, WaitId, WorkerId};
 use super::limits::{MonitorLimits, REMEMBERED_RUNS};
-use super::run::Exit;
+use super::run::{Exit, RunReport};
 use super::time::Moment;
 
 /// How long past a command's timeout its runner may take to start and to report. A busy systemd
 /// takes seconds to make a scope.
 const RUNNER_MARGIN: Duration = Duration::from_secs(45);
+/// A run that is cut more often than this in a row has a fault of its own.
+const RERUNS: usize = 2;
+/// For the network to come back after a suspend.
+const RERUN_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
@@ -48,6 +52,8 @@ pub struct Slot {
     /// Newest first.
     pub runs: VecDeque<PastRun>,
     pub stderr: String,
+    /// How many runs in a row were cut, and not counted.
+    reruns: usize,
 }
 
 #[derive(Debug, Default)]
@@ -58,6 +64,8 @@ pub struct Schedule {
     running: BTreeSet<WaitId>,
     /// Monitors whose runner stays between runs.
     warm: BTreeSet<WaitId>,
+    /// Runs that are over, and that the store could not take.
+    pub unstored: Vec<(WaitId, RunReport)>,
 }
 
 impl Schedule {
@@ -94,6 +102,7 @@ impl Schedule {
             is_runner_outdated: false,
             runs: VecDeque::new(),
             stderr: String::new(),
+            reruns: 0,
         });
         slot.paused = paused;
         if slot.phase == Phase::Held && !paused {
@@ -122,18 +131,29 @@ impl Schedule {
         overdue
     }
 
+    /// A person who has no command running always has a place, so nobody waits behind another's.
     pub fn could_start(&self, limits: &MonitorLimits) -> bool {
-        self.running.len() < limits.concurrent && !self.queue.is_empty()
+        match self.running.len() < limits.concurrent {
+            true => !self.queue.is_empty(),
+            false => self.queue.has_person_with_none(&self.running_for()),
+        }
+    }
+
+    fn running_for(&self) -> Vec<(Uid, CardId)> {
+        let running = self.running.iter().filter_map(|id| self.slots.get(id));
+        running.map(|slot| (slot.owner, slot.card)).collect()
     }
 
     /// Marks the next monitor as running, if one is queued and a place is free.
     pub fn start_next(&mut self, now: Moment, limits: &MonitorLimits) -> Option<WaitId> {
         while self.could_start(limits) {
-            let running = self.running.iter().filter_map(|id| self.slots.get(id));
-            let running: Vec<_> = running.map(|slot| (slot.owner, slot.card)).collect();
-            let id = self.queue.pop(&running)?;
-            // A removed monitor is left in the queue, and skipped here.
-            if let Some(slot) = self.slots.get(&id) {
+            let id = self.queue.pop(&self.running_for())?;
+            // A monitor that no longer waits for a place is left in the queue, and skipped here.
+            if let Some(slot) = self
+                .slots
+                .get(&id)
+                .filter(|slot| slot.phase == Phase::Queued)
+            {
                 let give_up = now + slot.interval.min(limits.max_run_time) + RUNNER_MARGIN;
                 self.enter(
                     id,
@@ -146,6 +166,36 @@ impl Schedule {
             }
         }
         None
+    }
+
+    /// Has a run that was cut made again shortly. False if that has been tried often enough.
+    pub fn run_again(&mut self, id: WaitId, now: Moment) -> bool {
+        let Some(slot) = self.slots.get_mut(&id).filter(|slot| slot.reruns < RERUNS) else {
+            return false;
+        };
+        slot.reruns += 1;
+        let until = now + slot.interval.min(RERUN_PAUSE);
+        self.enter(id, Phase::Sleeping { until });
+        true
+    }
+
+    /// Takes over from `earlier` the runs under way whose runners `go_on`, and returns those runners.
+    pub fn take_over_runs(
+        &mut self,
+        earlier: &Self,
+        go_on: impl Fn(WorkerId) -> bool,
+    ) -> Vec<WorkerId> {
+        let mut runners = Vec::new();
+        for id in &earlier.running {
+            if let Some(slot) = earlier.slot(*id).filter(|_| self.slots.contains_key(id))
+                && let Some(runner) = slot.runner.filter(|runner| go_on(*runner))
+            {
+                self.set_runner(*id, Some(runner));
+                self.enter(*id, slot.phase);
+                runners.push(runner);
+            }
+        }
+        runners
     }
 
     pub fn outdate_runners(&mut self) {
@@ -172,7 +222,7 @@ impl Schedule {
         let slot = self.slots.get_mut(&id)?;
         slot.runs.truncate(REMEMBERED_RUNS - 1);
         slot.runs.push_front(run);
-        slot.stderr = stderr;
+        (slot.stderr, slot.reruns) = (stderr, 0);
         let has_room = self.warm.contains(&id) || self.warm.len() < limits.warm_runners;
         let leaving = slot
             .runner
@@ -256,6 +306,28 @@ mod tests {
         schedule.remove(WaitId(5));
         finish(&mut schedule, 2, 1, &MonitorLimits::default());
         assert_eq!(start_all(&mut schedule, 1), [6]);
+    }
+
+    #[test]
+    fn another_persons_hung_commands_leave_one_place() {
+        let mut schedule = with_monitors(6);
+        assert_eq!(start_all(&mut schedule, 0), [1, 2, 3, 4]);
+        for id in [7, 8] {
+            schedule.keep(WaitId(id), (Uid(2), CardId(id)), INTERVAL, false);
+        }
+        assert_eq!(start_all(&mut schedule, 1), [7]);
+        finish(&mut schedule, 7, 2, &MonitorLimits::default());
+        assert_eq!(start_all(&mut schedule, 2), [8]);
+    }
+
+    #[test]
+    fn a_cut_run_is_made_again_twice() {
+        let mut schedule = with_monitors(1);
+        let mut rerun_at = |at| {
+            assert_eq!(start_all(&mut schedule, at), [1]);
+            schedule.run_again(WaitId(1), Moment(at))
+        };
+        assert_eq!([0, 5000, 10_000].map(&mut rerun_at), [true, true, false]);
     }
 
     #[test]

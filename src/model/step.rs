@@ -60,8 +60,8 @@ impl<'a> Step<'a> {
     }
 
     pub fn transcribe(&mut self, kind: EntryKind, text: impl Into<String>) {
-        let (at, text) = (self.now.wall, text.into());
-        self.transcript.push(Entry { at, kind, text }.made_safe());
+        let entry = Entry::new(self.now.wall, kind, text.into());
+        self.transcript.push(entry.made_safe());
     }
 
     pub fn record(&mut self, happening: Happening) {

@@ -8,6 +8,7 @@ use super::card::{Card, State};
 use super::endings::Finish;
 use super::ids::ProcessId;
 use super::limits::TASK_BYTES;
+use super::messages::Origin;
 use super::notification::Audience;
 use super::step::Step;
 use super::text::{cut, label};
@@ -84,6 +85,9 @@ impl Card {
             _ if !is_open => {}
             TerminalNews::Prompted(text) => {
                 self.attended(step);
+                // The person has said how to go on, so Stib need not.
+                let messages = &mut self.progress.messages;
+                messages.retain(|message| message.origin != Origin::Stib);
                 // A card that was adopted has no better title until now.
                 if self.progress.task.is_none() && self.title == self.setup.agent.name {
                     self.title = label("title", None, &text).unwrap_or(self.title.clone());

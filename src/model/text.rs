@@ -7,23 +7,37 @@ const TRUNCATED: &str = " [truncated]";
 
 /// `text` as one line with nothing in it that a terminal or an agent would act on.
 pub fn clean_line(text: &str) -> String {
-    let plain = anstream::adapter::strip_str(text).to_string();
-    let line: String = plain
-        .chars()
-        .filter_map(|c| match c {
-            '\t' => Some(c),
-            '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}' => Some(' '),
-            _ if c.is_control() || is_invisible(c) => None,
-            _ => Some(c),
-        })
-        .collect();
-    line.trim_end().to_owned()
+    let mut line = String::with_capacity(text.len());
+    push_clean_line(&mut line, text);
+    line
 }
 
 /// As [`clean_line`], but keeping line breaks.
 pub fn clean(text: &str) -> String {
-    let lines: Vec<String> = text.lines().map(clean_line).collect();
-    lines.join("\n").trim_end().to_owned()
+    // One buffer for all lines: the daemon cleans entries that have a hundred thousand of them.
+    let mut cleaned = String::with_capacity(text.len() + 1);
+    for line in text.lines() {
+        push_clean_line(&mut cleaned, line);
+        cleaned.push('\n');
+    }
+    cleaned.truncate(cleaned.trim_end().len());
+    cleaned
+}
+
+fn push_clean_line(cleaned: &mut String, line: &str) {
+    let start = cleaned.len();
+    if line.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        cleaned.push_str(line);
+    } else {
+        let plain = anstream::adapter::strip_str(line).flat_map(str::chars);
+        cleaned.extend(plain.filter_map(|c| match c {
+            '\t' => Some(c),
+            '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}' => Some(' '),
+            _ if c.is_control() || is_invisible(c) => None,
+            _ => Some(c),
+        }));
+    }
+    cleaned.truncate(start + cleaned[start..].trim_end().len());
 }
 
 /// Without the white space and the BOM that a paste or a file leaves around a value.

@@ -22,6 +22,9 @@ pub struct Turn {
     pub origin: Option<Origin>,
     /// Kept until the host says that it has it.
     pub text: Option<String>,
+    /// A message's text, until the model answers. It may have to go to another process.
+    #[serde(default)]
+    pub unanswered: Option<String>,
 }
 
 impl Turn {
@@ -83,7 +86,7 @@ impl Card {
         let budget = progress
             .wakes
             .spent_until(&limits.delivery, now)
-            .filter(|_| !self.has_persons_message());
+            .filter(|_| !self.has_persons_message() && progress.outage.is_none());
         [
             progress.pause.map(Hold::Paused),
             events,
@@ -142,6 +145,7 @@ impl Card {
                     .as_ref()
                     .and_then(|terminal| terminal.retry_at),
             )
+            .chain(self.outage_notice_due(&limits.delivery))
             .chain(held.and_then(Hold::until))
             .min()
     }
@@ -183,6 +187,7 @@ impl Card {
             id,
             card: self.id,
             repeat,
+            note: (self.outbox.follow_up.as_ref()).and_then(|sent| sent.note.clone()),
             armed: self.armed(),
             remaining: self.outbox.total().events - events.len(),
         };
@@ -205,10 +210,12 @@ impl Card {
         step: &mut Step,
     ) {
         let progress = &mut self.progress;
-        if origin != Some(Origin::Person) {
+        // Another try in an outage is no new wake.
+        if origin != Some(Origin::Person) && progress.outage.is_none() {
             progress.wakes.count(step.now.steady);
             step.effects.extend(self.lead.map(Effect::ChargeLead));
         }
+        progress.lacks_first_answer |= progress.last_turn == 0 && progress.conversation.is_none();
         progress.last_turn += 1;
         (progress.deferred_since, progress.pause) = (None, None);
         progress.reported.ending = None;
@@ -216,6 +223,7 @@ impl Card {
         progress.turn = Some(Turn {
             number: progress.last_turn,
             origin,
+            unanswered: origin.map(|_| text.clone()),
             text: Some(text),
         });
     }
@@ -256,6 +264,10 @@ impl Card {
                 &mut follow_up.retry_at,
                 retry_pause(delivery, follow_up.failures),
             );
+        }
+        let progress = &mut self.progress;
+        if let (Some(pause), Some(_)) = (&mut progress.pause, &progress.outage) {
+            pause.until = pause.until.min(now + delivery.max_retry_pause);
         }
         for watch in &mut self.watches {
             watch.clamp(now);

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use rustix::time::{
@@ -38,8 +39,18 @@ pub fn wall_time() -> Timestamp {
     Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
 }
 
+/// How long the machine has been suspended since it booted.
+pub fn time_suspended() -> Duration {
+    let awake = millis_on(ClockId::Monotonic);
+    Moment(millis_since_boot()) - Moment(awake)
+}
+
 fn millis_since_boot() -> i64 {
-    let time = clock_gettime(ClockId::Boottime);
+    millis_on(ClockId::Boottime)
+}
+
+fn millis_on(clock: ClockId) -> i64 {
+    let time = clock_gettime(clock);
     time.tv_sec * 1000 + time.tv_nsec / 1_000_000
 }
 

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::io;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Signal, WaitOptions, getpid, set_child_subreaper, wait};
+use rustix::process::{
+    Signal, WaitId, WaitIdOptions, WaitOptions, getpid, set_child_subreaper, wait, waitid,
+};
 
 use super::process::{self, Stat};
 
@@ -15,6 +17,18 @@ const PAUSE: Duration = Duration::from_millis(2);
 /// Makes this process the parent of its orphaned descendants, so that none can leave its tree.
 pub fn keep_orphans() -> io::Result<()> {
     Ok(set_child_subreaper(Some(getpid()))?)
+}
+
+/// The children that have not ended, among them the orphans that this process has adopted.
+pub fn children() -> Vec<Stat> {
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    if waitid(WaitId::All, options).is_err() {
+        return Vec::new();
+    }
+    let own = getpid().as_raw_pid();
+    process::all()
+        .filter(|stat| stat.parent == own && !stat.is_zombie)
+        .collect()
 }
 
 /// Kills and reaps every descendant. Returns whether none is left.

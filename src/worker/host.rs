@@ -4,10 +4,11 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use rustix::process::{WaitOptions, wait};
+use rustix::process::{Pid, WaitOptions, wait};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
 use super::agent_process::{AgentProcess, Line};
+use super::leftovers::Leftovers;
 use super::pipes::Inlet;
 use super::surroundings;
 use super::tether::Tether;
@@ -33,6 +34,7 @@ struct Host<'a> {
     /// The last is the agent's. Earlier ones have exited, and left children that hold their pipes.
     processes: Vec<AgentProcess>,
     conversation_lock: ConversationLock,
+    leftovers: Leftovers,
     agent_timer: Option<Instant>,
     leave_by: Option<Instant>,
 }
@@ -51,6 +53,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         session: Session::default(),
         processes: Vec::new(),
         conversation_lock: ConversationLock::default(),
+        leftovers: Leftovers::default(),
         agent_timer: None,
         leave_by: None,
     };
@@ -86,14 +89,17 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         host.act()?;
         host.report()?;
     }
+    host.end_leftovers()?;
     host.tether.link.leave()
 }
 
 impl Host<'_> {
+    fn agent_pid(&self) -> Option<Pid> {
+        self.processes.last()?.pid
+    }
+
     fn is_agent_alive(&self) -> bool {
-        self.processes
-            .last()
-            .is_some_and(|process| process.pid.is_some())
+        self.agent_pid().is_some()
     }
 
     fn obey(&mut self, message: Down) -> io::Result<()> {
@@ -136,11 +142,13 @@ impl Host<'_> {
                 agent.abandon(&task, &mut self.session);
             }
             (Down::Assign(mut assignment), _) if is_new => {
-                // Some protocols name the directory. If there is none, the start will say so.
+                // Some protocols need the directory and the variables. The start reports a failure.
                 let directory = &mut assignment.setup.directory;
                 if let Ok(found) = super::directory::resolve(directory, &assignment.fallback) {
                     *directory = found;
                 }
+                let variables = surroundings::variables(&assignment.setup.environment, self.pass);
+                self.session.variables = variables.unwrap_or_default();
                 let agent = agents::for_assignment(&assignment);
                 self.work = Some((assignment, agent));
             }
@@ -176,12 +184,24 @@ impl Host<'_> {
     }
 
     fn begin_leaving(&mut self) {
+        if self.leave_by.is_none() {
+            self.leftovers.note_orphans(self.agent_pid());
+        }
         self.leave_by.get_or_insert(Instant::now() + LEAVING_TIME);
         if let Some(process) = self.processes.last_mut() {
             process.input.close();
             if !self.session.is_settled() {
                 process.terminate();
             }
+        }
+    }
+
+    fn end_leftovers(&mut self) -> io::Result<()> {
+        self.leftovers.note_survivors(self.agent_pid());
+        descendants::clear();
+        match self.leftovers.take() {
+            commands if commands.is_empty() => Ok(()),
+            commands => self.tether.link.send(&Up::EndedProcesses(commands)),
         }
     }
 
@@ -240,6 +260,7 @@ impl Host<'_> {
         } else if self.is_agent_alive() && self.session.is_settled() && self.tether.is_long_gone() {
             // Only the report is still needed, and that takes no agent.
             self.session.snapshot.spent = true;
+            self.leftovers.note_orphans(self.agent_pid());
             self.processes
                 .iter_mut()
                 .for_each(|process| process.input.close());
@@ -257,10 +278,8 @@ impl Host<'_> {
         while let Some(action) = self.session.actions.pop_front() {
             match (action, self.processes.last_mut()) {
                 (Action::Transcribe(kind, text), _) => {
-                    let at = wall_time();
-                    self.tether
-                        .link
-                        .send(&Up::Entry(Entry { at, kind, text }.made_safe()))?;
+                    let entry = Entry::new(wall_time(), kind, text);
+                    self.tether.link.send(&Up::Entry(entry.made_safe()))?;
                 }
                 (Action::SetTimer(span), _) => self.agent_timer = Some(Instant::now() + span),
                 (Action::Start { .. }, _) if self.leave_by.is_some() => {}
@@ -283,7 +302,7 @@ impl Host<'_> {
         }
         self.processes.iter_mut().for_each(AgentProcess::flush);
         if self.session.snapshot.spent && !self.is_agent_alive() {
-            descendants::clear();
+            self.end_leftovers()?;
         }
         Ok(())
     }

@@ -3,10 +3,15 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 use super::output::Splitter;
 use super::pipes::{Inlet, Interests, Outlet};
 use crate::api::frames;
 use crate::api::workers::{Down, FRAME_BYTES, Hello, Pass, Up};
+use crate::model::agent::{Entry, EntryKind};
+use crate::model::text::count;
+use crate::sys::clock::wall_time;
 use crate::sys::{descendants, paths, sockets};
 
 /// How much is kept for a daemon that is away.
@@ -17,6 +22,9 @@ pub struct Link {
     inlet: Inlet,
     frames: Splitter,
     outlet: Outlet,
+    /// The lines of the transcript that did not fit in the backlog, and when the first was written.
+    shed: Option<(usize, Timestamp)>,
+    has_sent_entry: bool,
 }
 
 impl Default for Link {
@@ -25,6 +33,8 @@ impl Default for Link {
             inlet: Inlet::default(),
             frames: Splitter::new(0, FRAME_BYTES),
             outlet: Outlet::default(),
+            shed: None,
+            has_sent_entry: false,
         }
     }
 }
@@ -41,9 +51,31 @@ impl Link {
                 nonce_hash,
             },
         )?;
+        self.mark_gap()?;
         self.outlet.attach(Some(stream.try_clone()?))?;
         self.frames = Splitter::new(0, FRAME_BYTES);
         self.inlet = Inlet::new(Some(stream))?;
+        Ok(())
+    }
+
+    /// Says in the transcript what is missing from it, before the lines that were kept.
+    fn mark_gap(&mut self) -> io::Result<()> {
+        let (at, text) = match self.shed.take() {
+            Some((lines, at)) => (
+                at,
+                format!(
+                    "{} dropped here, while the daemon was not running",
+                    count(lines, "line")
+                ),
+            ),
+            None if self.inlet.was_reset && self.has_sent_entry => (
+                wall_time(),
+                "lines may be missing here, as the daemon ended before it had read them".into(),
+            ),
+            None => return Ok(()),
+        };
+        let marker = Up::Entry(Entry::new(at, EntryKind::Note, text));
+        self.outlet.push_first(frames::encode(&marker)?);
         Ok(())
     }
 
@@ -65,8 +97,13 @@ impl Link {
     pub fn send(&mut self, message: &Up) -> io::Result<()> {
         self.outlet.push(frames::encode(message)?);
         self.outlet.flush();
-        if !self.is_connected() {
-            self.outlet.shed(BACKLOG_BYTES);
+        self.has_sent_entry |= matches!(message, Up::Entry(_));
+        while !self.is_connected()
+            && let Some(frame) = self.outlet.shed(BACKLOG_BYTES)
+        {
+            if let Ok(Up::Entry(entry)) = frames::read(&mut frame.as_slice(), FRAME_BYTES) {
+                self.shed.get_or_insert((0, entry.at)).0 += entry.text.lines().count();
+            }
         }
         Ok(())
     }

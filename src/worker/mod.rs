@@ -5,6 +5,7 @@ mod directory;
 mod errand;
 mod gauge;
 mod host;
+mod leftovers;
 mod link;
 mod notifier;
 pub mod output;

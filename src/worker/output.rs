@@ -2,7 +2,10 @@
 
 use std::collections::VecDeque;
 
+use regex::Regex;
+
 use crate::model::limits::{LINE_BYTES, RUN_BYTES, RUN_LINES, STDERR_BYTES};
+use crate::model::run::{Exit, LineDigest, RunReport};
 use crate::model::text::{clean, clean_line, cut, mark_truncated};
 
 /// Splits bytes at a separator, and keeps only the start of a piece that is too long.
@@ -56,43 +59,72 @@ pub struct RunOutput {
 
 #[derive(Default)]
 struct Kept {
+    pattern: Option<Regex>,
     lines: Vec<String>,
     bytes: usize,
     truncated: bool,
+    has_cut_line: bool,
+    /// Of all lines that match, whatever the limits.
+    uncut: Option<LineDigest>,
 }
 
 impl Default for RunOutput {
     fn default() -> Self {
-        Self {
-            // With room to spare, so that the cut that counts is made in text, between characters.
-            splitter: Splitter::new(b'\n', 2 * LINE_BYTES),
-            kept: Kept::default(),
-        }
+        Self::new(None, false)
     }
 }
 
 impl RunOutput {
+    /// The pattern and the comparison see the output before the limits cut it.
+    pub fn new(pattern: Option<Regex>, is_compared: bool) -> Self {
+        let line_bytes = match pattern.is_some() || is_compared {
+            true => RUN_BYTES,
+            // With room to spare, so that the cut that counts is made in text, between characters.
+            false => 2 * LINE_BYTES,
+        };
+        Self {
+            splitter: Splitter::new(b'\n', line_bytes),
+            kept: Kept {
+                pattern,
+                uncut: is_compared.then(LineDigest::default),
+                ..Kept::default()
+            },
+        }
+    }
+
     pub fn feed(&mut self, bytes: &[u8]) {
-        if !self.kept.truncated {
+        if !self.kept.truncated || self.kept.uncut.is_some() {
             self.splitter
                 .feed(bytes, |line, is_cut| self.kept.add(line, is_cut));
         }
     }
 
-    /// The lines, and whether there were more than a run may have.
-    pub fn finish(mut self) -> (Vec<String>, bool) {
+    pub fn into_report(mut self, exit: Exit) -> RunReport {
         self.splitter
             .finish(|line, is_cut| self.kept.add(line, is_cut));
-        (self.kept.lines, self.kept.truncated)
+        let kept = self.kept;
+        let uncut = kept.uncut.filter(|_| kept.truncated || kept.has_cut_line);
+        RunReport {
+            lines: kept.lines,
+            truncated: kept.truncated,
+            uncut_digest: uncut.map(LineDigest::finish),
+            ..RunReport::without_output(exit)
+        }
     }
 }
 
 impl Kept {
     fn add(&mut self, raw: &[u8], is_cut: bool) {
-        let line = match clean_line(&String::from_utf8_lossy(raw)) {
-            line if line.is_empty() => return,
-            line if is_cut && line.len() <= LINE_BYTES => mark_truncated(line),
-            line => cut(line, LINE_BYTES),
+        let line = clean_line(&String::from_utf8_lossy(raw));
+        let is_wanted = |pattern: &Regex| pattern.is_match(&line);
+        if line.is_empty() || !self.pattern.as_ref().is_none_or(is_wanted) {
+            return;
+        }
+        self.uncut.iter_mut().for_each(|digest| digest.add(&line));
+        self.has_cut_line |= line.len() > LINE_BYTES;
+        let line = match is_cut && line.len() <= LINE_BYTES {
+            true => mark_truncated(line),
+            false => cut(line, LINE_BYTES),
         };
         self.bytes += line.len();
         self.truncated |= self.lines.len() == RUN_LINES || self.bytes > RUN_BYTES;
@@ -125,7 +157,8 @@ mod tests {
     fn lines(chunks: &[&[u8]]) -> (Vec<String>, bool) {
         let mut output = RunOutput::default();
         chunks.iter().for_each(|chunk| output.feed(chunk));
-        output.finish()
+        let report = output.into_report(Exit::Status(0));
+        (report.lines, report.truncated)
     }
 
     #[test]

@@ -48,11 +48,18 @@ fn never_blocking(descriptor: impl Into<OwnedFd>) -> io::Result<File> {
 
 /// A source of bytes, until its end.
 #[derive(Default)]
-pub struct Inlet(Option<File>);
+pub struct Inlet {
+    source: Option<File>,
+    /// The other end of a socket was closed before it had read all that it was sent.
+    pub was_reset: bool,
+}
 
 impl Inlet {
     pub fn new(source: Option<impl Into<OwnedFd>>) -> io::Result<Self> {
-        source.map(never_blocking).transpose().map(Self)
+        Ok(Self {
+            source: source.map(never_blocking).transpose()?,
+            was_reset: false,
+        })
     }
 
     /// Gives a byte each time that one of `signals` arrives.
@@ -66,24 +73,29 @@ impl Inlet {
 
     /// `None` after the end.
     pub fn fd(&self) -> Option<BorrowedFd<'_>> {
-        self.0.as_ref().map(File::as_fd)
+        self.source.as_ref().map(File::as_fd)
     }
 
     /// Passes on what is there now, but no more than a pipe holds, and says whether there was any.
     pub fn read(&mut self, mut take: impl FnMut(&[u8])) -> bool {
-        let (mut chunk, mut any) = ([0; CHUNK_BYTES], false);
-        for _ in 0..FULL_PIPE {
-            match self.0.as_mut().map(|file| file.read(&mut chunk)) {
-                Some(Ok(length @ 1..)) => take(&chunk[..length]),
-                Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => break,
-                _ => {
-                    self.0 = None;
-                    break;
-                }
+        let chunks = (0..FULL_PIPE).take_while(|_| self.read_chunk(&mut take));
+        chunks.count() > 0
+    }
+
+    /// As [`Self::read`], but only a little, for a reader that is slow.
+    pub fn read_chunk(&mut self, take: impl FnOnce(&[u8])) -> bool {
+        let mut chunk = [0; CHUNK_BYTES];
+        match self.source.as_mut().map(|file| file.read(&mut chunk)) {
+            Some(Ok(length @ 1..)) => {
+                take(&chunk[..length]);
+                return true;
             }
-            any = true;
+            Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => return false,
+            Some(Err(error)) => self.was_reset = error.kind() == io::ErrorKind::ConnectionReset,
+            Some(Ok(0)) | None => {}
         }
-        any
+        self.source = None;
+        false
     }
 }
 
@@ -94,6 +106,7 @@ pub struct Outlet {
     queue: VecDeque<Vec<u8>>,
     /// How much of the first message the sink has taken.
     written: usize,
+    queued_bytes: usize,
 }
 
 impl Outlet {
@@ -108,21 +121,25 @@ impl Outlet {
     }
 
     pub fn push(&mut self, message: Vec<u8>) {
+        self.queued_bytes += message.len();
         self.queue.push_back(message);
     }
 
-    pub fn queued_bytes(&self) -> usize {
-        self.queue.iter().map(Vec::len).sum()
+    /// Only for while there is no sink.
+    pub fn push_first(&mut self, message: Vec<u8>) {
+        self.queued_bytes += message.len();
+        self.queue.push_front(message);
     }
 
-    /// Forgets the oldest messages beyond `bytes`. Only for while there is no sink.
-    pub fn shed(&mut self, bytes: usize) {
-        let mut queued = self.queued_bytes();
-        while queued > bytes
-            && let Some(oldest) = self.queue.pop_front()
-        {
-            queued -= oldest.len();
-        }
+    /// Gives up the oldest message, if more than `bytes` are queued. Only for while there is no sink.
+    pub fn shed(&mut self, bytes: usize) -> Option<Vec<u8>> {
+        (self.queued_bytes > bytes).then(|| self.pop()).flatten()
+    }
+
+    fn pop(&mut self) -> Option<Vec<u8>> {
+        let oldest = self.queue.pop_front()?;
+        self.queued_bytes -= oldest.len();
+        Some(oldest)
     }
 
     /// `None` unless there is something to write, and somewhere.
@@ -139,7 +156,7 @@ impl Outlet {
             match sink.write(&first[self.written..]) {
                 Ok(length) if self.written + length < first.len() => self.written += length,
                 Ok(_) => {
-                    self.queue.pop_front();
+                    self.pop();
                     self.written = 0;
                 }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,

@@ -17,8 +17,16 @@ use super::output::{RunOutput, Tail};
 use super::pipes::Inlet;
 use super::surroundings;
 use crate::api::workers::{Down, Job, Pass, Up};
+use crate::model::monitor::compile_pattern;
+use crate::model::refusal::Refusal;
 use crate::model::run::{Exit, RunReport};
+use crate::sys::clock::time_suspended;
 use crate::sys::{Context, descendants};
+
+/// A runner that stands still for longer than this was suspended or frozen, and not just slow.
+const STANDSTILL: Duration = Duration::from_secs(1);
+/// For a slow pattern to get through what the command left in its pipe.
+const DRAINING_TIME: Duration = Duration::from_secs(5);
 
 struct Runner {
     link: Link,
@@ -47,10 +55,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
             runner.listen();
             continue;
         };
-        let report = match runner.gauge.as_first_victim(|| start(&job, pass)) {
-            Ok(child) => runner.follow(child, job.timeout_ms)?,
-            Err(exit) => Some(RunReport::without_output(exit)),
-        };
+        let report = runner.run(&job, pass)?;
         if let Some(report) = report {
             runner.link.send(&Up::Ran(report))?;
         }
@@ -58,8 +63,20 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
     runner.link.leave()
 }
 
+fn cannot_start(error: io::Error) -> Exit {
+    Exit::CannotStart(error.to_string())
+}
+
+fn output_for(job: &Job) -> Result<RunOutput, Exit> {
+    let pattern = job.pattern.as_deref().map(compile_pattern).transpose();
+    let pattern = pattern.map_err(|refusal| match refusal {
+        Refusal::PatternInvalid(why) => Exit::PatternInvalid(why),
+        other => Exit::PatternInvalid(other.to_string()),
+    })?;
+    Ok(RunOutput::new(pattern, job.is_compared))
+}
+
 fn start(job: &Job, pass: &Pass) -> Result<Child, Exit> {
-    let cannot_start = |error: io::Error| Exit::CannotStart(error.to_string());
     let place = &job.whereabouts;
     let directory =
         super::directory::resolve(&place.directory, &place.fallback).map_err(cannot_start)?;
@@ -94,25 +111,43 @@ impl Runner {
     }
 
     /// `None` if the runner has to leave before the run is over.
-    fn follow(&mut self, mut child: Child, timeout_ms: u64) -> io::Result<Option<RunReport>> {
+    fn run(&mut self, job: &Job, pass: &Pass) -> io::Result<Option<RunReport>> {
+        let started = output_for(job).and_then(|output| {
+            let child = self.gauge.as_first_victim(|| start(job, pass))?;
+            Ok((child, output))
+        });
+        match started {
+            Ok((child, output)) => self.follow(child, output, job.timeout_ms),
+            Err(exit) => Ok(Some(RunReport::without_output(exit))),
+        }
+    }
+
+    fn follow(
+        &mut self,
+        mut child: Child,
+        mut output: RunOutput,
+        timeout_ms: u64,
+    ) -> io::Result<Option<RunReport>> {
         let deadline = Instant::now() + Duration::from_millis(timeout_ms);
+        let timed_out = Exit::TimedOut {
+            after_ms: timeout_ms,
+        };
         let pid = Pid::from_child(&child);
         let end = pidfd_open(pid, PidfdFlags::empty())?;
         let (mut stdout, mut stderr) = (
             Inlet::new(child.stdout.take())?,
             Inlet::new(child.stderr.take())?,
         );
-        let (mut output, mut tail) = (RunOutput::default(), Tail::default());
-        let exit = loop {
+        let (mut tail, suspended_before) = (Tail::default(), time_suspended());
+        let mut overslept = Duration::ZERO;
+        let mut exit = loop {
             if let Some(status) = child.try_wait()? {
                 break Exit::of(status.code(), status.signal());
             }
             if self.is_leaving || Instant::now() >= deadline {
                 // Stops most trees at one stroke, however fast they fork.
                 let _ = kill_process_group(pid, Signal::KILL);
-                break Exit::TimedOut {
-                    after_ms: timeout_ms,
-                };
+                break timed_out.clone();
             }
             let mut interests = self.link.interests();
             interests
@@ -122,21 +157,28 @@ impl Runner {
                 .read(stdout.fd())
                 .read(stderr.fd())
                 .sleep(Some(deadline))?;
-            stdout.read(|bytes| output.feed(bytes));
+            // A paused virtual machine or a frozen scope shows in no clock but this way.
+            overslept = deadline.elapsed();
+            stdout.read_chunk(|bytes| output.feed(bytes));
             stderr.read(|bytes| tail.feed(bytes));
             self.listen();
         };
         let is_clear = descendants::clear();
-        stdout.read(|bytes| output.feed(bytes));
+        let drained_by = Instant::now() + DRAINING_TIME;
+        while !self.is_leaving && stdout.read_chunk(|bytes| output.feed(bytes)) {
+            if Instant::now() >= drained_by {
+                exit = timed_out;
+                break;
+            }
+            self.listen();
+        }
         stderr.read(|bytes| tail.feed(bytes));
         let exit = self.gauge.take_breach().map_or(exit, Exit::OverLimit);
-        let (lines, truncated) = output.finish();
-        let stderr = tail.into_text();
-        let report = (!self.is_leaving).then_some(RunReport {
-            exit,
-            lines,
-            truncated,
-            stderr,
+        let suspended = time_suspended().saturating_sub(suspended_before);
+        let report = (!self.is_leaving).then(|| RunReport {
+            stderr: tail.into_text(),
+            was_suspended: suspended.max(overslept) > STANDSTILL,
+            ..output.into_report(exit)
         });
         // What this user cannot kill, such as a child of sudo, goes with the scope.
         self.is_leaving |= !is_clear;

@@ -10,7 +10,9 @@ mod webhook;
 
 mod columns;
 mod delegation;
+mod leftovers;
 mod notifications;
+mod outages;
 mod own_waits;
 mod wait_endings;
 mod watch_modes;

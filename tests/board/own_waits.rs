@@ -70,3 +70,21 @@ fn a_start_time_outlasts_a_stay_in_a_passive_column() {
     stib.stib("cards move 1 Doing");
     assert_eq!(stib.wait(1, "done")["lastReply"], "hello");
 }
+
+#[test]
+fn messages_that_wait_for_a_start_time_outlast_any_moves() {
+    let stib = Standalone::new();
+    let card = stib.start_with("echo A >>~/order", "--at 2h");
+    stib.stib("send 1 'echo B >>~/order'");
+    for column in ["Backlog", "Done", "Doing", "Done"] {
+        stib.stib(&format!("cards move 1 {column}"));
+    }
+    stib.stib("send 1 'echo C >>~/order'");
+    for column in ["Backlog", "Doing"] {
+        stib.stib(&format!("cards move 1 {column}"));
+    }
+    assert_eq!(stib.card(card)["state"], "deferred");
+    stib.stib("cards set 1 --at 1ms");
+    stib.wait(card, "done");
+    assert_eq!(stib.run("cat ~/order"), "A\nB\nC");
+}

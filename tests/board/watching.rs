@@ -48,7 +48,7 @@ fn a_task_past_the_ceiling_is_abandoned_and_the_watch_fires() {
     stib.run("touch ~/go");
     assert_has(
         &stib.await_follow_ups(watcher, 1)[0],
-        "settled: success — nothing more is to come",
+        "settled: success — 1 event queued, the card will resume",
     );
     let log = stib.run(&format!("stib logs {target}"));
     assert_has(&log, "abandoned task t1 after 300ms");

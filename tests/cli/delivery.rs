@@ -206,3 +206,20 @@ fn a_follow_up_whose_host_dies_with_the_daemon_is_sent_again_as_a_repeat() {
     assert_has(&follow_ups[1], "<stib-follow-up id=\"1\"");
     assert_has(&follow_ups[1], "This is a repeat");
 }
+
+#[test]
+fn lines_that_do_not_fit_while_the_daemon_is_down_leave_a_marker() {
+    let mut stib = Standalone::new();
+    let card = stib.start("touch ~/began; await go; seq -f %0999.0f 6000; touch ~/over");
+    stib.until("test -e ~/began");
+    stib.end_daemon(rustix::process::Signal::TERM);
+    stib.run("touch ~/go");
+    stib.until("test -e ~/over");
+    stib.start_daemon();
+    stib.wait(card, "done");
+    let log = stib.run(&format!("stib logs {card}"));
+    let (before, after) = log.split_once(" lines dropped here").unwrap();
+    let dropped: usize = before.rsplit(' ').next().unwrap().parse().unwrap();
+    let kept = after.lines().filter(|line| line.len() > 999).count();
+    assert_eq!(dropped + kept, 6000);
+}

@@ -1,8 +1,9 @@
 //! The options that save turns.
 
+use rustix::process::Signal;
 use serde_json::json;
 
-use crate::shell::{assert_has, data_lines, notices};
+use crate::shell::{assert_has, data_lines, notices, quote};
 use crate::standalone::Standalone;
 
 #[test]
@@ -136,4 +137,94 @@ fn remove_drops_what_a_failed_first_run_left_after_it_used_up_once() {
     );
     assert!(stib.follow_ups(card).is_empty());
     stib.refused("monitor remove 1 --card 1", "MONITOR_NOT_FOUND");
+}
+
+#[test]
+fn match_sees_what_lies_past_the_limits() {
+    let stib = Standalone::new();
+    let card = stib.idle_card();
+    stib.monitor(card, "seq 6000", "--match '^5999$' --once");
+    stib.monitor(card, "printf '%050000d end' 0", "--match 'end$' --once");
+    stib.until_quiet(card);
+    let all = stib.follow_ups(card).concat();
+    let long = "0".repeat(16 * 1024) + " [truncated]";
+    assert_eq!(data_lines(&all), ["5999", &long]);
+    assert!(notices(&all).is_empty(), "{all}");
+}
+
+#[test]
+fn a_slow_pattern_costs_only_its_own_run() {
+    let stib = Standalone::with("monitors.max_run_time = '1s'");
+    let card = stib.idle_card();
+    let lines = "touch ~/began; yes $(printf '%02000d' 0 | tr 0 a)";
+    let add = format!(
+        "--card {card} --interval 1h --allow-unsandboxed --match '[a-z][ -~]{{1000}}[^ -~]'"
+    );
+    stib.run(&format!(
+        "stib monitor add {add} --cmd {} >~/added 2>&1 &",
+        quote(lines)
+    ));
+    stib.until("test -e ~/began");
+    assert_eq!(stib.wait(stib.start("true"), "done")["state"], "success");
+    stib.until("grep 'timed out after 1s' ~/added");
+}
+
+#[test]
+fn on_change_sees_what_lies_past_the_limits() {
+    let stib = Standalone::new();
+    for command in ["seq 5500; cat state", "printf '%020000d' 0; cat state"] {
+        let card = stib.idle_card();
+        stib.write("state", "queued");
+        stib.monitor(card, command, "--on-change --once --interval 2s");
+        stib.write("state", "passed");
+        stib.wait(card, "done");
+        let all = stib.follow_ups(card).concat();
+        assert_has(
+            &all,
+            "! the output changed, in a part that is too long to show",
+        );
+        assert!(data_lines(&all).is_empty());
+    }
+}
+
+#[test]
+fn a_change_back_is_an_event_also_after_a_restart() {
+    let mut stib = Standalone::new();
+    let card = stib.idle_card();
+    stib.stib(&format!("stop {card}"));
+    stib.write("state", "");
+    stib.monitor(card, "cat state", "--on-change --interval 1s");
+    for (state, events) in [("A", 1), ("", 2)] {
+        stib.write("state", state);
+        stib.until_card(card, |card| card["queuedEvents"] == events);
+    }
+    stib.end_daemon(Signal::TERM);
+    stib.write("state", "A");
+    stib.start_daemon();
+    stib.until_card(card, |card| card["queuedEvents"] == 3);
+    stib.stib(&format!("send {card} true"));
+    assert_eq!(data_lines(&stib.await_follow_ups(card, 1)[0]), ["A", "A"]);
+}
+
+#[test]
+fn add_shows_a_first_runs_stderr_and_says_when_it_repeats_a_monitor() {
+    let stib = Standalone::new();
+    let card = stib.idle_card();
+    let command = "if no-such-test -e x; then echo hit; fi";
+    assert_eq!(stib.monitor(card, command, "")["sameAs"], json!(null));
+    assert_eq!(stib.monitor(card, command, "--once")["sameAs"], json!(null));
+    assert_eq!(
+        stib.monitor(card, command, "--description again")["sameAs"],
+        1
+    );
+    let printed = stib.run(&format!(
+        "stib monitor add --card {card} --cmd '{command}' --interval 24h --allow-unsandboxed"
+    ));
+    for part in [
+        "first run: success\nstderr: ",
+        "not found",
+        "It repeats monitor 1",
+    ] {
+        assert_has(&printed, part);
+    }
 }

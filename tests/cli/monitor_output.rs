@@ -193,3 +193,18 @@ fn a_quiet_run_writes_nothing() {
     stib.await_fresh_run(id);
     assert_eq!(traces(), before);
 }
+
+#[test]
+fn a_run_that_stood_still_past_its_timeout_is_made_again_and_is_no_failure() {
+    let stib = Standalone::with("monitors.max_run_time = '1s'");
+    let card = stib.idle_card();
+    // To its runner, being stopped for the length of a sleep is what a paused machine is.
+    let freeze = "echo before; sleep 0.2; kill -STOP $PPID; sleep 2.5; kill -CONT $PPID; sleep 600";
+    let command = format!("if test -e ~/woke; then echo after; else touch ~/woke; {freeze}; fi");
+    let added = stib.monitor(card, &command, "--interval 2s");
+    assert_eq!(added["firstRun"]["status"], "success");
+    stib.until(&format!("grep -a '^| after' ~/inbox.{card}"));
+    let all = stib.follow_ups(card).concat();
+    assert_eq!(data_lines(&all)[..2], ["before", "after"]);
+    assert!(notices(&all).is_empty(), "{all}");
+}

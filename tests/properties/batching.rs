@@ -52,6 +52,7 @@ fn every_event_goes_out_once_in_order_in_follow_ups_that_are_bounded_and_close_o
                 id: FollowUpId(i64::MAX),
                 card: CardId(i64::MAX),
                 repeat: random.bool(),
+                note: random.bool().then(|| "a note\n".repeat(80)),
                 remaining: left.len(),
             };
             let text = compose(&frame, batch);

@@ -16,12 +16,7 @@ fn run_output(random: &mut Rng, bytes: &[u8]) -> RunReport {
     for piece in in_pieces(random, bytes) {
         output.feed(piece);
     }
-    let (lines, truncated) = output.finish();
-    RunReport {
-        lines,
-        truncated,
-        ..RunReport::without_output(Exit::Status(0))
-    }
+    output.into_report(Exit::Status(0))
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde_json::json;
 use stib::api::workers::{Down, Role, Up};
 use stib::launch::Label;
 use stib::model::actions::PollReport;
-use stib::model::agent::{Ending, HostOrder, Request, RequestKind, Snapshot, Task, TurnEnd};
+use stib::model::agent::{Cause, Ending, HostOrder, Request, RequestKind, Snapshot, Task, TurnEnd};
 use stib::model::notification::Receipt;
 use stib::model::run::{Exit, RunReport};
 
@@ -168,6 +168,10 @@ impl Agent {
                 resets_at: None,
             },
             39..42 => Ending::ContextFull("full".into()),
+            42..47 => Ending::Outage {
+                cause: [Cause::Overloaded, Cause::Login][usize::from(dice % 2)],
+                reason: "down".into(),
+            },
             _ => Ending::Success,
         };
         self.serial += 1;

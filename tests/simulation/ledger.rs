@@ -51,6 +51,8 @@ pub struct Account {
     holder: Option<WorkerId>,
     last_offered: u64,
     wakes: Vec<Moment>,
+    /// Its turns are tries in an outage, which the budget of wakes does not count.
+    is_in_outage: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -163,6 +165,14 @@ impl Ledger {
                     let mut kept = ends.take_while(|end| !is_full(end) && end.serial <= *serial);
                     carried.is_acknowledged |= kept.any(|end| Some(end.serial) == carried.success);
                 }
+                let ends = guest.agent.snapshot.ended.iter();
+                for end in ends.filter(|end| end.serial <= *serial) {
+                    match end.ending {
+                        Ending::Outage { .. } | Ending::Quota { .. } => account.is_in_outage = true,
+                        Ending::Success if end.turn.is_some() => account.is_in_outage = false,
+                        _ => {}
+                    }
+                }
             }
             Output::Send(
                 _,
@@ -174,7 +184,7 @@ impl Ledger {
             ) if *number > account.last_offered => {
                 account.last_offered = *number;
                 account.wakes.retain(|wake| *wake + HOUR > now);
-                account.wakes.push(now);
+                account.wakes.extend((!account.is_in_outage).then_some(now));
                 // The first of these may have begun, and been counted, long before its host called.
                 assert!(account.wakes.len() <= allowed + 1, "too many wakes");
             }
@@ -268,7 +278,7 @@ fn read_follow_up(text: &str) -> Option<(u64, Vec<String>)> {
             events.push(format!("line{line}"));
         } else if line.starts_with("! ") {
             events.extend(watch.map(watch_event));
-        } else if line.ends_with("\":") {
+        } else if line.ends_with(':') {
             let id = line
                 .split_once("watch ")
                 .and_then(|(_, rest)| rest.split(' ').next());

@@ -211,4 +211,5 @@ fn change_board(machine: &mut Machine, change: Call) {
 fn end_waits(machine: &mut Machine, card: CardId) {
     let account = machine.ledger.of(card);
     account.ended.extend(account.waits.keys());
+    account.ended.insert(WaitId::NONE);
 }

@@ -102,7 +102,11 @@ impl Engine {
         let now = step.now.steady;
         card.attend_monitors(step);
         card.attend_watches(step);
-        card.attend_background(step);
+        let abandoned = card.attend_background(step);
+        if !abandoned.is_empty() {
+            card.tell_abandoned(&abandoned, &self.store.project(card.project)?, step);
+        }
+        card.attend_outage(step);
         if std::mem::take(&mut step.turn_succeeded) {
             card.hand_off(&self.store.project(card.project)?, step);
         }

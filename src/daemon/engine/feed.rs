@@ -1,5 +1,6 @@
 //! The latest changes, for those who show the board or pass them on as signals.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
 use jiff::Timestamp;
@@ -11,6 +12,7 @@ use crate::api::replies::{Change, ChangeKind, Changes};
 use crate::model::access::Caller;
 use crate::model::card::{Card, State};
 use crate::model::ids::{CardId, ProjectId, Uid, WaitId};
+use crate::model::project::Project;
 use crate::model::refusal::Refusal;
 use crate::store::StoreError;
 
@@ -94,7 +96,8 @@ impl Engine {
         caller: Caller,
         cursor: Option<u64>,
     ) -> Reply {
-        let changes = self.changes_since(caller, cursor.unwrap_or(self.feed.end))?;
+        let since = cursor.unwrap_or(self.feed.end);
+        let changes = self.changes_since(caller, since, &mut BTreeMap::new())?;
         if cursor.is_none() || changes.missed || !changes.changes.is_empty() {
             return reply(changes);
         }
@@ -111,8 +114,9 @@ impl Engine {
         feed.end += self.pending.feed.len() as u64;
         feed.items.extend(self.pending.feed.drain(..));
         feed.items.drain(..feed.items.len().saturating_sub(KEPT));
+        let mut projects = BTreeMap::new();
         for (call, (caller, cursor)) in std::mem::take(&mut feed.followers) {
-            match self.changes_since(caller, cursor) {
+            match self.changes_since(caller, cursor, &mut projects) {
                 Ok(changes) if changes.changes.is_empty() && !changes.missed => {
                     self.feed.followers.insert(call, (caller, changes.cursor));
                 }
@@ -127,19 +131,24 @@ impl Engine {
         }
     }
 
-    fn changes_since(&self, caller: Caller, cursor: u64) -> Result<Changes, StoreError> {
+    /// `projects` keeps those that were read, so that many followers cost one read.
+    fn changes_since(
+        &self,
+        caller: Caller,
+        cursor: u64,
+        projects: &mut BTreeMap<ProjectId, Project>,
+    ) -> Result<Changes, StoreError> {
         let Feed { items, end, .. } = &self.feed;
         let unseen = end
             .checked_sub(cursor)
             .and_then(|count| usize::try_from(count).ok());
         let start = unseen.and_then(|count| items.len().checked_sub(count));
-        let (mut changes, mut visibility) = (Vec::new(), BTreeMap::new());
+        let mut changes = Vec::new();
         for item in items.range(start.unwrap_or(items.len())..) {
-            let is_seen = match visibility.get(&item.project) {
-                Some(is_seen) => *is_seen,
-                None => caller.sees(&self.store.project(item.project)?),
-            };
-            visibility.insert(item.project, is_seen);
+            let is_seen = caller.sees(match projects.entry(item.project) {
+                Entry::Occupied(read) => read.into_mut(),
+                Entry::Vacant(unread) => unread.insert(self.store.project(item.project)?),
+            });
             let (card, state) = item.card.unzip();
             let record = match (card, item.settled) {
                 _ if !is_seen && item.leaver.map(Caller::Person) != Some(caller) => continue,

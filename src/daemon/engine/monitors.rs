@@ -2,8 +2,7 @@
 
 use super::callers::{audience, environment_for};
 use super::calls::{Reply, reply};
-use super::changes::Loaded;
-use super::waiters::Awaited;
+use super::waiters::{Added, Awaited};
 use super::workers::{Duty, Worker};
 use super::{CallId, Engine, Output};
 use crate::api::replies::{ChangeKind, MonitorRemoved};
@@ -15,7 +14,7 @@ use crate::model::monitor::{Monitor, MonitorSpec};
 use crate::model::refusal::Refusal;
 use crate::model::run::{Exit, RunReport};
 use crate::model::schedule::{PastRun, Phase};
-use crate::model::time::millis;
+use crate::model::time::{Moment, millis};
 use crate::model::waits::WaitKind;
 use crate::store::StoreError;
 
@@ -33,7 +32,11 @@ impl Engine {
         let patience = spec.timeout(&self.limits.monitors) + self.limits.monitors.first_run_margin;
         let audience = audience(caller, &loaded.card);
         let (id, card) = self.apply(loaded, |card, step| {
-            card.add_monitor(spec, audience, &project, step)
+            let id = card.add_monitor(spec, audience, &project, step)?;
+            if caller.own_card().is_some() {
+                card.note_own_monitor(id);
+            }
+            Ok(id)
         })?;
         tracing::info!(
             card = card.id.0,
@@ -41,10 +44,11 @@ impl Engine {
             "card {}: monitor {id} armed",
             card.id
         );
-        let awaited = Awaited::FirstRun {
+        let awaited = Awaited::FirstRun(Added {
             monitor: id,
             description: card.monitor(id)?.description.clone(),
-        };
+            same_as: card.monitor_like(id),
+        });
         self.waiters.add(call, (card.id, caller), awaited);
         self.waiters.set_deadline(call, self.now.steady + patience);
         Ok(None)
@@ -100,11 +104,19 @@ impl Engine {
     }
 
     pub(super) fn start_runs(&mut self) -> Result<(), StoreError> {
+        if !self.schedule.unstored.is_empty() && self.has_room() {
+            for (id, report) in std::mem::take(&mut self.schedule.unstored) {
+                self.store_run(id, self.now.steady, report.made_safe())?;
+            }
+        }
         for overdue in self.schedule.advance(self.now.steady) {
             let runner = self.schedule.slot(overdue).and_then(|slot| slot.runner);
             self.pending.outputs.extend(runner.map(Output::Dismiss));
             self.schedule.set_runner(overdue, None);
-            self.finish_run(overdue, RunReport::without_output(Exit::RunnerLost))?;
+            // The daemon's clock goes on in a suspend, while the runner stands still.
+            if !self.schedule.run_again(overdue, self.now.steady) {
+                self.finish_run(overdue, RunReport::without_output(Exit::RunnerLost))?;
+            }
         }
         while self.schedule.could_start(&self.limits.monitors)
             && self.has_room()
@@ -146,10 +158,10 @@ impl Engine {
             .card;
         let card = self.load(card)?.card;
         let project = self.store.project(card.project)?;
-        let spec = &card
-            .monitor(id)
-            .map_err(|_| StoreError::Missing("monitor"))?
-            .spec;
+        // Loading the card may have set the monitor's row aside. This batch then ends its runner.
+        let Ok(Monitor { spec, .. }) = card.monitor(id) else {
+            return Ok(());
+        };
         let job = Job {
             command: spec.command.clone(),
             whereabouts: Whereabouts {
@@ -158,6 +170,8 @@ impl Engine {
                 fallback: project.path_for(card.owner).into(),
             },
             environment: spec.environment.clone(),
+            pattern: spec.pattern.clone(),
+            is_compared: spec.on_change,
             timeout_ms: millis(spec.timeout(&self.limits.monitors)),
         };
         self.output(Output::Send(runner, Down::Run(job)));
@@ -171,11 +185,40 @@ impl Engine {
         else {
             return Ok(());
         };
+        if report.was_suspended {
+            let loaded = self.load(slot.card)?;
+            let has_failed = |monitor: &Monitor| !monitor.spec.counts_as_success(&report.exit);
+            if loaded.card.monitor(id).is_ok_and(has_failed)
+                && self.schedule.run_again(id, self.now.steady)
+            {
+                let recorded =
+                    self.update(loaded, |card, step| card.record_cut_run(id, report, step));
+                return recorded.map(drop);
+            }
+        }
+        self.store_run(id, since, report)
+    }
+
+    fn store_run(
+        &mut self,
+        id: WaitId,
+        since: Moment,
+        report: RunReport,
+    ) -> Result<(), StoreError> {
+        let Some(slot) = self.schedule.slot(id) else {
+            return Ok(());
+        };
         let follows_quiet_run = slot.runs.front().is_some_and(|run| run.lines == 0);
         let loaded = self.load(slot.card)?;
         let adder = self.waiters.take_first_run(loaded.card.id, id);
-        if let (Some((call, _)), Exit::OutsideCard) = (&adder, &report.exit) {
-            return self.take_back(*call, loaded, id);
+        if let Some((call, _)) = &adder
+            && let Some(refusal) = self.refusal_for(&loaded.card, id, &report.exit)?
+        {
+            self.update(loaded, |card, _| {
+                card.monitors.retain(|monitor| monitor.id != id)
+            })?;
+            self.output(Output::Reply(*call, Err(refusal)));
+            return Ok(());
         }
 
         let earlier_failure = loaded
@@ -206,12 +249,8 @@ impl Engine {
             failure: verdict.failure.clone(),
             lines: verdict.lines,
         };
-        if let Some((call, description)) = adder {
-            self.answer_adder(
-                call,
-                (&card, id, description),
-                Some((verdict, stderr.clone())),
-            );
+        if let Some((call, added)) = adder {
+            self.answer_adder(call, &card, added, Some((verdict, stderr.clone())));
         }
         let leaving =
             self.schedule
@@ -220,24 +259,25 @@ impl Engine {
         Ok(())
     }
 
-    /// Only a runner can see where a link leads, so this refusal comes after the monitor was stored.
-    fn take_back(&mut self, call: CallId, loaded: Loaded, id: WaitId) -> Result<(), StoreError> {
-        let refusal = Refusal::CwdOutsideCard {
-            directory: loaded
-                .card
-                .monitor(id)
-                .map(|monitor| monitor.spec.directory.clone())
-                .unwrap_or_default(),
-            home: self
-                .store
-                .project(loaded.card.project)?
-                .path_for(loaded.card.owner)
-                .into(),
-        };
-        self.update(loaded, |card, _| {
-            card.monitors.retain(|monitor| monitor.id != id)
-        })?;
-        self.output(Output::Reply(call, Err(refusal)));
-        Ok(())
+    /// Only a runner sees where a link leads, or compiles a pattern. So these refusals come after
+    /// the monitor was stored.
+    fn refusal_for(
+        &self,
+        card: &Card,
+        id: WaitId,
+        exit: &Exit,
+    ) -> Result<Option<Refusal>, StoreError> {
+        Ok(match (exit, card.monitor(id)) {
+            (Exit::OutsideCard, Ok(monitor)) => Some(Refusal::CwdOutsideCard {
+                directory: monitor.spec.directory.clone(),
+                home: self
+                    .store
+                    .project(card.project)?
+                    .path_for(card.owner)
+                    .into(),
+            }),
+            (Exit::PatternInvalid(why), _) => Some(Refusal::PatternInvalid(why.clone())),
+            _ => None,
+        })
     }
 }

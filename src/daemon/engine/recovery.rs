@@ -1,13 +1,15 @@
 //! Taking up what is stored: when the daemon starts, and when its store has failed or was full.
 
+use std::collections::BTreeSet;
+
 use super::pollers::Pollers;
-use super::workers::Worker;
+use super::workers::{Duty, Worker};
 use super::{CallId, DISK_PAUSE, Engine, Input, Output};
+use crate::api::workers::Up;
 use crate::model::hosting::Departure;
-use crate::model::ids::WaitId;
+use crate::model::ids::{WaitId, WorkerId};
 use crate::model::refusal::Refusal;
 use crate::model::run::RunReport;
-use crate::model::schedule::Schedule;
 use crate::store::StoreError;
 
 impl Engine {
@@ -81,16 +83,27 @@ impl Engine {
         self.mark_holds_waits()
     }
 
-    pub(super) fn runs_to_store(&self, _batch: &[Input]) -> Vec<(WaitId, RunReport)> {
-        Vec::new()
+    /// The runs that this batch may store. Their output exists nowhere else if it fails.
+    pub(super) fn runs_to_store(&self, batch: &[Input]) -> Vec<(WaitId, RunReport)> {
+        let run = |input: &Input| match input {
+            Input::Said(worker, Up::Ran(report)) if !report.lines.is_empty() => {
+                match self.workers.get(*worker)?.duty {
+                    Duty::Runner(id) if self.is_running(id, *worker) => Some((id, report.clone())),
+                    _ => None,
+                }
+            }
+            _ => None,
+        };
+        let earlier = self.schedule.unstored.iter().cloned();
+        earlier.chain(batch.iter().filter_map(run)).collect()
     }
 
     /// The batch is undone, so memory is ahead of the store. Does what a crash and a restart would,
-    /// but keeps answering.
+    /// but keeps answering, and keeps the output of the `runs` that are over or under way.
     pub(super) fn start_over(
         &mut self,
         calls: &[CallId],
-        _runs: Vec<(WaitId, RunReport)>,
+        runs: Vec<(WaitId, RunReport)>,
         error: &StoreError,
     ) {
         tracing::error!("cannot use the database, and will try again shortly: {error}");
@@ -103,10 +116,15 @@ impl Engine {
         unanswered.extend(calls);
         unanswered.extend(std::mem::take(&mut self.errands).into_calls());
         unanswered.iter().for_each(|call| self.feed.forget(*call));
+        // These runners have no run to go on with: it is over, or they never got its order.
+        let mut idle: BTreeSet<WorkerId> = (runs.iter())
+            .filter_map(|(id, _)| self.schedule.slot(*id)?.runner)
+            .collect();
         for output in undone {
             match output {
                 Output::Reply(call, _) => drop(unanswered.insert(call)),
                 Output::Launch(label) => drop(self.workers.remove(label.worker)),
+                Output::Send(worker, _) => drop(idle.insert(worker)),
                 _ => {}
             }
         }
@@ -117,7 +135,7 @@ impl Engine {
             ));
         }
 
-        self.schedule = Schedule::default();
+        let schedule = std::mem::take(&mut self.schedule);
         self.pollers = Pollers::default();
         let before = std::mem::take(&mut self.workers);
         match self
@@ -131,9 +149,20 @@ impl Engine {
                 std::process::exit(1);
             }
         }
+        let is_at_work = |runner| {
+            !idle.contains(&runner)
+                && before
+                    .get(runner)
+                    .is_some_and(|known| known.process.is_some())
+        };
+        let at_work = self.schedule.take_over_runs(&schedule, is_at_work);
+        self.schedule.unstored = runs;
         for worker in before.all() {
-            if self.workers.get(worker.label.worker).is_none() {
-                self.output(Output::Dismiss(worker.label.worker));
+            let id = worker.label.worker;
+            if self.workers.get(id).is_none() {
+                self.pending
+                    .outputs
+                    .extend((!at_work.contains(&id)).then_some(Output::Dismiss(id)));
                 self.workers.insert(worker.clone());
             }
         }

@@ -4,6 +4,7 @@ use super::changes::Loaded;
 use super::workers::Duty;
 use super::{Engine, Output};
 use crate::api::workers::{Assignment, Down, Up};
+use crate::model::follow_up::compose_recap;
 use crate::model::hosting::{Departure, HostIdentity};
 use crate::model::ids::{CardId, ProcessId, WorkerId};
 use crate::model::run::{Exit, RunReport};
@@ -50,6 +51,7 @@ impl Engine {
                             .project(project)?
                             .path_for(loaded.card.owner)
                             .into(),
+                        recap: compose_recap(&loaded.card),
                         is_new: loaded.card.progress.turns_ended == 0,
                         conversation: loaded.card.progress.conversation.clone(),
                     };
@@ -91,6 +93,13 @@ impl Engine {
                 if let Some(loaded) = self.hosted(card, worker)? {
                     let boot = self.surroundings.boot.clone();
                     self.update(loaded, |card, step| card.hear_terminal(news, &boot, step))?;
+                }
+            }
+            (Some((Duty::Host(_), card)), Up::EndedProcesses(commands)) => {
+                if let Some(loaded) = self.hosted(card, worker)? {
+                    self.update(loaded, |card, step| {
+                        card.note_ended_processes(&commands, step)
+                    })?;
                 }
             }
             (Some((Duty::Poller, _)), Up::Polled(report)) => self.poller_said(worker, report)?,

@@ -4,6 +4,7 @@ use super::Engine;
 use crate::api::replies::{
     BackgroundView, CardView, ColumnView, FollowUpView, Held, ProjectView, Queued, WakesView, Why,
 };
+use crate::model::agent::Cause;
 use crate::model::card::{Card, Outcome, Parked, State};
 use crate::model::columns::Column;
 use crate::model::ids::Uid;
@@ -30,6 +31,7 @@ impl Engine {
             directory: card.setup.directory.clone(),
             created_at: card.created_at,
             state,
+            cause: card.cause(),
             settled: card.is_settled(),
             done: card.is_done(),
             parked: progress.parked,
@@ -146,9 +148,16 @@ impl Engine {
             ),
             Hold::Paused(pause) => match pause.kind {
                 PauseKind::StartTime => ("deferred", "its start is set for later".into()),
-                PauseKind::Quota => (
-                    "quota",
-                    format!("the agent's quota is spent; {again} sooner"),
+                PauseKind::Quota => {
+                    let cause = match &card.progress.outage {
+                        Some(outage) => format!("{} ({})", outage.cause.words(), outage.reason),
+                        None => Cause::Quota.words().into(),
+                    };
+                    ("quota", format!("{cause}; {again} sooner"))
+                }
+                PauseKind::FreshSession if card.progress.is_conversation_missing => (
+                    "fresh_session",
+                    "its conversation is missing; it goes on in a fresh session unless that is back".into(),
                 ),
                 PauseKind::FreshSession => {
                     ("fresh_session", "it goes on in a fresh session".into())

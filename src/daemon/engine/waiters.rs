@@ -20,14 +20,16 @@ use crate::store::StoreError;
 #[derive(Debug, Clone)]
 pub enum Awaited {
     Card(Until),
-    Entries {
-        cursor: u64,
-        follow: bool,
-    },
-    FirstRun {
-        monitor: WaitId,
-        description: String,
-    },
+    Entries { cursor: u64, follow: bool },
+    FirstRun(Added),
+}
+
+/// What the reply to `AddMonitor` needs of a monitor, which its first run may end.
+#[derive(Debug, Clone)]
+pub struct Added {
+    pub monitor: WaitId,
+    pub description: String,
+    pub same_as: Option<WaitId>,
 }
 
 #[derive(Debug, Default)]
@@ -90,20 +92,17 @@ impl Waiters {
             .collect()
     }
 
-    fn first_run(&self, card: CardId, id: WaitId) -> Option<(CallId, String)> {
+    fn first_run(&self, card: CardId, id: WaitId) -> Option<(CallId, Added)> {
         self.on(card)
             .into_iter()
             .find_map(|(call, awaited)| match awaited {
-                Awaited::FirstRun {
-                    monitor,
-                    description,
-                } if monitor == id => Some((call, description)),
+                Awaited::FirstRun(added) if added.monitor == id => Some((call, added)),
                 _ => None,
             })
     }
 
-    /// The call that added this monitor, if it still waits, and the monitor's description.
-    pub fn take_first_run(&mut self, card: CardId, id: WaitId) -> Option<(CallId, String)> {
+    /// The call that added this monitor, if it still waits.
+    pub fn take_first_run(&mut self, card: CardId, id: WaitId) -> Option<(CallId, Added)> {
         self.first_run(card, id)
             .inspect(|(call, _)| drop(self.forget(*call)))
     }
@@ -233,15 +232,8 @@ impl Engine {
             .iter()
             .filter(|(_, at)| **at <= self.now.steady);
         for call in overdue.map(|(call, _)| *call).collect::<Vec<_>>() {
-            if let Some((
-                card,
-                Awaited::FirstRun {
-                    monitor,
-                    description,
-                },
-            )) = self.waiters.forget(call)
-            {
-                self.answer_adder(call, (&self.load(card)?.card, monitor, description), None);
+            if let Some((card, Awaited::FirstRun(added))) = self.waiters.forget(call) {
+                self.answer_adder(call, &self.load(card)?.card, added, None);
             }
         }
         Ok(())
@@ -251,7 +243,8 @@ impl Engine {
     pub(super) fn answer_adder(
         &mut self,
         call: CallId,
-        (card, id, description): (&Card, WaitId, String),
+        card: &Card,
+        added: Added,
         run: Option<(Verdict, String)>,
     ) {
         let status = match &run {
@@ -261,10 +254,11 @@ impl Engine {
         };
         let (verdict, stderr) = run.unwrap_or_default();
         let added = MonitorAdded {
-            id,
+            id: added.monitor,
             card: card.id,
-            description,
-            armed: card.monitor(id).is_ok(),
+            description: added.description,
+            armed: card.monitor(added.monitor).is_ok(),
+            same_as: added.same_as,
             first_run: FirstRun {
                 status,
                 error: verdict.failure.map(|exit| exit.to_string()),
