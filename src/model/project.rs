@@ -12,6 +12,7 @@ use super::reference::is_key;
 use super::refusal::Refusal;
 
 const KEY_CHARS: usize = 10;
+const FORMER_PATHS: usize = 8;
 const PATH_BYTES: usize = 4096;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,10 @@ pub struct Project {
     pub path: PathBuf,
     /// The path that still holds for each member who has not accepted the present one.
     earlier_paths: BTreeMap<Uid, PathBuf>,
+    /// Where the repository was before, newest first. Cards that were started there stay while that
+    /// folder exists.
+    #[serde(default)]
+    pub former_paths: Vec<PathBuf>,
     /// Who says who the members are.
     pub creator: Uid,
     pub members: BTreeSet<Uid>,
@@ -37,6 +42,7 @@ impl Project {
             key,
             path,
             earlier_paths: BTreeMap::new(),
+            former_paths: Vec::new(),
             creator,
             members: BTreeSet::from([creator]),
             columns: Columns::default(),
@@ -67,7 +73,10 @@ impl Project {
         }
         self.earlier_paths
             .retain(|member, earlier| *member != setter && *earlier != path);
-        self.path = path;
+        let old = std::mem::replace(&mut self.path, path);
+        self.former_paths.insert(0, old);
+        self.former_paths.retain(|former| *former != self.path);
+        self.former_paths.truncate(FORMER_PATHS);
         Ok(())
     }
 
@@ -119,10 +128,20 @@ pub fn check_path(path: &Path) -> Result<(), Refusal> {
     is_plain_absolute(path).then_some(()).ok_or_else(why)
 }
 
+/// What people call the repository or folder at `path`: `app` for `app.git` and `app/.bare` too.
+pub fn name_of(path: &Path) -> String {
+    let names = path
+        .ancestors()
+        .filter_map(Path::file_name)
+        .map(|name| name.to_string_lossy());
+    let mut names = names.filter(|name| !matches!(&**name, ".git" | ".bare"));
+    let name = names.next().unwrap_or_default();
+    name.strip_suffix(".git").unwrap_or(&name).into()
+}
+
 /// Keys for a project at `path`, best first: `STIB`, `STIB2`, `STIB3`...
 pub fn key_candidates(path: &Path) -> impl Iterator<Item = String> + use<> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let mut base: String = name
+    let mut base: String = name_of(path)
         .chars()
         .filter(char::is_ascii_alphanumeric)
         .skip_while(char::is_ascii_digit)
@@ -158,7 +177,18 @@ mod tests {
         let keys = |path: &str| key_candidates(Path::new(path)).take(2).collect::<Vec<_>>();
         assert_eq!(keys("/src/my-app"), ["MYAPP", "MYAPP2"]);
         assert_eq!(keys("/src/2048 game")[0], "GAME");
+        assert_eq!(keys("/src/app.git")[0], "APP");
+        assert_eq!(keys("/src/app/.bare")[0], "APP");
         assert_eq!(keys("/src/日本")[0], "PROJECT");
+    }
+
+    #[test]
+    fn former_paths_are_listed_once_and_newest_first() {
+        let mut project = Project::new(ProjectId(1), "APP".into(), "/a".into(), Uid::ROOT);
+        for path in ["/b", "/b", "/a", "/c"] {
+            project.set_path(path.into(), Uid::ROOT).unwrap();
+        }
+        assert_eq!(project.former_paths, ["/a", "/b"].map(PathBuf::from));
     }
 
     #[test]
