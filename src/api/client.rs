@@ -11,6 +11,7 @@ use super::calls::Call;
 use super::frames;
 use super::replies::Refused;
 use super::varlink::{Claim, METHOD_NOT_FOUND, Request, Response};
+use crate::sys::sockets;
 
 /// Far more than the daemon puts in one reply.
 const REPLY_BYTES: usize = 64 * 1024 * 1024;
@@ -36,7 +37,7 @@ pub struct Client {
 
 impl Client {
     pub fn connect(socket: &Path, claim: Claim) -> io::Result<Self> {
-        let stream = BufReader::new(UnixStream::connect(socket)?);
+        let stream = BufReader::new(sockets::connect(socket)?);
         Ok(Self { stream, claim })
     }
 

@@ -10,6 +10,12 @@ use crate::model::text::shorten;
 
 pub const INTERFACE: &str = "org.stib.Stib1";
 pub const DESCRIPTION: &str = include_str!("org.stib.Stib1.varlink");
+/// The interface by which every Varlink service describes itself.
+const SERVICE: &str = "org.varlink.service";
+const SERVICE_DESCRIPTION: &str = include_str!("org.varlink.service.varlink");
+const INTERFACES: [(&str, &str); 2] = [(INTERFACE, DESCRIPTION), (SERVICE, SERVICE_DESCRIPTION)];
+/// The parameters of a [`Claim`], which a client may add to any call.
+const CLAIM: [&str; 2] = ["nonce", "session"];
 pub const REFUSED: &str = "org.stib.Stib1.Refused";
 pub const METHOD_NOT_FOUND: &str = "org.varlink.service.MethodNotFound";
 
@@ -54,7 +60,10 @@ impl Request {
             Some((INTERFACE, method)) if DESCRIPTION.contains(&format!("\nmethod {method}(")) => {
                 method
             }
-            _ => return Err(about_the_service(&self.method, &parameters)),
+            _ => {
+                let answer = about_the_service(&self.method, &parameters);
+                return Err(answer.map_or_else(|error| error, |reply| Ok(reply).into()));
+            }
         };
         let mut take = |name| Some(parameters.remove(name)?.as_str()?.to_owned());
         let claim = Claim {
@@ -80,30 +89,50 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
-fn about_the_service(method: &str, parameters: &Map<String, Value>) -> Response {
-    let interface = parameters.get("interface").and_then(Value::as_str);
-    let (error, parameters) = match method {
-        "org.varlink.service.GetInfo" => (
-            None,
-            json!({
+fn description_of(interface: &str) -> Result<&'static str, Response> {
+    let found = INTERFACES.into_iter().find(|(name, _)| *name == interface);
+    let (_, description) =
+        found.ok_or_else(|| standard_error("InterfaceNotFound", "interface", interface))?;
+    Ok(description)
+}
+
+fn standard_error(name: &str, field: &str, value: &str) -> Response {
+    Response {
+        error: Some(format!("{SERVICE}.{name}")),
+        parameters: json!({field: value}),
+    }
+}
+
+/// Answers a call that is none of Stib's own methods.
+fn about_the_service(method: &str, parameters: &Map<String, Value>) -> Result<Value, Response> {
+    let invalid = |name: &str| standard_error("InvalidParameter", "parameter", name);
+    let allow_only = |known: &[&str]| {
+        let mut given = parameters.iter().filter(|(_, value)| !value.is_null());
+        let unknown = given.find(|(name, _)| !known.contains(&name.as_str()));
+        unknown.map_or(Ok(()), |(name, _)| Err(invalid(name)))
+    };
+    match method.rsplit_once('.') {
+        Some((SERVICE, "GetInfo")) => {
+            allow_only(&CLAIM)?;
+            Ok(json!({
                 "vendor": "Stib",
                 "product": "stibd",
                 "version": env!("CARGO_PKG_VERSION"),
                 "url": "",
-                "interfaces": [INTERFACE],
-            }),
-        ),
-        "org.varlink.service.GetInterfaceDescription" if interface == Some(INTERFACE) => {
-            (None, json!({"description": DESCRIPTION}))
+                "interfaces": INTERFACES.map(|(name, _)| name),
+            }))
         }
-        "org.varlink.service.GetInterfaceDescription" => (
-            Some("org.varlink.service.InterfaceNotFound"),
-            json!({"interface": interface}),
-        ),
-        _ => (Some(METHOD_NOT_FOUND), json!({"method": method})),
-    };
-    let error = error.map(String::from);
-    Response { error, parameters }
+        Some((SERVICE, "GetInterfaceDescription")) => {
+            allow_only(&[&CLAIM[..], &["interface"]].concat())?;
+            let interface = parameters.get("interface").and_then(Value::as_str);
+            let interface = interface.ok_or_else(|| invalid("interface"))?;
+            Ok(json!({"description": description_of(interface)?}))
+        }
+        parts => {
+            parts.map(|(name, _)| description_of(name)).transpose()?;
+            Err(standard_error("MethodNotFound", "method", method))
+        }
+    }
 }
 
 impl From<Result<Value, Refusal>> for Response {
@@ -113,10 +142,16 @@ impl From<Result<Value, Refusal>> for Response {
                 error: None,
                 parameters,
             },
-            Err(refusal) => Self {
-                error: Some(REFUSED.into()),
-                parameters: json!(Refused::from(refusal)),
-            },
+            Err(refusal) => Refused::from(refusal).into(),
+        }
+    }
+}
+
+impl From<Refused> for Response {
+    fn from(refused: Refused) -> Self {
+        Self {
+            error: Some(REFUSED.into()),
+            parameters: json!(refused),
         }
     }
 }

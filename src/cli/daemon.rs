@@ -15,7 +15,7 @@ use crate::api::calls::Call;
 use crate::api::client::{CallError, Client};
 use crate::api::varlink::Claim;
 use crate::api::{SOCKET_VARIABLE, WORKER_VARIABLE};
-use crate::sys::{self, paths};
+use crate::sys::{self, paths, sockets};
 
 /// For a call that the daemon answers as soon as it can. That may include its own start.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -84,21 +84,41 @@ impl Daemon {
 
     fn choose(may_be_first: bool) -> Result<Self, Failure> {
         if let Some(socket) = settled_socket() {
+            if let Some(folder) = socket.parent().filter(|_| !socket.exists()) {
+                standalone::await_holder(folder, || socket.exists());
+            }
             return Self::at(&socket);
         }
         let (state, sockets) = (paths::state_folder(), own_sockets());
         let [own, _] = &sockets;
-        for socket in &sockets {
-            match Self::connect(socket) {
-                Err(error) if is_absent(&error) => {}
-                found => return found.map_err(|error| unreachable(socket, &error)),
-            }
+        let reach = || {
+            sockets
+                .iter()
+                .find_map(|socket| match Self::connect(socket) {
+                    Err(error) if is_absent(&error) => None,
+                    found => Some(found.map_err(|error| unreachable(socket, &error))),
+                })
+        };
+        if let Some(found) = reach() {
+            return found;
+        }
+        let holder = standalone::await_holder(&state, || reach().is_some());
+        if let Some(found) = reach() {
+            return found;
+        }
+        if let Some(pid) = holder {
+            return Err(Failure::unreachable(format!(
+                "another stibd (pid {pid}) uses the state in {}, and does not listen at {}. Set \
+                 STIB_SOCKET to its --socket, or stop it",
+                state.display(),
+                own.display()
+            )));
         }
         // A service that is only stopped is no reason to start another daemon.
         if Path::new(paths::SYSTEM_WORKERS).exists() && !own_holds_waits() {
             return Self::at(Path::new(paths::SYSTEM_SOCKET));
         }
-        if !may_be_first && !state.join(paths::DATABASE_FILE).exists() {
+        if !may_be_first && !standalone::has_been_used(&state) {
             return Err(Failure::unreachable(
                 "no daemon is running. `stib run` starts one of your own; or an admin can run \
                  `systemctl enable --now stibd.socket stibd`",
@@ -217,7 +237,7 @@ impl Daemon {
 
 /// Whether a daemon runs there. Calling the public socket would start a service that is stopped.
 fn knock(socket: &Path) -> io::Result<()> {
-    UnixStream::connect(paths::workers_socket(socket)).map(drop)
+    sockets::connect(&paths::workers_socket(socket)).map(drop)
 }
 
 /// The one socket to use, whether or not a daemon answers there.

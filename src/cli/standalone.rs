@@ -2,19 +2,22 @@
 
 use std::fs::{DirBuilder, File};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::failure::Failure;
 use crate::api::WORKER_VARIABLE;
-use crate::sys::{self, Context, paths};
+use crate::sys::{self, Context, paths, process, sockets};
 
 const STARTING_TIME: Duration = Duration::from_secs(20);
 const PAUSE: Duration = Duration::from_millis(2);
+/// For a daemon that holds the state to finish starting or stopping, or to make its socket again.
+const HOLDER_TIME: Duration = Duration::from_secs(10);
+const HOLDER_PAUSE: Duration = Duration::from_millis(25);
 /// The daemon outlives this shell, so it gets none of its secrets.
 const KEPT_VARIABLES: [&str; 2] = ["HOME", "XDG_CONFIG_HOME"];
 /// A daemon that started under one of these would be killed with it, or share its limits.
@@ -23,6 +26,54 @@ const CONFINEMENTS: [&str; 3] = [
     "CODEX_SANDBOX_NETWORK_DISABLED",
     "SANDBOX_RUNTIME",
 ];
+
+/// Whether a daemon has run with this state. Its database may be gone, and a start then says so.
+pub fn has_been_used(state: &Path) -> bool {
+    let traces = [paths::DATABASE_FILE, paths::MARK_FILE, paths::LOCK_FILE];
+    traces.iter().any(|name| state.join(name).exists())
+}
+
+/// Waits a while for `is_ready`, if a daemon holds this state. Returns that daemon's pid if the wait
+/// was in vain, and it still runs.
+pub fn await_holder(state: &Path, is_ready: impl Fn() -> bool) -> Option<i32> {
+    // The kernel names a file by its real path, also after the file or its folder was deleted.
+    let lock = state.ancestors().find_map(|folder| {
+        let rest = state.strip_prefix(folder).ok()?;
+        Some(
+            folder
+                .canonicalize()
+                .ok()?
+                .join(rest)
+                .join(paths::LOCK_FILE),
+        )
+    })?;
+    let mut pids = process::all().map(|process| process.id.pid);
+    let holder = pids.find(|pid| is_daemon_with(*pid, &lock))?;
+    let deadline = Instant::now() + HOLDER_TIME;
+    while !is_ready() && is_daemon_with(holder, &lock) {
+        if Instant::now() > deadline {
+            return Some(holder);
+        }
+        std::thread::sleep(HOLDER_PAUSE);
+    }
+    None
+}
+
+fn is_daemon_with(pid: i32, lock: &Path) -> bool {
+    let process = Path::new("/proc").join(pid.to_string());
+    let is_lock = |target: PathBuf| {
+        let rest = (target.as_os_str().as_bytes()).strip_prefix(lock.as_os_str().as_bytes());
+        matches!(rest, Some(b"" | b" (deleted)"))
+    };
+    std::fs::read(process.join("comm")).is_ok_and(|name| name == b"stibd\n")
+        && (process
+            .join("fd")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten())
+        .any(|descriptor| descriptor.path().read_link().is_ok_and(is_lock))
+}
 
 pub fn start(state: &Path, socket: &Path) -> Result<(), Failure> {
     if CONFINEMENTS
@@ -43,7 +94,7 @@ pub fn start(state: &Path, socket: &Path) -> Result<(), Failure> {
             // Of several verbs that start at once, one starts the daemon and the others find it.
             let turn = File::create(state.join("starting"))?;
             turn.lock()?;
-            match UnixStream::connect(socket) {
+            match sockets::connect(socket) {
                 Ok(_) => Ok(()),
                 Err(_) => spawn(
                     Command::new(paths::sibling("stibd")?).process_group(0),
@@ -77,7 +128,7 @@ pub fn spawn(stibd: &mut Command, state: &Path, socket: &Path) -> io::Result<Chi
         .spawn()
         .context("stibd, which belongs beside stib")?;
     let deadline = Instant::now() + STARTING_TIME;
-    while UnixStream::connect(socket).is_err() {
+    while sockets::connect(socket).is_err() {
         if daemon.try_wait()?.is_some() || Instant::now() > deadline {
             let said = std::fs::read_to_string(&log)?;
             let said = said

@@ -1,35 +1,138 @@
-//! The daemon's two sockets.
+//! The daemon's two sockets, which are made again if they are deleted.
+
+mod watcher;
 
 use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
-use std::os::unix::net::{UnixListener as BlockingListener, UnixStream};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::net::UnixListener as BlockingListener;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use rustix::process::{Signal, getpid, kill_process};
 use tokio::net::UnixListener;
+use tokio::sync::{Notify, mpsc};
 
 use crate::api::frames;
-use crate::api::replies::Mode;
+use crate::api::replies::{Mode, Refused};
 use crate::api::varlink::Response;
 use crate::model::refusal::Refusal;
-use crate::sys::{Context, paths};
+use crate::sys::{Context, paths, sockets};
+use watcher::Watcher;
 
 /// The pause after a failed `accept`, as when descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-pub struct Listener(UnixListener);
+pub struct Listener {
+    current: UnixListener,
+    replacements: mpsc::Receiver<UnixListener>,
+    watcher: Watcher,
+    /// Set if systemd made the socket: where it is, and whether this daemon has had to replace it.
+    activated: Option<(PathBuf, bool)>,
+}
 
 impl Listener {
+    fn new(listener: BlockingListener, place: Place, watcher: &Watcher) -> io::Result<Self> {
+        let (sender, replacements) = mpsc::channel(1);
+        let changed = watcher.subscribe(vec![place.path.clone()]);
+        tokio::spawn(place.keep(changed, sender));
+        Ok(Self {
+            current: into_runtime(listener)?,
+            replacements,
+            watcher: watcher.clone(),
+            activated: None,
+        })
+    }
+
     /// Loses no connection if it is cancelled.
     pub async fn accept(&mut self) -> tokio::net::UnixStream {
         loop {
-            match self.0.accept().await {
-                Ok((stream, _)) => return stream,
-                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            tokio::select! {
+                // Those who called before the socket was deleted come first.
+                biased;
+                accepted = self.current.accept() => match accepted {
+                    Ok((stream, _)) => return stream,
+                    Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+                },
+                Some(replacement) = self.replacements.recv() => {
+                    self.current = replacement;
+                    self.activated.iter_mut().for_each(|(_, is_replaced)| *is_replaced = true);
+                }
             }
         }
     }
+}
+
+/// The service's next start has systemd make its socket again, if it finds none.
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if let Some((path, true)) = &self.activated {
+            // If this fails, the next daemon replaces the socket as this one did.
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+/// Where a socket belongs.
+struct Place {
+    path: PathBuf,
+    mode: Mode,
+    /// The socket that is listened on. `None` if it was gone from the start.
+    inode: Option<(u64, u64)>,
+    /// Whether a restart would have systemd make what this daemon may not.
+    can_restart: bool,
+}
+
+impl Place {
+    /// Listens anew whenever the socket is gone, for as long as `replacements` has a receiver.
+    async fn keep(mut self, changed: Arc<Notify>, replacements: mpsc::Sender<UnixListener>) {
+        let mut has_warned = false;
+        loop {
+            changed.notified().await;
+            if self.inode.is_some() && self.inode == inode(&self.path) {
+                continue;
+            }
+            let folder = self.remake_folder().await;
+            let Ok(slot) = replacements.reserve().await else {
+                return;
+            };
+            match folder.and_then(|()| into_runtime(bind(&self.path, self.mode)?)) {
+                Ok(listener) => {
+                    tracing::warn!("{} was gone, and is made again", self.path.display());
+                    (self.inode, has_warned) = (inode(&self.path), false);
+                    slot.send(listener);
+                }
+                // A socket that was gone from the start would have the daemon restart without end.
+                Err(_) if self.can_restart && self.inode.is_some() => {
+                    let path = self.path.display();
+                    tracing::warn!("{path} is gone; restarting, so that systemd makes it again");
+                    // A process may always signal itself.
+                    let _ = kill_process(getpid(), Signal::TERM);
+                    return;
+                }
+                Err(_) if has_warned => {}
+                Err(error) => {
+                    has_warned = true;
+                    tracing::error!("cannot make {} again: {error}", self.path.display());
+                }
+            }
+        }
+    }
+
+    async fn remake_folder(&self) -> io::Result<()> {
+        let folder = self.path.parent().map(PathBuf::from).unwrap_or_default();
+        let rights = if self.mode == Mode::System {
+            0o755
+        } else {
+            0o700
+        };
+        tokio::task::spawn_blocking(move || paths::remake_folder(&folder, rights)).await?
+    }
+}
+
+fn inode(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 
 pub struct Sockets {
@@ -45,27 +148,59 @@ impl Sockets {
         path: PathBuf,
         mode: Mode,
     ) -> io::Result<Self> {
-        let public = match activated {
-            Some(activated) => activated.try_clone()?,
-            None => bind(&std::path::absolute(path)?, mode)?,
-        };
-        let address = public.local_addr()?;
-        let path = address
-            .as_pathname()
-            .ok_or_else(|| io::Error::other("the socket must have a path"))?;
-        Ok(Self {
-            workers: into_runtime(bind(&paths::workers_socket(path), mode)?)?,
-            public: into_runtime(public)?,
+        let watcher = Watcher::start();
+        let place = |path: &Path, inode| Place {
             path: path.into(),
+            mode,
+            inode,
+            can_restart: mode == Mode::System && activated.is_some(),
+        };
+        let listen_at = |path: &Path| {
+            if let Some(folder) = path.parent() {
+                let made = fs::create_dir_all(folder);
+                made.context(format_args!("cannot make {}", folder.display()))?;
+            }
+            Listener::new(bind(path, mode)?, place(path, inode(path)), &watcher)
+        };
+        let (path, public) = match activated {
+            Some(activated) => {
+                let address = activated.local_addr()?;
+                let path = (address.as_pathname())
+                    .ok_or_else(|| io::Error::other("the socket must have a path"))?;
+                // systemd passes its socket on, also when the file has been deleted since.
+                let inode = inode(path).filter(|_| sockets::is_listening(path));
+                let mut public =
+                    Listener::new(activated.try_clone()?, place(path, inode), &watcher)?;
+                public.activated = Some((path.into(), false));
+                (path.into(), public)
+            }
+            None => {
+                let path = std::path::absolute(path)?;
+                let public = listen_at(&path)?;
+                (path, public)
+            }
+        };
+        Ok(Self {
+            workers: listen_at(&paths::workers_socket(&path))?,
+            public,
+            path,
         })
+    }
+
+    /// Watches further files along with the sockets. What is returned is notified whenever one of
+    /// them may have been deleted or replaced.
+    pub fn watch(&self, files: Vec<PathBuf>) -> Arc<Notify> {
+        self.public.watcher.subscribe(files)
     }
 }
 
-/// Answers those for whom systemd has started a daemon that cannot run. Left waiting, they would
-/// have it started again without end.
-pub fn turn_away(activated: &BlockingListener, mode: Mode) -> io::Result<()> {
+/// Tells those for whom systemd has started a daemon that cannot run `why` not, since they may have
+/// no right to read the journal. Left waiting, they would have it started again without end.
+pub fn refuse_callers(activated: &BlockingListener, mode: Mode, why: &io::Error) -> io::Result<()> {
     let manager = if mode == Mode::User { " --user" } else { "" };
-    let response = Response::from(Err(Refusal::CannotStart(manager)));
+    let mut refused = Refused::from(Refusal::CannotStart(manager));
+    refused.message += &format!(": {why}");
+    let response = Response::from(refused);
     activated.set_nonblocking(true)?;
     while let Ok((caller, _)) = activated.accept() {
         // It may have left.
@@ -74,17 +209,18 @@ pub fn turn_away(activated: &BlockingListener, mode: Mode) -> io::Result<()> {
     Ok(())
 }
 
+pub fn turn_away(activated: &BlockingListener, mode: Mode) -> io::Result<()> {
+    refuse_callers(activated, mode, &io::Error::other("see the journal"))
+}
+
 fn bind(path: &Path, mode: Mode) -> io::Result<BlockingListener> {
-    if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder).context(format_args!("cannot make {}", folder.display()))?;
-    }
     let is_socket = path
         .symlink_metadata()
         .is_ok_and(|file| file.file_type().is_socket());
-    if is_socket && UnixStream::connect(path).is_err() {
+    if is_socket && !sockets::is_listening(path) {
         fs::remove_file(path)?;
     }
-    let listener = BlockingListener::bind(path).context(format_args!(
+    let listener = sockets::bind(path).context(format_args!(
         "cannot listen on {} (--socket names another path)",
         path.display()
     ))?;
@@ -93,7 +229,7 @@ fn bind(path: &Path, mode: Mode) -> io::Result<BlockingListener> {
     Ok(listener)
 }
 
-fn into_runtime(listener: BlockingListener) -> io::Result<Listener> {
+fn into_runtime(listener: BlockingListener) -> io::Result<UnixListener> {
     listener.set_nonblocking(true)?;
-    UnixListener::from_std(listener).map(Listener)
+    UnixListener::from_std(listener)
 }

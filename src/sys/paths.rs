@@ -1,10 +1,13 @@
 //! Where Stib's sockets, state and settings are.
 
+mod remaking;
+
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{accounts, variable};
 use crate::model::agent::AgentKind;
+pub use remaking::remake_folder;
 
 pub const SYSTEM_SOCKET: &str = "/run/stib/stibd.sock";
 /// Stays from the system service's first start until it is removed, or the machine reboots.
@@ -15,6 +18,10 @@ pub const SYSTEM_CONFIG: &str = "/etc/stib/stibd.toml";
 
 pub const SOCKET_FILE: &str = "stibd.sock";
 pub const DATABASE_FILE: &str = "stib.db";
+/// The daemon that uses a state folder has this file in it open, and locked.
+pub const LOCK_FILE: &str = "lock";
+/// Says how much the database must hold.
+pub const MARK_FILE: &str = "acknowledged";
 /// Exists in the state folder while the daemon holds waits, so the CLI need not ask it.
 pub const HOLDS_WAITS_FILE: &str = "holds-waits";
 

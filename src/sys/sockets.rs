@@ -1,9 +1,42 @@
-//! Unix sockets that are named by a path.
+//! Unix sockets that are named by a path, of any length.
 
 use std::io;
-use std::os::unix::net::UnixStream;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::Path;
 
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+
 pub fn connect(path: &Path) -> io::Result<UnixStream> {
-    UnixStream::connect(path)
+    by_short_path(path, |path| UnixStream::connect(path))
+}
+
+pub fn bind(path: &Path) -> io::Result<UnixListener> {
+    by_short_path(path, |path| UnixListener::bind(path))
+}
+
+/// Whether a process listens there. Unlike [`connect`], this does not wait while its queue is full.
+pub fn is_listening(path: &Path) -> bool {
+    let attempt = |path: &Path| {
+        let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
+        let socket =
+            rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
+        let connected = rustix::net::connect(socket, &SocketAddrUnix::new(path)?);
+        Ok(matches!(connected, Ok(()) | Err(Errno::AGAIN)))
+    };
+    by_short_path(path, attempt).unwrap_or(false)
+}
+
+/// A socket's address holds 107 bytes. A longer path is given by way of a descriptor of its folder.
+fn by_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) if SocketAddr::from_pathname(path).is_err() => {
+            let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+            let folder = rustix::fs::open(folder, flags, Mode::empty())?;
+            act(&Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
+        }
+        _ => act(path),
+    }
 }

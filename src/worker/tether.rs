@@ -1,6 +1,7 @@
 //! The link of a worker that outlives the daemon, and calls it again.
 
 use std::io;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::link::Link;
@@ -11,11 +12,15 @@ use crate::sys::paths;
 
 const FIRST_REDIAL: Duration = Duration::from_millis(50);
 const SLOWEST_REDIAL: Duration = Duration::from_secs(2);
+/// A service that has lost its folder under `/run` gets it back by a restart, which takes a moment.
+const REMAKING_TIME: Duration = Duration::from_secs(10);
 
 pub struct Tether<'a> {
     pub link: Link,
     pub redial_at: Option<Instant>,
     redial_pause: Duration,
+    /// Since when the daemon has been away and its folder gone.
+    folder_gone_since: Option<Instant>,
     pass: &'a Pass,
     nonce_hash: String,
     reported: Option<Snapshot>,
@@ -29,6 +34,7 @@ impl<'a> Tether<'a> {
             link,
             redial_at: None,
             redial_pause: FIRST_REDIAL,
+            folder_gone_since: None,
             pass,
             nonce_hash,
             reported: None,
@@ -54,18 +60,30 @@ impl<'a> Tether<'a> {
                 .connect(self.pass, self.nonce_hash.clone())
                 .is_ok()
         {
-            self.reported = None;
+            (self.reported, self.folder_gone_since) = (None, None);
             return true;
         }
+        self.folder_gone_since = match self.has_folder() {
+            true => None,
+            false => self.folder_gone_since.or(Some(Instant::now())),
+        };
         self.redial_pause = SLOWEST_REDIAL.min(2 * self.redial_pause);
         self.redial_at = Some(Instant::now() + self.redial_pause);
         false
     }
 
-    /// Whether the daemon's folder is still there.
+    /// Whether the folder exists that goes when Stib is removed, or a standalone daemon's state is.
+    fn has_folder(&self) -> bool {
+        let socket = match self.pass.socket == Path::new(paths::SYSTEM_SOCKET) {
+            true => &paths::workers_socket(&self.pass.socket),
+            false => &self.pass.socket,
+        };
+        socket.parent().is_some_and(Path::exists)
+    }
+
+    /// False once the daemon's folder has been gone for longer than it takes to make it again.
     pub fn can_return(&self) -> bool {
-        let socket = paths::workers_socket(&self.pass.socket);
-        socket.parent().is_some_and(|folder| folder.exists())
+        (self.folder_gone_since).is_none_or(|since| since.elapsed() < REMAKING_TIME)
     }
 
     /// Whether the daemon has been away for longer than a restart takes.

@@ -53,7 +53,7 @@ fn the_published_interface_has_every_method_and_every_field_of_a_reply() {
     stib.until_quiet(card);
     assert_eq!(
         call(&stib, "GetInfo", json!({}))["parameters"]["interfaces"],
-        json!(["org.stib.Stib1"])
+        json!(["org.stib.Stib1", "org.varlink.service"])
     );
     let described = call(
         &stib,
@@ -89,6 +89,64 @@ fn the_published_interface_has_every_method_and_every_field_of_a_reply() {
         call(&stib, "Nothing", json!({}))["error"],
         "org.varlink.service.MethodNotFound"
     );
+}
+
+#[test]
+fn the_standard_interface_describes_itself_and_gives_the_standard_errors() {
+    let stib = Standalone::new();
+    let ask = |method: &str, parameters: Value| {
+        let request = json!({"method": method, "parameters": parameters});
+        exchange(&stib, format!("{request}\0").as_bytes())
+    };
+    let describe = "org.varlink.service.GetInterfaceDescription";
+    let own = ask(describe, json!({"interface": "org.varlink.service"}));
+    let description = own["parameters"]["description"].as_str().unwrap();
+    assert_has(description, "\ninterface org.varlink.service\n");
+    for (method, parameters, error, field, value) in [
+        (
+            describe,
+            json!({"interface": "a.b"}),
+            "InterfaceNotFound",
+            "interface",
+            "a.b",
+        ),
+        ("a.b.C", json!({}), "InterfaceNotFound", "interface", "a.b"),
+        (
+            describe,
+            json!({}),
+            "InvalidParameter",
+            "parameter",
+            "interface",
+        ),
+        (
+            describe,
+            json!({"interface": 1}),
+            "InvalidParameter",
+            "parameter",
+            "interface",
+        ),
+        (
+            "org.varlink.service.GetInfo",
+            json!({"x": 1}),
+            "InvalidParameter",
+            "parameter",
+            "x",
+        ),
+        (
+            "org.varlink.service.C",
+            json!({}),
+            "MethodNotFound",
+            "method",
+            "org.varlink.service.C",
+        ),
+        ("C", Value::Null, "MethodNotFound", "method", "C"),
+    ] {
+        assert_has(description, &format!("error {error} ({field}: string)"));
+        assert_eq!(
+            ask(method, parameters),
+            json!({"error": format!("org.varlink.service.{error}"), "parameters": {field: value}})
+        );
+    }
 }
 
 #[test]

@@ -1,0 +1,84 @@
+//! Making a folder again that was removed under a running daemon.
+
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustix::fs::Mode;
+
+use crate::sys::variable;
+
+/// How long a folder must have been left alone before its removal counts as over.
+const QUIET_TIME: Duration = Duration::from_millis(200);
+/// The same if the folder is gone, since whoever removed it may go on to the folder above.
+const LONGER_QUIET_TIME: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
+
+/// Waits until a removal in or around `folder` is over, so that `rm -r` does not meet new files.
+/// Then makes the folder if it is gone, unless it was a scratch folder or lay in one.
+pub fn remake_folder(folder: &Path, mode: u32) -> io::Result<()> {
+    let deadline = Instant::now() + LONGEST_WAIT;
+    while let Some(pause) = time_until_quiet(folder).filter(|_| Instant::now() < deadline) {
+        std::thread::sleep(pause);
+    }
+    if folder.is_dir() {
+        return Ok(());
+    }
+    if !has_lasting_place(folder, variable("HOME").map(PathBuf::from).as_deref()) {
+        return Err(io::Error::new(
+            io::ErrorKind::NotFound,
+            "it was a temporary folder, or what it was in is gone too",
+        ));
+    }
+    DirBuilder::new().recursive(true).mode(mode).create(folder)
+}
+
+fn time_until_quiet(folder: &Path) -> Option<Duration> {
+    let mut existing = folder.ancestors();
+    let (nearest, about) = existing.find_map(|path| Some((path, path.metadata().ok()?)))?;
+    let needed = match nearest == folder {
+        true => QUIET_TIME,
+        false => LONGER_QUIET_TIME,
+    };
+    needed.checked_sub(about.modified().ok()?.elapsed().ok()?)
+}
+
+/// A folder has a lasting place in a home that still exists, and in any folder that still exists
+/// and is not a shared one such as `/tmp`.
+fn has_lasting_place(folder: &Path, home: Option<&Path>) -> bool {
+    let parent = folder.parent().and_then(|parent| parent.metadata().ok());
+    match home.filter(|home| home.parent().is_some() && folder.starts_with(home)) {
+        Some(home) => home.exists(),
+        None => parent.is_some_and(|parent| parent.mode() & Mode::SVTX.bits() == 0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, Permissions};
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn a_scratch_folder_has_no_lasting_place() {
+        let top = tempfile::tempdir().unwrap();
+        let at = |path: &str| top.path().join(path);
+        fs::create_dir(at("home")).unwrap();
+        fs::create_dir(at("tmp")).unwrap();
+        fs::set_permissions(at("tmp"), Permissions::from_mode(0o1777)).unwrap();
+        for (folder, home, is_lasting) in [
+            ("home/.local/state/stib", "home", true),
+            ("state", "home", true),
+            ("gone/state", "home", false),
+            ("gone/state", "gone", false),
+            ("gone", "gone", false),
+            ("tmp/state", "home", false),
+        ] {
+            let found = has_lasting_place(&at(folder), Some(&at(home)));
+            assert_eq!(found, is_lasting, "{folder} with the home {home}");
+        }
+    }
+}
