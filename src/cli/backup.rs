@@ -23,7 +23,7 @@ use crate::sys::{Context, paths};
 The daemon goes on meanwhile. The file is a SQLite database with all cards, waits, undelivered
 events and logs. The system service's is everyone's, so only root can make it.
 
-To restore it, stop the daemon, move its state folder aside, and put the file in a new one as stib.db.
+To restore it, stop the daemon, and put the file in its state folder as stib.db.
 
 Example:
   sudo stib backup /var/backups/stib.db --force")]

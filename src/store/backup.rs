@@ -10,8 +10,8 @@ use std::time::{Duration, SystemTime};
 use rusqlite::{Connection, OpenFlags};
 use rustix::fs::OFlags;
 
+use super::Result;
 use super::transcripts::{FOLDER, file_of};
-use super::{Result, Store};
 use crate::model::ids::CardId;
 use crate::model::limits::TRANSCRIPT_BYTES;
 use crate::sys::paths::DATABASE_FILE;
@@ -34,7 +34,10 @@ pub fn back_up(folder: &Path, copy: &Path) -> Result<usize> {
     let cards: Vec<i64> = (packing.prepare("SELECT id FROM cards")?)
         .query_map([], |row| row.get(0))?
         .collect::<rusqlite::Result<_>>()?;
-    let has_transcripts = folder.join(FOLDER).symlink_metadata()?.is_dir();
+    let has_transcripts = folder
+        .join(FOLDER)
+        .symlink_metadata()
+        .is_ok_and(|found| found.is_dir());
     for card in cards.iter().filter(|_| has_transcripts) {
         let opened = File::options()
             .read(true)
@@ -58,25 +61,26 @@ pub fn back_up(folder: &Path, copy: &Path) -> Result<usize> {
     Ok(cards.len())
 }
 
-impl Store {
-    /// Finishes a restore, if the database is a backup. A crash on the way only repeats this.
-    pub(super) fn unpack_backup(&self, folder: &Path) -> Result<()> {
-        if !self.database.table_exists(None, "packed_transcripts")? {
-            return Ok(());
-        }
-        fs::remove_dir_all(folder.join(FOLDER))?;
-        fs::create_dir(folder.join(FOLDER))?;
-        let packed = "SELECT card, modified, lines FROM packed_transcripts";
-        self.rows(packed, [], |row| {
-            let mut file = File::create(file_of(folder, CardId(row.get(0)?)))?;
-            file.write_all(&row.get::<_, Vec<u8>>(2)?)?;
-            // Pruning goes by this.
-            Ok(file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(row.get(1)?))?)
-        })?;
-        rustix::fs::syncfs(File::open(folder)?).map_err(std::io::Error::from)?;
-        tracing::info!("restored a backup");
-        Ok(self
-            .database
-            .execute_batch("DROP TABLE packed_transcripts; VACUUM")?)
+pub fn is_packed(database: &Connection) -> Result<bool> {
+    Ok(database.table_exists(None, "packed_transcripts")?)
+}
+
+/// Finishes a restore, if the database is a backup. A crash on the way only repeats this.
+pub fn unpack(database: &Connection, folder: &Path) -> Result<()> {
+    if !is_packed(database)? {
+        return Ok(());
     }
+    fs::remove_dir_all(folder.join(FOLDER))?;
+    fs::create_dir(folder.join(FOLDER))?;
+    let mut packed = database.prepare("SELECT card, modified, lines FROM packed_transcripts")?;
+    let unpacked = packed.query_and_then([], |row| {
+        let mut file = File::create(file_of(folder, CardId(row.get(0)?)))?;
+        file.write_all(&row.get::<_, Vec<u8>>(2)?)?;
+        // Pruning goes by this.
+        Ok(file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(row.get(1)?))?)
+    });
+    unpacked?.collect::<Result<()>>()?;
+    rustix::fs::syncfs(File::open(folder)?).map_err(std::io::Error::from)?;
+    tracing::info!("restored a backup");
+    Ok(database.execute_batch("DROP TABLE packed_transcripts; VACUUM")?)
 }

@@ -2,7 +2,8 @@
 
 use rusqlite::Params;
 
-use super::{Result, Store, document, json};
+use super::records::{self, Table, document};
+use super::{Result, Store, json};
 use crate::model::card::{Card, State};
 use crate::model::ids::{CardId, ColumnId, ProjectId, Uid};
 use crate::model::time::Moment;
@@ -19,10 +20,11 @@ pub struct Listing {
 impl Store {
     /// The card with its waits, and when it was last found to be due.
     pub fn card(&self, id: CardId) -> Result<Option<(Card, Option<Moment>)>> {
-        let mut found = self.rows("SELECT body, due FROM cards WHERE id = ?", [id.0], |row| {
+        let sql = "SELECT body, id, project, due FROM cards WHERE id = ?";
+        let mut found = self.records(Table::Cards, sql, [id.0], |row| {
             Ok((
-                document::<Card>(row)?,
-                row.get::<_, Option<i64>>(1)?.map(Moment),
+                records::card(row)?,
+                row.get::<_, Option<i64>>(3)?.map(Moment),
             ))
         })?;
         for (card, _) in &mut found {
@@ -99,13 +101,18 @@ impl Store {
     pub fn cards_concerning(&self, project: ProjectId, person: Uid) -> Result<Vec<CardId>> {
         self.card_ids(
             "SELECT id FROM cards WHERE project = ?1 AND (owner = ?2 OR EXISTS
-                 (SELECT 1 FROM json_each(body, '$.shared_with') WHERE value = ?2))",
+                 (SELECT 1 FROM json_each(iif(json_valid(body), body), '$.shared_with') WHERE value = ?2))",
             (project.0, person.0),
         )
     }
 
     pub fn state(&self, id: CardId) -> Result<Option<State>> {
-        self.document("SELECT state FROM cards WHERE id = ?", [id.0])
+        let sql = "SELECT state FROM cards WHERE id = ?";
+        match self.rows(sql, [id.0], |row| Ok(document(row).ok()))?.pop() {
+            // The column only repeats what the card's record says.
+            Some(None) => Ok(self.card(id)?.map(|(card, _)| card.state())),
+            found => Ok(found.flatten()),
+        }
     }
 
     pub fn is_done(&self, id: CardId) -> Result<bool> {
@@ -142,8 +149,8 @@ impl Store {
     /// Those with a host or a terminal.
     pub fn cards_with_processes(&self) -> Result<Vec<CardId>> {
         self.card_ids(
-            "SELECT id FROM cards WHERE in_motion
-             AND coalesce(body ->> '$.progress.host', body ->> '$.progress.terminal') IS NOT NULL",
+            "SELECT id FROM cards WHERE in_motion AND iif(json_valid(body),
+                 coalesce(body ->> '$.progress.host', body ->> '$.progress.terminal')) IS NOT NULL",
             [],
         )
     }
@@ -163,11 +170,17 @@ impl Store {
 
     /// Longest waiting first.
     pub fn deferred_cards(&self) -> Result<Vec<(CardId, Uid)>> {
-        self.owned("SELECT id, owner FROM cards WHERE deferred_since IS NOT NULL ORDER BY deferred_since, id")
+        self.owned("SELECT id, owner FROM cards WHERE deferred_since IS NOT NULL ORDER BY deferred_since, id", [])
     }
 
     pub fn cards_holding_places(&self) -> Result<Vec<(CardId, Uid)>> {
-        self.owned("SELECT id, owner FROM cards WHERE holds_place")
+        self.owned("SELECT id, owner FROM cards WHERE holds_place", [])
+    }
+
+    /// Oldest first.
+    pub fn cards_of_project(&self, project: ProjectId) -> Result<Vec<(CardId, Uid)>> {
+        let sql = "SELECT id, owner FROM cards WHERE project = ? ORDER BY id";
+        self.owned(sql, [project.0])
     }
 
     pub fn count_cards(&self, owner: Uid) -> Result<usize> {
@@ -192,7 +205,9 @@ impl Store {
         self.rows(sql, parameters, |row| Ok(CardId(row.get(0)?)))
     }
 
-    fn owned(&self, sql: &str) -> Result<Vec<(CardId, Uid)>> {
-        self.rows(sql, [], |row| Ok((CardId(row.get(0)?), Uid(row.get(1)?))))
+    fn owned(&self, sql: &str, parameters: impl Params) -> Result<Vec<(CardId, Uid)>> {
+        self.rows(sql, parameters, |row| {
+            Ok((CardId(row.get(0)?), Uid(row.get(1)?)))
+        })
     }
 }

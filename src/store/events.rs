@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::records::{self, Table, document};
 use super::{Result, Store, json};
 use crate::model::history::Record;
 use crate::model::ids::CardId;
@@ -19,7 +20,7 @@ impl Store {
             ),
             Change::CountRepeat { sequence } => self.execute(
                 "UPDATE events SET body = json_set(body, '$.repeats', (body ->> 'repeats') + 1)
-                 WHERE card = ? AND sequence = ?",
+                 WHERE card = ? AND sequence = ? AND json_valid(body)",
                 (card, sequence),
             ),
             Change::DeleteEventsThrough(sequence) => self.execute(
@@ -46,16 +47,20 @@ impl Store {
 
     /// As many as one follow-up could hold.
     pub fn oldest_events(&self, card: CardId) -> Result<Vec<Event>> {
-        self.documents(
-            "SELECT body FROM events WHERE card = ? ORDER BY sequence LIMIT ?",
-            (card.0, FOLLOW_UP_EVENTS),
-        )
+        self.events(card, Some(FOLLOW_UP_EVENTS))
+    }
+
+    /// Oldest first.
+    pub fn events(&self, card: CardId, most: Option<usize>) -> Result<Vec<Event>> {
+        let sql = "SELECT body, rowid, sequence, wait FROM events WHERE card = ?
+                   ORDER BY sequence LIMIT coalesce(?, -1)";
+        self.records(Table::Events, sql, (card.0, most), records::event)
     }
 
     /// Forgets what happened before `time` to cards that wait for nothing.
     pub fn prune_history(&self, time: Timestamp) -> Result<()> {
         self.execute(
-            "DELETE FROM history WHERE unixepoch(body ->> 'at') < ?
+            "DELETE FROM history WHERE unixepoch(iif(json_valid(body), body ->> 'at')) < ?
              AND (SELECT done FROM cards WHERE cards.id = card)",
             [time.as_second()],
         )
@@ -63,9 +68,7 @@ impl Store {
 
     /// Newest first.
     pub fn history(&self, card: CardId) -> Result<Vec<Record>> {
-        self.documents(
-            "SELECT body FROM history WHERE card = ? ORDER BY id DESC",
-            [card.0],
-        )
+        let sql = "SELECT body, id FROM history WHERE card = ? ORDER BY id DESC";
+        self.records(Table::History, sql, [card.0], document)
     }
 }

@@ -3,161 +3,140 @@
 mod accounts;
 mod backup;
 mod cards;
+mod counters;
+mod error;
 mod events;
+mod inspection;
+mod mark;
 mod notifications;
+mod open_files;
+mod opening;
 mod projects;
+mod records;
+mod replacements;
+mod rewriting;
 mod room;
+mod set_aside;
+mod sqlite_files;
 mod transcripts;
+mod unreadable;
 mod waits;
 
-use std::fs::File;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::cell::{Cell, RefCell};
+use std::path::Path;
 
-use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
-use rusqlite_migration::{M, Migrations};
+use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Row};
+use rusqlite_migration::M;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use crate::model::ids::Counters;
-use crate::sys::paths::DATABASE_FILE;
 pub use backup::back_up;
 pub use cards::Listing;
+pub use error::{Result, StoreError};
+use mark::LastIds;
 pub use notifications::{Outgoing, Queued};
+use open_files::OpenFiles;
+use records::RowId;
+use sqlite_files::COMMITS_PRAGMA;
+pub use unreadable::{SetAside, Unreadable};
 
 /// A released migration is never edited: a change of format is a new entry.
 const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/1.sql"))];
 pub const FORMAT: usize = MIGRATIONS.len();
 
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error(transparent)]
-    Database(rusqlite::Error),
-    #[error(transparent)]
-    Migration(#[from] rusqlite_migration::Error),
-    #[error(transparent)]
-    File(#[from] io::Error),
-    #[error("the database is damaged ({0}). Move it aside, and restore a backup or start anew")]
-    Damaged(String),
-    #[error("a stored record names a {0} that is missing")]
-    Missing(&'static str),
-    #[error("a newer release of Stib wrote it (format {0}). Install that release again")]
-    Newer(usize),
-    #[error("another stibd is using it. Stop that one, or give this one its own --state-dir")]
-    InUse,
-}
-
-impl From<rusqlite::Error> for StoreError {
-    fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
-                Self::Damaged(error.to_string())
-            }
-            _ => Self::Database(error),
-        }
-    }
-}
-
-impl From<serde_json::Error> for StoreError {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Damaged(format!("a record cannot be read: {error}"))
-    }
-}
-
-impl From<StoreError> for io::Error {
-    /// `InvalidData` stands for what another try cannot mend.
-    fn from(error: StoreError) -> Self {
-        let kind = match error {
-            StoreError::Newer(_) | StoreError::Damaged(_) => io::ErrorKind::InvalidData,
-            _ => io::ErrorKind::Other,
-        };
-        Self::new(kind, error)
-    }
-}
-
-pub type Result<T> = std::result::Result<T, StoreError>;
-
 pub struct Store {
     database: Connection,
-    /// `None` in memory, where transcripts are not kept.
-    folder: Option<PathBuf>,
-    _lock: Option<File>,
+    /// `None` in memory, where transcripts are not kept. It has the lock, so it is dropped after
+    /// the database.
+    files: Option<OpenFiles>,
+    /// While a transaction is open: how many rows the connection had changed before it.
+    changes_at_begin: Option<u64>,
+    last_ids: RefCell<LastIds>,
+    holds_waits: Cell<bool>,
+    /// Whether a row may have been set aside that nobody has been told of.
+    has_unreported: Cell<bool>,
+    uncommitted_set_aside: RefCell<Vec<RowId>>,
+    /// Why the files cannot be used any more.
+    lost: Option<String>,
 }
 
 impl Store {
-    pub fn open(folder: &Path) -> Result<Self> {
-        let lock = File::create(folder.join("lock"))?;
-        lock.try_lock().map_err(|error| match error {
-            std::fs::TryLockError::WouldBlock => StoreError::InUse,
-            std::fs::TryLockError::Error(error) => error.into(),
-        })?;
-        let database = Connection::open(folder.join(DATABASE_FILE))?;
-        std::fs::create_dir_all(folder.join(transcripts::FOLDER))?;
-        let store = Self::prepare(database, Some(folder.into()), Some(lock))?;
-        store.unpack_backup(folder)?;
-        Ok(store)
+    fn with(database: Connection, files: Option<OpenFiles>) -> Self {
+        Self {
+            database,
+            files,
+            changes_at_begin: None,
+            last_ids: RefCell::default(),
+            holds_waits: Cell::new(false),
+            has_unreported: Cell::new(true),
+            uncommitted_set_aside: RefCell::default(),
+            lost: None,
+        }
     }
 
     pub fn folder(&self) -> Option<&Path> {
-        self.folder.as_deref()
-    }
-
-    pub fn in_memory() -> Result<Self> {
-        Self::prepare(Connection::open_in_memory()?, None, None)
-    }
-
-    fn prepare(
-        mut database: Connection,
-        folder: Option<PathBuf>,
-        lock: Option<File>,
-    ) -> Result<Self> {
-        // Closing would fold the log into a file that is refused.
-        database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        check(&database)?;
-        database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-        database.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
-             PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY;
-             PRAGMA journal_size_limit = 8388608;",
-        )?;
-        database.set_prepared_statement_cache_capacity(96);
-        Migrations::from_slice(MIGRATIONS).to_latest(&mut database)?;
-        Ok(Self {
-            database,
-            folder,
-            _lock: lock,
-        })
+        Some(&self.files.as_ref()?.folder)
     }
 
     /// A transaction that writes nothing costs no sync.
-    pub fn begin(&self) -> Result<()> {
-        self.execute("BEGIN", [])
+    pub fn begin(&mut self) -> Result<()> {
+        self.check_files()?;
+        self.execute("BEGIN", [])?;
+        self.changes_at_begin = Some(self.database.total_changes());
+        Ok(())
     }
 
-    pub fn commit(&self) -> Result<()> {
-        self.execute("COMMIT", [])
+    /// Succeeds only once the changes are in files that the next start would open.
+    pub fn commit(&mut self) -> Result<()> {
+        match self.changes_at_begin == Some(self.database.total_changes()) {
+            true => self.execute("COMMIT", [])?,
+            false => self.commit_and_count()?,
+        }
+        self.changes_at_begin = None;
+        self.uncommitted_set_aside.get_mut().clear();
+        Ok(())
     }
 
-    pub fn roll_back(&self) {
+    fn commit_and_count(&mut self) -> Result<()> {
+        let Some(files) = &mut self.files else {
+            return self.execute("COMMIT", []);
+        };
+        let commits = files.commits.next();
+        (self.database)
+            .execute_batch(&format!("PRAGMA {COMMITS_PRAGMA} = {}; COMMIT", commits.0))?;
+        files.commits = commits;
+        if !files.note_writes(&self.database) {
+            return self.check_files();
+        }
+        // A mark that stays behind does no harm, and the changes are stored.
+        if let Err(error) = files.write_mark(self.last_ids.get_mut()) {
+            tracing::warn!("cannot note a commit beside the database: {error}");
+        }
+        Ok(())
+    }
+
+    pub fn roll_back(&mut self) {
         // This fails only where SQLite has rolled back by itself.
-        let _ = self.execute("ROLLBACK", []);
+        let _ = self.database.execute_batch("ROLLBACK");
+        if let (Some(_), Some(files)) = (self.changes_at_begin.take(), &mut self.files) {
+            files.note_writes(&self.database);
+        }
+        // A row may be why the transaction failed, and must not fail the next one too.
+        let rows = self.uncommitted_set_aside.take();
+        self.check_rows(&rows);
+        self.has_unreported.set(true);
     }
 
-    pub fn counters(&self) -> Result<Counters> {
-        let stored = self.document("SELECT body FROM meta WHERE key = 'counters'", [])?;
-        Ok(stored.unwrap_or_default())
+    fn check_not_lost(&self) -> Result<()> {
+        (self.lost.clone()).map_or(Ok(()), |cause| Err(StoreError::Lost(cause)))
     }
 
-    pub fn save_counters(&self, counters: &Counters) -> Result<()> {
-        self.execute(
-            "REPLACE INTO meta VALUES ('counters', ?)",
-            [json(counters)?],
-        )
+    fn prepare(&self, sql: &str) -> Result<CachedStatement<'_>> {
+        self.check_not_lost()?;
+        Ok(self.database.prepare_cached(sql)?)
     }
 
     fn execute(&self, sql: &str, parameters: impl Params) -> Result<()> {
-        self.database.prepare_cached(sql)?.execute(parameters)?;
+        self.prepare(sql)?.execute(parameters)?;
         Ok(())
     }
 
@@ -166,7 +145,7 @@ impl Store {
         sql: &str,
         parameters: impl Params,
     ) -> Result<Option<T>> {
-        let mut statement = self.database.prepare_cached(sql)?;
+        let mut statement = self.prepare(sql)?;
         let row = statement.query_row(parameters, |row| row.get::<_, Option<T>>(0));
         Ok(row.optional()?.flatten())
     }
@@ -177,53 +156,11 @@ impl Store {
         parameters: impl Params,
         read: impl FnMut(&Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let mut statement = self.database.prepare_cached(sql)?;
+        let mut statement = self.prepare(sql)?;
         statement.query_and_then(parameters, read)?.collect()
     }
-
-    fn documents<T: DeserializeOwned>(&self, sql: &str, parameters: impl Params) -> Result<Vec<T>> {
-        self.rows(sql, parameters, document)
-    }
-
-    fn document<T: DeserializeOwned>(
-        &self,
-        sql: &str,
-        parameters: impl Params,
-    ) -> Result<Option<T>> {
-        Ok(self.documents(sql, parameters)?.pop())
-    }
-}
-
-fn check(database: &Connection) -> Result<()> {
-    let format: usize = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    if format > FORMAT {
-        return Err(StoreError::Newer(format));
-    }
-    let verdict: String = database.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
-    match verdict.as_str() {
-        "ok" => Ok(()),
-        _ => Err(StoreError::Damaged(verdict.replace('\n', " "))),
-    }
-}
-
-/// The JSON record in a row's first column.
-fn document<T: DeserializeOwned>(row: &Row) -> Result<T> {
-    let text = row.get_ref(0)?.as_str().map_err(rusqlite::Error::from)?;
-    Ok(serde_json::from_str(text)?)
 }
 
 fn json(record: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string(record)?)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_folder_has_one_daemon() {
-        let folder = tempfile::tempdir().unwrap();
-        let _first = Store::open(folder.path()).unwrap();
-        assert!(matches!(Store::open(folder.path()), Err(StoreError::InUse)));
-    }
 }

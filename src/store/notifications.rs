@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::records::{Table, document};
 use super::{Result, Store, json};
 use crate::model::environment::Environment;
 use crate::model::ids::{ProjectId, Uid};
@@ -62,7 +63,10 @@ impl Store {
     }
 
     pub fn notification(&self, id: i64) -> Result<Option<Outgoing>> {
-        self.document("SELECT body FROM notifications WHERE id = ?", [id])
+        let sql = "SELECT body, id FROM notifications WHERE id = ?";
+        Ok(self
+            .records(Table::Notifications, sql, [id], document)?
+            .pop())
     }
 
     pub fn delete_notification(&self, id: i64) -> Result<()> {

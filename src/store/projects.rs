@@ -2,32 +2,36 @@
 
 use std::path::Path;
 
+use rusqlite::Params;
+
+use super::records::{self, Table};
 use super::{Result, Store, StoreError, json};
 use crate::model::ids::{ProjectId, Uid};
 use crate::model::project::Project;
 
 impl Store {
+    fn projects_where(&self, rest: &str, parameters: impl Params + Clone) -> Result<Vec<Project>> {
+        let sql = format!("SELECT body, id FROM projects WHERE {rest}");
+        self.records(Table::Projects, &sql, parameters, records::project)
+    }
+
     pub fn project(&self, id: ProjectId) -> Result<Project> {
-        let found = self.document("SELECT body FROM projects WHERE id = ?", [id.0])?;
+        let found = self.projects_where("id = ?", [id.0])?.pop();
         found.ok_or(StoreError::Missing("project"))
     }
 
     pub fn project_with_key(&self, key: &str) -> Result<Option<Project>> {
-        self.document("SELECT body FROM projects WHERE key = ?", [key])
+        Ok(self.projects_where("key = ?", [key])?.pop())
     }
 
     pub fn projects_at(&self, path: &Path) -> Result<Vec<Project>> {
-        self.documents(
-            "SELECT body FROM projects WHERE path = ? ORDER BY id",
-            [path.to_string_lossy()],
-        )
+        self.projects_where("path = ? ORDER BY id", [path.to_string_lossy()])
     }
 
     /// All, or those that have this member.
     pub fn projects_of(&self, member: Option<Uid>) -> Result<Vec<Project>> {
-        self.documents(
-            "SELECT body FROM projects WHERE ?1 IS NULL
-             OR id IN (SELECT project FROM members WHERE person = ?1) ORDER BY key",
+        self.projects_where(
+            "?1 IS NULL OR id IN (SELECT project FROM members WHERE person = ?1) ORDER BY key",
             [member.map(|person| person.0)],
         )
     }

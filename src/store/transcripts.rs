@@ -2,13 +2,14 @@
 //!
 //! The start of a long file is punched out, not cut off, so an offset stays a valid cursor.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{DirEntry, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FallocateFlags, fallocate};
 
-use super::Store;
+use super::opening::remove_if_there;
+use super::{Store, set_aside};
 use crate::model::agent::Entry;
 use crate::model::ids::CardId;
 use crate::model::limits::TRANSCRIPT_BYTES;
@@ -20,9 +21,23 @@ pub fn file_of(state: &Path, card: CardId) -> PathBuf {
     state.join(FOLDER).join(format!("{card}.jsonl"))
 }
 
+/// The transcripts in a state folder, each with its card.
+fn all(state: &Path) -> impl Iterator<Item = (CardId, DirEntry)> + use<> {
+    let files = state.join(FOLDER).read_dir().into_iter().flatten();
+    files.flatten().filter_map(|file| {
+        let id = file.file_name().to_str()?.strip_suffix(".jsonl")?.parse();
+        Some((CardId(id.ok()?), file))
+    })
+}
+
+/// The newest card that has a transcript.
+pub fn last_card(state: &Path) -> Option<CardId> {
+    all(state).map(|(card, _)| card).max()
+}
+
 impl Store {
     fn transcript(&self, card: CardId) -> Option<PathBuf> {
-        Some(file_of(self.folder.as_ref()?, card))
+        Some(file_of(self.folder()?, card))
     }
 
     pub fn transcribe(&self, card: CardId, entries: &[Entry]) -> io::Result<()> {
@@ -49,29 +64,26 @@ impl Store {
     }
 
     pub fn delete_transcript(&self, card: CardId) -> io::Result<()> {
-        match self.transcript(card).map(std::fs::remove_file) {
-            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        (self.transcript(card)).map_or(Ok(()), |file| remove_if_there(&file))
+    }
+
+    /// Takes away a transcript that a lost card left under the id of a new one.
+    pub(super) fn set_transcript_aside(&self, card: CardId) -> io::Result<()> {
+        match (self.folder(), self.transcript(card)) {
+            (Some(state), Some(file)) if file.exists() => {
+                std::fs::rename(&file, set_aside::place_for(state, &file)?)
+            }
             _ => Ok(()),
         }
     }
 
     /// The cards whose transcripts have not grown since `time`.
     pub fn transcripts_older_than(&self, time: jiff::Timestamp) -> Vec<CardId> {
-        let folder = self
-            .folder
-            .iter()
-            .flat_map(|folder| folder.join(FOLDER).read_dir());
-        let card = |file: std::fs::DirEntry| {
+        let if_older = |(card, file): (CardId, DirEntry)| {
             let modified = file.metadata().ok()?.modified().ok()?;
-            let id = file
-                .file_name()
-                .to_str()?
-                .strip_suffix(".jsonl")?
-                .parse()
-                .ok()?;
-            (jiff::Timestamp::try_from(modified).ok()? < time).then_some(CardId(id))
+            (jiff::Timestamp::try_from(modified).ok()? < time).then_some(card)
         };
-        folder.flatten().flatten().filter_map(card).collect()
+        (self.folder().into_iter().flat_map(all).filter_map(if_older)).collect()
     }
 
     /// A page of entries from `cursor` on, and the cursor after them. Empty only at the end.

@@ -5,7 +5,8 @@ use rusqlite::ToSql;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Result, Store, StoreError, document, json};
+use super::records::{self, Table, Wait, document};
+use super::{Result, Store, json};
 use crate::model::actions::{ActionsProgress, ActionsWatch};
 use crate::model::card::Card;
 use crate::model::ids::{CardId, Uid, WaitId};
@@ -15,20 +16,15 @@ use crate::model::watch::Watch;
 
 impl Store {
     pub(super) fn load_waits(&self, card: &mut Card) -> Result<()> {
-        let loaded = self.rows(
-            "SELECT body, kind FROM waits WHERE card = ? ORDER BY id",
-            [card.id.0],
-            |row| {
-                match row.get::<_, String>(1)?.as_str() {
-                    "monitor" => card.monitors.push(document(row)?),
-                    "watch" => card.watches.push(document(row)?),
-                    "actions" => card.actions.push(document(row)?),
-                    _ => return Err(StoreError::Missing("kind of wait")),
-                }
-                Ok(())
-            },
-        );
-        loaded.map(drop)
+        let sql = "SELECT body, id, kind FROM waits WHERE card = ? ORDER BY id";
+        for wait in self.records(Table::Waits, sql, [card.id.0], records::wait)? {
+            match wait {
+                Wait::Monitor(monitor) => card.monitors.push(monitor),
+                Wait::Watch(watch) => card.watches.push(watch),
+                Wait::Actions(watch) => card.actions.push(watch),
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn save_waits(&self, card: &Card, before: &Card) -> Result<()> {
@@ -88,12 +84,18 @@ impl Store {
         Ok(self.value("SELECT count(*) FROM waits", [])?.unwrap_or(0))
     }
 
-    /// Shows each monitor to `visit` in turn, so that they are never all in memory.
+    /// Shows each monitor to `visit` in turn, so that they are never all in memory. One may be
+    /// shown twice.
     pub fn each_monitor(&self, mut visit: impl FnMut(Uid, CardId, Monitor)) -> Result<()> {
-        let sql = "SELECT waits.body, owner, card FROM waits JOIN cards ON cards.id = card
+        let sql =
+            "SELECT waits.body, waits.id, owner, card FROM waits JOIN cards ON cards.id = card
                    WHERE kind = 'monitor' ORDER BY waits.id";
-        let visited = self.rows(sql, [], |row| {
-            visit(Uid(row.get(1)?), CardId(row.get(2)?), document(row)?);
+        let visited = self.records(Table::Waits, sql, [], |row| {
+            visit(
+                Uid(row.get(2)?),
+                CardId(row.get(3)?),
+                records::monitor(row)?,
+            );
             Ok(())
         });
         visited.map(drop)
@@ -106,9 +108,10 @@ impl Store {
 
     /// The watches on a card, each with the card that armed it.
     pub fn watches_on(&self, target: CardId) -> Result<Vec<(CardId, Watch)>> {
-        let sql = "SELECT body, card FROM waits WHERE kind = 'watch' AND target = ? ORDER BY id";
-        self.rows(sql, [target.0], |row| {
-            Ok((CardId(row.get(1)?), document(row)?))
+        let sql =
+            "SELECT body, id, card FROM waits WHERE kind = 'watch' AND target = ? ORDER BY id";
+        self.records(Table::Waits, sql, [target.0], |row| {
+            Ok((CardId(row.get(2)?), records::watch(row)?))
         })
     }
 
@@ -116,7 +119,7 @@ impl Store {
     pub fn waits_until_done(&self, from: CardId, to: CardId) -> Result<bool> {
         let sql = "WITH RECURSIVE reached (id) AS (SELECT ?1 UNION
                        SELECT target FROM reached CROSS JOIN waits INDEXED BY waits_by_card ON card = reached.id
-                       WHERE kind = 'watch' AND body ->> 'until' = 'done')
+                       WHERE kind = 'watch' AND iif(json_valid(body), body ->> 'until') = 'done')
                    SELECT 1 FROM reached WHERE id = ?2 LIMIT 1";
         Ok(self.value::<i64>(sql, (from.0, to.0))?.is_some())
     }
@@ -134,22 +137,23 @@ impl Store {
         owner: Uid,
         target_key: &str,
     ) -> Result<Vec<(CardId, ActionsWatch)>> {
-        let sql = "SELECT waits.body, card FROM waits CROSS JOIN cards ON cards.id = card
+        let sql = "SELECT waits.body, waits.id, card FROM waits CROSS JOIN cards ON cards.id = card
                    WHERE kind = 'actions' AND target = ? AND owner = ? ORDER BY waits.id";
-        self.rows(sql, (target_key, owner.0), |row| {
-            Ok((CardId(row.get(1)?), document(row)?))
+        self.records(Table::Waits, sql, (target_key, owner.0), |row| {
+            Ok((CardId(row.get(2)?), records::actions_watch(row)?))
         })
     }
 
     /// How far a watch has come, and since when.
     pub fn actions_progress(&self, wait: WaitId) -> Result<(ActionsProgress, Option<Timestamp>)> {
-        let mut found = self.rows(
-            "SELECT body, changed_at FROM actions_progress WHERE wait = ?",
+        let mut found = self.records(
+            Table::ActionsProgress,
+            "SELECT body, wait, changed_at FROM actions_progress WHERE wait = ?",
             [wait.0],
             |row| {
                 Ok((
                     document(row)?,
-                    Timestamp::from_millisecond(row.get(1)?).ok(),
+                    Timestamp::from_millisecond(row.get(2)?).ok(),
                 ))
             },
         )?;
@@ -182,9 +186,11 @@ impl Store {
 
     /// A card's lately settled records, newest first, or only that of `wait`.
     pub fn settled_actions(&self, card: CardId, wait: Option<WaitId>) -> Result<Vec<Value>> {
-        self.documents(
-            "SELECT body FROM settled_actions WHERE card = ?1 AND (?2 IS NULL OR wait = ?2) ORDER BY id DESC",
+        self.records(
+            Table::SettledActions,
+            "SELECT body, id FROM settled_actions WHERE card = ?1 AND (?2 IS NULL OR wait = ?2) ORDER BY id DESC",
             (card.0, wait.map(|id| id.0)),
+            records::object,
         )
     }
 

@@ -27,6 +27,25 @@ fn a_backup_made_under_load_restores_cards_waits_events_and_logs() {
 }
 
 #[test]
+fn a_backup_is_restored_by_replacing_the_database_alone() {
+    // A crash leaves a log, which must not be applied to the backup.
+    for signal in [Signal::TERM, Signal::KILL] {
+        let mut stib = Standalone::new();
+        stib.until_quiet(stib.start("echo remember me"));
+        stib.stib("backup ~/copy");
+        let later = stib.start("echo after the backup");
+        stib.until_quiet(later);
+        stib.end_daemon(signal);
+        stib.run("cp ~/copy ~/state/stib.db");
+        stib.start_daemon();
+        stib.crash_and_restart();
+        assert_has(&stib.run("stib logs 1"), "remember me");
+        stib.refused(&format!("cards get {later}"), "CARD_NOT_FOUND");
+        assert_eq!(stib.idle_card(), later + 1);
+    }
+}
+
+#[test]
 fn a_backup_replaces_nothing_unasked_and_is_no_agents_to_make() {
     let stib = Standalone::new();
     stib.write("~/copy", "precious");

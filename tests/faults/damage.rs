@@ -15,18 +15,13 @@ fn stopped() -> (Standalone, Vec<u8>) {
     stib.monitor(stib.idle_card(), "true", "");
     stib.end_daemon(Signal::TERM);
     let file = stib.home.join("state/stib.db");
-    let database = Connection::open(&file).unwrap();
-    database
-        .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
-        .unwrap();
-    drop(database);
     let bytes = std::fs::read(file).unwrap();
     (stib, bytes)
 }
 
 #[track_caller]
-fn assert_refused(stib: &Standalone, words: &str) {
-    let digests = "find ~/state -name 'stib.db*' ! -name '*-shm' ! -empty | sort | xargs sha256sum";
+pub fn assert_refused(stib: &Standalone, words: &str) {
+    let digests = "find ~/state -type f ! -name '*-shm' | sort | xargs sha256sum";
     let before = stib.run(digests);
     let ran = stib.try_run("timeout 60 stibd --state-dir ~/state");
     assert_eq!(ran.code, 78, "{ran:?}");

@@ -1,9 +1,11 @@
 //! What an admin sees and changes of a running engine, and the pruning of its past.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::workers::Duty;
 use super::{AccountCheck, Engine};
+use crate::model::ids::Uid;
 use crate::model::limits::Limits;
 use crate::model::text::count;
 use crate::model::time::DAY;
@@ -18,6 +20,16 @@ impl Engine {
         self.pruned_at = None;
         self.schedule.outdate_runners();
         self.resume_at = Some(self.now.steady);
+    }
+
+    /// The files of the state folder that the next batch puts back, should they be deleted.
+    pub fn guarded_files(&self) -> Vec<PathBuf> {
+        self.store.guarded_files()
+    }
+
+    pub(super) fn set_aside_files(&self, viewer: Uid) -> Vec<String> {
+        let files = self.store.set_aside_files(viewer);
+        (files.iter().map(|file| file.display().to_string())).collect()
     }
 
     /// One line on the load, with nothing of any person's in it. `None` if nothing was written
@@ -35,8 +47,12 @@ impl Engine {
             .room_check_at
             .map_or("", |_| "; the disk is nearly full");
         let waits = self.store.count_waits().ok()?;
+        let set_aside = match self.store.set_aside_files(Uid::ROOT).len() {
+            0 => String::new(),
+            files => format!("; {} set aside", count(files, "file")),
+        };
         Some(format!(
-            "{} armed, {}{disk}",
+            "{} armed, {}{disk}{set_aside}",
             count(waits, "wait"),
             count(agents, "live agent")
         ))
