@@ -1,6 +1,6 @@
 //! All that the daemon remembers: one SQLite database, and a transcript file for each card.
 
-mod accounts;
+pub mod accounts;
 mod backup;
 mod cards;
 mod counters;

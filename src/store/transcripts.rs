@@ -121,11 +121,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (store, card) = (Store::open(folder.path()).unwrap(), CardId(1));
         for index in 0..200 {
-            let entry = Entry {
-                at: jiff::Timestamp::UNIX_EPOCH,
-                kind: EntryKind::Reply,
-                text: format!("{index:<5}{}", " ".repeat(100_000)),
-            };
+            let text = format!("{index:<5}{}", " ".repeat(100_000));
+            let entry = Entry::new(jiff::Timestamp::UNIX_EPOCH, EntryKind::Reply, text);
             store.transcribe(card, &[entry]).unwrap();
         }
         let (mut seen, mut cursor) = (Vec::new(), 0);
