@@ -77,6 +77,10 @@ impl Repo {
         format!("{}/{}", self.host, self.name.to_ascii_lowercase())
     }
 
+    pub fn owner(&self) -> &str {
+        self.name.split('/').next().unwrap_or_default()
+    }
+
     pub fn api_path(&self, rest: &str) -> String {
         format!("repos/{}{rest}", self.name)
     }

@@ -4,22 +4,25 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use jiff::fmt::rfc2822::DateTimeParser;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::address::Repo;
+use super::gh_output::leading_json;
+use super::refusal::{UNSTATED_LIMIT, refusal, shows_login};
 use super::settings::Settings;
 use super::world::{Fault, Head, Media, Request, World};
 use crate::model::text::shorten;
-use crate::model::time::{HOUR, Moment};
+use crate::model::time::Moment;
 
 const ANSWER_BYTES: usize = 16 * 1024 * 1024;
 const MESSAGE_BYTES: usize = 4096;
 /// GitHub lists at most 1,000 runs of a commit. This only ends a server's endless links.
 const PAGES: usize = 50;
-/// The times in a rate limit's headers are rounded to it.
-const SECOND: Duration = Duration::from_secs(1);
+const LONGEST_UNSTATED_LIMIT: Duration = Duration::from_secs(16 * 60);
+/// The path that answers only to a login.
+pub const USER: &str = "user";
+pub const WHOLE_SHA: usize = 40;
 
 /// What GitHub last said at each address. Asking whether that still holds costs no quota.
 pub type Answers = BTreeMap<String, Answer>;
@@ -36,8 +39,13 @@ pub struct Client<W> {
     pub world: W,
     pub settings: Settings,
     pub answers: Answers,
-    /// When each rate-limited host may be asked again.
-    limits: BTreeMap<String, Moment>,
+    /// The last rate limit of each host.
+    limits: BTreeMap<String, Limit>,
+}
+
+struct Limit {
+    until: Moment,
+    wait: Duration,
 }
 
 impl<W: World> Client<W> {
@@ -78,7 +86,8 @@ impl<W: World> Client<W> {
     /// The whole hash of the commit whose hash starts with `prefix`.
     pub fn commit(&mut self, repo: &Repo, prefix: &str) -> Result<String, Fault> {
         let answer = self.ask(repo, &format!("/commits/{prefix}"), Media::Sha)?;
-        Ok(answer.body.trim().to_owned())
+        // A wrapper around gh may print more after it.
+        Ok(answer.body.trim().chars().take(WHOLE_SHA).collect())
     }
 
     pub fn download_log(
@@ -133,8 +142,15 @@ impl<W: World> Client<W> {
         kept: usize,
     ) -> Result<(Head, Vec<u8>), Fault> {
         let now = self.world.now().steady;
-        if let Some(until) = self.limits.get(request.host).filter(|until| **until > now) {
-            return Err(Fault::RateLimited(Some(*until - now)));
+        if let Some(limit) = self
+            .limits
+            .get(request.host)
+            .filter(|limit| limit.until > now)
+        {
+            return Err(Fault::RateLimited {
+                wait: limit.until - now,
+                is_stated: true,
+            });
         }
         let mut body = KeepStart {
             start: Vec::new(),
@@ -142,67 +158,59 @@ impl<W: World> Client<W> {
             sink,
         };
         let head = self.world.get(request, &mut body)?;
-        let Some(fault) = refusal(request.host, &head, &body.start) else {
-            return Ok((head, body.start));
-        };
-        if let Fault::RateLimited(Some(wait)) = fault {
-            self.limits
-                .insert(request.host.into(), self.world.now().steady + wait);
+        match refusal(request.host, &head, &body.start) {
+            None => Ok((head, body.start)),
+            Some(Fault::RateLimited { wait, is_stated }) => Err(Fault::RateLimited {
+                wait: self.hold_back(request.host, wait, is_stated),
+                is_stated,
+            }),
+            // A log's 404 may come from the storage, which knows no logins.
+            Some(fault @ Fault::Status(404, _))
+                if request.media != Media::Log && request.path != USER && !shows_login(&head) =>
+            {
+                Err(self.missing_login(request.host).unwrap_or(fault))
+            }
+            Some(fault) => Err(fault),
         }
-        Err(fault)
+    }
+
+    /// Stops asking `host`, and returns for how long. A limit that states no end and is met again
+    /// at once gets twice the pause each time.
+    fn hold_back(&mut self, host: &str, wait: Duration, is_stated: bool) -> Duration {
+        let now = self.world.now().steady;
+        let last = self.limits.get(host);
+        let wait = match last.filter(|last| !is_stated && now - last.until < UNSTATED_LIMIT) {
+            Some(last) => (2 * last.wait).clamp(wait, LONGEST_UNSTATED_LIMIT),
+            None => wait,
+        };
+        let until = now + wait;
+        self.limits.insert(host.into(), Limit { until, wait });
+        wait
+    }
+
+    /// Tells a private repository that is asked for without a token from one that is missing.
+    fn missing_login(&mut self, host: &str) -> Option<Fault> {
+        let request = Request {
+            host,
+            path: USER,
+            media: Media::Json,
+            etag: None,
+            timeout: self.settings.request_timeout,
+        };
+        let fault = self
+            .exchange(&request, &mut io::sink(), MESSAGE_BYTES)
+            .err();
+        fault.filter(|fault| !matches!(fault, Fault::Status(400..500, _)))
     }
 }
 
 fn decode<T: DeserializeOwned>(body: &str) -> Result<T, Fault> {
-    serde_json::from_str(body).map_err(|error| {
+    leading_json(body.as_bytes()).map_err(|error| {
         Fault::Transport(format!(
             "unexpected JSON: {}",
             shorten(&error.to_string(), 200)
         ))
     })
-}
-
-fn refusal(host: &str, head: &Head, body: &[u8]) -> Option<Fault> {
-    #[derive(Deserialize)]
-    struct Explanation {
-        message: String,
-    }
-    if matches!(head.status, 200 | 304) {
-        return None;
-    }
-    let phrase = || {
-        http::StatusCode::from_u16(head.status)
-            .ok()?
-            .canonical_reason()
-    };
-    let message = match serde_json::from_slice::<Explanation>(body) {
-        Ok(explanation) => shorten(&explanation.message, 300),
-        Err(_) => phrase().unwrap_or("no reason given").into(),
-    };
-    let wait = limit_lasts(head);
-    Some(match head.status {
-        401 => Fault::NoLogin(host.into()),
-        429 => Fault::RateLimited(wait),
-        403 if wait.is_some() || message.to_lowercase().contains("rate limit") => {
-            Fault::RateLimited(wait)
-        }
-        status => Fault::Status(status, message),
-    })
-}
-
-/// Measured on GitHub's clock, which this machine's may not agree with.
-fn limit_lasts(head: &Head) -> Option<Duration> {
-    let number = |name| head.header(name)?.parse::<i64>().ok();
-    let until_reset = || {
-        let date = DateTimeParser::new()
-            .parse_timestamp(head.header("date")?)
-            .ok()?;
-        let reset =
-            number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0))?;
-        Some(reset.saturating_sub(date.as_second()))
-    };
-    let seconds = number("retry-after").or_else(until_reset)?;
-    Some(Duration::from_secs(seconds.max(0).unsigned_abs()).min(HOUR) + SECOND)
 }
 
 struct KeepStart<'a> {

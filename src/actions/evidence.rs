@@ -10,11 +10,11 @@ use tempfile::{NamedTempFile, TempDir};
 use super::address::Repo;
 use super::client::Client;
 use super::excerpt::{Excerpt, LINE_BYTES};
-use super::record::FailedLog;
+use super::failed_log::FailedLog;
 use super::runs::{Job, Run};
 use super::storage::LogHome;
 use super::target::Commit;
-use super::verdict::Inventory;
+use super::workflows::Inventory;
 use super::world::{Fault, Stopped, World, optional};
 use crate::model::text::{clean, cut};
 
@@ -72,7 +72,7 @@ impl<'a, W: World> Collector<'a, W> {
         // A log is uploaded a little after its job has ended.
         let pause = |fault: &Option<Fault>| match fault.as_ref()? {
             Fault::Status(410, _) => None,
-            Fault::RateLimited(Some(wait)) => {
+            Fault::RateLimited { wait, .. } => {
                 Some(*wait).filter(|wait| *wait <= LONGEST_RATE_LIMIT)
             }
             _ => Some(self.client.settings.fast_interval),
@@ -132,7 +132,8 @@ impl<'a, W: World> Collector<'a, W> {
             Err(Fault::Stopped) => return Err(Stopped),
             Err(fault) => return Ok(Some(fault)),
         }
-        (log.available, log.tail) = (true, sink.excerpt.finish());
+        log.available = true;
+        (log.tail, log.cause) = sink.excerpt.finish_with_cause();
         let stored = sink.file.and_then(|file| {
             let path = file.path().with_file_name(file_name(job));
             file.as_file().sync_all()?;
@@ -214,35 +215,6 @@ fn annotations(
         .lines()
         .map(|line| cut(line.into(), LINE_BYTES))
         .collect())
-}
-
-pub fn inventory(repos: &[Repo], client: &mut Client<impl World>) -> Result<Inventory, Fault> {
-    #[derive(Deserialize)]
-    struct Page {
-        workflows: Vec<Workflow>,
-    }
-    #[derive(Deserialize)]
-    struct Workflow {
-        state: String,
-    }
-    let mut states = Vec::new();
-    for repo in repos {
-        let pages = client.pages::<Page>(repo, "/actions/workflows")?;
-        states.extend(
-            pages
-                .into_iter()
-                .flat_map(|page| page.workflows)
-                .map(|workflow| workflow.state),
-        );
-    }
-    states.retain(|state| state != "deleted");
-    Ok(
-        match states.iter().all(|state| state.starts_with("disabled")) {
-            _ if states.is_empty() => Inventory::Empty,
-            true => Inventory::AllDisabled,
-            false => Inventory::Active,
-        },
-    )
 }
 
 pub fn why_no_runs(

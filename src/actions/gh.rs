@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
+use super::gh_output::{Beheader, complaint, keep_end};
 use super::machine::Attendant;
 use super::world::{Fault, Head, Media, Request};
 use crate::model::environment::Environment;
@@ -20,8 +21,8 @@ const DISTURBING: [&str; 4] = ["CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG", "DE
 /// Without it, new versions withhold any log that has colours. Old ones do not know it.
 const RAW_FLAG: &str = "--allow-escape-sequences";
 const NO_LOGIN_EXIT: i32 = 4;
-const HEAD_BYTES: usize = 64 * 1024;
-const STDERR_BYTES: usize = 4096;
+/// For a wrapper that loses the exit code.
+const NO_LOGIN_WORDS: &str = "To get started with GitHub CLI";
 const CHUNK_BYTES: usize = 64 * 1024;
 
 pub struct Gh {
@@ -46,6 +47,10 @@ impl Gh {
         }
     }
 
+    pub fn set_variables(&mut self, variables: Environment) {
+        *self = Self::new(variables, self.directory.clone());
+    }
+
     pub fn get(
         &mut self,
         request: &Request,
@@ -61,19 +66,26 @@ impl Gh {
 
         let mut output = Beheader::new(body);
         let exit = self.run(&arguments, request.timeout, &mut output, attendant)?;
-        match (output.head(), exit.code) {
+        let (head, printed) = (output.head(), output.preamble() + "\n" + &exit.stderr);
+        match (head, exit.code) {
             // Any status but a success makes gh exit 1. After a success, that means half a body.
             (Some(head), code) if code == Some(0) || head.status >= 300 => Ok(head),
-            (None, Some(NO_LOGIN_EXIT)) => Err(Fault::NoLogin(request.host.into())),
-            (None, _) if is_raw && exit.stderr.contains("unknown flag") => {
+            (None, code) if code == Some(NO_LOGIN_EXIT) || printed.contains(NO_LOGIN_WORDS) => {
+                Err(Fault::NoLogin(request.host.into()))
+            }
+            (None, _) if is_raw && printed.contains("unknown flag") => {
                 self.takes_raw_flag = false;
                 self.get(request, body, attendant)
             }
-            _ => Err(Fault::Transport(exit.complaint())),
+            _ => Err(Fault::Transport(
+                complaint(&exit.stderr)
+                    .or_else(|| complaint(&printed))
+                    .unwrap_or("gh ended without a whole answer".into()),
+            )),
         }
     }
 
-    /// Asks for the host's user name, since gh would send an enterprise token to any host at all.
+    /// Goes by the host's user name, since gh would send an enterprise token to any host at all.
     pub fn knows_host(
         &self,
         host: &str,
@@ -81,17 +93,33 @@ impl Gh {
         attendant: &mut impl Attendant,
     ) -> Result<bool, Fault> {
         let chosen = self.variables.get("GH_HOST");
-        if chosen.is_some_and(|chosen| chosen.eq_ignore_ascii_case(host)) {
-            return Ok(true);
-        }
-        let mut user = Vec::new();
-        let exit = self.run(
-            &["config", "get", "--host", host, "user"],
-            timeout,
-            &mut user,
-            attendant,
-        )?;
-        Ok(exit.code == Some(0) && !user.trim_ascii().is_empty())
+        Ok(
+            chosen.is_some_and(|chosen| chosen.eq_ignore_ascii_case(host))
+                || self.account(host, timeout, attendant)?.is_some(),
+        )
+    }
+
+    /// The user that gh's configuration has for `host`. This costs no request.
+    pub fn account(
+        &self,
+        host: &str,
+        timeout: Duration,
+        attendant: &mut impl Attendant,
+    ) -> Result<Option<String>, Fault> {
+        let mut stdout = Vec::new();
+        let arguments = ["config", "get", "--host", host, "user"];
+        let exit = self.run(&arguments, timeout, &mut stdout, attendant)?;
+        let stdout = String::from_utf8_lossy(&stdout);
+        // A wrapper may print a banner, and lose gh's exit code.
+        let is_unset = [&*stdout, &exit.stderr]
+            .iter()
+            .any(|printed| printed.contains("could not find key"));
+        let is_name = |line: &&str| !line.is_empty() && !line.contains(' ');
+        let user = stdout.lines().map(str::trim).rfind(is_name);
+        let user = user.or(stdout.split_whitespace().next_back());
+        Ok(user
+            .filter(|_| exit.code == Some(0) && !is_unset)
+            .map(|user| shorten(user, 100)))
     }
 
     fn run(
@@ -131,27 +159,13 @@ impl Gh {
     }
 }
 
-impl Exit {
-    fn complaint(&self) -> String {
-        // A failed redirect is quoted whole, and a log's address holds a signature.
-        let words = self
-            .stderr
-            .split_whitespace()
-            .map(|word| word.split_once('?').map_or(word, |(before, _)| before));
-        match shorten(&words.collect::<Vec<_>>().join(" "), 300) {
-            silence if silence.is_empty() => "gh ended without a whole answer".into(),
-            complaint => complaint,
-        }
-    }
-}
-
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
         Self::Transport(error.to_string())
     }
 }
 
-/// Passes the child's stdout on until it has exited, and returns the start of its stderr.
+/// Passes the child's stdout on until it has exited, and returns the end of its stderr.
 fn drain(
     child: &mut Child,
     timeout: Duration,
@@ -167,7 +181,7 @@ fn drain(
         let out = read_ready(&mut stdout, &mut chunk)?;
         output.write_all(&chunk[..out])?;
         let err = read_ready(&mut stderr, &mut chunk)?;
-        complaint.extend(chunk[..err].iter().take(STDERR_BYTES - complaint.len()));
+        keep_end(&mut complaint, &chunk[..err]);
         if has_exited && out + err == 0 {
             return Ok(complaint);
         }
@@ -201,47 +215,4 @@ fn read_ready(source: &mut Option<impl Read + AsFd>, chunk: &mut [u8]) -> io::Re
         *source = None;
     }
     Ok(length)
-}
-
-/// Keeps the head of an HTTP answer, and streams its body on.
-pub struct Beheader<'a> {
-    head: Vec<u8>,
-    is_in_body: bool,
-    body: &'a mut dyn Write,
-}
-
-impl<'a> Beheader<'a> {
-    pub fn new(body: &'a mut dyn Write) -> Self {
-        Self {
-            head: Vec::new(),
-            is_in_body: false,
-            body,
-        }
-    }
-
-    pub fn head(self) -> Option<Head> {
-        Head::parse(&String::from_utf8_lossy(&self.head)).filter(|_| self.is_in_body)
-    }
-}
-
-impl Write for Beheader<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.is_in_body {
-            return self.body.write(bytes);
-        }
-        let line = bytes
-            .split_inclusive(|byte| *byte == b'\n')
-            .next()
-            .unwrap_or_default();
-        self.head.extend(line);
-        self.is_in_body = self.head.ends_with(b"\n\r\n") || self.head.ends_with(b"\n\n");
-        if self.head.len() > HEAD_BYTES {
-            return Err(io::Error::other("gh printed no HTTP headers"));
-        }
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.body.flush()
-    }
 }

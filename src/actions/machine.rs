@@ -11,6 +11,7 @@ use super::gh::Gh;
 use super::record::Progress;
 use super::settings::Settings;
 use super::world::{Fault, Head, Request, Stopped, World};
+use crate::model::environment::Environment;
 use crate::model::time::{Moment, Now};
 use crate::sys::clock::Clock;
 
@@ -24,6 +25,11 @@ pub trait Attendant {
     /// Sleeps until one of `sources` can be read, for at most `limit`. It may return sooner.
     fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped>;
     fn show(&mut self, progress: &Progress);
+
+    /// What `gh` should be started with now, if that can change while a watch runs.
+    fn variables(&self) -> Option<Environment> {
+        None
+    }
 }
 
 /// Whether one of `sources` can be read, or has ended, within `limit`.
@@ -84,6 +90,17 @@ impl<A: Attendant> World for Machine<A> {
     fn knows_host(&mut self, host: &str) -> Result<bool, Fault> {
         self.gh
             .knows_host(host, self.settings.request_timeout, &mut self.attendant)
+    }
+
+    fn account(&mut self, host: &str) -> Result<Option<String>, Fault> {
+        self.gh
+            .account(host, self.settings.request_timeout, &mut self.attendant)
+    }
+
+    fn renew(&mut self) {
+        if let Some(variables) = self.attendant.variables() {
+            self.gh.set_variables(variables);
+        }
     }
 
     fn show(&mut self, progress: &Progress) {

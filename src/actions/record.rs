@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::conflict::Conflict;
+use super::failed_log::FailedLog;
 use super::report;
 use super::resolve::Problem;
 use super::runs::{Job, Run, State};
@@ -56,6 +58,18 @@ pub struct Details {
     /// Why the last poll gave nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trouble: Option<String>,
+    /// Since when no poll has given anything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failing_since: Option<Timestamp>,
+    /// The checkout's remotes that are left out, since the login cannot see them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unseen_remotes: Vec<String>,
+    /// The commit's pull request conflicts with its base, and has no `pull_request` run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conflict: Option<Conflict>,
+    /// The runs are those that a conflict would leave, and GitHub did not say if there is one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub conflict_unknown: bool,
     pub runs: Vec<Run>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gates: Vec<Gate>,
@@ -77,78 +91,23 @@ pub struct Gate {
     pub environments: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct FailedLog {
-    pub job: String,
-    pub workflow: String,
-    pub run_id: u64,
-    pub attempt: u32,
-    pub conclusion: Option<String>,
-    pub step: Option<String>,
-    pub url: String,
-    pub available: bool,
-    /// The lines that end at the error. With no log, those of the job's annotations.
-    #[serde(with = "as_text")]
-    pub tail: Vec<String>,
-    pub path: Option<PathBuf>,
-    /// Why there is no log, or no file.
-    pub note: Option<String>,
-}
-
-impl FailedLog {
-    pub fn of(run: &Run, job: &Job) -> Self {
-        Self {
-            job: job.name.clone(),
-            workflow: run.name.clone(),
-            run_id: run.id,
-            attempt: run.attempt,
-            conclusion: job.conclusion.clone(),
-            step: job.step.as_ref().map(|step| step.name.clone()),
-            url: format!("{}/job/{}", run.url, job.id),
-            available: false,
-            tail: Vec::new(),
-            path: None,
-            note: None,
-        }
-    }
-
-    pub fn last_lines(&self, count: usize) -> &[String] {
-        &self.tail[self.tail.len().saturating_sub(count)..]
-    }
-}
-
-mod as_text {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(lines: &[String], output: S) -> Result<S::Ok, S::Error> {
-        output.serialize_str(&lines.join("\n"))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-        Ok(String::deserialize(input)?
-            .lines()
-            .map(String::from)
-            .collect())
-    }
-}
-
 impl Details {
     pub fn of(target: &Target) -> Self {
-        let sha = match target {
-            Target::Commit(commit) => Some(commit.sha.clone()),
-            Target::Run { .. } => None,
+        let (sha, unseen) = match target {
+            Target::Commit(commit) => (Some(commit.sha.clone()), commit.unseen.as_slice()),
+            Target::Run { .. } => (None, [].as_slice()),
         };
         Self {
             target: target.description(),
             sha,
+            unseen_remotes: unseen.iter().map(ToString::to_string).collect(),
             ..Self::default()
         }
     }
 
     fn cut_tails(&mut self, lines: usize) {
         for log in self.failed_logs.iter_mut().chain(&mut self.earlier_logs) {
-            log.tail = log.last_lines(lines).to_vec();
+            log.cut_tail(lines);
         }
     }
 
@@ -187,6 +146,8 @@ impl Details {
 pub struct Progress {
     pub details: Details,
     pub checkpoint: Verdict,
+    /// The trouble will not end by itself.
+    pub needs_person: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -253,6 +214,10 @@ impl Watcher {
         };
         let mut details = ending.details.clone();
         details.cut_tails(self.input.tail_lines());
+        // The poller may serve another watch too, which did not name its repository.
+        if self.input.repo.is_some() {
+            details.unseen_remotes.clear();
+        }
         Record {
             event_version: EVENT_VERSION,
             watch_id: self.watch_id,

@@ -5,12 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::address::{GITHUB, Repo, RunId, encode, parse_run};
 use super::checkout::Checkout;
-use super::client::Client;
+use super::client::{Client, WHOLE_SHA};
 use super::target::{Commit, Input, Target};
 use super::world::{Fault, World};
 use crate::model::text::shorten;
 
-const WHOLE_SHA: usize = 40;
 const INVALID: &str = "ACTIONS_TARGET_INVALID";
 const NOT_FOUND: &str = "ACTIONS_TARGET_NOT_FOUND";
 
@@ -33,7 +32,7 @@ impl Problem {
 impl From<Fault> for Problem {
     fn from(fault: Fault) -> Self {
         let advice = match fault {
-            Fault::RateLimited(_) => ". Try again once it is back",
+            Fault::RateLimited { .. } => ". Try again once it is back",
             Fault::Status(..) | Fault::Transport(_) => {
                 ". Check the connection with `gh api user`, and try again"
             }
@@ -68,6 +67,11 @@ pub fn resolve(
         );
         return Err(Problem::new(INVALID, message));
     }
+    let mut unseen: Vec<Repo> = remotes
+        .iter()
+        .filter(|repo| named.is_none() && looks_like_github(repo) && !on_github.contains(repo))
+        .cloned()
+        .collect();
     let repos = match named {
         Some(repo) if is_github(&repo, client)? => vec![repo],
         Some(Repo { host, .. }) => {
@@ -82,7 +86,14 @@ pub fn resolve(
     if let Some((_, id)) = run {
         return find_run(&repos, id, client);
     }
-    let repos = visible(repos, client)?;
+    let (asked, repos) = (repos.clone(), visible(repos, client)?);
+    unseen.extend(asked.into_iter().filter(|repo| !repos.contains(repo)));
+    let with_unseen = |mut problem: Problem| {
+        if !unseen.is_empty() && problem.code == NOT_FOUND {
+            problem.message += &format!(". Your login cannot see {}", list(&unseen));
+        }
+        problem
+    };
     let (sha, branch) = match (sha, branch) {
         (Some(sha), _) if sha.len() == WHOLE_SHA => (sha, None),
         (Some(prefix), _) => {
@@ -90,11 +101,15 @@ pub fn resolve(
             (
                 first(&repos, &what, "Push it, or give its whole hash", |repo| {
                     client.commit(repo, &prefix)
-                })?,
+                })
+                .map_err(with_unseen)?,
                 None,
             )
         }
-        (None, Some(branch)) => (branch_tip(&repos, &branch, client)?, Some(branch)),
+        (None, Some(branch)) => (
+            branch_tip(&repos, &branch, client).map_err(with_unseen)?,
+            Some(branch),
+        ),
         (None, None) => {
             let unborn = || {
                 Problem::new(
@@ -110,6 +125,7 @@ pub fn resolve(
     }
     Ok(Target::Commit(Commit {
         repos,
+        unseen,
         sha,
         branch,
         workflow: input.workflow.clone(),
@@ -192,6 +208,11 @@ fn is_github(repo: &Repo, client: &mut Client<impl World>) -> Result<bool, Fault
     Ok(repo.host == GITHUB || client.world.knows_host(&repo.host)?)
 }
 
+/// Of the hosts that gh does not know, those that are worth a word, unlike a mirror on another forge.
+fn looks_like_github(repo: &Repo) -> bool {
+    repo.host.contains("github") || repo.host.split('.').any(|label| label == "ghe")
+}
+
 fn github_remotes(remotes: &[Repo], client: &mut Client<impl World>) -> Result<Vec<Repo>, Fault> {
     let mut known = Vec::new();
     for repo in remotes {
@@ -219,9 +240,9 @@ fn visible(repos: Vec<Repo>, client: &mut Client<impl World>) -> Result<Vec<Repo
     let (mut seen, mut refused) = (Vec::new(), None);
     for repo in &repos {
         match client.json::<IgnoredAny>(repo, "") {
-            Ok(_) | Err(Fault::RateLimited(_)) => seen.push(repo.clone()),
+            Ok(_) | Err(Fault::RateLimited { .. }) => seen.push(repo.clone()),
             Err(fault) if fault.is_not_found() => {}
-            Err(fault @ (Fault::NoLogin(_) | Fault::Status(403, _))) => {
+            Err(fault @ (Fault::NoLogin(_) | Fault::Anonymous(_) | Fault::Status(403, _))) => {
                 refused = Some(fault.at(repo, &repos))
             }
             Err(fault) => return Err(fault.at(repo, &repos).into()),
@@ -256,7 +277,7 @@ fn find_run(repos: &[Repo], id: RunId, client: &mut Client<impl World>) -> Resul
             }
             RunId::Run(id) => match client.json::<IgnoredAny>(repo, &format!("/actions/runs/{id}"))
             {
-                Err(Fault::RateLimited(_)) if repos.len() == 1 => id,
+                Err(Fault::RateLimited { .. }) if repos.len() == 1 => id,
                 found => found.map(|_| id)?,
             },
         };

@@ -4,9 +4,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::address::Repo;
+use super::relevance::is_unrelated;
 use crate::model::text::shorten;
 
 const NAME_CHARS: usize = 120;
+const BRANCH_CHARS: usize = 255;
 
 /// A status and a conclusion, reduced to what the rules and the view tell apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,6 +65,12 @@ pub struct Run {
     pub name: String,
     pub workflow_id: u64,
     pub event: String,
+    /// The branch or tag that it ran for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// Whose fork has that branch, if it is not in `repo`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head_owner: Option<String>,
     pub status: String,
     pub conclusion: Option<String>,
     pub url: String,
@@ -72,7 +80,13 @@ pub struct Run {
     /// The last request for `jobs` failed, so they are missing or out of date.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub jobs_unknown: bool,
-    /// The newer run that cancelled this one, which therefore does not count.
+    /// The commit did not start it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unrelated: bool,
+    /// It is unrelated, and the commit has runs of its own, so it does not count.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignored: bool,
+    /// The newer run that took its place, so that it does not count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub superseded_by: Option<u64>,
     /// The attempt that has followed this failed one.
@@ -110,6 +124,11 @@ impl Run {
             State::Queued if has(State::Running) => State::Running,
             state => state,
         }
+    }
+
+    /// Whether the verdict depends on it.
+    pub fn counts(&self) -> bool {
+        self.superseded_by.is_none() && !self.ignored
     }
 
     /// Without those whose end was missed, since a finished run has no job that is still going.
@@ -155,8 +174,10 @@ pub struct WireRun {
     run_attempt: Option<u32>,
     name: Option<String>,
     path: Option<String>,
-    workflow_id: Option<u64>,
+    pub workflow_id: Option<u64>,
     event: Option<String>,
+    head_branch: Option<String>,
+    head_repository: Option<WireRepo>,
     status: Option<String>,
     conclusion: Option<String>,
     html_url: Option<String>,
@@ -164,29 +185,48 @@ pub struct WireRun {
     updated_at: Option<Timestamp>,
 }
 
+#[derive(Debug, Deserialize)]
+struct WireRepo {
+    full_name: Option<String>,
+}
+
 impl WireRun {
-    pub fn matches(&self, workflow: Option<&str>, event: Option<&str>) -> bool {
+    /// Whether its own name, or its workflow's file, is `wanted`, which is in lower case.
+    pub fn is_called(&self, wanted: &str) -> bool {
         let path = self.path.as_deref().and_then(|path| path.split('@').next());
         let file = path.and_then(|path| path.rsplit('/').next());
-        let is_among = |wanted: &str, names: &[Option<&str>]| {
-            names
-                .iter()
-                .flatten()
-                .any(|name| name.to_lowercase() == wanted.to_lowercase())
-        };
-        workflow.is_none_or(|wanted| is_among(wanted, &[self.name.as_deref(), path, file]))
-            && event.is_none_or(|wanted| is_among(wanted, &[self.event.as_deref()]))
+        [self.name.as_deref(), path, file]
+            .iter()
+            .flatten()
+            .any(|name| name.to_lowercase() == wanted)
+    }
+
+    pub fn has_event(&self, wanted: &str) -> bool {
+        self.event
+            .as_ref()
+            .is_some_and(|event| event.eq_ignore_ascii_case(wanted))
     }
 
     pub fn into_run(self, repo: &Repo) -> Run {
-        let status = safe(self.status);
+        let (status, event) = (safe(self.status), safe(self.event));
+        let unrelated = is_unrelated(
+            &event,
+            self.path.as_deref().unwrap_or_default(),
+            self.name.as_deref().unwrap_or_default(),
+        );
+        let head_repo = self.head_repository.and_then(|head| head.full_name);
+        let head_owner = head_repo.as_deref().and_then(|full| full.split('/').next());
         Run {
             id: self.id,
             attempt: self.run_attempt.unwrap_or(1),
             repo: repo.clone(),
             name: safe(self.name.or(self.path).or(Some("workflow".into()))),
             workflow_id: self.workflow_id.unwrap_or(self.id),
-            event: safe(self.event),
+            event,
+            branch: self
+                .head_branch
+                .map(|branch| shorten(&branch, BRANCH_CHARS)),
+            head_owner: head_owner.filter(|owner| *owner != repo.owner()).map(name),
             conclusion: self.conclusion.map(|word| shorten(&word, NAME_CHARS)),
             url: shorten(&self.html_url.unwrap_or_default(), 500),
             started_at: self.run_started_at,
@@ -194,6 +234,8 @@ impl WireRun {
             status,
             jobs: Vec::new(),
             jobs_unknown: false,
+            unrelated,
+            ignored: false,
             superseded_by: None,
             retried_as: None,
         }

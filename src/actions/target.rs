@@ -29,7 +29,7 @@ pub struct Input {
     #[arg(long, value_name = "ID|URL", value_parser = word, conflicts_with_all = ["workflow", "event"])]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
-    /// How many log lines to give for each failed job, at most 200 [default: 15]
+    /// How many last log lines follow each failed job's cause, at most 200 [default: 15]
     #[arg(long, value_name = "N", value_parser = tail)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tail: Option<usize>,
@@ -76,8 +76,11 @@ pub enum Target {
 pub struct Commit {
     /// In a fork's checkout there are several, since a pull request's runs belong to its base.
     pub repos: Vec<Repo>,
+    /// The checkout's other remotes on GitHub, which the login cannot see.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unseen: Vec<Repo>,
     pub sha: String,
-    /// Only a label: the watch stays on `sha` when the branch moves.
+    /// The watch stays on `sha` when the branch moves.
     pub branch: Option<String>,
     pub workflow: Option<String>,
     pub event: Option<String>,
@@ -96,6 +99,28 @@ impl Commit {
 }
 
 impl Target {
+    pub fn repos(&self) -> &[Repo] {
+        match self {
+            Self::Run { repo, .. } => std::slice::from_ref(repo),
+            Self::Commit(commit) => &commit.repos,
+        }
+    }
+
+    pub fn branch(&self) -> Option<&str> {
+        match self {
+            Self::Run { .. } => None,
+            Self::Commit(commit) => commit.branch.as_deref(),
+        }
+    }
+
+    /// Whether the caller has named the run, workflow or event that it wants.
+    pub fn is_narrowed(&self) -> bool {
+        match self {
+            Self::Run { .. } => true,
+            Self::Commit(commit) => commit.workflow.is_some() || commit.event.is_some(),
+        }
+    }
+
     /// Equal for targets that have the same runs, however they were named.
     pub fn key(&self) -> String {
         match self {

@@ -1,11 +1,17 @@
 //! When a watch is over, and how it came out. No I/O and no clock: polls and the time go in.
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::record::{Gate, Outcome};
+use super::relevance::replaces;
 use super::runs::{Job, Run, State};
 use super::settings::Settings;
-use crate::model::time::Moment;
+use super::target::Target;
+use super::workflows::Inventory;
+use crate::model::time::{Moment, Now};
 
 /// A run in one poll.
 pub struct Sighting {
@@ -27,14 +33,6 @@ pub enum Next {
     },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Inventory {
-    Empty,
-    AllDisabled,
-    Active,
-    Unreadable,
-}
-
 /// It is also the checkpoint, so a poll with no news must leave it as it is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
@@ -43,6 +41,15 @@ pub struct Verdict {
     /// Kept so that each has the same key after a restart, and is not told again.
     #[serde(default)]
     pub gates: Vec<Gate>,
+    /// Since when every poll has failed.
+    #[serde(default)]
+    pub failing_since: Option<Timestamp>,
+    /// The users that `gh` acted as, by host, when a card's watch first saw its target.
+    #[serde(default)]
+    pub accounts: Option<BTreeMap<String, String>>,
+    /// What the wait for a first run counts from, if an outage has put that off.
+    #[serde(default)]
+    first_run_from: Option<Moment>,
     has_polled: bool,
     seen: Vec<Seen>,
     /// What the last poll came to, which one more must confirm.
@@ -77,6 +84,9 @@ impl Verdict {
             started,
             inventory: None,
             gates: Vec::new(),
+            failing_since: None,
+            accounts: None,
+            first_run_from: None,
             has_polled: false,
             seen: Vec::new(),
             proposal: None,
@@ -89,7 +99,8 @@ impl Verdict {
     }
 
     pub fn earlier_attempts(&self) -> impl Iterator<Item = &Run> {
-        self.seen.iter().filter_map(|seen| seen.earlier.as_ref())
+        let counted = self.seen.iter().filter(|seen| seen.run.counts());
+        counted.filter_map(|seen| seen.earlier.as_ref())
     }
 
     pub fn wants_inventory(&self) -> bool {
@@ -120,7 +131,7 @@ impl Verdict {
         checkpoint
     }
 
-    pub fn observe(&mut self, sightings: Vec<Sighting>, now: Moment) {
+    pub fn observe(&mut self, sightings: Vec<Sighting>, branch: Option<&str>, now: Moment) {
         for Sighting { run, jobs } in sightings {
             let place = self.seen.binary_search_by_key(&run.id, |seen| seen.run.id);
             let index = place.unwrap_or_else(|index| {
@@ -133,34 +144,50 @@ impl Verdict {
                 Err(_) => !self.has_polled,
             };
             seen.update(run, jobs, now);
-            seen.run.jobs_unknown = !seen.has_current_jobs;
             if seen.run.state() == State::Failed && !had_failed {
                 seen.failed_at.get_or_insert(now);
             }
         }
         self.has_polled = true;
-        let successors: Vec<_> = self.runs().map(|run| self.successor(run)).collect();
+        let has_own_runs = self.runs().any(|run| !run.unrelated);
+        let successor = |seen: &Seen| {
+            self.successor(&seen.run, branch)
+                .filter(|_| seen.failed_at.is_none())
+        };
+        let successors: Vec<_> = self.seen.iter().map(successor).collect();
         for (seen, successor) in self.seen.iter_mut().zip(successors) {
             seen.run.superseded_by = successor;
+            seen.run.ignored = seen.run.unrelated && has_own_runs;
+            seen.run.jobs_unknown = !seen.has_current_jobs && !seen.run.ignored;
         }
     }
 
-    fn successor(&self, run: &Run) -> Option<u64> {
-        let is_twin = |other: &&Run| {
-            other.id > run.id
-                && (&other.repo, other.workflow_id, &other.event)
-                    == (&run.repo, run.workflow_id, &run.event)
+    fn successor(&self, run: &Run, branch: Option<&str>) -> Option<u64> {
+        let newer = self.runs().find(|other| replaces(other, run, branch));
+        newer.map(|newer| newer.id)
+    }
+
+    /// Ends an outage. Its time counts towards no verdict, and GitHub gets as long again to catch up.
+    pub fn resume(&mut self, now: Now) {
+        let Some(since) = self.failing_since.take() else {
+            return;
         };
-        (run.state() == State::Cancelled).then(|| self.runs().find(is_twin).map(|twin| twin.id))?
+        let outage = now.steady - now.steady_at(since);
+        let put_off = |start: Moment| (start + 2 * outage).min(now.steady);
+        self.first_run_from = Some(put_off(self.first_run_from.unwrap_or(self.started)));
+        for seen in &mut self.seen {
+            seen.idle_since = seen.idle_since.map(put_off);
+        }
     }
 
     /// To be called once after each poll.
-    pub fn decide(&mut self, is_single_run: bool, settings: &Settings, now: Moment) -> Next {
+    pub fn decide(&mut self, target: &Target, settings: &Settings, now: Moment) -> Next {
         let Some(outcome) = self.outcome(settings, now) else {
             self.proposal = None;
             return Next::Poll;
         };
-        let attempts: Vec<_> = self.runs().map(|run| (run.id, run.attempt)).collect();
+        let heeded = self.runs().filter(|run| !run.ignored);
+        let attempts: Vec<_> = heeded.map(|run| (run.id, run.attempt)).collect();
         let proposed_at = self
             .proposal
             .as_ref()
@@ -173,7 +200,9 @@ impl Verdict {
             at,
         });
         let settle = |since| Next::Settle { outcome, since };
-        let last_chance = self.started + settings.first_run_wait;
+        let last_chance = self.first_run_from.unwrap_or(self.started) + settings.first_run_wait;
+        let is_single_run = matches!(target, Target::Run { .. });
+        let awaits_own_run = !target.is_narrowed() && self.runs().all(|run| run.unrelated);
         match outcome {
             Outcome::NoRuns
                 if proposed_at.is_some() && self.inventory == Some(Inventory::Empty) =>
@@ -182,6 +211,7 @@ impl Verdict {
             }
             Outcome::NoRuns if now >= last_chance => settle(self.started),
             Outcome::NoRuns => Next::PollBy(last_chance),
+            _ if awaits_own_run && now < last_chance => Next::PollBy(last_chance),
             Outcome::Success if is_single_run || proposed_at.is_some() => settle(now),
             Outcome::Success => Next::Poll,
             Outcome::Stalled => settle(now),
@@ -190,10 +220,11 @@ impl Verdict {
                 Next::PollAt(at + settings.failure_grace)
             }
             _ => {
-                let retried = self
-                    .seen
-                    .iter()
-                    .filter(|seen| seen.run.retried_as.is_some());
+                let retried = self.seen.iter().filter(|seen| {
+                    seen.run.counts()
+                        && (seen.run.retried_as.is_some()
+                            || self.successor(&seen.run, target.branch()).is_some())
+                });
                 settle(
                     retried
                         .filter_map(|seen| seen.failed_at)
@@ -206,11 +237,7 @@ impl Verdict {
     /// `None` while any run is still going.
     fn outcome(&self, settings: &Settings, now: Moment) -> Option<Outcome> {
         let mut worst = None;
-        for seen in self
-            .seen
-            .iter()
-            .filter(|seen| seen.run.superseded_by.is_none())
-        {
+        for seen in self.seen.iter().filter(|seen| seen.run.counts()) {
             let is_stalled = seen
                 .idle_since
                 .is_some_and(|since| now - since >= settings.stalled_after);
@@ -253,6 +280,8 @@ impl Seen {
         let is_retry = run.attempt > self.run.attempt;
         if self.keeps_to_its_attempt(&run) {
             self.run.retried_as = is_retry.then_some(run.attempt).or(self.run.retried_as);
+            // A checkpoint of an older release does not have it.
+            self.run.unrelated = run.unrelated;
         } else if is_retry {
             let mut earlier = std::mem::replace(&mut self.run, run);
             earlier.jobs.retain(|job| job.state() == State::Failed);
@@ -270,6 +299,7 @@ impl Seen {
         let Some(jobs) = jobs else {
             // Only the jobs of a run that was over already cannot have changed.
             self.has_current_jobs &= was_over && is_over;
+            self.idle_since = None;
             return;
         };
         // A whole job can come and go between two polls, as in a suspend.

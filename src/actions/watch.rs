@@ -1,38 +1,57 @@
 //! Drives the rules: polls, sleeps, and gathers the evidence for the verdict.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
-use super::address::Repo;
 use super::client::Client;
-use super::evidence;
-use super::pace::Pace;
+use super::conflict::ConflictCheck;
+use super::listing::Listing;
+use super::pace::{Pace, Patience};
 use super::record::{Details, End, Ending, Gate, Outcome, Progress};
 use super::resolve::Problem;
-use super::runs::{Job, JobPage, Run, RunPage, State, WireRun, name};
+use super::runs::{Job, JobPage, Run, State, name};
 use super::storage::LogHome;
 use super::target::Target;
-use super::verdict::{Inventory, Next, Sighting, Verdict};
+use super::verdict::{Next, Sighting, Verdict};
+use super::workflows::{Inventory, inventory};
 use super::world::{Fault, Stopped, World, optional};
-use crate::model::time::format_time;
+use super::{evidence, report};
+use crate::model::time::{Moment, format_time};
 
 struct Watch<'a, W> {
     target: &'a Target,
     client: &'a mut Client<W>,
+    patience: Patience,
+    pace: Pace,
+    listing: Listing,
+    conflict: ConflictCheck,
     verdict: Verdict,
     shown: Option<Progress>,
+}
+
+/// What follows a poll.
+enum After {
+    Sleep(Moment),
+    End(Box<Ending>),
 }
 
 /// Watches `target` to the end, from `checkpoint` if there is one.
 pub fn follow(
     target: &Target,
     checkpoint: Option<Verdict>,
+    patience: Patience,
     logs: &LogHome,
     client: &mut Client<impl World>,
 ) -> Ending {
     let verdict = checkpoint.unwrap_or_else(|| Verdict::new(client.world.now().steady));
     let mut watch = Watch {
         target,
+        patience,
+        pace: Pace::new(client.settings, patience, verdict.started),
         client,
+        listing: Listing::default(),
+        conflict: ConflictCheck::default(),
         verdict,
         shown: None,
     };
@@ -43,98 +62,116 @@ pub fn follow(
 
 impl<W: World> Watch<'_, W> {
     fn run(&mut self, logs: &LogHome) -> Result<Ending, Stopped> {
-        let settings = self.client.settings;
-        let mut pace = Pace::new(settings, self.verdict.started);
-        let is_single_run = matches!(self.target, Target::Run { .. });
         loop {
-            let polled = self.poll();
-            let now = self.client.world.now();
-            let (wake, trouble) = match polled {
-                Ok(()) => {
-                    let usual = pace.after_answer(now.steady);
-                    match self.verdict.decide(is_single_run, &settings, now.steady) {
-                        Next::Poll => (usual, None),
-                        Next::PollBy(latest) => (usual.min(latest), None),
-                        Next::PollAt(moment) => (moment, None),
-                        Next::Settle { outcome, since } => {
-                            self.show(None);
-                            return Ok(Ending {
-                                since: now.wall_at(since),
-                                ..self.conclude(outcome, logs)?
-                            });
-                        }
-                    }
-                }
+            let after = match self.poll() {
+                Ok(()) => self.after_answer(logs)?,
                 Err(Fault::Stopped) => return Err(Stopped),
-                Err(fault) => match (
-                    pace.after_fault(&fault, now.steady, self.client.world.awake_for()),
-                    fault,
-                ) {
-                    (Some(wake), Fault::RateLimited(Some(_))) => (
-                        wake,
-                        Some(format!(
-                            "rate limited until {}",
-                            format_time(now.wall_at(wake))
-                        )),
-                    ),
-                    (Some(wake), fault) => (wake, Some(format!("will try again: {fault}"))),
-                    (None, fault) => return Ok(self.ending(End::Failed(Problem::from(fault)))),
-                },
+                Err(fault) => self.after_fault(fault)?,
             };
-            self.show(trouble);
-            self.client.world.sleep(wake)?;
+            match after {
+                After::Sleep(until) => self.client.world.sleep(until)?,
+                After::End(ending) => return Ok(*ending),
+            }
+            if self.verdict.failing_since.is_some() {
+                self.client.world.renew();
+            }
         }
     }
 
+    fn after_answer(&mut self, logs: &LogHome) -> Result<After, Stopped> {
+        let now = self.client.world.now();
+        let usual = self.pace.after_answer(now.steady);
+        let next = self
+            .verdict
+            .decide(self.target, &self.client.settings, now.steady);
+        self.show(None, false);
+        Ok(match next {
+            Next::Poll => After::Sleep(usual),
+            Next::PollBy(latest) => After::Sleep(usual.min(latest)),
+            Next::PollAt(moment) => After::Sleep(moment),
+            Next::Settle { outcome, since } => match self.conclude(outcome, logs)? {
+                Some(ending) => After::End(Box::new(Ending {
+                    since: now.wall_at(since),
+                    ..ending
+                })),
+                None => After::Sleep(usual),
+            },
+        })
+    }
+
+    fn after_fault(&mut self, fault: Fault) -> Result<After, Stopped> {
+        let fault = self.blame_account(fault)?;
+        let (now, awake_for) = (self.client.world.now(), self.client.world.awake_for());
+        let Some(wake) = self.pace.after_fault(&fault, now.steady, awake_for) else {
+            let end = End::Failed(Problem::from(fault));
+            return Ok(After::End(Box::new(self.ending(end))));
+        };
+        self.conflict = ConflictCheck::default();
+        self.verdict.failing_since.get_or_insert(now.wall);
+        // Just after a boot or a suspend, the keyring may be about to be unlocked.
+        let needs_person = fault.needs_person() && awake_for >= self.client.settings.wake_grace;
+        let trouble = match fault {
+            Fault::RateLimited { .. } => {
+                format!("rate limited until {}", format_time(now.wall_at(wake)))
+            }
+            fault => format!("will try again: {fault}"),
+        };
+        self.show(Some(trouble), needs_person);
+        Ok(After::Sleep(wake))
+    }
+
+    /// After `gh auth switch`, a private repository looks deleted until the person switches back.
+    fn blame_account(&mut self, fault: Fault) -> Result<Fault, Stopped> {
+        let (Fault::Invisible(repo), Some(accounts)) = (&fault, &self.verdict.accounts) else {
+            return Ok(fault);
+        };
+        let present = optional(self.client.world.account(&repo.host))?.flatten();
+        Ok(match present {
+            Some(user) if accounts.get(&repo.host) != Some(&user) => {
+                Fault::OtherAccount(repo.clone(), user)
+            }
+            _ => fault,
+        })
+    }
+
+    fn note_accounts(&mut self) -> Result<(), Stopped> {
+        let mut accounts = BTreeMap::new();
+        for repo in self.target.repos() {
+            if !accounts.contains_key(&repo.host) {
+                let user = optional(self.client.world.account(&repo.host))?.flatten();
+                accounts.extend(user.map(|user| (repo.host.clone(), user)));
+            }
+        }
+        self.verdict.accounts = Some(accounts);
+        Ok(())
+    }
+
     fn poll(&mut self) -> Result<(), Fault> {
+        let runs = self
+            .listing
+            .fetch(self.target, &self.verdict, self.client)?;
+        if self.patience == Patience::Lasting && self.verdict.accounts.is_none() {
+            self.note_accounts()?;
+        }
+        let has_own_runs = self.verdict.runs().chain(&runs).any(|run| !run.unrelated);
         let mut sightings = Vec::new();
-        for run in self.fetch_runs()? {
-            let jobs = match self.verdict.wants_jobs(&run) {
+        for run in runs {
+            let attempt = self.verdict.wants_jobs(&run);
+            let jobs = match attempt.filter(|_| !(run.unrelated && has_own_runs)) {
                 Some(attempt) => optional(self.fetch_jobs(&run, attempt))?,
                 None => None,
             };
             sightings.push(Sighting { run, jobs });
         }
+        let now = self.client.world.now();
+        self.verdict.resume(now);
         self.verdict
-            .observe(sightings, self.client.world.now().steady);
+            .observe(sightings, self.target.branch(), now.steady);
         if let (Target::Commit(commit), true) = (self.target, self.verdict.wants_inventory()) {
-            let inventory = optional(evidence::inventory(&commit.repos, self.client))?;
+            let inventory = optional(inventory(&commit.repos, self.client))?;
             self.verdict.inventory = inventory.or(Some(Inventory::Unreadable));
         }
         Ok(self.note_gates()?)
-    }
-
-    fn fetch_runs(&mut self) -> Result<Vec<Run>, Fault> {
-        let commit = match self.target {
-            Target::Run { repo, id } => return Ok(vec![fetch_run(self.client, repo, *id)?]),
-            Target::Commit(commit) => commit,
-        };
-        let path = format!(
-            "/actions/runs?head_sha={}&exclude_pull_requests=true",
-            commit.sha
-        );
-        let mut runs: Vec<Run> = Vec::new();
-        for repo in &commit.repos {
-            let listed = self
-                .client
-                .pages::<RunPage>(repo, &path)
-                .map_err(|fault| fault.at(repo, &commit.repos))?
-                .into_iter()
-                .flat_map(|page| page.workflow_runs);
-            let wanted = listed
-                .filter(|run| run.matches(commit.workflow.as_deref(), commit.event.as_deref()));
-            runs.extend(wanted.map(|run| run.into_run(repo)));
-        }
-        // The list can leave out a run that is still going.
-        for seen in self.verdict.runs().filter(|seen| !seen.state().is_over()) {
-            if runs.iter().all(|run| run.id != seen.id) {
-                runs.push(fetch_run(self.client, &seen.repo, seen.id)?);
-            }
-        }
-        // Pages can shift between two requests.
-        runs.sort_by_key(|run| run.id);
-        runs.dedup_by_key(|run| run.id);
-        Ok(runs)
     }
 
     fn fetch_jobs(&mut self, run: &Run, attempt: u32) -> Result<Vec<Job>, Fault> {
@@ -150,7 +187,8 @@ impl<W: World> Watch<'_, W> {
     /// A run that is held again, or in another job, has come to another gate.
     fn note_gates(&mut self) -> Result<(), Stopped> {
         let (mut before, mut gates) = (self.verdict.gates.clone(), Vec::new());
-        for run in self.verdict.runs().filter(|run| !run.state().is_over()) {
+        let is_awaited = |run: &&Run| run.counts() && !run.state().is_over();
+        for run in self.verdict.runs().filter(is_awaited) {
             let attempt = format!("gate/{}/{}/", run.id, run.attempt);
             let is_its = |gate: &Gate| gate.key.starts_with(&attempt);
             if run.jobs_unknown && before.iter().any(is_its) {
@@ -185,20 +223,25 @@ impl<W: World> Watch<'_, W> {
     }
 
     fn details(&self) -> Details {
-        Details {
+        let mut details = Details {
             runs: self.verdict.runs().cloned().collect(),
             gates: self.verdict.gates.clone(),
             ..Details::of(self.target)
-        }
+        };
+        let unseen = self.listing.unseen.iter().map(ToString::to_string);
+        details.unseen_remotes.extend(unseen);
+        details
     }
 
-    fn show(&mut self, trouble: Option<String>) {
+    fn show(&mut self, trouble: Option<String>, needs_person: bool) {
         let progress = Progress {
             details: Details {
                 trouble,
+                failing_since: self.verdict.failing_since,
                 ..self.details()
             },
             checkpoint: self.verdict.checkpoint(),
+            needs_person,
         };
         if self.shown.as_ref() != Some(&progress) {
             self.client.world.show(self.shown.insert(progress));
@@ -214,30 +257,29 @@ impl<W: World> Watch<'_, W> {
         }
     }
 
-    fn conclude(&mut self, outcome: Outcome, home: &LogHome) -> Result<Ending, Stopped> {
+    /// `None` if another poll must come first.
+    fn conclude(&mut self, outcome: Outcome, home: &LogHome) -> Result<Option<Ending>, Stopped> {
         let mut ending = self.ending(End::Completed);
         let details = &mut ending.details;
         details.outcome = Some(outcome);
-        if let (Target::Commit(commit), Outcome::NoRuns) = (self.target, outcome) {
-            details.cause = Some(evidence::why_no_runs(
-                commit,
-                self.verdict.inventory,
-                self.client,
-            )?);
+        if let Target::Commit(commit) = self.target {
+            if !self.conflict.apply(commit, details, self.client)? {
+                return Ok(None);
+            }
+            if details.outcome == Some(Outcome::NoRuns) {
+                details.cause = Some(match &details.conflict {
+                    Some(conflict) => report::conflict_words(conflict),
+                    None => evidence::why_no_runs(commit, self.verdict.inventory, self.client)?,
+                });
+            }
         }
-        let counts = |run: &&Run| run.superseded_by.is_none() && run.state() != State::Passed;
+        let counts = |run: &&Run| run.counts() && run.state() != State::Passed;
         let mut collector = evidence::Collector::new(home, self.client);
         details.failed_logs = collector.collect(self.verdict.runs().filter(counts))?;
         details.earlier_logs = collector.collect(self.verdict.earlier_attempts())?;
         ending.folder = collector.keep();
-        Ok(ending)
+        Ok(Some(ending))
     }
-}
-
-fn fetch_run(client: &mut Client<impl World>, repo: &Repo, id: u64) -> Result<Run, Fault> {
-    Ok(client
-        .json::<WireRun>(repo, &format!("/actions/runs/{id}"))?
-        .into_run(repo))
 }
 
 fn gated_environments(client: &mut Client<impl World>, run: &Run) -> Result<Vec<String>, Fault> {

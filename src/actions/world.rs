@@ -17,6 +17,10 @@ pub trait World {
     fn get(&mut self, request: &Request, body: &mut dyn Write) -> Result<Head, Fault>;
     /// Whether the person has set `gh` up for this host.
     fn knows_host(&mut self, host: &str) -> Result<bool, Fault>;
+    /// The user that `gh` acts as on this host, if its configuration names one.
+    fn account(&mut self, host: &str) -> Result<Option<String>, Fault>;
+    /// Called before a failed poll is tried again, to take up what the person has mended.
+    fn renew(&mut self) {}
     /// Called only when something has changed.
     fn show(&mut self, progress: &Progress);
 }
@@ -89,9 +93,20 @@ pub enum Fault {
          A watch on a card sees a token in GH_TOKEN only after `stib env keep GH_TOKEN`"
     )]
     NoLogin(String),
-    /// With how long it lasts, if GitHub says so.
-    #[error("GitHub's rate limit for your login is spent{}", lasting(*.0))]
-    RateLimited(Option<Duration>),
+    #[error(
+        "gh is not logged in to {0}: it sent no token, as when its keyring is locked. Unlock the \
+         keyring, run `gh auth login --hostname {0}`, or pass on a token with `stib env keep GH_TOKEN`"
+    )]
+    Anonymous(String),
+    /// `is_stated` is false where GitHub gave no time, and Stib chose the wait.
+    #[error("GitHub's rate limit for your login is spent for another {}", whole_seconds(*.wait))]
+    RateLimited { wait: Duration, is_stated: bool },
+    #[error("{0} no longer has {1} (404)")]
+    Deleted(Repo, String),
+    #[error("{0} was deleted, or your login can no longer see it (404). See `gh auth status`")]
+    Invisible(Repo),
+    #[error("gh now uses the account {1}, which cannot see {0}. Run `gh auth switch`")]
+    OtherAccount(Repo, String),
     #[error("GitHub answered {0}: {1}")]
     Status(u16, String),
     #[error("no usable answer from GitHub: {0}")]
@@ -100,11 +115,8 @@ pub enum Fault {
     OfRemote(Repo, Box<Fault>),
 }
 
-fn lasting(wait: Option<Duration>) -> String {
-    let whole_seconds = wait.map(|wait| Duration::from_secs(wait.as_secs()));
-    whole_seconds.map_or_else(String::new, |wait| {
-        format!(" for another {}", format_duration(wait))
-    })
+fn whole_seconds(wait: Duration) -> String {
+    format_duration(Duration::from_secs(wait.as_secs()))
 }
 
 impl From<Stopped> for Fault {
@@ -118,9 +130,26 @@ impl Fault {
         match self {
             Self::Stopped => "INTERRUPTED",
             Self::NoGh => "GH_NOT_INSTALLED",
-            Self::NoLogin(_) => "GH_NOT_LOGGED_IN",
-            Self::RateLimited(_) => "GITHUB_RATE_LIMITED",
+            Self::NoLogin(_) | Self::Anonymous(_) => "GH_NOT_LOGGED_IN",
+            Self::RateLimited { .. } => "GITHUB_RATE_LIMITED",
+            Self::Deleted(..) | Self::Invisible(_) | Self::OtherAccount(..) => {
+                "ACTIONS_TARGET_NOT_FOUND"
+            }
             Self::Status(..) | Self::Transport(_) | Self::OfRemote(..) => "GITHUB_REQUEST_FAILED",
+        }
+    }
+
+    /// Whether waiting alone will not mend it.
+    pub fn needs_person(&self) -> bool {
+        match self {
+            Self::NoGh
+            | Self::NoLogin(_)
+            | Self::Anonymous(_)
+            | Self::Invisible(_)
+            | Self::OtherAccount(..)
+            | Self::Status(403 | 451, _) => true,
+            Self::OfRemote(_, fault) => fault.needs_person(),
+            _ => false,
         }
     }
 

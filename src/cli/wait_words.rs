@@ -1,8 +1,9 @@
 //! The words in which verbs describe a card's waits.
 
-use super::layout::{duration, relative, table};
+use super::layout::{duration, lines, relative, table};
+use super::output::{NOTABLE, paint};
 use crate::api::replies::{ActionsView, Activity, MonitorView, RunView, Waits, WatchView};
-use crate::model::text::shorten;
+use crate::model::text::{clean_line, shorten};
 
 /// A table for each kind of wait that there is any of.
 pub fn list(waits: &Waits) -> String {
@@ -36,7 +37,11 @@ pub fn list(waits: &Waits) -> String {
             ["ACTIONS", "ARMED", "LAST NEWS", "STANDING", "TARGET"],
             &waits.actions,
             actions_row,
-        ),
+        )
+        .map(|table| {
+            let troubles = waits.actions.iter().filter_map(actions_trouble);
+            lines([table].into_iter().chain(troubles))
+        }),
     ];
     let tables: Vec<String> = tables.into_iter().flatten().collect();
     if tables.is_empty() {
@@ -102,6 +107,18 @@ fn actions_row(watch: &ActionsView) -> [String; 5] {
         shorten(&watch.summary, 50),
         watch.description.clone(),
     ]
+}
+
+/// Says so if an Actions watch cannot see GitHub.
+pub fn actions_trouble(watch: &ActionsView) -> Option<String> {
+    let trouble = clean_line(watch.details["trouble"].as_str()?);
+    let since = watch.details["failingSince"].as_str();
+    let since = since.and_then(|time| time.parse().ok()).map(relative);
+    let since = since
+        .map(|since| format!(" since {since}"))
+        .unwrap_or_default();
+    let state = format!("{} is failing{since}", watch.watch_id);
+    Some(format!("{}; {trouble}", paint(NOTABLE, state)))
 }
 
 pub fn result(run: &RunView) -> String {

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::card::Card;
 use super::environment::{Environment, carried};
 use super::ids::WaitId;
-use super::limits::{LABEL_CHARS, LINE_BYTES};
-use super::notification::Audience;
+use super::limits::{LABEL_CHARS, LINE_BYTES, NOTIFICATION_BYTES};
+use super::notification::{Audience, Occasion};
 use super::outbox::{EventKind, Source};
 use super::project::{Project, is_plain_absolute};
 use super::refusal::Refusal;
@@ -54,9 +54,42 @@ pub struct ActionsProgress {
     pub details: Value,
     /// All that a new poller needs to go on from here.
     pub checkpoint: Value,
+    pub failing: Option<Failing>,
+}
+
+/// Why a watch cannot see GitHub. It keeps trying.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Failing {
+    pub since: Timestamp,
+    pub trouble: String,
+    /// It will not end by itself.
+    pub needs_person: bool,
+}
+
+impl Failing {
+    pub fn new(since: Timestamp, why: &str, needs_person: bool) -> Self {
+        Self {
+            since,
+            trouble: shorten(&format!("will try again: {why}"), NOTIFICATION_BYTES),
+            needs_person,
+        }
+    }
 }
 
 impl ActionsProgress {
+    /// Views and programs read it from `details`, whether a poller or the daemon found it.
+    pub fn with_failing_in_details(mut self) -> Self {
+        if let Some(failing) = &self.failing {
+            if !self.details.is_object() {
+                self.details = json!({});
+            }
+            self.details["trouble"] = json!(failing.trouble);
+            self.details["failingSince"] = json!(failing.since);
+        }
+        self
+    }
+
     /// Watches that share a poller may know its commit by different branches.
     pub fn named_for(mut self, watch: &ActionsWatch) -> Self {
         if let Some(target) = self.details.get_mut("target") {
@@ -72,6 +105,8 @@ impl ActionsProgress {
 pub enum PollReport {
     /// Holds for each of the poller's watches. Each one costs a write, so it comes only on a change.
     Progress(ActionsProgress),
+    /// The poller cannot start to watch until its person mends this, such as a file of settings.
+    Unable(String),
     /// An event for each watch that has not yet had one with this `key`.
     Notice { key: String, text: String },
     /// Ends one watch. `report` is its one event, and `record` its settled record.
@@ -103,6 +138,9 @@ pub struct ActionsWatch {
     audience: Audience,
     /// The keys of the notices that it has had.
     told: BTreeSet<String>,
+    /// Its person knows that it is failing. Cleared when it sees GitHub again.
+    #[serde(default)]
+    pub is_failure_told: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -196,6 +234,7 @@ impl Card {
             started_at: step.now.wall,
             audience,
             told: BTreeSet::new(),
+            is_failure_told: false,
         };
         self.actions.push(watch.clone());
         Ok((watch, false))
@@ -213,6 +252,25 @@ impl Card {
                 step,
             );
         }
+    }
+
+    /// Tells the owner once for each outage, however many of the card's watches it hits. The agent
+    /// can do nothing about it, and is not woken.
+    pub fn tell_actions_failing(&mut self, id: WaitId, trouble: &str, step: &mut Step) {
+        let is_known = self.actions.iter().any(|watch| watch.is_failure_told);
+        if let Some(watch) = self.actions.iter_mut().find(|watch| watch.id == id) {
+            watch.is_failure_told = true;
+            let text = format!("{} is failing; {trouble}", watch.source().name);
+            if !is_known {
+                self.alert(Occasion::WaitFailing, cut(clean(&text), REPORT_BYTES), step);
+            }
+        }
+    }
+
+    /// The watch sees GitHub again, so its next outage is news.
+    pub fn note_actions_recovered(&mut self, id: WaitId) {
+        let watches = self.actions.iter_mut().filter(|watch| watch.id == id);
+        watches.for_each(|watch| watch.is_failure_told = false);
     }
 
     /// Ends a watch with its one event.

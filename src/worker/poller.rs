@@ -16,6 +16,7 @@ use super::surroundings;
 use crate::actions::client::{Answers, Client};
 use crate::actions::gh::Gh;
 use crate::actions::machine::{Attendant, Machine};
+use crate::actions::pace::Patience;
 use crate::actions::record::{Details, End, Ending, Progress, Watcher};
 use crate::actions::report;
 use crate::actions::resolve::Problem;
@@ -25,7 +26,7 @@ use crate::actions::target::Target;
 use crate::actions::watch::follow;
 use crate::actions::world::Stopped;
 use crate::api::workers::{Down, Pass, PollOrder, Subscription, Up};
-use crate::model::actions::{ActionsProgress, PROGRESS_BYTES, PollReport, watch_id};
+use crate::model::actions::{ActionsProgress, Failing, PROGRESS_BYTES, PollReport, watch_id};
 use crate::model::environment::Environment;
 use crate::model::ids::WaitId;
 use crate::sys::clock::wall_time;
@@ -33,8 +34,11 @@ use crate::sys::paths;
 
 /// Each for the details and the checkpoint, which leaves room for the summary.
 const PART_BYTES: usize = PROGRESS_BYTES / 2 - 4096;
+/// How often a file of settings that cannot be used is read again.
+const SETTINGS_PAUSE: Duration = Duration::from_secs(2);
 
 struct Poller {
+    pass: Pass,
     link: Link,
     terminations: Inlet,
     order: Option<PollOrder>,
@@ -46,6 +50,7 @@ struct Poller {
 
 pub fn serve(pass: &Pass) -> io::Result<()> {
     let mut poller = Poller {
+        pass: pass.clone(),
         link: Link::default(),
         terminations: Inlet::of_signals(&[SIGTERM])?,
         order: None,
@@ -65,6 +70,14 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
             poller.attend(&[], None);
             continue;
         };
+        let (variables, settings) = match poller.prepare(&order) {
+            Ok(prepared) => prepared,
+            Err(error) => {
+                poller.publish(vec![PollReport::Unable(error.to_string())]);
+                poller.attend(&[], Some(Instant::now() + SETTINGS_PAUSE));
+                continue;
+            }
+        };
         // What was seen for watches that are over is nothing that the others saw.
         if !std::mem::take(&mut is_first_round) {
             order.checkpoint = Value::Null;
@@ -74,15 +87,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
             Value::Null => poller.unsettled(),
             _ => Vec::new(),
         };
-        let ending =
-            watch(&order, pass, &mut answers, &mut poller).unwrap_or_else(|error| Ending {
-                end: End::Failed(Problem::new("CONFIG_INVALID", error.to_string())),
-                details: serde_json::from_value(order.target.clone())
-                    .map(|target| Details::of(&target))
-                    .unwrap_or_default(),
-                folder: None,
-                since: wall_time(),
-            });
+        let ending = watch(&order, variables, settings, &mut answers, &mut poller);
         if ending.end != End::Stopped {
             poller.settle(&order.target_key, &served, &ending);
         }
@@ -92,13 +97,23 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
 
 fn watch(
     order: &PollOrder,
-    pass: &Pass,
+    variables: Environment,
+    settings: Settings,
     answers: &mut Answers,
     poller: &mut Poller,
-) -> io::Result<Ending> {
-    let target: Target = serde_json::from_value(order.target.clone())?;
-    let variables = surroundings::variables(&order.environment, pass)?;
-    let settings = Settings::load(&paths::config_folder(&|name| variables.get(name).cloned()))?;
+) -> Ending {
+    let target: Target = match serde_json::from_value(order.target.clone()) {
+        Ok(target) => target,
+        Err(error) => {
+            let message = format!("its target cannot be read ({error}). Arm it again");
+            return Ending {
+                end: End::Failed(Problem::new("ACTIONS_TARGET_INVALID", message)),
+                details: Details::default(),
+                folder: None,
+                since: wall_time(),
+            };
+        }
+    };
     let logs = LogHome::Lasting {
         state: state_folder(&variables),
         keep: settings.keep_logs,
@@ -107,9 +122,9 @@ fn watch(
     let mut client = Client::new(Machine::new(gh, settings, poller), settings);
     client.answers = std::mem::take(answers);
     let checkpoint = serde_json::from_value(order.checkpoint.clone()).ok();
-    let ending = follow(&target, checkpoint, &logs, &mut client);
+    let ending = follow(&target, checkpoint, Patience::Lasting, &logs, &mut client);
     *answers = client.answers;
-    Ok(ending)
+    ending
 }
 
 fn state_folder(variables: &Environment) -> PathBuf {
@@ -121,6 +136,20 @@ fn state_folder(variables: &Environment) -> PathBuf {
 }
 
 impl Poller {
+    fn prepare(&self, order: &PollOrder) -> io::Result<(Environment, Settings)> {
+        let variables = surroundings::variables(&order.environment, &self.pass)?;
+        let settings = Settings::load(&paths::config_folder(&|name| variables.get(name).cloned()))?;
+        Ok((variables, settings))
+    }
+
+    /// Sends what the daemon has not had yet.
+    fn publish(&mut self, news: Vec<PollReport>) {
+        let told = std::mem::replace(&mut self.news, news.clone());
+        news.into_iter()
+            .filter(|report| !told.contains(report))
+            .for_each(|report| self.send(report));
+    }
+
     fn unsettled(&self) -> Vec<Subscription> {
         let watches = self.order.iter().flat_map(|order| &order.watches);
         watches
@@ -204,10 +233,17 @@ impl Attendant for &mut Poller {
         Progress {
             details,
             checkpoint,
+            needs_person,
         }: &Progress,
     ) {
         let checkpoint = json!(checkpoint);
+        let trouble = details.failing_since.zip(details.trouble.clone());
         let progress = PollReport::Progress(ActionsProgress {
+            failing: trouble.map(|(since, trouble)| Failing {
+                since,
+                trouble,
+                needs_person: *needs_person,
+            }),
             summary: report::standing(details),
             details: json!(details.clone().within(PART_BYTES)),
             checkpoint: if checkpoint.to_string().len() <= PART_BYTES {
@@ -220,10 +256,10 @@ impl Attendant for &mut Poller {
             key: gate.key.clone(),
             text: report::gate_news(details, gate),
         });
-        let news: Vec<PollReport> = [progress].into_iter().chain(notices).collect();
-        let told = std::mem::replace(&mut self.news, news.clone());
-        news.into_iter()
-            .filter(|report| !told.contains(report))
-            .for_each(|report| self.send(report));
+        self.publish([progress].into_iter().chain(notices).collect());
+    }
+
+    fn variables(&self) -> Option<Environment> {
+        surroundings::variables(&self.order.as_ref()?.environment, &self.pass).ok()
     }
 }

@@ -291,24 +291,3 @@ fn watches_that_share_a_poller_each_keep_their_own_branchs_name() {
         }
     }
 }
-
-#[test]
-#[ignore = "needs real gh; run tests/real-system.sh"]
-fn a_token_that_the_poller_lacks_is_named_at_arming_and_in_the_error() {
-    let desk = Desk::usual();
-    desk.run("rm ~/.config/gh/hosts.yml");
-    let card = desk.idle_card();
-    let armed = desk.try_run(&format!("GH_TOKEN=dummy stib actions watch --card {card}"));
-    assert_has(&armed.err, "stib env keep GH_TOKEN");
-    assert_has(
-        &desk.await_follow_ups(card, 1)[0],
-        "gh is not logged in to github.com",
-    );
-    let record = &desk.stib(&format!("actions status --card {card}"))["settled"][0];
-    assert_eq!(record["terminalState"], "error");
-    let shown = desk.run(&format!(
-        "stib actions status {} --card {card}",
-        record["watchId"]
-    ));
-    assert_has(&shown, "gh is not logged in");
-}

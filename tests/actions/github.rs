@@ -93,6 +93,13 @@ impl GitHub {
         .unwrap();
     }
 
+    /// Leaves the logins in `folder` without their tokens, which is what gh finds when its keyring is locked.
+    pub fn lock_keyring(folder: &Path) {
+        let file = folder.join("hosts.yml");
+        let hosts = fs::read_to_string(&file).unwrap();
+        fs::write(file, hosts.replace("    oauth_token: dummy\n", "")).unwrap();
+    }
+
     /// The raw answer. `headers` must have a `Host`.
     pub fn send(&self, method: &str, path: &str, headers: &[String]) -> Vec<u8> {
         let mut stream = UnixStream::connect(self.folder.path().join("socket")).unwrap();
@@ -154,6 +161,16 @@ pub fn ends(second: u32, conclusion: &str) -> Value {
 /// A run with one job, `unit`, that goes as the run does.
 pub fn run(id: u64, name: &str, state: Value) -> Value {
     json!({"id": id, "name": name, "state": state, "jobs": [{"name": "unit", "state": state, "log": ["belt slipped"]}]})
+}
+
+/// A scenario with nothing but these.
+pub fn runs(runs: impl Into<Vec<Value>>) -> Value {
+    json!({"runs": runs.into()})
+}
+
+pub fn with(mut object: Value, key: &str, value: Value) -> Value {
+    object[key] = value;
+    object
 }
 
 /// Run 101 is under way until second 50, when its job `unit` fails with 30 lines of log.

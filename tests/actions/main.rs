@@ -14,6 +14,8 @@ mod shell;
 mod standalone;
 #[path = "../support/terminal.rs"]
 mod terminal;
+#[path = "../support/webhook.rs"]
+mod webhook;
 
 mod desk;
 mod github;
@@ -22,12 +24,18 @@ mod simulation;
 
 mod blocking;
 mod cards;
+mod causes;
+mod conflicts;
+mod failing_cards;
+mod logins;
 mod logs;
+mod outages;
 mod pi_durable;
 mod pi_headless;
 mod pi_terminal;
 mod polling;
 mod reboot;
+mod relevance;
 mod scenarios;
 mod targets;
 mod verdicts;

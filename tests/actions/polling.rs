@@ -104,7 +104,7 @@ fn five_errors_in_a_row_end_it_and_twice_four_do_not() {
 }
 
 #[test]
-fn a_rate_limit_is_waited_out_only_if_it_says_for_how_long() {
+fn a_rate_limit_is_waited_out_and_one_with_no_end_gets_a_minute_and_then_more() {
     let limit = json!({"kind": "secondary", "from": 2, "until": 1000, "retry_after": 100});
     let played = play(on_run(), with_faults(5, json!([limit])));
     assert_eq!(
@@ -116,8 +116,18 @@ fn a_rate_limit_is_waited_out_only_if_it_says_for_how_long() {
         on_run(),
         with_faults(5, json!([{"kind": "secondary", "from": 2}])),
     );
-    assert_eq!(played.end(), ("error", 63));
+    assert_eq!(
+        (played.outcome(), polls(&played)),
+        ("error", vec![0, 3, 63, 183, 423, 903])
+    );
     assert_has(&played.report, "rate limit");
+
+    let side =
+        json!({"kind": "secondary", "status": 429, "path": "/jobs$", "from": 2, "until": 100});
+    let twice = json!({"kind": "secondary", "from": 400, "until": 420});
+    let asked = polls(&play(on_run(), with_faults(450, json!([side, twice]))));
+    assert_eq!(asked[..5], [0, 3, 63, 183, 198]);
+    assert!(asked.ends_with(&[408, 468]), "{asked:?}");
 }
 
 #[test]

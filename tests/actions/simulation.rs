@@ -2,6 +2,7 @@
 //! real `gh`.
 
 use std::io::Write;
+use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::process::Command;
@@ -11,8 +12,10 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use stib::actions::checkout::Checkout;
 use stib::actions::client::Client;
-use stib::actions::gh::{Beheader, Gh};
+use stib::actions::gh::Gh;
+use stib::actions::gh_output::Beheader;
 use stib::actions::machine::{Attendant, await_readable};
+use stib::actions::pace::Patience;
 use stib::actions::record::{Progress, Record, Watcher};
 use stib::actions::report;
 use stib::actions::resolve::{Problem, resolve};
@@ -39,6 +42,10 @@ pub struct Simulation {
     pub woke_at: Option<u64>,
     /// The watch is stopped when it sleeps past this second.
     pub stop_at: u64,
+    pub patience: Patience,
+    /// The seconds in which gh cannot read its token, and those in which it uses another account.
+    pub locked: Range<u64>,
+    pub switched: Range<u64>,
     /// With its second.
     pub shown: Vec<(u64, Progress)>,
 }
@@ -47,6 +54,13 @@ pub type Stage = Client<Simulation>;
 
 pub fn stage(scenario: Value) -> Stage {
     stage_with(GitHub::serve(&scenario), scenario, None)
+}
+
+/// For a watch that is kept as a card's is.
+pub fn card_stage(scenario: Value) -> Stage {
+    let mut stage = stage(scenario);
+    stage.world.patience = Patience::Lasting;
+    stage
 }
 
 pub fn stage_with(github: GitHub, scenario: Value, version: Option<GhVersion>) -> Stage {
@@ -76,6 +90,9 @@ pub fn stage_with(github: GitHub, scenario: Value, version: Option<GhVersion>) -
         now: Moment(0),
         woke_at: None,
         stop_at: DAY.as_secs(),
+        patience: Patience::Limited,
+        locked: 0..0,
+        switched: 0..0,
         shown: Vec::new(),
     };
     Client::new(world, Settings::default())
@@ -111,7 +128,10 @@ impl Simulation {
         mut headers: Vec<String>,
         sink: &mut dyn Write,
     ) -> Result<Head, Fault> {
-        headers.extend([format!("Host: {host}"), "Authorization: token dummy".into()]);
+        headers.push(format!("Host: {host}"));
+        if !self.locked.contains(&self.second()) {
+            headers.push("Authorization: token dummy".into());
+        }
         let mut body = Vec::new();
         let mut answer = Beheader::new(&mut body);
         answer.write_all(&self.github.send("GET", path, &headers))?;
@@ -191,6 +211,11 @@ impl World for Simulation {
             Some(gh) => gh.knows_host(host, DAY, &mut Patient),
             None => Ok(host == ENTERPRISE),
         }
+    }
+
+    fn account(&mut self, _: &str) -> Result<Option<String>, Fault> {
+        let is_switched = self.switched.contains(&self.second());
+        Ok(Some(if is_switched { "other" } else { "mock-user" }.into()))
     }
 
     fn show(&mut self, progress: &Progress) {
@@ -284,7 +309,7 @@ pub fn finish(mut stage: Stage, input: Value, checkpoint: Option<Verdict>) -> Pl
         state: stage.world.folder().join("state"),
         keep: DAY,
     };
-    let ending = follow(&target, checkpoint, &logs, &mut stage);
+    let ending = follow(&target, checkpoint, stage.world.patience, &logs, &mut stage);
     let record = watcher.record(&ending, stage.world.now().wall);
     Played {
         at: stage.world.second(),
@@ -297,7 +322,8 @@ pub fn finish(mut stage: Stage, input: Value, checkpoint: Option<Verdict>) -> Pl
 
 /// Plays until second `down`, and goes on from the stored checkpoint at second `up`.
 pub fn play_with_restart(input: Value, scenario: Value, (down, up): (u64, u64)) -> [Played; 2] {
-    let (mut before, mut after) = (stage(scenario.clone()), stage(scenario));
+    let (mut before, mut after) = (card_stage(scenario.clone()), card_stage(scenario));
+    after.world.epoch = before.world.epoch;
     before.world.stop_at = down;
     let stopped = finish(before, input.clone(), None);
     let stored = json!(stopped.world.shown.last().unwrap().1.checkpoint);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stib::actions::target::Input;
 
-use crate::github::{ENTERPRISE, SHA, ends, run};
+use crate::github::{ENTERPRISE, SHA, ends, run, runs, with};
 use crate::shell::assert_has;
 use crate::simulation::{Stage, check_out, finish, git, on_main, on_run, play, stage, target};
 
@@ -330,6 +330,85 @@ fn a_workflow_is_named_by_its_name_or_its_file_in_any_case() {
         let input = json!({"repo": "acme/widgets", "branch": "main", "workflow": workflow});
         assert_eq!(play(input, json!({"runs": runs})).end(), ("success", 9));
     }
+}
+
+#[test]
+fn a_workflow_is_found_by_its_name_although_its_runs_have_their_own() {
+    let titled = |id, name, state| with(run(id, name, state), "run_name", json!("Ship 1.2"));
+    let scenario = runs([
+        titled(101, "Deploy", ends(20, "failure")),
+        titled(102, "Other", ends(90, "success")),
+    ]);
+    let input = with(on_main(), "workflow", json!("deploy"));
+    let played = play(input.clone(), scenario.clone());
+    assert_eq!(
+        (played.end(), played.world.github.times_of("/workflows")),
+        (("failure", 26), vec![0])
+    );
+    let faults = json!([{"kind": "html", "path": "/workflows$", "until": 40}]);
+    assert_eq!(
+        play(input.clone(), with(scenario, "faults", faults)).outcome(),
+        "failure"
+    );
+
+    let plain = runs([
+        run(101, "Deploy", json!("success")),
+        run(102, "Other", json!("failure")),
+    ]);
+    for status in [403, 500] {
+        let faults = json!([{"kind": "error", "status": status, "path": "/workflows$"}]);
+        let played = play(input.clone(), with(plain.clone(), "faults", faults));
+        assert_eq!(played.end(), ("success", 3));
+    }
+}
+
+#[test]
+fn a_remote_that_the_login_cannot_see_is_named() {
+    let in_fork = |scenario: Value, upstream: &str| {
+        let stage = stage(with(
+            scenario,
+            "runs",
+            json!([run(101, "CI", json!("success"))]),
+        ));
+        let mirror = ("mirror", "https://forge.example/acme/widgets");
+        check_out(
+            stage.world.folder(),
+            "main",
+            &[ORIGIN, mirror, ("upstream", upstream)],
+        );
+        stage
+    };
+    let hidden = "https://github.com/up/widgets";
+    let refusing = json!({"faults": [{"kind": "error", "status": 403, "path": "up/widgets"}]});
+    for (scenario, upstream, name) in [
+        (json!({}), hidden, "up/widgets"),
+        (refusing, hidden, "up/widgets"),
+        (
+            json!({"rate_limit": {"remaining": 0, "reset": 30}}),
+            hidden,
+            "up/widgets",
+        ),
+        (
+            json!({}),
+            "https://github.corp.example/up/widgets",
+            "github.corp.example/up/widgets",
+        ),
+    ] {
+        let played = finish(in_fork(scenario, upstream), json!({"commit": SHA}), None);
+        assert_eq!(
+            (played.outcome(), &played.json["details"]["unseenRemotes"]),
+            ("success", &json!([name]))
+        );
+        assert_has(&played.report, &format!("login cannot see {name}, so"));
+    }
+    refused(
+        &mut in_fork(json!({}), hidden),
+        json!({"branch": "theirs"}),
+        "ACTIONS_TARGET_NOT_FOUND",
+        "Your login cannot see up/widgets",
+    );
+    let chosen = finish(in_fork(json!({}), hidden), on_main(), None);
+    assert!(!chosen.report.contains("cannot see"));
 }
 
 #[test]

@@ -5,18 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use stib::actions::report;
 
-use crate::github::{ends, run};
+use crate::github::{ends, run, runs, with};
 use crate::shell::assert_has;
 use crate::simulation::{on_main, on_run, play, play_with_restart};
-
-fn runs(runs: impl Into<Vec<Value>>) -> Value {
-    json!({"runs": runs.into()})
-}
-
-fn with(mut run: Value, key: &str, value: Value) -> Value {
-    run[key] = value;
-    run
-}
 
 #[test]
 fn with_no_workflows_it_ends_after_one_more_poll() {

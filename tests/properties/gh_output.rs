@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use stib::actions::address::Repo;
 use stib::actions::client::Client;
-use stib::actions::gh::Beheader;
+use stib::actions::gh_output::Beheader;
+use stib::actions::pace::Patience;
 use stib::actions::record::{Progress, Watcher};
 use stib::actions::report;
 use stib::actions::settings::Settings;
@@ -135,6 +136,10 @@ impl World for Babbler<'_> {
         Ok(true)
     }
 
+    fn account(&mut self, _: &str) -> Result<Option<String>, Fault> {
+        Ok(None)
+    }
+
     fn show(&mut self, progress: &Progress) {
         let details = &progress.details;
         assert_harmless(&report::standing(details));
@@ -172,6 +177,7 @@ fn any_answers_end_in_a_sound_record() {
     let commit = Target::Commit(Commit {
         repos: vec![repo.clone()],
         sha: "a".repeat(40),
+        unseen: Vec::new(),
         branch: None,
         workflow: None,
         event: None,
@@ -180,6 +186,7 @@ fn any_answers_end_in_a_sound_record() {
     for_seeds(150, |random| {
         let target = pick(random, &targets);
         let conclusion = pick(random, &["success", "failure", "cancelled", "novel"]);
+        let patience = pick(random, &[Patience::Limited, Patience::Lasting]);
         let babbler = Babbler {
             random,
             conclusion,
@@ -193,7 +200,7 @@ fn any_answers_end_in_a_sound_record() {
             input: Input::default(),
             started_at: Timestamp::UNIX_EPOCH,
         };
-        let ending = follow(&target, None, &logs, &mut client);
+        let ending = follow(&target, None, patience, &logs, &mut client);
         let record = watcher.record(&ending, Timestamp::UNIX_EPOCH);
 
         assert!(!record.is_success() || conclusion == "success");
@@ -209,12 +216,22 @@ fn any_answers_end_in_a_sound_record() {
 }
 
 #[test]
-fn the_head_and_the_body_come_apart_wherever_the_pipe_cuts() {
+fn the_head_and_the_body_come_apart_after_any_banner_and_wherever_the_pipe_cuts() {
     for_seeds(300, |random| {
         let sent: Vec<u8> = (0..random.usize(..80))
             .map(|_| random.choice(*b"\r\n\xffH:").unwrap())
             .collect();
+        let banner = [
+            awkward_bytes(random, 40),
+            pick(
+                random,
+                &["", "\n\n", "HTTP/2 is on\r\n\r\n", "see HTTP/1.1 "],
+            )
+            .into(),
+            vec![b'='; pick(random, &[0, 0, 0, 100_000])],
+        ];
         let output = [
+            &banner.concat()[..],
             b"HTTP/2.0 200 OK\nEtag: W/\"a:b\"\r\nX-Ratelimit-Reset: 7\r\n\r\n",
             &sent[..],
         ]

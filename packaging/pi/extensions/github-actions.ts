@@ -15,7 +15,7 @@ const watchParameters = Type.Object({
   ),
   run: Type.Optional(Type.String({ description: "Watch one run alone, by its id or URL" })),
   tail: Type.Optional(
-    Type.Integer({ minimum: 0, description: "Log lines for each failed job. Default 15, at most 200" }),
+    Type.Integer({ minimum: 0, description: "Log lines after a failure's cause. Default 15, at most 200" }),
   ),
   background: Type.Optional(
     Type.Boolean({ description: "Default true. With false, the call blocks until the verdict" }),

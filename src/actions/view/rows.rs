@@ -4,9 +4,12 @@ use jiff::Timestamp;
 
 use super::symbols::Symbols;
 use super::{Panel, Row, Tone};
+use crate::actions::failed_log::FailedLog;
+use crate::actions::log_report;
 use crate::actions::record::{Details, Outcome, Record, TerminalState};
 use crate::actions::report;
 use crate::actions::runs::{Job, Run, State};
+use crate::excerpt::GAP;
 use crate::model::text::{clean_line, count};
 
 const RUNS_SHOWN: usize = 3;
@@ -42,11 +45,12 @@ pub fn live(details: &Details, watches: usize, symbols: &'static Symbols) -> Pan
             .map(|trouble| note(Tone::Notable, trouble)),
     );
     let has_failure = |run: &Run| {
-        run.superseded_by.is_none()
-            && (run.state() == State::Failed || run.jobs_in(State::Failed).count() > 0)
+        run.counts() && (run.state() == State::Failed || run.jobs_in(State::Failed).count() > 0)
     };
     let tone = if details.runs.iter().any(has_failure) {
         Tone::Bad
+    } else if details.trouble.is_some() {
+        Tone::Notable
     } else {
         Tone::Active
     };
@@ -61,7 +65,10 @@ pub fn settled(record: &Record, logs: Logs, symbols: &'static Symbols) -> Panel 
         (row.mark, row.tone, row.since_ms) = (symbols.mark(State::Queued), Tone::Dim, None);
     }
     if logs != Logs::None {
-        rows.extend(report::remark(record).map(|remark| Row {
+        let remarks = report::remark(record)
+            .into_iter()
+            .chain(report::caveats(details));
+        rows.extend(remarks.map(|remark| Row {
             wraps: true,
             ..note(Tone::Notable, remark)
         }));
@@ -104,24 +111,22 @@ fn panel(
 
 fn log_rows(record: &Record, logs: Logs) -> Vec<Row> {
     let is_expanded = logs == Logs::Expanded;
-    let (jobs, lines) = if is_expanded {
-        (usize::MAX, usize::MAX)
-    } else {
-        (1, COLLAPSED_LOG_LINES)
-    };
-    let current = record.details.failed_logs.iter().map(|log| (log, false));
-    let earlier = record.details.earlier_logs.iter().map(|log| (log, true));
+    let jobs = if is_expanded { usize::MAX } else { 1 };
     let mut rows = Vec::new();
-    for (log, is_earlier) in current.chain(earlier).take(jobs) {
+    for (log, is_earlier) in log_report::all_logs(&record.details).into_iter().take(jobs) {
         rows.extend([
             Row::default(),
-            note(Tone::Bad, report::heading(log, is_earlier)),
+            note(Tone::Bad, log_report::heading(log, is_earlier)),
         ]);
         rows.extend(is_expanded.then(|| note(Tone::Dim, log.url.clone())));
-        rows.extend(report::absence(log).map(|absence| note(Tone::Notable, absence)));
-        rows.extend(log.last_lines(lines).iter().map(|line| Row {
+        rows.extend(log_report::absence(log).map(|absence| note(Tone::Notable, absence)));
+        let lines = match is_expanded {
+            true => log.excerpt_with(usize::MAX),
+            false => collapsed_excerpt(log),
+        };
+        rows.extend(lines.into_iter().map(|line| Row {
             depth: 1,
-            ..note(Tone::Plain, line.clone())
+            ..note(Tone::Plain, line)
         }));
     }
     rows.extend(
@@ -132,6 +137,16 @@ fn log_rows(record: &Record, logs: Logs) -> Vec<Row> {
     );
     rows.iter_mut().for_each(|row| row.wraps = is_expanded);
     rows
+}
+
+/// The last lines if they hold the cause, and else the start of the cause.
+fn collapsed_excerpt(log: &FailedLog) -> Vec<String> {
+    let mut lines = log.excerpt_with(COLLAPSED_LOG_LINES);
+    if lines.len() > COLLAPSED_LOG_LINES {
+        lines.retain(|line| !line.trim().is_empty() && line != GAP);
+        lines.truncate(COLLAPSED_LOG_LINES);
+    }
+    lines
 }
 
 /// A line that a run would like to have.
@@ -146,7 +161,7 @@ struct Candidate {
 
 fn run_rows(details: &Details, job_lines: usize, symbols: &Symbols) -> Vec<Row> {
     let mut runs: Vec<&Run> = details.runs.iter().collect();
-    runs.sort_by_key(|run| (run.superseded_by.is_some(), run.state()));
+    runs.sort_by_key(|run| (!run.counts(), run.state()));
     let hidden_runs = runs.split_off(RUNS_SHOWN.min(runs.len())).len();
 
     let mut lines: Vec<Candidate> = runs
@@ -193,10 +208,7 @@ fn run_rows(details: &Details, job_lines: usize, symbols: &Symbols) -> Vec<Row> 
 }
 
 fn candidates(index: usize, run: &Run, symbols: &Symbols) -> Vec<Candidate> {
-    let mut jobs: Vec<&Job> = run
-        .known_jobs()
-        .filter(|_| run.superseded_by.is_none())
-        .collect();
+    let mut jobs: Vec<&Job> = run.known_jobs().filter(|_| run.counts()).collect();
     jobs.sort_by_key(|job| job.state());
     let mut lines = Vec::new();
     for alike in jobs.chunk_by(|one, other| one.state() == other.state()) {
@@ -245,6 +257,7 @@ fn run_row(run: &Run, details: &Details, symbols: &Symbols) -> Row {
             "awaiting approval for {}",
             gate.environments.join(", ")
         )),
+        None if run.ignored => Some("does not count".into()),
         None if run.superseded_by.is_some() => Some("replaced by a newer run".into()),
         None => state_in_words(run.state(), run.conclusion.as_deref()),
     });

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::foreground::Foreground;
 use super::screen;
+use crate::actions::log_report::{Room, log_lines};
 use crate::actions::record::Details;
 use crate::actions::report;
 use crate::actions::target::Input;
@@ -18,7 +19,7 @@ use crate::cli::failure::Failure;
 use crate::cli::layout::{lines, relative};
 use crate::cli::output::{BOLD, DIM, Printed, note, paint};
 use crate::cli::sessions::find_for_arming;
-use crate::cli::{Outcome, status};
+use crate::cli::{Outcome, status, wait_words};
 use crate::config::env_file::EnvFile;
 use crate::model::actions::ActionsSpec;
 use crate::model::text::clean_line;
@@ -76,11 +77,16 @@ pub fn arm(card: Option<String>, input: Input) -> Outcome {
         paint(BOLD, &watch.watch_id),
         watch.description
     )];
+    let details = Details::of(&target);
+    text.extend(report::unseen_words(&details));
     if status.card.is_some() {
         text.push("End your turn now. Stib resumes this conversation with the verdict.".into());
     }
     let mut printed = Printed::new(watch, lines(text));
     printed.data["existing"] = existing.into();
+    if !details.unseen_remotes.is_empty() {
+        printed.data["unseenRemotes"] = json!(details.unseen_remotes);
+    }
     Ok(printed)
 }
 
@@ -135,7 +141,11 @@ fn active(watch: &ActionsView, watches: usize) -> Vec<String> {
         paint(BOLD, &watch.watch_id),
         paint(DIM, format!("started {}", relative(watch.started_at)))
     );
-    [vec![heading], framed(&panel, screen::size().0, wall_time())].concat()
+    let mut text = [vec![heading], framed(&panel, screen::size().0, wall_time())].concat();
+    // The frame cuts a long line, and with it the advice.
+    text.extend(wait_words::actions_trouble(watch));
+    text.extend(report::unseen_words(&details));
+    text
 }
 
 /// The daemon makes some records itself, so no more of one is relied on than all of them have.
@@ -155,9 +165,10 @@ fn settled(record: &Value, with_logs: bool) -> Vec<String> {
             [field("error")]
                 .into_iter()
                 .filter(|error| !error.is_empty())
-                .chain(details.cause.clone()),
+                .chain(details.cause.clone())
+                .chain(report::caveats(&details)),
         );
-        text.extend(report::log_lines(&details, usize::MAX, usize::MAX));
+        text.extend(log_lines(&details, Room::ALL));
     }
     text
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::foreground::{Audience, Foreground};
 use super::screen::Screen;
+use crate::actions::log_report::Room;
 use crate::actions::record::Details;
 use crate::actions::report;
 use crate::actions::storage::LogHome;
@@ -77,7 +78,7 @@ pub fn watch(input: Input, output: Output) -> Outcome {
         // Logs go below the card, where long lines stay whole and can be copied.
         Some(screen) => {
             screen.finish(rows::settled(&record, Logs::None, symbols));
-            let explanation = report::explanation(&record, usize::MAX, usize::MAX);
+            let explanation = report::explanation(&record, Room::ALL);
             lines(explanation.iter().map(|line| symbols.legible(line)))
         }
         None => format!("\n{}", report::whole_report(&record)),

@@ -16,6 +16,7 @@ use crate::actions::checkout::Checkout;
 use crate::actions::client::Client;
 use crate::actions::gh::Gh;
 use crate::actions::machine::{Attendant, Machine, await_readable};
+use crate::actions::pace::Patience;
 use crate::actions::record::{Details, Progress, Record, Watcher};
 use crate::actions::resolve::resolve;
 use crate::actions::settings::Settings;
@@ -149,7 +150,8 @@ impl<A: Audience> Foreground<A> {
     }
 
     pub fn follow(&mut self, target: &Target, watcher: Watcher, logs: &LogHome) -> Record {
-        watcher.record(&follow(target, None, logs, &mut self.client), wall_time())
+        let ending = follow(target, None, Patience::Limited, logs, &mut self.client);
+        watcher.record(&ending, wall_time())
     }
 }
 

@@ -1,25 +1,25 @@
 //! One poller for each target on GitHub that a person watches.
 
+mod failing;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::workers::{Duty, Worker};
 use super::{Engine, Output};
-use crate::api::replies::ChangeKind;
 use crate::api::workers::{Down, PollOrder, Subscription};
-use crate::model::actions::{
-    ActionsEnd, ActionsProgress, PROGRESS_BYTES, PollReport, RECORD_BYTES,
-};
+use crate::model::actions::{ActionsEnd, Failing, PROGRESS_BYTES, PollReport, RECORD_BYTES};
 use crate::model::hosting::Departure;
 use crate::model::ids::{Uid, WorkerId};
-use crate::model::limits::LABEL_CHARS;
-use crate::model::text::shorten;
 use crate::model::time::Moment;
 use crate::store::StoreError;
+use failing::Notice;
 
-/// So many pollers lost in a row end their watches.
-const LOSSES: u32 = 5;
+/// The pause after a lost poller grows by this with each loss in a row, up to the longest.
 const PAUSE_AFTER_LOSS: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// A poller that lasted this long was not lost for the same reason as the one before.
 const LASTING: Duration = Duration::from_secs(60);
 
@@ -30,7 +30,17 @@ struct Poller {
     /// `None` between a loss and the next start.
     worker: Option<WorkerId>,
     starts_at: Moment,
-    losses: u32,
+    losses: Option<Losses>,
+    notice: Notice,
+}
+
+/// Pollers of one target that were lost in a row.
+#[derive(Debug)]
+struct Losses {
+    count: u32,
+    since: Timestamp,
+    /// They have gone on for as long as it takes for the person to be told.
+    is_long: bool,
 }
 
 #[derive(Debug, Default)]
@@ -39,7 +49,8 @@ pub struct Pollers(BTreeMap<Target, Poller>);
 impl Pollers {
     pub fn deadline(&self) -> Option<Moment> {
         let lost = self.0.values().filter(|poller| poller.worker.is_none());
-        lost.map(|poller| poller.starts_at).min()
+        let notices = self.0.values().filter_map(|poller| poller.notice.due);
+        lost.map(|poller| poller.starts_at).chain(notices).min()
     }
 
     fn target_of(&self, worker: WorkerId) -> Option<Target> {
@@ -54,11 +65,10 @@ impl Engine {
     /// Starts, instructs and dismisses pollers as their watches ask. Returns the dismissed ones.
     pub(super) fn sync_pollers(&mut self) -> Result<Vec<WorkerId>, StoreError> {
         let (now, mut dismissed) = (self.now.steady, Vec::new());
-        let due = self
-            .pollers
-            .0
-            .iter()
-            .filter(|(_, poller)| poller.worker.is_none() && poller.starts_at <= now);
+        let due = self.pollers.0.iter().filter(|(_, poller)| {
+            (poller.worker.is_none() && poller.starts_at <= now)
+                || poller.notice.due.is_some_and(|due| due <= now)
+        });
         self.pending
             .changed_targets
             .extend(due.map(|(target, _)| target.clone()));
@@ -76,7 +86,8 @@ impl Engine {
             let poller = self.pollers.0.entry(target.clone()).or_insert(Poller {
                 worker: None,
                 starts_at: now,
-                losses: 0,
+                losses: None,
+                notice: Notice::default(),
             });
             if let Some(worker) = poller.worker {
                 let subscriptions = watches.iter().map(|(_, watch)| Subscription {
@@ -86,7 +97,7 @@ impl Engine {
                     started_at: watch.started_at,
                 });
                 let order = PollOrder {
-                    target_key: target.1,
+                    target_key: target.1.clone(),
                     target: oldest.spec.target.clone(),
                     checkpoint: self.store.actions_progress(oldest.id)?.0.checkpoint,
                     directory: oldest.spec.directory.clone(),
@@ -98,6 +109,7 @@ impl Engine {
                 let worker = *poller.worker.insert(self.ids.worker());
                 self.launch(Worker::new(Duty::Poller, worker, (target.0, *card)));
             }
+            self.tell_of_failures(&target)?;
         }
         self.pending
             .outputs
@@ -126,14 +138,10 @@ impl Engine {
                 PollReport::Progress(progress)
                     if fits(&serde_json::json!(progress), PROGRESS_BYTES) =>
                 {
-                    let summary = shorten(&progress.summary, LABEL_CHARS);
-                    let progress = ActionsProgress {
-                        summary,
-                        ..progress.clone().named_for(&watch)
-                    };
-                    self.store
-                        .save_actions_progress(watch.id, &progress, self.now.wall)?;
-                    self.announce(&self.load(card)?.card, ChangeKind::Card);
+                    self.save_progress(card, &watch, progress.clone().named_for(&watch))?;
+                }
+                PollReport::Unable(why) => {
+                    self.note_no_poller(card, &watch, Failing::new(self.now.wall, why, true))?;
                 }
                 PollReport::Notice { key, text } => {
                     self.update_if_there(card, |card, step| {
@@ -156,7 +164,7 @@ impl Engine {
                 _ => {}
             }
         }
-        Ok(())
+        self.tell_of_failures(&(owner, key))
     }
 
     pub(super) fn poller_gone(
@@ -170,28 +178,34 @@ impl Engine {
         else {
             return Ok(());
         };
-        poller.losses = if now - poller.starts_at >= LASTING {
-            1
-        } else {
-            poller.losses + 1
-        };
-        (poller.worker, poller.starts_at) = (None, now + PAUSE_AFTER_LOSS * poller.losses);
-        if poller.losses < LOSSES {
-            return Ok(());
+        let has_started = !matches!(departure, Departure::NeverStarted(_));
+        if has_started && now - poller.starts_at >= LASTING {
+            poller.losses = None;
         }
-        let reason = match departure {
+        let losses = poller.losses.get_or_insert(Losses {
+            count: 0,
+            since: self.now.wall,
+            is_long: false,
+        });
+        losses.count += 1;
+        let pause = (PAUSE_AFTER_LOSS * losses.count).min(LONGEST_PAUSE);
+        (poller.worker, poller.starts_at) = (None, now + pause);
+        let why = match departure {
             Departure::NeverStarted(why) => format!("its poller cannot start: {why}"),
-            _ => format!("its poller ended {LOSSES} times in a row"),
+            // One is lost at each shutdown.
+            _ if losses.count == 1 => return Ok(()),
+            _ => "its poller keeps ending".into(),
         };
-        let report = format!(
-            "error: the watch has ended with no verdict, since {reason}. Arm it again to go on"
-        );
+        // Each of these pollers may report a good poll before it ends. The person is told only once.
+        let since = match has_started && losses.is_long {
+            true => self.now.wall,
+            false => losses.since,
+        };
+        losses.is_long =
+            now - self.now.steady_at(losses.since) >= self.limits.delivery.outage_notice;
         for (card, watch) in self.store.actions_watches(owner, &key)? {
-            let end = ActionsEnd::Broken(reason.clone());
-            self.update_if_there(card, |card, step| {
-                card.settle_actions(watch.id, &report, end, step)
-            })?;
+            self.note_no_poller(card, &watch, Failing::new(since, &why, false))?;
         }
-        Ok(())
+        self.tell_of_failures(&(owner, key))
     }
 }

@@ -6,9 +6,12 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::actions::address::GITHUB;
+use crate::actions::client::USER;
 use crate::actions::gh::Gh;
+use crate::actions::gh_output::leading_json;
 use crate::actions::machine::{Attendant, await_readable};
 use crate::actions::record::Progress;
+use crate::actions::refusal::{ANONYMOUS_QUOTA, refusal};
 use crate::actions::world::{Fault, Media, Request, Stopped};
 use crate::api::checks::{Check, Subject};
 use crate::model::environment::Environment;
@@ -29,44 +32,74 @@ impl Attendant for Unattended {
 /// Asks for the rate limit, which costs none of it. `gh auth status` would blame a spent one on the login.
 pub fn examine(variables: &Environment) -> Check {
     let host = variables.get("GH_HOST").map_or(GITHUB, String::as_str);
+    let mut gh = Gh::new(variables.clone(), "/".into());
+    let answer = match ask(&mut gh, host, "rate_limit") {
+        // An enterprise server that limits nobody says so with or without a token.
+        Err(Fault::Status(404, _)) => match ask(&mut gh, host, USER) {
+            Ok(_) | Err(Fault::Status(403 | 404, _)) => {
+                return Subject::Gh.ok(format!("logged in to {host}"));
+            }
+            refused => refused,
+        },
+        answer => answer,
+    };
+    let log_in = format!(
+        "Run `gh auth login --hostname {host}`, or pass on a token: stib env keep GH_TOKEN"
+    );
+    let connect = "Check the network, and any proxy that it needs";
+    let left = answer.and_then(|quota| {
+        let figure = |name| quota["resources"]["core"][name].as_u64();
+        match figure("limit") {
+            Some(ANONYMOUS_QUOTA) => Err(Fault::Anonymous(host.into())),
+            _ => figure("remaining").ok_or(Fault::Transport("it gave no rate limit".into())),
+        }
+    });
+    match left {
+        Ok(0) | Err(Fault::RateLimited { .. }) => Subject::Gh.warning(
+            format!("your rate limit on {host} is spent"),
+            "Wait for its reset, within the hour. Watches do so by themselves",
+        ),
+        Ok(left) => Subject::Gh.ok(format!(
+            "logged in to {host}, with {left} requests left this hour"
+        )),
+        Err(Fault::Anonymous(_)) => Subject::Gh.fault(
+            format!(
+                "gh is not logged in to {host}: it sends no token, as when its keyring is locked"
+            ),
+            format!("Unlock the keyring. {log_in}"),
+        ),
+        Err(Fault::Status(401, _)) => {
+            Subject::Gh.fault(format!("{host} refuses gh's token"), log_in)
+        }
+        Err(Fault::Status(status, _)) => Subject::Gh.fault(
+            format!("no usable answer from {host}: status {status}"),
+            connect,
+        ),
+        Err(Fault::NoGh) => Subject::Gh.warning(
+            "gh is not on PATH, so no Actions watch can work",
+            "Install the GitHub CLI, and run `gh auth login`",
+        ),
+        Err(Fault::NoLogin(_)) => {
+            Subject::Gh.warning(format!("gh is not logged in to {host}"), log_in)
+        }
+        Err(fault) => Subject::Gh.fault(fault, connect),
+    }
+}
+
+fn ask(gh: &mut Gh, host: &str, path: &str) -> Result<Value, Fault> {
     let request = Request {
         host,
-        path: "rate_limit",
+        path,
         media: Media::Json,
         etag: None,
         timeout: PATIENCE,
     };
     let mut body = Vec::new();
-    let answer = Gh::new(variables.clone(), "/".into()).get(&request, &mut body, &mut Unattended);
-    let quota: Value = serde_json::from_slice(&body).unwrap_or_default();
-    let left = quota["resources"]["core"]["remaining"].as_u64();
-    let log_in = format!(
-        "Run `gh auth login --hostname {host}`, or pass on a token: stib env keep GH_TOKEN"
-    );
-    let connect =
-        "Check the network. Workers get a proxy only from the env file: stib env keep HTTPS_PROXY";
-    match (answer.map(|head| head.status), left) {
-        (Ok(200), Some(0)) => Subject::Gh.warning(
-            format!("your rate limit on {host} is spent"),
-            "Wait for its reset, within the hour. Watches do so by themselves",
-        ),
-        (Ok(200), Some(left)) => Subject::Gh.ok(format!(
-            "logged in to {host}, with {left} requests left this hour"
-        )),
-        // An enterprise server that limits nobody.
-        (Ok(404), _) => Subject::Gh.ok(format!("logged in to {host}")),
-        (Ok(401), _) => Subject::Gh.fault(format!("{host} refuses gh's token"), log_in),
-        (Ok(status), _) => Subject::Gh.fault(
-            format!("no usable answer from {host}: status {status}"),
-            connect,
-        ),
-        (Err(Fault::NoGh), _) => Subject::Gh.warning(
-            "gh is not on PATH, so no Actions watch can work",
-            "Install the GitHub CLI, and run `gh auth login`",
-        ),
-        (Err(Fault::NoLogin(_)), _) => {
-            Subject::Gh.warning(format!("gh is not logged in to {host}"), log_in)
-        }
-        (Err(fault), _) => Subject::Gh.fault(fault, connect),
+    let head = gh.get(&request, &mut body, &mut Unattended)?;
+    match refusal(host, &head, &body) {
+        None => Ok(leading_json(&body).unwrap_or_default()),
+        // A token that is refused is a fault, while having none is a choice.
+        Some(Fault::NoLogin(_)) => Err(Fault::Status(head.status, String::new())),
+        Some(fault) => Err(fault),
     }
 }

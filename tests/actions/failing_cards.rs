@@ -1,0 +1,184 @@
+//! What a person and an agent see while a card's watch is failing.
+
+use std::fs;
+use std::process::{Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use crate::desk::{Desk, usual_scenario};
+use crate::github::{BOTH, GhVersion, GitHub, with};
+use crate::shell::{Shell, assert_has, eventually};
+use crate::standalone::{programs, settings};
+use crate::webhook::Webhook;
+
+const SOON: &str = "delivery.outage_notice = '1s'";
+
+#[track_caller]
+fn await_trouble(person: &Shell, card: i64, part: &str) -> Value {
+    let status = person.until_stib(&format!("actions status --card {card}"), |status| {
+        let trouble = status["active"][0]["details"]["trouble"].as_str();
+        trouble.is_some_and(|trouble| trouble.contains(part))
+    });
+    status["active"][0].clone()
+}
+
+#[track_caller]
+fn await_recovery(person: &Shell, card: i64) {
+    person.until_stib(&format!("actions status --card {card}"), |status| {
+        let watch = &status["active"][0];
+        watch["summary"] == "3 jobs running" && watch["details"]["failingSince"].is_null()
+    });
+}
+
+fn await_more_requests(github: &GitHub, count: usize) {
+    let wanted = github.requests().len() + count;
+    eventually(|| {
+        (github.requests().len() >= wanted)
+            .then_some(())
+            .ok_or("it has stopped asking")
+    });
+}
+
+fn alerts(webhook: &Webhook, person: &Shell) -> usize {
+    let notified = webhook.notified(person);
+    notified
+        .iter()
+        .filter(|(_, kind)| kind == "wait_failing")
+        .count()
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn an_outage_shows_everywhere_is_told_once_across_a_restart_and_wakes_no_agent() {
+    let faults = json!([{"kind": "html", "from": 5, "until": 40}]);
+    let mut desk = Desk::new(GhVersion::Old, &with(usual_scenario(), "faults", faults));
+    desk.run("echo 'errors_in_a_row = 2' >>~/.config/stib/actions.toml");
+    desk.write("~/.config/stib/stibd.toml", &settings(SOON));
+    desk.daemon.crash_and_restart();
+    let (webhook, card) = (Webhook::of(&desk), desk.idle_card());
+    desk.stib(&format!("actions watch --card {card}"));
+    desk.stib(&format!("actions watch --card {card} --run 101"));
+    await_recovery(&desk, card);
+    desk.github.set_clock(5.0);
+    let watch = await_trouble(&desk, card, "502");
+    assert_has(
+        &webhook.await_posts(1)[0].body["text"].to_string(),
+        "GitHub answered 502",
+    );
+    for verb in ["monitor list --card", "actions status --card", "why"] {
+        let text = desk.run(&format!("stib {verb} {card}"));
+        assert_has(&text, "is failing since ");
+        assert_has(&text, "will try again: GitHub answered 502: Bad Gateway");
+        let data = desk.stib(&format!("{verb} {card}")).to_string();
+        assert_has(
+            &data,
+            &format!("\"failingSince\":{}", watch["details"]["failingSince"]),
+        );
+    }
+    assert_has(&desk.run("stib top"), "will try again: GitHub answered 502");
+
+    desk.daemon.crash_and_restart();
+    await_more_requests(&desk.github, 6);
+    assert_eq!(
+        (alerts(&webhook, &desk), desk.follow_ups(card).len()),
+        (1, 0)
+    );
+    desk.github.set_clock(60.0);
+    assert_has(&desk.await_follow_ups(card, 1)[0], "gear 30 slipped");
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn a_lost_login_is_told_at_once_each_time_and_the_watch_takes_up_a_new_token() {
+    for version in BOTH {
+        let desk = Desk::new(
+            version,
+            &with(usual_scenario(), "anonymous", json!("private")),
+        );
+        let (webhook, card) = (Webhook::of(&desk), desk.idle_card());
+        let folder = desk.daemon.home.join(".config/gh");
+        desk.run("rm ~/.config/gh/hosts.yml");
+        let armed = desk.try_run(&format!("GH_TOKEN=dummy stib actions watch --card {card}"));
+        assert_has(&armed.err, "stib env keep GH_TOKEN");
+        await_trouble(&desk, card, "gh is not logged in to github.com");
+        desk.github.log_in(&folder);
+        await_recovery(&desk, card);
+
+        GitHub::lock_keyring(&folder);
+        await_trouble(&desk, card, "keyring");
+        desk.run("GH_TOKEN=dummy stib env keep GH_TOKEN");
+        await_recovery(&desk, card);
+        assert_eq!(
+            (alerts(&webhook, &desk), desk.follow_ups(card).len()),
+            (2, 0)
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn settings_that_cannot_be_read_hold_a_watch_until_they_are_mended() {
+    let mut desk = Desk::usual();
+    let (webhook, card) = (Webhook::of(&desk), desk.idle_card());
+    desk.stib(&format!("actions watch --card {card}"));
+    await_recovery(&desk, card);
+    desk.run("echo oops >>~/.config/stib/actions.toml");
+    desk.daemon.crash_and_restart();
+    let watch = await_trouble(&desk, card, "actions.toml");
+    assert_eq!(watch["details"]["runs"][0]["id"], 101);
+    desk.run("sed -i /oops/d ~/.config/stib/actions.toml");
+    await_recovery(&desk, card);
+    assert_eq!(
+        (alerts(&webhook, &desk), desk.follow_ups(card).len()),
+        (1, 0)
+    );
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn a_poller_that_cannot_start_is_started_again_until_it_can() {
+    let mut desk = Desk::usual();
+    let (webhook, card) = (Webhook::of(&desk), desk.idle_card());
+    desk.write("~/.config/stib/stibd.toml", &settings(SOON));
+    desk.daemon.end_daemon(Signal::TERM);
+    // A daemon starts the worker that is beside it. This one fails as a poller.
+    let (home, folder) = (&desk.daemon.home, desk.daemon.home.join("half"));
+    fs::create_dir(&folder).unwrap();
+    fs::copy(programs().join("stibd"), folder.join("stibd")).unwrap();
+    let worker = format!(
+        "#!/bin/sh\ncd {}; cat >pass.$$\n\
+         if [ ! -e mended ] && grep -aq poller pass.$$; then echo >>launches; exit 1; fi\n\
+         exec {}/stib-worker <pass.$$\n",
+        folder.display(),
+        programs().display()
+    );
+    desk.write("~/half/stib-worker", &worker);
+    desk.run("chmod +x ~/half/stib-worker");
+    let mut daemon = eventually(|| {
+        let mut command = Command::new(folder.join("stibd"));
+        command
+            .env_clear()
+            .env("HOME", home)
+            .arg("--state-dir")
+            .arg(home.join("state"))
+            .stderr(Stdio::null())
+            .spawn()
+    });
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        desk.until("stib status");
+        desk.stib(&format!("actions watch --card {card}"));
+        await_trouble(&desk, card, "its poller cannot start");
+        assert_has(&desk.run(&format!("stib why {card}")), "is failing since");
+        desk.until("[ $(wc -l <~/half/launches) -ge 5 ]");
+        desk.run("touch ~/half/mended");
+        await_recovery(&desk, card);
+        assert_eq!(
+            (alerts(&webhook, &desk), desk.follow_ups(card).len()),
+            (1, 0)
+        );
+    }));
+    kill_process(Pid::from_child(&daemon), Signal::TERM).unwrap();
+    daemon.wait().unwrap();
+    outcome.unwrap();
+}
