@@ -7,6 +7,7 @@ pub mod claude;
 pub mod codex;
 mod command;
 mod failures;
+pub mod flags;
 pub mod hooks;
 mod pi;
 pub mod provider_errors;

@@ -28,7 +28,7 @@ pub const HARMLESS_VERBS: &[&str] = &[
 ];
 
 /// The daemon gives a delegated card its lead's agent and permissions, whatever is asked for.
-const DELEGATING_VERBS: &[&str] = &["run", "send", "stop"];
+pub const DELEGATING_VERBS: &[&str] = &["run", "send", "stop"];
 
 /// The harmless verbs, and those that the person has granted to this card.
 pub fn unprompted_verbs(setup: &Setup) -> Vec<&'static str> {

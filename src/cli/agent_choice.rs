@@ -1,6 +1,7 @@
 //! Which agent a new card gets: a built-in one, or a person's profile of one.
 
 use super::failure::Failure;
+use crate::agents::flags::CommandLine;
 use crate::config::person::PersonConfig;
 use crate::model::agent::{AgentKind, AgentSpec};
 use crate::sys::paths;
@@ -47,6 +48,7 @@ pub fn choose_agent(
             )));
         }
     };
+    let has_own_words = !words.is_empty();
     words.extend(args);
     let mut words = program
         .or(kind.usual_program().map(String::from))
@@ -62,10 +64,18 @@ pub fn choose_agent(
             "{program} is not on PATH, or is not executable. Install it, or give its full path"
         )));
     }
-    Ok(AgentSpec {
+    let agent = AgentSpec {
         name,
         kind,
         program,
         args: words.collect(),
-    })
+    };
+    match CommandLine::of(&agent).refusal() {
+        Some(why) if has_own_words => Err(Failure::usage(format!(
+            "{why}. Also see the `args` of your profile {}",
+            agent.name
+        ))),
+        Some(why) => Err(Failure::usage(why)),
+        None => Ok(agent),
+    }
 }

@@ -17,10 +17,12 @@ use tungstenite::{Message, WebSocket};
 
 use crate::agents::rpc::Incoming;
 use crate::model::agent::AgentKind;
-use crate::sys::Context;
 use crate::sys::paths::{self, Lookup};
+use crate::sys::{Context, sockets};
 
 const SHARED_SOCKET: &str = "app-server-control/app-server-control.sock";
+/// Leaves room for two short names in the 107 bytes of a socket's path.
+const SOCKET_FOLDER_BYTES: usize = 80;
 const PATIENCE: Duration = Duration::from_secs(20);
 const STARTING_PAUSE: Duration = Duration::from_millis(20);
 
@@ -56,15 +58,15 @@ impl Drop for OwnProcess {
 
 impl Server {
     pub fn shared(lookup: Lookup) -> io::Result<Self> {
-        // The link's own path may be too long for a socket.
-        Self::greet(UnixStream::connect(
-            home(lookup).join(SHARED_SOCKET).canonicalize()?,
-        )?)
+        Self::greet(sockets::connect(&home(lookup).join(SHARED_SOCKET))?)
     }
 
     /// Starts one that lasts as long as this value. `codex` runs the program.
     pub fn own(mut codex: Command) -> io::Result<Self> {
-        let folder = tempfile::tempdir()?;
+        let folder = match std::env::temp_dir().as_os_str().len() > SOCKET_FOLDER_BYTES {
+            true => tempfile::tempdir_in("/tmp")?,
+            false => tempfile::tempdir()?,
+        };
         let address = format!("unix://{}/socket", folder.path().display());
         codex.args(["app-server", "--listen", &address]);
         codex.stdin(Stdio::null()).stdout(Stdio::null());

@@ -6,6 +6,7 @@ pub mod conversation_lock;
 pub mod flags;
 pub mod presence;
 pub mod record;
+pub mod setup;
 
 use crate::model::agent::AgentKind;
 use crate::sys::paths::Lookup;

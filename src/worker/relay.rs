@@ -193,8 +193,7 @@ impl Relay<'_> {
         }
         for action in self.report.session.actions.drain(..) {
             if let Action::Transcribe(kind, text) = action {
-                let at = wall_time();
-                link.send(&Up::Entry(Entry { at, kind, text }.made_safe()))?;
+                link.send(&Up::Entry(Entry::new(wall_time(), kind, text).made_safe()))?;
             }
         }
         self.tether.report(&self.report.session.snapshot)

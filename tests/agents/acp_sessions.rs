@@ -109,3 +109,18 @@ fn a_session_is_lost_only_if_it_is_on_no_page_of_the_list() {
         assert_eq!(meaning(rig.ending()), meant);
     }
 }
+
+#[test]
+fn an_agent_that_can_never_resume_is_told_the_task_with_no_pause() {
+    let mut card = assignment(Acp, Some("s0"));
+    card.recap = "The task: see @plan".into();
+    let mut rig = Rig::prompted(&card, "news");
+    rig.hear(r#"{"id":"initialize","result":{"protocolVersion":1}}"#);
+    rig.hear(OPENED);
+    let blocks = &rig.written().pop().unwrap()["params"]["prompt"];
+    assert_eq!(
+        [&blocks[1]["text"], &blocks[2]["text"]],
+        [r"The task: see \@plan", "news"]
+    );
+    assert!(rig.session.snapshot.ended.is_empty());
+}

@@ -16,7 +16,7 @@ macro_rules! conformance {
                 a_model_error_ends_the_turn_as_an_error
                 a_killed_agent_ends_as_an_error_and_goes_on_when_told
                 a_follow_up_is_sent_again_after_a_crash
-                a_lost_conversation_starts_afresh
+                a_lost_conversation_starts_afresh_and_is_told_the_task
             );
         }
     )*};
@@ -169,29 +169,39 @@ fn a_follow_up_is_sent_again_after_a_crash(mut desk: Desk) {
     assert_has(&desk.run(&format!("stib logs {card}")), "turn ended: error");
 }
 
-fn a_lost_conversation_starts_afresh(desk: Desk) {
+fn a_lost_conversation_starts_afresh_and_is_told_the_task(desk: Desk) {
     let card = desk.begin("Remember marmalade.", "");
     desk.until_quiet(card);
     desk.run("cd; rm -rf .claude/projects .codex/sessions .codex/*.sqlite* .pi/agent/sessions .local/share/opencode");
     desk.raise(card, "still wanted");
     let request = desk.await_follow_up("still wanted");
-    assert!(!text(&request["everything"]).contains("marmalade"));
+    assert!(!text(&request["everything"]).contains(r#""assistant""#));
+    assert_has(text(&request["everything"]), "> Remember marmalade.");
     assert_has(text(&request["everything"]), "You run under Stib");
     assert_eq!(desk.until_quiet(card)["state"], "success");
-    assert_has(
-        &desk.run(&format!("stib logs {card}")),
-        "without its history",
-    );
+    let logs = desk.run(&format!("stib logs {card}"));
+    assert_eq!(logs.matches("looking for it again").count(), 1);
+    assert_has(&logs, "without its history");
 }
 
 #[test]
-#[ignore = "needs Claude Code; run tests/real-system.sh"]
-fn claude_starts_afresh_if_its_session_file_was_cut_short() {
-    let desk = Desk::new(RealAgent::Claude);
-    let card = desk.begin("hello", "");
-    desk.until_quiet(card);
-    desk.run("truncate -c -s 0 ~/.claude/projects/*/*.jsonl");
-    assert_eq!(desk.say(card, "once more")["state"], "success");
-    let logs = desk.run(&format!("stib logs {card}"));
-    assert_has(&logs, "without its history");
+#[ignore = "needs Claude Code, Codex and Pi; run tests/real-system.sh"]
+fn a_conversation_whose_file_was_emptied_is_lost_too() {
+    for (agent, folder) in [
+        (RealAgent::Claude, "~/.claude/projects"),
+        (RealAgent::Codex, "~/.codex/sessions"),
+        (RealAgent::Pi, "~/.pi/agent/sessions"),
+    ] {
+        let desk = Desk::new(agent);
+        let card = desk.begin("hello", "");
+        desk.until_quiet(card);
+        desk.run(&format!(
+            "find {folder} -name '*.jsonl' -exec truncate -s 0 {{}} +"
+        ));
+        let again = desk.say(card, "once more");
+        assert_eq!(again["state"], "success");
+        assert_has(text(&again["lastReply"]), "once more");
+        let logs = desk.run(&format!("stib logs {card}"));
+        assert_has(&logs, "without its history");
+    }
 }

@@ -19,6 +19,8 @@ mod codex_requests;
 mod conformance;
 mod desk;
 mod failed_turns;
+mod flags;
+mod outages;
 mod own_sessions;
 mod pi_dialogs;
 mod protocols;

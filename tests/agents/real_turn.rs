@@ -14,6 +14,11 @@ use crate::shell::quote;
 /// One turn of the desk's real program. This shows how a turn ends before a daemon acts on it, and
 /// takes any conversation.
 pub fn real_turn(desk: &Desk, conversation: Option<&str>, text: &str) -> TurnEnd {
+    real_turn_with(desk, "", conversation, text)
+}
+
+/// The same for a card that has `flags`, which no verb has checked.
+pub fn real_turn_with(desk: &Desk, flags: &str, conversation: Option<&str>, text: &str) -> TurnEnd {
     let (kind, program) = match desk.agent {
         RealAgent::Claude => (AgentKind::Claude, "claude"),
         RealAgent::Codex => (AgentKind::Codex, "codex"),
@@ -23,10 +28,14 @@ pub fn real_turn(desk: &Desk, conversation: Option<&str>, text: &str) -> TurnEnd
     };
     let mut assignment = assignment(kind, conversation);
     assignment.setup.directory = desk.daemon.home.join("app");
+    assignment.setup.agent.args = shlex::split(flags).unwrap();
     let Rig {
         mut agent,
         mut session,
     } = Rig::prompted(&assignment, text);
+    session
+        .actions
+        .retain(|action| !matches!(action, Action::Transcribe(..)));
     let Some(Action::Start {
         arguments,
         variables,

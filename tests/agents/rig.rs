@@ -66,10 +66,11 @@ impl Rig {
     }
 
     pub fn arguments(&self) -> &[String] {
-        match self.session.actions.front() {
-            Some(Action::Start { arguments, .. }) => arguments,
-            other => panic!("it does not start with {other:?}"),
-        }
+        let started = self.session.actions.iter().find_map(|action| match action {
+            Action::Start { arguments, .. } => Some(arguments),
+            _ => None,
+        });
+        started.expect("nothing was started")
     }
 
     #[track_caller]

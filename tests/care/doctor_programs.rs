@@ -15,12 +15,12 @@ fn install(patient: &Patient, name: &str, script: &str) {
 #[test]
 fn an_agent_that_starts_only_in_the_shell_is_a_fault_until_its_variable_is_kept() {
     let patient = Patient::new();
-    let script = r#"[ "$RUNTIME" ] || { printf '\033[31mno runtime' >&2; exit 9; }; echo 999.0.0"#;
+    let script = r#"[ "$RUNTIME" ] || { printf '\033[31mno runtime' >&2; exit 9; }; echo 2.1.358"#;
     install(&patient, "claude", script);
     let shell = patient.after("export RUNTIME=1");
     Report::of(&shell).has("fault agents", "9: no runtime", "stib env keep NAME");
     shell.run("stib env keep RUNTIME");
-    Report::of(&shell).has("ok agents", "claude 999.0.0 at", "");
+    Report::of(&shell).has("ok agents", "claude 2.1.358 at", "");
 }
 
 #[test]
@@ -31,7 +31,80 @@ fn releases_are_compared_by_their_numbers() {
     patient
         .report()
         .has("warning agents", "codex 0.9.0-alpha", "update codex")
-        .has("ok agents", "pi 1.100.0", "");
+        .has("warning agents", "pi 1.100.0", "update Stib");
+}
+
+#[test]
+fn a_profile_with_a_flag_that_is_refused_is_a_fault() {
+    let patient = Patient::new();
+    let profile = "[profiles.old]\nagent = 'codex'\nargs = ['--full-auto']";
+    patient.write("~/.config/stib/config.toml", profile);
+    (patient.report()).has("fault agents", "profile old", "--sandbox workspace-write");
+}
+
+#[test]
+fn whatever_undoes_a_part_of_a_setup_is_found_and_setup_mends_it() {
+    let patient = Patient::new();
+    for name in ["claude", "codex", "pi"] {
+        install(&patient, name, "echo 1.0.0");
+        let (message, fix) = (
+            format!("{name} is not set up"),
+            format!("stib setup {name}"),
+        );
+        patient.report().has("warning agents", &message, &fix);
+        patient.run(&fix);
+    }
+    let hooks = ".claude/skills/stib/hooks/hooks.json";
+    let rules = ".codex/rules/stib.rules";
+    let extension = ".pi/agent/extensions/stib/extensions/session.ts";
+    for (name, damage, file, status, message) in [
+        ("claude", "rm", hooks, "fault", "lacks"),
+        (
+            "claude",
+            "sed -i /StopFailure/d",
+            hooks,
+            "warning",
+            "hooks.json",
+        ),
+        (
+            "claude",
+            "sed -i 's,\"/,\"/old/,'",
+            hooks,
+            "fault",
+            "is gone",
+        ),
+        (
+            "claude",
+            "sed -i '/stib why/d'",
+            ".claude/settings.json",
+            "warning",
+            "settings.json",
+        ),
+        ("codex", "rm", rules, "fault", "lacks"),
+        (
+            "codex",
+            "sed -i 's,\"/,\"/old/,'",
+            rules,
+            "fault",
+            "is gone",
+        ),
+        (
+            "codex",
+            "sed -i /watch-card/d",
+            ".codex/AGENTS.md",
+            "warning",
+            "AGENTS.md",
+        ),
+        ("pi", "sed -i 1d", extension, "warning", "session.ts"),
+    ] {
+        let (is_set_up, fix) = (format!("{name} is set up"), format!("stib setup {name}"));
+        patient.report().has("ok agents", &is_set_up, "");
+        patient.run(&format!("{damage} ~/{file}"));
+        (patient.report()).has(&format!("{status} agents"), message, &fix);
+        patient.run(&fix);
+    }
+    patient.run(r#"sed -i '1a "disableAllHooks": true,' ~/.claude/settings.json"#);
+    (patient.report()).has("fault agents", "hooks off", "disableAllHooks");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What holds for a session of each agent, from its first wait to its last resume.
 
+use jiff::Timestamp;
 use rustix::process::Signal;
 
 use crate::desk::text;
@@ -14,6 +15,7 @@ macro_rules! lives {
                 it_is_woken_in_its_terminal_then_resumed_without_one_then_opened_again
                 two_terminals_are_two_cards_and_a_killed_one_loses_nothing
                 a_resume_by_hand_never_meets_a_second_process
+                a_follow_up_outlasts_an_outage_and_a_spent_quota_in_its_terminal
             );
         }
     )*};
@@ -198,4 +200,29 @@ fn a_resume_by_hand_never_meets_a_second_process(mut room: Room) {
     assert!(!text(&request["text"]).contains("This is a repeat"));
     room.run("rm ~/hold");
     assert_eq!(room.until_idle(card)["state"], "success");
+}
+
+fn a_follow_up_outlasts_an_outage_and_a_spent_quota_in_its_terminal(room: Room) {
+    // Claude Code reports a quota to a subscriber alone.
+    room.run("sed -i s/^ANTHROPIC_API_KEY/CLAUDE_CODE_OAUTH_TOKEN/ ~/.config/stib/env");
+    let terminal = room.session();
+    terminal.arm(1);
+    room.until_idle(1);
+    room.write("~/outage", "overloaded");
+    room.raise(1, "precious");
+    room.until("stib logs 1 | grep 'provider is overloaded'");
+    room.write("~/outage", "auth");
+    room.until("stib logs 1 | grep 'login has expired'");
+
+    room.write("~/outage", "quota");
+    let spent = room.until_card(1, |card| card["cause"] == "quota");
+    let reset: Timestamp = text(&spent["resumesAt"]).parse().unwrap();
+    let minutes = Timestamp::now().duration_until(reset).as_mins();
+    assert!((55..=61).contains(&minutes), "{spent}");
+
+    room.run("rm ~/outage");
+    room.stib("send 1 'It is back.'");
+    let recovered = room.until_idle(1);
+    assert_eq!(recovered["state"], "success");
+    assert_has(text(&recovered["lastReply"]), "| precious");
 }

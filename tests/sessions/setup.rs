@@ -1,5 +1,8 @@
 //! `stib setup` and `--undo`, which need no agent.
 
+use serde_json::Value;
+
+use crate::desk::text;
 use crate::shell::{Shell, assert_has};
 use crate::standalone::Standalone;
 
@@ -127,4 +130,93 @@ fn it_follows_the_agents_own_choice_of_folder_and_gives_pi_no_second_copy() {
     stib.write("~/p/settings.json", r#"{"packages": ["../package"]}"#);
     assert_eq!(moved.stib("setup pi")["installed"], true);
     stib.run("! test -e ~/p/extensions");
+}
+
+/// Makes `path` a link into a read-only folder, as Nix does.
+fn move_to_store(shell: &Shell, path: &str) {
+    shell.run(&format!(
+        "cd; mkdir -p store; chmod u+w store; kept=$(mktemp -u ~/store/XXXXXX); \
+         cp -rL {path} $kept; rm -r {path}; ln -s $kept {path}; chmod -R a-w store"
+    ));
+}
+
+/// The files that are left to the person, from `~`, each with its text.
+fn by_hand(shell: &Shell, arguments: &str) -> Vec<(String, String)> {
+    let home = shell.run("echo ~");
+    let left = shell.stib(&format!("setup {arguments}"))["byHand"].take();
+    let part = |change: &Value, key| text(&change[key]).replace(&format!("{home}/."), "~/.");
+    let changes = left.as_array().unwrap().iter();
+    changes
+        .map(|change| (part(change, "file"), part(change, "text")))
+        .collect()
+}
+
+#[test]
+fn what_a_read_only_file_lacks_is_printed_and_the_rest_is_installed() {
+    let stib = Standalone::new();
+    for (agent, file, own, installed) in [
+        (
+            "claude",
+            "~/.claude/settings.json",
+            "{}",
+            "~/.claude/skills/stib/hooks/hooks.json",
+        ),
+        (
+            "codex",
+            "~/.codex/AGENTS.md",
+            "Be brief.",
+            "~/.codex/rules/stib.rules",
+        ),
+    ] {
+        stib.write(file, own);
+        move_to_store(&stib, file);
+        let [(named, addition)] = &by_hand(&stib, agent)[..] else {
+            panic!("not one change for {agent}");
+        };
+        assert_eq!(
+            (named.as_str(), stib.run(&format!("cat {file}"))),
+            (file, own.into())
+        );
+        assert_has(addition, "stib monitor watch-card");
+        assert_has(&stib.run(&format!("stib setup {agent}")), addition);
+        stib.run(&format!("test -e {installed}"));
+
+        stib.write(file, addition);
+        move_to_store(&stib, file);
+        assert_eq!(by_hand(&stib, agent), []);
+        let [(named, removal)] = &by_hand(&stib, &format!("{agent} --undo"))[..] else {
+            panic!("not one removal for {agent}");
+        };
+        assert_eq!(named, file);
+        assert_eq!(removal.lines().last(), addition.lines().last());
+        assert_eq!(
+            stib.run(&format!("! test -e {installed} && cat {file}")),
+            *addition
+        );
+    }
+    stib.run("chmod -R u+w ~/store");
+}
+
+#[test]
+fn for_a_read_only_folder_it_leaves_a_copy_to_link() {
+    let stib = Standalone::new();
+    for (agent, folder) in [
+        ("claude", "~/.claude/skills"),
+        ("pi", "~/.pi/agent/extensions"),
+    ] {
+        stib.run(&format!("mkdir -p {folder}"));
+        move_to_store(&stib, folder);
+        let left = [(format!("{folder}/stib"), String::new())];
+        assert_eq!(by_hand(&stib, agent), left);
+        let copy = format!(".local/share/stib/agents/{agent}");
+        assert_has(&stib.run(&format!("stib setup {agent}")), &copy);
+
+        stib.run(&format!(
+            "rm {folder}; mkdir {folder}; cp -r ~/{copy} {folder}/stib"
+        ));
+        move_to_store(&stib, folder);
+        assert_eq!(by_hand(&stib, agent), []);
+        assert_eq!(by_hand(&stib, &format!("{agent} --undo")), left);
+    }
+    stib.run("chmod -R u+w ~/store; ! test -e ~/.claude/settings.json");
 }

@@ -42,6 +42,20 @@ impl Model {
         }
     }
 
+    /// Connections are refused until [`Self::restart`].
+    pub fn stop(&mut self) {
+        // After a reboot of the test bed it is gone already, and its pid is another's.
+        if matches!(self.process.try_wait(), Ok(None)) {
+            self.shell.try_run("kill $(cat ~/model.pid)");
+            let _ = self.process.wait();
+        }
+    }
+
+    pub fn restart(&mut self) {
+        self.stop();
+        *self = Self::start(&self.shell, self.port);
+    }
+
     /// The lines of an env file that point Claude Code here.
     pub fn claude_variables(&self) -> String {
         format!(
@@ -83,10 +97,6 @@ impl Model {
 
 impl Drop for Model {
     fn drop(&mut self) {
-        // After a reboot of the test bed it is gone already, and its pid is another's.
-        if matches!(self.process.try_wait(), Ok(None)) {
-            self.shell.try_run("kill $(cat ~/model.pid)");
-            let _ = self.process.wait();
-        }
+        self.stop();
     }
 }

@@ -66,6 +66,8 @@ pub struct Acp {
     resume_error: String,
     /// The protocol has no system prompt, so a new session's first message carries the briefing.
     is_briefed: bool,
+    /// What that message also tells of a conversation that the agent cannot resume.
+    recap: Option<String>,
     unsent: Option<Prompt>,
     turn: turn::Turn,
     requests: Requests<Value>,
@@ -85,6 +87,7 @@ impl Acp {
             sent: Value::Null,
             resume_error: String::new(),
             is_briefed: true,
+            recap: None,
             unsent: None,
             turn: turn::Turn::default(),
             requests: Requests::default(),
@@ -125,6 +128,7 @@ impl Acp {
             let program = &self.assignment.setup.agent.program;
             let note = format!("{program} cannot resume, so it starts without its history");
             session.transcribe(EntryKind::Note, note);
+            self.recap = Some(without_mentions(&self.assignment.recap));
         }
         self.is_briefed = false;
         self.open("session/new", session);
@@ -158,6 +162,7 @@ impl Acp {
         // A slash command counts only at the very start.
         if !self.is_briefed && !prompt.text.starts_with('/') {
             texts.push(briefing(&self.assignment));
+            texts.extend(self.recap.take().filter(|recap| !recap.is_empty()));
             self.is_briefed = true;
         }
         texts.push(match prompt.automatic {

@@ -2,12 +2,17 @@
 
 use serde_json::json;
 
+use crate::agents::Session;
 use crate::agents::briefing::briefing;
+use crate::agents::flags::CommandLine;
 use crate::agents::verbs::unprompted_verbs;
 use crate::api::workers::Assignment;
 
 const BRIEFING_FLAG: &str = "--append-system-prompt";
 const SETTINGS_FLAG: &str = "--settings";
+const SOURCES_FLAG: &str = "--setting-sources";
+/// Claude Code's variable for `--bare`, which is to become the default of `-p`.
+const BARE_VARIABLE: &str = "CLAUDE_CODE_SIMPLE";
 const PROTOCOL: &str = "-p --input-format stream-json --output-format stream-json --verbose --permission-prompt-tool stdio";
 
 pub fn allow_rule(verb: &str) -> String {
@@ -19,24 +24,46 @@ pub fn sandbox_exclusion(verb: &str) -> String {
 }
 
 /// The person's arguments come first, since the program may be a wrapper such as `npx`.
-pub fn arguments(assignment: &Assignment) -> Vec<String> {
-    let agent = &assignment.setup.agent;
+pub fn arguments(assignment: &Assignment, session: &mut Session) -> Vec<String> {
+    let own = CommandLine::of(&assignment.setup.agent);
     let verbs = unprompted_verbs(&assignment.setup);
-    let mut arguments = agent.args.clone();
+    let mut arguments = own.headless(session);
     arguments.push("--allowedTools".into());
     arguments.extend(verbs.iter().map(|verb| allow_rule(verb)));
 
     // Claude keeps only the last of each of these flags, and the person's must not be lost.
-    if agent.value_of(SETTINGS_FLAG).is_none() {
+    if !own.has(SETTINGS_FLAG) {
         let exempt: Vec<String> = verbs.iter().map(|verb| sandbox_exclusion(verb)).collect();
         let settings = json!({"sandbox": {"excludedCommands": exempt}});
         arguments.extend([SETTINGS_FLAG.into(), settings.to_string()]);
     }
-    let own = briefing(assignment);
-    let told = agent
-        .value_of(BRIEFING_FLAG)
-        .map(|told| format!("{told}\n\n{own}"));
-    arguments.extend([BRIEFING_FLAG.into(), told.unwrap_or(own)]);
+    let chooses_settings = [SOURCES_FLAG, "--restricted", "--safe-mode"].map(|flag| own.has(flag));
+    if !chooses_settings.contains(&true) && !asks_for_bare(assignment, session) {
+        arguments.extend([SOURCES_FLAG, "user,project,local"].map(String::from));
+    }
+    let briefing = briefing(assignment);
+    let told = own
+        .last(BRIEFING_FLAG)
+        .map(|told| format!("{told}\n\n{briefing}"));
+    arguments.extend([BRIEFING_FLAG.into(), told.unwrap_or(briefing)]);
     arguments.extend(PROTOCOL.split(' ').map(String::from));
     arguments
+}
+
+pub fn variables(assignment: &Assignment, session: &Session) -> Vec<(&'static str, String)> {
+    let mut variables = vec![
+        ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1".into()),
+        // Without this, some refusals to start are only a line on stderr.
+        ("CLAUDE_CODE_STARTUP_FAILURE_RESULTS", "1".into()),
+    ];
+    if !asks_for_bare(assignment, session) {
+        variables.push((BARE_VARIABLE, "0".into()));
+    }
+    variables
+}
+
+/// Whether the person wants Claude Code without their hooks, plugins and `CLAUDE.md`.
+pub fn asks_for_bare(assignment: &Assignment, session: &Session) -> bool {
+    let set = session.variables.get(BARE_VARIABLE);
+    set.is_some_and(|value| value != "0") || CommandLine::of(&assignment.setup.agent).has("--bare")
 }

@@ -14,7 +14,7 @@ use super::requests::Requests;
 use super::wire::{list, text};
 use super::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
-use crate::model::agent::{Answer, Ending};
+use crate::model::agent::{Answer, Ending, EntryKind};
 use crate::model::run::Exit;
 
 pub const TESTED: Tested = Tested {
@@ -23,6 +23,8 @@ pub const TESTED: Tested = Tested {
 };
 /// Claude says within milliseconds of a result that it is idle, or begins another turn.
 const IDLE_TIME: Duration = Duration::from_secs(10);
+const BARE_UNASKED: &str = "Claude Code runs in bare mode, without your hooks and CLAUDE.md, \
+    although no flag of this card's asks for that. If you did not choose it, update Stib";
 
 /// What Claude has to say before the timer expires.
 #[derive(PartialEq)]
@@ -32,8 +34,7 @@ enum Awaited {
 }
 
 pub struct Claude {
-    program: String,
-    arguments: Vec<String>,
+    assignment: Assignment,
     conversation: String,
     /// Whether Claude is thought to have the conversation stored.
     resumes: bool,
@@ -54,8 +55,7 @@ pub struct Claude {
 impl Claude {
     pub fn new(assignment: &Assignment) -> Self {
         Self {
-            program: assignment.setup.agent.program.clone(),
-            arguments: launch::arguments(assignment),
+            assignment: assignment.clone(),
             conversation: assignment.conversation.clone().unwrap_or_else(new_uuid),
             resumes: assignment.conversation.is_some(),
             is_started: false,
@@ -76,21 +76,19 @@ impl Claude {
             "--session-id"
         };
         session.snapshot.conversation = Some(self.conversation.clone());
+        let mut arguments = launch::arguments(&self.assignment, session);
+        arguments.extend([flag.into(), self.conversation.clone()]);
         session.act(Action::Start {
-            arguments: [
-                &self.arguments[..],
-                &[flag.into(), self.conversation.clone()],
-            ]
-            .concat(),
-            variables: vec![
-                ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1".into()),
-                ("CLAUDE_CODE_STARTUP_FAILURE_RESULTS", "1".into()),
-            ],
+            arguments,
+            variables: launch::variables(&self.assignment, session),
         });
         // The Stop hook is how pending wakeups are learnt of.
         let request =
             json!({"subtype": "initialize", "hooks": {"Stop": [{"hookCallbackIds": ["stop"]}]}});
         ask(session, request);
+        if !launch::asks_for_bare(&self.assignment, session) {
+            ask(session, json!({"subtype": "get_hooks_listing"}));
+        }
         self.is_started = true;
         self.awaited = Some(Awaited::FirstMessage);
         session.act(Action::SetTimer(OPENING_TIME));
@@ -216,7 +214,9 @@ impl Agent for Claude {
 
     fn timer_expired(&mut self, session: &mut Session) {
         match self.awaited.take() {
-            Some(Awaited::FirstMessage) => session.give_up(never_opened(&self.program)),
+            Some(Awaited::FirstMessage) => {
+                session.give_up(never_opened(&self.assignment.setup.agent.program))
+            }
             Some(Awaited::Idle) => self.become_idle(session),
             None => {}
         }
@@ -240,6 +240,9 @@ impl Agent for Claude {
             "result" => self.note_result(&message, session),
             "rate_limit_event" => self.allowance = message["rate_limit_info"].clone(),
             "control_request" => self.control(&message, session),
+            "control_response" if message["response"]["response"]["bareMode"].is_object() => {
+                session.transcribe(EntryKind::Note, BARE_UNASKED.into())
+            }
             "control_cancel_request" => self
                 .requests
                 .withdraw(|asked| asked["request_id"] == message["request_id"]),
@@ -255,7 +258,7 @@ impl Agent for Claude {
 
     fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session) {
         self.release_result(session);
-        session.give_up(TESTED.obituary(&self.program, exit, stderr));
+        session.give_up(TESTED.obituary(&self.assignment.setup.agent.program, exit, stderr));
     }
 }
 

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::agents::Session;
 use crate::agents::briefing::briefing;
+use crate::agents::flags::CommandLine;
 use crate::api::workers::Assignment;
 
 const SANDBOX_ADVICE: &str = "\
@@ -10,14 +12,23 @@ Your sandbox blocks Stib's socket, so run each `stib` command with escalated per
 (sandbox_permissions: require_escalated). Those that read or watch are approved automatically.";
 
 /// The app-server accepts these flags and ignores them, so they become the thread's settings.
-const THREAD_FLAGS: [(&str, [&str; 2]); 3] = [
-    ("model", ["-m", "--model"]),
-    ("sandbox", ["-s", "--sandbox"]),
-    ("approvalPolicy", ["-a", "--ask-for-approval"]),
+const THREAD_FLAGS: [(&str, &str); 3] = [
+    ("model", "--model"),
+    ("sandbox", "--sandbox"),
+    ("approvalPolicy", "--ask-for-approval"),
+];
+/// Settings that Stib turns off, unless a flag of the person's names them.
+const TURNED_OFF: [&str; 2] = [
+    // A login shell would reset PATH, and lose `stib` and the person's tools with it.
+    "allow_login_shell",
+    // Codex would wait for an unreachable provider for ever, and nobody would be told.
+    "features.unbounded_connection_retries",
 ];
 
-pub fn arguments(assignment: &Assignment) -> Vec<String> {
-    [&assignment.setup.agent.args[..], &["app-server".into()]].concat()
+pub fn arguments(assignment: &Assignment, session: &mut Session) -> Vec<String> {
+    let mut arguments = CommandLine::of(&assignment.setup.agent).headless(session);
+    arguments.push("app-server".into());
+    arguments
 }
 
 /// Unlike a thread's instructions, this leaves the person's own alone and also reaches a thread
@@ -28,20 +39,59 @@ pub fn turn_context(assignment: &Assignment) -> Value {
 }
 
 pub fn thread_settings(assignment: &Assignment) -> Value {
-    let mut settings = json!({
-        "cwd": assignment.setup.directory.to_string_lossy(),
-        "config": {
-            // A login shell would reset PATH, and lose `stib` and the person's tools with it.
-            "allow_login_shell": false,
-            // Codex would wait for an unreachable provider for ever, and nobody would be told.
-            "features.unbounded_connection_retries": false,
-        },
-    });
-    for (setting, flags) in THREAD_FLAGS {
-        let agent = &assignment.setup.agent;
-        if let Some(value) = flags.iter().find_map(|flag| agent.value_of(flag)) {
+    let (own, directory) = (
+        CommandLine::of(&assignment.setup.agent),
+        &assignment.setup.directory,
+    );
+    let mut settings = json!({"cwd": directory.to_string_lossy(), "config": {}});
+    let overrides = own.values("--config");
+    let keys = overrides.iter().filter_map(|pair| pair.split('=').next());
+    let features = own
+        .values("--enable")
+        .into_iter()
+        .map(|name| format!("features.{name}"));
+    let named: Vec<String> = keys.map(|key| key.trim().into()).chain(features).collect();
+    for key in TURNED_OFF
+        .into_iter()
+        .filter(|key| !named.iter().any(|named| named == key))
+    {
+        settings["config"][key] = false.into();
+    }
+    if own.has("--search") {
+        settings["config"]["web_search"] = "live".into();
+    }
+    if own.has("--approve-for-me") {
+        settings["sandbox"] = "workspace-write".into();
+        settings["approvalPolicy"] = "on-request".into();
+        settings["approvalsReviewer"] = "auto_review".into();
+    }
+    if own.has("--dangerously-bypass-approvals-and-sandbox") {
+        settings["sandbox"] = "danger-full-access".into();
+        settings["approvalPolicy"] = "never".into();
+    }
+    for (setting, flag) in THREAD_FLAGS {
+        if let Some(value) = own.last(flag) {
             settings[setting] = value.into();
         }
     }
+    if own.has("--add-dir") {
+        let added = own
+            .values("--add-dir")
+            .into_iter()
+            .map(|added| directory.join(added));
+        let roots = [directory.clone()].into_iter().chain(added);
+        settings["runtimeWorkspaceRoots"] =
+            roots.map(|root| json!(root.to_string_lossy())).collect();
+    }
     settings
+}
+
+/// What the person should know of the thread that Codex has `opened` with their flags.
+pub fn caveat(assignment: &Assignment, opened: &Value) -> Option<String> {
+    let adds_folders = CommandLine::of(&assignment.setup.agent).has("--add-dir");
+    (adds_folders && opened["sandbox"]["type"] == "readOnly").then(|| {
+        "Codex's sandbox is read-only here, so it has to ask before it writes to a folder of \
+         `--add-dir`. `--sandbox workspace-write` would let it"
+            .into()
+    })
 }

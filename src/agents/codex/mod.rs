@@ -15,7 +15,7 @@ use super::verbs::unprompted_verbs;
 use super::wire::text;
 use super::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
-use crate::model::agent::{Answer, Ending};
+use crate::model::agent::{Answer, Ending, EntryKind};
 use crate::model::run::Exit;
 
 pub const TESTED: Tested = Tested {
@@ -63,8 +63,9 @@ impl Codex {
     fn start(&mut self, session: &mut Session) {
         self.stage = Stage::Opening;
         session.snapshot.conversation = self.thread.clone();
+        let arguments = launch::arguments(&self.assignment, session);
         session.act(Action::Start {
-            arguments: launch::arguments(&self.assignment),
+            arguments,
             variables: Vec::new(),
         });
         let client = json!({"name": "stib", "version": env!("CARGO_PKG_VERSION")});
@@ -105,6 +106,9 @@ impl Codex {
                     return session.give_up(TESTED.mismatch("its thread has no id"));
                 };
                 (self.thread, self.stage) = (Some(thread.into()), Stage::Ready);
+                if let Some(caveat) = launch::caveat(&self.assignment, result) {
+                    session.transcribe(EntryKind::Note, caveat);
+                }
                 session.snapshot.conversation = self.thread.clone();
                 self.send_prompt(session);
             }

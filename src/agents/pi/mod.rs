@@ -1,10 +1,10 @@
 //! Pi's RPC mode: JSON lines, with one session file for a card. Its path names the conversation.
 
 mod dialogs;
+mod launch;
 
 use serde_json::{Value, json};
 
-use super::briefing::briefing;
 use super::failures::{OPENING_TIME, Tested, never_opened};
 use super::provider_errors::ending_of;
 use super::requests::Requests;
@@ -58,9 +58,7 @@ impl Pi {
     }
 
     fn start(&mut self, session_flag: &'static str, session: &mut Session) {
-        let mut arguments = self.assignment.setup.agent.args.clone();
-        arguments.extend(["--mode", "rpc", "--append-system-prompt"].map(String::from));
-        arguments.push(briefing(&self.assignment));
+        let mut arguments = launch::arguments(&self.assignment, session);
         if let Some(file) = &self.assignment.conversation {
             arguments.extend([session_flag.into(), file.clone()]);
         }

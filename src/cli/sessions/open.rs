@@ -2,10 +2,10 @@
 
 use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Command;
 
-use super::{current, hook, setup};
+use super::{current, hook};
+use crate::agents::flags::CommandLine;
 use crate::api::calls::{Call, OpenSession};
 use crate::api::replies::{CardDetail, CardView, Projects, SessionCard, Status};
 use crate::cli::Outcome;
@@ -17,6 +17,7 @@ use crate::model::agent::{AgentKind, AgentSpec};
 use crate::model::refusal::Refusal;
 use crate::sys::{self, Context, paths, process};
 use crate::terminals::presence::{Presence, keep_living};
+use crate::terminals::setup::Setup;
 
 pub fn open(reference: String) -> Outcome {
     let mut daemon = Daemon::find()?;
@@ -121,17 +122,18 @@ fn command(agent: &AgentSpec, conversation: &str) -> Result<Command, Failure> {
         return Err(Failure::new("AGENT_NOT_FOUND", why));
     }
     let mut command = Command::new(&agent.program);
-    command.envs(variables).args(&agent.args);
+    command
+        .envs(variables)
+        .args(CommandLine::of(agent).in_terminal());
     let (resume, load) = match agent.kind {
         AgentKind::Claude => ("--resume", Some("--plugin-dir")),
         AgentKind::Pi => ("--session", Some("--extension")),
         _ => ("resume", None),
     };
     // Without its hooks, the session could not be woken.
-    if let Some(load) = load.filter(|_| !setup::is_installed(agent.kind)) {
-        let folder = paths::data_folder().join(Path::new("agents").join(agent.kind.name()));
-        setup::write_files(agent.kind, &folder)?;
-        command.arg(load).arg(folder);
+    let setup = Setup::of(agent.kind, &sys::variable)?;
+    if let Some(load) = load.filter(|_| !setup.is_installed()) {
+        command.arg(load).arg(setup.write_copy()?);
     }
     command.args([resume, conversation]);
     Ok(command)

@@ -6,13 +6,15 @@ use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use super::within;
+use crate::agents::flags::CommandLine;
 use crate::agents::tested_version;
-use crate::api::checks::{Check, Subject};
+use crate::api::checks::{Check, Health, Subject};
 use crate::config::person::PersonConfig;
-use crate::model::agent::AgentKind;
+use crate::model::agent::{AgentKind, AgentSpec};
 use crate::model::environment::Environment;
 use crate::model::text::shorten;
 use crate::sys::paths::find_program;
+use crate::terminals::setup::Setup;
 use crate::worker::surroundings;
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -34,13 +36,25 @@ pub fn examine(config: Option<&PersonConfig>, variables: &Environment) -> Vec<Ch
             .flatten()
             .collect()
     });
-    checks.extend(config.into_iter().flat_map(|config| choices(config, path)));
-    if checks.is_empty() {
+    for kind in AgentKind::ALL {
+        let setup = kind
+            .usual_program()
+            .and_then(|_| Setup::of(kind, &|name| variables.get(name).cloned()).ok());
+        let is_found = installed.iter().any(|(found, _)| *found == kind);
+        checks.extend(
+            setup
+                .filter(|setup| is_found || setup.is_installed())
+                .map(Setup::examine),
+        );
+    }
+    let chosen = config.map_or(Vec::new(), |config| choices(config, path));
+    if installed.is_empty() && chosen.is_empty() {
         checks.push(Subject::Agents.warning(
             format!("none of claude, codex and pi is on PATH, which is {path}"),
             "Install Claude Code, Codex or Pi. Other agents need `--agent acp` or `--agent command`",
         ));
     }
+    checks.extend(chosen);
     checks
 }
 
@@ -77,6 +91,12 @@ fn trial(kind: AgentKind, file: &Path, variables: &Environment) -> Vec<Check> {
                 "{name} {version} at {place} is older than {tested}, which Stib is tested with"
             ),
             format!("If its turns fail, update {name}"),
+        ),
+        own if own > release(tested) => Subject::Agents.warning(
+            format!(
+                "{name} {version} at {place} is newer than {tested}, which Stib is tested with"
+            ),
+            format!("If its turns fail, update Stib, or go back to {name} {tested}"),
         ),
         _ => Subject::Agents.ok(format!("{name} {version} at {place}")),
     }];
@@ -148,6 +168,16 @@ fn choices(config: &PersonConfig, path: &str) -> Vec<Check> {
         let program = (profile.program.as_deref())
             .or(profile.agent.usual_program())
             .or(profile.args.first().map(String::as_str));
+        let agent = AgentSpec {
+            name: name.clone(),
+            kind: profile.agent,
+            program: program.unwrap_or_default().into(),
+            args: profile.args.clone(),
+        };
+        checks.extend(CommandLine::of(&agent).refusal().map(|why| {
+            let why = format!("in profile {name}, {why}");
+            Subject::Agents.explained(Health::Fault, &why, "Change your config.toml")
+        }));
         // It may be a file of each project's.
         let program = program.filter(|program| program.starts_with('/') || !program.contains('/'));
         checks.extend(program.map(|program| find(format!("profile {name}"), program)));

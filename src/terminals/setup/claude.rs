@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
@@ -11,14 +11,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::edits::{self, Edits};
+use super::{Package, Setup};
 use crate::agents::claude::launch::{allow_rule, sandbox_exclusion};
 use crate::agents::verbs::HARMLESS_VERBS;
+use crate::agents::wire::list;
+use crate::api::checks::{Check, Subject};
 use crate::sys::Context;
 
 const PLUGIN: &str = "skills/stib";
 const MANIFEST: &str = ".claude-plugin/plugin.json";
 const HOOKS: &str = "hooks/hooks.json";
-const RECEIPT: &str = "skills/stib/added-to-settings.json";
+const RECEIPT: &str = "added-to-settings.json";
 const SETTINGS: &str = "settings.json";
 const BOM: &str = "\u{feff}";
 
@@ -37,59 +40,107 @@ struct Receipt {
     rules: BTreeSet<String>,
 }
 
-pub fn is_installed(folder: &Path) -> bool {
-    folder.join(PLUGIN).join(HOOKS).exists()
+pub fn is_installed(setup: &Setup) -> bool {
+    setup.folder.join(PLUGIN).join(HOOKS).exists()
 }
 
-pub fn add_plugin(plugin: &Path, edits: &mut Edits) -> io::Result<()> {
-    let manifest = include_str!("../../../../packaging/claude/.claude-plugin/plugin.json");
-    let hooks = include_str!("../../../../packaging/claude/hooks/hooks.json");
-    let command = format!("\"command\": {}", json!(super::own_path()?));
-    edits.write(plugin.join(MANIFEST), manifest);
-    edits.write(
-        plugin.join(HOOKS),
-        hooks.replace("\"command\": \"stib\"", &command),
-    );
-    Ok(())
+pub fn plugin(program: &str) -> Package {
+    let manifest = include_str!("../../../packaging/claude/.claude-plugin/plugin.json");
+    let hooks = include_str!("../../../packaging/claude/hooks/hooks.json");
+    let command = format!("\"command\": {}", json!(program));
+    vec![
+        (MANIFEST, manifest.into()),
+        (HOOKS, hooks.replace("\"command\": \"stib\"", &command)),
+    ]
 }
 
-pub fn install(folder: &Path, edits: &mut Edits) -> io::Result<()> {
-    let file = folder.join(SETTINGS);
-    let (mut receipt, before) = (receipt(folder)?, edits::read(&file)?);
+pub fn install(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
+    let file = setup.folder.join(SETTINGS);
+    let (mut receipt, before) = (receipt(setup)?, edits::read(&file)?);
     receipt.file |= before.is_none();
-    let changed = rewrite(before.as_deref().unwrap_or("{}\n"), |root| {
-        add_rules(root, &mut receipt)
-    });
+    let before = before.as_deref().unwrap_or("{}\n");
+    let changed = rewrite(before, |root| add_rules(root, &mut receipt));
     let changed = changed.context(format_args!("correct {}", file.display()))?;
-    edits.write(folder.join(RECEIPT), format!("{:#}\n", json!(receipt)));
-    edits.write(file, changed);
-    add_plugin(&folder.join(PLUGIN), edits)
+    // Rules that the person is asked to add count too, so that `--undo` names them.
+    edits.write_own(receipt_file(setup), Some(format!("{:#}\n", json!(receipt))))?;
+    let added = rules_only_in(&changed, before);
+    edits.write(file, Some(changed), ("Add these rules to it", &added))?;
+    let plugin = plugin(&setup.program);
+    edits.add_package(&setup.folder.join(PLUGIN), plugin, &setup.copy)
 }
 
-pub fn uninstall(folder: &Path, edits: &mut Edits) -> io::Result<()> {
-    let (file, receipt) = (folder.join(SETTINGS), receipt(folder)?);
+pub fn uninstall(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
+    let (file, receipt) = (setup.folder.join(SETTINGS), receipt(setup)?);
     if let Some(before) = edits::read(&file)? {
-        let changed = rewrite(&before, |root| {
+        let left = rewrite(&before, |root| {
             remove_rules(root, &receipt);
             Ok(())
         });
-        match changed.context(format_args!("correct {}", file.display()))? {
-            left if receipt.file && left.split_whitespace().collect::<String>() == "{}" => {
-                edits.remove(file)
-            }
-            left => edits.write(file, left),
-        }
+        let left = left.context(format_args!("correct {}", file.display()))?;
+        let removed = rules_only_in(&before, &left);
+        let is_spare = receipt.file && left.split_whitespace().collect::<String>() == "{}";
+        let left = (!is_spare).then_some(left);
+        edits.write(file, left, ("Take these rules out of it", &removed))?;
     }
-    edits.remove(folder.join(PLUGIN).join(HOOKS));
-    edits.remove(folder.join(PLUGIN).join(MANIFEST));
-    edits.remove(folder.join(RECEIPT));
-    Ok(())
+    edits.remove_package(&setup.folder.join(PLUGIN), plugin(&setup.program))?;
+    edits.write_own(receipt_file(setup), None)
 }
 
-fn receipt(folder: &Path) -> io::Result<Receipt> {
-    let file = folder.join(RECEIPT);
+/// The program that the installed hooks run.
+pub fn named_program(setup: &Setup) -> Option<String> {
+    let hooks = edits::read(&setup.folder.join(PLUGIN).join(HOOKS)).ok()??;
+    let hook = &parsed(&hooks)["hooks"]["SessionStart"][0]["hooks"][0];
+    hook["command"].as_str().map(String::from)
+}
+
+/// The person's setting that keeps the plugin's hooks from running.
+pub fn switched_off(setup: &Setup) -> Option<Check> {
+    let file = setup.folder.join(SETTINGS);
+    let settings = parsed(&edits::read(&file).ok()??);
+    let mut plugins = settings["enabledPlugins"].as_object().into_iter().flatten();
+    let setting = match plugins.find(|(name, on)| name.starts_with("stib@") && **on == false) {
+        Some((name, _)) => name,
+        None if settings["disableAllHooks"] == true => "disableAllHooks",
+        None => return None,
+    };
+    Some(Subject::Agents.fault(
+        format!("claude is set up, but {setting} turns its hooks off"),
+        format!("Take {setting} out of {}", file.display()),
+    ))
+}
+
+fn receipt_file(setup: &Setup) -> PathBuf {
+    let beside_plugin = setup.folder.join(PLUGIN).join(RECEIPT);
+    let apart = setup.copy.with_file_name(format!("claude-{RECEIPT}"));
+    match edits::is_read_only(&beside_plugin) || apart.exists() {
+        true => apart,
+        false => beside_plugin,
+    }
+}
+
+fn receipt(setup: &Setup) -> io::Result<Receipt> {
+    let file = receipt_file(setup);
     let text = edits::read(&file)?.unwrap_or("{}".into());
     serde_json::from_str(&text).context(format_args!("correct or remove {}", file.display()))
+}
+
+fn parsed(text: &str) -> Value {
+    let root = CstRootNode::parse(text.trim_start_matches(BOM), &ParseOptions::default());
+    let value = root.ok().and_then(|root| root.to_serde_value());
+    value.unwrap_or_default()
+}
+
+/// Settings that hold just the rules which `one` has and `other` lacks.
+fn rules_only_in(one: &str, other: &str) -> String {
+    let (one, other, mut only) = (parsed(one), parsed(other), json!({}));
+    for (section, name, _) in LISTS {
+        let is_new = |rule: &&Value| !list(&other[section][name]).any(|known| known == *rule);
+        let rules: Vec<&Value> = list(&one[section][name]).filter(is_new).collect();
+        if !rules.is_empty() {
+            only[section] = json!({name: rules});
+        }
+    }
+    format!("{only:#}")
 }
 
 /// Keeps comments, order and layout.

@@ -1,12 +1,6 @@
-//! `stib setup`: what Stib adds to an agent's own settings, and taking that out again.
+//! `stib setup`, and what it tells the person.
 
-mod claude;
-mod codex;
-mod edits;
-mod pi;
-
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::json;
 
@@ -22,73 +16,61 @@ use crate::config::env_file::EnvFile;
 use crate::model::agent::AgentKind;
 use crate::model::refusal::Refusal;
 use crate::sys::{self, paths};
-use edits::Edits;
-
-fn folder(agent: AgentKind) -> PathBuf {
-    paths::agent_folder(agent, &sys::variable)
-}
+use crate::terminals::setup::Setup;
+use crate::terminals::setup::edits::ByHand;
 
 pub fn is_installed(agent: AgentKind) -> bool {
-    let folder = folder(agent);
-    match agent {
-        AgentKind::Claude => claude::is_installed(&folder),
-        AgentKind::Pi => pi::is_installed(&folder),
-        _ => codex::is_installed(&folder),
-    }
-}
-
-/// Writes Claude Code's plugin or Pi's package into a folder of Stib's own.
-pub fn write_files(agent: AgentKind, folder: &Path) -> io::Result<()> {
-    let mut edits = Edits::default();
-    match agent {
-        AgentKind::Claude => claude::add_plugin(folder, &mut edits)?,
-        _ => pi::add_package(folder, &mut edits),
-    }
-    edits.apply(folder).map(drop)
-}
-
-/// This program, by the name on PATH if it has one there: that is the one that outlasts an update.
-fn own_path() -> io::Result<String> {
-    let own = paths::sibling("stib")?;
-    let found = paths::find_program("stib", &sys::variable("PATH").unwrap_or_default());
-    let is_own =
-        |found: &PathBuf| found.is_absolute() && found.canonicalize().is_ok_and(|real| real == own);
-    Ok(found.filter(is_own).unwrap_or(own).to_string_lossy().into())
+    Setup::of(agent, &sys::variable).is_ok_and(|setup| setup.is_installed())
 }
 
 pub fn perform(agent: AgentKind, undo: bool) -> Outcome {
     if sys::variable(WORKER_VARIABLE).is_some() {
         return Err(Refusal::PersonOnly("change an agent's settings").into());
     }
-    let (folder, mut edits) = (folder(agent), Edits::default());
-    let planned = match (agent, undo) {
-        (AgentKind::Claude, false) => claude::install(&folder, &mut edits),
-        (AgentKind::Claude, true) => claude::uninstall(&folder, &mut edits),
-        (AgentKind::Pi, false) => pi::install(&folder, &mut edits),
-        (AgentKind::Pi, true) => pi::uninstall(&folder, &mut edits),
-        (_, false) => codex::install(&folder, &mut edits),
-        (_, true) => codex::uninstall(&folder, &mut edits),
+    let setup = Setup::of(agent, &sys::variable)?;
+    let planned = match undo {
+        true => setup.uninstall(),
+        false => setup.install(),
     };
-    planned
+    let edits = planned
         .map_err(|error| Failure::new("CONFIG_INVALID", format!("{error}. Nothing was changed")))?;
-    let changed = edits.apply(&folder)?;
+    edits.remarks.iter().for_each(|remark| note(remark));
+    let (changed, by_hand) = (edits.apply()?, &edits.by_hand);
     let name = agent.name();
     let mut text = vec![match (undo, changed.is_empty()) {
+        (false, _) if !by_hand.is_empty() => format!("{name} is set up only in part:"),
+        (true, _) if !by_hand.is_empty() => format!("Stib is out of {name} only in part:"),
         (false, false) => format!("set up {name}:"),
         (false, true) => format!("{name} is already set up"),
         (true, false) => format!("took Stib out of {name}:"),
         (true, true) => format!("{name} has nothing from `stib setup`"),
     }];
     text.extend(changed.iter().map(|file| format!("  {}", path(file))));
+    text.extend(by_hand.iter().map(instructions));
     if !undo {
+        let when = match by_hand.is_empty() {
+            true => "from now on",
+            false => "after that",
+        };
         text.push(format!(
-            "Sessions that you start from now on can arm waits. To take this out: stib setup {name} --undo"
+            "Sessions that you start {when} can arm waits. To take this out: stib setup {name} --undo"
         ));
         advise(name);
     }
     let changed: Vec<_> = changed.iter().map(|file| file.to_string_lossy()).collect();
-    let data = json!({"agent": name, "installed": is_installed(agent), "changed": changed});
+    let installed = setup.is_installed();
+    let data =
+        json!({"agent": name, "installed": installed, "changed": changed, "byHand": by_hand});
     Ok(Printed::new(data, lines(text)))
+}
+
+/// The text is not indented, so that it can be copied as it is.
+fn instructions(ByHand { file, action, text }: &ByHand) -> String {
+    let file = path(Path::new(file));
+    match text.is_empty() {
+        true => format!("\n{file} is read-only. {action}\n"),
+        false => format!("\n{file} is read-only. {action}:\n\n{text}\n"),
+    }
 }
 
 /// Says what would still keep a session from being woken.

@@ -2,10 +2,10 @@
 //! rules that let the harmless verbs out of its sandbox, and a paragraph in its instructions.
 
 use std::io;
-use std::path::Path;
 
 use serde_json::json;
 
+use super::Setup;
 use super::edits::{self, Edits};
 use crate::agents::briefing;
 use crate::agents::verbs::HARMLESS_VERBS;
@@ -19,16 +19,24 @@ const SANDBOX_ADVICE: &str = "\
 The sandbox lets through the `stib` commands that read or watch. Run `stib monitor add` with \
 escalated permissions.";
 
-pub fn is_installed(folder: &Path) -> bool {
-    folder.join(RULES).exists()
+pub fn is_installed(setup: &Setup) -> bool {
+    setup.folder.join(RULES).exists()
 }
 
-pub fn install(folder: &Path, edits: &mut Edits) -> io::Result<()> {
+/// The program that the installed rules let through.
+pub fn named_program(setup: &Setup) -> Option<String> {
+    let rules = edits::read(&setup.folder.join(RULES)).ok()??;
+    let (_, rest) = rules.split_once("paths = [")?;
+    serde_json::from_str(rest.lines().next()?.strip_suffix("])")?).ok()
+}
+
+pub fn install(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
+    let folder = &setup.folder;
     let mut rules = format!(
         "# From `stib setup codex`. These commands read, or arm a wait that runs no command.\n\
          # Without the next line, any program called stib would match.\n\
          host_executable(name = \"stib\", paths = [{}])\n",
-        json!(super::own_path()?)
+        json!(setup.program)
     );
     for verb in HARMLESS_VERBS {
         let words: Vec<&str> = ["stib"].into_iter().chain(verb.split(' ')).collect();
@@ -45,17 +53,22 @@ pub fn install(folder: &Path, edits: &mut Edits) -> io::Result<()> {
         briefing::for_terminal()
     );
     let text = edits::read(&file)?.unwrap_or_default();
+    let action = match around_block(&text) {
+        Some(_) => "Put this in place of the same part of it",
+        None => "Add this to its end",
+    };
     let text = match around_block(&text) {
         Some((before, after)) => format!("{before}{block}{after}"),
         None if text.is_empty() => format!("{block}\n"),
         None => format!("{text}\n{block}\n"),
     };
-    edits.write(file, text);
-    edits.write(folder.join(RULES), rules);
-    Ok(())
+    edits.write(file, Some(text), (action, &block))?;
+    let by_hand = ("Have it hold this", rules.trim_end());
+    edits.write(folder.join(RULES), Some(rules.clone()), by_hand)
 }
 
-pub fn uninstall(folder: &Path, edits: &mut Edits) -> io::Result<()> {
+pub fn uninstall(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
+    let folder = &setup.folder;
     for file in INSTRUCTIONS.map(|name| folder.join(name)) {
         let text = edits::read(&file)?.unwrap_or_default();
         let Some((before, after)) = around_block(&text) else {
@@ -65,13 +78,12 @@ pub fn uninstall(folder: &Path, edits: &mut Edits) -> io::Result<()> {
         // The line break that setup has put before it, unless the person's lines would then join.
         let is_spare = |rest: &&str| after.is_empty() || rest.ends_with('\n');
         let before = before.strip_suffix('\n').filter(is_spare).unwrap_or(before);
-        match [before, after].concat() {
-            left if left.is_empty() && !file.is_symlink() => edits.remove(file),
-            left => edits.write(file, left),
-        }
+        let left = Some([before, after].concat());
+        let left = left.filter(|left| !left.is_empty() || file.is_symlink());
+        let action = "Take out these two lines, and all between them";
+        edits.write(file, left, (action, &format!("{BEGIN}\n{END}")))?;
     }
-    edits.remove(folder.join(RULES));
-    Ok(())
+    edits.write(folder.join(RULES), None, ("Remove it", ""))
 }
 
 fn around_block(text: &str) -> Option<(&str, &str)> {

@@ -1,0 +1,164 @@
+//! Changes to a person's files. All are worked out before the first is made.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Access, access};
+use serde::Serialize;
+
+use super::Package;
+use crate::sys::Context;
+
+#[derive(Default)]
+pub struct Edits {
+    /// Folders below this one go with their last file.
+    top: PathBuf,
+    /// Each file, with what it is to hold. `None` removes it.
+    changes: Vec<(PathBuf, Option<String>)>,
+    /// The agent's files that are not as they are to be, whether or not they can be changed.
+    pub differing: Vec<PathBuf>,
+    pub by_hand: Vec<ByHand>,
+    pub remarks: Vec<&'static str>,
+}
+
+/// A change that is left to the person, since the file is read-only.
+#[derive(Serialize)]
+pub struct ByHand {
+    pub file: String,
+    pub action: String,
+    /// What is to be added or taken out. Empty if `action` says it all.
+    pub text: String,
+}
+
+/// `None` if there is no such file.
+pub fn read(file: &Path) -> io::Result<Option<String>> {
+    match fs::read_to_string(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).context(file.display()),
+    }
+}
+
+impl Edits {
+    pub fn under(top: &Path) -> Self {
+        let top = top.into();
+        Self {
+            top,
+            ..Self::default()
+        }
+    }
+
+    /// Has one of the agent's files hold `text`. If it is read-only, the person gets `by_hand`: the
+    /// action and its text.
+    pub fn write(
+        &mut self,
+        file: PathBuf,
+        text: Option<String>,
+        by_hand: (&str, &str),
+    ) -> io::Result<()> {
+        if read(&file)? != text {
+            self.differing.push(file.clone());
+            match is_read_only(&file) {
+                true => self.leave(&file, by_hand),
+                false => self.changes.push((file, text)),
+            }
+        }
+        Ok(())
+    }
+
+    /// For a file that no agent looks for.
+    pub fn write_own(&mut self, file: PathBuf, text: Option<String>) -> io::Result<()> {
+        if read(&file)? != text {
+            self.changes.push((file, text));
+        }
+        Ok(())
+    }
+
+    /// A package that cannot be written to `folder` goes to `copy`, for the person to link.
+    pub fn add_package(&mut self, folder: &Path, package: Package, copy: &Path) -> io::Result<()> {
+        let mut is_locked = false;
+        for (name, text) in &package {
+            let file = folder.join(name);
+            if read(&file)?.as_ref() != Some(text) {
+                is_locked |= is_read_only(&file);
+                self.differing.push(file);
+            }
+        }
+        if is_locked {
+            let action = format!("Make it a link to, or a copy of, {}", copy.display());
+            self.leave(folder, (&action, ""));
+        }
+        let place = if is_locked { copy } else { folder };
+        let mut files = package.into_iter();
+        files.try_for_each(|(name, text)| self.write_own(place.join(name), Some(text)))
+    }
+
+    pub fn remove_package(&mut self, folder: &Path, package: Package) -> io::Result<()> {
+        let mut files: Vec<PathBuf> = package.iter().map(|(name, _)| folder.join(name)).collect();
+        files.retain(|file| file.exists());
+        self.differing.extend(files.clone());
+        if files.iter().any(|file| is_read_only(file)) {
+            self.leave(folder, ("Remove it", ""));
+            return Ok(());
+        }
+        (files.into_iter()).try_for_each(|file| self.write_own(file, None))
+    }
+
+    fn leave(&mut self, file: &Path, (action, text): (&str, &str)) {
+        self.by_hand.push(ByHand {
+            file: file.to_string_lossy().into(),
+            action: action.into(),
+            text: text.into(),
+        });
+    }
+
+    /// Returns the files that have changed.
+    pub fn apply(&self) -> io::Result<Vec<&Path>> {
+        for (file, text) in &self.changes {
+            match text {
+                Some(text) => replace(file, text),
+                None => remove(file, &self.top),
+            }
+            .context(file.display())?;
+        }
+        Ok(self.changes.iter().map(|(file, _)| &**file).collect())
+    }
+}
+
+/// The mode counts even for root, whom it does not bind: a Nix store is not root's to edit either.
+pub fn is_read_only(file: &Path) -> bool {
+    let is_locked = |path: &Path| {
+        let has_no_bit = |found: fs::Metadata| found.permissions().readonly();
+        path.metadata().is_ok_and(has_no_bit) || access(path, Access::WRITE_OK).is_err()
+    };
+    let file = file.canonicalize().unwrap_or(file.into());
+    // A file is replaced through its folder.
+    let folder = file.ancestors().skip(1).find(|folder| folder.exists());
+    (file.exists() && is_locked(&file)) || folder.is_some_and(is_locked)
+}
+
+/// At once, since the agent may be reading it. A link stays a link, and the mode is kept.
+fn replace(file: &Path, text: &str) -> io::Result<()> {
+    let file = file.canonicalize().unwrap_or(file.into());
+    let folder = file.parent().unwrap_or(&file);
+    fs::create_dir_all(folder)?;
+    let mut new = tempfile::NamedTempFile::new_in(folder)?;
+    new.write_all(text.as_bytes())?;
+    let mode = file.metadata().map(|old| old.permissions());
+    new.as_file()
+        .set_permissions(mode.unwrap_or(Permissions::from_mode(0o644)))?;
+    new.as_file().sync_all()?;
+    new.persist(&file)?;
+    Ok(())
+}
+
+fn remove(file: &Path, top: &Path) -> io::Result<()> {
+    fs::remove_file(file)?;
+    for folder in file.ancestors().skip(1).take_while(|folder| *folder != top) {
+        if fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
+    Ok(())
+}

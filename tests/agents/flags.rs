@@ -1,0 +1,284 @@
+//! A person's flag for an agent takes effect at the start and at each resume, or is refused at once.
+
+use serde_json::{Value, json};
+use stib::agents::Action;
+use stib::agents::flags::CommandLine;
+use stib::api::workers::Assignment;
+use stib::model::agent::AgentKind::{self, Claude, Codex, Pi};
+use stib::model::agent::{Ending, EntryKind};
+
+use crate::desk::{Desk, text};
+use crate::real_agents::RealAgent;
+use crate::real_turn::real_turn_with;
+use crate::rig::{Rig, assignment};
+use crate::shell::assert_has;
+use crate::standalone::Standalone;
+
+/// A card whose agent is started by this command line.
+fn card(kind: AgentKind, line: &str) -> Assignment {
+    let (mut card, mut words) = (assignment(kind, Some("s1")), shlex::split(line).unwrap());
+    card.setup.agent.program = words.remove(0);
+    card.setup.agent.args = words;
+    card
+}
+
+fn refusal(kind: AgentKind, line: &str) -> Option<String> {
+    CommandLine::of(&card(kind, line).setup.agent).refusal()
+}
+
+fn thread_settings(line: &str) -> Value {
+    let mut rig = Rig::prompted(&card(Codex, line), "hello");
+    rig.hear(r#"{"id":"initialize","result":{}}"#);
+    rig.written().pop().unwrap()["params"].take()
+}
+
+#[test]
+fn what_cannot_take_effect_is_refused_by_its_name() {
+    for (kind, line, word) in [
+        (Claude, "claude --resume", "--resume"),
+        (Claude, "claude --model opus -c", "-c"),
+        (Claude, "claude --session-id=1", "--session-id"),
+        (Claude, "claude --output-format json", "--output-format"),
+        (Claude, "claude --no-session-persistence", "--no-session"),
+        (Claude, "claude -wfix", "-wfix"),
+        (Claude, "claude --bg", "--bg"),
+        (Claude, "claude --model opus hello", "hello"),
+        (Claude, "claude -- --model opus", "`--`"),
+        (Claude, "claude --model", "--model"),
+        (Claude, "npx -y @anthropic-ai/claude-code@2 -r x", "-r"),
+        (Claude, "my-wrapper work --continue", "--continue"),
+        (Codex, "codex --cd sub", "--cd"),
+        (Codex, "codex -C/tmp", "-C"),
+        (Codex, "codex -p work", "-p"),
+        (Codex, "codex --full-auto", "--full-auto"),
+        (Codex, "codex --oss", "--oss"),
+        (Codex, "codex -i a.png", "-i"),
+        (Codex, "codex exec", "exec"),
+        (Codex, "codex --novelty", "--novelty"),
+        (Codex, "codex -s read-only --add-dir /a", "--add-dir"),
+        (Pi, "pi -p", "-p"),
+        (Pi, "pi --mode json", "--mode"),
+        (Pi, "pi --no-session", "--no-session"),
+        (Pi, "pi --session-id a", "--session-id"),
+        (Pi, "pi --api-key=secret", "--api-key`"),
+        (Pi, "pi --plan strict @notes.md", "@notes.md"),
+    ] {
+        assert_has(
+            &refusal(kind, line).unwrap_or_else(|| panic!("{line}")),
+            word,
+        );
+    }
+}
+
+#[test]
+fn values_newer_flags_and_a_launchers_own_words_are_passed_on_as_they_are() {
+    for (kind, line) in [
+        (Claude, "claude --allowedTools Edit 'Bash(a b)' --tools ''"),
+        (Claude, "claude --append-system-prompt --resume -d api"),
+        (Claude, "claude --novelty a b --add-dir claude"),
+        (Claude, "sh -c 'exec claude \"$@\"' sh --model opus"),
+        (Claude, "docker run -w /app --name claude image claude"),
+        (Claude, "mise exec node -- claude --model opus"),
+        (Codex, "codex -c a=b --enable x --search --no-alt-screen"),
+        (Codex, "docker run --rm -i image -m gpt"),
+        (Codex, "my-wrapper --its-own"),
+        (Pi, "pi -nt -xt bash --plan --model a/b"),
+    ] {
+        assert_eq!(refusal(kind, line), None);
+        let card = card(kind, line);
+        let rig = Rig::prompted(&card, "hello");
+        assert!(
+            rig.arguments().starts_with(&card.setup.agent.args),
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn stib_run_refuses_with_the_reason_and_makes_no_card() {
+    let stib = Standalone::new();
+    stib.run("mkdir ~/bin; ln -s /bin/false ~/bin/codex");
+    let profile = "[profiles.work]\nagent = 'codex'\nargs = ['--profile', 'work']";
+    stib.write("~/.config/stib/config.toml", profile);
+    for (agent, reason) in [
+        ("codex -- --cd sub", "Run `stib run` in that folder"),
+        ("work", "the `args` of your profile work"),
+    ] {
+        let ran = stib.try_run(&format!("PATH=~/bin:$PATH stib run hello --agent {agent}"));
+        assert_eq!(ran.code, 2, "{ran:?}");
+        assert_has(&ran.err, reason);
+    }
+    assert_eq!(stib.stib("cards list"), json!([]));
+}
+
+#[test]
+fn a_stored_card_starts_without_a_refused_flag_and_says_so() {
+    let card = card(Claude, "claude -p --continue -w fix --max-turns 9");
+    let rig = Rig::prompted(&card, "hello");
+    assert_eq!(rig.arguments()[..4], ["-w", "fix", "--max-turns", "9"]);
+    let Some(Action::Transcribe(EntryKind::Note, note)) = rig.session.actions.front() else {
+        panic!("{:?}", rig.session.actions);
+    };
+    assert_has(note, "--continue");
+    let in_terminal = CommandLine::of(&card.setup.agent).in_terminal();
+    assert_eq!(in_terminal, ["-w", "fix"]);
+}
+
+#[test]
+fn codexs_flags_become_its_threads_settings_however_they_are_written() {
+    let settings = thread_settings("npx @openai/codex -m a --model=b -sworkspace-write -a=never");
+    let chosen = ["model", "sandbox", "approvalPolicy"].map(|name| text(&settings[name]));
+    assert_eq!(chosen, ["b", "workspace-write", "never"]);
+    assert_eq!(
+        thread_settings("codex --yolo")["sandbox"],
+        "danger-full-access"
+    );
+    let reviewed = thread_settings("codex --approve-for-me");
+    assert_eq!(reviewed["approvalsReviewer"], "auto_review");
+    let own = "codex -c allow_login_shell=true --enable unbounded_connection_retries";
+    assert_eq!(thread_settings(own)["config"], json!({}));
+}
+
+#[test]
+fn claude_is_told_to_load_the_persons_settings_unless_they_have_chosen() {
+    for (line, sources, is_full) in [
+        ("claude", &["user,project,local"][..], true),
+        ("claude --setting-sources user", &["user"], true),
+        ("claude --bare", &[], false),
+    ] {
+        let rig = Rig::prompted(&card(Claude, line), "hello");
+        let pairs = rig.arguments().windows(2);
+        let given = pairs.filter(|pair| pair[0] == "--setting-sources");
+        assert_eq!(given.map(|pair| &pair[1]).collect::<Vec<_>>(), sources);
+        let started = format!("{:?}", rig.session.actions.front());
+        assert_eq!(started.contains("CLAUDE_CODE_SIMPLE"), is_full);
+    }
+}
+
+/// Has `check` look at a card's first turn, and at one in a second process.
+fn at_start_and_resume(desk: &Desk, flags: &str, command: &str, check: impl Fn(&Value)) {
+    let prompt = |turn| format!("RUN: {}", command.replace("TURN", turn));
+    let card = desk.begin_with(&prompt("first"), "", flags);
+    assert_eq!(desk.wait(card, "stopped")["state"], "success");
+    desk.until_quiet(card);
+    assert_eq!(desk.say(card, &prompt("second"))["state"], "success");
+    for turn in ["first", "second"] {
+        check(&desk.await_turn(&prompt(turn)));
+    }
+}
+
+#[test]
+#[ignore = "needs Codex; run tests/real-system.sh"]
+fn codex_takes_its_flags() {
+    let desk = Desk::new(RealAgent::Codex);
+    desk.run("mkdir ~/added ~/configured ~/other");
+    desk.run("printf '[sandbox_workspace_write]\\nwritable_roots = [\"%s\"]' ~/configured >>~/.codex/config.toml");
+    let flags = "-s workspace-write -a never --add-dir ../added --search --disable goals \
+        -c model=chosen -c web_search=disabled";
+    let command = "touch ../added/TURN ../configured/TURN ../other/TURN";
+    at_start_and_resume(&desk, flags, command, |request| {
+        assert_eq!(request["model"], "chosen");
+        let tools = request["tools"].to_string();
+        assert!(
+            tools.contains("web_search") && !tools.contains("goals"),
+            "{tools}"
+        );
+    });
+    assert_eq!(
+        desk.run("cd; echo added/* configured/* other/*"),
+        "added/first added/second configured/first configured/second other/*"
+    );
+    let unwritable = desk.begin_with("hello", "", "--add-dir ../added");
+    desk.until_quiet(unwritable);
+    assert_has(&desk.run(&format!("stib logs {unwritable}")), "read-only");
+}
+
+#[test]
+#[ignore = "needs Claude Code; run tests/real-system.sh"]
+fn claude_takes_its_flags_beside_stibs_and_runs_the_persons_hooks() {
+    let desk = Desk::new(RealAgent::Claude);
+    let hook = json!([{"hooks": [{"type": "command", "command": "echo x >>~/hooked"}]}]);
+    let settings =
+        json!({"permissions": {"defaultMode": "default"}, "hooks": {"UserPromptSubmit": hook}});
+    desk.write("~/.claude/settings.json", &settings.to_string());
+    desk.write("~/told", "From the file.");
+    let flags = r#"-p --allowed-tools 'Bash(touch:*)' --append-system-prompt-file ~/told \
+        --append-system-prompt 'From the flag.' --settings '{"model":"chosen"}'"#;
+    at_start_and_resume(&desk, flags, "touch TURN && stib status", |request| {
+        assert_eq!(request["model"], "chosen");
+        for part in ["From the file.", "From the flag.", "You run under Stib"] {
+            assert_has(text(&request["everything"]), part);
+        }
+    });
+    assert_eq!(desk.run("echo *; cat ~/hooked"), "first second\nx\nx");
+}
+
+#[test]
+#[ignore = "needs Claude Code; run tests/real-system.sh"]
+fn claude_is_bare_only_if_the_person_asks_or_is_told() {
+    let desk = Desk::new(RealAgent::Claude);
+    desk.write("CLAUDE.md", "Mind the gap.");
+    desk.write(
+        "~/by-default",
+        "#!/bin/sh\nCLAUDE_CODE_SIMPLE=${CLAUDE_CODE_SIMPLE-1} exec claude \"$@\"",
+    );
+    desk.write("~/always", "#!/bin/sh\nexec claude --bare \"$@\"");
+    desk.run("cd; chmod +x by-default always; for name in by-default always; do \
+        printf '[profiles.%s]\\nagent = \"claude\"\\nprogram = \"%s\"\\n' $name ~/$name; done >.config/stib/config.toml");
+    let trial = |name: &str, agent: &str| {
+        let card = desk.stib(&format!("run trial-{name} --agent {agent}"))["id"]
+            .as_i64()
+            .unwrap();
+        assert_eq!(desk.until_quiet(card)["state"], "success");
+        let request = desk.await_turn(&format!("trial-{name}"));
+        let is_told = desk.run(&format!("stib logs {card}")).contains("bare mode");
+        (
+            !text(&request["everything"]).contains("Mind the gap."),
+            is_told,
+        )
+    };
+    assert_eq!(trial("default", "by-default"), (false, false));
+    assert_eq!(trial("unasked", "always"), (true, true));
+    assert_eq!(trial("flag", "claude -- --bare"), (true, false));
+    desk.run("echo CLAUDE_CODE_SIMPLE=1 >>~/.config/stib/env");
+    assert_eq!(trial("variable", "claude"), (true, false));
+}
+
+#[test]
+#[ignore = "needs Pi; run tests/real-system.sh"]
+fn pi_takes_its_flags_and_keeps_the_persons_instructions() {
+    let desk = Desk::new(RealAgent::Pi);
+    desk.write("~/.pi/agent/APPEND_SYSTEM.md", "From the file.");
+    at_start_and_resume(&desk, "--mode rpc -t bash", "echo TURN", |request| {
+        assert_eq!(request["tools"], json!(["bash"]));
+        for part in ["From the file.", "You run under Stib"] {
+            assert_has(text(&request["everything"]), part);
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs Claude Code, Codex and Pi; run tests/real-system.sh"]
+fn a_stored_card_resumes_whatever_flags_it_has() {
+    for (agent, flags) in [
+        (
+            RealAgent::Claude,
+            "--continue --fork-session --session-id 1 --no-session-persistence stray",
+        ),
+        (
+            RealAgent::Codex,
+            "--cd /nowhere --full-auto -p work --oss -i a.png",
+        ),
+        (RealAgent::Pi, "--no-session --fork x -p stray"),
+    ] {
+        let desk = Desk::new(agent);
+        let begun = desk.until_quiet(desk.begin("Remember marmalade.", ""));
+        let conversation = Some(text(&begun["conversation"]));
+        let end = real_turn_with(&desk, flags, conversation, "What was it?");
+        assert_eq!(end.ending, Ending::Success, "{agent:?}");
+        assert_has(
+            text(&desk.await_turn("What was it?")["everything"]),
+            "marmalade",
+        );
+    }
+}
