@@ -1,5 +1,5 @@
-//! Each agent's protocol, turned into one vocabulary. These do no I/O: a host feeds them lines and
-//! performs the actions that they ask for.
+//! Each agent's protocol, turned into one vocabulary. These hold no process: a host feeds them lines
+//! and performs the actions that they ask for.
 
 mod acp;
 pub mod briefing;

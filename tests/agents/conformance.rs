@@ -175,7 +175,8 @@ fn a_lost_conversation_starts_afresh_and_is_told_the_task(desk: Desk) {
     desk.run("cd; rm -rf .claude/projects .codex/sessions .codex/*.sqlite* .pi/agent/sessions .local/share/opencode");
     desk.raise(card, "still wanted");
     let request = desk.await_follow_up("still wanted");
-    assert!(!text(&request["everything"]).contains(r#""assistant""#));
+    let fresh = desk.await_turn("could not be resumed");
+    assert!(!text(&fresh["everything"]).contains(r#""assistant""#));
     assert_has(text(&request["everything"]), "> Remember marmalade.");
     assert_has(text(&request["everything"]), "You run under Stib");
     assert_eq!(desk.until_quiet(card)["state"], "success");
