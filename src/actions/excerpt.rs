@@ -15,8 +15,10 @@ const RAW_LINE_BYTES: usize = 4 * LINE_BYTES;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 const ERROR: &str = "##[error]";
 const STEP_START: &[u8] = b"##[group]Run ";
+const GROUP_END: &[u8] = b"##[endgroup]";
 const STEP_EXIT: &[u8] = b"##[error]Process completed with exit code";
 const CLEAN_UP: [&[u8]; 2] = [b"Post job cleanup.", b"Cleaning up orphan processes"];
+const RUNNERS_OWN: [&[u8]; 4] = [GROUP_END, b"[command]", b"##[command]", b"##[debug]"];
 
 /// A time to the second, as in `2026-01-01T00:00:00`. Such texts sort as their times do.
 type Second = [u8; 19];
@@ -39,9 +41,8 @@ pub struct Excerpt {
     up_to_error: VecDeque<Vec<u8>>,
     since_error: VecDeque<Vec<u8>>,
     is_complete: bool,
-    finder: Finder,
-    /// How many lines the finder has had.
-    count: usize,
+    steps: Steps,
+    /// How many of the lines that `steps` has had are in or before `up_to_error`.
     count_to_error: usize,
 }
 
@@ -94,12 +95,12 @@ impl Excerpt {
             self.end_line();
         }
         let (lines, total) = if self.up_to_error.is_empty() {
-            (self.since_error, self.count)
+            (self.since_error, self.steps.count)
         } else {
             (self.up_to_error, self.count_to_error)
         };
         let tail = lines.iter().map(|line| readable(line)).collect();
-        (tail, self.finder.finish_at(total))
+        (tail, self.steps.finish(total, self.start.is_some()))
     }
 
     fn end_line(&mut self) {
@@ -121,12 +122,12 @@ impl Excerpt {
             return;
         }
         self.has_reached_step |= !is_before && !is_after;
-        if text == b"##[endgroup]" {
+        if text == GROUP_END {
+            self.steps.end_group();
             return;
         }
         if !is_before {
-            self.finder.feed(&readable(text));
-            self.count += 1;
+            self.steps.feed(text, time.is_some());
         }
         self.since_error.push_back(text.to_vec());
         if text.starts_with(ERROR.as_bytes()) && !is_before {
@@ -142,11 +143,154 @@ impl Excerpt {
             self.up_to_error.append(&mut self.since_error);
         }
         if self.since_error.is_empty() {
-            self.count_to_error = self.count;
+            self.count_to_error = self.steps.count;
         }
         for lines in [&mut self.up_to_error, &mut self.since_error] {
             lines.drain(..lines.len().saturating_sub(LONGEST_TAIL));
         }
+    }
+}
+
+/// Divides a log into its steps, and finds the cause in the one that failed.
+#[derive(Default)]
+struct Steps {
+    count: usize,
+    current: StepOutput,
+    /// Set within a group that may be a step's header, with its script and environment. A script
+    /// can name a group of its own "Run ..." too.
+    header: Option<Header>,
+    /// The last step with an error that has ended.
+    failed: Option<StepOutput>,
+    /// A step that failed before that one, and is more likely to be why the job did.
+    failed_earlier: Option<StepOutput>,
+    /// The first column of `gh run view --log`, which prints one job after another.
+    job: Vec<u8>,
+    is_complete: bool,
+}
+
+#[derive(Clone, Default)]
+struct StepOutput {
+    /// How many lines came before it.
+    start: usize,
+    finder: Finder,
+    has_error: bool,
+    has_exit_code: bool,
+}
+
+struct Header {
+    /// The step before, without the lines of this group.
+    previous: StepOutput,
+    /// How many lines had come when the group began. An action with no inputs has an empty header.
+    start: usize,
+    has_settings: bool,
+}
+
+impl Steps {
+    fn feed(&mut self, line: &[u8], was_stamped: bool) {
+        self.count += 1;
+        let columns = if was_stamped {
+            None
+        } else {
+            columns(line, &self.job)
+        };
+        let Some((job, text)) = columns else {
+            return self.read(line);
+        };
+        if self.job != job {
+            self.job = job.to_vec();
+            self.is_complete |= self.current.has_error || self.failed.is_some();
+        }
+        // New versions of gh print ESC as `^[`.
+        let text = String::from_utf8_lossy(text).replace("^[", "\x1b");
+        self.read(text.as_bytes());
+    }
+
+    fn read(&mut self, line: &[u8]) {
+        self.is_complete |=
+            CLEAN_UP.contains(&line) && (self.current.has_error || self.failed.is_some());
+        if self.is_complete {
+            return;
+        }
+        if line.starts_with(STEP_START) {
+            self.header = Some(Header {
+                previous: self.current.clone(),
+                start: self.count,
+                has_settings: false,
+            });
+        } else if let Some(header) = &mut self.header {
+            let is_setting = line.starts_with(b"shell: ") || line == b"with:" || line == b"env:";
+            header.has_settings |= is_setting;
+        }
+        let step = &mut self.current;
+        step.has_error |= line.starts_with(ERROR.as_bytes());
+        step.has_exit_code |= line.starts_with(STEP_EXIT);
+        if RUNNERS_OWN.iter().any(|start| line.starts_with(start)) {
+            step.finder.skip();
+        } else if line.starts_with(b"##[") {
+            step.finder.feed(&readable(line));
+        } else {
+            step.finder.feed(&String::from_utf8_lossy(line));
+        }
+        if line == GROUP_END {
+            self.end_group();
+        } else if line.starts_with(STEP_EXIT) {
+            self.header = None;
+            let ended = std::mem::take(&mut self.current);
+            self.start_step_after(ended);
+        }
+    }
+
+    fn end_group(&mut self) {
+        let is_header = |header: &Header| header.has_settings || header.start == self.count;
+        if let Some(header) = self.header.take().filter(is_header) {
+            self.start_step_after(header.previous);
+        }
+    }
+
+    fn start_step_after(&mut self, ended: StepOutput) {
+        self.current = StepOutput {
+            start: self.count,
+            ..StepOutput::default()
+        };
+        if !ended.has_error {
+            return;
+        }
+        // With no times to go by, a step that failed was either tolerated, or followed by steps that
+        // always run. Those upload, summarise or clean up, and have no report of their own.
+        let weight = |step: &StepOutput| (step.finder.has_report(), step.has_exit_code);
+        let earlier = [self.failed_earlier.take(), self.failed.take()];
+        self.failed_earlier = earlier
+            .into_iter()
+            .flatten()
+            .max_by_key(weight)
+            .filter(|step| step.has_exit_code && !ended.finder.has_report());
+        self.failed = Some(ended);
+    }
+
+    /// For last lines that end after `total` lines. If the failed step's time is known, an earlier
+    /// step is either an inner one of the same action, or one that ended as it began.
+    fn finish(mut self, total: usize, is_timed: bool) -> Cause {
+        let mut last = std::mem::take(&mut self.current);
+        last.has_error |= self.failed.is_none();
+        self.start_step_after(last);
+        let counts = |step: &StepOutput| !is_timed || step.finder.has_report();
+        [self.failed_earlier.filter(counts), self.failed]
+            .into_iter()
+            .flatten()
+            .map(|step| step.finder.finish_at(total.saturating_sub(step.start)))
+            .fold(Cause::default(), Cause::followed_by)
+    }
+}
+
+/// The job and the text of a line from `gh run view --log`: job, step, and the stamped line.
+fn columns<'a>(line: &'a [u8], known_job: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
+    let mut columns = line.splitn(3, |byte| *byte == b'\t');
+    let (job, stamped) = (columns.next()?, columns.nth(1)?);
+    // A step's first line has a BOM, which a Windows shell turns into other characters.
+    let bom = stamped.iter().take_while(|byte| !byte.is_ascii()).count();
+    match unstamped(&stamped[bom..]) {
+        (Some(_), text) => Some((job, text)),
+        (None, _) => (!job.is_empty() && job == known_job).then_some((job, stamped)),
     }
 }
 

@@ -31,6 +31,14 @@ impl Cause {
         }
     }
 
+    /// This cause and then a `later` one, from a later part of the same output.
+    pub fn followed_by(mut self, later: Self) -> Self {
+        let start = later.lines.first().map(|line| line.following);
+        self.lines.retain(|line| Some(line.following) > start);
+        self.lines.extend(later.lines);
+        self
+    }
+
     /// The excerpt: the cause, and then `last_lines`, which must be the end of the same output.
     /// A line of the cause that is among them is shown only there.
     pub fn with_last(&self, last_lines: &[String]) -> Vec<String> {

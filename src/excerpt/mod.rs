@@ -4,7 +4,12 @@
 //! after the error. A [`Finder`] reads the output once and gives a [`Cause`] to show before them.
 
 mod cause;
+mod choice;
 mod finder;
+mod found;
+mod meaning;
+mod passage;
+mod pattern;
 mod rules;
 
 pub use cause::{Cause, GAP};

@@ -1,17 +1,12 @@
 //! The lines that are chosen to explain a failure.
+#![allow(clippy::unwrap_used)]
 
-use stib::excerpt::{Cause, Finder, GAP};
+#[allow(dead_code, reason = "the property tests use the rest")]
+#[path = "../properties/samples.rs"]
+mod seeded;
 
-#[test]
-fn the_error_comes_before_the_last_lines_and_no_line_is_shown_twice() {
-    let mut lines = vec!["error: no such module".to_owned()];
-    lines.extend((0..40).map(|number| format!("line {number}")));
-    let mut finder = Finder::default();
-    lines.iter().for_each(|line| finder.feed(line));
-    let cause = finder.finish();
-    let excerpt = cause.with_last(&lines[40..]);
-    assert_eq!(excerpt[0], lines[0]);
-    assert_eq!(excerpt[excerpt.len() - 2..], [GAP, "line 39"]);
-    assert_eq!(cause.with_last(&lines[1..]), lines);
-    assert_eq!(Cause::default().with_last(&lines), lines);
-}
+mod bounds;
+mod joining;
+mod logs;
+mod steps;
+mod tools;
