@@ -1,6 +1,7 @@
 #!/bin/bash
 # Installs and runs the suites that need real systemd, real agents or real gh. Needs root, on Debian.
 # Arguments go to `cargo test`, as in: tests/real-system.sh --test system
+# OLD_SYSTEMD=1 adds the test on Debian 11, whose root takes another minute to build.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,9 +16,14 @@ for suite in bookworm trixie; do
     SUITE=$suite EXTRA_PKGS=python3,python3-jeepney,rpm tests/support/testbed.sh build
 done
 tests/support/vm.sh build
+export SKIPPED="--skip on_systemd_247"
+if [ -n "${OLD_SYSTEMD:-}" ]; then
+    SUITE=bullseye tests/support/testbed.sh build
+    SKIPPED=
+fi
 
 [ $# -gt 0 ] || set -- --tests
 cargo test --no-run "$@"
 # Loopback alone, so that no agent or gh can reach a real service.
 # shellcheck disable=SC2016
-exec unshare --net sh -c 'ip link set lo up && exec cargo test --offline --no-fail-fast "$@" -- --ignored' sh "$@"
+exec unshare --net sh -c 'ip link set lo up && exec cargo test --offline --no-fail-fast "$@" -- --ignored $SKIPPED' sh "$@"

@@ -1,7 +1,7 @@
 """Measures Stib beside pueue and systemd timers, and prints a Markdown table.
 
 Each measurement gets a throwaway container with real systemd, where Stib is the system service.
-It needs root and micromamba, on Debian. All rows but the soak take about ten minutes.
+It needs root and micromamba, on Debian. All rows but the soak take about a quarter of an hour.
 The exit status is 1 if a target is missed. To try every row briefly:
 
     benches/run --programs target/debug --samples 10 --window 10 --fraction 0.02 --soak 30

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import idle, latency, periodic, scale, soak
+from . import crowd, idle, latency, periodic, scale, soak
 from .bed import Bed
 
 Unit = Callable[[float], str]
@@ -155,6 +155,19 @@ def scale_row(bed: Bed, sizes: Sizes) -> list[Line]:
     ]
 
 
+def crowd_row(bed: Bed, sizes: Sizes) -> list[Line]:
+    lines = []
+    for load in crowd.LOADS:
+        ours, theirs = bed.measure(crowd.beside, load, sizes.samples)
+        for caller, whose in zip(crowd.CALLERS, ("The same user's", "Another user's"), strict=True):
+            work = f"{whose} call while {load}, median"
+            line = ratio(work, duration, ours[caller].median, ("beside strangers", theirs[caller].median), 3)
+            line.figure += f"; p99 {duration(ours[caller].p99)}"
+            line.peer += f"; p99 {duration(theirs[caller].p99)}"
+            lines.append(line)
+    return lines
+
+
 def soak_row(bed: Bed, sizes: Sizes) -> list[Line]:
     soaked = bed.measure(soak.soak, sizes.soak)
     work = f"Last third of a soak of {sizes.soak:,g} s"
@@ -178,5 +191,6 @@ ROWS: dict[str, Callable[[Bed, Sizes], list[Line]]] = {
     "thousand": thousand_row,
     "wake": wake_row,
     "scale": scale_row,
+    "crowd": crowd_row,
     "soak": soak_row,
 }

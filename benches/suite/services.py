@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 STIB = "/usr/local/bin/stib"
 PUEUE = "/usr/local/bin/pueue"
+SOCKET = "/run/stib/stibd.sock"
 STATE = "/var/lib/stib"
 MONITORS_A_CARD = 8
 HOUR = 3600
@@ -41,7 +42,7 @@ class Stib:
     def call(self, method: str, **parameters: object) -> Json:
         if not hasattr(self.of_thread, "socket"):
             self.of_thread.socket = socket.socket(socket.AF_UNIX)
-            self.of_thread.socket.connect("/run/stib/stibd.sock")
+            self.of_thread.socket.connect(SOCKET)
         request = {"method": f"org.stib.Stib1.{method}", "parameters": parameters}
         self.of_thread.socket.sendall(json.dumps(request).encode() + b"\0")
         received = b""
@@ -54,6 +55,11 @@ class Stib:
             raise RuntimeError(f"{method}: {response}")
         reply: Json = response["parameters"]
         return reply
+
+    def hang_up(self) -> None:
+        """The next call then makes a new connection, as the present user."""
+        if connection := vars(self.of_thread).pop("socket", None):
+            connection.close()
 
     def card(self, agent: str = "cat >/dev/null", **more: object) -> str:
         """Its agent is a shell script, which does not start before the card has a message."""

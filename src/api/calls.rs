@@ -13,7 +13,7 @@ use crate::model::background::Report;
 use crate::model::card::Until;
 use crate::model::columns::ColumnSettings;
 use crate::model::environment::Environment;
-use crate::model::ids::{CardId, WaitId};
+use crate::model::ids::{CardId, Uid, WaitId};
 use crate::model::monitor::MonitorSpec;
 use crate::model::watch::WatchSpec;
 
@@ -188,6 +188,85 @@ pub enum Call {
         watch_id: Option<String>,
         all: Option<bool>,
     },
+    ListRemovedAccounts {},
+    RemoveAccount {
+        user: String,
+    },
+    RestoreAccount {
+        account: String,
+        user: String,
+    },
+    /// Deletes some of the cards. Call it until none is left.
+    PurgeAccount {
+        account: String,
+    },
+}
+
+impl Call {
+    /// The card that the call names.
+    pub fn card(&self) -> Option<&str> {
+        match self {
+            Self::Send { card, .. }
+            | Self::Answer { card, .. }
+            | Self::Stop { card }
+            | Self::Wait { card, .. }
+            | Self::MoveCard { card, .. }
+            | Self::ArchiveCard { card }
+            | Self::TrashCard { card }
+            | Self::RestoreCard { card }
+            | Self::DeleteCard { card }
+            | Self::SetCard { card, .. }
+            | Self::ShareCard { card, .. }
+            | Self::AttachWorktree { card, .. } => Some(card),
+            Self::Logs { card, .. }
+            | Self::Why { card }
+            | Self::GetCard { card }
+            | Self::ListTasks { card }
+            | Self::WatchCard { card, .. }
+            | Self::Unwatch { card, .. }
+            | Self::AddMonitor { card, .. }
+            | Self::ListWaits { card }
+            | Self::ShowMonitor { card, .. }
+            | Self::RemoveMonitor { card, .. }
+            | Self::WatchActions { card, .. }
+            | Self::ActionsStatus { card, .. }
+            | Self::StopActions { card, .. } => card.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The user to whom the call gives something.
+    pub fn user(&self) -> Option<&str> {
+        match self {
+            Self::AddMember { user, .. }
+            | Self::ShareCard { user, .. }
+            | Self::RestoreAccount { user, .. } => Some(user),
+            _ => None,
+        }
+    }
+
+    pub fn is_about_accounts(&self) -> bool {
+        matches!(
+            self,
+            Self::ListRemovedAccounts {}
+                | Self::RemoveAccount { .. }
+                | Self::RestoreAccount { .. }
+                | Self::PurgeAccount { .. }
+        )
+    }
+}
+
+/// A removed account whose state is set aside, as the calls about accounts give it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RemovedAccountView {
+    /// The spare uid under which its state is kept.
+    pub id: Uid,
+    pub name: String,
+    pub uid: Uid,
+    pub removed_at: Timestamp,
+    pub cards: usize,
+    pub projects: usize,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

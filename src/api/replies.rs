@@ -43,6 +43,9 @@ pub struct Status {
     pub agents: usize,
     pub monitors: usize,
     pub disk_full: bool,
+    /// The files with what the daemon could not use, that are `user`'s or nobody's in particular.
+    #[serde(default)]
+    pub set_aside: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

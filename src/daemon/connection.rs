@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use super::desk::{self, Desk, Visit};
 use super::engine::Peer;
+use super::inbox::{Kind, Lane, cost};
 use crate::api::frames::{self, Reader};
 use crate::api::varlink::{Request, Response};
 use crate::model::ids::Uid;
@@ -20,6 +21,9 @@ use crate::model::text::shorten;
 
 /// A client that takes longer than this to finish a request, or to read a reply, is dropped.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// After this many calls a connection is a script's, and its calls take turns as one whatever
+/// cards they name.
+const CALLS_OF_A_VERB: usize = 8;
 
 pub async fn serve(desk: Arc<Desk>, _visit: Visit, mut stream: UnixStream) -> io::Result<()> {
     let credentials = stream.peer_cred()?;
@@ -29,27 +33,49 @@ pub async fn serve(desk: Arc<Desk>, _visit: Visit, mut stream: UnixStream) -> io
         Ok(seat) => seat,
         Err(refusal) => return respond(&mut output, Err(refusal).into()).await,
     };
-    let caller = desk::peer(uid, credentials.pid());
+    let mut cost = Duration::ZERO;
+    let caller = cost::count(&mut cost, || desk::peer(uid, credentials.pid()));
+    let of_process = desk::lane(uid, credentials.pid());
     let mut reader = Reader::new(BufReader::with_capacity(1024, input), REQUEST_BYTES);
+    let mut calls = 0;
     while reader.has_more().await {
-        let request: Request = match timeout(PATIENCE, reader.read()).await? {
+        let read = cost::count_async(&mut cost, reader.read::<Request>());
+        let request = match timeout(PATIENCE, read).await? {
             Ok(request) => request,
-            Err(error) => return respond(&mut output, Err(unreadable(&error)).into()).await,
+            Err(error) => {
+                let lane = desk::lane(uid, "unreadable requests");
+                desk.charge(lane, cost);
+                desk.await_turn(lane).await;
+                return respond(&mut output, Err(unreadable(&error)).into()).await;
+            }
         };
         let is_oneway = request.oneway;
-        let response = match request.open() {
-            Err(response) => response,
+        calls += 1;
+        let (lane, response) = match cost::count(&mut cost, || request.open()) {
+            Err(response) => {
+                desk.await_turn(of_process).await;
+                (of_process, response)
+            }
             Ok((call, claim)) => {
                 let peer = Peer {
                     claim,
                     ..caller.clone()
                 };
-                desk.ask(peer, call, hung_up(&mut reader)).await?.into()
+                let lane = match desk::lane_of(&peer, &call) {
+                    Lane {
+                        kind: Kind::Call, ..
+                    } if calls > CALLS_OF_A_VERB => of_process,
+                    lane => lane,
+                };
+                desk.charge(lane, std::mem::take(&mut cost));
+                let outcome = desk.ask(lane, peer, call, hung_up(&mut reader)).await?;
+                (lane, outcome.into())
             }
         };
         if !is_oneway {
-            respond(&mut output, response).await?;
+            cost::count_async(&mut cost, respond(&mut output, response)).await?;
         }
+        desk.charge(lane, std::mem::take(&mut cost));
     }
     Ok(())
 }

@@ -9,10 +9,13 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
+use super::accounts::Accounts;
 use super::bus::Bus;
 use super::connection;
 use super::desk::Desk;
-use super::engine::{Engine, Input, Output};
+use super::engine::{Engine, Output};
+use super::inbox::Inbox;
+use super::inbox::cost::Stopwatch;
 use super::listen::{Listener, Sockets};
 use super::settings::Settings;
 use super::supervisor::Supervisor;
@@ -20,9 +23,6 @@ use crate::launch::Launcher;
 use crate::model::time::Moment;
 use crate::sys::clock::{Alarm, Clock};
 
-/// Senders wait while this many inputs are queued, which bounds what a flood can take of memory.
-/// All that is queued is committed together.
-const QUEUED_INPUTS: usize = 32;
 /// How long a stopping daemon goes on for those who have already reached it.
 const LAST_CALLS: Duration = Duration::from_secs(1);
 
@@ -38,21 +38,31 @@ pub async fn drive(
     sockets: Sockets,
     settings: Settings,
 ) -> io::Result<()> {
-    let (inputs, queue) = mpsc::channel(QUEUED_INPUTS);
+    let inbox = Arc::new(Inbox::default());
+    let accounts = Arc::new(Accounts::new(
+        Arc::clone(&inbox),
+        settings.mode,
+        engine.accounts()?,
+    ));
     let (done, mut batches) = mpsc::unbounded_channel();
-    let engines_settings = settings.clone();
+    let state_changed = sockets.watch(engine.guarded_files());
+    let (engines_settings, engines_inbox) = (settings.clone(), Arc::clone(&inbox));
     let engine_thread = std::thread::Builder::new()
         .name("engine".into())
-        .spawn(move || think(engine, (clock, engines_settings), queue, &done))?;
+        .spawn(move || think(engine, (clock, engines_settings), &engines_inbox, &done))?;
 
     let Sockets {
         path,
         public,
         mut workers,
     } = sockets;
-    let desk = Arc::new(Desk::new(inputs.clone(), settings.clone()));
+    let desk = Arc::new(Desk::new(
+        Arc::clone(&inbox),
+        Arc::clone(&accounts),
+        settings.clone(),
+    ));
     let supervisor = Arc::new(Supervisor::new(
-        inputs.clone(),
+        (Arc::clone(&inbox), Arc::clone(&accounts)),
         (Launcher::new(settings.mode)?, settings.clone()),
         path.clone(),
     ));
@@ -68,12 +78,16 @@ pub async fn drive(
     let watchdog = Alarm::new(clock)?;
     let ping_pause = sd_notify::watchdog_enabled().map(|limit| limit / 2);
     watchdog.set(ping_pause.map(|_| clock.now().steady))?;
-    let mut serving = std::pin::pin!(serve_until_stopped(public, &desk, &bus)?);
+    let mut serving = std::pin::pin!(serve_until_stopped(public, &desk, &bus, &inbox)?);
     // Nobody is accepted before the first batch has said which workers to expect.
     let (mut is_ready, mut ping_owed) = (false, false);
-    // A full queue needs no tick: every batch looks at the time.
-    let tick = || drop(inputs.try_send(Input::Tick));
-    tick();
+    inbox.tick();
+    let followed_accounts = Arc::clone(&accounts);
+    tokio::spawn(async move {
+        if let Err(error) = followed_accounts.follow_files().await {
+            tracing::warn!("a changed account is noticed only at its next call or work: {error}");
+        }
+    });
 
     loop {
         tokio::select! {
@@ -81,7 +95,7 @@ pub async fn drive(
                 let batch = batch.ok_or_else(|| io::Error::other("the engine has stopped"))?;
                 for output in batch.outputs {
                     match output {
-                        Output::Reply(call, result) => desk.reply(call, result),
+                        Output::Reply(call, result) => inbox.reply(call, result),
                         Output::Launch(label) => supervisor.watch(label, None),
                         Output::Adopt(label, process) => supervisor.watch(label, Some(process)),
                         Output::Send(worker, message) => supervisor.send(worker, message),
@@ -99,26 +113,28 @@ pub async fn drive(
                     tell_systemd(NotifyState::Watchdog);
                 }
             }
-            rung = alarm.rung() => rung.map(|()| tick())?,
+            // Each batch begins by putting back what was deleted from the state folder.
+            () = state_changed.notified() => inbox.tick(),
+            rung = alarm.rung() => rung.map(|()| inbox.tick())?,
             rung = watchdog.rung() => {
                 rung?;
                 watchdog.set(ping_pause.map(|pause| clock.now().steady + pause))?;
                 ping_owed = true;
-                tick();
+                inbox.tick();
             }
             _ = hangup.recv() => {
                 settings.reload();
-                tick();
+                accounts.announce_change();
+                inbox.tick();
             }
             stream = workers.accept(), if is_ready => drop(tokio::spawn(Arc::clone(&supervisor).greet(stream))),
             () = &mut serving, if is_ready => break,
         }
     }
     drop(workers);
-    supervisor.end_runners().await;
-    // The engine's thread ends at the first batch that nobody receives, and closes the database.
-    drop(batches);
-    tick();
+    supervisor.stop().await;
+    // The engine's thread closes the database as it ends.
+    inbox.close();
     engine_thread
         .join()
         .map_err(|_| io::Error::other("the engine has stopped"))?;
@@ -132,13 +148,16 @@ fn serve_until_stopped(
     mut public: Listener,
     desk: &Arc<Desk>,
     bus: &Arc<Bus>,
+    inbox: &Inbox,
 ) -> io::Result<impl Future<Output = ()>> {
     let (mut terminate, mut interrupt) = (
         signal(SignalKind::terminate())?,
         signal(SignalKind::interrupt())?,
     );
+    let bus_runtime = bus.runtime()?;
     Ok(async move {
-        let on_the_bus = tokio::spawn(Arc::clone(bus).serve(|| tell_systemd(NotifyState::Ready)));
+        let on_the_bus =
+            bus_runtime.spawn(Arc::clone(bus).serve(|| tell_systemd(NotifyState::Ready)));
         loop {
             tokio::select! {
                 stream = public.accept() => {
@@ -151,6 +170,7 @@ fn serve_until_stopped(
         tell_systemd(NotifyState::Stopping);
         drop(public);
         on_the_bus.abort();
+        inbox.stop_holding_back();
         let last_calls = async {
             // A bus that is gone has no calls to finish.
             let _ = bus.leave().await;
@@ -169,24 +189,24 @@ fn tell_systemd(state: NotifyState) {
 fn think(
     mut engine: Engine,
     (clock, mut settings): (Clock, Settings),
-    mut queue: mpsc::Receiver<Input>,
+    inbox: &Inbox,
     done: &mpsc::UnboundedSender<Batch>,
 ) {
-    loop {
-        let mut inputs = Vec::new();
-        if queue.blocking_recv_many(&mut inputs, QUEUED_INPUTS) == 0 {
-            return;
-        }
+    let stopwatch = Stopwatch::for_this_thread();
+    while let Some((inputs, lanes)) = inbox.take() {
         if settings.take_change() {
             engine.reload(settings.limits(), settings.account_check());
         }
-        let batch = Batch {
+        let (batch, cost) = stopwatch.time(|| Batch {
             outputs: engine.process(inputs, clock.now()),
             deadline: engine.deadline(),
             summary: engine.take_summary(),
-        };
+        });
         if done.send(batch).is_err() {
             return;
+        }
+        for lane in &lanes {
+            inbox.charge(*lane, cost / lanes.len() as u32);
         }
     }
 }

@@ -1,10 +1,12 @@
 //! `stibd`: decides and remembers. It runs nobody's command and reads no agent's output.
 
+mod accounts;
 mod bus;
 mod connection;
 mod desk;
 mod driver;
 pub mod engine;
+mod inbox;
 mod listen;
 mod seats;
 mod settings;
@@ -23,7 +25,7 @@ use crate::api::replies::Mode;
 use crate::store::Store;
 pub use crate::store::back_up;
 use crate::sys::clock::Clock;
-use crate::sys::{self, Context, accounts, descriptors, paths};
+use crate::sys::{self, Context, descriptors, paths};
 use engine::{Engine, Surroundings};
 use settings::{Settings, Source};
 
@@ -57,6 +59,7 @@ pub fn main() -> ExitCode {
         return check_config(options);
     }
     sys::log::start("stibd");
+    descriptors::raise_limit();
     match run(options) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -96,8 +99,10 @@ fn run(options: Options) -> io::Result<()> {
         .enable_all()
         .build()?
         .block_on(serve(options, activated.as_ref()));
-    if let Some(activated) = activated.filter(|_| served.as_ref().is_err_and(is_lasting)) {
-        listen::turn_away(&activated, mode)?;
+    if let (Some(activated), Err(error)) = (&activated, &served)
+        && is_lasting(error)
+    {
+        listen::refuse_callers(activated, mode, error)?;
     }
     served
 }
@@ -126,12 +131,12 @@ async fn serve(options: Options, activated: Option<&UnixListener>) -> io::Result
     let clock = Clock::start();
     let surroundings = Surroundings {
         mode,
-        user: accounts::current(),
+        user: sys::accounts::current(),
         boot: sys::process::boot_id()?,
         socket: sockets.path.clone(),
         random: getrandom::u64()?,
-        name_of: accounts::name,
-        uid_of: accounts::named,
+        name_of: sys::accounts::name,
+        uid_of: sys::accounts::named,
         can_run_as: settings.account_check(),
     };
     let engine =

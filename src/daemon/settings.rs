@@ -145,6 +145,11 @@ impl Settings {
 
     /// Whether the admin lets this account use the system service at all.
     pub async fn admit(&self, uid: Uid) -> Result<(), String> {
+        if self.mode == Mode::System && accounts::SPARE_UIDS.contains(&uid.0) {
+            return Err(format!(
+                "Stib keeps the uid {uid} for removed accounts' cards. Ask the admin for another uid"
+            ));
+        }
         let accounts = self.current.borrow().accounts.clone();
         if self.mode != Mode::System || uid == Uid::ROOT || accounts.only.is_none() {
             return Ok(());

@@ -20,7 +20,7 @@ use crate::api::{WORKER_VARIABLE, frames};
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, ProcessId, Uid, WorkerId};
 use crate::model::run::Ceilings;
-use crate::sys::{self, Context, accounts, descendants, paths, process};
+use crate::sys::{self, Context, accounts, descendants, descriptors, paths, process};
 use scopes::{Manager, Scopes};
 
 const WORKER_PROGRAM: &str = "stib-worker";
@@ -132,12 +132,14 @@ async fn start_gated(
         return Err(io::Error::other("the new worker cannot be seen in /proc"));
     };
     // While the child is not reaped, its pid cannot come to mean another process.
+    let limited = descriptors::restore_limit(stat.id.pid);
     let entered = match scopes {
         Some(scopes) => scopes.enter(order.label, order.ceilings, stat.id.pid).await,
         None => Ok(()),
     };
     tokio::spawn(async move { child.wait().await });
     entered?;
+    limited.context("cannot set the new worker's limit on open files")?;
     let pass = Pass {
         role: order.label.role,
         worker: order.label.worker,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -73,6 +74,9 @@ pub struct Scopes {
     manager: Manager,
     bus: Mutex<Option<SystemdProxy<'static>>>,
     jobs: Jobs,
+    /// An older systemd, such as 249, refuses `OOMPolicy` on a scope. It then never ends a scope for the
+    /// kernel's kill of one process either, which is all that the property is there to prevent.
+    refuses_oom_policy: AtomicBool,
 }
 
 impl Scopes {
@@ -81,6 +85,7 @@ impl Scopes {
             manager,
             bus: Mutex::default(),
             jobs: Jobs::default(),
+            refuses_oom_policy: AtomicBool::new(false),
         }
     }
 
@@ -96,7 +101,6 @@ impl Scopes {
             // At shutdown the daemon stops first, so it takes no dying worker for a failure.
             ("Before", vec!["stibd.service"].into()),
             ("CollectMode", "inactive-or-failed".into()),
-            ("OOMPolicy", "continue".into()),
             ("TimeoutStopUSec", STOP_MICROSECONDS.into()),
         ];
         let limits = [
@@ -115,10 +119,7 @@ impl Scopes {
         let result = self.job(label.worker, |systemd| {
             let (name, properties) = (&name, &properties);
             async move {
-                match systemd
-                    .start_transient_unit(name, "fail", properties, &[])
-                    .await
-                {
+                match self.request(&systemd, name, properties).await {
                     // An earlier attempt got through, and only its reply was lost.
                     Err(error) if is_named(&error, "UnitExists") && holds(name, pid) => Ok(false),
                     started => started.map(|_| true),
@@ -128,6 +129,25 @@ impl Scopes {
         result
             .await
             .map_err(|error| io::Error::other(format!("systemd did not make a scope: {error}")))
+    }
+
+    /// Asks for a scope, and leaves out the OOM policy if this systemd refuses it.
+    async fn request(
+        &self,
+        systemd: &SystemdProxy<'_>,
+        name: &str,
+        properties: &Properties<'static>,
+    ) -> zbus::Result<OwnedObjectPath> {
+        if !self.refuses_oom_policy.load(Ordering::Relaxed) {
+            let all = [properties, &[("OOMPolicy", "continue".into())]].concat();
+            match systemd.start_transient_unit(name, "fail", &all, &[]).await {
+                Err(error) if error.to_string().contains("OOMPolicy") => {
+                    self.refuses_oom_policy.store(true, Ordering::Relaxed);
+                }
+                started => return started,
+            }
+        }
+        (systemd.start_transient_unit(name, "fail", properties, &[])).await
     }
 
     /// Kills all in a scope, and returns once it is empty.

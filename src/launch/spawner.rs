@@ -1,5 +1,6 @@
 //! `stib-spawn`, the only part of Stib that runs as root. It serves the daemon alone, and can only
-//! start `stib-worker` as a permitted account, in a scope, and clear such scopes.
+//! start `stib-worker` as a permitted account, in a scope, clear such scopes, and say what it
+//! sees of an account.
 //!
 //! It exists because children inherit their unit's sandbox, which would break git, sudo and the
 //! agents' own sandboxes, and because polkit cannot narrow what a transient unit may do.
@@ -17,6 +18,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::scopes::{Manager, Scopes};
@@ -24,12 +26,14 @@ use super::{Label, Order, WORKER_PROGRAM, permitted, start_gated};
 use crate::api::frames::{self, Reader};
 use crate::config::service::{Accounts, ServiceConfig};
 use crate::model::ids::{ProcessId, Uid};
+use crate::sys::accounts::identity::Observation;
+use crate::sys::accounts::observer::Observer;
 use crate::sys::shared::Shared;
 use crate::sys::{self, Context, accounts, descriptors, paths};
 
 const DAEMON_ACCOUNT: &str = "stib";
 const BECOME: &str = "--become";
-const FRAME_BYTES: usize = 16 * 1024;
+const FRAME_BYTES: usize = 64 * 1024;
 const PATIENCE: Duration = Duration::from_secs(90);
 
 #[derive(Serialize, Deserialize)]
@@ -37,6 +41,7 @@ const PATIENCE: Duration = Duration::from_secs(90);
 enum Request {
     Start(Order),
     Clear(Label),
+    CheckAccount(Uid),
 }
 
 pub(super) async fn start(order: Order) -> io::Result<ProcessId> {
@@ -45,6 +50,11 @@ pub(super) async fn start(order: Order) -> io::Result<ProcessId> {
 
 pub(super) async fn clear(label: Label) -> io::Result<()> {
     ask(&Request::Clear(label)).await
+}
+
+/// What root sees of a uid's account, and why nothing may run as it, if that is so.
+pub async fn check_account(uid: Uid) -> io::Result<(Observation, Option<String>)> {
+    ask(&Request::CheckAccount(uid)).await
 }
 
 async fn ask<T: DeserializeOwned>(request: &Request) -> io::Result<T> {
@@ -99,6 +109,7 @@ struct Spawner {
     program: PathBuf,
     scopes: Scopes,
     last_good: Shared<Option<Accounts>>,
+    observer: Observer,
 }
 
 async fn serve() -> io::Result<()> {
@@ -112,6 +123,7 @@ async fn serve() -> io::Result<()> {
         program: std::env::current_exe()?,
         scopes: Scopes::new(Manager::System),
         last_good: Shared::default(),
+        observer: Observer::default(),
     });
     if let Err(error) = spawner.accounts() {
         tracing::error!("{error}");
@@ -137,6 +149,9 @@ impl Spawner {
         let answer = match timeout(PATIENCE, reader.read()).await?? {
             Request::Start(order) => frames::encode(&self.start(&order).await.map_err(words)),
             Request::Clear(label) => frames::encode(&self.scopes.clear(label).await.map_err(words)),
+            Request::CheckAccount(uid) => {
+                frames::encode(&self.check_account(uid).await.map_err(words))
+            }
         };
         reader.get_mut().write_all(&answer?).await
     }
@@ -150,9 +165,26 @@ impl Spawner {
         }
     }
 
+    /// On another thread, so that one account's slow directory service holds up no other account.
+    async fn check_account(
+        self: &Arc<Self>,
+        uid: Uid,
+    ) -> io::Result<(Observation, Option<String>)> {
+        let (this, settings) = (Arc::clone(self), self.accounts());
+        let checked = spawn_blocking(move || {
+            let refusal = match settings {
+                Ok(settings) => permitted::check(uid, &settings).err(),
+                Err(error) => Some(error.to_string()),
+            };
+            (this.observer.observe(uid), refusal)
+        });
+        Ok(checked.await?)
+    }
+
     async fn start(&self, order: &Order) -> io::Result<ProcessId> {
-        let owner = order.label.owner;
-        permitted::check(owner, &self.accounts()?).map_err(io::Error::other)?;
+        let (owner, settings) = (order.label.owner, self.accounts()?);
+        let checked = spawn_blocking(move || permitted::check(owner, &settings)).await?;
+        checked.map_err(io::Error::other)?;
         let arguments = [BECOME.into(), owner.to_string()];
         start_gated(
             (&self.program, &arguments),

@@ -1,13 +1,43 @@
-//! The two places where a descriptor crosses into the runtime. Neither has a safe interface.
+//! The limit on descriptors, and the two places where one crosses into the runtime. Neither of
+//! those has a safe interface.
 #![allow(unsafe_code)]
 
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::net::UnixListener;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
+
+/// The limit that this process was started with, if it has raised it.
+static FIRST_LIMIT: OnceLock<Rlimit> = OnceLock::new();
+
+/// Raises the soft limit to the hard one. The daemon holds two descriptors for each worker.
+pub fn raise_limit() {
+    let first = getrlimit(Resource::Nofile);
+    let raised = Rlimit {
+        current: first.maximum,
+        ..first
+    };
+    if first != raised {
+        match setrlimit(Resource::Nofile, raised) {
+            Ok(()) => drop(FIRST_LIMIT.set(first)),
+            Err(error) => tracing::warn!("cannot raise the limit on open files: {error}"),
+        }
+    }
+}
+
+/// Gives a child the limit that it would have inherited. Programs that use `select`, or close
+/// every possible descriptor, depend on a low one.
+pub fn restore_limit(child: i32) -> io::Result<()> {
+    if let (Some(first), Some(child)) = (FIRST_LIMIT.get(), Pid::from_raw(child)) {
+        prlimit(Some(child), Resource::Nofile, *first)?;
+    }
+    Ok(())
+}
 
 /// Lets a task wait until `descriptor` is readable.
 pub fn watch(descriptor: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {

@@ -315,9 +315,12 @@ impl Machine {
         let is_running = |guest: &&Guest| {
             !guest.is_told_to_leave && matches!(guest.orders.front(), Some(Down::Run(_)))
         };
-        let commands = self.guests.values().filter(is_running).count();
+        let running = self.guests.values().filter(is_running);
+        let owners: Vec<Uid> = running.map(|guest| guest.label.owner).collect();
+        // A person with no command running gets a place even when all are taken.
+        let further_people = BTreeSet::from_iter(&owners).len().saturating_sub(1);
         assert!(
-            commands <= self.limits.monitors.concurrent,
+            owners.len() <= self.limits.monitors.concurrent + further_people,
             "too many commands run"
         );
         if dies {

@@ -12,13 +12,16 @@ mod shell;
 #[path = "../support/standalone.rs"]
 mod standalone;
 
+mod accounts;
 mod bus;
 mod descendants;
 mod faults;
+mod floods;
 mod interruptions;
 mod logins;
 mod notifications;
 mod outages;
+mod own_daemon;
 mod packages;
 mod people;
 mod resources;

@@ -1,5 +1,6 @@
 //! The verbs that give an overview, and that look after an installation.
 
+mod accounts;
 mod completions;
 mod doctor;
 mod top;
@@ -26,6 +27,19 @@ keys and q to quit. Into a pipe, or with --json, it prints the board once.")]
     #[command(after_help = "\
 It exits 1 if it finds a fault, and 3 if the daemon cannot be reached. A warning alone exits 0.")]
     Doctor,
+    /// For root: remove an account from the system service, and deal with what removed ones left
+    #[command(after_help = "\
+Stib sets aside the cards, shares and memberships of an account that was deleted, so that the next
+account with its uid gets none of them.
+
+Examples:
+  sudo stib accounts remove zoe && sudo userdel zoe
+  sudo stib accounts restore zoe --to zoe     undoes that, or Stib's own wrong guess
+  sudo stib accounts purge zoe")]
+    Accounts {
+        #[command(subcommand)]
+        verb: Option<accounts::AccountsVerb>,
+    },
     /// Print the script that completes verbs and options in your shell
     #[command(after_help = "\
 Examples:
@@ -43,6 +57,7 @@ pub fn perform(verb: CareVerb, output: Output) -> Outcome {
     match verb {
         CareVerb::Top { project } => top::top(project, output),
         CareVerb::Doctor => doctor::doctor(),
+        CareVerb::Accounts { verb } => accounts::perform(verb.unwrap_or_default()),
         CareVerb::Completions { shell } => completions::completions(shell),
     }
 }

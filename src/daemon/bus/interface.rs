@@ -4,6 +4,7 @@
 use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use zbus::Connection;
@@ -24,6 +25,9 @@ use crate::model::refusal::Refusal;
 
 /// Of a reply's JSON. A bus cuts off whoever sends it more than 32 MiB at once.
 const REPLY_BYTES: usize = 8 * 1024 * 1024;
+
+/// Roughly what a call's messages cost the daemon and the bus, which cannot be measured here.
+const BUS_CALL_COST: Duration = Duration::from_micros(300);
 
 type Reply = Dictionary<'static>;
 
@@ -58,7 +62,9 @@ impl Stib {
     async fn ask(&self, on: &Connection, header: &Header<'_>, call: Call) -> Result<Value, Error> {
         let _visit = self.bus.desk.visit();
         let (peer, _seat) = self.caller(on, header).await?;
-        Ok(self.bus.desk.ask(peer, call, pending()).await??)
+        let lane = desk::lane_of(&peer, &call);
+        self.bus.desk.charge(lane, BUS_CALL_COST);
+        Ok(self.bus.desk.ask(lane, peer, call, pending()).await??)
     }
 
     async fn pass(&self, on: &Connection, header: Header<'_>, call: Call) -> Result<Reply, Error> {
@@ -225,7 +231,8 @@ impl Stib {
         let listener = async {
             let (peer, seat) = self.caller(on, &header).await?;
             let (desk, now) = (Arc::clone(&self.bus.desk), Call::Changes { cursor: None });
-            let cursor = desk.ask(peer.clone(), now, pending()).await??["cursor"].as_u64();
+            let lane = desk::lane_of(&peer, &now);
+            let cursor = desk.ask(lane, peer.clone(), now, pending()).await??["cursor"].as_u64();
             Ok::<_, Error>(Listener {
                 desk,
                 peer,

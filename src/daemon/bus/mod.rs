@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use zbus::Connection;
@@ -46,6 +47,20 @@ impl Bus {
             summary,
             connection: Shared::default(),
         }
+    }
+
+    /// Where to serve. The bus gets a thread of its own, because its messages have to be read
+    /// before it is known whose they are, and a flood of them must not hold up the socket.
+    pub fn runtime(&self) -> std::io::Result<Handle> {
+        if self.mode == Mode::Standalone {
+            return Ok(Handle::current());
+        }
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        std::thread::Builder::new()
+            .name("bus".into())
+            .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+        Ok(handle)
     }
 
     /// Serves for ever. `tried` is called once the name is taken, or could not be.

@@ -16,7 +16,7 @@ use crate::api::bus::dictionary;
 use crate::api::calls::Call;
 use crate::api::replies::{Change, ChangeKind, Changes, Mode};
 use crate::api::varlink::Claim;
-use crate::daemon::desk::Desk;
+use crate::daemon::desk::{self, Desk};
 use crate::daemon::engine::Peer;
 use crate::daemon::seats::Seat;
 use crate::model::ids::Uid;
@@ -102,7 +102,8 @@ impl Listener {
                 },
                 async { drop((&mut removed).await) },
             );
-            let outcome = self.desk.ask(self.peer.clone(), call, gone).await?;
+            let lane = desk::lane_of(&self.peer, &call);
+            let outcome = self.desk.ask(lane, self.peer.clone(), call, gone).await?;
             let Some(changes) = outcome
                 .ok()
                 .and_then(|reply| serde_json::from_value::<Changes>(reply).ok())

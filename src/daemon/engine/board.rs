@@ -117,8 +117,15 @@ impl Engine {
     }
 
     pub(super) fn delete_card(&mut self, call: CallId, caller: Caller, card: &str) -> Reply {
-        let (loaded, mut project, _) = self.changeable(caller, card)?;
-        let (runners, id) = (self.runners_of(&loaded.card), loaded.card.id);
+        let (loaded, ..) = self.changeable(caller, card)?;
+        let runners = self.runners_of(&loaded.card);
+        let (card, project) = self.erase_card(loaded)?;
+        self.reply_once_ended(call, card, &project, runners)
+    }
+
+    /// Returns the card as it was last, and its project.
+    pub(super) fn erase_card(&mut self, loaded: Loaded) -> Result<(Card, Project), Fault> {
+        let (id, mut project) = (loaded.card.id, self.store.project(loaded.card.project)?);
         self.refuse_waiters(id, |_| true);
         let card = self
             .update(loaded, |card, step| {
@@ -141,7 +148,7 @@ impl Engine {
         self.pending.deleted.push(id);
         self.announce(&card, ChangeKind::Deleted);
         tracing::info!(card = id.0, "card {id}: deleted");
-        self.reply_once_ended(call, card, &project, runners)
+        Ok((card, project))
     }
 
     pub(super) fn set_card(&mut self, caller: Caller, card: &str, settings: CardSettings) -> Reply {

@@ -138,6 +138,11 @@ impl Engine {
             } => self.set_column(caller, &project, &column, settings),
             Call::RemoveColumn { project, column } => self.remove_column(caller, &project, &column),
 
+            Call::ListRemovedAccounts {} => self.list_removed_accounts(caller),
+            Call::RemoveAccount { user } => self.remove_account(caller, &user),
+            Call::RestoreAccount { account, user } => self.restore_account(caller, &account, &user),
+            Call::PurgeAccount { account } => self.purge_account(caller, &account),
+
             Call::ListWaits { card } => {
                 reply(self.waits(&self.visible(caller, card.as_deref())?.0.card)?)
             }
@@ -197,6 +202,7 @@ impl Engine {
             agents: hosts.filter(|host| host.label.owner == user).count(),
             monitors: self.schedule.monitors_of(user),
             disk_full: !self.store.has_room(),
+            set_aside: self.set_aside_files(user),
         })
     }
 }

@@ -2,6 +2,7 @@
 //! what is to be done comes out once that is committed. It has no socket, process or clock, so a
 //! simulation can drive it as the daemon does.
 
+mod accounts;
 mod actions;
 mod board;
 mod callers;
@@ -19,6 +20,7 @@ mod projects;
 mod recovery;
 mod reports;
 mod sessions;
+mod set_aside;
 mod upkeep;
 mod views;
 mod wait_views;
@@ -48,6 +50,7 @@ use crate::model::refusal::Refusal;
 use crate::model::schedule::Schedule;
 use crate::model::time::{Moment, Now};
 use crate::store::{Store, StoreError};
+use crate::sys::accounts::identity::Observation;
 use consequences::Consequence;
 use errands::Errands;
 use feed::{Feed, Item};
@@ -58,7 +61,7 @@ use workers::Workers;
 /// How long to leave the disk alone after it was full, or failed.
 const DISK_PAUSE: Duration = Duration::from_secs(5);
 /// Due cards are taken a few at a time, so that calls are answered in between.
-const DUE_AT_ONCE: usize = 64;
+const DUE_AT_ONCE: usize = 16;
 
 /// One call, until it is answered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,6 +79,8 @@ pub struct Peer {
 pub enum Input {
     Call(CallId, Peer, Call),
     Hangup(CallId),
+    /// What root sees of a uid. The reply is the uid's generation.
+    Account(CallId, Uid, Box<Observation>),
     Connected {
         worker: WorkerId,
         process: ProcessId,
@@ -195,6 +200,7 @@ impl Engine {
             resume_at: Some(now.steady),
             room_check_at: Some(now.steady),
         };
+        engine.name_removed_accounts()?;
         engine.recall()?;
         Ok(engine)
     }
@@ -220,7 +226,7 @@ impl Engine {
     pub fn process(&mut self, batch: Vec<Input>, now: Now) -> Vec<Output> {
         self.now = now;
         let calls = batch.iter().filter_map(|input| match input {
-            Input::Call(id, ..) => Some(*id),
+            Input::Call(id, ..) | Input::Account(id, ..) => Some(*id),
             _ => None,
         });
         let calls: Vec<CallId> = calls.collect();
@@ -263,6 +269,7 @@ impl Engine {
             self.sync_pollers()?;
             self.dispatch_notifications()?;
             self.prune()?;
+            self.report_set_aside()?;
         }
         if self.ids.stored != counters {
             self.store.save_counters(&self.ids.stored)?;
@@ -286,6 +293,10 @@ impl Engine {
             Input::Hangup(id) => {
                 self.waiters.forget(id);
                 self.feed.forget(id);
+            }
+            Input::Account(id, uid, observation) => {
+                let generation = self.observe_account(uid, &observation)?;
+                self.output(Output::Reply(id, Ok(generation.into())));
             }
             Input::Connected {
                 worker,

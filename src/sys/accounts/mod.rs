@@ -1,11 +1,19 @@
 //! Unix accounts.
 
+mod history;
+pub mod identity;
+pub mod observer;
+
 use std::io;
+use std::ops::Range;
 
 use nix::unistd::User;
 
 use crate::model::environment::Environment;
 use crate::model::ids::Uid;
+
+/// The uids under which the system service keeps what removed accounts had. Nothing runs as one.
+pub const SPARE_UIDS: Range<u32> = 4_294_900_001..u32::MAX - 1;
 
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 

@@ -1,0 +1,58 @@
+//! Measuring what an input costs the daemon. Time spent waiting for a CPU is not the input's doing.
+
+use std::fs::File;
+use std::future::poll_fn;
+use std::os::unix::fs::FileExt;
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
+
+fn thread_cpu_time() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
+}
+
+/// Adds the CPU time of `work` to `cost`.
+pub fn count<T>(cost: &mut Duration, work: impl FnOnce() -> T) -> T {
+    let before = thread_cpu_time();
+    let result = work();
+    *cost += thread_cpu_time().saturating_sub(before);
+    result
+}
+
+/// As [`count`], also if the work is cancelled.
+pub async fn count_async<T>(cost: &mut Duration, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    poll_fn(|context| count(cost, || work.as_mut().poll(context))).await
+}
+
+/// Times the work of the thread that made it, with its waits for the disk.
+pub struct Stopwatch {
+    scheduler_figures: Option<File>,
+}
+
+impl Stopwatch {
+    pub fn for_this_thread() -> Self {
+        Self {
+            scheduler_figures: File::open("/proc/thread-self/schedstat").ok(),
+        }
+    }
+
+    pub fn time<T>(&self, work: impl FnOnce() -> T) -> (T, Duration) {
+        let (began, waited) = (Instant::now(), self.waited_for_cpu());
+        let result = work();
+        let waited = self.waited_for_cpu().saturating_sub(waited);
+        (result, began.elapsed().saturating_sub(waited))
+    }
+
+    /// Zero on a kernel that does not count it.
+    fn waited_for_cpu(&self) -> Duration {
+        let read = |file: &File| {
+            let mut bytes = [0; 96];
+            let length = file.read_at(&mut bytes, 0).ok()?;
+            let mut figures = str::from_utf8(&bytes[..length]).ok()?.split(' ');
+            figures.nth(1)?.parse().ok()
+        };
+        Duration::from_nanos(self.scheduler_figures.as_ref().and_then(read).unwrap_or(0))
+    }
+}

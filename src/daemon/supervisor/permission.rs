@@ -1,0 +1,74 @@
+//! When a worker's owner is checked, and how long the worker waits for an account that is missing.
+
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use crate::api::workers::{Down, Role};
+use crate::daemon::accounts::{Accounts, Denial};
+use crate::launch::Label;
+use crate::model::agent::HostOrder;
+
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// How long after an account went missing a turn still waits for it, and how long other work
+/// does. A monitor's run has to start well before the engine gives it up.
+const TURN_WAIT: Duration = Duration::from_secs(600);
+const OTHER_WAIT: Duration = Duration::from_secs(20);
+/// A poller is never sent work again, so its owner is checked this often.
+const POLLER_CHECKS: Duration = Duration::from_secs(10);
+
+/// Whether a message makes a worker do something new as its owner.
+pub fn is_work(message: &Down) -> bool {
+    !matches!(
+        message,
+        Down::Leave
+            | Down::Assign(_)
+            | Down::Order(HostOrder::Acknowledge { .. } | HostOrder::Abandon { .. })
+    )
+}
+
+#[derive(Clone, Copy)]
+pub struct Permission<'a> {
+    pub accounts: &'a Accounts,
+    pub label: Label,
+    /// Of the owner's uid, when the engine asked for the worker.
+    pub generation: u64,
+}
+
+impl Permission<'_> {
+    /// Whether the worker may start or take work, or else why not.
+    pub async fn ask(self) -> Result<(), String> {
+        let wait = match self.label.role.outlives_daemon() {
+            true => TURN_WAIT,
+            false => OTHER_WAIT,
+        };
+        loop {
+            match self
+                .accounts
+                .permit(self.label.owner, self.generation)
+                .await
+            {
+                Err(Denial::Unknown { since, .. }) if since.elapsed() < wait => {
+                    sleep(RETRY_PAUSE).await;
+                }
+                permitted => return permitted.map_err(Denial::into_reason),
+            }
+        }
+    }
+
+    /// Returns the reason when a runner or a poller has to end. A turn that is under way goes on.
+    pub async fn withdrawn(self) -> String {
+        let mut changes = self.accounts.changes();
+        loop {
+            match self.label.role {
+                Role::Runner => drop(changes.changed().await),
+                Role::Poller => drop(timeout(POLLER_CHECKS, changes.changed()).await),
+                Role::Host | Role::Relay | Role::Errand => std::future::pending().await,
+            }
+            // Boxed, since a thousand runners would each hold the room for it.
+            if let Err(why) = Box::pin(self.ask()).await {
+                return why;
+            }
+        }
+    }
+}
