@@ -11,6 +11,7 @@ use crate::model::actions::PollReport;
 use crate::model::agent::{Entry, HostOrder, Snapshot};
 use crate::model::card::Setup;
 use crate::model::environment::Environment;
+use crate::model::folders::Substitutes;
 use crate::model::ids::{CardId, WaitId, WorkerId};
 use crate::model::notification::{Notification, Receipt};
 use crate::model::run::RunReport;
@@ -87,7 +88,9 @@ pub enum Down {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Whereabouts {
     pub directory: PathBuf,
-    /// The project's path, for when `directory` has vanished.
+    #[serde(default)]
+    pub substitutes: Substitutes,
+    /// The project's path, for when those have vanished too.
     pub fallback: PathBuf,
     pub roots: Vec<PathBuf>,
 }
@@ -111,6 +114,8 @@ pub struct Job {
 pub struct Assignment {
     pub card: CardId,
     pub setup: Setup,
+    #[serde(default)]
+    pub substitutes: Substitutes,
     pub fallback: PathBuf,
     pub conversation: Option<String>,
     /// For a relay: the card has heard of no turn yet, so the session's latest is news to it.

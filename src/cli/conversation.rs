@@ -16,6 +16,7 @@ use crate::api::replies::{LogPage, OneCard, Reason, Waited};
 use crate::model::agent::{Entry, EntryKind};
 use crate::model::card::Until;
 use crate::model::limits::MESSAGE_BYTES;
+use crate::model::messages::Origin;
 use crate::model::refusal::Refusal;
 use crate::model::time::format_duration;
 use crate::sys::Context;
@@ -167,7 +168,13 @@ pub fn follow(daemon: &mut Daemon, card: Option<String>, output: Output) -> Outc
 
 pub fn render(entry: &Entry) -> String {
     let (speaker, style) = match entry.kind {
-        EntryKind::Message => ("person", BOLD),
+        EntryKind::Message => match entry.from {
+            None | Some(Origin::Person) => ("person", BOLD),
+            Some(Origin::Automation) => ("automation", ACTIVE),
+            Some(Origin::Lead) => ("lead", ACTIVE),
+            Some(Origin::Column) => ("column", ACTIVE),
+            Some(Origin::Stib) => ("stib", ACTIVE),
+        },
         EntryKind::FollowUp => ("follow-up", ACTIVE),
         EntryKind::Reply => ("agent", GOOD),
         EntryKind::Tool => ("tool", DIM),

@@ -7,6 +7,7 @@ use super::limits::{
     BACKGROUND_TASKS, COMMAND_BYTES, ENTRY_BYTES, LABEL_CHARS, QUESTIONS, REPLY_BYTES,
     REQUEST_TEXT_BYTES,
 };
+use super::messages::Origin;
 use super::refusal::Refusal;
 use super::text::{clean, clean_line, count, cut, display_as_in_json, shorten};
 
@@ -345,12 +346,20 @@ pub enum EntryKind {
 pub struct Entry {
     pub at: Timestamp,
     pub kind: EntryKind,
+    /// Who sent a message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<Origin>,
     pub text: String,
 }
 
 impl Entry {
     pub fn new(at: Timestamp, kind: EntryKind, text: String) -> Self {
-        Self { at, kind, text }
+        Self {
+            at,
+            kind,
+            from: None,
+            text,
+        }
     }
 
     pub fn made_safe(self) -> Self {

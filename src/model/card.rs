@@ -17,7 +17,6 @@ use super::monitor::Monitor;
 use super::notification::Audience;
 use super::outage::Outage;
 use super::outbox::Outbox;
-use super::project::Project;
 use super::terminal::Terminal;
 use super::text::display_as_in_json;
 use super::time::Moment;
@@ -245,15 +244,5 @@ impl Card {
     pub fn holds_place(&self) -> bool {
         let state = self.state();
         state == State::Running || (!state.needs_person() && !self.progress.background.is_empty())
-    }
-
-    /// The folders in which this card's commands may run.
-    pub fn roots(&self, project: &Project) -> Vec<PathBuf> {
-        let managed = self.setup.worktree.iter().map(|worktree| &worktree.path);
-        let worktrees = managed.chain(&self.setup.worktrees).cloned();
-        [project.path_for(self.owner).into()]
-            .into_iter()
-            .chain(worktrees)
-            .collect()
     }
 }

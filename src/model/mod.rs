@@ -11,6 +11,7 @@ pub mod columns;
 pub mod endings;
 pub mod environment;
 pub mod fair_queue;
+pub mod folders;
 pub mod follow_up;
 pub mod history;
 pub mod hosting;

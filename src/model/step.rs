@@ -7,6 +7,7 @@ use super::agent::{Entry, EntryKind, HostOrder};
 use super::history::{Happening, Record};
 use super::ids::{CardId, Ids, Uid, WaitId, WorkerId};
 use super::limits::Limits;
+use super::messages::Origin;
 use super::notification::Occasion;
 use super::outbox::Event;
 use super::time::{Moment, Now};
@@ -62,6 +63,15 @@ impl<'a> Step<'a> {
     pub fn transcribe(&mut self, kind: EntryKind, text: impl Into<String>) {
         let entry = Entry::new(self.now.wall, kind, text.into());
         self.transcript.push(entry.made_safe());
+    }
+
+    pub fn transcribe_message(&mut self, origin: Origin, text: String) {
+        let (kind, from) = match origin {
+            Origin::Stib => (EntryKind::FollowUp, None),
+            _ => (EntryKind::Message, Some(origin)),
+        };
+        let entry = Entry::new(self.now.wall, kind, text);
+        self.transcript.push(Entry { from, ..entry }.made_safe());
     }
 
     pub fn record(&mut self, happening: Happening) {

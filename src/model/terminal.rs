@@ -96,7 +96,7 @@ impl Card {
                 self.progress
                     .task
                     .get_or_insert_with(|| cut(text.clone(), TASK_BYTES));
-                step.transcribe(EntryKind::Message, text);
+                step.transcribe_message(Origin::Person, text);
             }
             TerminalNews::PermissionMode(mode) => {
                 let agent = with_mode(&self.setup.agent, mode);

@@ -161,12 +161,7 @@ impl Card {
                 .get_or_insert_with(|| cut(message.text.clone(), TASK_BYTES));
             progress.last_message = cut(message.text.clone(), REPLY_BYTES);
         }
-        let kind = if message.origin == Origin::Stib {
-            EntryKind::FollowUp
-        } else {
-            EntryKind::Message
-        };
-        step.transcribe(kind, message.text.clone());
+        step.transcribe_message(message.origin, message.text.clone());
         self.begin_turn(message.text, Some(message.origin), message.audience, step);
     }
 

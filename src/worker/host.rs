@@ -8,6 +8,7 @@ use rustix::process::{Pid, WaitOptions, wait};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
 use super::agent_process::{AgentProcess, Line};
+use super::directory;
 use super::leftovers::Leftovers;
 use super::pipes::Inlet;
 use super::surroundings;
@@ -143,9 +144,8 @@ impl Host<'_> {
             }
             (Down::Assign(mut assignment), _) if is_new => {
                 // Some protocols need the directory and the variables. The start reports a failure.
-                let directory = &mut assignment.setup.directory;
-                if let Ok(found) = super::directory::resolve(directory, &assignment.fallback) {
-                    *directory = found;
+                if let Ok(found) = directory::of_agent(&assignment) {
+                    assignment.setup.directory = found;
                 }
                 let variables = surroundings::variables(&assignment.setup.environment, self.pass);
                 self.session.variables = variables.unwrap_or_default();
@@ -310,7 +310,7 @@ impl Host<'_> {
     fn start(&mut self, arguments: &[String], more: &[(&str, String)]) -> io::Result<AgentProcess> {
         let (assignment, _) = self.work.as_ref().ok_or(io::ErrorKind::NotFound)?;
         let setup = &assignment.setup;
-        let directory = super::directory::resolve(&setup.directory, &assignment.fallback)?;
+        let directory = directory::of_agent(assignment)?;
         let mut command = surroundings::command(
             &setup.agent.program,
             &surroundings::variables(&setup.environment, self.pass)?,

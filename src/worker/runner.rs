@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 use signal_hook::consts::SIGTERM;
 
+use super::directory;
 use super::gauge::Gauge;
 use super::link::Link;
 use super::output::{RunOutput, Tail};
@@ -76,10 +77,10 @@ fn output_for(job: &Job) -> Result<RunOutput, Exit> {
     Ok(RunOutput::new(pattern, job.is_compared))
 }
 
-fn start(job: &Job, pass: &Pass) -> Result<Child, Exit> {
+/// Also returns whether the command has had to leave its worktree.
+fn start(job: &Job, pass: &Pass) -> Result<(Child, bool), Exit> {
     let place = &job.whereabouts;
-    let directory =
-        super::directory::resolve(&place.directory, &place.fallback).map_err(cannot_start)?;
+    let (directory, has_lost_worktree) = directory::of_command(place).map_err(cannot_start)?;
     // A link may have been put in the way since the monitor was armed.
     let mut roots = place
         .roots
@@ -96,6 +97,7 @@ fn start(job: &Job, pass: &Pass) -> Result<Child, Exit> {
         .stderr(Stdio::piped())
         .spawn()
         .context(format_args!("sh in {}", directory.display()))
+        .map(|child| (child, has_lost_worktree))
         .map_err(cannot_start)
 }
 
@@ -112,14 +114,17 @@ impl Runner {
 
     /// `None` if the runner has to leave before the run is over.
     fn run(&mut self, job: &Job, pass: &Pass) -> io::Result<Option<RunReport>> {
-        let started = output_for(job).and_then(|output| {
-            let child = self.gauge.as_first_victim(|| start(job, pass))?;
-            Ok((child, output))
-        });
-        match started {
-            Ok((child, output)) => self.follow(child, output, job.timeout_ms),
-            Err(exit) => Ok(Some(RunReport::without_output(exit))),
-        }
+        let started = output_for(job)
+            .and_then(|output| Ok((self.gauge.as_first_victim(|| start(job, pass))?, output)));
+        let ((child, has_lost_worktree), output) = match started {
+            Ok(started) => started,
+            Err(exit) => return Ok(Some(RunReport::without_output(exit))),
+        };
+        let report = self.follow(child, output, job.timeout_ms)?;
+        Ok(report.map(|report| RunReport {
+            has_lost_worktree,
+            ..report
+        }))
     }
 
     fn follow(

@@ -10,6 +10,7 @@ mod webhook;
 
 mod columns;
 mod delegation;
+mod folders;
 mod leftovers;
 mod notifications;
 mod outages;

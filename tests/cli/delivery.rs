@@ -223,3 +223,20 @@ fn lines_that_do_not_fit_while_the_daemon_is_down_leave_a_marker() {
     let kept = after.lines().filter(|line| line.len() > 999).count();
     assert_eq!(dropped + kept, 6000);
 }
+
+#[test]
+fn the_log_says_who_sent_each_message() {
+    let stib = Standalone::new();
+    let card = stib.start(": first");
+    stib.stib(&format!("send {card} --automation ': second'"));
+    stib.wait(card, "done");
+    let entries = stib.stib(&format!("logs {card}"));
+    let entries = entries.as_array().unwrap().iter();
+    let messages = entries.filter(|entry| entry["kind"] == "message");
+    let senders: Vec<&Value> = messages.map(|entry| &entry["from"]).collect();
+    assert_eq!(senders, ["person", "automation"]);
+    assert_has(
+        &stib.run(&format!("stib logs {card}")),
+        "automation : second",
+    );
+}

@@ -166,6 +166,7 @@ impl Engine {
             command: spec.command.clone(),
             whereabouts: Whereabouts {
                 directory: spec.directory.clone(),
+                substitutes: card.substitutes(&spec.directory, &project),
                 roots: card.roots(&project),
                 fallback: project.path_for(card.owner).into(),
             },

@@ -43,14 +43,13 @@ impl Engine {
             }
             Some((Duty::Host(project), card)) => {
                 if let Some(loaded) = self.hosted(card, worker)? {
+                    let (setup, project) =
+                        (loaded.card.setup.clone(), self.store.project(project)?);
                     let assignment = Assignment {
                         card,
-                        setup: loaded.card.setup.clone(),
-                        fallback: self
-                            .store
-                            .project(project)?
-                            .path_for(loaded.card.owner)
-                            .into(),
+                        substitutes: loaded.card.substitutes(&setup.directory, &project),
+                        setup,
+                        fallback: project.path_for(loaded.card.owner).into(),
                         recap: compose_recap(&loaded.card),
                         is_new: loaded.card.progress.turns_ended == 0,
                         conversation: loaded.card.progress.conversation.clone(),
