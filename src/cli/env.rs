@@ -9,7 +9,7 @@ use super::layout::{fields, path};
 use super::output::Printed;
 use crate::api::WORKER_VARIABLE;
 use crate::config::env_file::{EnvFile, is_name};
-use crate::model::environment::CREDENTIALS;
+use crate::model::environment::secrets;
 use crate::model::refusal::Refusal;
 use crate::sys::{self, paths};
 
@@ -78,11 +78,11 @@ fn change(file: &mut EnvFile, verb: EnvVerb) -> Result<(), Failure> {
     }
 }
 
-/// The known credentials that this shell has and the file lacks.
-fn missing(file: &EnvFile) -> Vec<&'static str> {
-    let kept = file.variables();
-    let is_missing = |name: &&str| sys::variable(name).is_some() && !kept.contains_key(*name);
-    CREDENTIALS.iter().copied().filter(is_missing).collect()
+/// The secrets that this shell has and the file lacks.
+pub fn missing(file: &EnvFile) -> Vec<String> {
+    let (shell, kept) = (sys::variables().collect(), file.variables());
+    let lacking = secrets(&shell).filter(|name| is_name(name) && !kept.contains_key(*name));
+    lacking.map(String::from).collect()
 }
 
 pub fn advice(file: &EnvFile) -> Option<String> {

@@ -26,6 +26,7 @@ mod sessions;
 mod standalone;
 mod start_time;
 mod status;
+mod unasked;
 mod wait_words;
 mod watches;
 mod why;
@@ -33,8 +34,8 @@ mod worktrees;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use clap::error::ErrorKind;
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::worker;
 use failure::Failure;
@@ -54,17 +55,35 @@ pub fn main() -> ExitCode {
     if let Some(outcome) = sessions::as_hook() {
         return Output { json: false }.finish(outcome);
     }
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(error) => return misused(&error),
-    };
-    let output = Output { json: cli.json };
-    let route = if cli.bus {
-        bus::want_for(&cli.verb)
-    } else {
-        Ok(())
-    };
-    output.finish(route.and_then(|()| perform(cli.verb, output)))
+    let parsed = Cli::command().try_get_matches().and_then(|mut matches| {
+        let words = verb_words(&matches);
+        Ok((Cli::from_arg_matches_mut(&mut matches)?, words))
+    });
+    match parsed {
+        Ok((cli, words)) => Output { json: cli.json }.finish(prepare_and_perform(cli, &words)),
+        Err(error) => misused(&error),
+    }
+}
+
+/// The verb without its arguments, as in `monitor add`.
+fn verb_words(matches: &ArgMatches) -> String {
+    let levels = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
+    levels.map(|(word, _)| word).collect::<Vec<_>>().join(" ")
+}
+
+fn prepare_and_perform(cli: Cli, words: &str) -> Outcome {
+    if cli.bus {
+        bus::want_for(&cli.verb)?;
+    }
+    unasked::use_cards_environment(words)?;
+    if !["demo", "completions", "mcp"].contains(&words) {
+        environment::record_login();
+    }
+    let printed = perform(cli.verb, Output { json: cli.json })?;
+    if words == "monitor add" {
+        environment::name_secrets_left_behind();
+    }
+    Ok(printed)
 }
 
 fn perform(verb: Verb, output: Output) -> Outcome {

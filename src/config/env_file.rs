@@ -1,13 +1,10 @@
 //! A person's private `env` file: the secrets that their agents and monitors get, and that the
 //! daemon never sees.
 
-use std::fs::DirBuilder;
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::model::environment::Environment;
-use crate::sys::Context;
 
 pub struct EnvFile {
     pub path: PathBuf,
@@ -73,28 +70,11 @@ impl EnvFile {
         self.pieces.push((line, Some((name.into(), value.into()))));
     }
 
-    /// Replaces the file at once, readable by its owner alone.
     pub fn save(&self) -> io::Result<()> {
-        let write = || -> io::Result<()> {
-            // A link, as to a folder of dotfiles, stays a link.
-            let path = self
-                .path
-                .canonicalize()
-                .unwrap_or_else(|_| self.path.clone());
-            let folder = path.parent().unwrap_or(Path::new("/"));
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            for (piece, _) in &self.pieces {
-                writeln!(file, "{piece}")?;
-            }
-            file.as_file().sync_all()?;
-            file.persist(path)?;
-            Ok(())
-        };
-        write().context(format_args!("cannot write {}", self.path.display()))
+        // A link, as to a folder of dotfiles, stays a link.
+        let path = self.path.canonicalize().unwrap_or(self.path.clone());
+        let lines = self.pieces.iter().map(|(piece, _)| format!("{piece}\n"));
+        super::write_private(&path, &lines.collect::<String>())
     }
 }
 

@@ -1,16 +1,21 @@
 //! The service's settings, and a person's.
 
 pub mod env_file;
+pub mod latest_login;
 pub mod person;
 pub mod resources;
+pub mod saved_environment;
 pub mod service;
+pub mod variables;
 
-use std::io;
+use std::fs::{DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use crate::sys::Context;
+use crate::sys::{Context, accounts};
 
 /// The text of a settings file. One that does not exist says nothing.
 fn read(file: &Path) -> io::Result<String> {
@@ -25,6 +30,28 @@ fn read(file: &Path) -> io::Result<String> {
 
 fn read_toml<T: DeserializeOwned>(file: &Path) -> io::Result<T> {
     toml::from_str(&read(file)?).map_err(|error| invalid(file, error.to_string().trim_end()))
+}
+
+/// Replaces a file at once and through a power cut, readable by its owner alone.
+fn write_private(path: &Path, text: &str) -> io::Result<()> {
+    let write = || -> io::Result<()> {
+        let folder = path.parent().unwrap_or(Path::new("/"));
+        let mut builder = DirBuilder::new();
+        builder.recursive(true).mode(0o700).create(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        File::open(folder)?.sync_all()
+    };
+    write().context(format_args!("cannot write {}", path.display()))
+}
+
+/// Whether `path`, or the nearest folder above it that exists, is another person's. `sudo` and `su`
+/// can leave their HOME set, and what was made there would be closed to them.
+pub fn is_anothers(path: &Path) -> bool {
+    let nearest = path.ancestors().find_map(|above| above.metadata().ok());
+    nearest.is_some_and(|found| ![0, accounts::current().0].contains(&found.uid()))
 }
 
 fn invalid(file: &Path, why: &str) -> io::Error {

@@ -1,4 +1,7 @@
-//! Which of a caller's variables Stib may store, and which it must leave to the private env file.
+//! Which of a caller's variables are passed on, and which few of those the daemon may store.
+
+mod per_process;
+mod secrets;
 
 use std::collections::BTreeMap;
 
@@ -6,8 +9,15 @@ pub type Environment = BTreeMap<String, String>;
 
 const VALUE_BYTES: usize = 32 * 1024;
 
-/// Harmless to store, and needed for a resumed agent to find its tools, settings and ssh agent.
+/// Among stored variables, the path of the owner's file that has all of the caller's.
+pub const SAVED_FILE: &str = "STIB_ENVIRONMENT";
+/// For a wait, the same of the shell that armed it. [`SAVED_FILE`] is then its card's.
+pub const WAITS_SAVED_FILE: &str = "STIB_WAIT_ENVIRONMENT";
+
+/// Harmless in the daemon's database, and enough to find an agent's tools and settings.
 const CARRIED: &[&str] = &[
+    SAVED_FILE,
+    WAITS_SAVED_FILE,
     "PATH",
     "SSH_AUTH_SOCK",
     "DBUS_SESSION_BUS_ADDRESS",
@@ -31,28 +41,6 @@ const CARRIED: &[&str] = &[
     "GH_CONFIG_DIR",
 ];
 
-/// Credentials, and addresses that can hold one. An agent that lacks them fails or goes astray.
-pub const CREDENTIALS: &[&str] = &[
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "ANTHROPIC_BASE_URL",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "OPENAI_API_KEY",
-    "OPENAI_BASE_URL",
-    "CODEX_API_KEY",
-    "GEMINI_API_KEY",
-    "OPENROUTER_API_KEY",
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-    "AWS_BEARER_TOKEN_BEDROCK",
-    "GH_TOKEN",
-    "GITHUB_TOKEN",
-    "GH_ENTERPRISE_TOKEN",
-    "HTTPS_PROXY",
-    "https_proxy",
-];
-
 /// The part of `variables` that may be stored with a card or a wait.
 pub fn carried(variables: impl IntoIterator<Item = (String, String)>) -> Environment {
     variables
@@ -60,4 +48,53 @@ pub fn carried(variables: impl IntoIterator<Item = (String, String)>) -> Environ
         .filter(|(name, _)| CARRIED.contains(&name.as_str()))
         .filter(|(_, value)| value.len() <= VALUE_BYTES && !value.contains('\0'))
         .collect()
+}
+
+/// The part of a shell's variables that an agent or a command gets later.
+pub fn passed_on(shell: &Environment) -> Environment {
+    let mut variables = shell.clone();
+    variables.retain(|name, value| {
+        !per_process::is_per_process(name, value, shell) && !is_secret(name, value)
+    });
+    variables
+}
+
+/// The names of a shell's secrets, which only the env file passes on.
+pub fn secrets(shell: &Environment) -> impl Iterator<Item = &str> {
+    let found = shell.iter().filter(|(name, value)| {
+        !per_process::is_per_process(name, value, shell) && is_secret(name, value)
+    });
+    found.map(|(name, _)| name.as_str())
+}
+
+fn is_secret(name: &str, value: &str) -> bool {
+    !CARRIED.contains(&name) && secrets::looks_secret(name, value)
+}
+
+/// Git refuses to run if a pair below `GIT_CONFIG_COUNT` lacks a member, as when that was a secret.
+/// So the whole pairs are numbered anew.
+pub fn renumber_git_settings(variables: &mut Environment) {
+    const COUNT: &str = "GIT_CONFIG_COUNT";
+    let names = |index: usize| ["KEY", "VALUE"].map(|part| format!("GIT_CONFIG_{part}_{index}"));
+    let Some(Ok(count)) = variables.get(COUNT).map(|count| count.parse::<usize>()) else {
+        return;
+    };
+    let mut whole = 0;
+    for index in 0..count.min(VALUE_BYTES) {
+        if let [Some(key), Some(value)] = names(index).map(|name| variables.remove(&name)) {
+            variables.extend(names(whole).into_iter().zip([key, value]));
+            whole += 1;
+        }
+    }
+    variables.insert(COUNT.into(), whole.to_string());
+}
+
+/// Takes the folders that depend on the current directory out of `PATH`. An agent may write there.
+pub fn drop_relative_folders(variables: &mut Environment) {
+    if let Some(path) = variables.get_mut("PATH") {
+        let absolute = path.split(':').filter(|folder| folder.starts_with('/'));
+        *path = absolute.collect::<Vec<_>>().join(":");
+    }
+    // An empty PATH means the current directory.
+    variables.retain(|name, value| name != "PATH" || !value.is_empty());
 }

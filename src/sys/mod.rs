@@ -6,6 +6,7 @@ pub mod descendants;
 pub mod descriptors;
 pub mod git;
 pub mod log;
+pub mod logins;
 pub mod paths;
 pub mod process;
 pub mod shared;

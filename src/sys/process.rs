@@ -6,6 +6,7 @@ use std::os::fd::OwnedFd;
 
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
+use crate::model::environment::Environment;
 use crate::model::ids::{ProcessId, Uid};
 
 /// A walk up the parents is tried again if one of them ends under it.
@@ -71,6 +72,16 @@ pub fn runs_as(process: ProcessId, uid: Uid) -> bool {
     let status = start_of(process.pid, "status").unwrap_or_default();
     let ids = status.lines().find_map(|line| line.strip_prefix("Uid:"));
     ids.is_some_and(|ids| ids.split_whitespace().any(|id| id.parse() == Ok(uid.0)))
+}
+
+/// The variables that the process was started with, but for those that are not text.
+pub fn variables(pid: i32) -> Option<Environment> {
+    let bytes = fs::read(format!("/proc/{pid}/environ")).ok()?;
+    let pairs = bytes.split(|byte| *byte == 0).filter_map(|assignment| {
+        let (name, value) = str::from_utf8(assignment).ok()?.split_once('=')?;
+        (!name.is_empty()).then(|| (name.into(), value.into()))
+    });
+    Some(pairs.collect())
 }
 
 /// A descriptor that becomes readable when the process ends. `None` if it is gone already.

@@ -28,7 +28,11 @@ impl Presence {
 
     /// Each of this person's sessions.
     pub fn all() -> impl Iterator<Item = Self> {
-        let entries = fs::read_dir(folder(&sys::variable)).into_iter().flatten();
+        Self::all_of(&sys::variable)
+    }
+
+    pub fn all_of(lookup: Lookup) -> impl Iterator<Item = Self> + use<> {
+        let entries = fs::read_dir(folder(lookup)).into_iter().flatten();
         let files = entries.flatten().map(|entry| entry.path());
         files
             .filter(|file| file.extension().is_some_and(|end| end == RECORD_EXTENSION))

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agents::hooks::Event;
 use crate::model::agent::{AgentKind, Background, Ending, Request};
+use crate::model::environment::Environment;
 use crate::model::ids::ProcessId;
 use crate::model::limits::{REPLY_BYTES, TASK_BYTES};
 use crate::model::terminal::MODE_FLAG;
@@ -30,6 +31,8 @@ pub struct Record {
     pub program: String,
     pub flags: Vec<String>,
     pub permission_mode: Option<String>,
+    /// What a card would store of the agent's variables, for a verb that cannot read or save them.
+    pub environment: Environment,
     /// Claude Code's own file of the conversation.
     pub transcript: PathBuf,
     pub busy: bool,

@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 use super::link::Link;
 use super::{notifier, surroundings};
 use crate::api::workers::{Down, ErrandTask, Pass, Up};
+use crate::config::latest_login::LatestLogin;
 use crate::model::time::format_duration;
+use crate::sys;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -25,15 +27,20 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
             continue;
         };
         if let Down::Errand(errand) = message {
-            let variables = surroundings::variables(&errand.environment, pass);
+            let mut stored = errand.environment;
+            // Another person's card has no variables of this one's.
+            if stored.is_empty() {
+                let latest = LatestLogin::load(&sys::variable);
+                stored.extend(latest.variables.into_iter().chain(latest.network));
+            }
+            let variables = surroundings::variables(&stored, pass);
             link.send(&match errand.task {
                 ErrandTask::Notify(notification, receipt) => {
                     Up::Notified(notifier::deliver(&notification, receipt, &variables?))
                 }
-                ErrandTask::Probe => Up::Probed(serde_json::json!(probe::examine(
-                    &errand.environment,
-                    variables
-                ))),
+                ErrandTask::Probe => {
+                    Up::Probed(serde_json::json!(probe::examine(&stored, variables)))
+                }
             })?;
         }
         break;

@@ -1,11 +1,15 @@
 //! Takes a notification to a person's desktop, ntfy topic and webhook.
 
+mod proxies;
+pub mod web;
+
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use http::Request;
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use serde_json::json;
-use ureq::tls::{RootCerts, TlsConfig};
 use zbus::Variant;
 use zbus::fdo;
 
@@ -103,47 +107,17 @@ fn to_ntfy(notification: &Notification, topic: &Endpoint, variables: &Environmen
     post(&server, &message, variables.get("NTFY_TOKEN"), variables)
 }
 
-pub fn http_client(address: &str, variables: &Environment) -> Result<ureq::Agent, String> {
-    let proxy = ["HTTPS_PROXY", "https_proxy"]
-        .iter()
-        .find_map(|name| variables.get(*name));
-    let proxy = proxy
-        .filter(|_| address.starts_with("https:"))
-        .map(|proxy| ureq::Proxy::new(proxy));
-    Ok(ureq::Agent::config_builder()
-        .timeout_global(Some(PATIENCE))
-        .max_redirects(0)
-        .proxy(
-            proxy
-                .transpose()
-                .map_err(|_| "HTTPS_PROXY is no proxy's address")?,
-        )
-        .tls_config(
-            TlsConfig::builder()
-                .root_certs(RootCerts::PlatformVerifier)
-                .build(),
-        )
-        .user_agent(concat!("stib/", env!("CARGO_PKG_VERSION")))
-        .build()
-        .new_agent())
-}
-
 fn post(
     address: &str,
     body: &serde_json::Value,
     token: Option<&String>,
     variables: &Environment,
 ) -> Sent {
-    let agent = http_client(address, variables)?;
-    let mut request = agent.post(address).content_type("application/json");
+    let mut request = Request::post(address).header(CONTENT_TYPE, "application/json");
     if let Some(token) = token {
-        request = request.header("Authorization", format!("Bearer {token}"));
+        request = request.header(AUTHORIZATION, format!("Bearer {token}"));
     }
-    match request
-        .send(body.to_string())
-        .map_err(|error| error.to_string())?
-        .status()
-    {
+    match web::send(request, &body.to_string(), variables)? {
         status if status.is_success() => Ok(()),
         status => Err(format!("http status: {}", status.as_u16())),
     }

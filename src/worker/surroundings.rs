@@ -4,25 +4,26 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
-use crate::api::workers::Pass;
+use crate::api::workers::{Pass, Role};
 use crate::api::{SOCKET_VARIABLE, WORKER_VARIABLE};
-use crate::config::env_file::EnvFile;
-use crate::model::environment::Environment;
+use crate::config;
+use crate::model::environment::{Environment, drop_relative_folders};
 use crate::sys::{self, paths};
 
-/// The owner's basic variables, then the `carried` ones, then the private env file's, then Stib's.
-pub fn variables(carried: &Environment, pass: &Pass) -> io::Result<Environment> {
-    let mut variables: Environment = sys::variables().chain(carried.clone()).collect();
-    let folder = paths::config_folder(&|name| variables.get(name).cloned());
-    variables.extend(EnvFile::load(&folder)?.variables());
-    variables.retain(|name, _| !name.starts_with("STIB_"));
+/// What [`config::variables::complete`] makes of the `stored` variables, and Stib's own.
+pub fn variables(stored: &Environment, pass: &Pass) -> io::Result<Environment> {
+    let mut variables = config::variables::complete(sys::variables().collect(), stored)?;
+    if pass.role == Role::Poller {
+        drop_relative_folders(&mut variables);
+    }
     variables.insert(SOCKET_VARIABLE.into(), pass.socket.to_string_lossy().into());
     variables.insert(WORKER_VARIABLE.into(), pass.worker.to_string());
 
     // So that `stib` is found, wherever it is installed.
     let path = variables.entry("PATH".into()).or_default();
     if let (None, Ok(stib)) = (paths::find_program("stib", path), paths::sibling("stib")) {
-        *path += &format!(":{}", stib.parent().unwrap_or(&stib).display());
+        let separator = if path.is_empty() { "" } else { ":" };
+        *path += &format!("{separator}{}", stib.parent().unwrap_or(&stib).display());
     }
     Ok(variables)
 }

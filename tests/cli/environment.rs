@@ -11,19 +11,19 @@ fn a_secret_reaches_an_agent_only_through_the_env_file() {
     let shell = stib.after("export ANTHROPIC_API_KEY=s3cret OTHER=x SSH_AUTH_SOCK=/ssh");
     let ran = shell.try_run("stib run --agent command -- sh \"$SUPPORT/agent.sh\"");
     assert_has(&ran.err, "stib env keep ANTHROPIC_API_KEY");
-    assert_eq!(stib.as_agent(1, SHOW), "key= other= ssh=/ssh");
+    assert_eq!(stib.as_agent(1, SHOW), "key= other=x ssh=/ssh");
 
     let kept = shell.run("stib env keep ANTHROPIC_API_KEY");
     assert!(kept.contains("ANTHROPIC_API_KEY") && !kept.contains("s3cret"));
     assert_eq!(stib.run("stat -c %a ~/.config/stib/env"), "600");
-    assert_eq!(stib.as_agent(1, SHOW), "key=s3cret other= ssh=/ssh");
+    assert_eq!(stib.as_agent(1, SHOW), "key=s3cret other=x ssh=/ssh");
     assert_eq!(shell.try_run("stib run --agent command -- cat").err, "");
     shell.monitor(1, "echo ${#ANTHROPIC_API_KEY}", "");
     assert_eq!(data_lines(&stib.await_follow_ups(1, 1)[0]), ["6"]);
     assert_eq!(stib.try_run("grep -rqa s3cret ~/state ~/stibd.log").code, 1);
 
     stib.stib("env forget ANTHROPIC_API_KEY");
-    assert_eq!(stib.as_agent(1, SHOW), "key= other= ssh=/ssh");
+    assert_eq!(stib.as_agent(1, SHOW), "key= other=x ssh=/ssh");
 }
 
 #[test]

@@ -11,9 +11,9 @@ use crate::cli::daemon::Daemon;
 use crate::cli::failure::{FAILED, UNREACHABLE};
 use crate::cli::layout::{lines, path};
 use crate::cli::output::{BAD, BOLD, DIM, GOOD, NOTABLE, Printed, paint};
-use crate::cli::{Outcome, env, status};
+use crate::cli::{Outcome, env, environment, status};
 use crate::config::env_file::EnvFile;
-use crate::model::environment::{CREDENTIALS, carried};
+use crate::model::environment::{Environment, carried, secrets};
 use crate::model::text::{clean_line, count};
 use crate::model::time::format_duration;
 use crate::sys::{self, paths};
@@ -138,7 +138,8 @@ fn probe(daemon: &mut Daemon, status: &Status) -> Result<Vec<Check>, Check> {
             "Install stib, stibd and stib-worker in one folder, and see the daemon's log"
         }
     };
-    let environment = carried(sys::variables());
+    // If the variables cannot be saved, the worker's check of the disk says why.
+    let environment = environment::for_storing().unwrap_or_else(|_| carried(sys::variables()));
     let deadline = Instant::now() + WORKER_PATIENCE;
     match daemon.block(&Call::Probe { environment }, Some(deadline)) {
         Ok(Some(Probed { checks })) => Ok(checks),
@@ -154,12 +155,14 @@ fn shell_credentials() -> Vec<Check> {
     let Ok(file) = EnvFile::load(&paths::config_folder(&sys::variable)) else {
         return Vec::new();
     };
-    let kept = file.variables();
-    let differs = |name: &&str| {
-        let values = sys::variable(name).zip(kept.get(*name));
-        values.is_some_and(|(own, kept)| own != *kept)
-    };
-    let stale: Vec<&str> = CREDENTIALS.iter().copied().filter(differs).collect();
+    let (shell, kept): (Environment, _) = (sys::variables().collect(), file.variables());
+    // Any other variable may be in the file just so that it differs from the shell's.
+    let is_credential = |name: &str| secrets(&kept).any(|secret| secret == name);
+    let stale = kept.iter().filter(|(name, value)| {
+        let own = shell.get(*name).filter(|own| !own.is_empty());
+        own.is_some_and(|own| own != *value) && (is_credential(name) || value.contains("://"))
+    });
+    let stale: Vec<&str> = stale.map(|(name, _)| name.as_str()).collect();
     let stale = Some(stale.join(" ")).filter(|names| !names.is_empty());
     let stale = stale.map(|names| {
         Subject::Credentials.warning(

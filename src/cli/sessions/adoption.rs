@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 
+use super::agent_process;
 use super::current::{self, Session};
 use crate::api::calls::{Call, OpenSession, Run};
 use crate::api::replies::{CardView, SessionCard, Status};
@@ -13,6 +14,7 @@ use crate::cli::output::note;
 use crate::cli::{env, environment, place};
 use crate::config::env_file::EnvFile;
 use crate::model::agent::{AgentKind, AgentSpec};
+use crate::model::environment::{Environment, carried, passed_on};
 use crate::model::text::shorten;
 use crate::sys::{self, Context, paths};
 use crate::terminals::codex::{self, Server};
@@ -37,7 +39,8 @@ pub fn find_for_arming() -> Result<Daemon, Failure> {
     };
     let mut daemon = Daemon::find_or_start()?;
     let before: Status = daemon.call(&Call::Status {})?;
-    let agent = agent_of(session);
+    let environment = environment_of(session);
+    let agent = agent_of(session, &environment);
     let resume = match session.agent {
         AgentKind::Codex => of_thread(&session.conversation, &agent.program)?,
         _ => of_record(session)?,
@@ -46,7 +49,7 @@ pub fn find_for_arming() -> Result<Daemon, Failure> {
         agent: Some(agent),
         title: resume.title.clone(),
         place: place::of(place::folder(&resume.directory)?)?,
-        environment: environment::for_storing()?,
+        environment,
         ..Run::default()
     };
     let SessionCard { card } = daemon.call(&Call::OpenSession(Box::new(OpenSession {
@@ -66,10 +69,31 @@ pub fn find_for_arming() -> Result<Daemon, Failure> {
     Ok(daemon)
 }
 
-fn agent_of(session: &Session) -> AgentSpec {
+/// What the person started the agent with. The command's own variables are the model's to choose,
+/// and a resume starts outside the sandbox.
+fn environment_of(session: &Session) -> Environment {
+    let own = agent_process::find().map(|agent| agent.variables);
+    let recorded = session.record.as_ref().map(|record| &record.environment);
+    let recorded = recorded.filter(|recorded| !recorded.is_empty());
+    if let (None, Some(recorded)) = (&own, recorded) {
+        return recorded.clone();
+    }
+    // Only a sandbox hides the agent. One that lets the socket through has let the agent out already.
+    let variables = own.unwrap_or_else(|| sys::variables().collect());
+    environment::save(&variables).unwrap_or_else(|error| {
+        recorded.cloned().unwrap_or_else(|| {
+            note(&format!(
+                "a resume will get little more than PATH of this session's variables: {error}"
+            ));
+            carried(passed_on(&variables))
+        })
+    })
+}
+
+fn agent_of(session: &Session, environment: &Environment) -> AgentSpec {
     let name = session.agent.name();
-    let is_on_path =
-        paths::find_program(name, &sys::variable("PATH").unwrap_or_default()).is_some();
+    let path = environment.get("PATH");
+    let is_on_path = path.is_some_and(|path| paths::find_program(name, path).is_some());
     let running = match (&session.record, session.agent) {
         (Some(record), _) => Some(record.program.clone()),
         (None, AgentKind::Codex) => session.process.and_then(super::hook::program_of),

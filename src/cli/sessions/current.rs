@@ -11,13 +11,14 @@ use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
 use crate::cli::daemon::Daemon;
 use crate::model::agent::AgentKind;
 use crate::model::ids::ProcessId;
+use crate::sys::process::Stat;
 use crate::sys::{self, process};
 use crate::terminals::presence::Presence;
 use crate::terminals::record::Record;
 
 pub const THREAD_VARIABLE: &str = "CODEX_THREAD_ID";
 /// `pi:` and a session's file, from the Pi package.
-const SESSION_VARIABLE: &str = "STIB_SESSION";
+pub const SESSION_VARIABLE: &str = "STIB_SESSION";
 
 pub struct Session {
     pub agent: AgentKind,
@@ -32,6 +33,11 @@ enum Owner {
     Worker,
     Session(Box<Session>),
 }
+
+/// This process's, nearest first.
+pub static ANCESTORS: LazyLock<Vec<Stat>> = LazyLock::new(|| {
+    process::ancestry(std::os::unix::process::parent_id().cast_signed()).unwrap_or_default()
+});
 
 static OWNER: LazyLock<Option<Owner>> = LazyLock::new(find_owner);
 
@@ -65,17 +71,26 @@ pub fn has_own_card() -> bool {
     can_arm() && (session().is_none() || *HAS_CARD)
 }
 
+pub fn is_worker(process: &Stat) -> bool {
+    process.name == "stib-worker"
+}
+
+pub fn is_codex(process: &Stat) -> bool {
+    process.name.starts_with("codex")
+}
+
+pub fn is_seated(record: &Record, process: ProcessId) -> bool {
+    record.seats.iter().any(|seat| seat.process == process)
+}
+
 fn find_owner() -> Option<Owner> {
-    let ancestors = process::ancestry(std::os::unix::process::parent_id().cast_signed());
-    let ancestors = ancestors.unwrap_or_default();
-    if ancestors.iter().any(|stat| stat.name == "stib-worker") {
+    let ancestors = &*ANCESTORS;
+    if ancestors.iter().any(is_worker) {
         return Some(Owner::Worker);
     }
     let records: Vec<Record> = Presence::all().filter_map(|found| found.read()).collect();
-    let is_seated =
-        |record: &Record, process| record.seats.iter().any(|seat| seat.process == process);
     let nearest = ancestors.iter().find_map(|stat| {
-        if stat.name.starts_with("codex") {
+        if is_codex(stat) {
             return codex_thread(Some(stat.id), &records);
         }
         let record = records.iter().find(|record| is_seated(record, stat.id))?;

@@ -11,9 +11,9 @@ use crate::agents::hooks::Event;
 use crate::agents::wire::{list, text};
 use crate::api::WORKER_VARIABLE;
 use crate::api::calls::{Call, OpenSession};
-use crate::cli::Outcome;
 use crate::cli::daemon::Daemon;
 use crate::cli::output::Printed;
+use crate::cli::{Outcome, environment};
 use crate::model::agent::AgentKind;
 use crate::model::ids::ProcessId;
 use crate::sys::{self, Context, process};
@@ -44,7 +44,11 @@ pub fn hook(agent: AgentKind) -> Outcome {
         json!({"hookEventName": input["hook_event_name"], "watchPaths": [presence.bell()]});
     match event {
         Event::Started { resumed } => {
+            let variables = process::variables(process.pid);
+            let saved = environment::save(&variables.unwrap_or_else(|| sys::variables().collect()));
             presence.enter(process, |record| {
+                // If saving fails, the verb that makes the session a card tries again and says why.
+                record.environment = saved.unwrap_or_default();
                 describe(record, agent, process, &input);
                 record.hear(process, event);
             })?;

@@ -1,6 +1,7 @@
 //! Agents that a person runs in their own terminal.
 
 mod adoption;
+pub mod agent_process;
 mod current;
 mod hook;
 mod mcp;
@@ -14,7 +15,7 @@ use super::Outcome;
 use super::grammar::Reference;
 use crate::model::agent::AgentKind;
 pub use adoption::find_for_arming;
-pub use current::{can_arm, claim, has_own_card};
+pub use current::{SESSION_VARIABLE, THREAD_VARIABLE, can_arm, claim, has_own_card};
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]

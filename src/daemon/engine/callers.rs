@@ -7,7 +7,7 @@ use super::{Engine, Fault, Peer, Surroundings};
 use crate::api::replies::Mode;
 use crate::model::access::{Caller, Denial};
 use crate::model::card::Card;
-use crate::model::environment::Environment;
+use crate::model::environment::{Environment, SAVED_FILE, WAITS_SAVED_FILE};
 use crate::model::ids::{CardId, Uid, WaitId};
 use crate::model::notification::Audience;
 use crate::model::project::Project;
@@ -38,12 +38,24 @@ pub fn audience(caller: Caller, card: &Card) -> Audience {
 
 /// The variables of a wait: the card's, and over them the caller's. Another person's folders and
 /// sockets are of no use to the owner, so theirs do not count.
-pub fn environment_for(caller: Caller, card: &Card, callers: Environment) -> Environment {
+pub fn environment_for(caller: Caller, card: &Card, mut callers: Environment) -> Environment {
     let mut environment = card.setup.environment.clone();
     if !matches!(caller, Caller::Person(person) if person != card.owner) {
+        let file = callers.remove(SAVED_FILE);
         environment.extend(callers);
+        environment.extend(file.map(|file| (WAITS_SAVED_FILE.into(), file)));
     }
     environment
+}
+
+/// The variables of a wait that an agent may arm with no approval. Its programs run outside the
+/// agent's sandbox, so the agent has no say in them.
+#[allow(dead_code)]
+pub fn environment_for_unasked(caller: Caller, card: &Card, callers: Environment) -> Environment {
+    match caller {
+        Caller::Person(_) => environment_for(caller, card, callers),
+        Caller::Agent { .. } => card.setup.environment.clone(),
+    }
 }
 
 impl Engine {

@@ -3,7 +3,7 @@
 use crate::api::checks::{Check, Subject};
 use crate::config::person::{Channels, Endpoint};
 use crate::model::environment::Environment;
-use crate::worker::notifier::{http_client, with_desktop};
+use crate::worker::notifier::{web, with_desktop};
 
 pub fn examine(channels: &Channels, variables: &Environment) -> Vec<Check> {
     let desktop = channels.desktop.then(|| desktop(variables)).flatten();
@@ -43,15 +43,11 @@ fn server(key: &str, Endpoint(address): &Endpoint, variables: &Environment) -> C
         address.host().unwrap_or_default(),
         port.unwrap_or_default()
     );
-    let answer = http_client(&root, variables).and_then(|client| match client.head(&root).call() {
-        Ok(_) | Err(ureq::Error::StatusCode(_)) => Ok(()),
-        Err(error) => Err(error.to_string()),
-    });
-    match answer {
-        Ok(()) => Subject::Notifications.ok(format!("the {key} server {root} answers")),
+    match web::send(http::Request::head(&root), "", variables) {
+        Ok(_) => Subject::Notifications.ok(format!("the {key} server {root} answers")),
         Err(why) => Subject::Notifications.fault(
             format!("the {key} server {root} cannot be reached: {why}"),
-            format!("Check {key} in your config.toml, and the network. Behind a proxy: stib env keep HTTPS_PROXY"),
+            format!("Check {key} in your config.toml, the network, and this shell's HTTPS_PROXY, NO_PROXY and SSL_CERT_FILE"),
         ),
     }
 }

@@ -13,6 +13,7 @@ use crate::actions::settings::Settings;
 use crate::api::checks::{Check, Health, Subject};
 use crate::config::env_file::EnvFile;
 use crate::config::person::PersonConfig;
+use crate::config::variables::without_env_file;
 use crate::model::environment::Environment;
 use crate::sys::{self, paths};
 
@@ -21,8 +22,8 @@ const MIB: u64 = 1024 * 1024;
 const LOW_BYTES: u64 = 256 * MIB;
 
 /// `variables` are those that an agent would get, or why it would get none.
-pub fn examine(carried: &Environment, variables: io::Result<Environment>) -> Vec<Check> {
-    let basic: Environment = sys::variables().chain(carried.clone()).collect();
+pub fn examine(stored: &Environment, variables: io::Result<Environment>) -> Vec<Check> {
+    let basic = without_env_file(sys::variables().collect(), stored);
     let variables = variables.unwrap_or_else(|_| basic.clone());
     let lookup = |name: &str| variables.get(name).cloned();
     let folder = paths::config_folder(&lookup);

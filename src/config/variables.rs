@@ -1,0 +1,55 @@
+//! Putting a card's or a wait's environment together from what is stored and from the owner's files.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use super::env_file::EnvFile;
+use super::latest_login::LatestLogin;
+use super::saved_environment::SavedEnvironment;
+use crate::model::environment::{Environment, SAVED_FILE, WAITS_SAVED_FILE, renumber_git_settings};
+use crate::sys::paths;
+
+/// [`without_env_file`], and over that the env file's variables. None is Stib's own.
+pub fn complete(basic: Environment, stored: &Environment) -> io::Result<Environment> {
+    let mut variables = without_env_file(basic, stored);
+    add_env_file(&mut variables)?;
+    variables.retain(|name, _| !name.starts_with("STIB_"));
+    renumber_git_settings(&mut variables);
+    Ok(variables)
+}
+
+pub fn add_env_file(variables: &mut Environment) -> io::Result<()> {
+    let folder = paths::config_folder(&|name| variables.get(name).cloned());
+    let kept = EnvFile::load(&folder)?.variables().into_iter();
+    variables.extend(kept.filter(|(name, _)| !name.starts_with("STIB_")));
+    Ok(())
+}
+
+/// The account's `basic` variables, then the saved ones, then the `stored` ones, with what has
+/// ended renewed. A lost file is passed over, since nothing could bring it back; see [`loss`].
+pub fn without_env_file(basic: Environment, stored: &Environment) -> Environment {
+    let (mut variables, mut stand_ins) = (basic, BTreeMap::new());
+    for saved in saved_files(stored).flatten() {
+        variables.extend(saved.variables);
+        stand_ins.extend(saved.stand_ins);
+    }
+    variables.extend(stored.clone());
+    let latest = LatestLogin::load(&|name| variables.get(name).cloned());
+    latest.renew(&mut variables, &stand_ins);
+    variables
+}
+
+/// What to tell the person if the saved variables cannot be read.
+pub fn loss(stored: &Environment) -> Option<String> {
+    let error = saved_files(stored).find_map(Result::err)?;
+    Some(format!(
+        "the variables of the shell that made this card are lost, except PATH and a few more \
+         ({error}). Pass on those that it needs: stib env keep NAME"
+    ))
+}
+
+fn saved_files(stored: &Environment) -> impl Iterator<Item = io::Result<SavedEnvironment>> {
+    let paths = [SAVED_FILE, WAITS_SAVED_FILE].into_iter();
+    let paths = paths.filter_map(|name| stored.get(name));
+    paths.map(|path| SavedEnvironment::load(path.as_ref()))
+}
