@@ -81,9 +81,12 @@ impl LatestLogin {
         let mut next = self.clone();
         for name in OF_LOGIN {
             let is_alive = |value: &str| logins::is_alive(name, value, lookup);
+            let old = self.variables.get(name);
+            // A server may yet start where none is, but a runtime folder comes with the login.
+            let may_come = || name != "XDG_RUNTIME_DIR" && old.is_none_or(|old| !is_alive(old));
             if let Some(new) = lookup(name)
-                && (self.variables.get(name))
-                    .is_none_or(|old| *old != new && (is_alive(&new) || !is_alive(old)))
+                && old != Some(&new)
+                && (is_alive(&new) || may_come())
             {
                 next.variables.insert(name.into(), new);
             }

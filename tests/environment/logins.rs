@@ -35,7 +35,7 @@ fn an_agent_behind_a_shells_own_link_starts_when_the_link_is_gone() {
     ];
     for (link, card) in links.into_iter().zip(1..) {
         shell_with_link(&stib, link).stib("run --agent command -- agent");
-        stib.run(&format!("rm {link} ~/.local/state/stib/login.json"));
+        stib.run(&format!("rm -f {link} ~/.local/state/stib/login.json"));
         assert_starts(&stib, card);
     }
 

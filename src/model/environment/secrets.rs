@@ -9,7 +9,7 @@ const SECRET_ENDINGS: &str = "TOKEN SECRET SECRETS PASSWORD PASSWORDS PASSWD PAS
     CREDENTIAL CREDENTIALS APIKEY ACCESSKEY SECRETKEY PRIVATEKEY PRIVKEY AUTHKEY";
 const HARMLESS_ENDINGS: &str = "ASKPASS BYPASS COMPASS";
 /// Before KEY, these make it a name or a key that anybody may have.
-const OPEN_KEYS: &str = "PUBLIC PUB PUBLISHABLE SORT CACHE PROJECT PARTITION PRIMARY";
+const OPEN_KEYS: &str = "PUBLIC PUB PUBLISHABLE SORT CACHE PROJECT PARTITION";
 /// A name that ends in one of these says something about a secret, and does not hold it.
 const SETTING_WORDS: &str = "FILE FILES FILENAME PATH DIR DIRECTORY FOLDER HOME SOCK SOCKET COMMAND CMD \
     HELPER PROGRAM PROCESS PROVIDER BACKEND STORE SOURCE URL URI ENDPOINT HOST SERVER ADDR ADDRESS PORT \
@@ -30,6 +30,7 @@ const TOKEN_STARTS: &str = "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glrt- gl
 const SHORT_TOKEN_STARTS: &str = "sk- sk_ hf_ npm_ AKIA ASIA ABSK AIza eyJ SG. hvs. hvb. gsk_ xai- r8_ \
     pplx- sbp_ ops_ ntn_ secret_ tk_ xapp- ATATT dapi nvapi- glc_ pul-";
 const RANDOM_RUN: usize = 12;
+const TOKEN_AS_USER_BYTES: usize = 20;
 const SECRET_TEXTS: [&str; 6] = [
     "PRIVATE KEY-----",
     "PRIVATE KEY BLOCK-----",
@@ -129,28 +130,27 @@ fn is_token(word: &str) -> bool {
     rests(TOKEN_STARTS).any(|rest| rest.len() > 3) || rests(SHORT_TOKEN_STARTS).any(is_random)
 }
 
-/// Whether an address has a password, or a token in the place of its user's name.
-fn has_password(address: &str, is_proxy: bool) -> bool {
-    let rest = match address.split_once("://") {
-        Some((_, rest)) => rest,
-        // A proxy's address and Go's address of a database need no scheme.
-        None if is_proxy || address.contains("@tcp(") => address,
-        None => return false,
-    };
-    let Some((login, _)) = rest.rsplit_once('@') else {
-        return false;
-    };
-    // The `@` may also be in the path, after a host and its port.
-    let is_port = |after: &str| {
-        let port = after.split_once('/').map(|(port, _)| port);
-        port.is_some_and(|port| port.parse::<u16>().is_ok())
-    };
-    match login.split_once(':') {
-        Some((user, _)) if user.contains('/') => has_password(rest, false),
-        Some((_, password)) if is_port(password) => has_password(rest, false),
-        Some((user, password)) => !password.is_empty() || user.len() >= 20,
-        None => !login.contains('/') && login.len() >= 20,
-    }
+/// Whether an address in `text` has a password.
+fn has_password(text: &str, is_proxy: bool) -> bool {
+    // A proxy's address and Go's address of a database need no scheme.
+    let needs_scheme = text.contains("://") || !(is_proxy || text.contains("@tcp("));
+    let mut addresses = text.split("://").skip(needs_scheme.into());
+    addresses.any(|address| {
+        address
+            .rsplit_once('@')
+            .is_some_and(|(login, _)| is_login(login))
+    })
+}
+
+/// Whether what precedes an `@` has a password, or a token for a name. It may also be a host, with a
+/// port or not, and the start of a path.
+fn is_login(text: &str) -> bool {
+    let (user, password) = text.split_once(':').unwrap_or((text, ""));
+    let port = password
+        .split_once('/')
+        .map(|(port, _)| port.parse::<u16>());
+    let is_host = user.contains('/') || matches!(port, Some(Ok(_)));
+    !is_host && (!password.is_empty() || user.len() >= TOKEN_AS_USER_BYTES)
 }
 
 /// Finds `password=x`, `"api_key": "x"`, `Authorization: x`, `--token x` and `Bearer x`.
@@ -218,6 +218,7 @@ mod tests {
             VAULT_SECRET_ID=x
             REDISCLI_AUTH=x
             GITHUB_PAT=x
+            COSMOS_PRIMARY_KEY=x
             GOOGLE_CREDENTIALS={}";
         assert_eq!(judged(table, false), [""; 0]);
     }
