@@ -18,6 +18,8 @@ const STEP_START: &[u8] = b"##[group]Run ";
 const GROUP_END: &[u8] = b"##[endgroup]";
 const STEP_EXIT: &[u8] = b"##[error]Process completed with exit code";
 const CLEAN_UP: [&[u8]; 2] = [b"Post job cleanup.", b"Cleaning up orphan processes"];
+/// Only a step's header has these. The first is the colour of the echoed script.
+const HEADERS_OWN: [&[u8]; 4] = [b"\x1b[36;1m", b"shell: ", b"with:", b"env:"];
 const RUNNERS_OWN: [&[u8]; 4] = [GROUP_END, b"[command]", b"##[command]", b"##[debug]"];
 
 /// A time to the second, as in `2026-01-01T00:00:00`. Such texts sort as their times do.
@@ -182,7 +184,7 @@ struct Header {
     previous: StepOutput,
     /// How many lines had come when the group began. An action with no inputs has an empty header.
     start: usize,
-    has_settings: bool,
+    has_own_lines: bool,
 }
 
 impl Steps {
@@ -215,11 +217,10 @@ impl Steps {
             self.header = Some(Header {
                 previous: self.current.clone(),
                 start: self.count,
-                has_settings: false,
+                has_own_lines: false,
             });
         } else if let Some(header) = &mut self.header {
-            let is_setting = line.starts_with(b"shell: ") || line == b"with:" || line == b"env:";
-            header.has_settings |= is_setting;
+            header.has_own_lines |= HEADERS_OWN.iter().any(|start| line.starts_with(start));
         }
         let step = &mut self.current;
         step.has_error |= line.starts_with(ERROR.as_bytes());
@@ -241,7 +242,7 @@ impl Steps {
     }
 
     fn end_group(&mut self) {
-        let is_header = |header: &Header| header.has_settings || header.start == self.count;
+        let is_header = |header: &Header| header.has_own_lines || header.start == self.count;
         if let Some(header) = self.header.take().filter(is_header) {
             self.start_step_after(header.previous);
         }

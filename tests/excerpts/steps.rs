@@ -52,7 +52,8 @@ fn the_echoed_script_is_not_output() {
         "cat <<END\nx.c:1:1: error: echoed\nEND",
         &failing("fatal: no remote"),
     );
-    for log in [in_columns("unit", &log), log] {
+    let only_coloured = log.replace("shell: ", "");
+    for log in [in_columns("unit", &log), only_coloured, log] {
         assert_shows(&excerpt(&log, None), "fatal: no remote", "echoed");
     }
 }
