@@ -10,12 +10,14 @@ use super::layout::{lines, path, relative};
 use super::output::{BOLD, Output, Printed, note, paint};
 use super::sessions::has_own_card;
 use super::start_time::parse_start;
+use super::worktrees::making::NewWorktree;
 use super::{Outcome, conversation, env, environment, place, worktrees};
 use crate::api::calls::{Call, Run};
 use crate::api::replies::{CardView, OneCard};
 use crate::config::env_file::EnvFile;
 use crate::config::person::PersonConfig;
 use crate::model::card::State;
+use crate::sys::git::checkout::Checkout;
 use crate::sys::{self, paths};
 
 #[derive(Debug, Args)]
@@ -96,11 +98,13 @@ impl NewCard {
         let inherits_agent = has_own_card() && self.agent.is_none() && self.agent_args.is_empty();
         let agent = (!inherits_agent)
             .then(|| choose_agent(self.agent, self.agent_args, &config, &search_path));
-        let mut run = Run {
+        let directory = place::directory()?;
+        let checkout = Checkout::around(&directory);
+        let run = Run {
             agent: agent.transpose()?,
             prompt: self.prompt.map(conversation::message).transpose()?,
             title: self.title,
-            place: place::here()?,
+            place: place::in_checkout(directory, checkout.as_ref(), self.project.as_deref())?,
             project: self.project,
             column: self.column,
             branch: None,
@@ -111,24 +115,64 @@ impl NewCard {
             automation: self.automation,
         };
         let mut daemon = Daemon::find_or_start()?;
-        let worktree = self
-            .worktree
-            .then(|| worktrees::add_for(&mut run))
-            .transpose()?;
-        let OneCard { card } =
-            daemon
-                .call(&method(Box::new(run)))
-                .inspect_err(|failure: &Failure| {
-                    // If the daemon went away instead, the card may exist and need its worktree.
-                    if let Some(worktree) = worktree.filter(|_| failure.is_refusal()) {
-                        let _ = worktrees::remove(&worktree, false);
-                    }
-                })?;
+        let card = match self.worktree {
+            true => make_in_worktree(&mut daemon, method, run, checkout.as_ref())?,
+            false => daemon.call::<OneCard>(&method(Box::new(run)))?.card,
+        };
         if let Some(advice) = env::advice(&env_file) {
             note(&advice);
         }
         Ok((daemon, card))
     }
+}
+
+fn make_in_worktree(
+    daemon: &mut Daemon,
+    method: fn(Box<Run>) -> Call,
+    mut run: Run,
+    source: Option<&Checkout>,
+) -> Result<CardView, Failure> {
+    // A card's monitors may run in the main checkout, so where there is none the source stands in.
+    let further = run.place.worktree.clone().filter(|top| {
+        let has_main = source.is_some_and(|source| source.git_dir.common.ends_with(".git"));
+        !has_main && !top.starts_with(run.place.home()) && !worktrees::is_a_cards(top)
+    });
+    let new = NewWorktree::add_for(&mut run, source, daemon)?;
+    // The daemon may have been restarted during a long checkout.
+    match Daemon::find_or_start() {
+        Ok(again) => *daemon = again,
+        Err(failure) => {
+            new.undo();
+            return Err(failure);
+        }
+    }
+    let card = match daemon.call(&method(Box::new(run))) {
+        Ok(OneCard { card }) => card,
+        Err(failure) if failure.is_refusal() => {
+            new.undo();
+            return Err(failure);
+        }
+        Err(failure) => {
+            note(&format!(
+                "the worktree {} is left, since the card may exist. If it does not, the next --worktree removes it",
+                path(new.path())
+            ));
+            return Err(failure);
+        }
+    };
+    new.keep();
+    let attached = further
+        .filter(|_| card.lead.is_none())
+        .and_then(|directory| {
+            let attach = Call::AttachWorktree {
+                card: card.id.to_string(),
+                directory,
+                detach: None,
+            };
+            // The card is under way, and `cards attach-worktree` can make up for this.
+            daemon.call::<OneCard>(&attach).ok()
+        });
+    Ok(attached.map_or(card, |attached| attached.card))
 }
 
 fn headline(card: &CardView) -> String {

@@ -1,5 +1,7 @@
 //! `stib projects`.
 
+mod moving;
+
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
@@ -39,7 +41,7 @@ pub enum ProjectsVerb {
         /// A new key
         #[arg(long, required_unless_present = "path")]
         key: Option<String>,
-        /// The repository's new place
+        /// The repository's new place, or any folder or worktree of it
         #[arg(long, value_name = "DIR")]
         path: Option<PathBuf>,
     },
@@ -131,7 +133,6 @@ impl InProject {
 }
 
 pub fn perform(verb: ProjectsVerb) -> Outcome {
-    let key_of = |project| InProject { project }.find().map(|project| project.key);
     let call = match verb {
         ProjectsVerb::List => return list(),
         ProjectsVerb::Agent(verb) => return agent(verb),
@@ -142,19 +143,19 @@ pub fn perform(verb: ProjectsVerb) -> Outcome {
                 Daemon::find_or_start()?.call(&Call::CreateProject { key, place })?,
             ));
         }
-        ProjectsVerb::Set { project, key, path } => {
-            let place = path
-                .map(|typed| place::of(place::folder(&typed)?))
-                .transpose()?;
-            Call::SetProject {
-                project: key_of(project)?,
-                key,
-                path: place.map(|place| place.home().into()),
-            }
-        }
-        ProjectsVerb::Accept { project } => Call::AcceptProject {
-            project: key_of(project)?,
+        ProjectsVerb::Set {
+            project,
+            key,
+            path: Some(typed),
+        } => return Ok(details(moving::set(project, key, &typed)?)),
+        ProjectsVerb::Set { project, key, .. } => Call::SetProject {
+            project: InProject { project }.find()?.key,
+            key,
+            path: None,
         },
+        ProjectsVerb::Accept { project } => {
+            return Ok(details(moving::accept(InProject { project }.find()?)?));
+        }
         ProjectsVerb::AddMember { user, of } => Call::AddMember {
             project: of.find()?.key,
             user,

@@ -1,0 +1,101 @@
+//! What tools make again by themselves. Names that people also give to results, such as `build`,
+//! `dist`, `out` and `.cache`, are not among them.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+const TAG_SIGNATURE: &[u8; 43] = b"Signature: 8a477f597d28d172789f06886806bc55";
+
+const FOLDERS: &[&str] = &[
+    ".angular",
+    ".ccls-cache",
+    ".dart_tool",
+    ".direnv",
+    ".docusaurus",
+    ".eggs",
+    ".gradle",
+    ".mypy_cache",
+    ".next",
+    ".nox",
+    ".nuxt",
+    ".parcel-cache",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".sass-cache",
+    ".stack-work",
+    ".svelte-kit",
+    ".tox",
+    ".turbo",
+    ".vite",
+    ".zig-cache",
+    "CMakeFiles",
+    "__pycache__",
+    "autom4te.cache",
+    "bower_components",
+    "dist-newstyle",
+    "elm-stuff",
+    "node_modules",
+    "zig-cache",
+];
+/// Folders that are a tool's own only beside one of these files.
+const FOLDERS_BESIDE: &[(&str, &[&str])] = &[
+    (
+        "target",
+        &["Cargo.toml", "pom.xml", "build.sbt", "project.clj"],
+    ),
+    ("_build", &["mix.exs", "dune-project", "rebar.config"]),
+    ("deps", &["mix.lock"]),
+    (".build", &["Package.swift"]),
+];
+const NESTED_FOLDERS: &[&str] = &[
+    "target/debug",
+    "target/release",
+    ".yarn/cache",
+    ".terraform/providers",
+];
+/// People put their own files beside these, so a virtualenv is no cache as a whole.
+const VIRTUALENV_PARTS: &[&str] = &[
+    ".gitignore",
+    ".lock",
+    "bin",
+    "etc",
+    "include",
+    "lib",
+    "lib64",
+    "man",
+    "pyvenv.cfg",
+    "share",
+];
+const FILES: &[&str] = &[".DS_Store", ".eslintcache", ".stylelintcache"];
+const FILE_EXTENSIONS: &[&str] = &["pyc", "pyo", "tsbuildinfo"];
+
+/// Whether all at `path`, of which git tracks nothing, can be made again.
+pub fn is_cache(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let extension = path.extension().unwrap_or_default().to_string_lossy();
+    let is_beside = |file: &&str| path.with_file_name(file).is_file();
+
+    if !path.is_dir() {
+        return FILES.contains(&&*name) || FILE_EXTENSIONS.contains(&&*extension);
+    }
+    FOLDERS.contains(&&*name)
+        || extension == "egg-info"
+        || NESTED_FOLDERS.iter().any(|ending| path.ends_with(ending))
+        || (FOLDERS_BESIDE.iter())
+            .any(|(folder, files)| *folder == name && files.iter().any(is_beside))
+        || is_tagged(path)
+}
+
+/// Whether `name` is the virtualenv's own, in a folder that has a `pyvenv.cfg`.
+pub fn is_virtualenv_part(name: &OsStr) -> bool {
+    VIRTUALENV_PARTS.iter().any(|part| name == *part)
+}
+
+fn is_tagged(folder: &Path) -> bool {
+    let (tag, mut start) = (folder.join("CACHEDIR.TAG"), [0; TAG_SIGNATURE.len()]);
+    tag.is_file()
+        && File::open(tag).is_ok_and(|mut tag| tag.read_exact(&mut start).is_ok())
+        && start == *TAG_SIGNATURE
+}

@@ -1,0 +1,117 @@
+//! What only a git directory holds: commits, stashes, refs and operations that are under way.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use super::losses::Kind;
+use crate::sys::git::Git;
+use crate::sys::git::layout::GitDir;
+
+const OPERATIONS: [(&str, &str); 9] = [
+    ("rebase-merge", "a rebase"),
+    ("rebase-apply", "a rebase or `git am`"),
+    ("MERGE_HEAD", "a merge"),
+    ("MERGE_AUTOSTASH", "a merge"),
+    ("NOTES_MERGE_PARTIAL", "a merge of notes"),
+    ("CHERRY_PICK_HEAD", "a cherry-pick"),
+    ("REVERT_HEAD", "a revert"),
+    ("sequencer", "a series of cherry-picks or reverts"),
+    ("BISECT_LOG", "a bisection"),
+];
+
+/// Commits by their ids, each with what names it.
+type Tips = BTreeMap<String, String>;
+
+/// Branches, tags and stashes are the repository's, so they outlast a linked worktree.
+pub fn of_worktree(git_dir: &GitDir) -> io::Result<Vec<Kind>> {
+    let git = Git::of(&git_dir.own);
+    let mut found = operations(git_dir);
+    found.extend(git_dir.own.join("locked").exists().then_some(Kind::Locked));
+    let own = ["refs/worktree", "refs/bisect", "refs/rewritten"];
+    let refs = git.run(&[&["for-each-ref", "--format=%(refname)"], &own[..]].concat())?;
+    found.extend(refs.lines().map(|name| Kind::Ref(name.into())));
+
+    let mut tips = heads(&git)?;
+    keep_unreached(&mut tips, &git, &["--branches", "--remotes", "--tags"])?;
+    found.extend(tips.into_iter().map(|(id, name)| Kind::Commits(name, id)));
+    Ok(found)
+}
+
+/// A submodule's whole repository goes with the worktree. Its commits are safe only on a remote, or
+/// in one of `clones`.
+pub fn of_submodule(git_dir: &GitDir, clones: &[GitDir]) -> io::Result<Vec<Kind>> {
+    let git = Git::of(&git_dir.own);
+    let mut found = operations(git_dir);
+    let worktrees = git_dir.worktrees().into_iter().map(|(_, top)| top);
+    found.extend(worktrees.filter(|top| top.exists()).map(Kind::Worktree));
+
+    let mut tips = heads(&git)?;
+    let format = "--format=%(refname) %(objectname) %(*objectname)";
+    for line in git.run(&["for-each-ref", format])?.lines() {
+        let mut words = line.split_whitespace();
+        match (words.next(), words.last()) {
+            (Some("refs/stash"), _) => found.push(Kind::Stash),
+            (Some(name), Some(id)) => drop(tips.insert(id.into(), name.into())),
+            _ => {}
+        }
+    }
+    keep_unreached(&mut tips, &git, &["--remotes"])?;
+    for clone in clones {
+        // A clone that cannot be read only fails to vouch for the commits.
+        let _ = keep_unreached(&mut tips, &Git::of(&clone.own), &["--all", "--reflog"]);
+    }
+    found.extend(tips.into_iter().map(|(id, name)| Kind::Commits(name, id)));
+    Ok(found)
+}
+
+fn operations(git_dir: &GitDir) -> Vec<Kind> {
+    let underway = OPERATIONS
+        .iter()
+        .filter(|(file, _)| git_dir.own.join(file).exists());
+    underway.map(|(_, name)| Kind::Underway(name)).collect()
+}
+
+/// HEAD, and each detached HEAD that was left for another commit, which only the reflog still has.
+fn heads(git: &Git) -> io::Result<Tips> {
+    let Some(head) = git.commit("HEAD")? else {
+        return Ok(Tips::new());
+    };
+    let log = git.run(&[
+        "log",
+        "--walk-reflogs",
+        "--no-show-signature",
+        "--format=%gs",
+        "HEAD",
+        "--",
+    ])?;
+    let left = log.lines().filter_map(|line| {
+        let (from, _) = line
+            .strip_prefix("checkout: moving from ")?
+            .split_once(' ')?;
+        let is_id = from.len() == head.len() && from.bytes().all(|digit| digit.is_ascii_hexdigit());
+        is_id.then(|| (from.into(), "an earlier detached HEAD".into()))
+    });
+    let mut tips: Tips = left.collect();
+    tips.insert(head, "HEAD".into());
+    Ok(tips)
+}
+
+/// Takes out of `tips` those that this repository has, and reaches from `refs`.
+fn keep_unreached(tips: &mut Tips, git: &Git, refs: &[&str]) -> io::Result<()> {
+    if tips.is_empty() {
+        return Ok(());
+    }
+    let ask = |arguments: &[&str], ids: Vec<&str>| -> io::Result<String> {
+        let input: String = ids.into_iter().flat_map(|id| [id, "\n"]).collect();
+        Ok(String::from_utf8_lossy(&git.feed(arguments, input.as_bytes())?).into())
+    };
+    let types = ["cat-file", "--batch-check=%(objectname) %(objecttype)"];
+    let types = ask(&types, tips.keys().map(String::as_str).collect())?;
+    let present = types.lines().filter(|line| !line.ends_with(" missing"));
+    let present: BTreeSet<_> = present.filter_map(|line| line.split(' ').next()).collect();
+    let arguments = [&["rev-list", "--stdin", "--not"], refs, &["--"]].concat();
+    let unreached = ask(&arguments, present.iter().copied().collect())?;
+    let unreached: BTreeSet<_> = unreached.lines().collect();
+    tips.retain(|id, _| !present.contains(&**id) || unreached.contains(&**id));
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! Making a card's worktree, whole or not at all.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::interruption::Interruption;
+use super::submodules::Copier;
+use super::unfinished::{self, Marker};
+use super::{BRANCH_PREFIX, Located};
+use crate::api::calls::Run;
+use crate::cli::daemon::Daemon;
+use crate::cli::failure::Failure;
+use crate::cli::layout::path;
+use crate::cli::output::note;
+use crate::cli::place;
+use crate::cli::sessions::can_arm;
+use crate::model::card::Worktree;
+use crate::model::project::name_of;
+use crate::sys::git::checkout::Checkout;
+use crate::sys::git::files::Files;
+use crate::sys::git::layout::GitDir;
+use crate::sys::{self, Context, paths};
+
+const SLUG_WORDS: usize = 4;
+const SLUG_BYTES: usize = 32;
+pub(super) const RANDOM_DIGITS: usize = 6;
+
+pub(super) fn folder() -> PathBuf {
+    paths::data_folder().join("worktrees")
+}
+
+/// A worktree that no card has yet.
+pub struct NewWorktree {
+    worktree: Worktree,
+    repository: PathBuf,
+    marker: Marker,
+    /// A signal ends the process only when this is dropped.
+    interruption: Interruption,
+}
+
+impl NewWorktree {
+    /// Makes a worktree from the HEAD of `source`, and moves `run` to the same place in it.
+    pub fn add_for(
+        run: &mut Run,
+        source: Option<&Checkout>,
+        daemon: &mut Daemon,
+    ) -> Result<Self, Failure> {
+        let failed = |why: &str| Failure::new("WORKTREE_FAILED", why);
+        let unmade = |error: io::Error| {
+            failed(&format!(
+                "no worktree was made: {error}. Mend that, or leave out --worktree"
+            ))
+        };
+        let source = source
+            .filter(|_| run.place.repository.is_some())
+            .ok_or_else(|| {
+                failed("--worktree needs a git repository. Run this inside one, or leave it out")
+            })?;
+        let commit = source
+            .git()
+            .commit("HEAD")
+            .map_err(unmade)?
+            .ok_or_else(|| {
+                failed(
+                    "the repository has no commit to start a worktree from. Commit something first",
+                )
+            })?;
+        unfinished::clear(daemon);
+
+        let words = run.title.as_deref().or(run.prompt.as_deref());
+        let name = slug(words.unwrap_or_default()) + &sys::secret()?[..RANDOM_DIGITS];
+        let group = name_of(&source.home);
+        // A name of dots alone would lead out of the folder.
+        let parent = folder().join(if group.trim_matches('.').is_empty() {
+            "_"
+        } else {
+            &group
+        });
+        std::fs::create_dir_all(&parent)
+            .context(format_args!("cannot make {}", parent.display()))?;
+        let worktree = Worktree {
+            path: place::folder(&parent)?.join(&name),
+            branch: format!("{BRANCH_PREFIX}{name}"),
+        };
+        let repository = source.git_dir.common.clone();
+        let new = Self {
+            interruption: Interruption::defer()?,
+            marker: Marker::leave(&worktree, &repository, daemon.socket())?,
+            worktree,
+            repository,
+        };
+        if let Err(error) = new.check_out(source, &commit) {
+            new.undo();
+            return Err(unmade(error));
+        }
+
+        let top = &new.worktree.path;
+        let inner = source
+            .top
+            .iter()
+            .flat_map(|from| run.place.directory.strip_prefix(from));
+        let inner = inner
+            .flat_map(|inner| place::folder(&top.join(inner)))
+            .next();
+        run.place.directory = inner
+            .filter(|inner| inner.starts_with(top))
+            .unwrap_or(top.clone());
+        run.place.worktree = Some(top.clone());
+        run.branch = Some(new.worktree.branch.clone());
+        Ok(new)
+    }
+
+    fn check_out(&self, source: &Checkout, commit: &str) -> io::Result<()> {
+        // A sandboxed agent may have written the hooks and settings, and this runs outside its sandbox.
+        let is_trusted = !can_arm();
+        let (top, branch) = (&self.worktree.path, &self.worktree.branch);
+        let (git, files) = match is_trusted {
+            true => (source.git().trusted_if(true), "--checkout"),
+            false => (source.git().without_configured_hooks()?, "--no-checkout"),
+        };
+        let mut add = git.command(&["worktree", "add", "--quiet", files, "-b", branch]);
+        let added = self.interruption.run(add.arg(top).arg(commit));
+        // Git takes the worktree back after any failure but the hook's.
+        let git_dir = GitDir::of_checkout(top);
+        match git_dir {
+            Some(_) => added.context("the repository's post-checkout hook failed")?,
+            None => added.context("git failed")?,
+        }
+        let git_dir = git_dir.ok_or_else(|| io::Error::other("its folder has vanished"))?;
+        if !is_trusted {
+            Files::open(&git_dir, Some(top))?.check_out(commit)?;
+        }
+        let copier = Copier {
+            is_trusted,
+            interruption: &self.interruption,
+        };
+        copier.copy_all((&source.git_dir, source.top.as_deref()), (&git_dir, top))?;
+        self.interruption.check()
+    }
+
+    /// A card has it now.
+    pub fn keep(self) {
+        self.marker.remove();
+    }
+
+    /// No card has it, or will.
+    pub fn undo(self) {
+        let located = Located::find(&self.worktree, std::slice::from_ref(&self.repository), None);
+        match located.remove_unused() {
+            Ok(()) => self.marker.remove(),
+            Err(error) => note(&format!(
+                "the unused worktree {} and its branch {} are left: {error}",
+                path(&self.worktree.path),
+                self.worktree.branch
+            )),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.worktree.path
+    }
+}
+
+/// The start of `text` as part of a branch's name, with a dash after each word.
+fn slug(text: &str) -> String {
+    let words = text
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let mut slug: String = words
+        .take(SLUG_WORDS)
+        .flat_map(|word| [word, "-"])
+        .collect();
+    slug.truncate(SLUG_BYTES);
+    slug.to_ascii_lowercase()
+}

@@ -1,0 +1,151 @@
+//! The files that link a repository and its worktrees. Stib reads them by itself, since git gives up
+//! on a link that is broken, and a folder that is only compared is no place to run git in.
+
+use std::fs;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::{Git, path_of};
+use crate::sys::Context;
+
+const LINK_BYTES: u64 = 8192;
+
+/// A checkout's git directory, with links resolved.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct GitDir {
+    /// Holds the checkout's HEAD and index.
+    pub own: PathBuf,
+    /// Holds the objects and branches. It is the same for all worktrees of one repository.
+    pub common: PathBuf,
+}
+
+impl GitDir {
+    pub fn open(path: &Path) -> Option<Self> {
+        path.join("HEAD").symlink_metadata().ok()?;
+        let own = path.canonicalize().ok()?;
+        let common = match read_path(&own.join("commondir"), "") {
+            Some(common) => common.canonicalize().ok()?,
+            None => own.clone(),
+        };
+        let is_whole = common.join("objects").is_dir() && common.join("refs").is_dir();
+        is_whole.then_some(Self { own, common })
+    }
+
+    /// The one that `top/.git` is, or names.
+    pub fn of_checkout(top: &Path) -> Option<Self> {
+        Self::open(&link_target(top).unwrap_or_else(|| top.join(".git")))
+    }
+
+    /// That of a checkout, or the folder itself if it is a git directory.
+    pub fn of_folder(folder: &Path) -> Option<Self> {
+        Self::of_checkout(folder).or_else(|| Self::open(folder))
+    }
+
+    /// That of a linked worktree whose link broke when it was moved together with its repository.
+    pub fn of_moved_checkout(top: &Path) -> Option<Self> {
+        let target = link_target(top).filter(|target| !target.exists())?;
+        let parts: Vec<_> = target.components().skip(1).collect();
+        // The shortest ending that can name a worktree's git directory is `worktrees/NAME`.
+        let endings = (0..parts.len().saturating_sub(1)).map(|at| PathBuf::from_iter(&parts[at..]));
+        let places = endings.flat_map(|end| top.ancestors().map(move |above| above.join(&end)));
+        places
+            .filter_map(|place| Self::open(&place))
+            .find(|found| found.recorded_top().is_some_and(|old| !old.exists()))
+    }
+
+    pub fn is_linked(&self) -> bool {
+        self.own != self.common
+    }
+
+    /// Where git believes this linked worktree to be.
+    pub fn recorded_top(&self) -> Option<PathBuf> {
+        Some(read_path(&self.own.join("gitdir"), "")?.parent()?.into())
+    }
+
+    /// The repository's linked worktrees, each with its recorded folder, which may be gone.
+    pub fn worktrees(&self) -> Vec<(Self, PathBuf)> {
+        let records = fs::read_dir(self.common.join("worktrees"));
+        let mut found: Vec<_> = (records.into_iter().flatten().flatten())
+            .filter_map(|record| {
+                let git_dir = Self {
+                    own: record.path(),
+                    common: self.common.clone(),
+                };
+                git_dir.recorded_top().map(|top| (git_dir, top))
+            })
+            .collect();
+        found.sort_by(|(_, one), (_, other)| one.cmp(other));
+        found
+    }
+
+    /// The folder that stands for the repository, as far as its git directory tells: the one whose
+    /// `.git` leads to it, or a submodule's checkout. A bare `app.git` has none, and neither has a
+    /// directory made with `--separate-git-dir`.
+    pub fn main_folder(&self) -> Option<PathBuf> {
+        let leads_here =
+            |top: &PathBuf| Self::of_checkout(top).is_some_and(|found| found.own == self.common);
+        let configured = || {
+            let file = self.common.join("config");
+            let settings = Git::of(&self.common).settings(Some(&file), r"^core\.worktree$");
+            self.common
+                .join(settings.ok()?.pop()?.1)
+                .canonicalize()
+                .ok()
+        };
+        let above = self.common.parent().map(PathBuf::from);
+        above.filter(leads_here).or_else(configured)
+    }
+
+    /// Makes this the git directory of the checkout at `top`, in both directions.
+    pub fn link(&self, top: &Path) -> io::Result<()> {
+        let file = top.join(".git");
+        write_path(&file, "gitdir: ", &self.own)?;
+        if self.is_linked() {
+            return write_path(&self.own.join("gitdir"), "", &file);
+        }
+        let arguments = ["config".as_ref(), "core.worktree".as_ref(), top];
+        Git::of(&self.own).run(&arguments).map(drop)
+    }
+}
+
+/// What `top/.git` names, if it is a file that links to a git directory.
+pub fn link_target(top: &Path) -> Option<PathBuf> {
+    read_path(&top.join(".git"), "gitdir: ")
+}
+
+pub fn has_broken_link(top: &Path) -> bool {
+    link_target(top).is_some_and(|target| !target.exists())
+}
+
+fn read_path(file: &Path, prefix: &str) -> Option<PathBuf> {
+    // Opening a named pipe would block.
+    file.is_file().then_some(())?;
+    let mut bytes = Vec::new();
+    let opened = fs::File::open(file).ok()?;
+    opened.take(LINK_BYTES).read_to_end(&mut bytes).ok()?;
+    let named = bytes.strip_prefix(prefix.as_bytes())?.trim_ascii_end();
+    let mut path = PathBuf::new();
+    // `..` is resolved without the file system, since the path may lead nowhere.
+    for part in file.parent()?.join(path_of(named)).components() {
+        match part {
+            Component::ParentDir => drop(path.pop()),
+            _ => path.push(part),
+        }
+    }
+    Some(path)
+}
+
+/// Replaces the file in one step, which also keeps it from following a symbolic link.
+fn write_path(file: &Path, prefix: &str, path: &Path) -> io::Result<()> {
+    let write = || {
+        let mut new = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
+        let line = [prefix.as_bytes(), path.as_os_str().as_bytes(), b"\n"].concat();
+        io::Write::write_all(&mut new, &line)?;
+        if let Ok(old) = file.metadata() {
+            new.as_file().set_permissions(old.permissions())?;
+        }
+        new.persist(file).map(drop).map_err(io::Error::from)
+    };
+    write().context(format_args!("cannot write {}", file.display()))
+}

@@ -1,0 +1,196 @@
+//! Running git. An agent may have written a repository's hooks and settings, and Stib runs outside
+//! the agent's sandbox, so by default git runs nothing that they name.
+
+pub mod checkout;
+pub mod files;
+pub mod layout;
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use super::Context;
+
+/// These would point git at the caller's repository or index, whichever one a command is meant for.
+const LOCATION_VARIABLES: [&str; 13] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+/// How to run git for one repository. Commands that read or write the work tree's files run filters
+/// too, so they go through [`files::Files`] unless the repository is trusted.
+#[derive(Debug, Clone)]
+pub struct Git {
+    directory: PathBuf,
+    variables: Vec<(&'static str, OsString)>,
+    settings: Vec<OsString>,
+    is_trusted: bool,
+}
+
+impl Git {
+    /// Git looks for the repository by itself, from `directory` upwards.
+    pub fn within(directory: &Path) -> Self {
+        Self {
+            directory: directory.into(),
+            variables: Vec::new(),
+            settings: Vec::new(),
+            is_trusted: false,
+        }
+    }
+
+    /// Git uses this git directory and work tree, whatever a `.git` file or `core.worktree` says.
+    pub fn at(git_dir: &Path, top: &Path) -> Self {
+        Self::within(top)
+            .with_variable("GIT_DIR", git_dir)
+            .with_variable("GIT_WORK_TREE", top)
+    }
+
+    /// For commands on refs, objects and settings, which need no work tree.
+    pub fn of(git_dir: &Path) -> Self {
+        Self::at(git_dir, git_dir)
+    }
+
+    /// Lets git run the repository's hooks and reach its remotes.
+    pub fn trusted_if(self, is_trusted: bool) -> Self {
+        Self { is_trusted, ..self }
+    }
+
+    pub fn with_variable(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name, value.as_ref().into()));
+        self
+    }
+
+    fn with_setting(mut self, key: &str, value: impl AsRef<OsStr>) -> Self {
+        let mut setting = OsString::from(format!("{key}="));
+        setting.push(value);
+        self.settings.push(setting);
+        self
+    }
+
+    pub fn command(&self, arguments: &[impl AsRef<OsStr>]) -> Command {
+        let mut git = Command::new("git");
+        for name in LOCATION_VARIABLES {
+            git.env_remove(name);
+        }
+        if !self.is_trusted {
+            git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor="])
+                // A partial clone fetches what it lacks, with a program that its settings name.
+                .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")]);
+        }
+        for setting in &self.settings {
+            git.arg("-c").arg(setting);
+        }
+        git.args(arguments)
+            .envs(self.variables.iter().cloned())
+            .current_dir(&self.directory)
+            .stdin(Stdio::null());
+        git
+    }
+
+    /// Returns git's stdout without the last line break, or else git's own words on why it failed.
+    pub fn run(&self, arguments: &[impl AsRef<OsStr>]) -> io::Result<String> {
+        let output = self.feed(arguments, &[])?;
+        Ok(String::from_utf8_lossy(&output).trim_end().into())
+    }
+
+    /// As [`Self::run`], with `input` as stdin, and with stdout as it is.
+    pub fn feed(&self, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> io::Result<Vec<u8>> {
+        let output = self.output(arguments, input)?;
+        match output.status.success() {
+            true => Ok(output.stdout),
+            false => Err(complaint(&output)),
+        }
+    }
+
+    /// For a command whose exit code 1 means that there is no such thing.
+    fn look_up(&self, arguments: &[&str]) -> io::Result<Option<String>> {
+        let output = self.output(arguments, &[])?;
+        match output.status.code() {
+            Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).into())),
+            Some(1) => Ok(None),
+            _ => Err(complaint(&output)),
+        }
+    }
+
+    fn output(&self, arguments: &[impl AsRef<OsStr>], input: &[u8]) -> io::Result<Output> {
+        let mut child = self
+            .command(arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .context(format_args!(
+                "cannot run git in {}",
+                self.directory.display()
+            ))?;
+        let stdin = child.stdin.take().filter(|_| !input.is_empty());
+        std::thread::scope(|threads| {
+            if let Some(mut stdin) = stdin {
+                // If git stops reading, its exit code says why.
+                threads.spawn(move || stdin.write_all(input));
+            }
+            child.wait_with_output()
+        })
+    }
+
+    /// The id of the commit that `name` stands for, if the repository has it.
+    pub fn commit(&self, name: &str) -> io::Result<Option<String>> {
+        let name = format!("{name}^{{commit}}");
+        let id = self.look_up(&["rev-parse", "--quiet", "--verify", &name])?;
+        Ok(id.map(|id| id.trim().into()))
+    }
+
+    /// The keys and values of the settings that match `pattern`, from `file` alone if one is given.
+    pub fn settings(
+        &self,
+        file: Option<&Path>,
+        pattern: &str,
+    ) -> io::Result<Vec<(String, String)>> {
+        let file = file.map(|file| format!("--file={}", file.display()));
+        let arguments = ["config"].into_iter().chain(file.as_deref());
+        let arguments: Vec<_> = arguments.chain(["-z", "--get-regexp", pattern]).collect();
+        let listing = self.look_up(&arguments)?.unwrap_or_default();
+        let pairs = listing
+            .split_terminator('\0')
+            .map(|setting| setting.split_once('\n').unwrap_or((setting, "true")));
+        Ok(pairs
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect())
+    }
+
+    /// Turns off the hooks that settings define, which `core.hooksPath` does not cover.
+    pub fn without_configured_hooks(mut self) -> io::Result<Self> {
+        for (key, _) in self.settings(None, r"^hook\..*\.event$")? {
+            let hook = key.trim_end_matches("event");
+            if hook.contains('=') {
+                return Err(io::Error::other(format!("cannot turn off {key}")));
+            }
+            self = self.with_setting(&format!("{hook}enabled"), "false");
+        }
+        Ok(self)
+    }
+}
+
+fn complaint(output: &Output) -> io::Error {
+    match String::from_utf8_lossy(&output.stderr).trim() {
+        "" => io::Error::other(format!("git ended with {}", output.status)),
+        words => io::Error::other(words),
+    }
+}
+
+fn path_of(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
