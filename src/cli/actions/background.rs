@@ -35,6 +35,11 @@ const GH_VARIABLES: [&str; 5] = [
     "HTTPS_PROXY",
 ];
 
+/// A proxy's address is passed on unless it holds a password.
+fn is_secret(name: &str, value: &str) -> bool {
+    name.ends_with("_TOKEN") || value.contains('@')
+}
+
 pub fn arm(card: Option<String>, input: Input) -> Outcome {
     let (target, directory) = {
         let mut foreground = Foreground::new(())?;
@@ -59,7 +64,8 @@ pub fn arm(card: Option<String>, input: Input) -> Outcome {
     }
     let lost: Vec<&str> = GH_VARIABLES
         .into_iter()
-        .filter(|name| sys::variable(name).is_some() && !kept.contains_key(*name))
+        .filter(|name| sys::variable(name).is_some_and(|value| is_secret(name, &value)))
+        .filter(|name| !kept.contains_key(*name))
         .collect();
     if !lost.is_empty() {
         let lost = lost.join(" ");
