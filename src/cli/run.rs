@@ -100,7 +100,7 @@ impl NewCard {
             .then(|| choose_agent(self.agent, self.agent_args, &config, &search_path));
         let directory = place::directory()?;
         let checkout = Checkout::around(&directory);
-        let run = Run {
+        let mut run = Run {
             agent: agent.transpose()?,
             prompt: self.prompt.map(conversation::message).transpose()?,
             title: self.title,
@@ -108,13 +108,14 @@ impl NewCard {
             project: self.project,
             column: self.column,
             branch: None,
-            environment: environment::for_storing()?,
+            environment: Default::default(),
             at: self.at,
             allow_monitors: self.allow_monitors,
             can_delegate: self.can_delegate,
             automation: self.automation,
         };
         let mut daemon = Daemon::find_or_start()?;
+        run.environment = environment::for_storing()?;
         let card = match self.worktree {
             true => make_in_worktree(&mut daemon, method, run, checkout.as_ref())?,
             false => daemon.call::<OneCard>(&method(Box::new(run)))?.card,

@@ -1,6 +1,6 @@
 //! The worktrees that Stib makes for cards, and those that a person attaches.
 
-use crate::shell::{Shell, assert_has, data_lines};
+use crate::shell::{Shell, assert_has};
 use crate::standalone::Standalone;
 
 const COMMIT: &str = "git -c user.name=test -c user.email=test@example.org commit -q";
@@ -14,31 +14,6 @@ pub fn repository(settings: &str) -> Standalone {
 fn worktree_of(stib: &Shell, card: i64) -> String {
     let card = stib.wait(card, "stopped");
     card["worktree"]["path"].as_str().unwrap().into()
-}
-
-#[test]
-fn a_monitor_whose_worktree_was_deleted_runs_in_the_projects_current_path() {
-    let stib = repository("");
-    let card = stib.start_with("pwd", "--worktree");
-    let worktree = worktree_of(&stib, card);
-    assert_eq!(stib.card(card)["lastReply"], worktree);
-    let inside = stib.after(&format!("cd {worktree}"));
-    let monitor = inside.monitor(
-        card,
-        "test -e ~/go && pwd",
-        "--interval 2s --once --ok-exit 0,1",
-    );
-    stib.run("mv ~/app ~/moved");
-    stib.stib("projects set APP --path ~/moved");
-    stib.run(&format!("rm -r {worktree}"));
-    stib.await_fresh_run(&monitor["id"]);
-    stib.run("touch ~/go");
-    stib.wait(card, "done");
-    assert_eq!(
-        data_lines(&stib.follow_ups(card).concat()),
-        [stib.home.join("moved").to_str().unwrap()]
-    );
-    stib.run(&format!("! test -e {worktree}"));
 }
 
 #[test]

@@ -140,6 +140,19 @@ fn a_project_that_a_variable_put_in_a_subfolder_is_found() {
 }
 
 #[test]
+fn a_project_at_one_worktree_moves_with_that() {
+    let stib = laid_out(HIDDEN_BARE);
+    project_at(&stib, "OLD", "proj/one");
+    stib.run("mv ~/proj ~/moved");
+    let project = stib.stib("projects set OLD --path ~/moved/one");
+    assert_eq!(
+        project["path"],
+        stib.home.join("moved/one").to_str().unwrap()
+    );
+    assert_one_project(&stib, "OLD", &["cd ~/moved/two"]);
+}
+
+#[test]
 fn two_projects_of_one_repository_each_keep_their_worktree() {
     let stib = laid_out(BARE);
     project_at(&stib, "ONE", "one");

@@ -59,8 +59,8 @@ pub fn accept(project: ProjectView) -> Result<OneProject, Failure> {
     Ok(accepted)
 }
 
-/// The repository's home, unless that has no files to work on and the project's cards work right in
-/// its path. They need the checkout that was given, as does a project whose home another one has.
+/// The repository's home, unless that has no files to work on and the project's path was a checkout.
+/// Its cards then need the checkout that was given, as does a project whose home another one has.
 fn path_for(
     project: &ProjectView,
     checkout: &Checkout,
@@ -71,6 +71,9 @@ fn path_for(
     let Some(top) = checkout.top.as_ref().filter(|_| !is_checkout) else {
         return Ok(home.clone());
     };
+    if *top == project.path || checkout.git_dir.recorded_top().as_ref() == Some(&project.path) {
+        return Ok(top.clone());
+    }
     let Projects { projects } = daemon.call(&Call::ListProjects {})?;
     let is_taken = (projects.iter()).any(|other| other.key != project.key && other.path == *home);
     let cards = cards::list(daemon, Some(project.key.clone()), true)?;

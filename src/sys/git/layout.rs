@@ -4,6 +4,7 @@
 use std::fs;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::{Git, path_of};
@@ -139,12 +140,12 @@ fn read_path(file: &Path, prefix: &str) -> Option<PathBuf> {
 /// Replaces the file in one step, which also keeps it from following a symbolic link.
 fn write_path(file: &Path, prefix: &str, path: &Path) -> io::Result<()> {
     let write = || {
-        let mut new = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
+        let mut new = tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(0o666))
+            .tempfile_in(file.parent().unwrap_or(file))?;
         let line = [prefix.as_bytes(), path.as_os_str().as_bytes(), b"\n"].concat();
         io::Write::write_all(&mut new, &line)?;
-        if let Ok(old) = file.metadata() {
-            new.as_file().set_permissions(old.permissions())?;
-        }
+
         new.persist(file).map(drop).map_err(io::Error::from)
     };
     write().context(format_args!("cannot write {}", file.display()))
