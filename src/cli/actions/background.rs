@@ -19,35 +19,30 @@ use crate::cli::failure::Failure;
 use crate::cli::layout::{lines, relative};
 use crate::cli::output::{BOLD, DIM, Printed, note, paint};
 use crate::cli::sessions::find_for_arming;
-use crate::cli::{Outcome, status, wait_words};
+use crate::cli::{Outcome, env, status, wait_words};
 use crate::config::env_file::EnvFile;
 use crate::model::actions::ActionsSpec;
 use crate::model::text::clean_line;
 use crate::sys::clock::wall_time;
 use crate::sys::{self, paths};
 
-/// What `gh` may be using in this shell, and would lack in a poller.
-const GH_VARIABLES: [&str; 5] = [
+/// What `gh` may be using in this shell, and would lack in a poller if it is a secret.
+const GH_VARIABLES: [&str; 6] = [
     "GH_TOKEN",
     "GITHUB_TOKEN",
     "GH_ENTERPRISE_TOKEN",
     "GITHUB_ENTERPRISE_TOKEN",
     "HTTPS_PROXY",
+    "https_proxy",
 ];
-
-/// A proxy's address is passed on unless it holds a password.
-fn is_secret(name: &str, value: &str) -> bool {
-    name.ends_with("_TOKEN") || value.contains('@')
-}
 
 pub fn arm(card: Option<String>, input: Input) -> Outcome {
     let (target, directory) = {
         let mut foreground = Foreground::new(())?;
         (foreground.resolve(&input)?, foreground.directory.clone())
     };
-    let kept = EnvFile::load(&paths::config_folder(&sys::variable))
-        .map_err(Failure::config)?
-        .variables();
+    let file = EnvFile::load(&paths::config_folder(&sys::variable)).map_err(Failure::config)?;
+    let missing = env::missing(&file);
     let watch = Box::new(ActionsSpec {
         target_key: target.key(),
         description: target.description(),
@@ -64,8 +59,7 @@ pub fn arm(card: Option<String>, input: Input) -> Outcome {
     }
     let lost: Vec<&str> = GH_VARIABLES
         .into_iter()
-        .filter(|name| sys::variable(name).is_some_and(|value| is_secret(name, &value)))
-        .filter(|name| !kept.contains_key(*name))
+        .filter(|name| missing.iter().any(|secret| secret == name))
         .collect();
     if !lost.is_empty() {
         let lost = lost.join(" ");

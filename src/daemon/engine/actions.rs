@@ -1,6 +1,6 @@
 //! The calls on Actions watches, and their settled records.
 
-use super::callers::{audience, environment_for};
+use super::callers::{audience, environment_for_unasked};
 use super::calls::{Reply, reply};
 use super::changes::Loaded;
 use super::{CallId, Engine, Fault};
@@ -22,7 +22,7 @@ impl Engine {
     ) -> Reply {
         let (loaded, project) = self.manageable(caller, card)?;
         self.check_storage(loaded.card.owner)?;
-        spec.environment = environment_for(caller, &loaded.card, spec.environment);
+        spec.environment = environment_for_unasked(caller, &loaded.card, spec.environment);
         let audience = audience(caller, &loaded.card);
         let ((watch, existing), card) = self.apply(loaded, |card, step| {
             card.add_actions_watch(spec, audience, &project, step)

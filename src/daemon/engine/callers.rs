@@ -50,7 +50,6 @@ pub fn environment_for(caller: Caller, card: &Card, mut callers: Environment) ->
 
 /// The variables of a wait that an agent may arm with no approval. Its programs run outside the
 /// agent's sandbox, so the agent has no say in them.
-#[allow(dead_code)]
 pub fn environment_for_unasked(caller: Caller, card: &Card, callers: Environment) -> Environment {
     match caller {
         Caller::Person(_) => environment_for(caller, card, callers),
