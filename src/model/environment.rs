@@ -89,12 +89,15 @@ pub fn renumber_git_settings(variables: &mut Environment) {
     variables.insert(COUNT.into(), whole.to_string());
 }
 
-/// Takes the folders that depend on the current directory out of `PATH`. An agent may write there.
+/// Takes the folders that depend on the current directory out of the lists in which code is looked
+/// for. An agent may write there.
 pub fn drop_relative_folders(variables: &mut Environment) {
-    if let Some(path) = variables.get_mut("PATH") {
-        let absolute = path.split(':').filter(|folder| folder.starts_with('/'));
-        *path = absolute.collect::<Vec<_>>().join(":");
+    for name in ["PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH"] {
+        let list = variables.remove(name).unwrap_or_default();
+        let absolute: Vec<&str> = list.split(':').filter(|one| one.starts_with('/')).collect();
+        // An empty list means the current directory too.
+        if !absolute.is_empty() {
+            variables.insert(name.into(), absolute.join(":"));
+        }
     }
-    // An empty PATH means the current directory.
-    variables.retain(|name, value| name != "PATH" || !value.is_empty());
 }

@@ -4,8 +4,6 @@ use std::os::unix::net::UnixListener;
 
 use serde_json::json;
 use stib::api::calls::Call;
-use stib::api::client::Client;
-use stib::api::varlink::Claim;
 
 use crate::shell::Shell;
 use crate::standalone::Standalone;
@@ -68,10 +66,8 @@ fn a_card_that_stores_only_path_finds_its_agent_through_a_later_shells_link() {
             "XDG_RUNTIME_DIR": format!("{home}/run"),
         },
     });
-    let mut client =
-        Client::connect(&stib.home.join("state/stibd.sock"), Claim::default()).unwrap();
     let run = Call::Run(serde_json::from_value(run).unwrap());
-    client.call::<serde_json::Value>(&run, None).unwrap();
+    crate::call_api(&stib, None, &run);
     shell_with_link(&stib, "~/run/fnm_multishells/2345_1800").stib("status");
     stib.run("rm -r ~/run");
     assert_starts(&stib, 1);

@@ -2,6 +2,9 @@
 
 use std::process::{Child, Stdio};
 
+use serde_json::json;
+use stib::api::calls::Call;
+
 use crate::shell::assert_has;
 use crate::standalone::Standalone;
 
@@ -110,4 +113,23 @@ fn the_doctor_reaches_the_server_as_a_notification_would() {
     );
     let report = network.stib.try_run(&doctor).out;
     assert_has(&report, "the webhook server https://hooks.test answers");
+}
+
+#[test]
+fn without_a_cards_variables_the_latest_calls_serve() {
+    let network = Network::new();
+    let stib = &network.stib;
+    stib.notify_at("desktop = false\nwebhook = 'https://hooks.test/hook'");
+    stib.run(&format!(
+        "{TRUST} HTTPS_PROXY={} stib status",
+        network.proxy
+    ));
+    let run = json!({
+        "prompt": "hello",
+        "agent": {"name": "command", "kind": "command", "program": "cat", "args": []},
+        "place": {"directory": stib.home.join("app"), "owned": true},
+    });
+    let run = Call::Run(serde_json::from_value(run).unwrap());
+    crate::call_api(stib, None, &run);
+    stib.until("grep 'tls POST /hook .*hello' ~/requests");
 }

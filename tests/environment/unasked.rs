@@ -2,8 +2,6 @@
 
 use serde_json::json;
 use stib::api::calls::Call;
-use stib::api::client::Client;
-use stib::api::varlink::Claim;
 
 use crate::shell::{Shell, assert_has, quote};
 use crate::standalone::Standalone;
@@ -91,7 +89,8 @@ fn a_cards_agent_has_no_say_in_what_its_verbs_run() {
 #[test]
 fn the_current_directory_on_a_cards_path_does_not_count() {
     let stib = Standalone::new();
-    let person = person(&stib).after("mkdir ~/app/sub; cd ~/app/sub; PATH=.::$PATH");
+    let person = person(&stib)
+        .after("mkdir ~/app/sub; cd ~/app/sub; export PATH=.::$PATH PYTHONPATH=chosen");
     let card = person.idle_card();
     stib.as_agent(card, &format!("cd ..; {WATCH}"));
     assert_ran_as_persons(&stib, "gh");
@@ -126,14 +125,9 @@ fn the_daemon_gives_a_poller_nothing_that_an_agent_has_sent() {
             "STIB_WAIT_ENVIRONMENT": stib.run("ls ~/box/stib/environments/*"),
         },
     });
-    let claim = Claim {
-        nonce: Some(stib.until("grep . ~/nonce")),
-        session: None,
-    };
-    let mut client = Client::connect(&stib.home.join("state/stibd.sock"), claim).unwrap();
     let watch = serde_json::from_value(watch).unwrap();
     let call = Call::WatchActions { card: None, watch };
-    client.call::<serde_json::Value>(&call, None).unwrap();
+    crate::call_api(&stib, Some(stib.until("grep . ~/nonce")), &call);
     assert_ran_as_persons(&stib, "gh");
     stib.run("touch ~/go");
 }
@@ -184,7 +178,7 @@ fn a_session_cannot_have_a_daemon_started_on_state_of_its_choice() {
     let stib = Standalone::new();
     let person = person(&stib).after("unset STIB_SOCKET");
     stib.run(
-        "rm -r ~/.local/state/stib; ln -s ~/state ~/.local/state/stib; touch ~/box/stib/stib.db",
+        "mkdir -p ~/.local/state; ln -s ~/state ~/.local/state/stib; touch ~/box/stib/stib.db",
     );
     let said = in_session(&person, &format!("{CHOSEN} stib status --json"));
     assert_has(&said, &format!("\"pid\":{}", stib.stib("status")["pid"]));
