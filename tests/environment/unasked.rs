@@ -92,6 +92,7 @@ fn the_current_directory_on_a_cards_path_does_not_count() {
     let person = person(&stib)
         .after("mkdir ~/app/sub; cd ~/app/sub; export PATH=.::$PATH PYTHONPATH=chosen");
     let card = person.idle_card();
+    stib.run(": >~/ran");
     stib.as_agent(card, &format!("cd ..; {WATCH}"));
     assert_ran_as_persons(&stib, "gh");
 }
