@@ -197,7 +197,7 @@ fn think(
         if settings.take_change() {
             engine.reload(settings.limits(), settings.account_check());
         }
-        let (batch, cost) = stopwatch.time(|| Batch {
+        let (batch, timing) = stopwatch.time(|| Batch {
             outputs: engine.process(inputs, clock.now()),
             deadline: engine.deadline(),
             summary: engine.take_summary(),
@@ -205,8 +205,6 @@ fn think(
         if done.send(batch).is_err() {
             return;
         }
-        for lane in &lanes {
-            inbox.charge(*lane, cost / lanes.len() as u32);
-        }
+        inbox.charge_batch(&lanes, timing);
     }
 }

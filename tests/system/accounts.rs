@@ -16,7 +16,7 @@ with sqlite3.connect('/var/lib/stib/stib.db') as database:
 
 /// Arms a monitor that adds a line with its user's name to `file` at each run.
 fn counting_monitor(person: &Shell, card: i64, file: &str) -> Value {
-    let command = format!("id -un >>{file}");
+    let command = format!("id -un >>{file} || true");
     person.monitor(card, &command, "--interval 1s")["id"].clone()
 }
 

@@ -105,6 +105,7 @@ fn both_services_work_on_systemd_247() {
         "cd /lib/x86_64-linux-gnu && cp --remove-destination /mnt/host/libc/* .
         ./ld-linux-x86-64.so.2 /bin/ln -sf $PWD/ld-linux-x86-64.so.2 /lib64",
     );
+    bed.reboot();
     assert_has(&bed.root.run("systemctl --version"), "systemd 247");
 
     let alice = with_user_service(&bed);

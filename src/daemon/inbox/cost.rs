@@ -1,4 +1,4 @@
-//! Measuring what an input costs the daemon. Time spent waiting for a CPU is not the input's doing.
+//! Measuring what an input costs the daemon.
 
 use std::fs::File;
 use std::future::poll_fn;
@@ -26,6 +26,13 @@ pub async fn count_async<T>(cost: &mut Duration, work: impl Future<Output = T>) 
     poll_fn(|context| count(cost, || work.as_mut().poll(context))).await
 }
 
+#[derive(Debug, Clone, Copy)]
+pub struct Timing {
+    pub elapsed: Duration,
+    /// Without the waits for a CPU, which are not the work's doing.
+    pub own: Duration,
+}
+
 /// Times the work of the thread that made it, with its waits for the disk.
 pub struct Stopwatch {
     scheduler_figures: Option<File>,
@@ -38,11 +45,13 @@ impl Stopwatch {
         }
     }
 
-    pub fn time<T>(&self, work: impl FnOnce() -> T) -> (T, Duration) {
+    pub fn time<T>(&self, work: impl FnOnce() -> T) -> (T, Timing) {
         let (began, waited) = (Instant::now(), self.waited_for_cpu());
         let result = work();
         let waited = self.waited_for_cpu().saturating_sub(waited);
-        (result, began.elapsed().saturating_sub(waited))
+        let elapsed = began.elapsed();
+        let own = elapsed.saturating_sub(waited);
+        (result, Timing { elapsed, own })
     }
 
     /// Zero on a kernel that does not count it.

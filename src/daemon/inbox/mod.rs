@@ -18,6 +18,7 @@ use tokio::sync::oneshot;
 use super::engine::{CallId, Input};
 use crate::model::refusal::Refusal;
 use crate::sys::shared::Shared;
+use cost::Timing;
 use turns::{Next, Ticket, Turns};
 pub use usage::{Kind, Lane};
 
@@ -89,6 +90,11 @@ impl Inbox {
 
     pub fn charge(&self, lane: Lane, cost: Duration) {
         self.queue.lock().turns.charge(lane, cost, Instant::now());
+    }
+
+    /// Divides the time of a batch among its lanes.
+    pub fn charge_batch(&self, lanes: &[Lane], timing: Timing) {
+        (self.queue.lock().turns).charge_batch(lanes, timing, Instant::now());
     }
 
     /// Has the engine look at the time.

@@ -1,4 +1,5 @@
-//! Whose input is next. People take turns, and then each person's lanes.
+//! Whose input is next. Lanes that do not flood come first, and calls before workers' reports.
+//! Among equals, people take turns, and then each person's lanes.
 //!
 //! Taking turns is not enough: a daemon that is always at work makes every call wait for the input
 //! in hand, and for the CPU. So a flooding lane is also held back until it has paid for its last
@@ -7,6 +8,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use super::cost::Timing;
 use super::usage::{Kind, Lane, PAYING_STEP, Usage};
 use crate::model::ids::Uid;
 
@@ -100,13 +102,26 @@ impl<T> Turns<T> {
         self.usage.charge(lane, cost, now);
     }
 
+    /// A busy machine makes no lane a flooding one. But one that floods pays for all the time in
+    /// which it kept others waiting, or on such a machine it would keep the engine to itself.
+    pub fn charge_batch(&mut self, lanes: &[Lane], timing: Timing, now: Instant) {
+        for &lane in lanes {
+            let cost = match self.usage.standing(lane).is_flooding {
+                true => timing.elapsed,
+                false => timing.own,
+            };
+            self.charge(lane, cost / lanes.len() as u32, now);
+        }
+    }
+
     pub fn next(&mut self, now: Instant) -> Next<T> {
         self.usage.pay_off(now);
         let ready = self.waiting.iter().filter(|(_, it)| self.is_ready(it, now));
         let first = ready.min_by_key(|(ticket, waiting)| {
             let standing = self.usage.standing(waiting.lane);
             let served = self.last_served.get(&waiting.lane.person);
-            (served, standing.is_flooding, standing.debt, **ticket)
+            let urgency = (standing.is_flooding, waiting.lane.kind);
+            (urgency, served, standing.debt, **ticket)
         });
         let Some((&ticket, &Waiting { lane, .. })) = first else {
             return Next::Sleep(self.time_to_next(now));

@@ -21,6 +21,7 @@ const CALMING_TIME: Duration = Duration::from_secs(3);
 const MOST_LANES: usize = 256;
 const OVERFLOW: u64 = u64::MAX;
 
+/// The more urgent comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// A call whose caller waits for the reply.

@@ -28,7 +28,7 @@ const ARRIVING_TIME: Duration = Duration::from_secs(30);
 const MESSAGES_AT_ONCE: usize = 32;
 const READING_TIME: Duration = Duration::from_micros(200);
 /// A run's report is held back no longer, since the run keeps its place until it is stored.
-const LONGEST_REPORT_HOLD: Duration = Duration::from_secs(1);
+const LONGEST_REPORT_HOLD: Duration = Duration::from_secs(3);
 
 pub struct Companion<'a> {
     supervisor: &'a Supervisor,

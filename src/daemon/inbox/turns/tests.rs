@@ -179,3 +179,24 @@ fn a_lane_that_has_stopped_flooding_has_its_allowance_again() {
     usage.charge(flood, 50 * MILLISECOND, now + Duration::from_secs(5));
     assert!(!usage.standing(flood).is_flooding);
 }
+
+#[test]
+fn a_call_goes_before_floods_that_have_only_just_begun() {
+    let floods = (0..10).map(|key| lane(1, Kind::Background, key));
+    let mut daemon = Daemon::flooded_by(floods, 40 * MILLISECOND);
+    assert_eq!(daemon.run(2, &[lane(1, Kind::Call, 100)]).1, 0);
+}
+
+#[test]
+fn only_a_flood_pays_for_the_engines_wait_for_a_cpu() {
+    let (mut turns, now) = (Turns::<()>::default(), Instant::now());
+    let [quiet, flood] = [1, 2].map(|key| lane(1, Kind::Background, key));
+    turns.charge(flood, 101 * MILLISECOND, now);
+    let timing = Timing {
+        elapsed: 400 * MILLISECOND,
+        own: 2 * MILLISECOND,
+    };
+    turns.charge_batch(&[quiet, flood], timing, now);
+    assert_eq!(turns.usage.standing(quiet).debt, MILLISECOND);
+    assert_eq!(turns.usage.standing(flood).debt, 201 * MILLISECOND);
+}
