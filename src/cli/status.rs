@@ -20,6 +20,7 @@ use crate::sys::{self, paths};
 
 /// Where logind marks the users whose services start at boot.
 const LINGER_FOLDER: &str = "/var/lib/systemd/linger";
+const SET_ASIDE_SHOWN: usize = 5;
 
 #[derive(Serialize)]
 struct Overview {
@@ -101,9 +102,31 @@ pub fn status() -> Outcome {
             }
             .into(),
         ),
+        ("set aside", set_aside(&status.set_aside)),
         ("note", caveat(status).unwrap_or_default()),
     ]);
     Ok(Printed::new(overview, text))
+}
+
+/// Empty if nothing is set aside.
+fn set_aside(files: &[String]) -> String {
+    if files.is_empty() {
+        return String::new();
+    }
+    let mut lines = vec![format!(
+        "{} with what the daemon could not use. Repair or delete each:",
+        count(files.len(), "file")
+    )];
+    lines.extend(
+        files
+            .iter()
+            .take(SET_ASIDE_SHOWN)
+            .map(|file| path(Path::new(file))),
+    );
+    if files.len() > SET_ASIDE_SHOWN {
+        lines.push("and more, which --json lists".into());
+    }
+    lines.join("\n")
 }
 
 /// Says so, with the fix, if the daemon will not outlast a logout or a reboot.

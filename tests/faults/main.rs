@@ -11,3 +11,7 @@ mod standalone;
 mod damage;
 mod formats;
 mod kills;
+mod losses;
+mod removals;
+mod sockets;
+mod unreadable;

@@ -1,17 +1,19 @@
 #!/bin/bash
-# Makes the fixture of a storage format with the real programs, in the test bed: N.db is a backup,
-# and N.json is what that release answered. A released format's fixture is never made again.
-#   sudo tests/faults/formats/make.sh N     after tests/real-system.sh has run
+# Makes the fixtures of a storage format with its release's programs, in the test bed: N.db is a
+# backup, N.tar.gz is the state folder as a clean stop left it, and N.json is what that release
+# answered. A released format's fixtures are never made again.
+#   sudo tests/faults/formats/make.sh N [PROGRAMS_FOLDER]     after tests/real-system.sh has run
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 cd "$here/../../.."
 format=${1:?give the number of the format}
+programs=${2:-target/debug}
 tools=${STIB_TEST_TOOLS:-/var/tmp/stib-tools}
 BIND=$(mktemp -d)
 export BIND NAME=fixture
 trap 'tests/support/testbed.sh down; rm -rf "$BIND"' EXIT
 cp -r systemd tests/support tests/actions/scenarios "$here/fill.sh" "$tools/gh-new/bin/gh" \
-    target/debug/stib{,d,-worker,-spawn} "$BIND"
+    "$programs"/stib{,d,-worker,-spawn} "$BIND"
 chmod -R a+rX "$BIND"
 
 inside() { tests/support/testbed.sh exec "$@"; }
@@ -38,3 +40,5 @@ for card in json.loads(answer("ListCards", all=True))[1]["cards"][1:]:
     answers += [answer(method, card=str(card["id"])) for method in ("Why", "Logs", "ActionsStatus")]
 print(f'{{"at": {time.time_ns() // 10**6}, "answers": [', ",\n".join(answers), "]}", sep="\n")
 PYTHON
+inside systemctl stop stibd.socket stibd
+inside tar -C /var/lib/stib --numeric-owner -c . | gzip -9 >"$here/$format.tar.gz"
