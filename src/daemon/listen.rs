@@ -209,10 +209,6 @@ pub fn refuse_callers(activated: &BlockingListener, mode: Mode, why: &io::Error)
     Ok(())
 }
 
-pub fn turn_away(activated: &BlockingListener, mode: Mode) -> io::Result<()> {
-    refuse_callers(activated, mode, &io::Error::other("see the journal"))
-}
-
 fn bind(path: &Path, mode: Mode) -> io::Result<BlockingListener> {
     let is_socket = path
         .symlink_metadata()

@@ -30,6 +30,8 @@ pub enum StoreError {
         shlex::try_quote(&.consent.to_string_lossy()).unwrap_or_default()
     )]
     Incomplete { cause: String, consent: PathBuf },
+    #[error("the daemon's user may not read and write {}. Give it to that user with chown", .0.display())]
+    NotOwned(PathBuf),
     /// The files cannot be written any more, and nothing is read either, so that the daemon ends.
     #[error("{0}. This daemon ends, and the next one checks what is left")]
     Lost(String),
@@ -106,6 +108,7 @@ impl From<StoreError> for io::Error {
             StoreError::Newer(_)
             | StoreError::Damaged(_)
             | StoreError::Incomplete { .. }
+            | StoreError::NotOwned(_)
             | StoreError::Unreadable(_) => io::ErrorKind::InvalidData,
             _ => io::ErrorKind::Other,
         };

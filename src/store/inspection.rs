@@ -6,6 +6,8 @@ use std::path::Path;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{Connection, OpenFlags, OptionalExtension};
+use rustix::fs::{Access, access};
+use rustix::io::Errno;
 
 use super::mark::{Commits, Mark};
 use super::records::{self, RowId};
@@ -44,6 +46,10 @@ pub fn inspect(folder: &Path, mark: Option<&Mark>) -> Result<Findings> {
             loss: has_held_state.then(|| cause.into()),
             ..Findings::default()
         });
+    }
+    // Root leaves such a file when it restores a backup with `cp` or `mv`.
+    if access(&paths.main, Access::READ_OK | Access::WRITE_OK) == Err(Errno::ACCESS) {
+        return Err(StoreError::NotOwned(paths.main));
     }
     let header = Header::read(&File::open(&paths.main)?)
         .ok_or_else(|| StoreError::Damaged("stib.db does not start as a database does".into()))?;

@@ -17,6 +17,11 @@ impl Store {
 
     pub fn project(&self, id: ProjectId) -> Result<Project> {
         let found = self.projects_where("id = ?", [id.0])?.pop();
+        if let Some(project) = found {
+            return Ok(project);
+        }
+        self.insert_unreadable_project(id)?;
+        let found = self.projects_where("id = ?", [id.0])?.pop();
         found.ok_or(StoreError::Missing("project"))
     }
 

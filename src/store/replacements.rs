@@ -72,6 +72,20 @@ impl Store {
         self.save_card(&card, None, &card)
     }
 
+    /// Gives cards whose project's row is gone an empty one, which is then replaced like any other.
+    pub(super) fn insert_unreadable_project(&self, id: ProjectId) -> Result<()> {
+        self.execute(
+            "INSERT INTO projects SELECT project, 'LOST' || project,
+                 coalesce(iif(json_valid(body), body ->> '$.setup.directory'), '/'), ''
+             FROM cards WHERE project = ? ORDER BY id LIMIT 1",
+            [id.0],
+        )?;
+        self.execute(
+            "INSERT OR IGNORE INTO members SELECT project, owner FROM cards WHERE project = ?",
+            [id.0],
+        )
+    }
+
     pub(super) fn replace_project(&self, id: ProjectId) -> Result<()> {
         // The owner of the oldest card comes first, as the likeliest creator.
         let sql = "SELECT person FROM members WHERE project = ?1 ORDER BY

@@ -4,10 +4,15 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+
+/// Enough also for a service that gets its folder under `/run` back by a restart.
+pub const REMAKING_TIME: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(25);
 
 pub fn connect(path: &Path) -> io::Result<UnixStream> {
     by_short_path(path, |path| UnixStream::connect(path))
@@ -15,6 +20,14 @@ pub fn connect(path: &Path) -> io::Result<UnixStream> {
 
 pub fn bind(path: &Path) -> io::Result<UnixListener> {
     by_short_path(path, |path| UnixListener::bind(path))
+}
+
+/// Gives a daemon the time to make its socket again, if that has been deleted.
+pub fn await_remaking(path: &Path) {
+    let deadline = Instant::now() + REMAKING_TIME;
+    while !path.exists() && Instant::now() < deadline {
+        std::thread::sleep(PAUSE);
+    }
 }
 
 /// Whether a process listens there. Unlike [`connect`], this does not wait while its queue is full.

@@ -9,11 +9,10 @@ use crate::api::workers::{Down, Pass, Up};
 use crate::model::agent::Snapshot;
 use crate::model::run::digest;
 use crate::sys::paths;
+use crate::sys::sockets::REMAKING_TIME;
 
 const FIRST_REDIAL: Duration = Duration::from_millis(50);
 const SLOWEST_REDIAL: Duration = Duration::from_secs(2);
-/// A service that has lost its folder under `/run` gets it back by a restart, which takes a moment.
-const REMAKING_TIME: Duration = Duration::from_secs(10);
 
 pub struct Tether<'a> {
     pub link: Link,

@@ -1,6 +1,6 @@
 //! Making a folder again that was removed under a running daemon.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, Metadata};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use rustix::fs::Mode;
 use crate::sys::variable;
 
 /// How long a folder must have been left alone before its removal counts as over.
-const QUIET_TIME: Duration = Duration::from_millis(200);
+const QUIET_TIME: Duration = Duration::from_millis(500);
 /// The same if the folder is gone, since whoever removed it may go on to the folder above.
 const LONGER_QUIET_TIME: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
@@ -38,11 +38,18 @@ pub fn remake_folder(folder: &Path, mode: u32) -> io::Result<()> {
 fn time_until_quiet(folder: &Path) -> Option<Duration> {
     let mut existing = folder.ancestors();
     let (nearest, about) = existing.find_map(|path| Some((path, path.metadata().ok()?)))?;
-    let needed = match nearest == folder {
-        true => QUIET_TIME,
-        false => LONGER_QUIET_TIME,
+    let left = |needed: Duration, about: Metadata| {
+        needed.checked_sub(about.modified().ok()?.elapsed().ok()?)
     };
-    needed.checked_sub(about.modified().ok()?.elapsed().ok()?)
+    if nearest != folder {
+        return left(LONGER_QUIET_TIME, about);
+    }
+    // Emptying a subfolder does not change the time of the folder itself.
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let subfolders = (entries.filter_map(|entry| entry.metadata().ok())).filter(Metadata::is_dir);
+    (subfolders.chain([about]))
+        .filter_map(|about| left(QUIET_TIME, about))
+        .max()
 }
 
 /// A folder has a lasting place in a home that still exists, and in any folder that still exists
