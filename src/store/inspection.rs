@@ -10,7 +10,6 @@ use rustix::fs::{Access, access};
 use rustix::io::Errno;
 
 use super::mark::{Commits, Mark};
-use super::records::{self, RowId};
 use super::sqlite_files::{COMMITS_PRAGMA, Header, SqlitePaths, log_hides_commit};
 use super::{FORMAT, Result, StoreError, backup, transcripts};
 use crate::model::text::count;
@@ -23,7 +22,6 @@ pub struct Findings {
     pub is_backup: bool,
     /// The main file is of a kind that has no log, so any log beside it is another database's.
     pub is_without_log: bool,
-    pub unreadable: Vec<RowId>,
 }
 
 fn length(file: &Path) -> Result<Option<u64>> {
@@ -59,15 +57,7 @@ pub fn inspect(folder: &Path, mark: Option<&Mark>) -> Result<Findings> {
     if format > FORMAT {
         return Err(StoreError::Newer(format));
     }
-    // Each of the two reads the whole database, so they run side by side.
-    let unreadable = std::thread::scope(|scope| {
-        let scan = std::thread::Builder::new().spawn_scoped(scope, || {
-            records::find_unreadable(&open_to_read(&paths.main, has_log)?)
-        })?;
-        check(&database, "quick_check")?;
-        // A row that the scan misses is found when it is used.
-        Ok::<_, StoreError>(scan.join().ok().and_then(Result::ok).unwrap_or_default())
-    })?;
+    check(&database, "quick_check")?;
 
     let is_backup = !header.uses_log && backup::is_packed(&database)?;
     let loss = match mark {
@@ -80,7 +70,6 @@ pub fn inspect(folder: &Path, mark: Option<&Mark>) -> Result<Findings> {
         loss,
         is_backup,
         is_without_log: !header.uses_log,
-        unreadable,
     })
 }
 

@@ -16,6 +16,7 @@ mod records;
 mod replacements;
 mod rewriting;
 mod room;
+mod scan;
 mod set_aside;
 mod sqlite_files;
 mod transcripts;
@@ -55,6 +56,7 @@ pub struct Store {
     /// Whether a row may have been set aside that nobody has been told of.
     has_unreported: Cell<bool>,
     uncommitted_set_aside: RefCell<Vec<RowId>>,
+    scan: Option<scan::Scan>,
     /// Why the files cannot be used any more.
     lost: Option<String>,
 }
@@ -69,6 +71,7 @@ impl Store {
             holds_waits: Cell::new(false),
             has_unreported: Cell::new(true),
             uncommitted_set_aside: RefCell::default(),
+            scan: None,
             lost: None,
         }
     }
@@ -80,6 +83,7 @@ impl Store {
     /// A transaction that writes nothing costs no sync.
     pub fn begin(&mut self) -> Result<()> {
         self.check_files()?;
+        self.finish_scan_if_over();
         self.execute("BEGIN", [])?;
         self.changes_at_begin = Some(self.database.total_changes());
         Ok(())

@@ -35,7 +35,6 @@ impl Store {
         let files = OpenFiles::new(folder, &database, lock, mark.checkpointed)?;
         let mut store = Self::with(database, Some(files));
         store.last_ids.replace(mark.ids);
-        store.check_rows(&findings.unreadable);
         store.counters()?;
         // A start needs no free space, and the first commit begins the count if this cannot.
         if mark.commits.is_none()
@@ -44,6 +43,7 @@ impl Store {
             tracing::warn!("cannot write to the database: {error}");
             store.roll_back();
         }
+        store.start_scan();
         Ok(store)
     }
 
@@ -77,6 +77,8 @@ impl Drop for Store {
             return;
         }
         self.roll_back();
+        // The scan's connection would hold the checkpoint up.
+        self.finish_scan();
         if let Err(error) = self.check_files().and_then(|()| self.checkpoint()) {
             tracing::error!("cannot close the database: {error}");
             leave_files_at_close(&self.database);

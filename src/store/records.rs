@@ -3,7 +3,7 @@
 //!
 //! A query for records selects `body`, then the row's id, then whatever its reader needs.
 
-use rusqlite::{Connection, Params, Row};
+use rusqlite::{Params, Row};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -33,7 +33,7 @@ pub enum Table {
 pub type RowId = (Table, i64);
 
 impl Table {
-    const ALL: [Self; 9] = [
+    pub const ALL: [Self; 9] = [
         Self::Counters,
         Self::Projects,
         Self::Cards,
@@ -60,7 +60,7 @@ impl Table {
     }
 
     /// Selects all records for [`Self::check`]. A further condition can follow with `AND`.
-    fn query(self) -> String {
+    pub fn query(self) -> String {
         let (more, condition) = match self {
             Self::Counters => ("", "key = 'counters'"),
             Self::Cards => (", project", "true"),
@@ -72,7 +72,7 @@ impl Table {
         format!("SELECT body, rowid{more} FROM {table} WHERE {condition}")
     }
 
-    fn check(self, row: &Row) -> Result<()> {
+    pub fn check(self, row: &Row) -> Result<()> {
         match self {
             Self::Counters => document::<Counters>(row).map(drop),
             Self::Projects => project(row).map(drop),
@@ -153,21 +153,6 @@ pub fn wait(row: &Row) -> Result<Wait> {
         Ok("actions") => actions_watch(row).map(Wait::Actions),
         _ => Err(StoreError::Unreadable("its kind is unknown".into())),
     }
-}
-
-/// Reads every record of the database.
-pub fn find_unreadable(database: &Connection) -> Result<Vec<RowId>> {
-    let mut unreadable = Vec::new();
-    for table in Table::ALL {
-        let mut statement = database.prepare(&table.query())?;
-        let mut rows = statement.query([])?;
-        while let Some(row) = rows.next()? {
-            if table.check(row).is_err() {
-                unreadable.push((table, row.get(1)?));
-            }
-        }
-    }
-    Ok(unreadable)
 }
 
 impl Store {

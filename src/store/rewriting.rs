@@ -10,7 +10,7 @@ use super::inspection::{self, check};
 use super::open_files::{Interference, OpenFiles};
 use super::opening::{connect, leave_files_at_close, remove_if_there};
 use super::sqlite_files::SqlitePaths;
-use super::{Result, Store, StoreError, records, set_aside, transcripts};
+use super::{Result, Store, StoreError, set_aside, transcripts};
 use crate::sys::paths::{self, DATABASE_FILE, LOCK_FILE, MARK_FILE};
 
 /// The new database has this name until it is whole.
@@ -41,7 +41,7 @@ impl Store {
             Interference::Overwritten => {
                 return Err(self.give_up("another database was copied over stib.db"));
             }
-            Interference::Edited => self.check_rows(&records::find_unreadable(&self.database)?),
+            Interference::Edited => self.start_scan(),
             Interference::Removed | Interference::None => {}
         }
         if interference != Interference::Removed

@@ -37,7 +37,6 @@ fn deleted_sockets_are_made_again_while_a_turn_goes_on() {
         "rm -r ~/state",
     ] {
         stib.run(&format!("cd ~/state && {harm}"));
-        stib.until("test -S ~/state/stibd.sock -a -S ~/state/workers/stibd.sock");
         assert_eq!(stib.wait(stib.start("true"), "done")["state"], "success");
     }
     assert_eq!(

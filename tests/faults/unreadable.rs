@@ -40,8 +40,8 @@ fn both_ways(prepare: impl Fn(&Standalone), sql: &str, check: impl Fn(&Standalon
 fn an_unreadable_monitor_wakes_its_agent_and_the_other_goes_on() {
     let prepare = |stib: &Standalone| {
         let card = stib.idle_card();
-        stib.monitor(card, "true", "--interval 20ms");
-        stib.monitor(card, "cat ~/news || true", "--interval 20ms --once");
+        stib.monitor(card, "true", "--interval 1s");
+        stib.monitor(card, "cat ~/news || true", "--interval 1s --once");
     };
     let sql = "UPDATE waits SET body = '{}' WHERE id = 1";
     both_ways(prepare, sql, |stib| {
@@ -102,6 +102,30 @@ fn an_unreadable_project_keeps_its_cards_and_numbers() {
         assert_eq!(stib.card(stib.idle_card())["ref"], "APP-2");
         assert_has(&stib.run("stib logs 1"), "project APP could not be read");
     });
+}
+
+#[test]
+fn cards_whose_project_is_gone_get_another() {
+    let prepare = |stib: &Standalone| drop(stib.monitor(stib.idle_card(), "true", ""));
+    let sql = "PRAGMA foreign_keys = OFF; DELETE FROM projects";
+    both_ways(prepare, sql, |stib| {
+        let card = stib.card(1);
+        assert!(card["ref"] == "LOST1-1" && card["waits"] == 1, "{card}");
+    });
+}
+
+#[test]
+fn a_large_database_is_checked_while_the_daemon_goes_on() {
+    let mut stib = Standalone::new();
+    stib.idle_card();
+    stib.end_daemon(Signal::TERM);
+    edit(
+        &stib,
+        "INSERT INTO meta VALUES ('filler', hex(zeroblob(4000000)));
+         INSERT INTO history (card, body) VALUES (1, '{}')",
+    );
+    stib.start_daemon();
+    stib.until("stib logs 1 | grep 'could not be read'");
 }
 
 #[test]

@@ -75,7 +75,9 @@ fn the_system_service_keeps_deleted_state_and_tells_callers_of_a_loss() {
     assert_has(&refused.err, "stib.db is empty");
     bed.root
         .until("systemctl show -p ExecMainStatus stibd | grep =78");
-    bed.root.run("cp /root/copy /var/lib/stib/stib.db");
+    bed.root.run("mv /root/copy /var/lib/stib/stib.db");
+    assert_has(&alice.try_run("stib cards list").err, "chown");
+    bed.root.run("chown stib /var/lib/stib/stib.db");
     assert_eq!(alice.card(card)["waits"], 2);
 }
 
