@@ -112,9 +112,7 @@ fn a_new_card_never_shows_the_transcript_of_a_lost_one() {
 #[test]
 fn the_command_line_passes_on_why_its_daemon_does_not_start() {
     let stib = crashed();
-    stib.run(
-        "rm ~/state/stib.db*; mkdir ~/.local; mkdir ~/.local/state; mv ~/state ~/.local/state/stib",
-    );
+    stib.run("rm ~/state/stib.db*; mkdir -p ~/.local/state/stib; mv ~/state/* ~/.local/state/stib");
     let ran = stib.try_run("unset STIB_SOCKET; stib cards list");
     assert_eq!(ran.code, 3, "{ran:?}");
     assert_has(&ran.err, "stib.db is gone");

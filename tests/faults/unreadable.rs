@@ -45,15 +45,12 @@ fn an_unreadable_monitor_wakes_its_agent_and_the_other_goes_on() {
     };
     let sql = "UPDATE waits SET body = '{}' WHERE id = 1";
     both_ways(prepare, sql, |stib| {
-        assert_has(
-            notices(&stib.await_follow_ups(1, 1)[0])[0],
-            "no longer armed",
-        );
+        stib.until("grep -a '^! is no longer armed' ~/inbox.1");
         assert_has(&stib.run("stib logs 1"), "set-aside/");
         assert_eq!(stib.stib("status")["monitors"], 1);
         stib.write("~/news", "news");
-        assert_eq!(data_lines(&stib.await_follow_ups(1, 2)[1]), ["news"]);
         stib.wait(1, "done");
+        assert_eq!(data_lines(&stib.follow_ups(1).concat()), ["news"]);
     });
 }
 
