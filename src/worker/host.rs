@@ -16,6 +16,7 @@ use super::tether::Tether;
 use crate::agents::{self, Action, Agent, Prompt, Session};
 use crate::api::workers::{Assignment, Down, Pass, Up};
 use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
+use crate::config::variables;
 use crate::model::agent::{Entry, EntryKind, HostOrder};
 use crate::model::run::Exit;
 use crate::model::terminal::TerminalNews;
@@ -149,6 +150,9 @@ impl Host<'_> {
                 }
                 let variables = surroundings::variables(&assignment.setup.environment, self.pass);
                 self.session.variables = variables.unwrap_or_default();
+                if let Some(loss) = variables::loss(&assignment.setup.environment) {
+                    self.session.transcribe(EntryKind::Note, loss);
+                }
                 let agent = agents::for_assignment(&assignment);
                 self.work = Some((assignment, agent));
             }
