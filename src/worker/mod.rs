@@ -22,7 +22,7 @@ use std::process::{Command, ExitCode};
 
 use crate::api::frames;
 use crate::api::workers::{Pass, Role};
-use crate::sys::{descendants, paths};
+use crate::sys::{descendants, paths, sockets};
 
 /// What makes `stib` a worker.
 pub const GUEST_ARGUMENT: &str = "--worker";
@@ -75,6 +75,7 @@ fn work(pass: &Pass) -> io::Result<()> {
     // The launcher's own is too strict for a repository that is shared.
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     descendants::keep_orphans()?;
+    sockets::await_remaking(&paths::workers_socket(&pass.socket));
     match pass.role {
         Role::Runner => runner::serve(pass),
         Role::Host => host::serve(pass),
