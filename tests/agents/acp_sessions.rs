@@ -31,12 +31,14 @@ fn calls(rig: &Rig) -> Vec<String> {
 #[test]
 fn it_logs_in_only_when_asked_and_then_makes_the_call_again() {
     let methods = json!([{"id": "own_login"}]);
-    let mut rig = offering(&methods, "");
-    rig.hear(&[NEEDS_LOGIN, LOGGED_IN, OPENED].join("\n"));
-    assert_eq!(
-        calls(&rig),
-        ["session/new", "own_login", "session/new", "session/prompt"]
-    );
+    for refused in [NEEDS_LOGIN, &NEEDS_LOGIN.replace("32000", "32603")] {
+        let mut rig = offering(&methods, "");
+        rig.hear(&[refused, LOGGED_IN, OPENED].join("\n"));
+        assert_eq!(
+            calls(&rig),
+            ["session/new", "own_login", "session/new", "session/prompt"]
+        );
+    }
 
     let mut rig = offering(&methods, "");
     let refused = NEEDS_LOGIN.replace("session/new", "session/prompt");
@@ -123,4 +125,16 @@ fn an_agent_that_can_never_resume_is_told_the_task_with_no_pause() {
         [r"The task: see \@plan", "news"]
     );
     assert!(rig.session.snapshot.ended.is_empty());
+}
+
+#[test]
+fn a_message_before_a_failure_is_the_models_unless_it_tells_of_that_failure() {
+    for (said, is_answer) in [("I will begin", true), ("API Error: 529", false)] {
+        let mut rig = offering(&json!([]), "");
+        let update = json!({"sessionUpdate": "agent_message_chunk", "content": {"text": said}});
+        rig.hear(OPENED);
+        rig.hear(&json!({"method": "session/update", "params": {"update": update}}).to_string());
+        rig.hear(r#"{"id":"session/prompt","error":{"message":"Internal error: API Error: 529"}}"#);
+        assert_eq!(rig.session.snapshot.model_answered, is_answer);
+    }
 }

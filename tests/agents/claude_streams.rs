@@ -83,8 +83,10 @@ fn a_turn_is_over_at_the_timer_if_claude_never_says_that_it_is_idle() {
 
 #[test]
 fn the_timer_does_not_end_a_turn_that_claude_has_begun_since() {
-    let mut rig = Rig::new(AgentKind::Claude);
-    rig.hear(&[INIT, OUR_RESULT, INIT].join("\n"));
-    rig.agent.timer_expired(&mut rig.session);
-    assert!(rig.session.snapshot.busy);
+    for beginning in [INIT, WOKEN] {
+        let mut rig = Rig::new(AgentKind::Claude);
+        rig.hear(&[INIT, OUR_RESULT, beginning].join("\n"));
+        rig.agent.timer_expired(&mut rig.session);
+        assert!(rig.session.snapshot.busy);
+    }
 }

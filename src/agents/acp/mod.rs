@@ -237,7 +237,7 @@ impl Acp {
             "" => {}
             "authenticate" => self.log_in(session),
             "session/new" | "session/resume" | "session/load" | "session/prompt"
-                if is_login_required(error) =>
+                if is_login_required(method, error) =>
             {
                 self.after_login = Some((method.into(), why.clone()));
                 self.log_in(session);
@@ -341,17 +341,18 @@ impl Agent for Acp {
     }
 }
 
-/// The code is also JSON-RPC's first for a server's own errors, which some agents use for any.
-fn is_login_required(error: &Value) -> bool {
-    error["code"] == AUTH_REQUIRED
-        && matches!(
-            turn::failure(error),
-            Ending::Error(_)
-                | Ending::Outage {
-                    cause: Cause::Login,
-                    ..
-                }
-        )
+/// Some agents use [`AUTH_REQUIRED`] for any error, and some ask for a login in words alone. A
+/// prompt's error in words is the provider's, which `authenticate` would not mend.
+fn is_login_required(method: &str, error: &Value) -> bool {
+    let has_code = error["code"] == AUTH_REQUIRED;
+    match turn::failure(error) {
+        Ending::Outage {
+            cause: Cause::Login,
+            ..
+        } => has_code || method != "session/prompt",
+        Ending::Error(reason) => has_code && !mentions(&reason, SESSION_LOST),
+        _ => false,
+    }
 }
 
 /// Some agents attach the file that `@path` names, and the protocol cannot turn that off.

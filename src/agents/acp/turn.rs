@@ -36,9 +36,7 @@ impl Turn {
                 self.has_system_error |= status == "systemError";
             }
             "tool_call" | "tool_call_update" => {
-                // Some agents show the start of an MCP server as a call of no particular kind.
-                let kind = update["kind"].as_str();
-                session.snapshot.model_answered |= kind.is_some_and(|kind| kind != "other");
+                session.snapshot.model_answered = true;
                 self.end_message(session);
                 self.update_call(update);
                 if update["status"] == "completed" || update["status"] == "failed" {
@@ -66,9 +64,17 @@ impl Turn {
             Ending::Success if self.has_system_error => ending_of(&self.last_message, None),
             ending => ending,
         };
-        // The message of a turn that has failed may be the agent's own words for the failure.
-        session.snapshot.model_answered |=
-            ending == Ending::Success && !self.last_message.is_empty();
+        // Some agents also send a failure's words as a message.
+        let said = self.last_message.trim();
+        let is_failure = match &ending {
+            Ending::Success | Ending::Interrupted => false,
+            Ending::Error(reason)
+            | Ending::Quota { reason, .. }
+            | Ending::Outage { reason, .. }
+            | Ending::ConversationLost(reason)
+            | Ending::ContextFull(reason) => reason.contains(said) || said.contains(reason),
+        };
+        session.snapshot.model_answered |= !said.is_empty() && !is_failure;
         (ending, self.last_message)
     }
 

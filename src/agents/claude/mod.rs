@@ -246,10 +246,12 @@ impl Agent for Claude {
             "control_cancel_request" => self
                 .requests
                 .withdraw(|asked| asked["request_id"] == message["request_id"]),
-            "command_lifecycle"
-                if !message["wakeup_source"].is_null() && message["state"] == "started" =>
-            {
-                (session.snapshot.busy, session.snapshot.background.wakeup_at) = (true, None);
+            "command_lifecycle" if message["state"] == "started" => {
+                // A slow hook of the person's may run before this turn's `init`.
+                self.awaited = None;
+                if !message["wakeup_source"].is_null() {
+                    (session.snapshot.busy, session.snapshot.background.wakeup_at) = (true, None);
+                }
             }
             _ => {}
         }

@@ -48,7 +48,8 @@ impl Setup {
             return Ok(Subject::Agents.fault(why, again));
         }
         if let Some(outdated) = differing.first() {
-            let why = format!("{name}'s set-up is out of date in {}", outdated.display());
+            let file = outdated.display();
+            let why = format!("{name}'s set-up is incomplete or out of date in {file}");
             return Ok(Subject::Agents.warning(why, again));
         }
         let objection = match self.agent {
