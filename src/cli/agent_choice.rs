@@ -4,7 +4,7 @@ use super::failure::Failure;
 use crate::agents::flags::CommandLine;
 use crate::config::person::PersonConfig;
 use crate::model::agent::{AgentKind, AgentSpec};
-use crate::sys::paths;
+use crate::sys::{self, logins, paths};
 
 /// `path` is the PATH that the agent will be started with.
 pub fn choose_agent(
@@ -64,6 +64,8 @@ pub fn choose_agent(
             "{program} is not on PATH, or is not executable. Install it, or give its full path"
         )));
     }
+    // A path through a link of this shell's own would not outlast the shell.
+    let program = logins::lasting(&program, &sys::variable).unwrap_or(program);
     let agent = AgentSpec {
         name,
         kind,

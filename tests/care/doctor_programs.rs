@@ -15,11 +15,12 @@ fn install(patient: &Patient, name: &str, script: &str) {
 #[test]
 fn an_agent_that_starts_only_in_the_shell_is_a_fault_until_its_variable_is_kept() {
     let patient = Patient::new();
-    let script = r#"[ "$RUNTIME" ] || { printf '\033[31mno runtime' >&2; exit 9; }; echo 2.1.358"#;
+    let script =
+        r#"[ "$RUNTIME_TOKEN" ] || { printf '\033[31mno runtime' >&2; exit 9; }; echo 2.1.358"#;
     install(&patient, "claude", script);
-    let shell = patient.after("export RUNTIME=1");
+    let shell = patient.after("export RUNTIME_TOKEN=of-the-shell");
     Report::of(&shell).has("fault agents", "9: no runtime", "stib env keep NAME");
-    shell.run("stib env keep RUNTIME");
+    shell.run("stib env keep RUNTIME_TOKEN");
     Report::of(&shell).has("ok agents", "claude 2.1.358 at", "");
 }
 
