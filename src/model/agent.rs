@@ -65,15 +65,6 @@ pub struct AgentSpec {
 }
 
 impl AgentSpec {
-    /// The last value that the arguments give to `flag`.
-    pub fn value_of(&self, flag: &str) -> Option<&str> {
-        let mut backwards = self.args.iter().enumerate().rev();
-        backwards.find_map(|(at, argument)| match argument.strip_prefix(flag)? {
-            "" => self.args.get(at + 1).map(String::as_str),
-            rest => rest.strip_prefix('='),
-        })
-    }
-
     pub fn check(&self) -> Result<(), Refusal> {
         let words = [self.program.as_str(), &self.args.join(" ")].join(" ");
         Refusal::unless_within("agent's command line", &words, COMMAND_BYTES)?;

@@ -143,4 +143,8 @@ fn a_card_goes_on_without_its_file() {
     stib.run(&format!("rm -r {FILES}"));
     let seen = stib.as_agent(card, "echo \"mine=$MINE ${PATH##*:}\"");
     assert_eq!(seen, "mine= /opt/mine");
+    assert_has(
+        &stib.run("stib logs 1"),
+        "the shell that made this card are lost",
+    );
 }
