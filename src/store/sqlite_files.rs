@@ -82,8 +82,8 @@ pub fn log_hides_commit(log: &Path) -> io::Result<bool> {
     };
     let checksum_at = |bytes: &[u8], at| (number(bytes, at), number(bytes, at + 4));
     let (mut checksum, page) = (add((0, 0), &header[..24]), number(&header, 8) as usize);
-    if checksum != checksum_at(&header, 24) || !page.is_power_of_two() || page > 65536 || page < 512
-    {
+    let is_page_size = page.is_power_of_two() && (512..=65536).contains(&page);
+    if checksum != checksum_at(&header, 24) || !is_page_size {
         return Ok(true);
     }
     let (mut frame, mut is_intact) = (vec![0; 24 + page], true);
