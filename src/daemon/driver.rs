@@ -202,9 +202,9 @@ fn think(
             deadline: engine.deadline(),
             summary: engine.take_summary(),
         });
+        inbox.charge_batch(&lanes, timing);
         if done.send(batch).is_err() {
             return;
         }
-        inbox.charge_batch(&lanes, timing);
     }
 }

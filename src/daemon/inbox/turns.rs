@@ -102,11 +102,12 @@ impl<T> Turns<T> {
         self.usage.charge(lane, cost, now);
     }
 
-    /// A busy machine makes no lane a flooding one. But one that floods pays for all the time in
-    /// which it kept others waiting, or on such a machine it would keep the engine to itself.
+    /// A lane does not pay for the engine's waits for a CPU, unless it floods or has its next input
+    /// waiting already. Such a lane would keep the engine to itself on a machine that is busy enough.
     pub fn charge_batch(&mut self, lanes: &[Lane], timing: Timing, now: Instant) {
         for &lane in lanes {
-            let cost = match self.usage.standing(lane).is_flooding {
+            let has_more = self.waiting.values().any(|waiting| waiting.lane == lane);
+            let cost = match has_more || self.usage.standing(lane).is_flooding {
                 true => timing.elapsed,
                 false => timing.own,
             };

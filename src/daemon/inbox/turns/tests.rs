@@ -190,7 +190,7 @@ fn a_call_goes_before_floods_that_have_only_just_begun() {
 #[test]
 fn only_a_flood_pays_for_the_engines_wait_for_a_cpu() {
     let (mut turns, now) = (Turns::<()>::default(), Instant::now());
-    let [quiet, flood] = [1, 2].map(|key| lane(1, Kind::Background, key));
+    let [quiet, flood, beginning] = [1, 2, 3].map(|key| lane(1, Kind::Background, key));
     turns.charge(flood, 101 * MILLISECOND, now);
     let timing = Timing {
         elapsed: 400 * MILLISECOND,
@@ -199,4 +199,8 @@ fn only_a_flood_pays_for_the_engines_wait_for_a_cpu() {
     turns.charge_batch(&[quiet, flood], timing, now);
     assert_eq!(turns.usage.standing(quiet).debt, MILLISECOND);
     assert_eq!(turns.usage.standing(flood).debt, 201 * MILLISECOND);
+
+    turns.push(beginning, (), None, now);
+    turns.charge_batch(&[beginning], timing, now);
+    assert!(turns.usage.standing(beginning).is_flooding);
 }
