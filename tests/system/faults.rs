@@ -54,8 +54,9 @@ fn a_full_disk_refuses_clearly_loses_nothing_and_heals() {
     alice.monitor(busy, "cat later", "--once --ok-exit 0,1 --interval 1s");
     let removed = alice.monitor(stopped, "true", "")["id"].clone();
 
-    let fill = "cat /dev/zero >>/var/lib/stib/filler; true";
-    bed.root.run(fill);
+    // In one step, or the filling would also take the reserve that the daemon gives up meanwhile.
+    bed.root
+        .until("cd /var/lib/stib && fallocate -l $(df -B1 --output=avail . | tail -1) filler");
     for verb in [
         "run hello --agent command -- cat".to_owned(),
         format!("monitor add --card {busy} --cmd true --interval 1h --allow-unsandboxed"),
@@ -68,7 +69,7 @@ fn a_full_disk_refuses_clearly_loses_nothing_and_heals() {
     alice.stib(&format!("cards delete {deleted}"));
 
     // Now the reserve is gone too, so not even the end of a turn can be stored.
-    bed.root.run(fill);
+    bed.root.run("cat /dev/zero >>/var/lib/stib/filler; true");
     alice.run("touch ~/go; echo after >later");
     bed.root
         .until("journalctl -u stibd | grep 'cannot use the database'");

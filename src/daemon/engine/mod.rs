@@ -94,6 +94,10 @@ pub enum Input {
 }
 
 #[derive(Debug)]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a batch has few outputs, and none is kept"
+)]
 pub enum Output {
     Reply(CallId, Result<Value, Refusal>),
     Launch(Label),
