@@ -6,11 +6,12 @@ use crate::shell::{assert_has, data_lines};
 use crate::standalone::Standalone;
 
 const FILES: &str = "~/.local/state/stib/environments";
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 9] = [
     "NODE_EXTRA_CA_CERTS=/etc/corp.pem",
     "HTTPS_PROXY=http://proxy.test:3128",
     "no_proxy=.corp.test",
     "CLAUDE_CODE_USE_BEDROCK=1",
+    "CLAUDE_ENV_FILE=/etc/corp.sh",
     "AWS_PROFILE=staging",
     "MAX_THINKING_TOKENS=31999",
     "UNHEARD_OF=日本語",
@@ -49,7 +50,7 @@ fn settings_reach_an_agent_its_resume_and_its_monitor_but_not_the_database() {
 fn what_belongs_to_one_terminal_or_process_stays_behind_unnamed() {
     let stib = Standalone::new();
     let own = "TMUX=/tmp/t,1,0 TERM=xterm SSH_TTY=/dev/pts/3 CLAUDECODE=1 CLAUDE_CODE_MESSAGING_TOKEN=x \
-        CLAUDE_CODE_SESSION_ID=x GIT_INDEX_FILE=.git/index MAKEFLAGS=--jobserver-auth=3,4 DIRENV_DIFF=x \
+        CLAUDE_CODE_SESSION_ID=x CLAUDE_ENV_FILE=x GIT_INDEX_FILE=.git/index MAKEFLAGS=--jobserver-auth=3,4 DIRENV_DIFF=x \
         VSCODE_GIT_ASKPASS_MAIN=/code/main.js GIT_ASKPASS=/code/askpass.sh STARSHIP_SESSION_KEY=12";
     let run = "stib run --agent command -- bash \"$SUPPORT/agent.sh\"";
     let ran = stib.try_run(&format!("env {own} 'BASH_FUNC_mine%%=() {{ :; }}' {run}"));

@@ -27,7 +27,7 @@ const PER_PROCESS: &[&str] = &[
     "GIT_QUARANTINE_PATH GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_NAMESPACE",
     "GIT_IMPLICIT_WORK_TREE GIT_GRAFT_FILE GIT_SHALLOW_FILE",
     // An agent's session. Its settings, such as CLAUDE_CODE_USE_BEDROCK, are passed on.
-    "STIB_* AI_AGENT CLAUDECODE CLAUDE_PID CLAUDE_EFFORT CLAUDE_ENV_FILE CLAUDE_PROJECT_DIR",
+    "STIB_* AI_AGENT CLAUDECODE CLAUDE_PID CLAUDE_EFFORT CLAUDE_PROJECT_DIR",
     "CLAUDE_PLUGIN_ROOT CLAUDE_PLUGIN_DATA CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_EXECPATH CLAUDE_CODE_SSE_PORT",
     "CLAUDE_CODE_SESSION_* CLAUDE_CODE_CHILD_* CLAUDE_CODE_MESSAGING_* CLAUDE_CODE_STARTER_*",
     "CLAUDE_CODE_PERSONS_* CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS CLAUDE_CODE_HOST_* SANDBOX_RUNTIME",
@@ -63,4 +63,6 @@ pub fn is_per_process(name: &str, value: &str, shell: &Environment) -> bool {
         || is_editors_askpass
         || value.starts_with("() {")
         || (OF_PI_SESSION.contains(&name) && shell.contains_key("PI_SESSION_ID"))
+        // A person sets this to a script of theirs, and Claude Code to a file of one session.
+        || (name == "CLAUDE_ENV_FILE" && shell.contains_key("CLAUDECODE"))
 }

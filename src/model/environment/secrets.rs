@@ -12,10 +12,10 @@ const HARMLESS_ENDINGS: &str = "ASKPASS BYPASS COMPASS";
 const OPEN_KEYS: &str = "PUBLIC PUB PUBLISHABLE SORT CACHE PROJECT PARTITION";
 /// A name that ends in one of these says something about a secret, and does not hold it.
 const SETTING_WORDS: &str = "FILE FILES FILENAME PATH DIR DIRECTORY FOLDER HOME SOCK SOCKET COMMAND CMD \
-    HELPER PROGRAM PROCESS PROVIDER BACKEND STORE SOURCE URL URI ENDPOINT HOST SERVER ADDR ADDRESS PORT \
+    HELPER PROGRAM PROCESS PROVIDER PROVIDERS BACKEND STORE SOURCE URL URI ENDPOINT HOST SERVER ADDR ADDRESS PORT \
     DOMAIN NAME USER USERNAME EMAIL ID ARN REGION PROFILE TYPE MODE METHOD FORMAT ALGORITHM SCOPE SCOPES \
     ISSUER AUDIENCE VERSION TTL MS SECONDS TIMEOUT DELAY TIME EXPIRY EXPIRATION LENGTH SIZE COUNT LIMIT \
-    BUDGET ENABLED BINDINGS MAP LAYOUT OPTS";
+    BUDGET ENABLED BINDINGS MAP LAYOUT OPTS OPTIONS PREFERENCE";
 /// Parts of names that are secrets whatever their last word is.
 const SECRET_NAMES: &str =
     "ACCESS_KEY_ID SECRET_ID WEBHOOK_URL WEBHOOK_URI BW_SESSION OP_SESSION_ SESSION_KEY";
@@ -30,6 +30,10 @@ const TOKEN_STARTS: &str = "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glrt- gl
 const SHORT_TOKEN_STARTS: &str = "sk- sk_ hf_ npm_ AKIA ASIA ABSK AIza eyJ SG. hvs. hvb. gsk_ xai- r8_ \
     pplx- sbp_ ops_ ntn_ secret_ tk_ xapp- ATATT dapi nvapi- glc_ pul-";
 const RANDOM_RUN: usize = 12;
+/// A shorter run of small letters alone may be a word, as in `ops_administrator`.
+const LONGER_THAN_A_WORD: usize = 20;
+/// Of a key that has no provider's start.
+const BARE_KEY_BYTES: usize = 32;
 const TOKEN_AS_USER_BYTES: usize = 20;
 const SECRET_TEXTS: [&str; 6] = [
     "PRIVATE KEY-----",
@@ -42,7 +46,9 @@ const SECRET_TEXTS: [&str; 6] = [
 
 pub fn looks_secret(name: &str, value: &str) -> bool {
     // The `=` in a list of colours follows a file's name, such as `passwd`.
-    !name.ends_with("COLORS") && (is_named_secret(name, value) || holds_secret(name, value))
+    // In a filter of logs it follows a module's, such as `auth`.
+    let is_list = name.ends_with("COLORS") || name == "RUST_LOG";
+    !is_list && (is_named_secret(name, value) || holds_secret(name, value))
 }
 
 fn is_in(list: &str, word: &str) -> bool {
@@ -112,6 +118,23 @@ fn holds_secret(name: &str, value: &str) -> bool {
         || value.split(|letter| !is_in_name(letter)).any(is_token)
         || pieces.any(|piece| has_password(piece, is_proxy))
         || assigns_secret(value)
+        || is_bare_key(name, value)
+}
+
+/// Whether all of `value` is random text in base64. A digest or an id in hexadecimal is not.
+fn is_bare_key(name: &str, value: &str) -> bool {
+    let is_open = |word: &String| is_in(SETTING_WORDS, word) || is_in(OPEN_KEYS, word);
+    let is_base64 = |letter: u8| letter.is_ascii_alphanumeric() || b"+/=_-:".contains(&letter);
+    let count = |is_kind: fn(&u8) -> bool| value.bytes().filter(is_kind).count();
+    // Names and paths have few capitals, or many dashes.
+    let rarer_case = count(u8::is_ascii_uppercase).min(count(u8::is_ascii_lowercase));
+    value.len() >= BARE_KEY_BYTES
+        && value.bytes().all(is_base64)
+        && rarer_case * 5 >= value.len()
+        && count(u8::is_ascii_digit) > 0
+        && value.matches(['-', '_']).count() * 10 < value.len()
+        && !is_path(value)
+        && !words(name).iter().any(is_open)
 }
 
 fn is_in_name(letter: char) -> bool {
@@ -125,7 +148,12 @@ fn is_token(word: &str) -> bool {
     };
     let is_random = |rest: &str| {
         let mut runs = rest.split(['_', '-', '.']);
-        runs.any(|run| run.len() >= RANDOM_RUN)
+        runs.any(
+            |run| match run.bytes().all(|letter| letter.is_ascii_lowercase()) {
+                true => run.len() >= LONGER_THAN_A_WORD,
+                false => run.len() >= RANDOM_RUN,
+            },
+        )
     };
     rests(TOKEN_STARTS).any(|rest| rest.len() > 3) || rests(SHORT_TOKEN_STARTS).any(is_random)
 }
@@ -150,7 +178,8 @@ fn is_login(text: &str) -> bool {
         .split_once('/')
         .map(|(port, _)| port.parse::<u16>());
     let is_host = user.contains('/') || matches!(port, Some(Ok(_)));
-    !is_host && (!password.is_empty() || user.len() >= TOKEN_AS_USER_BYTES)
+    let is_token = user.len() >= TOKEN_AS_USER_BYTES && !user.contains('.');
+    !is_host && (!password.is_empty() || is_token)
 }
 
 /// Finds `password=x`, `"api_key": "x"`, `Authorization: x`, `--token x` and `Bearer x`.
@@ -250,6 +279,9 @@ mod tests {
             A={"client_secret":"x"}
             A=deploy --token x
             A=Bearer x
+            A=hf_abcdefghijklmnopqrstuvwxyz
+            A=wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY
+            A=123456789:Zk3pQ9vLx2Tb7RmW8cYd4HsN6uJe1AgF0oV
             A=https://hooks.slack.com/services/T0/B0/x
             TOKEN_FILE=glpat-madeup"#;
         assert_eq!(judged(table, false), [""; 0]);
@@ -263,7 +295,14 @@ mod tests {
             CLAUDE_CODE_API_KEY_HELPER_TTL_MS=60000
             ANTHROPIC_BASE_URL=https://gateway.example:8443/v1
             AWS_WEB_IDENTITY_TOKEN_FILE=token
-            AWS_PROFILE=work
+            AWS_PROFILE=ops_administrator
+            AWS_AUTH_SCHEME_PREFERENCE=sigv4
+            VIRTUAL_ENV=/home/me/sk-classification/.venv
+            CARGO_REGISTRY_GLOBAL_CREDENTIAL_PROVIDERS=cargo:libsecret
+            RUST_LOG=auth=debug,info
+            DOCKER_HOST=ssh://firstname.lastname.admin@box
+            SHEET_ID=Zk3pQ9vLx2Tb7RmW8cYd4HsN6uJe1AgF0oVi5KtB
+            A=TheBloke/Mistral-7B-Instruct-v2-GPTQ-Chat
             GOOGLE_APPLICATION_CREDENTIALS=/home/Me/Keys/prod2
             GOOGLE_APPLICATION_CREDENTIALS=key.json
             CLAUDE_CODE_CLIENT_KEY=~/client
