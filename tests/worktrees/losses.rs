@@ -85,6 +85,12 @@ fn what_only_looks_like_a_cache_is_named() {
             ),
             ("echo 1 >node_modules", "node_modules: not in git"),
             (
+                "mkdir -p t/node_modules; echo 1 >t/node_modules/a.js; echo '!node_modules' >t/.gitignore
+                 git add t/.gitignore; git commit -qm fixtures",
+                "t/node_modules/a.js",
+            ),
+            ("echo 1 >src/fixture.o", "src/fixture.o"),
+            (
                 &format!("echo '{TAG}' >src/CACHEDIR.TAG; git save tag; touch src/x.log"),
                 "src/x.log",
             ),
@@ -213,6 +219,14 @@ fn a_submodules_commits_and_stashes_are_named() {
                 "(refs/heads/x)",
             ),
             (
+                "cd libs/lib; git checkout -qb x; git save x; git tag -am v v; git checkout -q -; git branch -qD x",
+                "(refs/tags/v)",
+            ),
+            (
+                "cd libs/lib; git save x; git tag w; git reflog expire --expire=all --all; git checkout -q HEAD~",
+                "(refs/tags/w)",
+            ),
+            (
                 "cd libs/lib; echo x >file; git stash -q",
                 "libs/lib: stashed changes",
             ),
@@ -241,6 +255,33 @@ fn a_submodules_commit_that_is_pushed_or_in_the_main_checkout_is_safe() {
         ));
         card.assert_deleted(&stib, "");
     }
+}
+
+#[test]
+fn a_submodules_fetched_tags_do_not_stand_in_the_way() {
+    let stib = with_submodules();
+    stib.run(
+        "set -e; cd ~/lib; git checkout -q --detach; git save one; git tag v1; git save two
+         git tag -am two v2; git checkout -q main; git clone -q ~/app ~/plain",
+    );
+    let (copied, cloned) = (card(&stib), card(&stib.after("cd ~/plain")));
+    copied.inside.run("git -C libs/lib fetch -q --tags");
+    (cloned.inside)
+        .run("git submodule -q update --init; git -C libs/lib checkout -q v1; git save pin");
+    copied.assert_deleted(&stib, "");
+    cloned.assert_deleted(&stib, "");
+}
+
+#[test]
+fn what_compilers_and_a_sandbox_leave_does_not_stand_in_the_way() {
+    let stib = repository();
+    stib.run("echo '*.o' >>.git/info/exclude; echo .vite/ >>.gitignore; touch build.gradle; git save more");
+    let card = card(&stib);
+    card.inside.run(
+        "mkdir -p build/libs .claude ~/shared; echo 1 | tee build/libs/app.jar src/b.o
+         touch .bashrc .claude/agents; chmod 444 .bashrc .claude/agents; ln -s ~/shared .vite",
+    );
+    card.assert_deleted(&stib, "");
 }
 
 #[test]

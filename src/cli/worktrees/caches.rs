@@ -2,7 +2,7 @@
 //! `dist`, `out` and `.cache`, are not among them.
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{DirEntry, File};
 use std::io::Read;
 use std::path::Path;
 
@@ -16,10 +16,12 @@ const FOLDERS: &[&str] = &[
     ".docusaurus",
     ".eggs",
     ".gradle",
+    ".hypothesis",
     ".mypy_cache",
     ".next",
     ".nox",
     ".nuxt",
+    ".nyc_output",
     ".parcel-cache",
     ".pytest_cache",
     ".ruff_cache",
@@ -45,6 +47,7 @@ const FOLDERS_BESIDE: &[(&str, &[&str])] = &[
         "target",
         &["Cargo.toml", "pom.xml", "build.sbt", "project.clj"],
     ),
+    ("build", &["build.gradle", "build.gradle.kts"]),
     ("_build", &["mix.exs", "dune-project", "rebar.config"]),
     ("deps", &["mix.lock"]),
     (".build", &["Package.swift"]),
@@ -68,24 +71,50 @@ const VIRTUALENV_PARTS: &[&str] = &[
     "pyvenv.cfg",
     "share",
 ];
-const FILES: &[&str] = &[".DS_Store", ".eslintcache", ".stylelintcache"];
-const FILE_EXTENSIONS: &[&str] = &["pyc", "pyo", "tsbuildinfo"];
+const FILES: &[&str] = &[".coverage", ".eslintcache", ".stylelintcache"];
+const FILE_EXTENSIONS: &[&str] = &["class", "o", "tsbuildinfo"];
 
-/// Whether all at `path`, of which git tracks nothing, can be made again.
-pub fn is_cache(path: &Path) -> bool {
+/// Which of the files at or below a path can be made again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rebuilt {
+    Nothing,
+    /// Only the name says so, and a test's fixtures have such names too.
+    Ignored,
+    All,
+}
+
+/// For an `entry` of which git tracks nothing.
+pub fn rebuilt(entry: &DirEntry) -> Rebuilt {
+    let path = entry.path();
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let extension = path.extension().unwrap_or_default().to_string_lossy();
     let is_beside = |file: &&str| path.with_file_name(file).is_file();
 
-    if !path.is_dir() {
-        return FILES.contains(&&*name) || FILE_EXTENSIONS.contains(&&*extension);
+    let (is_certain, is_named) = match path.is_dir() {
+        true => (
+            is_tagged(&path),
+            FOLDERS.contains(&&*name)
+                || extension == "egg-info"
+                || NESTED_FOLDERS.iter().any(|ending| path.ends_with(ending))
+                || (FOLDERS_BESIDE.iter())
+                    .any(|(folder, files)| *folder == name && files.iter().any(is_beside)),
+        ),
+        false => (
+            extension == "pyc" || name == ".DS_Store" || is_placeholder(entry),
+            FILES.contains(&&*name) || FILE_EXTENSIONS.contains(&&*extension),
+        ),
+    };
+    match (is_certain, is_named) {
+        (true, _) => Rebuilt::All,
+        (false, true) => Rebuilt::Ignored,
+        (false, false) => Rebuilt::Nothing,
     }
-    FOLDERS.contains(&&*name)
-        || extension == "egg-info"
-        || NESTED_FOLDERS.iter().any(|ending| path.ends_with(ending))
-        || (FOLDERS_BESIDE.iter())
-            .any(|(folder, files)| *folder == name && files.iter().any(is_beside))
-        || is_tagged(path)
+}
+
+/// An agent's sandbox makes an empty, read-only file for each path that it keeps from being written,
+/// such as `.bashrc`. Those are there while a command runs, and stay if the agent is killed.
+fn is_placeholder(entry: &DirEntry) -> bool {
+    (entry.metadata()).is_ok_and(|found| found.len() == 0 && found.permissions().readonly())
 }
 
 /// Whether `name` is the virtualenv's own, in a folder that has a `pyvenv.cfg`.

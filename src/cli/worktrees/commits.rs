@@ -18,6 +18,8 @@ const OPERATIONS: [(&str, &str); 9] = [
     ("sequencer", "a series of cherry-picks or reverts"),
     ("BISECT_LOG", "a bisection"),
 ];
+/// How the reflog's entries begin for the steps that make no commit.
+const MOVES: [&str; 2] = ["checkout:", "reset:"];
 
 /// Commits by their ids, each with what names it.
 type Tips = BTreeMap<String, String>;
@@ -46,16 +48,23 @@ pub fn of_submodule(git_dir: &GitDir, clones: &[GitDir]) -> io::Result<Vec<Kind>
     found.extend(worktrees.filter(|top| top.exists()).map(Kind::Worktree));
 
     let mut tips = heads(&git)?;
+    let (made, mut published) = (made_here(&git)?, vec!["--remotes"]);
+    let is_fetched = |id: &str| made.as_ref().is_some_and(|made| !made.contains(id));
     let format = "--format=%(refname) %(objectname) %(*objectname)";
-    for line in git.run(&["for-each-ref", format])?.lines() {
+    let refs = git.run(&["for-each-ref", format])?;
+    for line in refs.lines() {
         let mut words = line.split_whitespace();
         match (words.next(), words.last()) {
             (Some("refs/stash"), _) => found.push(Kind::Stash),
+            // Git keeps a remote's tags among its own, and many are on no branch.
+            (Some(name), Some(id)) if name.starts_with("refs/tags/") && is_fetched(id) => {
+                published.push(id);
+            }
             (Some(name), Some(id)) => drop(tips.insert(id.into(), name.into())),
             _ => {}
         }
     }
-    keep_unreached(&mut tips, &git, &["--remotes"])?;
+    keep_unreached(&mut tips, &git, &published)?;
     for clone in clones {
         // A clone that cannot be read only fails to vouch for the commits.
         let _ = keep_unreached(&mut tips, &Git::of(&clone.own), &["--all", "--reflog"]);
@@ -76,14 +85,7 @@ fn heads(git: &Git) -> io::Result<Tips> {
     let Some(head) = git.commit("HEAD")? else {
         return Ok(Tips::new());
     };
-    let log = git.run(&[
-        "log",
-        "--walk-reflogs",
-        "--no-show-signature",
-        "--format=%gs",
-        "HEAD",
-        "--",
-    ])?;
+    let log = reflog(git, "--format=%gs")?;
     let left = log.lines().filter_map(|line| {
         let (from, _) = line
             .strip_prefix("checkout: moving from ")?
@@ -94,6 +96,32 @@ fn heads(git: &Git) -> io::Result<Tips> {
     let mut tips: Tips = left.collect();
     tips.insert(head, "HEAD".into());
     Ok(tips)
+}
+
+/// The commits at which HEAD has arrived other than by a move. `None` unless git's record reaches
+/// back to the start of the repository.
+fn made_here(git: &Git) -> io::Result<Option<BTreeSet<String>>> {
+    if git.commit("HEAD")?.is_none() {
+        return Ok(None);
+    }
+    let log = reflog(git, "--format=%H %gs")?;
+    let mut steps = (log.lines()).map(|line| line.split_once(' ').unwrap_or((line, "")));
+    // The first entry of a submodule that Stib has copied has no words.
+    let is_whole =
+        (steps.next_back()).is_some_and(|(_, step)| step.is_empty() || step.starts_with("clone:"));
+    let made = steps.filter(|(_, step)| !MOVES.iter().any(|start| step.starts_with(start)));
+    Ok(is_whole.then(|| made.map(|(id, _)| id.into()).collect()))
+}
+
+fn reflog(git: &Git, format: &str) -> io::Result<String> {
+    git.run(&[
+        "log",
+        "--walk-reflogs",
+        "--no-show-signature",
+        format,
+        "HEAD",
+        "--",
+    ])
 }
 
 /// Takes out of `tips` those that this repository has, and reaches from `refs`.

@@ -6,7 +6,7 @@ use std::fs::{self, DirEntry, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use super::caches::{is_cache, is_virtualenv_part};
+use super::caches::{Rebuilt, is_virtualenv_part, rebuilt};
 use super::losses::{Kind, Search};
 use crate::sys::git::Git;
 use crate::sys::git::files::{Entry, Files, LFS};
@@ -71,6 +71,9 @@ pub fn search(search: &mut Search, git_dir: &GitDir, inner: &Path) -> io::Result
             .flat_map(|path| path.ancestors().skip(1))
             .collect(),
         tracked,
+        unignored: (files.unignored()?.iter())
+            .map(|path| inner.join(path))
+            .collect(),
     };
     walk.tracked_folder(search, Path::new(""))
 }
@@ -80,6 +83,8 @@ struct Walk<'a> {
     tracked: HashMap<&'a Path, &'a Entry>,
     /// Those that hold tracked files, and so are no caches.
     folders: HashSet<&'a Path>,
+    /// The untracked files that git does not ignore, from the worktree's top.
+    unignored: HashSet<PathBuf>,
 }
 
 impl Walk<'_> {
@@ -102,7 +107,7 @@ impl Walk<'_> {
                 }
                 _ => {
                     let mut lost = Vec::new();
-                    untracked(search, &entry, &inner, false, &mut lost);
+                    self.untracked(search, &entry, &inner, Rebuilt::Nothing, &mut lost);
                     match lost.first() {
                         Some(one) if lost.len() > NAMED_FILES => {
                             search.add(&inner, Kind::UntrackedFiles(lost.len(), one.clone()));
@@ -116,47 +121,53 @@ impl Walk<'_> {
         }
         Ok(())
     }
-}
 
-/// Adds to `lost` the files at or below `entry` that would be lost. In a cache, only a repository is.
-fn untracked(
-    search: &mut Search,
-    entry: &DirEntry,
-    inner: &Path,
-    in_cache: bool,
-    lost: &mut Vec<PathBuf>,
-) {
-    search.attempt(inner, |search| {
-        let (kind, in_cache) = (entry.file_type()?, in_cache || is_cache(&entry.path()));
-        if !kind.is_dir() {
-            // A socket or a named pipe holds nothing.
-            let holds_data = kind.is_file() || kind.is_symlink();
-            lost.extend(
-                (holds_data && !in_cache && !has_copy(search, inner)).then(|| inner.into()),
-            );
-            return Ok(());
-        }
-        let entries = entries_of(search, inner)?;
-        let has = |name: &str| entries.iter().any(|entry| entry.file_name() == name);
-        if entries.iter().any(is_repository_mark)
-            || ["HEAD", "objects", "refs"].into_iter().all(has)
-        {
-            search.add(inner, Kind::Repository);
-            return Ok(());
-        }
-        let is_virtualenv = has("pyvenv.cfg");
-        for entry in &entries {
-            let in_cache = in_cache || (is_virtualenv && is_virtualenv_part(&entry.file_name()));
-            untracked(
-                search,
-                entry,
-                &inner.join(entry.file_name()),
-                in_cache,
-                lost,
-            );
-        }
-        Ok(())
-    });
+    /// Adds to `lost` the files at or below `entry` that would be lost. A repository is, even in a cache.
+    fn untracked(
+        &self,
+        search: &mut Search,
+        entry: &DirEntry,
+        inner: &Path,
+        above: Rebuilt,
+        lost: &mut Vec<PathBuf>,
+    ) {
+        search.attempt(inner, |search| {
+            let (kind, cache) = (entry.file_type()?, above.max(rebuilt(entry)));
+            if !kind.is_dir() {
+                let is_rebuilt = match cache {
+                    Rebuilt::Nothing => false,
+                    // A link to a cache elsewhere, which a rule such as `node_modules/` does not match.
+                    Rebuilt::Ignored if above == Rebuilt::Nothing && entry.path().is_dir() => true,
+                    Rebuilt::Ignored => !self.unignored.contains(inner),
+                    Rebuilt::All => true,
+                };
+                // A socket or a named pipe holds nothing.
+                let holds_data = kind.is_file() || kind.is_symlink();
+                lost.extend(
+                    (holds_data && !is_rebuilt && !has_copy(search, inner)).then(|| inner.into()),
+                );
+                return Ok(());
+            }
+            let entries = entries_of(search, inner)?;
+            let has = |name: &str| entries.iter().any(|entry| entry.file_name() == name);
+            if entries.iter().any(is_repository_mark)
+                || ["HEAD", "objects", "refs"].into_iter().all(has)
+            {
+                search.add(inner, Kind::Repository);
+                return Ok(());
+            }
+            let is_virtualenv = has("pyvenv.cfg");
+            for entry in &entries {
+                let name = entry.file_name();
+                let cache = match is_virtualenv && is_virtualenv_part(&name) {
+                    true => Rebuilt::All,
+                    false => cache,
+                };
+                self.untracked(search, entry, &inner.join(name), cache, lost);
+            }
+            Ok(())
+        });
+    }
 }
 
 fn entries_of(search: &Search, inner: &Path) -> io::Result<Vec<DirEntry>> {

@@ -18,7 +18,7 @@ use super::{Git, path_of};
 use crate::sys::{Context, paths};
 
 const SETTINGS: &str = concat!(
-    r"^(core\.(autocrlf|eol|filemode|symlinks|sparsecheckout|sparsecheckoutcone)",
+    r"^(core\.(autocrlf|eol|excludesfile|filemode|symlinks|sparsecheckout|sparsecheckoutcone)",
     r"|extensions\.objectformat|filter\..*)$"
 );
 /// The person's own settings must not make git overlook a change, or keep state in the scratch folder.
@@ -123,6 +123,14 @@ impl Files {
         modified(&self.git)
     }
 
+    /// The untracked files that no rule ignores.
+    pub fn unignored(&self) -> io::Result<Vec<PathBuf>> {
+        let arguments = ["ls-files", "-z", "--others", "--exclude-standard"];
+        Ok(items(&self.git.feed(&arguments, &[])?)
+            .map(path_of)
+            .collect())
+    }
+
     /// The paths among `entries` that go through a filter, each with the filter's name.
     pub fn filtered(&self, entries: &[Entry]) -> io::Result<HashMap<PathBuf, String>> {
         if self.filters.is_empty() {
@@ -203,6 +211,7 @@ fn scratch_git_dir(real: &GitDir, is_sha256: bool) -> io::Result<TempDir> {
     }
     for (folder, name) in [
         (&real.common, "info/attributes"),
+        (&real.common, "info/exclude"),
         (&real.own, "info/sparse-checkout"),
     ] {
         symlink(folder.join(name), at(name))?;
