@@ -30,6 +30,7 @@ pub enum Finish {
 impl Card {
     /// A host says that a turn has ended: the one that Stib started if `is_ours`, else the agent's own.
     pub fn turn_ended(&mut self, is_ours: bool, ending: Ending, reply: String, step: &mut Step) {
+        let is_probe = is_ours && self.is_probing();
         let progress = &mut self.progress;
         let ending = progress.reported.ending.take().unwrap_or(ending);
         let was_missing = std::mem::take(&mut progress.is_conversation_missing);
@@ -46,6 +47,7 @@ impl Card {
                     None => return,
                 }
             }
+            _ if is_probe => return self.end_probe(step),
             // A session that is full from its start would be so each time.
             Ending::ContextFull(reason) if is_headless && !progress.is_fresh_session => {
                 return self.start_afresh(FreshStart::ContextFull, &reason, step);
@@ -112,6 +114,11 @@ impl Card {
     ) -> Option<Finish> {
         let (now, delivery) = (step.now.steady, &step.limits.delivery);
         let Some(pause) = self.note_outage(cause, reason, now).next_pause(delivery) else {
+            // It takes the failure of the real turn to park a card.
+            if is_ours && self.is_probing() {
+                self.end_probe(step);
+                return None;
+            }
             // This failure is a follow-up's last, or its next try would begin another outage.
             if let Some(follow_up) = &mut self.outbox.follow_up {
                 follow_up.failures = follow_up.failures.max(delivery.max_failures - 1);
@@ -145,7 +152,9 @@ impl Card {
         let briefing = turn
             .and_then(|turn| turn.unanswered.clone())
             .filter(|_| self.progress.is_fresh_session);
-        if !self.suspend_turn(is_ours, PauseKind::Quota, until, note, step) {
+        // What a probe stood in for is still queued.
+        let is_probe = is_ours && self.is_probing();
+        if !self.suspend_turn(is_ours, PauseKind::Quota, until, note, step) && !is_probe {
             let unfinished = is_ours.then_some(self.progress.last_message.as_str());
             self.queue_first(
                 briefing.unwrap_or_else(|| compose_resume(self.id, cause, unfinished)),

@@ -22,6 +22,8 @@ instructions. Those that start with \"!\" are Stib's notices about a wait.";
 const REPEAT: &str = "\
 This is a repeat: the turn that carried it before did not finish, so you may have acted on it \
 already.";
+pub const PROBE: &str =
+    "<stib-resume>Stib is testing the connection. Reply only \"ok\".</stib-resume>";
 const UNFINISHED: &str = "The message that you were working on";
 
 pub struct Frame {

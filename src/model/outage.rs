@@ -8,11 +8,15 @@ use super::agent::Cause;
 use super::card::{Card, State};
 use super::endings::doubled;
 use super::limits::{DeliveryLimits, LABEL_CHARS};
-use super::messages::PauseKind;
+use super::messages::{Pause, PauseKind};
 use super::notification::Occasion;
 use super::step::Step;
 use super::text::shorten;
 use super::time::Moment;
+
+/// Each try stays in the agent's conversation. Once the tries have added this much, further ones are
+/// short probes, or three days of them would fill its context window.
+const REPEATED_BYTES: usize = 16 * 1024;
 
 /// Lasts from a turn's first such failure until a try ends in another way. A spent quota with no
 /// known reset is one too, since it may be a balance that only a person can top up.
@@ -25,6 +29,8 @@ pub struct Outage {
     failures: usize,
     /// The sum of the pauses since then. Unlike the clock, it is not used up by a suspend.
     waited: Duration,
+    /// The text of the tries since the last probe that got through.
+    repeated_bytes: usize,
     /// The cause of which the owner was told.
     told: Option<Cause>,
 }
@@ -66,7 +72,11 @@ impl Outage {
 
     /// A person has written, and may have mended the cause.
     pub fn restart_pauses(&mut self) {
-        (self.failures, self.waited) = (0, Duration::ZERO);
+        (self.failures, self.waited, self.repeated_bytes) = (0, Duration::ZERO, 0);
+    }
+
+    pub(super) fn count_try(&mut self, text: &str) {
+        self.repeated_bytes += text.len();
     }
 }
 
@@ -79,11 +89,36 @@ impl Card {
             since: None,
             failures: 0,
             waited: Duration::ZERO,
+            repeated_bytes: 0,
             told: None,
         });
         (outage.cause, outage.reason) = (cause, shorten(reason, LABEL_CHARS));
         outage.since.get_or_insert(now);
         outage
+    }
+
+    /// Whether the next try is to be a probe. An agent with no conversation keeps no tries.
+    pub fn needs_probe(&self) -> bool {
+        let outage = self.progress.outage.as_ref();
+        self.progress.conversation.is_some()
+            && outage.is_some_and(|outage| outage.repeated_bytes >= REPEATED_BYTES)
+    }
+
+    pub(super) fn is_probing(&self) -> bool {
+        (self.progress.turn.as_ref()).is_some_and(|turn| turn.is_probe)
+    }
+
+    /// A probe has met no outage. Its turn counts for nothing, and what waited behind it goes now.
+    pub(super) fn end_probe(&mut self, step: &Step) {
+        let progress = &mut self.progress;
+        progress.turn = None;
+        progress.pause = Some(Pause {
+            kind: PauseKind::Quota,
+            until: step.now.steady,
+        });
+        if let Some(outage) = &mut progress.outage {
+            outage.repeated_bytes = 0;
+        }
     }
 
     /// Why the card is in `waiting_quota`, if it is.

@@ -25,6 +25,9 @@ pub struct Turn {
     /// A message's text, until the model answers. It may have to go to another process.
     #[serde(default)]
     pub unanswered: Option<String>,
+    /// It only finds out whether an outage is over.
+    #[serde(default)]
+    pub is_probe: bool,
 }
 
 impl Turn {
@@ -165,6 +168,15 @@ impl Card {
         self.begin_turn(message.text, Some(message.origin), message.audience, step);
     }
 
+    pub fn start_probe(&mut self, step: &mut Step) {
+        step.transcribe_message(Origin::Stib, follow_up::PROBE.into());
+        let audience = self.progress.audience.clone();
+        self.begin_turn(follow_up::PROBE.into(), Some(Origin::Stib), audience, step);
+        if let Some(turn) = &mut self.progress.turn {
+            turn.is_probe = true;
+        }
+    }
+
     /// Starts a turn with a follow-up. `oldest` are the first of the card's stored events.
     pub fn start_follow_up(&mut self, oldest: &[Event], step: &mut Step) {
         let (id, repeat, events) = match &mut self.outbox.follow_up {
@@ -205,8 +217,10 @@ impl Card {
         step: &mut Step,
     ) {
         let progress = &mut self.progress;
-        // Another try in an outage is no new wake.
-        if origin != Some(Origin::Person) && progress.outage.is_none() {
+        if let Some(outage) = &mut progress.outage {
+            // Another try is no new wake.
+            outage.count_try(&text);
+        } else if origin != Some(Origin::Person) {
             progress.wakes.count(step.now.steady);
             step.effects.extend(self.lead.map(Effect::ChargeLead));
         }
@@ -219,6 +233,7 @@ impl Card {
             number: progress.last_turn,
             origin,
             unanswered: origin.map(|_| text.clone()),
+            is_probe: false,
             text: Some(text),
         });
     }

@@ -1,6 +1,6 @@
 //! A provider's outage is waited out with each real agent, and nothing is lost.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::desk::{Desk, text};
 use crate::real_agents::RealAgent;
@@ -118,4 +118,27 @@ fn a_conversation_that_is_back_by_the_second_try_keeps_its_history() {
     desk.run("cp -rT ~/away ~/.claude/projects");
     assert_recovers(&desk, card, "| precious");
     assert_eq!(desk.card(card)["conversation"], before["conversation"]);
+}
+
+#[test]
+#[ignore = "needs Claude Code; run tests/real-system.sh"]
+fn a_long_outage_does_not_fill_the_conversation_with_repeats() {
+    let desk = Desk::with(RealAgent::Claude, PAUSES);
+    let card = desk.begin("Remember marmalade.", "");
+    desk.until_quiet(card);
+    desk.write("~/outage", "overloaded");
+    desk.monitor(card, "seq -f %0200.0f 90; echo precious", "--once");
+    desk.until(&format!(
+        "test $(stib logs {card} | grep -c 'trying again at') -ge 5"
+    ));
+    desk.run("rm ~/outage");
+    let done = desk.wait(card, "stopped");
+    assert_eq!(
+        [&done["state"], &done["queuedEvents"]],
+        [&json!("success"), &json!(0)]
+    );
+    let last = desk.await_follow_up("precious");
+    assert_eq!(text(&last["everything"]).matches("| precious").count(), 3);
+    let logs = desk.run(&format!("stib logs {card}"));
+    assert_eq!(logs.matches("turn ended").count(), 2);
 }

@@ -129,6 +129,7 @@ impl Engine {
             Some(_) if !self.has_place(card)? => {
                 card.progress.deferred_since.get_or_insert(now);
             }
+            Some(_) if card.needs_probe() => card.start_probe(step),
             Some(Start::Message) => card.start_message(step),
             Some(Start::FollowUp) => {
                 card.start_follow_up(&self.store.oldest_events(card.id)?, step);
