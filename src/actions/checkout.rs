@@ -76,6 +76,9 @@ impl Checkout<'_> {
     fn output(&self, program: &str, arguments: &[&str]) -> Option<String> {
         let output = Command::new(program)
             .args(arguments)
+            // An agent may have written the checkout's settings, and this runs outside its sandbox. A
+            // partial clone fetches what it lacks, with a program that those settings name.
+            .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")])
             .current_dir(self.0)
             .stdin(Stdio::null())
             .output()

@@ -169,6 +169,21 @@ fn the_checkouts_head_is_used_on_a_branch_and_detached() {
 }
 
 #[test]
+fn no_program_runs_that_the_checkouts_settings_name() {
+    let mut stage = one_run();
+    let folder = stage.world.folder().to_owned();
+    check_out(&folder, "main", &[ORIGIN, ("lazy", ".")]);
+    git(&folder, &["config", "remote.lazy.promisor", "true"]);
+    git(
+        &folder,
+        &["config", "remote.lazy.uploadpack", "touch ran; false"],
+    );
+    std::fs::write(folder.join(".git/refs/heads/main"), SHA).unwrap();
+    assert!(target(&mut stage, &json!({})).is_err());
+    assert!(!folder.join("ran").exists());
+}
+
+#[test]
 fn one_commit_is_one_target_however_it_is_named() {
     let mut stage = one_run();
     check_out(stage.world.folder(), "main", &[ORIGIN]);
