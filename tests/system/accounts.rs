@@ -206,6 +206,8 @@ fn a_renamed_moved_or_briefly_missing_account_loses_nothing() {
 
     root.stib(&format!("stop {card}"));
     let copy_home = "cp -a /home/alicia /home/new; rm -r /home/alicia; mv /home/new /home/alicia";
+    let namesake_in_an_image = "mkdir -p /srv/image/etc; cd /srv/image/etc
+        touch passwd shadow group gshadow; useradd --prefix /srv/image -u 1000 ali; useradd erin";
     for (change, name) in [
         (
             "usermod -l alicia -d /home/alicia -m alice; groupmod -n alicia alice",
@@ -220,6 +222,7 @@ fn a_renamed_moved_or_briefly_missing_account_loses_nothing() {
             "ali",
         ),
         ("usermod -d /srv/ali -m ali", "ali"),
+        (namesake_in_an_image, "ali"),
     ] {
         root.run(STOP);
         root.until("! pgrep -u 1000");

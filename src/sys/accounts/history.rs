@@ -6,10 +6,12 @@ use std::process::{Command, Stdio};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::model::ids::Uid;
 
 const TOOLS: [&str; 3] = ["useradd", "usermod", "userdel"];
+const IMAGE_OPTIONS: [&str; 4] = ["--prefix", "--root", "-P", "-R"];
 /// The latest so many deletions and names are passed on.
 const KEPT: usize = 64;
 /// An entry reaches the journal within this time, and before the change that it tells of.
@@ -47,6 +49,17 @@ struct JournalEntry {
     microseconds: String,
     #[serde(rename = "MESSAGE")]
     message: String,
+    /// Missing if the tool had ended before the journal looked, and no string if it is not text.
+    #[serde(rename = "_CMDLINE", default)]
+    command_line: Value,
+}
+
+impl JournalEntry {
+    /// The tools log alike when they edit the accounts of an image in some folder.
+    fn is_about_an_image(&self) -> bool {
+        let mut words = self.command_line.as_str().unwrap_or_default().split(' ');
+        words.any(|word| IMAGE_OPTIONS.iter().any(|it| word.starts_with(it)))
+    }
 }
 
 /// One account, as far as the log follows it.
@@ -68,7 +81,7 @@ impl Log {
         let entries = printed.split(|byte| *byte == b'\n').filter_map(|line| {
             let entry: JournalEntry = serde_json::from_slice(line).ok()?;
             let at = Timestamp::from_microsecond(entry.microseconds.parse().ok()?).ok()?;
-            Some((at, entry.message))
+            (!entry.is_about_an_image()).then_some((at, entry.message))
         });
         let entries = entries.collect();
         Self { entries, read_at }
@@ -104,7 +117,7 @@ impl Log {
         let last_entry = self.entries.iter().map(|(at, _)| *at).max();
         let surely_logged = self.read_at.checked_sub(LOGGING_TIME).ok();
         History {
-            created: life.created,
+            created: life.created.filter(|_| life.uid == Some(uid)),
             earlier_names: latest(life.earlier_names),
             deleted: latest(deleted),
             last_entry,
@@ -122,7 +135,8 @@ fn print_entries() -> io::Result<Vec<u8>> {
     // Returns once all that was logged so far can be read.
     journalctl().arg("--sync").status()?;
     let printed = journalctl()
-        .args(["--quiet", "--output=json", "--output-fields=MESSAGE"])
+        .args(["--quiet", "--output=json"])
+        .arg("--output-fields=MESSAGE,_CMDLINE")
         // Anyone can log under a tool's name, but the kernel tells the journal who did.
         .arg("_UID=0")
         .args(TOOLS.map(|tool| format!("SYSLOG_IDENTIFIER={tool}")))
@@ -184,4 +198,5 @@ fn a_history_follows_one_uid_through_renames_and_deletions() {
         read_through: at(12),
     };
     assert_eq!(log.history(Uid(1000), Some("cyd")), expected);
+    assert_eq!(log.history(Uid(1001), Some("cyd")).created, None);
 }

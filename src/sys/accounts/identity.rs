@@ -62,7 +62,14 @@ impl Observation {
             journal_read_through: self.history.read_through,
             machine: self.machine.clone(),
         };
-        if let Some(known) = known.filter(|known| known.passwd_changed == self.passwd_changed) {
+        // `userdel` logs before it writes, so the deletion of an account that is still there is kept in view.
+        let is_being_deleted = |known: &Identity| {
+            let since = known.journal_read_through;
+            identity.account.is_local && self.history.has_deleted(&known.account.name, since)
+        };
+        if let Some(known) = known
+            && (known.passwd_changed == self.passwd_changed || is_being_deleted(known))
+        {
             identity.journal_read_through = known.journal_read_through;
         }
         // A home that is being made or moved is compared with the old one once it is there.
@@ -84,22 +91,25 @@ impl Observation {
         if has_same_name && self.machine != known.machine {
             return false;
         }
-        if self.history.has_deleted(&before.name, since) {
-            return true;
-        }
+        let was_deleted = self.history.has_deleted(&before.name, since);
         let Some(now) = &self.account else {
-            return false;
+            return was_deleted;
         };
-        if self.history.created.is_some_and(|at| at > since) {
+        let was_created = self.history.created.is_some_and(|at| at > since);
+        let has_same_home = match (before.home_id, now.home_id) {
+            (Some(before), Some(now)) => before == now,
+            _ => before.home == now.home,
+        };
+        // One entry alone may be about a namesake, as in a chroot that logs to this journal.
+        if has_same_name && has_same_home {
+            return was_deleted && was_created;
+        }
+        if was_deleted || was_created {
             return true;
         }
         if has_same_name {
             return self.was_made_anew_unlogged(known, now);
         }
-        let has_same_home = match (before.home_id, now.home_id) {
-            (Some(before), Some(now)) => before == now,
-            _ => before.home == now.home,
-        };
         !has_same_home && !self.history.earlier_names.contains(&before.name)
     }
 
@@ -217,7 +227,11 @@ mod tests {
         let deleted = |history: &mut History| history.deleted.push(("ann".into(), at(9)));
         for now in [
             logged(Observation::default(), deleted),
-            logged(seen("ann", "ann", 1, 9000), deleted),
+            logged(seen("ann", "ann", 9000, 9000), deleted),
+            logged(seen("ann", "ann", 1, 9000), |it| {
+                deleted(it);
+                it.created = Some(at(10));
+            }),
             logged(seen("bo", "ann", 1, 9000), |it| it.created = Some(at(9))),
             seen("bo", "bo", 9000, 9000),
             seen("bo", "ann", 9000, 9000),
@@ -225,6 +239,24 @@ mod tests {
         ] {
             assert!(ends_ann(&now), "{now:?}");
         }
+    }
+
+    #[test]
+    fn one_entry_does_not_end_an_account_that_is_as_it_was() {
+        let deleted = |history: &mut History| {
+            history.deleted.push(("ann".into(), at(9)));
+            history.read_through = at(9000);
+        };
+        let as_it_was = || seen("ann", "ann", 1, 9000);
+        assert!(!ends_ann(
+            &logged(as_it_was(), |it| it.created = Some(at(9)))
+        ));
+        let still_there = logged(as_it_was(), deleted);
+        assert!(!ends_ann(&still_there));
+
+        let known = seen("ann", "ann", 1, 1).identity(None);
+        let known = still_there.identity(known.as_ref()).unwrap();
+        assert!(logged(Observation::default(), deleted).ends(&known));
     }
 
     #[test]
