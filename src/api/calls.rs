@@ -245,6 +245,24 @@ impl Call {
         }
     }
 
+    pub fn only_reads(&self) -> bool {
+        matches!(
+            self,
+            Self::Status { .. }
+                | Self::Logs { .. }
+                | Self::Wait { .. }
+                | Self::Why { .. }
+                | Self::GetCard { .. }
+                | Self::ListCards { .. }
+                | Self::ListWaits { .. }
+                | Self::ShowMonitor { .. }
+                | Self::ActionsStatus { .. }
+                | Self::ListTasks { .. }
+                | Self::ListProjects { .. }
+                | Self::Changes { .. }
+        )
+    }
+
     pub fn is_about_accounts(&self) -> bool {
         matches!(
             self,

@@ -30,6 +30,14 @@ pub type Outcome = Result<Value, Refusal>;
 /// Dropping the sender tells that the inputs were taken.
 type Item = (Vec<Input>, oneshot::Sender<()>);
 
+impl Default for Turns<Item> {
+    fn default() -> Self {
+        Self::new(
+            |(inputs, _)| !matches!(&inputs[..], [Input::Call(_, _, call)] if call.only_reads()),
+        )
+    }
+}
+
 #[derive(Default)]
 struct Queue {
     turns: Turns<Item>,

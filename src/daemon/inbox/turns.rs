@@ -12,8 +12,8 @@ use super::cost::Timing;
 use super::usage::{Kind, Lane, PAYING_STEP, Usage};
 use crate::model::ids::Uid;
 
-/// A flood of calls is held back only this long after another's call. Alone, a script that makes
-/// thousands of cards gets all of the daemon.
+/// A flood of calls is held back only this long after it was in another call's way. Alone, a script
+/// that makes thousands of cards gets all of the daemon.
 const CALLER_MEMORY: Duration = Duration::from_secs(5);
 /// How many items of such a script are committed together.
 const BATCH_ITEMS: usize = 32;
@@ -42,23 +42,27 @@ pub struct Turns<T> {
     /// Orders tickets, and the times at which people were served.
     counter: u64,
     last_served: BTreeMap<Uid, u64>,
-    /// The latest two lanes that called without flooding. One of them is not the lane in question.
+    /// The latest two lanes whose calls met a flood. One of them is not the lane in question.
     callers: [Option<(Lane, Instant)>; 2],
+    /// The lane of the batch that the engine is working on.
+    in_hand: Option<Lane>,
+    /// Whether an item gains from sharing a commit. Others would only make a batch long.
+    may_write: fn(&T) -> bool,
 }
 
-impl<T> Default for Turns<T> {
-    fn default() -> Self {
+impl<T> Turns<T> {
+    pub fn new(may_write: fn(&T) -> bool) -> Self {
         Self {
             usage: Usage::default(),
             waiting: BTreeMap::new(),
             counter: 0,
             last_served: BTreeMap::new(),
             callers: [None; 2],
+            in_hand: None,
+            may_write,
         }
     }
-}
 
-impl<T> Turns<T> {
     /// Adds an item, which is held back for at most `longest_hold` if that is given.
     pub fn push(
         &mut self,
@@ -68,7 +72,7 @@ impl<T> Turns<T> {
         now: Instant,
     ) -> Ticket {
         self.usage.pay_off(now);
-        if lane.kind == Kind::Call && !self.usage.standing(lane).is_flooding {
+        if lane.kind == Kind::Call && !self.usage.standing(lane).is_flooding && self.has_flood() {
             if self.callers[0].is_some_and(|(latest, _)| latest != lane) {
                 self.callers[1] = self.callers[0];
             }
@@ -105,6 +109,7 @@ impl<T> Turns<T> {
     /// A lane does not pay for the engine's waits for a CPU, unless it floods or has its next input
     /// waiting already. Such a lane would keep the engine to itself on a machine that is busy enough.
     pub fn charge_batch(&mut self, lanes: &[Lane], timing: Timing, now: Instant) {
+        self.in_hand = None;
         for &lane in lanes {
             let has_more = self.waiting.values().any(|waiting| waiting.lane == lane);
             let cost = match has_more || self.usage.standing(lane).is_flooding {
@@ -129,12 +134,15 @@ impl<T> Turns<T> {
         };
         self.counter += 1;
         self.last_served.insert(lane.person, self.counter);
+        self.in_hand = Some(lane);
 
         let mut tickets = vec![ticket];
         if self.floods_alone(lane, now) {
             let of_person = Ticket(lane.person, 0)..=Ticket(lane.person, u64::MAX);
             let alike = self.waiting.range(of_person).filter(|(other, waiting)| {
-                **other != ticket && self.floods_alone(waiting.lane, now)
+                **other != ticket
+                    && (self.may_write)(&waiting.item)
+                    && self.floods_alone(waiting.lane, now)
             });
             tickets.extend(alike.map(|(other, _)| *other).take(BATCH_ITEMS - 1));
         }
@@ -158,15 +166,25 @@ impl<T> Turns<T> {
             || self.floods_alone(waiting.lane, now)
     }
 
-    /// Whether a lane floods with work that was asked for, and in nobody's way. A worker that
-    /// prints without end is held back in any case, so that even a rare call finds the daemon idle.
-    fn floods_alone(&self, lane: Lane, now: Instant) -> bool {
+    /// Whether a lane floods with work that was asked for. A worker that prints without end is held
+    /// back in any case, so that even a rare call finds the daemon idle.
+    fn floods_on_request(&self, lane: Lane) -> bool {
         let standing = self.usage.standing(lane);
+        standing.is_flooding && (lane.kind == Kind::Call || standing.is_overflow)
+    }
+
+    /// Whether a call that comes now meets such a flood. A script's own other calls never do, since
+    /// it waits for each reply.
+    fn has_flood(&self) -> bool {
+        let waiting = self.waiting.values().map(|waiting| waiting.lane);
+        (waiting.chain(self.in_hand)).any(|lane| self.floods_on_request(lane))
+    }
+
+    /// Whether a lane has such a flood, and is in nobody's way.
+    fn floods_alone(&self, lane: Lane, now: Instant) -> bool {
         let is_another =
             |(caller, at): &(Lane, Instant)| *caller != lane && now < *at + CALLER_MEMORY;
-        standing.is_flooding
-            && (lane.kind == Kind::Call || standing.is_overflow)
-            && !self.callers.iter().flatten().any(is_another)
+        self.floods_on_request(lane) && !self.callers.iter().flatten().any(is_another)
     }
 
     fn time_to_next(&self, now: Instant) -> Option<Duration> {

@@ -15,6 +15,9 @@ pub const PAYING_STEP: Duration = Duration::from_millis(1);
 /// What one lane may use at once, and what all of a person's lanes of one kind may.
 const LANE_ALLOWANCE: Duration = Duration::from_millis(100);
 const PERSON_ALLOWANCE: Duration = Duration::from_millis(500);
+/// A stalled disk or a paused machine is charged to whichever input was in hand, and its lane
+/// would be held back for ten times as long.
+const MOST_DEBT: Duration = Duration::from_millis(400);
 /// A flooding lane that has owed nothing for this long is an ordinary one again.
 const CALMING_TIME: Duration = Duration::from_secs(3);
 /// Past this many, a person's new lanes count as one, so that making lanes evades nothing.
@@ -123,7 +126,7 @@ impl Usage {
             last_owed_at: now,
         });
         debt.last_owed_at = now;
-        debt.owed += cost;
+        debt.owed = MOST_DEBT.min(debt.owed + cost);
         if !debt.is_flooding && debt.owed > allowance {
             debt.is_flooding = true;
             debt.owed -= allowance;

@@ -23,7 +23,7 @@ struct Daemon {
 impl Daemon {
     fn flooded_by(floods: impl IntoIterator<Item = Lane>, cost: Duration) -> Self {
         let mut daemon = Self {
-            turns: Turns::default(),
+            turns: Turns::new(|_| true),
             now: Instant::now(),
             floods: floods.into_iter().collect(),
             served: Vec::new(),
@@ -153,7 +153,7 @@ fn a_script_that_is_alone_gets_all_of_the_time_in_batches() {
 
 #[test]
 fn a_held_input_goes_at_its_limit_or_its_release_and_keeps_its_order() {
-    let (mut turns, now) = (Turns::default(), Instant::now());
+    let (mut turns, now) = (Turns::new(|_| true), Instant::now());
     let (flood, second) = (lane(1, Kind::Background, 1), Duration::from_secs(1));
     turns.charge(flood, second, now);
     let held = turns.push(flood, "output", None, now);
@@ -189,7 +189,7 @@ fn a_call_goes_before_floods_that_have_only_just_begun() {
 
 #[test]
 fn only_a_flood_pays_for_the_engines_wait_for_a_cpu() {
-    let (mut turns, now) = (Turns::<()>::default(), Instant::now());
+    let (mut turns, now) = (Turns::<()>::new(|_| true), Instant::now());
     let [quiet, flood, beginning] = [1, 2, 3].map(|key| lane(1, Kind::Background, key));
     turns.charge(flood, 101 * MILLISECOND, now);
     let timing = Timing {
@@ -203,4 +203,41 @@ fn only_a_flood_pays_for_the_engines_wait_for_a_cpu() {
     turns.push(beginning, (), None, now);
     turns.charge_batch(&[beginning], timing, now);
     assert!(turns.usage.standing(beginning).is_flooding);
+}
+
+#[test]
+fn a_scripts_own_other_calls_do_not_hold_it_back() {
+    let (mut turns, mut now) = (Turns::new(|_| true), Instant::now());
+    let [list, get] = [1, 2].map(|key| lane(1, Kind::Call, key));
+    for (lane, cost) in [(list, 50 * MILLISECOND), (get, CALL_COST)].repeat(50) {
+        turns.push(lane, (), None, now);
+        assert_eq!(turns.next(now), Next::Batch(vec![(lane, ())]));
+        now += cost;
+        let (elapsed, own) = (cost, cost);
+        turns.charge_batch(&[lane], Timing { elapsed, own }, now);
+    }
+
+    // A call that comes while the script's is in hand does.
+    turns.push(list, (), None, now);
+    turns.next(now);
+    turns.push(lane(2, Kind::Call, 1), (), None, now);
+    assert!(!turns.floods_alone(list, now));
+}
+
+#[test]
+fn calls_that_only_read_are_taken_one_by_one() {
+    let mut daemon = Daemon::flooded_by([lane(1, Kind::Call, 1); 40], 40 * MILLISECOND);
+    daemon.turns.may_write = |_| false;
+    assert_near(daemon.run(2, &[]).0, 1.0);
+    assert_eq!(daemon.step(Duration::ZERO).len(), 1);
+}
+
+#[test]
+fn a_long_stall_holds_its_lane_back_for_seconds_only() {
+    let (mut turns, now) = (Turns::new(|_| true), Instant::now());
+    let unlucky = lane(1, Kind::Background, 1);
+    turns.charge(unlucky, Duration::from_secs(30), now);
+    turns.push(unlucky, (), None, now);
+    let later = now + Duration::from_secs(3);
+    assert_eq!(turns.next(later), Next::Batch(vec![(unlucky, ())]));
 }
