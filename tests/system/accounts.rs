@@ -7,7 +7,8 @@ use crate::shell::{Shell, assert_has};
 use crate::standalone::settings;
 
 const STOP: &str = "systemctl stop stibd.socket stibd";
-const START: &str = "systemctl start stibd";
+/// systemd would refuse the socket its sixth start in ten seconds.
+const START: &str = "systemctl reset-failed; systemctl start stibd";
 /// Leaves the state as a release would that knew an account by its uid alone.
 const FORGET_IDENTITIES: &str = "setpriv --reuid stib --regid stib --clear-groups python3 -c \"
 import sqlite3
