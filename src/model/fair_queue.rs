@@ -66,10 +66,10 @@ impl FairQueue {
         self.0.order.is_empty()
     }
 
-    /// Whether someone waits of whom no command is `running`.
-    pub fn has_person_with_none(&self, running: &[(Uid, CardId)]) -> bool {
-        let mut waiting = self.0.order.iter();
-        waiting.any(|person| running.iter().all(|(owner, _)| owner != person))
+    /// Whether someone waits of whom fewer than `most` commands are `running`.
+    pub fn has_person_below(&self, most: usize, running: &[(Uid, CardId)]) -> bool {
+        let of_person = |person| running.iter().filter(|(owner, _)| owner == person).count();
+        self.0.order.iter().any(|person| of_person(person) < most)
     }
 
     /// The next monitor to run, given whose commands are running now.

@@ -131,11 +131,11 @@ impl Schedule {
         overdue
     }
 
-    /// A person who has no command running always has a place, so nobody waits behind another's.
+    /// Each person has places of their own, so nobody waits behind another's commands.
     pub fn could_start(&self, limits: &MonitorLimits) -> bool {
         match self.running.len() < limits.concurrent {
             true => !self.queue.is_empty(),
-            false => self.queue.has_person_with_none(&self.running_for()),
+            false => (self.queue).has_person_below(limits.concurrent, &self.running_for()),
         }
     }
 
@@ -309,15 +309,15 @@ mod tests {
     }
 
     #[test]
-    fn another_persons_hung_commands_leave_one_place() {
+    fn another_persons_hung_commands_take_no_place() {
         let mut schedule = with_monitors(6);
         assert_eq!(start_all(&mut schedule, 0), [1, 2, 3, 4]);
-        for id in [7, 8] {
+        for id in 7..=11 {
             schedule.keep(WaitId(id), (Uid(2), CardId(id)), INTERVAL, false);
         }
-        assert_eq!(start_all(&mut schedule, 1), [7]);
+        assert_eq!(start_all(&mut schedule, 1), [7, 8, 9, 10]);
         finish(&mut schedule, 7, 2, &MonitorLimits::default());
-        assert_eq!(start_all(&mut schedule, 2), [8]);
+        assert_eq!(start_all(&mut schedule, 2), [11]);
     }
 
     #[test]

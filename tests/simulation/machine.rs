@@ -317,10 +317,9 @@ impl Machine {
         };
         let running = self.guests.values().filter(is_running);
         let owners: Vec<Uid> = running.map(|guest| guest.label.owner).collect();
-        // A person with no command running gets a place even when all are taken.
-        let further_people = BTreeSet::from_iter(&owners).len().saturating_sub(1);
+        let commands_of = |person| owners.iter().filter(|owner| *owner == person).count();
         assert!(
-            owners.len() <= self.limits.monitors.concurrent + further_people,
+            owners.iter().map(commands_of).max() <= Some(self.limits.monitors.concurrent),
             "too many commands run"
         );
         if dies {
