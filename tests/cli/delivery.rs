@@ -240,3 +240,16 @@ fn the_log_says_who_sent_each_message() {
         "automation : second",
     );
 }
+
+#[test]
+fn lines_that_the_daemon_could_not_write_leave_a_marker() {
+    let stib = Standalone::new();
+    let card = stib.idle_card();
+    stib.run("ln -s /dev/full ~/state/transcripts/1.jsonl");
+    stib.as_agent(card, "true");
+    stib.until_quiet(card);
+    stib.run("rm ~/state/transcripts/1.jsonl");
+    stib.as_agent(card, "true");
+    let first = &stib.stib(&format!("logs {card}"))[0];
+    assert_has(first["text"].as_str().unwrap(), "lines are missing here");
+}

@@ -21,6 +21,7 @@ mod recovery;
 mod reports;
 mod sessions;
 mod set_aside;
+mod transcripts;
 mod upkeep;
 mod views;
 mod wait_views;
@@ -164,6 +165,8 @@ pub struct Engine {
     summary_is_stale: bool,
     names: RefCell<BTreeMap<Uid, String>>,
     pending: Pending,
+    /// The cards whose transcripts lack entries, and do not say so yet.
+    transcript_gaps: BTreeSet<CardId>,
     next_due: Option<Moment>,
     holds_waits: Option<bool>,
     /// When to take up what is stored: at the start, and a while after the store has failed.
@@ -199,6 +202,7 @@ impl Engine {
             summary_is_stale: true,
             names: RefCell::default(),
             pending: Pending::default(),
+            transcript_gaps: BTreeSet::new(),
             next_due: None,
             holds_waits: None,
             resume_at: Some(now.steady),
@@ -235,7 +239,9 @@ impl Engine {
         });
         let calls: Vec<CallId> = calls.collect();
         let runs = self.runs_to_store(&batch);
+        let speakers = self.cards_with_entries(&batch);
         if let Err(error) = self.transact(batch) {
+            self.transcript_gaps.extend(speakers);
             self.start_over(&calls, runs, &error);
         }
         self.publish();
@@ -318,17 +324,8 @@ impl Engine {
     fn publish(&mut self) {
         let mut touched = std::mem::take(&mut self.pending.saved);
         touched.append(&mut self.pending.asked_for_entries);
-        for (card, entries) in std::mem::take(&mut self.pending.transcripts) {
-            if let Err(error) = self.store.transcribe(card, &entries) {
-                tracing::warn!(card = card.0, "cannot write the transcript: {error}");
-            }
-            touched.insert(card);
-        }
-        for card in std::mem::take(&mut self.pending.deleted) {
-            if let Err(error) = self.store.delete_transcript(card) {
-                tracing::warn!(card = card.0, "cannot delete the transcript: {error}");
-            }
-        }
+        touched.extend(self.pending.transcripts.keys());
+        self.write_transcripts();
         touched
             .into_iter()
             .for_each(|card| self.answer_followers(card));
