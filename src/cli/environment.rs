@@ -3,7 +3,6 @@
 use std::io;
 use std::path::Path;
 
-use super::failure::Failure;
 use super::output::note;
 use super::sessions::{agent_process, can_arm};
 use super::{env, unasked};
@@ -19,26 +18,26 @@ use crate::sys::{self, logins};
 const SANDBOX_SIGNS: [&str; 2] = ["SANDBOX_RUNTIME", "CODEX_SANDBOX_NETWORK_DISABLED"];
 
 /// What the daemon stores, so that a worker can later have this shell's environment.
-pub fn for_storing() -> Result<Environment, Failure> {
+pub fn for_storing() -> Environment {
     if unasked::has_cards_environment() {
-        return Ok(Environment::new());
+        return Environment::new();
     }
     let shell: Environment = sys::variables().collect();
     // An agent's wait has its card's file in any case.
     let few = || carried(passed_on(&shell));
     if can_arm() && SANDBOX_SIGNS.iter().any(|sign| shell.contains_key(*sign)) {
-        return Ok(few());
+        return few();
     }
-    match save(&shell) {
-        Err(_) if can_arm() => Ok(few()),
-        saved => saved.map_err(|error| {
-            let why = format!(
-                "cannot keep this shell's variables: {error}. Make room there, or set XDG_STATE_HOME \
-                 to a folder that you can write to"
-            );
-            io::Error::other(why).into()
-        }),
-    }
+    // An account with no home that it can write to must still be able to start a card.
+    save(&shell).unwrap_or_else(|error| {
+        if !can_arm() {
+            note(&format!(
+                "only PATH and a few more of this shell's variables are kept: {error}. To keep all, \
+                 make room there, or set XDG_STATE_HOME to a folder that you can write to"
+            ));
+        }
+        few()
+    })
 }
 
 /// Writes the file of a shell's variables, and returns the few that the daemon stores, its path

@@ -172,7 +172,7 @@ fn add(arguments: AddArguments) -> Outcome {
         pattern: arguments.pattern,
         once: arguments.once,
         expires_ms: arguments.expires.map(millis),
-        environment: environment::for_storing()?,
+        environment: environment::for_storing(),
     });
     let status: Status = daemon.call(&Call::Status {})?;
     // The daemon itself bounds how long the first run may take.

@@ -115,7 +115,7 @@ impl NewCard {
             automation: self.automation,
         };
         let mut daemon = Daemon::find_or_start()?;
-        run.environment = environment::for_storing()?;
+        run.environment = environment::for_storing();
         let card = match self.worktree {
             true => make_in_worktree(&mut daemon, method, run, checkout.as_ref())?,
             false => daemon.call::<OneCard>(&method(Box::new(run)))?.card,

@@ -129,12 +129,12 @@ fn the_largest_of_too_many_variables_are_named_and_the_rest_are_kept() {
 }
 
 #[test]
-fn no_card_is_made_whose_variables_cannot_be_kept() {
+fn a_card_whose_variables_cannot_be_kept_starts_and_its_person_is_told() {
     let stib = Standalone::new();
     stib.write(FILES, "a file in the folder's place");
-    let why = stib.refused("run --agent command -- cat", "IO_ERROR");
-    assert_has(&why, "cannot keep this shell's variables");
-    stib.refused("cards get 1", "CARD_NOT_FOUND");
+    let ran = stib.try_run("stib run hello --agent command -- cat");
+    assert_has(&ran.err, "only PATH and a few more");
+    assert_eq!(stib.wait(1, "done")["lastReply"], "hello");
 }
 
 #[test]

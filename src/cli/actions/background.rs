@@ -49,7 +49,7 @@ pub fn arm(card: Option<String>, input: Input) -> Outcome {
         target: json!(target),
         input: json!(input),
         directory,
-        environment: environment::for_storing()?,
+        environment: environment::for_storing(),
     });
     let mut daemon = find_for_arming()?;
     let status: Status = daemon.call(&Call::Status {})?;

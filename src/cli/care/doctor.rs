@@ -13,7 +13,7 @@ use crate::cli::layout::{lines, path};
 use crate::cli::output::{BAD, BOLD, DIM, GOOD, NOTABLE, Printed, paint};
 use crate::cli::{Outcome, env, environment, status};
 use crate::config::env_file::EnvFile;
-use crate::model::environment::{Environment, carried, secrets};
+use crate::model::environment::{Environment, secrets};
 use crate::model::text::{clean_line, count};
 use crate::model::time::format_duration;
 use crate::sys::{self, paths};
@@ -139,7 +139,7 @@ fn probe(daemon: &mut Daemon, status: &Status) -> Result<Vec<Check>, Check> {
         }
     };
     // If the variables cannot be saved, the worker's check of the disk says why.
-    let environment = environment::for_storing().unwrap_or_else(|_| carried(sys::variables()));
+    let environment = environment::for_storing();
     let deadline = Instant::now() + WORKER_PATIENCE;
     match daemon.block(&Call::Probe { environment }, Some(deadline)) {
         Ok(Some(Probed { checks })) => Ok(checks),
