@@ -354,7 +354,9 @@ impl Entry {
     }
 
     pub fn made_safe(self) -> Self {
-        let text = cut(clean(&self.text), ENTRY_BYTES);
+        // A line can have megabytes, so only its start is cleaned, with room for what that removes.
+        let start = cut(self.text, 2 * ENTRY_BYTES);
+        let text = cut(clean(&start), ENTRY_BYTES);
         Self { text, ..self }
     }
 }

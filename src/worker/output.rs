@@ -28,19 +28,22 @@ impl Splitter {
 
     /// `take` gets each finished piece, and whether it was cut.
     pub fn feed(&mut self, bytes: &[u8], mut take: impl FnMut(&[u8], bool)) {
-        let separator = self.separator;
-        for part in bytes.split_inclusive(|byte| *byte == separator) {
-            let ended = part.strip_suffix(&[separator]);
-            let (text, room) = (ended.unwrap_or(part), self.limit - self.piece.len());
-            self.piece.extend(&text[..text.len().min(room)]);
-            self.is_cut |= text.len() > room;
-            if ended.is_some() {
-                take(
-                    &std::mem::take(&mut self.piece),
-                    std::mem::take(&mut self.is_cut),
-                );
-            }
+        let mut start = 0;
+        for end in memchr::memchr_iter(self.separator, bytes) {
+            self.extend_piece(&bytes[start..end]);
+            take(
+                &std::mem::take(&mut self.piece),
+                std::mem::take(&mut self.is_cut),
+            );
+            start = end + 1;
         }
+        self.extend_piece(&bytes[start..]);
+    }
+
+    fn extend_piece(&mut self, bytes: &[u8]) {
+        let room = self.limit - self.piece.len();
+        self.piece.extend(&bytes[..bytes.len().min(room)]);
+        self.is_cut |= bytes.len() > room;
     }
 
     /// Ends a last piece that has no separator.
