@@ -95,7 +95,10 @@ def call_loop(socket_path: str) -> str:
 
 LOADS = {
     "ten agents print short lines": agents("yes"),
-    "ten agents print huge lines": agents("base64 -w 4000000 /dev/zero"),
+    "ten agents print huge lines": agents("base64 -w 8000000 /dev/zero"),
+    "ten agents compute and print": agents(
+        "awk 'BEGIN { for (;;) { for (i = 0; i < 3000; i++); print i; fflush() } }'"
+    ),
     "ten agents report state changes": agents(REPORTS, REPORTS.replace("stib report", "stib --version")),
     "80 monitors print 5,000 lines": monitors("seq $$ $(($$ + 4999))"),
     "80 monitors print 1 MiB": monitors(LONG_LINES, onChange=True),

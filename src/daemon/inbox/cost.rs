@@ -26,6 +26,17 @@ pub async fn count_async<T>(cost: &mut Duration, work: impl Future<Output = T>) 
     poll_fn(|context| count(cost, || work.as_mut().poll(context))).await
 }
 
+/// What agents' output is charged on top of the time that it takes, for each read and by its size.
+///
+/// Agents that print steadily also keep the CPUs busy. The tenth of a CPU that a lane may use is
+/// then all that the kernel gives the daemon, and every call would wait for it. With this charge
+/// their output takes about a fortieth.
+pub fn output_surcharge(bytes: usize) -> Duration {
+    const EACH_READ: Duration = Duration::from_micros(500);
+    const EACH_KIB: Duration = Duration::from_micros(30);
+    EACH_READ + EACH_KIB * (bytes / 1024) as u32
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Timing {
     pub elapsed: Duration,

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::ops::Add;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -134,7 +135,12 @@ impl<'a> Companion<'a> {
                 next = cost::count_async(&mut self.reading_cost, link.read()).now_or_never();
             }
         }
-        let cost = std::mem::take(&mut self.reading_cost);
+        let output_bytes = inputs.iter().filter_map(|input| match input {
+            Input::Said(_, Up::Entry(entry)) => Some(entry.text.len()),
+            _ => None,
+        });
+        let surcharge = output_bytes.reduce(usize::add).map(cost::output_surcharge);
+        let cost = std::mem::take(&mut self.reading_cost) + surcharge.unwrap_or_default();
         self.supervisor.inbox.charge(lane_of(self.label), cost);
         let hold = match self.label.role.outlives_daemon() {
             // A worker that is leaving has only a moment to hand over its output.
