@@ -150,8 +150,8 @@ impl Card {
         let turn = self.progress.turn.as_ref().filter(|_| is_ours);
         // A fresh session that has had no answer may not have kept its briefing.
         let briefing = turn
-            .and_then(|turn| turn.unanswered.clone())
-            .filter(|_| self.progress.is_fresh_session);
+            .filter(|turn| self.progress.is_fresh_session && turn.origin == Some(Origin::Stib))
+            .and_then(|turn| turn.unanswered.clone());
         // What a probe stood in for is still queued.
         let is_probe = is_ours && self.is_probing();
         if !self.suspend_turn(is_ours, PauseKind::Quota, until, note, step) && !is_probe {

@@ -49,7 +49,7 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn the_seeds_that_once_found_a_fault_pass() {
-    for seed in [1400, 1704, 71176] {
+    for seed in [1400, 1704, 71176, 200038] {
         simulate(seed);
     }
 }
