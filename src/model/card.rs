@@ -96,6 +96,8 @@ pub struct Progress {
     pub task: Option<String>,
     pub last_message: String,
     pub is_fresh_session: bool,
+    /// The model has not answered in the fresh session, so it may not know the task.
+    pub needs_recap: bool,
     /// The agent did not find its conversation at the last try.
     pub is_conversation_missing: bool,
     /// The agent has been started, and its model has never answered. So its set-up may be wrong.

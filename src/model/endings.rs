@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::agent::{Cause, Ending, EntryKind};
 use super::card::{Card, Outcome, Parked};
-use super::follow_up::{FreshStart, compose_fresh_start, compose_resume};
+use super::follow_up::{FreshStart, compose_fresh_start, compose_resume, with_recap};
 use super::limits::DeliveryLimits;
 use super::messages::{Message, Origin, Pause, PauseKind};
 use super::notification::Occasion;
@@ -35,6 +35,7 @@ impl Card {
         let ending = progress.reported.ending.take().unwrap_or(ending);
         let was_missing = std::mem::take(&mut progress.is_conversation_missing);
         progress.lacks_first_answer &= ending != Ending::Success;
+        progress.needs_recap &= ending != Ending::Success || is_probe;
         // In a person's terminal, whether to begin another conversation is the person's choice.
         let is_headless = progress.terminal.is_none();
         let finish = match ending {
@@ -156,9 +157,8 @@ impl Card {
         let is_probe = is_ours && self.is_probing();
         if !self.suspend_turn(is_ours, PauseKind::Quota, until, note, step) && !is_probe {
             let unfinished = is_ours.then_some(self.progress.last_message.as_str());
-            self.queue_first(
-                briefing.unwrap_or_else(|| compose_resume(self.id, cause, unfinished)),
-            );
+            let resume = || with_recap(self, compose_resume(self.id, cause, unfinished));
+            self.queue_first(briefing.unwrap_or_else(resume));
         }
     }
 
@@ -201,7 +201,7 @@ impl Card {
         });
         self.suspend_turn(true, PauseKind::FreshSession, step.now.steady, &note, step);
         self.forget_conversation(step);
-        self.progress.is_fresh_session = true;
+        (self.progress.is_fresh_session, self.progress.needs_recap) = (true, true);
         self.queue_first(compose_fresh_start(self, why, unfinished.as_deref()));
     }
 

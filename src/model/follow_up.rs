@@ -112,6 +112,15 @@ pub fn compose_recap(card: &Card) -> String {
     )
 }
 
+/// Puts the task before `text`, if a stop, a failure or a reboot kept it from a fresh session.
+pub fn with_recap(card: &Card, text: String) -> String {
+    if !card.progress.needs_recap {
+        return text;
+    }
+    let recap = recap(card, "This card's earlier conversation has ended");
+    format!("{}\n\n{text}", resumption(card.id, &recap))
+}
+
 fn task(card: &Card) -> &str {
     card.progress.task.as_deref().unwrap_or(&card.title)
 }

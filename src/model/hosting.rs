@@ -166,6 +166,7 @@ impl Card {
         if snapshot.model_answered && !std::mem::replace(&mut host.model_answered, true) {
             progress.lacks_first_answer = false;
             progress.outage.iter_mut().for_each(Outage::note_answer);
+            progress.needs_recap &= progress.turn.as_ref().is_some_and(|turn| turn.is_probe);
             if let Some(turn) = &mut progress.turn {
                 turn.unanswered = None;
             }

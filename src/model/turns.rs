@@ -28,12 +28,15 @@ pub struct Turn {
     /// It only finds out whether an outage is over.
     #[serde(default)]
     pub is_probe: bool,
+    /// Its text starts with the task and the agent's last reply.
+    #[serde(default)]
+    pub has_recap: bool,
 }
 
 impl Turn {
     /// Whether its text may quote what no person wrote, and so must not be read as a command.
     pub fn is_automatic(&self) -> bool {
-        matches!(self.origin, None | Some(Origin::Stib | Origin::Lead))
+        self.has_recap || matches!(self.origin, None | Some(Origin::Stib | Origin::Lead))
     }
 }
 
@@ -216,6 +219,13 @@ impl Card {
         audience: Audience,
         step: &mut Step,
     ) {
+        let unanswered = origin.map(|_| text.clone());
+        // Stib's own messages are composed with the task in them, where they need it.
+        let has_recap = self.progress.needs_recap && origin != Some(Origin::Stib);
+        let text = match has_recap {
+            true => follow_up::with_recap(self, text),
+            false => text,
+        };
         let progress = &mut self.progress;
         if let Some(outage) = &mut progress.outage {
             // Another try is no new wake.
@@ -232,8 +242,9 @@ impl Card {
         progress.turn = Some(Turn {
             number: progress.last_turn,
             origin,
-            unanswered: origin.map(|_| text.clone()),
+            unanswered,
             is_probe: false,
+            has_recap,
             text: Some(text),
         });
     }

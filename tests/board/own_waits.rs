@@ -49,6 +49,29 @@ fn a_fresh_session_is_told_the_task_the_last_reply_and_what_is_armed() {
 }
 
 #[test]
+fn a_fresh_session_that_was_stopped_before_it_answered_gets_the_task_with_the_next_message() {
+    let stib = Standalone::new();
+    let card = stib.start("echo primed # Paint the shed");
+    stib.wait(card, "done");
+    stib.write("~/on-resume.1", "touch ~/briefed; await never");
+    stib.stib(r#"send 1 "report '{\"state\": \"waiting_fresh_session\"}'""#);
+    stib.until("test -e ~/briefed");
+    stib.stib("stop 1");
+    stib.write("~/on-resume.1", "true");
+    for message in ["echo blue", "echo twice"] {
+        stib.stib(&format!("send 1 '{message}'"));
+        assert_eq!(stib.wait(card, "done")["state"], "success");
+    }
+    let inbox = stib.run("cat ~/inbox.1");
+    let [.., first, second, ""] = inbox.split('\0').collect::<Vec<_>>()[..] else {
+        panic!("{inbox}");
+    };
+    assert_has(first, "Paint the shed");
+    assert!(first.ends_with("</stib-resume>\n\necho blue"), "{first}");
+    assert_eq!(second, "echo twice");
+}
+
+#[test]
 fn a_session_that_is_full_from_its_start_ends_as_an_error() {
     let stib = Standalone::new();
     let full = "report '{\"state\": \"waiting_fresh_session\"}'";

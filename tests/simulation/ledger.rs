@@ -215,6 +215,8 @@ impl Ledger {
         let account = self.cards.entry(host.card).or_default();
         let holder = *account.holder.get_or_insert(host.worker);
         assert_eq!(holder, host.worker, "a conversation has two processes");
+        // A fresh session that has not answered yet is told its task first.
+        let text = (text.split_once("</stib-resume>\n\n")).map_or(text, |(_, rest)| rest);
         if text.starts_with("message") {
             assert!(account.messages.insert(text.into()), "{text} came twice");
         }
