@@ -174,14 +174,9 @@ impl Ledger {
                     }
                 }
             }
-            Output::Send(
-                _,
-                Down::Order(HostOrder::Turn {
-                    number,
-                    automatic: true,
-                    ..
-                }),
-            ) if *number > account.last_offered => {
+            Output::Send(_, Down::Order(HostOrder::Turn { number, text, .. }))
+                if *number > account.last_offered && without_recap(text).starts_with("<stib-") =>
+            {
                 account.last_offered = *number;
                 account.wakes.retain(|wake| *wake + HOUR > now);
                 account.wakes.extend((!account.is_in_outage).then_some(now));
@@ -215,8 +210,7 @@ impl Ledger {
         let account = self.cards.entry(host.card).or_default();
         let holder = *account.holder.get_or_insert(host.worker);
         assert_eq!(holder, host.worker, "a conversation has two processes");
-        // A fresh session that has not answered yet is told its task first.
-        let text = (text.split_once("</stib-resume>\n\n")).map_or(text, |(_, rest)| rest);
+        let text = without_recap(text);
         if text.starts_with("message") {
             assert!(account.messages.insert(text.into()), "{text} came twice");
         }
@@ -267,6 +261,12 @@ impl Ledger {
 
 pub fn watch_event(watch: WaitId) -> String {
     format!("watch {watch}")
+}
+
+/// A turn's own text. A fresh session that has not answered yet is told its task before it.
+fn without_recap(text: &str) -> &str {
+    text.split_once("</stib-resume>\n\n")
+        .map_or(text, |(_, rest)| rest)
 }
 
 /// A follow-up's id, with its lines and its watch events.
