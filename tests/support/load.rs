@@ -113,12 +113,29 @@ impl Load {
         let added = self.add_monitor(self.cards[0], "true", "--interval 24h");
         self.armed
             .extend(added.and_then(|added| added["id"].as_i64()));
-        if self.armed.len() > 3
-            && let Some(oldest) = self.armed.pop_front()
-        {
-            let removal = self.attempt(&format!("monitor remove {oldest}"));
-            self.removed.extend(removal.map(|_| oldest));
+        if self.armed.len() > 3 {
+            self.armed.pop_front();
         }
+        for spare in self.spare_monitors() {
+            let removal = self.attempt(&format!("monitor remove {spare}"));
+            self.removed.extend(removal.map(|_| spare));
+        }
+    }
+
+    /// Those that were replaced, and those whose reply a fault took. Left there, they would grow
+    /// to hundreds, and their runs at each start would crowd out the rest of the load.
+    fn spare_monitors(&self) -> Vec<i64> {
+        let listed = self.attempt(&format!("monitor list --card {}", self.cards[0]));
+        let monitors = listed
+            .iter()
+            .flat_map(|it| it["monitors"].as_array().unwrap());
+        let ids = monitors
+            .filter(|monitor| monitor["command"] == "true")
+            .map(|monitor| monitor["id"].as_i64().unwrap());
+        let spare = Vec::from_iter(ids.filter(|id| !self.armed.contains(id)));
+        let is_back = |id: &i64| self.removed.contains(id);
+        assert!(!spare.iter().any(is_back), "a monitor is back");
+        spare
     }
 
     fn monitors(&self, card: i64) -> Vec<Value> {
