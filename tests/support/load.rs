@@ -117,25 +117,26 @@ impl Load {
             self.armed.pop_front();
         }
         for spare in self.spare_monitors() {
+            // Removing it again would hide from `finish` that a removal had been undone.
+            assert!(!self.removed.contains(&spare), "a monitor is back");
             let removal = self.attempt(&format!("monitor remove {spare}"));
             self.removed.extend(removal.map(|_| spare));
         }
     }
 
-    /// Those that were replaced, and those whose reply a fault took. Left there, they would grow
-    /// to hundreds, and their runs at each start would crowd out the rest of the load.
+    /// The monitors that `replace_monitor` added and does not keep in `armed`: the replaced ones,
+    /// and those whose `add` was stored but not answered. If they stayed, there would soon be
+    /// hundreds, and their runs at each start of the daemon would hold up the rest of the load.
     fn spare_monitors(&self) -> Vec<i64> {
         let listed = self.attempt(&format!("monitor list --card {}", self.cards[0]));
         let monitors = listed
             .iter()
             .flat_map(|it| it["monitors"].as_array().unwrap());
-        let ids = monitors
+        monitors
             .filter(|monitor| monitor["command"] == "true")
-            .map(|monitor| monitor["id"].as_i64().unwrap());
-        let spare = Vec::from_iter(ids.filter(|id| !self.armed.contains(id)));
-        let is_back = |id: &i64| self.removed.contains(id);
-        assert!(!spare.iter().any(is_back), "a monitor is back");
-        spare
+            .map(|monitor| monitor["id"].as_i64().unwrap())
+            .filter(|id| !self.armed.contains(id))
+            .collect()
     }
 
     fn monitors(&self, card: i64) -> Vec<Value> {
