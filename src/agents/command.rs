@@ -6,7 +6,7 @@ use super::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
 use crate::model::agent::{AgentSpec, Answer, Ending, EntryKind};
 use crate::model::limits::REPLY_BYTES;
-use crate::model::run::Exit;
+use crate::model::wait::run::Exit;
 
 pub struct Script {
     briefing: String,

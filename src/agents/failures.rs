@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::provider_errors::mentions;
-use crate::model::run::Exit;
 use crate::model::time::format_duration;
+use crate::model::wait::run::Exit;
 
 /// How long an agent may take to open its conversation. A launcher may have to download it first.
 pub const OPENING_TIME: Duration = Duration::from_secs(300);

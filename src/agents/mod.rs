@@ -26,8 +26,8 @@ use crate::model::agent::{
 };
 use crate::model::environment::Environment;
 use crate::model::limits::{ENTRY_BYTES, REPLY_BYTES};
-use crate::model::run::Exit;
 use crate::model::text::cut;
+use crate::model::wait::run::Exit;
 
 /// How many turn ends are kept for a daemon that is away, while an agent takes turns by itself.
 const KEPT_TURN_ENDS: usize = 32;

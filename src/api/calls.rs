@@ -7,15 +7,15 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::actions::ActionsSpec;
 use crate::model::agent::AgentSpec;
-use crate::model::background::Report;
+use crate::model::board::columns::ColumnSettings;
 use crate::model::card::Until;
-use crate::model::columns::ColumnSettings;
+use crate::model::card::background::Report;
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, Uid, WaitId};
-use crate::model::monitor::MonitorSpec;
-use crate::model::watch::WatchSpec;
+use crate::model::wait::card_watch::WatchSpec;
+use crate::model::wait::command::MonitorSpec;
+use crate::model::wait::source::ActionsSpec;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(

@@ -3,7 +3,6 @@
 pub mod bus;
 pub mod calls;
 pub mod checks;
-pub mod client;
 pub mod frames;
 pub mod replies;
 pub mod varlink;

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::agent::{AgentSpec, Cause, Entry, Request, Task};
 use crate::model::card::{Parked, Shelf, State, Until, Worktree};
+use crate::model::delivery::history::Record;
 use crate::model::environment::Environment;
-use crate::model::history::Record;
 use crate::model::ids::{CardId, FollowUpId, WaitId};
 use crate::model::refusal::Refusal;
 use crate::model::text::display_as_in_json;

@@ -7,15 +7,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::actions::PollReport;
 use crate::model::agent::{Entry, HostOrder, Snapshot};
 use crate::model::card::Setup;
+use crate::model::card::folders::Substitutes;
+use crate::model::card::terminal::TerminalNews;
+use crate::model::delivery::notification::{Notification, Receipt};
 use crate::model::environment::Environment;
-use crate::model::folders::Substitutes;
 use crate::model::ids::{CardId, WaitId, WorkerId};
-use crate::model::notification::{Notification, Receipt};
-use crate::model::run::RunReport;
-use crate::model::terminal::TerminalNews;
+use crate::model::wait::run::RunReport;
+use crate::model::wait::source::PollReport;
 
 /// Room for a whole run's output, or the longest message, however JSON escapes it.
 pub const FRAME_BYTES: usize = 4 * 1024 * 1024;

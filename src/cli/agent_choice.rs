@@ -1,7 +1,7 @@
 //! Which agent a new card gets: a built-in one, or a person's profile of one.
 
-use super::failure::Failure;
 use crate::agents::flags::CommandLine;
+use crate::client::failure::Failure;
 use crate::config::person::PersonConfig;
 use crate::model::agent::{AgentKind, AgentSpec};
 use crate::sys::{self, logins, paths};

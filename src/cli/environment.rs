@@ -3,9 +3,10 @@
 use std::io;
 use std::path::Path;
 
-use super::output::note;
+use super::commands::env;
+use super::render::output::note;
 use super::sessions::{agent_process, can_arm};
-use super::{env, unasked};
+use super::unasked;
 use crate::config::env_file::EnvFile;
 use crate::config::is_anothers;
 use crate::config::latest_login::{LatestLogin, OF_LOGIN};

@@ -5,18 +5,17 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
-use super::actions::ActionsVerb;
-use super::backup::BackupArguments;
-use super::cards::CardsVerb;
 use super::care::CareVerb;
-use super::columns::ColumnsVerb;
-use super::env::EnvVerb;
-use super::failure::Failure;
-use super::monitors::MonitorVerb;
-use super::projects::ProjectsVerb;
-use super::run::RunArguments;
-use super::sessions::SessionVerb;
-use super::sessions::has_own_card;
+use super::commands::backup::BackupArguments;
+use super::commands::cards::CardsVerb;
+use super::commands::columns::ColumnsVerb;
+use super::commands::env::EnvVerb;
+use super::commands::projects::ProjectsVerb;
+use super::commands::run::RunArguments;
+use super::commands::waits::actions::ActionsVerb;
+use super::commands::waits::monitors::MonitorVerb;
+use super::sessions::{SessionVerb, has_own_card};
+use crate::client::failure::Failure;
 use crate::model::card::Until;
 use crate::model::time::parse_duration;
 

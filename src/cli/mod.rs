@@ -1,35 +1,16 @@
 //! `stib`: a file for each group of verbs. A verb makes its calls and hands back what to print.
 
-mod actions;
 mod agent_choice;
-mod backup;
-mod bus;
-mod card_words;
-mod cards;
 mod care;
-mod columns;
-mod conversation;
-mod daemon;
-mod deletion;
-mod demo;
-mod env;
+pub mod commands;
 mod environment;
-mod failure;
-mod grammar;
-mod layout;
-mod monitors;
-mod output;
+pub mod grammar;
 mod place;
-mod projects;
-mod run;
-mod sessions;
-mod standalone;
+pub mod render;
+pub mod sessions;
 mod start_time;
-mod status;
+pub mod top;
 mod unasked;
-mod wait_words;
-mod watches;
-mod why;
 mod worktrees;
 
 use std::process::ExitCode;
@@ -37,11 +18,14 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
+use crate::client::failure::Failure;
+use crate::client::{bus, failure};
 use crate::worker;
-use failure::Failure;
+use commands::waits::{actions, monitors, why};
+use commands::{backup, cards, columns, conversation, demo, env, projects, run, status};
 pub use grammar::Cli;
 use grammar::Verb;
-use output::{Output, Printed};
+use render::output::{Output, Printed};
 
 type Outcome = Result<Printed, Failure>;
 

@@ -11,7 +11,7 @@ use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use crate::model::environment::Environment;
-use crate::model::run::digest;
+use crate::model::wait::run::digest;
 use crate::sys::Context;
 
 /// Of the names and values in one file.

@@ -21,7 +21,7 @@ use crate::api::replies::Mode;
 use crate::launch::spawner;
 use crate::model::ids::Uid;
 use crate::model::refusal::Refusal;
-use crate::store::accounts::KnownAccount;
+use crate::store::tables::accounts::KnownAccount;
 use crate::sys::accounts::SPARE_UIDS;
 use crate::sys::accounts::identity::Observation;
 use crate::sys::accounts::observer::{FileVersion, PASSWD};

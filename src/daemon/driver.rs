@@ -10,13 +10,13 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
 use super::accounts::Accounts;
-use super::bus::Bus;
-use super::connection;
-use super::desk::Desk;
 use super::engine::{Engine, Output};
 use super::inbox::Inbox;
 use super::inbox::cost::Stopwatch;
-use super::listen::{Listener, Sockets};
+use super::server::bus::Bus;
+use super::server::connection;
+use super::server::dispatcher::Desk;
+use super::server::listen::{Listener, Sockets};
 use super::settings::Settings;
 use super::supervisor::Supervisor;
 use crate::launch::Launcher;

@@ -1,14 +1,10 @@
 //! `stibd`: decides and remembers. It runs nobody's command and reads no agent's output.
 
 mod accounts;
-mod bus;
-mod connection;
-mod desk;
 mod driver;
 pub mod engine;
 mod inbox;
-mod listen;
-mod seats;
+pub mod server;
 mod settings;
 mod supervisor;
 
@@ -27,6 +23,7 @@ pub use crate::store::back_up;
 use crate::sys::clock::Clock;
 use crate::sys::{self, Context, descriptors, paths};
 use engine::{Engine, Surroundings};
+use server::listen;
 use settings::{Settings, Source};
 
 /// The exit status for settings or state that a restart cannot mend (`EX_CONFIG`).

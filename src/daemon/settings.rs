@@ -12,7 +12,7 @@ use crate::config::service::ServiceConfig;
 use crate::launch::permitted;
 use crate::model::ids::Uid;
 use crate::model::limits::Limits;
-use crate::model::run::Ceilings;
+use crate::model::wait::run::Ceilings;
 use crate::sys::{self, Context, accounts, paths};
 
 const CONTROLLERS: &str = "/sys/fs/cgroup/cgroup.controllers";

@@ -15,7 +15,7 @@ use super::Label;
 use crate::api::bus::ListedUnit;
 use crate::api::workers::Role;
 use crate::model::ids::WorkerId;
-use crate::model::run::Ceilings;
+use crate::model::wait::run::Ceilings;
 use crate::sys::accounts;
 use crate::sys::shared::Shared;
 

@@ -1,8 +1,8 @@
 //! Who is calling, and what that lets them do.
 
+use super::board::project::Project;
 use super::card::Card;
 use super::ids::{CardId, ProjectId, Uid};
-use super::project::Project;
 use super::refusal::Refusal;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::card::{Shelf, State, Until};
 use super::ids::{CardId, WaitId};
-use super::waits::WaitKind;
+use super::wait::WaitKind;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::actions::{ActionsEnd, ActionsWatch};
 use super::agent::{Entry, EntryKind, HostOrder};
-use super::history::{Happening, Record};
+use super::card::messages::Origin;
+use super::delivery::history::{Happening, Record};
+use super::delivery::notification::Occasion;
+use super::delivery::outbox::Event;
 use super::ids::{CardId, Ids, Uid, WaitId, WorkerId};
 use super::limits::Limits;
-use super::messages::Origin;
-use super::notification::Occasion;
-use super::outbox::Event;
 use super::time::{Moment, Now};
+use super::wait::source::{ActionsEnd, ActionsWatch};
 
 /// The context of one input to one card.
 pub struct Step<'a> {

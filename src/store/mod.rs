@@ -1,27 +1,9 @@
 //! All that the daemon remembers: one SQLite database, and a transcript file for each card.
 
-pub mod accounts;
-mod backup;
-mod cards;
-mod counters;
 mod error;
-mod events;
-mod inspection;
-mod mark;
-mod notifications;
-mod open_files;
-mod opening;
-mod projects;
-mod records;
-mod replacements;
-mod rewriting;
-mod room;
-mod scan;
-mod set_aside;
-mod sqlite_files;
-mod transcripts;
-mod unreadable;
-mod waits;
+pub mod files;
+pub mod repair;
+pub mod tables;
 
 use std::cell::{Cell, RefCell};
 use std::path::Path;
@@ -30,15 +12,15 @@ use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Row};
 use rusqlite_migration::M;
 use serde::Serialize;
 
-pub use backup::back_up;
-pub use cards::Listing;
 pub use error::{Result, StoreError};
-use mark::LastIds;
-pub use notifications::{Outgoing, Queued};
-use open_files::OpenFiles;
-use records::RowId;
-use sqlite_files::COMMITS_PRAGMA;
-pub use unreadable::{SetAside, Unreadable};
+pub use files::backup::back_up;
+use files::mark::LastIds;
+use files::open_files::OpenFiles;
+use files::sqlite_files::COMMITS_PRAGMA;
+use repair::records::RowId;
+pub use repair::unreadable::{SetAside, Unreadable};
+pub use tables::cards::Listing;
+pub use tables::notifications::{Outgoing, Queued};
 
 /// A released migration is never edited: a change of format is a new entry.
 const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/1.sql"))];
@@ -56,7 +38,7 @@ pub struct Store {
     /// Whether a row may have been set aside that nobody has been told of.
     has_unreported: Cell<bool>,
     uncommitted_set_aside: RefCell<Vec<RowId>>,
-    scan: Option<scan::Scan>,
+    scan: Option<repair::scan::Scan>,
     /// Why the files cannot be used any more.
     lost: Option<String>,
 }

@@ -12,7 +12,7 @@ use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, connec
 use rustix::process::Signal;
 
 use crate::model::ids::ProcessId;
-use crate::model::run::digest;
+use crate::model::wait::run::digest;
 use crate::sys::{Context, accounts, process};
 
 /// Longer than a host gives its agent to leave.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::record::Record;
 use crate::model::ids::ProcessId;
-use crate::model::run::digest;
+use crate::model::wait::run::digest;
 use crate::sys::paths::{self, Lookup};
 use crate::sys::{self, Context, process};
 

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::agents::hooks::Event;
 use crate::model::agent::{AgentKind, Background, Ending, Request};
+use crate::model::card::terminal::MODE_FLAG;
 use crate::model::environment::Environment;
 use crate::model::ids::ProcessId;
 use crate::model::limits::{REPLY_BYTES, TASK_BYTES};
-use crate::model::terminal::MODE_FLAG;
 use crate::model::text::cut;
 
 /// How much is kept for a relay that has stopped reading.

@@ -8,21 +8,21 @@ use rustix::process::{Pid, WaitOptions, wait};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
 use super::agent_process::{AgentProcess, Line};
-use super::directory;
 use super::leftovers::Leftovers;
 use super::pipes::Inlet;
-use super::surroundings;
 use super::tether::Tether;
+use super::{directory, surroundings};
 use crate::agents::{self, Action, Agent, Prompt, Session};
 use crate::api::workers::{Assignment, Down, Pass, Up};
 use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
 use crate::config::variables;
 use crate::model::agent::{Entry, EntryKind, HostOrder};
-use crate::model::run::Exit;
-use crate::model::terminal::TerminalNews;
+use crate::model::card::terminal::TerminalNews;
+use crate::model::wait::run::Exit;
 use crate::sys::clock::wall_time;
 use crate::sys::{self, Context, descendants};
-use crate::terminals::{self, conversation_lock::ConversationLock};
+use crate::terminals;
+use crate::terminals::conversation_lock::ConversationLock;
 
 /// For an agent to save its conversation before it is killed.
 const LEAVING_TIME: Duration = Duration::from_secs(3);

@@ -15,8 +15,8 @@ use zbus::fdo;
 
 use super::errand::within;
 use crate::config::person::{Endpoint, PersonConfig};
+use crate::model::delivery::notification::{Channel, Notification, Occasion, Receipt};
 use crate::model::environment::Environment;
-use crate::model::notification::{Channel, Notification, Occasion, Receipt};
 use crate::sys::{accounts, paths};
 
 /// For one channel. They are tried side by side, so a dead one holds up no other.

@@ -17,8 +17,9 @@ use super::tether::Tether;
 use crate::agents::{Action, Prompt, Session};
 use crate::api::workers::{Assignment, Down, Pass, Up};
 use crate::model::agent::{AgentKind, Answer, Ending, Entry, EntryKind, HostOrder};
-use crate::model::terminal::TerminalNews;
-use crate::sys::{self, clock::wall_time};
+use crate::model::card::terminal::TerminalNews;
+use crate::sys;
+use crate::sys::clock::wall_time;
 
 /// How long an idle session may leave a message lying before its turn counts as failed.
 const TAKING_TIME: Duration = Duration::from_secs(60);

@@ -11,16 +11,15 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 use signal_hook::consts::SIGTERM;
 
-use super::directory;
 use super::gauge::Gauge;
 use super::link::Link;
 use super::output::{RunOutput, Tail};
 use super::pipes::Inlet;
-use super::surroundings;
+use super::{directory, surroundings};
 use crate::api::workers::{Down, Job, Pass, Up};
-use crate::model::monitor::compile_pattern;
 use crate::model::refusal::Refusal;
-use crate::model::run::{Exit, RunReport};
+use crate::model::wait::command::compile_pattern;
+use crate::model::wait::run::{Exit, RunReport};
 use crate::sys::clock::time_suspended;
 use crate::sys::{Context, descendants};
 

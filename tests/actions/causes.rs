@@ -1,12 +1,12 @@
 //! The excerpt of a failed job in records, reports and cards, and in what an older release stored.
 
 use serde_json::{Value, json};
-use stib::actions::record::Record;
-use stib::actions::report;
-use stib::actions::verdict::Verdict;
-use stib::actions::view::rows::{self, Logs};
-use stib::actions::view::symbols::UNICODE;
-use stib::model::actions::REPORT_BYTES;
+use stib::model::wait::source::REPORT_BYTES;
+use stib::sources::github::actions::record::Record;
+use stib::sources::github::actions::report;
+use stib::sources::github::actions::verdict::Verdict;
+use stib::sources::github::actions::view::rows::{self, Logs};
+use stib::sources::github::actions::view::symbols::UNICODE;
 
 use crate::github::{ends, run, runs, with};
 use crate::shell::assert_has;

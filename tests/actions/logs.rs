@@ -5,11 +5,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::SystemTime;
 
 use serde_json::json;
-use stib::actions::excerpt::Excerpt;
-use stib::actions::runs::Step;
-use stib::actions::storage::LogHome;
-use stib::model::actions::{RECORD_BYTES, REPORT_BYTES};
 use stib::model::time::DAY;
+use stib::model::wait::source::{RECORD_BYTES, REPORT_BYTES};
+use stib::sources::github::actions::logs::excerpt::Excerpt;
+use stib::sources::github::actions::runs::Step;
+use stib::sources::github::storage::LogHome;
 
 use crate::github::{SHA, ends, failing_run, run};
 use crate::shell::assert_has;

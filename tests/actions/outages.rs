@@ -1,7 +1,7 @@
 //! How a card's watch goes through an outage, on virtual time.
 
 use serde_json::{Value, json};
-use stib::actions::record::Progress;
+use stib::sources::github::actions::record::Progress;
 
 use crate::github::{SHA, ends, run, runs, with};
 use crate::shell::assert_has;

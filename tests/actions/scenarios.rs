@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use stib::actions::failed_log::FailedLog;
+use stib::sources::github::actions::logs::failed_log::FailedLog;
 
 use crate::github::{GhVersion, GitHub, SHA};
 use crate::simulation::{Played, check_out, finish, head, stage_with};

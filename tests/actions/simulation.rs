@@ -10,22 +10,22 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use stib::actions::checkout::Checkout;
-use stib::actions::client::Client;
-use stib::actions::gh::Gh;
-use stib::actions::gh_output::Beheader;
-use stib::actions::machine::{Attendant, await_readable};
-use stib::actions::pace::Patience;
-use stib::actions::record::{Progress, Record, Watcher};
-use stib::actions::report;
-use stib::actions::resolve::{Problem, resolve};
-use stib::actions::settings::Settings;
-use stib::actions::storage::LogHome;
-use stib::actions::target::{Input, Target};
-use stib::actions::verdict::Verdict;
-use stib::actions::watch::follow;
-use stib::actions::world::{Fault, Head, Request, Stopped, World};
 use stib::model::time::{DAY, Moment, Now};
+use stib::sources::github::actions::pace::Patience;
+use stib::sources::github::actions::record::{Progress, Record, Watcher};
+use stib::sources::github::actions::report;
+use stib::sources::github::actions::resolve::{Problem, resolve};
+use stib::sources::github::actions::settings::Settings;
+use stib::sources::github::actions::target::{Input, Target};
+use stib::sources::github::actions::verdict::Verdict;
+use stib::sources::github::actions::watch::follow;
+use stib::sources::github::checkout::Checkout;
+use stib::sources::github::client::Client;
+use stib::sources::github::gh::Gh;
+use stib::sources::github::gh_output::Beheader;
+use stib::sources::github::machine::{Attendant, await_readable};
+use stib::sources::github::storage::LogHome;
+use stib::sources::github::world::{Fault, Head, Request, Stopped, World};
 
 use crate::github::{ENTERPRISE, GhVersion, GitHub};
 

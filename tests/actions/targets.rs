@@ -1,7 +1,7 @@
 //! From what a caller types, and the checkout, to one run or one commit.
 
 use serde_json::{Value, json};
-use stib::actions::target::Input;
+use stib::sources::github::actions::target::Input;
 
 use crate::github::{ENTERPRISE, SHA, ends, run, runs, with};
 use crate::shell::assert_has;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use stib::actions::report;
+use stib::sources::github::actions::report;
 
 use crate::github::{ends, run, runs, with};
 use crate::shell::assert_has;

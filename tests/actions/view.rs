@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use stib::actions::record::Details;
-use stib::actions::view::Panel;
-use stib::actions::view::draw::framed;
-use stib::actions::view::rows::{self, Logs};
-use stib::actions::view::symbols::{ASCII, NERD, Symbols, UNICODE};
+use stib::sources::github::actions::record::Details;
+use stib::sources::github::actions::view::Panel;
+use stib::sources::github::actions::view::draw::framed;
+use stib::sources::github::actions::view::rows::{self, Logs};
+use stib::sources::github::actions::view::symbols::{ASCII, NERD, Symbols, UNICODE};
 use unicode_width::UnicodeWidthStr;
 
 use crate::github::{SHA, ends, failing_run};

@@ -5,7 +5,7 @@ use stib::agents::hooks::Event;
 use stib::agents::provider_errors::ending_of;
 use stib::model::agent::AgentKind::{self, Acp, Claude, Codex, Pi};
 use stib::model::agent::Ending;
-use stib::model::run::Exit;
+use stib::model::wait::run::Exit;
 
 use crate::rig::{Rig, STREAMS, assignment};
 

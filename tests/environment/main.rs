@@ -12,8 +12,8 @@ mod shells;
 mod unasked;
 
 use stib::api::calls::Call;
-use stib::api::client::Client;
 use stib::api::varlink::Claim;
+use stib::client::socket::Client;
 
 /// Calls the daemon as a program other than `stib` would. With a nonce, it is that host's agent.
 fn call_api(stib: &standalone::Standalone, nonce: Option<String>, call: &Call) {

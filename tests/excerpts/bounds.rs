@@ -1,8 +1,8 @@
 //! What must hold for any output. Every case comes from a seed, which a failure prints.
 
 use fastrand::Rng;
-use stib::actions::excerpt::Excerpt;
 use stib::excerpt::GAP;
+use stib::sources::github::actions::logs::excerpt::Excerpt;
 
 use crate::logs::{EXIT, cause_of};
 use crate::seeded::{assert_harmless, awkward_bytes, for_seeds, in_pieces, pick};

@@ -1,8 +1,8 @@
 //! Output as a command prints it, and as GitHub and `gh` serve it.
 
-use stib::actions::excerpt::Excerpt;
-use stib::actions::runs::Step;
 use stib::excerpt::{Cause, Finder};
+use stib::sources::github::actions::logs::excerpt::Excerpt;
+use stib::sources::github::actions::runs::Step;
 
 pub const EXIT: &str = "##[error]Process completed with exit code 1.";
 const TAIL: usize = 15;

@@ -1,6 +1,6 @@
 //! The URLs of runs and the addresses of remotes, in all their forms.
 
-use stib::actions::address::{Repo, RunId, encode, parse_run};
+use stib::sources::github::address::{Repo, RunId, encode, parse_run};
 
 use crate::samples::{for_seeds, mistyped};
 

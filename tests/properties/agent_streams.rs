@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 use stib::model::agent::{Answer, Ending};
-use stib::model::run::Exit;
 use stib::model::text::clean;
+use stib::model::wait::run::Exit;
 use stib::worker::output::Splitter;
 
 use crate::rig::{Rig, STREAMS, assignment};

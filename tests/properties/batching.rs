@@ -1,10 +1,10 @@
 //! Dealing a card's events out into follow-ups.
 
 use fastrand::Rng;
-use stib::model::follow_up::{Frame, compose, fitting};
+use stib::model::delivery::follow_up::{Frame, compose, fitting};
+use stib::model::delivery::outbox::{Event, EventKind};
 use stib::model::ids::{CardId, FollowUpId, WaitId};
 use stib::model::limits::{FOLLOW_UP_BYTES, FOLLOW_UP_EVENTS, LABEL_CHARS, LINE_BYTES};
-use stib::model::outbox::{Event, EventKind};
 use stib::model::text::{clean, clean_line, cut, shorten};
 
 use crate::samples::{assert_harmless, awkward_text, for_seeds, pick};

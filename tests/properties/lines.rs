@@ -5,8 +5,8 @@ use std::io::{BufReader, ErrorKind};
 use fastrand::Rng;
 use stib::api::frames;
 use stib::model::limits::{LINE_BYTES, RUN_BYTES, RUN_LINES, STDERR_BYTES};
-use stib::model::run::{Exit, RunReport};
 use stib::model::text::{clean, clean_line, shorten};
+use stib::model::wait::run::{Exit, RunReport};
 use stib::worker::output::{RunOutput, Splitter, Tail};
 
 use crate::samples::{assert_harmless, awkward_bytes, awkward_text, for_seeds, in_pieces, pick};

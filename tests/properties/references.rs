@@ -1,8 +1,8 @@
 //! The names of cards and of Actions watches.
 
-use stib::model::actions::{parse_watch_id, watch_id};
+use stib::model::card::reference::CardRef;
 use stib::model::ids::{CardId, WaitId};
-use stib::model::reference::CardRef;
+use stib::model::wait::source::{parse_watch_id, watch_id};
 
 use crate::samples::{assert_harmless, for_seeds, mistyped, pick, retyped};
 

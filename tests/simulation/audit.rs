@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 use stib::api::replies::{CardView, Why};
 use stib::model::card::{State, Until};
-use stib::model::history::Happening;
+use stib::model::delivery::history::Happening;
 use stib::model::ids::{CardId, Uid};
 use stib::model::time::HOUR;
 

@@ -6,10 +6,10 @@ use fastrand::Rng;
 use serde_json::json;
 use stib::api::workers::{Down, Role, Up};
 use stib::launch::Label;
-use stib::model::actions::PollReport;
 use stib::model::agent::{Cause, Ending, HostOrder, Request, RequestKind, Snapshot, Task, TurnEnd};
-use stib::model::notification::Receipt;
-use stib::model::run::{Exit, RunReport};
+use stib::model::delivery::notification::Receipt;
+use stib::model::wait::run::{Exit, RunReport};
+use stib::model::wait::source::PollReport;
 
 use crate::ledger::Ledger;
 

@@ -9,7 +9,7 @@ use stib::api::calls::Call;
 use stib::api::replies::Mode;
 use stib::api::workers::{Down, Role, Up};
 use stib::daemon::engine::{CallId, Engine, Input, Output, Peer, Surroundings};
-use stib::model::hosting::Departure;
+use stib::model::card::host::Departure;
 use stib::model::ids::{ProcessId, Uid, WorkerId};
 use stib::model::limits::Limits;
 use stib::model::time::{Moment, Now};

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use stib::api::calls::Call;
-use stib::model::actions::parse_watch_id;
 use stib::model::ids::{CardId, Uid, WaitId};
+use stib::model::wait::source::parse_watch_id;
 
 use crate::ledger::Kind;
 use crate::machine::Machine;

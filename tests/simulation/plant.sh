@@ -20,9 +20,9 @@ plant() {
     cat "$2.whole" >"$2"
 }
 
-plant 'A follow-up that a reboot cut short counts as delivered' src/model/endings.rs \
+plant 'A follow-up that a reboot cut short counts as delivered' src/model/card/turn_end.rs \
     's/self.outbox.keep_follow_up(now, &reason, step),/self.outbox.confirm_follow_up(step),/'
-plant 'Events go to a busy agent' src/model/turns.rs \
+plant 'Events go to a busy agent' src/model/card/turns.rs \
     's/State::Running => return Some(Hold::Running),//'
-plant 'A watch is not told that its target was deleted or shelved' src/model/watch.rs \
+plant 'A watch is not told that its target was deleted or shelved' src/model/wait/card_watch.rs \
     's/if let Some(words) = self.final_news(target) {/if target.gone.is_some() {} else &/'

@@ -18,7 +18,7 @@ use super::wire::{list, text};
 use super::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Cause, Ending, EntryKind};
-use crate::model::run::Exit;
+use crate::model::wait::run::Exit;
 
 const PROTOCOL_VERSION: u64 = 1;
 const TESTED: Tested = Tested {

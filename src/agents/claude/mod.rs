@@ -15,7 +15,7 @@ use super::wire::{list, text};
 use super::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending, EntryKind};
-use crate::model::run::Exit;
+use crate::model::wait::run::Exit;
 
 pub const TESTED: Tested = Tested {
     name: "Claude Code",

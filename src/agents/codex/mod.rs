@@ -16,7 +16,7 @@ use super::wire::text;
 use super::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending, EntryKind};
-use crate::model::run::Exit;
+use crate::model::wait::run::Exit;
 
 pub const TESTED: Tested = Tested {
     name: "Codex",

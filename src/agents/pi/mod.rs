@@ -12,7 +12,7 @@ use super::wire::{content_text, list, text};
 use super::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending, EntryKind};
-use crate::model::run::Exit;
+use crate::model::wait::run::Exit;
 
 pub const TESTED: Tested = Tested {
     name: "Pi",

@@ -1,15 +1,12 @@
 //! The verbs that give an overview, and that look after an installation.
 
-mod accounts;
-mod completions;
-mod doctor;
-mod top;
-
 use clap::Subcommand;
 use clap_complete::Shell;
 
 use super::Outcome;
-use super::output::Output;
+use super::commands::{accounts, completions, doctor};
+use super::render::output::Output;
+use super::top;
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]

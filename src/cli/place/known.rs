@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::api::calls::Call;
 use crate::api::replies::{CardView, OneCard, ProjectView, Projects, Status};
-use crate::cli::cards;
-use crate::cli::daemon::Daemon;
+use crate::cli::commands::cards;
 use crate::cli::worktrees::is_a_cards;
+use crate::client::daemon::Daemon;
 use crate::sys;
 use crate::sys::git::checkout::Checkout;
 use crate::sys::git::layout::GitDir;

@@ -8,11 +8,11 @@ use crate::api::calls::Call;
 use crate::api::replies::Status;
 use crate::api::varlink::Claim;
 use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
-use crate::cli::daemon::Daemon;
+use crate::client::daemon::Daemon;
 use crate::model::agent::AgentKind;
 use crate::model::ids::ProcessId;
-use crate::sys::process::Stat;
-use crate::sys::{self, process};
+use crate::sys;
+use crate::sys::process::{self, Stat};
 use crate::terminals::presence::Presence;
 use crate::terminals::record::Record;
 

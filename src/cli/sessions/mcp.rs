@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::current::THREAD_VARIABLE;
 use crate::agents::verbs::HARMLESS_VERBS;
-use crate::cli::output::Printed;
+use crate::cli::render::output::Printed;
 use crate::cli::{Cli, Outcome};
 use crate::model::text::shorten;
 use crate::sys::paths;

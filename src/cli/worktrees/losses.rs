@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{Located, commits, unsaved_files};
-use crate::cli::layout::path;
+use crate::cli::render::layout::path;
 use crate::model::text::{count, shorten};
 use crate::sys::Context;
 use crate::sys::git::layout::{GitDir, link_target};

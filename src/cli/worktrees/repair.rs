@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::submodules::Submodule;
 use super::{Located, is_a_cards};
-use crate::cli::layout::path;
-use crate::cli::output::note;
+use crate::cli::render::layout::path;
+use crate::cli::render::output::note;
 use crate::sys::accounts;
 use crate::sys::git::Git;
 use crate::sys::git::layout::{GitDir, has_broken_link};

@@ -9,8 +9,8 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use super::interruption::Interruption;
-use crate::cli::layout::path;
-use crate::cli::output::note;
+use crate::cli::render::layout::path;
+use crate::cli::render::output::note;
 use crate::sys::Context;
 use crate::sys::git::Git;
 use crate::sys::git::files::{self, Files};

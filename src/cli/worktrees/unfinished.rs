@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::Located;
 use super::losses::Kind;
 use crate::api::replies::CardView;
-use crate::cli::cards;
-use crate::cli::daemon::Daemon;
-use crate::cli::layout::path;
-use crate::cli::output::note;
+use crate::cli::commands::cards;
+use crate::cli::render::layout::path;
+use crate::cli::render::output::note;
 use crate::cli::sessions::can_arm;
+use crate::client::daemon::Daemon;
 use crate::model::card::Worktree;
 use crate::sys::{Context, paths};
 

@@ -1,21 +1,21 @@
 //! Placing a caller, by its uid, its ancestors and its claim, and finding the cards that it may use.
 
+use super::calls::sessions::Seated;
 use super::changes::Loaded;
-use super::sessions::Seated;
 use super::workers::{Duty, Worker};
 use super::{Engine, Fault, Peer, Surroundings};
 use crate::api::replies::Mode;
 use crate::model::access::{Caller, Denial};
+use crate::model::board::project::Project;
 use crate::model::card::Card;
+use crate::model::card::reference::CardRef;
+use crate::model::delivery::notification::Audience;
 use crate::model::environment::{Environment, SAVED_FILE, WAITS_SAVED_FILE};
 use crate::model::ids::{CardId, Uid, WaitId};
-use crate::model::notification::Audience;
-use crate::model::project::Project;
-use crate::model::reference::CardRef;
 use crate::model::refusal::Refusal;
-use crate::model::run::digest;
 use crate::model::text::shorten;
-use crate::model::waits::WaitKind;
+use crate::model::wait::WaitKind;
+use crate::model::wait::run::digest;
 
 const THREAD_UNNAMED: &str = "this command comes from Codex, and does not say from which thread. \
     Leave CODEX_THREAD_ID as it is, and have the person run `stib setup codex`";

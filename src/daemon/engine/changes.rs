@@ -8,11 +8,11 @@ use super::{Engine, Fault, Output};
 use crate::api::replies::ChangeKind;
 use crate::api::workers::Down;
 use crate::model::card::Card;
+use crate::model::card::turns::Start;
 use crate::model::ids::CardId;
 use crate::model::refusal::Refusal;
 use crate::model::step::{Effect, Step};
 use crate::model::time::Moment;
-use crate::model::turns::Start;
 use crate::store::StoreError;
 
 /// A card as it is stored.

@@ -3,8 +3,8 @@
 
 use super::Engine;
 use crate::model::ids::CardId;
-use crate::model::sighting::Sighting;
 use crate::model::time::Moment;
+use crate::model::wait::watched_card::Sighting;
 use crate::store::StoreError;
 
 #[derive(Debug)]

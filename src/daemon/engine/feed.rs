@@ -10,9 +10,9 @@ use super::calls::{Reply, reply};
 use super::{CallId, Engine, Output};
 use crate::api::replies::{Change, ChangeKind, Changes};
 use crate::model::access::Caller;
+use crate::model::board::project::Project;
 use crate::model::card::{Card, State};
 use crate::model::ids::{CardId, ProjectId, Uid, WaitId};
-use crate::model::project::Project;
 use crate::model::refusal::Refusal;
 use crate::store::StoreError;
 

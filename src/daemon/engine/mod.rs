@@ -2,31 +2,19 @@
 //! what is to be done comes out once that is committed. It has no socket, process or clock, so a
 //! simulation can drive it as the daemon does.
 
-mod accounts;
-mod actions;
-mod board;
 mod callers;
 mod calls;
 mod changes;
 mod consequences;
-mod conversation;
-mod errands;
 mod feed;
-mod monitors;
-mod new_cards;
 mod places;
-mod pollers;
-mod projects;
 mod recovery;
-mod reports;
-mod sessions;
 mod set_aside;
 mod transcripts;
 mod upkeep;
 mod views;
-mod wait_views;
 mod waiters;
-mod watches;
+pub mod waits;
 mod workers;
 
 use std::cell::RefCell;
@@ -44,20 +32,20 @@ use crate::api::varlink::Claim;
 use crate::api::workers::{Down, Up};
 use crate::launch::Label;
 use crate::model::agent::Entry;
-use crate::model::hosting::Departure;
+use crate::model::card::host::Departure;
 use crate::model::ids::{CardId, Ids, ProcessId, Uid, WorkerId};
 use crate::model::limits::Limits;
 use crate::model::refusal::Refusal;
-use crate::model::schedule::Schedule;
 use crate::model::time::{Moment, Now};
+use crate::model::wait::schedule::Schedule;
 use crate::store::{Store, StoreError};
 use crate::sys::accounts::identity::Observation;
 use consequences::Consequence;
-use errands::Errands;
 use feed::{Feed, Item};
-use pollers::{Pollers, Target};
 use waiters::Waiters;
+use waits::pollers::{Pollers, Target};
 use workers::Workers;
+use workers::errands::Errands;
 
 /// How long to leave the disk alone after it was full, or failed.
 const DISK_PAUSE: Duration = Duration::from_secs(5);
@@ -126,7 +114,7 @@ pub struct Surroundings {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+pub(crate) enum Fault {
     #[error(transparent)]
     Refused(#[from] Refusal),
     #[error(transparent)]

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::pollers::Pollers;
+use super::waits::pollers::Pollers;
 use super::workers::{Duty, Worker};
 use super::{CallId, DISK_PAUSE, Engine, Input, Output};
 use crate::api::workers::Up;
-use crate::model::hosting::Departure;
+use crate::model::card::host::Departure;
 use crate::model::ids::{WaitId, WorkerId};
 use crate::model::refusal::Refusal;
-use crate::model::run::RunReport;
+use crate::model::wait::run::RunReport;
 use crate::store::StoreError;
 
 impl Engine {

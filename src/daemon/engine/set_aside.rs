@@ -7,10 +7,10 @@ use super::workers::Duty;
 use super::{Engine, Output};
 use crate::model::agent::EntryKind;
 use crate::model::card::Shelf;
+use crate::model::delivery::notification::{Audience, Occasion};
+use crate::model::delivery::outbox::{EventKind, Source};
 use crate::model::ids::{CardId, ProjectId, WaitId};
-use crate::model::notification::{Audience, Occasion};
-use crate::model::outbox::{EventKind, Source};
-use crate::model::sighting::Sighting;
+use crate::model::wait::watched_card::Sighting;
 use crate::store::{SetAside, StoreError, Unreadable};
 
 impl Engine {

@@ -9,12 +9,12 @@ use super::calls::{Reply, reply};
 use super::{CallId, Engine, Output};
 use crate::api::replies::{FirstRun, LogPage, MonitorAdded, Reason, RunStatus, Waited};
 use crate::model::access::Caller;
+use crate::model::card::turns::Hold;
 use crate::model::card::{Card, Until};
 use crate::model::ids::{CardId, WaitId, WorkerId};
 use crate::model::refusal::Refusal;
-use crate::model::run::Verdict;
 use crate::model::time::Moment;
-use crate::model::turns::Hold;
+use crate::model::wait::run::Verdict;
 use crate::store::StoreError;
 
 #[derive(Debug, Clone)]

@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::actions::address::GITHUB;
-use crate::actions::client::USER;
-use crate::actions::gh::Gh;
-use crate::actions::gh_output::leading_json;
-use crate::actions::machine::{Attendant, await_readable};
-use crate::actions::record::Progress;
-use crate::actions::refusal::{ANONYMOUS_QUOTA, refusal};
-use crate::actions::world::{Fault, Media, Request, Stopped};
 use crate::api::checks::{Check, Subject};
 use crate::model::environment::Environment;
+use crate::sources::github::actions::record::Progress;
+use crate::sources::github::address::GITHUB;
+use crate::sources::github::client::USER;
+use crate::sources::github::gh::Gh;
+use crate::sources::github::gh_output::leading_json;
+use crate::sources::github::machine::{Attendant, await_readable};
+use crate::sources::github::refusal::{ANONYMOUS_QUOTA, refusal};
+use crate::sources::github::world::{Fault, Media, Request, Stopped};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 

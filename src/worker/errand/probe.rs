@@ -9,12 +9,12 @@ use std::thread;
 use rustix::fs::{Access, access, statvfs};
 
 use super::{agents, channels, github};
-use crate::actions::settings::Settings;
 use crate::api::checks::{Check, Health, Subject};
 use crate::config::env_file::EnvFile;
 use crate::config::person::PersonConfig;
 use crate::config::variables::without_env_file;
 use crate::model::environment::Environment;
+use crate::sources::github::actions::settings::Settings;
 use crate::sys::{self, paths};
 
 const MIB: u64 = 1024 * 1024;

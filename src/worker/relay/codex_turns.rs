@@ -14,8 +14,8 @@ use crate::agents::codex::outcome;
 use crate::agents::reset_time::reset_time;
 use crate::agents::wire::{content_text, list, text};
 use crate::model::agent::Ending;
+use crate::model::card::terminal::TerminalNews;
 use crate::model::limits::TASK_BYTES;
-use crate::model::terminal::TerminalNews;
 use crate::model::text::cut;
 use crate::sys::clock::wall_time;
 

@@ -1,0 +1,196 @@
+//! The verbs that talk to a card's agent, and listen to it.
+
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use jiff::tz::TimeZone;
+use serde_json::json;
+
+use crate::api::calls::Call;
+use crate::api::replies::{LogPage, OneCard, Reason, Waited};
+use crate::cli::Outcome;
+use crate::cli::render::card;
+use crate::cli::render::layout::{hang, lines};
+use crate::cli::render::output::{
+    ACTIVE, BOLD, DIM, GOOD, NOTABLE, Output, Printed, is_closed, paint,
+};
+use crate::client::daemon::Daemon;
+use crate::client::failure::Failure;
+use crate::model::agent::{Entry, EntryKind};
+use crate::model::card::Until;
+use crate::model::card::messages::Origin;
+use crate::model::limits::MESSAGE_BYTES;
+use crate::model::refusal::Refusal;
+use crate::model::time::format_duration;
+use crate::sys::Context;
+
+/// The width of the time and the speaker, before an entry's text.
+pub const MARGIN: usize = 19;
+
+/// A message as typed, or stdin for `-`.
+pub fn message(typed: String) -> Result<String, Failure> {
+    if typed != "-" {
+        return Ok(typed);
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin()
+        .take(MESSAGE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .context("cannot read stdin")?;
+    let text = String::from_utf8_lossy(&bytes);
+    Refusal::unless_within("message", &text, MESSAGE_BYTES)?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+pub fn send(card: String, words: Vec<String>, is_automation: bool) -> Outcome {
+    if words.is_empty() {
+        return Err(Failure::usage(
+            "give a card and a message: stib send 905 'TEXT'",
+        ));
+    }
+    let text = message(words.join(" "))?;
+    let OneCard { card } = Daemon::find()?.call(&Call::Send {
+        card,
+        text,
+        automation: Some(is_automation),
+    })?;
+    let text = match card.queued_messages {
+        0 => format!("sent to card {}", card.id),
+        _ => format!("queued for card {}, which is {}", card.id, card.state),
+    };
+    Ok(Printed::new(card, text))
+}
+
+pub fn answer(card: String, words: Vec<String>, request: Option<String>) -> Outcome {
+    let OneCard { card } = Daemon::find()?.call(&Call::Answer {
+        card,
+        words,
+        request,
+    })?;
+    Ok(Printed::new(&card, format!("answered card {}", card.id)))
+}
+
+pub fn stop(card: String) -> Outcome {
+    let OneCard { card } = Daemon::find()?.call(&Call::Stop { card })?;
+    let text = format!(
+        "card {0} is stopped and parked. `stib send {0} TEXT` starts it again",
+        card.id
+    );
+    Ok(Printed::new(card, text))
+}
+
+pub fn report() -> Outcome {
+    let report = serde_json::from_str(&message("-".into())?).map_err(|error| {
+        Refusal::Invalid(format!(
+            "stdin is no report ({error}). Pipe in one JSON object, such as {{\"state\": \"waiting_input\"}}"
+        ))
+    })?;
+    let OneCard { card } = Daemon::insist(&Call::Report(report))?;
+    // A script's stdout is its reply, so this adds nothing to it.
+    Ok(Printed::new(card, String::new()))
+}
+
+pub fn wait(card: String, until: Until, timeout: Option<Duration>) -> Outcome {
+    let late = format!(
+        "card {card} is not {until} after {}. `stib why {card}` shows what it waits for",
+        format_duration(timeout.unwrap_or_default())
+    );
+    let call = Call::Wait {
+        card,
+        until: Some(until),
+    };
+    let waited = Daemon::find()?.block(&call, timeout.map(|timeout| Instant::now() + timeout))?;
+    let Waited { reason, card } = waited.ok_or_else(|| Failure::new("WAIT_TIMEOUT", late))?;
+    let (id, state) = (card.id, card::outcome(&card));
+    let text = match reason {
+        Reason::Stopped | Reason::Settled | Reason::Done => {
+            format!("card {id} is {reason}: {state}")
+        }
+        Reason::Parked => {
+            format!("card {id} is parked: {state}\n`stib send {id} TEXT` starts it again")
+        }
+        Reason::OutOfWakes => format!("card {id} is out of wakes; see `stib why {id}`"),
+        Reason::NeedsPerson => format!(
+            "card {id} needs a person: {state}\n{}",
+            card::request(&card)
+        ),
+    };
+    let mut printed = Printed::new(card, text);
+    printed.data["reason"] = json!(reason);
+    Ok(printed)
+}
+
+pub fn logs(card: Option<String>, follows: bool, output: Output) -> Outcome {
+    let mut daemon = Daemon::find()?;
+    if follows {
+        return follow(&mut daemon, card, output);
+    }
+    let (mut entries, mut cursor) = (Vec::new(), None);
+    loop {
+        let page: LogPage = daemon.call(&Call::Logs {
+            card: card.clone(),
+            cursor,
+            follow: None,
+        })?;
+        if page.entries.is_empty() {
+            let text = lines(entries.iter().map(render));
+            return Ok(Printed::new(entries, text));
+        }
+        entries.extend(page.entries);
+        cursor = Some(page.cursor);
+    }
+}
+
+/// Prints each entry as it comes, until the card is done or parked.
+pub fn follow(daemon: &mut Daemon, card: Option<String>, output: Output) -> Outcome {
+    let mut cursor = None;
+    loop {
+        let call = Call::Logs {
+            card: card.clone(),
+            cursor,
+            follow: Some(true),
+        };
+        let Some(page) = daemon.block::<LogPage>(&call, None)? else {
+            continue;
+        };
+        for entry in &page.entries {
+            output.print(&Printed::new(entry, render(entry)));
+        }
+        if is_closed() {
+            return Ok(Printed::new((), String::new()));
+        }
+        if let Some(reason) = page.ended {
+            return Ok(Printed::new(
+                json!({"ended": reason}),
+                format!("the card is {reason}"),
+            ));
+        }
+        cursor = Some(page.cursor);
+    }
+}
+
+pub fn render(entry: &Entry) -> String {
+    let (speaker, style) = match entry.kind {
+        EntryKind::Message => match entry.from {
+            None | Some(Origin::Person) => ("person", BOLD),
+            Some(Origin::Automation) => ("automation", ACTIVE),
+            Some(Origin::Lead) => ("lead", ACTIVE),
+            Some(Origin::Column) => ("column", ACTIVE),
+            Some(Origin::Stib) => ("stib", ACTIVE),
+        },
+        EntryKind::FollowUp => ("follow-up", ACTIVE),
+        EntryKind::Reply => ("agent", GOOD),
+        EntryKind::Tool => ("tool", DIM),
+        EntryKind::ToolResult => ("result", DIM),
+        EntryKind::Stderr => ("stderr", DIM),
+        EntryKind::Request => ("asks", NOTABLE),
+        EntryKind::Answer => ("answer", BOLD),
+        EntryKind::Note => ("stib", DIM),
+    };
+    let time = TimeZone::system().to_datetime(entry.at);
+    let (time, speaker) = (
+        paint(DIM, time.strftime("%H:%M:%S")),
+        paint(style, format!("{speaker:9}")),
+    );
+    format!("{time} {speaker} {}", hang(&entry.text, MARGIN))
+}

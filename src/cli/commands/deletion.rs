@@ -1,0 +1,173 @@
+//! Deleting a card, which never discards work in its worktree without being told to.
+
+use std::path::Path;
+
+use clap::Args;
+
+use super::cards;
+use crate::api::calls::Call;
+use crate::api::replies::{CardView, OneCard, Projects};
+use crate::cli::Outcome;
+use crate::cli::render::layout::path;
+use crate::cli::render::output::Printed;
+use crate::cli::sessions::has_own_card;
+use crate::cli::worktrees::{Located, losses, unfinished};
+use crate::client::daemon::Daemon;
+use crate::client::failure::Failure;
+use crate::model::card::Worktree;
+use crate::model::ids::CardId;
+use crate::model::text::clean;
+use crate::sys::accounts;
+
+#[derive(Debug, Args)]
+pub struct WorktreeFate {
+    /// Remove its worktree even if that holds work which exists nowhere else
+    #[arg(long)]
+    discard: bool,
+    /// Leave its worktree where it is
+    #[arg(long, conflicts_with = "discard")]
+    keep_worktree: bool,
+}
+
+pub fn delete(card: String, fate: &WorktreeFate) -> Outcome {
+    let mut daemon = Daemon::find()?;
+    let OneCard { card } = daemon.call(&Call::GetCard { card: Some(card) })?;
+    // Another person's repository is theirs to change, and its settings are not to be trusted.
+    let removes = !fate.keep_worktree && card.owner == accounts::name(accounts::current());
+    let located = match card.worktree.as_ref().filter(|_| removes) {
+        Some(worktree) => Some(locate(&mut daemon, &card, worktree)?),
+        None => None,
+    };
+    if let Some(located) = &located {
+        if located.exists() {
+            check_unused(&mut daemon, &located.path, card.id)?;
+        }
+        if !fate.discard {
+            check_and_stop(&mut daemon, &card, located)?;
+        }
+    }
+    // The reply comes once the agent and the monitors have ended.
+    let OneCard { card } = daemon.call(&Call::DeleteCard {
+        card: card.id.to_string(),
+    })?;
+    card.worktree.iter().for_each(unfinished::forget);
+    let (news, is_kept) = match (&located, &card.worktree) {
+        (Some(located), _) => remove(located, fate.discard),
+        (None, Some(worktree)) if worktree.path.exists() => (left_at(&worktree.path), true),
+        (None, _) => (String::new(), false),
+    };
+    let text = clean(&format!("deleted card {}{news}", card.id));
+    let mut printed = Printed::new(card, text);
+    printed.data["worktreeKept"] = is_kept.into();
+    Ok(printed)
+}
+
+fn locate(daemon: &mut Daemon, card: &CardView, worktree: &Worktree) -> Result<Located, Failure> {
+    let Projects { projects } = daemon.call(&Call::ListProjects {})?;
+    let project = projects
+        .into_iter()
+        .find(|project| project.key == card.project);
+    // A path that someone else has set does not count until it is accepted.
+    let mut folders =
+        Vec::from_iter(project.map(|project| project.earlier_path.unwrap_or(project.path)));
+    folders.extend(card.attached_worktrees.iter().cloned());
+    let lead = card.lead.and_then(|lead| {
+        let card = Some(lead.to_string());
+        daemon
+            .call::<OneCard>(&Call::GetCard { card })
+            .ok()?
+            .card
+            .worktree
+    });
+    let located = Located::find(worktree, &folders, lead.as_ref());
+    located.repair();
+    Ok(located)
+}
+
+/// Refuses while the card is still there to go on with. Its agent is stopped only if nothing would
+/// be lost so far, and may write more as it ends.
+fn check_and_stop(daemon: &mut Daemon, card: &CardView, located: &Located) -> Result<(), Failure> {
+    check_saved(located, "")?;
+    if card.terminal && located.exists() {
+        let why = format!(
+            "card {} is open in a terminal, where Stib cannot end its agent. Close it, or add --keep-worktree or --discard",
+            card.id
+        );
+        return Err(Failure::new("WORKTREE_IN_USE", why));
+    }
+    // A lead may stop a card that it may not delete.
+    if card.live && !card.settled && !has_own_card() {
+        let card = card.id.to_string();
+        daemon.call::<OneCard>(&Call::Stop { card })?;
+        check_saved(located, "The card is stopped. ")?;
+    }
+    Ok(())
+}
+
+fn check_saved(located: &Located, news: &str) -> Result<(), Failure> {
+    let losses = located.losses();
+    if losses.is_empty() {
+        return Ok(());
+    }
+    let why = format!(
+        "the card's worktree {} holds work that may exist nowhere else:\n{}\n\
+         {news}Commit it or copy it out, or add --keep-worktree or --discard",
+        path(&located.path),
+        losses::list(&losses)
+    );
+    Err(Failure::new("WORKTREE_DIRTY", why))
+}
+
+/// Returns what to say of the worktree, and whether it is kept.
+fn remove(located: &Located, discards: bool) -> (String, bool) {
+    let losses = if discards {
+        Vec::new()
+    } else {
+        located.losses()
+    };
+    let left = left_at(&located.path);
+    if !losses.is_empty() {
+        let list = losses::list(&losses);
+        return (
+            format!("{left}, since work was added as the card ended:\n{list}"),
+            true,
+        );
+    }
+    let removed = if located.exists() {
+        " and its worktree"
+    } else {
+        ""
+    };
+    match located.remove() {
+        Ok(true) => (
+            format!(
+                "{removed}. Its commits are on the branch {}",
+                located.branch
+            ),
+            false,
+        ),
+        Ok(false) => (removed.into(), false),
+        Err(error) => (format!("{left}: {error}"), true),
+    }
+}
+
+fn left_at(worktree: &Path) -> String {
+    format!(". Its worktree is left at {}", path(worktree))
+}
+
+/// A lead's cards work in its worktree, unless they have their own.
+fn check_unused(daemon: &mut Daemon, worktree: &Path, owner: CardId) -> Result<(), Failure> {
+    let is_user = |card: &CardView| {
+        let mut folders = card.attached_worktrees.iter().chain([&card.directory]);
+        card.id != owner && !card.done && folders.any(|folder| folder.starts_with(worktree))
+    };
+    let cards = cards::list(daemon, None, false)?;
+    cards.into_iter().find(is_user).map_or(Ok(()), |user| {
+        let why = format!(
+            "card {} works in the worktree {}, and is not done. Wait for it, archive it, or add --keep-worktree",
+            user.id,
+            path(worktree)
+        );
+        Err(Failure::new("WORKTREE_IN_USE", why))
+    })
+}

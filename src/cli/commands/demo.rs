@@ -1,0 +1,217 @@
+//! `stib demo`: the real daemon and a script agent, in a temporary folder.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::conversation;
+use crate::api::calls::{Call, Place, Run};
+use crate::api::replies::{CardView, LogPage, OneCard, Waits};
+use crate::cli::Outcome;
+use crate::cli::render::output::{BOLD, Output, Printed, paint};
+use crate::cli::render::wait;
+use crate::client::daemon::Daemon;
+use crate::client::failure::Failure;
+use crate::client::standalone;
+use crate::model::agent::{AgentKind, AgentSpec};
+use crate::model::card::State;
+use crate::sys::paths;
+
+const SETTINGS: &str = "[monitors]\nmin_interval = \"1s\"\n[delivery]\nwindow = \"1s\"\n";
+const AGENT: &str = include_str!("demo_agent.sh");
+const TIME_LIMIT: Duration = Duration::from_secs(25);
+const PAUSE: Duration = Duration::from_millis(50);
+
+pub fn demo(output: Output) -> Outcome {
+    // Ctrl-C must not skip the cleaning up.
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
+    }
+    let folder = tempfile::Builder::new().prefix("stib-demo-").tempdir()?;
+    let home = folder.path().canonicalize()?;
+    fs::write(home.join("stibd.toml"), SETTINGS)?;
+    fs::write(home.join("agent.sh"), AGENT)?;
+    let mut demo = Demo {
+        output,
+        interrupted,
+        deadline: Instant::now() + TIME_LIMIT,
+        steps: Vec::new(),
+        cursor: None,
+        daemon: Stibd::start(&home)?,
+        home,
+    };
+    let card = demo.play()?;
+    let data = json!({"steps": demo.steps, "reply": card.last_reply});
+    drop(demo);
+    folder.close()?;
+    Ok(Printed::new(data, "\nThat is Stib. The daemon and the folder are gone. Next, in a repository: stib run --help".into()))
+}
+
+/// A daemon that ends with the demo.
+struct Stibd {
+    process: Child,
+    connection: Daemon,
+}
+
+impl Stibd {
+    fn start(home: &Path) -> io::Result<Self> {
+        let (socket, mut command) = (
+            home.join(paths::SOCKET_FILE),
+            Command::new(paths::sibling("stibd")?),
+        );
+        command
+            .arg("--config")
+            .arg(home.join("stibd.toml"))
+            .env("HOME", home);
+        let process = standalone::spawn(&mut command, home, &socket)?;
+        Ok(Self {
+            process,
+            connection: Daemon::private(&socket)?,
+        })
+    }
+
+    fn end(&mut self, signal: Signal) {
+        if matches!(self.process.try_wait(), Ok(None))
+            && kill_process(Pid::from_child(&self.process), signal).is_ok()
+        {
+            let _ = self.process.wait();
+        }
+    }
+}
+
+impl Drop for Stibd {
+    fn drop(&mut self) {
+        self.end(Signal::TERM);
+    }
+}
+
+struct Demo {
+    output: Output,
+    interrupted: Arc<AtomicBool>,
+    deadline: Instant,
+    steps: Vec<String>,
+    cursor: Option<u64>,
+    daemon: Stibd,
+    home: PathBuf,
+}
+
+impl Demo {
+    fn play(&mut self) -> Result<CardView, Failure> {
+        self.step(format!(
+            "A daemon runs in {}, with shorter waits than usual.",
+            self.home.display()
+        ));
+        self.step(
+            "An agent is asked to wait for a build. It arms a monitor and ends its turn.".into(),
+        );
+        let run = Call::Run(Box::new(self.first_run()?));
+        let OneCard { card } = self.daemon.connection.call(&run)?;
+        let card = card.id.to_string();
+        self.show_until(&card, |card| card.waits == 1 && !card.live)?;
+
+        self.step("The agent's process has exited. Waiting costs no tokens.".into());
+        self.show_waits(&card)?;
+        self.step(
+            "The daemon is killed with SIGKILL, and started again. The wait is still there.".into(),
+        );
+        self.daemon.end(Signal::KILL);
+        self.daemon = Stibd::start(&self.home)?;
+        self.show_waits(&card)?;
+
+        self.step(
+            "The build ends. The monitor prints a line, and Stib wakes the agent with it.".into(),
+        );
+        fs::write(self.home.join("build.result"), "build 42 passed\n")?;
+        self.show_until(&card, |card| card.done && !card.live)
+    }
+
+    fn first_run(&self) -> io::Result<Run> {
+        let programs = paths::sibling("")?;
+        Ok(Run {
+            prompt: Some("Tell me when the build is over.".into()),
+            agent: Some(AgentSpec {
+                name: AgentKind::Command.name().into(),
+                kind: AgentKind::Command,
+                program: "/bin/sh".into(),
+                args: vec!["agent.sh".into()],
+            }),
+            place: Place {
+                directory: self.home.clone(),
+                ..Place::default()
+            },
+            environment: [(
+                "PATH".into(),
+                format!("{}:/usr/bin:/bin", programs.display()),
+            )]
+            .into(),
+            allow_monitors: true,
+            automation: true,
+            ..Run::default()
+        })
+    }
+
+    fn step(&mut self, text: String) {
+        let gap = if self.steps.is_empty() { "" } else { "\n" };
+        self.output.say(&format!(
+            "{gap}{}",
+            paint(BOLD, format!("{}. {text}", self.steps.len() + 1))
+        ));
+        self.steps.push(text);
+    }
+
+    fn show_waits(&mut self, card: &str) -> Result<(), Failure> {
+        let waits: Waits = self.daemon.connection.call(&Call::ListWaits {
+            card: Some(card.into()),
+        })?;
+        self.output.say(&wait::list(&waits));
+        Ok(())
+    }
+
+    fn show_until(
+        &mut self,
+        card: &str,
+        is_over: impl Fn(&CardView) -> bool,
+    ) -> Result<CardView, Failure> {
+        let card = Some(card.to_owned());
+        loop {
+            let OneCard { card: view } = self
+                .daemon
+                .connection
+                .call(&Call::GetCard { card: card.clone() })?;
+            let page: LogPage = self.daemon.connection.call(&Call::Logs {
+                card: card.clone(),
+                cursor: self.cursor,
+                follow: None,
+            })?;
+            page.entries
+                .iter()
+                .for_each(|entry| self.output.say(&conversation::render(entry)));
+            self.cursor = Some(page.cursor);
+            let trouble = match view.state {
+                State::Error => "its agent failed, as shown above",
+                _ if is_over(&view) => return Ok(view),
+                _ if self.interrupted.load(Ordering::Relaxed) => "it was interrupted",
+                _ if Instant::now() > self.deadline => {
+                    "it took too long; the machine may be overloaded"
+                }
+                _ => {
+                    std::thread::sleep(PAUSE);
+                    continue;
+                }
+            };
+            return Err(Failure::new(
+                "DEMO_FAILED",
+                format!("the demo did not finish: {trouble}"),
+            ));
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! A file for each group of verbs. A verb makes its calls and returns what to print.
+
+pub mod accounts;
+pub mod backup;
+pub mod cards;
+pub mod columns;
+pub mod completions;
+pub mod conversation;
+pub mod deletion;
+pub mod demo;
+pub mod doctor;
+pub mod env;
+pub mod projects;
+pub mod run;
+pub mod status;
+pub mod waits;

@@ -1,0 +1,219 @@
+//! `stib run`, and the other verbs that make a card.
+
+use clap::Args;
+use jiff::Timestamp;
+
+use super::{conversation, env};
+use crate::api::calls::{Call, Run};
+use crate::api::replies::{CardView, OneCard};
+use crate::cli::agent_choice::choose_agent;
+use crate::cli::render::layout::{lines, path, relative};
+use crate::cli::render::output::{BOLD, Output, Printed, note, paint};
+use crate::cli::sessions::has_own_card;
+use crate::cli::start_time::parse_start;
+use crate::cli::worktrees::making::NewWorktree;
+use crate::cli::{Outcome, environment, place, worktrees};
+use crate::client::daemon::Daemon;
+use crate::client::failure::Failure;
+use crate::config::env_file::EnvFile;
+use crate::config::person::PersonConfig;
+use crate::model::card::State;
+use crate::sys::git::checkout::Checkout;
+use crate::sys::{self, paths};
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  stib run 'Tell me when the nightly build is over, and why if it fails' --allow-monitors
+  stib run 'Fix the flaky test' --worktree --follow -- --permission-mode acceptEdits
+  stib run 'Update the dependencies' --at 02:00
+  stib run hello --agent command -- ./agent.sh")]
+pub struct RunArguments {
+    /// Show the conversation until the card is done or parked; Ctrl-C only detaches
+    #[arg(short, long)]
+    follow: bool,
+    #[command(flatten)]
+    card: NewCard,
+}
+
+#[derive(Debug, Args)]
+pub struct NewCard {
+    /// The first message, or - to read it from stdin. Without one, the card waits for `stib send`
+    prompt: Option<String>,
+    /// claude, codex, pi, acp, command, or a profile of yours [default: your default_agent, else the first on PATH]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// The card's title [default: the start of the prompt]
+    #[arg(long)]
+    title: Option<String>,
+    /// Work in a new git worktree, on a new branch from HEAD
+    #[arg(long)]
+    worktree: bool,
+    /// Start later: 2h, 18:30, '2027-01-15 09:00' or an RFC 3339 time
+    #[arg(long, value_name = "TIME", value_parser = parse_start)]
+    at: Option<Timestamp>,
+    /// Let the agent arm monitors without asking. They run any command outside its sandbox
+    #[arg(long)]
+    allow_monitors: bool,
+    /// Let the agent start further cards, and direct them
+    #[arg(long)]
+    can_delegate: bool,
+    /// No person starts this run, so nobody is notified of it
+    #[arg(long)]
+    automation: bool,
+    /// The column to put the card in
+    #[arg(long, value_name = "NAME")]
+    column: Option<String>,
+    /// The project, where this folder alone would not say which
+    #[arg(long, value_name = "KEY")]
+    project: Option<String>,
+    /// Arguments for the agent; for `acp` and `command`, the program and its arguments
+    #[arg(last = true, value_name = "AGENT ARGS")]
+    agent_args: Vec<String>,
+}
+
+pub fn run(arguments: RunArguments, output: Output) -> Outcome {
+    let (mut daemon, card) = arguments.card.make(Call::Run)?;
+    if !arguments.follow {
+        return Ok(describe(&card, false));
+    }
+    output.print(&Printed::new(&card, headline(&card)));
+    conversation::follow(&mut daemon, Some(card.id.to_string()), output)
+}
+
+impl NewCard {
+    pub fn make(self, method: fn(Box<Run>) -> Call) -> Result<(Daemon, CardView), Failure> {
+        if self.at.is_some() && self.prompt.is_none() {
+            return Err(Failure::usage(
+                "--at needs a prompt to start the agent with",
+            ));
+        }
+        let folder = paths::config_folder(&sys::variable);
+        let env_file = EnvFile::load(&folder).map_err(Failure::config)?;
+        let config = PersonConfig::load(&folder).map_err(Failure::config)?;
+        let search_path = env_file
+            .variables()
+            .remove("PATH")
+            .or(sys::variable("PATH"))
+            .unwrap_or_default();
+        let inherits_agent = has_own_card() && self.agent.is_none() && self.agent_args.is_empty();
+        let agent = (!inherits_agent)
+            .then(|| choose_agent(self.agent, self.agent_args, &config, &search_path));
+        let directory = place::directory()?;
+        let checkout = Checkout::around(&directory);
+        let mut run = Run {
+            agent: agent.transpose()?,
+            prompt: self.prompt.map(conversation::message).transpose()?,
+            title: self.title,
+            place: place::in_checkout(directory, checkout.as_ref(), self.project.as_deref())?,
+            project: self.project,
+            column: self.column,
+            branch: None,
+            environment: Default::default(),
+            at: self.at,
+            allow_monitors: self.allow_monitors,
+            can_delegate: self.can_delegate,
+            automation: self.automation,
+        };
+        let mut daemon = Daemon::find_or_start()?;
+        run.environment = environment::for_storing();
+        let card = match self.worktree {
+            true => make_in_worktree(&mut daemon, method, run, checkout.as_ref())?,
+            false => daemon.call::<OneCard>(&method(Box::new(run)))?.card,
+        };
+        if let Some(advice) = env::advice(&env_file) {
+            note(&advice);
+        }
+        Ok((daemon, card))
+    }
+}
+
+fn make_in_worktree(
+    daemon: &mut Daemon,
+    method: fn(Box<Run>) -> Call,
+    mut run: Run,
+    source: Option<&Checkout>,
+) -> Result<CardView, Failure> {
+    // A card's monitors may run in the main checkout, so where there is none the source stands in.
+    let further = run.place.worktree.clone().filter(|top| {
+        let has_main = source.is_some_and(|source| source.git_dir.common.ends_with(".git"));
+        !has_main && !top.starts_with(run.place.home()) && !worktrees::is_a_cards(top)
+    });
+    let new = NewWorktree::add_for(&mut run, source, daemon)?;
+    // The daemon may have been restarted during a long checkout.
+    match Daemon::find_or_start() {
+        Ok(again) => *daemon = again,
+        Err(failure) => {
+            new.undo();
+            return Err(failure);
+        }
+    }
+    let card = match daemon.call(&method(Box::new(run))) {
+        Ok(OneCard { card }) => card,
+        Err(failure) if failure.is_refusal() => {
+            new.undo();
+            return Err(failure);
+        }
+        Err(failure) => {
+            note(&format!(
+                "the worktree {} is left, since the card may exist. If it does not, the next --worktree removes it",
+                path(new.path())
+            ));
+            return Err(failure);
+        }
+    };
+    new.keep();
+    let attached = further
+        .filter(|_| card.lead.is_none())
+        .and_then(|directory| {
+            let attach = Call::AttachWorktree {
+                card: card.id.to_string(),
+                directory,
+                detach: None,
+            };
+            // The card is under way, and `cards attach-worktree` can make up for this.
+            daemon.call::<OneCard>(&attach).ok()
+        });
+    Ok(attached.map_or(card, |attached| attached.card))
+}
+
+fn headline(card: &CardView) -> String {
+    let name = paint(BOLD, format!("card {}", card.id));
+    format!(
+        "{name} ({}), agent {}: {}",
+        card.reference, card.agent, card.state
+    )
+}
+
+/// A new card, and what to do with it next.
+pub fn describe(card: &CardView, is_for_later: bool) -> Printed {
+    let id = card.id;
+    let next = match (card.state, card.resumes_at) {
+        _ if card.lead.is_some() => {
+            format!("To be woken when it is done: stib monitor watch-card {id} --until done")
+        }
+        (State::Deferred, Some(at)) => {
+            format!("It starts {}. Follow it: stib logs {id} -f", relative(at))
+        }
+        (State::Idle, _) if is_for_later => format!(
+            "It waits in {}. Start it: stib cards move {id} COLUMN",
+            card.column
+        ),
+        (State::Idle, _) => format!(
+            "It waits in {}. Give it a message: stib send {id} TEXT",
+            card.column
+        ),
+        _ => format!("Follow it: stib logs {id} -f"),
+    };
+    let worktree = card.worktree.iter().map(|worktree| {
+        format!(
+            "worktree {} on branch {}",
+            path(&worktree.path),
+            worktree.branch
+        )
+    });
+    Printed::new(
+        card,
+        lines([headline(card)].into_iter().chain(worktree).chain([next])),
+    )
+}

@@ -1,0 +1,143 @@
+//! `stib status`, and what each way to run does not outlast.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::api::SOCKET_VARIABLE;
+use crate::api::calls::Call;
+use crate::api::replies::{Mode, Status};
+use crate::api::varlink::Claim;
+use crate::cli::render::layout::{fields, path, relative};
+use crate::cli::render::output::Printed;
+use crate::cli::{Outcome, sessions};
+use crate::client::bus::{self, BusClient, Unit};
+use crate::client::daemon::Daemon;
+use crate::client::failure::{Failure, UNREACHABLE};
+use crate::model::text::count;
+use crate::sys::{self, paths};
+
+/// Where logind marks the users whose services start at boot.
+const LINGER_FOLDER: &str = "/var/lib/systemd/linger";
+const SET_ASIDE_SHOWN: usize = 5;
+
+#[derive(Serialize)]
+struct Overview {
+    #[serde(flatten)]
+    status: Status,
+    /// `bus` or `socket`.
+    via: &'static str,
+    units: Vec<Unit>,
+}
+
+/// Asks over the bus where it can, so that a fault there shows. An agent's claim needs the socket.
+fn ask() -> Result<Overview, Failure> {
+    let (mut daemon, call) = (Daemon::find()?, Call::Status {});
+    let bus = BusClient::beside(daemon.socket()).ok();
+    let is_usable = |bus: &&BusClient| {
+        !bus::is_wanted() && sessions::claim() == Claim::default() && bus.has_daemon()
+    };
+    let answered = (bus.as_ref().filter(is_usable)).and_then(|bus| bus.call(&call).ok());
+    let is_over_bus = answered.is_some() || bus::is_wanted();
+    Ok(Overview {
+        status: answered.map_or_else(|| daemon.call(&call), Ok)?,
+        via: if is_over_bus { "bus" } else { "socket" },
+        units: bus.and_then(|bus| bus.units().ok()).unwrap_or_default(),
+    })
+}
+
+/// systemd's view counts most when the system service does not answer.
+fn with_units(mut failure: Failure) -> Failure {
+    let is_about_it = failure.exit == UNREACHABLE
+        && sys::variable(SOCKET_VARIABLE).is_none()
+        && Path::new(paths::SYSTEM_WORKERS).exists();
+    let bus = is_about_it.then(|| BusClient::beside(Path::new(paths::SYSTEM_SOCKET)));
+    for unit in bus
+        .and_then(|bus| bus.ok()?.units().ok())
+        .unwrap_or_default()
+    {
+        failure.error.message += &format!("\n  {unit}");
+    }
+    failure
+}
+
+pub fn status() -> Outcome {
+    let overview = ask().map_err(with_units)?;
+    let status = &overview.status;
+    let units = overview.units.iter().map(Unit::to_string);
+    let way = match status.launcher {
+        Mode::System => "system service",
+        Mode::User => "user service",
+        Mode::Standalone => "standalone",
+    };
+    let held = [
+        count(status.cards, "card"),
+        count(status.agents, "live agent"),
+        count(status.monitors, "monitor"),
+    ];
+    let text = fields([
+        (
+            "daemon",
+            format!("stibd {}, {way}, pid {}", status.version, status.pid),
+        ),
+        ("socket", path(&status.socket)),
+        ("asked", format!("over the {}", overview.via)),
+        ("units", units.collect::<Vec<_>>().join("\n")),
+        ("state", path(&status.state_dir)),
+        ("started", relative(status.started_at)),
+        (
+            "you",
+            status.card.map_or(status.user.clone(), |card| {
+                format!("the agent of card {card}")
+            }),
+        ),
+        ("yours", held.join(", ")),
+        (
+            "disk",
+            if status.disk_full {
+                "nearly full: nothing starts until there is room"
+            } else {
+                ""
+            }
+            .into(),
+        ),
+        ("set aside", set_aside(&status.set_aside)),
+        ("note", caveat(status).unwrap_or_default()),
+    ]);
+    Ok(Printed::new(overview, text))
+}
+
+/// Empty if nothing is set aside.
+fn set_aside(files: &[String]) -> String {
+    if files.is_empty() {
+        return String::new();
+    }
+    let mut lines = vec![format!(
+        "{} with what the daemon could not use. Repair or delete each:",
+        count(files.len(), "file")
+    )];
+    lines.extend(
+        files
+            .iter()
+            .take(SET_ASIDE_SHOWN)
+            .map(|file| path(Path::new(file))),
+    );
+    if files.len() > SET_ASIDE_SHOWN {
+        lines.push("and more, which --json lists".into());
+    }
+    lines.join("\n")
+}
+
+/// Says so, with the fix, if the daemon will not outlast a logout or a reboot.
+pub fn caveat(status: &Status) -> Option<String> {
+    match status.launcher {
+        Mode::System => None,
+        Mode::User if Path::new(LINGER_FOLDER).join(&status.user).exists() => None,
+        Mode::User => Some("waits pause while you are logged out. To keep them running: loginctl enable-linger".into()),
+        Mode::Standalone => Some(
+            "this daemon is standalone: after a reboot, and on some systems a logout, waits pause until the \
+             next stib command. To keep them running, install the service: Stib's package, or systemd/install.sh user in its source"
+                .into(),
+        ),
+    }
+}

@@ -1,0 +1,175 @@
+//! Actions watches on a card, which the daemon keeps.
+
+use serde_json::{Value, json};
+
+use super::foreground::Foreground;
+use super::screen;
+use crate::api::calls::Call;
+use crate::api::replies::{ActionsArmed, ActionsList, ActionsView, Status};
+use crate::cli::commands::{env, status};
+use crate::cli::render::layout::{lines, relative};
+use crate::cli::render::output::{BOLD, DIM, Printed, note, paint};
+use crate::cli::render::wait;
+use crate::cli::sessions::find_for_arming;
+use crate::cli::{Outcome, environment};
+use crate::client::daemon::Daemon;
+use crate::client::failure::Failure;
+use crate::config::env_file::EnvFile;
+use crate::model::text::clean_line;
+use crate::model::wait::source::ActionsSpec;
+use crate::sources::github::actions::logs::log_report::{Room, log_lines};
+use crate::sources::github::actions::record::Details;
+use crate::sources::github::actions::report;
+use crate::sources::github::actions::target::Input;
+use crate::sources::github::actions::view::draw::framed;
+use crate::sources::github::actions::view::rows;
+use crate::sources::github::actions::view::symbols::Symbols;
+use crate::sys::clock::wall_time;
+use crate::sys::{self, paths};
+
+/// What `gh` may be using in this shell, and would lack in a poller if it is a secret.
+const GH_VARIABLES: [&str; 6] = [
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "HTTPS_PROXY",
+    "https_proxy",
+];
+
+pub fn arm(card: Option<String>, input: Input) -> Outcome {
+    let (target, directory) = {
+        let mut foreground = Foreground::new(())?;
+        (foreground.resolve(&input)?, foreground.directory.clone())
+    };
+    let file = EnvFile::load(&paths::config_folder(&sys::variable)).map_err(Failure::config)?;
+    let missing = env::missing(&file);
+    let watch = Box::new(ActionsSpec {
+        target_key: target.key(),
+        description: target.description(),
+        target: json!(target),
+        input: json!(input),
+        directory,
+        environment: environment::for_storing(),
+    });
+    let mut daemon = find_for_arming()?;
+    let status: Status = daemon.call(&Call::Status {})?;
+    let ActionsArmed { watch, existing } = daemon.call(&Call::WatchActions { card, watch })?;
+    if let Some(caveat) = status::caveat(&status) {
+        note(&caveat);
+    }
+    let lost: Vec<&str> = GH_VARIABLES
+        .into_iter()
+        .filter(|name| missing.iter().any(|secret| secret == name))
+        .collect();
+    if !lost.is_empty() {
+        let lost = lost.join(" ");
+        note(&format!(
+            "the watch does not get this shell's {lost}. If gh needs that: stib env keep {lost}"
+        ));
+    }
+    let standing = if existing {
+        "is already watching"
+    } else {
+        "is watching"
+    };
+    let mut text = vec![format!(
+        "{} {standing} {}",
+        paint(BOLD, &watch.watch_id),
+        watch.description
+    )];
+    let details = Details::of(&target);
+    text.extend(report::unseen_words(&details));
+    if status.card.is_some() {
+        text.push("End your turn now. Stib resumes this conversation with the verdict.".into());
+    }
+    let mut printed = Printed::new(watch, lines(text));
+    printed.data["existing"] = existing.into();
+    if !details.unseen_remotes.is_empty() {
+        printed.data["unseenRemotes"] = json!(details.unseen_remotes);
+    }
+    Ok(printed)
+}
+
+pub fn status(card: Option<String>, watch_id: Option<String>) -> Outcome {
+    let is_single = watch_id.is_some();
+    let list: ActionsList = Daemon::find()?.call(&Call::ActionsStatus { card, watch_id })?;
+    let mut text: Vec<String> = list
+        .active
+        .iter()
+        .flat_map(|watch| active(watch, list.active.len()))
+        .collect();
+    text.extend(
+        list.settled
+            .iter()
+            .flat_map(|record| settled(record, is_single)),
+    );
+    if text.is_empty() {
+        text.push("no Actions watch is active, and none has lately settled".into());
+    }
+    let mut printed = Printed::new(list, lines(text));
+    if is_single && let Ok(record) = serde_json::from_value(printed.data["settled"][0].clone()) {
+        printed.data["report"] = report::message(&record).into();
+    }
+    Ok(printed)
+}
+
+pub fn stop(card: Option<String>, watch_id: Option<String>, all: bool) -> Outcome {
+    let list: ActionsList = Daemon::find()?.call(&Call::StopActions {
+        card,
+        watch_id,
+        all: Some(all),
+    })?;
+    let mut text: Vec<String> = list
+        .settled
+        .iter()
+        .flat_map(|record| settled(record, false))
+        .collect();
+    if text.is_empty() {
+        text.push("no Actions watch was active".into());
+    }
+    Ok(Printed::new(list, lines(text)))
+}
+
+fn active(watch: &ActionsView, watches: usize) -> Vec<String> {
+    let details = Details {
+        target: watch.description.clone(),
+        ..serde_json::from_value(watch.details.clone()).unwrap_or_default()
+    };
+    let panel = rows::live(&details, watches, Symbols::for_terminal(&sys::variable));
+    let heading = format!(
+        "{} {}",
+        paint(BOLD, &watch.watch_id),
+        paint(DIM, format!("started {}", relative(watch.started_at)))
+    );
+    let mut text = [vec![heading], framed(&panel, screen::size().0, wall_time())].concat();
+    // The frame cuts a long line, and with it the advice.
+    text.extend(wait::actions_trouble(watch));
+    text.extend(report::unseen_words(&details));
+    text
+}
+
+/// The daemon makes some records itself, so no more of one is relied on than all of them have.
+fn settled(record: &Value, with_logs: bool) -> Vec<String> {
+    let field = |name: &str| clean_line(record[name].as_str().unwrap_or_default());
+    let when = field("settledAt").parse().map(relative).unwrap_or_default();
+    let mut text = vec![format!(
+        "{} {} {}",
+        paint(BOLD, field("watchId")),
+        field("summary"),
+        paint(DIM, format!("({when})"))
+    )];
+    if with_logs {
+        let details: Details =
+            serde_json::from_value(record["details"].clone()).unwrap_or_default();
+        text.extend(
+            [field("error")]
+                .into_iter()
+                .filter(|error| !error.is_empty())
+                .chain(details.cause.clone())
+                .chain(report::caveats(&details)),
+        );
+        text.extend(log_lines(&details, Room::ALL));
+    }
+    text
+}

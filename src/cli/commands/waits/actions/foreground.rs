@@ -1,0 +1,167 @@
+//! Running `gh` and a watch in this process, as the caller, until a signal ends it.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+use crate::cli::place;
+use crate::cli::render::output;
+use crate::client::failure::Failure;
+use crate::sources::github::actions::pace::Patience;
+use crate::sources::github::actions::record::{Details, Progress, Record, Watcher};
+use crate::sources::github::actions::resolve::resolve;
+use crate::sources::github::actions::settings::Settings;
+use crate::sources::github::actions::target::{Input, Target};
+use crate::sources::github::actions::watch::follow;
+use crate::sources::github::address::GITHUB;
+use crate::sources::github::checkout::Checkout;
+use crate::sources::github::client::Client;
+use crate::sources::github::gh::Gh;
+use crate::sources::github::machine::{Attendant, Machine, await_readable};
+use crate::sources::github::storage::{LogHome, load_answers, save_answers};
+use crate::sources::github::world::Stopped;
+use crate::sys::clock::wall_time;
+use crate::sys::{self, paths};
+
+/// Where a watch's progress goes.
+pub trait Audience {
+    fn show(&mut self, details: &Details);
+
+    /// Draws what the time alone has changed, and says when that is next due.
+    fn animate(&mut self) -> Option<Duration> {
+        None
+    }
+
+    /// Ends a sleep once it can be read, so that `animate` is called.
+    fn source(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+}
+
+/// For checking a target, which has no progress.
+impl Audience for () {
+    fn show(&mut self, _: &Details) {}
+}
+
+struct Caller<A> {
+    audience: A,
+    /// Once one of them can be read, the caller has had enough.
+    interruptions: Vec<Box<dyn AsFd>>,
+}
+
+impl<A: Audience> Attendant for Caller<A> {
+    fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped> {
+        if output::is_closed() {
+            return Err(Stopped);
+        }
+        let limit = self
+            .audience
+            .animate()
+            .map_or(limit, |frame| frame.min(limit));
+        let interruptions: Vec<_> = self
+            .interruptions
+            .iter()
+            .map(|source| source.as_fd())
+            .collect();
+        let own = self.audience.source();
+        await_readable(&[sources, &interruptions, own.as_slice()].concat(), limit);
+        match await_readable(&interruptions, Duration::ZERO) {
+            true => Err(Stopped),
+            false => Ok(()),
+        }
+    }
+
+    fn show(&mut self, progress: &Progress) {
+        self.audience.show(&progress.details);
+    }
+}
+
+pub struct Foreground<A> {
+    client: Client<Machine<Caller<A>>>,
+    pub directory: PathBuf,
+    started_at: Timestamp,
+    /// Gives the signals their usual effect back.
+    is_over: Arc<AtomicBool>,
+}
+
+impl<A> Drop for Foreground<A> {
+    fn drop(&mut self) {
+        self.is_over.store(true, Ordering::SeqCst);
+    }
+}
+
+impl<A: Audience> Foreground<A> {
+    pub fn new(audience: A) -> Result<Self, Failure> {
+        let settings =
+            Settings::load(&paths::config_folder(&sys::variable)).map_err(Failure::config)?;
+        let directory = place::directory()?;
+        let gh = Gh::new(sys::variables().collect(), directory.clone());
+        let is_over = Arc::default();
+        let caller = Caller {
+            audience,
+            interruptions: vec![Box::new(signals(&is_over)?)],
+        };
+        Ok(Self {
+            client: Client::new(Machine::new(gh, settings, caller), settings),
+            directory,
+            started_at: wall_time(),
+            is_over,
+        })
+    }
+
+    pub fn stop_when_readable(&mut self, source: impl AsFd + 'static) {
+        self.client
+            .world
+            .attendant
+            .interruptions
+            .push(Box::new(source));
+    }
+
+    pub fn audience(&mut self) -> &mut A {
+        &mut self.client.world.attendant.audience
+    }
+
+    pub fn resolve(&mut self, input: &Input) -> Result<Target, Failure> {
+        let state = paths::state_folder();
+        self.client.answers = load_answers(&state);
+        let host = sys::variable("GH_HOST").unwrap_or(GITHUB.into());
+        let target = resolve(input, &Checkout(&self.directory), &host, &mut self.client)
+            .map_err(|problem| Failure::new(&problem.code, problem.message))?;
+        // A sandbox may forbid it, which costs the next watch one request.
+        let _ = save_answers(&state, &self.client.answers);
+        Ok(target)
+    }
+
+    /// Its id cannot be taken for that of a card's watch, which is a number.
+    pub fn watcher(&self, target: &Target, input: Input) -> io::Result<Watcher> {
+        let watch_id = format!("actions-w{}", &sys::secret()?[..7]);
+        Ok(Watcher {
+            watch_id,
+            target_key: target.key(),
+            input,
+            started_at: self.started_at,
+        })
+    }
+
+    pub fn follow(&mut self, target: &Target, watcher: Watcher, logs: &LogHome) -> Record {
+        let ending = follow(target, None, Patience::Limited, logs, &mut self.client);
+        watcher.record(&ending, wall_time())
+    }
+}
+
+/// `gh` has a process group of its own, so it is this process that must end it.
+fn signals(is_over: &Arc<AtomicBool>) -> io::Result<UnixStream> {
+    let (source, sink) = UnixStream::pair()?;
+    for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
+        signal_hook::flag::register_conditional_default(signal, Arc::clone(is_over))?;
+        signal_hook::low_level::pipe::register(signal, sink.try_clone()?)?;
+    }
+    Ok(source)
+}

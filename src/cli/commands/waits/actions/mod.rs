@@ -1,0 +1,99 @@
+//! `stib actions`.
+
+mod background;
+mod blocking;
+mod feed;
+mod foreground;
+mod keyboard;
+mod screen;
+
+use clap::{Args, Subcommand};
+
+use super::monitors::OnCard;
+use crate::cli::Outcome;
+use crate::cli::render::output::{Output, note};
+use crate::cli::sessions::can_arm;
+use crate::sources::github::actions::target::Input;
+use crate::sys;
+
+/// A variable that each agent gives its shell, and the agent's name for `stib setup`.
+const AGENT_SIGNS: [(&str, &str); 3] = [
+    ("CLAUDECODE", "claude"),
+    ("CODEX_THREAD_ID", "codex"),
+    ("PI_SESSION_ID", "pi"),
+];
+
+#[derive(Debug, Subcommand)]
+#[command(defer = true)]
+pub enum ActionsVerb {
+    /// Watch a commit's runs, or one run; on a card this returns at once, and the verdict wakes the agent
+    Watch(WatchArguments),
+    /// Show a card's active watches, and those that have lately settled
+    Status {
+        /// One watch alone, as in actions-7
+        id: Option<String>,
+        #[command(flatten)]
+        on: OnCard,
+    },
+    /// End a watch; this wakes nobody, and the runs on GitHub go on
+    Stop {
+        /// As in actions-7
+        #[arg(required_unless_present = "all")]
+        id: Option<String>,
+        /// End all of the card's Actions watches
+        #[arg(long, conflicts_with = "id")]
+        all: bool,
+        #[command(flatten)]
+        on: OnCard,
+    },
+    /// Watch for the Pi package: one JSON object a line, until stdin ends
+    #[command(hide = true)]
+    Feed(Input),
+}
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+On a card, end your turn once the watch is armed. Do not wait or poll: Stib resumes you once, with
+the verdict and the lines that explain a failure. With --wait, or with no card, it blocks, and exits
+5 unless the outcome is success. It uses your gh and its login.
+
+Examples:
+  git push && stib actions watch
+  stib actions watch --workflow ci.yml --event pull_request --tail 40
+  stib actions watch --repo acme/app --branch main --wait
+  stib actions watch --run https://github.com/acme/app/actions/runs/123456789")]
+pub struct WatchArguments {
+    #[command(flatten)]
+    input: Input,
+    /// Block until the verdict, even on a card; this needs no daemon
+    #[arg(long, conflicts_with = "card")]
+    wait: bool,
+    #[command(flatten)]
+    on: OnCard,
+}
+
+pub fn perform(verb: ActionsVerb, output: Output) -> Outcome {
+    match verb {
+        ActionsVerb::Watch(arguments) => watch(arguments, output),
+        ActionsVerb::Status { id, on } => background::status(on.card, id),
+        ActionsVerb::Stop { id, all, on } => background::stop(on.card, id, all),
+        ActionsVerb::Feed(input) => feed::feed(input),
+    }
+}
+
+fn watch(WatchArguments { input, wait, on }: WatchArguments, output: Output) -> Outcome {
+    if !wait {
+        if on.card.is_some() || can_arm() {
+            return background::arm(on.card, input);
+        }
+        if let Some((_, agent)) = AGENT_SIGNS
+            .iter()
+            .find(|(sign, _)| sys::variable(sign).is_some())
+        {
+            note(&format!(
+                "this session is not set up for Stib, so the watch blocks. After `stib setup {agent}`, a new session can end its turn and be resumed"
+            ));
+        }
+    }
+    blocking::watch(input, output)
+}

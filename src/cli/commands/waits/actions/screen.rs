@@ -1,0 +1,119 @@
+//! One card at the bottom of a terminal, redrawn in place.
+
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use anstream::{AutoStream, ColorChoice};
+
+use super::keyboard::{Claim, Keyboard};
+use crate::sources::github::actions::view::Panel;
+use crate::sources::github::actions::view::draw::{FRAME_TIME, framed};
+use crate::sys;
+use crate::sys::clock::wall_time;
+
+const WIDEST: usize = 80;
+const USUAL_HEIGHT: usize = 24;
+
+/// The columns that a card may take, and the terminal's own columns and rows.
+pub fn size() -> (usize, usize, usize) {
+    let size = rustix::termios::tcgetwinsize(io::stdout())
+        .ok()
+        .filter(|size| size.ws_col > 0 && size.ws_row > 0);
+    let (columns, rows) = size.map_or((WIDEST, USUAL_HEIGHT), |size| {
+        (size.ws_col.into(), size.ws_row.into())
+    });
+    (columns.min(WIDEST), columns, rows)
+}
+
+pub struct Screen {
+    keyboard: Keyboard,
+    has_colour: bool,
+    panel: Option<Panel>,
+    drawn: Vec<String>,
+    drawn_width: usize,
+}
+
+impl Screen {
+    /// `None` unless stdout is a terminal that can move its cursor.
+    pub fn of_stdout() -> Option<Self> {
+        let is_able =
+            io::stdout().is_terminal() && sys::variable("TERM").as_deref() != Some("dumb");
+        is_able.then(Keyboard::new)?.map(|keyboard| Self {
+            keyboard,
+            has_colour: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
+            panel: None,
+            drawn: Vec::new(),
+            drawn_width: 0,
+        })
+    }
+
+    pub fn show(&mut self, panel: Panel) {
+        self.panel = Some(panel);
+        self.refresh();
+    }
+
+    /// The last card is drawn even in the background.
+    pub fn finish(mut self, panel: Panel) {
+        self.show(panel);
+        self.draw();
+    }
+
+    /// Can be read when [`Self::animate`] is due early.
+    pub fn source(&self) -> BorrowedFd<'_> {
+        self.keyboard.source()
+    }
+
+    /// The time until the spinner's next frame, while anything spins.
+    pub fn animate(&mut self) -> Option<Duration> {
+        let is_moving = self.panel.as_ref()?.is_moving();
+        self.refresh();
+        let into_frame =
+            wall_time().as_millisecond().unsigned_abs() % FRAME_TIME.as_millis() as u64;
+        is_moving.then(|| FRAME_TIME - Duration::from_millis(into_frame))
+    }
+
+    fn refresh(&mut self) {
+        let claim = self.keyboard.claim();
+        // The old card is no longer just above the cursor, so a new one begins.
+        if claim != Claim::Unchanged {
+            self.drawn.clear();
+        }
+        if claim != Claim::Lost {
+            self.draw();
+        }
+    }
+
+    fn draw(&mut self) {
+        let Some(panel) = &self.panel else { return };
+        let (width, columns, rows) = size();
+        let mut lines = framed(panel, width, wall_time());
+        // The cursor cannot go back to what has scrolled off the top.
+        let bottom = lines.pop();
+        lines.truncate(rows.saturating_sub(2));
+        lines.extend(bottom);
+        if !self.has_colour {
+            lines
+                .iter_mut()
+                .for_each(|line| *line = anstream::adapter::strip_str(line).to_string());
+        }
+        if lines == self.drawn {
+            return;
+        }
+        // A terminal that has been narrowed has folded each of the old lines.
+        let mut text = match self.drawn.len() * self.drawn_width.div_ceil(columns) {
+            0 => String::new(),
+            up => format!("\r\x1b[{up}A"),
+        };
+        if width != self.drawn_width {
+            text += "\x1b[J";
+        }
+        text += &(lines.join("\n") + "\n\x1b[J");
+        // A terminal that has gone sends SIGHUP, which ends the watch.
+        let mut stdout = io::stdout().lock();
+        let _ = stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush());
+        (self.drawn, self.drawn_width) = (lines, width);
+    }
+}

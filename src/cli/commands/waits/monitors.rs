@@ -1,0 +1,312 @@
+//! `stib monitor`.
+
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+
+use super::watches::{self, WatchArguments};
+use crate::api::calls::Call;
+use crate::api::replies::{
+    MonitorAdded, MonitorDetail, MonitorRemoved, RunStatus, RunView, Status, Waits,
+};
+use crate::cli::commands::status;
+use crate::cli::render::layout::{duration, fields, hang, lines, path, relative};
+use crate::cli::render::output::{BAD, BOLD, GOOD, NOTABLE, Printed, note, paint};
+use crate::cli::render::wait::{self, next_run, result};
+use crate::cli::sessions::find_for_arming;
+use crate::cli::{Outcome, environment, place};
+use crate::client::daemon::Daemon;
+use crate::client::failure::FIRST_RUN_FAILED;
+use crate::model::ids::WaitId;
+use crate::model::text::{clean, count};
+use crate::model::time::{millis, parse_duration};
+use crate::model::wait::command::{MonitorSpec, compile_pattern};
+
+/// How much of a baseline is printed as text. An agent pays for each line.
+const BASELINE_LINES: usize = 100;
+/// The same, of the stderr of a first run that succeeded.
+const STDERR_LINES: usize = 5;
+
+#[derive(Debug, Subcommand)]
+#[command(defer = true)]
+pub enum MonitorVerb {
+    /// Run a command at an interval; each line that it prints wakes the card's agent
+    Add(AddArguments),
+    /// List a card's waits, with their last and next activity
+    List {
+        #[command(flatten)]
+        on: OnCard,
+    },
+    /// Show a monitor's settings, its last runs and the end of its stderr
+    Show {
+        #[arg(value_parser = wait_id)]
+        id: WaitId,
+        #[command(flatten)]
+        on: OnCard,
+    },
+    /// End a monitor, kill its command and drop its undelivered events; this wakes nobody
+    Remove {
+        #[arg(value_parser = wait_id)]
+        id: WaitId,
+        #[command(flatten)]
+        on: OnCard,
+    },
+    /// Be woken once, when another card stops, settles or is done
+    WatchCard(WatchArguments),
+    /// End a card watch; this wakes nobody
+    Unwatch {
+        #[arg(value_parser = wait_id)]
+        id: WaitId,
+        #[command(flatten)]
+        on: OnCard,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct OnCard {
+    /// The card, if you are a person; an agent acts on its own
+    #[arg(long, value_name = "REF")]
+    pub card: Option<String>,
+}
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+The command runs at once, and `add` waits for that run. If it fails, `add` exits 4 and the monitor
+stays armed: remove it, and add a corrected one. Then end your turn. Do not wait or poll.
+
+Examples:
+  Wake once, when a file appears:
+    stib monitor add --cmd 'ls out/report.pdf' --ok-exit 0,2 --once \\
+        --interval 30s --allow-unsandboxed
+  Wake whenever a branch moves, for one day:
+    stib monitor add --cmd 'git ls-remote origin main' --on-change --expires 24h \\
+        --interval 2m --description 'main moved' --allow-unsandboxed
+  Wake when a status has come to one of two words:
+    stib monitor add --cmd './deploy-status' --match 'ready|failed' --once \\
+        --interval 45s --allow-unsandboxed")]
+pub struct AddArguments {
+    /// Run by `sh -c` in the current directory, for at most the interval or 60s
+    #[arg(long, value_name = "COMMAND")]
+    cmd: String,
+    /// The pause after each run, from 10s to 24h
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    interval: Duration,
+    /// Required: says you know that the command runs outside any sandbox, with the owner's permissions
+    #[arg(long)]
+    allow_unsandboxed: bool,
+    /// What you are waiting for; it is repeated with each event [default: the command]
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    /// Only a run whose output differs from the one before; the first is the baseline
+    #[arg(long)]
+    on_change: bool,
+    /// Only lines that match
+    #[arg(long = "match", value_name = "REGEX", allow_hyphen_values = true)]
+    pattern: Option<String>,
+    /// End the monitor after the first run that prints an event
+    #[arg(long)]
+    once: bool,
+    /// End the monitor after this long, with an event that says so
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    expires: Option<Duration>,
+    /// The exit statuses that are no failure, such as 0,1 for grep [default: 0]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = |status: &str| status.trim().parse::<u8>())]
+    ok_exit: Vec<u8>,
+    #[command(flatten)]
+    on: OnCard,
+}
+
+fn wait_id(typed: &str) -> Result<WaitId, &'static str> {
+    let number = typed
+        .trim()
+        .trim_start_matches('#')
+        .trim_start_matches("actions-")
+        .parse();
+    number
+        .map(WaitId)
+        .map_err(|_| "an id is a number; `stib monitor list` shows them")
+}
+
+pub fn perform(verb: MonitorVerb) -> Outcome {
+    match verb {
+        MonitorVerb::Add(arguments) => add(arguments),
+        MonitorVerb::List { on } => {
+            let waits: Waits = Daemon::find()?.call(&Call::ListWaits { card: on.card })?;
+            Ok(Printed::new(&waits, wait::list(&waits)))
+        }
+        MonitorVerb::Show { id, on } => Ok(show(
+            Daemon::find()?.call(&Call::ShowMonitor { card: on.card, id })?,
+        )),
+        MonitorVerb::Remove { id, on } => remove(on.card, id),
+        MonitorVerb::WatchCard(arguments) => watches::watch_card(arguments),
+        MonitorVerb::Unwatch { id, on } => watches::unwatch(on.card, id),
+    }
+}
+
+fn remove(card: Option<String>, id: WaitId) -> Outcome {
+    let removed: MonitorRemoved = Daemon::find()?.call(&Call::RemoveMonitor { card, id })?;
+    let dropped = match removed.dropped_events {
+        0 => String::new(),
+        events => format!(", and dropped {}", count(events, "undelivered event")),
+    };
+    Ok(Printed::new(
+        removed,
+        format!("removed monitor {id}{dropped}"),
+    ))
+}
+
+fn add(arguments: AddArguments) -> Outcome {
+    arguments
+        .pattern
+        .as_deref()
+        .map(compile_pattern)
+        .transpose()?;
+    let mut daemon = find_for_arming()?;
+    let monitor = Box::new(MonitorSpec {
+        command: arguments.cmd,
+        interval_ms: millis(arguments.interval),
+        directory: place::directory()?,
+        description: arguments.description,
+        allow_unsandboxed: arguments.allow_unsandboxed,
+        ok_exit: arguments.ok_exit,
+        on_change: arguments.on_change,
+        pattern: arguments.pattern,
+        once: arguments.once,
+        expires_ms: arguments.expires.map(millis),
+        environment: environment::for_storing(),
+    });
+    let status: Status = daemon.call(&Call::Status {})?;
+    // The daemon itself bounds how long the first run may take.
+    let added: MonitorAdded = daemon.call_within(
+        &Call::AddMonitor {
+            card: arguments.on.card,
+            monitor,
+        },
+        None,
+    )?;
+    if let Some(caveat) = status::caveat(&status).filter(|_| added.armed) {
+        note(&caveat);
+    }
+    let exit = if added.first_run.status == RunStatus::Failure {
+        FIRST_RUN_FAILED
+    } else {
+        0
+    };
+    Ok(Printed {
+        exit,
+        ..Printed::new(&added, describe_added(&added, status.card.is_some()))
+    })
+}
+
+fn describe_added(added: &MonitorAdded, is_agent: bool) -> String {
+    let (id, run) = (added.id, &added.first_run);
+    let standing = if added.armed { "armed" } else { "already over" };
+    let mut text = vec![format!(
+        "{} {standing}: {}",
+        paint(BOLD, format!("monitor {id}")),
+        added.description
+    )];
+    text.push(match run.status {
+        RunStatus::Success => format!("first run: {}", paint(GOOD, "success")),
+        RunStatus::Failure => format!(
+            "first run: {}: {}",
+            paint(BAD, "failure"),
+            run.error.as_deref().unwrap_or_default()
+        ),
+        RunStatus::Pending => format!(
+            "first run: {}: it is not over yet; see `stib monitor show {id}`",
+            paint(NOTABLE, "pending")
+        ),
+    });
+    // A command can succeed and yet be broken, as a test that `sh` does not know inside `if` is.
+    if !run.stderr.is_empty() {
+        let mut stderr: Vec<&str> = run.stderr.lines().collect();
+        if run.status == RunStatus::Success {
+            stderr.drain(..stderr.len().saturating_sub(STDERR_LINES));
+        }
+        text.push(format!("stderr: {}", hang(&stderr.join("\n"), 8)));
+    }
+    if let Some(first) = added.same_as {
+        let remedy = format!(" To end this one: stib monitor remove {id}");
+        let remedy = if added.armed { remedy.as_str() } else { "" };
+        text.push(format!(
+            "It repeats monitor {first}, so each event comes twice.{remedy}"
+        ));
+    }
+    if let Some(baseline) = &run.baseline {
+        text.push(format!("baseline: {}", count(baseline.len(), "line")));
+        text.extend(
+            baseline
+                .iter()
+                .take(BASELINE_LINES)
+                .map(|line| format!("| {line}")),
+        );
+        text.extend(
+            baseline
+                .get(BASELINE_LINES)
+                .map(|_| "(--json has the rest)".into()),
+        );
+    }
+    if run.lines > 0 {
+        text.push(format!(
+            "{} queued for the agent's next turn",
+            count(run.lines, "event")
+        ));
+    }
+    if run.status == RunStatus::Failure && added.armed {
+        text.push(format!("It stays armed, and this failure will wake the agent. To drop both: stib monitor remove {id}"));
+    } else if is_agent {
+        text.push(
+            "End your turn now. Stib resumes this conversation when there are events.".into(),
+        );
+    }
+    lines(text)
+}
+
+fn show(detail: MonitorDetail) -> Printed {
+    let monitor = &detail.monitor;
+    let ok_exit: Vec<String> = monitor.ok_exit.iter().map(u8::to_string).collect();
+    let options = [
+        monitor.on_change.then(|| "--on-change".into()),
+        monitor
+            .pattern
+            .as_ref()
+            .map(|pattern| format!("--match '{}'", clean(pattern))),
+        monitor.once.then(|| "--once".into()),
+        (monitor.ok_exit != [0]).then(|| format!("--ok-exit {}", ok_exit.join(","))),
+    ];
+    let run = |run: &RunView| {
+        let (took, lines) = (duration(run.duration_ms), count(run.lines, "line"));
+        format!(
+            "{}: {}, {lines}, took {took}",
+            relative(run.started_at),
+            result(run)
+        )
+    };
+    let details = fields([
+        ("card", monitor.card.to_string()),
+        ("command", clean(&monitor.command)),
+        ("directory", path(&monitor.directory)),
+        ("every", duration(monitor.interval_ms)),
+        (
+            "options",
+            options.into_iter().flatten().collect::<Vec<_>>().join(" "),
+        ),
+        (
+            "expires",
+            monitor.expires_at.map(relative).unwrap_or_default(),
+        ),
+        ("next run", next_run(monitor)),
+        ("queued", count(monitor.queued_events, "event")),
+        ("runs", lines(detail.runs.iter().map(run))),
+        ("stderr", detail.stderr.clone()),
+    ]);
+    let headline = paint(BOLD, format!("monitor {}", monitor.id));
+    let mut printed = Printed::new(
+        monitor,
+        format!("{headline} {}\n{details}", monitor.description),
+    );
+    printed.data["runs"] = serde_json::json!(detail.runs);
+    printed.data["stderr"] = detail.stderr.into();
+    printed
+}

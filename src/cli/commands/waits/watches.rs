@@ -1,0 +1,88 @@
+//! `stib monitor watch-card` and `unwatch`.
+
+use std::time::Duration;
+
+use clap::Args;
+use serde_json::Value;
+
+use super::monitors::OnCard;
+use crate::api::calls::Call;
+use crate::api::replies::{OneWatch, Status};
+use crate::cli::Outcome;
+use crate::cli::commands::status;
+use crate::cli::grammar::{Reference, until};
+use crate::cli::render::output::{BOLD, Printed, note, paint};
+use crate::cli::sessions::find_for_arming;
+use crate::client::daemon::Daemon;
+use crate::client::failure::Failure;
+use crate::model::card::Until;
+use crate::model::ids::WaitId;
+use crate::model::time::{millis, parse_duration};
+use crate::model::wait::card_watch::WatchSpec;
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+The watch fires once and is gone. It also fires at once if the target needs a person, is parked or
+leaves the board. Arm it, then end your turn. Do not wait or poll.
+
+Examples:
+  stib monitor watch-card 905
+  stib monitor watch-card APP-12 --until done --description 'the migration' --expires 8h")]
+pub struct WatchArguments {
+    #[command(flatten)]
+    target: Reference,
+    /// stopped: its turn is over; settled: its background work too; done: and nothing is armed or queued
+    #[arg(long, default_value = "stopped", ignore_case = true, value_parser = until())]
+    until: Until,
+    /// What you are waiting for; it is repeated with the event [default: the target's title]
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
+    /// End the watch after this long, with an event that says so
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    expires: Option<Duration>,
+    #[command(flatten)]
+    on: OnCard,
+}
+
+pub fn watch_card(arguments: WatchArguments) -> Outcome {
+    let target = arguments.target.required()?;
+    let mut daemon = find_for_arming()?;
+    let status: Status = daemon.call(&Call::Status {})?;
+    if !status
+        .features
+        .iter()
+        .any(|feature| feature == "card_watches")
+    {
+        return Err(Failure::new(
+            "DAEMON_TOO_OLD",
+            "this daemon has no card watches. Update Stib, and restart stibd",
+        ));
+    }
+    let watch = WatchSpec {
+        until: arguments.until,
+        description: arguments.description,
+        expires_ms: arguments.expires.map(millis),
+    };
+    let OneWatch { watch } = daemon.call(&Call::WatchCard {
+        card: arguments.on.card,
+        target,
+        watch,
+    })?;
+    if let Some(caveat) = status::caveat(&status) {
+        note(&caveat);
+    }
+    let name = paint(BOLD, format!("watch {}", watch.id));
+    let mut text = format!(
+        "{name} armed: {}, until card {} is {}",
+        watch.description, watch.target, watch.until
+    );
+    if status.card.is_some() {
+        text += "\nEnd your turn now. Stib resumes this conversation when the watch fires.";
+    }
+    Ok(Printed::new(watch, text))
+}
+
+pub fn unwatch(card: Option<String>, id: WaitId) -> Outcome {
+    let removed: Value = Daemon::find()?.call(&Call::Unwatch { card, id })?;
+    Ok(Printed::new(removed, format!("removed watch {id}")))
+}

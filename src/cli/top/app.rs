@@ -1,0 +1,252 @@
+//! What is on the screen, and what each key does to it.
+
+use clap::builder::styling::Style;
+use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+
+use super::board::{Board, Item, Target};
+use super::prompt::{Confirmation, Order, Prompt};
+use crate::api::replies::{CardView, LogPage};
+use crate::cli::commands::conversation;
+use crate::cli::render::output::{BAD, GOOD, NOTABLE};
+use crate::model::ids::CardId;
+use crate::model::text::clean_line;
+
+/// How much of a conversation's end is kept. `stib logs` has all of it.
+const LOG_LINES: usize = 5000;
+
+#[derive(Debug)]
+pub enum Content {
+    Keys,
+    Card(CardId),
+    Log {
+        card: CardId,
+        cursor: u64,
+        lines: Vec<String>,
+    },
+}
+
+/// Text that takes the place of the list.
+#[derive(Debug)]
+pub struct Page {
+    pub content: Content,
+    /// The first line on the screen. `None` keeps to the end, as it grows.
+    pub top: Option<usize>,
+    /// The largest `top`, when the page was last drawn.
+    pub last_top: usize,
+}
+
+#[derive(Debug, Default)]
+pub enum Dialog {
+    #[default]
+    None,
+    Typing(Prompt),
+    Confirming(Confirmation),
+}
+
+#[derive(Debug)]
+pub enum Wish {
+    Order(Order),
+    Redraw,
+    Suspend,
+    Quit,
+}
+
+#[derive(Debug, Default)]
+pub struct App {
+    pub board: Board,
+    pub is_offline: bool,
+    pub is_unfolded: bool,
+    pub selected: Option<Target>,
+    /// Where the selection is among all that can be selected, for when it vanishes.
+    rank: usize,
+    /// The list's first item on the screen.
+    pub first_item: usize,
+    /// How many lines the list or the page had, when it was last drawn.
+    pub height: usize,
+    pub page: Option<Page>,
+    /// Set while an answer is typed: the page, or the list, to go back to.
+    page_before_answer: Option<Option<Page>>,
+    pub dialog: Dialog,
+    /// How the last order went. The next key clears it.
+    pub notice: Option<(Style, String)>,
+}
+
+impl App {
+    fn targets(&self) -> Vec<Target> {
+        let items = self.board.items(self.is_unfolded).into_iter();
+        items.filter_map(Item::target).collect()
+    }
+
+    /// Moves the selection by `steps`, after finding it again on a board that may have changed.
+    pub fn select(&mut self, steps: isize) {
+        let targets = self.targets();
+        let find = |wanted: &Target| targets.iter().position(|target| target == wanted);
+        let found = self.selected.as_ref().and_then(|selected| {
+            let (card, wait) = (selected.card, None);
+            find(selected).or_else(|| find(&Target { card, wait }))
+        });
+        let rank = found.unwrap_or(self.rank).saturating_add_signed(steps);
+        self.rank = rank.min(targets.len().saturating_sub(1));
+        self.selected = targets.into_iter().nth(self.rank);
+    }
+
+    /// The card that keys act on: the open page's, or else the selected one.
+    pub fn card(&self) -> Option<&CardView> {
+        self.board
+            .card(match self.page.as_ref().map(|page| &page.content) {
+                Some(Content::Card(card) | Content::Log { card, .. }) => *card,
+                Some(Content::Keys) => return None,
+                None => self.selected.as_ref()?.card,
+            })
+    }
+
+    /// The card whose log is open, and how far it has been read.
+    pub fn open_log(&self) -> Option<(CardId, u64)> {
+        match self.page.as_ref()?.content {
+            Content::Log { card, cursor, .. } => Some((card, cursor)),
+            _ => None,
+        }
+    }
+
+    pub fn extend_log(&mut self, from: (CardId, u64), more: &LogPage) {
+        let is_next = self.open_log() == Some(from);
+        if let Some(page) = self.page.as_mut().filter(|_| is_next)
+            && let Content::Log { cursor, lines, .. } = &mut page.content
+        {
+            *cursor = more.cursor;
+            for entry in &more.entries {
+                lines.extend(conversation::render(entry).lines().map(String::from));
+            }
+            // Not while the person has scrolled back, or the text would move under their eyes.
+            if page.top.is_none() {
+                lines.drain(..lines.len().saturating_sub(LOG_LINES));
+            }
+        }
+    }
+
+    /// Takes the daemon's reply to an order.
+    pub fn conclude(&mut self, result: Result<String, String>) {
+        match &mut self.dialog {
+            Dialog::Typing(prompt) if prompt.is_sent && result.is_ok() => self.end_prompt(),
+            Dialog::Typing(prompt) => prompt.is_sent = false,
+            _ => {}
+        }
+        self.notice = Some(match result {
+            Ok(done) => (GOOD, done),
+            Err(why) => (BAD, clean_line(&why)),
+        });
+    }
+
+    pub fn handle(&mut self, event: &Event) -> Option<Wish> {
+        let key = event.as_key_press_event();
+        if key.is_some() {
+            self.notice = None;
+        }
+        let code = key.map(|key| key.code);
+        match key.filter(|key| key.modifiers.contains(KeyModifiers::CONTROL)) {
+            Some(key) if key.code == KeyCode::Char('c') => return Some(Wish::Quit),
+            Some(key) if key.code == KeyCode::Char('l') => return Some(Wish::Redraw),
+            Some(key) if key.code == KeyCode::Char('z') => return Some(Wish::Suspend),
+            _ => {}
+        }
+        match (&mut self.dialog, code) {
+            (Dialog::None, _) => return self.command(key?),
+            (Dialog::Confirming(_), None) => {}
+            (Dialog::Confirming(_), Some(code)) => {
+                if let Dialog::Confirming(confirmation) = std::mem::take(&mut self.dialog)
+                    && matches!(code, KeyCode::Char('y' | 'Y'))
+                {
+                    return Some(Wish::Order(confirmation.order));
+                }
+            }
+            (Dialog::Typing(_), Some(KeyCode::Esc)) => self.end_prompt(),
+            (Dialog::Typing(prompt), _) if prompt.is_sent => {}
+            (Dialog::Typing(prompt), Some(KeyCode::Enter)) => {
+                let order = prompt.submit()?;
+                prompt.is_sent = true;
+                return Some(Wish::Order(order));
+            }
+            (
+                Dialog::Typing(_),
+                Some(code @ (KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown)),
+            ) if self.page.is_some() => self.travel(code),
+            (Dialog::Typing(prompt), _) => prompt.edit(event),
+        }
+        None
+    }
+
+    fn command(&mut self, key: KeyEvent) -> Option<Wish> {
+        match key.code {
+            _ if !(key.modifiers - KeyModifiers::SHIFT).is_empty() => {}
+            KeyCode::Char('q') if self.page.is_none() => return Some(Wish::Quit),
+            KeyCode::Char('q') | KeyCode::Esc | KeyCode::Left => self.page = None,
+            KeyCode::Char('?' | 'h') => self.open(Content::Keys),
+            KeyCode::Char('f') => {
+                self.is_unfolded = !self.is_unfolded;
+                self.select(0);
+            }
+            KeyCode::Enter | KeyCode::Right => self.open(Content::Card(self.card()?.id)),
+            KeyCode::Char('l') => self.open(Content::Log {
+                card: self.card()?.id,
+                cursor: self.open_log().is_none().then_some(0)?,
+                lines: Vec::new(),
+            }),
+            KeyCode::Char('a') => self.begin_answer(&self.card()?.clone()),
+            KeyCode::Char('s') => self.dialog = Dialog::Typing(Prompt::new(self.card()?, None)),
+            KeyCode::Char('p') => {
+                self.dialog = Dialog::Confirming(Confirmation::of_stop(self.card()?))
+            }
+            KeyCode::Char('x') | KeyCode::Delete if self.page.is_none() => {
+                let removal = Confirmation::of_removal(self.selected.as_ref()?, self.card()?);
+                self.dialog = Dialog::Confirming(removal);
+            }
+            code => self.travel(code),
+        }
+        None
+    }
+
+    fn open(&mut self, content: Content) {
+        self.page = Some(Page {
+            top: (!matches!(content, Content::Log { .. })).then_some(0),
+            content,
+            last_top: 0,
+        });
+    }
+
+    /// A script that waits for a person has no request, and takes a message instead.
+    fn begin_answer(&mut self, card: &CardView) {
+        if !card.state.needs_person() {
+            let words = format!("{} asks nothing; s sends it a message", card.reference);
+            self.notice = Some((NOTABLE, words));
+            return;
+        }
+        self.page_before_answer = Some(self.page.take());
+        self.open(Content::Card(card.id));
+        self.dialog = Dialog::Typing(Prompt::new(card, card.request.clone()));
+    }
+
+    fn end_prompt(&mut self) {
+        self.dialog = Dialog::None;
+        if let Some(page) = self.page_before_answer.take() {
+            self.page = page;
+        }
+    }
+
+    fn travel(&mut self, code: KeyCode) {
+        let screenful = self.height.saturating_sub(1).max(1) as isize;
+        let steps = match code {
+            KeyCode::Down | KeyCode::Char('j') => 1,
+            KeyCode::Up | KeyCode::Char('k') => -1,
+            KeyCode::PageDown | KeyCode::Char(' ') => screenful,
+            KeyCode::PageUp | KeyCode::Char('b') => -screenful,
+            KeyCode::End | KeyCode::Char('G') => isize::MAX,
+            KeyCode::Home | KeyCode::Char('g') => isize::MIN,
+            _ => return,
+        };
+        let Some(page) = &mut self.page else {
+            return self.select(steps);
+        };
+        let top = page.top.unwrap_or(page.last_top).min(page.last_top);
+        page.top = Some(top.saturating_add_signed(steps)).filter(|top| *top < page.last_top);
+    }
+}

@@ -1,0 +1,285 @@
+//! The screen: a headline, the list or a page, and at the bottom the keys or a prompt.
+
+use ansi_to_tui::IntoText;
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+use ratatui::text::Line;
+use tui_input::Input;
+use unicode_width::UnicodeWidthStr;
+
+use super::app::{App, Content, Dialog};
+use super::board::Item;
+use super::pages;
+use super::words::{Look, Words, Writer, tally};
+use crate::cli::render::card;
+use crate::cli::render::output::{ACTIVE, BAD, BOLD, DIM, NOTABLE, paint};
+use crate::model::text::count;
+use crate::sources::github::actions::view::symbols::{ASCII, Symbols};
+
+const GUTTER: u16 = 1;
+/// For the mark of the selection.
+const MARK_WIDTH: u16 = 2;
+/// In a lower terminal, the rule above the keys is left out.
+const RULED_FROM: u16 = 10;
+/// In a wider terminal, an aside at the edge would be too far from its line.
+const ASIDE_EDGE: u16 = 120;
+pub const NO_CARDS: &str = "no cards yet; `stib run PROMPT` makes one";
+
+pub fn draw(frame: &mut Frame, app: &mut App, look: Look) {
+    let screen = frame.area();
+    let inner = Rect {
+        x: GUTTER,
+        width: screen.width.saturating_sub(2 * GUTTER),
+        ..screen
+    };
+    let mut pen = Pen {
+        frame,
+        symbols: look.symbols,
+    };
+    let mut bottom: Vec<Words> = Vec::new();
+    if let Some((style, notice)) = &app.notice {
+        let lines = textwrap::wrap(notice, usize::from(inner.width)).into_iter();
+        bottom.extend(lines.map(|line| paint(*style, line).into()));
+    }
+    bottom.push(last_line(app, inner.width.into()).into());
+
+    let is_ruled = screen.height >= RULED_FROM;
+    let bottom_top = (screen.height).saturating_sub(bottom.len() as u16 + u16::from(is_ruled));
+    let body = Rect {
+        y: 1,
+        height: bottom_top.saturating_sub(1),
+        ..inner
+    };
+    app.height = body.height.into();
+    let mut below = 0;
+    match app.page {
+        Some(_) => page(&mut pen, body, app),
+        None => below = list(&mut pen, body, app, look),
+    }
+    if is_ruled {
+        bottom.insert(0, rule(app, below, look.symbols, inner.width.into()).into());
+    }
+    let above = inner.rows().take(bottom_top.min(1).into());
+    above.for_each(|row| pen.write(row, &headline(app), false));
+    for (row, words) in inner.rows().rev().zip(bottom.iter().rev()) {
+        pen.write(row, words, false);
+    }
+    if let (Dialog::Typing(prompt), Some(row)) = (&app.dialog, inner.rows().next_back()) {
+        let label = (prompt.label().width() as u16 + 2).min(row.width / 3 * 2);
+        pen.input(beyond(row, label), &prompt.input);
+    }
+}
+
+fn beyond(area: Rect, columns: u16) -> Rect {
+    Rect {
+        x: area.x + columns,
+        width: area.width.saturating_sub(columns),
+        ..area
+    }
+}
+
+/// A prompt takes the place of the keys, so its own keys stand here.
+fn rule(app: &App, cards_below: usize, symbols: &Symbols, width: usize) -> String {
+    let dash = symbols.border[4];
+    let hint = match &app.dialog {
+        Dialog::Typing(prompt) if prompt.is_sent => " sending ".into(),
+        Dialog::Typing(_) => " Enter sends, Esc cancels ".into(),
+        _ if cards_below > 0 => format!(" {} below ", count(cards_below, "more card")),
+        _ => String::new(),
+    };
+    let rest = dash.repeat(width.saturating_sub(hint.len() + 1));
+    paint(DIM, format!("{dash}{hint}{rest}"))
+}
+
+fn headline(app: &App) -> Words {
+    let name = paint(ACTIVE.bold(), "stib top");
+    let about = match (&app.page, app.card()) {
+        _ if app.is_offline => paint(BAD, "the daemon is away; this is what it last said"),
+        (Some(_), Some(card)) => card::headline(card),
+        _ => tally(&app.board),
+    };
+    let card = app.card().filter(|_| app.page.is_some());
+    Words {
+        text: format!("{name}  {about}"),
+        aside: card.map(card::state).unwrap_or_default(),
+    }
+}
+
+fn last_line(app: &App, width: usize) -> String {
+    let content = app.page.as_ref().map(|page| &page.content);
+    let asks = app.card().is_some_and(|card| card.state.needs_person());
+    let answer = asks.then_some(("a", "answer"));
+    let mut keys: Vec<(&str, &str)> = match (&app.dialog, content) {
+        (Dialog::Typing(prompt), _) => return paint(NOTABLE.bold(), prompt.label() + ":"),
+        (Dialog::Confirming(confirmation), _) => {
+            return format!("{} y/n", paint(NOTABLE.bold(), &confirmation.question));
+        }
+        (_, Some(Content::Keys)) => vec![("Esc", "back")],
+        (_, Some(Content::Log { .. })) => vec![("Esc", "back"), ("s", "send"), ("p", "park")],
+        (_, Some(Content::Card(_))) => vec![("Esc", "back"), ("l", "log"), ("s", "send")],
+        (_, None) => vec![
+            ("q", "quit"),
+            ("l", "log"),
+            ("s", "send"),
+            ("x", "remove"),
+            ("p", "park"),
+            ("Enter", "details"),
+        ],
+    };
+    keys.splice(1..1, answer);
+    // The key that lists the others is the last to give way.
+    let help = ("?", "keys");
+    let needed = |(key, what): &(&str, &str)| key.len() + what.len() + 3;
+    while keys.iter().chain([&help]).map(needed).sum::<usize>() > width + 2 && keys.pop().is_some()
+    {
+    }
+    let hint = |(key, what)| format!("{} {}", paint(BOLD, key), paint(DIM, what));
+    let hints: Vec<String> = keys.into_iter().chain([help]).map(hint).collect();
+    hints.join("  ")
+}
+
+fn page(pen: &mut Pen, area: Rect, app: &mut App) {
+    let content = app.page.iter().map(|page| &page.content);
+    let lines = content.flat_map(|content| pages::lines(app, content, area.width.into()));
+    let lines: Vec<String> = lines.collect();
+    let Some(page) = &mut app.page else { return };
+    page.last_top = lines.len().saturating_sub(area.height.into());
+    let top = page.top.unwrap_or(page.last_top).min(page.last_top);
+    let mut shown: Vec<String> = lines.into_iter().skip(top).take(app.height).collect();
+    // Nobody should approve a request without knowing that it goes on.
+    if let Some(last) = shown
+        .last_mut()
+        .filter(|_| top < page.last_top && app.height > 1)
+    {
+        *last = paint(NOTABLE, format!("+{} more lines", page.last_top - top + 1));
+    }
+    for (row, line) in area.rows().zip(shown) {
+        pen.write(row, &line.into(), false);
+    }
+}
+
+/// Returns how many cards lie below the screen.
+fn list(pen: &mut Pen, area: Rect, app: &mut App, look: Look) -> usize {
+    let width = area.width.saturating_sub(MARK_WIDTH).into();
+    let writer = Writer::new(&app.board, Look { width, ..look });
+    let items = app.board.items(app.is_unfolded);
+    let selected =
+        (items.iter()).position(|item| item.target().is_some() && item.target() == app.selected);
+    let Some(selected) = selected else {
+        if let Some(row) = area.rows().take(2).last() {
+            pen.write(row, &paint(DIM, NO_CARDS).into(), false);
+        }
+        return 0;
+    };
+
+    // The first item from which `last` still fits. Only the items near the screen are worded.
+    let first_to_show = |last: usize| {
+        let mut used = 0;
+        let fitting = (0..=last).rev().take_while(|index| {
+            used += writer.lines(items[*index]).len();
+            used <= area.height.into()
+        });
+        fitting.last().unwrap_or(last)
+    };
+    // What cannot be selected, such as a heading, comes into view with its neighbour.
+    let is_fixed = |index: &usize| {
+        items
+            .get(*index)
+            .is_some_and(|item| item.target().is_none())
+    };
+    let above = selected.checked_sub(1).filter(is_fixed).unwrap_or(selected);
+    let below = Some(selected + 1).filter(is_fixed).unwrap_or(selected);
+    let first = (app
+        .first_item
+        .min(above)
+        .min(first_to_show(items.len() - 1)))
+    .max(first_to_show(below).min(selected));
+
+    let lines = items
+        .iter()
+        .enumerate()
+        .skip(first)
+        .flat_map(|(index, item)| {
+            let lines = writer.lines(*item).into_iter().enumerate();
+            lines.map(move |(number, words)| (index, number, words))
+        });
+    let mut last = first;
+    for (row, (index, number, words)) in area.rows().zip(lines) {
+        last = index;
+        if index == selected {
+            let mark = if *look.symbols == ASCII { ">" } else { "┃" };
+            pen.write(row, &paint(ACTIVE.bold(), mark).into(), false);
+        }
+        let indent = match items[index] {
+            Item::Column(..) => 0,
+            _ => MARK_WIDTH,
+        };
+        pen.write(
+            beyond(row, indent),
+            &words,
+            index == selected && number == 0,
+        );
+    }
+    app.first_item = first;
+    let below = items[last + 1..].iter();
+    below.filter(|item| matches!(item, Item::Card(_))).count()
+}
+
+struct Pen<'a, 'b> {
+    frame: &'a mut Frame<'b>,
+    symbols: &'static Symbols,
+}
+
+impl Pen<'_, '_> {
+    fn line(&self, painted: &str) -> Line<'static> {
+        let text = self
+            .symbols
+            .legible(painted)
+            .into_text()
+            .unwrap_or_default();
+        text.into_iter().next().unwrap_or_default()
+    }
+
+    /// The aside gives way first, and then the end of the text.
+    fn write(&mut self, row: Rect, words: &Words, is_bold: bool) {
+        let (text, aside) = (self.line(&words.text), self.line(&words.aside));
+        let text = if is_bold { text.bold() } else { text };
+        let (room, ellipsis) = (usize::from(row.width), self.symbols.ellipsis);
+        let buffer = self.frame.buffer_mut();
+        if text.width() + 2 + aside.width() <= room {
+            let width = aside.width() as u16;
+            let edge = (text.width() as u16 + 2 + width).max(ASIDE_EDGE.saturating_sub(row.x));
+            buffer.set_line(row.x + edge.min(row.width) - width, row.y, &aside, width);
+        }
+        if text.width() <= room {
+            buffer.set_line(row.x, row.y, &text, row.width);
+        } else if let Some(kept) = row.width.checked_sub(ellipsis.width() as u16) {
+            let (end, _) = buffer.set_line(row.x, row.y, &text, kept);
+            buffer.set_line(end, row.y, &Line::from(ellipsis), row.right() - end);
+        }
+    }
+
+    fn input(&mut self, row: Rect, input: &Input) {
+        let shown = |letter| match letter {
+            '\n' | '\t' => ' ',
+            _ => letter,
+        };
+        let value: String = input.value().chars().map(shown).collect();
+        let Some(room) = usize::from(row.width).checked_sub(1) else {
+            return;
+        };
+        // As much of the text before the cursor as leaves the cursor on the screen.
+        let cursor = value.char_indices().nth(input.cursor());
+        let cursor = cursor.map_or(value.len(), |(at, _)| at);
+        let starts = value[..cursor].char_indices().rev().map(|(at, _)| at);
+        let start = starts
+            .take_while(|at| value[*at..cursor].width() <= room)
+            .last();
+        let start = start.unwrap_or(cursor);
+        self.frame.render_widget(ratatui::widgets::Clear, row);
+        self.frame.render_widget(&value[start..], row);
+        let column = value[start..cursor].width() as u16;
+        self.frame.set_cursor_position((row.x + column, row.y));
+    }
+}

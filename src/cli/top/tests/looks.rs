@@ -1,0 +1,152 @@
+//! What is drawn.
+
+use insta::assert_snapshot;
+use jiff::civil::date;
+use jiff::tz::TimeZone;
+use ratatui::crossterm::event::KeyCode;
+use serde_json::{Value, json};
+
+use super::scene::{Scene, actions, approval, asking, at, busy_board, card, monitor, with};
+use crate::cli::top::feed::cleaned;
+use crate::model::ids::CardId;
+use crate::sources::github::actions::view::symbols::ASCII;
+
+fn log(entries: &[(&str, &str)], cursor: u64) -> Value {
+    let noon = TimeZone::system().to_timestamp(date(2027, 1, 15).at(12, 0, 0, 0));
+    let noon = noon.unwrap();
+    let entry = |(kind, text): &(&str, &str)| json!({"at": noon, "kind": kind, "text": text});
+    json!({"entries": entries.iter().map(entry).collect::<Vec<_>>(), "cursor": cursor})
+}
+
+#[test]
+fn a_busy_board() {
+    assert_snapshot!(Scene::new(busy_board()).screen(100, 32));
+}
+
+#[test]
+fn a_narrow_terminal() {
+    assert_snapshot!(Scene::new(busy_board()).screen(44, 20));
+}
+
+#[test]
+fn ascii_symbols() {
+    let mut scene = Scene::new(busy_board());
+    scene.symbols = &ASCII;
+    let screen = scene.screen(80, 32);
+    assert!(screen.is_ascii(), "{screen}");
+    assert_snapshot!(screen);
+}
+
+#[test]
+fn an_empty_board() {
+    assert_snapshot!(Scene::new([]).screen(70, 6));
+}
+
+#[test]
+fn a_card_with_its_commands() {
+    let mut scene = Scene::new(busy_board());
+    scene.write("j\n");
+    assert_snapshot!(scene.screen(70, 22));
+}
+
+#[test]
+fn a_log_keeps_to_its_end() {
+    let mut scene = Scene::new(busy_board());
+    scene.write("jl");
+    let long = "The reviewer wants the retry loop to give up after a minute, so I will bound it.";
+    let entries = [
+        ("message", "scrolled off"),
+        ("follow_up", "two\nlines"),
+        ("reply", long),
+        ("tool", "Bash: cargo test"),
+    ];
+    let page = cleaned(log(&entries, 4)).unwrap();
+    scene.app.extend_log((CardId(7), 0), &page);
+    assert_snapshot!(scene.screen(70, 7));
+}
+
+#[test]
+fn a_request_that_goes_on_says_so() {
+    let steps: Vec<String> = (1..=20).map(|step| format!("step {step}")).collect();
+    let mut scene = Scene::new([asking(1, approval("r1", &steps.join("\n")))]);
+    scene.write("aall");
+    assert_snapshot!(scene.screen(70, 12));
+    scene.press(KeyCode::PageDown);
+    scene.press(KeyCode::PageDown);
+    let end = scene.screen(70, 12);
+    assert!(end.contains("step 20") && !end.contains("more"), "{end}");
+}
+
+#[test]
+fn countdowns_go_on_with_no_news() {
+    let mut scene = Scene::new(busy_board());
+    for (second, shown) in [(0, "in 4m 05s"), (186, "in 59s"), (245, "due")] {
+        scene.now = at(second);
+        let screen = scene.screen(100, 32);
+        assert!(screen.contains(&format!("monitor 1  {shown} ")), "{screen}");
+    }
+}
+
+#[test]
+fn old_cards_that_are_done_are_folded_but_no_failure_is() {
+    let mut scene = Scene::new((2..=9).map(|id| card(id, "Old", json!({"done": true}))));
+    scene.hear([card(1, "Broken", json!({"done": true, "state": "error"}))]);
+    let folded = scene.screen(80, 20);
+    assert!(folded.contains("+3 more done") && !folded.contains("SHOP-4"));
+    assert!(folded.contains("1 failed") && folded.contains("Broken"));
+    scene.write("f");
+    assert_eq!(scene.screen(80, 20).matches("Old").count(), 8);
+}
+
+#[test]
+fn a_script_that_waits_for_a_person_asks_with_its_reply() {
+    let changes = json!({"state": "waiting_input", "lastReply": "Which branch?"});
+    let screen = Scene::new([card(1, "Script", changes)]).screen(80, 8);
+    assert!(screen.contains("asks Which branch?"), "{screen}");
+}
+
+#[test]
+fn text_from_cards_commands_and_ci_stays_text() {
+    let raw = "a\x1b[2J\x1b[31mb\x1b]0;title\x07c\u{9b}\u{202e}d";
+    let run =
+        json!({"startedAt": at(0), "durationMs": 1, "status": "failure", "error": raw, "lines": 0});
+    let changes = json!({"command": raw, "lastRun": run});
+    let armed =
+        json!({"monitors": [monitor(1, 1, raw, changes)], "actions": [actions(1, &[(raw, None)])]});
+    let changes =
+        json!({"error": raw, "lastReply": raw, "directory": raw, "request": approval("r", raw)});
+    let mut scene = Scene::new([with(card(1, raw, changes), json!({"armed": armed}))]);
+    let mut screens = vec![(scene.screen(100, 30), 6)];
+    scene.write("\n");
+    screens.push((scene.screen(100, 30), 8));
+    scene.write("l");
+    let page = cleaned(log(&[("reply", raw)], 1)).unwrap();
+    scene.app.extend_log((CardId(1), 0), &page);
+    screens.push((scene.screen(100, 30), 2));
+    for (screen, places) in screens {
+        assert_eq!(screen.matches("abcd").count(), places, "{screen}");
+        assert!(!screen.contains(|c: char| c.is_control() && c != '\n'));
+    }
+}
+
+#[test]
+fn the_selection_is_on_the_screen_at_every_size_whatever_is_pressed() {
+    let mut random = fastrand::Rng::with_seed(6);
+    let letters = "jjjjkkgGb f\nlasxp?q日".chars().map(|letter| match letter {
+        '\n' => KeyCode::Enter,
+        _ => KeyCode::Char(letter),
+    });
+    let keys: Vec<KeyCode> = letters.chain([KeyCode::Esc; 6]).collect();
+    let mut scene = Scene::new(busy_board());
+    let mut lists = 0;
+    for _ in 0..600 {
+        scene.press(keys[random.usize(..keys.len())]);
+        let (width, height) = (random.u16(..110), random.u16(..30));
+        let screen = scene.screen(width, height);
+        if scene.app.page.is_none() && scene.app.notice.is_none() && width > 4 && height > 2 {
+            assert!(screen.contains('┃'), "{width}x{height}\n{screen}");
+            lists += 1;
+        }
+    }
+    assert!(lists > 100, "{lists}");
+}

@@ -1,0 +1,222 @@
+//! Calling the daemon, and systemd, over D-Bus.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{fmt, io};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::runtime::Runtime;
+use zbus::fdo;
+use zbus::wire::DynamicType;
+use zbus::{Connection, Message};
+
+use super::daemon::Daemon;
+use super::failure::Failure;
+use super::socket::CallError;
+use crate::api::bus::{self, ERROR_PREFIX, ListedUnit, NAME, PATH};
+use crate::api::calls::Call;
+use crate::api::replies::{Mode, Refused, Status};
+use crate::api::varlink::Claim;
+use crate::cli::commands::cards::CardsVerb;
+use crate::cli::commands::waits::actions::ActionsVerb;
+use crate::cli::commands::waits::monitors::MonitorVerb;
+use crate::cli::grammar::Verb;
+use crate::cli::sessions;
+use crate::model::refusal::Refusal;
+use crate::sys::{Context, paths};
+
+/// Longer than a bus waits for a service that it has asked systemd to start.
+const PATIENCE: Duration = Duration::from_secs(120);
+const SYSTEMD: (&str, &str, &str) = (
+    "org.freedesktop.systemd1",
+    "/org/freedesktop/systemd1",
+    "org.freedesktop.systemd1.Manager",
+);
+
+const BUS_ITSELF: (&str, &str, &str) = (
+    "org.freedesktop.DBus",
+    "/org/freedesktop/DBus",
+    "org.freedesktop.DBus",
+);
+
+static WANTED: AtomicBool = AtomicBool::new(false);
+
+/// Has this process's verb go over the bus, if it is one that can.
+pub fn want_for(verb: &Verb) -> Result<(), Failure> {
+    use MonitorVerb::{List, Remove, Show, Unwatch};
+    match verb {
+        Verb::Status
+        | Verb::Send { .. }
+        | Verb::Cards(CardsVerb::Get { .. } | CardsVerb::List { .. })
+        | Verb::Monitor(List { .. } | Show { .. } | Remove { .. } | Unwatch { .. })
+        | Verb::Actions(ActionsVerb::Status { .. } | ActionsVerb::Stop { .. }) => {
+            WANTED.store(true, Ordering::Relaxed);
+            Ok(())
+        }
+        _ => Err(Failure::usage(
+            "leave out --bus for this verb. D-Bus offers status, send, cards get and list, monitor \
+             list, show, remove and unwatch, and actions status and stop",
+        )),
+    }
+}
+
+pub fn is_wanted() -> bool {
+    WANTED.load(Ordering::Relaxed)
+}
+
+/// The bus, for a caller who is there what they are on the socket. A call on it carries no claim.
+pub fn instead_of(daemon: &mut Daemon) -> Result<BusClient, Failure> {
+    let refused = |error| Failure::unreachable(format!("{error}. Leave out --bus"));
+    let bus = BusClient::beside(daemon.socket()).map_err(refused)?;
+    // The socket says at once why a daemon cannot start; the bus only times out.
+    if sessions::claim() != Claim::default() || !bus.has_daemon() {
+        let own = daemon.call::<Status>(&Call::Status {})?.card;
+        if (bus.call(&Call::Status {})).is_ok_and(|there: Status| there.card != own) {
+            let why = "on D-Bus the daemon cannot tell whose agent you are. Leave out --bus";
+            return Err(Refusal::Forbidden(why.into()).into());
+        }
+    }
+    Ok(bus)
+}
+
+/// systemd's view of one of Stib's units.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Unit {
+    pub name: String,
+    pub active_state: String,
+    pub sub_state: String,
+}
+
+impl fmt::Display for Unit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} {} ({})",
+            self.name, self.active_state, self.sub_state
+        )
+    }
+}
+
+pub struct BusClient {
+    connection: Connection,
+    runtime: Runtime,
+}
+
+impl BusClient {
+    /// Joins the bus of the daemon that serves `socket`.
+    pub fn beside(socket: &Path) -> io::Result<Self> {
+        let mode = if socket == Path::new(paths::SYSTEM_SOCKET) {
+            Mode::System
+        } else if socket == paths::user_service_socket() {
+            Mode::User
+        } else {
+            Mode::Standalone
+        };
+        let builder = bus::of(mode)
+            .ok_or_else(|| io::Error::other("the daemon in use is standalone, and is on no bus"))?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let connection = runtime.block_on(builder.method_timeout(PATIENCE).build());
+        Ok(Self {
+            connection: connection.map_err(io::Error::other).context("D-Bus")?,
+            runtime,
+        })
+    }
+
+    pub fn has_daemon(&self) -> bool {
+        let reply = self.send(BUS_ITSELF, "NameHasOwner", &NAME);
+        reply.is_ok_and(|reply| reply.body().deserialize() == Ok(true))
+    }
+
+    /// Those that are installed.
+    pub fn units(&self) -> zbus::Result<Vec<Unit>> {
+        let names: &[&str] = &[
+            "stibd.service",
+            "stibd.socket",
+            "stib-spawn.service",
+            "stib-spawn.socket",
+        ];
+        let listed = self.send(SYSTEMD, "ListUnitsByNames", &(names,))?;
+        let listed: Vec<ListedUnit> = listed.body().deserialize()?;
+        let installed = (listed.into_iter()).filter(|unit| unit.load_state != "not-found");
+        let view = |unit: ListedUnit| Unit {
+            name: unit.name,
+            active_state: unit.active_state,
+            sub_state: unit.sub_state,
+        };
+        Ok(installed.map(view).collect())
+    }
+
+    pub fn call<R: DeserializeOwned>(&self, call: &Call) -> Result<R, CallError> {
+        let stib = (NAME, PATH, NAME);
+        let text = |given: &Option<String>| bus::text(given.as_deref().unwrap_or_default());
+        let is = |flag: &Option<bool>| *flag == Some(true);
+        let reply = match call {
+            Call::Status {} => self.send(stib, "Status", &()),
+            Call::ListCards {
+                project,
+                after,
+                all,
+            } => {
+                let after = after.map_or(0, |card| card.0);
+                self.send(stib, "ListCards", &(text(project), after, is(all)))
+            }
+            Call::GetCard { card } => self.send(stib, "GetCard", &text(card)),
+            Call::ListWaits { card } => self.send(stib, "ListWaits", &text(card)),
+            Call::ShowMonitor { card, id } => self.send(stib, "ShowMonitor", &(text(card), id.0)),
+            Call::RemoveMonitor { card, id } => {
+                self.send(stib, "RemoveMonitor", &(text(card), id.0))
+            }
+            Call::Unwatch { card, id } => self.send(stib, "Unwatch", &(text(card), id.0)),
+            Call::ActionsStatus { card, watch_id } => {
+                self.send(stib, "ActionsStatus", &(text(card), text(watch_id)))
+            }
+            Call::StopActions {
+                card,
+                watch_id,
+                all,
+            } => self.send(stib, "StopActions", &(text(card), text(watch_id), is(all))),
+            Call::Send {
+                card,
+                text,
+                automation,
+            } => self.send(stib, "Send", &(card, bus::text(text), is(automation))),
+            _ => return Err(CallError::Unsupported),
+        };
+        let body = reply.map_err(explain)?.body();
+        let fields = body.deserialize().map_err(explain)?;
+        Ok(serde_json::from_value(bus::object(&fields))?)
+    }
+
+    fn send(
+        &self,
+        (service, path, interface): (&str, &str, &str),
+        method: &str,
+        arguments: &(impl Serialize + DynamicType),
+    ) -> zbus::Result<Message> {
+        let (service, interface) = (Some(service), Some(interface));
+        let call = (self.connection).call_method(service, path, interface, method, arguments);
+        self.runtime.block_on(call)
+    }
+}
+
+fn explain(error: zbus::Error) -> CallError {
+    if let zbus::Error::MethodError(name, message, _) = &error
+        && let Some(code) = name.strip_prefix(ERROR_PREFIX)
+    {
+        return CallError::Refused(Refused {
+            code: code.into(),
+            message: message.clone().unwrap_or_default(),
+            state: None,
+        });
+    }
+    match fdo::Error::from(error) {
+        fdo::Error::UnknownMethod(_) => CallError::Unsupported,
+        fdo::Error::NoReply(_) => io::ErrorKind::ConnectionReset.into(),
+        other => io::Error::other(format!("D-Bus says {other}")).into(),
+    }
+}

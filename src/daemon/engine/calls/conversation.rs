@@ -1,0 +1,165 @@
+//! The calls that talk to a card's agent, and listen to it.
+
+use super::Reply;
+use crate::api::replies::OneCard;
+use crate::daemon::engine::changes::Loaded;
+use crate::daemon::engine::waiters::Awaited;
+use crate::daemon::engine::{CallId, Engine, Fault};
+use crate::model::access::Caller;
+use crate::model::board::project::Project;
+use crate::model::card::background::Report;
+use crate::model::card::messages::{Message, Origin};
+use crate::model::card::{Card, Until};
+use crate::model::delivery::notification::Audience;
+use crate::model::ids::{CardId, WorkerId};
+use crate::model::refusal::Refusal;
+
+impl Engine {
+    /// A card that the caller may send to and stop, and the caller's own card if that is its lead.
+    fn directable(
+        &self,
+        caller: Caller,
+        reference: &str,
+    ) -> Result<(Loaded, Project, Option<Card>), Fault> {
+        let Some(own) = caller.own_card() else {
+            let (loaded, project) = self.manageable(caller, Some(reference))?;
+            return Ok((loaded, project, None));
+        };
+        let (loaded, project) = self.visible(caller, Some(reference))?;
+        let lead = self
+            .find(own)?
+            .map(|lead| lead.card)
+            .filter(|lead| lead.setup.can_delegate && loaded.card.lead == Some(own));
+        let lead = lead.ok_or(Refusal::PersonOnly(
+            "message or stop a card that you did not start",
+        ))?;
+        Ok((loaded, project, Some(lead)))
+    }
+
+    pub(crate) fn check_delegation_limit(&self, lead: CardId) -> Result<(), Fault> {
+        let limit = self.limits.agents.delegated;
+        match self.store.delegated_cards(lead)?.len() < limit {
+            true => Ok(()),
+            false => Err(Refusal::DelegationLimit(limit).into()),
+        }
+    }
+
+    pub(crate) fn send(
+        &mut self,
+        caller: Caller,
+        card: &str,
+        text: String,
+        is_automation: bool,
+    ) -> Reply {
+        let (loaded, project, lead) = self.directable(caller, card)?;
+        if let Some(lead) = lead.as_ref().filter(|_| loaded.card.is_done()) {
+            self.check_delegation_limit(lead.id)?;
+        }
+        let (origin, audience) = sender(caller, lead.as_ref(), is_automation);
+        let message = Message {
+            text,
+            origin,
+            audience,
+        };
+        let card = self.apply(loaded, |card, step| card.send(message, step))?.1;
+        self.reply_with(&card, &project)
+    }
+
+    pub(crate) fn answer_request(
+        &mut self,
+        caller: Caller,
+        reference: &str,
+        words: &[String],
+        request: Option<&str>,
+    ) -> Reply {
+        caller.person("answer an agent's request")?;
+        let (loaded, project) = self.manageable(caller, Some(reference))?;
+        // A script that has said that it waits has no request open: its answer is its next message.
+        if loaded.card.progress.reported.waiting.is_some() {
+            return self.send(caller, reference, words.join(" "), false);
+        }
+        let card = self
+            .apply(loaded, |card, step| card.answer(words, request, step))?
+            .1;
+        self.reply_with(&card, &project)
+    }
+
+    pub(crate) fn stop(&mut self, call: CallId, caller: Caller, card: &str) -> Reply {
+        let (loaded, project, lead) = self.directable(caller, card)?;
+        let card = self
+            .update(loaded, |card, step| card.stop(lead.is_none(), step))?
+            .1;
+        self.reply_once_ended(call, card, &project, Vec::new())
+    }
+
+    /// Replies with the card, once a host that is leaving and the given `workers` are gone.
+    pub(crate) fn reply_once_ended(
+        &mut self,
+        call: CallId,
+        mut card: Card,
+        project: &Project,
+        mut workers: Vec<WorkerId>,
+    ) -> Reply {
+        workers.extend(
+            card.progress
+                .host
+                .take_if(|host| host.leaving)
+                .map(|host| host.worker),
+        );
+        let view = OneCard {
+            card: self.card_view(&card, project),
+        };
+        self.reply_once_gone(call, workers, view)
+    }
+
+    pub(crate) fn report(&mut self, caller: Caller, report: Report) -> Reply {
+        if caller.own_card().is_none() {
+            return Err(Refusal::Forbidden(
+                "only a card's own agent can report its state. Call this from the agent's script"
+                    .into(),
+            )
+            .into());
+        }
+        let (loaded, project) = self.visible(caller, None)?;
+        let card = self
+            .apply(loaded, |card, step| card.report(report, step))?
+            .1;
+        self.reply_with(&card, &project)
+    }
+
+    pub(crate) fn logs(
+        &mut self,
+        call: CallId,
+        caller: Caller,
+        card: Option<&str>,
+        (cursor, follow): (u64, bool),
+    ) -> Reply {
+        let card = self.visible(caller, card)?.0.card.id;
+        // It is answered once this batch's entries are written.
+        self.waiters
+            .add(call, (card, caller), Awaited::Entries { cursor, follow });
+        self.pending.asked_for_entries.insert(card);
+        Ok(None)
+    }
+
+    pub(crate) fn wait(&mut self, call: CallId, caller: Caller, card: &str, until: Until) -> Reply {
+        let card = self.visible(caller, Some(card))?.0.card;
+        if caller.own_card() == Some(card.id) {
+            return Err(Refusal::WaitSelf.into());
+        }
+        self.waiters
+            .add(call, (card.id, caller), Awaited::Card(until));
+        self.answer_waiters(&card)?;
+        self.pending.place_freed |= caller.own_card().is_some();
+        Ok(None)
+    }
+}
+
+/// Who a message is from, and whose run it starts.
+pub fn sender(caller: Caller, lead: Option<&Card>, is_automation: bool) -> (Origin, Audience) {
+    match (caller, lead) {
+        (_, Some(lead)) => (Origin::Lead, lead.progress.audience.delegated()),
+        (Caller::Person(person), None) if !is_automation => (Origin::Person, Audience::of(person)),
+        _ => (Origin::Automation, Audience::default()),
+    }
+}

@@ -1,0 +1,217 @@
+//! The public interface's methods: which handler serves each.
+
+pub mod accounts;
+pub mod board;
+pub mod conversation;
+pub mod new_cards;
+pub mod projects;
+pub mod sessions;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::workers::Duty;
+use super::{CallId, Engine, Fault, Peer};
+use crate::api::calls::Call;
+use crate::api::replies::{CardDetail, OneCard, Status, Tasks};
+use crate::model::access::Caller;
+use crate::model::board::project::Project;
+use crate::model::card::{Card, Shelf};
+use crate::model::ids::Uid;
+use new_cards::Purpose;
+
+const FEATURES: &[&str] = &[
+    "monitors",
+    "card_watches",
+    "actions_watches",
+    "board",
+    "sessions",
+];
+
+/// A call's reply, or `None` if a waiter will give it later.
+pub type Reply = Result<Option<Value>, Fault>;
+
+pub fn reply(parameters: impl Serialize) -> Reply {
+    Ok(Some(json!(parameters)))
+}
+
+impl Engine {
+    pub(super) fn call(&mut self, call: CallId, peer: &Peer, method: Call) -> Reply {
+        let caller = self.identify(peer)?;
+        if let Some(reply) =
+            crate::daemon::engine::calls::sessions::for_session_without_card(caller, peer, &method)
+        {
+            return reply;
+        }
+        let is = |flag: Option<bool>| flag == Some(true);
+        match method {
+            Call::Status {} => self.status(caller, peer.uid),
+            Call::Changes { cursor } => self.follow_changes(call, caller, cursor),
+            Call::Probe { environment } => self.probe(call, caller, environment),
+
+            Call::Run(run) => self.reply_with_new(caller, *run, Purpose::Run),
+            Call::CreateCard(run) => self.reply_with_new(caller, *run, Purpose::Later),
+            Call::CreateProjectAgent(run) => {
+                self.reply_with_new(caller, *run, Purpose::ProjectAgent)
+            }
+            Call::OpenSession(session) => self.open_session(call, peer, *session),
+            Call::Send {
+                card,
+                text,
+                automation,
+            } => self.send(caller, &card, text, is(automation)),
+            Call::Answer {
+                card,
+                words,
+                request,
+            } => self.answer_request(caller, &card, &words, request.as_deref()),
+            Call::Stop { card } => self.stop(call, caller, &card),
+            Call::Report(report) => self.report(caller, report),
+            Call::Logs {
+                card,
+                cursor,
+                follow,
+            } => self.logs(
+                call,
+                caller,
+                card.as_deref(),
+                (cursor.unwrap_or(0), is(follow)),
+            ),
+            Call::Wait { card, until } => self.wait(call, caller, &card, until.unwrap_or_default()),
+            Call::Why { card } => {
+                let (loaded, project) = self.visible(caller, card.as_deref())?;
+                reply(self.why(&loaded.card, &project)?)
+            }
+
+            Call::GetCard { card } => {
+                let (loaded, project) = self.visible(caller, card.as_deref())?;
+                let agent = caller
+                    .may_manage(&loaded.card)
+                    .ok()
+                    .map(|()| loaded.card.setup.agent.clone());
+                let card = self.card_view(&loaded.card, &project);
+                let environment =
+                    (caller.own_card() == Some(card.id)).then_some(loaded.card.setup.environment);
+                reply(CardDetail {
+                    card,
+                    agent,
+                    environment,
+                })
+            }
+            Call::ListCards {
+                project,
+                after,
+                all,
+            } => self.list_cards(caller, project.as_deref(), after, is(all)),
+            Call::ListTasks { card } => {
+                let tasks = self
+                    .visible(caller, card.as_deref())?
+                    .0
+                    .card
+                    .progress
+                    .background
+                    .tasks;
+                reply(Tasks { tasks })
+            }
+            Call::MoveCard { card, column } => self.move_card(call, caller, &card, &column),
+            Call::ArchiveCard { card } => self.shelve_card(call, caller, &card, Shelf::Archived),
+            Call::TrashCard { card } => self.shelve_card(call, caller, &card, Shelf::Trashed),
+            Call::RestoreCard { card } => self.restore_card(caller, &card),
+            Call::DeleteCard { card } => self.delete_card(call, caller, &card),
+            Call::SetCard { card, settings } => self.set_card(caller, &card, settings),
+            Call::ShareCard { card, user, revoke } => {
+                self.share_card(caller, &card, &user, !is(revoke))
+            }
+            Call::AttachWorktree {
+                card,
+                directory,
+                detach,
+            } => self.attach_worktree(caller, &card, directory, !is(detach)),
+
+            Call::ListProjects {} => self.list_projects(caller, peer.uid),
+            Call::CreateProject { key, place } => {
+                self.create_project(caller, key.as_deref(), &place)
+            }
+            Call::SetProject { project, key, path } => {
+                self.set_project(caller, &project, key.as_deref(), path)
+            }
+            Call::AcceptProject { project } => self.accept_project(caller, &project),
+            Call::AddMember { project, user } => self.add_member(caller, &project, &user),
+            Call::RemoveMember { project, user } => self.remove_member(caller, &project, &user),
+            Call::ResetProjectAgent { project } => self.reset_project_agent(call, caller, &project),
+            Call::AddColumn { project, settings } => self.add_column(caller, &project, settings),
+            Call::SetColumn {
+                project,
+                column,
+                settings,
+            } => self.set_column(caller, &project, &column, settings),
+            Call::RemoveColumn { project, column } => self.remove_column(caller, &project, &column),
+
+            Call::ListRemovedAccounts {} => self.list_removed_accounts(caller),
+            Call::RemoveAccount { user } => self.remove_account(caller, &user),
+            Call::RestoreAccount { account, user } => self.restore_account(caller, &account, &user),
+            Call::PurgeAccount { account } => self.purge_account(caller, &account),
+
+            Call::ListWaits { card } => {
+                reply(self.waits(&self.visible(caller, card.as_deref())?.0.card)?)
+            }
+            Call::AddMonitor { card, monitor } => {
+                self.add_monitor(call, caller, card.as_deref(), *monitor)
+            }
+            Call::ShowMonitor { card, id } => self.show_monitor(caller, card.as_deref(), id),
+            Call::RemoveMonitor { card, id } => {
+                self.remove_monitor(call, caller, card.as_deref(), id)
+            }
+            Call::WatchCard {
+                card,
+                target,
+                watch,
+            } => self.watch_card(caller, card.as_deref(), &target, watch),
+            Call::Unwatch { card, id } => self.unwatch(caller, card.as_deref(), id),
+            Call::WatchActions { card, watch } => {
+                self.watch_actions(caller, card.as_deref(), *watch)
+            }
+            Call::ActionsStatus { card, watch_id } => {
+                self.actions_status(caller, card.as_deref(), watch_id.as_deref())
+            }
+            Call::StopActions {
+                card,
+                watch_id,
+                all,
+            } => self.stop_actions(
+                call,
+                caller,
+                card.as_deref(),
+                (watch_id.as_deref(), is(all)),
+            ),
+        }
+    }
+
+    pub(super) fn reply_with(&self, card: &Card, project: &Project) -> Reply {
+        let card = self.card_view(card, project);
+        reply(OneCard { card })
+    }
+
+    fn status(&mut self, caller: Caller, user: Uid) -> Reply {
+        let hosts = self
+            .workers
+            .all()
+            .filter(|worker| matches!(worker.duty, Duty::Host(_)));
+        reply(Status {
+            version: env!("CARGO_PKG_VERSION").into(),
+            features: FEATURES.iter().map(|feature| feature.to_string()).collect(),
+            launcher: self.surroundings.mode,
+            pid: std::process::id(),
+            socket: self.surroundings.socket.clone(),
+            state_dir: self.store.folder().map(Into::into).unwrap_or_default(),
+            started_at: self.started_at,
+            user: self.name(user),
+            card: caller.own_card(),
+            cards: self.store.count_cards(user)?,
+            agents: hosts.filter(|host| host.label.owner == user).count(),
+            monitors: self.schedule.monitors_of(user),
+            disk_full: !self.store.has_room(),
+            set_aside: self.set_aside_files(user),
+        })
+    }
+}

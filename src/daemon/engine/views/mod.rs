@@ -1,0 +1,192 @@
+//! Cards and projects as the public interface shows them.
+
+pub mod waits;
+
+use super::Engine;
+use crate::api::replies::{
+    BackgroundView, CardView, ColumnView, FollowUpView, Held, ProjectView, Queued, WakesView, Why,
+};
+use crate::model::agent::Cause;
+use crate::model::board::columns::Column;
+use crate::model::board::project::Project;
+use crate::model::card::messages::PauseKind;
+use crate::model::card::turns::Hold;
+use crate::model::card::{Card, Outcome, Parked, State};
+use crate::model::ids::Uid;
+use crate::model::time::{DAY, HOUR};
+use crate::store::StoreError;
+
+impl Engine {
+    pub(super) fn card_view(&self, card: &Card, project: &Project) -> CardView {
+        let (progress, state) = (&card.progress, card.state());
+        CardView {
+            id: card.id,
+            reference: format!("{}-{}", project.key, card.number),
+            title: card.title.clone(),
+            project: project.key.clone(),
+            column: project
+                .column(card.column)
+                .map(|column| column.name.clone())
+                .unwrap_or_default(),
+            owner: self.name(card.owner),
+            agent: card.setup.agent.name.clone(),
+            directory: card.setup.directory.clone(),
+            created_at: card.created_at,
+            state,
+            cause: card.cause(),
+            settled: card.is_settled(),
+            done: card.is_done(),
+            parked: progress.parked,
+            background: BackgroundView {
+                tasks: progress.background.tasks.len(),
+                subagents: progress.background.subagents,
+                wakeup_at: progress.background.wakeup_at,
+                resume_expected: progress.background.resume_expected,
+            },
+            request: progress.request.clone(),
+            error: match &progress.outcome {
+                Outcome::Error(reason) if state == State::Error => Some(reason.clone()),
+                _ => None,
+            },
+            last_reply: progress.last_reply.clone(),
+            conversation: progress.conversation.clone(),
+            live: progress.host.is_some(),
+            waits: card.waits().count(),
+            queued_events: card.outbox.total().events,
+            queued_messages: progress.messages.len(),
+            shelf: card.shelf,
+            resumes_at: progress.pause.map(|pause| self.now.wall_at(pause.until)),
+            lead: card.lead,
+            project_agent: project.agent == Some(card.id),
+            shared_with: card
+                .shared_with
+                .iter()
+                .map(|person| self.name(*person))
+                .collect(),
+            allow_monitors: card.setup.allow_monitors,
+            can_delegate: card.setup.can_delegate,
+            terminal: progress.terminal.is_some(),
+            worktree: card.setup.worktree.clone(),
+            attached_worktrees: card.setup.worktrees.clone(),
+        }
+    }
+
+    pub(super) fn project_view(&self, project: &Project, viewer: Uid) -> ProjectView {
+        let column = |column: &Column| ColumnView {
+            name: column.name.clone(),
+            active: column.active,
+            prompt: column.prompt.clone(),
+            accepted: column.prompt.is_none() || column.accepted_by.contains(&viewer),
+            hand_off: column.hand_off,
+        };
+        ProjectView {
+            key: project.key.clone(),
+            path: project.path.clone(),
+            earlier_path: Some(project.path_for(viewer).into()).filter(|own| *own != project.path),
+            creator: self.name(project.creator),
+            members: project
+                .members
+                .iter()
+                .map(|member| self.name(*member))
+                .collect(),
+            columns: project.columns.iter().map(column).collect(),
+            agent: project.agent,
+        }
+    }
+
+    pub(super) fn why(&self, card: &Card, project: &Project) -> Result<Why, StoreError> {
+        let (now, delivery, wakes) = (self.now.steady, &self.limits.delivery, &card.progress.wakes);
+        let queued = card
+            .outbox
+            .undelivered()
+            .into_iter()
+            .map(|(wait, tally)| Queued {
+                wait,
+                events: tally.events,
+                bytes: tally.bytes,
+            });
+        Ok(Why {
+            card: self.card_view(card, project),
+            armed: self.waits(card)?,
+            queued: queued.collect(),
+            follow_up: card
+                .outbox
+                .follow_up
+                .as_ref()
+                .map(|follow_up| FollowUpView {
+                    id: follow_up.id,
+                    events: follow_up.events(),
+                    failures: follow_up.failures,
+                }),
+            held: card
+                .hold(now, &self.limits)
+                .map(|hold| self.held(card, hold)),
+            wakes: WakesView {
+                last_hour: wakes.within(HOUR, now),
+                last_day: wakes.within(DAY, now),
+                per_hour: delivery.wakes_per_hour,
+                per_day: delivery.wakes_per_day,
+            },
+            history: self.store.history(card.id)?,
+        })
+    }
+
+    fn held(&self, card: &Card, hold: Hold) -> Held {
+        let id = card.id;
+        let again = format!("`stib send {id} TEXT` starts it again");
+        let (reason, message) = match hold {
+            Hold::Parked(Parked::Stopped) => ("parked", format!("the card was stopped; {again}")),
+            Hold::Parked(Parked::Failures) => (
+                "parked",
+                format!("the card is parked, as its follow-up kept failing; {again}"),
+            ),
+            Hold::Running => (
+                "running",
+                "the agent is in a turn; events go when it ends".into(),
+            ),
+            Hold::NeedsPerson => (
+                "needs_person",
+                format!("the agent waits for a person; `stib cards get {id}` shows what for"),
+            ),
+            Hold::Paused(pause) => match pause.kind {
+                PauseKind::StartTime => ("deferred", "its start is set for later".into()),
+                PauseKind::Quota => {
+                    let cause = match &card.progress.outage {
+                        Some(outage) => format!("{} ({})", outage.cause.words(), outage.reason),
+                        None => Cause::Quota.words().into(),
+                    };
+                    ("quota", format!("{cause}; {again} sooner"))
+                }
+                PauseKind::FreshSession if card.progress.is_conversation_missing => (
+                    "fresh_session",
+                    "its conversation is missing; it goes on in a fresh session unless that is back".into(),
+                ),
+                PauseKind::FreshSession => {
+                    ("fresh_session", "it goes on in a fresh session".into())
+                }
+            },
+            Hold::Collecting(_) => ("collecting", "more events are being collected".into()),
+            Hold::Retrying(_) => (
+                "retrying",
+                "the follow-up's turn failed, and it will be sent again".into(),
+            ),
+            Hold::OutOfWakes(_) => (
+                "out_of_wakes",
+                format!("the card has been woken too often; {again} at once"),
+            ),
+            Hold::NoPlace if self.room_check_at.is_some() => (
+                "disk_full",
+                "the daemon's disk is nearly full; free some space".into(),
+            ),
+            Hold::NoPlace => (
+                "no_place",
+                "too many agents are at work; it starts when one stops".into(),
+            ),
+        };
+        Held {
+            reason: reason.into(),
+            message,
+            until: hold.until().map(|until| self.now.wall_at(until)),
+        }
+    }
+}

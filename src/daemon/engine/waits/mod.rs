@@ -1,0 +1,6 @@
+//! Arming, running and ending waits.
+
+pub mod actions;
+pub mod monitors;
+pub mod pollers;
+pub mod watches;

@@ -1,0 +1,110 @@
+//! The workers that have been started and are not yet gone.
+
+pub mod errands;
+pub mod reports;
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::calls::sessions::Seated;
+use crate::api::workers::Role;
+use crate::launch::Label;
+use crate::model::card::Card;
+use crate::model::ids::{CardId, ProcessId, ProjectId, Uid, WaitId, WorkerId};
+
+#[derive(Debug, Clone)]
+pub struct Worker {
+    pub label: Label,
+    pub duty: Duty,
+    pub process: Option<ProcessId>,
+    pub nonce_hash: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Duty {
+    Runner(WaitId),
+    Host(ProjectId),
+    Poller,
+    Errand,
+}
+
+impl Worker {
+    pub fn host(card: &Card, worker: WorkerId) -> Self {
+        let is_relay = card
+            .progress
+            .host
+            .as_ref()
+            .is_some_and(|host| host.is_relay);
+        let mut host = Self::new(Duty::Host(card.project), worker, (card.owner, card.id));
+        if is_relay {
+            host.label.role = Role::Relay;
+        }
+        host
+    }
+
+    pub fn new(duty: Duty, worker: WorkerId, (owner, card): (Uid, CardId)) -> Self {
+        let role = match duty {
+            Duty::Runner(_) => Role::Runner,
+            Duty::Host(_) => Role::Host,
+            Duty::Poller => Role::Poller,
+            Duty::Errand => Role::Errand,
+        };
+        Self {
+            label: Label {
+                role,
+                worker,
+                owner,
+                card,
+            },
+            duty,
+            process: None,
+            nonce_hash: String::new(),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Workers {
+    by_id: BTreeMap<WorkerId, Worker>,
+    by_process: HashMap<ProcessId, WorkerId>,
+    /// The agents that people have started themselves, and that have a card.
+    pub terminals: HashMap<ProcessId, Seated>,
+}
+
+impl Workers {
+    pub fn get(&self, id: WorkerId) -> Option<&Worker> {
+        self.by_id.get(&id)
+    }
+
+    pub fn of_process(&self, process: &ProcessId) -> Option<&Worker> {
+        self.get(*self.by_process.get(process)?)
+    }
+
+    pub fn insert(&mut self, worker: Worker) {
+        self.by_process
+            .extend(worker.process.map(|process| (process, worker.label.worker)));
+        self.by_id.insert(worker.label.worker, worker);
+    }
+
+    pub fn identify(&mut self, id: WorkerId, process: ProcessId, nonce_hash: String) {
+        if let Some(worker) = self.remove(id) {
+            let process = Some(process);
+            self.insert(Worker {
+                process,
+                nonce_hash,
+                ..worker
+            });
+        }
+    }
+
+    pub fn remove(&mut self, id: WorkerId) -> Option<Worker> {
+        let worker = self.by_id.remove(&id)?;
+        worker
+            .process
+            .and_then(|process| self.by_process.remove(&process));
+        Some(worker)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Worker> {
+        self.by_id.values()
+    }
+}

@@ -1,0 +1,139 @@
+//! Signals. A broadcast would reach every user, so each listener has the engine's changes followed
+//! under its own rights, and is sent what comes of that.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use tokio::sync::oneshot;
+use zbus::Connection;
+use zbus::fdo::DBusProxy;
+use zbus::names::UniqueName;
+use zbus::object_server::SignalEmitter;
+
+use super::interface::Stib;
+use crate::api::bus::dictionary;
+use crate::api::calls::Call;
+use crate::api::replies::{Change, ChangeKind, Changes, Mode};
+use crate::api::varlink::Claim;
+use crate::daemon::engine::Peer;
+use crate::daemon::server::connection_limit::Seat;
+use crate::daemon::server::dispatcher::{self, Desk};
+use crate::model::ids::Uid;
+use crate::sys::accounts;
+use crate::sys::shared::Shared;
+
+/// By bus name. Dropping a sender ends its listener's task.
+#[derive(Default)]
+pub struct Listeners(Shared<BTreeMap<String, oneshot::Sender<()>>>);
+
+pub struct Listener {
+    pub desk: Arc<Desk>,
+    pub peer: Peer,
+    pub emitter: SignalEmitter<'static>,
+    pub cursor: Option<u64>,
+    pub seat: Option<Seat>,
+}
+
+/// Gives what ends when `name` has left the bus. The daemon hears of departures only while one of
+/// these lasts, since any use of the bus would wake it otherwise.
+pub async fn departure(
+    bus: &Connection,
+    name: UniqueName<'static>,
+) -> zbus::Result<impl Future<Output = ()> + use<>> {
+    let driver = DBusProxy::new(bus).await?;
+    let mut departures = driver
+        .receive_name_owner_changed_with_args(&[(2, "")])
+        .await?;
+    Ok(async move {
+        while let Some(signal) = departures.next().await
+            && !signal.args().is_ok_and(|gone| *gone.name() == name)
+        {}
+    })
+}
+
+impl Listeners {
+    /// The receiver ends when the listener is removed.
+    pub fn add(&self, name: &UniqueName) -> oneshot::Receiver<()> {
+        let (sender, removed) = oneshot::channel();
+        self.0.lock().insert(name.to_string(), sender);
+        removed
+    }
+
+    pub fn remove(&self, name: &str) {
+        self.0.lock().remove(name);
+    }
+
+    pub fn clear(&self) {
+        self.0.lock().clear();
+    }
+
+    /// Has the daemon send signals to itself, where `busctl monitor` sees them. Only a bus's owner
+    /// can monitor it, so they are those that the owner may see.
+    pub fn add_monitors(&self, desk: &Arc<Desk>, mode: Mode, emitter: &SignalEmitter) {
+        let Some(own) = emitter.connection().unique_name() else {
+            return;
+        };
+        let listener = Listener {
+            desk: Arc::clone(desk),
+            peer: Peer {
+                uid: match mode {
+                    Mode::System => Uid::ROOT,
+                    _ => accounts::current(),
+                },
+                ancestry: Some(Vec::new()),
+                claim: Claim::default(),
+            },
+            emitter: emitter.to_owned().set_destination(own.clone().into()),
+            cursor: None,
+            seat: None,
+        };
+        tokio::spawn(listener.follow(self.add(own)));
+    }
+}
+
+impl Listener {
+    pub async fn follow(mut self, mut removed: oneshot::Receiver<()>) -> zbus::Result<()> {
+        let _seat = self.seat.take();
+        while removed.try_recv() == Err(oneshot::error::TryRecvError::Empty) {
+            let (call, gone) = (
+                Call::Changes {
+                    cursor: self.cursor,
+                },
+                async { drop((&mut removed).await) },
+            );
+            let lane = dispatcher::lane_of(&self.peer, &call);
+            let outcome = self.desk.ask(lane, self.peer.clone(), call, gone).await?;
+            let Some(changes) = outcome
+                .ok()
+                .and_then(|reply| serde_json::from_value::<Changes>(reply).ok())
+            else {
+                return Stib::unsubscribed(&self.emitter).await;
+            };
+            if changes.missed {
+                Stib::changes_missed(&self.emitter).await?;
+            }
+            for change in changes.changes {
+                self.signal(change).await?;
+            }
+            self.cursor = Some(changes.cursor);
+        }
+        Ok(())
+    }
+
+    async fn signal(&self, change: Change) -> zbus::Result<()> {
+        let Some(card) = change.card else {
+            return Ok(());
+        };
+        match (change.kind, change.state, change.record) {
+            (ChangeKind::State, Some(state), _) => {
+                Stib::state_changed(&self.emitter, card.0, &state.to_string()).await
+            }
+            (ChangeKind::Deleted, ..) => Stib::card_deleted(&self.emitter, card.0).await,
+            (ChangeKind::ActionsSettled, _, Some(record)) => {
+                Stib::actions_settled(&self.emitter, card.0, dictionary(&record)).await
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! A card's way across the board, and off it.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+
+use super::columns::Column;
+use super::project::{Project, check_path};
+use crate::model::agent::EntryKind;
+use crate::model::card::messages::{Message, Origin, PauseKind};
+use crate::model::card::{Card, Progress, Shelf};
+use crate::model::delivery::notification::{Audience, Occasion};
+use crate::model::limits::WORKTREES;
+use crate::model::refusal::Refusal;
+use crate::model::step::Step;
+
+impl Card {
+    pub fn check_on_board(&self) -> Result<(), Refusal> {
+        self.shelf
+            .map_or(Ok(()), |shelf| Err(Refusal::CardShelved(self.id, shelf)))
+    }
+
+    /// Moves the card. `by` is to whom a turn belongs that this starts.
+    pub fn move_to(
+        &mut self,
+        column: &Column,
+        by: (Origin, Audience),
+        project: &Project,
+        step: &mut Step,
+    ) -> Result<(), Refusal> {
+        self.check_on_board()?;
+        if column.id == self.column {
+            return Ok(());
+        }
+        if project.agent == Some(self.id) && column.active {
+            return Err(Refusal::Invalid(
+                "the project agent lives in a passive column. Choose one of those".into(),
+            ));
+        }
+        self.column = column.id;
+        step.transcribe(EntryKind::Note, format!("moved to {}", column.name));
+        if !column.active {
+            self.set_aside(
+                &format!("the card was moved to {}", column.name),
+                project,
+                step,
+            );
+            return Ok(());
+        }
+        self.enter(column, by, project, step)
+    }
+
+    /// Starts the agent, if the card or the active column that it has come into has a message for it.
+    pub fn enter(
+        &mut self,
+        column: &Column,
+        (origin, audience): (Origin, Audience),
+        project: &Project,
+        step: &mut Step,
+    ) -> Result<(), Refusal> {
+        let mut prompt = column.prompt.clone();
+        if prompt
+            .take_if(|_| !column.accepted_by.contains(&self.owner))
+            .is_some()
+        {
+            let text = format!(
+                "the prompt of the column {} was not sent, since someone else set it. Read it with \
+                 `stib columns list --project {1}`, and accept it with `stib projects accept {1}`",
+                column.name, project.key
+            );
+            self.alert(Occasion::NeedsAcceptance, text, step);
+        }
+        let parts: Vec<String> = self.take_draft().into_iter().chain(prompt).collect();
+        if parts.is_empty() {
+            return Ok(());
+        }
+        self.queue(
+            Message {
+                text: parts.join("\n\n"),
+                origin,
+                audience,
+            },
+            step,
+        )
+    }
+
+    /// The card has come to be in a passive column, where nothing is to wake it.
+    pub fn set_aside(&mut self, reason: &str, project: &Project, step: &mut Step) {
+        if project.agent == Some(self.id) {
+            return;
+        }
+        self.end_waits(reason, step);
+        let progress = &mut self.progress;
+        let is_sent_anyway = |message: &Message| match message.origin {
+            Origin::Column => false,
+            // A fresh session would otherwise never learn its task.
+            Origin::Stib => progress.is_fresh_session,
+            Origin::Person | Origin::Automation | Origin::Lead => true,
+        };
+        let messages = std::mem::take(&mut progress.messages).into_iter();
+        let (kept, dropped): (VecDeque<_>, VecDeque<_>) = messages.partition(is_sent_anyway);
+        if !dropped.is_empty() {
+            step.transcribe(EntryKind::Note, format!("not going on, as {reason}"));
+        }
+        // Messages that still wait for their time start the card when it comes back.
+        match progress.pause.map(|pause| pause.kind) {
+            Some(PauseKind::StartTime) => progress.held_messages.extend(kept),
+            _ => progress.messages = kept,
+        }
+    }
+
+    /// Moves the card on after a successful turn, if its column says so.
+    pub fn hand_off(&mut self, project: &Project, step: &mut Step) {
+        let is_free = self.state().is_stopped()
+            && self.progress.messages.is_empty()
+            && self.progress.parked.is_none();
+        if let Some(column) = project.column(self.column)
+            && column.active
+            && column.hand_off
+            && is_free
+            && let Some(next) = project.columns.next_active(column.id)
+        {
+            // Only a card that is not to be handed on is refused.
+            let _ = self.move_to(
+                next,
+                (Origin::Column, self.progress.audience.clone()),
+                project,
+                step,
+            );
+        }
+    }
+
+    /// Takes the card off the board, with nothing of it left running.
+    pub fn shelve(&mut self, shelf: Shelf, reason: &str, step: &mut Step) {
+        self.progress.terminal = None;
+        self.halt(step);
+        self.end_waits(reason, step);
+        self.shelf = Some(shelf);
+        step.transcribe(EntryKind::Note, reason);
+    }
+
+    /// Its owner has left the project, so nothing of the card goes on there.
+    pub fn abandon(&mut self, step: &mut Step) {
+        self.shared_with.clear();
+        self.progress.terminal = None;
+        if !self.is_done() {
+            self.stop(true, step);
+        }
+        self.end_waits("the card's owner left the project", step);
+    }
+
+    /// Makes the next message the first of a new conversation.
+    pub fn reset(&mut self, step: &mut Step) {
+        let reason = "the conversation was reset";
+        self.halt(step);
+        self.end_waits(reason, step);
+        self.forget_conversation(step);
+        step.transcribe(EntryKind::Note, reason);
+        let before = std::mem::take(&mut self.progress);
+        self.progress = Progress {
+            host: before.host,
+            last_turn: before.last_turn,
+            turns_ended: before.turns_ended,
+            requests_made: before.requests_made,
+            ..Progress::default()
+        };
+    }
+
+    pub fn attach_worktree(&mut self, directory: PathBuf, attached: bool) -> Result<(), Refusal> {
+        check_path(&directory)?;
+        let worktrees = &mut self.setup.worktrees;
+        worktrees.retain(|other| *other != directory);
+        worktrees.extend(attached.then_some(directory));
+        if worktrees.len() > WORKTREES {
+            return Err(Refusal::Invalid(format!(
+                "a card has at most {WORKTREES} worktrees. Take one off with --detach"
+            )));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! The folders in which a card's agent and commands may run, also after one has moved or vanished.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Card;
+use crate::model::board::project::Project;
+
+/// What may stand in for a directory that has vanished. Only a worker can see which of them exist.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Substitutes {
+    /// Best first. None of them leads out of the directory's worktree.
+    pub folders: Vec<PathBuf>,
+    /// The worktree that the directory lies in, if that is not the repository itself.
+    pub worktree: Option<PathBuf>,
+    /// The card's agent works in that worktree, so without it nothing of the card may run.
+    pub is_agents_worktree: bool,
+}
+
+impl Card {
+    fn worktrees(&self) -> impl Iterator<Item = &PathBuf> {
+        let own = self.setup.worktree.iter().map(|worktree| &worktree.path);
+        own.chain(&self.setup.worktrees)
+    }
+
+    /// The folders in which this card's commands may run. A former path of the project stays one
+    /// for as long as the card works there.
+    pub fn roots(&self, project: &Project) -> Vec<PathBuf> {
+        let is_in_use = |former: &&PathBuf| {
+            let monitors = self.monitors.iter().map(|monitor| &monitor.spec.directory);
+            let mut directories = monitors.chain([&self.setup.directory]);
+            directories.any(|directory| directory.starts_with(former))
+        };
+        let others = (self.worktrees()).chain(project.former_paths.iter().filter(is_in_use));
+        [project.path_for(self.owner).into()]
+            .into_iter()
+            .chain(others.cloned())
+            .collect()
+    }
+
+    pub fn substitutes(&self, directory: &Path, project: &Project) -> Substitutes {
+        let moved = |folder: &Path| {
+            let mut former = project.former_paths.iter();
+            let inner = former.find_map(|former| folder.strip_prefix(former).ok())?;
+            Some(project.path_for(self.owner).join(inner))
+        };
+        let around = self.worktrees().filter(|root| directory.starts_with(root));
+        let worktree = around.max().cloned();
+        let folders = [
+            moved(directory),
+            worktree.clone(),
+            worktree.as_deref().and_then(moved),
+        ];
+        Substitutes {
+            folders: folders.into_iter().flatten().collect(),
+            is_agents_worktree: (worktree.iter())
+                .any(|root| self.setup.directory.starts_with(root)),
+            worktree,
+        }
+    }
+}

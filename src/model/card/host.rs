@@ -1,0 +1,311 @@
+//! The one process that may hold a card's conversation: when it starts and leaves, and what its
+//! reports mean.
+
+use serde::{Deserialize, Serialize};
+
+use super::Card;
+use super::outage::Outage;
+use super::turn_end::Finish;
+use crate::model::agent::{AgentKind, Answer, Background, EntryKind, HostOrder, Request, Snapshot};
+use crate::model::delivery::notification::Occasion;
+use crate::model::ids::{ProcessId, WaitId, WorkerId};
+use crate::model::limits::{MESSAGE_BYTES, NOTIFICATION_BYTES};
+use crate::model::refusal::Refusal;
+use crate::model::step::{Effect, Step};
+use crate::model::text::cut;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Host {
+    pub worker: WorkerId,
+    /// `None` until it first calls. Up to then it has done nothing, and can be forgotten.
+    pub identity: Option<HostIdentity>,
+    /// The last turn that it was sent.
+    offered: u64,
+    /// The serial of the last turn end that was stored.
+    acknowledged: u64,
+    /// A person's answer to the request with this id, until the host shows that it has it.
+    answer: Option<(String, Answer)>,
+    pub busy: bool,
+    pub leaving: bool,
+    /// It speaks for a session in a person's terminal.
+    pub is_relay: bool,
+    /// Its conversation is no longer the card's.
+    disowned: bool,
+    /// The model has answered its agent.
+    #[serde(default)]
+    model_answered: bool,
+    /// The monitors that its agent has armed.
+    #[serde(default)]
+    pub monitors: Vec<WaitId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HostIdentity {
+    pub boot: String,
+    pub process: ProcessId,
+    pub nonce_hash: String,
+}
+
+/// How a worker came to be gone.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Departure {
+    NeverStarted(String),
+    Exited,
+    /// It was already gone when the daemon started.
+    Vanished,
+    Rebooted,
+}
+
+impl Card {
+    /// Starts, feeds or dismisses the host, as the card's state asks.
+    pub fn attend_host(&mut self, step: &mut Step) {
+        let progress = &mut self.progress;
+        let is_relay = progress.terminal.is_some();
+        if let Some(terminal) = &mut progress.terminal {
+            terminal.retry_at.take_if(|at| *at <= step.now.steady);
+            if terminal.retry_at.is_some() {
+                return;
+            }
+        }
+        match (&mut progress.host, &progress.turn) {
+            (None, turn) if turn.is_some() || is_relay => {
+                let worker = step.ids.worker();
+                step.effects.push(Effect::StartHost(worker));
+                progress.host = Some(Host {
+                    worker,
+                    identity: None,
+                    offered: 0,
+                    acknowledged: 0,
+                    answer: None,
+                    busy: false,
+                    leaving: false,
+                    is_relay,
+                    disowned: false,
+                    model_answered: false,
+                    monitors: Vec::new(),
+                });
+            }
+            (Some(host), Some(turn)) => {
+                if let Some(text) = &turn.text
+                    && host.identity.is_some()
+                    && !host.leaving
+                    && host.offered < turn.number
+                {
+                    host.offered = turn.number;
+                    let order = HostOrder::Turn {
+                        number: turn.number,
+                        text: text.clone(),
+                        automatic: turn.is_automatic(),
+                    };
+                    step.effects.push(Effect::Order(host.worker, order));
+                }
+            }
+            (Some(host), None) if !is_relay && !host.busy && progress.background.is_empty() => {
+                self.dismiss_host(step);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn dismiss_host(&mut self, step: &mut Step) {
+        if let Some(host) = self.progress.host.as_mut().filter(|host| !host.leaving) {
+            host.leaving = true;
+            host.busy = false;
+            step.effects.push(Effect::Dismiss(host.worker));
+            self.progress.request = None;
+            self.set_background(Background::default(), step);
+        }
+    }
+
+    /// The next turn starts a new conversation, whatever the present host may yet say.
+    pub fn forget_conversation(&mut self, step: &mut Step) {
+        self.dismiss_host(step);
+        self.progress.conversation = None;
+        if let Some(host) = &mut self.progress.host {
+            host.disowned = true;
+        }
+    }
+
+    /// The host has called, for the first time or again. It is sent what it may have missed.
+    pub fn host_connected(&mut self, identity: HostIdentity, step: &mut Step) {
+        let Some(host) = &mut self.progress.host else {
+            return;
+        };
+        host.identity = Some(identity);
+        if host.leaving {
+            return step.effects.push(Effect::Dismiss(host.worker));
+        }
+        if let Some(turn) = self
+            .progress
+            .turn
+            .as_ref()
+            .filter(|turn| turn.text.is_some())
+        {
+            host.offered = turn.number - 1;
+        }
+        if let Some((request, answer)) = host.answer.clone() {
+            step.effects.push(Effect::Order(
+                host.worker,
+                HostOrder::Answer { request, answer },
+            ));
+        }
+    }
+
+    pub fn host_reported(&mut self, snapshot: Snapshot, step: &mut Step) {
+        let progress = &mut self.progress;
+        let Some(host) = progress.host.as_mut().filter(|host| !host.disowned) else {
+            return;
+        };
+        if snapshot.conversation.is_some() {
+            progress.conversation = snapshot.conversation;
+        }
+        if host.leaving {
+            return;
+        }
+        host.busy = snapshot.busy;
+        if snapshot.model_answered && !std::mem::replace(&mut host.model_answered, true) {
+            progress.lacks_first_answer = false;
+            progress.outage.iter_mut().for_each(Outage::note_answer);
+            progress.needs_recap &= progress.turn.as_ref().is_some_and(|turn| turn.is_probe);
+            if let Some(turn) = &mut progress.turn {
+                turn.unanswered = None;
+            }
+        }
+        if let Some(turn) = progress
+            .turn
+            .as_mut()
+            .filter(|turn| turn.number <= snapshot.accepted)
+        {
+            turn.text = None;
+        }
+        let open = snapshot.request.as_ref().map(|request| &request.id);
+        host.answer.take_if(|(answered, _)| open != Some(answered));
+        let request = snapshot.request.filter(|_| host.answer.is_none());
+
+        let (stored, is_relay) = (host.acknowledged, host.is_relay);
+        if let Some(last) = snapshot.ended.last() {
+            host.acknowledged = stored.max(last.serial);
+            let serial = host.acknowledged;
+            step.effects.push(Effect::Order(
+                host.worker,
+                HostOrder::Acknowledge { serial },
+            ));
+        }
+        self.set_request(request, step);
+        // A script's host knows nothing of what the script reports.
+        if self.setup.agent.kind != AgentKind::Command {
+            self.set_background(snapshot.background, step);
+        }
+        for end in snapshot.ended.into_iter().filter(|end| end.serial > stored) {
+            let is_ours = end.turn.is_some()
+                && end.turn == self.progress.turn.as_ref().map(|turn| turn.number);
+            self.turn_ended(is_ours, end.ending, end.reply, step);
+        }
+        match snapshot.spent {
+            true if is_relay => self.close_terminal(step),
+            true => self.dismiss_host(step),
+            false => {}
+        }
+    }
+
+    fn set_request(&mut self, request: Option<Request>, step: &mut Step) {
+        if let Some(new) = request
+            .as_ref()
+            .filter(|_| request != self.progress.request)
+        {
+            let how = match self.takes_answers() {
+                true => format!("stib answer {} {}", self.id, new.usage()),
+                false => "Answer in the terminal.".into(),
+            };
+            step.transcribe(EntryKind::Request, format!("{}\n{how}", new.text));
+            let asked = cut(new.text.clone(), NOTIFICATION_BYTES / 2);
+            self.notify(Occasion::NeedsAnswer, format!("{asked}\n{how}"), step);
+            self.progress.requests_made += 1;
+        }
+        self.progress.request = request;
+    }
+
+    /// The host and all that it started are gone.
+    pub fn host_gone(&mut self, departure: Departure, step: &mut Step) {
+        let Some(host) = self.progress.host.take() else {
+            return;
+        };
+        let had_work = host.busy || !self.progress.background.is_empty();
+        self.set_background(Background::default(), step);
+        let progress = &mut self.progress;
+        progress.request = None;
+        // The session may well live on, so nothing else may take the conversation.
+        if let Some(terminal) = progress.terminal.as_mut().filter(|_| !host.leaving) {
+            terminal.retry_at = Some(step.now.steady + step.limits.delivery.retry_pause);
+        }
+        // A turn that never reached a host is not cut short: the next host gets it.
+        let interrupted = match &progress.turn {
+            Some(turn) if turn.text.is_none() => true,
+            Some(_) if host.leaving => false,
+            Some(turn) => {
+                host.offered == turn.number
+                    || matches!(departure, Departure::NeverStarted(_) | Departure::Exited)
+            }
+            None => had_work,
+        };
+        if interrupted {
+            let finish = match departure {
+                Departure::NeverStarted(why) => {
+                    Finish::Failed(format!("cannot start the agent: {why}"))
+                }
+                Departure::Exited if host.is_relay => {
+                    Finish::CutShort("the terminal session was lost".into())
+                }
+                Departure::Exited => Finish::Failed("the agent's host was killed".into()),
+                Departure::Vanished => {
+                    Finish::CutShort("the agent ended while the daemon was not running".into())
+                }
+                Departure::Rebooted => Finish::CutShort("the machine was restarted".into()),
+            };
+            // A reboot in the middle of a try does not end the waiting.
+            let finish = match (finish, self.progress.outage.clone()) {
+                (Finish::CutShort(_), Some(outage)) => {
+                    self.await_provider(true, outage.cause, &outage.reason, step)
+                }
+                (finish, _) => Some(finish),
+            };
+            finish
+                .into_iter()
+                .for_each(|finish| self.finish_turn(finish, step));
+        }
+    }
+
+    /// Answers the open request, or only the one with the id `expected`.
+    pub fn answer(
+        &mut self,
+        words: &[String],
+        expected: Option<&str>,
+        step: &mut Step,
+    ) -> Result<(), Refusal> {
+        let (card, state, takes_answers) = (self.id, self.state(), self.takes_answers());
+        let (Some(request), Some(host)) = (&self.progress.request, &mut self.progress.host) else {
+            return Err(Refusal::NothingToAnswer { card, state });
+        };
+        if !takes_answers {
+            return Err(Refusal::AnswerInvalid(
+                "the conversation is open in a terminal. Answer there".into(),
+            ));
+        }
+        if expected.is_some_and(|id| id != request.id) {
+            return Err(Refusal::AnswerInvalid(format!(
+                "the agent now asks something else. `stib cards get {card}` shows it"
+            )));
+        }
+        let typed = words.join(" ");
+        Refusal::unless_within("answer", &typed, MESSAGE_BYTES)?;
+        let (request, answer) = (request.id.clone(), request.read_answer(words)?);
+        step.transcribe(EntryKind::Answer, typed);
+        host.answer = Some((request.clone(), answer.clone()));
+        step.effects.push(Effect::Order(
+            host.worker,
+            HostOrder::Answer { request, answer },
+        ));
+        self.progress.request = None;
+        Ok(())
+    }
+}

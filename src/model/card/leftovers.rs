@@ -1,0 +1,69 @@
+//! Telling an agent of work that it left running, and that Stib has ended.
+
+use super::{Card, Parked};
+use crate::model::agent::EntryKind;
+use crate::model::board::project::Project;
+use crate::model::delivery::outbox::{EventKind, Source};
+use crate::model::ids::WaitId;
+use crate::model::step::Step;
+use crate::model::text::shorten;
+use crate::model::time::format_duration;
+use crate::model::wait::WaitKind;
+
+const NAMED: usize = 5;
+const NAME_CHARS: usize = 80;
+
+/// A line for each of the first few names. They come from the agent's side, so they are cleaned.
+fn listed(names: &[String]) -> String {
+    let lines = names.iter().take(NAMED);
+    let lines = lines.map(|name| format!("\n{}", shorten(name, NAME_CHARS)));
+    let more = (names.len() > NAMED).then(|| format!("\nand {} more", names.len() - NAMED));
+    lines.chain(more).collect()
+}
+
+impl Card {
+    /// The host has ended these `commands`, which its agent had left running.
+    pub fn note_ended_processes(&mut self, commands: &[String], step: &mut Step) {
+        let list = listed(commands);
+        step.transcribe(
+            EntryKind::Note,
+            format!("ended what the agent left running:{list}"),
+        );
+        // Whoever stopped the card meant all of it to end.
+        if self.progress.parked == Some(Parked::Stopped) {
+            return;
+        }
+        let text = format!(
+            "Stib ended what you left running, since processes end with your turn. Run what you \
+             still need in the foreground:{list}"
+        );
+        // A monitor that the agent has just armed may be waiting for that very work.
+        let armed = self.progress.host.iter().flat_map(|host| &host.monitors);
+        let monitor = armed.rev().find_map(|id| self.monitor(*id).ok());
+        match monitor.map(|monitor| monitor.source()) {
+            Some(source) => drop(self.outbox.push(&source, EventKind::Notice, text, step)),
+            None => self.outbox.note = Some(text),
+        }
+    }
+
+    /// Wakes an agent that expects a turn when this background `work` ends, as it now never will.
+    pub fn tell_abandoned(&mut self, work: &[String], project: &Project, step: &mut Step) {
+        // In a person's terminal the work goes on, and the agent hears of its end by itself.
+        let is_headless = self.progress.terminal.is_none();
+        if !is_headless || self.check_wakeable(WaitKind::Monitor, project).is_err() {
+            return;
+        }
+        let source = Source {
+            wait: WaitId::NONE,
+            name: "background work".into(),
+            audience: self.progress.audience.clone(),
+        };
+        let ceiling = step.limits.watches.background_ceiling.unwrap_or_default();
+        let text = format!(
+            "abandoned after {}, the longest that Stib keeps it; no result will come:{}",
+            format_duration(ceiling),
+            listed(work)
+        );
+        self.outbox.push(&source, EventKind::Notice, text, step);
+    }
+}

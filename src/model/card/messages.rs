@@ -1,0 +1,186 @@
+//! Messages that wait for a card's agent, and the times at which Stib holds them back.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::outage::Outage;
+use super::turn_end::Finish;
+use super::{Card, Parked};
+use crate::model::agent::EntryKind;
+use crate::model::delivery::notification::Audience;
+use crate::model::delivery::wakes::Wakes;
+use crate::model::limits::{MESSAGE_BYTES, QUEUED_MESSAGES};
+use crate::model::refusal::Refusal;
+use crate::model::step::Step;
+use crate::model::time::{LONGEST, Moment, Now};
+
+/// Who starts a turn with a message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Person,
+    Automation,
+    /// The agent that delegated the card.
+    Lead,
+    /// A column's prompt, after a hand-off.
+    Column,
+    /// Stib, going on after a spent quota, an outage, or the end of a conversation.
+    Stib,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub text: String,
+    pub origin: Origin,
+    pub audience: Audience,
+}
+
+/// Why Stib itself holds a card back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PauseKind {
+    StartTime,
+    /// Also an outage.
+    Quota,
+    FreshSession,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pause {
+    pub kind: PauseKind,
+    pub until: Moment,
+}
+
+impl Pause {
+    /// A start at `time`, or at once if that has passed.
+    pub fn start_at(time: Timestamp, now: Now) -> Result<Self, Refusal> {
+        let until = now.steady_at(time);
+        if until - now.steady > LONGEST {
+            return Err(Refusal::Invalid(
+                "--at is more than ten years ahead. Give an earlier time".into(),
+            ));
+        }
+        Ok(Self {
+            kind: PauseKind::StartTime,
+            until: until.max(now.steady),
+        })
+    }
+}
+
+pub fn check_message(text: &str) -> Result<(), Refusal> {
+    if text.trim().is_empty() {
+        return Err(Refusal::Invalid(
+            "the message is empty. Give the text to send".into(),
+        ));
+    }
+    Refusal::unless_within("message", text, MESSAGE_BYTES)
+}
+
+impl Card {
+    pub fn send(&mut self, mut message: Message, step: &mut Step) -> Result<(), Refusal> {
+        check_message(&message.text)?;
+        self.check_on_board()?;
+        if let Some(draft) = self.take_draft() {
+            message.text = format!("{draft}\n\n{}", message.text);
+        }
+        self.queue(message, step)
+    }
+
+    /// The first message, which is to be queued now. Those that were held are queued again, and
+    /// the start time applies again.
+    pub fn take_draft(&mut self) -> Option<String> {
+        let progress = &mut self.progress;
+        progress.pause = progress.draft_pause.take().or(progress.pause);
+        progress.messages.append(&mut progress.held_messages);
+        self.draft.take()
+    }
+
+    /// With nothing queued there is nothing to hold back, but a start that is still to come keeps
+    /// its time.
+    pub fn lift_pause(&mut self) {
+        let progress = &mut self.progress;
+        let is_to_start = self.draft.is_some() || !progress.held_messages.is_empty();
+        let lifted = progress.pause.take().filter(|_| is_to_start);
+        progress.draft_pause = lifted.or(progress.draft_pause);
+    }
+
+    /// A person's message also lifts all that kept the card from being woken.
+    pub(crate) fn queue(&mut self, message: Message, step: &mut Step) -> Result<(), Refusal> {
+        let progress = &mut self.progress;
+        if progress.messages.len() >= QUEUED_MESSAGES {
+            return Err(Refusal::MessageLimit(QUEUED_MESSAGES));
+        }
+        if progress.parked == Some(Parked::Stopped)
+            && progress.stopped_by_person
+            && message.origin != Origin::Person
+        {
+            return Err(Refusal::CardParked(self.id));
+        }
+        let is_persons = message.origin == Origin::Person;
+        // What a person says to a script that waits for them is its answer.
+        match progress.reported.waiting.take_if(|_| is_persons) {
+            Some(_) => progress.messages.push_front(message),
+            None => progress.messages.push_back(message),
+        }
+        progress.parked = None;
+        if is_persons {
+            self.attended(step);
+        }
+        Ok(())
+    }
+
+    /// A person has spoken to the agent, so the card has a clean slate.
+    pub fn attended(&mut self, step: &Step) {
+        let progress = &mut self.progress;
+        progress.parked = None;
+        progress.wakes = Wakes::default();
+        // They may have topped the account up, or logged in again.
+        progress.outage.iter_mut().for_each(Outage::restart_pauses);
+        progress
+            .pause
+            .take_if(|pause| pause.kind == PauseKind::Quota);
+        if let Some(follow_up) = &mut self.outbox.follow_up {
+            follow_up.failures = 0;
+            follow_up.retry_at = follow_up.retry_at.map(|_| step.now.steady);
+        }
+    }
+
+    /// Ends the turn and parks the card.
+    pub fn stop(&mut self, by_person: bool, step: &mut Step) {
+        let progress = &self.progress;
+        let by_person = by_person || (progress.parked.is_some() && progress.stopped_by_person);
+        self.halt(step);
+        self.progress.parked = Some(Parked::Stopped);
+        self.progress.stopped_by_person = by_person;
+    }
+
+    /// Ends the turn and the agent, and forgets the turns that were to come.
+    pub fn halt(&mut self, step: &mut Step) {
+        for message in std::mem::take(&mut self.progress.messages) {
+            let note = format!("not sent, as the card was stopped: {}", message.text);
+            step.transcribe(EntryKind::Note, note);
+        }
+        if !self.state().is_stopped() {
+            self.finish_turn(Finish::Stopped, step);
+        }
+        (self.progress.pause, self.progress.outage) = (None, None);
+        self.progress.reported.waiting = None;
+        self.dismiss_host(step);
+    }
+
+    /// Moves a start that is still to come.
+    pub fn reschedule_start(&mut self, time: Timestamp, step: &Step) -> Result<(), Refusal> {
+        let progress = &mut self.progress;
+        match progress.pause.as_mut().or(progress.draft_pause.as_mut()) {
+            Some(pause) => pause.until = Pause::start_at(time, step.now)?.until,
+            None => {
+                return Err(Refusal::Invalid(format!(
+                    "card {} has no start to move: it is {}. Use `stib send`",
+                    self.id,
+                    self.state()
+                )));
+            }
+        }
+        Ok(())
+    }
+}

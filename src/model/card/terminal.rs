@@ -1,0 +1,143 @@
+//! A conversation that a person has open in their own terminal. Its host starts no agent: it relays
+//! between that session and the daemon, for as long as the session lasts.
+
+use serde::{Deserialize, Serialize};
+
+use super::messages::Origin;
+use super::turn_end::Finish;
+use super::{Card, State};
+use crate::model::agent::{AgentKind, AgentSpec, EntryKind};
+use crate::model::delivery::notification::Audience;
+use crate::model::ids::ProcessId;
+use crate::model::limits::TASK_BYTES;
+use crate::model::step::Step;
+use crate::model::text::{cut, label};
+use crate::model::time::Moment;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Terminal {
+    pub boot: String,
+    /// The agent's process, whose descendants are this card's agent. `None` if it is not known.
+    pub process: Option<ProcessId>,
+    /// When to start a relay again, after one was lost.
+    pub retry_at: Option<Moment>,
+}
+
+/// What a host has to tell of a terminal.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TerminalNews {
+    /// The conversation is open in one, so this host has started no agent.
+    FoundOpen,
+    /// The person has typed this message.
+    Prompted(String),
+    /// Claude Code's, which a resume without the terminal is to have too.
+    PermissionMode(String),
+}
+
+impl Card {
+    /// Hands the conversation to a terminal. A host that held it is ended.
+    pub fn open_terminal(&mut self, boot: &str, process: Option<ProcessId>, step: &mut Step) {
+        let earlier = self.progress.terminal.replace(Terminal {
+            boot: boot.into(),
+            process,
+            retry_at: None,
+        });
+        if earlier.is_some() {
+            return;
+        }
+        let is_in_turn = match &self.progress.turn {
+            // One that no agent has yet goes to the terminal.
+            Some(turn) => turn.text.is_none(),
+            None => self.state() == State::Running || self.progress.request.is_some(),
+        };
+        if is_in_turn {
+            self.finish_turn(Finish::Stopped, step);
+        }
+        self.dismiss_host(step);
+        step.transcribe(EntryKind::Note, "opened in a terminal");
+    }
+
+    /// Of the agents in a terminal, only Codex can be answered from outside it.
+    pub fn takes_answers(&self) -> bool {
+        self.progress.terminal.is_none() || self.setup.agent.kind == AgentKind::Codex
+    }
+
+    pub fn close_terminal(&mut self, step: &mut Step) {
+        if self.progress.terminal.take().is_some() {
+            step.transcribe(EntryKind::Note, "the terminal session ended");
+            self.dismiss_host(step);
+        }
+    }
+
+    pub fn hear_terminal(&mut self, news: TerminalNews, boot: &str, step: &mut Step) {
+        let is_open = self.progress.terminal.is_some();
+        let is_heeded = self
+            .progress
+            .host
+            .as_ref()
+            .is_some_and(|host| !host.leaving);
+        match news {
+            TerminalNews::FoundOpen if is_heeded && !is_open => {
+                self.open_terminal(boot, None, step)
+            }
+            TerminalNews::FoundOpen => {}
+            _ if !is_open => {}
+            TerminalNews::Prompted(text) => {
+                self.attended(step);
+                // The person has said how to go on, so Stib need not.
+                let messages = &mut self.progress.messages;
+                messages.retain(|message| message.origin != Origin::Stib);
+                // A card that was adopted has no better title until now.
+                if self.progress.task.is_none() && self.title == self.setup.agent.name {
+                    self.title = label("title", None, &text).unwrap_or(self.title.clone());
+                }
+                self.progress.audience = Audience::of(self.owner);
+                self.progress
+                    .task
+                    .get_or_insert_with(|| cut(text.clone(), TASK_BYTES));
+                step.transcribe_message(Origin::Person, text);
+            }
+            TerminalNews::PermissionMode(mode) => {
+                let agent = with_mode(&self.setup.agent, mode);
+                if agent.check().is_ok() {
+                    self.setup.agent = agent;
+                }
+            }
+        }
+    }
+}
+
+pub const MODE_FLAG: &str = "--permission-mode";
+
+/// The same agent, with `mode` in the place of whatever has set one so far.
+fn with_mode(agent: &AgentSpec, mode: String) -> AgentSpec {
+    let (mut args, mut old) = (Vec::new(), agent.args.iter());
+    while let Some(argument) = old.next() {
+        match argument.split('=').next().unwrap_or_default() {
+            MODE_FLAG if argument == MODE_FLAG => drop(old.next()),
+            MODE_FLAG | "--dangerously-skip-permissions" => {}
+            _ => args.push(argument.clone()),
+        }
+    }
+    args.extend([MODE_FLAG.into(), mode]);
+    AgentSpec {
+        args,
+        ..agent.clone()
+    }
+}
+
+#[test]
+fn a_new_mode_replaces_each_way_of_giving_one_and_nothing_else() {
+    let words = |line: &str| line.split(' ').map(String::from).collect::<Vec<_>>();
+    let agent = AgentSpec {
+        name: "claude".into(),
+        kind: AgentKind::Claude,
+        program: "npx".into(),
+        args: words(
+            "claude --permission-mode auto --dangerously-skip-permissions --model=opus --permission-mode=plan",
+        ),
+    };
+    let args = with_mode(&agent, "default".into()).args;
+    assert_eq!(args, words("claude --model=opus --permission-mode default"));
+}

@@ -1,0 +1,336 @@
+//! What follows from the end of a turn.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::messages::{Message, Origin, Pause, PauseKind};
+use super::{Card, Outcome, Parked};
+use crate::model::agent::{Cause, Ending, EntryKind};
+use crate::model::delivery::follow_up::{
+    FreshStart, compose_fresh_start, compose_resume, with_recap,
+};
+use crate::model::delivery::notification::Occasion;
+use crate::model::limits::DeliveryLimits;
+use crate::model::step::Step;
+use crate::model::text::count;
+use crate::model::time::{DAY, Moment, format_duration, format_time};
+
+/// No plan's allowance takes longer to come back, so a later time is a mistake.
+const LONGEST_QUOTA_PAUSE: Duration = DAY.saturating_mul(32);
+
+/// Why a turn is over.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Finish {
+    Success,
+    Failed(String),
+    /// By a reboot or the like, which is not the agent's fault.
+    CutShort(String),
+    Stopped,
+}
+
+impl Card {
+    /// A host says that a turn has ended: the one that Stib started if `is_ours`, else the agent's own.
+    pub fn turn_ended(&mut self, is_ours: bool, ending: Ending, reply: String, step: &mut Step) {
+        let is_probe = is_ours && self.is_probing();
+        let progress = &mut self.progress;
+        let ending = progress.reported.ending.take().unwrap_or(ending);
+        let was_missing = std::mem::take(&mut progress.is_conversation_missing);
+        progress.lacks_first_answer &= ending != Ending::Success;
+        progress.needs_recap &= ending != Ending::Success || is_probe;
+        // In a person's terminal, whether to begin another conversation is the person's choice.
+        let is_headless = progress.terminal.is_none();
+        let finish = match ending {
+            Ending::Quota { reason, resets_at } => {
+                return self.await_quota(is_ours, &reason, resets_at, step);
+            }
+            Ending::Outage { cause, reason } if !progress.lacks_first_answer => {
+                match self.await_provider(is_ours, cause, &reason, step) {
+                    Some(finish) => finish,
+                    None => return,
+                }
+            }
+            _ if is_probe => return self.end_probe(step),
+            // A session that is full from its start would be so each time.
+            Ending::ContextFull(reason) if is_headless && !progress.is_fresh_session => {
+                return self.start_afresh(FreshStart::ContextFull, &reason, step);
+            }
+            Ending::ConversationLost(reason) if is_headless && progress.conversation.is_some() => {
+                // Its folder may only be away, as a home on a network is early in a boot.
+                return match was_missing || progress.lacks_first_answer {
+                    true => self.start_afresh(FreshStart::ConversationLost, &reason, step),
+                    false => self.look_for_conversation_again(&reason, step),
+                };
+            }
+            Ending::Success => Finish::Success,
+            Ending::Interrupted => {
+                // The model has the follow-up, and the person does not want its turn again.
+                let turn = self.progress.turn.as_ref();
+                if is_ours && turn.is_some_and(|turn| turn.origin.is_none()) {
+                    self.outbox.confirm_follow_up(step);
+                }
+                Finish::Stopped
+            }
+            Ending::Error(reason)
+            | Ending::Outage { reason, .. }
+            | Ending::ConversationLost(reason)
+            | Ending::ContextFull(reason) => Finish::Failed(reason),
+        };
+        let progress = &mut self.progress;
+        (progress.is_fresh_session, progress.last_reply) = (false, reply);
+        match is_ours {
+            true => self.finish_turn(finish, step),
+            false => self.note_outcome(&finish, step),
+        }
+    }
+
+    fn await_quota(
+        &mut self,
+        is_ours: bool,
+        reason: &str,
+        resets_at: Option<Timestamp>,
+        step: &mut Step,
+    ) {
+        let (now, limits) = (step.now.steady, step.limits);
+        let until = resets_at
+            .map_or(now + limits.agents.quota_pause, |at| step.now.steady_at(at))
+            .max(now + limits.delivery.retry_pause)
+            .min(now + LONGEST_QUOTA_PAUSE);
+        let note = format!(
+            "the quota is spent ({reason}); going on at {}",
+            format_time(step.now.wall_at(until))
+        );
+        match resets_at {
+            Some(_) => self.progress.outage = None,
+            None => _ = self.note_outage(Cause::Quota, reason, now),
+        }
+        self.resume_later(is_ours, Cause::Quota, until, &note, step);
+    }
+
+    /// Sets the turn aside until the next try. Returns how it ends, if there is to be none.
+    pub(crate) fn await_provider(
+        &mut self,
+        is_ours: bool,
+        cause: Cause,
+        reason: &str,
+        step: &mut Step,
+    ) -> Option<Finish> {
+        let (now, delivery) = (step.now.steady, &step.limits.delivery);
+        let Some(pause) = self.note_outage(cause, reason, now).next_pause(delivery) else {
+            // It takes the failure of the real turn to park a card.
+            if is_ours && self.is_probing() {
+                self.end_probe(step);
+                return None;
+            }
+            // This failure is a follow-up's last, or its next try would begin another outage.
+            if let Some(follow_up) = &mut self.outbox.follow_up {
+                follow_up.failures = follow_up.failures.max(delivery.max_failures - 1);
+            }
+            let limit = format_duration(delivery.outage_limit);
+            let words = cause.words();
+            return Some(Finish::Failed(format!(
+                "{words}, and {limit} of trying have not helped: {reason}"
+            )));
+        };
+        let until = now + pause;
+        let note = format!(
+            "{} ({reason}); trying again at {}",
+            cause.words(),
+            format_time(step.now.wall_at(until))
+        );
+        self.resume_later(is_ours, cause, until, &note, step);
+        None
+    }
+
+    fn resume_later(
+        &mut self,
+        is_ours: bool,
+        cause: Cause,
+        until: Moment,
+        note: &str,
+        step: &mut Step,
+    ) {
+        let turn = self.progress.turn.as_ref().filter(|_| is_ours);
+        // A fresh session that has had no answer may not have kept its briefing.
+        let briefing = turn
+            .filter(|turn| self.progress.is_fresh_session && turn.origin == Some(Origin::Stib))
+            .and_then(|turn| turn.unanswered.clone());
+        // What a probe stood in for is still queued.
+        let is_probe = is_ours && self.is_probing();
+        if !self.suspend_turn(is_ours, PauseKind::Quota, until, note, step) && !is_probe {
+            let unfinished = is_ours.then_some(self.progress.last_message.as_str());
+            let resume = || with_recap(self, compose_resume(self.id, cause, unfinished));
+            self.queue_first(briefing.unwrap_or_else(resume));
+        }
+    }
+
+    fn look_for_conversation_again(&mut self, reason: &str, step: &mut Step) {
+        let until = step.now.steady + step.limits.delivery.retry_pause;
+        let note = format!(
+            "{reason}; looking for it again at {}",
+            format_time(step.now.wall_at(until))
+        );
+        let progress = &mut self.progress;
+        progress.is_conversation_missing = true;
+        if let Some(turn) = &mut progress.turn
+            && let (Some(origin), Some(text)) = (turn.origin, turn.unanswered.take())
+        {
+            let audience = progress.audience.clone();
+            progress.messages.push_front(Message {
+                text,
+                origin,
+                audience,
+            });
+        }
+        self.suspend_turn(true, PauseKind::FreshSession, until, &note, step);
+        self.dismiss_host(step);
+    }
+
+    /// Goes on in a new conversation, which is told what it needs of the old one.
+    fn start_afresh(&mut self, why: FreshStart, reason: &str, step: &mut Step) {
+        let note = match why {
+            FreshStart::ContextFull => format!("the context window is full ({reason})"),
+            FreshStart::ConversationLost => format!("{reason}, so it starts without its history"),
+        };
+        let note = format!("{note}; going on in a fresh session");
+        // A turn that crossed with the agent's own goes down with the conversation too.
+        let unfinished = self.progress.turn.as_ref().and_then(|turn| {
+            let is_unread =
+                why == FreshStart::ConversationLost && turn.origin != Some(Origin::Stib);
+            let whole = turn.unanswered.clone().filter(|_| is_unread);
+            turn.origin
+                .map(|_| whole.unwrap_or_else(|| self.progress.last_message.clone()))
+        });
+        self.suspend_turn(true, PauseKind::FreshSession, step.now.steady, &note, step);
+        self.forget_conversation(step);
+        (self.progress.is_fresh_session, self.progress.needs_recap) = (true, true);
+        self.queue_first(compose_fresh_start(self, why, unfinished.as_deref()));
+    }
+
+    /// Sets the turn aside, to go on at `until`. Returns whether it carried a follow-up.
+    fn suspend_turn(
+        &mut self,
+        is_ours: bool,
+        kind: PauseKind,
+        until: Moment,
+        note: &str,
+        step: &mut Step,
+    ) -> bool {
+        step.transcribe(EntryKind::Note, note);
+        self.progress.pause = Some(Pause { kind, until });
+        let turn = self.progress.turn.take_if(|_| is_ours);
+        let carried_follow_up = turn.is_some_and(|turn| turn.origin.is_none());
+        if carried_follow_up {
+            self.outbox.keep_follow_up(step.now.steady, note, step);
+        }
+        carried_follow_up
+    }
+
+    fn queue_first(&mut self, text: String) {
+        let (origin, audience) = (Origin::Stib, self.progress.audience.clone());
+        let messages = &mut self.progress.messages;
+        messages.retain(|queued| queued.origin != origin);
+        messages.push_front(Message {
+            text,
+            origin,
+            audience,
+        });
+    }
+
+    /// Ends the turn that Stib started, or else one that the agent started by itself.
+    pub fn finish_turn(&mut self, finish: Finish, step: &mut Step) {
+        let turn = self.progress.turn.take();
+        if turn.is_some_and(|turn| turn.origin.is_none()) {
+            // A follow-up that was cut short is sent again, so its run has not ended.
+            match finish {
+                Finish::CutShort(_) => self.set_outcome(&finish, step),
+                _ => self.note_outcome(&finish, step),
+            }
+            return self.settle_follow_up(finish, step);
+        }
+        self.note_outcome(&finish, step);
+    }
+
+    fn note_outcome(&mut self, finish: &Finish, step: &mut Step) {
+        self.set_outcome(finish, step);
+        match finish {
+            // Its person has just been told that it needs them.
+            Finish::Success if self.progress.reported.waiting.is_some() => {}
+            Finish::Success => {
+                step.turn_succeeded = true;
+                self.notify(Occasion::Success, self.progress.last_reply.clone(), step);
+            }
+            Finish::Failed(reason) => self.notify(Occasion::Error, reason.clone(), step),
+            Finish::CutShort(reason) => {
+                let text = format!(
+                    "the turn was not finished: {reason}. To go on: stib send {} TEXT",
+                    self.id
+                );
+                self.notify(Occasion::Error, text, step);
+            }
+            Finish::Stopped => {}
+        }
+    }
+
+    fn set_outcome(&mut self, finish: &Finish, step: &mut Step) {
+        let (outcome, note) = match finish {
+            Finish::Success => (Outcome::Success, "success".into()),
+            Finish::Stopped => (Outcome::Idle, "stopped".into()),
+            Finish::Failed(reason) | Finish::CutShort(reason) => {
+                (Outcome::Error(reason.clone()), format!("error: {reason}"))
+            }
+        };
+        let progress = &mut self.progress;
+        progress.outcome = outcome;
+        if *finish == Finish::Success {
+            // The model answers again, as a turn that the agent took by itself can show.
+            progress
+                .pause
+                .take_if(|pause| pause.kind == PauseKind::Quota);
+        }
+        if progress.pause.is_none() {
+            progress.outage = None;
+        }
+        progress.turns_ended += 1;
+        step.transcribe(EntryKind::Note, format!("turn ended: {note}"));
+    }
+
+    fn settle_follow_up(&mut self, finish: Finish, step: &mut Step) {
+        let (now, delivery) = (step.now.steady, &step.limits.delivery);
+        match (finish, &mut self.outbox.follow_up) {
+            (_, None) => {}
+            (Finish::Success, _) => self.outbox.confirm_follow_up(step),
+            (Finish::Stopped, _) => self
+                .outbox
+                .keep_follow_up(now, "its turn was stopped", step),
+            (Finish::CutShort(reason), _) => self.outbox.keep_follow_up(now, &reason, step),
+            (Finish::Failed(reason), Some(follow_up)) => {
+                follow_up.failures += 1;
+                let failures = follow_up.failures;
+                self.outbox
+                    .keep_follow_up(now + retry_pause(delivery, failures), &reason, step);
+                // A person's message is already on its way to start the card again.
+                if failures >= delivery.max_failures && !self.has_persons_message() {
+                    self.progress.parked = Some(Parked::Failures);
+                    let text = format!(
+                        "parked after {}, with its events kept; `stib send {} TEXT` starts it \
+                         again. The last error: {reason}",
+                        count(failures, "failed follow-up turn"),
+                        self.id
+                    );
+                    self.alert(Occasion::Parked, text, step);
+                }
+            }
+        }
+    }
+}
+
+/// The pause after so many failures in a row.
+pub fn retry_pause(delivery: &DeliveryLimits, failures: usize) -> Duration {
+    doubled(delivery.retry_pause, failures).min(DAY)
+}
+
+/// The `first` pause, doubled for each failure after the first.
+pub(crate) fn doubled(first: Duration, failures: usize) -> Duration {
+    first.saturating_mul(1 << failures.saturating_sub(1).min(24))
+}

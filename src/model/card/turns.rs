@@ -1,0 +1,298 @@
+//! When a card's agent is given a turn, and with what.
+
+use serde::{Deserialize, Serialize};
+
+use super::messages::{Origin, Pause};
+use super::turn_end::retry_pause;
+use super::{Card, Parked, State};
+use crate::model::agent::EntryKind;
+use crate::model::delivery::follow_up::{self, Frame};
+use crate::model::delivery::notification::{Audience, Occasion};
+use crate::model::delivery::outbox::Event;
+use crate::model::limits::{Limits, REPLY_BYTES, TASK_BYTES};
+use crate::model::step::{Effect, Step};
+use crate::model::text::cut;
+use crate::model::time::{Moment, format_time};
+
+/// A turn that Stib has started and that has not ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub number: u64,
+    /// `None` if it carries a follow-up.
+    pub origin: Option<Origin>,
+    /// Kept until the host says that it has it.
+    pub text: Option<String>,
+    /// A message's text, until the model answers. It may have to go to another process.
+    #[serde(default)]
+    pub unanswered: Option<String>,
+    /// It only finds out whether an outage is over.
+    #[serde(default)]
+    pub is_probe: bool,
+    /// Its text starts with the task and the agent's last reply.
+    #[serde(default)]
+    pub has_recap: bool,
+}
+
+impl Turn {
+    /// Whether its text may quote what no person wrote, and so must not be read as a command.
+    pub fn is_automatic(&self) -> bool {
+        self.has_recap || matches!(self.origin, None | Some(Origin::Stib | Origin::Lead))
+    }
+}
+
+/// What a card is ready to start.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    Message,
+    FollowUp,
+}
+
+/// What keeps a card's next turn from starting.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Hold {
+    Parked(Parked),
+    Running,
+    NeedsPerson,
+    Paused(Pause),
+    Collecting(Moment),
+    Retrying(Moment),
+    OutOfWakes(Moment),
+    NoPlace,
+}
+
+impl Hold {
+    pub fn until(self) -> Option<Moment> {
+        match self {
+            Self::Collecting(until) | Self::Retrying(until) | Self::OutOfWakes(until) => {
+                Some(until)
+            }
+            Self::Paused(pause) => Some(pause.until),
+            Self::Parked(_) | Self::Running | Self::NeedsPerson | Self::NoPlace => None,
+        }
+    }
+}
+
+impl Card {
+    /// What keeps a turn from starting now, whether or not anything is queued for one.
+    pub fn hold(&self, now: Moment, limits: &Limits) -> Option<Hold> {
+        let progress = &self.progress;
+        if let Some(parked) = progress.parked {
+            return Some(Hold::Parked(parked));
+        }
+        match self.state() {
+            State::Running => return Some(Hold::Running),
+            state if state.needs_person() => return Some(Hold::NeedsPerson),
+            _ => {}
+        }
+        let events = match &self.outbox.follow_up {
+            _ if !progress.messages.is_empty() => None,
+            Some(follow_up) => follow_up.retry_at.map(Hold::Retrying),
+            None => self.outbox.collect_until.map(Hold::Collecting),
+        };
+        let budget = progress
+            .wakes
+            .spent_until(&limits.delivery, now)
+            .filter(|_| !self.has_persons_message() && progress.outage.is_none());
+        [
+            progress.pause.map(Hold::Paused),
+            events,
+            budget.map(Hold::OutOfWakes),
+        ]
+        .into_iter()
+        .flatten()
+        .find(|hold| hold.until() > Some(now))
+        .or(progress.deferred_since.map(|_| Hold::NoPlace))
+    }
+
+    pub fn has_persons_message(&self) -> bool {
+        self.progress
+            .messages
+            .iter()
+            .any(|message| message.origin == Origin::Person)
+    }
+
+    /// Whether anything waits for a turn.
+    pub fn has_queued(&self) -> bool {
+        !self.progress.messages.is_empty() || !self.outbox.is_empty()
+    }
+
+    /// Until when something is queued that only the budget of wakes holds back.
+    pub fn out_of_wakes(&self, now: Moment, limits: &Limits) -> Option<Moment> {
+        match self.hold(now, limits) {
+            Some(Hold::OutOfWakes(until)) if self.has_queued() => Some(until),
+            _ => None,
+        }
+    }
+
+    pub fn next_start(&self, now: Moment, limits: &Limits) -> Option<Start> {
+        match self.hold(now, limits) {
+            None | Some(Hold::NoPlace) if !self.progress.messages.is_empty() => {
+                Some(Start::Message)
+            }
+            None | Some(Hold::NoPlace) if !self.outbox.is_empty() => Some(Start::FollowUp),
+            _ => None,
+        }
+    }
+
+    /// When this card must be looked at again, if nothing else happens to it.
+    pub fn due(&self, now: Moment, limits: &Limits) -> Option<Moment> {
+        let held = self.hold(now, limits).filter(|_| self.has_queued());
+        let expiries = self.monitors.iter().filter_map(|monitor| monitor.expires);
+        expiries
+            .chain(
+                self.watches
+                    .iter()
+                    .filter_map(|watch| watch.due(&limits.watches)),
+            )
+            .chain(self.progress.ages.due(&limits.watches))
+            .chain(
+                self.progress
+                    .terminal
+                    .as_ref()
+                    .and_then(|terminal| terminal.retry_at),
+            )
+            .chain(self.outage_notice_due(&limits.delivery))
+            .chain(held.and_then(Hold::until))
+            .min()
+    }
+
+    pub fn start_message(&mut self, step: &mut Step) {
+        let progress = &mut self.progress;
+        let Some(message) = progress.messages.pop_front() else {
+            return;
+        };
+        if message.origin != Origin::Stib {
+            progress
+                .task
+                .get_or_insert_with(|| cut(message.text.clone(), TASK_BYTES));
+            progress.last_message = cut(message.text.clone(), REPLY_BYTES);
+        }
+        step.transcribe_message(message.origin, message.text.clone());
+        self.begin_turn(message.text, Some(message.origin), message.audience, step);
+    }
+
+    pub fn start_probe(&mut self, step: &mut Step) {
+        step.transcribe_message(Origin::Stib, follow_up::PROBE.into());
+        let audience = self.progress.audience.clone();
+        self.begin_turn(follow_up::PROBE.into(), Some(Origin::Stib), audience, step);
+        if let Some(turn) = &mut self.progress.turn {
+            turn.is_probe = true;
+        }
+    }
+
+    /// Starts a turn with a follow-up. `oldest` are the first of the card's stored events.
+    pub fn start_follow_up(&mut self, oldest: &[Event], step: &mut Step) {
+        let (id, repeat, events) = match &mut self.outbox.follow_up {
+            Some(kept) => {
+                kept.retry_at = None;
+                (kept.id, true, &oldest[..kept.events().min(oldest.len())])
+            }
+            None => {
+                let (id, events) = (step.ids.follow_up(), follow_up::fitting(oldest));
+                self.outbox.begin_follow_up(id, events);
+                (id, false, events)
+            }
+        };
+        let frame = Frame {
+            id,
+            card: self.id,
+            repeat,
+            note: (self.outbox.follow_up.as_ref()).and_then(|sent| sent.note.clone()),
+            armed: self.armed(),
+            remaining: self.outbox.total().events - events.len(),
+        };
+        let text = follow_up::compose(&frame, events);
+        step.transcribe(EntryKind::FollowUp, text.clone());
+        let audiences = events.iter().map(|event| &event.audience);
+        self.begin_turn(
+            text,
+            None,
+            audiences.fold(Audience::default(), Audience::join),
+            step,
+        );
+    }
+
+    fn begin_turn(
+        &mut self,
+        text: String,
+        origin: Option<Origin>,
+        audience: Audience,
+        step: &mut Step,
+    ) {
+        let unanswered = origin.map(|_| text.clone());
+        // Stib's own messages are composed with the task in them, where they need it.
+        let has_recap = self.progress.needs_recap && origin != Some(Origin::Stib);
+        let text = match has_recap {
+            true => follow_up::with_recap(self, text),
+            false => text,
+        };
+        let progress = &mut self.progress;
+        if let Some(outage) = &mut progress.outage {
+            // Another try is no new wake.
+            outage.count_try(&text);
+        } else if origin != Some(Origin::Person) {
+            progress.wakes.count(step.now.steady);
+            step.effects.extend(self.lead.map(Effect::ChargeLead));
+        }
+        progress.lacks_first_answer |= progress.last_turn == 0 && progress.conversation.is_none();
+        progress.last_turn += 1;
+        (progress.deferred_since, progress.pause) = (None, None);
+        progress.reported.ending = None;
+        progress.audience = audience;
+        progress.turn = Some(Turn {
+            number: progress.last_turn,
+            origin,
+            unanswered,
+            is_probe: false,
+            has_recap,
+            text: Some(text),
+        });
+    }
+
+    /// Tells the owner, once, that something waits because the card has been woken too often.
+    pub fn alert_if_out_of_wakes(&mut self, step: &mut Step) {
+        let Some(until) = self.out_of_wakes(step.now.steady, step.limits) else {
+            return;
+        };
+        match self
+            .lead
+            .filter(|_| self.progress.wakes.lead_spent_until == Some(until))
+        {
+            Some(lead) => step.effects.push(Effect::LeadOutOfWakes(lead, until)),
+            None => self.alert_out_of_wakes(until, step),
+        }
+    }
+
+    pub fn alert_out_of_wakes(&mut self, until: Moment, step: &mut Step) {
+        if !std::mem::replace(&mut self.progress.wakes.owner_told, true) {
+            let until = format_time(step.now.wall_at(until));
+            let text = format!(
+                "out of wakes: events wait until {until}, or until `stib send {} TEXT`",
+                self.id
+            );
+            self.alert(Occasion::OutOfWakes, text, step);
+        }
+    }
+
+    /// Pulls in timers that lie too far ahead, as they do if the clock was set back while the
+    /// daemon was not running.
+    pub fn clamp_timers(&mut self, step: &Step) {
+        let (now, delivery) = (step.now.steady, &step.limits.delivery);
+        let clamp = |timer: &mut Option<Moment>, most| *timer = timer.map(|at| at.min(now + most));
+        clamp(&mut self.outbox.collect_until, delivery.window);
+        if let Some(follow_up) = &mut self.outbox.follow_up {
+            clamp(
+                &mut follow_up.retry_at,
+                retry_pause(delivery, follow_up.failures),
+            );
+        }
+        let progress = &mut self.progress;
+        if let (Some(pause), Some(_)) = (&mut progress.pause, &progress.outage) {
+            pause.until = pause.until.min(now + delivery.max_retry_pause);
+        }
+        for watch in &mut self.watches {
+            watch.clamp(now);
+        }
+        self.progress.wakes.clamp(now);
+    }
+}

@@ -1,0 +1,134 @@
+//! Whom a run belongs to, and what they are told of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::agent::EntryKind;
+use crate::model::card::Card;
+use crate::model::ids::{CardId, Uid};
+use crate::model::step::{Effect, Step};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Interest {
+    /// Their agent delegated the work, and will hear of its end itself.
+    Answers,
+    Everything,
+}
+
+/// The people to whom a run, a wait or an event belongs. For automation there are none.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Audience(BTreeMap<Uid, Interest>);
+
+impl Audience {
+    pub fn of(person: Uid) -> Self {
+        Self([(person, Interest::Everything)].into())
+    }
+
+    /// The audience of what this run's agent hands on to another card.
+    pub fn delegated(&self) -> Self {
+        Self(
+            self.0
+                .keys()
+                .map(|person| (*person, Interest::Answers))
+                .collect(),
+        )
+    }
+
+    pub fn join(mut self, other: &Self) -> Self {
+        for (person, interest) in &other.0 {
+            let joined = self.0.entry(*person).or_insert(*interest);
+            *joined = (*joined).max(*interest);
+        }
+        self
+    }
+
+    fn with(&self, least: Interest) -> BTreeSet<Uid> {
+        let interested = self.0.iter().filter(|(_, interest)| **interest >= least);
+        interested.map(|(person, _)| *person).collect()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occasion {
+    Success,
+    Error,
+    NeedsAnswer,
+    Parked,
+    OutOfWakes,
+    /// A column's prompt was not run, since the card's owner has not accepted it.
+    NeedsAcceptance,
+    /// The model's provider cannot be used, and Stib keeps trying.
+    Outage,
+    /// A wait cannot see what it waits for, and Stib keeps trying.
+    WaitFailing,
+}
+
+impl Occasion {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Success => "finished",
+            Self::Error => "failed",
+            Self::NeedsAnswer => "needs an answer",
+            Self::Parked => "is parked",
+            Self::OutOfWakes => "is out of wakes",
+            Self::NeedsAcceptance => "needs your consent",
+            Self::Outage => "cannot use its model",
+            Self::WaitFailing => "has a wait that is failing",
+        }
+    }
+}
+
+/// What a person is told. A webhook gets exactly this.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Notification {
+    /// The same each time that it is tried again.
+    pub id: i64,
+    pub at: Timestamp,
+    pub kind: Occasion,
+    pub card: CardId,
+    #[serde(rename = "ref")]
+    pub reference: String,
+    pub title: String,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Channel {
+    Desktop,
+    Ntfy,
+    Webhook,
+}
+
+/// How far a notification has come.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Receipt {
+    pub reached: BTreeSet<Channel>,
+    /// Why it has to be tried again, if it has.
+    pub failure: Option<String>,
+}
+
+impl Card {
+    /// Tells the people whose run this is.
+    pub fn notify(&self, occasion: Occasion, text: String, step: &mut Step) {
+        let people = self.progress.audience.with(match occasion {
+            Occasion::NeedsAnswer => Interest::Answers,
+            _ => Interest::Everything,
+        });
+        step.effects.push(Effect::Notify(people, occasion, text));
+    }
+
+    /// Tells the owner, also under automation, why the card does not go on.
+    pub fn alert(&self, occasion: Occasion, text: String, step: &mut Step) {
+        step.transcribe(EntryKind::Note, text.clone());
+        step.effects
+            .push(Effect::Notify([self.owner].into(), occasion, text));
+    }
+}

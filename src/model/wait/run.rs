@@ -1,0 +1,379 @@
+//! One run of a monitor's command, and the events that it makes.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::command::Monitor;
+use crate::model::card::Card;
+use crate::model::delivery::notification::Occasion;
+use crate::model::delivery::outbox::{EventKind, Outbox, Source};
+use crate::model::ids::WaitId;
+use crate::model::limits::{LINE_BYTES, RUN_BYTES, RUN_LINES, STDERR_BYTES};
+use crate::model::step::{Change, Step};
+use crate::model::text::{clean, clean_line, cut};
+use crate::model::time::format_duration;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Status(u8),
+    Signal(i32),
+    TimedOut {
+        after_ms: u64,
+    },
+    CannotStart(String),
+    /// The directory leads out of the card, through a link.
+    OutsideCard,
+    /// Why the pattern does not compile.
+    PatternInvalid(String),
+    RunnerLost,
+    OverLimit(Ceiling),
+}
+
+/// What one worker's scope may take of the machine.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ceilings {
+    /// In bytes.
+    pub memory: Option<u64>,
+    pub tasks: Option<u64>,
+    /// In hundredths of one core.
+    pub cpu: Option<u64>,
+}
+
+/// A limit that the kernel enforces by force. One on the CPU only slows a command down.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ceiling {
+    Memory(u64),
+    Tasks(u64),
+}
+
+impl Exit {
+    /// How a process ended: with a status, or else by a signal.
+    pub fn of(status: Option<i32>, signal: Option<i32>) -> Self {
+        let status = status.and_then(|status| u8::try_from(status).ok());
+        status.map_or(Self::Signal(signal.unwrap_or(0)), Self::Status)
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Status(status) => write!(f, "exit status {status}"),
+            Self::Signal(signal) => write!(f, "killed by signal {signal}"),
+            Self::TimedOut { after_ms } => {
+                write!(
+                    f,
+                    "timed out after {}",
+                    format_duration(Duration::from_millis(*after_ms))
+                )
+            }
+            Self::CannotStart(why) => write!(f, "cannot start: {why}"),
+            Self::OutsideCard => write!(f, "cannot start: its directory leads outside the card"),
+            Self::PatternInvalid(why) => write!(f, "cannot start: {why}"),
+            Self::RunnerLost => write!(f, "the process that ran it was killed"),
+            Self::OverLimit(Ceiling::Memory(bytes)) => {
+                write!(f, "went past its memory limit of {} MiB", bytes >> 20)
+            }
+            Self::OverLimit(Ceiling::Tasks(most)) => {
+                write!(
+                    f,
+                    "went past its task limit of {most} processes and threads"
+                )
+            }
+        }
+    }
+}
+
+/// What a runner reports.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunReport {
+    pub exit: Exit,
+    /// Only those that match, if there is a pattern.
+    pub lines: Vec<String>,
+    /// There was more output than a run may have.
+    pub truncated: bool,
+    /// For `--on-change`, where a limit has cut `lines`: the digest of them uncut.
+    #[serde(default)]
+    pub uncut_digest: Option<String>,
+    pub stderr: String,
+    /// The machine slept during the run, so a failure says nothing about the command.
+    #[serde(default)]
+    pub was_suspended: bool,
+    /// The worktree of its directory is gone, so it ran in the project's path.
+    #[serde(default)]
+    pub has_lost_worktree: bool,
+}
+
+impl RunReport {
+    pub fn without_output(exit: Exit) -> Self {
+        Self {
+            exit,
+            lines: Vec::new(),
+            truncated: false,
+            uncut_digest: None,
+            stderr: String::new(),
+            was_suspended: false,
+            has_lost_worktree: false,
+        }
+    }
+
+    /// A runner belongs to its user, so its word that the text is clean and bounded is not enough.
+    pub fn made_safe(mut self) -> Self {
+        // Room for the markers that the runner adds to what it cut.
+        const SLACK: usize = 32;
+        let (reported, mut bytes) = (self.lines.len(), 0);
+        self.lines.truncate(RUN_LINES);
+        self.lines.retain(|line| {
+            bytes += line.len();
+            bytes <= RUN_BYTES
+        });
+        self.truncated |= self.lines.len() < reported;
+        self.lines = (self.lines.iter())
+            .map(|line| cut(clean_line(line), LINE_BYTES + SLACK))
+            .filter(|line| !line.is_empty())
+            .collect();
+        self.stderr = cut(clean(&self.stderr), 3 * STDERR_BYTES);
+        self.uncut_digest = self.uncut_digest.map(|told| digest(&[told]));
+        if let Exit::CannotStart(why) | Exit::PatternInvalid(why) = &mut self.exit {
+            *why = cut(clean_line(why), STDERR_BYTES);
+        }
+        self
+    }
+}
+
+/// What a monitor must remember of its runs, also across a restart. A quiet run changes none of it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    /// How it has been failing since the agent was last told.
+    pub failure: Option<Exit>,
+    /// With `--on-change`: the digest of the output that the next run is compared with.
+    baseline: Option<String>,
+    uncut_baseline: Option<String>,
+    truncated: bool,
+    has_lost_worktree: bool,
+    last_stored: Option<StoredRun>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct StoredRun {
+    digest: String,
+    first: i64,
+    last: i64,
+}
+
+/// What became of a run.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Verdict {
+    pub failure: Option<Exit>,
+    /// Lines of output that became events, or were counted as a repeat.
+    pub lines: usize,
+    /// The lines that `--on-change` took as its first baseline.
+    pub baseline: Option<Vec<String>>,
+}
+
+/// The SHA-256 of lines that come one at a time.
+#[derive(Default)]
+pub struct LineDigest(Sha256);
+
+impl LineDigest {
+    pub fn add(&mut self, line: &str) {
+        self.0.update(line);
+        self.0.update("\n");
+    }
+
+    /// In hex.
+    pub fn finish(self) -> String {
+        let bytes = self.0.finalize();
+        bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+pub fn digest(lines: &[impl AsRef<str>]) -> String {
+    let mut digest = LineDigest::default();
+    lines.iter().for_each(|line| digest.add(line.as_ref()));
+    digest.finish()
+}
+
+impl Card {
+    /// Turns a run into events. `follows_quiet_run` says that the run before made none of its lines
+    /// an event, so this one repeats nothing.
+    pub fn record_run(
+        &mut self,
+        id: WaitId,
+        report: RunReport,
+        follows_quiet_run: bool,
+        step: &mut Step,
+    ) -> Verdict {
+        let Some(index) = self.monitors.iter().position(|monitor| monitor.id == id) else {
+            return Verdict::default();
+        };
+        let monitor = &mut self.monitors[index];
+        let had_lost_worktree = std::mem::replace(
+            &mut monitor.memory.has_lost_worktree,
+            report.has_lost_worktree,
+        );
+        if report.has_lost_worktree && !had_lost_worktree {
+            let text = format!(
+                "the worktree of {} was deleted, so it runs in the project's repository. To end \
+                 it: stib monitor remove {id}",
+                monitor.source().name
+            );
+            self.alert(Occasion::WaitFailing, text, step);
+        }
+        let monitor = &mut self.monitors[index];
+        let mut run = Run {
+            source: monitor.source(),
+            monitor,
+            outbox: &mut self.outbox,
+            step,
+        };
+        let (verdict, had_news) = run.judge(report, follows_quiet_run);
+        if had_news && run.monitor.spec.once {
+            self.monitors.remove(index);
+        }
+        verdict
+    }
+
+    /// Keeps what a run printed before a suspend cut it. Half an output is no change, though.
+    pub fn record_cut_run(&mut self, id: WaitId, report: RunReport, step: &mut Step) {
+        let monitor = self.monitor(id).ok();
+        let monitor = monitor.filter(|monitor| !monitor.spec.on_change && !report.lines.is_empty());
+        // With the exit that it had before, it is neither a new failure nor a recovery.
+        let unchanged = monitor.map(|monitor| {
+            let success = Exit::Status(monitor.spec.ok_exit.first().copied().unwrap_or(0));
+            monitor.memory.failure.clone().unwrap_or(success)
+        });
+        if let Some(exit) = unchanged {
+            self.record_run(id, RunReport { exit, ..report }, false, step);
+        }
+    }
+}
+
+struct Run<'a, 'step> {
+    monitor: &'a mut Monitor,
+    source: Source,
+    outbox: &'a mut Outbox,
+    step: &'a mut Step<'step>,
+}
+
+impl Run<'_, '_> {
+    /// Also returns whether the output made an event.
+    fn judge(&mut self, report: RunReport, follows_quiet_run: bool) -> (Verdict, bool) {
+        let succeeded = self.monitor.spec.counts_as_success(&report.exit);
+        let failure = (!succeeded).then_some(report.exit);
+        let mut lines = report.lines;
+
+        let earlier_failure = std::mem::replace(&mut self.monitor.memory.failure, failure.clone());
+        let status_changed = earlier_failure != failure;
+        if let (Some(earlier), None) = (earlier_failure, &failure) {
+            self.notice(format!(
+                "recovered: the command works again (before: {earlier})"
+            ));
+        }
+
+        let mut verdict = Verdict {
+            failure,
+            ..Verdict::default()
+        };
+        let mut change = None;
+        if self.monitor.spec.on_change {
+            match self.compare(&lines, report.uncut_digest, succeeded) {
+                Comparison::First => verdict.baseline = Some(std::mem::take(&mut lines)),
+                Comparison::Same => lines.clear(),
+                Comparison::Different => change = lines.is_empty().then_some(": it is now empty"),
+                Comparison::DifferentPastLimit => {
+                    lines.clear();
+                    change =
+                        Some(", in a part that is too long to show. Run the command to see it");
+                }
+            }
+        }
+        if let Some(change) = change {
+            self.notice(format!("the output changed{change}"));
+        }
+        verdict.lines = lines.len();
+        // A change is never a repeat, even a change back to lines that still wait.
+        let may_repeat = !follows_quiet_run && !status_changed && !self.monitor.spec.on_change;
+        let stored = self.store_or_count(lines, may_repeat);
+
+        let was_truncated = std::mem::replace(&mut self.monitor.memory.truncated, report.truncated);
+        if report.truncated && (stored || !was_truncated) {
+            self.notice("output truncated: a run keeps its first 5,000 lines or 1 MiB".into());
+        }
+        if let Some(failure) = verdict.failure.as_ref().filter(|_| status_changed) {
+            let id = self.monitor.id;
+            self.notice(format!(
+                "failed: {failure}. Its stderr: stib monitor show {id}"
+            ));
+        }
+        (verdict, stored || change.is_some())
+    }
+
+    fn compare(&mut self, lines: &[String], uncut: Option<String>, succeeded: bool) -> Comparison {
+        let memory = &mut self.monitor.memory;
+        // A run that failed without a word says nothing about what is being watched.
+        if memory.baseline.is_some() && !succeeded && lines.is_empty() {
+            return Comparison::Same;
+        }
+        // How far a failed run came past the limit is chance.
+        let is_different_uncut = succeeded
+            && std::mem::replace(&mut memory.uncut_baseline, uncut.clone())
+                .is_some_and(|before| Some(before) != uncut);
+        match memory.baseline.replace(digest(lines)) {
+            None => Comparison::First,
+            before if before != memory.baseline => Comparison::Different,
+            Some(_) if is_different_uncut => Comparison::DifferentPastLimit,
+            Some(_) => Comparison::Same,
+        }
+    }
+
+    /// Stores `lines` as events and returns true, unless there are none or they only repeat the
+    /// run before, which still waits.
+    fn store_or_count(&mut self, lines: Vec<String>, may_repeat: bool) -> bool {
+        if lines.is_empty() {
+            return false;
+        }
+        let digest = digest(&lines);
+        if let Some(before) = &self.monitor.memory.last_stored
+            && may_repeat
+            && before.digest == digest
+            && self.outbox.is_unsent(before.first)
+        {
+            self.step.changes.push(Change::CountRepeat {
+                sequence: before.last,
+            });
+            return false;
+        }
+        let places: Vec<i64> = lines
+            .into_iter()
+            .map(|line| self.push(EventKind::Output, line))
+            .collect();
+        let (first, last) = (places[0], places[places.len() - 1]);
+        self.monitor.memory.last_stored = Some(StoredRun {
+            digest,
+            first,
+            last,
+        });
+        true
+    }
+
+    fn notice(&mut self, text: String) {
+        self.push(EventKind::Notice, text);
+    }
+
+    fn push(&mut self, kind: EventKind, text: String) -> i64 {
+        self.outbox.push(&self.source, kind, text, self.step)
+    }
+}
+
+enum Comparison {
+    First,
+    Same,
+    Different,
+    DifferentPastLimit,
+}

@@ -1,0 +1,359 @@
+//! Which monitor runs when. This lives in memory alone: every monitor is due when the daemon starts.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use super::fair_queue::FairQueue;
+use super::run::{Exit, RunReport};
+use crate::model::ids::{CardId, Uid, WaitId, WorkerId};
+use crate::model::limits::{MonitorLimits, REMEMBERED_RUNS};
+use crate::model::time::Moment;
+
+/// How long past a command's timeout its runner may take to start and to report. A busy systemd
+/// takes seconds to make a scope.
+const RUNNER_MARGIN: Duration = Duration::from_secs(45);
+/// A run that is cut more often than this in a row has a fault of its own.
+const RERUNS: usize = 2;
+/// For the network to come back after a suspend.
+const RERUN_PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Sleeping {
+        until: Moment,
+    },
+    Queued,
+    Running {
+        since: Moment,
+        give_up: Moment,
+    },
+    /// It came due while it was paused.
+    Held,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PastRun {
+    pub started: Moment,
+    pub took: Duration,
+    pub failure: Option<Exit>,
+    pub lines: usize,
+}
+
+#[derive(Debug)]
+pub struct Slot {
+    pub card: CardId,
+    pub owner: Uid,
+    interval: Duration,
+    paused: bool,
+    pub phase: Phase,
+    pub runner: Option<WorkerId>,
+    /// The runner was started under earlier settings, so it gets no further run.
+    pub is_runner_outdated: bool,
+    /// Newest first.
+    pub runs: VecDeque<PastRun>,
+    pub stderr: String,
+    /// How many runs in a row were cut, and not counted.
+    reruns: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct Schedule {
+    slots: BTreeMap<WaitId, Slot>,
+    timers: BTreeSet<(Moment, WaitId)>,
+    queue: FairQueue,
+    running: BTreeSet<WaitId>,
+    /// Monitors whose runner stays between runs.
+    warm: BTreeSet<WaitId>,
+    /// Runs that are over, and that the store could not take.
+    pub unstored: Vec<(WaitId, RunReport)>,
+}
+
+impl Schedule {
+    pub fn slot(&self, id: WaitId) -> Option<&Slot> {
+        self.slots.get(&id)
+    }
+
+    pub fn monitors_of(&self, owner: Uid) -> usize {
+        self.slots
+            .values()
+            .filter(|slot| slot.owner == owner)
+            .count()
+    }
+
+    pub fn deadline(&self) -> Option<Moment> {
+        self.timers.first().map(|(at, _)| *at)
+    }
+
+    /// Adds a monitor, due at once, or updates whether a known one is paused.
+    pub fn keep(
+        &mut self,
+        id: WaitId,
+        (owner, card): (Uid, CardId),
+        interval: Duration,
+        paused: bool,
+    ) {
+        let slot = self.slots.entry(id).or_insert_with(|| Slot {
+            card,
+            owner,
+            interval,
+            paused,
+            phase: Phase::Held,
+            runner: None,
+            is_runner_outdated: false,
+            runs: VecDeque::new(),
+            stderr: String::new(),
+            reruns: 0,
+        });
+        slot.paused = paused;
+        if slot.phase == Phase::Held && !paused {
+            self.enter(id, Phase::Queued);
+        }
+    }
+
+    /// Forgets a monitor, and returns its runner.
+    pub fn remove(&mut self, id: WaitId) -> Option<WorkerId> {
+        self.enter(id, Phase::Held);
+        self.warm.remove(&id);
+        self.slots.remove(&id)?.runner
+    }
+
+    /// Queues the monitors that are due, and returns those whose run should long be over.
+    pub fn advance(&mut self, now: Moment) -> Vec<WaitId> {
+        let mut overdue = Vec::new();
+        while let Some(&(at, id)) = self.timers.first().filter(|(at, _)| *at <= now) {
+            self.timers.remove(&(at, id));
+            match self.slots.get(&id).map(|slot| (slot.phase, slot.paused)) {
+                Some((Phase::Running { .. }, _)) => overdue.push(id),
+                Some((_, true)) => self.enter(id, Phase::Held),
+                _ => self.enter(id, Phase::Queued),
+            }
+        }
+        overdue
+    }
+
+    /// Each person has places of their own, so nobody waits behind another's commands.
+    pub fn could_start(&self, limits: &MonitorLimits) -> bool {
+        match self.running.len() < limits.concurrent {
+            true => !self.queue.is_empty(),
+            false => (self.queue).has_person_below(limits.concurrent, &self.running_for()),
+        }
+    }
+
+    fn running_for(&self) -> Vec<(Uid, CardId)> {
+        let running = self.running.iter().filter_map(|id| self.slots.get(id));
+        running.map(|slot| (slot.owner, slot.card)).collect()
+    }
+
+    /// Marks the next monitor as running, if one is queued and a place is free.
+    pub fn start_next(&mut self, now: Moment, limits: &MonitorLimits) -> Option<WaitId> {
+        while self.could_start(limits) {
+            let id = self.queue.pop(&self.running_for())?;
+            // A monitor that no longer waits for a place is left in the queue, and skipped here.
+            if let Some(slot) = self
+                .slots
+                .get(&id)
+                .filter(|slot| slot.phase == Phase::Queued)
+            {
+                let give_up = now + slot.interval.min(limits.max_run_time) + RUNNER_MARGIN;
+                self.enter(
+                    id,
+                    Phase::Running {
+                        since: now,
+                        give_up,
+                    },
+                );
+                return Some(id);
+            }
+        }
+        None
+    }
+
+    /// Has a run that was cut made again shortly. False if that has been tried often enough.
+    pub fn run_again(&mut self, id: WaitId, now: Moment) -> bool {
+        let Some(slot) = self.slots.get_mut(&id).filter(|slot| slot.reruns < RERUNS) else {
+            return false;
+        };
+        slot.reruns += 1;
+        let until = now + slot.interval.min(RERUN_PAUSE);
+        self.enter(id, Phase::Sleeping { until });
+        true
+    }
+
+    /// Takes over from `earlier` the runs under way whose runners `go_on`, and returns those runners.
+    pub fn take_over_runs(
+        &mut self,
+        earlier: &Self,
+        go_on: impl Fn(WorkerId) -> bool,
+    ) -> Vec<WorkerId> {
+        let mut runners = Vec::new();
+        for id in &earlier.running {
+            if let Some(slot) = earlier.slot(*id).filter(|_| self.slots.contains_key(id))
+                && let Some(runner) = slot.runner.filter(|runner| go_on(*runner))
+            {
+                self.set_runner(*id, Some(runner));
+                self.enter(*id, slot.phase);
+                runners.push(runner);
+            }
+        }
+        runners
+    }
+
+    pub fn outdate_runners(&mut self) {
+        for slot in self.slots.values_mut() {
+            slot.is_runner_outdated = true;
+        }
+    }
+
+    pub fn set_runner(&mut self, id: WaitId, runner: Option<WorkerId>) {
+        if let Some(slot) = self.slots.get_mut(&id) {
+            (slot.runner, slot.is_runner_outdated) = (runner, false);
+            self.warm.remove(&id);
+        }
+    }
+
+    /// Notes a run's end, from which the next interval counts. Returns a runner that is not to stay.
+    pub fn finish(
+        &mut self,
+        id: WaitId,
+        (run, stderr): (PastRun, String),
+        now: Moment,
+        limits: &MonitorLimits,
+    ) -> Option<WorkerId> {
+        let slot = self.slots.get_mut(&id)?;
+        slot.runs.truncate(REMEMBERED_RUNS - 1);
+        slot.runs.push_front(run);
+        (slot.stderr, slot.reruns) = (stderr, 0);
+        let has_room = self.warm.contains(&id) || self.warm.len() < limits.warm_runners;
+        let leaving = slot
+            .runner
+            .take_if(|_| !has_room || slot.interval > limits.warm_interval);
+        if slot.runner.is_some() {
+            self.warm.insert(id);
+        }
+        let until = now + slot.interval;
+        self.enter(id, Phase::Sleeping { until });
+        leaving
+    }
+
+    fn enter(&mut self, id: WaitId, phase: Phase) {
+        let Some(slot) = self.slots.get_mut(&id) else {
+            return;
+        };
+        if let Some(at) = std::mem::replace(&mut slot.phase, phase).timer() {
+            self.timers.remove(&(at, id));
+        }
+        self.timers.extend(phase.timer().map(|at| (at, id)));
+        self.running.remove(&id);
+        match phase {
+            Phase::Queued => self.queue.push(slot.owner, slot.card, id),
+            Phase::Running { .. } => drop(self.running.insert(id)),
+            Phase::Sleeping { .. } | Phase::Held => {}
+        }
+    }
+}
+
+impl Phase {
+    fn timer(self) -> Option<Moment> {
+        match self {
+            Self::Sleeping { until } => Some(until),
+            Self::Running { give_up, .. } => Some(give_up),
+            Self::Queued | Self::Held => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const INTERVAL: Duration = Duration::from_secs(10);
+
+    fn with_monitors(count: i64) -> Schedule {
+        let mut schedule = Schedule::default();
+        for id in 1..=count {
+            schedule.keep(WaitId(id), (Uid(1), CardId(id)), INTERVAL, false);
+        }
+        schedule
+    }
+
+    fn start_all(schedule: &mut Schedule, at: i64) -> Vec<i64> {
+        schedule.advance(Moment(at));
+        let limits = MonitorLimits::default();
+        std::iter::from_fn(|| schedule.start_next(Moment(at), &limits))
+            .map(|id| id.0)
+            .collect()
+    }
+
+    fn finish(
+        schedule: &mut Schedule,
+        id: i64,
+        at: i64,
+        limits: &MonitorLimits,
+    ) -> Option<WorkerId> {
+        let run = PastRun {
+            started: Moment(0),
+            took: Duration::ZERO,
+            failure: None,
+            lines: 0,
+        };
+        schedule.finish(WaitId(id), (run, String::new()), Moment(at), limits)
+    }
+
+    #[test]
+    fn four_run_at_a_time() {
+        let mut schedule = with_monitors(6);
+        assert_eq!(start_all(&mut schedule, 0), [1, 2, 3, 4]);
+        schedule.remove(WaitId(5));
+        finish(&mut schedule, 2, 1, &MonitorLimits::default());
+        assert_eq!(start_all(&mut schedule, 1), [6]);
+    }
+
+    #[test]
+    fn another_persons_hung_commands_take_no_place() {
+        let mut schedule = with_monitors(6);
+        assert_eq!(start_all(&mut schedule, 0), [1, 2, 3, 4]);
+        for id in 7..=11 {
+            schedule.keep(WaitId(id), (Uid(2), CardId(id)), INTERVAL, false);
+        }
+        assert_eq!(start_all(&mut schedule, 1), [7, 8, 9, 10]);
+        finish(&mut schedule, 7, 2, &MonitorLimits::default());
+        assert_eq!(start_all(&mut schedule, 2), [11]);
+    }
+
+    #[test]
+    fn a_cut_run_is_made_again_twice() {
+        let mut schedule = with_monitors(1);
+        let mut rerun_at = |at| {
+            assert_eq!(start_all(&mut schedule, at), [1]);
+            schedule.run_again(WaitId(1), Moment(at))
+        };
+        assert_eq!([0, 5000, 10_000].map(&mut rerun_at), [true, true, false]);
+    }
+
+    #[test]
+    fn the_interval_counts_from_the_end_and_a_long_sleep_catches_up_once() {
+        let mut schedule = with_monitors(1);
+        assert_eq!(start_all(&mut schedule, 0), [1]);
+        assert!(start_all(&mut schedule, 12_000).is_empty());
+        finish(&mut schedule, 1, 12_000, &MonitorLimits::default());
+        assert_eq!(schedule.deadline(), Some(Moment(22_000)));
+        assert_eq!(start_all(&mut schedule, 9_000_000), [1]);
+        finish(&mut schedule, 1, 9_000_000, &MonitorLimits::default());
+        assert_eq!(schedule.deadline(), Some(Moment(9_010_000)));
+    }
+
+    #[test]
+    fn only_so_many_runners_stay() {
+        let limits = MonitorLimits {
+            warm_runners: 1,
+            ..MonitorLimits::default()
+        };
+        let mut schedule = with_monitors(2);
+        for id in start_all(&mut schedule, 0) {
+            schedule.set_runner(WaitId(id), Some(WorkerId(id as u64)));
+        }
+        assert_eq!(finish(&mut schedule, 1, 1, &limits), None);
+        assert_eq!(finish(&mut schedule, 2, 1, &limits), Some(WorkerId(2)));
+        assert_eq!(finish(&mut schedule, 1, 2, &limits), None);
+    }
+}

@@ -1,0 +1,130 @@
+//! How a card looks to the cards that watch it, and the words in which they are told.
+
+use crate::model::agent::Background;
+use crate::model::board::project::Project;
+use crate::model::card::{Card, Outcome, State, Until};
+use crate::model::ids::{CardId, Uid};
+use crate::model::limits::{Limits, QUOTED_REPLY_BYTES};
+use crate::model::text::{count, cut, shorten};
+use crate::model::time::{Moment, format_time};
+
+const ERROR_CHARS: usize = 200;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Sighting {
+    pub card: CardId,
+    pub owner: Uid,
+    pub title: String,
+    pub state: State,
+    /// `archived`, `trashed` or `deleted`.
+    pub gone: Option<String>,
+    /// The name of its column, if that is passive.
+    pub passive_column: Option<String>,
+    pub is_parked: bool,
+    pub is_out_of_wakes: bool,
+    /// A message waits to start it again.
+    pub is_handed_on: bool,
+    pub turns_ended: u64,
+    pub requests_made: u64,
+    pub background: Background,
+    pub waits: usize,
+    pub queued_events: usize,
+    outcome: Outcome,
+    request: Option<String>,
+    last_reply: String,
+}
+
+impl Sighting {
+    pub fn of(card: &Card, project: &Project, now: Moment, limits: &Limits) -> Self {
+        let progress = &card.progress;
+        let passive = project.column(card.column).filter(|column| !column.active);
+        Self {
+            card: card.id,
+            owner: card.owner,
+            title: card.title.clone(),
+            state: card.state(),
+            gone: card.shelf.map(|shelf| shelf.to_string()),
+            passive_column: passive.map(|column| column.name.clone()),
+            is_parked: progress.parked.is_some(),
+            is_out_of_wakes: card.out_of_wakes(now, limits).is_some(),
+            is_handed_on: !progress.messages.is_empty(),
+            turns_ended: progress.turns_ended,
+            requests_made: progress.requests_made,
+            background: progress.background.clone(),
+            waits: card.waits().count(),
+            queued_events: card.outbox.total().events,
+            outcome: progress.outcome.clone(),
+            request: progress
+                .request
+                .as_ref()
+                .map(|request| request.text.clone()),
+            last_reply: progress.last_reply.clone(),
+        }
+    }
+
+    pub fn has_reached(&self, until: Until) -> bool {
+        let is_settled = self.state.is_stopped() && self.background.is_empty();
+        match until {
+            Until::Stopped => self.state.is_stopped(),
+            Until::Settled => is_settled,
+            Until::Done => is_settled && self.waits == 0 && self.queued_events == 0,
+        }
+    }
+
+    /// How its last turn ended.
+    pub fn outcome(&self) -> String {
+        match &self.outcome {
+            Outcome::Idle => "idle".into(),
+            Outcome::Success => "success".into(),
+            Outcome::Error(reason) => format!("error ({})", shorten(reason, ERROR_CHARS)),
+        }
+    }
+
+    /// The event: the card, the `news`, what is still to come, and below that what it last said.
+    pub fn describe(&self, news: &str) -> String {
+        let mut text = format!(
+            "card {} \"{}\" {news} — {}",
+            self.card.tag(),
+            self.title,
+            self.outlook()
+        );
+        let said = self.request.as_ref().unwrap_or(&self.last_reply);
+        if !said.is_empty() {
+            text += &format!("\n{}", cut(said.clone(), QUOTED_REPLY_BYTES));
+        }
+        text
+    }
+
+    fn outlook(&self) -> String {
+        let background = &self.background;
+        let some =
+            |number, noun, how| (number > 0).then(|| format!("{} {how}", count(number, noun)));
+        let parts = [
+            some(background.tasks.len(), "background task", "still running"),
+            some(background.subagents, "sub-agent", "still running"),
+            background
+                .wakeup_at
+                .map(|at| format!("a wakeup at {}", format_time(at))),
+            some(self.waits, "wait", "armed"),
+            some(self.queued_events, "event", "queued"),
+        ];
+        let mut parts: Vec<String> = parts.into_iter().flatten().collect();
+        let verdict = if self.gone.is_some() {
+            "nothing more is to come"
+        } else if self.is_parked || self.state.needs_person() {
+            "it goes on only when a person acts"
+        } else if self.is_out_of_wakes {
+            "it goes on when it may be woken again, or a person writes to it"
+        } else if self.state == State::Running {
+            "it is in a turn now"
+        } else if !background.is_empty() || self.queued_events > 0 || self.state.waits_for_stib() {
+            "the card will resume"
+        } else if self.waits > 0 {
+            "the card will resume on an event"
+        } else {
+            "nothing more is to come"
+        };
+        parts.push(verdict.into());
+        parts.join(", ")
+    }
+}

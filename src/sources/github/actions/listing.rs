@@ -1,0 +1,99 @@
+//! Asks GitHub for a target's runs, and finds out what a 404 means.
+
+use serde::de::IgnoredAny;
+
+use super::runs::{Run, RunPage, WireRun};
+use super::target::{Commit, Target};
+use super::verdict::Verdict;
+use super::workflows::WorkflowFilter;
+use crate::sources::github::address::Repo;
+use crate::sources::github::client::Client;
+use crate::sources::github::world::{Fault, World};
+
+#[derive(Default)]
+pub struct Listing {
+    workflows: WorkflowFilter,
+    /// The remotes that the last poll left out. A rate limit lets a watch start without checking them.
+    pub unseen: Vec<Repo>,
+}
+
+impl Listing {
+    pub fn fetch(
+        &mut self,
+        target: &Target,
+        verdict: &Verdict,
+        client: &mut Client<impl World>,
+    ) -> Result<Vec<Run>, Fault> {
+        let commit = match target {
+            Target::Run { repo, id } => return Ok(vec![fetch_run(client, repo, *id)?]),
+            Target::Commit(commit) => commit,
+        };
+        let (mut runs, mut unseen) = (Vec::new(), Vec::new());
+        for repo in &commit.repos {
+            match self.runs_in(repo, commit, client) {
+                Err(Fault::Invisible(_))
+                    if unseen.len() + 1 < commit.repos.len()
+                        && verdict.runs().all(|run| run.repo != *repo) =>
+                {
+                    unseen.push(repo.clone());
+                }
+                listed => runs.extend(listed.map_err(|fault| fault.at(repo, &commit.repos))?),
+            }
+        }
+        self.unseen = unseen;
+        // The list can leave out a run that is still going.
+        let is_awaited = |seen: &&Run| seen.counts() && !seen.state().is_over();
+        for seen in verdict.runs().filter(is_awaited) {
+            if runs.iter().all(|run| run.id != seen.id) {
+                runs.push(fetch_run(client, &seen.repo, seen.id)?);
+            }
+        }
+        // Pages can shift between two requests.
+        runs.sort_by_key(|run| run.id);
+        runs.dedup_by_key(|run| run.id);
+        Ok(runs)
+    }
+
+    fn runs_in(
+        &mut self,
+        repo: &Repo,
+        commit: &Commit,
+        client: &mut Client<impl World>,
+    ) -> Result<Vec<Run>, Fault> {
+        let path = format!(
+            "/actions/runs?head_sha={}&exclude_pull_requests=true",
+            commit.sha
+        );
+        let pages = client
+            .pages::<RunPage>(repo, &path)
+            .map_err(|fault| explain(fault, "its list of runs", repo, client))?;
+        let mut runs: Vec<WireRun> = pages
+            .into_iter()
+            .flat_map(|page| page.workflow_runs)
+            .filter(|run| commit.event.iter().all(|event| run.has_event(event)))
+            .collect();
+        if let Some(wanted) = &commit.workflow {
+            self.workflows.keep(wanted, repo, &mut runs, client)?;
+        }
+        Ok(runs.into_iter().map(|run| run.into_run(repo)).collect())
+    }
+}
+
+fn fetch_run(client: &mut Client<impl World>, repo: &Repo, id: u64) -> Result<Run, Fault> {
+    match client.json::<WireRun>(repo, &format!("/actions/runs/{id}")) {
+        Ok(run) => Ok(run.into_run(repo)),
+        Err(fault) => Err(explain(fault, &format!("run {id}"), repo, client)),
+    }
+}
+
+/// GitHub answers 404 both for what is deleted and for all of a repository that the login cannot see.
+fn explain(fault: Fault, what: &str, repo: &Repo, client: &mut Client<impl World>) -> Fault {
+    if !matches!(fault, Fault::Status(404 | 410, _)) {
+        return fault;
+    }
+    match client.json::<IgnoredAny>(repo, "") {
+        Ok(_) => Fault::Deleted(repo.clone(), what.into()),
+        Err(other) if other.is_not_found() => Fault::Invisible(repo.clone()),
+        Err(other) => other,
+    }
+}

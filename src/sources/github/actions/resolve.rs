@@ -1,0 +1,340 @@
+//! Checks what a caller has asked for, and fixes it to one run or one commit.
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::target::{Commit, Input, Target};
+use crate::model::text::shorten;
+use crate::sources::github::address::{GITHUB, Repo, RunId, encode, parse_run};
+use crate::sources::github::checkout::Checkout;
+use crate::sources::github::client::{Client, WHOLE_SHA};
+use crate::sources::github::world::{Fault, World};
+
+const INVALID: &str = "ACTIONS_TARGET_INVALID";
+const NOT_FOUND: &str = "ACTIONS_TARGET_NOT_FOUND";
+
+/// Why a watch cannot start, or cannot go on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    pub code: String,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Self {
+            code: code.into(),
+            message: message.into(),
+        }
+    }
+}
+
+impl From<Fault> for Problem {
+    fn from(fault: Fault) -> Self {
+        let advice = match fault {
+            Fault::RateLimited { .. } => ". Try again once it is back",
+            Fault::Status(..) | Fault::Transport(_) => {
+                ". Check the connection with `gh api user`, and try again"
+            }
+            Fault::OfRemote(..) => {
+                ". Each GitHub remote is asked. If only this one fails, choose another with --repo OWNER/REPO"
+            }
+            _ => "",
+        };
+        Self::new(fault.code(), format!("{fault}{advice}"))
+    }
+}
+
+/// `default_host` is where a bare `OWNER/REPO` lives, unless it is one of the checkout's.
+pub fn resolve(
+    input: &Input,
+    checkout: &Checkout,
+    default_host: &str,
+    client: &mut Client<impl World>,
+) -> Result<Target, Problem> {
+    let run = input.run.as_deref().map(read_run).transpose()?;
+    let sha = input.commit.as_deref().map(read_sha).transpose()?;
+    let branch = input.branch.as_deref().map(read_branch).transpose()?;
+    let remotes = checkout.remotes(branch.clone().or_else(|| checkout.branch()).as_deref());
+    let in_url = run.as_ref().and_then(|(repo, _)| repo.as_ref());
+    let on_github = github_remotes(&remotes, client)?;
+    let named = named_repo(input.repo.as_deref(), in_url, &on_github, default_host)?;
+    if let (Some(repo), None, None, None) = (&named, &run, &sha, &branch)
+        && remotes.iter().all(|remote| remote.key() != repo.key())
+    {
+        let message = format!(
+            "{repo} is not a remote of this checkout, so its HEAD says nothing about it. Add --branch, --commit or --run"
+        );
+        return Err(Problem::new(INVALID, message));
+    }
+    let mut unseen: Vec<Repo> = remotes
+        .iter()
+        .filter(|repo| named.is_none() && looks_like_github(repo) && !on_github.contains(repo))
+        .cloned()
+        .collect();
+    let repos = match named {
+        Some(repo) if is_github(&repo, client)? => vec![repo],
+        Some(Repo { host, .. }) => {
+            let message = format!(
+                "your gh does not know the host {host}. If it is your GitHub, run `gh auth login --hostname {host}`"
+            );
+            return Err(Problem::new("GH_HOST_UNKNOWN", message));
+        }
+        None if on_github.is_empty() => return Err(no_github_remote(&remotes, checkout)),
+        None => on_github,
+    };
+    if let Some((_, id)) = run {
+        return find_run(&repos, id, client);
+    }
+    let (asked, repos) = (repos.clone(), visible(repos, client)?);
+    unseen.extend(asked.into_iter().filter(|repo| !repos.contains(repo)));
+    let with_unseen = |mut problem: Problem| {
+        if !unseen.is_empty() && problem.code == NOT_FOUND {
+            problem.message += &format!(". Your login cannot see {}", list(&unseen));
+        }
+        problem
+    };
+    let (sha, branch) = match (sha, branch) {
+        (Some(sha), _) if sha.len() == WHOLE_SHA => (sha, None),
+        (Some(prefix), _) => {
+            let what = format!("commit {prefix}");
+            (
+                first(&repos, &what, "Push it, or give its whole hash", |repo| {
+                    client.commit(repo, &prefix)
+                })
+                .map_err(with_unseen)?,
+                None,
+            )
+        }
+        (None, Some(branch)) => (
+            branch_tip(&repos, &branch, client).map_err(with_unseen)?,
+            Some(branch),
+        ),
+        (None, None) => {
+            let unborn = || {
+                Problem::new(
+                    NOT_FOUND,
+                    "this checkout has no commit yet. Commit and push, or give --branch or --run",
+                )
+            };
+            (checkout.head().ok_or_else(unborn)?, checkout.branch())
+        }
+    };
+    if sha.len() < WHOLE_SHA || !is_hex(&sha) {
+        return Err(Fault::Transport("what it gave as a commit is no hash".into()).into());
+    }
+    Ok(Target::Commit(Commit {
+        repos,
+        unseen,
+        sha,
+        branch,
+        workflow: input.workflow.clone(),
+        event: input.event.clone(),
+    }))
+}
+
+/// What was typed is not repeated, since an address can hold a token.
+fn read_run(typed: &str) -> Result<(Option<Repo>, RunId), Problem> {
+    parse_run(typed).ok_or_else(|| {
+        Problem::new(INVALID, "--run is neither a run's id nor its URL. Write for example 123456789 or https://github.com/OWNER/REPO/actions/runs/123456789")
+    })
+}
+
+fn is_hex(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+fn read_sha(typed: &str) -> Result<String, Problem> {
+    if !(4..=WHOLE_SHA).contains(&typed.len()) || !is_hex(typed) {
+        let message = format!(
+            "\"{}\" is not a commit's hash of 4 to 40 hex digits. `git rev-parse` gives one; for a branch, use --branch",
+            shorten(typed, 60)
+        );
+        return Err(Problem::new(INVALID, message));
+    }
+    Ok(typed.to_ascii_lowercase())
+}
+
+fn read_branch(typed: &str) -> Result<String, Problem> {
+    let name = typed.strip_prefix("refs/heads/").unwrap_or(typed);
+    let is_barred = |c: char| c.is_ascii_control() || " ~^:?*[\\".contains(c);
+    if name.contains(is_barred)
+        || name
+            .split('/')
+            .any(|part| part.is_empty() || part.starts_with('.'))
+    {
+        let message = format!(
+            "\"{}\" cannot be a branch's name. `git branch` lists yours",
+            shorten(typed, 60)
+        );
+        return Err(Problem::new(INVALID, message));
+    }
+    Ok(name.into())
+}
+
+/// The repository that `--repo` or a run's URL names.
+fn named_repo(
+    typed: Option<&str>,
+    in_url: Option<&Repo>,
+    remotes: &[Repo],
+    default_host: &str,
+) -> Result<Option<Repo>, Problem> {
+    let Some(typed) = typed else {
+        return Ok(in_url.cloned());
+    };
+    let malformed = || {
+        Problem::new(
+            INVALID,
+            "--repo is not a repository. Write OWNER/REPO or HOST/OWNER/REPO",
+        )
+    };
+    let repo = Repo::parse(typed, default_host).ok_or_else(malformed)?;
+    let is_meant = |other: &&Repo| {
+        Repo::parse(typed, &other.host).is_some_and(|repo| repo.key() == other.key())
+    };
+    match in_url {
+        Some(other) if is_meant(&other) => Ok(Some(other.clone())),
+        Some(other) => Err(Problem::new(
+            "ACTIONS_REPO_CONFLICT",
+            format!("the run's URL is in {other}, but --repo says {repo}. Leave --repo out"),
+        )),
+        // A mirror of the same name must not hide the repository on GitHub.
+        None if remotes.iter().any(|remote| remote.key() == repo.key()) => Ok(Some(repo)),
+        None => Ok(Some(remotes.iter().find(is_meant).cloned().unwrap_or(repo))),
+    }
+}
+
+fn is_github(repo: &Repo, client: &mut Client<impl World>) -> Result<bool, Fault> {
+    Ok(repo.host == GITHUB || client.world.knows_host(&repo.host)?)
+}
+
+/// Of the hosts that gh does not know, those that are worth a word, unlike a mirror on another forge.
+fn looks_like_github(repo: &Repo) -> bool {
+    repo.host.contains("github") || repo.host.split('.').any(|label| label == "ghe")
+}
+
+fn github_remotes(remotes: &[Repo], client: &mut Client<impl World>) -> Result<Vec<Repo>, Fault> {
+    let mut known = Vec::new();
+    for repo in remotes {
+        known.extend(is_github(repo, client)?.then(|| repo.clone()));
+    }
+    Ok(known)
+}
+
+fn no_github_remote(remotes: &[Repo], checkout: &Checkout) -> Problem {
+    let cause = match remotes.first() {
+        Some(Repo { host, .. }) => {
+            format!("this checkout has no GitHub remote: your gh is not logged in to {host}")
+        }
+        None if checkout.exists() => "this checkout has no GitHub remote".into(),
+        None => "this folder is not a git checkout, or git is not installed".into(),
+    };
+    let message =
+        format!("{cause}. Give --repo OWNER/REPO with --branch, --commit or --run, or a run's URL");
+    Problem::new("ACTIONS_NO_GITHUB_REMOTE", message)
+}
+
+/// The repositories that the login can see. Under a rate limit they are taken on trust, so that
+/// the watch can start and wait it out.
+fn visible(repos: Vec<Repo>, client: &mut Client<impl World>) -> Result<Vec<Repo>, Problem> {
+    let (mut seen, mut refused) = (Vec::new(), None);
+    for repo in &repos {
+        match client.json::<IgnoredAny>(repo, "") {
+            Ok(_) | Err(Fault::RateLimited { .. }) => seen.push(repo.clone()),
+            Err(fault) if fault.is_not_found() => {}
+            Err(fault @ (Fault::NoLogin(_) | Fault::Anonymous(_) | Fault::Status(403, _))) => {
+                refused = Some(fault.at(repo, &repos))
+            }
+            Err(fault) => return Err(fault.at(repo, &repos).into()),
+        }
+    }
+    match refused {
+        _ if !seen.is_empty() => Ok(seen),
+        Some(fault) => Err(fault.into()),
+        None => Err(Problem::new(
+            NOT_FOUND,
+            format!(
+                "GitHub has no repository {} that your login can see. Check the name, and `gh auth status`",
+                list(&repos)
+            ),
+        )),
+    }
+}
+
+fn find_run(repos: &[Repo], id: RunId, client: &mut Client<impl World>) -> Result<Target, Problem> {
+    #[derive(Deserialize)]
+    struct Job {
+        run_id: u64,
+    }
+    let (RunId::Run(number) | RunId::OfJob(number)) = id;
+    let advice = "Check the id and the repository, and that your login can see it; `gh run list` shows the runs";
+    first(repos, &format!("run {number}"), advice, |repo| {
+        let id = match id {
+            RunId::OfJob(job) => {
+                client
+                    .json::<Job>(repo, &format!("/actions/jobs/{job}"))?
+                    .run_id
+            }
+            RunId::Run(id) => match client.json::<IgnoredAny>(repo, &format!("/actions/runs/{id}"))
+            {
+                Err(Fault::RateLimited { .. }) if repos.len() == 1 => id,
+                found => found.map(|_| id)?,
+            },
+        };
+        Ok(Target::Run {
+            repo: repo.clone(),
+            id,
+        })
+    })
+}
+
+fn branch_tip(
+    repos: &[Repo],
+    branch: &str,
+    client: &mut Client<impl World>,
+) -> Result<String, Problem> {
+    #[derive(Deserialize)]
+    struct Reference {
+        object: Object,
+    }
+    #[derive(Deserialize)]
+    struct Object {
+        sha: String,
+    }
+    let (what, path) = (
+        format!("branch \"{}\"", shorten(branch, 80)),
+        format!("/git/ref/heads/{}", encode(branch)),
+    );
+    let advice = "Push it, or check its spelling and letter case";
+    first(repos, &what, advice, |repo| {
+        client.json::<Reference>(repo, &path)
+    })
+    .map(|reference| reference.object.sha)
+}
+
+/// What the first repository that has `what` says about it.
+fn first<T>(
+    repos: &[Repo],
+    what: &str,
+    advice: &str,
+    mut ask: impl FnMut(&Repo) -> Result<T, Fault>,
+) -> Result<T, Problem> {
+    for repo in repos {
+        match ask(repo) {
+            Err(fault) if fault.is_not_found() => {}
+            answer => return Ok(answer.map_err(|fault| fault.at(repo, repos))?),
+        }
+    }
+    Err(Problem::new(
+        NOT_FOUND,
+        format!("there is no {what} in {}. {advice}", list(repos)),
+    ))
+}
+
+fn list(repos: &[Repo]) -> String {
+    repos
+        .iter()
+        .map(Repo::to_string)
+        .collect::<Vec<_>>()
+        .join(" or ")
+}

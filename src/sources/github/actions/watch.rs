@@ -1,0 +1,304 @@
+//! Drives the rules: polls, sleeps, and gathers the evidence for the verdict.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::listing::Listing;
+use super::logs::evidence;
+use super::pace::{Pace, Patience};
+use super::record::{Details, End, Ending, Gate, Outcome, Progress};
+use super::report;
+use super::resolve::Problem;
+use super::runs::{Job, JobPage, Run, State, name};
+use super::target::Target;
+use super::verdict::conflict::ConflictCheck;
+use super::verdict::{Next, Sighting, Verdict};
+use super::workflows::{Inventory, inventory};
+use crate::model::time::{Moment, format_time};
+use crate::sources::github::client::Client;
+use crate::sources::github::storage::LogHome;
+use crate::sources::github::world::{Fault, Stopped, World, optional};
+
+struct Watch<'a, W> {
+    target: &'a Target,
+    client: &'a mut Client<W>,
+    patience: Patience,
+    pace: Pace,
+    listing: Listing,
+    conflict: ConflictCheck,
+    verdict: Verdict,
+    shown: Option<Progress>,
+}
+
+/// What follows a poll.
+enum After {
+    Sleep(Moment),
+    End(Box<Ending>),
+}
+
+/// Watches `target` to the end, from `checkpoint` if there is one.
+pub fn follow(
+    target: &Target,
+    checkpoint: Option<Verdict>,
+    patience: Patience,
+    logs: &LogHome,
+    client: &mut Client<impl World>,
+) -> Ending {
+    let verdict = checkpoint.unwrap_or_else(|| Verdict::new(client.world.now().steady));
+    let mut watch = Watch {
+        target,
+        patience,
+        pace: Pace::new(client.settings, patience, verdict.started),
+        client,
+        listing: Listing::default(),
+        conflict: ConflictCheck::default(),
+        verdict,
+        shown: None,
+    };
+    watch
+        .run(logs)
+        .unwrap_or_else(|Stopped| watch.ending(End::Stopped))
+}
+
+impl<W: World> Watch<'_, W> {
+    fn run(&mut self, logs: &LogHome) -> Result<Ending, Stopped> {
+        loop {
+            let after = match self.poll() {
+                Ok(()) => self.after_answer(logs)?,
+                Err(Fault::Stopped) => return Err(Stopped),
+                Err(fault) => self.after_fault(fault)?,
+            };
+            match after {
+                After::Sleep(until) => self.client.world.sleep(until)?,
+                After::End(ending) => return Ok(*ending),
+            }
+            if self.verdict.failing_since.is_some() {
+                self.client.world.renew();
+            }
+        }
+    }
+
+    fn after_answer(&mut self, logs: &LogHome) -> Result<After, Stopped> {
+        let now = self.client.world.now();
+        let usual = self.pace.after_answer(now.steady);
+        let next = self
+            .verdict
+            .decide(self.target, &self.client.settings, now.steady);
+        self.show(None, false);
+        Ok(match next {
+            Next::Poll => After::Sleep(usual),
+            Next::PollBy(latest) => After::Sleep(usual.min(latest)),
+            Next::PollAt(moment) => After::Sleep(moment),
+            Next::Settle { outcome, since } => match self.conclude(outcome, logs)? {
+                Some(ending) => After::End(Box::new(Ending {
+                    since: now.wall_at(since),
+                    ..ending
+                })),
+                None => After::Sleep(usual),
+            },
+        })
+    }
+
+    fn after_fault(&mut self, fault: Fault) -> Result<After, Stopped> {
+        let fault = self.blame_account(fault)?;
+        let (now, awake_for) = (self.client.world.now(), self.client.world.awake_for());
+        let Some(wake) = self.pace.after_fault(&fault, now.steady, awake_for) else {
+            let end = End::Failed(Problem::from(fault));
+            return Ok(After::End(Box::new(self.ending(end))));
+        };
+        self.conflict = ConflictCheck::default();
+        self.verdict.failing_since.get_or_insert(now.wall);
+        // Just after a boot or a suspend, the keyring may be about to be unlocked.
+        let needs_person = fault.needs_person() && awake_for >= self.client.settings.wake_grace;
+        let trouble = match fault {
+            Fault::RateLimited { .. } => {
+                format!("rate limited until {}", format_time(now.wall_at(wake)))
+            }
+            fault => format!("will try again: {fault}"),
+        };
+        self.show(Some(trouble), needs_person);
+        Ok(After::Sleep(wake))
+    }
+
+    /// After `gh auth switch`, a private repository looks deleted until the person switches back.
+    fn blame_account(&mut self, fault: Fault) -> Result<Fault, Stopped> {
+        let (Fault::Invisible(repo), Some(accounts)) = (&fault, &self.verdict.accounts) else {
+            return Ok(fault);
+        };
+        let present = optional(self.client.world.account(&repo.host))?.flatten();
+        Ok(match present {
+            Some(user) if accounts.get(&repo.host) != Some(&user) => {
+                Fault::OtherAccount(repo.clone(), user)
+            }
+            _ => fault,
+        })
+    }
+
+    fn note_accounts(&mut self) -> Result<(), Stopped> {
+        let mut accounts = BTreeMap::new();
+        for repo in self.target.repos() {
+            if !accounts.contains_key(&repo.host) {
+                let user = optional(self.client.world.account(&repo.host))?.flatten();
+                accounts.extend(user.map(|user| (repo.host.clone(), user)));
+            }
+        }
+        self.verdict.accounts = Some(accounts);
+        Ok(())
+    }
+
+    fn poll(&mut self) -> Result<(), Fault> {
+        let runs = self
+            .listing
+            .fetch(self.target, &self.verdict, self.client)?;
+        if self.patience == Patience::Lasting && self.verdict.accounts.is_none() {
+            self.note_accounts()?;
+        }
+        let has_own_runs = self.verdict.runs().chain(&runs).any(|run| !run.unrelated);
+        let mut sightings = Vec::new();
+        for run in runs {
+            let attempt = self.verdict.wants_jobs(&run);
+            let jobs = match attempt.filter(|_| !(run.unrelated && has_own_runs)) {
+                Some(attempt) => optional(self.fetch_jobs(&run, attempt))?,
+                None => None,
+            };
+            sightings.push(Sighting { run, jobs });
+        }
+        let now = self.client.world.now();
+        self.verdict.resume(now);
+        self.verdict
+            .observe(sightings, self.target.branch(), now.steady);
+        if let (Target::Commit(commit), true) = (self.target, self.verdict.wants_inventory()) {
+            let inventory = optional(inventory(&commit.repos, self.client))?;
+            self.verdict.inventory = inventory.or(Some(Inventory::Unreadable));
+        }
+        Ok(self.note_gates()?)
+    }
+
+    fn fetch_jobs(&mut self, run: &Run, attempt: u32) -> Result<Vec<Job>, Fault> {
+        let path = format!("/actions/runs/{}/attempts/{attempt}/jobs", run.id);
+        let pages = self.client.pages::<JobPage>(&run.repo, &path)?;
+        Ok(pages
+            .into_iter()
+            .flat_map(|page| page.jobs)
+            .map(Job::from)
+            .collect())
+    }
+
+    /// A run that is held again, or in another job, has come to another gate.
+    fn note_gates(&mut self) -> Result<(), Stopped> {
+        let (mut before, mut gates) = (self.verdict.gates.clone(), Vec::new());
+        let is_awaited = |run: &&Run| run.counts() && !run.state().is_over();
+        for run in self.verdict.runs().filter(is_awaited) {
+            let attempt = format!("gate/{}/{}/", run.id, run.attempt);
+            let is_its = |gate: &Gate| gate.key.starts_with(&attempt);
+            if run.jobs_unknown && before.iter().any(is_its) {
+                gates.extend(before.extract_if(.., |gate| is_its(gate)));
+                continue;
+            }
+            let jobs: Vec<u64> = run.jobs_in(State::Gated).map(|job| job.id).collect();
+            if jobs.is_empty() && run.state() != State::Gated {
+                continue;
+            }
+            let is_same = |gate: &Gate| {
+                is_its(gate)
+                    && (gate.jobs.is_empty() || jobs.iter().all(|job| gate.jobs.contains(job)))
+            };
+            let gate = match before.iter().position(is_same) {
+                Some(index) => Gate {
+                    jobs,
+                    ..before.swap_remove(index)
+                },
+                None => Gate {
+                    key: format!("{attempt}{}", jobs.iter().max().unwrap_or(&0)),
+                    run: run.id,
+                    jobs,
+                    environments: optional(gated_environments(self.client, run))?
+                        .unwrap_or_default(),
+                },
+            };
+            gates.push(gate);
+        }
+        self.verdict.gates = gates;
+        Ok(())
+    }
+
+    fn details(&self) -> Details {
+        let mut details = Details {
+            runs: self.verdict.runs().cloned().collect(),
+            gates: self.verdict.gates.clone(),
+            ..Details::of(self.target)
+        };
+        let unseen = self.listing.unseen.iter().map(ToString::to_string);
+        details.unseen_remotes.extend(unseen);
+        details
+    }
+
+    fn show(&mut self, trouble: Option<String>, needs_person: bool) {
+        let progress = Progress {
+            details: Details {
+                trouble,
+                failing_since: self.verdict.failing_since,
+                ..self.details()
+            },
+            checkpoint: self.verdict.checkpoint(),
+            needs_person,
+        };
+        if self.shown.as_ref() != Some(&progress) {
+            self.client.world.show(self.shown.insert(progress));
+        }
+    }
+
+    fn ending(&self, end: End) -> Ending {
+        Ending {
+            end,
+            details: self.details(),
+            folder: None,
+            since: self.client.world.now().wall,
+        }
+    }
+
+    /// `None` if another poll must come first.
+    fn conclude(&mut self, outcome: Outcome, home: &LogHome) -> Result<Option<Ending>, Stopped> {
+        let mut ending = self.ending(End::Completed);
+        let details = &mut ending.details;
+        details.outcome = Some(outcome);
+        if let Target::Commit(commit) = self.target {
+            if !self.conflict.apply(commit, details, self.client)? {
+                return Ok(None);
+            }
+            if details.outcome == Some(Outcome::NoRuns) {
+                details.cause = Some(match &details.conflict {
+                    Some(conflict) => report::conflict_words(conflict),
+                    None => evidence::why_no_runs(commit, self.verdict.inventory, self.client)?,
+                });
+            }
+        }
+        let counts = |run: &&Run| run.counts() && run.state() != State::Passed;
+        let mut collector = evidence::Collector::new(home, self.client);
+        details.failed_logs = collector.collect(self.verdict.runs().filter(counts))?;
+        details.earlier_logs = collector.collect(self.verdict.earlier_attempts())?;
+        ending.folder = collector.keep();
+        Ok(Some(ending))
+    }
+}
+
+fn gated_environments(client: &mut Client<impl World>, run: &Run) -> Result<Vec<String>, Fault> {
+    #[derive(Deserialize)]
+    struct Deployment {
+        environment: Environment,
+    }
+    #[derive(Deserialize)]
+    struct Environment {
+        name: String,
+    }
+    let pending: Vec<Deployment> = client.json(
+        &run.repo,
+        &format!("/actions/runs/{}/pending_deployments", run.id),
+    )?;
+    Ok(pending
+        .iter()
+        .take(10)
+        .map(|deployment| name(&deployment.environment.name))
+        .collect())
+}

@@ -1,0 +1,233 @@
+//! GitHub's REST conventions: conditional requests, pages and rate limits.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::actions::settings::Settings;
+use super::address::Repo;
+use super::gh_output::leading_json;
+use super::refusal::{UNSTATED_LIMIT, refusal, shows_login};
+use super::world::{Fault, Head, Media, Request, World};
+use crate::model::text::shorten;
+use crate::model::time::Moment;
+
+const ANSWER_BYTES: usize = 16 * 1024 * 1024;
+const MESSAGE_BYTES: usize = 4096;
+/// GitHub lists at most 1,000 runs of a commit. This only ends a server's endless links.
+const PAGES: usize = 50;
+const LONGEST_UNSTATED_LIMIT: Duration = Duration::from_secs(16 * 60);
+/// The path that answers only to a login.
+pub const USER: &str = "user";
+pub const WHOLE_SHA: usize = 40;
+
+/// What GitHub last said at each address. Asking whether that still holds costs no quota.
+pub type Answers = BTreeMap<String, Answer>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    etag: Option<String>,
+    body: String,
+    has_next: bool,
+    pub asked_at: Moment,
+}
+
+pub struct Client<W> {
+    pub world: W,
+    pub settings: Settings,
+    pub answers: Answers,
+    /// The last rate limit of each host.
+    limits: BTreeMap<String, Limit>,
+}
+
+struct Limit {
+    until: Moment,
+    wait: Duration,
+}
+
+impl<W: World> Client<W> {
+    pub fn new(world: W, settings: Settings) -> Self {
+        Self {
+            world,
+            settings,
+            answers: Answers::new(),
+            limits: BTreeMap::new(),
+        }
+    }
+
+    /// `path` is what follows the repository's own.
+    pub fn json<T: DeserializeOwned>(&mut self, repo: &Repo, path: &str) -> Result<T, Fault> {
+        decode(&self.ask(repo, path, Media::Json)?.body)
+    }
+
+    /// Each page has its own ETag, since an unchanged first page says nothing about the second.
+    pub fn pages<T: DeserializeOwned>(&mut self, repo: &Repo, path: &str) -> Result<Vec<T>, Fault> {
+        let joint = if path.contains('?') { '&' } else { '?' };
+        let mut pages = Vec::new();
+        for page in 1..=PAGES {
+            let answer = self.ask(
+                repo,
+                &format!("{path}{joint}per_page=100&page={page}"),
+                Media::Json,
+            )?;
+            pages.push(decode(&answer.body)?);
+            if !answer.has_next {
+                return Ok(pages);
+            }
+        }
+        Err(Fault::Transport(format!(
+            "a list has more than {PAGES} pages"
+        )))
+    }
+
+    /// The whole hash of the commit whose hash starts with `prefix`.
+    pub fn commit(&mut self, repo: &Repo, prefix: &str) -> Result<String, Fault> {
+        let answer = self.ask(repo, &format!("/commits/{prefix}"), Media::Sha)?;
+        // A wrapper around gh may print more after it.
+        Ok(answer.body.trim().chars().take(WHOLE_SHA).collect())
+    }
+
+    pub fn download_log(
+        &mut self,
+        repo: &Repo,
+        job: u64,
+        log: &mut dyn Write,
+    ) -> Result<(), Fault> {
+        let request = Request {
+            host: &repo.host,
+            path: &repo.api_path(&format!("/actions/jobs/{job}/logs")),
+            media: Media::Log,
+            etag: None,
+            timeout: self.settings.log_timeout,
+        };
+        self.exchange(&request, log, MESSAGE_BYTES).map(drop)
+    }
+
+    fn ask(&mut self, repo: &Repo, path: &str, media: Media) -> Result<Answer, Fault> {
+        let path = repo.api_path(path);
+        let address = format!("{}/{path}", repo.host);
+        let held = self.answers.get(&address).cloned();
+        let request = Request {
+            host: &repo.host,
+            path: &path,
+            media,
+            etag: held.as_ref().and_then(|held| held.etag.as_deref()),
+            timeout: self.settings.request_timeout,
+        };
+        let (head, body) = self.exchange(&request, &mut io::sink(), ANSWER_BYTES)?;
+        let asked_at = self.world.now().steady;
+        let answer = match held {
+            Some(held) if head.status == 304 => Answer { asked_at, ..held },
+            _ => Answer {
+                etag: head.header("etag").map(String::from),
+                body: String::from_utf8_lossy(&body).into(),
+                has_next: head
+                    .header("link")
+                    .is_some_and(|links| links.contains("rel=\"next\"")),
+                asked_at,
+            },
+        };
+        self.answers.insert(address, answer.clone());
+        Ok(answer)
+    }
+
+    /// Streams the body to `sink`, and also returns its first `kept` bytes.
+    fn exchange(
+        &mut self,
+        request: &Request,
+        sink: &mut dyn Write,
+        kept: usize,
+    ) -> Result<(Head, Vec<u8>), Fault> {
+        let now = self.world.now().steady;
+        if let Some(limit) = self
+            .limits
+            .get(request.host)
+            .filter(|limit| limit.until > now)
+        {
+            return Err(Fault::RateLimited {
+                wait: limit.until - now,
+                is_stated: true,
+            });
+        }
+        let mut body = KeepStart {
+            start: Vec::new(),
+            kept,
+            sink,
+        };
+        let head = self.world.get(request, &mut body)?;
+        match refusal(request.host, &head, &body.start) {
+            None => Ok((head, body.start)),
+            Some(Fault::RateLimited { wait, is_stated }) => Err(Fault::RateLimited {
+                wait: self.hold_back(request.host, wait, is_stated),
+                is_stated,
+            }),
+            // A log's 404 may come from the storage, which knows no logins.
+            Some(fault @ Fault::Status(404, _))
+                if request.media != Media::Log && request.path != USER && !shows_login(&head) =>
+            {
+                Err(self.missing_login(request.host).unwrap_or(fault))
+            }
+            Some(fault) => Err(fault),
+        }
+    }
+
+    /// Stops asking `host`, and returns for how long. A limit that states no end and is met again
+    /// at once gets twice the pause each time.
+    fn hold_back(&mut self, host: &str, wait: Duration, is_stated: bool) -> Duration {
+        let now = self.world.now().steady;
+        let last = self.limits.get(host);
+        let wait = match last.filter(|last| !is_stated && now - last.until < UNSTATED_LIMIT) {
+            Some(last) => (2 * last.wait).clamp(wait, LONGEST_UNSTATED_LIMIT),
+            None => wait,
+        };
+        let until = now + wait;
+        self.limits.insert(host.into(), Limit { until, wait });
+        wait
+    }
+
+    /// Tells a private repository that is asked for without a token from one that is missing.
+    fn missing_login(&mut self, host: &str) -> Option<Fault> {
+        let request = Request {
+            host,
+            path: USER,
+            media: Media::Json,
+            etag: None,
+            timeout: self.settings.request_timeout,
+        };
+        let fault = self
+            .exchange(&request, &mut io::sink(), MESSAGE_BYTES)
+            .err();
+        fault.filter(|fault| !matches!(fault, Fault::Status(400..500, _)))
+    }
+}
+
+fn decode<T: DeserializeOwned>(body: &str) -> Result<T, Fault> {
+    leading_json(body.as_bytes()).map_err(|error| {
+        Fault::Transport(format!(
+            "unexpected JSON: {}",
+            shorten(&error.to_string(), 200)
+        ))
+    })
+}
+
+struct KeepStart<'a> {
+    start: Vec<u8>,
+    kept: usize,
+    sink: &'a mut dyn Write,
+}
+
+impl Write for KeepStart<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let room = self.kept - self.start.len();
+        self.start
+            .extend_from_slice(&bytes[..bytes.len().min(room)]);
+        self.sink.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.sink.flush()
+    }
+}

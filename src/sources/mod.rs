@@ -1,0 +1,3 @@
+//! The kinds of wait that need a person's identity to watch.
+
+pub mod github;

@@ -1,0 +1,51 @@
+//! Disk space, and the small files beside the database.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+
+use rustix::fs::{FallocateFlags, fallocate, statvfs};
+
+use super::opening::remove_if_there;
+use crate::store::Store;
+use crate::sys::paths::HOLDS_WAITS_FILE;
+
+/// With less than this free, nothing new starts: a few runs at their limit must still fit.
+const LOW_BYTES: u64 = 32 * 1024 * 1024;
+/// Held back while there is room and given up when there is none, so that removing things works.
+const RESERVE_BYTES: u64 = 4 * 1024 * 1024;
+const RESERVE_FILE: &str = "reserve";
+
+impl Store {
+    pub fn has_room(&self) -> bool {
+        let disk = self.folder().and_then(|folder| statvfs(folder).ok());
+        disk.is_none_or(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >= LOW_BYTES)
+    }
+
+    pub fn hold_reserve(&self, hold: bool) -> io::Result<()> {
+        if let Some(folder) = self.folder() {
+            let file = File::create(folder.join(RESERVE_FILE))?;
+            if hold {
+                fallocate(file, FallocateFlags::empty(), 0, RESERVE_BYTES)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn mark_holds_waits(&self, holds: bool) -> io::Result<()> {
+        self.holds_waits.set(holds);
+        match self.waits_marker() {
+            Some(marker) if holds => File::create(marker).map(drop),
+            Some(marker) => remove_if_there(&marker),
+            None => Ok(()),
+        }
+    }
+
+    fn waits_marker(&self) -> Option<PathBuf> {
+        Some(self.folder()?.join(HOLDS_WAITS_FILE))
+    }
+
+    pub(crate) fn lacks_waits_marker(&self) -> bool {
+        self.holds_waits.get() && self.waits_marker().is_some_and(|marker| !marker.exists())
+    }
+}

@@ -1,0 +1,195 @@
+//! Reading the JSON record in a row. A row that cannot be read is set aside as soon as it is met, so
+//! no caller ever sees one.
+//!
+//! A query for records selects `body`, then the row's id, then whatever its reader needs.
+
+use rusqlite::{Params, Row};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::model::board::project::Project;
+use crate::model::card::Card;
+use crate::model::delivery::history::Record;
+use crate::model::delivery::outbox::Event;
+use crate::model::ids::Counters;
+use crate::model::wait::card_watch::Watch;
+use crate::model::wait::command::Monitor;
+use crate::model::wait::source::{ActionsProgress, ActionsWatch};
+use crate::store::{Outgoing, Result, Store, StoreError};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Table {
+    Counters,
+    Projects,
+    Cards,
+    Waits,
+    ActionsProgress,
+    SettledActions,
+    Events,
+    History,
+    Notifications,
+}
+
+pub type RowId = (Table, i64);
+
+impl Table {
+    pub const ALL: [Self; 9] = [
+        Self::Counters,
+        Self::Projects,
+        Self::Cards,
+        Self::Waits,
+        Self::ActionsProgress,
+        Self::SettledActions,
+        Self::Events,
+        Self::History,
+        Self::Notifications,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Counters => "meta",
+            Self::Projects => "projects",
+            Self::Cards => "cards",
+            Self::Waits => "waits",
+            Self::ActionsProgress => "actions_progress",
+            Self::SettledActions => "settled_actions",
+            Self::Events => "events",
+            Self::History => "history",
+            Self::Notifications => "notifications",
+        }
+    }
+
+    /// Selects all records for [`Self::check`]. A further condition can follow with `AND`.
+    pub fn query(self) -> String {
+        let (more, condition) = match self {
+            Self::Counters => ("", "key = 'counters'"),
+            Self::Cards => (", project", "true"),
+            Self::Waits => (", kind", "true"),
+            Self::Events => (", sequence, wait", "true"),
+            _ => ("", "true"),
+        };
+        let table = self.name();
+        format!("SELECT body, rowid{more} FROM {table} WHERE {condition}")
+    }
+
+    pub fn check(self, row: &Row) -> Result<()> {
+        match self {
+            Self::Counters => document::<Counters>(row).map(drop),
+            Self::Projects => project(row).map(drop),
+            Self::Cards => card(row).map(drop),
+            Self::Waits => wait(row).map(drop),
+            Self::ActionsProgress => document::<ActionsProgress>(row).map(drop),
+            Self::SettledActions => object(row).map(drop),
+            Self::Events => event(row).map(drop),
+            Self::History => document::<Record>(row).map(drop),
+            Self::Notifications => document::<Outgoing>(row).map(drop),
+        }
+    }
+}
+
+/// The JSON record in a row's first column.
+pub fn document<T: DeserializeOwned>(row: &Row) -> Result<T> {
+    let bytes = row.get_ref(0)?.as_bytes();
+    let bytes = bytes.map_err(|error| StoreError::Unreadable(error.to_string()))?;
+    Ok(serde_json::from_slice(bytes)?)
+}
+
+/// Checks that a record agrees with the column by which its row was found.
+fn agrees(row: &Row, column: usize, in_record: i64) -> Result<()> {
+    let in_row: i64 = row.get(column)?;
+    let why = || StoreError::Unreadable(format!("it says {in_record} where its row says {in_row}"));
+    (in_row == in_record).then_some(()).ok_or_else(why)
+}
+
+pub fn object(row: &Row) -> Result<Value> {
+    document::<Map<String, Value>>(row).map(Value::Object)
+}
+
+pub fn project(row: &Row) -> Result<Project> {
+    let project: Project = document(row)?;
+    agrees(row, 1, project.id.0).map(|()| project)
+}
+
+/// Needs the column `project`.
+pub fn card(row: &Row) -> Result<Card> {
+    let card: Card = document(row)?;
+    agrees(row, 1, card.id.0)?;
+    agrees(row, 2, card.project.0).map(|()| card)
+}
+
+/// Needs the columns `sequence` and `wait`.
+pub fn event(row: &Row) -> Result<Event> {
+    let event: Event = document(row)?;
+    agrees(row, 2, event.sequence)?;
+    agrees(row, 3, event.wait.0).map(|()| event)
+}
+
+pub fn monitor(row: &Row) -> Result<Monitor> {
+    let monitor: Monitor = document(row)?;
+    agrees(row, 1, monitor.id.0).map(|()| monitor)
+}
+
+pub fn watch(row: &Row) -> Result<Watch> {
+    let watch: Watch = document(row)?;
+    agrees(row, 1, watch.id.0).map(|()| watch)
+}
+
+pub fn actions_watch(row: &Row) -> Result<ActionsWatch> {
+    let watch: ActionsWatch = document(row)?;
+    agrees(row, 1, watch.id.0).map(|()| watch)
+}
+
+pub enum Wait {
+    Monitor(Monitor),
+    Watch(Watch),
+    Actions(ActionsWatch),
+}
+
+/// Needs the column `kind`.
+pub fn wait(row: &Row) -> Result<Wait> {
+    match row.get_ref(2)?.as_str() {
+        Ok("monitor") => monitor(row).map(Wait::Monitor),
+        Ok("watch") => watch(row).map(Wait::Watch),
+        Ok("actions") => actions_watch(row).map(Wait::Actions),
+        _ => Err(StoreError::Unreadable("its kind is unknown".into())),
+    }
+}
+
+impl Store {
+    /// The records that `sql` finds in `table`. If it meets an unreadable one it is run again, so
+    /// `read` may see a row twice.
+    pub(crate) fn records<T>(
+        &self,
+        table: Table,
+        sql: &str,
+        parameters: impl Params + Clone,
+        mut read: impl FnMut(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        loop {
+            let (mut found, mut unreadable) = (Vec::new(), Vec::new());
+            self.rows(sql, parameters.clone(), |row| {
+                match read(row) {
+                    Err(StoreError::Unreadable(why)) => unreadable.push((row.get(1)?, why)),
+                    record => found.push(record?),
+                }
+                Ok(())
+            })?;
+            if unreadable.is_empty() {
+                return Ok(found);
+            }
+            for (id, why) in unreadable {
+                self.set_row_aside((table, id), &why)?;
+            }
+        }
+    }
+
+    /// Sets aside those of `rows` that cannot be read. One for which that fails is met again later.
+    pub(crate) fn check_rows(&self, rows: &[RowId]) {
+        for (table, id) in rows {
+            let sql = format!("{} AND rowid = ?", table.query());
+            if let Err(error) = self.records(*table, &sql, [id], |row| table.check(row)) {
+                tracing::error!("cannot set aside row {id} of {}: {error}", table.name());
+            }
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Cards, and the ways to find them.
+
+use rusqlite::Params;
+
+use crate::model::card::{Card, State};
+use crate::model::ids::{CardId, ColumnId, ProjectId, Uid};
+use crate::model::time::Moment;
+use crate::store::repair::records::{self, Table, document};
+use crate::store::{Result, Store, json};
+
+/// Which cards to list.
+pub struct Listing {
+    pub member: Option<Uid>,
+    pub project: Option<ProjectId>,
+    pub after: Option<CardId>,
+    pub most: usize,
+    pub with_shelved: bool,
+}
+
+impl Store {
+    /// The card with its waits, and when it was last found to be due.
+    pub fn card(&self, id: CardId) -> Result<Option<(Card, Option<Moment>)>> {
+        let sql = "SELECT body, id, project, due FROM cards WHERE id = ?";
+        let mut found = self.records(Table::Cards, sql, [id.0], |row| {
+            Ok((
+                records::card(row)?,
+                row.get::<_, Option<i64>>(3)?.map(Moment),
+            ))
+        })?;
+        for (card, _) in &mut found {
+            self.load_waits(card)?;
+        }
+        Ok(found.pop())
+    }
+
+    /// Writes `card`, and those of its waits that differ from the ones that it had `before`.
+    pub fn save_card(&self, card: &Card, due: Option<Moment>, before: &Card) -> Result<()> {
+        self.execute(
+            "INSERT INTO cards VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
+             ON CONFLICT (id) DO UPDATE SET board_column = ?6, shelved = ?7, done = ?8,
+                 state = ?9, conversation = ?10, due = ?11, deferred_since = ?12, in_motion = ?13,
+                 holds_place = ?14, queued_bytes = ?15, body = ?16",
+            (
+                card.id.0,
+                card.project.0,
+                card.number,
+                card.owner.0,
+                card.lead.map(|lead| lead.0),
+                card.column.0,
+                card.shelf.is_some(),
+                card.is_done(),
+                json(&card.state())?,
+                &card.progress.conversation,
+                due.map(|at| at.0),
+                card.progress.deferred_since.map(|at| at.0),
+                card.is_in_motion(),
+                card.holds_place(),
+                card.outbox.total().bytes,
+                json(card)?,
+            ),
+        )?;
+        self.save_waits(card, before)
+    }
+
+    /// Its waits, events and history go with it.
+    pub fn delete_card(&self, id: CardId) -> Result<()> {
+        self.execute("DELETE FROM cards WHERE id = ?", [id.0])
+    }
+
+    pub fn has_card(&self, id: CardId) -> Result<bool> {
+        Ok(self
+            .value::<i64>("SELECT 1 FROM cards WHERE id = ?", [id.0])?
+            .is_some())
+    }
+
+    pub fn card_of_conversation(
+        &self,
+        owner: Uid,
+        conversation: &str,
+    ) -> Result<Option<(CardId, ProjectId)>> {
+        let sql = "SELECT id, project FROM cards WHERE conversation = ? AND owner = ? AND NOT shelved ORDER BY id";
+        let mut found = self.rows(sql, (conversation, owner.0), |row| {
+            Ok((CardId(row.get(0)?), ProjectId(row.get(1)?)))
+        })?;
+        Ok(found.pop())
+    }
+
+    /// A lead's cards that are not yet done.
+    pub fn delegated_cards(&self, lead: CardId) -> Result<Vec<CardId>> {
+        self.card_ids("SELECT id FROM cards WHERE lead = ? AND NOT done", [lead.0])
+    }
+
+    pub fn cards_in_column(&self, project: ProjectId, column: ColumnId) -> Result<Vec<CardId>> {
+        self.card_ids(
+            "SELECT id FROM cards WHERE project = ? AND board_column = ?",
+            (project.0, column.0),
+        )
+    }
+
+    /// The cards of a project that are this person's, or are shared with them.
+    pub fn cards_concerning(&self, project: ProjectId, person: Uid) -> Result<Vec<CardId>> {
+        self.card_ids(
+            "SELECT id FROM cards WHERE project = ?1 AND (owner = ?2 OR EXISTS
+                 (SELECT 1 FROM json_each(iif(json_valid(body), body), '$.shared_with') WHERE value = ?2))",
+            (project.0, person.0),
+        )
+    }
+
+    pub fn state(&self, id: CardId) -> Result<Option<State>> {
+        let sql = "SELECT state FROM cards WHERE id = ?";
+        match self.rows(sql, [id.0], |row| Ok(document(row).ok()))?.pop() {
+            // The column only repeats what the card's record says.
+            Some(None) => Ok(self.card(id)?.map(|(card, _)| card.state())),
+            found => Ok(found.flatten()),
+        }
+    }
+
+    pub fn is_done(&self, id: CardId) -> Result<bool> {
+        Ok(self
+            .value("SELECT done FROM cards WHERE id = ?", [id.0])?
+            .unwrap_or(true))
+    }
+
+    pub fn card_numbered(&self, key: &str, number: i64) -> Result<Option<CardId>> {
+        let sql = "SELECT cards.id FROM cards JOIN projects ON projects.id = project WHERE key = ? AND number = ?";
+        Ok(self.value(sql, (key, number))?.map(CardId))
+    }
+
+    pub fn list_cards(&self, listing: &Listing) -> Result<Vec<CardId>> {
+        self.card_ids(
+            "SELECT id FROM cards WHERE id > ?1 AND (?2 IS NULL OR project = ?2)
+             AND (?3 IS NULL OR EXISTS
+                 (SELECT 1 FROM members WHERE members.project = cards.project AND person = ?3))
+             AND (?5 OR NOT shelved) ORDER BY id LIMIT ?4",
+            (
+                listing.after.map_or(0, |id| id.0),
+                listing.project.map(|id| id.0),
+                listing.member.map(|id| id.0),
+                listing.most,
+                listing.with_shelved,
+            ),
+        )
+    }
+
+    pub fn cards_in_motion(&self) -> Result<Vec<CardId>> {
+        self.card_ids("SELECT id FROM cards WHERE in_motion", [])
+    }
+
+    /// Those with a host or a terminal.
+    pub fn cards_with_processes(&self) -> Result<Vec<CardId>> {
+        self.card_ids(
+            "SELECT id FROM cards WHERE in_motion AND iif(json_valid(body),
+                 coalesce(body ->> '$.progress.host', body ->> '$.progress.terminal')) IS NOT NULL",
+            [],
+        )
+    }
+
+    pub fn cards_due(&self, now: Moment, most: usize) -> Result<Vec<CardId>> {
+        self.card_ids(
+            "SELECT id FROM cards WHERE due <= ? ORDER BY due LIMIT ?",
+            (now.0, most),
+        )
+    }
+
+    pub fn next_due(&self) -> Result<Option<Moment>> {
+        Ok(self
+            .value("SELECT min(due) FROM cards WHERE due IS NOT NULL", [])?
+            .map(Moment))
+    }
+
+    /// Longest waiting first.
+    pub fn deferred_cards(&self) -> Result<Vec<(CardId, Uid)>> {
+        self.owned("SELECT id, owner FROM cards WHERE deferred_since IS NOT NULL ORDER BY deferred_since, id", [])
+    }
+
+    pub fn cards_holding_places(&self) -> Result<Vec<(CardId, Uid)>> {
+        self.owned("SELECT id, owner FROM cards WHERE holds_place", [])
+    }
+
+    /// Oldest first.
+    pub fn cards_of_project(&self, project: ProjectId) -> Result<Vec<(CardId, Uid)>> {
+        let sql = "SELECT id, owner FROM cards WHERE project = ? ORDER BY id";
+        self.owned(sql, [project.0])
+    }
+
+    pub fn count_cards(&self, owner: Uid) -> Result<usize> {
+        Ok(self
+            .value("SELECT count(*) FROM cards WHERE owner = ?", [owner.0])?
+            .unwrap_or(0))
+    }
+
+    pub fn queued_bytes(&self, owner: Uid) -> Result<usize> {
+        let sql = "SELECT sum(queued_bytes) FROM cards WHERE owner = ? AND queued_bytes > 0";
+        Ok(self.value(sql, [owner.0])?.unwrap_or(0))
+    }
+
+    /// Whether anything stored here would be lost sight of if the CLI turned to another daemon.
+    pub fn holds_waits(&self) -> Result<bool> {
+        let sql =
+            "SELECT EXISTS (SELECT 1 FROM waits) OR EXISTS (SELECT 1 FROM cards WHERE in_motion)";
+        Ok(self.value(sql, [])?.unwrap_or(false))
+    }
+
+    pub(crate) fn card_ids(&self, sql: &str, parameters: impl Params) -> Result<Vec<CardId>> {
+        self.rows(sql, parameters, |row| Ok(CardId(row.get(0)?)))
+    }
+
+    fn owned(&self, sql: &str, parameters: impl Params) -> Result<Vec<(CardId, Uid)>> {
+        self.rows(sql, parameters, |row| {
+            Ok((CardId(row.get(0)?), Uid(row.get(1)?)))
+        })
+    }
+}

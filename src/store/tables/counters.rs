@@ -1,0 +1,55 @@
+//! The last id that was given out of each kind.
+
+use crate::model::ids::{CardId, Counters};
+use crate::store::files::mark::LastIds;
+use crate::store::repair::records::{Table, document};
+use crate::store::{Result, Store, json};
+
+/// Where the ids of a kind are in use.
+const HIGHEST_IDS: [(&str, &str); 6] = [
+    ("project", "SELECT max(id) FROM projects"),
+    ("card", "SELECT max(id) FROM cards"),
+    ("wait", "SELECT max(id) FROM waits"),
+    ("wait", "SELECT max(wait) FROM settled_actions"),
+    ("wait", "SELECT max(wait) FROM events"),
+    ("notification", "SELECT max(id) FROM notifications"),
+];
+
+impl Store {
+    /// No lower than the mark and the rows in use say, in case the counters' own row is lost.
+    pub fn counters(&self) -> Result<Counters> {
+        let sql = "SELECT body, rowid FROM meta WHERE key = 'counters'";
+        for stored in self.records(Table::Counters, sql, [], document::<Counters>)? {
+            self.raise_last_ids(by_kind(&stored)?);
+        }
+        for (kind, sql) in HIGHEST_IDS {
+            self.raise_last_ids(self.value(sql, [])?.map(|id| (kind.into(), id)));
+        }
+        let last_ids = serde_json::to_value(&*self.last_ids.borrow())?;
+        Ok(serde_json::from_value(last_ids)?)
+    }
+
+    pub fn save_counters(&self, counters: &Counters) -> Result<()> {
+        let ids = by_kind(counters)?;
+        let last_card = |ids: &LastIds| ids.get("card").copied().unwrap_or(0);
+        let new_cards = last_card(&self.last_ids.borrow()) + 1..=last_card(&ids);
+        for card in new_cards {
+            self.set_transcript_aside(CardId(card))?;
+        }
+        self.raise_last_ids(ids);
+        let body = json(counters)?;
+        self.execute("REPLACE INTO meta VALUES ('counters', ?)", [body])
+    }
+
+    fn raise_last_ids(&self, ids: impl IntoIterator<Item = (String, i64)>) {
+        let mut last_ids = self.last_ids.borrow_mut();
+        for (kind, id) in ids {
+            let last = last_ids.entry(kind).or_default();
+            *last = id.max(*last);
+        }
+    }
+}
+
+fn by_kind(counters: &Counters) -> Result<LastIds> {
+    Ok(serde_json::from_value(serde_json::to_value(counters)?)?)
+}

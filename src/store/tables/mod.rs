@@ -1,0 +1,9 @@
+//! The queries, in a file for each table.
+
+pub mod accounts;
+pub mod cards;
+pub mod counters;
+pub mod events;
+pub mod notifications;
+pub mod projects;
+pub mod waits;
