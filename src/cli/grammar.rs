@@ -14,7 +14,7 @@ use super::commands::projects::ProjectsVerb;
 use super::commands::run::RunArguments;
 use super::commands::waits::actions::ActionsVerb;
 use super::commands::waits::monitors::MonitorVerb;
-use super::sessions::{SessionVerb, has_own_card};
+use super::setup::{SessionVerb, has_own_card};
 use crate::client::failure::Failure;
 use crate::model::card::Until;
 use crate::model::time::parse_duration;

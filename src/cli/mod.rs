@@ -1,16 +1,13 @@
 //! `stib`: a file for each group of verbs. A verb makes its calls and hands back what to print.
 
-mod agent_choice;
+pub mod arguments;
+pub mod caller;
 mod care;
 pub mod commands;
-mod environment;
 pub mod grammar;
-mod place;
 pub mod render;
-pub mod sessions;
-mod start_time;
+pub mod setup;
 pub mod top;
-mod unasked;
 mod worktrees;
 
 use std::process::ExitCode;

@@ -23,7 +23,7 @@ use crate::cli::commands::cards::CardsVerb;
 use crate::cli::commands::waits::actions::ActionsVerb;
 use crate::cli::commands::waits::monitors::MonitorVerb;
 use crate::cli::grammar::Verb;
-use crate::cli::sessions;
+use crate::cli::setup;
 use crate::model::refusal::Refusal;
 use crate::sys::{Context, paths};
 
@@ -71,7 +71,7 @@ pub fn instead_of(daemon: &mut Daemon) -> Result<BusClient, Failure> {
     let refused = |error| Failure::unreachable(format!("{error}. Leave out --bus"));
     let bus = BusClient::beside(daemon.socket()).map_err(refused)?;
     // The socket says at once why a daemon cannot start; the bus only times out.
-    if sessions::claim() != Claim::default() || !bus.has_daemon() {
+    if setup::claim() != Claim::default() || !bus.has_daemon() {
         let own = daemon.call::<Status>(&Call::Status {})?.card;
         if (bus.call(&Call::Status {})).is_ok_and(|there: Status| there.card != own) {
             let why = "on D-Bus the daemon cannot tell whose agent you are. Leave out --bus";

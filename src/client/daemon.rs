@@ -15,7 +15,7 @@ use crate::api::calls::Call;
 use crate::api::varlink::Claim;
 use crate::api::{SOCKET_VARIABLE, WORKER_VARIABLE};
 use crate::cli::render::output::note;
-use crate::cli::sessions;
+use crate::cli::setup;
 use crate::sys::{self, paths, sockets};
 
 /// For a call that the daemon answers as soon as it can. That may include its own start.
@@ -36,7 +36,7 @@ impl Daemon {
     pub fn find() -> Result<Self, Failure> {
         let mut daemon = Self::choose(false)?;
         if bus::is_wanted() {
-            if sessions::claim().session.is_some() {
+            if setup::claim().session.is_some() {
                 let why = "the bus cannot say which session calls. Leave out --bus";
                 return Err(Failure::usage(why));
             }
@@ -75,7 +75,7 @@ impl Daemon {
     }
 
     fn connect(socket: &Path) -> io::Result<Self> {
-        let client = Client::connect(socket, sessions::claim())?;
+        let client = Client::connect(socket, setup::claim())?;
         Ok(Self {
             client,
             bus: None,

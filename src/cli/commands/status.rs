@@ -10,7 +10,7 @@ use crate::api::replies::{Mode, Status};
 use crate::api::varlink::Claim;
 use crate::cli::render::layout::{fields, path, relative};
 use crate::cli::render::output::Printed;
-use crate::cli::{Outcome, sessions};
+use crate::cli::{Outcome, setup};
 use crate::client::bus::{self, BusClient, Unit};
 use crate::client::daemon::Daemon;
 use crate::client::failure::{Failure, UNREACHABLE};
@@ -35,7 +35,7 @@ fn ask() -> Result<Overview, Failure> {
     let (mut daemon, call) = (Daemon::find()?, Call::Status {});
     let bus = BusClient::beside(daemon.socket()).ok();
     let is_usable = |bus: &&BusClient| {
-        !bus::is_wanted() && sessions::claim() == Claim::default() && bus.has_daemon()
+        !bus::is_wanted() && setup::claim() == Claim::default() && bus.has_daemon()
     };
     let answered = (bus.as_ref().filter(is_usable)).and_then(|bus| bus.call(&call).ok());
     let is_over_bus = answered.is_some() || bus::is_wanted();

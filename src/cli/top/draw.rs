@@ -11,7 +11,7 @@ use unicode_width::UnicodeWidthStr;
 use super::app::{App, Content, Dialog};
 use super::board::Item;
 use super::pages;
-use super::words::{Look, Words, Writer, tally};
+use super::rows::{Look, Words, Writer, tally};
 use crate::cli::render::card;
 use crate::cli::render::output::{ACTIVE, BAD, BOLD, DIM, NOTABLE, paint};
 use crate::model::text::count;

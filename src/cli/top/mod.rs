@@ -6,10 +6,10 @@ mod draw;
 mod feed;
 mod pages;
 mod prompt;
+pub mod rows;
 mod screen;
 #[cfg(test)]
 mod tests;
-mod words;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -38,8 +38,8 @@ use app::{App, Wish};
 use board::{Board, Standing};
 use feed::{Feed, LogFollower};
 use prompt::Order;
+use rows::{Look, Writer};
 use screen::Screen;
-use words::{Look, Writer};
 
 /// How often countdowns are drawn again. That asks the daemon nothing.
 const TICK: Duration = Duration::from_secs(1);

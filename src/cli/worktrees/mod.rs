@@ -3,9 +3,9 @@
 
 mod caches;
 mod commits;
+pub mod creation;
 mod interruption;
 pub mod losses;
-pub mod making;
 mod removal;
 pub mod repair;
 mod submodules;

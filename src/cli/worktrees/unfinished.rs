@@ -13,7 +13,7 @@ use crate::api::replies::CardView;
 use crate::cli::commands::cards;
 use crate::cli::render::layout::path;
 use crate::cli::render::output::note;
-use crate::cli::sessions::can_arm;
+use crate::cli::setup::can_arm;
 use crate::client::daemon::Daemon;
 use crate::model::card::Worktree;
 use crate::sys::{Context, paths};

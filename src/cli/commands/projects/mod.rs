@@ -6,15 +6,17 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::deletion::{self, WorktreeFate};
+use super::cards;
+use super::cards::deletion::{self, WorktreeFate};
 use super::run::{self, NewCard};
-use super::{cards, columns, conversation};
+use super::{columns, conversation};
 use crate::api::calls::Call;
 use crate::api::replies::{OneProject, ProjectView, Projects};
+use crate::cli::Outcome;
+use crate::cli::caller::place;
 use crate::cli::render::layout::{fields, lines, path, table};
 use crate::cli::render::output::{BOLD, Printed, note, paint};
-use crate::cli::sessions::has_own_card;
-use crate::cli::{Outcome, place};
+use crate::cli::setup::has_own_card;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::refusal::Refusal;

@@ -9,12 +9,13 @@ use crate::api::calls::Call;
 use crate::api::replies::{
     MonitorAdded, MonitorDetail, MonitorRemoved, RunStatus, RunView, Status, Waits,
 };
+use crate::cli::Outcome;
+use crate::cli::caller::{environment, place};
 use crate::cli::commands::status;
 use crate::cli::render::layout::{duration, fields, hang, lines, path, relative};
 use crate::cli::render::output::{BAD, BOLD, GOOD, NOTABLE, Printed, note, paint};
 use crate::cli::render::wait::{self, next_run, result};
-use crate::cli::sessions::find_for_arming;
-use crate::cli::{Outcome, environment, place};
+use crate::cli::setup::find_for_arming;
 use crate::client::daemon::Daemon;
 use crate::client::failure::FIRST_RUN_FAILED;
 use crate::model::ids::WaitId;

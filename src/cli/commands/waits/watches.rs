@@ -12,7 +12,7 @@ use crate::cli::Outcome;
 use crate::cli::commands::status;
 use crate::cli::grammar::{Reference, until};
 use crate::cli::render::output::{BOLD, Printed, note, paint};
-use crate::cli::sessions::find_for_arming;
+use crate::cli::setup::find_for_arming;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::card::Until;

@@ -3,7 +3,7 @@
 use ratatui::crossterm::event::{Event, KeyCode};
 use serde_json::{Value, json};
 
-use super::scene::{Scene, approval, asking, busy_board, card};
+use super::harness::{Scene, approval, asking, busy_board, card};
 use crate::api::calls::Call;
 
 fn call(method: &str, parameters: Value) -> Option<Call> {

@@ -11,7 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use crate::cli::place;
+use crate::cli::caller::place;
 use crate::cli::render::output;
 use crate::client::failure::Failure;
 use crate::sources::github::actions::pace::Patience;

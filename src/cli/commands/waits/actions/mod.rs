@@ -12,7 +12,7 @@ use clap::{Args, Subcommand};
 use super::monitors::OnCard;
 use crate::cli::Outcome;
 use crate::cli::render::output::{Output, note};
-use crate::cli::sessions::can_arm;
+use crate::cli::setup::can_arm;
 use crate::sources::github::actions::target::Input;
 use crate::sys;
 

@@ -3,11 +3,11 @@
 
 use std::sync::LazyLock;
 
-use super::setup;
 use crate::api::calls::Call;
 use crate::api::replies::Status;
 use crate::api::varlink::Claim;
 use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
+use crate::cli::setup::install;
 use crate::client::daemon::Daemon;
 use crate::model::agent::AgentKind;
 use crate::model::ids::ProcessId;
@@ -126,7 +126,7 @@ fn codex_thread(process: Option<ProcessId>, records: &[Record]) -> Option<Sessio
     let is_opened = records
         .iter()
         .any(|record| record.conversation == conversation);
-    (is_opened || setup::is_installed(AgentKind::Codex)).then_some(Session {
+    (is_opened || install::is_installed(AgentKind::Codex)).then_some(Session {
         agent: AgentKind::Codex,
         conversation,
         process,

@@ -4,13 +4,12 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::agent_process;
-use super::current::{self, Session};
 use crate::api::calls::{Call, OpenSession, Run};
 use crate::api::replies::{CardView, SessionCard, Status};
+use crate::cli::caller::identity::{self, Session};
+use crate::cli::caller::{agent_process, environment, place};
 use crate::cli::commands::env;
 use crate::cli::render::output::note;
-use crate::cli::{environment, place};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::env_file::EnvFile;
@@ -35,7 +34,7 @@ struct Resume {
 
 /// The daemon, for a verb that arms a wait. By then, a session that is set up has a card.
 pub fn find_for_arming() -> Result<Daemon, Failure> {
-    let Some(session) = current::session() else {
+    let Some(session) = identity::session() else {
         return Daemon::find();
     };
     let mut daemon = Daemon::find_or_start()?;
@@ -97,7 +96,9 @@ fn agent_of(session: &Session, environment: &Environment) -> AgentSpec {
     let is_on_path = path.is_some_and(|path| paths::find_program(name, path).is_some());
     let running = match (&session.record, session.agent) {
         (Some(record), _) => Some(record.program.clone()),
-        (None, AgentKind::Codex) => session.process.and_then(super::hook::program_of),
+        (None, AgentKind::Codex) => session
+            .process
+            .and_then(crate::cli::setup::hook::program_of),
         (None, _) => None,
     };
     AgentSpec {

@@ -1,18 +1,20 @@
 //! `stib run`, and the other verbs that make a card.
 
+pub mod agent_choice;
+
 use clap::Args;
 use jiff::Timestamp;
 
 use super::{conversation, env};
 use crate::api::calls::{Call, Run};
 use crate::api::replies::{CardView, OneCard};
-use crate::cli::agent_choice::choose_agent;
+use crate::cli::arguments::start_time::parse_start;
+use crate::cli::caller::{environment, place};
 use crate::cli::render::layout::{lines, path, relative};
 use crate::cli::render::output::{BOLD, Output, Printed, note, paint};
-use crate::cli::sessions::has_own_card;
-use crate::cli::start_time::parse_start;
-use crate::cli::worktrees::making::NewWorktree;
-use crate::cli::{Outcome, environment, place, worktrees};
+use crate::cli::setup::has_own_card;
+use crate::cli::worktrees::creation::NewWorktree;
+use crate::cli::{Outcome, worktrees};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::env_file::EnvFile;
@@ -20,6 +22,7 @@ use crate::config::person::PersonConfig;
 use crate::model::card::State;
 use crate::sys::git::checkout::Checkout;
 use crate::sys::{self, paths};
+use agent_choice::choose_agent;
 
 #[derive(Debug, Args)]
 #[command(after_help = "\

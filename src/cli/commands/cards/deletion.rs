@@ -4,13 +4,13 @@ use std::path::Path;
 
 use clap::Args;
 
-use super::cards;
 use crate::api::calls::Call;
 use crate::api::replies::{CardView, OneCard, Projects};
 use crate::cli::Outcome;
+use crate::cli::commands::cards;
 use crate::cli::render::layout::path;
 use crate::cli::render::output::Printed;
-use crate::cli::sessions::has_own_card;
+use crate::cli::setup::has_own_card;
 use crate::cli::worktrees::{Located, losses, unfinished};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;

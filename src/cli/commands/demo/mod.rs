@@ -26,7 +26,7 @@ use crate::model::card::State;
 use crate::sys::paths;
 
 const SETTINGS: &str = "[monitors]\nmin_interval = \"1s\"\n[delivery]\nwindow = \"1s\"\n";
-const AGENT: &str = include_str!("demo_agent.sh");
+const AGENT: &str = include_str!("agent.sh");
 const TIME_LIMIT: Duration = Duration::from_secs(25);
 const PAUSE: Duration = Duration::from_millis(50);
 

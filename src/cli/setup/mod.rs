@@ -1,12 +1,8 @@
 //! Agents that a person runs in their own terminal.
 
 mod adoption;
-pub mod agent_process;
-mod current;
 mod hook;
-mod mcp;
-mod open;
-mod setup;
+pub mod install;
 
 use clap::Subcommand;
 use clap::builder::{PossibleValuesParser, TypedValueParser};

@@ -4,12 +4,13 @@ use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use super::{current, hook};
 use crate::agents::flags::CommandLine;
 use crate::api::calls::{Call, OpenSession};
 use crate::api::replies::{CardDetail, CardView, Projects, SessionCard, Status};
 use crate::cli::Outcome;
+use crate::cli::caller::identity;
 use crate::cli::render::output::note;
+use crate::cli::setup::hook;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::env_file::EnvFile;
@@ -22,7 +23,7 @@ use crate::terminals::setup::Setup;
 pub fn open(reference: String) -> Outcome {
     let mut daemon = Daemon::find()?;
     let status: Status = daemon.call(&Call::Status {})?;
-    if status.card.is_some() || current::can_arm() {
+    if status.card.is_some() || identity::can_arm() {
         return Err(Refusal::PersonOnly("open a conversation in a terminal").into());
     }
     let CardDetail { card, agent, .. } = daemon.call(&Call::GetCard {

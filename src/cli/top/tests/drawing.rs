@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use ratatui::crossterm::event::KeyCode;
 use serde_json::{Value, json};
 
-use super::scene::{Scene, actions, approval, asking, at, busy_board, card, monitor, with};
+use super::harness::{Scene, actions, approval, asking, at, busy_board, card, monitor, with};
 use crate::cli::top::feed::cleaned;
 use crate::model::ids::CardId;
 use crate::sources::github::actions::view::symbols::ASCII;

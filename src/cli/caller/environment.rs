@@ -3,10 +3,10 @@
 use std::io;
 use std::path::Path;
 
-use super::commands::env;
-use super::render::output::note;
-use super::sessions::{agent_process, can_arm};
-use super::unasked;
+use super::{agent_process, reexec};
+use crate::cli::commands::env;
+use crate::cli::render::output::note;
+use crate::cli::setup::can_arm;
 use crate::config::env_file::EnvFile;
 use crate::config::is_anothers;
 use crate::config::latest_login::{LatestLogin, OF_LOGIN};
@@ -20,7 +20,7 @@ const SANDBOX_SIGNS: [&str; 2] = ["SANDBOX_RUNTIME", "CODEX_SANDBOX_NETWORK_DISA
 
 /// What the daemon stores, so that a worker can later have this shell's environment.
 pub fn for_storing() -> Environment {
-    if unasked::has_cards_environment() {
+    if reexec::has_cards_environment() {
         return Environment::new();
     }
     let shell: Environment = sys::variables().collect();

@@ -13,8 +13,8 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
-use super::current::THREAD_VARIABLE;
 use crate::agents::verbs::HARMLESS_VERBS;
+use crate::cli::caller::identity::THREAD_VARIABLE;
 use crate::cli::render::output::Printed;
 use crate::cli::{Cli, Outcome};
 use crate::model::text::shorten;

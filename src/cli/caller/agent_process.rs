@@ -1,7 +1,7 @@
 //! The process of the agent that runs this command. Its variables are what the person or the host
 //! gave it, while the command's own are the model's to choose. So it is found without those.
 
-use super::current::{self, ANCESTORS, THREAD_VARIABLE, is_codex, is_seated, is_worker};
+use super::identity::{self, ANCESTORS, THREAD_VARIABLE, is_codex, is_seated, is_worker};
 use crate::api::{CARD_VARIABLE, SOCKET_VARIABLE, WORKER_VARIABLE};
 use crate::config::variables::without_env_file;
 use crate::model::environment::Environment;
@@ -65,7 +65,7 @@ fn hosted(worker: usize) -> Option<AgentProcess> {
 }
 
 fn in_terminal() -> Option<AgentProcess> {
-    let session = current::session();
+    let session = identity::session();
     let named = session.and_then(|session| session.process);
     let agent = (ANCESTORS.iter().take(NEAR).rev())
         .find(|stat| is_codex(stat) || is_seated_elsewhere(stat))

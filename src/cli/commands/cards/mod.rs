@@ -1,21 +1,23 @@
 //! `stib cards`.
 
+pub mod deletion;
+
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
 
-use super::deletion;
 use super::run::{self, NewCard};
 use crate::api::calls::{Call, CardSettings};
 use crate::api::replies::{CardPage, CardView, OneCard, Tasks};
+use crate::cli::Outcome;
+use crate::cli::arguments::start_time::parse_start;
+use crate::cli::caller::place;
 use crate::cli::grammar::Reference;
 use crate::cli::render::card;
 use crate::cli::render::layout::{path, table};
 use crate::cli::render::output::Printed;
-use crate::cli::start_time::parse_start;
-use crate::cli::{Outcome, place};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 

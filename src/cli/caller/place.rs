@@ -1,7 +1,5 @@
 //! Where the caller stands. The daemon may not be able to look for itself.
 
-mod known;
-
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};

@@ -12,7 +12,7 @@ use crate::cli::top::app::{App, Wish};
 use crate::cli::top::board::Standing;
 use crate::cli::top::draw::draw;
 use crate::cli::top::feed::cleaned;
-use crate::cli::top::words::Look;
+use crate::cli::top::rows::Look;
 use crate::sources::github::actions::view::symbols::{Symbols, UNICODE};
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
