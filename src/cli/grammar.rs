@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::{Parser, Subcommand};
+use clap_complete::Shell;
 
-use super::care::CareVerb;
+use super::arguments::{Reference, terminal_agent, until};
+use super::commands::accounts::AccountsVerb;
 use super::commands::backup::BackupArguments;
 use super::commands::cards::CardsVerb;
 use super::commands::columns::ColumnsVerb;
@@ -14,8 +15,8 @@ use super::commands::projects::ProjectsVerb;
 use super::commands::run::RunArguments;
 use super::commands::waits::actions::ActionsVerb;
 use super::commands::waits::monitors::MonitorVerb;
-use super::setup::{SessionVerb, has_own_card};
 use crate::client::failure::Failure;
+use crate::model::agent::AgentKind;
 use crate::model::card::Until;
 use crate::model::time::parse_duration;
 
@@ -166,10 +167,77 @@ Examples:
         #[command(subcommand)]
         verb: Option<EnvVerb>,
     },
-    #[command(flatten)]
-    Session(SessionVerb),
-    #[command(flatten)]
-    Care(CareVerb),
+    /// Let the sessions that you start in a terminal arm waits, and be woken or resumed
+    #[command(after_help = "\
+A session becomes a card when it first arms a wait. Follow-ups reach it in its terminal while that
+is open, and resume it without one afterwards. The verbs that read or watch will need no approval;
+`monitor add` still does. Your other settings are kept. Run this again after you update Stib.
+
+Examples:
+  stib setup claude
+  stib setup codex --undo")]
+    Setup {
+        /// The agent to set up
+        #[arg(ignore_case = true, value_parser = terminal_agent())]
+        agent: AgentKind,
+        /// Take out what setup has added, and nothing else
+        #[arg(long)]
+        undo: bool,
+    },
+    /// Go on with a card's conversation in its agent's own terminal UI
+    #[command(after_help = "\
+A turn that is under way without a terminal is ended first. The card's waits stay armed, and wake
+the agent here until you leave.
+
+Example:
+  stib open 905")]
+    Open {
+        #[command(flatten)]
+        card: Reference,
+    },
+    /// Offer an agent's verbs as MCP tools, on stdin and stdout
+    #[command(after_help = "\
+Examples:
+  claude mcp add stib -- stib mcp
+  codex mcp add stib -- stib mcp")]
+    Mcp,
+    /// Show your cards, their waits, queued events and CI jobs, live
+    #[command(after_help = "\
+Press l to read a card's log, a to answer it, s to send it a message, x to remove a wait, ? for all
+keys and q to quit. Into a pipe, or with --json, it prints the board once.")]
+    Top {
+        /// Only this project
+        #[arg(long, value_name = "KEY")]
+        project: Option<String>,
+    },
+    /// Check the daemon, and your set-up as agents and monitors see it, and say how to fix each fault
+    #[command(after_help = "\
+It exits 1 if it finds a fault, and 3 if the daemon cannot be reached. A warning alone exits 0.")]
+    Doctor,
+    /// For root: remove an account from the system service, and deal with what removed ones left
+    #[command(after_help = "\
+Stib sets aside the cards, shares and memberships of an account that was deleted, so that the next
+account with its uid gets none of them.
+
+Examples:
+  sudo stib accounts remove zoe && sudo userdel zoe
+  sudo stib accounts restore zoe --to zoe     undoes that, or Stib's own wrong guess
+  sudo stib accounts purge zoe")]
+    Accounts {
+        #[command(subcommand)]
+        verb: Option<AccountsVerb>,
+    },
+    /// Print the script that completes verbs and options in your shell
+    #[command(after_help = "\
+Examples:
+  echo 'source <(stib completions bash)' >>~/.bashrc
+  echo 'source <(stib completions zsh)' >>~/.zshrc
+  stib completions fish >~/.config/fish/completions/stib.fish")]
+    Completions {
+        /// The shell to write it for
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
     /// Show which daemon is in use, what it holds for you, and systemd's view of its units
     Status,
     /// Copy all of the daemon's state into one file, while it runs
@@ -178,44 +246,22 @@ Examples:
     Demo,
 }
 
-// Optional to the parser, so that the message can say where a missing one may have gone.
-#[derive(Debug, Args)]
-pub struct Reference {
-    /// The card: 905, '#905', id:905, '#stib:905' or KEY-12
-    #[arg(id = "reference", value_name = "REF")]
-    card: Option<String>,
-}
-
-impl Reference {
-    pub fn required(self) -> Result<String, Failure> {
-        self.card.ok_or_else(|| {
-            Failure::usage(
-                "missing reference: name a card, as in 905 or KEY-12. The shell takes an unquoted \
-                 #905 for a comment, so write '#905' or 905",
-            )
-        })
-    }
-
-    /// With the argument that follows it. A reference that the shell has dropped takes that along.
-    pub fn with<T>(self, next: Option<T>, what: &str) -> Result<(String, T), Failure> {
-        Ok((
-            self.required()?,
-            next.ok_or_else(|| Failure::usage(format!("give a card and {what}")))?,
-        ))
-    }
-
-    /// An agent may leave it out, to mean its own card.
-    pub fn or_own(self) -> Result<Option<String>, Failure> {
-        match has_own_card() {
-            true => Ok(self.card),
-            false => self.required().map(Some),
+impl Verb {
+    /// Refuses `--bus` for a verb whose calls D-Bus does not offer.
+    pub fn check_bus_support(&self) -> Result<(), Failure> {
+        use MonitorVerb::{List, Remove, Show, Unwatch};
+        match self {
+            Self::Status
+            | Self::Send { .. }
+            | Self::Cards(CardsVerb::Get { .. } | CardsVerb::List { .. })
+            | Self::Monitor(List { .. } | Show { .. } | Remove { .. } | Unwatch { .. })
+            | Self::Actions(ActionsVerb::Status { .. } | ActionsVerb::Stop { .. }) => Ok(()),
+            _ => Err(Failure::usage(
+                "leave out --bus for this verb. D-Bus offers status, send, cards get and list, monitor \
+                 list, show, remove and unwatch, and actions status and stop",
+            )),
         }
     }
-}
-
-pub fn until() -> impl TypedValueParser<Value = Until> {
-    PossibleValuesParser::new(["stopped", "settled", "done"])
-        .try_map(|word| serde_json::from_value(word.to_lowercase().into()))
 }
 
 #[test]

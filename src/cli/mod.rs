@@ -1,13 +1,14 @@
 //! `stib`: a file for each group of verbs. A verb makes its calls and hands back what to print.
 
-pub mod arguments;
-pub mod caller;
-mod care;
-pub mod commands;
-pub mod grammar;
-pub mod render;
-pub mod setup;
-pub mod top;
+mod arguments;
+mod caller;
+mod commands;
+mod folders;
+mod grammar;
+mod outcome;
+mod render;
+mod setup;
+mod top;
 mod worktrees;
 
 use std::process::ExitCode;
@@ -15,16 +16,23 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
-use crate::client::failure::Failure;
-use crate::client::{bus, failure};
+use crate::client::failure::{self, Failure};
+use crate::client::settings::Settings;
+use crate::model::agent::AgentKind;
 use crate::worker;
+use caller::reexec;
+use caller::{environment, identity};
 use commands::waits::{actions, monitors, why};
-use commands::{backup, cards, columns, conversation, demo, env, projects, run, status};
+use commands::{
+    accounts, backup, cards, columns, completions, conversation, demo, doctor, env, mcp, open,
+    projects, run, status,
+};
 pub use grammar::Cli;
 use grammar::Verb;
-use render::output::{Output, Printed};
-
-type Outcome = Result<Printed, Failure>;
+use outcome::Outcome;
+use render::output::{Output, note};
+use setup::hook;
+use setup::install;
 
 pub fn main() -> ExitCode {
     if std::env::args_os()
@@ -33,8 +41,9 @@ pub fn main() -> ExitCode {
     {
         return worker::guest_main();
     }
-    if let Some(outcome) = sessions::as_hook() {
-        return Output { json: false }.finish(outcome);
+    if let Some(agent) = hook_agent() {
+        configure_client(false);
+        return Output { json: false }.finish(hook::hook(agent));
     }
     let parsed = Cli::command().try_get_matches().and_then(|mut matches| {
         let words = verb_words(&matches);
@@ -46,6 +55,26 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// The agent of `stib hook AGENT`, if that is the command line. Hooks are not in the grammar, which
+/// takes longer to build than a hook takes to run.
+fn hook_agent() -> Option<AgentKind> {
+    let mut arguments = std::env::args_os().skip(1);
+    arguments.next().filter(|verb| verb == "hook")?;
+    let name = arguments.next()?;
+    [AgentKind::Claude, AgentKind::Pi]
+        .into_iter()
+        .find(|agent| name == agent.name())
+}
+
+fn configure_client(use_bus: bool) {
+    let settings = Settings {
+        claim: identity::claim,
+        note,
+        use_bus,
+    };
+    settings.install();
+}
+
 /// The verb without its arguments, as in `monitor add`.
 fn verb_words(matches: &ArgMatches) -> String {
     let levels = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
@@ -54,17 +83,14 @@ fn verb_words(matches: &ArgMatches) -> String {
 
 fn prepare_and_perform(cli: Cli, words: &str) -> Outcome {
     if cli.bus {
-        bus::want_for(&cli.verb)?;
+        cli.verb.check_bus_support()?;
     }
-    unasked::use_cards_environment(words)?;
+    configure_client(cli.bus);
+    reexec::use_cards_environment(words)?;
     if !["demo", "completions", "mcp"].contains(&words) {
         environment::record_login();
     }
-    let printed = perform(cli.verb, Output { json: cli.json })?;
-    if words == "monitor add" {
-        environment::name_secrets_left_behind();
-    }
-    Ok(printed)
+    perform(cli.verb, Output { json: cli.json })
 }
 
 fn perform(verb: Verb, output: Output) -> Outcome {
@@ -95,8 +121,13 @@ fn perform(verb: Verb, output: Output) -> Outcome {
         Verb::Columns(verb) => columns::perform(verb),
         Verb::Report => conversation::report(),
         Verb::Env { verb } => env::perform(verb),
-        Verb::Session(verb) => sessions::perform(verb),
-        Verb::Care(verb) => care::perform(verb, output),
+        Verb::Setup { agent, undo } => install::perform(agent, undo),
+        Verb::Open { card } => open::open(card.required()?),
+        Verb::Mcp => mcp::serve(Cli::command()),
+        Verb::Top { project } => top::top(project, output),
+        Verb::Doctor => doctor::doctor(),
+        Verb::Accounts { verb } => accounts::perform(verb.unwrap_or_default()),
+        Verb::Completions { shell } => completions::completions(shell, Cli::command()),
         Verb::Status => status::status(),
         Verb::Backup(arguments) => backup::backup(arguments),
         Verb::Demo => demo::demo(output),

@@ -1,7 +1,6 @@
 //! Calling the daemon, and systemd, over D-Bus.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -12,19 +11,10 @@ use zbus::fdo;
 use zbus::wire::DynamicType;
 use zbus::{Connection, Message};
 
-use super::daemon::Daemon;
-use super::failure::Failure;
 use super::socket::CallError;
 use crate::api::bus::{self, ERROR_PREFIX, ListedUnit, NAME, PATH};
 use crate::api::calls::Call;
-use crate::api::replies::{Mode, Refused, Status};
-use crate::api::varlink::Claim;
-use crate::cli::commands::cards::CardsVerb;
-use crate::cli::commands::waits::actions::ActionsVerb;
-use crate::cli::commands::waits::monitors::MonitorVerb;
-use crate::cli::grammar::Verb;
-use crate::cli::setup;
-use crate::model::refusal::Refusal;
+use crate::api::replies::{Mode, Refused};
 use crate::sys::{Context, paths};
 
 /// Longer than a bus waits for a service that it has asked systemd to start.
@@ -40,46 +30,6 @@ const BUS_ITSELF: (&str, &str, &str) = (
     "/org/freedesktop/DBus",
     "org.freedesktop.DBus",
 );
-
-static WANTED: AtomicBool = AtomicBool::new(false);
-
-/// Has this process's verb go over the bus, if it is one that can.
-pub fn want_for(verb: &Verb) -> Result<(), Failure> {
-    use MonitorVerb::{List, Remove, Show, Unwatch};
-    match verb {
-        Verb::Status
-        | Verb::Send { .. }
-        | Verb::Cards(CardsVerb::Get { .. } | CardsVerb::List { .. })
-        | Verb::Monitor(List { .. } | Show { .. } | Remove { .. } | Unwatch { .. })
-        | Verb::Actions(ActionsVerb::Status { .. } | ActionsVerb::Stop { .. }) => {
-            WANTED.store(true, Ordering::Relaxed);
-            Ok(())
-        }
-        _ => Err(Failure::usage(
-            "leave out --bus for this verb. D-Bus offers status, send, cards get and list, monitor \
-             list, show, remove and unwatch, and actions status and stop",
-        )),
-    }
-}
-
-pub fn is_wanted() -> bool {
-    WANTED.load(Ordering::Relaxed)
-}
-
-/// The bus, for a caller who is there what they are on the socket. A call on it carries no claim.
-pub fn instead_of(daemon: &mut Daemon) -> Result<BusClient, Failure> {
-    let refused = |error| Failure::unreachable(format!("{error}. Leave out --bus"));
-    let bus = BusClient::beside(daemon.socket()).map_err(refused)?;
-    // The socket says at once why a daemon cannot start; the bus only times out.
-    if setup::claim() != Claim::default() || !bus.has_daemon() {
-        let own = daemon.call::<Status>(&Call::Status {})?.card;
-        if (bus.call(&Call::Status {})).is_ok_and(|there: Status| there.card != own) {
-            let why = "on D-Bus the daemon cannot tell whose agent you are. Leave out --bus";
-            return Err(Refusal::Forbidden(why.into()).into());
-        }
-    }
-    Ok(bus)
-}
 
 /// systemd's view of one of Stib's units.
 #[derive(Debug, Serialize)]

@@ -7,15 +7,17 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use super::bus::{self, BusClient};
+use super::bus::BusClient;
 use super::failure::{Failure, UNREACHABLE};
 use super::socket::{CallError, Client};
 use super::standalone;
 use crate::api::calls::Call;
 use crate::api::varlink::Claim;
 use crate::api::{SOCKET_VARIABLE, WORKER_VARIABLE};
-use crate::cli::render::output::note;
-use crate::cli::setup;
+
+use super::settings::{claim, note, uses_bus};
+use crate::api::replies::Status;
+use crate::model::refusal::Refusal;
 use crate::sys::{self, paths, sockets};
 
 /// For a call that the daemon answers as soon as it can. That may include its own start.
@@ -35,14 +37,30 @@ impl Daemon {
     /// Starts a standalone daemon only if there has been one before.
     pub fn find() -> Result<Self, Failure> {
         let mut daemon = Self::choose(false)?;
-        if bus::is_wanted() {
-            if setup::claim().session.is_some() {
-                let why = "the bus cannot say which session calls. Leave out --bus";
-                return Err(Failure::usage(why));
-            }
-            daemon.bus = Some(bus::instead_of(&mut daemon)?);
+        if uses_bus() {
+            daemon.bus = Some(daemon.join_bus()?);
         }
         Ok(daemon)
+    }
+
+    /// Connects to this daemon's bus. A call on the bus carries no claim, so this refuses a caller
+    /// whom the daemon would identify differently there than on the socket.
+    fn join_bus(&mut self) -> Result<BusClient, Failure> {
+        if claim().session.is_some() {
+            let why = "the bus cannot say which session calls. Leave out --bus";
+            return Err(Failure::usage(why));
+        }
+        let refused = |error| Failure::unreachable(format!("{error}. Leave out --bus"));
+        let bus = BusClient::beside(&self.socket).map_err(refused)?;
+        // The socket says at once why a daemon cannot start; the bus only times out.
+        if claim() != Claim::default() || !bus.has_daemon() {
+            let own = self.call::<Status>(&Call::Status {})?.card;
+            if (bus.call(&Call::Status {})).is_ok_and(|on_bus: Status| on_bus.card != own) {
+                let why = "on D-Bus the daemon cannot tell whose agent you are. Leave out --bus";
+                return Err(Refusal::Forbidden(why.into()).into());
+            }
+        }
+        Ok(bus)
     }
 
     pub fn socket(&self) -> &Path {
@@ -66,16 +84,15 @@ impl Daemon {
 
     /// A daemon of the caller's own making, to which the caller is nobody's agent.
     pub fn private(socket: &Path) -> io::Result<Self> {
-        let client = Client::connect(socket, Claim::default())?;
-        Ok(Self {
-            client,
-            bus: None,
-            socket: socket.into(),
-        })
+        Self::connect_as(socket, Claim::default())
     }
 
     fn connect(socket: &Path) -> io::Result<Self> {
-        let client = Client::connect(socket, setup::claim())?;
+        Self::connect_as(socket, claim())
+    }
+
+    fn connect_as(socket: &Path, claim: Claim) -> io::Result<Self> {
+        let client = Client::connect(socket, claim)?;
         Ok(Self {
             client,
             bus: None,

@@ -3,5 +3,7 @@
 pub mod bus;
 pub mod daemon;
 pub mod failure;
+mod queries;
+pub mod settings;
 pub mod socket;
 pub mod standalone;

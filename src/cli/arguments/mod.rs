@@ -1,3 +1,95 @@
-//! TODO
+//! Argument types and parsers that several verbs share.
 
 pub mod start_time;
+
+use std::io::Read;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::cli::caller::identity::has_own_card;
+use crate::client::failure::Failure;
+use crate::model::agent::AgentKind;
+use crate::model::card::Until;
+use crate::model::ids::WaitId;
+use crate::model::limits::MESSAGE_BYTES;
+use crate::model::refusal::Refusal;
+use crate::sys::Context;
+
+// Optional to the parser, so that the message can say where a missing one may have gone.
+#[derive(Debug, Args)]
+pub struct Reference {
+    /// The card: 905, '#905', id:905, '#stib:905' or KEY-12
+    #[arg(id = "reference", value_name = "REF")]
+    card: Option<String>,
+}
+
+impl Reference {
+    pub fn required(self) -> Result<String, Failure> {
+        self.card.ok_or_else(|| {
+            Failure::usage(
+                "missing reference: name a card, as in 905 or KEY-12. The shell takes an unquoted \
+                 #905 for a comment, so write '#905' or 905",
+            )
+        })
+    }
+
+    /// With the argument that follows it. A reference that the shell has dropped takes that along.
+    pub fn with<T>(self, next: Option<T>, what: &str) -> Result<(String, T), Failure> {
+        Ok((
+            self.required()?,
+            next.ok_or_else(|| Failure::usage(format!("give a card and {what}")))?,
+        ))
+    }
+
+    /// An agent may leave it out, to mean its own card.
+    pub fn or_own(self) -> Result<Option<String>, Failure> {
+        match has_own_card() {
+            true => Ok(self.card),
+            false => self.required().map(Some),
+        }
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct OnCard {
+    /// The card, if you are a person; an agent acts on its own
+    #[arg(long, value_name = "REF")]
+    pub card: Option<String>,
+}
+
+pub fn until() -> impl TypedValueParser<Value = Until> {
+    PossibleValuesParser::new(["stopped", "settled", "done"])
+        .try_map(|word| serde_json::from_value(word.to_lowercase().into()))
+}
+
+pub fn terminal_agent() -> impl TypedValueParser<Value = AgentKind> {
+    PossibleValuesParser::new(["claude", "codex", "pi"])
+        .try_map(|name| serde_json::from_value(name.to_lowercase().into()))
+}
+
+pub fn wait_id(typed: &str) -> Result<WaitId, &'static str> {
+    let number = typed
+        .trim()
+        .trim_start_matches('#')
+        .trim_start_matches("actions-")
+        .parse();
+    number
+        .map(WaitId)
+        .map_err(|_| "an id is a number; `stib monitor list` shows them")
+}
+
+/// A message as typed, or stdin for `-`.
+pub fn text_or_stdin(typed: String) -> Result<String, Failure> {
+    if typed != "-" {
+        return Ok(typed);
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin()
+        .take(MESSAGE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .context("cannot read stdin")?;
+    let text = String::from_utf8_lossy(&bytes);
+    Refusal::unless_within("message", &text, MESSAGE_BYTES)?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}

@@ -3,10 +3,9 @@
 use std::io;
 use std::path::Path;
 
+use super::identity::can_arm;
 use super::{agent_process, reexec};
-use crate::cli::commands::env;
 use crate::cli::render::output::note;
-use crate::cli::setup::can_arm;
 use crate::config::env_file::EnvFile;
 use crate::config::is_anothers;
 use crate::config::latest_login::{LatestLogin, OF_LOGIN};
@@ -120,18 +119,5 @@ pub fn record_login() {
     if after != before && agent_process::find().is_none() {
         // The verb does not depend on it, and the next call tries again.
         let _ = after.save(&sys::variable);
-    }
-}
-
-/// Tells a person. An agent's secrets are the env file's, or were named as it became a card.
-pub fn name_secrets_left_behind() {
-    let file = EnvFile::load(&paths::config_folder(&sys::variable));
-    if let Some(advice) = file
-        .ok()
-        .filter(|_| !can_arm())
-        .as_ref()
-        .and_then(env::advice)
-    {
-        note(&advice);
     }
 }

@@ -3,11 +3,8 @@
 
 use std::sync::LazyLock;
 
-use crate::api::calls::Call;
-use crate::api::replies::Status;
 use crate::api::varlink::Claim;
 use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
-use crate::cli::setup::install;
 use crate::client::daemon::Daemon;
 use crate::model::agent::AgentKind;
 use crate::model::ids::ProcessId;
@@ -15,6 +12,7 @@ use crate::sys;
 use crate::sys::process::{self, Stat};
 use crate::terminals::presence::Presence;
 use crate::terminals::record::Record;
+use crate::terminals::setup::Setup;
 
 pub const THREAD_VARIABLE: &str = "CODEX_THREAD_ID";
 /// `pi:` and a session's file, from the Pi package.
@@ -64,7 +62,7 @@ pub fn can_arm() -> bool {
 /// Whether this process belongs to an agent whose verbs act on its own card.
 pub fn has_own_card() -> bool {
     static HAS_CARD: LazyLock<bool> = LazyLock::new(|| {
-        let status = Daemon::find().and_then(|mut daemon| daemon.call::<Status>(&Call::Status {}));
+        let status = Daemon::find().and_then(|mut daemon| daemon.status());
         // The verb's own call will say why the daemon cannot be reached.
         !status.is_ok_and(|status| status.card.is_none())
     });
@@ -126,7 +124,7 @@ fn codex_thread(process: Option<ProcessId>, records: &[Record]) -> Option<Sessio
     let is_opened = records
         .iter()
         .any(|record| record.conversation == conversation);
-    (is_opened || install::is_installed(AgentKind::Codex)).then_some(Session {
+    (is_opened || is_set_up(AgentKind::Codex)).then_some(Session {
         agent: AgentKind::Codex,
         conversation,
         process,
@@ -142,4 +140,8 @@ fn unhooked_pi(parent: Option<ProcessId>) -> Option<Session> {
         process: parent,
         record: None,
     })
+}
+
+fn is_set_up(agent: AgentKind) -> bool {
+    Setup::of(agent, &sys::variable).is_ok_and(|setup| setup.is_installed())
 }

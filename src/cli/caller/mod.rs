@@ -1,6 +1,7 @@
 //! TODO
 
 pub mod agent_process;
+pub mod credentials;
 pub mod environment;
 pub mod identity;
 pub mod place;

@@ -4,43 +4,14 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::project;
 use crate::api::calls::Place;
+use crate::cli::folders;
 use crate::sys::git::checkout::Checkout;
-use crate::sys::{self, Context, accounts};
-
-/// The current directory, with links resolved.
-pub fn directory() -> io::Result<PathBuf> {
-    as_text(
-        std::env::current_dir()
-            .context("cannot tell the current directory; change to one that exists")?,
-    )
-}
-
-/// A folder that the caller has named, with links resolved.
-pub fn folder(typed: &Path) -> io::Result<PathBuf> {
-    // A shell leaves the tilde of `--path=~/app` as it is.
-    let at_home = typed.strip_prefix("~").ok().filter(|_| !typed.exists());
-    let at_home = at_home.zip(sys::variable("HOME"));
-    let meant = at_home.map_or(typed.into(), |(rest, home)| Path::new(&home).join(rest));
-    let found = meant.join(".").canonicalize();
-    as_text(found.context(format_args!(
-        "give a folder that exists; {}",
-        typed.display()
-    ))?)
-}
-
-pub fn as_text(folder: PathBuf) -> io::Result<PathBuf> {
-    match folder.to_str() {
-        Some(_) => Ok(folder),
-        None => Err(io::Error::other(format!(
-            "the path {} is not UTF-8. Rename the folder",
-            folder.display()
-        ))),
-    }
-}
+use crate::sys::{Context, accounts};
 
 pub fn here() -> io::Result<Place> {
-    of(directory()?)
+    of(folders::current()?)
 }
 
 pub fn of(directory: PathBuf) -> io::Result<Place> {
@@ -71,8 +42,8 @@ pub fn in_checkout(
             ..Place::default()
         });
     };
-    let known = known::project_path(checkout, &directory, key);
-    let repository = as_text(known.unwrap_or_else(|| checkout.home.clone()))?;
+    let known = project::project_path(checkout, &directory, key);
+    let repository = folders::require_utf8(known.unwrap_or_else(|| checkout.home.clone()))?;
     Ok(Place {
         owned: is_own(&checkout.home)?,
         worktree: Some(top.clone()).filter(|top| *top != repository),

@@ -4,10 +4,9 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::api::calls::Call;
-use crate::api::replies::{CardView, OneCard, ProjectView, Projects, Status};
-use crate::cli::commands::cards;
-use crate::cli::worktrees::is_a_cards;
+use crate::api::replies::{CardView, ProjectView, Status};
+
+use crate::cli::worktrees::naming::is_a_cards;
 use crate::client::daemon::Daemon;
 use crate::sys;
 use crate::sys::git::checkout::Checkout;
@@ -21,12 +20,12 @@ pub fn project_path(checkout: &Checkout, directory: &Path, key: Option<&str>) ->
     }
     // The verb's own call will say why the daemon cannot be reached.
     let mut daemon = Daemon::find().ok()?;
-    let Projects { mut projects } = daemon.call(&Call::ListProjects {}).ok()?;
+    let mut projects = daemon.projects().ok()?;
     let Status {
         card, user: person, ..
-    } = daemon.call(&Call::Status {}).ok()?;
+    } = daemon.status().ok()?;
     if card.is_some() {
-        let OneCard { card } = daemon.call(&Call::GetCard { card: None }).ok()?;
+        let card = daemon.card(None).ok()?;
         let project = projects
             .iter()
             .find(|project| project.key == card.project)?;
@@ -98,7 +97,7 @@ fn by_cards(
                 .filter(|top| is_gone && card.directory.starts_with(top));
             card.owner == person && own.chain(started_in).any(|top| belongs(top, checkout))
         };
-        let cards = cards::list(daemon, Some(project.key.clone()), true);
+        let cards = daemon.cards(Some(project.key.clone()), true);
         cards.is_ok_and(|cards| cards.iter().any(works_here))
     });
     found.map(|project| project.path.clone())

@@ -8,11 +8,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::agent_process::{self, AgentProcess};
+use super::identity::{SESSION_VARIABLE, THREAD_VARIABLE, has_own_card};
 use crate::agents::verbs::{DELEGATING_VERBS, HARMLESS_VERBS};
 use crate::api::calls::Call;
 use crate::api::replies::CardDetail;
 use crate::api::{CARD_VARIABLE, NONCE_VARIABLE, SOCKET_VARIABLE, WORKER_VARIABLE};
-use crate::cli::setup::{SESSION_VARIABLE, THREAD_VARIABLE, has_own_card};
 use crate::client::daemon::Daemon;
 use crate::config::variables::{add_env_file, complete};
 use crate::model::environment::{Environment, drop_relative_folders, secrets};

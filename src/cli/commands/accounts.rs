@@ -4,9 +4,8 @@ use clap::Subcommand;
 use serde::Deserialize;
 
 use crate::api::calls::{Call, RemovedAccountView};
-use crate::cli::Outcome;
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{relative, table};
-use crate::cli::render::output::Printed;
 use crate::client::daemon::Daemon;
 use crate::model::text::count;
 

@@ -6,11 +6,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use crate::api::calls::Call;
-use crate::api::replies::Status;
-use crate::cli::Outcome;
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::path;
-use crate::cli::render::output::Printed;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::daemon::back_up;
@@ -39,7 +36,7 @@ pub fn backup(BackupArguments { file, force }: BackupArguments) -> Outcome {
     if file == Path::new("-") {
         return Err(Failure::usage("a backup cannot go to stdout. Name a file"));
     }
-    let status: Status = Daemon::find()?.call(&Call::Status {})?;
+    let status = Daemon::find()?.status()?;
     if status.card.is_some() {
         return Err(Refusal::PersonOnly("make a backup").into());
     }

@@ -3,13 +3,12 @@
 use clap::builder::BoolishValueParser;
 use clap::{Args, Subcommand};
 
-use super::conversation;
-use super::projects::InProject;
+use super::projects::lookup::InProject;
 use crate::api::calls::Call;
-use crate::api::replies::{ColumnView, OneProject, ProjectView};
-use crate::cli::Outcome;
-use crate::cli::render::layout::{hang, lines};
-use crate::cli::render::output::{DIM, NOTABLE, Printed, paint};
+use crate::api::replies::OneProject;
+use crate::cli::arguments::text_or_stdin;
+use crate::cli::outcome::{Outcome, Printed};
+use crate::cli::render;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::board::columns::ColumnSettings;
@@ -74,7 +73,7 @@ impl Settings {
         Ok(ColumnSettings {
             name,
             active: (self.active || self.passive).then_some(self.active),
-            prompt: self.prompt.map(conversation::message).transpose()?,
+            prompt: self.prompt.map(text_or_stdin).transpose()?,
             hand_off: self.hand_off,
             position: self.position,
         })
@@ -108,40 +107,8 @@ pub fn perform(verb: ColumnsVerb) -> Outcome {
             column,
         }),
     }?;
-    Ok(Printed::new(&project.columns, describe(&project)))
-}
-
-/// Each prompt is shown whole, since a member reads it here before accepting it.
-pub fn describe(project: &ProjectView) -> String {
-    let column = |column: &ColumnView| {
-        let kind = match (column.active, column.hand_off) {
-            (true, true) => "active, hands off",
-            (true, false) => "active",
-            (false, _) => "passive",
-        };
-        let prompt = column
-            .prompt
-            .iter()
-            .map(|prompt| format!("  prompt: {}", hang(prompt, 10)));
-        let unaccepted = (!column.accepted).then(|| {
-            paint(
-                NOTABLE,
-                format!(
-                    "  not sent to your cards until you run: stib projects accept {}",
-                    project.key
-                ),
-            )
-        });
-        lines(
-            [format!(
-                "{} {}",
-                column.name,
-                paint(DIM, format!("({kind})"))
-            )]
-            .into_iter()
-            .chain(prompt)
-            .chain(unaccepted),
-        )
-    };
-    lines(project.columns.iter().map(column))
+    Ok(Printed::new(
+        &project.columns,
+        render::project::columns(&project),
+    ))
 }

@@ -1,46 +1,21 @@
 //! The verbs that talk to a card's agent, and listen to it.
 
-use std::io::Read;
 use std::time::{Duration, Instant};
 
-use jiff::tz::TimeZone;
 use serde_json::json;
 
 use crate::api::calls::Call;
 use crate::api::replies::{LogPage, OneCard, Reason, Waited};
-use crate::cli::Outcome;
-use crate::cli::render::card;
-use crate::cli::render::layout::{hang, lines};
-use crate::cli::render::output::{
-    ACTIVE, BOLD, DIM, GOOD, NOTABLE, Output, Printed, is_closed, paint,
-};
+use crate::cli::arguments::text_or_stdin;
+use crate::cli::outcome::{Outcome, Printed};
+use crate::cli::render::layout::lines;
+use crate::cli::render::output::{Output, is_closed};
+use crate::cli::render::{card, log};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
-use crate::model::agent::{Entry, EntryKind};
 use crate::model::card::Until;
-use crate::model::card::messages::Origin;
-use crate::model::limits::MESSAGE_BYTES;
 use crate::model::refusal::Refusal;
 use crate::model::time::format_duration;
-use crate::sys::Context;
-
-/// The width of the time and the speaker, before an entry's text.
-pub const MARGIN: usize = 19;
-
-/// A message as typed, or stdin for `-`.
-pub fn message(typed: String) -> Result<String, Failure> {
-    if typed != "-" {
-        return Ok(typed);
-    }
-    let mut bytes = Vec::new();
-    std::io::stdin()
-        .take(MESSAGE_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)
-        .context("cannot read stdin")?;
-    let text = String::from_utf8_lossy(&bytes);
-    Refusal::unless_within("message", &text, MESSAGE_BYTES)?;
-    Ok(text.trim_start_matches('\u{feff}').into())
-}
 
 pub fn send(card: String, words: Vec<String>, is_automation: bool) -> Outcome {
     if words.is_empty() {
@@ -48,7 +23,7 @@ pub fn send(card: String, words: Vec<String>, is_automation: bool) -> Outcome {
             "give a card and a message: stib send 905 'TEXT'",
         ));
     }
-    let text = message(words.join(" "))?;
+    let text = text_or_stdin(words.join(" "))?;
     let OneCard { card } = Daemon::find()?.call(&Call::Send {
         card,
         text,
@@ -80,7 +55,7 @@ pub fn stop(card: String) -> Outcome {
 }
 
 pub fn report() -> Outcome {
-    let report = serde_json::from_str(&message("-".into())?).map_err(|error| {
+    let report = serde_json::from_str(&text_or_stdin("-".into())?).map_err(|error| {
         Refusal::Invalid(format!(
             "stdin is no report ({error}). Pipe in one JSON object, such as {{\"state\": \"waiting_input\"}}"
         ))
@@ -133,7 +108,7 @@ pub fn logs(card: Option<String>, follows: bool, output: Output) -> Outcome {
             follow: None,
         })?;
         if page.entries.is_empty() {
-            let text = lines(entries.iter().map(render));
+            let text = lines(entries.iter().map(log::entry));
             return Ok(Printed::new(entries, text));
         }
         entries.extend(page.entries);
@@ -154,10 +129,10 @@ pub fn follow(daemon: &mut Daemon, card: Option<String>, output: Output) -> Outc
             continue;
         };
         for entry in &page.entries {
-            output.print(&Printed::new(entry, render(entry)));
+            output.print(&Printed::new(entry, log::entry(entry)));
         }
         if is_closed() {
-            return Ok(Printed::new((), String::new()));
+            return Ok(Printed::nothing());
         }
         if let Some(reason) = page.ended {
             return Ok(Printed::new(
@@ -167,30 +142,4 @@ pub fn follow(daemon: &mut Daemon, card: Option<String>, output: Output) -> Outc
         }
         cursor = Some(page.cursor);
     }
-}
-
-pub fn render(entry: &Entry) -> String {
-    let (speaker, style) = match entry.kind {
-        EntryKind::Message => match entry.from {
-            None | Some(Origin::Person) => ("person", BOLD),
-            Some(Origin::Automation) => ("automation", ACTIVE),
-            Some(Origin::Lead) => ("lead", ACTIVE),
-            Some(Origin::Column) => ("column", ACTIVE),
-            Some(Origin::Stib) => ("stib", ACTIVE),
-        },
-        EntryKind::FollowUp => ("follow-up", ACTIVE),
-        EntryKind::Reply => ("agent", GOOD),
-        EntryKind::Tool => ("tool", DIM),
-        EntryKind::ToolResult => ("result", DIM),
-        EntryKind::Stderr => ("stderr", DIM),
-        EntryKind::Request => ("asks", NOTABLE),
-        EntryKind::Answer => ("answer", BOLD),
-        EntryKind::Note => ("stib", DIM),
-    };
-    let time = TimeZone::system().to_datetime(entry.at);
-    let (time, speaker) = (
-        paint(DIM, time.strftime("%H:%M:%S")),
-        paint(style, format!("{speaker:9}")),
-    );
-    format!("{time} {speaker} {}", hang(&entry.text, MARGIN))
 }

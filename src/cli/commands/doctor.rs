@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::{env, status};
 use crate::api::calls::Call;
 use crate::api::checks::{Check, Health, Probed, Subject};
 use crate::api::replies::{Mode, Status};
-use crate::cli::Outcome;
-use crate::cli::caller::environment;
+use crate::cli::caller::{credentials, environment};
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{lines, path};
-use crate::cli::render::output::{BAD, BOLD, DIM, GOOD, NOTABLE, Printed, paint};
+use crate::cli::render::output::{BAD, BOLD, DIM, GOOD, NOTABLE, paint};
+use crate::cli::render::status;
 use crate::client::daemon::Daemon;
 use crate::client::failure::{FAILED, UNREACHABLE};
 use crate::config::env_file::EnvFile;
@@ -172,7 +172,7 @@ fn shell_credentials() -> Vec<Check> {
             format!("If this shell's is the current one: stib env keep {names}"),
         )
     });
-    let advice = env::advice(&file);
+    let advice = credentials::advice(&file);
     let missing = advice.map(|advice| Subject::Credentials.explained(Health::Warning, &advice, ""));
     missing.into_iter().chain(stale).collect()
 }

@@ -4,14 +4,13 @@ use clap::Subcommand;
 use serde_json::json;
 
 use crate::api::WORKER_VARIABLE;
-use crate::cli::Outcome;
+use crate::cli::caller::credentials;
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{fields, path};
-use crate::cli::render::output::Printed;
 use crate::client::failure::Failure;
 use crate::config::env_file::{EnvFile, is_name};
-use crate::model::environment::secrets;
 use crate::model::refusal::Refusal;
-use crate::sys::{self, paths};
+use crate::sys;
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
@@ -31,7 +30,7 @@ pub enum EnvVerb {
 }
 
 pub fn perform(verb: Option<EnvVerb>) -> Outcome {
-    let mut file = EnvFile::load(&paths::config_folder(&sys::variable)).map_err(Failure::config)?;
+    let mut file = credentials::env_file().map_err(Failure::config)?;
     if let Some(verb @ (EnvVerb::Keep { .. } | EnvVerb::Forget { .. })) = verb {
         if sys::variable(WORKER_VARIABLE).is_some() {
             return Err(Refusal::PersonOnly("change the env file").into());
@@ -50,10 +49,10 @@ pub fn perform(verb: Option<EnvVerb>) -> Outcome {
                 names.join(" ")
             },
         ),
-        ("note", advice(&file).unwrap_or_default()),
+        ("note", credentials::advice(&file).unwrap_or_default()),
     ]);
     Ok(Printed::new(
-        json!({"file": path(&file.path), "names": names, "missing": missing(&file)}),
+        json!({"file": path(&file.path), "names": names, "missing": credentials::missing(&file)}),
         text,
     ))
 }
@@ -76,18 +75,4 @@ fn change(file: &mut EnvFile, verb: EnvVerb) -> Result<(), Failure> {
         },
         EnvVerb::List => Ok(()),
     }
-}
-
-/// The secrets that this shell has and the file lacks.
-pub fn missing(file: &EnvFile) -> Vec<String> {
-    let (shell, kept) = (sys::variables().collect(), file.variables());
-    let lacking = secrets(&shell).filter(|name| is_name(name) && !kept.contains_key(*name));
-    lacking.map(String::from).collect()
-}
-
-pub fn advice(file: &EnvFile) -> Option<String> {
-    let names = Some(missing(file).join(" ")).filter(|names| !names.is_empty())?;
-    Some(format!(
-        "agents and monitors do not get this shell's credentials. To pass them on: stib env keep {names}"
-    ))
 }

@@ -3,7 +3,7 @@
 
 use std::process::Stdio;
 
-use clap::{Arg, ArgAction, Command, CommandFactory};
+use clap::{Arg, ArgAction, Command};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     JsonObject, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -15,8 +15,7 @@ use serde_json::{Value, json};
 
 use crate::agents::verbs::HARMLESS_VERBS;
 use crate::cli::caller::identity::THREAD_VARIABLE;
-use crate::cli::render::output::Printed;
-use crate::cli::{Cli, Outcome};
+use crate::cli::outcome::{Outcome, Printed};
 use crate::model::text::shorten;
 use crate::sys::paths;
 
@@ -65,8 +64,7 @@ struct Verb {
 
 struct Verbs(Vec<Verb>);
 
-pub fn serve() -> Outcome {
-    let mut root = Cli::command();
+pub fn serve(mut root: Command) -> Outcome {
     root.build();
     let verbs = READING.into_iter().chain(CHANGING).filter_map(|words| {
         let grammar = words
@@ -92,7 +90,7 @@ pub fn serve() -> Outcome {
     // A read of stdin cannot be cancelled.
     runtime.shutdown_background();
     served?;
-    Ok(Printed::new(Value::Null, String::new()))
+    Ok(Printed::nothing())
 }
 
 fn parameter_name(argument: &Arg) -> String {

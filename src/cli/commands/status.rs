@@ -8,17 +8,17 @@ use crate::api::SOCKET_VARIABLE;
 use crate::api::calls::Call;
 use crate::api::replies::{Mode, Status};
 use crate::api::varlink::Claim;
+use crate::cli::caller::identity;
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{fields, path, relative};
-use crate::cli::render::output::Printed;
-use crate::cli::{Outcome, setup};
-use crate::client::bus::{self, BusClient, Unit};
+use crate::cli::render::status::caveat;
+use crate::client::bus::{BusClient, Unit};
 use crate::client::daemon::Daemon;
 use crate::client::failure::{Failure, UNREACHABLE};
+use crate::client::settings::uses_bus;
 use crate::model::text::count;
 use crate::sys::{self, paths};
 
-/// Where logind marks the users whose services start at boot.
-const LINGER_FOLDER: &str = "/var/lib/systemd/linger";
 const SET_ASIDE_SHOWN: usize = 5;
 
 #[derive(Serialize)]
@@ -34,11 +34,10 @@ struct Overview {
 fn ask() -> Result<Overview, Failure> {
     let (mut daemon, call) = (Daemon::find()?, Call::Status {});
     let bus = BusClient::beside(daemon.socket()).ok();
-    let is_usable = |bus: &&BusClient| {
-        !bus::is_wanted() && setup::claim() == Claim::default() && bus.has_daemon()
-    };
+    let is_usable =
+        |bus: &&BusClient| !uses_bus() && identity::claim() == Claim::default() && bus.has_daemon();
     let answered = (bus.as_ref().filter(is_usable)).and_then(|bus| bus.call(&call).ok());
-    let is_over_bus = answered.is_some() || bus::is_wanted();
+    let is_over_bus = answered.is_some() || uses_bus();
     Ok(Overview {
         status: answered.map_or_else(|| daemon.call(&call), Ok)?,
         via: if is_over_bus { "bus" } else { "socket" },
@@ -126,18 +125,4 @@ fn set_aside(files: &[String]) -> String {
         lines.push("and more, which --json lists".into());
     }
     lines.join("\n")
-}
-
-/// Says so, with the fix, if the daemon will not outlast a logout or a reboot.
-pub fn caveat(status: &Status) -> Option<String> {
-    match status.launcher {
-        Mode::System => None,
-        Mode::User if Path::new(LINGER_FOLDER).join(&status.user).exists() => None,
-        Mode::User => Some("waits pause while you are logged out. To keep them running: loginctl enable-linger".into()),
-        Mode::Standalone => Some(
-            "this daemon is standalone: after a reboot, and on some systems a logout, waits pause until the \
-             next stib command. To keep them running, install the service: Stib's package, or systemd/install.sh user in its source"
-                .into(),
-        ),
-    }
 }

@@ -7,6 +7,8 @@ use crate::model::agent::Cause;
 use crate::model::card::State;
 use crate::model::text::{count, shorten};
 
+pub const NO_CARDS: &str = "no cards yet; `stib run PROMPT` makes one";
+
 pub fn details(card: &CardView) -> String {
     let worktrees = card
         .worktree
@@ -77,7 +79,7 @@ pub fn list(cards: &[CardView]) -> String {
         ]
     };
     match cards.len() {
-        0 => "no cards yet; `stib run PROMPT` makes one".into(),
+        0 => NO_CARDS.into(),
         _ => table(
             ["ID", "REF", "COLUMN", "STATE", "WAITS", "TITLE"],
             cards.iter().map(row),

@@ -2,5 +2,8 @@
 
 pub mod card;
 pub mod layout;
+pub mod log;
 pub mod output;
+pub mod project;
+pub mod status;
 pub mod wait;

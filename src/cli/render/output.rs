@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::builder::styling::{AnsiColor, Style};
-use serde::Serialize;
-use serde_json::{Value, json};
 
-use crate::cli::Outcome;
+use serde_json::json;
+
+use crate::cli::outcome::{Outcome, Printed};
 use crate::client::failure::FAILED;
 use crate::model::text::clean;
 
@@ -24,23 +24,6 @@ static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 /// `text` in a style that shows only on a terminal.
 pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
     format!("{style}{text}{style:#}")
-}
-
-/// A verb's result, in both forms.
-pub struct Printed {
-    pub data: Value,
-    pub text: String,
-    pub exit: u8,
-}
-
-impl Printed {
-    pub fn new(data: impl Serialize, text: String) -> Self {
-        Self {
-            data: json!(data),
-            text,
-            exit: 0,
-        }
-    }
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -4,6 +4,7 @@ use super::layout::{duration, lines, relative, table};
 use super::output::{NOTABLE, paint};
 use crate::api::replies::{ActionsView, Activity, MonitorView, RunView, Waits, WatchView};
 use crate::model::text::{clean_line, shorten};
+use crate::sources::github::actions::record::Details;
 
 /// A table for each kind of wait that there is any of.
 pub fn list(waits: &Waits) -> String {
@@ -107,6 +108,14 @@ fn actions_row(watch: &ActionsView) -> [String; 5] {
         shorten(&watch.summary, 50),
         watch.description.clone(),
     ]
+}
+
+/// The progress that the daemon has stored for an Actions watch.
+pub fn actions_details(watch: &ActionsView) -> Details {
+    Details {
+        target: watch.description.clone(),
+        ..serde_json::from_value(watch.details.clone()).unwrap_or_default()
+    }
 }
 
 /// Says so if an Actions watch cannot see GitHub.

@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::api::calls::{Call, OpenSession, Run};
-use crate::api::replies::{CardView, SessionCard, Status};
+use crate::api::replies::{CardView, SessionCard};
 use crate::cli::caller::identity::{self, Session};
-use crate::cli::caller::{agent_process, environment, place};
-use crate::cli::commands::env;
+use crate::cli::caller::{agent_process, credentials, environment, place};
+use crate::cli::folders;
 use crate::cli::render::output::note;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
-use crate::config::env_file::EnvFile;
 use crate::model::agent::{AgentKind, AgentSpec};
 use crate::model::environment::{Environment, carried, passed_on};
 use crate::model::text::shorten;
@@ -38,7 +37,7 @@ pub fn find_for_arming() -> Result<Daemon, Failure> {
         return Daemon::find();
     };
     let mut daemon = Daemon::find_or_start()?;
-    let before: Status = daemon.call(&Call::Status {})?;
+    let before = daemon.status()?;
     let environment = environment_of(session);
     let agent = agent_of(session, &environment);
     let resume = match session.agent {
@@ -48,7 +47,7 @@ pub fn find_for_arming() -> Result<Daemon, Failure> {
     let run = Run {
         agent: Some(agent),
         title: resume.title.clone(),
-        place: place::of(place::folder(&resume.directory)?)?,
+        place: place::of(folders::resolve(&resume.directory)?)?,
         environment,
         ..Run::default()
     };
@@ -59,9 +58,11 @@ pub fn find_for_arming() -> Result<Daemon, Failure> {
     })))?;
     if let Some(card) = card {
         note(&describe(&card, &resume));
-        let env_file = EnvFile::load(&paths::config_folder(&sys::variable));
-        let advice =
-            env_file.map_or_else(|error| Some(error.to_string()), |file| env::advice(&file));
+        let env_file = credentials::env_file();
+        let advice = env_file.map_or_else(
+            |error| Some(error.to_string()),
+            |file| credentials::advice(&file),
+        );
         if let Some(advice) = advice.filter(|_| before.card != Some(card.id)) {
             note(&format!("tell the person: {advice}"));
         }
@@ -96,9 +97,7 @@ fn agent_of(session: &Session, environment: &Environment) -> AgentSpec {
     let is_on_path = path.is_some_and(|path| paths::find_program(name, path).is_some());
     let running = match (&session.record, session.agent) {
         (Some(record), _) => Some(record.program.clone()),
-        (None, AgentKind::Codex) => session
-            .process
-            .and_then(crate::cli::setup::hook::program_of),
+        (None, AgentKind::Codex) => session.process.and_then(super::hook::program_of),
         (None, _) => None,
     };
     AgentSpec {
@@ -119,7 +118,7 @@ fn agent_of(session: &Session, environment: &Environment) -> AgentSpec {
 fn of_record(session: &Session) -> io::Result<Resume> {
     let Some(record) = &session.record else {
         // Nothing can wake it, but its events must wait for as long as it is open.
-        let directory = place::directory()?;
+        let directory = folders::current()?;
         let process = session
             .process
             .ok_or(io::ErrorKind::NotFound)

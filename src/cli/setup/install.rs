@@ -7,10 +7,11 @@ use serde_json::json;
 use crate::api::WORKER_VARIABLE;
 use crate::api::calls::Call;
 use crate::api::replies::Status;
-use crate::cli::Outcome;
-use crate::cli::commands::{env, status};
+use crate::cli::caller::credentials;
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{lines, path};
-use crate::cli::render::output::{Printed, note};
+use crate::cli::render::output::note;
+use crate::cli::render::status;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::env_file::EnvFile;
@@ -19,10 +20,6 @@ use crate::model::refusal::Refusal;
 use crate::sys::{self, paths};
 use crate::terminals::setup::Setup;
 use crate::terminals::setup::edits::ByHand;
-
-pub fn is_installed(agent: AgentKind) -> bool {
-    Setup::of(agent, &sys::variable).is_ok_and(|setup| setup.is_installed())
-}
 
 pub fn perform(agent: AgentKind, undo: bool) -> Outcome {
     if sys::variable(WORKER_VARIABLE).is_some() {
@@ -91,8 +88,10 @@ fn advise(agent: &str) {
         |found| status::caveat(&found),
     );
     let env_file = EnvFile::load(&paths::config_folder(&sys::variable));
-    let credentials =
-        env_file.map_or_else(|error| Some(error.to_string()), |file| env::advice(&file));
+    let credentials = env_file.map_or_else(
+        |error| Some(error.to_string()),
+        |file| credentials::advice(&file),
+    );
     for remark in caveat.into_iter().chain(credentials) {
         note(&remark);
     }

@@ -6,7 +6,7 @@ use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use super::board::{Board, Item, Target};
 use super::prompt::{Confirmation, Order, Prompt};
 use crate::api::replies::{CardView, LogPage};
-use crate::cli::commands::conversation;
+use crate::cli::render::log;
 use crate::cli::render::output::{BAD, GOOD, NOTABLE};
 use crate::model::ids::CardId;
 use crate::model::text::clean_line;
@@ -115,7 +115,7 @@ impl App {
         {
             *cursor = more.cursor;
             for entry in &more.entries {
-                lines.extend(conversation::render(entry).lines().map(String::from));
+                lines.extend(log::entry(entry).lines().map(String::from));
             }
             // Not while the person has scrolled back, or the text would move under their eyes.
             if page.top.is_none() {

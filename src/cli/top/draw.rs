@@ -24,7 +24,6 @@ const MARK_WIDTH: u16 = 2;
 const RULED_FROM: u16 = 10;
 /// In a wider terminal, an aside at the edge would be too far from its line.
 const ASIDE_EDGE: u16 = 120;
-pub const NO_CARDS: &str = "no cards yet; `stib run PROMPT` makes one";
 
 pub fn draw(frame: &mut Frame, app: &mut App, look: Look) {
     let screen = frame.area();
@@ -168,7 +167,7 @@ fn list(pen: &mut Pen, area: Rect, app: &mut App, look: Look) -> usize {
         (items.iter()).position(|item| item.target().is_some() && item.target() == app.selected);
     let Some(selected) = selected else {
         if let Some(row) = area.rows().take(2).last() {
-            pen.write(row, &paint(DIM, NO_CARDS).into(), false);
+            pen.write(row, &paint(DIM, card::NO_CARDS).into(), false);
         }
         return 0;
     };

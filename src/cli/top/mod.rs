@@ -22,11 +22,11 @@ use serde_json::{Value, json};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::Outcome;
+use super::outcome::{Outcome, Printed};
+use super::render::card::NO_CARDS;
 use super::render::layout::lines;
-use super::render::output::{Output, Printed};
-use crate::api::calls::Call;
-use crate::api::replies::{LogPage, Status};
+use super::render::output::Output;
+use crate::api::replies::LogPage;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::ids::CardId;
@@ -62,7 +62,7 @@ pub enum News {
 
 pub fn top(project: Option<String>, output: Output) -> Outcome {
     let mut daemon = Daemon::find()?;
-    let status: Status = daemon.call(&Call::Status {})?;
+    let status = daemon.status()?;
     let mut feed = Feed { daemon, project };
     let (board, cursor) = feed.load()?;
     let home = std::env::home_dir();
@@ -101,7 +101,7 @@ pub fn top(project: Option<String>, output: Output) -> Outcome {
     };
     session.show_board(board);
     session.run(&mut screen, &news, look)?;
-    Ok(Printed::new((), String::new()))
+    Ok(Printed::nothing())
 }
 
 fn listen(sender: &Sender<News>, source: impl FnOnce(&dyn Fn(News)) + Send + 'static) {
@@ -116,8 +116,8 @@ fn print_once(board: &Board, look: Look) -> Printed {
     let rows = items.flat_map(|item| writer.lines(item));
     let rows = rows.map(|words| format!("{}  {}", words.text, words.aside).trim_end().into());
     let text = match board.cards.is_empty() {
-        true => draw::NO_CARDS.into(),
-        false => lines([words::tally(board)].into_iter().chain(rows)),
+        true => NO_CARDS.into(),
+        false => lines([rows::tally(board)].into_iter().chain(rows)),
     };
     let cards: Vec<&Standing> = board.cards.values().collect();
     let data = json!({"projects": board.projects, "cards": cards});

@@ -6,11 +6,10 @@ use textwrap::Options;
 
 use super::app::{App, Content, Dialog};
 use crate::api::replies::MonitorView;
-use crate::cli::commands::conversation;
-use crate::cli::render::card;
 use crate::cli::render::layout::{fields, relative};
 use crate::cli::render::output::{BOLD, DIM, paint};
 use crate::cli::render::wait::result;
+use crate::cli::render::{card, log};
 
 /// A margin gives way where it would leave less than this.
 const LEAST_TEXT_WIDTH: usize = 30;
@@ -45,11 +44,9 @@ pub fn lines(app: &App, content: &Content, width: usize) -> Vec<String> {
         (Content::Log { lines, .. }, _) if lines.is_empty() => {
             vec![paint(DIM, "nothing has been said yet")]
         }
-        (Content::Log { lines, .. }, _) => wrap(
-            lines.iter().map(String::as_str),
-            conversation::MARGIN,
-            width,
-        ),
+        (Content::Log { lines, .. }, _) => {
+            wrap(lines.iter().map(String::as_str), log::MARGIN, width)
+        }
         (Content::Card(_), Some(card)) => {
             // The headline is at the top of the screen already.
             let details = card::details(card);

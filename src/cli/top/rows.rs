@@ -7,12 +7,11 @@ use unicode_width::UnicodeWidthStr;
 
 use super::board::{Board, Item, Standing};
 use crate::api::replies::{ActionsView, Activity, CardView, Held, MonitorView, WatchView};
-use crate::cli::render::card;
 use crate::cli::render::layout::{duration, path};
 use crate::cli::render::output::{ACTIVE, BAD, BOLD, DIM, GOOD, NOTABLE, paint};
+use crate::cli::render::{card, wait};
 use crate::model::card::State;
 use crate::model::text::{count, shorten};
-use crate::sources::github::actions::record::Details;
 use crate::sources::github::actions::runs::State as Mark;
 use crate::sources::github::actions::view::draw::{FRAME_TIME, clock, framed};
 use crate::sources::github::actions::view::rows;
@@ -229,10 +228,7 @@ impl<'a> Writer<'a> {
     }
 
     fn actions(&self, watch: &ActionsView) -> Vec<Words> {
-        let details = Details {
-            target: watch.description.clone(),
-            ..serde_json::from_value(watch.details.clone()).unwrap_or_default()
-        };
+        let details = wait::actions_details(watch);
         let watches = self.board.cards.values().map(|one| one.armed.actions.len());
         let panel = rows::live(&details, watches.sum(), self.look.symbols);
         let width = self.look.width.saturating_sub(INDENT.len());

@@ -4,30 +4,22 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::interruption::Interruption;
+use super::located::Located;
+use super::naming::{self, BRANCH_PREFIX};
 use super::submodules::Copier;
 use super::unfinished::{self, Marker};
-use super::{BRANCH_PREFIX, Located};
 use crate::api::calls::Run;
-use crate::cli::caller::place;
+use crate::cli::folders;
 use crate::cli::render::layout::path;
 use crate::cli::render::output::note;
-use crate::cli::setup::can_arm;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::board::project::name_of;
 use crate::model::card::Worktree;
+use crate::sys::Context;
 use crate::sys::git::checkout::Checkout;
 use crate::sys::git::files::Files;
 use crate::sys::git::layout::GitDir;
-use crate::sys::{self, Context, paths};
-
-const SLUG_WORDS: usize = 4;
-const SLUG_BYTES: usize = 32;
-pub(super) const RANDOM_DIGITS: usize = 6;
-
-pub(super) fn folder() -> PathBuf {
-    paths::data_folder().join("worktrees")
-}
 
 /// A worktree that no card has yet.
 pub struct NewWorktree {
@@ -44,6 +36,7 @@ impl NewWorktree {
         run: &mut Run,
         source: Option<&Checkout>,
         daemon: &mut Daemon,
+        is_agent: bool,
     ) -> Result<Self, Failure> {
         let failed = |why: &str| Failure::new("WORKTREE_FAILED", why);
         let unmade = |error: io::Error| {
@@ -65,13 +58,16 @@ impl NewWorktree {
                     "the repository has no commit to start a worktree from. Commit something first",
                 )
             })?;
-        unfinished::clear(daemon);
+        // An agent sees only its own project's cards, so it cannot tell that a worktree is unused.
+        if !is_agent {
+            unfinished::clear(daemon);
+        }
 
-        let words = run.title.as_deref().or(run.prompt.as_deref());
-        let name = slug(words.unwrap_or_default()) + &sys::secret()?[..RANDOM_DIGITS];
+        let title = run.title.as_deref().or(run.prompt.as_deref());
+        let name = naming::new_name(title.unwrap_or_default())?;
         let group = name_of(&source.home);
         // A name of dots alone would lead out of the folder.
-        let parent = folder().join(if group.trim_matches('.').is_empty() {
+        let parent = naming::folder().join(if group.trim_matches('.').is_empty() {
             "_"
         } else {
             &group
@@ -79,7 +75,7 @@ impl NewWorktree {
         std::fs::create_dir_all(&parent)
             .context(format_args!("cannot make {}", parent.display()))?;
         let worktree = Worktree {
-            path: place::folder(&parent)?.join(&name),
+            path: folders::resolve(&parent)?.join(&name),
             branch: format!("{BRANCH_PREFIX}{name}"),
         };
         let repository = source.git_dir.common.clone();
@@ -89,7 +85,9 @@ impl NewWorktree {
             worktree,
             repository,
         };
-        if let Err(error) = new.check_out(source, &commit) {
+        // A sandboxed agent may have written the hooks and settings, and this runs outside its sandbox.
+        let is_trusted = !is_agent;
+        if let Err(error) = new.check_out(source, &commit, is_trusted) {
             new.undo();
             return Err(unmade(error));
         }
@@ -100,7 +98,7 @@ impl NewWorktree {
             .iter()
             .flat_map(|from| run.place.directory.strip_prefix(from));
         let inner = inner
-            .flat_map(|inner| place::folder(&top.join(inner)))
+            .flat_map(|inner| folders::resolve(&top.join(inner)))
             .next();
         run.place.directory = inner
             .filter(|inner| inner.starts_with(top))
@@ -110,9 +108,7 @@ impl NewWorktree {
         Ok(new)
     }
 
-    fn check_out(&self, source: &Checkout, commit: &str) -> io::Result<()> {
-        // A sandboxed agent may have written the hooks and settings, and this runs outside its sandbox.
-        let is_trusted = !can_arm();
+    fn check_out(&self, source: &Checkout, commit: &str, is_trusted: bool) -> io::Result<()> {
         let (top, branch) = (&self.worktree.path, &self.worktree.branch);
         let (git, files) = match is_trusted {
             true => (source.git().trusted_if(true), "--checkout"),
@@ -159,17 +155,4 @@ impl NewWorktree {
     pub fn path(&self) -> &Path {
         &self.worktree.path
     }
-}
-
-/// The start of `text` as part of a branch's name, with a dash after each word.
-fn slug(text: &str) -> String {
-    let words = text
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty());
-    let mut slug: String = words
-        .take(SLUG_WORDS)
-        .flat_map(|word| [word, "-"])
-        .collect();
-    slug.truncate(SLUG_BYTES);
-    slug.to_ascii_lowercase()
 }

@@ -6,7 +6,8 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Located, commits, unsaved_files};
+use super::located::Located;
+use super::{commits, unsaved_files};
 use crate::cli::render::layout::path;
 use crate::model::text::{count, shorten};
 use crate::sys::Context;

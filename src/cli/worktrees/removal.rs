@@ -6,7 +6,8 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use super::{BRANCH_PREFIX, Located, is_a_cards};
+use super::located::Located;
+use super::naming::{BRANCH_PREFIX, is_a_cards};
 use crate::sys::Context;
 use crate::sys::git::Git;
 

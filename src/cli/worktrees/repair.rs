@@ -5,8 +5,9 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::located::Located;
+use super::naming::is_a_cards;
 use super::submodules::Submodule;
-use super::{Located, is_a_cards};
 use crate::cli::render::layout::path;
 use crate::cli::render::output::note;
 use crate::sys::accounts;

@@ -7,13 +7,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Located;
+use super::located::{Located, works_in};
 use super::losses::Kind;
-use crate::api::replies::CardView;
-use crate::cli::commands::cards;
+
 use crate::cli::render::layout::path;
 use crate::cli::render::output::note;
-use crate::cli::setup::can_arm;
 use crate::client::daemon::Daemon;
 use crate::model::card::Worktree;
 use crate::sys::{Context, paths};
@@ -85,28 +83,16 @@ pub(super) fn clear(daemon: &mut Daemon) {
         .filter_map(|file| Marker::abandoned(file.path()))
         .filter(|(_, unfinished)| unfinished.socket == daemon.socket())
         .collect();
-    // An agent sees only the cards of its own project.
-    if abandoned.is_empty() || can_arm() {
+    if abandoned.is_empty() {
         return;
     }
-    let Ok(cards) = cards::list(daemon, None, true) else {
+    let Ok(cards) = daemon.cards(None, true) else {
         return;
     };
-    for (
-        marker,
-        Unfinished {
-            worktree,
-            repository,
-            ..
-        },
-    ) in abandoned
-    {
-        let is_user = |card: &CardView| {
-            let mut folders = card.attached_worktrees.iter().chain([&card.directory]);
-            folders.any(|folder| folder.starts_with(&worktree.path))
-        };
-        if !cards.iter().any(is_user)
-            && let Err(error) = remove(&Located::find(&worktree, &[repository], None))
+    for (marker, unfinished) in abandoned {
+        let worktree = unfinished.worktree;
+        if !cards.iter().any(|card| works_in(card, &worktree.path))
+            && let Err(error) = remove(&Located::find(&worktree, &[unfinished.repository], None))
         {
             note(&format!(
                 "an interrupted start left the worktree {} on the branch {}, which no card has: {error}. \

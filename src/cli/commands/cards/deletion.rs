@@ -5,13 +5,13 @@ use std::path::Path;
 use clap::Args;
 
 use crate::api::calls::Call;
-use crate::api::replies::{CardView, OneCard, Projects};
-use crate::cli::Outcome;
-use crate::cli::commands::cards;
+use crate::api::replies::{CardView, OneCard};
+use crate::cli::caller::identity::has_own_card;
+
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::path;
-use crate::cli::render::output::Printed;
-use crate::cli::setup::has_own_card;
-use crate::cli::worktrees::{Located, losses, unfinished};
+use crate::cli::worktrees::located::{Located, works_in};
+use crate::cli::worktrees::{losses, unfinished};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::card::Worktree;
@@ -31,7 +31,7 @@ pub struct WorktreeFate {
 
 pub fn delete(card: String, fate: &WorktreeFate) -> Outcome {
     let mut daemon = Daemon::find()?;
-    let OneCard { card } = daemon.call(&Call::GetCard { card: Some(card) })?;
+    let card = daemon.card(Some(card))?;
     // Another person's repository is theirs to change, and its settings are not to be trusted.
     let removes = !fate.keep_worktree && card.owner == accounts::name(accounts::current());
     let located = match card.worktree.as_ref().filter(|_| removes) {
@@ -63,7 +63,7 @@ pub fn delete(card: String, fate: &WorktreeFate) -> Outcome {
 }
 
 fn locate(daemon: &mut Daemon, card: &CardView, worktree: &Worktree) -> Result<Located, Failure> {
-    let Projects { projects } = daemon.call(&Call::ListProjects {})?;
+    let projects = daemon.projects()?;
     let project = projects
         .into_iter()
         .find(|project| project.key == card.project);
@@ -71,14 +71,9 @@ fn locate(daemon: &mut Daemon, card: &CardView, worktree: &Worktree) -> Result<L
     let mut folders =
         Vec::from_iter(project.map(|project| project.earlier_path.unwrap_or(project.path)));
     folders.extend(card.attached_worktrees.iter().cloned());
-    let lead = card.lead.and_then(|lead| {
-        let card = Some(lead.to_string());
-        daemon
-            .call::<OneCard>(&Call::GetCard { card })
-            .ok()?
-            .card
-            .worktree
-    });
+    let lead = card
+        .lead
+        .and_then(|lead| daemon.card(Some(lead.to_string())).ok()?.worktree);
     let located = Located::find(worktree, &folders, lead.as_ref());
     located.repair();
     Ok(located)
@@ -157,11 +152,8 @@ fn left_at(worktree: &Path) -> String {
 
 /// A lead's cards work in its worktree, unless they have their own.
 fn check_unused(daemon: &mut Daemon, worktree: &Path, owner: CardId) -> Result<(), Failure> {
-    let is_user = |card: &CardView| {
-        let mut folders = card.attached_worktrees.iter().chain([&card.directory]);
-        card.id != owner && !card.done && folders.any(|folder| folder.starts_with(worktree))
-    };
-    let cards = cards::list(daemon, None, false)?;
+    let is_user = |card: &CardView| card.id != owner && !card.done && works_in(card, worktree);
+    let cards = daemon.cards(None, false)?;
     cards.into_iter().find(is_user).map_or(Ok(()), |user| {
         let why = format!(
             "card {} works in the worktree {}, and is not done. Wait for it, archive it, or add --keep-worktree",

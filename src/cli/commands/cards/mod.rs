@@ -10,16 +10,14 @@ use jiff::Timestamp;
 
 use super::run::{self, NewCard};
 use crate::api::calls::{Call, CardSettings};
-use crate::api::replies::{CardPage, CardView, OneCard, Tasks};
-use crate::cli::Outcome;
+use crate::api::replies::{CardView, OneCard, Tasks};
+use crate::cli::arguments::Reference;
 use crate::cli::arguments::start_time::parse_start;
-use crate::cli::caller::place;
-use crate::cli::grammar::Reference;
+use crate::cli::folders;
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::card;
 use crate::cli::render::layout::{path, table};
-use crate::cli::render::output::Printed;
 use crate::client::daemon::Daemon;
-use crate::client::failure::Failure;
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
@@ -130,7 +128,7 @@ pub fn perform(verb: CardsVerb) -> Outcome {
     match verb {
         CardsVerb::Get { card } => get(card.or_own()?),
         CardsVerb::List { project, all } => {
-            let cards = list(&mut Daemon::find()?, project, all)?;
+            let cards = Daemon::find()?.cards(project, all)?;
             Ok(Printed::new(&cards, card::list(&cards)))
         }
         CardsVerb::Tasks { card } => tasks(card.or_own()?),
@@ -206,28 +204,8 @@ pub fn perform(verb: CardsVerb) -> Outcome {
 }
 
 pub fn get(card: Option<String>) -> Outcome {
-    let OneCard { card } = Daemon::find()?.call(&Call::GetCard { card })?;
+    let card = Daemon::find()?.card(card)?;
     Ok(Printed::new(&card, card::details(&card)))
-}
-
-pub fn list(
-    daemon: &mut Daemon,
-    project: Option<String>,
-    all: bool,
-) -> Result<Vec<CardView>, Failure> {
-    let (mut cards, mut after) = (Vec::new(), None);
-    loop {
-        let page: CardPage = daemon.call(&Call::ListCards {
-            project: project.clone(),
-            after,
-            all: Some(all),
-        })?;
-        cards.extend(page.cards);
-        after = page.next;
-        if after.is_none() {
-            return Ok(cards);
-        }
-    }
 }
 
 fn tasks(card: Option<String>) -> Outcome {
@@ -246,7 +224,7 @@ fn tasks(card: Option<String>) -> Outcome {
 
 fn attach(card: String, typed: PathBuf, detach: bool) -> Outcome {
     // A folder that is gone can still be taken off.
-    let directory = match place::folder(&typed) {
+    let directory = match folders::resolve(&typed) {
         Err(_) if detach => std::path::absolute(typed)?,
         found => found?,
     };

@@ -12,12 +12,11 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::conversation;
 use crate::api::calls::{Call, Place, Run};
 use crate::api::replies::{CardView, LogPage, OneCard, Waits};
-use crate::cli::Outcome;
-use crate::cli::render::output::{BOLD, Output, Printed, paint};
-use crate::cli::render::wait;
+use crate::cli::outcome::{Outcome, Printed};
+use crate::cli::render::output::{BOLD, Output, paint};
+use crate::cli::render::{log, wait};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::client::standalone;
@@ -183,10 +182,7 @@ impl Demo {
     ) -> Result<CardView, Failure> {
         let card = Some(card.to_owned());
         loop {
-            let OneCard { card: view } = self
-                .daemon
-                .connection
-                .call(&Call::GetCard { card: card.clone() })?;
+            let view = self.daemon.connection.card(card.clone())?;
             let page: LogPage = self.daemon.connection.call(&Call::Logs {
                 card: card.clone(),
                 cursor: self.cursor,
@@ -194,7 +190,7 @@ impl Demo {
             })?;
             page.entries
                 .iter()
-                .for_each(|entry| self.output.say(&conversation::render(entry)));
+                .for_each(|entry| self.output.say(&log::entry(entry)));
             self.cursor = Some(page.cursor);
             let trouble = match view.state {
                 State::Error => "its agent failed, as shown above",

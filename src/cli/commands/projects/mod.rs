@@ -1,26 +1,26 @@
 //! `stib projects`.
 
+pub mod lookup;
 mod moving;
 
 use std::path::PathBuf;
 
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 
 use super::cards;
 use super::cards::deletion::{self, WorktreeFate};
+use super::conversation;
 use super::run::{self, NewCard};
-use super::{columns, conversation};
 use crate::api::calls::Call;
-use crate::api::replies::{OneProject, ProjectView, Projects};
-use crate::cli::Outcome;
+use crate::api::replies::{OneProject, ProjectView};
 use crate::cli::caller::place;
-use crate::cli::render::layout::{fields, lines, path, table};
-use crate::cli::render::output::{BOLD, Printed, note, paint};
-use crate::cli::setup::has_own_card;
+use crate::cli::outcome::{Outcome, Printed};
+use crate::cli::render::layout::{path, table};
+use crate::cli::render::output::note;
+use crate::cli::{folders, render};
 use crate::client::daemon::Daemon;
-use crate::client::failure::Failure;
-use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
+use lookup::InProject;
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
@@ -99,49 +99,13 @@ pub enum AgentVerb {
     },
 }
 
-#[derive(Debug, Args)]
-pub struct InProject {
-    /// The project [default: that of the current directory]
-    #[arg(long, value_name = "KEY")]
-    project: Option<String>,
-}
-
-impl InProject {
-    pub fn find(self) -> Result<ProjectView, Failure> {
-        let Projects { projects } = Daemon::find()?.call(&Call::ListProjects {})?;
-        let mut projects = projects.into_iter();
-        if let Some(key) = self.project {
-            let named = projects.find(|project| project.key.eq_ignore_ascii_case(key.trim()));
-            return Ok(named.ok_or_else(|| Refusal::ProjectNotFound(shorten(&key, 40)))?);
-        }
-        let here = place::here()?;
-        let holds = |path: &PathBuf| {
-            here.home() == path || (here.repository.is_none() && here.home().starts_with(path))
-        };
-        let around = projects.filter(|project| {
-            has_own_card() || holds(&project.path) || project.earlier_path.iter().any(holds)
-        });
-        around.max_by_key(|project| project.path.components().count()).ok_or_else(|| {
-            Failure::new("PROJECT_NOT_FOUND", "this folder is in none of your projects. Name one by its key, or make one: stib projects create")
-        })
-    }
-
-    fn agent(self) -> Result<String, Failure> {
-        let project = self.find()?;
-        Ok(project
-            .agent
-            .ok_or(Refusal::ProjectAgentNotFound(project.key))?
-            .to_string())
-    }
-}
-
 pub fn perform(verb: ProjectsVerb) -> Outcome {
     let call = match verb {
         ProjectsVerb::List => return list(),
         ProjectsVerb::Agent(verb) => return agent(verb),
         ProjectsVerb::Create { directory, key } => {
             let place =
-                directory.map_or_else(place::here, |typed| place::of(place::folder(&typed)?))?;
+                directory.map_or_else(place::here, |typed| place::of(folders::resolve(&typed)?))?;
             return Ok(details(
                 Daemon::find_or_start()?.call(&Call::CreateProject { key, place })?,
             ));
@@ -172,7 +136,7 @@ pub fn perform(verb: ProjectsVerb) -> Outcome {
 }
 
 fn list() -> Outcome {
-    let Projects { projects } = Daemon::find()?.call(&Call::ListProjects {})?;
+    let projects = Daemon::find()?.projects()?;
     for project in &projects {
         if let Some(earlier) = &project.earlier_path {
             note(&format!(
@@ -196,23 +160,6 @@ fn list() -> Outcome {
     Ok(Printed::new(projects, text))
 }
 
-fn details(OneProject { project }: OneProject) -> Printed {
-    let details = fields([
-        ("path", path(&project.path)),
-        ("members", project.members.join(", ")),
-        (
-            "agent",
-            project
-                .agent
-                .map(|card| format!("card {card}"))
-                .unwrap_or_default(),
-        ),
-        ("columns", columns::describe(&project)),
-    ]);
-    let text = lines([paint(BOLD, format!("project {}", project.key)), details]);
-    Printed::new(project, text)
-}
-
 fn agent(verb: AgentVerb) -> Outcome {
     match verb {
         AgentVerb::Start(card) => Ok(run::describe(
@@ -232,4 +179,8 @@ fn agent(verb: AgentVerb) -> Outcome {
         ),
         AgentVerb::Delete { of, worktree } => deletion::delete(of.agent()?, &worktree),
     }
+}
+
+fn details(OneProject { project }: OneProject) -> Printed {
+    Printed::new(&project, render::project::details(&project))
 }

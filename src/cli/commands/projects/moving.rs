@@ -3,11 +3,11 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::InProject;
+use super::lookup::InProject;
 use crate::api::calls::Call;
-use crate::api::replies::{CardView, OneProject, ProjectView, Projects};
-use crate::cli::caller::place;
-use crate::cli::commands::cards;
+use crate::api::replies::{CardView, OneProject, ProjectView};
+
+use crate::cli::folders;
 use crate::cli::worktrees::repair;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
@@ -20,9 +20,9 @@ pub fn set(
     typed: &Path,
 ) -> Result<OneProject, Failure> {
     // A worktree's `.git` is a file.
-    let given = match place::folder(typed) {
+    let given = match folders::resolve(typed) {
         Err(error) if error.kind() == ErrorKind::NotADirectory && typed.ends_with(".git") => {
-            place::folder(&typed.with_file_name("."))?
+            folders::resolve(&typed.with_file_name("."))?
         }
         found => found?,
     };
@@ -30,7 +30,7 @@ pub fn set(
     let mut daemon = Daemon::find()?;
     let checkout = Checkout::around_moved(&given);
     let path = match &checkout {
-        Some(checkout) => place::as_text(path_for(&project, checkout, &mut daemon)?)?,
+        Some(checkout) => folders::require_utf8(path_for(&project, checkout, &mut daemon)?)?,
         None => given,
     };
     let changed = daemon.call(&Call::SetProject {
@@ -75,9 +75,9 @@ fn path_for(
     if *top == project.path || checkout.git_dir.recorded_top().as_ref() == Some(&project.path) {
         return Ok(top.clone());
     }
-    let Projects { projects } = daemon.call(&Call::ListProjects {})?;
+    let projects = daemon.projects()?;
     let is_taken = (projects.iter()).any(|other| other.key != project.key && other.path == *home);
-    let cards = cards::list(daemon, Some(project.key.clone()), true)?;
+    let cards = daemon.cards(Some(project.key.clone()), true)?;
     let in_path = |folder: &PathBuf| folder.starts_with(&project.path);
     let holds_worktrees = cards
         .iter()

@@ -5,19 +5,21 @@ pub mod agent_choice;
 use clap::Args;
 use jiff::Timestamp;
 
-use super::{conversation, env};
+use super::conversation;
 use crate::api::calls::{Call, Run};
 use crate::api::replies::{CardView, OneCard};
 use crate::cli::arguments::start_time::parse_start;
-use crate::cli::caller::{environment, place};
+use crate::cli::arguments::text_or_stdin;
+use crate::cli::caller::identity::{can_arm, has_own_card};
+use crate::cli::caller::{credentials, environment, place};
+use crate::cli::folders;
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{lines, path, relative};
-use crate::cli::render::output::{BOLD, Output, Printed, note, paint};
-use crate::cli::setup::has_own_card;
+use crate::cli::render::output::{BOLD, Output, note, paint};
 use crate::cli::worktrees::creation::NewWorktree;
-use crate::cli::{Outcome, worktrees};
+use crate::cli::worktrees::naming::is_a_cards;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
-use crate::config::env_file::EnvFile;
 use crate::config::person::PersonConfig;
 use crate::model::card::State;
 use crate::sys::git::checkout::Checkout;
@@ -91,8 +93,9 @@ impl NewCard {
                 "--at needs a prompt to start the agent with",
             ));
         }
+
+        let env_file = credentials::env_file().map_err(Failure::config)?;
         let folder = paths::config_folder(&sys::variable);
-        let env_file = EnvFile::load(&folder).map_err(Failure::config)?;
         let config = PersonConfig::load(&folder).map_err(Failure::config)?;
         let search_path = env_file
             .variables()
@@ -102,11 +105,11 @@ impl NewCard {
         let inherits_agent = has_own_card() && self.agent.is_none() && self.agent_args.is_empty();
         let agent = (!inherits_agent)
             .then(|| choose_agent(self.agent, self.agent_args, &config, &search_path));
-        let directory = place::directory()?;
+        let directory = folders::current()?;
         let checkout = Checkout::around(&directory);
         let mut run = Run {
             agent: agent.transpose()?,
-            prompt: self.prompt.map(conversation::message).transpose()?,
+            prompt: self.prompt.map(text_or_stdin).transpose()?,
             title: self.title,
             place: place::in_checkout(directory, checkout.as_ref(), self.project.as_deref())?,
             project: self.project,
@@ -124,7 +127,7 @@ impl NewCard {
             true => make_in_worktree(&mut daemon, method, run, checkout.as_ref())?,
             false => daemon.call::<OneCard>(&method(Box::new(run)))?.card,
         };
-        if let Some(advice) = env::advice(&env_file) {
+        if let Some(advice) = credentials::advice(&env_file) {
             note(&advice);
         }
         Ok((daemon, card))
@@ -140,9 +143,9 @@ fn make_in_worktree(
     // A card's monitors may run in the main checkout, so where there is none the source stands in.
     let further = run.place.worktree.clone().filter(|top| {
         let has_main = source.is_some_and(|source| source.git_dir.common.ends_with(".git"));
-        !has_main && !top.starts_with(run.place.home()) && !worktrees::is_a_cards(top)
+        !has_main && !top.starts_with(run.place.home()) && !is_a_cards(top)
     });
-    let new = NewWorktree::add_for(&mut run, source, daemon)?;
+    let new = NewWorktree::add_for(&mut run, source, daemon, can_arm())?;
     // The daemon may have been restarted during a long checkout.
     match Daemon::find_or_start() {
         Ok(again) => *daemon = again,

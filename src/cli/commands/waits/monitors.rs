@@ -4,18 +4,19 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
+use super::arming::Arming;
 use super::watches::{self, WatchArguments};
 use crate::api::calls::Call;
-use crate::api::replies::{
-    MonitorAdded, MonitorDetail, MonitorRemoved, RunStatus, RunView, Status, Waits,
-};
-use crate::cli::Outcome;
-use crate::cli::caller::{environment, place};
-use crate::cli::commands::status;
+use crate::api::replies::{MonitorAdded, MonitorDetail, MonitorRemoved, RunStatus, RunView, Waits};
+use crate::cli::arguments::{OnCard, wait_id};
+use crate::cli::caller::identity::can_arm;
+use crate::cli::caller::{credentials, environment};
+
+use crate::cli::folders;
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{duration, fields, hang, lines, path, relative};
-use crate::cli::render::output::{BAD, BOLD, GOOD, NOTABLE, Printed, note, paint};
+use crate::cli::render::output::{BAD, BOLD, GOOD, NOTABLE, note, paint};
 use crate::cli::render::wait::{self, next_run, result};
-use crate::cli::setup::find_for_arming;
 use crate::client::daemon::Daemon;
 use crate::client::failure::FIRST_RUN_FAILED;
 use crate::model::ids::WaitId;
@@ -61,13 +62,6 @@ pub enum MonitorVerb {
         #[command(flatten)]
         on: OnCard,
     },
-}
-
-#[derive(Debug, Args)]
-pub struct OnCard {
-    /// The card, if you are a person; an agent acts on its own
-    #[arg(long, value_name = "REF")]
-    pub card: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -117,17 +111,6 @@ pub struct AddArguments {
     on: OnCard,
 }
 
-fn wait_id(typed: &str) -> Result<WaitId, &'static str> {
-    let number = typed
-        .trim()
-        .trim_start_matches('#')
-        .trim_start_matches("actions-")
-        .parse();
-    number
-        .map(WaitId)
-        .map_err(|_| "an id is a number; `stib monitor list` shows them")
-}
-
 pub fn perform(verb: MonitorVerb) -> Outcome {
     match verb {
         MonitorVerb::Add(arguments) => add(arguments),
@@ -162,11 +145,11 @@ fn add(arguments: AddArguments) -> Outcome {
         .as_deref()
         .map(compile_pattern)
         .transpose()?;
-    let mut daemon = find_for_arming()?;
+    let mut arming = Arming::begin()?;
     let monitor = Box::new(MonitorSpec {
         command: arguments.cmd,
         interval_ms: millis(arguments.interval),
-        directory: place::directory()?,
+        directory: folders::current()?,
         description: arguments.description,
         allow_unsandboxed: arguments.allow_unsandboxed,
         ok_exit: arguments.ok_exit,
@@ -176,17 +159,24 @@ fn add(arguments: AddArguments) -> Outcome {
         expires_ms: arguments.expires.map(millis),
         environment: environment::for_storing(),
     });
-    let status: Status = daemon.call(&Call::Status {})?;
     // The daemon itself bounds how long the first run may take.
-    let added: MonitorAdded = daemon.call_within(
+    let added: MonitorAdded = arming.daemon.call_within(
         &Call::AddMonitor {
             card: arguments.on.card,
             monitor,
         },
         None,
     )?;
-    if let Some(caveat) = status::caveat(&status).filter(|_| added.armed) {
-        note(&caveat);
+    if added.armed {
+        arming.note_caveat();
+    }
+    // Only a person is told. An agent's secrets come from the env file, or were listed when its
+    // session became a card.
+    if !can_arm()
+        && let Ok(file) = credentials::env_file()
+        && let Some(advice) = credentials::advice(&file)
+    {
+        note(&advice);
     }
     let exit = if added.first_run.status == RunStatus::Failure {
         FIRST_RUN_FAILED
@@ -195,11 +185,11 @@ fn add(arguments: AddArguments) -> Outcome {
     };
     Ok(Printed {
         exit,
-        ..Printed::new(&added, describe_added(&added, status.card.is_some()))
+        ..Printed::new(&added, describe_added(&added, &arming))
     })
 }
 
-fn describe_added(added: &MonitorAdded, is_agent: bool) -> String {
+fn describe_added(added: &MonitorAdded, arming: &Arming) -> String {
     let (id, run) = (added.id, &added.first_run);
     let standing = if added.armed { "armed" } else { "already over" };
     let mut text = vec![format!(
@@ -256,10 +246,8 @@ fn describe_added(added: &MonitorAdded, is_agent: bool) -> String {
     }
     if run.status == RunStatus::Failure && added.armed {
         text.push(format!("It stays armed, and this failure will wake the agent. To drop both: stib monitor remove {id}"));
-    } else if is_agent {
-        text.push(
-            "End your turn now. Stib resumes this conversation when there are events.".into(),
-        );
+    } else {
+        text.extend(arming.end_turn_advice("when there are events"));
     }
     lines(text)
 }

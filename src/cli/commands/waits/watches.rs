@@ -5,14 +5,13 @@ use std::time::Duration;
 use clap::Args;
 use serde_json::Value;
 
-use super::monitors::OnCard;
+use super::arming::Arming;
 use crate::api::calls::Call;
-use crate::api::replies::{OneWatch, Status};
-use crate::cli::Outcome;
-use crate::cli::commands::status;
-use crate::cli::grammar::{Reference, until};
-use crate::cli::render::output::{BOLD, Printed, note, paint};
-use crate::cli::setup::find_for_arming;
+use crate::api::replies::OneWatch;
+use crate::cli::arguments::{OnCard, Reference, until};
+use crate::cli::outcome::{Outcome, Printed};
+use crate::cli::render::layout::lines;
+use crate::cli::render::output::{BOLD, paint};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::card::Until;
@@ -46,13 +45,9 @@ pub struct WatchArguments {
 
 pub fn watch_card(arguments: WatchArguments) -> Outcome {
     let target = arguments.target.required()?;
-    let mut daemon = find_for_arming()?;
-    let status: Status = daemon.call(&Call::Status {})?;
-    if !status
-        .features
-        .iter()
-        .any(|feature| feature == "card_watches")
-    {
+    let mut arming = Arming::begin()?;
+    let features = &arming.status.features;
+    if !features.iter().any(|feature| feature == "card_watches") {
         return Err(Failure::new(
             "DAEMON_TOO_OLD",
             "this daemon has no card watches. Update Stib, and restart stibd",
@@ -63,22 +58,22 @@ pub fn watch_card(arguments: WatchArguments) -> Outcome {
         description: arguments.description,
         expires_ms: arguments.expires.map(millis),
     };
-    let OneWatch { watch } = daemon.call(&Call::WatchCard {
+    let OneWatch { watch } = arming.daemon.call(&Call::WatchCard {
         card: arguments.on.card,
         target,
         watch,
     })?;
-    if let Some(caveat) = status::caveat(&status) {
-        note(&caveat);
-    }
+    arming.note_caveat();
     let name = paint(BOLD, format!("watch {}", watch.id));
-    let mut text = format!(
+    let armed = format!(
         "{name} armed: {}, until card {} is {}",
         watch.description, watch.target, watch.until
     );
-    if status.card.is_some() {
-        text += "\nEnd your turn now. Stib resumes this conversation when the watch fires.";
-    }
+    let text = lines(
+        [armed]
+            .into_iter()
+            .chain(arming.end_turn_advice("when the watch fires")),
+    );
     Ok(Printed::new(watch, text))
 }
 

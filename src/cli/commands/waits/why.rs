@@ -2,9 +2,8 @@
 
 use crate::api::calls::Call;
 use crate::api::replies::Why;
-use crate::cli::Outcome;
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{fields, lines, relative};
-use crate::cli::render::output::Printed;
 use crate::cli::render::{card, wait};
 use crate::client::daemon::Daemon;
 use crate::model::delivery::history::events_of;

@@ -5,17 +5,16 @@ use serde_json::{Value, json};
 use super::foreground::Foreground;
 use super::screen;
 use crate::api::calls::Call;
-use crate::api::replies::{ActionsArmed, ActionsList, ActionsView, Status};
-use crate::cli::Outcome;
-use crate::cli::caller::environment;
-use crate::cli::commands::{env, status};
+use crate::api::replies::{ActionsArmed, ActionsList, ActionsView};
+use crate::cli::caller::{credentials, environment};
+
+use crate::cli::commands::waits::arming::Arming;
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{lines, relative};
-use crate::cli::render::output::{BOLD, DIM, Printed, note, paint};
+use crate::cli::render::output::{BOLD, DIM, note, paint};
 use crate::cli::render::wait;
-use crate::cli::setup::find_for_arming;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
-use crate::config::env_file::EnvFile;
 use crate::model::text::clean_line;
 use crate::model::wait::source::ActionsSpec;
 use crate::sources::github::actions::logs::log_report::{Room, log_lines};
@@ -25,8 +24,8 @@ use crate::sources::github::actions::target::Input;
 use crate::sources::github::actions::view::draw::framed;
 use crate::sources::github::actions::view::rows;
 use crate::sources::github::actions::view::symbols::Symbols;
+use crate::sys;
 use crate::sys::clock::wall_time;
-use crate::sys::{self, paths};
 
 /// What `gh` may be using in this shell, and would lack in a poller if it is a secret.
 const GH_VARIABLES: [&str; 6] = [
@@ -43,8 +42,8 @@ pub fn arm(card: Option<String>, input: Input) -> Outcome {
         let mut foreground = Foreground::new(())?;
         (foreground.resolve(&input)?, foreground.directory.clone())
     };
-    let file = EnvFile::load(&paths::config_folder(&sys::variable)).map_err(Failure::config)?;
-    let missing = env::missing(&file);
+    let file = credentials::env_file().map_err(Failure::config)?;
+    let missing = credentials::missing(&file);
     let watch = Box::new(ActionsSpec {
         target_key: target.key(),
         description: target.description(),
@@ -53,12 +52,10 @@ pub fn arm(card: Option<String>, input: Input) -> Outcome {
         directory,
         environment: environment::for_storing(),
     });
-    let mut daemon = find_for_arming()?;
-    let status: Status = daemon.call(&Call::Status {})?;
-    let ActionsArmed { watch, existing } = daemon.call(&Call::WatchActions { card, watch })?;
-    if let Some(caveat) = status::caveat(&status) {
-        note(&caveat);
-    }
+    let mut arming = Arming::begin()?;
+    let ActionsArmed { watch, existing } =
+        arming.daemon.call(&Call::WatchActions { card, watch })?;
+    arming.note_caveat();
     let lost: Vec<&str> = GH_VARIABLES
         .into_iter()
         .filter(|name| missing.iter().any(|secret| secret == name))
@@ -81,9 +78,7 @@ pub fn arm(card: Option<String>, input: Input) -> Outcome {
     )];
     let details = Details::of(&target);
     text.extend(report::unseen_words(&details));
-    if status.card.is_some() {
-        text.push("End your turn now. Stib resumes this conversation with the verdict.".into());
-    }
+    text.extend(arming.end_turn_advice("with the verdict"));
     let mut printed = Printed::new(watch, lines(text));
     printed.data["existing"] = existing.into();
     if !details.unseen_remotes.is_empty() {
@@ -133,10 +128,7 @@ pub fn stop(card: Option<String>, watch_id: Option<String>, all: bool) -> Outcom
 }
 
 fn active(watch: &ActionsView, watches: usize) -> Vec<String> {
-    let details = Details {
-        target: watch.description.clone(),
-        ..serde_json::from_value(watch.details.clone()).unwrap_or_default()
-    };
+    let details = wait::actions_details(watch);
     let panel = rows::live(&details, watches, Symbols::for_terminal(&sys::variable));
     let heading = format!(
         "{} {}",

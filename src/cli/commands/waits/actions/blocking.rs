@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::foreground::{Audience, Foreground};
 use super::screen::Screen;
-use crate::cli::Outcome;
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::lines;
-use crate::cli::render::output::{Output, Printed, note};
+use crate::cli::render::output::{Output, note};
 use crate::client::failure::WATCH_UNSUCCESSFUL;
 use crate::sources::github::actions::logs::log_report::Room;
 use crate::sources::github::actions::record::Details;

@@ -6,8 +6,8 @@
 use serde_json::json;
 
 use super::foreground::{Audience, Foreground};
-use crate::cli::Outcome;
-use crate::cli::render::output::{Output, Printed};
+use crate::cli::outcome::{Outcome, Printed};
+use crate::cli::render::output::Output;
 use crate::sources::github::actions::record::Details;
 use crate::sources::github::actions::report;
 use crate::sources::github::actions::target::Input;

@@ -11,7 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use crate::cli::caller::place;
+use crate::cli::folders;
 use crate::cli::render::output;
 use crate::client::failure::Failure;
 use crate::sources::github::actions::pace::Patience;
@@ -101,7 +101,7 @@ impl<A: Audience> Foreground<A> {
     pub fn new(audience: A) -> Result<Self, Failure> {
         let settings =
             Settings::load(&paths::config_folder(&sys::variable)).map_err(Failure::config)?;
-        let directory = place::directory()?;
+        let directory = folders::current()?;
         let gh = Gh::new(sys::variables().collect(), directory.clone());
         let is_over = Arc::default();
         let caller = Caller {

@@ -9,10 +9,10 @@ mod screen;
 
 use clap::{Args, Subcommand};
 
-use super::monitors::OnCard;
-use crate::cli::Outcome;
+use crate::cli::arguments::OnCard;
+use crate::cli::caller::identity::can_arm;
+use crate::cli::outcome::Outcome;
 use crate::cli::render::output::{Output, note};
-use crate::cli::setup::can_arm;
 use crate::sources::github::actions::target::Input;
 use crate::sys;
 

@@ -1,0 +1,27 @@
+//! Finding the secrets that the caller's shell has and their env file lacks. Agents and monitors
+//! get secrets only from that file.
+
+use std::io;
+
+use crate::config::env_file::{EnvFile, is_name};
+use crate::model::environment::secrets;
+use crate::sys::{self, paths};
+
+/// Loads the caller's env file.
+pub fn env_file() -> io::Result<EnvFile> {
+    EnvFile::load(&paths::config_folder(&sys::variable))
+}
+
+/// The secrets that this shell has and the file lacks.
+pub fn missing(file: &EnvFile) -> Vec<String> {
+    let (shell, kept) = (sys::variables().collect(), file.variables());
+    let lacking = secrets(&shell).filter(|name| is_name(name) && !kept.contains_key(*name));
+    lacking.map(String::from).collect()
+}
+
+pub fn advice(file: &EnvFile) -> Option<String> {
+    let names = Some(missing(file).join(" ")).filter(|names| !names.is_empty())?;
+    Some(format!(
+        "agents and monitors do not get this shell's credentials. To pass them on: stib env keep {names}"
+    ))
+}

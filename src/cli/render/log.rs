@@ -1,0 +1,38 @@
+//! The entries of a card's log, as text.
+
+use jiff::tz::TimeZone;
+
+use super::layout::hang;
+use super::output::{ACTIVE, BOLD, DIM, GOOD, NOTABLE, paint};
+use crate::model::agent::Entry;
+use crate::model::agent::EntryKind;
+use crate::model::card::messages::Origin;
+
+/// The width of the time and the speaker, before an entry's text.
+pub const MARGIN: usize = 19;
+
+pub fn entry(entry: &Entry) -> String {
+    let (speaker, style) = match entry.kind {
+        EntryKind::Message => match entry.from {
+            None | Some(Origin::Person) => ("person", BOLD),
+            Some(Origin::Automation) => ("automation", ACTIVE),
+            Some(Origin::Lead) => ("lead", ACTIVE),
+            Some(Origin::Column) => ("column", ACTIVE),
+            Some(Origin::Stib) => ("stib", ACTIVE),
+        },
+        EntryKind::FollowUp => ("follow-up", ACTIVE),
+        EntryKind::Reply => ("agent", GOOD),
+        EntryKind::Tool => ("tool", DIM),
+        EntryKind::ToolResult => ("result", DIM),
+        EntryKind::Stderr => ("stderr", DIM),
+        EntryKind::Request => ("asks", NOTABLE),
+        EntryKind::Answer => ("answer", BOLD),
+        EntryKind::Note => ("stib", DIM),
+    };
+    let time = TimeZone::system().to_datetime(entry.at);
+    let (time, speaker) = (
+        paint(DIM, time.strftime("%H:%M:%S")),
+        paint(style, format!("{speaker:9}")),
+    );
+    format!("{time} {speaker} {}", hang(&entry.text, MARGIN))
+}

@@ -1,0 +1,56 @@
+//! A project and its columns, as text.
+
+use super::layout::{fields, hang, lines, path};
+use super::output::{BOLD, DIM, NOTABLE, paint};
+use crate::api::replies::{ColumnView, ProjectView};
+
+pub fn details(project: &ProjectView) -> String {
+    let details = fields([
+        ("path", path(&project.path)),
+        ("members", project.members.join(", ")),
+        (
+            "agent",
+            project
+                .agent
+                .map(|card| format!("card {card}"))
+                .unwrap_or_default(),
+        ),
+        ("columns", columns(project)),
+    ]);
+    lines([paint(BOLD, format!("project {}", project.key)), details])
+}
+
+/// Each prompt is shown whole, since a member reads it here before accepting it.
+pub fn columns(project: &ProjectView) -> String {
+    let column = |column: &ColumnView| {
+        let kind = match (column.active, column.hand_off) {
+            (true, true) => "active, hands off",
+            (true, false) => "active",
+            (false, _) => "passive",
+        };
+        let prompt = column
+            .prompt
+            .iter()
+            .map(|prompt| format!("  prompt: {}", hang(prompt, 10)));
+        let unaccepted = (!column.accepted).then(|| {
+            paint(
+                NOTABLE,
+                format!(
+                    "  not sent to your cards until you run: stib projects accept {}",
+                    project.key
+                ),
+            )
+        });
+        lines(
+            [format!(
+                "{} {}",
+                column.name,
+                paint(DIM, format!("({kind})"))
+            )]
+            .into_iter()
+            .chain(prompt)
+            .chain(unaccepted),
+        )
+    };
+    lines(project.columns.iter().map(column))
+}
