@@ -13,13 +13,13 @@ pub fn current() -> io::Result<PathBuf> {
     )
 }
 
-/// A folder that the caller has named, with links resolved.
+/// Resolves a folder that the caller has named. The folder must exist.
 pub fn resolve(typed: &Path) -> io::Result<PathBuf> {
-    // A shell leaves the tilde of `--path=~/app` as it is.
+    // A shell does not expand the tilde in `--path=~/app`.
     let at_home = typed.strip_prefix("~").ok().filter(|_| !typed.exists());
     let at_home = at_home.zip(sys::variable("HOME"));
-    let meant = at_home.map_or(typed.into(), |(rest, home)| Path::new(&home).join(rest));
-    let found = meant.join(".").canonicalize();
+    let expanded = at_home.map_or(typed.into(), |(rest, home)| Path::new(&home).join(rest));
+    let found = expanded.join(".").canonicalize();
     require_utf8(found.context(format_args!(
         "give a folder that exists; {}",
         typed.display()

@@ -1,4 +1,5 @@
-//! The verbs and their help. An agent must be able to learn Stib from this alone.
+//! The grammar of the command line: the verbs and their help. An agent must be able to learn Stib
+//! from this help alone.
 
 use std::time::Duration;
 
@@ -66,8 +67,9 @@ pub struct Cli {
     pub verb: Verb,
 }
 
-// Only the chosen verb's arguments are built, which spares each call the others. So a doc comment
-// on an `Args` struct would replace its verb's own, and whoever reads the grammar must `build` it.
+// `defer` builds only the chosen verb's arguments, which keeps start-up fast. As a result, a doc
+// comment on an `Args` struct would replace its verb's help, and code that inspects the whole
+// grammar must call `build` first.
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
 pub enum Verb {

@@ -1,4 +1,5 @@
-//! `stib`: a file for each group of verbs. A verb makes its calls and hands back what to print.
+//! The `stib` program: parses the command line, and dispatches to a verb in `commands`, `setup` or
+//! `top`. A verb calls the daemon and returns an [`Outcome`], which is printed here.
 
 mod arguments;
 mod caller;
@@ -46,12 +47,12 @@ pub fn main() -> ExitCode {
         return Output { json: false }.finish(hook::hook(agent));
     }
     let parsed = Cli::command().try_get_matches().and_then(|mut matches| {
-        let words = verb_words(&matches);
-        Ok((Cli::from_arg_matches_mut(&mut matches)?, words))
+        let name = verb_name(&matches);
+        Ok((Cli::from_arg_matches_mut(&mut matches)?, name))
     });
     match parsed {
-        Ok((cli, words)) => Output { json: cli.json }.finish(prepare_and_perform(cli, &words)),
-        Err(error) => misused(&error),
+        Ok((cli, name)) => Output { json: cli.json }.finish(prepare_and_perform(cli, &name)),
+        Err(error) => report_parse_error(&error),
     }
 }
 
@@ -75,19 +76,19 @@ fn configure_client(use_bus: bool) {
     settings.install();
 }
 
-/// The verb without its arguments, as in `monitor add`.
-fn verb_words(matches: &ArgMatches) -> String {
+/// The verb's name without its arguments, such as `monitor add`.
+fn verb_name(matches: &ArgMatches) -> String {
     let levels = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
     levels.map(|(word, _)| word).collect::<Vec<_>>().join(" ")
 }
 
-fn prepare_and_perform(cli: Cli, words: &str) -> Outcome {
+fn prepare_and_perform(cli: Cli, name: &str) -> Outcome {
     if cli.bus {
         cli.verb.check_bus_support()?;
     }
     configure_client(cli.bus);
-    reexec::use_cards_environment(words)?;
-    if !["demo", "completions", "mcp"].contains(&words) {
+    reexec::use_card_environment(name)?;
+    if !["demo", "completions", "mcp"].contains(&name) {
         environment::record_login();
     }
     perform(cli.verb, Output { json: cli.json })
@@ -134,13 +135,16 @@ fn perform(verb: Verb, output: Output) -> Outcome {
     }
 }
 
-/// Help and usage errors. A program that asked for JSON gets its errors as JSON, these too.
-fn misused(error: &clap::Error) -> ExitCode {
-    let own = std::env::args_os().take_while(|argument| argument != "--");
-    let own: Vec<String> = own.map(|word| word.to_string_lossy().into()).collect();
-    let json = own.iter().any(|argument| argument == "--json");
+/// Prints help or a usage error. With `--json`, a usage error is printed as JSON like any other
+/// error.
+fn report_parse_error(error: &clap::Error) -> ExitCode {
+    let arguments = std::env::args_os().take_while(|argument| argument != "--");
+    let arguments: Vec<String> = arguments
+        .map(|word| word.to_string_lossy().into())
+        .collect();
+    let json = arguments.iter().any(|argument| argument == "--json");
     if error.kind() == ErrorKind::UnknownArgument
-        && own.iter().any(|word| is_text_like_an_option(word))
+        && arguments.iter().any(|word| is_text_like_an_option(word))
     {
         return Output { json }.finish(Err(Failure::usage(
             "text that starts with - is taken for an option. Give - in its place and pipe it in, \
@@ -158,7 +162,7 @@ fn misused(error: &clap::Error) -> ExitCode {
             message.trim().trim_start_matches("error: "),
         )));
     }
-    // A closed pipe is no error worth reporting.
+    // A closed pipe is not worth reporting.
     let _ = error.print();
     ExitCode::from(if error.use_stderr() {
         failure::USAGE
@@ -167,7 +171,8 @@ fn misused(error: &clap::Error) -> ExitCode {
     })
 }
 
-/// The parser's own advice, to put `--` before it, would make it the agent's argument.
+/// Whether an argument such as `- a title` is text. clap would advise putting `--` before it, which
+/// would pass the text to the agent as an argument.
 fn is_text_like_an_option(argument: &str) -> bool {
     let name = argument.split('=').next().unwrap_or_default();
     name.starts_with('-') && name.contains(char::is_whitespace)

@@ -7,7 +7,7 @@ use crate::client::failure::Failure;
 
 pub type Outcome = Result<Printed, Failure>;
 
-/// A verb's result, in both forms.
+/// A verb's result, as JSON data and as text, with its exit code.
 pub struct Printed {
     pub data: Value,
     pub text: String,

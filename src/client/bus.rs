@@ -17,15 +17,17 @@ use crate::api::calls::Call;
 use crate::api::replies::{Mode, Refused};
 use crate::sys::{Context, paths};
 
-/// Longer than a bus waits for a service that it has asked systemd to start.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// How long to wait for a reply: longer than the bus waits for a service that it has asked systemd
+/// to start.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
+/// A destination: service name, object path and interface.
 const SYSTEMD: (&str, &str, &str) = (
     "org.freedesktop.systemd1",
     "/org/freedesktop/systemd1",
     "org.freedesktop.systemd1.Manager",
 );
 
-const BUS_ITSELF: (&str, &str, &str) = (
+const MESSAGE_BUS: (&str, &str, &str) = (
     "org.freedesktop.DBus",
     "/org/freedesktop/DBus",
     "org.freedesktop.DBus",
@@ -56,8 +58,8 @@ pub struct BusClient {
 }
 
 impl BusClient {
-    /// Joins the bus of the daemon that serves `socket`.
-    pub fn beside(socket: &Path) -> io::Result<Self> {
+    /// Connects to the bus of the daemon that serves `socket`.
+    pub fn for_socket(socket: &Path) -> io::Result<Self> {
         let mode = if socket == Path::new(paths::SYSTEM_SOCKET) {
             Mode::System
         } else if socket == paths::user_service_socket() {
@@ -70,7 +72,7 @@ impl BusClient {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        let connection = runtime.block_on(builder.method_timeout(PATIENCE).build());
+        let connection = runtime.block_on(builder.method_timeout(REPLY_TIMEOUT).build());
         Ok(Self {
             connection: connection.map_err(io::Error::other).context("D-Bus")?,
             runtime,
@@ -78,11 +80,11 @@ impl BusClient {
     }
 
     pub fn has_daemon(&self) -> bool {
-        let reply = self.send(BUS_ITSELF, "NameHasOwner", &NAME);
+        let reply = self.send(MESSAGE_BUS, "NameHasOwner", &NAME);
         reply.is_ok_and(|reply| reply.body().deserialize() == Ok(true))
     }
 
-    /// Those that are installed.
+    /// The state of those of Stib's units that are installed.
     pub fn units(&self) -> zbus::Result<Vec<Unit>> {
         let names: &[&str] = &[
             "stibd.service",
@@ -104,7 +106,7 @@ impl BusClient {
     pub fn call<R: DeserializeOwned>(&self, call: &Call) -> Result<R, CallError> {
         let stib = (NAME, PATH, NAME);
         let text = |given: &Option<String>| bus::text(given.as_deref().unwrap_or_default());
-        let is = |flag: &Option<bool>| *flag == Some(true);
+        let is_set = |flag: &Option<bool>| *flag == Some(true);
         let reply = match call {
             Call::Status {} => self.send(stib, "Status", &()),
             Call::ListCards {
@@ -113,7 +115,7 @@ impl BusClient {
                 all,
             } => {
                 let after = after.map_or(0, |card| card.0);
-                self.send(stib, "ListCards", &(text(project), after, is(all)))
+                self.send(stib, "ListCards", &(text(project), after, is_set(all)))
             }
             Call::GetCard { card } => self.send(stib, "GetCard", &text(card)),
             Call::ListWaits { card } => self.send(stib, "ListWaits", &text(card)),
@@ -129,16 +131,20 @@ impl BusClient {
                 card,
                 watch_id,
                 all,
-            } => self.send(stib, "StopActions", &(text(card), text(watch_id), is(all))),
+            } => self.send(
+                stib,
+                "StopActions",
+                &(text(card), text(watch_id), is_set(all)),
+            ),
             Call::Send {
                 card,
                 text,
                 automation,
-            } => self.send(stib, "Send", &(card, bus::text(text), is(automation))),
+            } => self.send(stib, "Send", &(card, bus::text(text), is_set(automation))),
             _ => return Err(CallError::Unsupported),
         };
-        let body = reply.map_err(explain)?.body();
-        let fields = body.deserialize().map_err(explain)?;
+        let body = reply.map_err(to_call_error)?.body();
+        let fields = body.deserialize().map_err(to_call_error)?;
         Ok(serde_json::from_value(bus::object(&fields))?)
     }
 
@@ -154,7 +160,7 @@ impl BusClient {
     }
 }
 
-fn explain(error: zbus::Error) -> CallError {
+fn to_call_error(error: zbus::Error) -> CallError {
     if let zbus::Error::MethodError(name, message, _) = &error
         && let Some(code) = name.strip_prefix(ERROR_PREFIX)
     {

@@ -20,21 +20,23 @@ use crate::api::replies::Status;
 use crate::model::refusal::Refusal;
 use crate::sys::{self, paths, sockets};
 
-/// For a call that the daemon answers as soon as it can. That may include its own start.
-const PATIENCE: Duration = Duration::from_secs(120);
-/// How long a blocked verb waits for a daemon that has gone away to come back.
-const RETURN_TIME: Duration = Duration::from_secs(30);
-const RETURN_PAUSE: Duration = Duration::from_millis(100);
+/// How long to wait for an ordinary reply. The wait may include the daemon's own start.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long a blocking call waits for a stopped daemon to start again.
+const RESTART_TIMEOUT: Duration = Duration::from_secs(30);
+const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
+/// A connection to a daemon.
 pub struct Daemon {
     client: Client,
-    /// If set, calls go this way instead.
+    /// If set, calls go over D-Bus instead of the socket.
     bus: Option<BusClient>,
     socket: PathBuf,
 }
 
 impl Daemon {
-    /// Starts a standalone daemon only if there has been one before.
+    /// Connects to the caller's daemon. Starts a standalone daemon only if the caller has had one
+    /// before.
     pub fn find() -> Result<Self, Failure> {
         let mut daemon = Self::choose(false)?;
         if uses_bus() {
@@ -51,7 +53,7 @@ impl Daemon {
             return Err(Failure::usage(why));
         }
         let refused = |error| Failure::unreachable(format!("{error}. Leave out --bus"));
-        let bus = BusClient::beside(&self.socket).map_err(refused)?;
+        let bus = BusClient::for_socket(&self.socket).map_err(refused)?;
         // The socket says at once why a daemon cannot start; the bus only times out.
         if claim() != Claim::default() || !bus.has_daemon() {
             let own = self.call::<Status>(&Call::Status {})?.card;
@@ -67,14 +69,15 @@ impl Daemon {
         &self.socket
     }
 
+    /// Connects to the caller's daemon, and starts a standalone one if there is none.
     pub fn find_or_start() -> Result<Self, Failure> {
         Self::choose(true)
     }
 
-    /// The daemon that [`Self::find`] would give, unless that takes starting one.
+    /// Connects to the daemon that [`Self::find`] would choose, but only if it is already running.
     pub fn running() -> Option<Self> {
-        let is_up = |socket: &PathBuf| knock(socket).is_ok();
-        let sockets = settled_socket().map_or_else(|| own_sockets().into(), |socket| vec![socket]);
+        let is_up = |socket: &PathBuf| check_running(socket).is_ok();
+        let sockets = fixed_socket().map_or_else(|| own_sockets().into(), |socket| vec![socket]);
         Self::connect(&sockets.into_iter().find(is_up)?).ok()
     }
 
@@ -82,8 +85,9 @@ impl Daemon {
         Self::connect(socket).map_err(|error| unreachable(socket, &error))
     }
 
-    /// A daemon of the caller's own making, to which the caller is nobody's agent.
-    pub fn private(socket: &Path) -> io::Result<Self> {
+    /// Connects without claiming to be any agent. This is for a daemon that the caller has started
+    /// for itself.
+    pub fn anonymous(socket: &Path) -> io::Result<Self> {
         Self::connect_as(socket, Claim::default())
     }
 
@@ -100,16 +104,16 @@ impl Daemon {
         })
     }
 
-    fn choose(may_be_first: bool) -> Result<Self, Failure> {
-        if let Some(socket) = settled_socket() {
+    fn choose(may_start_first: bool) -> Result<Self, Failure> {
+        if let Some(socket) = fixed_socket() {
             if let Some(folder) = socket.parent().filter(|_| !socket.exists()) {
-                standalone::await_holder(folder, || socket.exists());
+                standalone::await_state_owner(folder, || socket.exists());
             }
             return Self::at(&socket);
         }
         let (state, sockets) = (paths::state_folder(), own_sockets());
         let [own, _] = &sockets;
-        let reach = || {
+        let try_connect = || {
             sockets
                 .iter()
                 .find_map(|socket| match Self::connect(socket) {
@@ -117,14 +121,14 @@ impl Daemon {
                     found => Some(found.map_err(|error| unreachable(socket, &error))),
                 })
         };
-        if let Some(found) = reach() {
+        if let Some(found) = try_connect() {
             return found;
         }
-        let holder = standalone::await_holder(&state, || reach().is_some());
-        if let Some(found) = reach() {
+        let owner = standalone::await_state_owner(&state, || try_connect().is_some());
+        if let Some(found) = try_connect() {
             return found;
         }
-        if let Some(pid) = holder {
+        if let Some(pid) = owner {
             return Err(Failure::unreachable(format!(
                 "another stibd (pid {pid}) uses the state in {}, and does not listen at {}. Set \
                  STIB_SOCKET to its --socket, or stop it",
@@ -133,10 +137,10 @@ impl Daemon {
             )));
         }
         // A service that is only stopped is no reason to start another daemon.
-        if Path::new(paths::SYSTEM_WORKERS).exists() && !own_holds_waits() {
+        if Path::new(paths::SYSTEM_WORKERS).exists() && !own_daemon_has_waits() {
             return Self::at(Path::new(paths::SYSTEM_SOCKET));
         }
-        if !may_be_first && !standalone::has_been_used(&state) {
+        if !may_start_first && !standalone::has_been_used(&state) {
             return Err(Failure::unreachable(
                 "no daemon is running. `stib run` starts one of your own; or an admin can run \
                  `systemctl enable --now stibd.socket stibd`",
@@ -150,12 +154,13 @@ impl Daemon {
         Self::at(own)
     }
 
-    pub fn line(&self) -> io::Result<UnixStream> {
-        self.client.line()
+    /// A second handle to the socket, which another thread can shut down to end a blocked call.
+    pub fn try_clone_stream(&self) -> io::Result<UnixStream> {
+        self.client.try_clone_stream()
     }
 
     pub fn call<R: DeserializeOwned>(&mut self, call: &Call) -> Result<R, Failure> {
-        self.call_within(call, Some(PATIENCE))
+        self.call_within(call, Some(REPLY_TIMEOUT))
     }
 
     pub fn call_within<R: DeserializeOwned>(
@@ -167,12 +172,12 @@ impl Daemon {
             Some(bus) => bus.call(call),
             None => self.client.call(call, limit),
         };
-        reply.map_err(|error| self.explain(error))
+        reply.map_err(|error| self.to_failure(error))
     }
 
-    /// Makes a call that changes nothing and may take long, again if the daemon restarts meanwhile.
+    /// Makes a read-only call that may take long, and repeats it if the daemon restarts meanwhile.
     /// `None` if the deadline comes first.
-    pub fn block<R: DeserializeOwned>(
+    pub fn call_until<R: DeserializeOwned>(
         &mut self,
         call: &Call,
         deadline: Option<Instant>,
@@ -181,50 +186,51 @@ impl Daemon {
             // Even a timeout of zero gives the daemon time to say that the wait is over.
             let left = deadline.map(|at| {
                 at.saturating_duration_since(Instant::now())
-                    .max(RETURN_PAUSE)
+                    .max(RETRY_INTERVAL)
             });
             match self.client.call(call, left) {
                 Ok(reply) => return Ok(Some(reply)),
                 Err(CallError::Connection(error)) if error.kind() == io::ErrorKind::WouldBlock => {
                     return Ok(None);
                 }
-                Err(CallError::Connection(error)) if is_dropped(&error) => {
-                    self.await_return(deadline)?
+                Err(CallError::Connection(error)) if is_disconnect(&error) => {
+                    self.await_restart(deadline)?
                 }
-                Err(error) => return Err(self.explain(error)),
+                Err(error) => return Err(self.to_failure(error)),
             }
         }
     }
 
-    /// Makes a call that does no harm twice. Under a host, which outlives the daemon and ends this
-    /// process when it gives up, that includes waiting for a daemon that is away.
-    pub fn insist<R: DeserializeOwned>(call: &Call) -> Result<R, Failure> {
+    /// Finds the daemon and makes a call that is safe to repeat. Under a host, this retries until
+    /// an unreachable daemon is back. It needs no timeout: the host outlives the daemon, and ends
+    /// this process when it gives up.
+    pub fn call_with_retry<R: DeserializeOwned>(call: &Call) -> Result<R, Failure> {
         let attempt = || Self::find().and_then(|mut daemon| daemon.call(call));
-        let is_away = |failure: &Failure| failure.exit == UNREACHABLE;
+        let is_unreachable = |failure: &Failure| failure.exit == UNREACHABLE;
         let mut outcome = attempt();
         let Some(socket) = sys::variable(WORKER_VARIABLE).and(sys::variable(SOCKET_VARIABLE))
         else {
             return outcome;
         };
-        let mut remark = Some("waiting for the daemon to come back");
-        while outcome.as_ref().is_err_and(is_away) {
-            std::thread::sleep(RETURN_PAUSE);
-            match knock(Path::new(&socket)) {
+        let mut notice = Some("waiting for the daemon to come back");
+        while outcome.as_ref().is_err_and(is_unreachable) {
+            std::thread::sleep(RETRY_INTERVAL);
+            match check_running(Path::new(&socket)) {
                 Ok(()) => outcome = attempt(),
-                Err(error) if is_absent(&error) => remark.take().into_iter().for_each(note),
+                Err(error) if is_absent(&error) => notice.take().into_iter().for_each(note),
                 Err(_) => break,
             }
         }
         outcome
     }
 
-    fn await_return(&mut self, deadline: Option<Instant>) -> Result<(), Failure> {
+    fn await_restart(&mut self, deadline: Option<Instant>) -> Result<(), Failure> {
         let give_up = deadline
             .into_iter()
-            .fold(Instant::now() + RETURN_TIME, Instant::min);
+            .fold(Instant::now() + RESTART_TIMEOUT, Instant::min);
         while Instant::now() < give_up {
-            std::thread::sleep(RETURN_PAUSE);
-            if knock(&self.socket).is_ok() {
+            std::thread::sleep(RETRY_INTERVAL);
+            if check_running(&self.socket).is_ok() {
                 *self = Self::at(&self.socket)?;
                 return Ok(());
             }
@@ -234,7 +240,7 @@ impl Daemon {
         ))
     }
 
-    fn explain(&self, error: CallError) -> Failure {
+    fn to_failure(&self, error: CallError) -> Failure {
         match error {
             CallError::Refused(refused) if refused.code == "DAEMON_UNREACHABLE" => {
                 Failure::unreachable(refused.message)
@@ -244,7 +250,7 @@ impl Daemon {
                 "DAEMON_TOO_OLD",
                 "the daemon is too old for this. Update Stib, and restart stibd",
             ),
-            CallError::Connection(error) if is_dropped(&error) => Failure::unreachable(
+            CallError::Connection(error) if is_disconnect(&error) => Failure::unreachable(
                 "the daemon went away before it answered, so this may or may not have taken effect. \
                  Look with `stib monitor list` or `stib cards list` before you try again",
             ),
@@ -253,24 +259,27 @@ impl Daemon {
     }
 }
 
-/// Whether a daemon runs there. Calling the public socket would start a service that is stopped.
-fn knock(socket: &Path) -> io::Result<()> {
+/// Succeeds if a daemon is running at `socket`. This tries the workers' socket, because connecting
+/// to the public one would start a stopped service.
+fn check_running(socket: &Path) -> io::Result<()> {
     sockets::connect(&paths::workers_socket(socket)).map(drop)
 }
 
-/// The one socket to use, whether or not a daemon answers there.
-fn settled_socket() -> Option<PathBuf> {
+/// The socket that must be used whether or not a daemon answers there: `STIB_SOCKET`, or else the
+/// system service's.
+fn fixed_socket() -> Option<PathBuf> {
     let system = PathBuf::from(paths::SYSTEM_SOCKET);
-    let is_preferred = |system: &PathBuf| system.exists() && !own_holds_waits();
+    let is_preferred = |system: &PathBuf| system.exists() && !own_daemon_has_waits();
     let given = sys::variable(SOCKET_VARIABLE).map(PathBuf::from);
     given.or_else(|| Some(system).filter(is_preferred))
 }
 
-fn own_holds_waits() -> bool {
+fn own_daemon_has_waits() -> bool {
     paths::state_folder().join(paths::HOLDS_WAITS_FILE).exists()
 }
 
-/// A standalone daemon comes first: while it runs it holds the state, so the user service cannot.
+/// The sockets of the caller's own daemons. The standalone one comes first: while it runs it locks
+/// the state, so the user service cannot run.
 fn own_sockets() -> [PathBuf; 2] {
     let standalone = paths::state_folder().join(paths::SOCKET_FILE);
     [standalone, paths::user_service_socket()]
@@ -278,18 +287,18 @@ fn own_sockets() -> [PathBuf; 2] {
 
 fn is_absent(error: &io::Error) -> bool {
     use io::ErrorKind::{ConnectionRefused, NotADirectory, NotFound};
-    // Another user's runtime folder, as after `su`, is closed in this way. A sandbox says EPERM.
+    // EACCES means another user's runtime folder, as after `su`. A sandbox gives EPERM instead.
     matches!(error.kind(), NotFound | NotADirectory | ConnectionRefused)
         || error.raw_os_error() == Some(rustix::io::Errno::ACCESS.raw_os_error())
 }
 
-fn is_dropped(error: &io::Error) -> bool {
+fn is_disconnect(error: &io::Error) -> bool {
     use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
     matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset)
 }
 
-/// The sandbox that this process is in, if a socket's `error` points to one, and the way out.
-fn sandbox(error: &io::Error) -> Option<&'static str> {
+/// If a socket's `error` suggests a sandbox: which sandbox, and how to run outside it.
+fn sandbox_advice(error: &io::Error) -> Option<&'static str> {
     if error.raw_os_error() != Some(rustix::io::Errno::PERM.raw_os_error()) {
         return None;
     }
@@ -313,7 +322,7 @@ fn unreachable(socket: &Path, error: &io::Error) -> Failure {
     } else {
         "See `systemctl --user status stibd`, or stibd.log in the state folder"
     };
-    let why = sandbox(error).map_or_else(|| format!("{error}. {remedy}"), String::from);
+    let why = sandbox_advice(error).map_or_else(|| format!("{error}. {remedy}"), String::from);
     Failure::unreachable(format!(
         "cannot reach the daemon at {}: {why}",
         socket.display()

@@ -1,4 +1,4 @@
-//! Why a verb did not do its job, and the exit code that says so.
+//! The error of a verb or a call, and the exit codes.
 
 use std::io;
 
@@ -40,7 +40,7 @@ impl Failure {
         }
     }
 
-    /// Whether it is certain that nothing was changed.
+    /// Whether the call was refused, so that it is certain that nothing was changed.
     pub fn is_refusal(&self) -> bool {
         self.exit == FAILED
     }

@@ -1,4 +1,5 @@
-//! A blocking client, so that a plain verb starts no runtime.
+//! Calling the daemon over its socket. The calls block, so that a plain verb starts no async
+//! runtime.
 
 use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;
@@ -13,7 +14,7 @@ use crate::api::replies::Refused;
 use crate::api::varlink::{Claim, METHOD_NOT_FOUND, Request, Response};
 use crate::sys::sockets;
 
-/// Far more than the daemon puts in one reply.
+/// The largest reply that is read: far more than the daemon ever sends.
 const REPLY_BYTES: usize = 64 * 1024 * 1024;
 
 #[derive(Debug)]
@@ -41,8 +42,8 @@ impl Client {
         Ok(Self { stream, claim })
     }
 
-    /// A second handle, which another thread can shut down to end a call that blocks.
-    pub fn line(&self) -> io::Result<UnixStream> {
+    /// A second handle to the socket, which another thread can shut down to end a blocked call.
+    pub fn try_clone_stream(&self) -> io::Result<UnixStream> {
         self.stream.get_ref().try_clone()
     }
 
@@ -53,7 +54,7 @@ impl Client {
     ) -> Result<R, CallError> {
         self.stream.get_ref().set_read_timeout(timeout)?;
         let sent = frames::write(self.stream.get_ref(), &Request::new(call, &self.claim)?);
-        // A daemon that refuses a request unread still says why.
+        // Read even if the write failed: a daemon that refuses a request unread still says why.
         let received = frames::read(&mut self.stream, REPLY_BYTES);
         let response: Response = received.map_err(|error| sent.err().unwrap_or(error))?;
         match response.error.as_deref() {

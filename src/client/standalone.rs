@@ -1,4 +1,4 @@
-//! Starting a daemon of one's own, where no service is installed.
+//! Starting a standalone daemon for the caller, where no service is installed.
 
 use std::fs::{DirBuilder, File};
 use std::io;
@@ -13,29 +13,33 @@ use super::failure::Failure;
 use crate::api::WORKER_VARIABLE;
 use crate::sys::{self, Context, paths, process, sockets};
 
-const STARTING_TIME: Duration = Duration::from_secs(20);
-const PAUSE: Duration = Duration::from_millis(2);
-/// For a daemon that holds the state to finish starting or stopping, or to make its socket again.
-const HOLDER_TIME: Duration = Duration::from_secs(10);
-const HOLDER_PAUSE: Duration = Duration::from_millis(25);
-/// The daemon outlives this shell, so it gets none of its secrets.
+const START_TIMEOUT: Duration = Duration::from_secs(20);
+const START_POLL_INTERVAL: Duration = Duration::from_millis(2);
+/// How long to wait for the daemon that has locked the state to finish starting or stopping, or to
+/// recreate its socket.
+const STATE_OWNER_TIMEOUT: Duration = Duration::from_secs(10);
+const STATE_OWNER_POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// The only variables that the daemon inherits. It outlives this shell, so it must get none of the
+/// shell's secrets.
 const KEPT_VARIABLES: [&str; 2] = ["HOME", "XDG_CONFIG_HOME"];
-/// A daemon that started under one of these would be killed with it, or share its limits.
-const CONFINEMENTS: [&str; 3] = [
+/// These variables show that the caller runs under a worker or in a sandbox. A daemon started from
+/// there would be killed with it, or share its limits.
+const CONFINEMENT_VARIABLES: [&str; 3] = [
     WORKER_VARIABLE,
     "CODEX_SANDBOX_NETWORK_DISABLED",
     "SANDBOX_RUNTIME",
 ];
 
-/// Whether a daemon has run with this state. Its database may be gone, and a start then says so.
+/// Whether a daemon has ever run with this state folder. The database may since have been lost,
+/// which the daemon reports when it starts.
 pub fn has_been_used(state: &Path) -> bool {
-    let traces = [paths::DATABASE_FILE, paths::MARK_FILE, paths::LOCK_FILE];
-    traces.iter().any(|name| state.join(name).exists())
+    let files = [paths::DATABASE_FILE, paths::MARK_FILE, paths::LOCK_FILE];
+    files.iter().any(|name| state.join(name).exists())
 }
 
-/// Waits a while for `is_ready`, if a daemon holds this state. Returns that daemon's pid if the wait
-/// was in vain, and it still runs.
-pub fn await_holder(state: &Path, is_ready: impl Fn() -> bool) -> Option<i32> {
+/// If a daemon has locked this state folder, waits a while for `is_ready`. Returns that daemon's
+/// pid if the wait times out while it still runs.
+pub fn await_state_owner(state: &Path, is_ready: impl Fn() -> bool) -> Option<i32> {
     // The kernel names a file by its real path, also after the file or its folder was deleted.
     let lock = state.ancestors().find_map(|folder| {
         let rest = state.strip_prefix(folder).ok()?;
@@ -48,13 +52,13 @@ pub fn await_holder(state: &Path, is_ready: impl Fn() -> bool) -> Option<i32> {
         )
     })?;
     let mut pids = process::all().map(|process| process.id.pid);
-    let holder = pids.find(|pid| is_daemon_with(*pid, &lock))?;
-    let deadline = Instant::now() + HOLDER_TIME;
-    while !is_ready() && is_daemon_with(holder, &lock) {
+    let owner = pids.find(|pid| is_daemon_with(*pid, &lock))?;
+    let deadline = Instant::now() + STATE_OWNER_TIMEOUT;
+    while !is_ready() && is_daemon_with(owner, &lock) {
         if Instant::now() > deadline {
-            return Some(holder);
+            return Some(owner);
         }
-        std::thread::sleep(HOLDER_PAUSE);
+        std::thread::sleep(STATE_OWNER_POLL_INTERVAL);
     }
     None
 }
@@ -76,7 +80,7 @@ fn is_daemon_with(pid: i32, lock: &Path) -> bool {
 }
 
 pub fn start(state: &Path, socket: &Path) -> Result<(), Failure> {
-    if CONFINEMENTS
+    if CONFINEMENT_VARIABLES
         .iter()
         .any(|name| sys::variable(name).is_some())
     {
@@ -92,8 +96,8 @@ pub fn start(state: &Path, socket: &Path) -> Result<(), Failure> {
         .context(state.display())
         .and_then(|()| {
             // Of several verbs that start at once, one starts the daemon and the others find it.
-            let turn = File::create(state.join("starting"))?;
-            turn.lock()?;
+            let start_lock = File::create(state.join("starting"))?;
+            start_lock.lock()?;
             match sockets::connect(socket) {
                 Ok(_) => Ok(()),
                 Err(_) => spawn(
@@ -127,16 +131,19 @@ pub fn spawn(stibd: &mut Command, state: &Path, socket: &Path) -> io::Result<Chi
         .stderr(File::create(&log)?)
         .spawn()
         .context("stibd, which belongs beside stib")?;
-    let deadline = Instant::now() + STARTING_TIME;
+    let deadline = Instant::now() + START_TIMEOUT;
     while sockets::connect(socket).is_err() {
         if daemon.try_wait()?.is_some() || Instant::now() > deadline {
-            let said = std::fs::read_to_string(&log)?;
-            let said = said
+            let logged = std::fs::read_to_string(&log)?;
+            let logged = logged
                 .split_once("ERROR ")
                 .map_or("it did not come up", |(_, error)| error.trim());
-            return Err(io::Error::other(format!("{said} (from {})", log.display())));
+            return Err(io::Error::other(format!(
+                "{logged} (from {})",
+                log.display()
+            )));
         }
-        std::thread::sleep(PAUSE);
+        std::thread::sleep(START_POLL_INTERVAL);
     }
     Ok(daemon)
 }

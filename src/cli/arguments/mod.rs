@@ -16,7 +16,8 @@ use crate::model::limits::MESSAGE_BYTES;
 use crate::model::refusal::Refusal;
 use crate::sys::Context;
 
-// Optional to the parser, so that the message can say where a missing one may have gone.
+// A card's reference. It is optional to the parser, so that `required` can explain why it may be
+// missing.
 #[derive(Debug, Args)]
 pub struct Reference {
     /// The card: 905, '#905', id:905, '#stib:905' or KEY-12
@@ -34,7 +35,8 @@ impl Reference {
         })
     }
 
-    /// With the argument that follows it. A reference that the shell has dropped takes that along.
+    /// The reference and the argument after it, both required. If the shell took `#905` for a
+    /// comment, both are missing, and the error about the reference is the useful one.
     pub fn with<T>(self, next: Option<T>, what: &str) -> Result<(String, T), Failure> {
         Ok((
             self.required()?,
@@ -42,7 +44,7 @@ impl Reference {
         ))
     }
 
-    /// An agent may leave it out, to mean its own card.
+    /// The reference, which an agent may leave out to mean its own card.
     pub fn or_own(self) -> Result<Option<String>, Failure> {
         match has_own_card() {
             true => Ok(self.card),
@@ -58,16 +60,19 @@ pub struct OnCard {
     pub card: Option<String>,
 }
 
+/// Parses the value of `--until`.
 pub fn until() -> impl TypedValueParser<Value = Until> {
     PossibleValuesParser::new(["stopped", "settled", "done"])
         .try_map(|word| serde_json::from_value(word.to_lowercase().into()))
 }
 
+/// Parses the name of an agent that has a terminal UI.
 pub fn terminal_agent() -> impl TypedValueParser<Value = AgentKind> {
     PossibleValuesParser::new(["claude", "codex", "pi"])
         .try_map(|name| serde_json::from_value(name.to_lowercase().into()))
 }
 
+/// Parses a wait's id: `7`, `#7` or `actions-7`.
 pub fn wait_id(typed: &str) -> Result<WaitId, &'static str> {
     let number = typed
         .trim()
@@ -79,7 +84,7 @@ pub fn wait_id(typed: &str) -> Result<WaitId, &'static str> {
         .map_err(|_| "an id is a number; `stib monitor list` shows them")
 }
 
-/// A message as typed, or stdin for `-`.
+/// The text as typed, or the contents of stdin if the text is `-`.
 pub fn text_or_stdin(typed: String) -> Result<String, Failure> {
     if typed != "-" {
         return Ok(typed);

@@ -1,4 +1,4 @@
-//! The time of `--at`, as people type it.
+//! Parsing the value of `--at`: a duration, a time of day or a date.
 
 use jiff::civil::{DateTime, Time};
 use jiff::{Timestamp, ZonedDateTime};
@@ -39,7 +39,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_start_is_a_span_a_time_of_day_or_a_date() {
+    fn a_start_is_a_duration_a_time_of_day_or_a_date() {
         let noon = "2027-01-15T10:00:00Z".parse::<Timestamp>().unwrap();
         let noon = ZonedDateTime::new(noon, TimeZone::fixed(offset(2)));
         for (typed, expected) in [

@@ -1,7 +1,8 @@
-//! The process of the agent that runs this command. Its variables are what the person or the host
-//! gave it, while the command's own are the model's to choose. So it is found without those.
+//! Finding the process of the agent that runs this command. That process's variables come from the
+//! person or the host and can be trusted, while the model chooses this command's own variables. So
+//! the search does not rely on them.
 
-use super::identity::{self, ANCESTORS, THREAD_VARIABLE, is_codex, is_seated, is_worker};
+use super::identity::{self, ANCESTORS, THREAD_VARIABLE, has_process, is_codex, is_worker};
 use crate::api::{CARD_VARIABLE, SOCKET_VARIABLE, WORKER_VARIABLE};
 use crate::config::variables::without_env_file;
 use crate::model::environment::Environment;
@@ -9,11 +10,12 @@ use crate::sys::process::{self, Stat};
 use crate::sys::{self, accounts, paths};
 use crate::terminals::presence::Presence;
 
-/// An agent is at most this far above a command that it runs unasked: a shell or `stib mcp`, and a
-/// wrapper such as `timeout`. A test suite that it has started is further down, and has its own home.
-const NEAR: usize = 3;
-/// Agents and workers give one of these to their commands.
-const AGENT_SIGNS: [&str; 6] = [
+/// How many processes above a pre-approved command its agent can be: between them are a shell or
+/// `stib mcp`, and a wrapper such as `timeout`. A test suite that the agent has started is deeper,
+/// and has its own home.
+const MAX_AGENT_DEPTH: usize = 3;
+/// Agents and workers set at least one of these variables for their commands.
+const AGENT_VARIABLES: [&str; 6] = [
     WORKER_VARIABLE,
     THREAD_VARIABLE,
     "AI_AGENT",
@@ -24,17 +26,20 @@ const AGENT_SIGNS: [&str; 6] = [
 
 pub struct AgentProcess {
     pub variables: Environment,
-    /// Stib has started it, and not a person in a terminal.
+    /// Whether Stib started the agent, rather than a person in a terminal.
     pub is_hosted: bool,
     pub is_codex: bool,
 }
 
-/// Whether the command comes from an agent by its own account, set up for Stib or not.
-pub fn has_agents_variables() -> bool {
-    AGENT_SIGNS.iter().any(|sign| sys::variable(sign).is_some())
+/// Whether this command's variables say that it comes from an agent, set up for Stib or not.
+pub fn has_agent_variables() -> bool {
+    AGENT_VARIABLES
+        .iter()
+        .any(|name| sys::variable(name).is_some())
 }
 
-/// `None` for a person, for a monitor's command, and inside a sandbox that hides the agent.
+/// The agent's process. `None` for a person, for a monitor's command, and inside a sandbox that
+/// hides the agent.
 pub fn find() -> Option<AgentProcess> {
     match ANCESTORS.iter().position(is_worker) {
         Some(worker) => hosted(worker),
@@ -46,7 +51,8 @@ fn basic_variables() -> Environment {
     accounts::basic_variables(accounts::current())
 }
 
-/// The agent is the child of the ancestor at `worker`, and may be this process.
+/// The agent that a worker has started. It is the child of `ANCESTORS[worker]`, and may be this
+/// very process.
 fn hosted(worker: usize) -> Option<AgentProcess> {
     let agent = worker.checked_sub(1).map(|child| ANCESTORS[child].id.pid);
     let variables = process::variables(agent.unwrap_or(std::process::id().cast_signed()));
@@ -54,7 +60,7 @@ fn hosted(worker: usize) -> Option<AgentProcess> {
         let own = sys::variables().filter(|(name, _)| name.starts_with("STIB_"));
         basic_variables().into_iter().chain(own).collect()
     });
-    let has_own_daemon = worker > NEAR
+    let has_own_daemon = worker > MAX_AGENT_DEPTH
         && sys::variable(SOCKET_VARIABLE)
             .is_some_and(|socket| variables.get(SOCKET_VARIABLE) != Some(&socket));
     (variables.contains_key(CARD_VARIABLE) && !has_own_daemon).then_some(AgentProcess {
@@ -67,10 +73,10 @@ fn hosted(worker: usize) -> Option<AgentProcess> {
 fn in_terminal() -> Option<AgentProcess> {
     let session = identity::session();
     let named = session.and_then(|session| session.process);
-    let agent = (ANCESTORS.iter().take(NEAR).rev())
-        .find(|stat| is_codex(stat) || is_seated_elsewhere(stat))
+    let agent = (ANCESTORS.iter().take(MAX_AGENT_DEPTH).rev())
+        .find(|stat| is_codex(stat) || is_session_with_other_state(stat))
         .or_else(|| ANCESTORS.iter().find(|stat| Some(stat.id) == named))?;
-    // A process can close its variables to others.
+    // A process can make its variables unreadable, so fall back on the recorded ones.
     let variables = process::variables(agent.id.pid).unwrap_or_else(|| {
         let record = session.and_then(|session| session.record.as_ref());
         let recorded = record.map(|record| record.environment.clone());
@@ -84,12 +90,12 @@ fn in_terminal() -> Option<AgentProcess> {
 }
 
 /// Whether the process is a session whose record this command's HOME or XDG_STATE_HOME hides.
-fn is_seated_elsewhere(process: &Stat) -> bool {
+fn is_session_with_other_state(process: &Stat) -> bool {
     let Some(variables) = process::variables(process.id.pid) else {
         return false;
     };
     let lookup = |name: &str| variables.get(name).cloned();
     paths::state_folder_of(&lookup) != paths::state_folder()
         && (Presence::all_of(&lookup).filter_map(|found| found.read()))
-            .any(|record| is_seated(&record, process.id))
+            .any(|record| has_process(&record, process.id))
 }

@@ -12,13 +12,14 @@ pub fn env_file() -> io::Result<EnvFile> {
     EnvFile::load(&paths::config_folder(&sys::variable))
 }
 
-/// The secrets that this shell has and the file lacks.
+/// The names of the secrets that this shell has and the env file lacks.
 pub fn missing(file: &EnvFile) -> Vec<String> {
     let (shell, kept) = (sys::variables().collect(), file.variables());
     let lacking = secrets(&shell).filter(|name| is_name(name) && !kept.contains_key(*name));
     lacking.map(String::from).collect()
 }
 
+/// A note on how to pass on the missing secrets, if there are any.
 pub fn advice(file: &EnvFile) -> Option<String> {
     let names = Some(missing(file).join(" ")).filter(|names| !names.is_empty())?;
     Some(format!(

@@ -1,4 +1,4 @@
-//! The caller's variables, as a card or a wait keeps them.
+//! Saving the caller's environment variables for a card or a wait.
 
 use std::io;
 use std::path::Path;
@@ -14,19 +14,25 @@ use crate::model::environment::{Environment, SAVED_FILE, carried, passed_on};
 use crate::sys::paths::{self, Lookup};
 use crate::sys::{self, logins};
 
-/// A sandbox's proxy and temporary folder are of no use outside it.
-const SANDBOX_SIGNS: [&str; 2] = ["SANDBOX_RUNTIME", "CODEX_SANDBOX_NETWORK_DISABLED"];
+/// These variables show that the caller is in a sandbox, whose proxy and temporary folder are of no
+/// use outside it.
+const SANDBOX_VARIABLES: [&str; 2] = ["SANDBOX_RUNTIME", "CODEX_SANDBOX_NETWORK_DISABLED"];
 
-/// What the daemon stores, so that a worker can later have this shell's environment.
+/// The variables for the daemon to store, from which a worker can later rebuild this shell's
+/// environment.
 pub fn for_storing() -> Environment {
-    if reexec::has_cards_environment() {
+    if reexec::has_card_environment() {
         return Environment::new();
     }
     let shell: Environment = sys::variables().collect();
-    // An agent's wait has its card's file in any case.
-    let few = || carried(passed_on(&shell));
-    if can_arm() && SANDBOX_SIGNS.iter().any(|sign| shell.contains_key(*sign)) {
-        return few();
+    // The minimal set is enough for an agent's wait, which also gets its card's saved variables.
+    let minimal = || carried(passed_on(&shell));
+    if can_arm()
+        && SANDBOX_VARIABLES
+            .iter()
+            .any(|name| shell.contains_key(*name))
+    {
+        return minimal();
     }
     // An account with no home that it can write to must still be able to start a card.
     save(&shell).unwrap_or_else(|error| {
@@ -36,12 +42,12 @@ pub fn for_storing() -> Environment {
                  make room there, or set XDG_STATE_HOME to a folder that you can write to"
             ));
         }
-        few()
+        minimal()
     })
 }
 
-/// Writes the file of a shell's variables, and returns the few that the daemon stores, its path
-/// among them.
+/// Saves a shell's variables to a file, and returns the few that the daemon stores, which include
+/// that file's path.
 pub fn save(shell: &Environment) -> io::Result<Environment> {
     let mut variables = passed_on(shell);
     // `sudo` and `su` can leave another person's folders set.
@@ -55,7 +61,8 @@ pub fn save(shell: &Environment) -> io::Result<Environment> {
     resolve_temporary_links(&mut variables, &lookup);
     let mut stored = carried(variables.clone());
 
-    // The env file may hold secrets that do not look it, and `env forget` must be the end of those.
+    // Values from the env file are not saved. They may be secrets that do not look like secrets,
+    // and `stib env forget` must remove the only copy.
     if let Ok(file) = EnvFile::load(&paths::config_folder(&lookup)) {
         let kept = file.variables();
         variables.retain(|name, value| kept.get(name) != Some(value));
@@ -75,7 +82,9 @@ pub fn save(shell: &Environment) -> io::Result<Environment> {
     Ok(stored)
 }
 
-/// In each variable that is a path or a list of paths. A login's own are renewed instead.
+/// Resolves links that will not outlast the shell, in each variable that is a path or a list of
+/// paths. The variables that belong to a login are skipped, since they are renewed from the latest
+/// login.
 fn resolve_temporary_links(variables: &mut Environment, lookup: Lookup) {
     for (name, value) in variables {
         if !OF_LOGIN.contains(&name.as_str()) {
@@ -86,6 +95,7 @@ fn resolve_temporary_links(variables: &mut Environment, lookup: Lookup) {
     }
 }
 
+/// Removes the largest variables until the rest fit in `VARIABLES_BYTES`, and tells the caller.
 fn drop_largest(variables: &mut Environment) {
     let sizes = variables.iter();
     let mut sizes: Vec<_> =
@@ -108,16 +118,16 @@ fn drop_largest(variables: &mut Environment) {
     }
 }
 
-/// Notes the login of a person's call, for the cards whose own has ended. This writes nothing
-/// unless the login has changed.
+/// Records the login that a person calls from, for use by cards whose own login has ended. This
+/// writes nothing unless the login has changed.
 pub fn record_login() {
-    if can_arm() || agent_process::has_agents_variables() {
+    if can_arm() || agent_process::has_agent_variables() {
         return;
     }
     let before = LatestLogin::load(&sys::variable);
     let after = before.after_call(&sys::variable);
     if after != before && agent_process::find().is_none() {
-        // The verb does not depend on it, and the next call tries again.
+        // The verb does not depend on the record, and the next call tries again.
         let _ = after.save(&sys::variable);
     }
 }

@@ -1,5 +1,6 @@
-//! Whose agent this process is, if anybody's: a card's that Stib has started, or a session's that a
-//! person has. Variables alone cannot say, since they are inherited, and withheld from MCP servers.
+//! Which agent, if any, this process belongs to: one that Stib started for a card, or a session
+//! that a person started. Variables alone cannot tell, since they are inherited, and are withheld
+//! from MCP servers.
 
 use std::sync::LazyLock;
 
@@ -15,15 +16,16 @@ use crate::terminals::record::Record;
 use crate::terminals::setup::Setup;
 
 pub const THREAD_VARIABLE: &str = "CODEX_THREAD_ID";
-/// `pi:` and a session's file, from the Pi package.
+/// Set by the Pi package to `pi:` followed by the session's file.
 pub const SESSION_VARIABLE: &str = "STIB_SESSION";
 
+/// An agent's session in a person's terminal.
 pub struct Session {
     pub agent: AgentKind,
     pub conversation: String,
-    /// `None` if it cannot be seen, as from a sandbox.
+    /// The agent's process. `None` if it is not visible, as from inside a sandbox.
     pub process: Option<ProcessId>,
-    /// What its hooks have left. Codex has none.
+    /// The record that the session's hooks have written. Codex has none.
     pub record: Option<Record>,
 }
 
@@ -32,13 +34,14 @@ enum Owner {
     Session(Box<Session>),
 }
 
-/// This process's, nearest first.
+/// This process's ancestors, nearest first.
 pub static ANCESTORS: LazyLock<Vec<Stat>> = LazyLock::new(|| {
     process::ancestry(std::os::unix::process::parent_id().cast_signed()).unwrap_or_default()
 });
 
 static OWNER: LazyLock<Option<Owner>> = LazyLock::new(find_owner);
 
+/// The terminal session that this process belongs to, if any.
 pub fn session() -> Option<&'static Session> {
     match OWNER.as_ref()? {
         Owner::Session(session) => Some(session),
@@ -46,7 +49,7 @@ pub fn session() -> Option<&'static Session> {
     }
 }
 
-/// What this process says of itself to the daemon.
+/// The identity that this process sends to the daemon with each call.
 pub fn claim() -> Claim {
     Claim {
         nonce: sys::variable(NONCE_VARIABLE),
@@ -77,7 +80,8 @@ pub fn is_codex(process: &Stat) -> bool {
     process.name.starts_with("codex")
 }
 
-pub fn is_seated(record: &Record, process: ProcessId) -> bool {
+/// Whether `process` is one of those that have the recorded session open.
+pub fn has_process(record: &Record, process: ProcessId) -> bool {
     record.seats.iter().any(|seat| seat.process == process)
 }
 
@@ -91,8 +95,8 @@ fn find_owner() -> Option<Owner> {
         if is_codex(stat) {
             return codex_thread(Some(stat.id), &records);
         }
-        let record = records.iter().find(|record| is_seated(record, stat.id))?;
-        hooked(record, Some(stat.id))
+        let record = records.iter().find(|record| has_process(record, stat.id))?;
+        from_record(record, Some(stat.id))
     });
     // A sandbox hides the processes outside it.
     let named = || {
@@ -100,17 +104,19 @@ fn find_owner() -> Option<Owner> {
         let record = records
             .iter()
             .find(|record| record.conversation == conversation)?;
-        sys::variable("SANDBOX_RUNTIME")
-            .and(hooked(record, record.seats.last().map(|seat| seat.process)))
+        sys::variable("SANDBOX_RUNTIME").and(from_record(
+            record,
+            record.seats.last().map(|seat| seat.process),
+        ))
     };
     let session = nearest
-        .or_else(|| unhooked_pi(ancestors.first().map(|stat| stat.id)))
+        .or_else(|| pi_without_hooks(ancestors.first().map(|stat| stat.id)))
         .or_else(|| codex_thread(None, &records))
         .or_else(named);
     session.map(Box::new).map(Owner::Session)
 }
 
-fn hooked(record: &Record, process: Option<ProcessId>) -> Option<Session> {
+fn from_record(record: &Record, process: Option<ProcessId>) -> Option<Session> {
     Some(Session {
         agent: record.agent.filter(|agent| *agent != AgentKind::Codex)?,
         conversation: record.conversation.clone(),
@@ -132,8 +138,8 @@ fn codex_thread(process: Option<ProcessId>, records: &[Record]) -> Option<Sessio
     })
 }
 
-/// A Pi that has loaded the Actions tools without the session extension.
-fn unhooked_pi(parent: Option<ProcessId>) -> Option<Session> {
+/// The session of a Pi that has loaded the Actions tools without the session extension.
+fn pi_without_hooks(parent: Option<ProcessId>) -> Option<Session> {
     Some(Session {
         agent: AgentKind::Pi,
         conversation: sys::variable(SESSION_VARIABLE)?.strip_prefix("pi:")?.into(),

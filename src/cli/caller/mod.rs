@@ -1,9 +1,10 @@
-//! TODO
+//! Finding out who is running `stib` (a person, or which agent), in which project, and with which
+//! environment.
 
 pub mod agent_process;
 pub mod credentials;
 pub mod environment;
 pub mod identity;
 pub mod place;
-pub mod project;
+mod project;
 pub mod reexec;

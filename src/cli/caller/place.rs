@@ -1,4 +1,5 @@
-//! Where the caller stands. The daemon may not be able to look for itself.
+//! The caller's [`Place`]: its directory, repository and worktree. The CLI works this out, because
+//! the daemon may be unable to see the caller's folders.
 
 use std::io;
 use std::os::unix::fs::MetadataExt;

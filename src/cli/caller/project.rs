@@ -6,16 +6,17 @@ use std::path::{Path, PathBuf};
 
 use crate::api::replies::{CardView, ProjectView, Status};
 
-use crate::cli::worktrees::naming::is_a_cards;
+use crate::cli::worktrees::naming::is_card_worktree;
 use crate::client::daemon::Daemon;
 use crate::sys;
 use crate::sys::git::checkout::Checkout;
 use crate::sys::git::layout::GitDir;
 
-/// The path by which the daemon finds the project of `checkout`, if that may be another than its home.
+/// The path by which the daemon finds the project of `checkout`. `None` means to use the checkout's
+/// home.
 pub fn project_path(checkout: &Checkout, directory: &Path, key: Option<&str>) -> Option<PathBuf> {
     let is_ordinary = checkout.git_dir.own == checkout.home.join(".git");
-    if is_ordinary && checkout.top.as_ref() == Some(&checkout.home) && !is_named_by_variable() {
+    if is_ordinary && checkout.top.as_ref() == Some(&checkout.home) && !is_git_dir_set() {
         return None;
     }
     // The verb's own call will say why the daemon cannot be reached.
@@ -41,45 +42,50 @@ pub fn project_path(checkout: &Checkout, directory: &Path, key: Option<&str>) ->
     by_path(checkout, directory, &paths)
         .or_else(|| by_path(checkout, directory, &earlier))
         .or_else(|| by_cards(checkout, &projects, &person, &mut daemon))
-        .or_else(|| key.and_then(|_| within(checkout, &[paths, earlier].concat())))
+        .or_else(|| key.and_then(|_| folder_within_roots(checkout, &[paths, earlier].concat())))
 }
 
-/// An agent's cards go to its own project, from any folder in which its card may run commands.
+/// The path for an agent. The cards that it makes go to its own project, from any folder in which
+/// its card may run commands.
 fn for_agent(checkout: &Checkout, card: &CardView, project: &ProjectView) -> Option<PathBuf> {
     let path = project.earlier_path.as_ref().unwrap_or(&project.path);
     let own = card.worktree.iter().map(|worktree| &worktree.path);
     let mut roots: Vec<_> = own.chain([path]).collect();
-    if roots.iter().any(|root| belongs(root, checkout)) {
+    if roots.iter().any(|root| is_same_repository(root, checkout)) {
         return Some(path.clone());
     }
     roots.extend(&card.attached_worktrees);
-    within(checkout, &roots)
+    folder_within_roots(checkout, &roots)
 }
 
 /// With `GIT_DIR`, git takes the current directory for the checkout, so a project may be stored there.
-fn is_named_by_variable() -> bool {
+fn is_git_dir_set() -> bool {
     sys::variable("GIT_DIR").is_some()
 }
 
-/// A repository may have a project for each of several checkouts, and then each keeps its own.
+/// Finds the project by its stored path. A repository may have a project for each of several
+/// checkouts, and then the nearest checkout's project wins.
 fn by_path(checkout: &Checkout, directory: &Path, paths: &[&PathBuf]) -> Option<PathBuf> {
-    let may_be_inner = checkout.top.is_none() || is_named_by_variable();
+    let may_be_inner = checkout.top.is_none() || is_git_dir_set();
     let inner = (directory.ancestors())
         .take_while(|folder| may_be_inner && folder.starts_with(&checkout.home));
     let mut nearest = inner
         .chain(checkout.top.as_deref())
         .chain([&*checkout.home]);
-    let most_lasting = || {
-        let others = paths.iter().filter(|path| belongs(path, checkout));
+    let most_durable = || {
+        let others = paths
+            .iter()
+            .filter(|path| is_same_repository(path, checkout));
         others
-            .min_by_key(|path| (!path.exists(), is_a_cards(path)))
+            .min_by_key(|path| (!path.exists(), is_card_worktree(path)))
             .map(|path| path.as_path())
     };
     let found = nearest.find(|folder| paths.iter().any(|path| path == folder));
-    found.or_else(most_lasting).map(Into::into)
+    found.or_else(most_durable).map(Into::into)
 }
 
-/// A project whose path says nothing, as when that worktree was removed, is known by its cards.
+/// Finds the project by its cards' folders. This is for a project whose path is no longer a
+/// repository, as when that worktree was removed.
 fn by_cards(
     checkout: &Checkout,
     projects: &[ProjectView],
@@ -95,7 +101,10 @@ fn by_cards(
             let own = card.worktree.iter().map(|worktree| &worktree.path);
             let started_in = (card.attached_worktrees.iter())
                 .filter(|top| is_gone && card.directory.starts_with(top));
-            card.owner == person && own.chain(started_in).any(|top| belongs(top, checkout))
+            card.owner == person
+                && own
+                    .chain(started_in)
+                    .any(|top| is_same_repository(top, checkout))
         };
         let cards = daemon.cards(Some(project.key.clone()), true);
         cards.is_ok_and(|cards| cards.iter().any(works_here))
@@ -103,8 +112,9 @@ fn by_cards(
     found.map(|project| project.path.clone())
 }
 
-/// For a repository that only lies in a project: the one of its folders that does.
-fn within(checkout: &Checkout, roots: &[&PathBuf]) -> Option<PathBuf> {
+/// For a repository that is nested in a project's folder: its home or its checkout, whichever is
+/// inside one of `roots`.
+fn folder_within_roots(checkout: &Checkout, roots: &[&PathBuf]) -> Option<PathBuf> {
     let mut folders = [&checkout.home].into_iter().chain(&checkout.top);
     let found = folders.find(|folder| roots.iter().any(|root| folder.starts_with(root)));
     found.cloned()
@@ -112,7 +122,7 @@ fn within(checkout: &Checkout, roots: &[&PathBuf]) -> Option<PathBuf> {
 
 /// Whether `folder` is a checkout or the git directory of the same repository. Anyone can write a
 /// `.git` file that names it, so the repository must list the folder, or have the same owner.
-fn belongs(folder: &Path, checkout: &Checkout) -> bool {
+fn is_same_repository(folder: &Path, checkout: &Checkout) -> bool {
     let repository = &checkout.git_dir;
     let owner = |path: &Path| path.symlink_metadata().map(|found| found.uid()).ok();
     let is_listed = || repository.worktrees().iter().any(|(_, top)| top == folder);

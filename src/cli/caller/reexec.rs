@@ -1,5 +1,6 @@
-//! A verb that an agent may run with no approval also runs outside its sandbox. So before it does
-//! anything, `stib` starts itself anew with the card's environment in the place of the caller's.
+//! Re-executing `stib` with the card's environment. A verb that an agent may run with no approval
+//! also runs outside the agent's sandbox, so it must not use variables that the model chose. Before
+//! such a verb does anything, `stib` replaces the caller's environment with the card's.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -18,9 +19,9 @@ use crate::config::variables::{add_env_file, complete};
 use crate::model::environment::{Environment, drop_relative_folders, secrets};
 use crate::sys::{self, Context, accounts, process};
 
-/// These start no program but a standalone daemon, and store no variables. They are spared the new
-/// start unless the caller's variables would choose that daemon's state.
-const ONLY_CALLING: [&str; 14] = [
+/// Verbs that store no variables, and start no program but a standalone daemon. They skip the
+/// re-execution, unless the caller's variables would choose that daemon's state.
+const CALL_ONLY_VERBS: [&str; 14] = [
     "status",
     "why",
     "logs",
@@ -36,15 +37,15 @@ const ONLY_CALLING: [&str; 14] = [
     "actions status",
     "actions stop",
 ];
-/// What leads a hosted agent to its daemon and its card.
-const OF_HOST: &[&str] = &[
+/// The variables by which a hosted agent finds its daemon and its card.
+const HOSTED_ROUTING_VARIABLES: &[&str] = &[
     SOCKET_VARIABLE,
     CARD_VARIABLE,
     NONCE_VARIABLE,
     WORKER_VARIABLE,
 ];
-/// What leads a session to its daemon, its record and its agent's files.
-const OF_TERMINAL: &[&str] = &[
+/// The variables by which a terminal session finds its daemon, its record and its agent's files.
+const TERMINAL_ROUTING_VARIABLES: &[&str] = &[
     SOCKET_VARIABLE,
     "HOME",
     "XDG_CONFIG_HOME",
@@ -52,8 +53,9 @@ const OF_TERMINAL: &[&str] = &[
     "XDG_RUNTIME_DIR",
     "CODEX_HOME",
 ];
-/// These stay the caller's. They say which session calls and from which sandbox, and choose no program.
-const OF_CALLER: [&str; 7] = [
+/// The variables that keep the caller's values. They only say which session calls and from which
+/// sandbox, and cannot choose a program.
+const CALLER_VARIABLES: [&str; 7] = [
     THREAD_VARIABLE,
     SESSION_VARIABLE,
     "CLAUDECODE",
@@ -62,21 +64,23 @@ const OF_CALLER: [&str; 7] = [
     "SANDBOX_RUNTIME",
     "CODEX_SANDBOX_NETWORK_DISABLED",
 ];
-/// For the daemon to give the card's variables. After that, the agent's own process has to do.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long to wait for the daemon to send the card's variables, before falling back on those of
+/// the agent's process.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 
-static HAS_CARDS_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
+static HAS_CARD_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
 
-pub fn has_cards_environment() -> bool {
-    HAS_CARDS_ENVIRONMENT.load(Ordering::Relaxed)
+pub fn has_card_environment() -> bool {
+    HAS_CARD_ENVIRONMENT.load(Ordering::Relaxed)
 }
 
-/// Returns if `verb` may go on with this process's variables. The new start comes here again, and
-/// knows itself by having just the right ones, since the caller could set any other sign.
-pub fn use_cards_environment(verb: &str) -> io::Result<()> {
+/// Re-executes `stib` if `verb` needs the card's environment, and otherwise returns. The new
+/// process comes here again, and returns because its variables are exactly the wanted ones. A
+/// marker would not do, since the caller could set it too.
+pub fn use_card_environment(verb: &str) -> io::Result<()> {
     let (delegates, only_calls) = (
         DELEGATING_VERBS.contains(&verb),
-        ONLY_CALLING.contains(&verb),
+        CALL_ONLY_VERBS.contains(&verb),
     );
     if !(delegates || HARMLESS_VERBS.contains(&verb))
         || (only_calls && sys::variable(SOCKET_VARIABLE).is_some())
@@ -86,15 +90,17 @@ pub fn use_cards_environment(verb: &str) -> io::Result<()> {
     let Some(agent) = agent_process::find() else {
         return Ok(());
     };
-    // A session with no card directs cards as its person, and is asked first.
-    if (delegates && !agent.is_hosted && !has_own_card()) || (only_calls && is_led_alike(&agent)) {
+    // A session with no card directs cards as its person would, and needs approval to do so.
+    if (delegates && !agent.is_hosted && !has_own_card())
+        || (only_calls && finds_same_daemon(&agent))
+    {
         return Ok(());
     }
     let wanted = wanted_variables(&agent);
     let own = process::variables(std::process::id().cast_signed());
-    let is_all_text = std::env::vars_os().count() == sys::variables().count();
-    if is_all_text && own.unwrap_or_else(|| sys::variables().collect()) == wanted {
-        HAS_CARDS_ENVIRONMENT.store(true, Ordering::Relaxed);
+    let is_all_utf8 = std::env::vars_os().count() == sys::variables().count();
+    if is_all_utf8 && own.unwrap_or_else(|| sys::variables().collect()) == wanted {
+        HAS_CARD_ENVIRONMENT.store(true, Ordering::Relaxed);
         return Ok(());
     }
     let mut arguments = std::env::args_os();
@@ -104,24 +110,24 @@ pub fn use_cards_environment(verb: &str) -> io::Result<()> {
         .context("cannot start stib with the card's environment")
 }
 
-fn leading_names(agent: &AgentProcess) -> &'static [&'static str] {
+fn routing_variables(agent: &AgentProcess) -> &'static [&'static str] {
     if agent.is_hosted {
-        OF_HOST
+        HOSTED_ROUTING_VARIABLES
     } else {
-        OF_TERMINAL
+        TERMINAL_ROUTING_VARIABLES
     }
 }
 
 /// Whether this process would find the same daemon as its agent's.
-fn is_led_alike(agent: &AgentProcess) -> bool {
-    let is_alike = |name: &&str| std::env::var(name).ok().as_ref() == agent.variables.get(*name);
-    leading_names(agent).iter().all(is_alike)
+fn finds_same_daemon(agent: &AgentProcess) -> bool {
+    let is_same = |name: &&str| std::env::var(name).ok().as_ref() == agent.variables.get(*name);
+    routing_variables(agent).iter().all(is_same)
 }
 
 fn wanted_variables(agent: &AgentProcess) -> Environment {
-    let mut variables = of_card(agent).unwrap_or_else(|| {
+    let mut variables = card_variables(agent).unwrap_or_else(|| {
         let mut own = agent.variables.clone();
-        // The verb itself reports a fault in the file, if it needs that.
+        // The verb itself reports a broken env file, if it needs the file.
         let _ = add_env_file(&mut own);
         own
     });
@@ -129,13 +135,13 @@ fn wanted_variables(agent: &AgentProcess) -> Environment {
         Some(value) => variables.insert(name.into(), value),
         None => variables.remove(name),
     };
-    for name in leading_names(agent) {
+    for name in routing_variables(agent) {
         set(name, agent.variables.get(*name).cloned());
     }
-    for name in OF_CALLER {
+    for name in CALLER_VARIABLES {
         set(name, sys::variable(name));
     }
-    // Codex could otherwise have itself resumed as Pi, which has no sandbox.
+    // Otherwise Codex could get itself resumed as Pi, which has no sandbox.
     if agent.is_codex {
         set(SESSION_VARIABLE, None);
     }
@@ -144,15 +150,16 @@ fn wanted_variables(agent: &AgentProcess) -> Environment {
         set(SOCKET_VARIABLE, sys::variable(SOCKET_VARIABLE));
     }
     drop_relative_folders(&mut variables);
-    // The new start would read such a name back as another, and start anew for ever.
+    // The new process would read such a name back as a different one, and re-execute for ever.
     variables.retain(|name, _| !name.is_empty() && !name.contains('='));
     variables
 }
 
-/// `None` without a card or its daemon. A daemon that the caller has chosen is not asked.
-fn of_card(agent: &AgentProcess) -> Option<Environment> {
-    let mut daemon = is_led_alike(agent).then(Daemon::running)??;
-    let card = daemon.call_within::<CardDetail>(&Call::GetCard { card: None }, Some(PATIENCE));
+/// The card's full environment. `None` if there is no card or no daemon, or if the caller's
+/// variables point at another daemon than the agent's.
+fn card_variables(agent: &AgentProcess) -> Option<Environment> {
+    let mut daemon = finds_same_daemon(agent).then(Daemon::running)??;
+    let card = daemon.call_within::<CardDetail>(&Call::GetCard { card: None }, Some(REPLY_TIMEOUT));
     let mut basic = accounts::basic_variables(accounts::current());
     basic.extend((agent.variables.get("HOME")).map(|home| ("HOME".into(), home.clone())));
     // The person has given a session its secrets, and a blocking watch may need them.

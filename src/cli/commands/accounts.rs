@@ -1,4 +1,5 @@
-//! `stib accounts`.
+//! `stib accounts`: removing a user's account from the system service, and restoring or purging
+//! what it had.
 
 use clap::Subcommand;
 use serde::Deserialize;
@@ -36,12 +37,12 @@ pub enum AccountsVerb {
 }
 
 #[derive(Deserialize)]
-struct One {
+struct OneAccount {
     account: RemovedAccountView,
 }
 
 #[derive(Deserialize)]
-struct All {
+struct Accounts {
     accounts: Vec<RemovedAccountView>,
 }
 
@@ -49,28 +50,28 @@ pub fn perform(verb: AccountsVerb) -> Outcome {
     let mut daemon = Daemon::find()?;
     match verb {
         AccountsVerb::List => {
-            let All { accounts } = daemon.call(&Call::ListRemovedAccounts {})?;
+            let Accounts { accounts } = daemon.call(&Call::ListRemovedAccounts {})?;
             Ok(Printed::new(&accounts, listing(&accounts)))
         }
         AccountsVerb::Remove { user } => {
-            let One { account } = daemon.call(&Call::RemoveAccount { user })?;
-            let (what, id) = (holdings(&account), account.id);
+            let OneAccount { account } = daemon.call(&Call::RemoveAccount { user })?;
+            let (what, id) = (possessions(&account), account.id);
             let text = format!("set aside {what}. To delete them: stib accounts purge {id}");
             Ok(Printed::new(account, text))
         }
         AccountsVerb::Restore { account, to } => {
             let user = to.clone();
-            let One { account } = daemon.call(&Call::RestoreAccount { account, user })?;
+            let OneAccount { account } = daemon.call(&Call::RestoreAccount { account, user })?;
             let text = format!(
                 "gave {} to {to}. `stib send` starts a card that was parked meanwhile",
-                holdings(&account)
+                possessions(&account)
             );
             Ok(Printed::new(account, text))
         }
         AccountsVerb::Purge { account } => {
             let purge = Call::PurgeAccount { account };
             loop {
-                let One { account } = daemon.call(&purge)?;
+                let OneAccount { account } = daemon.call(&purge)?;
                 if account.cards == 0 {
                     let text = format!("deleted the cards of {}", account.name);
                     return Ok(Printed::new(account, text));
@@ -80,7 +81,7 @@ pub fn perform(verb: AccountsVerb) -> Outcome {
     }
 }
 
-fn holdings(account: &RemovedAccountView) -> String {
+fn possessions(account: &RemovedAccountView) -> String {
     let cards = count(account.cards, "card");
     let memberships = count(account.projects, "membership");
     format!("{}'s {cards} and {memberships}", account.name)

@@ -1,4 +1,4 @@
-//! `stib backup`.
+//! `stib backup`: copying the running daemon's state into one file.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -75,12 +75,12 @@ pub fn backup(BackupArguments { file, force }: BackupArguments) -> Outcome {
         .into());
     }
 
-    let part = tempfile::Builder::new()
+    let temporary = tempfile::Builder::new()
         .prefix(".stib-backup-")
         .tempfile_in(&folder)
         .context(&cannot_write)?;
-    let cards = back_up(&state, part.path()).context("the backup failed")?;
-    let written = part.persist(&file).context(&cannot_write)?;
+    let cards = back_up(&state, temporary.path()).context("the backup failed")?;
+    let written = temporary.persist(&file).context(&cannot_write)?;
     written.sync_all().context(&cannot_write)?;
     std::fs::File::open(folder)?.sync_all()?;
     let bytes = written.metadata()?.len();

@@ -1,4 +1,4 @@
-//! `stib columns`.
+//! `stib columns`: listing and changing the columns of a project's board.
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, Subcommand};
@@ -69,7 +69,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    fn named(self, name: Option<String>) -> Result<ColumnSettings, Failure> {
+    fn with_name(self, name: Option<String>) -> Result<ColumnSettings, Failure> {
         Ok(ColumnSettings {
             name,
             active: (self.active || self.passive).then_some(self.active),
@@ -90,7 +90,7 @@ pub fn perform(verb: ColumnsVerb) -> Outcome {
         ColumnsVerb::List(of) => of.find(),
         ColumnsVerb::Add { name, settings, of } => changed(Call::AddColumn {
             project: of.find()?.key,
-            settings: settings.named(Some(name))?,
+            settings: settings.with_name(Some(name))?,
         }),
         ColumnsVerb::Set {
             column,
@@ -100,7 +100,7 @@ pub fn perform(verb: ColumnsVerb) -> Outcome {
         } => changed(Call::SetColumn {
             project: of.find()?.key,
             column,
-            settings: settings.named(name)?,
+            settings: settings.with_name(name)?,
         }),
         ColumnsVerb::Remove { column, of } => changed(Call::RemoveColumn {
             project: of.find()?.key,

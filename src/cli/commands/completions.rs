@@ -1,4 +1,4 @@
-//! `stib completions`.
+//! `stib completions`: generating a shell's completion script from the grammar.
 
 use clap::Command;
 use clap_complete::Shell;

@@ -1,4 +1,4 @@
-//! The verbs that talk to a card's agent, and listen to it.
+//! The verbs for a card's conversation: `send`, `answer`, `stop`, `report`, `wait` and `logs`.
 
 use std::time::{Duration, Instant};
 
@@ -60,13 +60,13 @@ pub fn report() -> Outcome {
             "stdin is no report ({error}). Pipe in one JSON object, such as {{\"state\": \"waiting_input\"}}"
         ))
     })?;
-    let OneCard { card } = Daemon::insist(&Call::Report(report))?;
-    // A script's stdout is its reply, so this adds nothing to it.
+    let OneCard { card } = Daemon::call_with_retry(&Call::Report(report))?;
+    // A script agent's stdout is its reply, so this verb prints no text.
     Ok(Printed::new(card, String::new()))
 }
 
 pub fn wait(card: String, until: Until, timeout: Option<Duration>) -> Outcome {
-    let late = format!(
+    let timed_out = format!(
         "card {card} is not {until} after {}. `stib why {card}` shows what it waits for",
         format_duration(timeout.unwrap_or_default())
     );
@@ -74,8 +74,9 @@ pub fn wait(card: String, until: Until, timeout: Option<Duration>) -> Outcome {
         card,
         until: Some(until),
     };
-    let waited = Daemon::find()?.block(&call, timeout.map(|timeout| Instant::now() + timeout))?;
-    let Waited { reason, card } = waited.ok_or_else(|| Failure::new("WAIT_TIMEOUT", late))?;
+    let waited =
+        Daemon::find()?.call_until(&call, timeout.map(|timeout| Instant::now() + timeout))?;
+    let Waited { reason, card } = waited.ok_or_else(|| Failure::new("WAIT_TIMEOUT", timed_out))?;
     let (id, state) = (card.id, card::outcome(&card));
     let text = match reason {
         Reason::Stopped | Reason::Settled | Reason::Done => {
@@ -125,7 +126,7 @@ pub fn follow(daemon: &mut Daemon, card: Option<String>, output: Output) -> Outc
             cursor,
             follow: Some(true),
         };
-        let Some(page) = daemon.block::<LogPage>(&call, None)? else {
+        let Some(page) = daemon.call_until::<LogPage>(&call, None)? else {
             continue;
         };
         for entry in &page.entries {

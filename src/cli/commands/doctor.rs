@@ -60,7 +60,7 @@ pub fn doctor() -> Outcome {
 fn reach() -> Result<(Daemon, Status), Check> {
     let deadline = Instant::now() + DAEMON_PATIENCE;
     let asked = Daemon::find().and_then(|mut daemon| {
-        let status = daemon.block(&Call::Status {}, Some(deadline))?;
+        let status = daemon.call_until(&Call::Status {}, Some(deadline))?;
         Ok(status.map(|status| (daemon, status)))
     });
     let restart = "Restart it: `systemctl restart stibd`, with --user for a user service. Kill a \
@@ -143,7 +143,7 @@ fn probe(daemon: &mut Daemon, status: &Status) -> Result<Vec<Check>, Check> {
     // If the variables cannot be saved, the worker's check of the disk says why.
     let environment = environment::for_storing();
     let deadline = Instant::now() + WORKER_PATIENCE;
-    match daemon.block(&Call::Probe { environment }, Some(deadline)) {
+    match daemon.call_until(&Call::Probe { environment }, Some(deadline)) {
         Ok(Some(Probed { checks })) => Ok(checks),
         Ok(None) => Err(Subject::Launcher.fault("the worker never reported", fix)),
         Err(failure) => {

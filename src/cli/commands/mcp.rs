@@ -1,5 +1,5 @@
-//! `stib mcp`. Each tool is a verb: its schema is read from the grammar, and a call runs `stib`, so
-//! that the same rules hold and the same words come back.
+//! `stib mcp`: a server that offers verbs as MCP tools. A tool's schema is read from the grammar,
+//! and a call runs `stib`, so that the rules and the output are those of the command line.
 
 use std::process::Stdio;
 
@@ -19,7 +19,7 @@ use crate::cli::outcome::{Outcome, Printed};
 use crate::model::text::shorten;
 use crate::sys::paths;
 
-const READING: [&str; 9] = [
+const READ_ONLY_VERBS: [&str; 9] = [
     "status",
     "why",
     "logs",
@@ -30,7 +30,7 @@ const READING: [&str; 9] = [
     "monitor show",
     "actions status",
 ];
-const CHANGING: [&str; 9] = [
+const CHANGING_VERBS: [&str; 9] = [
     "monitor add",
     "monitor remove",
     "monitor watch-card",
@@ -41,8 +41,8 @@ const CHANGING: [&str; 9] = [
     "send",
     "stop",
 ];
-/// These block, or are a person's to give.
-const LEFT_OUT: [&str; 9] = [
+/// The arguments that tools do not offer, because they block or only a person may give them.
+const OMITTED_ARGUMENTS: [&str; 9] = [
     "help",
     "follow",
     "wait",
@@ -58,28 +58,34 @@ Do not poll or sleep to wait for something. Arm a wait with actions_watch, monit
 monitor_add, and end your turn: Stib resumes this conversation when it happens, even after a reboot.";
 
 struct Verb {
-    words: &'static str,
+    /// The verb's full name, such as `monitor add`.
+    path: &'static str,
     grammar: Command,
 }
 
-struct Verbs(Vec<Verb>);
+struct Server(Vec<Verb>);
 
 pub fn serve(mut root: Command) -> Outcome {
     root.build();
-    let verbs = READING.into_iter().chain(CHANGING).filter_map(|words| {
-        let grammar = words
-            .split(' ')
-            .try_fold(&root, |outer, word| outer.find_subcommand(word));
-        Some(Verb {
-            words,
-            grammar: grammar?.clone(),
-        })
-    });
+    let verbs = READ_ONLY_VERBS
+        .into_iter()
+        .chain(CHANGING_VERBS)
+        .filter_map(|path| {
+            let grammar = path
+                .split(' ')
+                .try_fold(&root, |outer, word| outer.find_subcommand(word));
+            Some(Verb {
+                path,
+                grammar: grammar?.clone(),
+            })
+        });
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
     let served = runtime.block_on(async {
-        let service = Verbs(verbs.collect()).serve(rmcp::transport::stdio()).await;
+        let service = Server(verbs.collect())
+            .serve(rmcp::transport::stdio())
+            .await;
         let service = service.map_err(|error| {
             std::io::Error::other(format!(
                 "`stib mcp` is for an agent to start, and speaks MCP: {error}"
@@ -107,13 +113,13 @@ fn is_flag(argument: &Arg) -> bool {
 
 impl Verb {
     fn name(&self) -> String {
-        self.words.replace([' ', '-'], "_")
+        self.path.replace([' ', '-'], "_")
     }
 
     fn parameters(&self) -> impl Iterator<Item = &Arg> {
         let all = self.grammar.get_arguments();
         let own = all.filter(|argument| !argument.is_global_set());
-        own.filter(|argument| !LEFT_OUT.contains(&argument.get_id().as_str()))
+        own.filter(|argument| !OMITTED_ARGUMENTS.contains(&argument.get_id().as_str()))
     }
 
     fn tool(&self) -> Tool {
@@ -135,19 +141,20 @@ impl Verb {
             ("required".into(), required.map(parameter_name).collect()),
             ("additionalProperties".into(), false.into()),
         ]);
-        // Agents go by these to decide what needs a person's approval.
-        let needs_approval = !HARMLESS_VERBS.contains(&self.words);
+        // Agents use these hints to decide which tools need a person's approval.
+        let needs_approval = !HARMLESS_VERBS.contains(&self.path);
         let hints = ToolAnnotations::new()
-            .read_only(READING.contains(&self.words))
+            .read_only(READ_ONLY_VERBS.contains(&self.path))
             .destructive(needs_approval)
             .open_world(needs_approval);
         let about = self.grammar.get_about().map(ToString::to_string);
         Tool::new(self.name(), about.unwrap_or_default(), schema).with_annotations(hints)
     }
 
-    /// No value can turn into an option, or into the `-` that means stdin.
+    /// The command line for a tool call. No value can turn into an option, or into the `-` that
+    /// means stdin.
     fn command_line(&self, mut given: JsonObject) -> Result<Vec<String>, String> {
-        let mut line: Vec<String> = self.words.split(' ').map(String::from).collect();
+        let mut command_line: Vec<String> = self.path.split(' ').map(String::from).collect();
         for argument in self.parameters() {
             let name = parameter_name(argument);
             let value = match (given.remove(&name).unwrap_or_default(), is_flag(argument)) {
@@ -158,7 +165,7 @@ impl Verb {
                 (_, true) => return Err(format!("give {name} as true or false")),
                 (_, false) => return Err(format!("give {name} as a string")),
             };
-            line.extend(match (argument.get_long(), value) {
+            command_line.extend(match (argument.get_long(), value) {
                 (Some(long), Some(value)) => Some(format!("--{long}={value}")),
                 (Some(long), None) => Some(format!("--{long}")),
                 (None, Some(value)) if value.starts_with('-') => Some(format!(" {value}")),
@@ -166,7 +173,7 @@ impl Verb {
             });
         }
         let Some(unknown) = given.keys().next() else {
-            return Ok(line);
+            return Ok(command_line);
         };
         let known: Vec<String> = self.parameters().map(parameter_name).collect();
         Err(format!(
@@ -177,26 +184,26 @@ impl Verb {
     }
 }
 
-/// What the verb has printed, as an error if it did not exit 0.
-async fn run(line: Vec<String>, thread: Option<&str>) -> Result<String, String> {
-    let ran = async {
+/// Runs `stib`, and returns its output: as an error if it did not exit 0.
+async fn run(command_line: Vec<String>, thread: Option<&str>) -> Result<String, String> {
+    let finished = async {
         let mut stib = tokio::process::Command::new(paths::sibling("stib")?);
-        stib.args(line)
+        stib.args(command_line)
             .envs(thread.map(|thread| (THREAD_VARIABLE, thread)));
         stib.stdin(Stdio::null()).kill_on_drop(true).output().await
     };
-    let ran = ran
+    let finished = finished
         .await
         .map_err(|error| format!("cannot run stib: {error}"))?;
-    let said = String::from_utf8_lossy(&[ran.stderr, ran.stdout].concat()).into_owned();
-    if ran.status.success() {
-        Ok(said)
+    let text = String::from_utf8_lossy(&[finished.stderr, finished.stdout].concat()).into_owned();
+    if finished.status.success() {
+        Ok(text)
     } else {
-        Err(said)
+        Err(text)
     }
 }
 
-impl ServerHandler for Verbs {
+impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("stib", env!("CARGO_PKG_VERSION")))
@@ -223,14 +230,14 @@ impl ServerHandler for Verbs {
         // Codex names the thread here, and not in the server's variables.
         let meta = json!(context.meta);
         let called = async {
-            let line = verb.command_line(request.arguments.unwrap_or_default())?;
-            run(line, meta["threadId"].as_str()).await
+            let command_line = verb.command_line(request.arguments.unwrap_or_default())?;
+            run(command_line, meta["threadId"].as_str()).await
         };
         let outcome = context.ct.run_until_cancelled(called).await;
         Ok(
             match outcome.unwrap_or(Err("the call was cancelled".into())) {
-                Ok(said) => CallToolResult::success(vec![ContentBlock::text(said)]),
-                Err(said) => CallToolResult::error(vec![ContentBlock::text(said)]),
+                Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
+                Err(text) => CallToolResult::error(vec![ContentBlock::text(text)]),
             }
             .into(),
         )

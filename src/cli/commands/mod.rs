@@ -1,4 +1,4 @@
-//! A file for each group of verbs. A verb makes its calls and returns what to print.
+//! A file or folder for each group of verbs. A verb makes its calls and returns what to print.
 
 pub mod accounts;
 pub mod backup;

@@ -1,4 +1,4 @@
-//! `stib status`, and what each way to run does not outlast.
+//! `stib status`: which daemon is in use, and systemd's view of its units.
 
 use std::path::Path;
 
@@ -30,10 +30,11 @@ struct Overview {
     units: Vec<Unit>,
 }
 
-/// Asks over the bus where it can, so that a fault there shows. An agent's claim needs the socket.
-fn ask() -> Result<Overview, Failure> {
+/// Gets the status over the bus if possible, so that a fault on the bus shows. An agent must use
+/// the socket, since the bus cannot carry its claim.
+fn fetch_overview() -> Result<Overview, Failure> {
     let (mut daemon, call) = (Daemon::find()?, Call::Status {});
-    let bus = BusClient::beside(daemon.socket()).ok();
+    let bus = BusClient::for_socket(daemon.socket()).ok();
     let is_usable =
         |bus: &&BusClient| !uses_bus() && identity::claim() == Claim::default() && bus.has_daemon();
     let answered = (bus.as_ref().filter(is_usable)).and_then(|bus| bus.call(&call).ok());
@@ -45,12 +46,13 @@ fn ask() -> Result<Overview, Failure> {
     })
 }
 
-/// systemd's view counts most when the system service does not answer.
+/// Adds the state of the systemd units to the failure, if the system service does not answer.
 fn with_units(mut failure: Failure) -> Failure {
-    let is_about_it = failure.exit == UNREACHABLE
+    let is_system_service_down = failure.exit == UNREACHABLE
         && sys::variable(SOCKET_VARIABLE).is_none()
         && Path::new(paths::SYSTEM_WORKERS).exists();
-    let bus = is_about_it.then(|| BusClient::beside(Path::new(paths::SYSTEM_SOCKET)));
+    let bus =
+        is_system_service_down.then(|| BusClient::for_socket(Path::new(paths::SYSTEM_SOCKET)));
     for unit in bus
         .and_then(|bus| bus.ok()?.units().ok())
         .unwrap_or_default()
@@ -61,15 +63,15 @@ fn with_units(mut failure: Failure) -> Failure {
 }
 
 pub fn status() -> Outcome {
-    let overview = ask().map_err(with_units)?;
+    let overview = fetch_overview().map_err(with_units)?;
     let status = &overview.status;
     let units = overview.units.iter().map(Unit::to_string);
-    let way = match status.launcher {
+    let mode = match status.launcher {
         Mode::System => "system service",
         Mode::User => "user service",
         Mode::Standalone => "standalone",
     };
-    let held = [
+    let counts = [
         count(status.cards, "card"),
         count(status.agents, "live agent"),
         count(status.monitors, "monitor"),
@@ -77,7 +79,7 @@ pub fn status() -> Outcome {
     let text = fields([
         (
             "daemon",
-            format!("stibd {}, {way}, pid {}", status.version, status.pid),
+            format!("stibd {}, {mode}, pid {}", status.version, status.pid),
         ),
         ("socket", path(&status.socket)),
         ("asked", format!("over the {}", overview.via)),
@@ -90,7 +92,7 @@ pub fn status() -> Outcome {
                 format!("the agent of card {card}")
             }),
         ),
-        ("yours", held.join(", ")),
+        ("yours", counts.join(", ")),
         (
             "disk",
             if status.disk_full {
@@ -106,7 +108,7 @@ pub fn status() -> Outcome {
     Ok(Printed::new(overview, text))
 }
 
-/// Empty if nothing is set aside.
+/// Lists the files that the daemon has set aside. Empty if there are none.
 fn set_aside(files: &[String]) -> String {
     if files.is_empty() {
         return String::new();

@@ -1,4 +1,4 @@
-//! The words in which verbs describe a card.
+//! Cards, as text.
 
 use super::layout::{fields, lines, path, relative, table};
 use super::output::{ACTIVE, BAD, BOLD, DIM, GOOD, NOTABLE, paint};
@@ -127,7 +127,7 @@ pub fn outcome(card: &CardView) -> String {
             .unwrap_or_default()
 }
 
-/// What the agent asks and how to answer, or nothing.
+/// The agent's open request and how to answer it. Empty if there is no request.
 pub fn request(card: &CardView) -> String {
     let asked = card.request.as_ref();
     asked
@@ -163,7 +163,7 @@ pub fn background(card: &CardView) -> String {
         .join(", ")
 }
 
-/// Such as `2 events, 1 message`, leaving out what there is none of.
+/// Counts such as `2 events, 1 message`, without those that are zero.
 pub fn counted<const N: usize>(things: [(usize, &str); N]) -> String {
     let some = things.into_iter().filter(|(number, _)| *number > 0);
     some.map(|(number, noun)| count(number, noun))

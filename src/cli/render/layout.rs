@@ -16,7 +16,7 @@ fn width(cell: &str) -> usize {
         .sum()
 }
 
-/// Aligned columns under a heading. The last is not padded, so it is the place for long text.
+/// Aligned columns under a heading. The last column is not padded, so long text belongs there.
 pub fn table<const N: usize>(
     heading: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
@@ -35,31 +35,32 @@ pub fn table<const N: usize>(
         let cells = row
             .iter()
             .zip(widths)
-            .map(|(cell, wide)| format!("{cell}{}", " ".repeat(wide - width(cell) + 2)));
+            .map(|(cell, padded)| format!("{cell}{}", " ".repeat(padded - width(cell) + 2)));
         cells.collect::<String>().trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// Labels with their values beside them. Those without a value are left out.
+/// Labels with their values beside them. A label whose value is empty is left out.
 pub fn fields<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> String {
     let pairs: Vec<_> = pairs
         .into_iter()
         .filter(|(_, value)| !value.is_empty())
         .collect();
-    let wide = pairs
+    let padded = pairs
         .iter()
         .map(|(label, _)| label.len())
         .max()
         .unwrap_or(0)
         + 2;
-    let line =
-        |(label, value): &(&str, String)| paint(DIM, format!("{label:wide$}")) + &hang(value, wide);
+    let line = |(label, value): &(&str, String)| {
+        paint(DIM, format!("{label:padded$}")) + &indent_rest(value, padded)
+    };
     pairs.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// `text` with all but its first line indented.
-pub fn hang(text: &str, indent: usize) -> String {
+pub fn indent_rest(text: &str, indent: usize) -> String {
     let indented = |(number, line): (usize, &str)| match number {
         1.. if !line.is_empty() => " ".repeat(indent) + line,
         _ => line.to_owned(),
@@ -75,7 +76,7 @@ pub fn lines(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().collect::<Vec<_>>().join("\n")
 }
 
-/// A folder's name can hold anything.
+/// A path on one line and without control characters, since a file name can hold anything.
 pub fn path(path: &Path) -> String {
     clean_line(&path.to_string_lossy())
 }
@@ -84,7 +85,7 @@ pub fn duration(millis: u64) -> String {
     format_duration(Duration::from_millis(millis))
 }
 
-/// Such as `in 40s`, `3m ago` or `now`.
+/// A time relative to now, such as `in 40s`, `3m ago` or `now`.
 pub fn relative(time: Timestamp) -> String {
     let ahead = time.as_millisecond() - Timestamp::now().as_millisecond();
     let rough = match (ahead.unsigned_abs() + 500) / 1000 {

@@ -2,13 +2,13 @@
 
 use jiff::tz::TimeZone;
 
-use super::layout::hang;
+use super::layout::indent_rest;
 use super::output::{ACTIVE, BOLD, DIM, GOOD, NOTABLE, paint};
 use crate::model::agent::Entry;
 use crate::model::agent::EntryKind;
 use crate::model::card::messages::Origin;
 
-/// The width of the time and the speaker, before an entry's text.
+/// The width of the time and the speaker, which come before an entry's text.
 pub const MARGIN: usize = 19;
 
 pub fn entry(entry: &Entry) -> String {
@@ -34,5 +34,5 @@ pub fn entry(entry: &Entry) -> String {
         paint(DIM, time.strftime("%H:%M:%S")),
         paint(style, format!("{speaker:9}")),
     );
-    format!("{time} {speaker} {}", hang(&entry.text, MARGIN))
+    format!("{time} {speaker} {}", indent_rest(&entry.text, MARGIN))
 }

@@ -32,38 +32,39 @@ pub struct Output {
 }
 
 impl Output {
-    /// Prints one result, of which a verb that streams has many.
+    /// Prints one result. A verb that streams calls this many times.
     pub fn print(self, printed: &Printed) {
         match self.json {
-            true => line(&json!({"data": printed.data}).to_string()),
-            false => self.say(&printed.text),
+            true => write_line(&json!({"data": printed.data}).to_string()),
+            false => self.print_text(&printed.text),
         }
     }
 
-    /// Prints text that JSON has no use for.
-    pub fn say(self, text: &str) {
+    /// Prints text, or nothing with `--json`.
+    pub fn print_text(self, text: &str) {
         if !self.json && !text.is_empty() {
-            line(text);
+            write_line(text);
         }
     }
 
+    /// Prints a verb's result or error, and returns the exit code.
     pub fn finish(self, outcome: Outcome) -> ExitCode {
         match &outcome {
             Ok(printed) => self.print(printed),
-            Err(failure) if self.json => line(&json!({"error": failure.error}).to_string()),
-            Err(failure) => remark(BAD, &failure.error.code, &failure.error.message),
+            Err(failure) if self.json => write_line(&json!({"error": failure.error}).to_string()),
+            Err(failure) => print_to_stderr(BAD, &failure.error.code, &failure.error.message),
         }
         ExitCode::from(outcome.map_or_else(|failure| failure.exit, |printed| printed.exit))
     }
 }
 
-/// Something that the caller should know, on stderr so that stdout stays the result.
+/// Prints a notice on stderr, so that stdout holds only the result.
 pub fn note(message: &str) {
-    remark(NOTABLE, "note", message);
+    print_to_stderr(NOTABLE, "note", message);
 }
 
-fn remark(style: Style, label: &str, message: &str) {
-    // There is nowhere left to report a failure of this.
+fn print_to_stderr(style: Style, label: &str, message: &str) {
+    // If stderr fails, there is nowhere left to report that.
     let _ = writeln!(
         anstream::stderr(),
         "stib: {}: {}",
@@ -72,20 +73,21 @@ fn remark(style: Style, label: &str, message: &str) {
     );
 }
 
-/// Whether stdout's reader has had enough, so that a verb that streams should end.
+/// Whether stdout's reader has closed the pipe, so that a verb that streams should end.
 pub fn is_closed() -> bool {
     IS_CLOSED.load(Ordering::Relaxed)
 }
 
-/// A closed pipe says nothing about the verb's outcome, so it must not choose the exit code.
-fn line(text: &str) {
+/// Writes a line to stdout. A closed pipe says nothing about the verb's outcome, so it does not
+/// change the exit code.
+fn write_line(text: &str) {
     match anstream::stdout().write_all(format!("{text}\n").as_bytes()) {
         Ok(()) => {}
         Err(error) if error.kind() == ErrorKind::BrokenPipe => {
             IS_CLOSED.store(true, Ordering::Relaxed)
         }
         Err(error) => {
-            remark(
+            print_to_stderr(
                 BAD,
                 "IO_ERROR",
                 &format!("cannot write the output: {error}"),

@@ -1,6 +1,6 @@
 //! A project and its columns, as text.
 
-use super::layout::{fields, hang, lines, path};
+use super::layout::{fields, indent_rest, lines, path};
 use super::output::{BOLD, DIM, NOTABLE, paint};
 use crate::api::replies::{ColumnView, ProjectView};
 
@@ -20,7 +20,8 @@ pub fn details(project: &ProjectView) -> String {
     lines([paint(BOLD, format!("project {}", project.key)), details])
 }
 
-/// Each prompt is shown whole, since a member reads it here before accepting it.
+/// The project's columns. Each prompt is shown in full, since a member reads it here before
+/// accepting it.
 pub fn columns(project: &ProjectView) -> String {
     let column = |column: &ColumnView| {
         let kind = match (column.active, column.hand_off) {
@@ -31,7 +32,7 @@ pub fn columns(project: &ProjectView) -> String {
         let prompt = column
             .prompt
             .iter()
-            .map(|prompt| format!("  prompt: {}", hang(prompt, 10)));
+            .map(|prompt| format!("  prompt: {}", indent_rest(prompt, 10)));
         let unaccepted = (!column.accepted).then(|| {
             paint(
                 NOTABLE,

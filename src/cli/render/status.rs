@@ -7,7 +7,7 @@ use crate::api::replies::{Mode, Status};
 /// Where logind marks the users whose services start at boot.
 const LINGER_FOLDER: &str = "/var/lib/systemd/linger";
 
-/// Says so, with the fix, if the daemon will not outlast a logout or a reboot.
+/// A warning with its fix, if the daemon will not outlast a logout or a reboot.
 pub fn caveat(status: &Status) -> Option<String> {
     match status.launcher {
         Mode::System => None,

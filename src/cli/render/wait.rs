@@ -1,4 +1,4 @@
-//! The words in which verbs describe a card's waits.
+//! A card's waits, as text.
 
 use super::layout::{duration, lines, relative, table};
 use super::output::{NOTABLE, paint};
@@ -6,10 +6,10 @@ use crate::api::replies::{ActionsView, Activity, MonitorView, RunView, Waits, Wa
 use crate::model::text::{clean_line, shorten};
 use crate::sources::github::actions::record::Details;
 
-/// A table for each kind of wait that there is any of.
+/// A table for each kind of wait that the card has.
 pub fn list(waits: &Waits) -> String {
     let tables = [
-        some_table(
+        table_if_any(
             [
                 "MONITOR",
                 "EVERY",
@@ -21,7 +21,7 @@ pub fn list(waits: &Waits) -> String {
             &waits.monitors,
             monitor_row,
         ),
-        some_table(
+        table_if_any(
             [
                 "WATCH",
                 "CARD",
@@ -34,14 +34,14 @@ pub fn list(waits: &Waits) -> String {
             &waits.watches,
             watch_row,
         ),
-        some_table(
+        table_if_any(
             ["ACTIONS", "ARMED", "LAST NEWS", "STANDING", "TARGET"],
             &waits.actions,
             actions_row,
         )
         .map(|table| {
-            let troubles = waits.actions.iter().filter_map(actions_trouble);
-            lines([table].into_iter().chain(troubles))
+            let failures = waits.actions.iter().filter_map(actions_failure);
+            lines([table].into_iter().chain(failures))
         }),
     ];
     let tables: Vec<String> = tables.into_iter().flatten().collect();
@@ -52,7 +52,7 @@ pub fn list(waits: &Waits) -> String {
     }
 }
 
-fn some_table<T, const N: usize>(
+fn table_if_any<T, const N: usize>(
     heading: [&str; N],
     waits: &[T],
     row: fn(&T) -> [String; N],
@@ -87,12 +87,12 @@ fn watch_row(watch: &WatchView) -> [String; 7] {
             .map_or("deleted".into(), |state| state.to_string()),
         watch.until.to_string(),
         relative(watch.created_at),
-        watch_outlook(watch),
+        watch_next(watch),
         watch.description.clone(),
     ]
 }
 
-pub fn watch_outlook(watch: &WatchView) -> String {
+pub fn watch_next(watch: &WatchView) -> String {
     match (watch.fires_at, watch.expires_at) {
         (Some(at), _) => format!("fires {}", relative(at)),
         (None, Some(at)) => format!("expires {}", relative(at)),
@@ -118,16 +118,16 @@ pub fn actions_details(watch: &ActionsView) -> Details {
     }
 }
 
-/// Says so if an Actions watch cannot see GitHub.
-pub fn actions_trouble(watch: &ActionsView) -> Option<String> {
-    let trouble = clean_line(watch.details["trouble"].as_str()?);
+/// A warning, if an Actions watch cannot reach GitHub.
+pub fn actions_failure(watch: &ActionsView) -> Option<String> {
+    let failure = clean_line(watch.details["trouble"].as_str()?);
     let since = watch.details["failingSince"].as_str();
     let since = since.and_then(|time| time.parse().ok()).map(relative);
     let since = since
         .map(|since| format!(" since {since}"))
         .unwrap_or_default();
     let state = format!("{} is failing{since}", watch.watch_id);
-    Some(format!("{}; {trouble}", paint(NOTABLE, state)))
+    Some(format!("{}; {failure}", paint(NOTABLE, state)))
 }
 
 pub fn result(run: &RunView) -> String {

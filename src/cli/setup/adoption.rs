@@ -1,4 +1,4 @@
-//! A session becomes a card as it arms its first wait.
+//! Giving a terminal session a card, when the session arms its first wait.
 
 use std::io;
 use std::path::PathBuf;
@@ -19,19 +19,20 @@ use crate::sys::{self, Context, paths};
 use crate::terminals::codex::{self, Server};
 use crate::terminals::presence::Presence;
 
-/// The modes in which Claude Code never asks.
-const UNASKING_MODES: [&str; 2] = ["bypassPermissions", "dontAsk"];
+/// The permission modes in which Claude Code never asks for approval.
+const NO_APPROVAL_MODES: [&str; 2] = ["bypassPermissions", "dontAsk"];
 const TITLE_CHARS: usize = 60;
 
-/// What a resume without the terminal will be like.
+/// How the session will run when Stib resumes it without its terminal.
 struct Resume {
     directory: PathBuf,
     title: Option<String>,
-    /// The mode or policy under which it will stop for approvals, if it will.
-    asks_under: Option<String>,
+    /// The mode or policy that will make the agent stop for approvals, if any.
+    approval_setting: Option<String>,
 }
 
-/// The daemon, for a verb that arms a wait. By then, a session that is set up has a card.
+/// Connects to the daemon for a verb that arms a wait. If the caller is a session that is set up
+/// for Stib, this first makes sure that it has a card.
 pub fn find_for_arming() -> Result<Daemon, Failure> {
     let Some(session) = identity::session() else {
         return Daemon::find();
@@ -41,8 +42,8 @@ pub fn find_for_arming() -> Result<Daemon, Failure> {
     let environment = environment_of(session);
     let agent = agent_of(session, &environment);
     let resume = match session.agent {
-        AgentKind::Codex => of_thread(&session.conversation, &agent.program)?,
-        _ => of_record(session)?,
+        AgentKind::Codex => resume_from_thread(&session.conversation, &agent.program)?,
+        _ => resume_from_record(session)?,
     };
     let run = Run {
         agent: Some(agent),
@@ -70,8 +71,8 @@ pub fn find_for_arming() -> Result<Daemon, Failure> {
     Ok(daemon)
 }
 
-/// What the person started the agent with. The command's own variables are the model's to choose,
-/// and a resume starts outside the sandbox.
+/// The environment that the person started the agent with. This command's own variables are not
+/// used if that can be avoided: the model chooses them, and a resume starts outside the sandbox.
 fn environment_of(session: &Session) -> Environment {
     let own = agent_process::find().map(|agent| agent.variables);
     let recorded = session.record.as_ref().map(|record| &record.environment);
@@ -79,7 +80,8 @@ fn environment_of(session: &Session) -> Environment {
     if let (None, Some(recorded)) = (&own, recorded) {
         return recorded.clone();
     }
-    // Only a sandbox hides the agent. One that lets the socket through has let the agent out already.
+    // Only a sandbox hides the agent's process. A sandbox that lets the socket through no longer
+    // confines the agent, so this command's own variables add no risk.
     let variables = own.unwrap_or_else(|| sys::variables().collect());
     environment::save(&variables).unwrap_or_else(|error| {
         recorded.cloned().unwrap_or_else(|| {
@@ -103,7 +105,7 @@ fn agent_of(session: &Session, environment: &Environment) -> AgentSpec {
     AgentSpec {
         name: name.into(),
         kind: session.agent,
-        // The name outlasts an update, which the path of the running release may not.
+        // The name is preferred: the path of the running release may not outlast an update.
         program: running
             .filter(|path| !is_on_path && !path.is_empty())
             .unwrap_or(name.into()),
@@ -115,9 +117,10 @@ fn agent_of(session: &Session, environment: &Environment) -> AgentSpec {
     }
 }
 
-fn of_record(session: &Session) -> io::Result<Resume> {
+fn resume_from_record(session: &Session) -> io::Result<Resume> {
     let Some(record) = &session.record else {
-        // Nothing can wake it, but its events must wait for as long as it is open.
+        // A Pi without hooks cannot be woken, but it needs a record so that its events are held
+        // while it is open.
         let directory = folders::current()?;
         let process = session
             .process
@@ -132,25 +135,27 @@ fn of_record(session: &Session) -> io::Result<Resume> {
         return Ok(Resume {
             directory,
             title: None,
-            asks_under: None,
+            approval_setting: None,
         });
     };
-    // No hook says that this command was approved until it has ended.
+    // Clear the approval request for this very command, since no hook reports the approval until
+    // the command has ended.
     let presence = Presence::of(&session.conversation, &sys::variable);
-    // A sandbox that lets the socket through may still keep this from being written.
+    // A sandbox that lets the socket through may still forbid this write.
     let _ = presence.change(|record| record.request = None);
     let mode = record.permission_mode.as_deref();
     Ok(Resume {
         directory: record.directory.clone(),
         title: None,
-        asks_under: mode
-            .filter(|mode| !UNASKING_MODES.contains(mode))
+        approval_setting: mode
+            .filter(|mode| !NO_APPROVAL_MODES.contains(mode))
             .map(|mode| format!("permission mode {mode}")),
     })
 }
 
-/// The directory is the thread's own, since a resume may write there and a command may run anywhere.
-fn of_thread(id: &str, program: &str) -> Result<Resume, Failure> {
+/// Asks Codex about the thread. The directory is the thread's and not this command's, since a
+/// resume may write there and a command can run anywhere.
+fn resume_from_thread(id: &str, program: &str) -> Result<Resume, Failure> {
     let server = Server::shared(&sys::variable).or_else(|_| Server::own(Command::new(program)));
     let mut server = server.map_err(|error| {
         Failure::unreachable(format!(
@@ -160,14 +165,14 @@ fn of_thread(id: &str, program: &str) -> Result<Resume, Failure> {
     })?;
     let thread = server.thread(id)?;
     let directory = codex::directory(&thread).ok_or(io::ErrorKind::NotFound);
-    // Only joining the thread tells its policy. This connection ends at once.
+    // Codex reports a thread's policy only to a client that joins it. This connection ends at once.
     let joined = codex::is_loaded(&thread).then(|| server.join(id));
     let joined = joined.transpose()?.unwrap_or_default();
     let title = thread["name"].as_str().or(thread["preview"].as_str());
     Ok(Resume {
         directory: directory.context("the directory of Codex's thread")?.into(),
         title: title.map(|title| shorten(title, TITLE_CHARS)),
-        asks_under: match joined["approvalPolicy"].as_str() {
+        approval_setting: match joined["approvalPolicy"].as_str() {
             Some("never") => None,
             Some(policy) => Some(format!("approval policy {policy}")),
             None => Some("any approval policy but never".into()),
@@ -177,7 +182,7 @@ fn of_thread(id: &str, program: &str) -> Result<Resume, Failure> {
 
 fn describe(card: &CardView, resume: &Resume) -> String {
     let id = card.id;
-    let asks = resume.asks_under.as_ref().map(|setting| {
+    let asks = resume.approval_setting.as_ref().map(|setting| {
         format!(" Under {setting} it will then stop for approvals, until the person gives `stib answer {id} allow`.")
     });
     format!(

@@ -1,17 +1,17 @@
-//! What is on the screen, and what each key does to it.
+//! The state of the UI, and how each key changes it.
 
 use clap::builder::styling::Style;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
-use super::board::{Board, Item, Target};
-use super::prompt::{Confirmation, Order, Prompt};
+use super::board::{Board, Item, Selection};
+use super::prompt::{Confirmation, PendingCall, Prompt};
 use crate::api::replies::{CardView, LogPage};
 use crate::cli::render::log;
 use crate::cli::render::output::{BAD, GOOD, NOTABLE};
 use crate::model::ids::CardId;
 use crate::model::text::clean_line;
 
-/// How much of a conversation's end is kept. `stib logs` has all of it.
+/// How many lines of a log are kept, from its end. `stib logs` shows all of them.
 const LOG_LINES: usize = 5000;
 
 #[derive(Debug)]
@@ -25,11 +25,11 @@ pub enum Content {
     },
 }
 
-/// Text that takes the place of the list.
+/// A scrollable text that is shown instead of the list.
 #[derive(Debug)]
 pub struct Page {
     pub content: Content,
-    /// The first line on the screen. `None` keeps to the end, as it grows.
+    /// The first line on the screen. `None` follows the end of the text as it grows.
     pub top: Option<usize>,
     /// The largest `top`, when the page was last drawn.
     pub last_top: usize,
@@ -43,9 +43,10 @@ pub enum Dialog {
     Confirming(Confirmation),
 }
 
+/// A key's effect that the event loop must carry out.
 #[derive(Debug)]
-pub enum Wish {
-    Order(Order),
+pub enum Action {
+    Call(PendingCall),
     Redraw,
     Suspend,
     Quit,
@@ -56,9 +57,10 @@ pub struct App {
     pub board: Board,
     pub is_offline: bool,
     pub is_unfolded: bool,
-    pub selected: Option<Target>,
-    /// Where the selection is among all that can be selected, for when it vanishes.
-    rank: usize,
+    pub selected: Option<Selection>,
+    /// The selection's index among the selectable items. If the selected item vanishes, the item at
+    /// this index is selected instead.
+    selected_index: usize,
     /// The list's first item on the screen.
     pub first_item: usize,
     /// How many lines the list or the page had, when it was last drawn.
@@ -67,12 +69,12 @@ pub struct App {
     /// Set while an answer is typed: the page, or the list, to go back to.
     page_before_answer: Option<Option<Page>>,
     pub dialog: Dialog,
-    /// How the last order went. The next key clears it.
+    /// The result of the last call. The next key clears it.
     pub notice: Option<(Style, String)>,
 }
 
 impl App {
-    fn targets(&self) -> Vec<Target> {
+    fn targets(&self) -> Vec<Selection> {
         let items = self.board.items(self.is_unfolded).into_iter();
         items.filter_map(Item::target).collect()
     }
@@ -80,14 +82,16 @@ impl App {
     /// Moves the selection by `steps`, after finding it again on a board that may have changed.
     pub fn select(&mut self, steps: isize) {
         let targets = self.targets();
-        let find = |wanted: &Target| targets.iter().position(|target| target == wanted);
+        let find = |wanted: &Selection| targets.iter().position(|target| target == wanted);
         let found = self.selected.as_ref().and_then(|selected| {
             let (card, wait) = (selected.card, None);
-            find(selected).or_else(|| find(&Target { card, wait }))
+            find(selected).or_else(|| find(&Selection { card, wait }))
         });
-        let rank = found.unwrap_or(self.rank).saturating_add_signed(steps);
-        self.rank = rank.min(targets.len().saturating_sub(1));
-        self.selected = targets.into_iter().nth(self.rank);
+        let index = found
+            .unwrap_or(self.selected_index)
+            .saturating_add_signed(steps);
+        self.selected_index = index.min(targets.len().saturating_sub(1));
+        self.selected = targets.into_iter().nth(self.selected_index);
     }
 
     /// The card that keys act on: the open page's, or else the selected one.
@@ -117,68 +121,69 @@ impl App {
             for entry in &more.entries {
                 lines.extend(log::entry(entry).lines().map(String::from));
             }
-            // Not while the person has scrolled back, or the text would move under their eyes.
+            // Old lines stay while the person has scrolled back, or the text would move as they
+            // read it.
             if page.top.is_none() {
                 lines.drain(..lines.len().saturating_sub(LOG_LINES));
             }
         }
     }
 
-    /// Takes the daemon's reply to an order.
-    pub fn conclude(&mut self, result: Result<String, String>) {
+    /// Shows the result of a call, and closes the prompt if its text was accepted.
+    pub fn show_reply(&mut self, result: Result<String, String>) {
         match &mut self.dialog {
             Dialog::Typing(prompt) if prompt.is_sent && result.is_ok() => self.end_prompt(),
             Dialog::Typing(prompt) => prompt.is_sent = false,
             _ => {}
         }
         self.notice = Some(match result {
-            Ok(done) => (GOOD, done),
+            Ok(text) => (GOOD, text),
             Err(why) => (BAD, clean_line(&why)),
         });
     }
 
-    pub fn handle(&mut self, event: &Event) -> Option<Wish> {
+    pub fn handle(&mut self, event: &Event) -> Option<Action> {
         let key = event.as_key_press_event();
         if key.is_some() {
             self.notice = None;
         }
         let code = key.map(|key| key.code);
         match key.filter(|key| key.modifiers.contains(KeyModifiers::CONTROL)) {
-            Some(key) if key.code == KeyCode::Char('c') => return Some(Wish::Quit),
-            Some(key) if key.code == KeyCode::Char('l') => return Some(Wish::Redraw),
-            Some(key) if key.code == KeyCode::Char('z') => return Some(Wish::Suspend),
+            Some(key) if key.code == KeyCode::Char('c') => return Some(Action::Quit),
+            Some(key) if key.code == KeyCode::Char('l') => return Some(Action::Redraw),
+            Some(key) if key.code == KeyCode::Char('z') => return Some(Action::Suspend),
             _ => {}
         }
         match (&mut self.dialog, code) {
-            (Dialog::None, _) => return self.command(key?),
+            (Dialog::None, _) => return self.handle_key(key?),
             (Dialog::Confirming(_), None) => {}
             (Dialog::Confirming(_), Some(code)) => {
                 if let Dialog::Confirming(confirmation) = std::mem::take(&mut self.dialog)
                     && matches!(code, KeyCode::Char('y' | 'Y'))
                 {
-                    return Some(Wish::Order(confirmation.order));
+                    return Some(Action::Call(confirmation.pending));
                 }
             }
             (Dialog::Typing(_), Some(KeyCode::Esc)) => self.end_prompt(),
             (Dialog::Typing(prompt), _) if prompt.is_sent => {}
             (Dialog::Typing(prompt), Some(KeyCode::Enter)) => {
-                let order = prompt.submit()?;
+                let pending = prompt.submit()?;
                 prompt.is_sent = true;
-                return Some(Wish::Order(order));
+                return Some(Action::Call(pending));
             }
             (
                 Dialog::Typing(_),
                 Some(code @ (KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown)),
-            ) if self.page.is_some() => self.travel(code),
+            ) if self.page.is_some() => self.scroll(code),
             (Dialog::Typing(prompt), _) => prompt.edit(event),
         }
         None
     }
 
-    fn command(&mut self, key: KeyEvent) -> Option<Wish> {
+    fn handle_key(&mut self, key: KeyEvent) -> Option<Action> {
         match key.code {
             _ if !(key.modifiers - KeyModifiers::SHIFT).is_empty() => {}
-            KeyCode::Char('q') if self.page.is_none() => return Some(Wish::Quit),
+            KeyCode::Char('q') if self.page.is_none() => return Some(Action::Quit),
             KeyCode::Char('q') | KeyCode::Esc | KeyCode::Left => self.page = None,
             KeyCode::Char('?' | 'h') => self.open(Content::Keys),
             KeyCode::Char('f') => {
@@ -200,7 +205,7 @@ impl App {
                 let removal = Confirmation::of_removal(self.selected.as_ref()?, self.card()?);
                 self.dialog = Dialog::Confirming(removal);
             }
-            code => self.travel(code),
+            code => self.scroll(code),
         }
         None
     }
@@ -213,11 +218,12 @@ impl App {
         });
     }
 
-    /// A script that waits for a person has no request, and takes a message instead.
+    /// Opens the prompt for an answer. A script agent that waits for a person has no request, and
+    /// is sent a message instead.
     fn begin_answer(&mut self, card: &CardView) {
         if !card.state.needs_person() {
-            let words = format!("{} asks nothing; s sends it a message", card.reference);
-            self.notice = Some((NOTABLE, words));
+            let text = format!("{} asks nothing; s sends it a message", card.reference);
+            self.notice = Some((NOTABLE, text));
             return;
         }
         self.page_before_answer = Some(self.page.take());
@@ -232,7 +238,7 @@ impl App {
         }
     }
 
-    fn travel(&mut self, code: KeyCode) {
+    fn scroll(&mut self, code: KeyCode) {
         let screenful = self.height.saturating_sub(1).max(1) as isize;
         let steps = match code {
             KeyCode::Down | KeyCode::Char('j') => 1,

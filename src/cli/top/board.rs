@@ -1,4 +1,4 @@
-//! The cards as the daemon last told them, and the order in which they are shown.
+//! The latest known state of the cards, and the order in which they are listed.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -12,26 +12,28 @@ use crate::api::replies::{
 use crate::model::card::State;
 use crate::model::ids::{CardId, WaitId};
 
-/// A column shows only its newest cards that are done, so that the past does not bury the present.
+/// How many done cards a column shows, newest first, so that old cards do not crowd out current
+/// ones.
 const DONE_SHOWN: usize = 5;
 
-/// The part of `stib why` that the board shows.
+/// A card and its waits: the part of the reply to `stib why` that the board shows.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Standing {
+pub struct CardStatus {
     pub card: CardView,
     pub armed: Waits,
     pub follow_up: Option<FollowUpView>,
     pub held: Option<Held>,
 }
 
-impl Standing {
-    /// Done, and in no way that a person should look at.
-    fn is_past(&self) -> bool {
+impl CardStatus {
+    /// Whether the card is done without an error, so that it may be folded away.
+    fn is_foldable(&self) -> bool {
         self.card.done && self.card.state != State::Error
     }
 
-    /// The events that the present turn has been given. They stay queued until it ends.
+    /// The number of events that the current turn has been given. They stay queued until the turn
+    /// ends.
     pub fn events_in_turn(&self) -> usize {
         let is_in_turn = self.card.state == State::Running || self.card.state.needs_person();
         let sent = self.follow_up.iter().filter(|_| is_in_turn);
@@ -48,24 +50,24 @@ impl Standing {
 #[derive(Debug, Default)]
 pub struct Board {
     pub projects: Vec<ProjectView>,
-    pub cards: BTreeMap<CardId, Standing>,
+    pub cards: BTreeMap<CardId, CardStatus>,
 }
 
 /// One entry of the list.
 #[derive(Debug, Clone, Copy)]
 pub enum Item<'a> {
     Column(&'a ProjectView, &'a ColumnView, usize),
-    Card(&'a Standing),
+    Card(&'a CardStatus),
     Monitor(&'a MonitorView),
     Watch(&'a WatchView),
     Actions(&'a ActionsView),
-    /// How many done cards are left out.
+    /// The number of done cards that are left out.
     Fold(usize),
 }
 
-/// What can be selected. It stays the same while the list changes around it.
+/// Identifies a selectable card or wait, however the list changes around it.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Target {
+pub struct Selection {
     pub card: CardId,
     pub wait: Option<Wait>,
 }
@@ -78,40 +80,41 @@ pub enum Wait {
 }
 
 impl Item<'_> {
-    pub fn target(self) -> Option<Target> {
+    pub fn target(self) -> Option<Selection> {
         let (card, wait) = match self {
             Self::Column(..) | Self::Fold(_) => return None,
-            Self::Card(standing) => (standing.card.id, None),
+            Self::Card(status) => (status.card.id, None),
             Self::Monitor(monitor) => (monitor.card, Some(Wait::Monitor(monitor.id))),
             Self::Watch(watch) => (watch.card, Some(Wait::Watch(watch.id))),
             Self::Actions(watch) => (watch.card, Some(Wait::Actions(watch.watch_id.clone()))),
         };
-        Some(Target { card, wait })
+        Some(Selection { card, wait })
     }
 }
 
 impl Board {
     pub fn card(&self, id: CardId) -> Option<&CardView> {
-        self.cards.get(&id).map(|standing| &standing.card)
+        self.cards.get(&id).map(|status| &status.card)
     }
 
-    /// `None` takes the card off the board.
-    pub fn update(&mut self, id: CardId, standing: Option<Standing>) {
-        let is_shown = |Standing { card, .. }: &Standing| {
+    /// Adds or replaces a card. `None` takes the card off the board.
+    pub fn update(&mut self, id: CardId, status: Option<CardStatus>) {
+        let is_shown = |CardStatus { card, .. }: &CardStatus| {
             card.shelf.is_none() && self.projects.iter().any(|own| own.key == card.project)
         };
-        match standing.filter(is_shown) {
-            Some(standing) => self.cards.insert(id, standing),
+        match status.filter(is_shown) {
+            Some(status) => self.cards.insert(id, status),
             None => self.cards.remove(&id),
         };
     }
 
-    /// Each column that has cards, the active ones first, and under each card its waits.
+    /// The list's entries: each column that has cards, the active ones first, and under each card
+    /// its waits.
     pub fn items(&self, is_unfolded: bool) -> Vec<Item<'_>> {
-        let mut by_column: BTreeMap<(&str, &str), Vec<&Standing>> = BTreeMap::new();
-        for standing in self.cards.values() {
-            let place = (&*standing.card.project, &*standing.card.column);
-            by_column.entry(place).or_default().push(standing);
+        let mut by_column: BTreeMap<(&str, &str), Vec<&CardStatus>> = BTreeMap::new();
+        for status in self.cards.values() {
+            let place = (&*status.card.project, &*status.card.column);
+            by_column.entry(place).or_default().push(status);
         }
         let mut columns: Vec<_> = (self.projects.iter())
             .flat_map(|project| project.columns.iter().map(move |column| (project, column)))
@@ -127,17 +130,17 @@ impl Board {
             cards.sort_by_key(|one| {
                 (
                     !one.card.state.needs_person(),
-                    one.is_past(),
+                    one.is_foldable(),
                     Reverse(one.card.id),
                 )
             });
-            let done = cards.iter().filter(|standing| standing.is_past()).count();
+            let done = cards.iter().filter(|status| status.is_foldable()).count();
             let folded = done.saturating_sub(if is_unfolded { done } else { DONE_SHOWN });
-            for standing in &cards[..cards.len() - folded] {
-                items.push(Item::Card(standing));
-                items.extend(standing.armed.monitors.iter().map(Item::Monitor));
-                items.extend(standing.armed.watches.iter().map(Item::Watch));
-                items.extend(standing.armed.actions.iter().map(Item::Actions));
+            for status in &cards[..cards.len() - folded] {
+                items.push(Item::Card(status));
+                items.extend(status.armed.monitors.iter().map(Item::Monitor));
+                items.extend(status.armed.watches.iter().map(Item::Watch));
+                items.extend(status.armed.actions.iter().map(Item::Actions));
             }
             items.extend((folded > 0).then_some(Item::Fold(folded)));
         }
@@ -145,8 +148,8 @@ impl Board {
     }
 
     pub fn has_spinner(&self) -> bool {
-        let spins = |standing: &Standing| {
-            standing.card.state == State::Running || !standing.armed.actions.is_empty()
+        let spins = |status: &CardStatus| {
+            status.card.state == State::Running || !status.armed.actions.is_empty()
         };
         self.cards.values().any(spins)
     }

@@ -1,4 +1,4 @@
-//! The screen: a headline, the list or a page, and at the bottom the keys or a prompt.
+//! Drawing the screen: a headline, the list or a page, and at the bottom the keys or a prompt.
 
 use ansi_to_tui::IntoText;
 use ratatui::Frame;
@@ -11,39 +11,40 @@ use unicode_width::UnicodeWidthStr;
 use super::app::{App, Content, Dialog};
 use super::board::Item;
 use super::pages;
-use super::rows::{Look, Words, Writer, tally};
+use super::rows::{DisplayOptions, Row, RowBuilder, summary};
 use crate::cli::render::card;
 use crate::cli::render::output::{ACTIVE, BAD, BOLD, DIM, NOTABLE, paint};
 use crate::model::text::count;
 use crate::sources::github::actions::view::symbols::{ASCII, Symbols};
 
 const GUTTER: u16 = 1;
-/// For the mark of the selection.
+/// The room left of the list for the selection's mark.
 const MARK_WIDTH: u16 = 2;
-/// In a lower terminal, the rule above the keys is left out.
-const RULED_FROM: u16 = 10;
-/// In a wider terminal, an aside at the edge would be too far from its line.
-const ASIDE_EDGE: u16 = 120;
+/// In a terminal with fewer rows than this, the rule above the keys is left out.
+const MIN_HEIGHT_FOR_RULE: u16 = 10;
+/// Right-aligned text ends at this column at most, so that it stays near its line in a wide
+/// terminal.
+const MAX_RIGHT_EDGE: u16 = 120;
 
-pub fn draw(frame: &mut Frame, app: &mut App, look: Look) {
+pub fn draw(frame: &mut Frame, app: &mut App, options: DisplayOptions) {
     let screen = frame.area();
     let inner = Rect {
         x: GUTTER,
         width: screen.width.saturating_sub(2 * GUTTER),
         ..screen
     };
-    let mut pen = Pen {
+    let mut canvas = Canvas {
         frame,
-        symbols: look.symbols,
+        symbols: options.symbols,
     };
-    let mut bottom: Vec<Words> = Vec::new();
+    let mut bottom: Vec<Row> = Vec::new();
     if let Some((style, notice)) = &app.notice {
         let lines = textwrap::wrap(notice, usize::from(inner.width)).into_iter();
         bottom.extend(lines.map(|line| paint(*style, line).into()));
     }
     bottom.push(last_line(app, inner.width.into()).into());
 
-    let is_ruled = screen.height >= RULED_FROM;
+    let is_ruled = screen.height >= MIN_HEIGHT_FOR_RULE;
     let bottom_top = (screen.height).saturating_sub(bottom.len() as u16 + u16::from(is_ruled));
     let body = Rect {
         y: 1,
@@ -53,24 +54,27 @@ pub fn draw(frame: &mut Frame, app: &mut App, look: Look) {
     app.height = body.height.into();
     let mut below = 0;
     match app.page {
-        Some(_) => page(&mut pen, body, app),
-        None => below = list(&mut pen, body, app, look),
+        Some(_) => page(&mut canvas, body, app),
+        None => below = list(&mut canvas, body, app, options),
     }
     if is_ruled {
-        bottom.insert(0, rule(app, below, look.symbols, inner.width.into()).into());
+        bottom.insert(
+            0,
+            rule(app, below, options.symbols, inner.width.into()).into(),
+        );
     }
     let above = inner.rows().take(bottom_top.min(1).into());
-    above.for_each(|row| pen.write(row, &headline(app), false));
-    for (row, words) in inner.rows().rev().zip(bottom.iter().rev()) {
-        pen.write(row, words, false);
+    above.for_each(|row| canvas.write(row, &headline(app), false));
+    for (row, content) in inner.rows().rev().zip(bottom.iter().rev()) {
+        canvas.write(row, content, false);
     }
     if let (Dialog::Typing(prompt), Some(row)) = (&app.dialog, inner.rows().next_back()) {
         let label = (prompt.label().width() as u16 + 2).min(row.width / 3 * 2);
-        pen.input(beyond(row, label), &prompt.input);
+        canvas.input(skip_columns(row, label), &prompt.input);
     }
 }
 
-fn beyond(area: Rect, columns: u16) -> Rect {
+fn skip_columns(area: Rect, columns: u16) -> Rect {
     Rect {
         x: area.x + columns,
         width: area.width.saturating_sub(columns),
@@ -78,7 +82,8 @@ fn beyond(area: Rect, columns: u16) -> Rect {
     }
 }
 
-/// A prompt takes the place of the keys, so its own keys stand here.
+/// The rule above the last line. It shows a prompt's keys, since the prompt itself takes the last
+/// line.
 fn rule(app: &App, cards_below: usize, symbols: &Symbols, width: usize) -> String {
     let dash = symbols.border[4];
     let hint = match &app.dialog {
@@ -91,17 +96,17 @@ fn rule(app: &App, cards_below: usize, symbols: &Symbols, width: usize) -> Strin
     paint(DIM, format!("{dash}{hint}{rest}"))
 }
 
-fn headline(app: &App) -> Words {
+fn headline(app: &App) -> Row {
     let name = paint(ACTIVE.bold(), "stib top");
     let about = match (&app.page, app.card()) {
         _ if app.is_offline => paint(BAD, "the daemon is away; this is what it last said"),
         (Some(_), Some(card)) => card::headline(card),
-        _ => tally(&app.board),
+        _ => summary(&app.board),
     };
     let card = app.card().filter(|_| app.page.is_some());
-    Words {
+    Row {
         text: format!("{name}  {about}"),
-        aside: card.map(card::state).unwrap_or_default(),
+        right: card.map(card::state).unwrap_or_default(),
     }
 }
 
@@ -127,7 +132,7 @@ fn last_line(app: &App, width: usize) -> String {
         ],
     };
     keys.splice(1..1, answer);
-    // The key that lists the others is the last to give way.
+    // Keys are dropped from the end until the line fits, but the help key always stays.
     let help = ("?", "keys");
     let needed = |(key, what): &(&str, &str)| key.len() + what.len() + 3;
     while keys.iter().chain([&help]).map(needed).sum::<usize>() > width + 2 && keys.pop().is_some()
@@ -138,7 +143,7 @@ fn last_line(app: &App, width: usize) -> String {
     hints.join("  ")
 }
 
-fn page(pen: &mut Pen, area: Rect, app: &mut App) {
+fn page(canvas: &mut Canvas, area: Rect, app: &mut App) {
     let content = app.page.iter().map(|page| &page.content);
     let lines = content.flat_map(|content| pages::lines(app, content, area.width.into()));
     let lines: Vec<String> = lines.collect();
@@ -146,7 +151,8 @@ fn page(pen: &mut Pen, area: Rect, app: &mut App) {
     page.last_top = lines.len().saturating_sub(area.height.into());
     let top = page.top.unwrap_or(page.last_top).min(page.last_top);
     let mut shown: Vec<String> = lines.into_iter().skip(top).take(app.height).collect();
-    // Nobody should approve a request without knowing that it goes on.
+    // Say that more lines follow, so that nobody approves a request that they have seen only in
+    // part.
     if let Some(last) = shown
         .last_mut()
         .filter(|_| top < page.last_top && app.height > 1)
@@ -154,34 +160,35 @@ fn page(pen: &mut Pen, area: Rect, app: &mut App) {
         *last = paint(NOTABLE, format!("+{} more lines", page.last_top - top + 1));
     }
     for (row, line) in area.rows().zip(shown) {
-        pen.write(row, &line.into(), false);
+        canvas.write(row, &line.into(), false);
     }
 }
 
-/// Returns how many cards lie below the screen.
-fn list(pen: &mut Pen, area: Rect, app: &mut App, look: Look) -> usize {
+/// Draws the list, and returns how many cards are below the screen.
+fn list(canvas: &mut Canvas, area: Rect, app: &mut App, options: DisplayOptions) -> usize {
     let width = area.width.saturating_sub(MARK_WIDTH).into();
-    let writer = Writer::new(&app.board, Look { width, ..look });
+    let builder = RowBuilder::new(&app.board, DisplayOptions { width, ..options });
     let items = app.board.items(app.is_unfolded);
     let selected =
         (items.iter()).position(|item| item.target().is_some() && item.target() == app.selected);
     let Some(selected) = selected else {
         if let Some(row) = area.rows().take(2).last() {
-            pen.write(row, &paint(DIM, card::NO_CARDS).into(), false);
+            canvas.write(row, &paint(DIM, card::NO_CARDS).into(), false);
         }
         return 0;
     };
 
-    // The first item from which `last` still fits. Only the items near the screen are worded.
+    // The first item to show so that `last` still fits. Only the items near the screen are
+    // rendered.
     let first_to_show = |last: usize| {
         let mut used = 0;
         let fitting = (0..=last).rev().take_while(|index| {
-            used += writer.lines(items[*index]).len();
+            used += builder.lines(items[*index]).len();
             used <= area.height.into()
         });
         fitting.last().unwrap_or(last)
     };
-    // What cannot be selected, such as a heading, comes into view with its neighbour.
+    // An item that cannot be selected, such as a heading, scrolls into view with its neighbour.
     let is_fixed = |index: &usize| {
         items
             .get(*index)
@@ -200,23 +207,27 @@ fn list(pen: &mut Pen, area: Rect, app: &mut App, look: Look) -> usize {
         .enumerate()
         .skip(first)
         .flat_map(|(index, item)| {
-            let lines = writer.lines(*item).into_iter().enumerate();
-            lines.map(move |(number, words)| (index, number, words))
+            let lines = builder.lines(*item).into_iter().enumerate();
+            lines.map(move |(number, content)| (index, number, content))
         });
     let mut last = first;
-    for (row, (index, number, words)) in area.rows().zip(lines) {
+    for (row, (index, number, content)) in area.rows().zip(lines) {
         last = index;
         if index == selected {
-            let mark = if *look.symbols == ASCII { ">" } else { "┃" };
-            pen.write(row, &paint(ACTIVE.bold(), mark).into(), false);
+            let mark = if *options.symbols == ASCII {
+                ">"
+            } else {
+                "┃"
+            };
+            canvas.write(row, &paint(ACTIVE.bold(), mark).into(), false);
         }
         let indent = match items[index] {
             Item::Column(..) => 0,
             _ => MARK_WIDTH,
         };
-        pen.write(
-            beyond(row, indent),
-            &words,
+        canvas.write(
+            skip_columns(row, indent),
+            &content,
             index == selected && number == 0,
         );
     }
@@ -225,12 +236,12 @@ fn list(pen: &mut Pen, area: Rect, app: &mut App, look: Look) -> usize {
     below.filter(|item| matches!(item, Item::Card(_))).count()
 }
 
-struct Pen<'a, 'b> {
+struct Canvas<'a, 'b> {
     frame: &'a mut Frame<'b>,
     symbols: &'static Symbols,
 }
 
-impl Pen<'_, '_> {
+impl Canvas<'_, '_> {
     fn line(&self, painted: &str) -> Line<'static> {
         let text = self
             .symbols
@@ -240,16 +251,17 @@ impl Pen<'_, '_> {
         text.into_iter().next().unwrap_or_default()
     }
 
-    /// The aside gives way first, and then the end of the text.
-    fn write(&mut self, row: Rect, words: &Words, is_bold: bool) {
-        let (text, aside) = (self.line(&words.text), self.line(&words.aside));
+    /// Draws one row. If it does not fit, the right-aligned text is dropped first, and then the end
+    /// of the main text is cut.
+    fn write(&mut self, row: Rect, content: &Row, is_bold: bool) {
+        let (text, right) = (self.line(&content.text), self.line(&content.right));
         let text = if is_bold { text.bold() } else { text };
         let (room, ellipsis) = (usize::from(row.width), self.symbols.ellipsis);
         let buffer = self.frame.buffer_mut();
-        if text.width() + 2 + aside.width() <= room {
-            let width = aside.width() as u16;
-            let edge = (text.width() as u16 + 2 + width).max(ASIDE_EDGE.saturating_sub(row.x));
-            buffer.set_line(row.x + edge.min(row.width) - width, row.y, &aside, width);
+        if text.width() + 2 + right.width() <= room {
+            let width = right.width() as u16;
+            let edge = (text.width() as u16 + 2 + width).max(MAX_RIGHT_EDGE.saturating_sub(row.x));
+            buffer.set_line(row.x + edge.min(row.width) - width, row.y, &right, width);
         }
         if text.width() <= room {
             buffer.set_line(row.x, row.y, &text, row.width);
@@ -260,15 +272,15 @@ impl Pen<'_, '_> {
     }
 
     fn input(&mut self, row: Rect, input: &Input) {
-        let shown = |letter| match letter {
+        let shown = |character| match character {
             '\n' | '\t' => ' ',
-            _ => letter,
+            _ => character,
         };
         let value: String = input.value().chars().map(shown).collect();
         let Some(room) = usize::from(row.width).checked_sub(1) else {
             return;
         };
-        // As much of the text before the cursor as leaves the cursor on the screen.
+        // Show as much of the text before the cursor as keeps the cursor on the screen.
         let cursor = value.char_indices().nth(input.cursor());
         let cursor = cursor.map_or(value.len(), |(at, _)| at);
         let starts = value[..cursor].char_indices().rev().map(|(at, _)| at);

@@ -1,4 +1,5 @@
-//! The threads that listen to the daemon. Each blocks in a call that is answered when there is news.
+//! Loading the board, and following the daemon's changes and a card's log. Each follower blocks in
+//! a call that the daemon answers when something changes.
 
 use std::collections::BTreeSet;
 use std::net::Shutdown;
@@ -10,8 +11,8 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::News;
-use super::board::{Board, Standing};
+use super::Update;
+use super::board::{Board, CardStatus};
 use crate::api::calls::Call;
 use crate::api::replies::{CardPage, ChangeKind, Changes, LogPage, Projects, Waits};
 use crate::client::daemon::Daemon;
@@ -20,12 +21,12 @@ use crate::model::ids::CardId;
 use crate::model::refusal::Refusal;
 use crate::model::text::clean;
 
-/// After a batch of changes, so that those of a busy board come in batches too.
-const BREATH: Duration = Duration::from_millis(100);
+/// The pause after each batch of changes, so that a busy board's changes arrive in batches.
+const BATCH_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Reads a reply with nothing left in its text that a terminal would act on. The daemon cleans what
-/// it stores, but names of folders and of CI jobs pass through it as they are.
-pub fn cleaned<R: DeserializeOwned>(mut reply: Value) -> Result<R, Failure> {
+/// Parses a reply, after removing from its strings everything that a terminal would act on. The
+/// daemon cleans the text that it stores, but passes on the names of folders and CI jobs unchanged.
+pub fn parse_clean<R: DeserializeOwned>(mut reply: Value) -> Result<R, Failure> {
     fn scrub(value: &mut Value) {
         match value {
             Value::String(text) => *text = clean(text).replace('\t', "    "),
@@ -48,7 +49,7 @@ impl Feed {
     /// The whole board, and the cursor from which to follow it.
     pub fn load(&mut self) -> Result<(Board, u64), Failure> {
         let Changes { cursor, .. } = self.daemon.call(&Call::Changes { cursor: None })?;
-        let Projects { mut projects } = cleaned(self.daemon.call(&Call::ListProjects {})?)?;
+        let Projects { mut projects } = parse_clean(self.daemon.call(&Call::ListProjects {})?)?;
         if let Some(key) = &self.project {
             projects.retain(|project| project.key.eq_ignore_ascii_case(key.trim()));
         }
@@ -58,23 +59,23 @@ impl Feed {
         };
         let mut after = None;
         loop {
-            let page: CardPage = cleaned(self.daemon.call(&Call::ListCards {
+            let page: CardPage = parse_clean(self.daemon.call(&Call::ListCards {
                 project: self.project.clone(),
                 after,
                 all: None,
             })?)?;
             for card in page.cards {
                 let id = card.id;
-                let standing = match card.done {
-                    true => Some(Standing {
+                let status = match card.done {
+                    true => Some(CardStatus {
                         card,
                         armed: Waits::default(),
                         follow_up: None,
                         held: None,
                     }),
-                    false => self.standing(id)?,
+                    false => self.status(id)?,
                 };
-                board.update(id, standing);
+                board.update(id, status);
             }
             match page.next {
                 None => return Ok((board, cursor)),
@@ -83,47 +84,48 @@ impl Feed {
         }
     }
 
-    fn standing(&mut self, card: CardId) -> Result<Option<Standing>, Failure> {
+    fn status(&mut self, card: CardId) -> Result<Option<CardStatus>, Failure> {
         let gone = Refusal::CardNotFound(card.to_string());
         let card = Some(card.to_string());
         match self.daemon.call(&Call::Why { card }) {
             Err(failure) if failure.error.code == gone.code() => Ok(None),
-            why => cleaned(why?).map(Some),
+            why => parse_clean(why?).map(Some),
         }
     }
 
-    /// Passes each change on, through restarts of the daemon, until the daemon refuses.
-    pub fn follow(mut self, mut cursor: u64, tell: impl Fn(News)) {
+    /// Sends each change to the event loop, across restarts of the daemon, until the daemon refuses
+    /// a call.
+    pub fn follow(mut self, mut cursor: u64, send: impl Fn(Update)) {
         loop {
-            let news = self.next(&mut cursor).or_else(|failure| {
+            let update = self.next(&mut cursor).or_else(|failure| {
                 if failure.is_refusal() {
                     return Err(failure);
                 }
-                tell(News::Offline);
-                self.await_return()?;
+                send(Update::Offline);
+                self.await_restart()?;
                 self.reload(&mut cursor)
             });
-            match news {
-                Ok(news) => tell(news),
-                Err(failure) if failure.is_refusal() => return tell(News::End(Err(failure))),
+            match update {
+                Ok(update) => send(update),
+                Err(failure) if failure.is_refusal() => return send(Update::End(Err(failure))),
                 Err(_) => {}
             }
-            std::thread::sleep(BREATH);
+            std::thread::sleep(BATCH_INTERVAL);
         }
     }
 
-    fn await_return(&mut self) -> Result<(), Failure> {
+    fn await_restart(&mut self) -> Result<(), Failure> {
         let call = Call::Changes { cursor: None };
-        self.daemon.block::<Changes>(&call, None).map(drop)
+        self.daemon.call_until::<Changes>(&call, None).map(drop)
     }
 
-    fn reload(&mut self, cursor: &mut u64) -> Result<News, Failure> {
+    fn reload(&mut self, cursor: &mut u64) -> Result<Update, Failure> {
         let board;
         (board, *cursor) = self.load()?;
-        Ok(News::Board(board))
+        Ok(Update::Board(board))
     }
 
-    fn next(&mut self, cursor: &mut u64) -> Result<News, Failure> {
+    fn next(&mut self, cursor: &mut u64) -> Result<Update, Failure> {
         let call = Call::Changes {
             cursor: Some(*cursor),
         };
@@ -133,29 +135,29 @@ impl Feed {
             return self.reload(cursor);
         }
         let cards: BTreeSet<CardId> = batch.changes.iter().filter_map(|one| one.card).collect();
-        let cards = cards.into_iter().map(|id| Ok((id, self.standing(id)?)));
+        let cards = cards.into_iter().map(|id| Ok((id, self.status(id)?)));
         let cards = cards.collect::<Result<_, Failure>>()?;
         *cursor = batch.cursor;
-        Ok(News::Cards(cards))
+        Ok(Update::Cards(cards))
     }
 }
 
-/// Follows one card's conversation, until it is dropped.
+/// A thread that follows one card's log. Dropping this value ends the thread.
 pub struct LogFollower {
     pub card: CardId,
-    line: UnixStream,
-    nudges: Sender<()>,
+    stream: UnixStream,
+    changes: Sender<()>,
 }
 
 impl LogFollower {
     pub fn start(
         socket: &Path,
         (card, mut cursor): (CardId, u64),
-        news: Sender<News>,
+        updates: Sender<Update>,
     ) -> Result<Self, Failure> {
         let mut daemon = Daemon::at(socket)?;
-        let line = daemon.line()?;
-        let (nudges, nudged) = mpsc::channel();
+        let stream = daemon.try_clone_stream()?;
+        let (changes, changed) = mpsc::channel();
         std::thread::spawn(move || -> Option<()> {
             loop {
                 let call = Call::Logs {
@@ -163,30 +165,35 @@ impl LogFollower {
                     cursor: Some(cursor),
                     follow: Some(true),
                 };
-                nudged.try_iter().for_each(drop);
-                let page: LogPage = cleaned(daemon.call_within(&call, None).ok()?).ok()?;
+                changed.try_iter().for_each(drop);
+                let page: LogPage = parse_clean(daemon.call_within(&call, None).ok()?).ok()?;
 
                 match page.ended {
-                    // The daemon holds no call for a card that is done or parked.
-                    Some(_) => nudged.recv().ok()?,
+                    // For a card that is done or parked the daemon answers at once, so wait for the
+                    // card to change before calling again.
+                    Some(_) => changed.recv().ok()?,
                     None => {
                         let from = std::mem::replace(&mut cursor, page.cursor);
-                        news.send(News::Log { card, from, page }).ok()?
+                        updates.send(Update::Log { card, from, page }).ok()?
                     }
                 }
             }
         });
-        Ok(Self { card, line, nudges })
+        Ok(Self {
+            card,
+            stream,
+            changes,
+        })
     }
 
-    /// Says that the card has changed, and so may have started again.
-    pub fn nudge(&self) {
-        let _ = self.nudges.send(());
+    /// Tells the thread that the card has changed, and so may have started again.
+    pub fn notify_changed(&self) {
+        let _ = self.changes.send(());
     }
 }
 
 impl Drop for LogFollower {
     fn drop(&mut self) {
-        let _ = self.line.shutdown(Shutdown::Both);
+        let _ = self.stream.shutdown(Shutdown::Both);
     }
 }

@@ -1,4 +1,5 @@
-//! `stib top`: the board, live. Threads turn keys and the daemon's changes into news for one loop.
+//! `stib top`: the board, live. Threads turn keys, signals and the daemon's changes into
+//! [`Update`]s for one event loop.
 
 mod app;
 mod board;
@@ -6,7 +7,7 @@ mod draw;
 mod feed;
 mod pages;
 mod prompt;
-pub mod rows;
+mod rows;
 mod screen;
 #[cfg(test)]
 mod tests;
@@ -34,22 +35,23 @@ use crate::sources::github::actions::view::draw::FRAME_TIME;
 use crate::sources::github::actions::view::symbols::Symbols;
 use crate::sys::clock::wall_time;
 use crate::sys::{self, Context};
-use app::{App, Wish};
-use board::{Board, Standing};
+use app::{Action, App};
+use board::{Board, CardStatus};
 use feed::{Feed, LogFollower};
-use prompt::Order;
-use rows::{Look, Writer};
+use prompt::PendingCall;
+use rows::{DisplayOptions, RowBuilder};
 use screen::Screen;
 
-/// How often countdowns are drawn again. That asks the daemon nothing.
-const TICK: Duration = Duration::from_secs(1);
+/// How often countdowns are redrawn. A redraw makes no call to the daemon.
+const REDRAW_INTERVAL: Duration = Duration::from_secs(1);
 const PRINTED_WIDTH: usize = 80;
 
+/// A message from one of the threads to the event loop.
 #[derive(Debug)]
-pub enum News {
+pub enum Update {
     Terminal(Event),
     Board(Board),
-    Cards(Vec<(CardId, Option<Standing>)>),
+    Cards(Vec<(CardId, Option<CardStatus>)>),
     Log {
         card: CardId,
         from: u64,
@@ -66,125 +68,129 @@ pub fn top(project: Option<String>, output: Output) -> Outcome {
     let mut feed = Feed { daemon, project };
     let (board, cursor) = feed.load()?;
     let home = std::env::home_dir();
-    let look = Look {
+    let options = DisplayOptions {
         viewer: &status.user,
         home: home.as_deref(),
         symbols: Symbols::for_terminal(&sys::variable),
         width: PRINTED_WIDTH,
         now: wall_time(),
     };
-    let is_able = io::stdin().is_terminal()
+    let is_interactive = io::stdin().is_terminal()
         && io::stdout().is_terminal()
         && sys::variable("TERM").as_deref() != Some("dumb");
-    if output.json || !is_able {
-        return Ok(print_once(&board, look));
+    if output.json || !is_interactive {
+        return Ok(print_once(&board, options));
     }
 
-    let (sender, news) = mpsc::channel();
+    let (sender, updates) = mpsc::channel();
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
-    let mut screen = Screen::take().context("cannot use the terminal")?;
-    listen(&sender, move |tell| feed.follow(cursor, tell));
-    listen(&sender, move |tell| {
-        signals.forever().for_each(|_| tell(News::End(Ok(()))))
+    let mut screen = Screen::enter().context("cannot use the terminal")?;
+    spawn_sender(&sender, move |send| feed.follow(cursor, send));
+    spawn_sender(&sender, move |send| {
+        signals.forever().for_each(|_| send(Update::End(Ok(()))))
     });
-    listen(&sender, |tell| {
+    spawn_sender(&sender, |send| {
         while let Ok(event) = event::read() {
-            tell(News::Terminal(event));
+            send(Update::Terminal(event));
         }
-        tell(News::End(Ok(())));
+        send(Update::End(Ok(())));
     });
-    let mut session = Session {
+    let mut event_loop = EventLoop {
         app: App::default(),
         socket: status.socket.clone(),
         sender,
         log: None,
     };
-    session.show_board(board);
-    session.run(&mut screen, &news, look)?;
+    event_loop.show_board(board);
+    event_loop.run(&mut screen, &updates, options)?;
     Ok(Printed::nothing())
 }
 
-fn listen(sender: &Sender<News>, source: impl FnOnce(&dyn Fn(News)) + Send + 'static) {
+/// Runs `source` on a new thread, and gives it a function that sends to the event loop.
+fn spawn_sender(sender: &Sender<Update>, source: impl FnOnce(&dyn Fn(Update)) + Send + 'static) {
     let sender = sender.clone();
-    spawn(move || source(&|news| drop(sender.send(news))));
+    spawn(move || source(&|update| drop(sender.send(update))));
 }
 
-/// For a pipe or a program.
-fn print_once(board: &Board, look: Look) -> Printed {
-    let writer = Writer::new(board, look);
+/// The whole board as one result, for a pipe or `--json`.
+fn print_once(board: &Board, options: DisplayOptions) -> Printed {
+    let builder = RowBuilder::new(board, options);
     let items = board.items(true).into_iter();
-    let rows = items.flat_map(|item| writer.lines(item));
-    let rows = rows.map(|words| format!("{}  {}", words.text, words.aside).trim_end().into());
+    let rows = items.flat_map(|item| builder.lines(item));
+    let rows = rows.map(|row| format!("{}  {}", row.text, row.right).trim_end().into());
     let text = match board.cards.is_empty() {
         true => NO_CARDS.into(),
-        false => lines([rows::tally(board)].into_iter().chain(rows)),
+        false => lines([rows::summary(board)].into_iter().chain(rows)),
     };
-    let cards: Vec<&Standing> = board.cards.values().collect();
+    let cards: Vec<&CardStatus> = board.cards.values().collect();
     let data = json!({"projects": board.projects, "cards": cards});
-    Printed::new(data, look.symbols.legible(&text))
+    Printed::new(data, options.symbols.legible(&text))
 }
 
-struct Session {
+struct EventLoop {
     app: App,
     socket: PathBuf,
-    sender: Sender<News>,
+    sender: Sender<Update>,
     log: Option<LogFollower>,
 }
 
-impl Session {
+impl EventLoop {
     fn run(
         &mut self,
         screen: &mut Screen,
-        news: &Receiver<News>,
-        look: Look,
+        updates: &Receiver<Update>,
+        options: DisplayOptions,
     ) -> Result<(), Failure> {
         loop {
             let now = wall_time();
-            screen.draw(|frame| draw::draw(frame, &mut self.app, Look { now, ..look }))?;
+            screen.draw(|frame| {
+                draw::draw(frame, &mut self.app, DisplayOptions { now, ..options })
+            })?;
             let spins = self.app.page.is_none() && self.app.board.has_spinner();
-            let beat = if spins { FRAME_TIME } else { TICK }.as_millis() as u64;
-            // On the clock's own beat, or a countdown would now and then skip a second.
-            let pause = Duration::from_millis(beat - now.as_millisecond().unsigned_abs() % beat);
-            let first = news.recv_timeout(pause).into_iter();
-            for news in first.chain(news.try_iter()) {
-                match news {
-                    News::Terminal(event) => match self.app.handle(&event) {
-                        Some(Wish::Quit) => return Ok(()),
-                        Some(Wish::Redraw) => screen.wipe()?,
-                        Some(Wish::Suspend) => screen.suspend()?,
-                        Some(Wish::Order(order)) => self.give(order),
+            let period = if spins { FRAME_TIME } else { REDRAW_INTERVAL }.as_millis() as u64;
+            // Redraws are aligned with the clock, or a countdown would sometimes skip a second.
+            let pause =
+                Duration::from_millis(period - now.as_millisecond().unsigned_abs() % period);
+            let first = updates.recv_timeout(pause).into_iter();
+            for update in first.chain(updates.try_iter()) {
+                match update {
+                    Update::Terminal(event) => match self.app.handle(&event) {
+                        Some(Action::Quit) => return Ok(()),
+                        Some(Action::Redraw) => screen.clear()?,
+                        Some(Action::Suspend) => screen.suspend()?,
+                        Some(Action::Call(pending)) => self.send_call(pending),
                         None => {}
                     },
-                    News::Board(board) => self.show_board(board),
-                    News::Cards(cards) => self.show_cards(cards),
-                    News::Log { card, from, page } => self.app.extend_log((card, from), &page),
-                    News::Replied(result) => self.app.conclude(result),
-                    News::Offline => self.app.is_offline = true,
-                    News::End(result) => return result,
+                    Update::Board(board) => self.show_board(board),
+                    Update::Cards(cards) => self.show_cards(cards),
+                    Update::Log { card, from, page } => self.app.extend_log((card, from), &page),
+                    Update::Replied(result) => self.app.show_reply(result),
+                    Update::Offline => self.app.is_offline = true,
+                    Update::End(result) => return result,
                 }
-                self.attend_log();
+                self.sync_log_follower();
             }
         }
     }
 
     fn show_board(&mut self, board: Board) {
-        // The daemon may be a new one, with which the log has no connection.
+        // The daemon may have restarted, so the log's connection is dropped and made again.
         (self.app.board, self.app.is_offline, self.log) = (board, false, None);
         self.app.select(0);
     }
 
-    fn show_cards(&mut self, cards: Vec<(CardId, Option<Standing>)>) {
-        for (id, standing) in cards {
-            self.app.board.update(id, standing);
+    fn show_cards(&mut self, cards: Vec<(CardId, Option<CardStatus>)>) {
+        for (id, status) in cards {
+            self.app.board.update(id, status);
             if let Some(log) = self.log.as_ref().filter(|log| log.card == id) {
-                log.nudge();
+                log.notify_changed();
             }
         }
         self.app.select(0);
     }
 
     /// Follows the log that is open, and no other.
-    fn attend_log(&mut self) {
+    fn sync_log_follower(&mut self) {
         let open = self.app.open_log().filter(|_| !self.app.is_offline);
         self.log
             .take_if(|log| open.is_none_or(|(card, _)| card != log.card));
@@ -193,23 +199,25 @@ impl Session {
                 Ok(log) => self.log = Some(log),
                 Err(failure) => {
                     self.app.page = None;
-                    self.app.conclude(Err(failure.error.message));
+                    self.app.show_reply(Err(failure.error.message));
                 }
             }
         }
     }
 
-    fn give(&mut self, Order { call, done }: Order) {
+    fn send_call(&mut self, PendingCall { call, success_text }: PendingCall) {
         // A call to the socket would start a service that an admin has just stopped.
         if self.app.is_offline {
             let why = "the daemon is away. Try again once it is back";
-            return self.app.conclude(Err(why.into()));
+            return self.app.show_reply(Err(why.into()));
         }
         let socket = self.socket.clone();
-        listen(&self.sender, move |tell| {
+        spawn_sender(&self.sender, move |send| {
             let reply = Daemon::at(&socket).and_then(|mut daemon| daemon.call::<Value>(&call));
-            let result = reply.map(|_| done).map_err(|failure| failure.error.message);
-            tell(News::Replied(result));
+            let result = reply
+                .map(|_| success_text)
+                .map_err(|failure| failure.error.message);
+            send(Update::Replied(result));
         });
     }
 }

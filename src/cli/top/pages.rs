@@ -1,4 +1,5 @@
-//! The texts that take the place of the list, wrapped to the terminal.
+//! The pages that are shown instead of the list (keys, card details and log), wrapped to the
+//! terminal's width.
 
 use std::borrow::Cow;
 
@@ -11,8 +12,8 @@ use crate::cli::render::output::{BOLD, DIM, paint};
 use crate::cli::render::wait::result;
 use crate::cli::render::{card, log};
 
-/// A margin gives way where it would leave less than this.
-const LEAST_TEXT_WIDTH: usize = 30;
+/// A margin is dropped if it would leave fewer columns than this for the text.
+const MIN_TEXT_WIDTH: usize = 30;
 
 const KEYS: [(&str, &str); 13] = [
     ("Up Down k j", "select a card or a wait, or scroll"),
@@ -52,7 +53,7 @@ pub fn lines(app: &App, content: &Content, width: usize) -> Vec<String> {
             let details = card::details(card);
             let details = details.split_once('\n').unwrap_or_default().1;
             let monitors = (app.board.cards.get(&card.id).into_iter())
-                .flat_map(|standing| standing.armed.monitors.iter().map(monitor));
+                .flat_map(|status| status.armed.monitors.iter().map(monitor));
             let parts = [details.to_owned()].into_iter().chain(monitors);
             parts.flat_map(|part| block(&part, width)).collect()
         }
@@ -60,7 +61,7 @@ pub fn lines(app: &App, content: &Content, width: usize) -> Vec<String> {
     }
 }
 
-/// What the list has no room for: above all, the command.
+/// A monitor's details that the list has no room for, above all its command.
 fn monitor(monitor: &MonitorView) -> String {
     let last_run = monitor.last_run.as_ref();
     let last_run = last_run.map(|run| format!("{}, {}", result(run), relative(run.started_at)));
@@ -74,7 +75,7 @@ fn monitor(monitor: &MonitorView) -> String {
     ])
 }
 
-/// `fields` after an empty line, with long values wrapped beside their labels.
+/// An empty line and then `fields`, with long values wrapped beside their labels.
 fn block(fields: &str, width: usize) -> Vec<String> {
     let plain = anstream::adapter::strip_str(fields).to_string();
     let label = plain.find("  ").unwrap_or(0);
@@ -82,10 +83,10 @@ fn block(fields: &str, width: usize) -> Vec<String> {
     wrap([""].into_iter().chain(fields.lines()), margin, width)
 }
 
-/// Each line's continuations start at `margin`.
+/// Wraps lines to `width`, and indents their continuations to `margin`.
 fn wrap<'a>(lines: impl Iterator<Item = &'a str>, margin: usize, width: usize) -> Vec<String> {
     let indent = " ".repeat(margin);
-    let (kept, dropped) = match width >= margin + LEAST_TEXT_WIDTH {
+    let (kept, dropped) = match width >= margin + MIN_TEXT_WIDTH {
         true => (indent.as_str(), ""),
         false => ("", indent.as_str()),
     };

@@ -1,32 +1,32 @@
-//! The line in which a person types a message or an answer, or confirms a removal.
+//! The bottom line's dialogs: typing a message or an answer, and confirming a removal or a stop.
 
 use ratatui::crossterm::event::Event;
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
-use super::board::{Target, Wait};
+use super::board::{Selection, Wait};
 use crate::api::calls::Call;
 use crate::api::replies::CardView;
 use crate::model::agent::{Request, RequestKind};
 use crate::model::ids::CardId;
 use crate::model::text::{clean_line, count};
 
-/// A call that changes something, and what to say when it has.
+/// A call that changes something, and the notice to show if it succeeds.
 #[derive(Debug)]
-pub struct Order {
+pub struct PendingCall {
     pub call: Call,
-    pub done: String,
+    pub success_text: String,
 }
 
 #[derive(Debug)]
 pub struct Confirmation {
     pub question: String,
-    pub order: Order,
+    pub pending: PendingCall,
 }
 
 impl Confirmation {
-    pub fn of_removal(target: &Target, of: &CardView) -> Self {
-        let (name, card) = (&of.reference, Some(of.id.to_string()));
+    pub fn of_removal(target: &Selection, shown: &CardView) -> Self {
+        let (name, card) = (&shown.reference, Some(shown.id.to_string()));
         let (what, call) = match target.wait.clone() {
             Some(Wait::Monitor(id)) => (format!("monitor {id}"), Call::RemoveMonitor { card, id }),
             Some(Wait::Watch(id)) => (format!("watch {id}"), Call::Unwatch { card, id }),
@@ -41,12 +41,12 @@ impl Confirmation {
                     },
                 )
             }
-            None => return Self::of_trashing(of),
+            None => return Self::of_trashing(shown),
         };
-        let done = format!("removed {what}");
+        let success_text = format!("removed {what}");
         Self {
             question: format!("Remove {what} of {name}?"),
-            order: Order { call, done },
+            pending: PendingCall { call, success_text },
         }
     }
 
@@ -57,11 +57,11 @@ impl Confirmation {
                 0 => format!("Trash {name}?"),
                 waits => format!("Trash {name}, and end {} for good?", count(waits, "wait")),
             },
-            order: Order {
+            pending: PendingCall {
                 call: Call::TrashCard {
                     card: card.id.to_string(),
                 },
-                done: format!("trashed {name}; `stib cards restore {name}` brings it back"),
+                success_text: format!("trashed {name}; `stib cards restore {name}` brings it back"),
             },
         }
     }
@@ -70,11 +70,11 @@ impl Confirmation {
         let name = &card.reference;
         Self {
             question: format!("Stop and park {name}?"),
-            order: Order {
+            pending: PendingCall {
                 call: Call::Stop {
                     card: card.id.to_string(),
                 },
-                done: format!("{name} is parked; a message starts it again"),
+                success_text: format!("{name} is parked; a message starts it again"),
             },
         }
     }
@@ -84,17 +84,18 @@ impl Confirmation {
 pub struct Prompt {
     card: CardId,
     name: String,
-    /// As it was when the person began to answer, so that no later one is answered unread.
+    /// The request as it was when the person began to answer, so that a later request is never
+    /// answered unread.
     pub request: Option<Request>,
-    /// To the questions before the present one.
+    /// The replies to the questions before the current one.
     replies: Vec<String>,
     pub input: Input,
-    /// The text stays until the daemon has taken it.
+    /// Whether the call is in flight. The text is kept until the daemon has accepted it.
     pub is_sent: bool,
 }
 
 impl Prompt {
-    /// For an answer to `request`, or without one for a message.
+    /// A prompt for an answer to `request`, or for a message if there is no request.
     pub fn new(card: &CardView, request: Option<Request>) -> Self {
         Self {
             card: card.id,
@@ -125,26 +126,26 @@ impl Prompt {
         // Terminals paste a line break as a carriage return.
         let pasted = pasted.replace("\r\n", "\n");
         let pasted: Vec<String> = pasted.split(['\r', '\n']).map(clean_pasted).collect();
-        let mut letters = self.input.value().chars();
-        let mut text: String = letters.by_ref().take(self.input.cursor()).collect();
+        let mut characters = self.input.value().chars();
+        let mut text: String = characters.by_ref().take(self.input.cursor()).collect();
         text += &pasted.join("\n");
         let cursor = text.chars().count();
-        self.input = Input::new(text + letters.as_str()).with_cursor(cursor);
+        self.input = Input::new(text + characters.as_str()).with_cursor(cursor);
     }
 
-    /// `None` while the line is empty, or a question is still open.
-    pub fn submit(&mut self) -> Option<Order> {
+    /// The call to make on Enter. `None` if the line is empty, or more questions remain.
+    pub fn submit(&mut self) -> Option<PendingCall> {
         let text = Some(self.input.value().trim().to_owned()).filter(|text| !text.is_empty())?;
         let card = self.card.to_string();
         let Some(request) = &self.request else {
             let automation = None;
-            return Some(Order {
+            return Some(PendingCall {
                 call: Call::Send {
                     card,
                     text,
                     automation,
                 },
-                done: format!("sent to {}", self.name),
+                success_text: format!("sent to {}", self.name),
             });
         };
         let mut words: Vec<String> = text.split_whitespace().map(String::from).collect();
@@ -157,18 +158,18 @@ impl Prompt {
             words = [self.replies.clone(), vec![text]].concat();
         }
         let request = Some(request.id.clone());
-        Some(Order {
+        Some(PendingCall {
             call: Call::Answer {
                 card,
                 words,
                 request,
             },
-            done: format!("answered {}", self.name),
+            success_text: format!("answered {}", self.name),
         })
     }
 }
 
-/// Keeps the spaces at the end, since typing may go on after them.
+/// Cleans a pasted line. Trailing spaces are kept, since typing may continue after them.
 fn clean_pasted(line: &str) -> String {
     clean_line(line) + &line[line.trim_end_matches(' ').len()..]
 }

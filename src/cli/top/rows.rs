@@ -1,11 +1,11 @@
-//! What each entry of the list says.
+//! The text of each entry in the list.
 
 use std::path::Path;
 
 use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
-use super::board::{Board, Item, Standing};
+use super::board::{Board, CardStatus, Item};
 use crate::api::replies::{ActionsView, Activity, CardView, Held, MonitorView, WatchView};
 use crate::cli::render::layout::{duration, path};
 use crate::cli::render::output::{ACTIVE, BAD, BOLD, DIM, GOOD, NOTABLE, paint};
@@ -18,22 +18,22 @@ use crate::sources::github::actions::view::rows;
 use crate::sources::github::actions::view::symbols::Symbols;
 
 const INDENT: &str = "    ";
-const WIDEST_PANEL: usize = 76;
-/// In a narrower terminal, nothing is padded to line up.
-const ALIGNED_FROM: usize = 60;
-/// More of a text than any terminal has room for.
+const MAX_PANEL_WIDTH: usize = 76;
+/// In a terminal narrower than this, columns are not padded to line up.
+const MIN_WIDTH_FOR_ALIGNMENT: usize = 60;
+/// The length to which one line's text is cut: more than any terminal has room for.
 const LINE_CHARS: usize = 400;
 const DAY_MILLIS: i64 = 86_400_000;
 
-/// One line, in the colours of `paint`.
+/// One line of the screen. Its text may hold the colour codes of `paint`.
 #[derive(Debug, Default)]
-pub struct Words {
+pub struct Row {
     pub text: String,
-    /// Stands at the right edge, if there is room.
-    pub aside: String,
+    /// Text for the right edge, shown if there is room.
+    pub right: String,
 }
 
-impl From<String> for Words {
+impl From<String> for Row {
     fn from(text: String) -> Self {
         Self {
             text,
@@ -43,17 +43,17 @@ impl From<String> for Words {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Look<'a> {
-    /// Whose cards need not name their owner.
+pub struct DisplayOptions<'a> {
+    /// The user who is looking. Their own cards do not show an owner.
     pub viewer: &'a str,
     pub home: Option<&'a Path>,
     pub symbols: &'static Symbols,
     pub width: usize,
-    /// For spinners, countdowns and the clocks of CI jobs.
+    /// The time that spinners, countdowns and the clocks of CI jobs are drawn for.
     pub now: Timestamp,
 }
 
-impl Look<'_> {
+impl DisplayOptions<'_> {
     fn folder(&self, folder: &Path) -> String {
         match self.home.and_then(|home| folder.strip_prefix(home).ok()) {
             Some(within) => path(&Path::new("~").join(within)),
@@ -61,7 +61,7 @@ impl Look<'_> {
         }
     }
 
-    /// Such as `4m 05s`, and never less than a second.
+    /// The time left until `at`, such as `4m 05s`. It is never less than a second.
     fn time_to(&self, at: Timestamp) -> String {
         let millis = (at.as_millisecond() - self.now.as_millisecond()).max(1) + 999;
         match millis / DAY_MILLIS {
@@ -71,15 +71,15 @@ impl Look<'_> {
     }
 }
 
-/// The headline: what needs a person, and then what is going on.
-pub fn tally(board: &Board) -> String {
+/// The counts for the headline: first the cards that need a person, and then the rest.
+pub fn summary(board: &Board) -> String {
     let sum = |of: fn(&CardView) -> usize| board.cards.values().map(|one| of(&one.card)).sum();
     let asking: usize = sum(|card| card.state.needs_person().into());
     let running: usize = sum(|card| (card.state == State::Running).into());
     let parked: usize = sum(|card| card.parked.is_some().into());
     let failed: usize = sum(|card| (card.state == State::Error && card.parked.is_none()).into());
     let waits = sum(|card| card.waits);
-    let events = board.cards.values().map(Standing::events_held).sum();
+    let events = board.cards.values().map(CardStatus::events_held).sum();
     let parts = [
         (1, count(board.cards.len(), "card")),
         (asking, paint(NOTABLE, format!("{asking} asking"))),
@@ -90,49 +90,48 @@ pub fn tally(board: &Board) -> String {
         (events, count(events, "event") + " queued"),
     ];
     let parts = parts.into_iter().filter(|(number, _)| *number > 0);
-    parts.map(|(_, words)| words).collect::<Vec<_>>().join(", ")
+    parts.map(|(_, text)| text).collect::<Vec<_>>().join(", ")
 }
 
-pub struct Writer<'a> {
+pub struct RowBuilder<'a> {
     board: &'a Board,
-    look: Look<'a>,
+    options: DisplayOptions<'a>,
     reference_width: usize,
     state_width: usize,
 }
 
-impl<'a> Writer<'a> {
-    pub fn new(board: &'a Board, look: Look<'a>) -> Self {
+impl<'a> RowBuilder<'a> {
+    pub fn new(board: &'a Board, options: DisplayOptions<'a>) -> Self {
         let widest = |of: fn(&CardView) -> usize| {
-            let widths = board.cards.values().map(|standing| of(&standing.card));
-            widths.max().filter(|_| look.width >= ALIGNED_FROM)
+            let widths = board.cards.values().map(|status| of(&status.card));
+            widths
+                .max()
+                .filter(|_| options.width >= MIN_WIDTH_FOR_ALIGNMENT)
         };
         Self {
             board,
-            look,
+            options,
             reference_width: widest(|card| card.reference.width()).unwrap_or(0),
             state_width: widest(state_width).unwrap_or(0),
         }
     }
 
-    pub fn lines(&self, item: Item) -> Vec<Words> {
+    pub fn lines(&self, item: Item) -> Vec<Row> {
         match item {
             Item::Column(project, column, cards) => {
                 let name = paint(BOLD, format!("{} / {}", project.key, column.name));
                 let kind = if column.active { "" } else { ", passive" };
                 let facts = paint(DIM, count(cards, "card") + kind);
-                let heading = Words {
+                let heading = Row {
                     text: format!("{name}  {facts}"),
-                    aside: paint(DIM, self.look.folder(&project.path)),
+                    right: paint(DIM, self.options.folder(&project.path)),
                 };
-                vec![Words::default(), heading]
+                vec![Row::default(), heading]
             }
-            Item::Card(standing) => {
-                let notes = notes(standing, self.look).into_iter();
+            Item::Card(status) => {
+                let notes = notes(status, self.options).into_iter();
                 let notes = notes.map(|note| format!("{INDENT}{note}").into());
-                [self.card(&standing.card)]
-                    .into_iter()
-                    .chain(notes)
-                    .collect()
+                [self.card(&status.card)].into_iter().chain(notes).collect()
             }
             Item::Monitor(monitor) => vec![self.monitor(monitor)],
             Item::Watch(watch) => vec![self.watch(watch)],
@@ -143,7 +142,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn card(&self, card: &CardView) -> Words {
+    fn card(&self, card: &CardView) -> Row {
         let (mark, style) = match card.state {
             State::Running => (Mark::Running, ACTIVE),
             state if state.needs_person() => (Mark::Gated, NOTABLE),
@@ -153,14 +152,15 @@ impl<'a> Writer<'a> {
             _ if card.done => (Mark::Skipped, DIM),
             _ => (Mark::Queued, ACTIVE),
         };
-        let frames = self.look.symbols.mark(mark);
-        let frame = self.look.now.as_millisecond().unsigned_abs() / FRAME_TIME.as_millis() as u64;
+        let frames = self.options.symbols.mark(mark);
+        let frame =
+            self.options.now.as_millisecond().unsigned_abs() / FRAME_TIME.as_millis() as u64;
         let gap =
             |wide: usize, used: usize| " ".repeat(wide.checked_sub(used).map_or(1, |n| n + 2));
-        let owner = Some(card.owner.as_str()).filter(|owner| *owner != self.look.viewer);
+        let owner = Some(card.owner.as_str()).filter(|owner| *owner != self.options.viewer);
         let id = format!("#{}", card.id);
         let facts: Vec<&str> = owner.into_iter().chain([&*card.agent, &id]).collect();
-        Words {
+        Row {
             text: format!(
                 "{} {}{}{}{}{}",
                 paint(style, frames[frame as usize % frames.len()]),
@@ -168,73 +168,76 @@ impl<'a> Writer<'a> {
                 gap(self.reference_width, card.reference.width()),
                 card::state(card),
                 gap(self.state_width, state_width(card)),
-                line(&card.title),
+                one_line(&card.title),
             ),
-            aside: paint(DIM, facts.join(" ")),
+            right: paint(DIM, facts.join(" ")),
         }
     }
 
-    fn monitor(&self, monitor: &MonitorView) -> Words {
+    fn monitor(&self, monitor: &MonitorView) -> Row {
         let next = match (monitor.activity, monitor.next_run_at) {
-            (Activity::Sleeping, Some(at)) if at <= self.look.now => "due".into(),
-            (Activity::Sleeping, Some(at)) => format!("in {}", self.look.time_to(at)),
+            (Activity::Sleeping, Some(at)) if at <= self.options.now => "due".into(),
+            (Activity::Sleeping, Some(at)) => format!("in {}", self.options.time_to(at)),
             (activity, _) => activity.to_string(),
         };
         let failure = monitor.last_run.iter().filter_map(|run| run.error.as_ref());
-        let failure: String = failure.map(|why| paint(BAD, line(why)) + "  ").collect();
+        let failure: String = failure
+            .map(|why| paint(BAD, one_line(why)) + "  ")
+            .collect();
         let every = duration(monitor.interval_ms);
         self.wait(
             format!("monitor {}", monitor.id),
             next,
-            failure + &line(&monitor.description),
+            failure + &one_line(&monitor.description),
             format!("every {every}{}", self.expiry(monitor.expires_at)),
         )
     }
 
-    fn watch(&self, watch: &WatchView) -> Words {
-        // A watcher is not announced when only its target changes.
+    fn watch(&self, watch: &WatchView) -> Row {
+        // Prefer the target's state on the board: the daemon reports no change of the watching card
+        // when only its target changes.
         let target = self.board.card(watch.target);
         let state = target.map(|card| card.state).or(watch.target_state);
         let name = target.map_or(format!("card {}", watch.target), |card| {
             card.reference.clone()
         });
         let next = match watch.fires_at {
-            Some(at) => format!("in {}", self.look.time_to(at)),
+            Some(at) => format!("in {}", self.options.time_to(at)),
             None => "armed".into(),
         };
-        let description = paint(DIM, line(&watch.description));
+        let description = paint(DIM, one_line(&watch.description));
         let what = format!("until {name} is {}  {description}", watch.until);
         let state = state.map_or("deleted".into(), |state| state.to_string());
-        let aside = format!("now {state}{}", self.expiry(watch.expires_at));
-        self.wait(format!("watch {}", watch.id), next, what, aside)
+        let right = format!("now {state}{}", self.expiry(watch.expires_at));
+        self.wait(format!("watch {}", watch.id), next, what, right)
     }
 
     fn expiry(&self, at: Option<Timestamp>) -> String {
-        let words = at.map(|at| format!(", expires in {}", self.look.time_to(at)));
-        words.unwrap_or_default()
+        let text = at.map(|at| format!(", expires in {}", self.options.time_to(at)));
+        text.unwrap_or_default()
     }
 
-    fn wait(&self, name: String, next: String, what: String, aside: String) -> Words {
-        let (name_width, next_width) = match self.look.width {
-            ALIGNED_FROM.. => ("monitor 10".len(), "in 10m 00s".len()),
+    fn wait(&self, name: String, next: String, what: String, right: String) -> Row {
+        let (name_width, next_width) = match self.options.width {
+            MIN_WIDTH_FOR_ALIGNMENT.. => ("monitor 10".len(), "in 10m 00s".len()),
             _ => (0, 0),
         };
         let name = paint(DIM, format!("{name:name_width$}"));
         let next = paint(ACTIVE, format!("{next:next_width$}"));
-        Words {
+        Row {
             text: format!("{INDENT}{name} {next}  {what}"),
-            aside: paint(DIM, aside),
+            right: paint(DIM, right),
         }
     }
 
-    fn actions(&self, watch: &ActionsView) -> Vec<Words> {
+    fn actions(&self, watch: &ActionsView) -> Vec<Row> {
         let details = wait::actions_details(watch);
         let watches = self.board.cards.values().map(|one| one.armed.actions.len());
-        let panel = rows::live(&details, watches.sum(), self.look.symbols);
-        let width = self.look.width.saturating_sub(INDENT.len());
-        let lines = framed(&panel, width.min(WIDEST_PANEL), self.look.now).into_iter();
-        let mut lines: Vec<Words> = lines.map(|line| format!("{INDENT}{line}").into()).collect();
-        lines[0].aside = paint(DIM, &watch.watch_id);
+        let panel = rows::live(&details, watches.sum(), self.options.symbols);
+        let width = self.options.width.saturating_sub(INDENT.len());
+        let lines = framed(&panel, width.min(MAX_PANEL_WIDTH), self.options.now).into_iter();
+        let mut lines: Vec<Row> = lines.map(|line| format!("{INDENT}{line}").into()).collect();
+        lines[0].right = paint(DIM, &watch.watch_id);
         lines
     }
 }
@@ -244,16 +247,18 @@ fn state_width(card: &CardView) -> usize {
     anstream::adapter::strip_str(&state).map(str::len).sum()
 }
 
-fn line(text: &str) -> String {
+fn one_line(text: &str) -> String {
     shorten(text, LINE_CHARS)
 }
 
-/// What a card asks, why it failed, what it still does, and what waits to reach it.
-fn notes(standing: &Standing, look: Look) -> Vec<String> {
-    let Standing { card, held, .. } = standing;
-    let note = |style, label: &str, text: &str| format!("{} {}", paint(style, label), line(text));
+/// The lines under a card: its request, its error, its background work, and its queued events and
+/// messages.
+fn notes(status: &CardStatus, options: DisplayOptions) -> Vec<String> {
+    let CardStatus { card, held, .. } = status;
+    let note =
+        |style, label: &str, text: &str| format!("{} {}", paint(style, label), one_line(text));
     let mut notes = Vec::new();
-    // A script has no request, and asks in its reply.
+    // A script agent has no request, and asks its question in its reply.
     let asked = card.request.as_ref().map(|request| &request.text);
     let reply =
         Some(&card.last_reply).filter(|reply| card.state.needs_person() && !reply.is_empty());
@@ -261,28 +266,31 @@ fn notes(standing: &Standing, look: Look) -> Vec<String> {
     notes.extend(card.error.iter().map(|error| note(BAD, "error", error)));
     let background = card::background(card);
     notes.extend((!background.is_empty()).then(|| note(DIM, "background", &background)));
-    let carried = card::counted([(standing.events_in_turn(), "event")]);
-    notes.extend((!carried.is_empty()).then(|| note(DIM, "woken by", &carried)));
+    let in_turn = card::counted([(status.events_in_turn(), "event")]);
+    notes.extend((!in_turn.is_empty()).then(|| note(DIM, "woken by", &in_turn)));
 
     let queued = card::counted([
-        (standing.events_held(), "event"),
+        (status.events_held(), "event"),
         (card.queued_messages, "message"),
     ]);
-    let hold = held.as_ref().map(|held| hold(held, look));
-    match (queued.is_empty(), hold) {
-        (false, Some(hold)) => notes.push(note(NOTABLE, &format!("{queued} held"), &hold)),
+    let hold_reason = held.as_ref().map(|held| hold_reason(held, options));
+    match (queued.is_empty(), hold_reason) {
+        (false, Some(hold_reason)) => {
+            notes.push(note(NOTABLE, &format!("{queued} held"), &hold_reason))
+        }
         (false, None) => notes.push(paint(NOTABLE, format!("{queued} queued"))),
-        (true, Some(hold)) if card.state.waits_for_stib() => {
-            notes.push(note(NOTABLE, "held", &hold))
+        (true, Some(hold_reason)) if card.state.waits_for_stib() => {
+            notes.push(note(NOTABLE, "held", &hold_reason))
         }
         (true, _) => {}
     }
     notes
 }
 
-/// Goes on from "held". Where the daemon's words name a verb for which there is a key, these do not.
-fn hold(held: &Held, look: Look) -> String {
-    let time = held.until.map(|until| look.time_to(until));
+/// The reason for a hold, worded to follow "held". The daemon's own message is replaced where it
+/// names a `stib` verb for which `top` has a key.
+fn hold_reason(held: &Held, options: DisplayOptions) -> String {
+    let time = held.until.map(|until| options.time_to(until));
     match (held.reason.as_str(), time) {
         ("running", _) => "until its turn ends".into(),
         ("needs_person", _) => "until it is answered".into(),

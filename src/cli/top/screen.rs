@@ -1,4 +1,4 @@
-//! The terminal, taken over and given back.
+//! Switching the terminal to full-screen raw mode, and restoring it.
 
 use std::io;
 use std::mem::ManuallyDrop;
@@ -10,13 +10,14 @@ use ratatui::crossterm::terminal::{EnterAlternateScreen, enable_raw_mode};
 use ratatui::{DefaultTerminal, Frame};
 use signal_hook::consts::SIGTSTP;
 
-/// ratatui's own drop would panic over a terminal that has hung up.
+/// The terminal in full-screen mode. ratatui's own `Drop` is skipped, since it panics if the
+/// terminal has hung up.
 pub struct Screen(ManuallyDrop<DefaultTerminal>);
 
 impl Screen {
-    pub fn take() -> io::Result<Self> {
+    pub fn enter() -> io::Result<Self> {
         let screen = Self(ManuallyDrop::new(ratatui::try_init()?));
-        // Else the letters of a pasted text would be taken for commands.
+        // Without bracketed paste, pasted text would be taken for key commands.
         execute!(io::stdout(), EnableBracketedPaste)?;
         Ok(screen)
     }
@@ -25,29 +26,29 @@ impl Screen {
         self.0.draw(paint).map(drop)
     }
 
-    /// Forgets what is on the screen, so that all of it is drawn again.
-    pub fn wipe(&mut self) -> io::Result<()> {
+    /// Clears the screen, so that the next draw repaints all of it.
+    pub fn clear(&mut self) -> io::Result<()> {
         let area = self.0.size()?.into();
         self.0.resize(area)
     }
 
-    /// Returns once the shell has brought the program back.
+    /// Suspends the program, as Ctrl-Z does, and returns once the shell has resumed it.
     pub fn suspend(&mut self) -> io::Result<()> {
-        give_back()?;
+        restore()?;
         signal_hook::low_level::raise(SIGTSTP)?;
         enable_raw_mode()?;
         execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
-        self.wipe()
+        self.clear()
     }
 }
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        let _ = give_back();
+        let _ = restore();
     }
 }
 
-fn give_back() -> io::Result<()> {
+fn restore() -> io::Result<()> {
     ratatui::try_restore()?;
     execute!(io::stdout(), DisableBracketedPaste, Show)
 }

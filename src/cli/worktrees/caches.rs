@@ -1,5 +1,6 @@
-//! What tools make again by themselves. Names that people also give to results, such as `build`,
-//! `dist`, `out` and `.cache`, are not among them.
+//! Recognising caches: the files that tools can make again, and that may be deleted with a
+//! worktree. Names that people also give to results, such as `build`, `dist`, `out` and `.cache`,
+//! do not count.
 
 use std::ffi::OsStr;
 use std::fs::{DirEntry, File};
@@ -41,7 +42,7 @@ const FOLDERS: &[&str] = &[
     "node_modules",
     "zig-cache",
 ];
-/// Folders that are a tool's own only beside one of these files.
+/// Folders that are caches only beside one of the listed files.
 const FOLDERS_BESIDE: &[(&str, &[&str])] = &[
     (
         "target",
@@ -58,7 +59,8 @@ const NESTED_FOLDERS: &[&str] = &[
     ".yarn/cache",
     ".terraform/providers",
 ];
-/// People put their own files beside these, so a virtualenv is no cache as a whole.
+/// The parts of a virtualenv. People put their own files beside these, so the whole folder does not
+/// count as a cache.
 const VIRTUALENV_PARTS: &[&str] = &[
     ".gitignore",
     ".lock",
@@ -76,15 +78,16 @@ const FILE_EXTENSIONS: &[&str] = &["class", "o", "tsbuildinfo"];
 
 /// Which of the files at or below a path can be made again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rebuilt {
+pub enum Disposable {
     Nothing,
-    /// Only the name says so, and a test's fixtures have such names too.
+    /// Those that git ignores. Only the name suggests a cache, and test fixtures have such names
+    /// too.
     Ignored,
     All,
 }
 
-/// For an `entry` of which git tracks nothing.
-pub fn rebuilt(entry: &DirEntry) -> Rebuilt {
+/// Classifies an `entry` of which git tracks nothing.
+pub fn disposable(entry: &DirEntry) -> Disposable {
     let path = entry.path();
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let extension = path.extension().unwrap_or_default().to_string_lossy();
@@ -105,14 +108,15 @@ pub fn rebuilt(entry: &DirEntry) -> Rebuilt {
         ),
     };
     match (is_certain, is_named) {
-        (true, _) => Rebuilt::All,
-        (false, true) => Rebuilt::Ignored,
-        (false, false) => Rebuilt::Nothing,
+        (true, _) => Disposable::All,
+        (false, true) => Disposable::Ignored,
+        (false, false) => Disposable::Nothing,
     }
 }
 
-/// An agent's sandbox makes an empty, read-only file for each path that it keeps from being written,
-/// such as `.bashrc`. Those are there while a command runs, and stay if the agent is killed.
+/// Whether `entry` is a sandbox's placeholder. An agent's sandbox makes an empty, read-only file
+/// for each path that it protects, such as `.bashrc`. Those files exist while a command runs, and
+/// stay if the agent is killed.
 fn is_placeholder(entry: &DirEntry) -> bool {
     (entry.metadata()).is_ok_and(|found| found.len() == 0 && found.permissions().readonly())
 }

@@ -1,4 +1,5 @@
-//! What only a git directory holds: commits, stashes, refs and operations that are under way.
+//! Finding the work that only a git directory holds: commits, stashes, refs and operations in
+//! progress.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -18,13 +19,14 @@ const OPERATIONS: [(&str, &str); 9] = [
     ("sequencer", "a series of cherry-picks or reverts"),
     ("BISECT_LOG", "a bisection"),
 ];
-/// How the reflog's entries begin for the steps that make no commit.
-const MOVES: [&str; 2] = ["checkout:", "reset:"];
+/// The prefixes of the reflog entries that move HEAD without making a commit.
+const NON_COMMIT_STEPS: [&str; 2] = ["checkout:", "reset:"];
 
-/// Commits by their ids, each with what names it.
+/// Commit ids, each with the name of the ref that points at it.
 type Tips = BTreeMap<String, String>;
 
-/// Branches, tags and stashes are the repository's, so they outlast a linked worktree.
+/// The losses in a linked worktree's git directory. Branches, tags and stashes belong to the
+/// repository, so they outlast the worktree.
 pub fn of_worktree(git_dir: &GitDir) -> io::Result<Vec<Kind>> {
     let git = Git::of(&git_dir.own);
     let mut found = operations(git_dir);
@@ -39,8 +41,8 @@ pub fn of_worktree(git_dir: &GitDir) -> io::Result<Vec<Kind>> {
     Ok(found)
 }
 
-/// A submodule's whole repository goes with the worktree. Its commits are safe only on a remote, or
-/// in one of `clones`.
+/// The losses in a submodule, whose whole repository is deleted with the worktree. Its commits are
+/// safe only on a remote, or in one of `clones`.
 pub fn of_submodule(git_dir: &GitDir, clones: &[GitDir]) -> io::Result<Vec<Kind>> {
     let git = Git::of(&git_dir.own);
     let mut found = operations(git_dir);
@@ -66,7 +68,7 @@ pub fn of_submodule(git_dir: &GitDir, clones: &[GitDir]) -> io::Result<Vec<Kind>
     }
     keep_unreached(&mut tips, &git, &published)?;
     for clone in clones {
-        // A clone that cannot be read only fails to vouch for the commits.
+        // A clone that cannot be read just does not count as a copy of the commits.
         let _ = keep_unreached(&mut tips, &Git::of(&clone.own), &["--all", "--reflog"]);
     }
     found.extend(tips.into_iter().map(|(id, name)| Kind::Commits(name, id)));
@@ -74,10 +76,12 @@ pub fn of_submodule(git_dir: &GitDir, clones: &[GitDir]) -> io::Result<Vec<Kind>
 }
 
 fn operations(git_dir: &GitDir) -> Vec<Kind> {
-    let underway = OPERATIONS
+    let in_progress = OPERATIONS
         .iter()
         .filter(|(file, _)| git_dir.own.join(file).exists());
-    underway.map(|(_, name)| Kind::Underway(name)).collect()
+    in_progress
+        .map(|(_, name)| Kind::InProgress(name))
+        .collect()
 }
 
 /// HEAD, and each detached HEAD that was left for another commit, which only the reflog still has.
@@ -98,7 +102,7 @@ fn heads(git: &Git) -> io::Result<Tips> {
     Ok(tips)
 }
 
-/// The commits at which HEAD has arrived other than by a move. `None` unless git's record reaches
+/// The commits that HEAD reached other than by a checkout or a reset. `None` unless the reflog goes
 /// back to the start of the repository.
 fn made_here(git: &Git) -> io::Result<Option<BTreeSet<String>>> {
     if git.commit("HEAD")?.is_none() {
@@ -106,10 +110,11 @@ fn made_here(git: &Git) -> io::Result<Option<BTreeSet<String>>> {
     }
     let log = reflog(git, "--format=%H %gs")?;
     let mut steps = (log.lines()).map(|line| line.split_once(' ').unwrap_or((line, "")));
-    // The first entry of a submodule that Stib has copied has no words.
+    // In a submodule that Stib has copied, the first entry has no message.
     let is_whole =
         (steps.next_back()).is_some_and(|(_, step)| step.is_empty() || step.starts_with("clone:"));
-    let made = steps.filter(|(_, step)| !MOVES.iter().any(|start| step.starts_with(start)));
+    let made =
+        steps.filter(|(_, step)| !NON_COMMIT_STEPS.iter().any(|start| step.starts_with(start)));
     Ok(is_whole.then(|| made.map(|(id, _)| id.into()).collect()))
 }
 
@@ -124,21 +129,21 @@ fn reflog(git: &Git, format: &str) -> io::Result<String> {
     ])
 }
 
-/// Takes out of `tips` those that this repository has, and reaches from `refs`.
+/// Removes from `tips` the commits that this repository has and can reach from `refs`.
 fn keep_unreached(tips: &mut Tips, git: &Git, refs: &[&str]) -> io::Result<()> {
     if tips.is_empty() {
         return Ok(());
     }
-    let ask = |arguments: &[&str], ids: Vec<&str>| -> io::Result<String> {
+    let run_with_ids = |arguments: &[&str], ids: Vec<&str>| -> io::Result<String> {
         let input: String = ids.into_iter().flat_map(|id| [id, "\n"]).collect();
         Ok(String::from_utf8_lossy(&git.feed(arguments, input.as_bytes())?).into())
     };
     let types = ["cat-file", "--batch-check=%(objectname) %(objecttype)"];
-    let types = ask(&types, tips.keys().map(String::as_str).collect())?;
+    let types = run_with_ids(&types, tips.keys().map(String::as_str).collect())?;
     let present = types.lines().filter(|line| !line.ends_with(" missing"));
     let present: BTreeSet<_> = present.filter_map(|line| line.split(' ').next()).collect();
     let arguments = [&["rev-list", "--stdin", "--not"], refs, &["--"]].concat();
-    let unreached = ask(&arguments, present.iter().copied().collect())?;
+    let unreached = run_with_ids(&arguments, present.iter().copied().collect())?;
     let unreached: BTreeSet<_> = unreached.lines().collect();
     tips.retain(|id, _| !present.contains(&**id) || unreached.contains(&**id));
     Ok(())

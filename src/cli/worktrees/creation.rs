@@ -1,11 +1,11 @@
-//! Making a card's worktree, whole or not at all.
+//! Creating a card's worktree, completely or not at all.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::interruption::Interruption;
-use super::located::Located;
+use super::located::LocatedWorktree;
 use super::naming::{self, BRANCH_PREFIX};
+use super::signals::SignalGuard;
 use super::submodules::Copier;
 use super::unfinished::{self, Marker};
 use crate::api::calls::Run;
@@ -26,8 +26,8 @@ pub struct NewWorktree {
     worktree: Worktree,
     repository: PathBuf,
     marker: Marker,
-    /// A signal ends the process only when this is dropped.
-    interruption: Interruption,
+    /// Delays terminating signals until the worktree is kept or undone.
+    signals: SignalGuard,
 }
 
 impl NewWorktree {
@@ -39,7 +39,7 @@ impl NewWorktree {
         is_agent: bool,
     ) -> Result<Self, Failure> {
         let failed = |why: &str| Failure::new("WORKTREE_FAILED", why);
-        let unmade = |error: io::Error| {
+        let not_created = |error: io::Error| {
             failed(&format!(
                 "no worktree was made: {error}. Mend that, or leave out --worktree"
             ))
@@ -52,7 +52,7 @@ impl NewWorktree {
         let commit = source
             .git()
             .commit("HEAD")
-            .map_err(unmade)?
+            .map_err(not_created)?
             .ok_or_else(|| {
                 failed(
                     "the repository has no commit to start a worktree from. Commit something first",
@@ -80,8 +80,8 @@ impl NewWorktree {
         };
         let repository = source.git_dir.common.clone();
         let new = Self {
-            interruption: Interruption::defer()?,
-            marker: Marker::leave(&worktree, &repository, daemon.socket())?,
+            signals: SignalGuard::defer()?,
+            marker: Marker::create(&worktree, &repository, daemon.socket())?,
             worktree,
             repository,
         };
@@ -89,7 +89,7 @@ impl NewWorktree {
         let is_trusted = !is_agent;
         if let Err(error) = new.check_out(source, &commit, is_trusted) {
             new.undo();
-            return Err(unmade(error));
+            return Err(not_created(error));
         }
 
         let top = &new.worktree.path;
@@ -115,8 +115,8 @@ impl NewWorktree {
             false => (source.git().without_configured_hooks()?, "--no-checkout"),
         };
         let mut add = git.command(&["worktree", "add", "--quiet", files, "-b", branch]);
-        let added = self.interruption.run(add.arg(top).arg(commit));
-        // Git takes the worktree back after any failure but the hook's.
+        let added = self.signals.run(add.arg(top).arg(commit));
+        // Git removes the worktree again after any failure except the hook's.
         let git_dir = GitDir::of_checkout(top);
         match git_dir {
             Some(_) => added.context("the repository's post-checkout hook failed")?,
@@ -128,20 +128,21 @@ impl NewWorktree {
         }
         let copier = Copier {
             is_trusted,
-            interruption: &self.interruption,
+            signals: &self.signals,
         };
         copier.copy_all((&source.git_dir, source.top.as_deref()), (&git_dir, top))?;
-        self.interruption.check()
+        self.signals.check()
     }
 
-    /// A card has it now.
+    /// Keeps the worktree, now that a card has it.
     pub fn keep(self) {
         self.marker.remove();
     }
 
-    /// No card has it, or will.
+    /// Removes the worktree and its branch, since no card will have them.
     pub fn undo(self) {
-        let located = Located::find(&self.worktree, std::slice::from_ref(&self.repository), None);
+        let located =
+            LocatedWorktree::find(&self.worktree, std::slice::from_ref(&self.repository), None);
         match located.remove_unused() {
             Ok(()) => self.marker.remove(),
             Err(error) => note(&format!(

@@ -2,28 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
-use super::naming::is_a_cards;
+use super::naming::is_card_worktree;
 use crate::api::replies::CardView;
 use crate::model::card::Worktree;
 use crate::sys::git::Git;
 use crate::sys::git::layout::GitDir;
 
 /// A card's worktree, and what git still knows of it. Its folder may be gone.
-pub struct Located {
+pub struct LocatedWorktree {
     pub path: PathBuf,
     pub branch: String,
     /// Git's record of the worktree.
     pub(super) git_dir: Option<GitDir>,
     /// The repository that has the record, or else the branch.
     pub(super) repository: Option<GitDir>,
-    /// The checkouts that outlast it, in which a copy of its work is safe.
-    pub(super) others: Vec<PathBuf>,
+    /// The checkouts that outlast this worktree, in which a copy of its work is safe.
+    pub(super) other_checkouts: Vec<PathBuf>,
     /// The branch of the card that delegated to this one.
     pub(super) lead_branch: Option<String>,
 }
 
-impl Located {
-    /// `folders` are where the repository may be, for when the worktree's own link is of no use.
+impl LocatedWorktree {
+    /// Looks the worktree up. `folders` are where the repository may be, in case the worktree's own
+    /// link is broken.
     pub fn find(worktree: &Worktree, folders: &[PathBuf], lead: Option<&Worktree>) -> Self {
         let path = &worktree.path;
         let outside = |found: &GitDir| !found.common.starts_with(path);
@@ -43,24 +44,24 @@ impl Located {
         let repository = git_dir
             .clone()
             .or_else(|| repositories.into_iter().find(has_branch));
-        let mut others = repository
+        let mut other_checkouts = repository
             .as_ref()
             .map_or(Vec::new(), |found| checkouts(found, folders));
         // Other cards' worktrees are about to be deleted too.
-        others.retain(|top| !top.starts_with(path) && !is_a_cards(top));
-        others.extend(lead.map(|lead| lead.path.clone()));
+        other_checkouts.retain(|top| !top.starts_with(path) && !is_card_worktree(top));
+        other_checkouts.extend(lead.map(|lead| lead.path.clone()));
         Self {
             path: path.clone(),
             branch: worktree.branch.clone(),
             git_dir,
             repository,
-            others,
+            other_checkouts,
             lead_branch: lead.map(|lead| lead.branch.clone()),
         }
     }
 
     pub fn exists(&self) -> bool {
-        // A folder that cannot be looked at may well be there.
+        // A folder that cannot be checked is assumed to exist.
         self.path.try_exists().unwrap_or(true)
     }
 }

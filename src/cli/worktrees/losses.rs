@@ -1,4 +1,5 @@
-//! What removing a worktree would destroy that exists nowhere else. Whatever cannot be told counts.
+//! Finding the losses: the work that removing a worktree would destroy, and that exists nowhere
+//! else. Anything that cannot be checked counts as a loss.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -6,30 +7,30 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::located::Located;
+use super::located::LocatedWorktree;
 use super::{commits, unsaved_files};
 use crate::cli::render::layout::path;
 use crate::model::text::{count, shorten};
 use crate::sys::Context;
 use crate::sys::git::layout::{GitDir, link_target};
 
-const LISTED: usize = 30;
+const MAX_LISTED: usize = 30;
 const REASON_CHARS: usize = 300;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Loss {
     pub kind: Kind,
-    /// From the worktree's top. Empty for the worktree itself.
+    /// The path from the worktree's top. Empty for the worktree itself.
     pub path: PathBuf,
 }
 
-/// In the order in which they are listed.
+/// The kinds of loss, in the order in which they are listed.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Unknown(String),
     Locked,
-    Underway(&'static str),
-    /// What names their tip, and its id.
+    InProgress(&'static str),
+    /// Commits that exist only here: the name of their tip, and its id.
     Commits(String, String),
     Stash,
     Ref(String),
@@ -48,7 +49,7 @@ impl fmt::Display for Loss {
         let what = match &self.kind {
             Kind::Unknown(why) => format!("cannot be checked: {}", shorten(why, REASON_CHARS)),
             Kind::Locked => "locked with `git worktree lock`".into(),
-            Kind::Underway(operation) => format!("{operation} is under way"),
+            Kind::InProgress(operation) => format!("{operation} is under way"),
             Kind::Commits(name, id) => {
                 let id = id.get(..10).unwrap_or(id);
                 format!(
@@ -80,13 +81,16 @@ impl fmt::Display for Loss {
 
 /// One loss on each line, indented.
 pub fn list(losses: &[Loss]) -> String {
-    let shown = losses.iter().take(LISTED).map(|loss| format!("  {loss}"));
-    let more = losses.len().saturating_sub(LISTED);
+    let shown = losses
+        .iter()
+        .take(MAX_LISTED)
+        .map(|loss| format!("  {loss}"));
+    let more = losses.len().saturating_sub(MAX_LISTED);
     let more = (more > 0).then(|| format!("  and {more} more"));
     shown.chain(more).collect::<Vec<_>>().join("\n")
 }
 
-impl Located {
+impl LocatedWorktree {
     pub fn losses(&self) -> Vec<Loss> {
         let mut search = Search {
             worktree: self,
@@ -99,7 +103,7 @@ impl Located {
 }
 
 pub(super) struct Search<'a> {
-    pub worktree: &'a Located,
+    pub worktree: &'a LocatedWorktree,
     found: BTreeSet<Loss>,
     /// The git directories of the submodules that have been searched.
     searched: BTreeSet<PathBuf>,
@@ -111,7 +115,7 @@ impl Search<'_> {
         self.found.insert(Loss { kind, path });
     }
 
-    /// A part that cannot be searched is a loss, and the other parts are still searched.
+    /// Searches one part. If that fails, the part counts as a loss, and the search goes on.
     pub fn attempt(&mut self, path: &Path, part: impl FnOnce(&mut Self) -> io::Result<()>) {
         if let Err(error) = part(self) {
             self.add(path, Kind::Unknown(error.to_string()));
@@ -140,7 +144,7 @@ impl Search<'_> {
         self.in_modules(&git_dir.own.join("modules"), root)
     }
 
-    /// A submodule that is checked out at `inner`.
+    /// Searches a submodule that is checked out at `inner`.
     pub fn in_submodule(&mut self, inner: &Path) -> io::Result<()> {
         let top = self.worktree.path.join(inner);
         let git_dir = GitDir::of_checkout(&top).ok_or_else(|| match link_target(&top) {
@@ -167,7 +171,7 @@ impl Search<'_> {
         self.in_modules(&git_dir.own.join("modules"), inner)
     }
 
-    /// The git directories of submodules that are no longer checked out, which git keeps.
+    /// Searches the git directories that git keeps for submodules that are no longer checked out.
     fn in_modules(&mut self, folder: &Path, inner: &Path) -> io::Result<()> {
         if !folder.try_exists()? {
             return Ok(());
@@ -190,17 +194,23 @@ impl Search<'_> {
 
     /// The same submodule's repositories in the checkouts that outlast the worktree.
     fn other_clones(&self, git_dir: &GitDir, inner: &Path) -> Vec<GitDir> {
-        let Located { path, others, .. } = self.worktree;
+        let LocatedWorktree {
+            path,
+            other_checkouts,
+            ..
+        } = self.worktree;
         let Some(record) = &self.worktree.git_dir else {
             return Vec::new();
         };
-        let parents = others.iter().filter_map(|top| GitDir::of_checkout(top));
+        let parents = other_checkouts
+            .iter()
+            .filter_map(|top| GitDir::of_checkout(top));
         let parents = parents
             .map(|parent| parent.own)
             .chain([record.common.clone()]);
         let name = git_dir.own.strip_prefix(&record.own).ok();
         let by_name = parents.filter_map(|parent| GitDir::open(&parent.join(name?)));
-        let by_path = others
+        let by_path = other_checkouts
             .iter()
             .filter_map(|top| GitDir::of_checkout(&top.join(inner)));
         let mut clones: Vec<_> = by_path.chain(by_name).collect();

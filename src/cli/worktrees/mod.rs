@@ -4,12 +4,12 @@
 mod caches;
 mod commits;
 pub mod creation;
-mod interruption;
 pub mod located;
 pub mod losses;
 pub mod naming;
 mod removal;
 pub mod repair;
+mod signals;
 mod submodules;
 pub mod unfinished;
 mod unsaved_files;

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use crate::sys::{self, paths};
 
-/// Each branch is this and the name of its worktree's folder.
+/// A worktree's branch is named with this prefix and the name of the worktree's folder.
 pub const BRANCH_PREFIX: &str = "stib/";
 const SLUG_WORDS: usize = 4;
 const SLUG_BYTES: usize = 32;
 const RANDOM_DIGITS: usize = 6;
 
+/// The folder that holds the worktrees, in a subfolder for each repository.
 pub fn folder() -> PathBuf {
     paths::data_folder().join("worktrees")
 }
@@ -33,8 +34,8 @@ fn slug(text: &str) -> String {
     slug.to_ascii_lowercase()
 }
 
-/// Whether Stib made the worktree at `top`, which it names and places in a way of its own.
-pub fn is_a_cards(top: &Path) -> bool {
+/// Whether Stib made the worktree at `top`, judging by its name and location.
+pub fn is_card_worktree(top: &Path) -> bool {
     let name = top.file_name().unwrap_or_default().to_string_lossy();
     let ending = name
         .len()

@@ -6,12 +6,12 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use super::located::Located;
-use super::naming::{BRANCH_PREFIX, is_a_cards};
+use super::located::LocatedWorktree;
+use super::naming::{BRANCH_PREFIX, is_card_worktree};
 use crate::sys::Context;
 use crate::sys::git::Git;
 
-impl Located {
+impl LocatedWorktree {
     /// Removes the worktree with all that is in it, and its branch unless that has commits of its
     /// own. Returns whether the branch is kept.
     pub fn remove(&self) -> io::Result<bool> {
@@ -31,8 +31,8 @@ impl Located {
     }
 
     fn remove_folders(&self) -> io::Result<()> {
-        // The path comes from the daemon, which takes a caller's word for it.
-        if self.git_dir.is_none() && !is_a_cards(&self.path) && self.exists() {
+        // The path comes from the daemon, which stored what a caller sent without checking it.
+        if self.git_dir.is_none() && !is_card_worktree(&self.path) && self.exists() {
             return Err(io::Error::other("neither git nor Stib made it"));
         }
         remove_folder(&self.path)?;
@@ -63,7 +63,7 @@ impl Located {
     }
 
     /// Whether another branch or a tag has all the commits. The branch's own copy on a remote does
-    /// not make it merged, and of other cards' branches only its lead's does.
+    /// not count, nor does another card's branch, except the lead's.
     fn is_merged(&self, git: &Git, tip: &str) -> io::Result<bool> {
         let lead = self
             .lead_branch
@@ -81,7 +81,7 @@ impl Located {
         Ok(self.branch.starts_with(BRANCH_PREFIX) && git.run(&arguments)?.is_empty())
     }
 
-    /// Git refuses while the branch is checked out somewhere.
+    /// Deletes the branch. Git refuses while the branch is checked out somewhere.
     fn delete_branch(&self, git: Git) -> io::Result<()> {
         let arguments = ["branch", "--delete", "--force", "--", &self.branch];
         git.without_configured_hooks()?.run(&arguments).map(drop)
@@ -102,10 +102,11 @@ fn remove_folder(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// Some tools, such as Go, make the folders of their caches read-only.
+/// Makes a tree's folders writable. Some tools, such as Go, make the folders of their caches
+/// read-only.
 fn make_writable(folder: &Path) {
     if folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-        // The removal says what is still in the way.
+        // If this fails, the removal reports what is still in the way.
         let _ = fs::set_permissions(folder, Permissions::from_mode(0o700));
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         entries.for_each(|entry| make_writable(&entry.path()));

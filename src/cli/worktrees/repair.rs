@@ -5,8 +5,8 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::located::Located;
-use super::naming::is_a_cards;
+use super::located::LocatedWorktree;
+use super::naming::is_card_worktree;
 use super::submodules::Submodule;
 use crate::cli::render::layout::path;
 use crate::cli::render::output::note;
@@ -14,7 +14,8 @@ use crate::sys::accounts;
 use crate::sys::git::Git;
 use crate::sys::git::layout::{GitDir, has_broken_link};
 
-/// Mends the caller's own worktrees of `repository`, whose project has moved from `old` to `new`.
+/// Repairs the links of the caller's own worktrees of `repository`, whose project has moved from
+/// `old` to `new`.
 pub fn after_move(repository: &GitDir, old: &Path, new: &Path) {
     for (git_dir, recorded) in repository.worktrees() {
         let mut places = [recorded.clone()]
@@ -26,11 +27,11 @@ pub fn after_move(repository: &GitDir, old: &Path, new: &Path) {
         let is_own = top
             .metadata()
             .is_ok_and(|found| found.uid() == accounts::current().0);
-        let is_astray = has_broken_link(&top)
+        let needs_link = has_broken_link(&top)
             || (top != recorded && GitDir::of_checkout(&top).as_ref() == Some(&git_dir))
-            || (is_a_cards(&top) && is_faithful_copy(&git_dir, &top));
+            || (is_card_worktree(&top) && is_unchanged_copy(&git_dir, &top));
         if is_own
-            && is_astray
+            && needs_link
             && let Err(error) = link(&git_dir, &top)
         {
             note(&format!(
@@ -42,7 +43,7 @@ pub fn after_move(repository: &GitDir, old: &Path, new: &Path) {
     }
 }
 
-/// Where `folder` is now if it moved with `old`, or with a folder above it.
+/// The places where `folder` is now, if it moved with `old` or with a folder above `old`.
 fn moved(folder: &Path, old: &Path, new: &Path) -> Vec<PathBuf> {
     let pairs = old
         .ancestors()
@@ -61,9 +62,9 @@ fn is_checkout_of(place: &Path, recorded: &Path) -> bool {
         .is_some_and(|top| top == recorded)
 }
 
-/// Whether `top` still uses the repository that `copy` was copied from, and has committed and staged
-/// nothing since. Otherwise it stays with the one that has its work.
-fn is_faithful_copy(copy: &GitDir, top: &Path) -> bool {
+/// Whether `top` still uses the repository that `copy` was copied from, and has committed and
+/// staged nothing since. If it has, it must stay linked to the repository that holds that work.
+fn is_unchanged_copy(copy: &GitDir, top: &Path) -> bool {
     let state = |git_dir: &GitDir| {
         let git = Git::of(&git_dir.own);
         let index = git.feed(&["ls-files", "-z", "--stage"], &[]).ok()?;
@@ -75,7 +76,7 @@ fn is_faithful_copy(copy: &GitDir, top: &Path) -> bool {
             submodule.git_dir_under(&copy.own),
         );
         !top.join(".git").is_file()
-            || GitDir::open(&copy).is_some_and(|copy| is_faithful_copy(&copy, &top))
+            || GitDir::open(&copy).is_some_and(|copy| is_unchanged_copy(&copy, &top))
     };
     GitDir::of_checkout(top).is_some_and(|original| {
         original != *copy
@@ -97,8 +98,9 @@ fn link(git_dir: &GitDir, top: &Path) -> io::Result<()> {
     Ok(())
 }
 
-impl Located {
-    /// Mends a link that a move of the repository broke. If that fails, so does the search for losses.
+impl LocatedWorktree {
+    /// Repairs a link that a move of the repository broke. An error is ignored here, since the
+    /// search for losses then fails too.
     pub fn repair(&self) {
         if let Some(git_dir) = self
             .git_dir

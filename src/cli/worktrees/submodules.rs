@@ -8,7 +8,7 @@ use std::fs;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use super::interruption::Interruption;
+use super::signals::SignalGuard;
 use crate::cli::render::layout::path;
 use crate::cli::render::output::note;
 use crate::sys::Context;
@@ -16,7 +16,7 @@ use crate::sys::git::Git;
 use crate::sys::git::files::{self, Files};
 use crate::sys::git::layout::GitDir;
 
-/// What a submodule needs to fetch, to push, and to know its own submodules.
+/// The git settings that a submodule needs to fetch, to push, and to find its own submodules.
 const COPIED_SETTINGS: &str = concat!(
     r"^(remote\..*\.(url|pushurl|fetch|promisor|partialclonefilter)",
     r"|submodule\..*\.(url|active)|user\.(name|email))$"
@@ -29,7 +29,7 @@ pub struct Submodule {
 }
 
 impl Submodule {
-    /// Those in the index of a checkout that `.gitmodules` names, and whose folders are there.
+    /// The submodules in a checkout's index that `.gitmodules` names, and whose folders exist.
     pub fn all(git_dir: &GitDir, top: &Path) -> io::Result<Vec<Self>> {
         let file = top.join(".gitmodules");
         if !file.is_file() {
@@ -61,16 +61,17 @@ impl Submodule {
         Ok(found.collect())
     }
 
-    /// Where git keeps its git directory, below that of the checkout that it is in.
+    /// The submodule's git directory, given the git directory of the checkout that contains it.
     pub fn git_dir_under(&self, parent: &Path) -> PathBuf {
         parent.join("modules").join(&self.name)
     }
 }
 
 pub struct Copier<'a> {
-    /// Whether the source's settings are the person's own, so that its remotes may be asked.
+    /// Whether the source's git settings are the person's own, so that its remotes may be fetched
+    /// from.
     pub is_trusted: bool,
-    pub interruption: &'a Interruption,
+    pub signals: &'a SignalGuard,
 }
 
 impl Copier<'_> {
@@ -81,7 +82,7 @@ impl Copier<'_> {
         (git_dir, top): (&GitDir, &Path),
     ) -> io::Result<()> {
         for submodule in Submodule::all(git_dir, top)? {
-            self.interruption.check()?;
+            self.signals.check()?;
             let folder = top.join(&submodule.path);
             let from_top = source_top.map(|top| top.join(&submodule.path));
             let checked_out = from_top.as_deref().and_then(GitDir::of_checkout);
@@ -101,7 +102,7 @@ impl Copier<'_> {
         Ok(())
     }
 
-    /// `None` if the submodule's commit is nowhere to be had.
+    /// Copies one submodule and checks it out. `None` if its commit cannot be found anywhere.
     fn copy(
         &self,
         submodule: &Submodule,
@@ -123,11 +124,11 @@ impl Copier<'_> {
         for wanted in [&["--all"][..], &["origin", commit]] {
             if self.is_trusted && git.commit(commit)?.is_none() {
                 let mut fetch = trusted.command(&["fetch", "--quiet", "--no-recurse-submodules"]);
-                // Being offline is no reason to have no worktree.
-                let _ = self.interruption.run(fetch.args(wanted));
+                // A failed fetch is ignored, so that a worktree can be made offline.
+                let _ = self.signals.run(fetch.args(wanted));
             }
         }
-        self.interruption.check()?;
+        self.signals.check()?;
         if git.commit(commit)?.is_none() {
             fs::remove_dir_all(&place)?;
             note(&format!(
@@ -141,7 +142,7 @@ impl Copier<'_> {
         git.run(&["update-ref", "--no-deref", "HEAD", commit])?;
         let reset = ["reset", "--quiet", "--hard", "--no-recurse-submodules"];
         match self.is_trusted {
-            true => self.interruption.run(&mut trusted.command(&reset))?,
+            true => self.signals.run(&mut trusted.command(&reset))?,
             false => Files::open(&git_dir, Some(folder))?.check_out(commit)?,
         }
         Ok(Some(git_dir))
@@ -203,7 +204,8 @@ fn copy_repository(from: &GitDir, place: &Path) -> io::Result<GitDir> {
     GitDir::open(place).ok_or_else(|| io::Error::other("git made no repository for it"))
 }
 
-/// Git never changes an object's file, so a hard link is as good as a copy, and outlasts the source.
+/// Hard-links git's object files, or else copies them. Git never changes such a file, so a link is
+/// as good as a copy, and outlasts the source.
 fn link_objects(from: &Path, to: &Path) -> io::Result<()> {
     if !from.is_dir() {
         return Ok(());

@@ -1,5 +1,5 @@
-//! Worktrees whose making was cut short by SIGKILL, a crash or a daemon that went away. Each leaves
-//! a marker, by which the next `--worktree` finds it.
+//! Cleaning up worktrees whose creation was cut short by SIGKILL, a crash or a lost daemon. Each
+//! has a marker file, by which the next `--worktree` finds it.
 
 use std::fs::{self, File};
 use std::io;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::located::{Located, works_in};
+use super::located::{LocatedWorktree, works_in};
 use super::losses::Kind;
 
 use crate::cli::render::layout::path;
@@ -20,7 +20,7 @@ use crate::sys::{Context, paths};
 struct Unfinished {
     worktree: Worktree,
     repository: PathBuf,
-    /// Only this daemon can say whether a card has the worktree.
+    /// The daemon's socket. Only that daemon can say whether a card has the worktree.
     socket: PathBuf,
 }
 
@@ -39,7 +39,7 @@ fn marker_of(worktree: &Path) -> PathBuf {
 }
 
 impl Marker {
-    pub fn leave(worktree: &Worktree, repository: &Path, socket: &Path) -> io::Result<Self> {
+    pub fn create(worktree: &Worktree, repository: &Path, socket: &Path) -> io::Result<Self> {
         let unfinished = Unfinished {
             worktree: worktree.clone(),
             repository: repository.into(),
@@ -58,7 +58,7 @@ impl Marker {
     }
 
     pub fn remove(&self) {
-        // One that stays is only looked at again.
+        // A marker that stays is harmless: the next `--worktree` checks it again.
         let _ = fs::remove_file(&self.path);
     }
 
@@ -71,12 +71,13 @@ impl Marker {
     }
 }
 
-/// A card did get this worktree, so it is not to be cleared once that card is gone.
+/// Removes the marker of a worktree that a card did get, so that the worktree is not cleared once
+/// the card is deleted.
 pub fn forget(worktree: &Worktree) {
     let _ = fs::remove_file(marker_of(&worktree.path));
 }
 
-/// Removes the worktrees that no card came to have, unless someone has worked in them since.
+/// Removes the marked worktrees that no card has, unless someone has worked in them since.
 pub(super) fn clear(daemon: &mut Daemon) {
     let files = fs::read_dir(folder()).into_iter().flatten().flatten();
     let abandoned: Vec<_> = files
@@ -92,7 +93,11 @@ pub(super) fn clear(daemon: &mut Daemon) {
     for (marker, unfinished) in abandoned {
         let worktree = unfinished.worktree;
         if !cards.iter().any(|card| works_in(card, &worktree.path))
-            && let Err(error) = remove(&Located::find(&worktree, &[unfinished.repository], None))
+            && let Err(error) = remove(&LocatedWorktree::find(
+                &worktree,
+                &[unfinished.repository],
+                None,
+            ))
         {
             note(&format!(
                 "an interrupted start left the worktree {} on the branch {}, which no card has: {error}. \
@@ -105,7 +110,7 @@ pub(super) fn clear(daemon: &mut Daemon) {
     }
 }
 
-fn remove(located: &Located) -> io::Result<()> {
+fn remove(located: &LocatedWorktree) -> io::Result<()> {
     // Git locks a worktree while it writes the files.
     let mut losses = located.losses().into_iter();
     match losses.find(|loss| !matches!(loss.kind, Kind::Deleted | Kind::Locked)) {

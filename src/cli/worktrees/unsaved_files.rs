@@ -1,19 +1,19 @@
-//! The files of one checkout that no commit has. Stib walks the folders by itself, so no ignore rule
-//! or setting hides a file.
+//! Finding the files of one checkout that no commit has. Stib walks the folders itself, so that no
+//! ignore rule or setting hides a file.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, DirEntry, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use super::caches::{Rebuilt, is_virtualenv_part, rebuilt};
+use super::caches::{Disposable, disposable, is_virtualenv_part};
 use super::losses::{Kind, Search};
 use crate::sys::git::Git;
 use crate::sys::git::files::{Entry, Files, LFS};
 use crate::sys::git::layout::{GitDir, link_target};
 
-/// A folder with more files than this that are not in git is named in their place.
-const NAMED_FILES: usize = 5;
+/// A folder with more untracked files than this is listed as one loss, instead of file by file.
+const MAX_NAMED_FILES: usize = 5;
 
 /// Searches the checkout of `git_dir` at `inner`, which is the worktree or a submodule of it.
 /// If it is not checked out there, only its index is left to lose.
@@ -50,7 +50,8 @@ pub fn search(search: &mut Search, git_dir: &GitDir, inner: &Path) -> io::Result
             search.add(&inner.join(path), Kind::Changed);
         }
     }
-    // Git does not look at a marked file, and a filter may keep part of a file out of its commits.
+    // Git does not check a file marked assume-unchanged or skip-worktree, and a filter may keep
+    // part of a file out of its commits.
     let doubtful = entries.iter().filter(|entry| {
         entry.is_unwatched
             || filtered
@@ -81,7 +82,7 @@ pub fn search(search: &mut Search, git_dir: &GitDir, inner: &Path) -> io::Result
 struct Walk<'a> {
     inner: &'a Path,
     tracked: HashMap<&'a Path, &'a Entry>,
-    /// Those that hold tracked files, and so are no caches.
+    /// The folders that hold tracked files, and so are not caches.
     folders: HashSet<&'a Path>,
     /// The untracked files that git does not ignore, from the worktree's top.
     unignored: HashSet<PathBuf>,
@@ -107,9 +108,9 @@ impl Walk<'_> {
                 }
                 _ => {
                     let mut lost = Vec::new();
-                    self.untracked(search, &entry, &inner, Rebuilt::Nothing, &mut lost);
+                    self.untracked(search, &entry, &inner, Disposable::Nothing, &mut lost);
                     match lost.first() {
-                        Some(one) if lost.len() > NAMED_FILES => {
+                        Some(one) if lost.len() > MAX_NAMED_FILES => {
                             search.add(&inner, Kind::UntrackedFiles(lost.len(), one.clone()));
                         }
                         _ => lost
@@ -122,29 +123,35 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Adds to `lost` the files at or below `entry` that would be lost. A repository is, even in a cache.
+    /// Adds to `lost` the files at or below `entry` that would be lost. A nested repository is
+    /// always a loss, even in a cache.
     fn untracked(
         &self,
         search: &mut Search,
         entry: &DirEntry,
         inner: &Path,
-        above: Rebuilt,
+        above: Disposable,
         lost: &mut Vec<PathBuf>,
     ) {
         search.attempt(inner, |search| {
-            let (kind, cache) = (entry.file_type()?, above.max(rebuilt(entry)));
+            let (kind, cache) = (entry.file_type()?, above.max(disposable(entry)));
             if !kind.is_dir() {
-                let is_rebuilt = match cache {
-                    Rebuilt::Nothing => false,
+                let is_disposable = match cache {
+                    Disposable::Nothing => false,
                     // A link to a cache elsewhere, which a rule such as `node_modules/` does not match.
-                    Rebuilt::Ignored if above == Rebuilt::Nothing && entry.path().is_dir() => true,
-                    Rebuilt::Ignored => !self.unignored.contains(inner),
-                    Rebuilt::All => true,
+                    Disposable::Ignored
+                        if above == Disposable::Nothing && entry.path().is_dir() =>
+                    {
+                        true
+                    }
+                    Disposable::Ignored => !self.unignored.contains(inner),
+                    Disposable::All => true,
                 };
                 // A socket or a named pipe holds nothing.
                 let holds_data = kind.is_file() || kind.is_symlink();
                 lost.extend(
-                    (holds_data && !is_rebuilt && !has_copy(search, inner)).then(|| inner.into()),
+                    (holds_data && !is_disposable && !has_copy(search, inner))
+                        .then(|| inner.into()),
                 );
                 return Ok(());
             }
@@ -160,7 +167,7 @@ impl Walk<'_> {
             for entry in &entries {
                 let name = entry.file_name();
                 let cache = match is_virtualenv && is_virtualenv_part(&name) {
-                    true => Rebuilt::All,
+                    true => Disposable::All,
                     false => cache,
                 };
                 self.untracked(search, entry, &inner.join(name), cache, lost);
@@ -177,14 +184,15 @@ fn entries_of(search: &Search, inner: &Path) -> io::Result<Vec<DirEntry>> {
     Ok(entries)
 }
 
-/// Some tools leave an empty `.git` file in their caches, which is no repository.
+/// Whether `entry` makes its folder a repository. The empty `.git` file that some tools leave in
+/// their caches does not.
 fn is_repository_mark(entry: &DirEntry) -> bool {
     let name = entry.file_name();
     let is_link = || entry.path().parent().and_then(link_target).is_some();
     [".git", ".hg", ".jj"].iter().any(|mark| name == *mark) && (entry.path().is_dir() || is_link())
 }
 
-/// Whether a checkout that outlasts the worktree has the same at the same path.
+/// Whether a checkout that outlasts the worktree has the same file at the same path.
 fn has_copy(search: &Search, inner: &Path) -> bool {
     let top = &search.worktree.path;
     let own = top.join(inner);
@@ -205,8 +213,8 @@ fn has_copy(search: &Search, inner: &Path) -> bool {
             && is_outside(&other)?
             && have_same_bytes(&own, &other)?)
     };
-    let mut others = search.worktree.others.iter();
-    others.any(|other| is_copy(other.join(inner)).unwrap_or(false))
+    let mut other_checkouts = search.worktree.other_checkouts.iter();
+    other_checkouts.any(|other| is_copy(other.join(inner)).unwrap_or(false))
 }
 
 fn have_same_bytes(one: &Path, other: &Path) -> io::Result<bool> {

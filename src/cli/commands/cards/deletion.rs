@@ -1,4 +1,4 @@
-//! Deleting a card, which never discards work in its worktree without being told to.
+//! Deleting a card and its worktree. Work in the worktree is never discarded without `--discard`.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use crate::cli::caller::identity::has_own_card;
 
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::path;
-use crate::cli::worktrees::located::{Located, works_in};
+use crate::cli::worktrees::located::{LocatedWorktree, works_in};
 use crate::cli::worktrees::{losses, unfinished};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
@@ -20,7 +20,7 @@ use crate::model::text::clean;
 use crate::sys::accounts;
 
 #[derive(Debug, Args)]
-pub struct WorktreeFate {
+pub struct WorktreeOptions {
     /// Remove its worktree even if that holds work which exists nowhere else
     #[arg(long)]
     discard: bool,
@@ -29,11 +29,11 @@ pub struct WorktreeFate {
     keep_worktree: bool,
 }
 
-pub fn delete(card: String, fate: &WorktreeFate) -> Outcome {
+pub fn delete(card: String, options: &WorktreeOptions) -> Outcome {
     let mut daemon = Daemon::find()?;
     let card = daemon.card(Some(card))?;
     // Another person's repository is theirs to change, and its settings are not to be trusted.
-    let removes = !fate.keep_worktree && card.owner == accounts::name(accounts::current());
+    let removes = !options.keep_worktree && card.owner == accounts::name(accounts::current());
     let located = match card.worktree.as_ref().filter(|_| removes) {
         Some(worktree) => Some(locate(&mut daemon, &card, worktree)?),
         None => None,
@@ -42,7 +42,7 @@ pub fn delete(card: String, fate: &WorktreeFate) -> Outcome {
         if located.exists() {
             check_unused(&mut daemon, &located.path, card.id)?;
         }
-        if !fate.discard {
+        if !options.discard {
             check_and_stop(&mut daemon, &card, located)?;
         }
     }
@@ -51,37 +51,46 @@ pub fn delete(card: String, fate: &WorktreeFate) -> Outcome {
         card: card.id.to_string(),
     })?;
     card.worktree.iter().for_each(unfinished::forget);
-    let (news, is_kept) = match (&located, &card.worktree) {
-        (Some(located), _) => remove(located, fate.discard),
+    let (summary, is_kept) = match (&located, &card.worktree) {
+        (Some(located), _) => remove(located, options.discard),
         (None, Some(worktree)) if worktree.path.exists() => (left_at(&worktree.path), true),
         (None, _) => (String::new(), false),
     };
-    let text = clean(&format!("deleted card {}{news}", card.id));
+    let text = clean(&format!("deleted card {}{summary}", card.id));
     let mut printed = Printed::new(card, text);
     printed.data["worktreeKept"] = is_kept.into();
     Ok(printed)
 }
 
-fn locate(daemon: &mut Daemon, card: &CardView, worktree: &Worktree) -> Result<Located, Failure> {
+fn locate(
+    daemon: &mut Daemon,
+    card: &CardView,
+    worktree: &Worktree,
+) -> Result<LocatedWorktree, Failure> {
     let projects = daemon.projects()?;
     let project = projects
         .into_iter()
         .find(|project| project.key == card.project);
-    // A path that someone else has set does not count until it is accepted.
+    // A project path that someone else has set does not count until the caller accepts it.
     let mut folders =
         Vec::from_iter(project.map(|project| project.earlier_path.unwrap_or(project.path)));
     folders.extend(card.attached_worktrees.iter().cloned());
     let lead = card
         .lead
         .and_then(|lead| daemon.card(Some(lead.to_string())).ok()?.worktree);
-    let located = Located::find(worktree, &folders, lead.as_ref());
+    let located = LocatedWorktree::find(worktree, &folders, lead.as_ref());
     located.repair();
     Ok(located)
 }
 
-/// Refuses while the card is still there to go on with. Its agent is stopped only if nothing would
-/// be lost so far, and may write more as it ends.
-fn check_and_stop(daemon: &mut Daemon, card: &CardView, located: &Located) -> Result<(), Failure> {
+/// Refuses if the worktree holds unsaved work, before the card is deleted. The agent is stopped
+/// only if nothing would be lost so far, and the check is then repeated, since the agent may write
+/// more as it ends.
+fn check_and_stop(
+    daemon: &mut Daemon,
+    card: &CardView,
+    located: &LocatedWorktree,
+) -> Result<(), Failure> {
     check_saved(located, "")?;
     if card.terminal && located.exists() {
         let why = format!(
@@ -99,22 +108,23 @@ fn check_and_stop(daemon: &mut Daemon, card: &CardView, located: &Located) -> Re
     Ok(())
 }
 
-fn check_saved(located: &Located, news: &str) -> Result<(), Failure> {
+fn check_saved(located: &LocatedWorktree, summary: &str) -> Result<(), Failure> {
     let losses = located.losses();
     if losses.is_empty() {
         return Ok(());
     }
     let why = format!(
         "the card's worktree {} holds work that may exist nowhere else:\n{}\n\
-         {news}Commit it or copy it out, or add --keep-worktree or --discard",
+         {summary}Commit it or copy it out, or add --keep-worktree or --discard",
         path(&located.path),
         losses::list(&losses)
     );
     Err(Failure::new("WORKTREE_DIRTY", why))
 }
 
-/// Returns what to say of the worktree, and whether it is kept.
-fn remove(located: &Located, discards: bool) -> (String, bool) {
+/// Removes the worktree. Returns the rest of the message about the deletion, and whether the
+/// worktree is kept.
+fn remove(located: &LocatedWorktree, discards: bool) -> (String, bool) {
     let losses = if discards {
         Vec::new()
     } else {
@@ -150,14 +160,16 @@ fn left_at(worktree: &Path) -> String {
     format!(". Its worktree is left at {}", path(worktree))
 }
 
-/// A lead's cards work in its worktree, unless they have their own.
+/// Refuses if another unfinished card works in the worktree, as a lead's cards do unless they have
+/// their own.
 fn check_unused(daemon: &mut Daemon, worktree: &Path, owner: CardId) -> Result<(), Failure> {
-    let is_user = |card: &CardView| card.id != owner && !card.done && works_in(card, worktree);
+    let uses_worktree =
+        |card: &CardView| card.id != owner && !card.done && works_in(card, worktree);
     let cards = daemon.cards(None, false)?;
-    cards.into_iter().find(is_user).map_or(Ok(()), |user| {
+    cards.into_iter().find(uses_worktree).map_or(Ok(()), |other| {
         let why = format!(
             "card {} works in the worktree {}, and is not done. Wait for it, archive it, or add --keep-worktree",
-            user.id,
+            other.id,
             path(worktree)
         );
         Err(Failure::new("WORKTREE_IN_USE", why))

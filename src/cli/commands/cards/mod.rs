@@ -1,4 +1,4 @@
-//! `stib cards`.
+//! `stib cards`: showing, creating, moving and changing cards.
 
 pub mod deletion;
 
@@ -74,7 +74,7 @@ pub enum CardsVerb {
         #[command(flatten)]
         card: Reference,
         #[command(flatten)]
-        worktree: deletion::WorktreeFate,
+        worktree: deletion::WorktreeOptions,
     },
     /// Change a card's title, permissions or start; a permission holds from the agent's next start
     #[command(
@@ -132,7 +132,7 @@ pub fn perform(verb: CardsVerb) -> Outcome {
             Ok(Printed::new(&cards, card::list(&cards)))
         }
         CardsVerb::Tasks { card } => tasks(card.or_own()?),
-        CardsVerb::Create(card) => Ok(run::describe(&card.make(Call::CreateCard)?.1, true)),
+        CardsVerb::Create(card) => Ok(run::describe(&card.create(Call::CreateCard)?.1, true)),
         CardsVerb::Move { card, column } => {
             let (card, column) = card.with(column, "a column: stib cards move 905 Done")?;
             change(Call::MoveCard { card, column }, |card| {
@@ -223,12 +223,12 @@ fn tasks(card: Option<String>) -> Outcome {
 }
 
 fn attach(card: String, typed: PathBuf, detach: bool) -> Outcome {
-    // A folder that is gone can still be taken off.
+    // A folder that no longer exists can still be detached.
     let directory = match folders::resolve(&typed) {
         Err(_) if detach => std::path::absolute(typed)?,
         found => found?,
     };
-    let news = format!(
+    let summary = format!(
         "{} monitors in {}",
         if detach { "no longer runs" } else { "may run" },
         path(&directory)
@@ -239,16 +239,16 @@ fn attach(card: String, typed: PathBuf, detach: bool) -> Outcome {
             directory,
             detach: Some(detach),
         },
-        |_| news,
+        |_| summary,
     )
 }
 
-/// Makes a call that changes a card, and says in a line what is now so of it.
-pub fn change(call: Call, news: impl FnOnce(&CardView) -> String) -> Outcome {
+/// Makes a call that changes a card, and prints `card ID` followed by `summary`.
+pub fn change(call: Call, summary: impl FnOnce(&CardView) -> String) -> Outcome {
     let OneCard { card } = Daemon::find()?.call(&call)?;
     Ok(Printed::new(
         &card,
-        format!("card {} {}", card.id, news(&card)),
+        format!("card {} {}", card.id, summary(&card)),
     ))
 }
 

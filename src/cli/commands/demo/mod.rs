@@ -27,10 +27,10 @@ use crate::sys::paths;
 const SETTINGS: &str = "[monitors]\nmin_interval = \"1s\"\n[delivery]\nwindow = \"1s\"\n";
 const AGENT: &str = include_str!("agent.sh");
 const TIME_LIMIT: Duration = Duration::from_secs(25);
-const PAUSE: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub fn demo(output: Output) -> Outcome {
-    // Ctrl-C must not skip the cleaning up.
+    // Ctrl-C must not skip the clean-up.
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
@@ -48,7 +48,7 @@ pub fn demo(output: Output) -> Outcome {
         daemon: Stibd::start(&home)?,
         home,
     };
-    let card = demo.play()?;
+    let card = demo.run_steps()?;
     let data = json!({"steps": demo.steps, "reply": card.last_reply});
     drop(demo);
     folder.close()?;
@@ -74,7 +74,7 @@ impl Stibd {
         let process = standalone::spawn(&mut command, home, &socket)?;
         Ok(Self {
             process,
-            connection: Daemon::private(&socket)?,
+            connection: Daemon::anonymous(&socket)?,
         })
     }
 
@@ -104,7 +104,7 @@ struct Demo {
 }
 
 impl Demo {
-    fn play(&mut self) -> Result<CardView, Failure> {
+    fn run_steps(&mut self) -> Result<CardView, Failure> {
         self.step(format!(
             "A daemon runs in {}, with shorter waits than usual.",
             self.home.display()
@@ -160,7 +160,7 @@ impl Demo {
 
     fn step(&mut self, text: String) {
         let gap = if self.steps.is_empty() { "" } else { "\n" };
-        self.output.say(&format!(
+        self.output.print_text(&format!(
             "{gap}{}",
             paint(BOLD, format!("{}. {text}", self.steps.len() + 1))
         ));
@@ -171,7 +171,7 @@ impl Demo {
         let waits: Waits = self.daemon.connection.call(&Call::ListWaits {
             card: Some(card.into()),
         })?;
-        self.output.say(&wait::list(&waits));
+        self.output.print_text(&wait::list(&waits));
         Ok(())
     }
 
@@ -190,9 +190,9 @@ impl Demo {
             })?;
             page.entries
                 .iter()
-                .for_each(|entry| self.output.say(&log::entry(entry)));
+                .for_each(|entry| self.output.print_text(&log::entry(entry)));
             self.cursor = Some(page.cursor);
-            let trouble = match view.state {
+            let reason = match view.state {
                 State::Error => "its agent failed, as shown above",
                 _ if is_over(&view) => return Ok(view),
                 _ if self.interrupted.load(Ordering::Relaxed) => "it was interrupted",
@@ -200,13 +200,13 @@ impl Demo {
                     "it took too long; the machine may be overloaded"
                 }
                 _ => {
-                    std::thread::sleep(PAUSE);
+                    std::thread::sleep(POLL_INTERVAL);
                     continue;
                 }
             };
             return Err(Failure::new(
                 "DEMO_FAILED",
-                format!("the demo did not finish: {trouble}"),
+                format!("the demo did not finish: {reason}"),
             ));
         }
     }

@@ -1,4 +1,4 @@
-//! `stib projects`.
+//! `stib projects`: projects, their members and their standing agent.
 
 pub mod lookup;
 mod moving;
@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use clap::Subcommand;
 
 use super::cards;
-use super::cards::deletion::{self, WorktreeFate};
+use super::cards::deletion::{self, WorktreeOptions};
 use super::conversation;
 use super::run::{self, NewCard};
 use crate::api::calls::Call;
@@ -95,7 +95,7 @@ pub enum AgentVerb {
         #[command(flatten)]
         of: InProject,
         #[command(flatten)]
-        worktree: WorktreeFate,
+        worktree: WorktreeOptions,
     },
 }
 
@@ -163,7 +163,7 @@ fn list() -> Outcome {
 fn agent(verb: AgentVerb) -> Outcome {
     match verb {
         AgentVerb::Start(card) => Ok(run::describe(
-            &card.make(Call::CreateProjectAgent)?.1,
+            &card.create(Call::CreateProjectAgent)?.1,
             false,
         )),
         AgentVerb::Get(of) => cards::get(Some(of.agent()?)),

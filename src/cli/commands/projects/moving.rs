@@ -1,4 +1,5 @@
-//! Giving a project the new path of its repository, and linking its worktrees to that.
+//! Changing a project's path after its repository has moved, and linking its worktrees to the new
+//! path.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -60,8 +61,9 @@ pub fn accept(project: ProjectView) -> Result<OneProject, Failure> {
     Ok(accepted)
 }
 
-/// The repository's home, unless that has no files to work on and the project's path was a checkout.
-/// Its cards then need the checkout that was given, as does a project whose home another one has.
+/// Chooses the project's new path. That is the repository's home, with two exceptions for a home
+/// that has no files to work on. The given checkout is used if the old path was a checkout, since
+/// the cards need one, or if another project already has the home as its path.
 fn path_for(
     project: &ProjectView,
     checkout: &Checkout,

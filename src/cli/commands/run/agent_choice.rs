@@ -1,4 +1,4 @@
-//! Which agent a new card gets: a built-in one, or a person's profile of one.
+//! Choosing a new card's agent: a built-in one, or one of the person's profiles.
 
 use crate::agents::flags::CommandLine;
 use crate::client::failure::Failure;
@@ -8,7 +8,7 @@ use crate::sys::{self, logins, paths};
 
 /// `path` is the PATH that the agent will be started with.
 pub fn choose_agent(
-    asked: Option<String>,
+    requested: Option<String>,
     args: Vec<String>,
     config: &PersonConfig,
     path: &str,
@@ -18,13 +18,13 @@ pub fn choose_agent(
         kind.usual_program()
             .is_some_and(|program| paths::find_program(program, path).is_some())
     };
-    let name = (asked.or(config.default_agent.clone()))
+    let name = (requested.or(config.default_agent.clone()))
         .or_else(|| AgentKind::ALL.into_iter().find(is_installed).map(|kind| kind.name().into()))
         .ok_or_else(|| not_found("no agent is on PATH. Install Claude Code, Codex or Pi, or run a script: --agent command -- PROGRAM".into()))?;
 
     let is_named = |other: &str| other.eq_ignore_ascii_case(name.trim());
     let profile = config.profiles.iter().find(|(other, _)| is_named(other));
-    let (name, kind, program, mut words) = match (
+    let (name, kind, program, mut arguments) = match (
         profile,
         AgentKind::ALL
             .into_iter()
@@ -48,13 +48,13 @@ pub fn choose_agent(
             )));
         }
     };
-    let has_own_words = !words.is_empty();
-    words.extend(args);
-    let mut words = program
+    let has_profile_args = !arguments.is_empty();
+    arguments.extend(args);
+    let mut arguments = program
         .or(kind.usual_program().map(String::from))
         .into_iter()
-        .chain(words);
-    let program = words.next().ok_or_else(|| {
+        .chain(arguments);
+    let program = arguments.next().ok_or_else(|| {
         Failure::usage(format!(
             "name the program to run: stib run PROMPT --agent {name} -- PROGRAM"
         ))
@@ -64,16 +64,16 @@ pub fn choose_agent(
             "{program} is not on PATH, or is not executable. Install it, or give its full path"
         )));
     }
-    // A path through a link of this shell's own would not outlast the shell.
+    // A path that goes through one of this shell's temporary links would not outlast the shell.
     let program = logins::lasting(&program, &sys::variable).unwrap_or(program);
     let agent = AgentSpec {
         name,
         kind,
         program,
-        args: words.collect(),
+        args: arguments.collect(),
     };
     match CommandLine::of(&agent).refusal() {
-        Some(why) if has_own_words => Err(Failure::usage(format!(
+        Some(why) if has_profile_args => Err(Failure::usage(format!(
             "{why}. Also see the `args` of your profile {}",
             agent.name
         ))),

@@ -1,6 +1,6 @@
-//! `stib run`, and the other verbs that make a card.
+//! `stib run`, and the code that other verbs share with it to create a card.
 
-pub mod agent_choice;
+mod agent_choice;
 
 use clap::Args;
 use jiff::Timestamp;
@@ -17,7 +17,7 @@ use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{lines, path, relative};
 use crate::cli::render::output::{BOLD, Output, note, paint};
 use crate::cli::worktrees::creation::NewWorktree;
-use crate::cli::worktrees::naming::is_a_cards;
+use crate::cli::worktrees::naming::is_card_worktree;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::person::PersonConfig;
@@ -78,7 +78,7 @@ pub struct NewCard {
 }
 
 pub fn run(arguments: RunArguments, output: Output) -> Outcome {
-    let (mut daemon, card) = arguments.card.make(Call::Run)?;
+    let (mut daemon, card) = arguments.card.create(Call::Run)?;
     if !arguments.follow {
         return Ok(describe(&card, false));
     }
@@ -87,7 +87,8 @@ pub fn run(arguments: RunArguments, output: Output) -> Outcome {
 }
 
 impl NewCard {
-    pub fn make(self, method: fn(Box<Run>) -> Call) -> Result<(Daemon, CardView), Failure> {
+    /// Creates the card with the call that `method` builds.
+    pub fn create(self, method: fn(Box<Run>) -> Call) -> Result<(Daemon, CardView), Failure> {
         if self.at.is_some() && self.prompt.is_none() {
             return Err(Failure::usage(
                 "--at needs a prompt to start the agent with",
@@ -124,7 +125,7 @@ impl NewCard {
         let mut daemon = Daemon::find_or_start()?;
         run.environment = environment::for_storing();
         let card = match self.worktree {
-            true => make_in_worktree(&mut daemon, method, run, checkout.as_ref())?,
+            true => create_in_worktree(&mut daemon, method, run, checkout.as_ref())?,
             false => daemon.call::<OneCard>(&method(Box::new(run)))?.card,
         };
         if let Some(advice) = credentials::advice(&env_file) {
@@ -134,16 +135,17 @@ impl NewCard {
     }
 }
 
-fn make_in_worktree(
+fn create_in_worktree(
     daemon: &mut Daemon,
     method: fn(Box<Run>) -> Call,
     mut run: Run,
     source: Option<&Checkout>,
 ) -> Result<CardView, Failure> {
-    // A card's monitors may run in the main checkout, so where there is none the source stands in.
-    let further = run.place.worktree.clone().filter(|top| {
+    // A card's monitors may run in the repository's main checkout. If there is none, the source
+    // checkout is attached to the card instead.
+    let to_attach = run.place.worktree.clone().filter(|top| {
         let has_main = source.is_some_and(|source| source.git_dir.common.ends_with(".git"));
-        !has_main && !top.starts_with(run.place.home()) && !is_a_cards(top)
+        !has_main && !top.starts_with(run.place.home()) && !is_card_worktree(top)
     });
     let new = NewWorktree::add_for(&mut run, source, daemon, can_arm())?;
     // The daemon may have been restarted during a long checkout.
@@ -169,7 +171,7 @@ fn make_in_worktree(
         }
     };
     new.keep();
-    let attached = further
+    let attached = to_attach
         .filter(|_| card.lead.is_none())
         .and_then(|directory| {
             let attach = Call::AttachWorktree {
@@ -177,7 +179,8 @@ fn make_in_worktree(
                 directory,
                 detach: None,
             };
-            // The card is under way, and `cards attach-worktree` can make up for this.
+            // A failure is ignored: the card has started, and `cards attach-worktree` can attach
+            // the folder later.
             daemon.call::<OneCard>(&attach).ok()
         });
     Ok(attached.map_or(card, |attached| attached.card))
@@ -191,7 +194,7 @@ fn headline(card: &CardView) -> String {
     )
 }
 
-/// A new card, and what to do with it next.
+/// Describes a new card, and suggests the next command.
 pub fn describe(card: &CardView, is_for_later: bool) -> Printed {
     let id = card.id;
     let next = match (card.state, card.resumes_at) {

@@ -1,4 +1,4 @@
-//! `stib monitor`.
+//! `stib monitor`: its verbs, and adding, showing and removing command monitors.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::cli::caller::{credentials, environment};
 
 use crate::cli::folders;
 use crate::cli::outcome::{Outcome, Printed};
-use crate::cli::render::layout::{duration, fields, hang, lines, path, relative};
+use crate::cli::render::layout::{duration, fields, indent_rest, lines, path, relative};
 use crate::cli::render::output::{BAD, BOLD, GOOD, NOTABLE, note, paint};
 use crate::cli::render::wait::{self, next_run, result};
 use crate::client::daemon::Daemon;
@@ -24,9 +24,9 @@ use crate::model::text::{clean, count};
 use crate::model::time::{millis, parse_duration};
 use crate::model::wait::command::{MonitorSpec, compile_pattern};
 
-/// How much of a baseline is printed as text. An agent pays for each line.
+/// How many lines of a baseline are printed as text. Each line costs an agent tokens.
 const BASELINE_LINES: usize = 100;
-/// The same, of the stderr of a first run that succeeded.
+/// How many lines are printed from the stderr of a first run that succeeded.
 const STDERR_LINES: usize = 5;
 
 #[derive(Debug, Subcommand)]
@@ -191,9 +191,9 @@ fn add(arguments: AddArguments) -> Outcome {
 
 fn describe_added(added: &MonitorAdded, arming: &Arming) -> String {
     let (id, run) = (added.id, &added.first_run);
-    let standing = if added.armed { "armed" } else { "already over" };
+    let state = if added.armed { "armed" } else { "already over" };
     let mut text = vec![format!(
-        "{} {standing}: {}",
+        "{} {state}: {}",
         paint(BOLD, format!("monitor {id}")),
         added.description
     )];
@@ -209,13 +209,14 @@ fn describe_added(added: &MonitorAdded, arming: &Arming) -> String {
             paint(NOTABLE, "pending")
         ),
     });
-    // A command can succeed and yet be broken, as a test that `sh` does not know inside `if` is.
+    // stderr is shown even on success: a command can exit 0 and be broken, as when `sh` does not
+    // know the test inside an `if`.
     if !run.stderr.is_empty() {
         let mut stderr: Vec<&str> = run.stderr.lines().collect();
         if run.status == RunStatus::Success {
             stderr.drain(..stderr.len().saturating_sub(STDERR_LINES));
         }
-        text.push(format!("stderr: {}", hang(&stderr.join("\n"), 8)));
+        text.push(format!("stderr: {}", indent_rest(&stderr.join("\n"), 8)));
     }
     if let Some(first) = added.same_as {
         let remedy = format!(" To end this one: stib monitor remove {id}");

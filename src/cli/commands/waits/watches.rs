@@ -1,4 +1,4 @@
-//! `stib monitor watch-card` and `unwatch`.
+//! `stib monitor watch-card` and `unwatch`: arming and ending a wait for another card.
 
 use std::time::Duration;
 

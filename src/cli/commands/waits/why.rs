@@ -1,4 +1,5 @@
-//! `stib why`: what is armed, what is queued, what holds it back, and what became of the rest.
+//! `stib why`: a card's waits, its queued events, the reason that they are held, and its recent
+//! history.
 
 use crate::api::calls::Call;
 use crate::api::replies::Why;

@@ -1,4 +1,4 @@
-//! What is drawn.
+//! Tests of what the screen shows.
 
 use insta::assert_snapshot;
 use jiff::civil::date;
@@ -6,8 +6,8 @@ use jiff::tz::TimeZone;
 use ratatui::crossterm::event::KeyCode;
 use serde_json::{Value, json};
 
-use super::harness::{Scene, actions, approval, asking, at, busy_board, card, monitor, with};
-use crate::cli::top::feed::cleaned;
+use super::harness::{Harness, actions, approval, asking, at, busy_board, card, merged, monitor};
+use crate::cli::top::feed::parse_clean;
 use crate::model::ids::CardId;
 use crate::sources::github::actions::view::symbols::ASCII;
 
@@ -20,39 +20,39 @@ fn log(entries: &[(&str, &str)], cursor: u64) -> Value {
 
 #[test]
 fn a_busy_board() {
-    assert_snapshot!(Scene::new(busy_board()).screen(100, 32));
+    assert_snapshot!(Harness::new(busy_board()).screen(100, 32));
 }
 
 #[test]
 fn a_narrow_terminal() {
-    assert_snapshot!(Scene::new(busy_board()).screen(44, 20));
+    assert_snapshot!(Harness::new(busy_board()).screen(44, 20));
 }
 
 #[test]
 fn ascii_symbols() {
-    let mut scene = Scene::new(busy_board());
-    scene.symbols = &ASCII;
-    let screen = scene.screen(80, 32);
+    let mut top = Harness::new(busy_board());
+    top.symbols = &ASCII;
+    let screen = top.screen(80, 32);
     assert!(screen.is_ascii(), "{screen}");
     assert_snapshot!(screen);
 }
 
 #[test]
 fn an_empty_board() {
-    assert_snapshot!(Scene::new([]).screen(70, 6));
+    assert_snapshot!(Harness::new([]).screen(70, 6));
 }
 
 #[test]
 fn a_card_with_its_commands() {
-    let mut scene = Scene::new(busy_board());
-    scene.write("j\n");
-    assert_snapshot!(scene.screen(70, 22));
+    let mut top = Harness::new(busy_board());
+    top.type_text("j\n");
+    assert_snapshot!(top.screen(70, 22));
 }
 
 #[test]
-fn a_log_keeps_to_its_end() {
-    let mut scene = Scene::new(busy_board());
-    scene.write("jl");
+fn a_log_follows_its_end() {
+    let mut top = Harness::new(busy_board());
+    top.type_text("jl");
     let long = "The reviewer wants the retry loop to give up after a minute, so I will bound it.";
     let entries = [
         ("message", "scrolled off"),
@@ -60,48 +60,48 @@ fn a_log_keeps_to_its_end() {
         ("reply", long),
         ("tool", "Bash: cargo test"),
     ];
-    let page = cleaned(log(&entries, 4)).unwrap();
-    scene.app.extend_log((CardId(7), 0), &page);
-    assert_snapshot!(scene.screen(70, 7));
+    let page = parse_clean(log(&entries, 4)).unwrap();
+    top.app.extend_log((CardId(7), 0), &page);
+    assert_snapshot!(top.screen(70, 7));
 }
 
 #[test]
-fn a_request_that_goes_on_says_so() {
+fn a_request_longer_than_the_screen_says_so() {
     let steps: Vec<String> = (1..=20).map(|step| format!("step {step}")).collect();
-    let mut scene = Scene::new([asking(1, approval("r1", &steps.join("\n")))]);
-    scene.write("aall");
-    assert_snapshot!(scene.screen(70, 12));
-    scene.press(KeyCode::PageDown);
-    scene.press(KeyCode::PageDown);
-    let end = scene.screen(70, 12);
+    let mut top = Harness::new([asking(1, approval("r1", &steps.join("\n")))]);
+    top.type_text("aall");
+    assert_snapshot!(top.screen(70, 12));
+    top.press(KeyCode::PageDown);
+    top.press(KeyCode::PageDown);
+    let end = top.screen(70, 12);
     assert!(end.contains("step 20") && !end.contains("more"), "{end}");
 }
 
 #[test]
-fn countdowns_go_on_with_no_news() {
-    let mut scene = Scene::new(busy_board());
+fn countdowns_advance_without_updates() {
+    let mut top = Harness::new(busy_board());
     for (second, shown) in [(0, "in 4m 05s"), (186, "in 59s"), (245, "due")] {
-        scene.now = at(second);
-        let screen = scene.screen(100, 32);
+        top.now = at(second);
+        let screen = top.screen(100, 32);
         assert!(screen.contains(&format!("monitor 1  {shown} ")), "{screen}");
     }
 }
 
 #[test]
 fn old_cards_that_are_done_are_folded_but_no_failure_is() {
-    let mut scene = Scene::new((2..=9).map(|id| card(id, "Old", json!({"done": true}))));
-    scene.hear([card(1, "Broken", json!({"done": true, "state": "error"}))]);
-    let folded = scene.screen(80, 20);
+    let mut top = Harness::new((2..=9).map(|id| card(id, "Old", json!({"done": true}))));
+    top.receive([card(1, "Broken", json!({"done": true, "state": "error"}))]);
+    let folded = top.screen(80, 20);
     assert!(folded.contains("+3 more done") && !folded.contains("SHOP-4"));
     assert!(folded.contains("1 failed") && folded.contains("Broken"));
-    scene.write("f");
-    assert_eq!(scene.screen(80, 20).matches("Old").count(), 8);
+    top.type_text("f");
+    assert_eq!(top.screen(80, 20).matches("Old").count(), 8);
 }
 
 #[test]
 fn a_script_that_waits_for_a_person_asks_with_its_reply() {
     let changes = json!({"state": "waiting_input", "lastReply": "Which branch?"});
-    let screen = Scene::new([card(1, "Script", changes)]).screen(80, 8);
+    let screen = Harness::new([card(1, "Script", changes)]).screen(80, 8);
     assert!(screen.contains("asks Which branch?"), "{screen}");
 }
 
@@ -115,14 +115,14 @@ fn text_from_cards_commands_and_ci_stays_text() {
         json!({"monitors": [monitor(1, 1, raw, changes)], "actions": [actions(1, &[(raw, None)])]});
     let changes =
         json!({"error": raw, "lastReply": raw, "directory": raw, "request": approval("r", raw)});
-    let mut scene = Scene::new([with(card(1, raw, changes), json!({"armed": armed}))]);
-    let mut screens = vec![(scene.screen(100, 30), 6)];
-    scene.write("\n");
-    screens.push((scene.screen(100, 30), 8));
-    scene.write("l");
-    let page = cleaned(log(&[("reply", raw)], 1)).unwrap();
-    scene.app.extend_log((CardId(1), 0), &page);
-    screens.push((scene.screen(100, 30), 2));
+    let mut top = Harness::new([merged(card(1, raw, changes), json!({"armed": armed}))]);
+    let mut screens = vec![(top.screen(100, 30), 6)];
+    top.type_text("\n");
+    screens.push((top.screen(100, 30), 8));
+    top.type_text("l");
+    let page = parse_clean(log(&[("reply", raw)], 1)).unwrap();
+    top.app.extend_log((CardId(1), 0), &page);
+    screens.push((top.screen(100, 30), 2));
     for (screen, places) in screens {
         assert_eq!(screen.matches("abcd").count(), places, "{screen}");
         assert!(!screen.contains(|c: char| c.is_control() && c != '\n'));
@@ -137,13 +137,13 @@ fn the_selection_is_on_the_screen_at_every_size_whatever_is_pressed() {
         _ => KeyCode::Char(letter),
     });
     let keys: Vec<KeyCode> = letters.chain([KeyCode::Esc; 6]).collect();
-    let mut scene = Scene::new(busy_board());
+    let mut top = Harness::new(busy_board());
     let mut lists = 0;
     for _ in 0..600 {
-        scene.press(keys[random.usize(..keys.len())]);
+        top.press(keys[random.usize(..keys.len())]);
         let (width, height) = (random.u16(..110), random.u16(..30));
-        let screen = scene.screen(width, height);
-        if scene.app.page.is_none() && scene.app.notice.is_none() && width > 4 && height > 2 {
+        let screen = top.screen(width, height);
+        if top.app.page.is_none() && top.app.notice.is_none() && width > 4 && height > 2 {
             assert!(screen.contains('┃'), "{width}x{height}\n{screen}");
             lists += 1;
         }

@@ -1,4 +1,4 @@
-//! A board as the daemon would tell it, and a person in front of it.
+//! Sample replies from the daemon, and a harness that presses keys and reads the screen.
 
 use jiff::{SignedDuration, Timestamp};
 use ratatui::Terminal;
@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use crate::api::calls::Call;
-use crate::cli::top::app::{App, Wish};
-use crate::cli::top::board::Standing;
+use crate::cli::top::app::{Action, App};
+use crate::cli::top::board::CardStatus;
 use crate::cli::top::draw::draw;
-use crate::cli::top::feed::cleaned;
-use crate::cli::top::rows::Look;
+use crate::cli::top::feed::parse_clean;
+use crate::cli::top::rows::DisplayOptions;
 use crate::sources::github::actions::view::symbols::{Symbols, UNICODE};
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -21,7 +21,7 @@ pub fn at(seconds: i64) -> Timestamp {
     NOW + SignedDuration::from_secs(seconds)
 }
 
-fn merged(mut base: Value, changes: Value) -> Value {
+pub fn merged(mut base: Value, changes: Value) -> Value {
     for (key, value) in changes.as_object().unwrap() {
         base[key] = value.clone();
     }
@@ -29,7 +29,7 @@ fn merged(mut base: Value, changes: Value) -> Value {
 }
 
 pub fn card(id: u64, title: &str, changes: Value) -> Value {
-    // `stib cards get` words this by the real clock.
+    // The card's details show this time relative to the real clock.
     let made = Timestamp::now() - SignedDuration::from_mins(210);
     let card = json!({
         "id": id, "ref": format!("SHOP-{id}"), "title": title, "project": "SHOP", "column": "Doing",
@@ -80,11 +80,7 @@ pub fn actions(card: u64, jobs: &[(&str, Option<&str>)]) -> Value {
     })
 }
 
-pub fn with(standing: Value, more: Value) -> Value {
-    merged(standing, more)
-}
-
-/// One of each thing that the list can show.
+/// A board with one of each thing that the list can show.
 pub fn busy_board() -> Vec<Value> {
     let held = |reason, message, until: Option<Timestamp>| json!({"reason": reason, "message": message, "until": until});
     let failed = json!({"startedAt": Timestamp::now() - SignedDuration::from_mins(210), "durationMs": 9, "status": "failure", "error": "exit status 7", "lines": 0});
@@ -112,7 +108,7 @@ pub fn busy_board() -> Vec<Value> {
     let background = json!({"tasks": 2, "subagents": 0, "resumeExpected": false});
     vec![
         asking(1, approval("r1", "Bash: cargo publish")),
-        with(
+        merged(
             card(
                 7,
                 "Answer the review",
@@ -124,7 +120,7 @@ pub fn busy_board() -> Vec<Value> {
                 "held": held("running", "", None),
             }),
         ),
-        with(
+        merged(
             card(
                 6,
                 "Get main green",
@@ -132,7 +128,7 @@ pub fn busy_board() -> Vec<Value> {
             ),
             json!({"armed": {"actions": [actions(6, &jobs)]}}),
         ),
-        with(
+        merged(
             card(
                 5,
                 "Lead the release",
@@ -143,7 +139,7 @@ pub fn busy_board() -> Vec<Value> {
                 "held": held("collecting", "more events are being collected", Some(at(7))),
             }),
         ),
-        with(
+        merged(
             card(
                 4,
                 "Nightly clean-up",
@@ -151,7 +147,7 @@ pub fn busy_board() -> Vec<Value> {
             ),
             json!({"held": held("deferred", "its start is set for later", Some(at(7500)))}),
         ),
-        with(
+        merged(
             card(
                 3,
                 "Bump the database",
@@ -167,13 +163,13 @@ pub fn busy_board() -> Vec<Value> {
     ]
 }
 
-pub struct Scene {
+pub struct Harness {
     pub app: App,
     pub symbols: &'static Symbols,
     pub now: Timestamp,
 }
 
-impl Scene {
+impl Harness {
     pub fn new(cards: impl IntoIterator<Item = Value>) -> Self {
         let column = |name, active| json!({"name": name, "active": active, "accepted": true, "handOff": false});
         let columns = [("Backlog", false), ("Doing", true), ("Done", false)];
@@ -181,20 +177,20 @@ impl Scene {
             "key": "SHOP", "path": "/srv/shop", "creator": "alice", "members": [],
             "columns": columns.map(|(name, active)| column(name, active)),
         });
-        let mut scene = Self {
+        let mut top = Self {
             app: App::default(),
             symbols: &UNICODE,
             now: NOW,
         };
-        scene.app.board.projects = vec![cleaned(project).unwrap()];
-        scene.hear(cards);
-        scene
+        top.app.board.projects = vec![parse_clean(project).unwrap()];
+        top.receive(cards);
+        top
     }
 
-    pub fn hear(&mut self, cards: impl IntoIterator<Item = Value>) {
+    pub fn receive(&mut self, cards: impl IntoIterator<Item = Value>) {
         for card in cards {
-            let standing: Standing = cleaned(card).unwrap();
-            self.app.board.update(standing.card.id, Some(standing));
+            let status: CardStatus = parse_clean(card).unwrap();
+            self.app.board.update(status.card.id, Some(status));
         }
         self.app.select(0);
     }
@@ -202,13 +198,13 @@ impl Scene {
     /// The call that the key makes, if any.
     pub fn press(&mut self, key: KeyCode) -> Option<Call> {
         match self.app.handle(&Event::Key(key.into())) {
-            Some(Wish::Order(order)) => Some(order.call),
+            Some(Action::Call(pending)) => Some(pending.call),
             _ => None,
         }
     }
 
     /// The call that the last key makes, if any. A line break is Enter.
-    pub fn write(&mut self, text: &str) -> Option<Call> {
+    pub fn type_text(&mut self, text: &str) -> Option<Call> {
         let key = |letter| match letter {
             '\n' => KeyCode::Enter,
             _ => KeyCode::Char(letter),
@@ -217,7 +213,7 @@ impl Scene {
     }
 
     pub fn screen(&mut self, width: u16, height: u16) -> String {
-        let look = Look {
+        let options = DisplayOptions {
             viewer: "alice",
             home: Some("/srv".as_ref()),
             symbols: self.symbols,
@@ -225,7 +221,7 @@ impl Scene {
             now: self.now,
         };
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-        let frame = terminal.draw(|frame| draw(frame, &mut self.app, look));
+        let frame = terminal.draw(|frame| draw(frame, &mut self.app, options));
         let buffer = frame.unwrap().buffer;
         let row = |y| {
             let mut text = String::new();

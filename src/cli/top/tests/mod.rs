@@ -1,5 +1,5 @@
-//! The screen for boards that are made up, at a fixed time.
+//! Tests of the UI with made-up boards, at a fixed time.
 
-pub mod drawing;
-pub mod harness;
+mod drawing;
+mod harness;
 mod keys;

@@ -27,7 +27,8 @@ use crate::sources::github::actions::view::symbols::Symbols;
 use crate::sys;
 use crate::sys::clock::wall_time;
 
-/// What `gh` may be using in this shell, and would lack in a poller if it is a secret.
+/// Variables that `gh` may rely on in this shell. The daemon's watch does not get those that are
+/// secrets, unless they are in the env file.
 const GH_VARIABLES: [&str; 6] = [
     "GH_TOKEN",
     "GITHUB_TOKEN",
@@ -66,13 +67,13 @@ pub fn arm(card: Option<String>, input: Input) -> Outcome {
             "the watch does not get this shell's {lost}. If gh needs that: stib env keep {lost}"
         ));
     }
-    let standing = if existing {
+    let state = if existing {
         "is already watching"
     } else {
         "is watching"
     };
     let mut text = vec![format!(
-        "{} {standing} {}",
+        "{} {state} {}",
         paint(BOLD, &watch.watch_id),
         watch.description
     )];
@@ -136,13 +137,14 @@ fn active(watch: &ActionsView, watches: usize) -> Vec<String> {
         paint(DIM, format!("started {}", relative(watch.started_at)))
     );
     let mut text = [vec![heading], framed(&panel, screen::size().0, wall_time())].concat();
-    // The frame cuts a long line, and with it the advice.
-    text.extend(wait::actions_trouble(watch));
+    // The frame cuts long lines, so the failure and its advice are repeated below it.
+    text.extend(wait::actions_failure(watch));
     text.extend(report::unseen_words(&details));
     text
 }
 
-/// The daemon makes some records itself, so no more of one is relied on than all of them have.
+/// The lines for a finished watch. The record is read as plain JSON, because the daemon writes some
+/// records itself, and those have only the common fields.
 fn settled(record: &Value, with_logs: bool) -> Vec<String> {
     let field = |name: &str| clean_line(record[name].as_str().unwrap_or_default());
     let when = field("settledAt").parse().map(relative).unwrap_or_default();

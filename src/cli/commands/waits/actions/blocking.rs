@@ -1,10 +1,10 @@
-//! `stib actions watch --wait`.
+//! `stib actions watch --wait`: a watch that blocks, and shows its progress on stdout.
 
 use std::collections::BTreeMap;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-use super::foreground::{Audience, Foreground};
+use super::foreground::{Foreground, ProgressView};
 use super::screen::Screen;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::lines;
@@ -21,16 +21,16 @@ use crate::sys;
 
 const LOGS: LogHome = LogHome::Temporary("stib-actions-");
 
-struct Progress {
+struct TerminalView {
     output: Output,
     symbols: &'static Symbols,
     /// `None` where the output is a pipe, or JSON.
     screen: Option<Screen>,
-    /// The last line about each run, job and gate.
-    said: BTreeMap<String, String>,
+    /// The last line printed about each run, job and gate.
+    printed_lines: BTreeMap<String, String>,
 }
 
-impl Audience for Progress {
+impl ProgressView for TerminalView {
     fn show(&mut self, details: &Details) {
         if let Some(screen) = &mut self.screen {
             return screen.show(rows::live(details, 1, self.symbols));
@@ -38,22 +38,22 @@ impl Audience for Progress {
         let now = report::state_lines(details);
         for (subject, line) in now
             .iter()
-            .filter(|(subject, line)| self.said.get(subject) != Some(line))
+            .filter(|(subject, line)| self.printed_lines.get(subject) != Some(line))
         {
             match self.output.json && details.gates.iter().any(|gate| gate.key == *subject) {
                 true => note(line),
-                false => self.output.say(line),
+                false => self.output.print_text(line),
             }
         }
-        self.said = now.into_iter().collect();
+        self.printed_lines = now.into_iter().collect();
     }
 
     fn animate(&mut self) -> Option<Duration> {
         self.screen.as_mut()?.animate()
     }
 
-    fn source(&self) -> Option<BorrowedFd<'_>> {
-        self.screen.as_ref().map(Screen::source)
+    fn wakeup_fd(&self) -> Option<BorrowedFd<'_>> {
+        self.screen.as_ref().map(Screen::wakeup_fd)
     }
 }
 
@@ -61,21 +61,21 @@ pub fn watch(input: Input, output: Output) -> Outcome {
     let symbols = Symbols::for_terminal(&sys::variable);
     let screen = Screen::of_stdout().filter(|_| !output.json);
     let is_drawn = screen.is_some();
-    let mut foreground = Foreground::new(Progress {
+    let mut foreground = Foreground::new(TerminalView {
         output,
         symbols,
         screen,
-        said: BTreeMap::new(),
+        printed_lines: BTreeMap::new(),
     })?;
     let target = foreground.resolve(&input)?;
     let watcher = foreground.watcher(&target, input)?;
     if !is_drawn {
-        output.say(&format!("watching {}", target.description()));
+        output.print_text(&format!("watching {}", target.description()));
     }
-    foreground.audience().show(&Details::of(&target));
+    foreground.view().show(&Details::of(&target));
     let record = foreground.follow(&target, watcher, &LOGS);
-    let text = match foreground.audience().screen.take() {
-        // Logs go below the card, where long lines stay whole and can be copied.
+    let text = match foreground.view().screen.take() {
+        // Logs go below the panel, where long lines stay whole and can be copied.
         Some(screen) => {
             screen.finish(rows::settled(&record, Logs::None, symbols));
             let explanation = report::explanation(&record, Room::ALL);

@@ -5,7 +5,7 @@
 
 use serde_json::json;
 
-use super::foreground::{Audience, Foreground};
+use super::foreground::{Foreground, ProgressView};
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::output::Output;
 use crate::sources::github::actions::record::Details;
@@ -17,8 +17,8 @@ use crate::sources::github::storage::LogHome;
 use crate::sys;
 
 const LOGS: LogHome = LogHome::Temporary("pi-github-actions-watch-");
-/// As many watches as a Pi session may have.
-const WATCHES: usize = 3;
+/// The most watches that a Pi session may have. A panel is laid out for each possible number.
+const MAX_WATCHES: usize = 3;
 
 struct Feed {
     symbols: &'static Symbols,
@@ -26,9 +26,9 @@ struct Feed {
     target_key: String,
 }
 
-impl Audience for Feed {
+impl ProgressView for Feed {
     fn show(&mut self, details: &Details) {
-        let panels: Vec<_> = (1..=WATCHES)
+        let panels: Vec<_> = (1..=MAX_WATCHES)
             .map(|watches| rows::live(details, watches, self.symbols))
             .collect();
         let notice = |gate| report::gate_notice(details, gate);
@@ -60,7 +60,7 @@ pub fn feed(input: Input) -> Outcome {
     foreground.stop_when_readable(std::io::stdin());
     let target = foreground.resolve(&input)?;
     let watcher = foreground.watcher(&target, input)?;
-    let feed = foreground.audience();
+    let feed = foreground.view();
     (feed.watch_id, feed.target_key) = (watcher.watch_id.clone(), watcher.target_key.clone());
     feed.show(&Details::of(&target));
 

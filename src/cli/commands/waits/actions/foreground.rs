@@ -30,47 +30,46 @@ use crate::sources::github::world::Stopped;
 use crate::sys::clock::wall_time;
 use crate::sys::{self, paths};
 
-/// Where a watch's progress goes.
-pub trait Audience {
+/// Displays a watch's progress.
+pub trait ProgressView {
     fn show(&mut self, details: &Details);
 
-    /// Draws what the time alone has changed, and says when that is next due.
+    /// Redraws spinners and clocks, and returns the time until the next redraw.
     fn animate(&mut self) -> Option<Duration> {
         None
     }
 
-    /// Ends a sleep once it can be read, so that `animate` is called.
-    fn source(&self) -> Option<BorrowedFd<'_>> {
+    /// A descriptor that ends the watch's sleep when it becomes readable, so that `animate` is
+    /// called.
+    fn wakeup_fd(&self) -> Option<BorrowedFd<'_>> {
         None
     }
 }
 
-/// For checking a target, which has no progress.
-impl Audience for () {
+/// No display, for when a target is only resolved.
+impl ProgressView for () {
     fn show(&mut self, _: &Details) {}
 }
 
-struct Caller<A> {
-    audience: A,
-    /// Once one of them can be read, the caller has had enough.
+/// Sleeps between the watch's steps, while it animates the view and checks for interruptions.
+struct Waiter<A> {
+    view: A,
+    /// The watch stops as soon as one of these descriptors is readable.
     interruptions: Vec<Box<dyn AsFd>>,
 }
 
-impl<A: Audience> Attendant for Caller<A> {
+impl<A: ProgressView> Attendant for Waiter<A> {
     fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped> {
         if output::is_closed() {
             return Err(Stopped);
         }
-        let limit = self
-            .audience
-            .animate()
-            .map_or(limit, |frame| frame.min(limit));
+        let limit = self.view.animate().map_or(limit, |frame| frame.min(limit));
         let interruptions: Vec<_> = self
             .interruptions
             .iter()
             .map(|source| source.as_fd())
             .collect();
-        let own = self.audience.source();
+        let own = self.view.wakeup_fd();
         await_readable(&[sources, &interruptions, own.as_slice()].concat(), limit);
         match await_readable(&interruptions, Duration::ZERO) {
             true => Err(Stopped),
@@ -79,15 +78,16 @@ impl<A: Audience> Attendant for Caller<A> {
     }
 
     fn show(&mut self, progress: &Progress) {
-        self.audience.show(&progress.details);
+        self.view.show(&progress.details);
     }
 }
 
+/// A GitHub client that runs in this process, and shows a watch's progress in the view `A`.
 pub struct Foreground<A> {
-    client: Client<Machine<Caller<A>>>,
+    client: Client<Machine<Waiter<A>>>,
     pub directory: PathBuf,
     started_at: Timestamp,
-    /// Gives the signals their usual effect back.
+    /// Set on drop, which restores the signals' default effect.
     is_over: Arc<AtomicBool>,
 }
 
@@ -97,19 +97,19 @@ impl<A> Drop for Foreground<A> {
     }
 }
 
-impl<A: Audience> Foreground<A> {
-    pub fn new(audience: A) -> Result<Self, Failure> {
+impl<A: ProgressView> Foreground<A> {
+    pub fn new(view: A) -> Result<Self, Failure> {
         let settings =
             Settings::load(&paths::config_folder(&sys::variable)).map_err(Failure::config)?;
         let directory = folders::current()?;
         let gh = Gh::new(sys::variables().collect(), directory.clone());
         let is_over = Arc::default();
-        let caller = Caller {
-            audience,
+        let waiter = Waiter {
+            view,
             interruptions: vec![Box::new(signals(&is_over)?)],
         };
         Ok(Self {
-            client: Client::new(Machine::new(gh, settings, caller), settings),
+            client: Client::new(Machine::new(gh, settings, waiter), settings),
             directory,
             started_at: wall_time(),
             is_over,
@@ -124,8 +124,8 @@ impl<A: Audience> Foreground<A> {
             .push(Box::new(source));
     }
 
-    pub fn audience(&mut self) -> &mut A {
-        &mut self.client.world.attendant.audience
+    pub fn view(&mut self) -> &mut A {
+        &mut self.client.world.attendant.view
     }
 
     pub fn resolve(&mut self, input: &Input) -> Result<Target, Failure> {
@@ -134,12 +134,13 @@ impl<A: Audience> Foreground<A> {
         let host = sys::variable("GH_HOST").unwrap_or(GITHUB.into());
         let target = resolve(input, &Checkout(&self.directory), &host, &mut self.client)
             .map_err(|problem| Failure::new(&problem.code, problem.message))?;
-        // A sandbox may forbid it, which costs the next watch one request.
+        // A sandbox may forbid the write, which only costs the next watch one request.
         let _ = save_answers(&state, &self.client.answers);
         Ok(target)
     }
 
-    /// Its id cannot be taken for that of a card's watch, which is a number.
+    /// Describes a new watch. Its id has a `w`, so it cannot be mistaken for the numeric id of a
+    /// card's watch.
     pub fn watcher(&self, target: &Target, input: Input) -> io::Result<Watcher> {
         let watch_id = format!("actions-w{}", &sys::secret()?[..7]);
         Ok(Watcher {
@@ -156,7 +157,8 @@ impl<A: Audience> Foreground<A> {
     }
 }
 
-/// `gh` has a process group of its own, so it is this process that must end it.
+/// A socket that becomes readable on a terminating signal. The signals are caught because `gh` has
+/// its own process group, so this process must end it.
 fn signals(is_over: &Arc<AtomicBool>) -> io::Result<UnixStream> {
     let (source, sink) = UnixStream::pair()?;
     for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {

@@ -1,4 +1,5 @@
-//! Keeps what is typed from moving the cursor under a card that is redrawn in place.
+//! Turning the terminal's echo off, so that typing does not move the cursor under a panel that is
+//! redrawn in place.
 
 use std::io::stdout;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -13,70 +14,75 @@ use crate::sources::github::machine::await_readable;
 
 const ECHOES: LocalModes = LocalModes::ECHO.union(LocalModes::ECHONL);
 
-/// What has become of the terminal since it was last claimed.
+/// How this job's control of the terminal has changed since the last `take_control`.
 #[derive(PartialEq)]
-pub enum Claim {
+pub enum Control {
     Unchanged,
-    /// Others may have written to it.
+    /// This job has just got the terminal, and other programs may have written to it.
     Taken,
-    /// The shell has it, and this job goes on in the background.
+    /// The shell has the terminal, and this job continues in the background.
     Lost,
 }
 
 pub struct Keyboard {
-    /// Never read: a Ctrl-Z stays pending until the echo is back, and then has its usual effect.
+    /// Becomes readable on Ctrl-Z. It is never read, so the signal stays pending until the echo is
+    /// restored, and then has its default effect.
     suspension: SignalFd,
-    /// The modes to put back.
-    found: Option<Termios>,
+    /// The terminal modes to restore.
+    saved_modes: Option<Termios>,
     was_taken: bool,
 }
 
-/// With SIGTTOU, which would stop a job that restores the modes just after it has lost the terminal.
-fn held_signals() -> SigSet {
+/// The signals that are blocked while the echo is off. SIGTTOU would otherwise stop a job that
+/// restores the modes just after it has lost the terminal.
+fn blocked_signals() -> SigSet {
     Signal::SIGTSTP | Signal::SIGTTOU
 }
 
 impl Keyboard {
     pub fn new() -> Option<Self> {
         Some(Self {
-            suspension: SignalFd::with_flags(&held_signals(), SfdFlags::SFD_CLOEXEC).ok()?,
-            found: None,
+            suspension: SignalFd::with_flags(&blocked_signals(), SfdFlags::SFD_CLOEXEC).ok()?,
+            saved_modes: None,
             was_taken: false,
         })
     }
 
-    /// Can be read once a claim is due.
-    pub fn source(&self) -> BorrowedFd<'_> {
+    /// A descriptor that becomes readable when `take_control` should be called.
+    pub fn wakeup_fd(&self) -> BorrowedFd<'_> {
         self.suspension.as_fd()
     }
 
-    /// Turns the echo off, if this job is in the foreground. After Ctrl-Z it returns once resumed.
-    pub fn claim(&mut self) -> Claim {
-        if await_readable(&[self.source()], Duration::ZERO) {
+    /// Turns the echo off, if this job is in the foreground. After Ctrl-Z, this blocks until the
+    /// job is resumed.
+    pub fn take_control(&mut self) -> Control {
+        if await_readable(&[self.wakeup_fd()], Duration::ZERO) {
             self.release();
         }
         let is_ours = tcgetpgrp(stdout()) == Ok(getpgrp());
         match tcgetattr(stdout()).ok().filter(|_| is_ours) {
-            Some(mut modes) if self.found.is_none() || modes.local_modes.intersects(ECHOES) => {
-                let _ = held_signals().thread_block();
-                (self.found, self.was_taken) = (Some(modes.clone()), true);
+            Some(mut modes)
+                if self.saved_modes.is_none() || modes.local_modes.intersects(ECHOES) =>
+            {
+                let _ = blocked_signals().thread_block();
+                (self.saved_modes, self.was_taken) = (Some(modes.clone()), true);
                 modes.local_modes -= ECHOES;
                 let _ = tcsetattr(stdout(), OptionalActions::Now, &modes);
-                Claim::Taken
+                Control::Taken
             }
-            None if self.was_taken => Claim::Lost,
-            _ => Claim::Unchanged,
+            None if self.was_taken => Control::Lost,
+            _ => Control::Unchanged,
         }
     }
 
     fn release(&mut self) {
-        // Modes that a shell has set meanwhile are its own business.
-        if let (Some(found), Ok(now)) = (self.found.take(), tcgetattr(stdout()))
-            && now.local_modes == found.local_modes - ECHOES
+        // If the shell has changed the modes meanwhile, they are left alone.
+        if let (Some(saved_modes), Ok(now)) = (self.saved_modes.take(), tcgetattr(stdout()))
+            && now.local_modes == saved_modes.local_modes - ECHOES
         {
-            let _ = tcsetattr(stdout(), OptionalActions::Now, &found);
+            let _ = tcsetattr(stdout(), OptionalActions::Now, &saved_modes);
         }
-        let _ = held_signals().thread_unblock();
+        let _ = blocked_signals().thread_unblock();
     }
 }
 

@@ -1,4 +1,4 @@
-//! `stib actions`.
+//! `stib actions`: its verbs, and the choice between a watch on a card and a blocking watch.
 
 mod background;
 mod blocking;
@@ -16,8 +16,8 @@ use crate::cli::render::output::{Output, note};
 use crate::sources::github::actions::target::Input;
 use crate::sys;
 
-/// A variable that each agent gives its shell, and the agent's name for `stib setup`.
-const AGENT_SIGNS: [(&str, &str); 3] = [
+/// For each agent, a variable that it sets in its shell, and its name for `stib setup`.
+const AGENT_VARIABLES: [(&str, &str); 3] = [
     ("CLAUDECODE", "claude"),
     ("CODEX_THREAD_ID", "codex"),
     ("PI_SESSION_ID", "pi"),
@@ -86,9 +86,9 @@ fn watch(WatchArguments { input, wait, on }: WatchArguments, output: Output) -> 
         if on.card.is_some() || can_arm() {
             return background::arm(on.card, input);
         }
-        if let Some((_, agent)) = AGENT_SIGNS
+        if let Some((_, agent)) = AGENT_VARIABLES
             .iter()
-            .find(|(sign, _)| sys::variable(sign).is_some())
+            .find(|(name, _)| sys::variable(name).is_some())
         {
             note(&format!(
                 "this session is not set up for Stib, so the watch blocks. After `stib setup {agent}`, a new session can end its turn and be resumed"

@@ -1,4 +1,4 @@
-//! One card at the bottom of a terminal, redrawn in place.
+//! A watch's panel at the bottom of the terminal, redrawn in place.
 
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::BorrowedFd;
@@ -6,24 +6,24 @@ use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
 
-use super::keyboard::{Claim, Keyboard};
+use super::keyboard::{Control, Keyboard};
 use crate::sources::github::actions::view::Panel;
 use crate::sources::github::actions::view::draw::{FRAME_TIME, framed};
 use crate::sys;
 use crate::sys::clock::wall_time;
 
-const WIDEST: usize = 80;
-const USUAL_HEIGHT: usize = 24;
+const MAX_WIDTH: usize = 80;
+const DEFAULT_HEIGHT: usize = 24;
 
-/// The columns that a card may take, and the terminal's own columns and rows.
+/// The width that a panel may take, and the terminal's columns and rows.
 pub fn size() -> (usize, usize, usize) {
     let size = rustix::termios::tcgetwinsize(io::stdout())
         .ok()
         .filter(|size| size.ws_col > 0 && size.ws_row > 0);
-    let (columns, rows) = size.map_or((WIDEST, USUAL_HEIGHT), |size| {
+    let (columns, rows) = size.map_or((MAX_WIDTH, DEFAULT_HEIGHT), |size| {
         (size.ws_col.into(), size.ws_row.into())
     });
-    (columns.min(WIDEST), columns, rows)
+    (columns.min(MAX_WIDTH), columns, rows)
 }
 
 pub struct Screen {
@@ -37,9 +37,9 @@ pub struct Screen {
 impl Screen {
     /// `None` unless stdout is a terminal that can move its cursor.
     pub fn of_stdout() -> Option<Self> {
-        let is_able =
+        let is_interactive =
             io::stdout().is_terminal() && sys::variable("TERM").as_deref() != Some("dumb");
-        is_able.then(Keyboard::new)?.map(|keyboard| Self {
+        is_interactive.then(Keyboard::new)?.map(|keyboard| Self {
             keyboard,
             has_colour: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
             panel: None,
@@ -53,18 +53,18 @@ impl Screen {
         self.refresh();
     }
 
-    /// The last card is drawn even in the background.
+    /// Draws the final panel, even if the job is in the background.
     pub fn finish(mut self, panel: Panel) {
         self.show(panel);
         self.draw();
     }
 
-    /// Can be read when [`Self::animate`] is due early.
-    pub fn source(&self) -> BorrowedFd<'_> {
-        self.keyboard.source()
+    /// A descriptor that becomes readable when [`Self::animate`] should be called early.
+    pub fn wakeup_fd(&self) -> BorrowedFd<'_> {
+        self.keyboard.wakeup_fd()
     }
 
-    /// The time until the spinner's next frame, while anything spins.
+    /// Redraws the panel, and returns the time until the next frame if anything spins.
     pub fn animate(&mut self) -> Option<Duration> {
         let is_moving = self.panel.as_ref()?.is_moving();
         self.refresh();
@@ -74,12 +74,12 @@ impl Screen {
     }
 
     fn refresh(&mut self) {
-        let claim = self.keyboard.claim();
-        // The old card is no longer just above the cursor, so a new one begins.
-        if claim != Claim::Unchanged {
+        let control = self.keyboard.take_control();
+        // The old panel is no longer just above the cursor, so start a new one.
+        if control != Control::Unchanged {
             self.drawn.clear();
         }
-        if claim != Claim::Lost {
+        if control != Control::Lost {
             self.draw();
         }
     }
@@ -100,7 +100,7 @@ impl Screen {
         if lines == self.drawn {
             return;
         }
-        // A terminal that has been narrowed has folded each of the old lines.
+        // If the terminal has become narrower, it has wrapped each of the old lines.
         let mut text = match self.drawn.len() * self.drawn_width.div_ceil(columns) {
             0 => String::new(),
             up => format!("\r\x1b[{up}A"),
@@ -109,7 +109,7 @@ impl Screen {
             text += "\x1b[J";
         }
         text += &(lines.join("\n") + "\n\x1b[J");
-        // A terminal that has gone sends SIGHUP, which ends the watch.
+        // An error is ignored: a terminal that has closed sends SIGHUP, which ends the watch.
         let mut stdout = io::stdout().lock();
         let _ = stdout
             .write_all(text.as_bytes())

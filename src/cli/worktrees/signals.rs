@@ -1,4 +1,4 @@
-//! Putting off Ctrl-C and its like until a half-made worktree has been taken back.
+//! Delaying Ctrl-C and other terminating signals until a half-made worktree has been removed.
 
 use std::io::{self, Read, Seek};
 use std::process::Command;
@@ -12,32 +12,34 @@ use signal_hook::flag;
 
 use crate::sys::{Context, process};
 
-const PAUSE: Duration = Duration::from_millis(3);
-/// Of a failed command's output, the last lines are shown.
-const LINES: usize = 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(3);
+/// How many lines are shown from the end of a failed command's output.
+const ERROR_LINES: usize = 20;
 
-pub struct Interruption {
-    /// The signal that has come, or 0.
+/// Catches terminating signals. When the guard is dropped, a caught signal has its default effect.
+pub struct SignalGuard {
+    /// The signal that was caught, or 0.
     signal: Arc<AtomicUsize>,
     is_over: Arc<AtomicBool>,
 }
 
-impl Interruption {
+impl SignalGuard {
     pub fn defer() -> io::Result<Self> {
-        let this = Self {
+        let guard = Self {
             signal: Arc::default(),
             is_over: Arc::default(),
         };
         let ignored = ignored_signals();
         for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
             if ignored & (1 << (signal - 1)) == 0 {
-                flag::register_conditional_default(signal, Arc::clone(&this.is_over))?;
-                flag::register_usize(signal, Arc::clone(&this.signal), signal as usize)?;
+                flag::register_conditional_default(signal, Arc::clone(&guard.is_over))?;
+                flag::register_usize(signal, Arc::clone(&guard.signal), signal as usize)?;
             }
         }
-        Ok(this)
+        Ok(guard)
     }
 
+    /// Fails if a signal has been caught.
     pub fn check(&self) -> io::Result<()> {
         match self.signal.load(SeqCst) {
             0 => Ok(()),
@@ -45,10 +47,12 @@ impl Interruption {
         }
     }
 
-    /// Runs a command that may take long, and ends it with all that it started if a signal comes.
+    /// Runs a command that may take long. If a signal arrives, kills the command and its
+    /// descendants.
     pub fn run(&self, command: &mut Command) -> io::Result<()> {
         self.check()?;
-        // A pipe would stay open for as long as anything runs that a hook has left in the background.
+        // The output goes to a file, because a pipe would stay open as long as any background
+        // process that a git hook has started.
         let mut output = tempfile::tempfile().context("cannot make a temporary file")?;
         command
             .stdout(output.try_clone()?)
@@ -60,7 +64,7 @@ impl Interruption {
                 None if self.check().is_err() => kill_tree(child.id().cast_signed()),
                 None => {}
             }
-            std::thread::sleep(PAUSE);
+            std::thread::sleep(POLL_INTERVAL);
         };
         if status.success() {
             return Ok(());
@@ -71,7 +75,7 @@ impl Interruption {
         let text = String::from_utf8_lossy(&bytes);
         let lines: Vec<_> = text.trim().lines().collect();
         Err(io::Error::other(
-            match &lines[lines.len().saturating_sub(LINES)..] {
+            match &lines[lines.len().saturating_sub(ERROR_LINES)..] {
                 [] => status.to_string(),
                 last => format!("{} ({status})", last.join("\n")),
             },
@@ -79,7 +83,7 @@ impl Interruption {
     }
 }
 
-impl Drop for Interruption {
+impl Drop for SignalGuard {
     fn drop(&mut self) {
         self.is_over.store(true, SeqCst);
         if let Ok(signal @ 1..) = i32::try_from(self.signal.load(SeqCst)) {
@@ -96,7 +100,8 @@ fn ignored_signals() -> u64 {
         .unwrap_or(0)
 }
 
-/// Each process is stopped before its children are listed, so that it can start no more.
+/// Kills a process and its descendants. Each is stopped before its children are listed, so that it
+/// can start no more.
 fn kill_tree(pid: i32) {
     let Some(own) = process::stat(pid) else {
         return;
