@@ -21,8 +21,7 @@ use crate::client::failure::{self, Failure};
 use crate::client::settings::Settings;
 use crate::model::agent::AgentKind;
 use crate::worker;
-use caller::reexec;
-use caller::{environment, identity};
+use caller::{environment, identity, reexec};
 use commands::waits::{actions, monitors, why};
 use commands::{
     accounts, backup, cards, columns, completions, conversation, demo, doctor, env, mcp, open,
@@ -32,8 +31,7 @@ pub use grammar::Cli;
 use grammar::Verb;
 use outcome::Outcome;
 use render::output::{Output, note};
-use setup::hook;
-use setup::install;
+use setup::{hook, install};
 
 pub fn main() -> ExitCode {
     if std::env::args_os()

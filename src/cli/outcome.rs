@@ -23,6 +23,18 @@ impl Printed {
         }
     }
 
+    /// Adds a key to the JSON data.
+    pub fn with(mut self, key: &str, value: impl Serialize) -> Self {
+        self.data[key] = json!(value);
+        self
+    }
+
+    /// Makes `exit` the exit code if the verb `has_failed`.
+    pub fn exit_if(self, has_failed: bool, exit: u8) -> Self {
+        let exit = if has_failed { exit } else { 0 };
+        Self { exit, ..self }
+    }
+
     /// The result of a verb that has nothing more to print.
     pub fn nothing() -> Self {
         Self::new((), String::new())

@@ -91,9 +91,7 @@ pub fn wait(card: String, until: Until, timeout: Option<Duration>) -> Outcome {
             card::request(&card)
         ),
     };
-    let mut printed = Printed::new(card, text);
-    printed.data["reason"] = json!(reason);
-    Ok(printed)
+    Ok(Printed::new(card, text).with("reason", reason))
 }
 
 pub fn logs(card: Option<String>, follows: bool, output: Output) -> Outcome {

@@ -39,16 +39,13 @@ pub fn perform(verb: Option<EnvVerb>) -> Outcome {
         file.save()?;
     }
     let names: Vec<String> = file.variables().into_keys().collect();
+    let kept = match names.is_empty() {
+        true => "nothing".into(),
+        false => names.join(" "),
+    };
     let text = fields([
         ("file", path(&file.path)),
-        (
-            "kept",
-            if names.is_empty() {
-                "nothing".into()
-            } else {
-                names.join(" ")
-            },
-        ),
+        ("kept", kept),
         ("note", credentials::advice(&file).unwrap_or_default()),
     ]);
     Ok(Printed::new(

@@ -10,7 +10,7 @@ use crate::api::replies::{Mode, Status};
 use crate::api::varlink::Claim;
 use crate::cli::caller::identity;
 use crate::cli::outcome::{Outcome, Printed};
-use crate::cli::render::layout::{fields, path, relative};
+use crate::cli::render::layout::{fields, lines, path, relative};
 use crate::cli::render::status::caveat;
 use crate::client::bus::{BusClient, Unit};
 use crate::client::daemon::Daemon;
@@ -76,6 +76,10 @@ pub fn status() -> Outcome {
         count(status.agents, "live agent"),
         count(status.monitors, "monitor"),
     ];
+    let disk = match status.disk_full {
+        true => "nearly full: nothing starts until there is room",
+        false => "",
+    };
     let text = fields([
         (
             "daemon",
@@ -83,7 +87,7 @@ pub fn status() -> Outcome {
         ),
         ("socket", path(&status.socket)),
         ("asked", format!("over the {}", overview.via)),
-        ("units", units.collect::<Vec<_>>().join("\n")),
+        ("units", lines(units)),
         ("state", path(&status.state_dir)),
         ("started", relative(status.started_at)),
         (
@@ -93,15 +97,7 @@ pub fn status() -> Outcome {
             }),
         ),
         ("yours", counts.join(", ")),
-        (
-            "disk",
-            if status.disk_full {
-                "nearly full: nothing starts until there is room"
-            } else {
-                ""
-            }
-            .into(),
-        ),
+        ("disk", disk.into()),
         ("set aside", set_aside(&status.set_aside)),
         ("note", caveat(status).unwrap_or_default()),
     ]);
@@ -113,18 +109,18 @@ fn set_aside(files: &[String]) -> String {
     if files.is_empty() {
         return String::new();
     }
-    let mut lines = vec![format!(
+    let mut text = vec![format!(
         "{} with what the daemon could not use. Repair or delete each:",
         count(files.len(), "file")
     )];
-    lines.extend(
+    text.extend(
         files
             .iter()
             .take(SET_ASIDE_SHOWN)
             .map(|file| path(Path::new(file))),
     );
     if files.len() > SET_ASIDE_SHOWN {
-        lines.push("and more, which --json lists".into());
+        text.push("and more, which --json lists".into());
     }
-    lines.join("\n")
+    lines(text)
 }

@@ -26,6 +26,11 @@ pub fn details(card: &CardView) -> String {
         .into_iter()
         .filter_map(|(is_allowed, what)| is_allowed.then_some(what))
         .collect();
+    let terminal = match card.terminal {
+        true => ", open in a terminal",
+        false => "",
+    };
+    let lead = card.lead.map(|lead| format!("card {lead}"));
     let details = fields([
         ("state", outcome(card)),
         ("starts", card.resumes_at.map(relative).unwrap_or_default()),
@@ -41,22 +46,9 @@ pub fn details(card: &CardView) -> String {
         ("column", column(card)),
         ("owner", card.owner.clone()),
         ("shared with", card.shared_with.join(", ")),
-        (
-            "agent",
-            card.agent.clone()
-                + if card.terminal {
-                    ", open in a terminal"
-                } else {
-                    ""
-                },
-        ),
+        ("agent", card.agent.clone() + terminal),
         ("may", allowed.join(", ")),
-        (
-            "lead",
-            card.lead
-                .map(|lead| format!("card {lead}"))
-                .unwrap_or_default(),
-        ),
+        ("lead", lead.unwrap_or_default()),
         ("directory", path(&card.directory)),
         ("worktree", lines(worktrees.chain(attached))),
         ("made", relative(card.created_at)),
@@ -88,11 +80,8 @@ pub fn list(cards: &[CardView]) -> String {
 }
 
 fn column(card: &CardView) -> String {
-    card.column.clone()
-        + &card
-            .shelf
-            .map(|shelf| format!(" ({shelf})"))
-            .unwrap_or_default()
+    let shelf = card.shelf.map(|shelf| format!(" ({shelf})"));
+    card.column.clone() + &shelf.unwrap_or_default()
 }
 
 pub fn headline(card: &CardView) -> String {
@@ -119,12 +108,8 @@ pub fn state(card: &CardView) -> String {
 
 /// The state, with the error if there is one.
 pub fn outcome(card: &CardView) -> String {
-    state(card)
-        + &card
-            .error
-            .as_ref()
-            .map(|error| format!(": {error}"))
-            .unwrap_or_default()
+    let error = card.error.as_ref().map(|error| format!(": {error}"));
+    state(card) + &error.unwrap_or_default()
 }
 
 /// The agent's open request and how to answer it. Empty if there is no request.

@@ -38,7 +38,7 @@ pub fn table<const N: usize>(
             .map(|(cell, padded)| format!("{cell}{}", " ".repeat(padded - width(cell) + 2)));
         cells.collect::<String>().trim_end().to_owned()
     };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    lines(rows.iter().map(line))
 }
 
 /// Labels with their values beside them. A label whose value is empty is left out.
@@ -56,7 +56,7 @@ pub fn fields<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> String 
     let line = |(label, value): &(&str, String)| {
         paint(DIM, format!("{label:padded$}")) + &indent_rest(value, padded)
     };
-    pairs.iter().map(line).collect::<Vec<_>>().join("\n")
+    lines(pairs.iter().map(line))
 }
 
 /// `text` with all but its first line indented.
@@ -65,11 +65,7 @@ pub fn indent_rest(text: &str, indent: usize) -> String {
         1.. if !line.is_empty() => " ".repeat(indent) + line,
         _ => line.to_owned(),
     };
-    text.lines()
-        .enumerate()
-        .map(indented)
-        .collect::<Vec<_>>()
-        .join("\n")
+    lines(text.lines().enumerate().map(indented))
 }
 
 pub fn lines(lines: impl IntoIterator<Item = String>) -> String {

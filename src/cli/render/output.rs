@@ -1,6 +1,6 @@
 //! Printing, as text or as JSON.
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::client::failure::FAILED;
 use crate::model::text::clean;
+use crate::sys;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -95,4 +96,9 @@ fn write_line(text: &str) {
             std::process::exit(FAILED.into());
         }
     }
+}
+
+/// Whether stdout is a terminal that can move its cursor.
+pub fn can_redraw() -> bool {
+    std::io::stdout().is_terminal() && sys::variable("TERM").as_deref() != Some("dumb")
 }

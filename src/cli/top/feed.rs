@@ -9,12 +9,12 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Update;
 use super::board::{Board, CardStatus};
 use crate::api::calls::Call;
-use crate::api::replies::{CardPage, ChangeKind, Changes, LogPage, Projects, Waits};
+use crate::api::replies::{CardView, ChangeKind, Changes, LogPage, Projects, Waits};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::ids::CardId;
@@ -57,31 +57,21 @@ impl Feed {
             projects,
             ..Board::default()
         };
-        let mut after = None;
-        loop {
-            let page: CardPage = parse_clean(self.daemon.call(&Call::ListCards {
-                project: self.project.clone(),
-                after,
-                all: None,
-            })?)?;
-            for card in page.cards {
-                let id = card.id;
-                let status = match card.done {
-                    true => Some(CardStatus {
-                        card,
-                        armed: Waits::default(),
-                        follow_up: None,
-                        held: None,
-                    }),
-                    false => self.status(id)?,
-                };
-                board.update(id, status);
-            }
-            match page.next {
-                None => return Ok((board, cursor)),
-                next => after = next,
-            }
+        let cards = self.daemon.cards(self.project.clone(), false)?;
+        for card in parse_clean::<Vec<CardView>>(json!(cards))? {
+            let id = card.id;
+            let status = match card.done {
+                true => Some(CardStatus {
+                    card,
+                    armed: Waits::default(),
+                    follow_up: None,
+                    held: None,
+                }),
+                false => self.status(id)?,
+            };
+            board.update(id, status);
         }
+        Ok((board, cursor))
     }
 
     fn status(&mut self, card: CardId) -> Result<Option<CardStatus>, Failure> {

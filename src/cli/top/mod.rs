@@ -26,7 +26,7 @@ use signal_hook::iterator::Signals;
 use super::outcome::{Outcome, Printed};
 use super::render::card::NO_CARDS;
 use super::render::layout::lines;
-use super::render::output::Output;
+use super::render::output::{Output, can_redraw};
 use crate::api::replies::LogPage;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
@@ -75,10 +75,7 @@ pub fn top(project: Option<String>, output: Output) -> Outcome {
         width: PRINTED_WIDTH,
         now: wall_time(),
     };
-    let is_interactive = io::stdin().is_terminal()
-        && io::stdout().is_terminal()
-        && sys::variable("TERM").as_deref() != Some("dumb");
-    if output.json || !is_interactive {
+    if output.json || !io::stdin().is_terminal() || !can_redraw() {
         return Ok(print_once(&board, options));
     }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::located::LocatedWorktree;
 use super::{commits, unsaved_files};
-use crate::cli::render::layout::path;
+use crate::cli::render::layout::{lines, path};
 use crate::model::text::{count, shorten};
 use crate::sys::Context;
 use crate::sys::git::layout::{GitDir, link_target};
@@ -87,7 +87,7 @@ pub fn list(losses: &[Loss]) -> String {
         .map(|loss| format!("  {loss}"));
     let more = losses.len().saturating_sub(MAX_LISTED);
     let more = (more > 0).then(|| format!("  and {more} more"));
-    shown.chain(more).collect::<Vec<_>>().join("\n")
+    lines(shown.chain(more))
 }
 
 impl LocatedWorktree {

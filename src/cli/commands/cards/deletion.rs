@@ -57,9 +57,7 @@ pub fn delete(card: String, options: &WorktreeOptions) -> Outcome {
         (None, _) => (String::new(), false),
     };
     let text = clean(&format!("deleted card {}{summary}", card.id));
-    let mut printed = Printed::new(card, text);
-    printed.data["worktreeKept"] = is_kept.into();
-    Ok(printed)
+    Ok(Printed::new(card, text).with("worktreeKept", is_kept))
 }
 
 fn locate(

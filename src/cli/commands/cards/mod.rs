@@ -139,57 +139,35 @@ pub fn perform(verb: CardsVerb) -> Outcome {
                 format!("is in {}: {}", card.column, card.state)
             })
         }
-        CardsVerb::Archive { card } => change(
-            Call::ArchiveCard {
-                card: card.required()?,
-            },
-            shelved,
-        ),
-        CardsVerb::Trash { card } => change(
-            Call::TrashCard {
-                card: card.required()?,
-            },
-            shelved,
-        ),
-        CardsVerb::Restore { card } => change(
-            Call::RestoreCard {
-                card: card.required()?,
-            },
-            |card| format!("is back in {}", card.column),
-        ),
+        CardsVerb::Archive { card } => {
+            let card = card.required()?;
+            change(Call::ArchiveCard { card }, shelved)
+        }
+        CardsVerb::Trash { card } => {
+            let card = card.required()?;
+            change(Call::TrashCard { card }, shelved)
+        }
+        CardsVerb::Restore { card } => {
+            let card = card.required()?;
+            let summary = |card: &CardView| format!("is back in {}", card.column);
+            change(Call::RestoreCard { card }, summary)
+        }
         CardsVerb::Delete { card, worktree } => deletion::delete(card.required()?, &worktree),
         CardsVerb::Set { card, settings } => {
-            let Settings {
-                title,
-                allow_monitors,
-                can_delegate,
-                at,
-            } = settings;
-            let (card, settings) = (
-                card.required()?,
-                CardSettings {
-                    title,
-                    allow_monitors,
-                    can_delegate,
-                    at,
-                },
-            );
+            let card = card.required()?;
+            let settings = CardSettings {
+                title: settings.title,
+                allow_monitors: settings.allow_monitors,
+                can_delegate: settings.can_delegate,
+                at: settings.at,
+            };
             let OneCard { card } = Daemon::find()?.call(&Call::SetCard { card, settings })?;
             Ok(Printed::new(&card, card::details(&card)))
         }
         CardsVerb::Share { card, user, revoke } => {
             let (card, user) = card.with(user, "a user: stib cards share 905 USER")?;
-            change(
-                Call::ShareCard {
-                    card,
-                    user,
-                    revoke: Some(revoke),
-                },
-                |card| match card.shared_with.len() {
-                    0 => "is shared with nobody".into(),
-                    _ => format!("is shared with {}", card.shared_with.join(", ")),
-                },
-            )
+            let revoke = Some(revoke);
+            change(Call::ShareCard { card, user, revoke }, shared)
         }
         CardsVerb::AttachWorktree {
             card,
@@ -250,6 +228,13 @@ pub fn change(call: Call, summary: impl FnOnce(&CardView) -> String) -> Outcome 
         &card,
         format!("card {} {}", card.id, summary(&card)),
     ))
+}
+
+fn shared(card: &CardView) -> String {
+    match card.shared_with.len() {
+        0 => "is shared with nobody".into(),
+        _ => format!("is shared with {}", card.shared_with.join(", ")),
+    }
 }
 
 fn shelved(card: &CardView) -> String {

@@ -42,9 +42,7 @@ impl InProject {
     /// The reference of the project agent's card.
     pub fn agent(self) -> Result<String, Failure> {
         let project = self.find()?;
-        Ok(project
-            .agent
-            .ok_or(Refusal::ProjectAgentNotFound(project.key))?
-            .to_string())
+        let not_found = Refusal::ProjectAgentNotFound(project.key);
+        Ok(project.agent.ok_or(not_found)?.to_string())
     }
 }

@@ -24,12 +24,9 @@ pub fn choose_agent(
 
     let is_named = |other: &str| other.eq_ignore_ascii_case(name.trim());
     let profile = config.profiles.iter().find(|(other, _)| is_named(other));
-    let (name, kind, program, mut arguments) = match (
-        profile,
-        AgentKind::ALL
-            .into_iter()
-            .find(|kind| is_named(kind.name())),
-    ) {
+    let mut kinds = AgentKind::ALL.into_iter();
+    let built_in = kinds.find(|kind| is_named(kind.name()));
+    let (name, kind, program, mut arguments) = match (profile, built_in) {
         (Some((name, profile)), _) => (
             name.clone(),
             profile.agent,

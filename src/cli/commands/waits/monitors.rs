@@ -178,15 +178,9 @@ fn add(arguments: AddArguments) -> Outcome {
     {
         note(&advice);
     }
-    let exit = if added.first_run.status == RunStatus::Failure {
-        FIRST_RUN_FAILED
-    } else {
-        0
-    };
-    Ok(Printed {
-        exit,
-        ..Printed::new(&added, describe_added(&added, &arming))
-    })
+    let has_failed = added.first_run.status == RunStatus::Failure;
+    let text = describe_added(&added, &arming);
+    Ok(Printed::new(added, text).exit_if(has_failed, FIRST_RUN_FAILED))
 }
 
 fn describe_added(added: &MonitorAdded, arming: &Arming) -> String {
@@ -292,11 +286,8 @@ fn show(detail: MonitorDetail) -> Printed {
         ("stderr", detail.stderr.clone()),
     ]);
     let headline = paint(BOLD, format!("monitor {}", monitor.id));
-    let mut printed = Printed::new(
-        monitor,
-        format!("{headline} {}\n{details}", monitor.description),
-    );
-    printed.data["runs"] = serde_json::json!(detail.runs);
-    printed.data["stderr"] = detail.stderr.into();
-    printed
+    let text = format!("{headline} {}\n{details}", monitor.description);
+    Printed::new(monitor, text)
+        .with("runs", &detail.runs)
+        .with("stderr", &detail.stderr)
 }

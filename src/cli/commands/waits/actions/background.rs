@@ -80,8 +80,7 @@ pub fn arm(card: Option<String>, input: Input) -> Outcome {
     let details = Details::of(&target);
     text.extend(report::unseen_words(&details));
     text.extend(arming.end_turn_advice("with the verdict"));
-    let mut printed = Printed::new(watch, lines(text));
-    printed.data["existing"] = existing.into();
+    let mut printed = Printed::new(watch, lines(text)).with("existing", existing);
     if !details.unseen_remotes.is_empty() {
         printed.data["unseenRemotes"] = json!(details.unseen_remotes);
     }
@@ -117,11 +116,8 @@ pub fn stop(card: Option<String>, watch_id: Option<String>, all: bool) -> Outcom
         watch_id,
         all: Some(all),
     })?;
-    let mut text: Vec<String> = list
-        .settled
-        .iter()
-        .flat_map(|record| settled(record, false))
-        .collect();
+    let stopped = list.settled.iter();
+    let mut text: Vec<_> = stopped.flat_map(|record| settled(record, false)).collect();
     if text.is_empty() {
         text.push("no Actions watch was active".into());
     }

@@ -83,13 +83,5 @@ pub fn watch(input: Input, output: Output) -> Outcome {
         }
         None => format!("\n{}", report::whole_report(&record)),
     };
-    let exit = if record.is_success() {
-        0
-    } else {
-        WATCH_UNSUCCESSFUL
-    };
-    Ok(Printed {
-        exit,
-        ..Printed::new(record, text)
-    })
+    Ok(Printed::new(&record, text).exit_if(!record.is_success(), WATCH_UNSUCCESSFUL))
 }

@@ -1,15 +1,15 @@
 //! A watch's panel at the bottom of the terminal, redrawn in place.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
 
 use super::keyboard::{Control, Keyboard};
+use crate::cli::render::output::can_redraw;
 use crate::sources::github::actions::view::Panel;
 use crate::sources::github::actions::view::draw::{FRAME_TIME, framed};
-use crate::sys;
 use crate::sys::clock::wall_time;
 
 const MAX_WIDTH: usize = 80;
@@ -37,9 +37,7 @@ pub struct Screen {
 impl Screen {
     /// `None` unless stdout is a terminal that can move its cursor.
     pub fn of_stdout() -> Option<Self> {
-        let is_interactive =
-            io::stdout().is_terminal() && sys::variable("TERM").as_deref() != Some("dumb");
-        is_interactive.then(Keyboard::new)?.map(|keyboard| Self {
+        can_redraw().then(Keyboard::new)?.map(|keyboard| Self {
             keyboard,
             has_colour: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
             panel: None,
