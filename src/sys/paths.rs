@@ -1,13 +1,13 @@
 //! Where Stib's sockets, state and settings are.
 
-mod remaking;
+mod recreate;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{accounts, variable};
 use crate::model::agent::AgentKind;
-pub use remaking::remake_folder;
+pub use recreate::remake_folder;
 
 pub const SYSTEM_SOCKET: &str = "/run/stib/stibd.sock";
 /// Stays from the system service's first start until it is removed, or the machine reboots.

@@ -24,11 +24,11 @@ use crate::sources::github::actions::resolve::Problem;
 use crate::sources::github::actions::settings::Settings;
 use crate::sources::github::actions::target::Target;
 use crate::sources::github::actions::watch::follow;
+use crate::sources::github::answer_cache::LogHome;
+use crate::sources::github::backend::Stopped;
 use crate::sources::github::client::{Answers, Client};
 use crate::sources::github::gh::Gh;
-use crate::sources::github::machine::{Attendant, Machine};
-use crate::sources::github::storage::LogHome;
-use crate::sources::github::world::Stopped;
+use crate::sources::github::gh_backend::{Attendant, Machine};
 use crate::sys::clock::wall_time;
 use crate::sys::paths;
 

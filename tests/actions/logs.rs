@@ -9,7 +9,7 @@ use stib::model::time::DAY;
 use stib::model::wait::source::{RECORD_BYTES, REPORT_BYTES};
 use stib::sources::github::actions::logs::excerpt::Excerpt;
 use stib::sources::github::actions::runs::Step;
-use stib::sources::github::storage::LogHome;
+use stib::sources::github::answer_cache::LogHome;
 
 use crate::github::{SHA, ends, failing_run, run};
 use crate::shell::assert_has;

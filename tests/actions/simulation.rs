@@ -19,13 +19,13 @@ use stib::sources::github::actions::settings::Settings;
 use stib::sources::github::actions::target::{Input, Target};
 use stib::sources::github::actions::verdict::Verdict;
 use stib::sources::github::actions::watch::follow;
+use stib::sources::github::answer_cache::LogHome;
+use stib::sources::github::backend::{Fault, Head, Request, Stopped, World};
 use stib::sources::github::checkout::Checkout;
 use stib::sources::github::client::Client;
 use stib::sources::github::gh::Gh;
+use stib::sources::github::gh_backend::{Attendant, await_readable};
 use stib::sources::github::gh_output::Beheader;
-use stib::sources::github::machine::{Attendant, await_readable};
-use stib::sources::github::storage::LogHome;
-use stib::sources::github::world::{Fault, Head, Request, Stopped, World};
 
 use crate::github::{ENTERPRISE, GhVersion, GitHub};
 

@@ -18,10 +18,10 @@ use stib::sources::github::actions::view::symbols::{ASCII, UNICODE};
 use stib::sources::github::actions::view::{Panel, draw};
 use stib::sources::github::actions::watch::follow;
 use stib::sources::github::address::Repo;
+use stib::sources::github::answer_cache::LogHome;
+use stib::sources::github::backend::{Fault, Head, Media, Request, Stopped, World};
 use stib::sources::github::client::Client;
 use stib::sources::github::gh_output::Beheader;
-use stib::sources::github::storage::LogHome;
-use stib::sources::github::world::{Fault, Head, Media, Request, Stopped, World};
 use unicode_width::UnicodeWidthStr;
 
 use crate::samples::{

@@ -4,7 +4,7 @@
 //! memory of a flood, and slows its sender without losing anything.
 
 pub mod cost;
-mod turns;
+mod fair_queue;
 mod usage;
 
 use std::collections::BTreeMap;
@@ -19,7 +19,7 @@ use super::engine::{CallId, Input};
 use crate::model::refusal::Refusal;
 use crate::sys::shared::Shared;
 use cost::Timing;
-use turns::{Next, Ticket, Turns};
+use fair_queue::{Next, Ticket, Turns};
 pub use usage::{Kind, Lane};
 
 /// The longest hold of an input that is never held back.

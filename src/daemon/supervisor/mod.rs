@@ -1,7 +1,7 @@
 //! A task for each worker, from its launch until it and all that it started are gone.
 
-mod companion;
 mod permission;
+mod worker_connection;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -27,8 +27,8 @@ use crate::model::card::host::Departure;
 use crate::model::ids::{ProcessId, Uid, WorkerId};
 use crate::sys::shared::Shared;
 use crate::sys::{self, process};
-use companion::Companion;
 use permission::Permission;
+use worker_connection::Companion;
 
 const HELLO_BYTES: usize = 1024;
 /// How many of a person's connections may have yet to say who they are. A worker says so at once.

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::actions::settings::Settings;
 use super::address::Repo;
+use super::backend::{Fault, Head, Media, Request, World};
 use super::gh_output::leading_json;
 use super::refusal::{UNSTATED_LIMIT, refusal, shows_login};
-use super::world::{Fault, Head, Media, Request, World};
 use crate::model::text::shorten;
 use crate::model::time::Moment;
 

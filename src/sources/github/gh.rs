@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
+use super::backend::{Fault, Head, Media, Request};
+use super::gh_backend::Attendant;
 use super::gh_output::{Beheader, complaint, keep_end};
-use super::machine::Attendant;
-use super::world::{Fault, Head, Media, Request};
 use crate::model::environment::Environment;
 use crate::model::text::shorten;
 use crate::model::time::format_duration;
@@ -202,7 +202,7 @@ fn drain(
 }
 
 fn is_readable(source: &impl AsFd) -> bool {
-    crate::sources::github::machine::await_readable(&[source.as_fd()], Duration::ZERO)
+    crate::sources::github::gh_backend::await_readable(&[source.as_fd()], Duration::ZERO)
 }
 
 /// Never blocks. A source that has ended becomes `None`.

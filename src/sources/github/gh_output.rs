@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use serde::de::DeserializeOwned;
 
-use super::world::Head;
+use super::backend::Head;
 use crate::model::text::shorten;
 
 const HEAD_BYTES: usize = 64 * 1024;

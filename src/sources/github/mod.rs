@@ -2,11 +2,11 @@
 
 pub mod actions;
 pub mod address;
+pub mod answer_cache;
+pub mod backend;
 pub mod checkout;
 pub mod client;
 pub mod gh;
+pub mod gh_backend;
 pub mod gh_output;
-pub mod machine;
 pub mod refusal;
-pub mod storage;
-pub mod world;

@@ -9,12 +9,12 @@ use crate::api::checks::{Check, Subject};
 use crate::model::environment::Environment;
 use crate::sources::github::actions::record::Progress;
 use crate::sources::github::address::GITHUB;
+use crate::sources::github::backend::{Fault, Media, Request, Stopped};
 use crate::sources::github::client::USER;
 use crate::sources::github::gh::Gh;
+use crate::sources::github::gh_backend::{Attendant, await_readable};
 use crate::sources::github::gh_output::leading_json;
-use crate::sources::github::machine::{Attendant, await_readable};
 use crate::sources::github::refusal::{ANONYMOUS_QUOTA, refusal};
-use crate::sources::github::world::{Fault, Media, Request, Stopped};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 

@@ -1,6 +1,6 @@
 //! The daemon's two sockets, which are made again if they are deleted.
 
-mod watcher;
+mod file_watcher;
 
 use std::fs::{self, Permissions};
 use std::io;
@@ -19,7 +19,7 @@ use crate::api::replies::{Mode, Refused};
 use crate::api::varlink::Response;
 use crate::model::refusal::Refusal;
 use crate::sys::{Context, paths, sockets};
-use watcher::Watcher;
+use file_watcher::Watcher;
 
 /// The pause after a failed `accept`, as when descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);

@@ -7,8 +7,8 @@ use super::target::{Commit, Target};
 use super::verdict::Verdict;
 use super::workflows::WorkflowFilter;
 use crate::sources::github::address::Repo;
+use crate::sources::github::backend::{Fault, World};
 use crate::sources::github::client::Client;
-use crate::sources::github::world::{Fault, World};
 
 #[derive(Default)]
 pub struct Listing {

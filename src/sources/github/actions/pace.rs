@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::settings::Settings;
 use crate::model::time::Moment;
-use crate::sources::github::world::Fault;
+use crate::sources::github::backend::Fault;
 
 /// The longest pause in an outage, in slow intervals.
 const LONGEST_PAUSE: u32 = 20;

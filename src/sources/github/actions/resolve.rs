@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::target::{Commit, Input, Target};
 use crate::model::text::shorten;
 use crate::sources::github::address::{GITHUB, Repo, RunId, encode, parse_run};
+use crate::sources::github::backend::{Fault, World};
 use crate::sources::github::checkout::Checkout;
 use crate::sources::github::client::{Client, WHOLE_SHA};
-use crate::sources::github::world::{Fault, World};
 
 const INVALID: &str = "ACTIONS_TARGET_INVALID";
 const NOT_FOUND: &str = "ACTIONS_TARGET_NOT_FOUND";

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::listing::Listing;
-use super::logs::evidence;
+use super::logs::collector;
 use super::pace::{Pace, Patience};
 use super::record::{Details, End, Ending, Gate, Outcome, Progress};
 use super::report;
@@ -16,9 +16,9 @@ use super::verdict::conflict::ConflictCheck;
 use super::verdict::{Next, Sighting, Verdict};
 use super::workflows::{Inventory, inventory};
 use crate::model::time::{Moment, format_time};
+use crate::sources::github::answer_cache::LogHome;
+use crate::sources::github::backend::{Fault, Stopped, World, optional};
 use crate::sources::github::client::Client;
-use crate::sources::github::storage::LogHome;
-use crate::sources::github::world::{Fault, Stopped, World, optional};
 
 struct Watch<'a, W> {
     target: &'a Target,
@@ -270,12 +270,12 @@ impl<W: World> Watch<'_, W> {
             if details.outcome == Some(Outcome::NoRuns) {
                 details.cause = Some(match &details.conflict {
                     Some(conflict) => report::conflict_words(conflict),
-                    None => evidence::why_no_runs(commit, self.verdict.inventory, self.client)?,
+                    None => collector::why_no_runs(commit, self.verdict.inventory, self.client)?,
                 });
             }
         }
         let counts = |run: &&Run| run.counts() && run.state() != State::Passed;
-        let mut collector = evidence::Collector::new(home, self.client);
+        let mut collector = collector::Collector::new(home, self.client);
         details.failed_logs = collector.collect(self.verdict.runs().filter(counts))?;
         details.earlier_logs = collector.collect(self.verdict.earlier_attempts())?;
         ending.folder = collector.keep();

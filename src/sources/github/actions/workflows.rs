@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::runs::WireRun;
 use crate::sources::github::address::Repo;
+use crate::sources::github::backend::{Fault, World};
 use crate::sources::github::client::Client;
-use crate::sources::github::world::{Fault, World};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Inventory {

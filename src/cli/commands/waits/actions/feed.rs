@@ -13,7 +13,7 @@ use crate::sources::github::actions::report;
 use crate::sources::github::actions::target::Input;
 use crate::sources::github::actions::view::rows::{self, Logs};
 use crate::sources::github::actions::view::symbols::Symbols;
-use crate::sources::github::storage::LogHome;
+use crate::sources::github::answer_cache::LogHome;
 use crate::sys;
 
 const LOGS: LogHome = LogHome::Temporary("pi-github-actions-watch-");

@@ -21,12 +21,12 @@ use crate::sources::github::actions::settings::Settings;
 use crate::sources::github::actions::target::{Input, Target};
 use crate::sources::github::actions::watch::follow;
 use crate::sources::github::address::GITHUB;
+use crate::sources::github::answer_cache::{LogHome, load_answers, save_answers};
+use crate::sources::github::backend::Stopped;
 use crate::sources::github::checkout::Checkout;
 use crate::sources::github::client::Client;
 use crate::sources::github::gh::Gh;
-use crate::sources::github::machine::{Attendant, Machine, await_readable};
-use crate::sources::github::storage::{LogHome, load_answers, save_answers};
-use crate::sources::github::world::Stopped;
+use crate::sources::github::gh_backend::{Attendant, Machine, await_readable};
 use crate::sys::clock::wall_time;
 use crate::sys::{self, paths};
 

@@ -8,8 +8,8 @@ use crate::sources::github::actions::record::{Details, Outcome};
 use crate::sources::github::actions::runs::{Run, State, name};
 use crate::sources::github::actions::target::Commit;
 use crate::sources::github::address::{Repo, encode};
+use crate::sources::github::backend::{Fault, Stopped, World};
 use crate::sources::github::client::Client;
-use crate::sources::github::world::{Fault, Stopped, World};
 
 /// The events whose runs test a commit even while its pull request conflicts.
 const TESTING_EVENTS: [&str; 3] = ["push", "workflow_dispatch", "merge_group"];

@@ -9,8 +9,8 @@ use rustix::time::{ClockId, clock_gettime};
 
 use super::actions::record::Progress;
 use super::actions::settings::Settings;
+use super::backend::{Fault, Head, Request, Stopped, World};
 use super::gh::Gh;
-use super::world::{Fault, Head, Request, Stopped, World};
 use crate::model::environment::Environment;
 use crate::model::time::{Moment, Now};
 use crate::sys::clock::Clock;

@@ -14,9 +14,9 @@ use crate::sources::github::actions::runs::{Job, Run};
 use crate::sources::github::actions::target::Commit;
 use crate::sources::github::actions::workflows::Inventory;
 use crate::sources::github::address::Repo;
+use crate::sources::github::answer_cache::LogHome;
+use crate::sources::github::backend::{Fault, Stopped, World, optional};
 use crate::sources::github::client::Client;
-use crate::sources::github::storage::LogHome;
-use crate::sources::github::world::{Fault, Stopped, World, optional};
 
 /// Each log costs a request, and a broken matrix fails hundreds of jobs in the same way.
 const LOGS: usize = 50;
