@@ -3,11 +3,13 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -37,6 +39,16 @@ pub fn restore_limit(child: i32) -> io::Result<()> {
         prlimit(Some(child), Resource::Nofile, *first)?;
     }
     Ok(())
+}
+
+/// Whether one of `sources` can be read, or has ended, within `limit`.
+pub fn await_readable(sources: &[BorrowedFd], limit: Duration) -> bool {
+    let interest = |source| PollFd::new(source, PollFlags::IN);
+    let mut interests: Vec<PollFd> = sources.iter().map(interest).collect();
+    matches!(
+        poll(&mut interests, Timespec::try_from(limit).ok().as_ref()),
+        Ok(1..)
+    )
 }
 
 /// Lets a task wait until `descriptor` is readable.

@@ -17,18 +17,18 @@ use crate::api::workers::{Down, Pass, PollOrder, Subscription, Up};
 use crate::model::environment::Environment;
 use crate::model::ids::WaitId;
 use crate::model::wait::source::{ActionsProgress, Failing, PROGRESS_BYTES, PollReport, watch_id};
-use crate::sources::github::actions::pace::Patience;
-use crate::sources::github::actions::record::{Details, End, Ending, Progress, Watcher};
+use crate::sources::github::actions::logs::location::LogLocation;
+use crate::sources::github::actions::pace::RetryPolicy;
+use crate::sources::github::actions::record::{Details, End, Ending, Progress, WatchInfo};
 use crate::sources::github::actions::report;
 use crate::sources::github::actions::resolve::Problem;
 use crate::sources::github::actions::settings::Settings;
 use crate::sources::github::actions::target::Target;
-use crate::sources::github::actions::watch::follow;
-use crate::sources::github::answer_cache::LogHome;
-use crate::sources::github::backend::Stopped;
+use crate::sources::github::actions::watch::{ProgressSink, follow};
 use crate::sources::github::client::{Answers, Client};
-use crate::sources::github::gh::Gh;
-use crate::sources::github::gh_backend::{Attendant, Machine};
+use crate::sources::github::fault::Stopped;
+use crate::sources::github::gh::{EventLoop, Gh};
+use crate::sources::github::gh_backend::GhBackend;
 use crate::sys::clock::wall_time;
 use crate::sys::paths;
 
@@ -114,15 +114,23 @@ fn watch(
             };
         }
     };
-    let logs = LogHome::Lasting {
+    let logs = LogLocation::Persistent {
         state: state_folder(&variables),
         keep: settings.keep_logs,
     };
     let gh = Gh::new(variables, order.directory.clone());
-    let mut client = Client::new(Machine::new(gh, settings, poller), settings);
+    let timeout = settings.request_timeout;
+    let mut client = Client::new(GhBackend::new(gh, timeout, poller), timeout);
     client.answers = std::mem::take(answers);
     let checkpoint = serde_json::from_value(order.checkpoint.clone()).ok();
-    let ending = follow(&target, checkpoint, Patience::Lasting, &logs, &mut client);
+    let ending = follow(
+        &target,
+        checkpoint,
+        RetryPolicy::UntilGone,
+        settings,
+        &logs,
+        &mut client,
+    );
     *answers = client.answers;
     ending
 }
@@ -197,7 +205,7 @@ impl Poller {
             .into_iter()
             .filter(|watch| from_the_start.contains(watch) || watch.started_at <= ending.since);
         for watch in due {
-            let watcher = Watcher {
+            let watcher = WatchInfo {
                 watch_id: watch_id(watch.id),
                 target_key: target_key.into(),
                 input: serde_json::from_value(watch.input).unwrap_or_default(),
@@ -216,7 +224,7 @@ impl Poller {
     }
 }
 
-impl Attendant for &mut Poller {
+impl EventLoop for &mut Poller {
     fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped> {
         if !self.is_leaving {
             self.attend(sources, Some(Instant::now() + limit));
@@ -228,6 +236,12 @@ impl Attendant for &mut Poller {
         }
     }
 
+    fn variables(&self) -> Option<Environment> {
+        surroundings::variables(&self.order.as_ref()?.environment, &self.pass).ok()
+    }
+}
+
+impl ProgressSink for &mut Poller {
     fn show(
         &mut self,
         Progress {
@@ -244,7 +258,7 @@ impl Attendant for &mut Poller {
                 trouble,
                 needs_person: *needs_person,
             }),
-            summary: report::standing(details),
+            summary: report::progress_summary(details),
             details: json!(details.clone().within(PART_BYTES)),
             checkpoint: if checkpoint.to_string().len() <= PART_BYTES {
                 checkpoint
@@ -257,9 +271,5 @@ impl Attendant for &mut Poller {
             text: report::gate_news(details, gate),
         });
         self.publish([progress].into_iter().chain(notices).collect());
-    }
-
-    fn variables(&self) -> Option<Environment> {
-        surroundings::variables(&self.order.as_ref()?.environment, &self.pass).ok()
     }
 }

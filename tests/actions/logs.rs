@@ -8,8 +8,8 @@ use serde_json::json;
 use stib::model::time::DAY;
 use stib::model::wait::source::{RECORD_BYTES, REPORT_BYTES};
 use stib::sources::github::actions::logs::excerpt::Excerpt;
+use stib::sources::github::actions::logs::location::LogLocation;
 use stib::sources::github::actions::runs::Step;
-use stib::sources::github::answer_cache::LogHome;
 
 use crate::github::{SHA, ends, failing_run, run};
 use crate::shell::assert_has;
@@ -198,7 +198,7 @@ fn the_report_has_the_step_the_url_the_tail_and_a_private_whole_log() {
 #[test]
 fn a_log_that_cannot_be_saved_still_gives_its_lines() {
     let stage = stage(json!({"runs": [failing_run(SHA)]}));
-    fs::write(stage.world.folder().join("state"), "a file in the way").unwrap();
+    fs::write(stage.backend.folder().join("state"), "a file in the way").unwrap();
     let played = finish(stage, on_run(), None);
     assert_eq!(
         (played.outcome(), &played.record.artifact_path),
@@ -271,7 +271,7 @@ fn a_broken_matrix_still_fits_in_one_event_and_one_record() {
 #[test]
 fn old_logs_are_removed_when_new_ones_come() {
     let state = tempfile::tempdir().unwrap();
-    let home = LogHome::Lasting {
+    let home = LogLocation::Persistent {
         state: state.path().into(),
         keep: DAY,
     };

@@ -84,7 +84,7 @@ fn an_outage_keeps_its_start_through_a_restart_and_a_boot_has_its_grace() {
     let mut stage = card_stage(with_faults(
         json!([{"kind": "error", "status": 401, "from": 2, "until": 100}]),
     ));
-    stage.world.woke_at = Some(0);
+    stage.backend.woke_at = Some(0);
     let played = finish(stage, on_run(), None);
     assert_eq!((played.end(), told_at(&played)), (("success", 108), None));
 }
@@ -151,7 +151,7 @@ fn a_repository_that_vanishes_ends_the_watch_unless_another_account_is_to_blame(
     );
 
     let mut stage = card_stage(scenario);
-    stage.world.switched = 2..5000;
+    stage.backend.switched = 2..5000;
     let switched = finish(stage, input, None);
     assert_eq!(
         (switched.outcome(), told_at(&switched)),
@@ -172,7 +172,7 @@ fn a_locked_keyring_is_waited_out_and_never_taken_for_a_missing_repository() {
         Value::Null,
     ] {
         let mut stage = card_stage(with(with_faults(json!([])), "anonymous", anonymous));
-        stage.world.locked = 2..4000;
+        stage.backend.locked = 2..4000;
         let played = finish(stage, on_main(), None);
         assert_eq!((played.outcome(), told_at(&played)), ("success", Some(3)));
         assert!(played.at >= 4000);

@@ -25,7 +25,7 @@ fn it_polls_every_three_seconds_for_a_minute_and_then_every_fifteen() {
 #[test]
 fn a_poll_with_no_news_costs_no_quota_and_shows_nothing() {
     let mut stage = stage(json!({"runs": [run(101, "CI", json!("queued"))]}));
-    stage.world.stop_at = 600;
+    stage.backend.stop_at = 600;
     let played = finish(stage, on_run(), None);
     assert!(polls(&played).len() > 50);
     assert_eq!(
@@ -38,7 +38,7 @@ fn a_poll_with_no_news_costs_no_quota_and_shows_nothing() {
 fn a_change_on_a_later_page_of_jobs_is_seen_at_once() {
     let jobs = json!([{"name": "shard {n}", "count": 230, "state": "queued"}, {"name": "last", "state": ends(6, "failure")}]);
     let mut stage = stage(json!({"runs": [{"id": 101, "state": "in_progress", "jobs": jobs}]}));
-    stage.world.stop_at = 7;
+    stage.backend.stop_at = 7;
     let played = finish(stage, on_run(), None);
     let jobs = &played.json["details"]["runs"][0]["jobs"];
     assert_eq!(
@@ -143,7 +143,7 @@ fn a_rate_limit_on_a_side_request_also_holds_back_the_next_poll() {
 #[test]
 fn errors_in_the_first_two_minutes_after_waking_are_not_counted() {
     let mut stage = stage(with_faults(900, json!([{"kind": "drop", "from": 2}])));
-    stage.world.woke_at = Some(0);
+    stage.backend.woke_at = Some(0);
     assert_eq!(finish(stage, on_run(), None).end(), ("error", 123 + 4 * 15));
 }
 

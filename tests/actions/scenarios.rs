@@ -45,7 +45,7 @@ fn check(name: &str, version: Option<GhVersion>) {
                 .map(|(name, url)| (name.as_str(), url.as_str().unwrap()))
                 .collect();
             check_out(
-                stage.world.folder(),
+                stage.backend.folder(),
                 input["checkout"]["branch"].as_str().unwrap(),
                 &remotes,
             );

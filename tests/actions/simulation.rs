@@ -11,21 +11,22 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use stib::model::time::{DAY, Moment, Now};
-use stib::sources::github::actions::pace::Patience;
-use stib::sources::github::actions::record::{Progress, Record, Watcher};
+use stib::sources::github::actions::logs::location::LogLocation;
+use stib::sources::github::actions::pace::RetryPolicy;
+use stib::sources::github::actions::record::{Progress, Record, WatchInfo};
 use stib::sources::github::actions::report;
 use stib::sources::github::actions::resolve::{Problem, resolve};
 use stib::sources::github::actions::settings::Settings;
 use stib::sources::github::actions::target::{Input, Target};
 use stib::sources::github::actions::verdict::Verdict;
-use stib::sources::github::actions::watch::follow;
-use stib::sources::github::answer_cache::LogHome;
-use stib::sources::github::backend::{Fault, Head, Request, Stopped, World};
+use stib::sources::github::actions::watch::{ProgressSink, follow};
+use stib::sources::github::backend::{Backend, Head, Request};
 use stib::sources::github::checkout::Checkout;
 use stib::sources::github::client::Client;
-use stib::sources::github::gh::Gh;
-use stib::sources::github::gh_backend::{Attendant, await_readable};
-use stib::sources::github::gh_output::Beheader;
+use stib::sources::github::fault::{Fault, Stopped};
+use stib::sources::github::gh::{EventLoop, Gh};
+use stib::sources::github::gh_output::ResponseSplitter;
+use stib::sys::descriptors::await_readable;
 
 use crate::github::{ENTERPRISE, GhVersion, GitHub};
 
@@ -42,7 +43,7 @@ pub struct Simulation {
     pub woke_at: Option<u64>,
     /// The watch is stopped when it sleeps past this second.
     pub stop_at: u64,
-    pub patience: Patience,
+    pub patience: RetryPolicy,
     /// The seconds in which gh cannot read its token, and those in which it uses another account.
     pub locked: Range<u64>,
     pub switched: Range<u64>,
@@ -59,7 +60,7 @@ pub fn stage(scenario: Value) -> Stage {
 /// For a watch that is kept as a card's is.
 pub fn card_stage(scenario: Value) -> Stage {
     let mut stage = stage(scenario);
-    stage.world.patience = Patience::Lasting;
+    stage.backend.patience = RetryPolicy::UntilGone;
     stage
 }
 
@@ -90,12 +91,12 @@ pub fn stage_with(github: GitHub, scenario: Value, version: Option<GhVersion>) -
         now: Moment(0),
         woke_at: None,
         stop_at: DAY.as_secs(),
-        patience: Patience::Limited,
+        patience: RetryPolicy::Limited,
         locked: 0..0,
         switched: 0..0,
         shown: Vec::new(),
     };
-    Client::new(world, Settings::default())
+    Client::new(world, Settings::default().request_timeout)
 }
 
 impl Simulation {
@@ -133,7 +134,7 @@ impl Simulation {
             headers.push("Authorization: token dummy".into());
         }
         let mut body = Vec::new();
-        let mut answer = Beheader::new(&mut body);
+        let mut answer = ResponseSplitter::new(&mut body);
         answer.write_all(&self.github.send("GET", path, &headers))?;
         let head = answer.head().ok_or(Fault::Transport("dropped".into()))?;
         if let Some(location) = head.header("location") {
@@ -152,16 +153,14 @@ impl Simulation {
 
 struct Patient;
 
-impl Attendant for Patient {
+impl EventLoop for Patient {
     fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped> {
         await_readable(sources, limit);
         Ok(())
     }
-
-    fn show(&mut self, _: &Progress) {}
 }
 
-impl World for Simulation {
+impl Backend for Simulation {
     fn now(&self) -> Now {
         Now {
             steady: self.now,
@@ -217,7 +216,9 @@ impl World for Simulation {
         let is_switched = self.switched.contains(&self.second());
         Ok(Some(if is_switched { "other" } else { "mock-user" }.into()))
     }
+}
 
+impl ProgressSink for Simulation {
     fn show(&mut self, progress: &Progress) {
         self.shown.push((self.second(), progress.clone()));
     }
@@ -264,7 +265,7 @@ pub fn head() -> String {
 }
 
 pub fn target(stage: &mut Stage, input: &Value) -> Result<Target, Problem> {
-    let folder = stage.world.folder().to_owned();
+    let folder = stage.backend.folder().to_owned();
     resolve(
         &serde_json::from_value(input.clone()).unwrap(),
         &Checkout(&folder),
@@ -299,35 +300,42 @@ impl Played {
 pub fn finish(mut stage: Stage, input: Value, checkpoint: Option<Verdict>) -> Played {
     let target = target(&mut stage, &input).unwrap();
     let input: Input = serde_json::from_value(input).unwrap();
-    let watcher = Watcher {
+    let watcher = WatchInfo {
         watch_id: "actions-1".into(),
         target_key: target.key(),
         input,
-        started_at: stage.world.now().wall,
+        started_at: stage.backend.now().wall,
     };
-    let logs = LogHome::Lasting {
-        state: stage.world.folder().join("state"),
+    let logs = LogLocation::Persistent {
+        state: stage.backend.folder().join("state"),
         keep: DAY,
     };
-    let ending = follow(&target, checkpoint, stage.world.patience, &logs, &mut stage);
-    let record = watcher.record(&ending, stage.world.now().wall);
+    let ending = follow(
+        &target,
+        checkpoint,
+        stage.backend.patience,
+        Settings::default(),
+        &logs,
+        &mut stage,
+    );
+    let record = watcher.record(&ending, stage.backend.now().wall);
     Played {
-        at: stage.world.second(),
+        at: stage.backend.second(),
         json: json!(record),
         report: report::report(&record),
         record,
-        world: stage.world,
+        world: stage.backend,
     }
 }
 
 /// Plays until second `down`, and goes on from the stored checkpoint at second `up`.
 pub fn play_with_restart(input: Value, scenario: Value, (down, up): (u64, u64)) -> [Played; 2] {
     let (mut before, mut after) = (card_stage(scenario.clone()), card_stage(scenario));
-    after.world.epoch = before.world.epoch;
-    before.world.stop_at = down;
+    after.backend.epoch = before.backend.epoch;
+    before.backend.stop_at = down;
     let stopped = finish(before, input.clone(), None);
     let stored = json!(stopped.world.shown.last().unwrap().1.checkpoint);
-    after.world.advance(Moment(0) + Duration::from_secs(up));
+    after.backend.advance(Moment(0) + Duration::from_secs(up));
     [
         stopped,
         finish(after, input, serde_json::from_value(stored).unwrap()),

@@ -93,7 +93,7 @@ fn what_is_malformed_is_refused_before_any_request() {
     ] {
         refused(&mut stage, input, "ACTIONS_TARGET_INVALID", cause);
     }
-    assert_eq!(stage.world.github.requests().len(), 0);
+    assert_eq!(stage.backend.github.requests().len(), 0);
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn only_a_host_that_gh_knows_is_asked() {
         "GH_HOST_UNKNOWN",
         "gh auth login --hostname other.example",
     );
-    assert_eq!(stage.world.github.requests().len(), 0);
+    assert_eq!(stage.backend.github.requests().len(), 0);
     assert_eq!(
         key(&mut stage, on(ENTERPRISE)),
         format!("{ENTERPRISE}/acme/widgets/runs/101")
@@ -118,7 +118,7 @@ fn a_bare_repo_is_on_the_host_of_its_remote_only_if_that_is_a_github() {
     for (remote_host, host) in [("forge.example", "github.com"), (ENTERPRISE, ENTERPRISE)] {
         let mut stage = one_run();
         let remote = format!("https://{remote_host}/acme/widgets");
-        check_out(stage.world.folder(), "main", &[("origin", &remote)]);
+        check_out(stage.backend.folder(), "main", &[("origin", &remote)]);
         assert_eq!(
             key(&mut stage, json!({"repo": "acme/widgets", "run": "101"})),
             format!("{host}/acme/widgets/runs/101")
@@ -151,13 +151,13 @@ fn what_github_does_not_have_is_named() {
 #[test]
 fn the_checkouts_head_is_used_on_a_branch_and_detached() {
     let mut stage = one_run();
-    let head = check_out(stage.world.folder(), "topic", &[ORIGIN]);
+    let head = check_out(stage.backend.folder(), "topic", &[ORIGIN]);
     let described = |stage: &mut Stage| target(stage, &json!({})).unwrap().description();
     assert_eq!(
         described(&mut stage),
         format!("acme/widgets topic@{}", &head[..7])
     );
-    git(stage.world.folder(), &["checkout", "--quiet", "--detach"]);
+    git(stage.backend.folder(), &["checkout", "--quiet", "--detach"]);
     assert_eq!(
         described(&mut stage),
         format!("acme/widgets {}", &head[..7])
@@ -171,7 +171,7 @@ fn the_checkouts_head_is_used_on_a_branch_and_detached() {
 #[test]
 fn no_program_runs_that_the_checkouts_settings_name() {
     let mut stage = one_run();
-    let folder = stage.world.folder().to_owned();
+    let folder = stage.backend.folder().to_owned();
     check_out(&folder, "main", &[ORIGIN, ("lazy", ".")]);
     git(&folder, &["config", "remote.lazy.promisor", "true"]);
     git(
@@ -186,7 +186,7 @@ fn no_program_runs_that_the_checkouts_settings_name() {
 #[test]
 fn one_commit_is_one_target_however_it_is_named() {
     let mut stage = one_run();
-    check_out(stage.world.folder(), "main", &[ORIGIN]);
+    check_out(stage.backend.folder(), "main", &[ORIGIN]);
     for input in [
         json!({"branch": "main"}),
         json!({"branch": "refs/heads/main", "tail": 3}),
@@ -208,7 +208,7 @@ fn one_commit_is_one_target_however_it_is_named() {
 fn another_repository_needs_a_branch_commit_or_run() {
     let mut stage = one_run();
     check_out(
-        stage.world.folder(),
+        stage.backend.folder(),
         "main",
         &[("origin", "https://github.com/acme/gadgets")],
     );
@@ -223,7 +223,7 @@ fn another_repository_needs_a_branch_commit_or_run() {
 #[test]
 fn a_missing_checkout_remote_or_commit_is_named() {
     let mut stage = one_run();
-    let folder = stage.world.folder().to_owned();
+    let folder = stage.backend.folder().to_owned();
     refused(
         &mut stage,
         json!({}),
@@ -271,7 +271,7 @@ fn in_a_fork_each_remote_that_exists_is_asked() {
         ("base", "https://github.com/acme/widgets"),
         ("origin", "https://github.com/visitor/widgets"),
     ];
-    let head = check_out(stage.world.folder(), "main", &remotes);
+    let head = check_out(stage.backend.folder(), "main", &remotes);
     assert_eq!(
         key(&mut stage, json!({})),
         format!("github.com/acme/widgets,github.com/visitor/widgets@{head}")
@@ -287,7 +287,7 @@ fn in_a_fork_each_remote_that_exists_is_asked() {
         "visitor/widgets main@",
     );
     git(
-        stage.world.folder(),
+        stage.backend.folder(),
         &["config", "branch.main.pushRemote", "base"],
     );
     assert_has(
@@ -306,7 +306,7 @@ fn a_remote_that_fails_is_named_and_gives_no_success() {
             "faults": [{"kind": "error", "status": status, "path": path}],
         }));
         check_out(
-            stage.world.folder(),
+            stage.backend.folder(),
             "main",
             &[ORIGIN, ("upstream", "https://github.com/up/widgets")],
         );
@@ -387,7 +387,7 @@ fn a_remote_that_the_login_cannot_see_is_named() {
         ));
         let mirror = ("mirror", "https://forge.example/acme/widgets");
         check_out(
-            stage.world.folder(),
+            stage.backend.folder(),
             "main",
             &[ORIGIN, mirror, ("upstream", upstream)],
         );

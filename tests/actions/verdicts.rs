@@ -69,11 +69,10 @@ fn a_failed_job_shows_at_once_but_ends_nothing() {
         on_run(),
         runs([json!({"id": 101, "state": ends(50, "failure"), "jobs": jobs})]),
     );
-    let shown = played
-        .world
-        .shown
-        .iter()
-        .find(|(_, shown)| report::standing(&shown.details) == "1 job running, 1 failed");
+    let shown =
+        played.world.shown.iter().find(|(_, shown)| {
+            report::progress_summary(&shown.details) == "1 job running, 1 failed"
+        });
     assert_eq!((shown.unwrap().0, played.end()), (6, ("failure", 56)));
 }
 

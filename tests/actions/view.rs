@@ -15,7 +15,7 @@ use crate::simulation::{finish, on_main, play, stage};
 /// What a watch knows at second 20.
 fn at_twenty(runs: Value) -> Details {
     let mut stage = stage(json!({"runs": runs}));
-    stage.world.stop_at = 20;
+    stage.backend.stop_at = 20;
     finish(stage, on_main(), None).record.details
 }
 

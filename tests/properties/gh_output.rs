@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use stib::model::time::{DAY, HOUR, Moment, Now};
 use stib::model::wait::source::{RECORD_BYTES, REPORT_BYTES};
-use stib::sources::github::actions::pace::Patience;
-use stib::sources::github::actions::record::{Progress, Watcher};
+use stib::sources::github::actions::logs::location::LogLocation;
+use stib::sources::github::actions::pace::RetryPolicy;
+use stib::sources::github::actions::record::{Progress, WatchInfo};
 use stib::sources::github::actions::report;
 use stib::sources::github::actions::settings::Settings;
 use stib::sources::github::actions::target::{Commit, Input, Target};
@@ -18,10 +19,10 @@ use stib::sources::github::actions::view::symbols::{ASCII, UNICODE};
 use stib::sources::github::actions::view::{Panel, draw};
 use stib::sources::github::actions::watch::follow;
 use stib::sources::github::address::Repo;
-use stib::sources::github::answer_cache::LogHome;
-use stib::sources::github::backend::{Fault, Head, Media, Request, Stopped, World};
+use stib::sources::github::backend::{Backend, Head, Media, Request};
 use stib::sources::github::client::Client;
-use stib::sources::github::gh_output::Beheader;
+use stib::sources::github::fault::{Fault, Stopped};
+use stib::sources::github::gh_output::ResponseSplitter;
 use unicode_width::UnicodeWidthStr;
 
 use crate::samples::{
@@ -100,7 +101,7 @@ impl Babbler<'_> {
     }
 }
 
-impl World for Babbler<'_> {
+impl Backend for Babbler<'_> {
     fn now(&self) -> Now {
         Now {
             steady: self.now,
@@ -127,9 +128,9 @@ impl World for Babbler<'_> {
             _ => awkward_bytes(self.random, 60),
         };
         let output = [self.head().as_bytes(), b"\r\n", &sent].concat();
-        let mut beheader = Beheader::new(body);
-        beheader.write_all(&output)?;
-        beheader.head().ok_or(Fault::Transport("no head".into()))
+        let mut splitter = ResponseSplitter::new(body);
+        splitter.write_all(&output)?;
+        splitter.head().ok_or(Fault::Transport("no head".into()))
     }
 
     fn knows_host(&mut self, _: &str) -> Result<bool, Fault> {
@@ -139,10 +140,12 @@ impl World for Babbler<'_> {
     fn account(&mut self, _: &str) -> Result<Option<String>, Fault> {
         Ok(None)
     }
+}
 
+impl ProgressSink for Babbler<'_> {
     fn show(&mut self, progress: &Progress) {
         let details = &progress.details;
-        assert_harmless(&report::standing(details));
+        assert_harmless(&report::progress_summary(details));
         for (_, text) in report::state_lines(details) {
             text.split('\n').for_each(assert_harmless);
         }
@@ -169,7 +172,7 @@ fn assert_drawable(panel: &Panel, random: &mut Rng) {
 #[test]
 fn any_answers_end_in_a_sound_record() {
     let (folder, mut outcomes) = (tempfile::tempdir().unwrap(), Vec::new());
-    let logs = LogHome::Lasting {
+    let logs = LogLocation::Persistent {
         state: folder.path().into(),
         keep: Duration::ZERO,
     };
@@ -186,21 +189,22 @@ fn any_answers_end_in_a_sound_record() {
     for_seeds(150, |random| {
         let target = pick(random, &targets);
         let conclusion = pick(random, &["success", "failure", "cancelled", "novel"]);
-        let patience = pick(random, &[Patience::Limited, Patience::Lasting]);
+        let patience = pick(random, &[RetryPolicy::Limited, RetryPolicy::UntilGone]);
         let babbler = Babbler {
             random,
             conclusion,
             now: Moment(0),
             pauses: 0,
         };
-        let mut client = Client::new(babbler, Settings::default());
-        let watcher = Watcher {
+        let settings = Settings::default();
+        let mut client = Client::new(babbler, settings.request_timeout);
+        let watcher = WatchInfo {
             watch_id: "actions-1".into(),
             target_key: target.key(),
             input: Input::default(),
             started_at: Timestamp::UNIX_EPOCH,
         };
-        let ending = follow(&target, None, patience, &logs, &mut client);
+        let ending = follow(&target, None, patience, settings, &logs, &mut client);
         let record = watcher.record(&ending, Timestamp::UNIX_EPOCH);
 
         assert!(!record.is_success() || conclusion == "success");
@@ -237,11 +241,11 @@ fn the_head_and_the_body_come_apart_after_any_banner_and_wherever_the_pipe_cuts(
         ]
         .concat();
         let mut body = Vec::new();
-        let mut beheader = Beheader::new(&mut body);
+        let mut splitter = ResponseSplitter::new(&mut body);
         in_pieces(random, &output)
             .into_iter()
-            .for_each(|piece| beheader.write_all(piece).unwrap());
-        let head = beheader.head().unwrap();
+            .for_each(|piece| splitter.write_all(piece).unwrap());
+        let head = splitter.head().unwrap();
         assert_eq!(
             (head.status, head.header("etag"), body),
             (200, Some("W/\"a:b\""), sent)
@@ -254,8 +258,8 @@ fn the_head_and_the_body_come_apart_after_any_banner_and_wherever_the_pipe_cuts(
         "HTTP/2.0 OK\n\r\n",
     ] {
         let mut body = Vec::new();
-        let mut beheader = Beheader::new(&mut body);
-        beheader.write_all(broken.as_bytes()).unwrap();
-        assert_eq!(beheader.head(), None, "{broken}");
+        let mut splitter = ResponseSplitter::new(&mut body);
+        splitter.write_all(broken.as_bytes()).unwrap();
+        assert_eq!(splitter.head(), None, "{broken}");
     }
 }

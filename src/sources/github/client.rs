@@ -7,9 +7,9 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::actions::settings::Settings;
 use super::address::Repo;
-use super::backend::{Fault, Head, Media, Request, World};
+use super::backend::{Backend, Head, Media, Request};
+use super::fault::Fault;
 use super::gh_output::leading_json;
 use super::refusal::{UNSTATED_LIMIT, refusal, shows_login};
 use crate::model::text::shorten;
@@ -35,9 +35,9 @@ pub struct Answer {
     pub asked_at: Moment,
 }
 
-pub struct Client<W> {
-    pub world: W,
-    pub settings: Settings,
+pub struct Client<B> {
+    pub backend: B,
+    request_timeout: Duration,
     pub answers: Answers,
     /// The last rate limit of each host.
     limits: BTreeMap<String, Limit>,
@@ -48,11 +48,11 @@ struct Limit {
     wait: Duration,
 }
 
-impl<W: World> Client<W> {
-    pub fn new(world: W, settings: Settings) -> Self {
+impl<B: Backend> Client<B> {
+    pub fn new(backend: B, request_timeout: Duration) -> Self {
         Self {
-            world,
-            settings,
+            backend,
+            request_timeout,
             answers: Answers::new(),
             limits: BTreeMap::new(),
         }
@@ -90,18 +90,20 @@ impl<W: World> Client<W> {
         Ok(answer.body.trim().chars().take(WHOLE_SHA).collect())
     }
 
+    /// Streams the plain text at `path` to `log`, without caching it.
     pub fn download_log(
         &mut self,
         repo: &Repo,
-        job: u64,
+        path: &str,
+        timeout: Duration,
         log: &mut dyn Write,
     ) -> Result<(), Fault> {
         let request = Request {
             host: &repo.host,
-            path: &repo.api_path(&format!("/actions/jobs/{job}/logs")),
+            path: &repo.api_path(path),
             media: Media::Log,
             etag: None,
-            timeout: self.settings.log_timeout,
+            timeout,
         };
         self.exchange(&request, log, MESSAGE_BYTES).map(drop)
     }
@@ -115,10 +117,10 @@ impl<W: World> Client<W> {
             path: &path,
             media,
             etag: held.as_ref().and_then(|held| held.etag.as_deref()),
-            timeout: self.settings.request_timeout,
+            timeout: self.request_timeout,
         };
         let (head, body) = self.exchange(&request, &mut io::sink(), ANSWER_BYTES)?;
-        let asked_at = self.world.now().steady;
+        let asked_at = self.backend.now().steady;
         let answer = match held {
             Some(held) if head.status == 304 => Answer { asked_at, ..held },
             _ => Answer {
@@ -141,7 +143,7 @@ impl<W: World> Client<W> {
         sink: &mut dyn Write,
         kept: usize,
     ) -> Result<(Head, Vec<u8>), Fault> {
-        let now = self.world.now().steady;
+        let now = self.backend.now().steady;
         if let Some(limit) = self
             .limits
             .get(request.host)
@@ -157,7 +159,7 @@ impl<W: World> Client<W> {
             kept,
             sink,
         };
-        let head = self.world.get(request, &mut body)?;
+        let head = self.backend.get(request, &mut body)?;
         match refusal(request.host, &head, &body.start) {
             None => Ok((head, body.start)),
             Some(Fault::RateLimited { wait, is_stated }) => Err(Fault::RateLimited {
@@ -177,7 +179,7 @@ impl<W: World> Client<W> {
     /// Stops asking `host`, and returns for how long. A limit that states no end and is met again
     /// at once gets twice the pause each time.
     fn hold_back(&mut self, host: &str, wait: Duration, is_stated: bool) -> Duration {
-        let now = self.world.now().steady;
+        let now = self.backend.now().steady;
         let last = self.limits.get(host);
         let wait = match last.filter(|last| !is_stated && now - last.until < UNSTATED_LIMIT) {
             Some(last) => (2 * last.wait).clamp(wait, LONGEST_UNSTATED_LIMIT),
@@ -195,7 +197,7 @@ impl<W: World> Client<W> {
             path: USER,
             media: Media::Json,
             etag: None,
-            timeout: self.settings.request_timeout,
+            timeout: self.request_timeout,
         };
         let fault = self
             .exchange(&request, &mut io::sink(), MESSAGE_BYTES)

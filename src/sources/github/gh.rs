@@ -1,7 +1,7 @@
 //! Running `gh`, with a fixed argument list and a deadline.
 
 use std::io::{self, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
-use super::backend::{Fault, Head, Media, Request};
-use super::gh_backend::Attendant;
-use super::gh_output::{Beheader, complaint, keep_end};
+use super::backend::{Head, Media, Request};
+use super::fault::{Fault, Stopped};
+use super::gh_output::{ResponseSplitter, complaint, keep_end};
 use crate::model::environment::Environment;
 use crate::model::text::shorten;
 use crate::model::time::format_duration;
+use crate::sys::descriptors::await_readable;
 
 /// These colour piped output, or mix other text into it.
 const DISTURBING: [&str; 4] = ["CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG", "DEBUG"];
@@ -24,6 +25,18 @@ const NO_LOGIN_EXIT: i32 = 4;
 /// For a wrapper that loses the exit code.
 const NO_LOGIN_WORDS: &str = "To get started with GitHub CLI";
 const CHUNK_BYTES: usize = 64 * 1024;
+
+/// The event loop of the process that runs `gh`. The client blocks only through this trait, so that
+/// the process can serve its terminal or the daemon meanwhile.
+pub trait EventLoop {
+    /// Sleeps until one of `sources` can be read, for at most `limit`. May return sooner.
+    fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped>;
+
+    /// The current environment for `gh`, if it can change while a watch runs.
+    fn variables(&self) -> Option<Environment> {
+        None
+    }
+}
 
 pub struct Gh {
     variables: Environment,
@@ -55,7 +68,7 @@ impl Gh {
         &mut self,
         request: &Request,
         body: &mut dyn Write,
-        attendant: &mut impl Attendant,
+        event_loop: &mut impl EventLoop,
     ) -> Result<Head, Fault> {
         let headers = request.headers();
         let mut arguments = vec!["api", "-i", "--hostname", request.host, "-X", "GET"];
@@ -64,8 +77,8 @@ impl Gh {
         arguments.extend(is_raw.then_some(RAW_FLAG));
         arguments.extend(["--", request.path]);
 
-        let mut output = Beheader::new(body);
-        let exit = self.run(&arguments, request.timeout, &mut output, attendant)?;
+        let mut output = ResponseSplitter::new(body);
+        let exit = self.run(&arguments, request.timeout, &mut output, event_loop)?;
         let (head, printed) = (output.head(), output.preamble() + "\n" + &exit.stderr);
         match (head, exit.code) {
             // Any status but a success makes gh exit 1. After a success, that means half a body.
@@ -75,7 +88,7 @@ impl Gh {
             }
             (None, _) if is_raw && printed.contains("unknown flag") => {
                 self.takes_raw_flag = false;
-                self.get(request, body, attendant)
+                self.get(request, body, event_loop)
             }
             _ => Err(Fault::Transport(
                 complaint(&exit.stderr)
@@ -90,12 +103,12 @@ impl Gh {
         &self,
         host: &str,
         timeout: Duration,
-        attendant: &mut impl Attendant,
+        event_loop: &mut impl EventLoop,
     ) -> Result<bool, Fault> {
         let chosen = self.variables.get("GH_HOST");
         Ok(
             chosen.is_some_and(|chosen| chosen.eq_ignore_ascii_case(host))
-                || self.account(host, timeout, attendant)?.is_some(),
+                || self.account(host, timeout, event_loop)?.is_some(),
         )
     }
 
@@ -104,11 +117,11 @@ impl Gh {
         &self,
         host: &str,
         timeout: Duration,
-        attendant: &mut impl Attendant,
+        event_loop: &mut impl EventLoop,
     ) -> Result<Option<String>, Fault> {
         let mut stdout = Vec::new();
         let arguments = ["config", "get", "--host", host, "user"];
-        let exit = self.run(&arguments, timeout, &mut stdout, attendant)?;
+        let exit = self.run(&arguments, timeout, &mut stdout, event_loop)?;
         let stdout = String::from_utf8_lossy(&stdout);
         // A wrapper may print a banner, and lose gh's exit code.
         let is_unset = [&*stdout, &exit.stderr]
@@ -127,7 +140,7 @@ impl Gh {
         arguments: &[&str],
         timeout: Duration,
         output: &mut dyn Write,
-        attendant: &mut impl Attendant,
+        event_loop: &mut impl EventLoop,
     ) -> Result<Exit, Fault> {
         let directory = if self.directory.is_dir() {
             self.directory.as_path()
@@ -148,7 +161,7 @@ impl Gh {
             io::ErrorKind::NotFound => Fault::NoGh,
             _ => Fault::Transport(format!("cannot start gh: {error}")),
         })?;
-        let stderr = drain(&mut child, timeout, output, attendant);
+        let stderr = drain(&mut child, timeout, output, event_loop);
         // Before the child is reaped, while the group's id is still its own.
         let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
         let code = child.wait()?.code();
@@ -159,18 +172,12 @@ impl Gh {
     }
 }
 
-impl From<io::Error> for Fault {
-    fn from(error: io::Error) -> Self {
-        Self::Transport(error.to_string())
-    }
-}
-
 /// Passes the child's stdout on until it has exited, and returns the end of its stderr.
 fn drain(
     child: &mut Child,
     timeout: Duration,
     output: &mut dyn Write,
-    attendant: &mut impl Attendant,
+    event_loop: &mut impl EventLoop,
 ) -> Result<Vec<u8>, Fault> {
     let deadline = Instant::now() + timeout;
     let end = pidfd_open(Pid::from_child(child), PidfdFlags::empty()).map_err(io::Error::from)?;
@@ -197,12 +204,12 @@ fn drain(
             stdout.as_ref().map(AsFd::as_fd),
             stderr.as_ref().map(AsFd::as_fd),
         ];
-        attendant.idle(&sources.into_iter().flatten().collect::<Vec<_>>(), left)?;
+        event_loop.idle(&sources.into_iter().flatten().collect::<Vec<_>>(), left)?;
     }
 }
 
 fn is_readable(source: &impl AsFd) -> bool {
-    crate::sources::github::gh_backend::await_readable(&[source.as_fd()], Duration::ZERO)
+    await_readable(&[source.as_fd()], Duration::ZERO)
 }
 
 /// Never blocks. A source that has ended becomes `None`.

@@ -1,17 +1,13 @@
 //! The real world: this machine's clocks and its `gh`, on one thread.
 
 use std::io::Write;
-use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::actions::record::Progress;
-use super::actions::settings::Settings;
-use super::backend::{Fault, Head, Request, Stopped, World};
-use super::gh::Gh;
-use crate::model::environment::Environment;
+use super::backend::{Backend, Head, Request};
+use super::fault::{Fault, Stopped};
+use super::gh::{EventLoop, Gh};
 use crate::model::time::{Moment, Now};
 use crate::sys::clock::Clock;
 
@@ -20,50 +16,28 @@ const LONGEST_NAP: Duration = Duration::from_secs(15);
 /// The two clocks are not read at the same instant.
 const SHORTEST_SUSPEND: Duration = Duration::from_secs(2);
 
-/// Whoever runs a watch, and has a terminal or a daemon to attend to while it waits.
-pub trait Attendant {
-    /// Sleeps until one of `sources` can be read, for at most `limit`. It may return sooner.
-    fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped>;
-    fn show(&mut self, progress: &Progress);
-
-    /// What `gh` should be started with now, if that can change while a watch runs.
-    fn variables(&self) -> Option<Environment> {
-        None
-    }
-}
-
-/// Whether one of `sources` can be read, or has ended, within `limit`.
-pub fn await_readable(sources: &[BorrowedFd], limit: Duration) -> bool {
-    let interest = |source| PollFd::new(source, PollFlags::IN);
-    let mut interests: Vec<PollFd> = sources.iter().map(interest).collect();
-    matches!(
-        poll(&mut interests, Timespec::try_from(limit).ok().as_ref()),
-        Ok(1..)
-    )
-}
-
-pub struct Machine<A> {
-    pub attendant: A,
+pub struct GhBackend<E> {
+    pub event_loop: E,
     gh: Gh,
-    settings: Settings,
+    request_timeout: Duration,
     clock: Clock,
     wakefulness: Wakefulness,
 }
 
-impl<A> Machine<A> {
-    pub fn new(gh: Gh, settings: Settings, attendant: A) -> Self {
+impl<E> GhBackend<E> {
+    pub fn new(gh: Gh, request_timeout: Duration, event_loop: E) -> Self {
         let wakefulness = Wakefulness::new(read(ClockId::Boottime), read(ClockId::Monotonic));
         Self {
-            attendant,
+            event_loop,
             gh,
-            settings,
+            request_timeout,
             clock: Clock::start(),
             wakefulness,
         }
     }
 }
 
-impl<A: Attendant> World for Machine<A> {
+impl<E: EventLoop> Backend for GhBackend<E> {
     fn now(&self) -> Now {
         self.clock.now()
     }
@@ -76,7 +50,7 @@ impl<A: Attendant> World for Machine<A> {
     fn sleep(&mut self, until: Moment) -> Result<(), Stopped> {
         while self.now().steady < until {
             let left = until - self.now().steady;
-            self.attendant.idle(&[], left.min(LONGEST_NAP))?;
+            self.event_loop.idle(&[], left.min(LONGEST_NAP))?;
             // Dates a suspend by its end, and not by the next error.
             self.awake_for();
         }
@@ -84,27 +58,23 @@ impl<A: Attendant> World for Machine<A> {
     }
 
     fn get(&mut self, request: &Request, body: &mut dyn Write) -> Result<Head, Fault> {
-        self.gh.get(request, body, &mut self.attendant)
+        self.gh.get(request, body, &mut self.event_loop)
     }
 
     fn knows_host(&mut self, host: &str) -> Result<bool, Fault> {
         self.gh
-            .knows_host(host, self.settings.request_timeout, &mut self.attendant)
+            .knows_host(host, self.request_timeout, &mut self.event_loop)
     }
 
     fn account(&mut self, host: &str) -> Result<Option<String>, Fault> {
         self.gh
-            .account(host, self.settings.request_timeout, &mut self.attendant)
+            .account(host, self.request_timeout, &mut self.event_loop)
     }
 
     fn renew(&mut self) {
-        if let Some(variables) = self.attendant.variables() {
+        if let Some(variables) = self.event_loop.variables() {
             self.gh.set_variables(variables);
         }
-    }
-
-    fn show(&mut self, progress: &Progress) {
-        self.attendant.show(progress);
     }
 }
 

@@ -13,7 +13,7 @@ const HEAD_BYTES: usize = 64 * 1024;
 const KEPT_BYTES: usize = 16 * 1024;
 
 /// Keeps the head of an HTTP answer, and streams its body on.
-pub struct Beheader<'a> {
+pub struct ResponseSplitter<'a> {
     /// What came before the status line.
     preamble: Vec<u8>,
     head: Vec<u8>,
@@ -21,7 +21,7 @@ pub struct Beheader<'a> {
     body: &'a mut dyn Write,
 }
 
-impl<'a> Beheader<'a> {
+impl<'a> ResponseSplitter<'a> {
     pub fn new(body: &'a mut dyn Write) -> Self {
         Self {
             preamble: Vec::new(),
@@ -68,7 +68,7 @@ fn is_status_line(line: &[u8]) -> bool {
     words.next().is_some_and(is_version) && words.next().is_some_and(is_status)
 }
 
-impl Write for Beheader<'_> {
+impl Write for ResponseSplitter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.is_in_body {
             return self.body.write(bytes);

@@ -6,6 +6,7 @@ pub mod answer_cache;
 pub mod backend;
 pub mod checkout;
 pub mod client;
+pub mod fault;
 pub mod gh;
 pub mod gh_backend;
 pub mod gh_output;

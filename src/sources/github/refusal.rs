@@ -5,7 +5,8 @@ use std::time::Duration;
 use jiff::fmt::rfc2822::DateTimeParser;
 use serde::Deserialize;
 
-use super::backend::{Fault, Head};
+use super::backend::Head;
+use super::fault::Fault;
 use super::gh_output::leading_json;
 use crate::model::text::shorten;
 use crate::model::time::HOUR;

@@ -7,26 +7,24 @@ use serde_json::Value;
 
 use crate::api::checks::{Check, Subject};
 use crate::model::environment::Environment;
-use crate::sources::github::actions::record::Progress;
 use crate::sources::github::address::GITHUB;
-use crate::sources::github::backend::{Fault, Media, Request, Stopped};
+use crate::sources::github::backend::{Media, Request};
 use crate::sources::github::client::USER;
-use crate::sources::github::gh::Gh;
-use crate::sources::github::gh_backend::{Attendant, await_readable};
+use crate::sources::github::fault::{Fault, Stopped};
+use crate::sources::github::gh::{EventLoop, Gh};
 use crate::sources::github::gh_output::leading_json;
 use crate::sources::github::refusal::{ANONYMOUS_QUOTA, refusal};
+use crate::sys::descriptors::await_readable;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
 struct Unattended;
 
-impl Attendant for Unattended {
+impl EventLoop for Unattended {
     fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped> {
         await_readable(sources, limit);
         Ok(())
     }
-
-    fn show(&mut self, _: &Progress) {}
 }
 
 /// Asks for the rate limit, which costs none of it. `gh auth status` would blame a spent one on the login.

@@ -7,8 +7,9 @@ use super::target::{Commit, Target};
 use super::verdict::Verdict;
 use super::workflows::WorkflowFilter;
 use crate::sources::github::address::Repo;
-use crate::sources::github::backend::{Fault, World};
+use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
+use crate::sources::github::fault::Fault;
 
 #[derive(Default)]
 pub struct Listing {
@@ -22,7 +23,7 @@ impl Listing {
         &mut self,
         target: &Target,
         verdict: &Verdict,
-        client: &mut Client<impl World>,
+        client: &mut Client<impl Backend>,
     ) -> Result<Vec<Run>, Fault> {
         let commit = match target {
             Target::Run { repo, id } => return Ok(vec![fetch_run(client, repo, *id)?]),
@@ -42,8 +43,7 @@ impl Listing {
         }
         self.unseen = unseen;
         // The list can leave out a run that is still going.
-        let is_awaited = |seen: &&Run| seen.counts() && !seen.state().is_over();
-        for seen in verdict.runs().filter(is_awaited) {
+        for seen in verdict.runs().filter(|run| run.is_awaited()) {
             if runs.iter().all(|run| run.id != seen.id) {
                 runs.push(fetch_run(client, &seen.repo, seen.id)?);
             }
@@ -58,7 +58,7 @@ impl Listing {
         &mut self,
         repo: &Repo,
         commit: &Commit,
-        client: &mut Client<impl World>,
+        client: &mut Client<impl Backend>,
     ) -> Result<Vec<Run>, Fault> {
         let path = format!(
             "/actions/runs?head_sha={}&exclude_pull_requests=true",
@@ -79,7 +79,7 @@ impl Listing {
     }
 }
 
-fn fetch_run(client: &mut Client<impl World>, repo: &Repo, id: u64) -> Result<Run, Fault> {
+fn fetch_run(client: &mut Client<impl Backend>, repo: &Repo, id: u64) -> Result<Run, Fault> {
     match client.json::<WireRun>(repo, &format!("/actions/runs/{id}")) {
         Ok(run) => Ok(run.into_run(repo)),
         Err(fault) => Err(explain(fault, &format!("run {id}"), repo, client)),
@@ -87,7 +87,7 @@ fn fetch_run(client: &mut Client<impl World>, repo: &Repo, id: u64) -> Result<Ru
 }
 
 /// GitHub answers 404 both for what is deleted and for all of a repository that the login cannot see.
-fn explain(fault: Fault, what: &str, repo: &Repo, client: &mut Client<impl World>) -> Fault {
+fn explain(fault: Fault, what: &str, repo: &Repo, client: &mut Client<impl Backend>) -> Fault {
     if !matches!(fault, Fault::Status(404 | 410, _)) {
         return fault;
     }

@@ -4,23 +4,23 @@ use std::time::Duration;
 
 use super::settings::Settings;
 use crate::model::time::Moment;
-use crate::sources::github::backend::Fault;
+use crate::sources::github::fault::Fault;
 
 /// The longest pause in an outage, in slow intervals.
 const LONGEST_PAUSE: u32 = 20;
 
 /// How a watch takes failed polls.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Patience {
+pub enum RetryPolicy {
     /// A caller is blocked on it, so a few in a row end it.
     Limited,
     /// It is a card's, and ends only if its target is gone.
-    Lasting,
+    UntilGone,
 }
 
 pub struct Pace {
     settings: Settings,
-    patience: Patience,
+    retry_policy: RetryPolicy,
     started: Moment,
     errors_in_a_row: u32,
     /// The last of those errors, that all said that the target is gone.
@@ -28,10 +28,10 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn new(settings: Settings, patience: Patience, started: Moment) -> Self {
+    pub fn new(settings: Settings, retry_policy: RetryPolicy, started: Moment) -> Self {
         Self {
             settings,
-            patience,
+            retry_policy,
             started,
             errors_in_a_row: 0,
             absences_in_a_row: 0,
@@ -75,20 +75,22 @@ impl Pace {
         let slow = self.settings.slow_interval;
         let doublings = self.errors_in_a_row.saturating_sub(1);
         Some(
-            now + match (fault, self.patience) {
+            now + match (fault, self.retry_policy) {
                 (Fault::RateLimited { wait, .. }, _) => self.settings.fast_interval.max(*wait),
                 // The network is about to be back, however long it was away before the suspend.
                 _ if awake_for < self.settings.wake_grace => slow,
-                (_, Patience::Limited) => slow,
-                (_, Patience::Lasting) => slow * 2_u32.saturating_pow(doublings).min(LONGEST_PAUSE),
+                (_, RetryPolicy::Limited) => slow,
+                (_, RetryPolicy::UntilGone) => {
+                    slow * 2_u32.saturating_pow(doublings).min(LONGEST_PAUSE)
+                }
             },
         )
     }
 
     fn is_hopeless(&self, fault: &Fault) -> bool {
         let enough = self.settings.errors_in_a_row;
-        match (self.patience, fault) {
-            (Patience::Limited, _) => self.errors_in_a_row >= enough,
+        match (self.retry_policy, fault) {
+            (RetryPolicy::Limited, _) => self.errors_in_a_row >= enough,
             (_, Fault::Deleted(..)) => self.absences_in_a_row >= enough,
             // Its person has been told, and gets some time to restore the access.
             (_, Fault::Invisible(_)) => self.absences_in_a_row >= enough.saturating_mul(2),

@@ -198,14 +198,14 @@ pub struct Record {
 
 /// One caller's watch.
 #[derive(Debug, Clone)]
-pub struct Watcher {
+pub struct WatchInfo {
     pub watch_id: String,
     pub target_key: String,
     pub input: Input,
     pub started_at: Timestamp,
 }
 
-impl Watcher {
+impl WatchInfo {
     pub fn record(self, ending: &Ending, settled_at: Timestamp) -> Record {
         let (terminal_state, error) = match &ending.end {
             End::Completed => (TerminalState::Completed, None),

@@ -44,7 +44,7 @@ pub fn tally(details: &Details) -> String {
 }
 
 /// How far an active watch has come.
-pub fn standing(details: &Details) -> String {
+pub fn progress_summary(details: &Details) -> String {
     let tally = if details.runs.is_empty() {
         "waiting for a run".into()
     } else {

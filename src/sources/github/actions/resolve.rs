@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::target::{Commit, Input, Target};
 use crate::model::text::shorten;
 use crate::sources::github::address::{GITHUB, Repo, RunId, encode, parse_run};
-use crate::sources::github::backend::{Fault, World};
+use crate::sources::github::backend::Backend;
 use crate::sources::github::checkout::Checkout;
 use crate::sources::github::client::{Client, WHOLE_SHA};
+use crate::sources::github::fault::Fault;
 
 const INVALID: &str = "ACTIONS_TARGET_INVALID";
 const NOT_FOUND: &str = "ACTIONS_TARGET_NOT_FOUND";
@@ -50,7 +51,7 @@ pub fn resolve(
     input: &Input,
     checkout: &Checkout,
     default_host: &str,
-    client: &mut Client<impl World>,
+    client: &mut Client<impl Backend>,
 ) -> Result<Target, Problem> {
     let run = input.run.as_deref().map(read_run).transpose()?;
     let sha = input.commit.as_deref().map(read_sha).transpose()?;
@@ -204,8 +205,8 @@ fn named_repo(
     }
 }
 
-fn is_github(repo: &Repo, client: &mut Client<impl World>) -> Result<bool, Fault> {
-    Ok(repo.host == GITHUB || client.world.knows_host(&repo.host)?)
+fn is_github(repo: &Repo, client: &mut Client<impl Backend>) -> Result<bool, Fault> {
+    Ok(repo.host == GITHUB || client.backend.knows_host(&repo.host)?)
 }
 
 /// Of the hosts that gh does not know, those that are worth a word, unlike a mirror on another forge.
@@ -213,7 +214,7 @@ fn looks_like_github(repo: &Repo) -> bool {
     repo.host.contains("github") || repo.host.split('.').any(|label| label == "ghe")
 }
 
-fn github_remotes(remotes: &[Repo], client: &mut Client<impl World>) -> Result<Vec<Repo>, Fault> {
+fn github_remotes(remotes: &[Repo], client: &mut Client<impl Backend>) -> Result<Vec<Repo>, Fault> {
     let mut known = Vec::new();
     for repo in remotes {
         known.extend(is_github(repo, client)?.then(|| repo.clone()));
@@ -236,7 +237,7 @@ fn no_github_remote(remotes: &[Repo], checkout: &Checkout) -> Problem {
 
 /// The repositories that the login can see. Under a rate limit they are taken on trust, so that
 /// the watch can start and wait it out.
-fn visible(repos: Vec<Repo>, client: &mut Client<impl World>) -> Result<Vec<Repo>, Problem> {
+fn visible(repos: Vec<Repo>, client: &mut Client<impl Backend>) -> Result<Vec<Repo>, Problem> {
     let (mut seen, mut refused) = (Vec::new(), None);
     for repo in &repos {
         match client.json::<IgnoredAny>(repo, "") {
@@ -261,7 +262,11 @@ fn visible(repos: Vec<Repo>, client: &mut Client<impl World>) -> Result<Vec<Repo
     }
 }
 
-fn find_run(repos: &[Repo], id: RunId, client: &mut Client<impl World>) -> Result<Target, Problem> {
+fn find_run(
+    repos: &[Repo],
+    id: RunId,
+    client: &mut Client<impl Backend>,
+) -> Result<Target, Problem> {
     #[derive(Deserialize)]
     struct Job {
         run_id: u64,
@@ -291,7 +296,7 @@ fn find_run(repos: &[Repo], id: RunId, client: &mut Client<impl World>) -> Resul
 fn branch_tip(
     repos: &[Repo],
     branch: &str,
-    client: &mut Client<impl World>,
+    client: &mut Client<impl Backend>,
 ) -> Result<String, Problem> {
     #[derive(Deserialize)]
     struct Reference {

@@ -131,6 +131,11 @@ impl Run {
         self.superseded_by.is_none() && !self.ignored
     }
 
+    /// Whether the verdict still has to wait for this run.
+    pub fn is_awaited(&self) -> bool {
+        self.counts() && !self.state().is_over()
+    }
+
     /// Without those whose end was missed, since a finished run has no job that is still going.
     pub fn known_jobs(&self) -> impl Iterator<Item = &Job> {
         let is_over = self.state().is_over();

@@ -6,24 +6,39 @@ use serde::Deserialize;
 
 use super::listing::Listing;
 use super::logs::collector;
-use super::pace::{Pace, Patience};
+use super::logs::location::LogLocation;
+use super::pace::{Pace, RetryPolicy};
 use super::record::{Details, End, Ending, Gate, Outcome, Progress};
 use super::report;
 use super::resolve::Problem;
 use super::runs::{Job, JobPage, Run, State, name};
+use super::settings::Settings;
 use super::target::Target;
 use super::verdict::conflict::ConflictCheck;
 use super::verdict::{Next, Sighting, Verdict};
 use super::workflows::{Inventory, inventory};
 use crate::model::time::{Moment, format_time};
-use crate::sources::github::answer_cache::LogHome;
-use crate::sources::github::backend::{Fault, Stopped, World, optional};
+use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
+use crate::sources::github::fault::{Fault, Stopped, optional};
+use crate::sources::github::gh_backend::GhBackend;
 
-struct Watch<'a, W> {
+/// Receives a watch's progress, whenever it has changed.
+pub trait ProgressSink {
+    fn show(&mut self, progress: &Progress);
+}
+
+impl<E: ProgressSink> ProgressSink for GhBackend<E> {
+    fn show(&mut self, progress: &Progress) {
+        self.event_loop.show(progress);
+    }
+}
+
+struct Watch<'a, B> {
     target: &'a Target,
-    client: &'a mut Client<W>,
-    patience: Patience,
+    client: &'a mut Client<B>,
+    retry_policy: RetryPolicy,
+    settings: Settings,
     pace: Pace,
     listing: Listing,
     conflict: ConflictCheck,
@@ -41,15 +56,17 @@ enum After {
 pub fn follow(
     target: &Target,
     checkpoint: Option<Verdict>,
-    patience: Patience,
-    logs: &LogHome,
-    client: &mut Client<impl World>,
+    retry_policy: RetryPolicy,
+    settings: Settings,
+    logs: &LogLocation,
+    client: &mut Client<impl Backend + ProgressSink>,
 ) -> Ending {
-    let verdict = checkpoint.unwrap_or_else(|| Verdict::new(client.world.now().steady));
+    let verdict = checkpoint.unwrap_or_else(|| Verdict::new(client.backend.now().steady));
     let mut watch = Watch {
         target,
-        patience,
-        pace: Pace::new(client.settings, patience, verdict.started),
+        retry_policy,
+        settings,
+        pace: Pace::new(settings, retry_policy, verdict.started),
         client,
         listing: Listing::default(),
         conflict: ConflictCheck::default(),
@@ -61,8 +78,8 @@ pub fn follow(
         .unwrap_or_else(|Stopped| watch.ending(End::Stopped))
 }
 
-impl<W: World> Watch<'_, W> {
-    fn run(&mut self, logs: &LogHome) -> Result<Ending, Stopped> {
+impl<B: Backend + ProgressSink> Watch<'_, B> {
+    fn run(&mut self, logs: &LogLocation) -> Result<Ending, Stopped> {
         loop {
             let after = match self.poll() {
                 Ok(()) => self.after_answer(logs)?,
@@ -70,21 +87,19 @@ impl<W: World> Watch<'_, W> {
                 Err(fault) => self.after_fault(fault)?,
             };
             match after {
-                After::Sleep(until) => self.client.world.sleep(until)?,
+                After::Sleep(until) => self.client.backend.sleep(until)?,
                 After::End(ending) => return Ok(*ending),
             }
             if self.verdict.failing_since.is_some() {
-                self.client.world.renew();
+                self.client.backend.renew();
             }
         }
     }
 
-    fn after_answer(&mut self, logs: &LogHome) -> Result<After, Stopped> {
-        let now = self.client.world.now();
+    fn after_answer(&mut self, logs: &LogLocation) -> Result<After, Stopped> {
+        let now = self.client.backend.now();
         let usual = self.pace.after_answer(now.steady);
-        let next = self
-            .verdict
-            .decide(self.target, &self.client.settings, now.steady);
+        let next = self.verdict.decide(self.target, &self.settings, now.steady);
         self.show(None, false);
         Ok(match next {
             Next::Poll => After::Sleep(usual),
@@ -102,7 +117,7 @@ impl<W: World> Watch<'_, W> {
 
     fn after_fault(&mut self, fault: Fault) -> Result<After, Stopped> {
         let fault = self.blame_account(fault)?;
-        let (now, awake_for) = (self.client.world.now(), self.client.world.awake_for());
+        let (now, awake_for) = (self.client.backend.now(), self.client.backend.awake_for());
         let Some(wake) = self.pace.after_fault(&fault, now.steady, awake_for) else {
             let end = End::Failed(Problem::from(fault));
             return Ok(After::End(Box::new(self.ending(end))));
@@ -110,7 +125,7 @@ impl<W: World> Watch<'_, W> {
         self.conflict = ConflictCheck::default();
         self.verdict.failing_since.get_or_insert(now.wall);
         // Just after a boot or a suspend, the keyring may be about to be unlocked.
-        let needs_person = fault.needs_person() && awake_for >= self.client.settings.wake_grace;
+        let needs_person = fault.needs_person() && awake_for >= self.settings.wake_grace;
         let trouble = match fault {
             Fault::RateLimited { .. } => {
                 format!("rate limited until {}", format_time(now.wall_at(wake)))
@@ -126,7 +141,7 @@ impl<W: World> Watch<'_, W> {
         let (Fault::Invisible(repo), Some(accounts)) = (&fault, &self.verdict.accounts) else {
             return Ok(fault);
         };
-        let present = optional(self.client.world.account(&repo.host))?.flatten();
+        let present = optional(self.client.backend.account(&repo.host))?.flatten();
         Ok(match present {
             Some(user) if accounts.get(&repo.host) != Some(&user) => {
                 Fault::OtherAccount(repo.clone(), user)
@@ -139,7 +154,7 @@ impl<W: World> Watch<'_, W> {
         let mut accounts = BTreeMap::new();
         for repo in self.target.repos() {
             if !accounts.contains_key(&repo.host) {
-                let user = optional(self.client.world.account(&repo.host))?.flatten();
+                let user = optional(self.client.backend.account(&repo.host))?.flatten();
                 accounts.extend(user.map(|user| (repo.host.clone(), user)));
             }
         }
@@ -151,7 +166,7 @@ impl<W: World> Watch<'_, W> {
         let runs = self
             .listing
             .fetch(self.target, &self.verdict, self.client)?;
-        if self.patience == Patience::Lasting && self.verdict.accounts.is_none() {
+        if self.retry_policy == RetryPolicy::UntilGone && self.verdict.accounts.is_none() {
             self.note_accounts()?;
         }
         let has_own_runs = self.verdict.runs().chain(&runs).any(|run| !run.unrelated);
@@ -164,7 +179,7 @@ impl<W: World> Watch<'_, W> {
             };
             sightings.push(Sighting { run, jobs });
         }
-        let now = self.client.world.now();
+        let now = self.client.backend.now();
         self.verdict.resume(now);
         self.verdict
             .observe(sightings, self.target.branch(), now.steady);
@@ -188,8 +203,8 @@ impl<W: World> Watch<'_, W> {
     /// A run that is held again, or in another job, has come to another gate.
     fn note_gates(&mut self) -> Result<(), Stopped> {
         let (mut before, mut gates) = (self.verdict.gates.clone(), Vec::new());
-        let is_awaited = |run: &&Run| run.counts() && !run.state().is_over();
-        for run in self.verdict.runs().filter(is_awaited) {
+
+        for run in self.verdict.runs().filter(|run| run.is_awaited()) {
             let attempt = format!("gate/{}/{}/", run.id, run.attempt);
             let is_its = |gate: &Gate| gate.key.starts_with(&attempt);
             if run.jobs_unknown && before.iter().any(is_its) {
@@ -245,7 +260,7 @@ impl<W: World> Watch<'_, W> {
             needs_person,
         };
         if self.shown.as_ref() != Some(&progress) {
-            self.client.world.show(self.shown.insert(progress));
+            self.client.backend.show(self.shown.insert(progress));
         }
     }
 
@@ -254,17 +269,24 @@ impl<W: World> Watch<'_, W> {
             end,
             details: self.details(),
             folder: None,
-            since: self.client.world.now().wall,
+            since: self.client.backend.now().wall,
         }
     }
 
     /// `None` if another poll must come first.
-    fn conclude(&mut self, outcome: Outcome, home: &LogHome) -> Result<Option<Ending>, Stopped> {
+    fn conclude(
+        &mut self,
+        outcome: Outcome,
+        logs: &LogLocation,
+    ) -> Result<Option<Ending>, Stopped> {
         let mut ending = self.ending(End::Completed);
         let details = &mut ending.details;
         details.outcome = Some(outcome);
         if let Target::Commit(commit) = self.target {
-            if !self.conflict.apply(commit, details, self.client)? {
+            if !self
+                .conflict
+                .apply(commit, details, &self.settings, self.client)?
+            {
                 return Ok(None);
             }
             if details.outcome == Some(Outcome::NoRuns) {
@@ -275,7 +297,7 @@ impl<W: World> Watch<'_, W> {
             }
         }
         let counts = |run: &&Run| run.counts() && run.state() != State::Passed;
-        let mut collector = collector::Collector::new(home, self.client);
+        let mut collector = collector::Collector::new(logs, self.settings, self.client);
         details.failed_logs = collector.collect(self.verdict.runs().filter(counts))?;
         details.earlier_logs = collector.collect(self.verdict.earlier_attempts())?;
         ending.folder = collector.keep();
@@ -283,7 +305,7 @@ impl<W: World> Watch<'_, W> {
     }
 }
 
-fn gated_environments(client: &mut Client<impl World>, run: &Run) -> Result<Vec<String>, Fault> {
+fn gated_environments(client: &mut Client<impl Backend>, run: &Run) -> Result<Vec<String>, Fault> {
     #[derive(Deserialize)]
     struct Deployment {
         environment: Environment,

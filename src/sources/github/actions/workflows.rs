@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::runs::WireRun;
 use crate::sources::github::address::Repo;
-use crate::sources::github::backend::{Fault, World};
+use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
+use crate::sources::github::fault::Fault;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Inventory {
@@ -24,7 +25,7 @@ struct Workflow {
     state: String,
 }
 
-fn list(repo: &Repo, client: &mut Client<impl World>) -> Result<Vec<Workflow>, Fault> {
+fn list(repo: &Repo, client: &mut Client<impl Backend>) -> Result<Vec<Workflow>, Fault> {
     #[derive(Deserialize)]
     struct Page {
         workflows: Vec<Workflow>,
@@ -33,7 +34,7 @@ fn list(repo: &Repo, client: &mut Client<impl World>) -> Result<Vec<Workflow>, F
     Ok(pages.into_iter().flat_map(|page| page.workflows).collect())
 }
 
-pub fn inventory(repos: &[Repo], client: &mut Client<impl World>) -> Result<Inventory, Fault> {
+pub fn inventory(repos: &[Repo], client: &mut Client<impl Backend>) -> Result<Inventory, Fault> {
     let mut states = Vec::new();
     for repo in repos {
         states.extend(list(repo, client)?.into_iter().map(|one| one.state));
@@ -62,7 +63,7 @@ impl WorkflowFilter {
         wanted: &str,
         repo: &Repo,
         runs: &mut Vec<WireRun>,
-        client: &mut Client<impl World>,
+        client: &mut Client<impl Backend>,
     ) -> Result<(), Fault> {
         let wanted = wanted.to_lowercase();
         let key = |run: &WireRun| Some((repo.key(), run.workflow_id?));

@@ -10,16 +10,16 @@ use crate::cli::Outcome;
 use crate::cli::render::layout::lines;
 use crate::cli::render::output::{Output, Printed, note};
 use crate::client::failure::WATCH_UNSUCCESSFUL;
+use crate::sources::github::actions::logs::location::LogLocation;
 use crate::sources::github::actions::logs::log_report::Room;
 use crate::sources::github::actions::record::Details;
 use crate::sources::github::actions::report;
 use crate::sources::github::actions::target::Input;
 use crate::sources::github::actions::view::rows::{self, Logs};
 use crate::sources::github::actions::view::symbols::Symbols;
-use crate::sources::github::answer_cache::LogHome;
 use crate::sys;
 
-const LOGS: LogHome = LogHome::Temporary("stib-actions-");
+const LOGS: LogLocation = LogLocation::Temporary("stib-actions-");
 
 struct Progress {
     output: Output,

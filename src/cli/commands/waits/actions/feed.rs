@@ -8,15 +8,15 @@ use serde_json::json;
 use super::foreground::{Audience, Foreground};
 use crate::cli::Outcome;
 use crate::cli::render::output::{Output, Printed};
+use crate::sources::github::actions::logs::location::LogLocation;
 use crate::sources::github::actions::record::Details;
 use crate::sources::github::actions::report;
 use crate::sources::github::actions::target::Input;
 use crate::sources::github::actions::view::rows::{self, Logs};
 use crate::sources::github::actions::view::symbols::Symbols;
-use crate::sources::github::answer_cache::LogHome;
 use crate::sys;
 
-const LOGS: LogHome = LogHome::Temporary("pi-github-actions-watch-");
+const LOGS: LogLocation = LogLocation::Temporary("pi-github-actions-watch-");
 /// As many watches as a Pi session may have.
 const WATCHES: usize = 3;
 
@@ -42,7 +42,7 @@ impl Audience for Feed {
             "watchId": self.watch_id,
             "targetKey": self.target_key,
             "description": details.target,
-            "summary": report::standing(details),
+            "summary": report::progress_summary(details),
             "panels": panels,
             "notices": notices,
         });

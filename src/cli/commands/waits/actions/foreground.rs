@@ -14,20 +14,22 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use crate::cli::place;
 use crate::cli::render::output;
 use crate::client::failure::Failure;
-use crate::sources::github::actions::pace::Patience;
-use crate::sources::github::actions::record::{Details, Progress, Record, Watcher};
+use crate::sources::github::actions::logs::location::LogLocation;
+use crate::sources::github::actions::pace::RetryPolicy;
+use crate::sources::github::actions::record::{Details, Progress, Record, WatchInfo};
 use crate::sources::github::actions::resolve::resolve;
 use crate::sources::github::actions::settings::Settings;
 use crate::sources::github::actions::target::{Input, Target};
-use crate::sources::github::actions::watch::follow;
+use crate::sources::github::actions::watch::{ProgressSink, follow};
 use crate::sources::github::address::GITHUB;
-use crate::sources::github::answer_cache::{LogHome, load_answers, save_answers};
-use crate::sources::github::backend::Stopped;
+use crate::sources::github::answer_cache::{load_answers, save_answers};
 use crate::sources::github::checkout::Checkout;
 use crate::sources::github::client::Client;
-use crate::sources::github::gh::Gh;
-use crate::sources::github::gh_backend::{Attendant, Machine, await_readable};
+use crate::sources::github::fault::Stopped;
+use crate::sources::github::gh::{EventLoop, Gh};
+use crate::sources::github::gh_backend::GhBackend;
 use crate::sys::clock::wall_time;
+use crate::sys::descriptors::await_readable;
 use crate::sys::{self, paths};
 
 /// Where a watch's progress goes.
@@ -56,7 +58,7 @@ struct Caller<A> {
     interruptions: Vec<Box<dyn AsFd>>,
 }
 
-impl<A: Audience> Attendant for Caller<A> {
+impl<A: Audience> EventLoop for Caller<A> {
     fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped> {
         if output::is_closed() {
             return Err(Stopped);
@@ -77,14 +79,17 @@ impl<A: Audience> Attendant for Caller<A> {
             false => Ok(()),
         }
     }
+}
 
+impl<A: Audience> ProgressSink for Caller<A> {
     fn show(&mut self, progress: &Progress) {
         self.audience.show(&progress.details);
     }
 }
 
 pub struct Foreground<A> {
-    client: Client<Machine<Caller<A>>>,
+    client: Client<GhBackend<Caller<A>>>,
+    settings: Settings,
     pub directory: PathBuf,
     started_at: Timestamp,
     /// Gives the signals their usual effect back.
@@ -109,7 +114,11 @@ impl<A: Audience> Foreground<A> {
             interruptions: vec![Box::new(signals(&is_over)?)],
         };
         Ok(Self {
-            client: Client::new(Machine::new(gh, settings, caller), settings),
+            client: Client::new(
+                GhBackend::new(gh, settings.request_timeout, caller),
+                settings.request_timeout,
+            ),
+            settings,
             directory,
             started_at: wall_time(),
             is_over,
@@ -118,14 +127,14 @@ impl<A: Audience> Foreground<A> {
 
     pub fn stop_when_readable(&mut self, source: impl AsFd + 'static) {
         self.client
-            .world
-            .attendant
+            .backend
+            .event_loop
             .interruptions
             .push(Box::new(source));
     }
 
     pub fn audience(&mut self) -> &mut A {
-        &mut self.client.world.attendant.audience
+        &mut self.client.backend.event_loop.audience
     }
 
     pub fn resolve(&mut self, input: &Input) -> Result<Target, Failure> {
@@ -140,9 +149,9 @@ impl<A: Audience> Foreground<A> {
     }
 
     /// Its id cannot be taken for that of a card's watch, which is a number.
-    pub fn watcher(&self, target: &Target, input: Input) -> io::Result<Watcher> {
+    pub fn watcher(&self, target: &Target, input: Input) -> io::Result<WatchInfo> {
         let watch_id = format!("actions-w{}", &sys::secret()?[..7]);
-        Ok(Watcher {
+        Ok(WatchInfo {
             watch_id,
             target_key: target.key(),
             input,
@@ -150,8 +159,15 @@ impl<A: Audience> Foreground<A> {
         })
     }
 
-    pub fn follow(&mut self, target: &Target, watcher: Watcher, logs: &LogHome) -> Record {
-        let ending = follow(target, None, Patience::Limited, logs, &mut self.client);
+    pub fn follow(&mut self, target: &Target, watcher: WatchInfo, logs: &LogLocation) -> Record {
+        let ending = follow(
+            target,
+            None,
+            RetryPolicy::Limited,
+            self.settings,
+            logs,
+            &mut self.client,
+        );
         watcher.record(&ending, wall_time())
     }
 }

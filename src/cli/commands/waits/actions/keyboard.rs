@@ -9,7 +9,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::process::getpgrp;
 use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr};
 
-use crate::sources::github::gh_backend::await_readable;
+use crate::sys::descriptors::await_readable;
 
 const ECHOES: LocalModes = LocalModes::ECHO.union(LocalModes::ECHONL);
 

@@ -9,14 +9,16 @@ use tempfile::{NamedTempFile, TempDir};
 
 use super::excerpt::{Excerpt, LINE_BYTES};
 use super::failed_log::FailedLog;
+use super::location::LogLocation;
 use crate::model::text::{clean, cut};
 use crate::sources::github::actions::runs::{Job, Run};
+use crate::sources::github::actions::settings::Settings;
 use crate::sources::github::actions::target::Commit;
 use crate::sources::github::actions::workflows::Inventory;
 use crate::sources::github::address::Repo;
-use crate::sources::github::answer_cache::LogHome;
-use crate::sources::github::backend::{Fault, Stopped, World, optional};
+use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
+use crate::sources::github::fault::{Fault, Stopped, optional};
 
 /// Each log costs a request, and a broken matrix fails hundreds of jobs in the same way.
 const LOGS: usize = 50;
@@ -25,9 +27,10 @@ const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(120);
 /// After so many failed tries in a row GitHub is taken to be down.
 const FAULTS_IN_A_ROW: usize = 3;
 
-pub struct Collector<'a, W> {
-    home: &'a LogHome,
-    client: &'a mut Client<W>,
+pub struct Collector<'a, B> {
+    location: &'a LogLocation,
+    settings: Settings,
+    client: &'a mut Client<B>,
     /// Removed unless it is kept, so a stopped watch leaves nothing behind.
     folder: Option<TempDir>,
     asked: usize,
@@ -35,10 +38,11 @@ pub struct Collector<'a, W> {
     has_files: bool,
 }
 
-impl<'a, W: World> Collector<'a, W> {
-    pub fn new(home: &'a LogHome, client: &'a mut Client<W>) -> Self {
+impl<'a, B: Backend> Collector<'a, B> {
+    pub fn new(location: &'a LogLocation, settings: Settings, client: &'a mut Client<B>) -> Self {
         Self {
-            home,
+            location,
+            settings,
             client,
             folder: None,
             asked: 0,
@@ -75,12 +79,12 @@ impl<'a, W: World> Collector<'a, W> {
             Fault::RateLimited { wait, .. } => {
                 Some(*wait).filter(|wait| *wait <= LONGEST_RATE_LIMIT)
             }
-            _ => Some(self.client.settings.fast_interval),
+            _ => Some(self.settings.fast_interval),
         };
         if let Some(longest) = tried.iter().filter_map(|(.., fault)| pause(fault)).max() {
             self.client
-                .world
-                .sleep(self.client.world.now().steady + longest)?;
+                .backend
+                .sleep(self.client.backend.now().steady + longest)?;
             self.faults_in_a_row = 0;
         }
         let mut logs = Vec::new();
@@ -122,7 +126,10 @@ impl<'a, W: World> Collector<'a, W> {
             excerpt: Excerpt::new(job.step.as_ref()),
             file: self.new_file(),
         };
-        let result = self.client.download_log(&run.repo, job.id, &mut sink);
+        let path = format!("/actions/jobs/{}/logs", job.id);
+        let result =
+            self.client
+                .download_log(&run.repo, &path, self.settings.log_timeout, &mut sink);
         self.faults_in_a_row = match result {
             Err(Fault::Transport(_)) => self.faults_in_a_row + 1,
             _ => 0,
@@ -151,7 +158,7 @@ impl<'a, W: World> Collector<'a, W> {
     fn new_file(&mut self) -> io::Result<NamedTempFile> {
         let folder = match self.folder.take() {
             Some(folder) => folder,
-            None => self.home.new_folder()?,
+            None => self.location.new_folder()?,
         };
         NamedTempFile::new_in(self.folder.insert(folder))
     }
@@ -195,7 +202,7 @@ impl Write for LogSink {
 fn annotations(
     repo: &Repo,
     job: &Job,
-    client: &mut Client<impl World>,
+    client: &mut Client<impl Backend>,
 ) -> Result<Vec<String>, Fault> {
     #[derive(Deserialize)]
     struct Annotation {
@@ -220,7 +227,7 @@ fn annotations(
 pub fn why_no_runs(
     commit: &Commit,
     inventory: Option<Inventory>,
-    client: &mut Client<impl World>,
+    client: &mut Client<impl Backend>,
 ) -> Result<String, Stopped> {
     let mut is_unpushed = true;
     for repo in &commit.repos {

@@ -3,4 +3,5 @@
 pub mod collector;
 pub mod excerpt;
 pub mod failed_log;
+pub mod location;
 pub mod log_report;

@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 use crate::model::time::Moment;
 use crate::sources::github::actions::record::{Details, Outcome};
 use crate::sources::github::actions::runs::{Run, State, name};
+use crate::sources::github::actions::settings::Settings;
 use crate::sources::github::actions::target::Commit;
 use crate::sources::github::address::{Repo, encode};
-use crate::sources::github::backend::{Fault, Stopped, World};
+use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
+use crate::sources::github::fault::{Fault, Stopped};
 
 /// The events whose runs test a commit even while its pull request conflicts.
 const TESTING_EVENTS: [&str; 3] = ["push", "workflow_dispatch", "merge_group"];
@@ -46,7 +48,8 @@ impl ConflictCheck {
         &mut self,
         commit: &Commit,
         details: &mut Details,
-        client: &mut Client<impl World>,
+        settings: &Settings,
+        client: &mut Client<impl Backend>,
     ) -> Result<bool, Stopped> {
         let has = |event: &str| details.runs.iter().any(|run| run.event == event);
         let is_tested = details.runs.iter().any(|run| {
@@ -67,15 +70,15 @@ impl ConflictCheck {
             Err(Fault::Status(400..500, _)) => Finding::Refused,
             Err(_) => Finding::Pending,
         };
-        let now = client.world.now().steady;
-        let patience = match is_doubtful {
-            true => client.settings.first_run_wait,
-            false => client.settings.fast_interval,
+        let now = client.backend.now().steady;
+        let longest_wait = match is_doubtful {
+            true => settings.first_run_wait,
+            false => settings.fast_interval,
         };
         match finding {
             // The `pull_request` runs start only once GitHub has made the merge.
             Finding::Clear => return Ok(self.pending_since.take().is_none()),
-            Finding::Pending if now - *self.pending_since.get_or_insert(now) < patience => {
+            Finding::Pending if now - *self.pending_since.get_or_insert(now) < longest_wait => {
                 return Ok(false);
             }
             Finding::Pending | Finding::Refused => details.conflict_unknown = is_doubtful,
@@ -112,7 +115,7 @@ fn find(
     commit: &Commit,
     runs: &[Run],
     is_tested: bool,
-    client: &mut Client<impl World>,
+    client: &mut Client<impl Backend>,
 ) -> Result<Finding, Fault> {
     let mut finding = Finding::Clear;
     for (repo, path) in searches(commit, runs, is_tested) {
