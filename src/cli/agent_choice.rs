@@ -65,7 +65,7 @@ pub fn choose_agent(
         )));
     }
     // A path through a link of this shell's own would not outlast the shell.
-    let program = logins::lasting(&program, &sys::variable).unwrap_or(program);
+    let program = logins::permanent_path(&program, &sys::variable).unwrap_or(program);
     let agent = AgentSpec {
         name,
         kind,

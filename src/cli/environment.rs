@@ -7,9 +7,9 @@ use super::commands::env;
 use super::render::output::note;
 use super::sessions::{agent_process, can_arm};
 use super::unasked;
+use crate::config::belongs_to_another_user;
 use crate::config::env_file::EnvFile;
-use crate::config::is_anothers;
-use crate::config::latest_login::{LatestLogin, OF_LOGIN};
+use crate::config::latest_login::{LOGIN_VARIABLES, LatestLogin};
 use crate::config::saved_environment::{SavedEnvironment, VARIABLES_BYTES};
 use crate::model::environment::{Environment, SAVED_FILE, carried, passed_on};
 use crate::sys::paths::{self, Lookup};
@@ -47,7 +47,7 @@ pub fn save(shell: &Environment) -> io::Result<Environment> {
     let mut variables = passed_on(shell);
     // `sudo` and `su` can leave another person's folders set.
     for name in ["HOME", "XDG_STATE_HOME"] {
-        if (variables.get(name)).is_some_and(|folder| is_anothers(Path::new(folder))) {
+        if (variables.get(name)).is_some_and(|folder| belongs_to_another_user(Path::new(folder))) {
             variables.remove(name);
         }
     }
@@ -63,13 +63,13 @@ pub fn save(shell: &Environment) -> io::Result<Environment> {
     }
     drop_largest(&mut variables);
     let path = variables.get("PATH").cloned().unwrap_or_default();
-    let stand_ins = (path.split(':'))
+    let path_fallbacks = (path.split(':'))
         .filter(|folder| folder.starts_with('/'))
-        .filter_map(|folder| Some((folder.into(), logins::stand_in(folder, &lookup)?)))
+        .filter_map(|folder| Some((folder.into(), logins::path_fallback(folder, &lookup)?)))
         .collect();
     let saved = SavedEnvironment {
         variables,
-        stand_ins,
+        path_fallbacks,
     };
     let file = saved.save(&folder)?;
     stored.insert(SAVED_FILE.into(), file.to_string_lossy().into());
@@ -79,9 +79,10 @@ pub fn save(shell: &Environment) -> io::Result<Environment> {
 /// In each variable that is a path or a list of paths. A login's own are renewed instead.
 fn resolve_temporary_links(variables: &mut Environment, lookup: Lookup) {
     for (name, value) in variables {
-        if !OF_LOGIN.contains(&name.as_str()) {
+        if !LOGIN_VARIABLES.contains(&name.as_str()) {
             let paths = value.split(':');
-            let paths = paths.map(|path| logins::lasting(path, lookup).unwrap_or(path.into()));
+            let paths =
+                paths.map(|path| logins::permanent_path(path, lookup).unwrap_or(path.into()));
             *value = paths.collect::<Vec<_>>().join(":");
         }
     }

@@ -8,7 +8,8 @@ use crate::model::environment::Environment;
 
 pub struct EnvFile {
     pub path: PathBuf,
-    /// The file cut into assignments, with their name and value, and comments.
+    /// The file's assignments and comments in order: the text of each, and an assignment's name and
+    /// value.
     pieces: Vec<(String, Option<(String, String)>)>,
 }
 
@@ -71,7 +72,7 @@ impl EnvFile {
     }
 
     pub fn save(&self) -> io::Result<()> {
-        // A link, as to a folder of dotfiles, stays a link.
+        // Resolving the path keeps a symbolic link, such as one into a folder of dotfiles, intact.
         let path = self.path.canonicalize().unwrap_or(self.path.clone());
         let lines = self.pieces.iter().map(|(piece, _)| format!("{piece}\n"));
         super::write_private(&path, &lines.collect::<String>())
@@ -85,8 +86,8 @@ fn split(assignment: &str) -> Option<(&str, &str)> {
     (is_name(name) && !value.contains('\0')).then_some((name, value.trim()))
 }
 
-/// A value that starts with a quote is read as a shell reads it, without expansion. Any other
-/// stands as it is, up to a comment. `None` while a quote is open.
+/// Reads a quoted value as a shell does, without expansion, and any other value literally, up to a
+/// comment. Returns `None` while a quote is open.
 fn unquote(value: &str) -> Option<String> {
     if value.starts_with(['"', '\'']) {
         return shlex::split(value).map(|words| words.join(" "));

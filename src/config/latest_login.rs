@@ -1,5 +1,5 @@
-//! What a person's latest `stib` calls had of their login. It takes the place of what a card kept
-//! from a login that has ended.
+//! The login variables that a person's latest `stib` calls had, such as `SSH_AUTH_SOCK`. They
+//! replace the values that a card saved from a login that has since ended.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -11,8 +11,8 @@ use crate::model::environment::{Environment, passed_on};
 use crate::sys::logins;
 use crate::sys::paths::{self, Lookup};
 
-/// What each of these names may end with the login.
-pub const OF_LOGIN: [&str; 14] = [
+/// Variables that name a socket, file or folder which may disappear when the login ends.
+pub const LOGIN_VARIABLES: [&str; 14] = [
     "XDG_RUNTIME_DIR",
     "SSH_AUTH_SOCK",
     "DBUS_SESSION_BUS_ADDRESS",
@@ -28,7 +28,7 @@ pub const OF_LOGIN: [&str; 14] = [
     "TEMP",
     "TEMPDIR",
 ];
-/// Programs do better with their defaults than with one of these that is gone.
+/// Variables that are better unset than stale, since programs have a default for them.
 const WITH_DEFAULT: [&str; 5] = ["KRB5CCNAME", "TMPDIR", "TMP", "TEMP", "TEMPDIR"];
 
 pub const CERTIFICATE_FILES: [&str; 4] = [
@@ -53,9 +53,10 @@ const PROXIES: [&str; 8] = [
 #[serde(default)]
 pub struct LatestLogin {
     pub variables: Environment,
-    /// The proxies and certificates, for a notification of another person's card.
+    /// The proxy and certificate variables, for sending a notification about another person's card.
     pub network: Environment,
-    /// Where temporary folders on `PATH` led, by their [`without_numbers`].
+    /// The permanent folder that each temporary folder on `PATH` linked to, keyed by
+    /// [`without_numbers`].
     folders: BTreeMap<String, String>,
 }
 
@@ -63,7 +64,8 @@ fn file(lookup: Lookup) -> PathBuf {
     paths::state_folder_of(lookup).join("login.json")
 }
 
-/// The same for each shell's folder of one tool, since those differ by a pid and a time.
+/// A key that is equal for all per-shell folders of one tool, which differ only by a pid and a
+/// time.
 fn without_numbers(folder: &str) -> String {
     folder.replace(|letter: char| letter.is_ascii_digit(), "")
 }
@@ -75,14 +77,15 @@ impl LatestLogin {
         serde_json::from_slice(&text).unwrap_or_default()
     }
 
-    /// The record after a call from the shell that `lookup` reads. A call from cron, or from an old
-    /// pane of tmux, does not displace what still works.
+    /// Returns this record updated from the shell that `lookup` reads. A call from cron, or from an
+    /// old tmux pane, does not replace a value that still works.
     pub fn after_call(&self, lookup: Lookup) -> Self {
         let mut next = self.clone();
-        for name in OF_LOGIN {
+        for name in LOGIN_VARIABLES {
             let is_alive = |value: &str| logins::is_alive(name, value, lookup);
             let old = self.variables.get(name);
-            // A server may yet start where none is, but a runtime folder comes with the login.
+            // A server may start later at a dead address, but a runtime folder exists from the
+            // login on.
             let may_come = || name != "XDG_RUNTIME_DIR" && old.is_none_or(|old| !is_alive(old));
             if let Some(new) = lookup(name)
                 && old != Some(&new)
@@ -97,7 +100,12 @@ impl LatestLogin {
         next.network = passed_on(&network.collect());
         let path = lookup("PATH").unwrap_or_default();
         let folders: BTreeMap<_, _> = (path.split(':'))
-            .filter_map(|folder| Some((without_numbers(folder), logins::lasting(folder, lookup)?)))
+            .filter_map(|folder| {
+                Some((
+                    without_numbers(folder),
+                    logins::permanent_path(folder, lookup)?,
+                ))
+            })
             .collect();
         if !folders.is_empty() {
             next.folders = folders;
@@ -107,22 +115,27 @@ impl LatestLogin {
 
     pub fn save(&self, lookup: Lookup) -> io::Result<()> {
         let file = file(lookup);
-        if super::is_anothers(&file) {
+        if super::belongs_to_another_user(&file) {
             return Ok(());
         }
         super::write_private(&file, &serde_json::to_string(self)?)
     }
 
-    /// Replaces what has ended among `variables`. `stand_ins` come first for folders on `PATH`.
-    pub fn renew(&self, variables: &mut Environment, stand_ins: &BTreeMap<String, String>) {
-        for name in OF_LOGIN {
+    /// Replaces the stale values among `variables`. For a missing folder on `PATH`,
+    /// `path_fallbacks` is tried before this record.
+    pub fn replace_stale(
+        &self,
+        variables: &mut Environment,
+        path_fallbacks: &BTreeMap<String, String>,
+    ) {
+        for name in LOGIN_VARIABLES {
             let lookup = |name: &str| variables.get(name).cloned();
             let is_alive = |value: &str| logins::is_alive(name, value, &lookup);
             let Some(own) = lookup(name) else {
                 continue;
             };
             let (latest, has_default) = (self.variables.get(name), WITH_DEFAULT.contains(&name));
-            // A server is not called just to learn that there is no other.
+            // With no other value to switch to, skip the check, which would connect to a server.
             if (!has_default && latest.is_none_or(|latest| *latest == own)) || is_alive(&own) {
                 continue;
             }
@@ -133,10 +146,11 @@ impl LatestLogin {
         }
         if let Some(path) = variables.get_mut("PATH") {
             let folders = path.split(':').map(|folder| {
-                let stand_in = stand_ins.get(folder);
-                let stand_in = stand_in.or_else(|| self.folders.get(&without_numbers(folder)));
-                let stand_in = stand_in.filter(|_| !Path::new(folder).exists());
-                stand_in.map_or(folder, String::as_str)
+                let path_fallback = path_fallbacks.get(folder);
+                let path_fallback =
+                    path_fallback.or_else(|| self.folders.get(&without_numbers(folder)));
+                let path_fallback = path_fallback.filter(|_| !Path::new(folder).exists());
+                path_fallback.map_or(folder, String::as_str)
             });
             *path = folders.collect::<Vec<_>>().join(":");
         }

@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 
 use crate::sys::{Context, accounts};
 
-/// The text of a settings file. One that does not exist says nothing.
+/// Reads a settings file. A missing file counts as empty.
 fn read(file: &Path) -> io::Result<String> {
     match std::fs::read_to_string(file) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
@@ -32,7 +32,7 @@ fn read_toml<T: DeserializeOwned>(file: &Path) -> io::Result<T> {
     toml::from_str(&read(file)?).map_err(|error| invalid(file, error.to_string().trim_end()))
 }
 
-/// Replaces a file at once and through a power cut, readable by its owner alone.
+/// Replaces a file atomically and durably. Only its owner can read the new file.
 fn write_private(path: &Path, text: &str) -> io::Result<()> {
     let write = || -> io::Result<()> {
         let folder = path.parent().unwrap_or(Path::new("/"));
@@ -47,9 +47,9 @@ fn write_private(path: &Path, text: &str) -> io::Result<()> {
     write().context(format_args!("cannot write {}", path.display()))
 }
 
-/// Whether `path`, or the nearest folder above it that exists, is another person's. `sudo` and `su`
-/// can leave their HOME set, and what was made there would be closed to them.
-pub fn is_anothers(path: &Path) -> bool {
+/// Whether another person owns `path`, or the nearest folder above it that exists. `sudo` and `su`
+/// can leave that person's HOME set, and they could not use files that Stib made there.
+pub fn belongs_to_another_user(path: &Path) -> bool {
     let nearest = path.ancestors().find_map(|above| above.metadata().ok());
     nearest.is_some_and(|found| ![0, accounts::current().0].contains(&found.uid()))
 }

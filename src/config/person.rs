@@ -56,7 +56,7 @@ impl TryFrom<String> for Endpoint {
 }
 
 impl Endpoint {
-    /// An ntfy topic's address as its server's, with any query, and the topic's name.
+    /// Splits an ntfy address into the server's address, with any query, and the topic's name.
     pub fn split_topic(&self) -> Option<(String, &str)> {
         let (scheme, host) = (self.0.scheme_str()?, self.0.authority()?);
         let (folder, topic) = self.0.path().trim_end_matches('/').rsplit_once('/')?;

@@ -6,8 +6,8 @@ use serde::{Deserialize, Deserializer};
 use crate::model::wait::run::Ceilings;
 
 /// Stib's own worker is in the scope too, and must fit beside a shell.
-const LEAST_MEMORY: u64 = 16 << 20;
-const LEAST_TASKS: u64 = 4;
+const MIN_MEMORY: u64 = 16 << 20;
+const MIN_TASKS: u64 = 4;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -18,6 +18,7 @@ pub struct Resources {
     pub agent: Ceilings,
 }
 
+/// [`Ceilings`] as the settings file spells them.
 #[derive(Deserialize)]
 #[serde(remote = "Ceilings", deny_unknown_fields)]
 struct AsWritten {
@@ -29,7 +30,7 @@ struct AsWritten {
     cpu: Option<u64>,
 }
 
-/// A number with a unit, in lower case and without spaces, or "off".
+/// Reads a number with a unit, or "off". Letter case and spaces are ignored.
 fn amount<'de, D: Deserializer<'de>>(
     input: D,
     (least, expected): (u64, &str),
@@ -44,7 +45,7 @@ fn amount<'de, D: Deserializer<'de>>(
     }
     let unit = typed.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     let number = typed[..typed.len() - unit.len()].parse::<f64>().ok();
-    // Past this a float is no longer exact, and systemd's own arithmetic overflows.
+    // Above 2^50 a float is no longer exact, and systemd's own arithmetic overflows.
     let allowed = least as f64..=(1u64 << 50) as f64;
     (number.zip(scale_of(unit)))
         .map(|(number, scale)| number * scale as f64)
@@ -55,7 +56,7 @@ fn amount<'de, D: Deserializer<'de>>(
 
 fn memory<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
     let expected = "a size from \"16M\" up, such as \"512M\" or \"2G\"";
-    amount(input, (LEAST_MEMORY, expected), |unit| {
+    amount(input, (MIN_MEMORY, expected), |unit| {
         let letter = unit.strip_suffix("ib").or(unit.strip_suffix('b'));
         let power = ["k", "m", "g", "t"]
             .iter()
@@ -66,7 +67,7 @@ fn memory<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> 
 
 fn tasks<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
     let expected = "a number of processes and threads from 4 up";
-    amount(input, (LEAST_TASKS, expected), |unit| {
+    amount(input, (MIN_TASKS, expected), |unit| {
         unit.is_empty().then_some(1)
     })
 }

@@ -14,25 +14,27 @@ use crate::model::environment::Environment;
 use crate::model::wait::run::digest;
 use crate::sys::Context;
 
-/// Of the names and values in one file.
+/// The limit on the names and values in one file.
 pub const VARIABLES_BYTES: usize = 512 * 1024;
 /// JSON writes a control character in six bytes.
 const FILE_BYTES: u64 = 8 * VARIABLES_BYTES as u64;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
-// Only a daemon knows which files its cards need, and a person may use several daemons. So the files
-// that were used longest ago go, and an idle card loses its own only after very many others.
-const MOST_FILES: usize = 4096;
-const MOST_BYTES: u64 = 64 * 1024 * 1024;
-const FILES_OF_ANY_AGE: usize = 256;
-const UNUSED_DAYS: u32 = 180;
+// Only a daemon knows which files its cards need, and a person may use several daemons. So the
+// least recently used files are removed, with limits so high that an idle card seldom loses its
+// file.
+const MAX_FILES: usize = 4096;
+const MAX_TOTAL_BYTES: u64 = 64 * 1024 * 1024;
+const FILES_KEPT_AT_ANY_AGE: usize = 256;
+const MAX_UNUSED_DAYS: u32 = 180;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SavedEnvironment {
     pub variables: Environment,
-    /// For folders on `PATH`, where to look once they are gone.
-    pub stand_ins: BTreeMap<String, String>,
+    /// Where to look for programs once a folder on `PATH` is gone, by that folder.
+    #[serde(rename = "stand_ins")]
+    pub path_fallbacks: BTreeMap<String, String>,
 }
 
 impl SavedEnvironment {
@@ -52,14 +54,15 @@ impl SavedEnvironment {
 
     pub fn load(path: &Path) -> io::Result<Self> {
         let read = || -> io::Result<Self> {
-            // A caller of the API may have named a pipe.
+            // Opened without blocking, since a caller of the API may have named a pipe.
             let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
             let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
             let text = io::read_to_string((&file).take(FILE_BYTES))?;
             if !path.ends_with(digest(&[&text])) {
                 return Err(io::Error::other("it has been changed"));
             }
-            // At most daily, so that a monitor's quiet runs write nothing.
+            // The file is marked as used at most daily, so that a monitor's quiet runs write
+            // nothing.
             if age(file.metadata()?.modified()?) > DAY {
                 let _ = file.set_modified(SystemTime::now());
             }
@@ -73,7 +76,8 @@ fn age(time: SystemTime) -> Duration {
     time.elapsed().unwrap_or_default()
 }
 
-/// A file that cannot be removed now is tried again with the next new one.
+/// Removes old files beyond the limits. A failed removal is tried again when the next file is
+/// saved.
 fn remove_least_used(folder: &Path) {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut files: Vec<_> = entries
@@ -86,8 +90,8 @@ fn remove_least_used(folder: &Path) {
     let mut total = 0;
     for (newer, (used, bytes, path)) in files.into_iter().rev().enumerate() {
         total += bytes;
-        let is_stale = newer >= FILES_OF_ANY_AGE && age(used) > DAY * UNUSED_DAYS;
-        if is_stale || newer >= MOST_FILES || total > MOST_BYTES {
+        let is_stale = newer >= FILES_KEPT_AT_ANY_AGE && age(used) > DAY * MAX_UNUSED_DAYS;
+        if is_stale || newer >= MAX_FILES || total > MAX_TOTAL_BYTES {
             let _ = fs::remove_file(path);
         }
     }
@@ -124,15 +128,15 @@ mod tests {
     }
 
     #[test]
-    fn the_files_that_were_used_longest_ago_go() {
+    fn the_least_recently_used_files_are_removed() {
         assert_eq!(left_of(100, 999), 102);
         assert_eq!(left_of(300, 100), 302);
-        assert_eq!(left_of(300, 200), FILES_OF_ANY_AGE);
-        assert_eq!(left_of(MOST_FILES + 10, 2), MOST_FILES);
+        assert_eq!(left_of(300, 200), FILES_KEPT_AT_ANY_AGE);
+        assert_eq!(left_of(MAX_FILES + 10, 2), MAX_FILES);
     }
 
     #[test]
-    fn a_changed_file_is_not_used_and_is_mended_by_the_same_shell() {
+    fn a_changed_file_is_not_used_and_is_rewritten_by_the_same_shell() {
         let state = tempfile::tempdir().unwrap();
         let path = save(state.path(), "one");
         fs::write(&path, r#"{"variables": {"A": "two"}}"#).unwrap();

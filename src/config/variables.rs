@@ -1,4 +1,4 @@
-//! Putting a card's or a wait's environment together from what is stored and from the owner's files.
+//! Builds a card's or a wait's environment from the stored variables and the owner's files.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -9,7 +9,8 @@ use super::saved_environment::SavedEnvironment;
 use crate::model::environment::{Environment, SAVED_FILE, WAITS_SAVED_FILE, renumber_git_settings};
 use crate::sys::paths;
 
-/// [`without_env_file`], and over that the env file's variables. None is Stib's own.
+/// The whole environment: [`without_env_file`], overridden by the env file, and with no `STIB_`
+/// variable.
 pub fn complete(basic: Environment, stored: &Environment) -> io::Result<Environment> {
     let mut variables = without_env_file(basic, stored);
     add_env_file(&mut variables)?;
@@ -25,22 +26,23 @@ pub fn add_env_file(variables: &mut Environment) -> io::Result<()> {
     Ok(())
 }
 
-/// The account's `basic` variables, then the saved ones, then the `stored` ones, with what has
-/// ended renewed. A lost file is passed over, since nothing could bring it back; see [`loss`].
+/// Layers the account's `basic` variables, the saved ones and the `stored` ones, and replaces stale
+/// login variables. A lost file is skipped, since nothing could bring it back; see
+/// [`loss_warning`].
 pub fn without_env_file(basic: Environment, stored: &Environment) -> Environment {
-    let (mut variables, mut stand_ins) = (basic, BTreeMap::new());
+    let (mut variables, mut path_fallbacks) = (basic, BTreeMap::new());
     for saved in saved_files(stored).flatten() {
         variables.extend(saved.variables);
-        stand_ins.extend(saved.stand_ins);
+        path_fallbacks.extend(saved.path_fallbacks);
     }
     variables.extend(stored.clone());
     let latest = LatestLogin::load(&|name| variables.get(name).cloned());
-    latest.renew(&mut variables, &stand_ins);
+    latest.replace_stale(&mut variables, &path_fallbacks);
     variables
 }
 
-/// What to tell the person if the saved variables cannot be read.
-pub fn loss(stored: &Environment) -> Option<String> {
+/// The warning for the person, if the saved variables cannot be read.
+pub fn loss_warning(stored: &Environment) -> Option<String> {
     let error = saved_files(stored).find_map(Result::err)?;
     Some(format!(
         "the variables of the shell that made this card are lost, except PATH and a few more \

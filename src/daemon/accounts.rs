@@ -1,8 +1,9 @@
 //! Checks a uid's account before its call is taken and before its worker gets work: whether it is
 //! still the account that the stored state belongs to, and whether it may run anything.
 //!
-//! Only the spawner can see either. Its answer is kept until one of the account files changes,
-//! and for work no longer than a second, since a date or a directory service changes no file.
+//! Only the spawner can see either. Its answer is cached until one of the account files changes.
+//! For work, the cache lasts at most a second, since an expiry date or a directory service changes
+//! no file.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -16,7 +17,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::time::sleep;
 
 use super::engine::Input;
-use super::inbox::{Inbox, Kind, Lane, NO_HOLD};
+use super::inbox::{Inbox, NO_HOLD, Origin, Priority};
 use crate::api::replies::Mode;
 use crate::launch::spawner;
 use crate::model::ids::Uid;
@@ -30,8 +31,8 @@ use crate::sys::{descriptors, paths};
 
 const FILES: [&str; 4] = [PASSWD, "/etc/shadow", "/etc/group", paths::SYSTEM_CONFIG];
 const ANSWER_LIFETIME: Duration = Duration::from_secs(1);
-/// The account tools write several files, one after the other.
-const SETTLING_TIME: Duration = Duration::from_millis(100);
+/// The pause before a check, since the account tools write several files one after the other.
+const WRITE_SETTLE_DELAY: Duration = Duration::from_millis(100);
 const REMOVED: &str =
     "its owner's account was removed. Root can hand the card to someone: see `stib accounts`";
 
@@ -41,7 +42,7 @@ type Versions = [FileVersion; FILES.len()];
 #[derive(Debug)]
 pub enum Denial {
     Refused(String),
-    /// The account cannot be found or checked, which may pass.
+    /// The account cannot be found or checked, which may be temporary.
     Unknown {
         why: String,
         since: Instant,
@@ -55,18 +56,20 @@ impl Denial {
     }
 }
 
+/// The spawner's last answer about a uid.
 #[derive(Clone)]
-struct Answer {
+struct CachedCheck {
     versions: Versions,
     at: Instant,
     observation: Observation,
     refusal: Option<String>,
 }
 
+/// The checks' state for one uid.
 #[derive(Default)]
-struct Known {
-    /// Locked during a check, so that many askers share one.
-    answer: Mutex<Option<Answer>>,
+struct UidState {
+    /// Locked during a check, so that concurrent callers share one request to the spawner.
+    answer: Mutex<Option<CachedCheck>>,
     generation: Shared<u64>,
     unknown_since: Shared<Option<Instant>>,
     /// The version of `/etc/passwd` in which the stored identity was seen.
@@ -76,7 +79,7 @@ struct Known {
 pub struct Accounts {
     inbox: Arc<Inbox>,
     mode: Mode,
-    known: Shared<BTreeMap<Uid, Arc<Known>>>,
+    known: Shared<BTreeMap<Uid, Arc<UidState>>>,
     changes: watch::Sender<()>,
 }
 
@@ -84,48 +87,48 @@ impl Accounts {
     pub fn new(inbox: Arc<Inbox>, mode: Mode, stored: Vec<(Uid, KnownAccount)>) -> Self {
         let mut known = BTreeMap::new();
         for (uid, account) in stored {
-            let entry = Known {
+            let entry = UidState {
                 stored_passwd: account.identity.map(|identity| identity.passwd_changed),
-                ..Known::default()
+                generation: Shared::new(account.generation),
+                ..UidState::default()
             };
-            *entry.generation.lock() = account.generation;
             known.insert(uid, Arc::new(entry));
         }
-        let accounts = Self {
+        Self {
             inbox,
             mode,
-            known: Shared::default(),
+            known: Shared::new(known),
             changes: watch::Sender::new(()),
-        };
-        *accounts.known.lock() = known;
-        accounts
+        }
     }
 
-    /// A person's own daemon has one account, and root is never removed.
+    /// Whether `uid` needs checking. A person's own daemon has one account, and root is never
+    /// removed.
     fn is_checked(&self, uid: Uid) -> bool {
         self.mode == Mode::System && uid != Uid::ROOT && !SPARE_UIDS.contains(&uid.0)
     }
 
-    fn entry(&self, uid: Uid) -> Arc<Known> {
+    fn entry(&self, uid: Uid) -> Arc<UidState> {
         Arc::clone(self.known.lock().entry(uid).or_default())
     }
 
-    /// Grows each time that an account with this uid ends.
+    /// A counter that grows each time an account with this uid is removed.
     pub fn generation(&self, uid: Uid) -> u64 {
         *self.entry(uid).generation.lock()
     }
 
-    /// Tells of each change to the account files.
+    /// Subscribes to changes of the account files.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changes.subscribe()
     }
 
-    /// Returns once nothing of an earlier account is left under this uid.
+    /// Checks a caller's account, and returns once no state of an earlier account is left under
+    /// this uid.
     pub async fn confirm(&self, uid: Uid) -> Result<(), Refusal> {
         if !self.is_checked(uid) {
             return Ok(());
         }
-        let is_local = |answer: &Answer| {
+        let is_local = |answer: &CachedCheck| {
             (answer.observation.account.as_ref()).is_some_and(|account| account.is_local)
         };
         let Err(error) = self.check(uid, is_local).await else {
@@ -142,7 +145,8 @@ impl Accounts {
         }
     }
 
-    /// Whether a worker may be given work, if its owner was in this generation at its start.
+    /// Whether a worker may be given work. `generation` is that of its owner's uid when the worker
+    /// started.
     pub async fn permit(&self, uid: Uid, generation: u64) -> Result<(), Denial> {
         if self.mode == Mode::System && SPARE_UIDS.contains(&uid.0) {
             return Err(Denial::Refused(REMOVED.into()));
@@ -168,8 +172,13 @@ impl Accounts {
         Err(Denial::Unknown { why, since })
     }
 
-    /// `lasts` says whether an answer holds for as long as the files do not change.
-    async fn check(&self, uid: Uid, lasts: impl Fn(&Answer) -> bool) -> io::Result<Answer> {
+    /// Returns the cached answer, or asks the spawner. `lasts` says whether an answer stays valid
+    /// until the files change, and not only for [`ANSWER_LIFETIME`].
+    async fn check(
+        &self,
+        uid: Uid,
+        lasts: impl Fn(&CachedCheck) -> bool,
+    ) -> io::Result<CachedCheck> {
         let known = self.entry(uid);
         let mut kept = known.answer.lock().await;
         let versions = FILES.map(FileVersion::of);
@@ -186,13 +195,13 @@ impl Accounts {
                 .ok_or(error)?,
         };
         if kept.as_ref().is_none_or(|it| it.observation != observation) {
-            let generation = self.tell_engine(uid, observation.clone()).await?;
+            let generation = self.store_observation(uid, observation.clone()).await?;
             *known.generation.lock() = generation;
         }
         if observation.account.is_some() {
             *known.unknown_since.lock() = None;
         }
-        let answer = Answer {
+        let answer = CachedCheck {
             versions,
             at: Instant::now(),
             observation,
@@ -201,16 +210,17 @@ impl Accounts {
         Ok(kept.insert(answer).clone())
     }
 
-    /// Returns the uid's generation, once what follows from the observation is stored.
-    async fn tell_engine(&self, uid: Uid, observation: Observation) -> io::Result<u64> {
+    /// Passes an observation to the engine, and returns the uid's generation once the result is
+    /// stored.
+    async fn store_observation(&self, uid: Uid, observation: Observation) -> io::Result<u64> {
         let (call, outcome) = self.inbox.new_call();
-        let lane = Lane {
+        let origin = Origin {
             person: Uid::ROOT,
-            kind: Kind::Background,
+            priority: Priority::Background,
             key: 0,
         };
         let input = Input::Account(call, uid, Box::new(observation));
-        self.inbox.submit(lane, vec![input], NO_HOLD);
+        self.inbox.submit(origin, vec![input], NO_HOLD);
         let outcome = outcome.await.map_err(io::Error::other)?;
         Ok(serde_json::from_value(outcome.map_err(io::Error::other)?)?)
     }
@@ -244,11 +254,11 @@ impl Accounts {
             }
             let read = |events: &_| Ok(rustix::io::read(events, &mut [0; 4096])?);
             events.async_io(Interest::READABLE, read).await?;
-            sleep(SETTLING_TIME).await;
+            sleep(WRITE_SETTLE_DELAY).await;
         }
     }
 
-    /// Has the workers that go on by themselves check their owners again.
+    /// Makes the workers that run without new orders check their owners again.
     pub fn announce_change(&self) {
         self.changes.send_replace(());
     }

@@ -15,7 +15,7 @@ use super::inbox::Inbox;
 use super::inbox::cost::Stopwatch;
 use super::server::bus::Bus;
 use super::server::connection;
-use super::server::dispatcher::Desk;
+use super::server::dispatcher::Dispatcher;
 use super::server::listen::{Listener, Sockets};
 use super::settings::Settings;
 use super::supervisor::Supervisor;
@@ -23,9 +23,10 @@ use crate::launch::Launcher;
 use crate::model::time::Moment;
 use crate::sys::clock::{Alarm, Clock};
 
-/// How long a stopping daemon goes on for those who have already reached it.
-const LAST_CALLS: Duration = Duration::from_secs(1);
+/// How long a stopping daemon keeps serving the calls that have already reached it.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 
+/// The engine's results for one batch of inputs.
 struct Batch {
     outputs: Vec<Output>,
     deadline: Option<Moment>,
@@ -49,38 +50,42 @@ pub async fn drive(
     let (engines_settings, engines_inbox) = (settings.clone(), Arc::clone(&inbox));
     let engine_thread = std::thread::Builder::new()
         .name("engine".into())
-        .spawn(move || think(engine, (clock, engines_settings), &engines_inbox, &done))?;
+        .spawn(move || run_engine(engine, clock, engines_settings, &engines_inbox, &done))?;
 
     let Sockets {
         path,
         public,
         mut workers,
     } = sockets;
-    let desk = Arc::new(Desk::new(
+    let dispatcher = Arc::new(Dispatcher::new(
         Arc::clone(&inbox),
         Arc::clone(&accounts),
         settings.clone(),
     ));
     let supervisor = Arc::new(Supervisor::new(
-        (Arc::clone(&inbox), Arc::clone(&accounts)),
-        (Launcher::new(settings.mode)?, settings.clone()),
+        Arc::clone(&inbox),
+        Arc::clone(&accounts),
+        Launcher::new(settings.mode)?,
+        settings.clone(),
         path.clone(),
     ));
     let (summary, summaries) = watch::channel(String::new());
     let bus = Arc::new(Bus::new(
-        Arc::clone(&desk),
-        (settings.mode, path),
+        Arc::clone(&dispatcher),
+        settings.mode,
+        path,
         summaries,
     ));
     let alarm = Alarm::new(clock)?;
     let mut hangup = signal(SignalKind::hangup())?;
-    // One of tokio's own timers would wake the process up to three times for each ping.
+    // A timerfd, since one of tokio's timers would wake the process up to three times for each
+    // ping.
     let watchdog = Alarm::new(clock)?;
     let ping_pause = sd_notify::watchdog_enabled().map(|limit| limit / 2);
     watchdog.set(ping_pause.map(|_| clock.now().steady))?;
-    let mut serving = std::pin::pin!(serve_until_stopped(public, &desk, &bus, &inbox)?);
-    // Nobody is accepted before the first batch has said which workers to expect.
-    let (mut is_ready, mut ping_owed) = (false, false);
+    let mut serving = std::pin::pin!(serve_until_stopped(public, &dispatcher, &bus, &inbox)?);
+    // No connection is accepted before the first batch has said which workers to expect.
+    let (mut is_ready, mut is_ping_due) = (false, false);
     inbox.tick();
     let followed_accounts = Arc::clone(&accounts);
     tokio::spawn(async move {
@@ -104,22 +109,24 @@ pub async fn drive(
                 }
                 alarm.set(batch.deadline)?;
                 if let Some(line) = batch.summary.filter(|line| *line != *summary.borrow()) {
-                    tell_systemd(NotifyState::Status(&line));
+                    notify_systemd(NotifyState::Status(&line));
                     summary.send_replace(line);
                 }
                 is_ready = true;
-                // The watchdog hears only of a round trip, so that it notices either thread hanging.
-                if std::mem::take(&mut ping_owed) {
-                    tell_systemd(NotifyState::Watchdog);
+                // The ping follows a round trip through the engine, so that a hang of either thread
+                // shows.
+                if std::mem::take(&mut is_ping_due) {
+                    notify_systemd(NotifyState::Watchdog);
                 }
             }
-            // Each batch begins by putting back what was deleted from the state folder.
+            // A tick is enough, since each batch begins by restoring what was deleted from the
+            // state folder.
             () = state_changed.notified() => inbox.tick(),
-            rung = alarm.rung() => rung.map(|()| inbox.tick())?,
-            rung = watchdog.rung() => {
-                rung?;
+            expired = alarm.expired() => expired.map(|()| inbox.tick())?,
+            expired = watchdog.expired() => {
+                expired?;
                 watchdog.set(ping_pause.map(|pause| clock.now().steady + pause))?;
-                ping_owed = true;
+                is_ping_due = true;
                 inbox.tick();
             }
             _ = hangup.recv() => {
@@ -127,7 +134,7 @@ pub async fn drive(
                 accounts.announce_change();
                 inbox.tick();
             }
-            stream = workers.accept(), if is_ready => drop(tokio::spawn(Arc::clone(&supervisor).greet(stream))),
+            stream = workers.accept(), if is_ready => drop(tokio::spawn(Arc::clone(&supervisor).accept(stream))),
             () = &mut serving, if is_ready => break,
         }
     }
@@ -142,11 +149,11 @@ pub async fn drive(
     Ok(())
 }
 
-/// Takes calls until a signal says to stop, and then lets the last ones finish. Later ones wait, with
-/// systemd or the bus, for the next daemon.
+/// Takes calls until a signal says to stop, and then lets those in flight finish. systemd or the
+/// bus holds later calls for the next daemon.
 fn serve_until_stopped(
     mut public: Listener,
-    desk: &Arc<Desk>,
+    dispatcher: &Arc<Dispatcher>,
     bus: &Arc<Bus>,
     inbox: &Inbox,
 ) -> io::Result<impl Future<Output = ()>> {
@@ -157,43 +164,45 @@ fn serve_until_stopped(
     let bus_runtime = bus.runtime()?;
     Ok(async move {
         let on_the_bus =
-            bus_runtime.spawn(Arc::clone(bus).serve(|| tell_systemd(NotifyState::Ready)));
+            bus_runtime.spawn(Arc::clone(bus).serve(|| notify_systemd(NotifyState::Ready)));
         loop {
             tokio::select! {
                 stream = public.accept() => {
-                    tokio::spawn(connection::serve(Arc::clone(desk), desk.visit(), stream));
+                    tokio::spawn(connection::serve(Arc::clone(dispatcher), dispatcher.shutdown_guard(), stream));
                 }
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
             }
         }
-        tell_systemd(NotifyState::Stopping);
+        notify_systemd(NotifyState::Stopping);
         drop(public);
         on_the_bus.abort();
         inbox.stop_holding_back();
         let last_calls = async {
             // A bus that is gone has no calls to finish.
             let _ = bus.leave().await;
-            desk.deserted().await;
+            dispatcher.calls_finished().await;
         };
-        let _ = timeout(LAST_CALLS, last_calls).await;
+        let _ = timeout(SHUTDOWN_GRACE, last_calls).await;
     })
 }
 
-fn tell_systemd(state: NotifyState) {
+fn notify_systemd(state: NotifyState) {
     if let Err(error) = sd_notify::notify(&[state]) {
         tracing::warn!("cannot notify systemd: {error}");
     }
 }
 
-fn think(
+/// The engine's thread: processes batches until the inbox is closed.
+fn run_engine(
     mut engine: Engine,
-    (clock, mut settings): (Clock, Settings),
+    clock: Clock,
+    mut settings: Settings,
     inbox: &Inbox,
     done: &mpsc::UnboundedSender<Batch>,
 ) {
     let stopwatch = Stopwatch::for_this_thread();
-    while let Some((inputs, lanes)) = inbox.take() {
+    while let Some((inputs, origins)) = inbox.take() {
         if settings.take_change() {
             engine.reload(settings.limits(), settings.account_check());
         }
@@ -202,7 +211,7 @@ fn think(
             deadline: engine.deadline(),
             summary: engine.take_summary(),
         });
-        inbox.charge_batch(&lanes, timing);
+        inbox.charge_batch(&origins, timing);
         if done.send(batch).is_err() {
             return;
         }

@@ -1,4 +1,5 @@
-//! `stibd`: decides and remembers. It runs nobody's command and reads no agent's output.
+//! `stibd`, which applies the rules and stores the state. It runs nobody's command and reads no
+//! agent's output.
 
 mod accounts;
 mod driver;
@@ -24,10 +25,10 @@ use crate::sys::clock::Clock;
 use crate::sys::{self, Context, descriptors, paths};
 use engine::{Engine, Surroundings};
 use server::listen;
-use settings::{Settings, Source};
+use settings::{Settings, SettingsFile};
 
-/// The exit status for settings or state that a restart cannot mend (`EX_CONFIG`).
-const UNUSABLE: u8 = 78;
+/// The exit status for settings or state that a restart cannot fix (`EX_CONFIG`).
+const EXIT_UNUSABLE: u8 = 78;
 
 /// Stib's daemon. systemd or `stib run` starts it for you.
 #[derive(Debug, Parser)]
@@ -61,29 +62,33 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error}");
-            ExitCode::from(if is_lasting(&error) { UNUSABLE } else { 1 })
+            ExitCode::from(if is_permanent(&error) {
+                EXIT_UNUSABLE
+            } else {
+                1
+            })
         }
     }
 }
 
-fn is_lasting(error: &io::Error) -> bool {
+fn is_permanent(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::InvalidData
 }
 
 fn check_config(options: Options) -> ExitCode {
-    let is_open = options.config.is_none() && options.launcher == Mode::Standalone;
-    let system = (is_open && Path::new(paths::SYSTEM_CONFIG).exists())
-        .then(|| Source::new(None, Mode::System));
+    let is_unspecified = options.config.is_none() && options.launcher == Mode::Standalone;
+    let system = (is_unspecified && Path::new(paths::SYSTEM_CONFIG).exists())
+        .then(|| SettingsFile::new(None, Mode::System));
     let mut status = ExitCode::SUCCESS;
     for source in system
         .into_iter()
-        .chain([Source::new(options.config, options.launcher)])
+        .chain([SettingsFile::new(options.config, options.launcher)])
     {
         match source.check() {
             Ok(findings) => anstream::println!("{findings}"),
             Err(error) => {
                 anstream::eprintln!("stibd: {error}");
-                status = UNUSABLE.into();
+                status = EXIT_UNUSABLE.into();
             }
         }
     }
@@ -97,7 +102,7 @@ fn run(options: Options) -> io::Result<()> {
         .build()?
         .block_on(serve(options, activated.as_ref()));
     if let (Some(activated), Err(error)) = (&activated, &served)
-        && is_lasting(error)
+        && is_permanent(error)
     {
         listen::refuse_callers(activated, mode, error)?;
     }
@@ -106,7 +111,7 @@ fn run(options: Options) -> io::Result<()> {
 
 async fn serve(options: Options, activated: Option<&UnixListener>) -> io::Result<()> {
     let mode = options.launcher;
-    let settings = Settings::load(Source::new(options.config, mode), mode)?;
+    let settings = Settings::load(SettingsFile::new(options.config, mode), mode)?;
     let state = match mode {
         Mode::System => paths::SYSTEM_STATE.into(),
         _ => paths::state_folder(),

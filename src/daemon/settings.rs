@@ -18,13 +18,13 @@ use crate::sys::{self, Context, accounts, paths};
 const CONTROLLERS: &str = "/sys/fs/cgroup/cgroup.controllers";
 
 #[derive(Debug, Clone)]
-pub struct Source {
+pub struct SettingsFile {
     pub file: PathBuf,
     /// A file that was asked for by name has to exist.
     is_named: bool,
 }
 
-impl Source {
+impl SettingsFile {
     pub fn new(named: Option<PathBuf>, mode: Mode) -> Self {
         let usual = || match mode {
             Mode::System => paths::SYSTEM_CONFIG.into(),
@@ -36,7 +36,7 @@ impl Source {
         }
     }
 
-    /// Fails with `InvalidData`, since trying again mends nothing.
+    /// Reads the settings. Every error is `InvalidData`, since a restart would not fix it.
     pub fn read(&self) -> io::Result<ServiceConfig> {
         let found = match self.is_named {
             true => self.file.metadata().map(drop),
@@ -48,20 +48,20 @@ impl Source {
             .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
     }
 
-    /// What `--check-config` says of settings that can be used.
+    /// The output of `--check-config` for usable settings.
     pub fn check(&self) -> io::Result<String> {
         let (config, file) = (self.read()?, self.file.display());
         let verdict = match self.file.exists() {
             true => format!("{file}: ok"),
             false => format!("{file}: absent, so the defaults apply"),
         };
-        let warnings = doubts(&config).map(|doubt| format!("\n{file}: warning: {doubt}"));
+        let warnings = warnings(&config).map(|warning| format!("\n{file}: warning: {warning}"));
         Ok(verdict + &warnings.collect::<String>())
     }
 }
 
-/// What is allowed, but will not do what its writer meant.
-fn doubts(config: &ServiceConfig) -> impl Iterator<Item = String> {
+/// Warnings about settings that are valid, but will not do what their writer meant.
+fn warnings(config: &ServiceConfig) -> impl Iterator<Item = String> {
     let controllers = std::fs::read_to_string(CONTROLLERS).unwrap_or_default();
     let (monitor, agent) = (config.resources.monitor, config.resources.agent);
     let limits = [
@@ -88,13 +88,13 @@ fn doubts(config: &ServiceConfig) -> impl Iterator<Item = String> {
 #[derive(Clone)]
 pub struct Settings {
     pub mode: Mode,
-    source: Source,
+    source: SettingsFile,
     current: watch::Sender<ServiceConfig>,
     seen: watch::Receiver<ServiceConfig>,
 }
 
 impl Settings {
-    pub fn load(source: Source, mode: Mode) -> io::Result<Self> {
+    pub fn load(source: SettingsFile, mode: Mode) -> io::Result<Self> {
         let (current, seen) = watch::channel(source.read()?);
         let settings = Self {
             mode,
@@ -122,7 +122,7 @@ impl Settings {
         if self.mode == Mode::Standalone && config.resources != Default::default() {
             tracing::warn!("[resources] has no effect: a standalone daemon makes no scopes");
         }
-        doubts(&config).for_each(|doubt| tracing::warn!("{doubt}"));
+        warnings(&config).for_each(|warning| tracing::warn!("{warning}"));
     }
 
     /// Whether there has been a reload since this copy last asked.
@@ -154,7 +154,7 @@ impl Settings {
         if self.mode != Mode::System || uid == Uid::ROOT || accounts.only.is_none() {
             return Ok(());
         }
-        // Groups may be looked up over a network.
+        // On another thread, since groups may be looked up over a network.
         let checked = tokio::task::spawn_blocking(move || permitted::listed(uid, &accounts)).await;
         checked.map_err(|error| error.to_string())?.map(drop)
     }

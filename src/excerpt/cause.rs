@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// Stands for lines that were left out.
 pub const GAP: &str = "[...]";
 
-/// A few KB at most, whatever the size of the output.
+/// The chosen lines: a few KB at most, whatever the size of the output.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cause {
     /// In the order of the output.
@@ -20,7 +20,7 @@ struct Line {
 }
 
 impl Cause {
-    /// From lines in order, numbered from 0, of an output that has `total` lines.
+    /// Takes lines in order, numbered from 0, of an output that has `total` lines.
     pub(super) fn new(lines: impl IntoIterator<Item = (usize, String)>, total: usize) -> Self {
         let line = |(number, text): (usize, String)| {
             let following = total.checked_sub(number + 1)?;
@@ -31,7 +31,7 @@ impl Cause {
         }
     }
 
-    /// This cause and then a `later` one, from a later part of the same output.
+    /// Appends a `later` cause, from a later part of the same output.
     pub fn followed_by(mut self, later: Self) -> Self {
         let start = later.lines.first().map(|line| line.following);
         self.lines.retain(|line| Some(line.following) > start);

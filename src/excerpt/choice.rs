@@ -1,4 +1,4 @@
-//! Which of the passages are shown, and how much of them.
+//! Chooses which passages are shown, and how much of each.
 
 use std::collections::BTreeMap;
 
@@ -6,14 +6,14 @@ use super::found::Found;
 use super::passage::{Line, Passage};
 use super::rules::Kind::*;
 
-/// For the passages that are most likely to hold the cause.
-const MOST_BYTES: usize = 3600;
-/// Further passages are added only while the whole stays within this.
+/// The limit for the passages that are most likely to hold the cause.
+const MAX_BYTES: usize = 3600;
+/// Further passages are added only while the total stays within this limit.
 const USUAL_BYTES: usize = 2200;
 const ENDING_BYTES: usize = 900;
 const ENDING_LINE_BYTES: usize = 400;
 
-/// The lines to show, by number. `ending` has lines to show in any case, from the last.
+/// Returns the lines to show, by number. `ending` has lines to show in any case, last line first.
 pub fn choose<'a>(
     found: &Found,
     ending: impl Iterator<Item = &'a Line>,
@@ -21,10 +21,10 @@ pub fn choose<'a>(
     let (likely, further) = ranked(found);
     let mut chosen = Chosen::default();
     for passage in &likely {
-        chosen.add(&passage.lines[..1], MOST_BYTES);
+        chosen.add(&passage.lines[..1], MAX_BYTES);
     }
     for passage in likely {
-        chosen.add(&passage.lines, MOST_BYTES);
+        chosen.add(&passage.lines, MAX_BYTES);
     }
     for passage in further {
         if !chosen.repeats(passage) && chosen.bytes + chosen.cost(&passage.lines) <= USUAL_BYTES {
@@ -36,7 +36,7 @@ pub fn choose<'a>(
     chosen.without_empty_edges()
 }
 
-/// The passages that are likely to hold the cause, and those that might, each from the best.
+/// Returns the passages that are likely to hold the cause, and those that might, each best first.
 ///
 /// A tool's first report explains its later ones. But a script ends at the error that it does not
 /// tolerate, so of errors in a common form the last counts for more than the first.
@@ -82,7 +82,8 @@ struct Chosen {
 }
 
 impl Chosen {
-    /// What `lines` would add. Passages overlap, and cut the same line to different lengths.
+    /// The bytes that `lines` would add. Passages overlap, and cut the same line to different
+    /// lengths.
     fn cost(&self, lines: &[Line]) -> usize {
         let cost = |line: &Line| match self.lines.get(&line.number) {
             Some(text) => line.text.len().saturating_sub(text.len()),
@@ -91,7 +92,8 @@ impl Chosen {
         lines.iter().map(cost).sum()
     }
 
-    /// Tools print a failure again in their summaries.
+    /// Whether a passage's first line is already shown elsewhere, as when a summary repeats a
+    /// failure.
     fn repeats(&self, passage: &Passage) -> bool {
         let sign = passage.lines[0].text.trim_start();
         let is_same = |(number, text): (&usize, &String)| {
@@ -100,7 +102,7 @@ impl Chosen {
         self.lines.iter().any(is_same)
     }
 
-    /// Stops at the first line that would bring the whole above `limit`.
+    /// Adds lines, up to the first one that would bring the total above `limit`.
     fn add(&mut self, lines: &[Line], limit: usize) {
         for line in lines {
             let cost = self.cost(std::slice::from_ref(line));
@@ -114,7 +116,7 @@ impl Chosen {
         }
     }
 
-    /// An empty line is of use only between two others.
+    /// Drops each empty line that is not between two other chosen lines.
     fn without_empty_edges(mut self) -> BTreeMap<usize, String> {
         let numbers: Vec<usize> = self.lines.keys().copied().collect();
         let mut drop_if_edge = |number: usize, neighbour: usize| {

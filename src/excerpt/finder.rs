@@ -10,18 +10,19 @@ use super::passage::{Line, Passage};
 use super::rules::{Kind, Meaning};
 use crate::model::text::clean_line;
 
-/// More than is ever shown of a line, with room for its colours.
+/// How much of a line is read: more than is ever shown, with room for colour codes.
 const LINE_BYTES: usize = 4000;
 const RECENT_LINES: usize = 15;
 const DIAGNOSTIC_LINES: usize = 10;
-/// Where each line has a prefix, no empty line ends a test's output.
+/// The most lines that a test's own output lasts. Where each line has a prefix, no empty line ends
+/// it.
 const TEST_OUTPUT_LINES: usize = 20;
 
-/// Its memory does not grow with the output.
+/// Finds the cause of a failure in streamed output. Its memory does not grow with the output.
 #[derive(Clone, Default)]
 pub struct Finder {
     count: usize,
-    /// The newest is first.
+    /// The last few lines, newest first.
     recent: VecDeque<(Line, Meaning)>,
     /// The last line that was only a path.
     path: Option<Line>,
@@ -30,7 +31,7 @@ pub struct Finder {
 }
 
 impl Finder {
-    /// Takes the next line, without its ending. It may have colours.
+    /// Takes the next line, without its line ending. The line may have colour codes.
     pub fn feed(&mut self, text: &str) {
         let line = self.next_line(text);
         let meaning = self.meaning(&line.text);
@@ -64,14 +65,14 @@ impl Finder {
         self.found.has_report()
     }
 
-    /// Empty if no line looked like an error.
+    /// Returns the cause, which is empty if no line looked like an error.
     pub fn finish(self) -> Cause {
         let total = self.count;
         self.finish_at(total)
     }
 
-    /// As [`Self::finish`], where the last lines that will be shown end after `total` lines. If
-    /// that is later than the lines that were fed, the last of those are part of the cause.
+    /// As [`Self::finish`], for a tail that ends after `total` lines. If that is later than the
+    /// lines that were fed, the last fed lines become part of the cause.
     pub fn finish_at(self, total: usize) -> Cause {
         let ending = self.recent.iter().map(|(line, _)| line);
         let ending = ending.filter(|_| total > self.count);
@@ -108,7 +109,7 @@ impl Finder {
         }
     }
 
-    /// Up to `count` lines with text, from the nearest, and the empty ones among them.
+    /// The preceding lines, nearest first: up to `count` with text, and the empty ones among them.
     fn before(&self, mut count: usize) -> impl Iterator<Item = &Line> {
         let is_context = move |(line, meaning): &&(Line, Meaning)| {
             let is_wanted = count > 0 && !meaning.is_boundary() && *meaning != Meaning::Frame;

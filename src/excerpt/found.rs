@@ -4,11 +4,11 @@ use super::passage::{Line, Passage};
 use super::rules::{Kind, Meaning};
 
 const KINDS: usize = Kind::Warning as usize + 1;
-/// Of each kind. Half are the first ones, and half the last.
-const PASSAGES: usize = 4;
+/// How many passages of each kind are kept. Half are the first ones, and half the last.
+const PASSAGES_PER_KIND: usize = 4;
 /// How far a failed test's message may be before the line that names the test.
 const LINES_BEFORE_TEST: usize = 40;
-/// How far it may be after that line.
+/// How far a failed test's message may be after the line that names the test.
 const LINES_AFTER_TEST: usize = 100;
 
 #[derive(Clone, Default)]
@@ -18,7 +18,7 @@ pub struct Found {
 }
 
 impl Found {
-    /// In the order of the output.
+    /// The passages of one kind, in the order of the output.
     pub fn of(&self, kind: Kind) -> &[Passage] {
         &self.passages[kind as usize]
     }
@@ -31,7 +31,7 @@ impl Found {
         self.has(Kind::Test) || self.has(Kind::Diagnostic)
     }
 
-    /// The first error in the report on the first failed test is that test's message.
+    /// Reclassifies the first error in the report on the first failed test as that test's message.
     pub fn kind_in_context(&self, kind: Kind, number: usize) -> Kind {
         let is_in_report =
             matches!(self.of(Kind::Test), [only] if number < only.start + LINES_AFTER_TEST);
@@ -42,7 +42,8 @@ impl Found {
         }
     }
 
-    /// Whether a sign at this line starts a passage. It does not if one of its kind covers it.
+    /// Whether a sign of failure at this line starts a passage, and is not inside one of the same
+    /// kind.
     pub fn wants(&self, kind: Kind, number: usize) -> bool {
         let is_covered = self.of(kind).last().is_some_and(|last| last.covers(number));
         !(is_covered || kind == Kind::Note && self.has(Kind::Test))
@@ -58,8 +59,8 @@ impl Found {
             self.passages[Kind::Error as usize].clear();
         }
         let passages = &mut self.passages[kind as usize];
-        if passages.len() == PASSAGES {
-            passages.remove(PASSAGES / 2);
+        if passages.len() == PASSAGES_PER_KIND {
+            passages.remove(PASSAGES_PER_KIND / 2);
         }
         passages.push(passage);
     }
@@ -73,15 +74,15 @@ impl Found {
         }
     }
 
-    /// The notes on a test that has failed are kept.
+    /// Drops what Go tests have logged, unless a test has failed.
     pub fn forget_notes(&mut self) {
         if !self.has(Kind::Test) {
             self.passages[Kind::Note as usize].clear();
         }
     }
 
-    /// The errors so far give way to the next one. With no other they stay, since they may be from
-    /// a task that ran beside the one that passed.
+    /// Makes the next error replace the errors so far. With no next one they stay, since they may
+    /// be from a task that ran beside the one that passed.
     pub fn tolerate_errors(&mut self) {
         self.are_errors_tolerated = true;
     }

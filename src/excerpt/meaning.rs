@@ -6,9 +6,10 @@ use std::sync::LazyLock;
 use super::pattern::{Pairs, Pattern, matches};
 use super::rules::{HINTS, Kind, Meaning, RULES};
 
-/// The words that mark an error come early, if after a long path.
+/// How much of a line is matched. The words that mark an error come early, though maybe after a
+/// long path.
 const EXAMINED_BYTES: usize = 500;
-const MOST_PREFIXES: usize = 4;
+const MAX_PREFIXES: usize = 4;
 
 static PATTERNS: LazyLock<Vec<(Pattern, Meaning)>> = LazyLock::new(|| {
     let rule = |&(meaning, patterns): &(Meaning, &'static [&'static str])| {
@@ -24,7 +25,7 @@ static HINT_PATTERNS: LazyLock<Vec<Pattern>> =
 pub fn meaning_of(line: &str) -> Meaning {
     let line = line[..line.floor_char_boundary(EXAMINED_BYTES)].trim_start();
     let pairs = Pairs::of(line);
-    let mut forms = [line; MOST_PREFIXES + 1];
+    let mut forms = [line; MAX_PREFIXES + 1];
     let mut count = 1;
     while let Some(rest) = without_prefix(forms[count - 1]).filter(|_| count < forms.len()) {
         forms[count] = rest;
@@ -54,7 +55,7 @@ pub fn is_path(line: &str) -> bool {
 /// Whether `line` gives a line and column, and leaves the file to a path above it.
 pub fn lacks_path(line: &str) -> bool {
     successors(Some(line.trim_start()), |line| without_prefix(line))
-        .take(MOST_PREFIXES + 1)
+        .take(MAX_PREFIXES + 1)
         .any(|form| matches("#:# *", form))
 }
 
@@ -69,7 +70,7 @@ pub fn is_diagnostic(first: &str, second: &str) -> bool {
     }
 }
 
-/// Takes off one time, tag, level or task name, as Docker, Compose, Turborepo and loggers add.
+/// Strips one time, tag, level or task name, as Docker, Compose, Turborepo and loggers add.
 fn without_prefix(line: &str) -> Option<&str> {
     let (first, rest) = line.split_at(line.bytes().position(|byte| byte.is_ascii_whitespace())?);
     let rest = rest.trim_start();

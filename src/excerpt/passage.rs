@@ -3,18 +3,18 @@
 use super::rules::{Kind, Meaning};
 use crate::model::text::cut;
 
-/// The line that reports the failure may be as long as a line of a tail.
+/// The limit for the line that reports the failure (the sign), equal to that for a line of a tail.
 const SIGN_BYTES: usize = 1000;
 const AFTER_BYTES: usize = 500;
 const BEFORE_BYTES: usize = 200;
-/// No more lines are added after the sign once they have this much.
+/// The limit for all the lines after the sign together.
 const ALL_AFTER_BYTES: usize = 1100;
-/// Of a stack trace, or of a list of tests that share one message.
-const REPEATS: usize = 2;
+/// How many lines are kept of a stack trace, or of a list of tests that share one message.
+const REPEATS_KEPT: usize = 2;
 
 #[derive(Clone, Default)]
 pub struct Line {
-    /// From 0.
+    /// Counted from 0.
     pub number: usize,
     pub text: String,
 }
@@ -30,8 +30,8 @@ impl Line {
 
 #[derive(Clone)]
 pub struct Passage {
-    /// The sign, the lines before it from the nearest, and the lines after it. A passage that has
-    /// to be shortened loses lines from the end.
+    /// The sign, then the lines before it (nearest first), then the lines after it. A passage that
+    /// has to be shortened loses lines from the end.
     pub lines: Vec<Line>,
     /// The number of the line that reports the failure.
     pub start: usize,
@@ -69,7 +69,8 @@ impl Passage {
         self.is_open() || self.lines.last().is_some_and(|last| last.number >= number)
     }
 
-    /// Offers the next line of the output. Empty lines and long traces use up none of the lines.
+    /// Offers the next line of the output. Empty lines and long traces do not count against
+    /// `lines_left`.
     pub fn extend(&mut self, line: &Line, meaning: Meaning) {
         let may_repeat = matches!(meaning, Meaning::Frame | Meaning::Sign(Kind::Test, ..));
         let is_repeat = may_repeat && meaning == self.previous;
@@ -79,7 +80,7 @@ impl Passage {
         if meaning.is_boundary() || is_next_test {
             self.lines_left = 0;
         }
-        if self.is_open() && self.repeats < REPEATS {
+        if self.is_open() && self.repeats < REPEATS_KEPT {
             let line = line.cut(AFTER_BYTES);
             self.lines_left -= usize::from(!line.text.is_empty());
             // An empty line costs more than its byte, so that a run of them ends the passage.

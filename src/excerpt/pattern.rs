@@ -1,6 +1,7 @@
 //! Patterns for whole lines.
 //!
-//! The regex crate is built without its fast engines, and would take minutes over a large log.
+//! The regex crate is not used here: it is built without its fast engines, and would take minutes
+//! over a large log.
 //!
 //! | In a pattern | Matches |
 //! |---|---|

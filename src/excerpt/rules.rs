@@ -26,7 +26,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meaning {
-    /// Worth showing, with up to this many lines before and after it.
+    /// A sign of failure, which is shown with up to this many lines before and after it.
     Sign(Kind, usize, usize),
     /// Says nothing of the cause, whatever words it has.
     Nothing,

@@ -1,5 +1,5 @@
-//! Starting a worker as its owner, and clearing away what it leaves. This is all that differs
-//! between the system service, the user service and a standalone daemon.
+//! Starts a worker as its owner, and kills what it leaves behind. This is all that differs between
+//! the system service, the user service and a standalone daemon.
 
 pub mod permitted;
 mod scopes;
@@ -25,7 +25,7 @@ use scopes::{Manager, Scopes};
 
 const WORKER_PROGRAM: &str = "stib-worker";
 
-/// Which worker this is, and whose.
+/// Identifies a worker, with its role, owner and card.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Label {
     pub role: Role,
@@ -35,7 +35,7 @@ pub struct Label {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Order {
+pub struct LaunchRequest {
     pub label: Label,
     pub ticket: String,
     pub socket: PathBuf,
@@ -64,14 +64,14 @@ impl Launcher {
         })
     }
 
-    pub async fn start(&self, order: Order) -> io::Result<ProcessId> {
+    pub async fn start(&self, order: LaunchRequest) -> io::Result<ProcessId> {
         match self {
             Self::Spawner => spawner::start(order).await,
             Self::Own { worker, scopes } => {
-                // A home that is not the account's is the one that this daemon was meant to use.
+                // The daemon's own HOME overrides the account's, since it was set on purpose.
                 let mut variables = accounts::basic_variables(order.label.owner);
                 variables.extend(sys::variable("HOME").map(|home| ("HOME".into(), home)));
-                start_gated((worker, &[]), &variables, &order, scopes.as_ref()).await
+                start_worker((worker, &[]), &variables, &order, scopes.as_ref()).await
             }
         }
     }
@@ -85,8 +85,9 @@ impl Launcher {
                 ..
             } => scopes.clear(label).await,
             Self::Own { scopes: None, .. } => {
-                let swept = tokio::task::spawn_blocking(move || sweep(label, worker)).await;
-                swept.unwrap_or_else(|error| Err(error.into()))
+                let killed =
+                    tokio::task::spawn_blocking(move || kill_without_scope(label, worker)).await;
+                killed.unwrap_or_else(|error| Err(error.into()))
             }
         };
         if let Err(error) = cleared {
@@ -99,23 +100,27 @@ impl Launcher {
     }
 }
 
-fn sweep(label: Label, worker: ProcessId) -> io::Result<()> {
-    // A pid is not given out again while it names a session, so another holder means an empty one.
+/// Kills a worker that has no scope, and the processes that it has left.
+fn kill_without_scope(label: Label, worker: ProcessId) -> io::Result<()> {
+    // A pid is not reused while it is a session's id, so a reused pid means that the session is
+    // empty.
     let is_reused = process::stat(worker.pid).is_some_and(|stat| stat.id != worker);
     let session = Some(worker.pid).filter(|_| !is_reused);
-    let swept = descendants::sweep(session, &format!("{WORKER_VARIABLE}={}", label.worker));
+    let killed =
+        descendants::kill_leftovers(session, &format!("{WORKER_VARIABLE}={}", label.worker));
     process::signal(worker, Signal::KILL);
-    swept
+    killed
         .then_some(())
         .ok_or_else(|| io::Error::other("they did not end when killed"))
 }
 
-/// Starts a worker, which does nothing until it has read its pass. It gets that only once it is in
-/// its scope, so nothing that it starts can be outside.
-async fn start_gated(
+/// Starts a worker, which does nothing until it has read its [`Pass`] from stdin. The pass is sent
+/// only once the worker is in its scope, so nothing that the worker starts can be outside the
+/// scope.
+async fn start_worker(
     (program, arguments): (&Path, &[String]),
     variables: &Environment,
-    order: &Order,
+    order: &LaunchRequest,
     scopes: Option<&Scopes>,
 ) -> io::Result<ProcessId> {
     let mut child = Command::new(program)
@@ -128,7 +133,7 @@ async fn start_gated(
         .spawn()
         .context(format_args!("cannot run {}", program.display()))?;
     let stat = child.id().and_then(|pid| process::stat(pid.cast_signed()));
-    let (Some(stat), Some(mut gate)) = (stat, child.stdin.take()) else {
+    let (Some(stat), Some(mut stdin)) = (stat, child.stdin.take()) else {
         return Err(io::Error::other("the new worker cannot be seen in /proc"));
     };
     // While the child is not reaped, its pid cannot come to mean another process.
@@ -146,7 +151,8 @@ async fn start_gated(
         ticket: order.ticket.clone(),
         socket: order.socket.clone(),
     };
-    gate.write_all(&frames::encode(&pass)?)
+    stdin
+        .write_all(&frames::encode(&pass)?)
         .await
         .context("the new worker ended at once")?;
     Ok(stat.id)

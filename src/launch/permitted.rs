@@ -9,20 +9,21 @@ use crate::config::service::Accounts;
 use crate::model::ids::Uid;
 use crate::sys::{accounts, paths};
 
-/// Unless `/etc/login.defs` says otherwise.
-const FIRST_PERSON: u32 = 1000;
+/// The lowest uid of a person's account, unless `/etc/login.defs` says otherwise.
+const DEFAULT_UID_MIN: u32 = 1000;
 const NOBODY: u32 = 65534;
 
-/// The account, if it is an ordinary person's or root's configuration names it. Expiry shows only
-/// to root, so the spawner refuses some accounts that the daemon lets pass.
+/// Returns the account, if it is an ordinary person's or root's configuration names it. Only root
+/// can see expiry, so the spawner refuses some accounts that the daemon accepts.
 pub fn check(uid: Uid, settings: &Accounts) -> Result<User, String> {
     let user = listed(uid, settings)?;
     let read = |file| std::fs::read_to_string(file).unwrap_or_default();
     let today = jiff::Timestamp::now().as_second() / 86_400;
-    let objection = objection(uid, &user.shell, &read("/etc/login.defs")).or_else(|| {
-        has_expired(&user.name, &read("/etc/shadow"), today).then_some("an expired account")
-    });
-    match objection.filter(|_| !settings.also_allow.contains(&user.name)) {
+    let why_not_ordinary =
+        why_not_ordinary(uid, &user.shell, &read("/etc/login.defs")).or_else(|| {
+            has_expired(&user.name, &read("/etc/shadow"), today).then_some("an expired account")
+        });
+    match why_not_ordinary.filter(|_| !settings.also_allow.contains(&user.name)) {
         None => Ok(user),
         Some(what) => Err(format!(
             "the system service runs nothing as {}, which is {what}. Use an ordinary account, or have \
@@ -33,7 +34,7 @@ pub fn check(uid: Uid, settings: &Accounts) -> Result<User, String> {
     }
 }
 
-/// The account, unless the admin has narrowed the service to others.
+/// Returns the account, unless `[accounts] only` excludes it.
 pub fn listed(uid: Uid, settings: &Accounts) -> Result<User, String> {
     let user = accounts::find(uid).map_err(|error| error.to_string())?;
     let names_user = |entry: &String| match entry.trim().strip_prefix('@') {
@@ -66,13 +67,14 @@ pub fn unknown_names(settings: &Accounts) -> impl Iterator<Item = &String> {
     entries.filter(is_unknown)
 }
 
-fn objection(uid: Uid, shell: &Path, login_defs: &str) -> Option<&'static str> {
-    let first_person = login_defs
+/// Describes the account if it is not an ordinary person's.
+fn why_not_ordinary(uid: Uid, shell: &Path, login_defs: &str) -> Option<&'static str> {
+    let uid_min = login_defs
         .lines()
         .find_map(|line| line.trim().strip_prefix("UID_MIN")?.trim().parse().ok());
     if uid == Uid::ROOT {
         Some("the superuser")
-    } else if uid.0 < first_person.unwrap_or(FIRST_PERSON) || uid.0 == NOBODY {
+    } else if uid.0 < uid_min.unwrap_or(DEFAULT_UID_MIN) || uid.0 == NOBODY {
         Some("a system account")
     } else if shell.ends_with("nologin") || shell.ends_with("false") {
         Some("an account that cannot log in")
@@ -95,8 +97,9 @@ mod tests {
 
     #[test]
     fn only_a_person_who_can_log_in_is_permitted() {
-        let permitted =
-            |uid, shell, login_defs| objection(Uid(uid), Path::new(shell), login_defs).is_none();
+        let permitted = |uid, shell, login_defs| {
+            why_not_ordinary(Uid(uid), Path::new(shell), login_defs).is_none()
+        };
         assert!(permitted(1000, "/bin/bash", ""));
         assert!(permitted(500, "/bin/sh", "# UID_MIN 9\nUID_MIN\t 500\n"));
         assert!(!permitted(0, "/bin/bash", "UID_MIN 0"));

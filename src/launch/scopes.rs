@@ -19,12 +19,13 @@ use crate::model::wait::run::Ceilings;
 use crate::sys::accounts;
 use crate::sys::shared::Shared;
 
-/// A busy systemd takes seconds.
-const PATIENCE: Duration = Duration::from_secs(20);
-/// A reply or a job's end is lost when systemd re-executes itself or the bus restarts.
+/// The timeout of a call to systemd, which takes seconds when it is busy.
+const CALL_TIMEOUT: Duration = Duration::from_secs(20);
+/// Calls are retried, since a reply or a job's end is lost when systemd re-executes itself or the
+/// bus restarts.
 const ATTEMPTS: u32 = 12;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
-const JOB_TIME: Duration = Duration::from_secs(2);
+const JOB_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a scope gets between SIGTERM and SIGKILL, as at shutdown.
 const STOP_MICROSECONDS: u64 = 10_000_000;
 
@@ -67,15 +68,16 @@ pub enum Manager {
     User,
 }
 
-/// By worker, since a job's end can be announced before the call that made it has returned.
+/// The pending jobs. Keyed by worker, since a job's end can be announced before the call that
+/// returns the job's id.
 type Jobs = Arc<Shared<BTreeMap<WorkerId, oneshot::Sender<String>>>>;
 
 pub struct Scopes {
     manager: Manager,
     bus: Mutex<Option<SystemdProxy<'static>>>,
     jobs: Jobs,
-    /// An older systemd, such as 249, refuses `OOMPolicy` on a scope. It then never ends a scope for the
-    /// kernel's kill of one process either, which is all that the property is there to prevent.
+    /// Set once systemd has refused `OOMPolicy` on a scope, as 249 does. Such a version also never
+    /// ends a scope because the kernel killed one process, which is all that the property prevents.
     refuses_oom_policy: AtomicBool,
 }
 
@@ -89,23 +91,25 @@ impl Scopes {
         }
     }
 
-    /// Returns once the process is in its new scope. The call's reply comes before that.
+    /// Puts a process in a new scope, and waits for systemd's job, which ends after the call's
+    /// reply.
     pub async fn enter(&self, label: Label, ceilings: Ceilings, pid: i32) -> io::Result<()> {
         let (owner, (kind, slice)) = (accounts::name(label.owner), kind_and_slice(label.role));
-        let name = unit_name(label, &fit_for_a_name(&owner));
+        let name = unit_name(label, &unit_safe_name(&owner));
         let description = format!("Stib {kind} of card {} ({owner})", label.card);
         let mut properties = vec![
             ("Description", Variant::from(description)),
             ("PIDs", vec![pid.cast_unsigned()].into()),
             ("Slice", slice.into()),
-            // At shutdown the daemon stops first, so it takes no dying worker for a failure.
+            // At shutdown the daemon stops first, so that it does not count a dying worker as a
+            // failure.
             ("Before", vec!["stibd.service"].into()),
             ("CollectMode", "inactive-or-failed".into()),
             ("TimeoutStopUSec", STOP_MICROSECONDS.into()),
         ];
         let limits = [
             ("MemoryMax", ceilings.memory),
-            // Or the limit would only send the rest to swap.
+            // Otherwise the memory limit would only push the excess to swap.
             ("MemorySwapMax", ceilings.memory.map(|_| 0)),
             ("TasksMax", ceilings.tasks),
             (
@@ -121,7 +125,9 @@ impl Scopes {
             async move {
                 match self.request(&systemd, name, properties).await {
                     // An earlier attempt got through, and only its reply was lost.
-                    Err(error) if is_named(&error, "UnitExists") && holds(name, pid) => Ok(false),
+                    Err(error) if is_named(&error, "UnitExists") && is_in_unit(name, pid) => {
+                        Ok(false)
+                    }
                     started => started.map(|_| true),
                 }
             }
@@ -150,9 +156,10 @@ impl Scopes {
         (systemd.start_transient_unit(name, "fail", properties, &[])).await
     }
 
-    /// Kills all in a scope, and returns once it is empty.
+    /// Kills every process in a scope, and returns once the scope is empty.
     pub async fn clear(&self, label: Label) -> io::Result<()> {
-        // The owner's name may have changed since, or may not be known just now.
+        // Matched by pattern, since the owner's name may have changed, or may not be known just
+        // now.
         let pattern = &unit_name(label, "*");
         self.job(label.worker, |systemd| async move {
             let Some(ListedUnit { name, .. }) =
@@ -160,7 +167,7 @@ impl Scopes {
             else {
                 return Ok(false);
             };
-            // This fails if the scope is empty or gone, which stopping it tells apart.
+            // Killing fails if the scope is empty or gone, and `stop_unit` handles both.
             let _ = systemd
                 .kill_unit(name, "all", rustix::process::Signal::KILL.as_raw())
                 .await;
@@ -172,7 +179,8 @@ impl Scopes {
         .await
     }
 
-    /// Makes a call that says whether it queued a job for the scope of `worker`, and waits for that job.
+    /// Makes `call`, which returns whether it queued a job for the scope of `worker`, and waits for
+    /// that job.
     async fn job<F: Future<Output = zbus::Result<bool>>>(
         &self,
         worker: WorkerId,
@@ -184,7 +192,10 @@ impl Scopes {
             self.jobs.lock().insert(worker, sender);
             let attempted = async {
                 match call(self.connect().await?).await? {
-                    true => Ok(timeout(JOB_TIME, removed).await.ok().and_then(Result::ok)),
+                    true => Ok(timeout(JOB_TIMEOUT, removed)
+                        .await
+                        .ok()
+                        .and_then(Result::ok)),
                     false => zbus::Result::Ok(Some("done".into())),
                 }
             };
@@ -213,9 +224,10 @@ impl Scopes {
             Manager::System => zbus::connection::Builder::system(),
             Manager::User => zbus::connection::Builder::session(),
         };
-        let systemd = SystemdProxy::new(&builder.method_timeout(PATIENCE).build().await?).await?;
+        let systemd =
+            SystemdProxy::new(&builder.method_timeout(CALL_TIMEOUT).build().await?).await?;
         let (mut removals, jobs) = (systemd.receive_job_removed().await?, Arc::clone(&self.jobs));
-        // Always drained: a full stream stalls the whole connection.
+        // The stream is always drained, since a full one stalls the whole connection.
         tokio::spawn(async move {
             while let Some(signal) = removals.next().await {
                 if let Ok(job) = signal.args()
@@ -241,7 +253,8 @@ fn kind_and_slice(role: Role) -> (&'static str, &'static str) {
     }
 }
 
-/// `systemd-cgls` shows this. Of the caller's it takes only numbers, so it can name no other unit.
+/// The scope's name, as `systemd-cgls` shows it. Only numbers in it come from the caller, who so
+/// cannot name another unit.
 fn unit_name(label: Label, owner: &str) -> String {
     let (kind, _) = kind_and_slice(label.role);
     format!(
@@ -256,8 +269,8 @@ fn worker_of(unit: &str) -> Option<WorkerId> {
     u64::from_str_radix(id, 16).ok().map(WorkerId)
 }
 
-/// A login name may be `DOMAIN\zoë` or `zoe@example.org`.
-fn fit_for_a_name(login: &str) -> String {
+/// Makes a login name, such as `DOMAIN\zoë` or `zoe@example.org`, valid in a unit's name.
+fn unit_safe_name(login: &str) -> String {
     let fit = |c: char| match c.is_ascii_alphanumeric() || ".-".contains(c) {
         true => c,
         false => '_',
@@ -269,12 +282,12 @@ fn is_named(error: &zbus::Error, systemd_error: &str) -> bool {
     matches!(error, zbus::Error::MethodError(name, ..) if name.ends_with(systemd_error))
 }
 
-fn holds(unit: &str, pid: i32) -> bool {
+fn is_in_unit(unit: &str, pid: i32) -> bool {
     std::fs::read_to_string(format!("/proc/{pid}/cgroup")).is_ok_and(|groups| groups.contains(unit))
 }
 
 #[test]
 fn any_login_name_makes_a_unit_name() {
-    assert_eq!(fit_for_a_name("CORP\\zoë.b@x *"), "CORP_zo_.b_x__");
-    assert_eq!(fit_for_a_name(&"a".repeat(300)).len(), 32);
+    assert_eq!(unit_safe_name("CORP\\zoë.b@x *"), "CORP_zo_.b_x__");
+    assert_eq!(unit_safe_name(&"a".repeat(300)).len(), 32);
 }

@@ -22,7 +22,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::scopes::{Manager, Scopes};
-use super::{Label, Order, WORKER_PROGRAM, permitted, start_gated};
+use super::{Label, LaunchRequest, WORKER_PROGRAM, permitted, start_worker};
 use crate::api::frames::{self, Reader};
 use crate::config::service::{Accounts, ServiceConfig};
 use crate::model::ids::{ProcessId, Uid};
@@ -32,19 +32,19 @@ use crate::sys::shared::Shared;
 use crate::sys::{self, Context, accounts, descriptors, paths};
 
 const DAEMON_ACCOUNT: &str = "stib";
-const BECOME: &str = "--become";
+const BECOME_FLAG: &str = "--become";
 const FRAME_BYTES: usize = 64 * 1024;
-const PATIENCE: Duration = Duration::from_secs(90);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(90);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Request {
-    Start(Order),
+    Start(LaunchRequest),
     Clear(Label),
     CheckAccount(Uid),
 }
 
-pub(super) async fn start(order: Order) -> io::Result<ProcessId> {
+pub(super) async fn start(order: LaunchRequest) -> io::Result<ProcessId> {
     ask(&Request::Start(order)).await
 }
 
@@ -52,7 +52,7 @@ pub(super) async fn clear(label: Label) -> io::Result<()> {
     ask(&Request::Clear(label)).await
 }
 
-/// What root sees of a uid's account, and why nothing may run as it, if that is so.
+/// Returns what root sees of a uid's account, and the reason if nothing may run as that account.
 pub async fn check_account(uid: Uid) -> io::Result<(Observation, Option<String>)> {
     ask(&Request::CheckAccount(uid)).await
 }
@@ -65,7 +65,7 @@ async fn ask<T: DeserializeOwned>(request: &Request) -> io::Result<T> {
             .read::<Result<T, String>>()
             .await
     };
-    let answer = timeout(PATIENCE, exchange)
+    let answer = timeout(REQUEST_TIMEOUT, exchange)
         .await
         .unwrap_or_else(|late| Err(late.into()));
     answer
@@ -85,7 +85,7 @@ pub fn main() -> ExitCode {
                 .build();
             runtime.and_then(|runtime| runtime.block_on(serve()))
         }
-        [flag, uid] if flag == BECOME => become_worker(uid),
+        [flag, uid] if flag == BECOME_FLAG => become_worker(uid),
         _ => Err(io::Error::other(
             "it takes no arguments; systemd starts it through stib-spawn.socket",
         )),
@@ -95,7 +95,8 @@ pub fn main() -> ExitCode {
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-/// Runs in a new process, since looking up an account's groups is not safe between fork and exec.
+/// Drops root and executes the worker. This runs in a new process, since looking up an account's
+/// groups is not safe between fork and exec.
 fn become_worker(uid: &str) -> io::Result<()> {
     let user = accounts::find(Uid(uid.parse().map_err(io::Error::other)?))?;
     let worker = paths::sibling(WORKER_PROGRAM)?;
@@ -145,18 +146,21 @@ async fn serve() -> io::Result<()> {
 impl Spawner {
     async fn answer(self: Arc<Self>, stream: UnixStream) -> io::Result<()> {
         let mut reader = Reader::new(BufReader::new(stream), FRAME_BYTES);
-        let words = |error: io::Error| error.to_string();
-        let answer = match timeout(PATIENCE, reader.read()).await?? {
-            Request::Start(order) => frames::encode(&self.start(&order).await.map_err(words)),
-            Request::Clear(label) => frames::encode(&self.scopes.clear(label).await.map_err(words)),
+        let message = |error: io::Error| error.to_string();
+        let answer = match timeout(REQUEST_TIMEOUT, reader.read()).await?? {
+            Request::Start(order) => frames::encode(&self.start(&order).await.map_err(message)),
+            Request::Clear(label) => {
+                frames::encode(&self.scopes.clear(label).await.map_err(message))
+            }
             Request::CheckAccount(uid) => {
-                frames::encode(&self.check_account(uid).await.map_err(words))
+                frames::encode(&self.check_account(uid).await.map_err(message))
             }
         };
         reader.get_mut().write_all(&answer?).await
     }
 
-    /// From root's own file, never from the daemon. A mistake there leaves things as they were.
+    /// Reads `[accounts]` from root's own file, never from the daemon. If the file is bad, the last
+    /// good settings stay.
     fn accounts(&self) -> io::Result<Accounts> {
         let mut last_good = self.last_good.lock();
         match ServiceConfig::load(Path::new(paths::SYSTEM_CONFIG)) {
@@ -165,7 +169,8 @@ impl Spawner {
         }
     }
 
-    /// On another thread, so that one account's slow directory service holds up no other account.
+    /// Checks on another thread, so that one account's slow directory service delays no other
+    /// account.
     async fn check_account(
         self: &Arc<Self>,
         uid: Uid,
@@ -181,12 +186,12 @@ impl Spawner {
         Ok(checked.await?)
     }
 
-    async fn start(&self, order: &Order) -> io::Result<ProcessId> {
+    async fn start(&self, order: &LaunchRequest) -> io::Result<ProcessId> {
         let (owner, settings) = (order.label.owner, self.accounts()?);
         let checked = spawn_blocking(move || permitted::check(owner, &settings)).await?;
         checked.map_err(io::Error::other)?;
-        let arguments = [BECOME.into(), owner.to_string()];
-        start_gated(
+        let arguments = [BECOME_FLAG.into(), owner.to_string()];
+        start_worker(
             (&self.program, &arguments),
             &accounts::basic_variables(owner),
             order,

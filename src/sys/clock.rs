@@ -81,7 +81,7 @@ impl Alarm {
         Ok(())
     }
 
-    pub async fn rung(&self) -> io::Result<()> {
+    pub async fn expired(&self) -> io::Result<()> {
         let expirations = |timer: &OwnedFd| Ok(rustix::io::read(timer, &mut [0; 8])?);
         let interest = tokio::io::Interest::READABLE;
         self.timer.async_io(interest, expirations).await.map(drop)

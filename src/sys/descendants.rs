@@ -1,4 +1,4 @@
-//! Ending all that a worker has started, however it has detached itself.
+//! Kills every process that a worker has started, however it has detached itself.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -10,9 +10,9 @@ use rustix::process::{
 
 use super::process::{self, Stat};
 
-/// A process that SIGKILL has not ended by now is stuck in the kernel, or another user's.
-const PATIENCE: Duration = Duration::from_secs(3);
-const PAUSE: Duration = Duration::from_millis(2);
+/// A process that SIGKILL has not ended within this time is stuck in the kernel, or another user's.
+const KILL_TIMEOUT: Duration = Duration::from_secs(3);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// Makes this process the parent of its orphaned descendants, so that none can leave its tree.
 pub fn keep_orphans() -> io::Result<()> {
@@ -45,7 +45,7 @@ pub fn clear() -> bool {
 
 /// Kills what a killed worker left behind, where no scope holds it: the processes that are still
 /// in its session, or that still have its `marker` among their variables.
-pub fn sweep(session: Option<i32>, marker: &str) -> bool {
+pub fn kill_leftovers(session: Option<i32>, marker: &str) -> bool {
     let is_marked = |stat: &Stat| {
         let variables = std::fs::read(format!("/proc/{}/environ", stat.id.pid)).unwrap_or_default();
         variables
@@ -60,21 +60,21 @@ pub fn sweep(session: Option<i32>, marker: &str) -> bool {
     kill_until(|| left().is_empty(), left)
 }
 
-fn kill_until(is_over: impl Fn() -> bool, victims: impl Fn() -> Vec<Stat>) -> bool {
+fn kill_until(is_over: impl Fn() -> bool, targets: impl Fn() -> Vec<Stat>) -> bool {
     let started = Instant::now();
     while !is_over() {
-        if started.elapsed() > PATIENCE {
+        if started.elapsed() > KILL_TIMEOUT {
             return false;
         }
-        for victim in victims() {
-            process::signal(victim.id, Signal::KILL);
+        for target in targets() {
+            process::signal(target.id, Signal::KILL);
         }
-        std::thread::sleep(PAUSE);
+        std::thread::sleep(POLL_INTERVAL);
     }
     true
 }
 
-/// Parents come before their children, so that what forks is stopped first.
+/// Lists parents before their children, so that a process that forks is killed first.
 fn descendants() -> Vec<Stat> {
     let mut children: BTreeMap<i32, Vec<Stat>> = BTreeMap::new();
     for stat in process::all() {

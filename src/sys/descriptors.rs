@@ -1,5 +1,5 @@
-//! The limit on descriptors, and the two places where one crosses into the runtime. Neither of
-//! those has a safe interface.
+//! File descriptors: their limit, waiting on them, and the two ways of adopting one that have no
+//! safe interface.
 #![allow(unsafe_code)]
 
 use std::io;

@@ -1,4 +1,5 @@
-//! What ends with a login: the paths that it makes, and the services that its variables name.
+//! Checks the things that end with a login: its temporary paths, and the services that its
+//! variables name.
 
 use std::fs;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -23,10 +24,11 @@ pub fn is_temporary(path: &str, lookup: Lookup) -> bool {
             && (TEMPORARY_FOLDERS.into_iter().any(is_under) || is_under_variable("TMPDIR")))
 }
 
-/// `path` by way of lasting folders, if it is temporary and its links lead to such.
-pub fn lasting(path: &str, lookup: Lookup) -> Option<String> {
+/// Resolves a temporary `path` through its links. `None` unless that leads to a permanent folder.
+pub fn permanent_path(path: &str, lookup: Lookup) -> Option<String> {
     let path = Some(Path::new(path)).filter(|_| is_temporary(path, lookup))?;
-    // A link to a program stays, since Python and others go by the name that they were run under.
+    // A link to a program is not followed, since Python and others depend on the name that they
+    // were run under.
     let resolved = match path.is_dir() {
         true => path.canonicalize().ok()?,
         false => path.parent()?.canonicalize().ok()?.join(path.file_name()?),
@@ -35,8 +37,9 @@ pub fn lasting(path: &str, lookup: Lookup) -> Option<String> {
     (!is_temporary(&resolved, lookup)).then_some(resolved)
 }
 
-/// Where the programs of a `PATH` folder would still be if it went, as folders joined by `:`.
-pub fn stand_in(folder: &str, lookup: Lookup) -> Option<String> {
+/// Where the programs of a `PATH` folder would still be if the folder were removed, as folders
+/// joined by `:`.
+pub fn path_fallback(folder: &str, lookup: Lookup) -> Option<String> {
     let resolved = Path::new(folder).canonicalize().ok()?;
     if resolved != Path::new(folder) {
         return resolved.to_str().map(String::from);
@@ -52,27 +55,27 @@ pub fn stand_in(folder: &str, lookup: Lookup) -> Option<String> {
     (!homes.is_empty()).then(|| homes.join(":"))
 }
 
-/// Whether what a login's variable names is still there.
+/// Whether the socket, file or folder that a login variable names is still there.
 pub fn is_alive(name: &str, value: &str, lookup: Lookup) -> bool {
     match name {
         "DBUS_SESSION_BUS_ADDRESS" => value.split(';').any(is_bus_alive),
-        // An X server may reset when its only client leaves, so none is called. Nothing shows
-        // whether a display that ssh forwards is still this person's.
+        // An X server may reset when its only client leaves, so only its socket's file is checked.
+        // Nothing shows whether a display that ssh forwards is still this person's.
         "DISPLAY" => value.strip_prefix(':').is_some_and(|display| {
             let number = display.split('.').next().unwrap_or_default();
             Path::new(&format!("/tmp/.X11-unix/X{number}")).exists()
         }),
         "WAYLAND_DISPLAY" => {
             let runtime = PathBuf::from(lookup("XDG_RUNTIME_DIR").unwrap_or_default());
-            is_there(&runtime.join(value))
+            is_usable(&runtime.join(value))
         }
         "KRB5CCNAME" => match value.split_once(':') {
-            Some(("FILE" | "DIR", path)) => is_there(path.trim_start_matches(':').as_ref()),
+            Some(("FILE" | "DIR", path)) => is_usable(path.trim_start_matches(':').as_ref()),
             // The kernel or a service holds it.
             Some(_) => true,
-            None => is_there(value.as_ref()),
+            None => is_usable(value.as_ref()),
         },
-        _ => is_there(value.as_ref()),
+        _ => is_usable(value.as_ref()),
     }
 }
 
@@ -83,23 +86,24 @@ fn is_bus_alive(address: &str) -> bool {
     keys.split(',').any(|key| match key.split_once('=') {
         Some(("path", path)) => {
             let path = percent_encoding::percent_decode_str(path).decode_utf8_lossy();
-            is_there(Path::new(&*path))
+            is_usable(Path::new(&*path))
         }
         Some(("abstract", name)) => listens(SocketAddrUnix::new_abstract_name(name.as_bytes())),
         _ => false,
     })
 }
 
-/// A socket's file can outlast its process, and another user can make a path under `/tmp` anew.
-fn is_there(path: &Path) -> bool {
+/// Whether `path` exists and is usable. A socket's file can outlast its process, and another user
+/// can recreate a path under `/tmp`.
+fn is_usable(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| {
-        let is_strangers =
+        let is_another_users =
             path.starts_with("/tmp") && ![0, accounts::current().0].contains(&found.uid());
-        !is_strangers && (!found.file_type().is_socket() || listens(SocketAddrUnix::new(path)))
+        !is_another_users && (!found.file_type().is_socket() || listens(SocketAddrUnix::new(path)))
     })
 }
 
-/// Does not wait for a server that is stuck.
+/// Whether a server listens at `address`. Does not wait for one that is stuck.
 fn listens(address: rustix::io::Result<SocketAddrUnix>) -> bool {
     let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
     let socket = socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None);

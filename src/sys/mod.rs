@@ -23,7 +23,7 @@ pub fn secret() -> io::Result<String> {
     ))
 }
 
-/// This process's variables, but for those that are not text.
+/// This process's variables, except those that are not text.
 pub fn variables() -> impl Iterator<Item = (String, String)> {
     std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))

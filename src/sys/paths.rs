@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 
 use super::{accounts, variable};
 use crate::model::agent::AgentKind;
-pub use recreate::remake_folder;
+pub use recreate::recreate_folder;
 
 pub const SYSTEM_SOCKET: &str = "/run/stib/stibd.sock";
-/// Stays from the system service's first start until it is removed, or the machine reboots.
+/// This folder exists from the system service's first start until the service is removed, or the
+/// machine reboots.
 pub const SYSTEM_WORKERS: &str = "/run/stib/workers";
 pub const SPAWNER_SOCKET: &str = "/run/stib/spawn.sock";
 pub const SYSTEM_STATE: &str = "/var/lib/stib";
@@ -20,7 +21,7 @@ pub const SOCKET_FILE: &str = "stibd.sock";
 pub const DATABASE_FILE: &str = "stib.db";
 /// The daemon that uses a state folder has this file in it open, and locked.
 pub const LOCK_FILE: &str = "lock";
-/// Says how much the database must hold.
+/// Records how much the database must hold, so that lost state is noticed.
 pub const MARK_FILE: &str = "acknowledged";
 /// Exists in the state folder while the daemon holds waits, so the CLI need not ask it.
 pub const HOLDS_WAITS_FILE: &str = "holds-waits";
@@ -28,6 +29,7 @@ pub const HOLDS_WAITS_FILE: &str = "holds-waits";
 /// Looks variables up: this process's own, or those that a worker is about to give its command.
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+/// Stib's folder under the XDG base folder in the variable `name`, whose default is `under_home`.
 pub fn base(lookup: Lookup, name: &str, under_home: &str) -> PathBuf {
     named_or_at_home(lookup, name, under_home).join("stib")
 }
@@ -53,7 +55,8 @@ pub fn state_folder_of(lookup: Lookup) -> PathBuf {
     base(lookup, "XDG_STATE_HOME", ".local/state")
 }
 
-/// Where an agent keeps its own settings. Those that Stib does not set up have no such place.
+/// Where an agent keeps its own settings. An agent that Stib does not set up gets Stib's own
+/// folder.
 pub fn agent_folder(agent: AgentKind, lookup: Lookup) -> PathBuf {
     match agent {
         AgentKind::Claude => named_or_at_home(lookup, "CLAUDE_CONFIG_DIR", ".claude"),
@@ -75,7 +78,7 @@ pub fn user_service_socket() -> PathBuf {
 
 /// Where workers call the daemon that serves `socket`.
 pub fn workers_socket(socket: &Path) -> PathBuf {
-    // In a folder of its own, so that the system daemon needs no right to the one above.
+    // The socket has its own folder, so that the system daemon needs no right to the folder above.
     socket
         .with_file_name("workers")
         .join(socket.file_name().unwrap_or_default())

@@ -9,8 +9,8 @@ use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use crate::model::environment::Environment;
 use crate::model::ids::{ProcessId, Uid};
 
-/// A walk up the parents is tried again if one of them ends under it.
-const WALKS: usize = 5;
+/// How often a walk up the parents is tried, since a parent can exit during it.
+const ANCESTRY_ATTEMPTS: usize = 5;
 /// Enough for the fields that are read here, which all come early in their files.
 const START_BYTES: usize = 1024;
 
@@ -24,7 +24,8 @@ pub struct Stat {
     pub has_terminal: bool,
 }
 
-/// In one read. These files give no size, so `fs::read` takes six, for each ancestor of each caller.
+/// Reads the start of a `/proc` file in one system call. These files give no size, so `fs::read`
+/// would take six, for each ancestor of each caller.
 fn start_of(pid: i32, file: &str) -> io::Result<String> {
     let mut bytes = [0; START_BYTES];
     let length = fs::File::open(format!("/proc/{pid}/{file}"))?.read(&mut bytes)?;
@@ -56,9 +57,9 @@ pub fn all() -> impl Iterator<Item = Stat> {
 
 /// A process and its ancestors, nearest first. `None` if they cannot all be seen.
 pub fn ancestry(pid: i32) -> Option<Vec<Stat>> {
-    (0..WALKS).find_map(|_| {
+    (0..ANCESTRY_ATTEMPTS).find_map(|_| {
         let mut line = vec![stat(pid)?];
-        // The first process is nobody's worker, and `hidepid` hides it from its users.
+        // Stop before pid 1, which is nobody's worker, and which `hidepid` hides from users.
         while let Some(child) = line.last().filter(|last| last.parent > 1) {
             let is_older = |parent: &Stat| parent.id.start_ticks <= child.id.start_ticks;
             line.push(stat(child.parent).filter(is_older)?);
@@ -74,7 +75,7 @@ pub fn runs_as(process: ProcessId, uid: Uid) -> bool {
     ids.is_some_and(|ids| ids.split_whitespace().any(|id| id.parse() == Ok(uid.0)))
 }
 
-/// The variables that the process was started with, but for those that are not text.
+/// The variables that the process was started with, except those that are not text.
 pub fn variables(pid: i32) -> Option<Environment> {
     let bytes = fs::read(format!("/proc/{pid}/environ")).ok()?;
     let pairs = bytes.split(|byte| *byte == 0).filter_map(|assignment| {
@@ -102,7 +103,7 @@ pub fn signal(process: ProcessId, signal: Signal) -> bool {
     )
 }
 
-/// Differs after a reboot, also of a container, whose kernel goes on.
+/// An id that changes at each reboot, including that of a container, whose kernel keeps running.
 pub fn boot_id() -> io::Result<String> {
     let kernel = fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
     let first_process = stat(1).map_or(0, |stat| stat.id.start_ticks);

@@ -10,9 +10,10 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
-/// Enough also for a service that gets its folder under `/run` back by a restart.
-pub const REMAKING_TIME: Duration = Duration::from_secs(10);
-const PAUSE: Duration = Duration::from_millis(25);
+/// How long a daemon may take to recreate a deleted socket, even if it must restart to get its
+/// folder under `/run` back.
+pub const RECREATION_TIMEOUT: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 pub fn connect(path: &Path) -> io::Result<UnixStream> {
     by_short_path(path, |path| UnixStream::connect(path))
@@ -22,11 +23,11 @@ pub fn bind(path: &Path) -> io::Result<UnixListener> {
     by_short_path(path, |path| UnixListener::bind(path))
 }
 
-/// Gives a daemon the time to make its socket again, if that has been deleted.
-pub fn await_remaking(path: &Path) {
-    let deadline = Instant::now() + REMAKING_TIME;
+/// Waits for a daemon to recreate its socket, if the socket has been deleted.
+pub fn await_recreation(path: &Path) {
+    let deadline = Instant::now() + RECREATION_TIMEOUT;
     while !path.exists() && Instant::now() < deadline {
-        std::thread::sleep(PAUSE);
+        std::thread::sleep(POLL_INTERVAL);
     }
 }
 
@@ -42,7 +43,8 @@ pub fn is_listening(path: &Path) -> bool {
     by_short_path(path, attempt).unwrap_or(false)
 }
 
-/// A socket's address holds 107 bytes. A longer path is given by way of a descriptor of its folder.
+/// Calls `act` with a path that fits the 107 bytes of a socket's address. A longer path goes
+/// through a descriptor of its folder.
 fn by_short_path<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) if SocketAddr::from_pathname(path).is_err() => {

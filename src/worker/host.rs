@@ -150,7 +150,7 @@ impl Host<'_> {
                 }
                 let variables = surroundings::variables(&assignment.setup.environment, self.pass);
                 self.session.variables = variables.unwrap_or_default();
-                if let Some(loss) = variables::loss(&assignment.setup.environment) {
+                if let Some(loss) = variables::loss_warning(&assignment.setup.environment) {
                     self.session.transcribe(EntryKind::Note, loss);
                 }
                 let agent = agents::for_assignment(&assignment);

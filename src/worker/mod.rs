@@ -75,7 +75,7 @@ fn work(pass: &Pass) -> io::Result<()> {
     // The launcher's own is too strict for a repository that is shared.
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     descendants::keep_orphans()?;
-    sockets::await_remaking(&paths::workers_socket(&pass.socket));
+    sockets::await_recreation(&paths::workers_socket(&pass.socket));
     match pass.role {
         Role::Runner => runner::serve(pass),
         Role::Host => host::serve(pass),

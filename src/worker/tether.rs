@@ -9,7 +9,7 @@ use crate::api::workers::{Down, Pass, Up};
 use crate::model::agent::Snapshot;
 use crate::model::wait::run::digest;
 use crate::sys::paths;
-use crate::sys::sockets::REMAKING_TIME;
+use crate::sys::sockets::RECREATION_TIMEOUT;
 
 const FIRST_REDIAL: Duration = Duration::from_millis(50);
 const SLOWEST_REDIAL: Duration = Duration::from_secs(2);
@@ -82,7 +82,7 @@ impl<'a> Tether<'a> {
 
     /// False once the daemon's folder has been gone for longer than it takes to make it again.
     pub fn can_return(&self) -> bool {
-        (self.folder_gone_since).is_none_or(|since| since.elapsed() < REMAKING_TIME)
+        (self.folder_gone_since).is_none_or(|since| since.elapsed() < RECREATION_TIMEOUT)
     }
 
     /// Whether the daemon has been away for longer than a restart takes.

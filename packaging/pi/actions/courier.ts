@@ -1,13 +1,13 @@
-/** Gives reports to the model. Each waits until Pi is idle, since Escape empties Pi's own queue. */
+/** Queues reports for the model until Pi is idle. Pi's own queue is not used, since Escape empties it. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Settled } from "./types.ts";
 
 const MESSAGE_TYPE = "github-actions-watch-settled";
-/** No one event says that Pi is idle again: it may also be compacting, or changing branch. */
+/** How often to check whether Pi is idle. No event says so: Pi may be compacting, or changing branch. */
 const RETRY_MS = 200;
 
-export class Courier {
+export class ReportQueue {
   private held: Settled[] = [];
   private timer: NodeJS.Timeout | undefined;
 
@@ -24,7 +24,7 @@ export class Courier {
     this.held = [];
   }
 
-  /** One at a time, or the second would be queued behind the turn that the first starts. */
+  /** Sends one report at a time. A second would wait in Pi's own queue, behind the first one's turn. */
   private deliver(context: ExtensionContext): void {
     this.timer = undefined;
     if (this.held.length === 0) return;

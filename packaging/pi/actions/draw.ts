@@ -5,10 +5,10 @@ import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works
 import type { Card, Panel, Row, Tone } from "./types.ts";
 
 const FRAME_MS = 125;
-const WIDEST = 100;
-const NARROWEST = 12;
-/** Below this, a row's clock would leave too little of its name. */
-const LEAST_ROOM = 8;
+const MAX_WIDTH = 100;
+const MIN_WIDTH = 12;
+/** With fewer columns than this, a row's clock would leave too little room for its name. */
+const MIN_NAME_WIDTH = 8;
 const COLOURS: Record<Tone, ThemeColor> = {
   plain: "text",
   dim: "dim",
@@ -46,18 +46,18 @@ function clock(milliseconds: number): string {
     : ` ${Math.floor(minutes / 60)}h ${padded(minutes)}m`;
 }
 
-function lead(row: Row, now: number): string {
+function prefix(row: Row, now: number): string {
   const mark = row.mark[Math.floor(now / FRAME_MS) % row.mark.length];
   return "  ".repeat(row.depth) + (mark ? `${mark} ` : "");
 }
 
-/** Each line is exactly `width` columns wide. */
+/** Draws a panel's rows, each exactly `width` columns wide. */
 function rowLines(panel: Panel, width: number, theme: Theme): string[] {
   const now = Date.now();
   const fit = (text: string, room: number): string =>
     truncateToWidth(text, room, panel.symbols.ellipsis, true);
   return panel.rows.flatMap((row) => {
-    const start = theme.fg(COLOURS[row.tone], lead(row, now));
+    const start = theme.fg(COLOURS[row.tone], prefix(row, now));
     const room = Math.max(1, width - visibleWidth(start));
     const toned = row.mark.length > 0 ? row.text : theme.fg(COLOURS[row.tone], row.text);
     const text =
@@ -66,13 +66,13 @@ function rowLines(panel: Panel, width: number, theme: Theme): string[] {
       return wrapTextWithAnsi(text, room).map((line) => start + fit(line, room));
     }
     const elapsed = row.tookMs ?? (row.sinceMs === null ? null : now - row.sinceMs);
-    const time = elapsed === null || room < 2 * LEAST_ROOM ? "" : clock(elapsed);
+    const time = elapsed === null || room < 2 * MIN_NAME_WIDTH ? "" : clock(elapsed);
     return [start + fit(text, room - time.length) + theme.fg("dim", time)];
   });
 }
 
 function framed(panel: Panel, width: number, theme: Theme): string[] {
-  if (width < NARROWEST) return [truncateToWidth(panel.footer, width, "")];
+  if (width < MIN_WIDTH) return [truncateToWidth(panel.footer, width, "")];
   const [topLeft, topRight, bottomLeft, bottomRight, dash, bar] = panel.symbols.border;
   const border = (text: string): string => theme.fg(COLOURS[panel.tone], text);
   const edge = (left: string, words: string, right: string): string => {
@@ -97,11 +97,11 @@ export function cardLines(
   const hasMore = expanded.rows.length > collapsed.rows.length;
   const hint = hasMore ? `  ${view.keyHint("app.tools.expand", "to expand")}` : "";
   const panel = view.expanded ? expanded : { ...collapsed, footer: collapsed.footer + hint };
-  return framed(panel, Math.min(width, WIDEST), theme);
+  return framed(panel, Math.min(width, MAX_WIDTH), theme);
 }
 
 export function widgetLines(panels: Panel[], width: number, theme: Theme): string[] {
-  const inner = Math.max(1, Math.min(width, WIDEST) - 4);
+  const inner = Math.max(1, Math.min(width, MAX_WIDTH) - 4);
   return panels.flatMap((panel) =>
     [
       ` ${theme.fg(COLOURS[panel.tone], theme.bold(panel.title))}  ${theme.fg("dim", panel.footer)}`,
@@ -110,11 +110,11 @@ export function widgetLines(panels: Panel[], width: number, theme: Theme): strin
   );
 }
 
-/** For a client that draws for itself: no colours, and nothing that moves. */
+/** Plain text for a client that does its own drawing: no colours and no animation. */
 export function plainLines(panels: Panel[]): string[] {
   return panels.flatMap((panel) => [
     panel.title,
-    ...panel.rows.map((row) => `  ${lead(row, 0)}${row.text}  ${row.detail}`.trimEnd()),
+    ...panel.rows.map((row) => `  ${prefix(row, 0)}${row.text}  ${row.detail}`.trimEnd()),
   ]);
 }
 

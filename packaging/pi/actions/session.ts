@@ -1,37 +1,37 @@
 /** The watches that belong to one Pi session, and end with it. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { Courier } from "./courier.ts";
+import { ReportQueue } from "./courier.ts";
 import { Feed } from "./stib.ts";
 import type { Input, Progress, Settled } from "./types.ts";
 import { Widget } from "./widget.ts";
 
 export const ENTRY_TYPE = "github-actions-watch";
 const SETTLED_EVENT = "github-actions-watch:settled";
-const ACTIVE_LIMIT = 3;
+const MAX_ACTIVE_WATCHES = 3;
 const SETTLED_KEPT = 20;
 
 interface Watch {
   feed: Feed;
   progress: Progress;
-  toldNotices: Set<string>;
-  /** The watch was told to stop, so the model expects nothing more of it. */
+  shownNotices: Set<string>;
+  /** The watch was told to stop, so the model gets no report from it. */
   isStopping: boolean;
 }
 
 export class Session {
-  /** Newest first. */
+  /** The settled watches, newest first. */
   readonly settled: Settled[] = [];
   private readonly watches = new Map<string, Watch>();
-  /** Also those that block a turn, and those that are still checking their target. */
+  /** Every running feed, including those that block a turn or are still checking their target. */
   private readonly feeds = new Set<Feed>();
   private readonly widget = new Widget();
-  private readonly courier: Courier;
-  /** From then on Pi throws at any use of a context, which in a callback would end it. */
+  private readonly reports: ReportQueue;
+  /** Once the session is closed, any use of a context throws, and in a callback that would crash Pi. */
   private isClosed = false;
 
   constructor(private readonly pi: ExtensionAPI) {
-    this.courier = new Courier(pi);
+    this.reports = new ReportQueue(pi);
   }
 
   get active(): Progress[] {
@@ -51,7 +51,7 @@ export class Session {
     return settled;
   }
 
-  /** `signal` counts only until the target is resolved. After that the watch is on its own. */
+  /** Starts a background watch. `signal` can abort it only until its target is resolved. */
   async start(
     input: Input,
     context: ExtensionContext,
@@ -60,15 +60,15 @@ export class Session {
     const feed = this.spawn(input, context);
     const first = await abortable(feed, signal, feed.started);
     signal?.throwIfAborted();
-    const twin = this.active.find((other) => other.targetKey === first.targetKey);
-    if (twin || this.watches.size >= ACTIVE_LIMIT || this.isClosed) {
+    const duplicate = this.active.find((other) => other.targetKey === first.targetKey);
+    if (duplicate || this.watches.size >= MAX_ACTIVE_WATCHES || this.isClosed) {
       feed.stop();
-      if (twin) return { progress: twin, existing: true };
+      if (duplicate) return { progress: duplicate, existing: true };
       throw new Error(
-        `ACTIONS_WATCH_LIMIT_REACHED: this session has ${ACTIVE_LIMIT} active watches. Stop one with github_actions_watch_stop`,
+        `ACTIONS_WATCH_LIMIT_REACHED: this session has ${MAX_ACTIVE_WATCHES} active watches. Stop one with github_actions_watch_stop`,
       );
     }
-    const watch: Watch = { feed, progress: first, toldNotices: new Set(), isStopping: false };
+    const watch: Watch = { feed, progress: first, shownNotices: new Set(), isStopping: false };
     this.watches.set(first.watchId, watch);
     feed.onProgress = (progress) => this.advance(watch, progress, context);
     this.advance(watch, feed.latest ?? first, context);
@@ -86,10 +86,10 @@ export class Session {
     return endings.filter((settled) => settled !== undefined);
   }
 
-  /** Ends everything in silence, and returns once no process is left. */
+  /** Stops every watch without a report, and returns once no process is left. */
   async close(context: ExtensionContext): Promise<void> {
     this.isClosed = true;
-    this.courier.close();
+    this.reports.close();
     if (this.watches.size > 0) this.widget.show([], context);
     this.watches.clear();
     for (const feed of this.feeds) {
@@ -109,8 +109,8 @@ export class Session {
   private advance(watch: Watch, progress: Progress, context: ExtensionContext): void {
     watch.progress = progress;
     this.draw(context);
-    for (const notice of progress.notices.filter(({ key }) => !watch.toldNotices.has(key))) {
-      watch.toldNotices.add(notice.key);
+    for (const notice of progress.notices.filter(({ key }) => !watch.shownNotices.has(key))) {
+      watch.shownNotices.add(notice.key);
       if (context.hasUI) context.ui.notify(notice.text, "warning");
     }
   }
@@ -130,7 +130,7 @@ export class Session {
     this.pi.appendEntry(ENTRY_TYPE, { record, collapsed, expanded });
     this.pi.events.emit(SETTLED_EVENT, record);
     if (watch.isStopping || record.terminalState === "cancelled" || !context.hasUI) return;
-    this.courier.send(settled, context);
+    this.reports.send(settled, context);
     context.ui.notify(record.summary, record.details?.outcome === "success" ? "info" : "warning");
   }
 }

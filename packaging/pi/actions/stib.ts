@@ -1,4 +1,4 @@
-/** Running `stib`: as a feed that follows one watch, or once, for a watch that the daemon keeps. */
+/** Runs `stib`: as a feed that follows one watch, or as a single call about a watch in the daemon. */
 
 import { type ChildProcessWithoutNullStreams, execFile, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
@@ -31,7 +31,7 @@ function cannotStart(error: Error): string {
 export class Feed {
   /** Rejects if the target is refused. */
   readonly started: Promise<Progress>;
-  /** Resolves once the process is gone, with nothing if the watch never started. */
+  /** Resolves once the process has exited, with `undefined` if the watch never started. */
   readonly ended: Promise<Settled | undefined>;
   onProgress: (progress: Progress) => void = () => {};
   latest: Progress | undefined;
@@ -69,19 +69,19 @@ export class Feed {
       this.child.on("close", (code, signal) => {
         const why = failure ?? `stib ended with ${signal ?? `status ${code}`}. ${stderr}`.trim();
         start.reject(new Error(why));
-        resolve(settled ?? (this.latest && died(this.latest, input, startedAt, why)));
+        resolve(settled ?? (this.latest && crashResult(this.latest, input, startedAt, why)));
       });
     });
   }
 
-  /** Stib ends its `gh`, and settles the watch as cancelled. */
+  /** Closes stdin, which makes Stib end its `gh` and settle the watch as cancelled. */
   stop(): void {
     this.child.stdin.end();
   }
 }
 
-/** The one ending that Stib cannot word itself. */
-function died(last: Progress, input: Input, startedAt: string, error: string): Settled {
+/** The result for a `stib` process that died, and so could not write its own. */
+function crashResult(last: Progress, input: Input, startedAt: string, error: string): Settled {
   const { watchId, targetKey } = last;
   return {
     type: "settled",
@@ -106,7 +106,7 @@ export function isOnCard(): boolean {
   return Boolean(process.env.STIB_CARD);
 }
 
-/** Runs a verb of `stib actions` for this session's card. The first watch makes it one. */
+/** Runs a verb of `stib actions` for this session's card. The first watch creates that card. */
 export function askDaemon<Data>(
   words: string[],
   context: ExtensionContext,

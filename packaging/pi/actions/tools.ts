@@ -1,11 +1,11 @@
-/** What the three tools do and say. */
+/** The implementations of the watch, status and stop tools. */
 
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Session } from "./session.ts";
 import { askDaemon, isOnCard, options } from "./stib.ts";
 import type { Card, Input, SettledRecord } from "./types.ts";
 
-/** The daemon numbers its watches. */
+/** The id of a watch in the daemon is a number. */
 const DURABLE_ID = /^(actions-)?\d+$/;
 const END_TURN =
   "Do not poll or wait: go on with other work, or end your turn. You will get one message with the verdict.";
@@ -24,11 +24,11 @@ export interface WatchDetails {
 interface Listing {
   active: { watchId: string; summary: string; description: string }[];
   settled: SettledRecord[];
-  /** Of a settled watch that the daemon was asked for by its id. */
+  /** The report of a settled watch, when the daemon was asked for that watch by its id. */
   report?: string;
 }
 
-/** What Pi gives each call of a tool. */
+/** The context of one tool call. */
 export interface Call {
   session: Session;
   context: ExtensionContext;
@@ -60,12 +60,12 @@ export async function watch(
     type Armed = { watchId: string; description: string; existing: boolean };
     const { data, notes } = await askDaemon<Armed>(["watch", ...options(input)], context, signal);
     const { watchId, description, existing } = data;
-    const standing = `${watchId} is ${existing ? "already " : ""}watching ${description}, and outlives Pi.`;
-    return result([standing, END_TURN, notes], { watchId, existing, durable: true });
+    const headline = `${watchId} is ${existing ? "already " : ""}watching ${description}, and outlives Pi.`;
+    return result([headline, END_TURN, notes], { watchId, existing, durable: true });
   }
   const { progress, existing } = await session.start(input, context, signal);
-  const standing = `${progress.watchId} is ${existing ? "already " : ""}watching ${progress.description}.`;
-  return result([standing, context.hasUI ? END_TURN : CANNOT_DELIVER], {
+  const headline = `${progress.watchId} is ${existing ? "already " : ""}watching ${progress.description}.`;
+  return result([headline, context.hasUI ? END_TURN : CANNOT_DELIVER], {
     watchId: progress.watchId,
     existing,
   });
@@ -73,10 +73,10 @@ export async function watch(
 
 export async function status(typedId: string | undefined, call: Call): Promise<AgentToolResult<Listing>> {
   const id = knownId(typedId, call.session);
-  const isMeant = ({ watchId }: { watchId: string }): boolean => !id || watchId === id;
+  const matchesId = ({ watchId }: { watchId: string }): boolean => !id || watchId === id;
   const kept = await askForDurable("status", id, [], call);
-  const active = call.session.active.filter(isMeant);
-  const settled = call.session.settled.filter(({ record }) => isMeant(record));
+  const active = call.session.active.filter(matchesId);
+  const settled = call.session.settled.filter(({ record }) => matchesId(record));
   const listing: Listing = {
     active: [
       ...active.map(({ watchId, description, summary }) => ({ watchId, description, summary })),
@@ -117,7 +117,7 @@ function knownId(typed: string | undefined, session: Session): string | undefine
   return id;
 }
 
-/** A session that has never used the daemon does not need one. */
+/** Asks the daemon about durable watches, unless this session has armed none and so needs no daemon. */
 async function askForDurable(
   verb: string,
   id: string | undefined,

@@ -1,4 +1,4 @@
-/** What `stib actions` prints. Stib has already made all of its text safe for a terminal. */
+/** The types of what `stib actions` prints. Stib has already made all of the text safe for a terminal. */
 
 export type Tone = "plain" | "dim" | "active" | "good" | "bad" | "notable";
 
@@ -41,7 +41,7 @@ export interface Progress {
   targetKey: string;
   description: string;
   summary: string;
-  /** For when one, two or three watches share the screen. */
+  /** One panel each for when one, two or three watches share the screen. */
   panels: [Panel, ...Panel[]];
   notices: { key: string; text: string }[];
 }
@@ -60,7 +60,7 @@ export interface SettledRecord {
   error?: string;
 }
 
-/** The two forms of a card. One that is still live has only the first. */
+/** The two sizes of a watch's box in Pi's transcript. An active watch has only the collapsed one. */
 export interface Card {
   collapsed: Panel;
   expanded?: Panel;
@@ -69,7 +69,7 @@ export interface Card {
 export interface Settled extends Card {
   type: "settled";
   record: SettledRecord;
-  /** For the model. */
+  /** The text that the model gets. */
   report: string;
 }
 

@@ -1,4 +1,4 @@
-/** The list of active watches above the editor, and their sum in the footer. */
+/** The list of active watches above the editor, and their summary in the footer. */
 
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { footerText, plainLines, Ticker, widgetLines } from "./draw.ts";
@@ -21,7 +21,7 @@ export class Widget {
     } else if (mode !== "tui") {
       ui.setWidget(KEY, plainLines(panels));
     } else if (!this.repaint) {
-      // A component, since Pi cuts an array of lines at ten.
+      // The widget is a component, since Pi cuts an array of lines at ten.
       ui.setWidget(KEY, (tui, theme) => {
         this.repaint = () => tui.requestRender();
         return {

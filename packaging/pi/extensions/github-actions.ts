@@ -1,4 +1,4 @@
-/** Three tools that watch GitHub Actions. `stib` polls, judges and chooses the lines; this draws. */
+/** Three tools that watch GitHub Actions. `stib` polls and chooses the lines; this file draws them. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { type Component, Container, Text } from "@earendil-works/pi-tui";
@@ -29,7 +29,7 @@ const watchParameters = Type.Object({
 const watchId = Type.Optional(Type.String({ description: "The id that github_actions_watch returned" }));
 
 interface CallState {
-  /** What the call's one component shows. Each result replaces it, so that no row is ever added. */
+  /** The content of the call's one component. Each result replaces it, so that no row is ever added. */
   shown?: Component;
   ticker?: Ticker;
 }

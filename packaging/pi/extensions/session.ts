@@ -1,13 +1,13 @@
-/** Tells Stib where this session stands, and wakes it with follow-ups. It needs no daemon. */
+/** Reports this session's state to Stib, and wakes the session with follow-ups. Needs no daemon. */
 
 import { execFile } from "node:child_process";
 import { type FSWatcher, watch } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 
 /** With this status, `stib hook` has put a message for the model on stderr. */
-const WAKE = 2;
-/** Longer than it takes Stib to end a process that still works on the session. */
-const PATIENCE_MS = 20_000;
+const WAKE_STATUS = 2;
+/** Leaves Stib enough time to end a process that still works on the session. */
+const HOOK_TIMEOUT_MS = 20_000;
 
 interface Answer {
   code: number | string | null | undefined;
@@ -20,7 +20,7 @@ type HookInput = { hook_event_name: string } & Record<string, unknown>;
 
 function runHook(input: HookInput): Promise<Answer> {
   return new Promise((resolve) => {
-    const child = execFile("stib", ["hook", "pi"], { timeout: PATIENCE_MS }, (failure, stdout, stderr) =>
+    const child = execFile("stib", ["hook", "pi"], { timeout: HOOK_TIMEOUT_MS }, (failure, stdout, stderr) =>
       resolve({ code: failure ? failure.code : 0, stdout, stderr }),
     );
     child.stdin?.on("error", () => {}).end(JSON.stringify(input));
@@ -28,35 +28,41 @@ function runHook(input: HookInput): Promise<Answer> {
 }
 
 export default function session(pi: ExtensionAPI): void {
-  // A Pi that Stib has started is heard through its RPC mode.
+  // A Pi that Stib has started reports through its RPC mode instead.
   if (process.env.STIB_WORKER) return;
 
   let file: string | undefined;
   let briefing: string | undefined;
-  let bell: FSWatcher | undefined;
+  let wakeWatcher: FSWatcher | undefined;
   let isTyped = false;
   let ending: HookInput = { hook_event_name: "Stop" };
   let queue: Promise<unknown> = Promise.resolve();
 
-  /** In order, since Pi does not wait for every handler. */
-  function tell(input: HookInput): Promise<Answer | undefined> {
+  /**
+   * Runs the hook for one event. Events are queued to keep their order, since Pi does not await every
+   * handler.
+   */
+  function sendEvent(input: HookInput): Promise<Answer | undefined> {
     const session_id = file;
-    const told = queue.then(() => (session_id ? runHook({ ...input, session_id }) : undefined));
-    queue = told;
-    return told;
+    const sent = queue.then(() => (session_id ? runHook({ ...input, session_id }) : undefined));
+    queue = sent;
+    return sent;
   }
 
-  /** Stib rings again for as long as the message is not taken. */
-  async function answerBell(file_path: string, context: ExtensionContext): Promise<void> {
-    if (!bell || !context.isIdle()) return;
-    const answer = await tell({ hook_event_name: "FileChanged", file_path });
-    if (bell && answer?.code === WAKE) pi.sendUserMessage(answer.stderr, { deliverAs: "followUp" });
+  /**
+   * Fetches a follow-up after Stib has touched the wake file. Stib repeats that until the message is taken.
+   */
+  async function fetchFollowUp(file_path: string, context: ExtensionContext): Promise<void> {
+    if (!wakeWatcher || !context.isIdle()) return;
+    const answer = await sendEvent({ hook_event_name: "FileChanged", file_path });
+    if (wakeWatcher && answer?.code === WAKE_STATUS)
+      pi.sendUserMessage(answer.stderr, { deliverAs: "followUp" });
   }
 
   pi.on("session_start", async (_, context) => {
     file = context.sessionManager.getSessionFile();
     const isResumed = context.sessionManager.getEntries().some((entry) => entry.type === "message");
-    const answer = await tell({
+    const answer = await sendEvent({
       hook_event_name: "SessionStart",
       source: isResumed ? "resume" : "startup",
       cwd: context.cwd,
@@ -69,7 +75,7 @@ export default function session(pi: ExtensionAPI): void {
     } else {
       const { watchPaths, additionalContext } = JSON.parse(answer.stdout).hookSpecificOutput;
       briefing = additionalContext;
-      bell = watch(watchPaths[0], () => void answerBell(watchPaths[0], context)).unref();
+      wakeWatcher = watch(watchPaths[0], () => void fetchFollowUp(watchPaths[0], context)).unref();
     }
   });
 
@@ -80,7 +86,7 @@ export default function session(pi: ExtensionAPI): void {
   pi.on("before_agent_start", async (event) => {
     if (briefing) event.systemPromptOptions.sections.stib = briefing;
     const prompt = event.messageType === "user" ? event.prompt : "";
-    await tell({
+    await sendEvent({
       hook_event_name: "UserPromptSubmit",
       prompt,
       source: prompt && isTyped ? "user" : "system",
@@ -99,24 +105,24 @@ export default function session(pi: ExtensionAPI): void {
   });
 
   pi.on("agent_settled", async ({ aborted }) => {
-    await tell(aborted ? { hook_event_name: "Interrupt" } : ending);
+    await sendEvent(aborted ? { hook_event_name: "Interrupt" } : ending);
     ending = { hook_event_name: "Stop" };
   });
 
   // Between turns, a dialog is one that the person has opened.
   pi.on("ui_prompt_start", async ({ title }, context) => {
     if (!context.isIdle())
-      await tell({ hook_event_name: "Elicitation", message: title ?? "Pi shows a dialog" });
+      await sendEvent({ hook_event_name: "Elicitation", message: title ?? "Pi shows a dialog" });
   });
 
   pi.on("ui_prompt_end", async () => {
-    await tell({ hook_event_name: "ElicitationResult" });
+    await sendEvent({ hook_event_name: "ElicitationResult" });
   });
 
   pi.on("session_shutdown", async () => {
-    bell?.close();
-    bell = undefined;
-    await tell({ hook_event_name: "SessionEnd" });
+    wakeWatcher?.close();
+    wakeWatcher = undefined;
+    await sendEvent({ hook_event_name: "SessionEnd" });
     file = undefined;
   });
 }

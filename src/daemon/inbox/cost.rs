@@ -1,4 +1,4 @@
-//! Measuring what an input costs the daemon.
+//! Measures what an input costs the daemon.
 
 use std::fs::File;
 use std::future::poll_fn;
@@ -26,11 +26,11 @@ pub async fn count_async<T>(cost: &mut Duration, work: impl Future<Output = T>) 
     poll_fn(|context| count(cost, || work.as_mut().poll(context))).await
 }
 
-/// What agents' output is charged on top of the time that it takes, for each read and by its size.
+/// The extra charge for agents' output, for each read and by its size, on top of the measured time.
 ///
-/// Agents that print steadily also keep the CPUs busy. The tenth of a CPU that a lane may use is
-/// then all that the kernel gives the daemon, and every call would wait for it. With this charge
-/// their output takes about a fortieth.
+/// Agents that print steadily also keep the CPUs busy. The tenth of a CPU that an origin may use is
+/// then all that the kernel gives the daemon, and every call would wait behind the output. With
+/// this charge, output takes about a fortieth.
 pub fn output_surcharge(bytes: usize) -> Duration {
     const EACH_READ: Duration = Duration::from_micros(500);
     const EACH_KIB: Duration = Duration::from_micros(30);
@@ -40,19 +40,19 @@ pub fn output_surcharge(bytes: usize) -> Duration {
 #[derive(Debug, Clone, Copy)]
 pub struct Timing {
     pub elapsed: Duration,
-    /// Without the waits for a CPU, which are not the work's doing.
+    /// The elapsed time without the waits for a CPU, which the work did not cause.
     pub own: Duration,
 }
 
-/// Times the work of the thread that made it, with its waits for the disk.
+/// Times work on the thread that created this stopwatch, including waits for the disk.
 pub struct Stopwatch {
-    scheduler_figures: Option<File>,
+    schedstat: Option<File>,
 }
 
 impl Stopwatch {
     pub fn for_this_thread() -> Self {
         Self {
-            scheduler_figures: File::open("/proc/thread-self/schedstat").ok(),
+            schedstat: File::open("/proc/thread-self/schedstat").ok(),
         }
     }
 
@@ -65,7 +65,7 @@ impl Stopwatch {
         (result, Timing { elapsed, own })
     }
 
-    /// Zero on a kernel that does not count it.
+    /// The thread's total wait for a CPU, or zero on a kernel that does not count it.
     fn waited_for_cpu(&self) -> Duration {
         let read = |file: &File| {
             let mut bytes = [0; 96];
@@ -73,6 +73,6 @@ impl Stopwatch {
             let mut figures = str::from_utf8(&bytes[..length]).ok()?.split(' ');
             figures.nth(1)?.parse().ok()
         };
-        Duration::from_nanos(self.scheduler_figures.as_ref().and_then(read).unwrap_or(0))
+        Duration::from_nanos(self.schedstat.as_ref().and_then(read).unwrap_or(0))
     }
 }

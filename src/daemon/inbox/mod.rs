@@ -1,4 +1,4 @@
-//! Where inputs wait for the engine's thread, and calls for their replies.
+//! The queue of inputs for the engine's thread, and the calls that await a reply.
 //!
 //! Each connection and each worker adds one item and waits until it is taken. That bounds the
 //! memory of a flood, and slows its sender without losing anything.
@@ -19,18 +19,18 @@ use super::engine::{CallId, Input};
 use crate::model::refusal::Refusal;
 use crate::sys::shared::Shared;
 use cost::Timing;
-use fair_queue::{Next, Ticket, Turns};
-pub use usage::{Kind, Lane};
+use fair_queue::{FairQueue, ItemId, Next};
+pub use usage::{Origin, Priority};
 
-/// The longest hold of an input that is never held back.
+/// The `longest_hold` for an input that must never be held back.
 pub const NO_HOLD: Option<Duration> = Some(Duration::ZERO);
 
 pub type Outcome = Result<Value, Refusal>;
 
-/// Dropping the sender tells that the inputs were taken.
+/// Queued inputs. Dropping the sender signals that the engine has taken them.
 type Item = (Vec<Input>, oneshot::Sender<()>);
 
-impl Default for Turns<Item> {
+impl Default for FairQueue<Item> {
     fn default() -> Self {
         Self::new(
             |(inputs, _)| !matches!(&inputs[..], [Input::Call(_, _, call)] if call.only_reads()),
@@ -40,7 +40,7 @@ impl Default for Turns<Item> {
 
 #[derive(Default)]
 struct Queue {
-    turns: Turns<Item>,
+    items: FairQueue<Item>,
     is_tick_due: bool,
     holds_nothing_back: bool,
     is_closed: bool,
@@ -54,14 +54,14 @@ pub struct Inbox {
     unanswered: Shared<BTreeMap<CallId, oneshot::Sender<Outcome>>>,
 }
 
-/// Inputs that have been added.
+/// A handle to inputs that are in the queue.
 pub struct Submitted {
-    ticket: Ticket,
+    id: ItemId,
     taken: oneshot::Receiver<()>,
 }
 
 impl Submitted {
-    /// Returns when the engine has taken the inputs. It must not be called again after that.
+    /// Returns when the engine has taken the inputs. Must not be called again after that.
     pub async fn taken(&mut self) {
         let _ = (&mut self.taken).await;
     }
@@ -74,67 +74,69 @@ impl Inbox {
         result
     }
 
-    /// If the lane floods, the inputs are held back, but no longer than `longest_hold`.
+    /// Queues inputs. If their origin floods, they are held back, but no longer than
+    /// `longest_hold`.
     pub fn submit(
         &self,
-        lane: Lane,
+        origin: Origin,
         inputs: Vec<Input>,
         longest_hold: Option<Duration>,
     ) -> Submitted {
         let (sender, taken) = oneshot::channel();
-        let ticket = self.change(|queue| {
+        let id = self.change(|queue| {
             let hold = match queue.holds_nothing_back {
                 true => NO_HOLD,
                 false => longest_hold,
             };
-            (queue.turns).push(lane, (inputs, sender), hold, Instant::now())
+            (queue.items).push(origin, (inputs, sender), hold, Instant::now())
         });
-        Submitted { ticket, taken }
+        Submitted { id, taken }
     }
 
     pub fn release(&self, submitted: &Submitted) {
-        self.change(|queue| queue.turns.release(submitted.ticket, Instant::now()));
+        self.change(|queue| queue.items.release(submitted.id, Instant::now()));
     }
 
-    pub fn charge(&self, lane: Lane, cost: Duration) {
-        self.queue.lock().turns.charge(lane, cost, Instant::now());
+    pub fn charge(&self, origin: Origin, cost: Duration) {
+        self.queue.lock().items.charge(origin, cost, Instant::now());
     }
 
-    /// Divides the time of a batch among its lanes.
-    pub fn charge_batch(&self, lanes: &[Lane], timing: Timing) {
-        (self.queue.lock().turns).charge_batch(lanes, timing, Instant::now());
+    /// Divides the time of a batch among its origins.
+    pub fn charge_batch(&self, origins: &[Origin], timing: Timing) {
+        (self.queue.lock().items).charge_batch(origins, timing, Instant::now());
     }
 
-    /// Has the engine look at the time.
+    /// Makes the engine check its deadlines.
     pub fn tick(&self) {
         self.change(|queue| queue.is_tick_due = true);
     }
 
-    /// For a daemon that is stopping, and has little time for what has reached it.
+    /// Releases all held inputs and holds no new ones, since a stopping daemon has little time.
     pub fn stop_holding_back(&self) {
         self.change(|queue| {
             queue.holds_nothing_back = true;
-            queue.turns.release_all(Instant::now());
+            queue.items.release_all(Instant::now());
         });
     }
 
-    /// Ends the engine's thread, once it has taken all that is here.
+    /// Ends the engine's thread, once the queue is empty.
     pub fn close(&self) {
         self.stop_holding_back();
         self.change(|queue| queue.is_closed = true);
     }
 
-    /// Blocks until the next batch, and returns its inputs and the lanes that share its cost.
-    pub fn take(&self) -> Option<(Vec<Input>, Vec<Lane>)> {
+    /// Blocks until the next batch, and returns its inputs and the origins that share its cost.
+    pub fn take(&self) -> Option<(Vec<Input>, Vec<Origin>)> {
         let mut queue = self.queue.lock();
         loop {
-            // Every batch looks at the time, so a tick needs one of its own only if there is no other.
+            // Every batch checks the deadlines, so a tick needs its own batch only if nothing else
+            // is ready.
             let is_tick_due = std::mem::take(&mut queue.is_tick_due);
-            queue = match queue.turns.next(Instant::now()) {
+            queue = match queue.items.next(Instant::now()) {
                 Next::Batch(batch) => {
-                    let lanes = batch.iter().map(|(lane, _)| *lane).collect();
+                    let origins = batch.iter().map(|(origin, _)| *origin).collect();
                     let inputs = batch.into_iter().flat_map(|(_, (inputs, _))| inputs);
-                    return Some((inputs.collect(), lanes));
+                    return Some((inputs.collect(), origins));
                 }
                 Next::Sleep(_) if queue.is_closed => return None,
                 Next::Sleep(_) if is_tick_due => return Some((vec![Input::Tick], Vec::new())),
@@ -149,7 +151,7 @@ impl Inbox {
         }
     }
 
-    /// The id for a new call, and where its reply will arrive.
+    /// Returns the id for a new call, and the receiver for its reply.
     pub fn new_call(&self) -> (CallId, oneshot::Receiver<Outcome>) {
         let id = CallId(self.last_call.fetch_add(1, Ordering::Relaxed));
         let (caller, outcome) = oneshot::channel();

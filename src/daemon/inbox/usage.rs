@@ -1,51 +1,54 @@
-//! How much of the daemon's time each lane has used lately, and so which lanes flood.
+//! Tracks how much of the daemon's time each origin has used lately, and so which origins flood.
 //!
-//! Time that a lane uses is a debt, which is paid off as real time passes. A lane whose debt
-//! outgrows its allowance is flooding. All flooding lanes of a kind share a tenth of the time.
+//! Time that an origin uses is a debt, which is paid off as real time passes. An origin whose debt
+//! outgrows its allowance is flooding. All flooding origins of one priority share a tenth of the
+//! time.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use crate::model::ids::Uid;
 
-/// Each second of real time pays off one part in this many.
+/// Debts are paid off at the rate of real time divided by this.
 const TIME_SHARE: u32 = 10;
-/// Debts are paid no more often, since that looks at every lane.
-pub const PAYING_STEP: Duration = Duration::from_millis(1);
-/// What one lane may use at once, and what all of a person's lanes of one kind may.
-const LANE_ALLOWANCE: Duration = Duration::from_millis(100);
+/// The shortest time between payments, since each payment visits every origin.
+pub const PAYMENT_INTERVAL: Duration = Duration::from_millis(1);
+/// The burst that one origin may use, and that all of a person's origins of one priority may.
+const ORIGIN_ALLOWANCE: Duration = Duration::from_millis(100);
 const PERSON_ALLOWANCE: Duration = Duration::from_millis(500);
-/// A stalled disk or a paused machine is charged to whichever input was in hand, and its lane
-/// would be held back for ten times as long.
-const MOST_DEBT: Duration = Duration::from_millis(400);
-/// A flooding lane that has owed nothing for this long is an ordinary one again.
-const CALMING_TIME: Duration = Duration::from_secs(3);
-/// Past this many, a person's new lanes count as one, so that making lanes evades nothing.
-const MOST_LANES: usize = 256;
-const OVERFLOW: u64 = u64::MAX;
+/// Caps a debt. A stalled disk or a paused machine is charged to the current input, whose origin
+/// would otherwise be held back for ten times as long.
+const MAX_DEBT: Duration = Duration::from_millis(400);
+/// An origin stops counting as flooding once it has had no debt for this long.
+const FLOOD_COOLDOWN: Duration = Duration::from_secs(3);
+/// Past this many, a person's new origins count as one, so that making more does not evade the
+/// limit.
+const MAX_ORIGINS: usize = 256;
+const OVERFLOW_KEY: u64 = u64::MAX;
 
-/// The more urgent comes first.
+/// An origin's class. The more urgent variant comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum Priority {
     /// A call whose caller waits for the reply.
     Call,
-    /// What workers report, and following the board's changes.
+    /// Workers' reports, and calls that follow the board's changes.
     Background,
 }
 
-/// The inputs of one origin, such as one card's workers or the calls about one card.
+/// Where inputs come from, such as one card's workers or the calls about one card. The daemon's
+/// time is accounted by origin.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Lane {
+pub struct Origin {
     pub person: Uid,
-    pub kind: Kind,
+    pub priority: Priority,
     pub key: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Standing {
+pub struct OriginUsage {
     pub debt: Duration,
     pub is_flooding: bool,
-    /// The lane is counted together with others, since its person has too many.
+    /// The origin is counted together with others, since its person has too many.
     pub is_overflow: bool,
 }
 
@@ -62,15 +65,15 @@ impl Debt {
     }
 }
 
-/// One person's lanes of one kind, by key.
+/// One person's origins of one priority, by key.
 #[derive(Debug, Default)]
 struct Debts(BTreeMap<u64, Debt>);
 
 impl Debts {
     fn key_for(&self, key: u64) -> u64 {
-        match self.0.contains_key(&key) || self.0.len() < MOST_LANES {
+        match self.0.contains_key(&key) || self.0.len() < MAX_ORIGINS {
             true => key,
-            false => OVERFLOW,
+            false => OVERFLOW_KEY,
         }
     }
 
@@ -96,48 +99,51 @@ impl Debts {
 
 #[derive(Debug, Default)]
 pub struct Usage {
-    debts: BTreeMap<(Kind, Uid), Debts>,
+    debts: BTreeMap<(Priority, Uid), Debts>,
     paid_at: Option<Instant>,
 }
 
 impl Usage {
-    pub fn standing(&self, lane: Lane) -> Standing {
-        let Some(debts) = self.debts.get(&(lane.kind, lane.person)) else {
-            return Standing::default();
+    pub fn of_origin(&self, origin: Origin) -> OriginUsage {
+        let Some(debts) = self.debts.get(&(origin.priority, origin.person)) else {
+            return OriginUsage::default();
         };
-        let key = debts.key_for(lane.key);
+        let key = debts.key_for(origin.key);
         debts
             .0
             .get(&key)
-            .map_or_else(Standing::default, |debt| Standing {
+            .map_or_else(OriginUsage::default, |debt| OriginUsage {
                 debt: debt.owed,
                 is_flooding: debt.is_flooding,
-                is_overflow: key == OVERFLOW,
+                is_overflow: key == OVERFLOW_KEY,
             })
     }
 
-    pub fn charge(&mut self, lane: Lane, cost: Duration, now: Instant) {
+    pub fn charge(&mut self, origin: Origin, cost: Duration, now: Instant) {
         self.pay_off(now);
-        let debts = self.debts.entry((lane.kind, lane.person)).or_default();
-        let allowance = LANE_ALLOWANCE.min(PERSON_ALLOWANCE / debts.owing(false).max(1));
-        let debt = debts.0.entry(debts.key_for(lane.key)).or_insert(Debt {
+        let debts = self
+            .debts
+            .entry((origin.priority, origin.person))
+            .or_default();
+        let allowance = ORIGIN_ALLOWANCE.min(PERSON_ALLOWANCE / debts.owing(false).max(1));
+        let debt = debts.0.entry(debts.key_for(origin.key)).or_insert(Debt {
             owed: Duration::ZERO,
             is_flooding: false,
             last_owed_at: now,
         });
         debt.last_owed_at = now;
-        debt.owed = MOST_DEBT.min(debt.owed + cost);
+        debt.owed = MAX_DEBT.min(debt.owed + cost);
         if !debt.is_flooding && debt.owed > allowance {
             debt.is_flooding = true;
             debt.owed -= allowance;
         }
     }
 
-    /// Drops what a flooding lane owes, for one that is served although it owes: it took time
-    /// that nobody else wanted.
-    pub fn forgive(&mut self, lane: Lane) {
-        if let Some(debts) = self.debts.get_mut(&(lane.kind, lane.person))
-            && let Some(debt) = debts.0.get_mut(&debts.key_for(lane.key))
+    /// Clears the debt of a flooding origin that is served anyway, since nobody else wanted the
+    /// time.
+    pub fn forgive(&mut self, origin: Origin) {
+        if let Some(debts) = self.debts.get_mut(&(origin.priority, origin.person))
+            && let Some(debt) = debts.0.get_mut(&debts.key_for(origin.key))
         {
             debt.owed = Duration::ZERO;
         }
@@ -145,40 +151,44 @@ impl Usage {
 
     pub fn pay_off(&mut self, now: Instant) {
         let paid_at = self.paid_at.get_or_insert(now);
-        if now < *paid_at + PAYING_STEP {
+        if now < *paid_at + PAYMENT_INTERVAL {
             return;
         }
         let payment = (now - std::mem::replace(paid_at, now)) / TIME_SHARE;
-        let (calling, reporting) = (self.flooders(Kind::Call), self.flooders(Kind::Background));
-        self.debts.retain(|(kind, _), debts| {
-            let flooders = match kind {
-                Kind::Call => calling,
-                Kind::Background => reporting,
+        let (calling, reporting) = (
+            self.flooders(Priority::Call),
+            self.flooders(Priority::Background),
+        );
+        self.debts.retain(|(priority, _), debts| {
+            let flooders = match priority {
+                Priority::Call => calling,
+                Priority::Background => reporting,
             };
             debts.pay(false, payment, now);
             debts.pay(true, payment / flooders.max(1), now);
             debts.0.retain(|_, debt| {
-                let is_calming = debt.is_flooding && now < debt.last_owed_at + CALMING_TIME;
-                !debt.owed.is_zero() || is_calming
+                let is_cooling_down = debt.is_flooding && now < debt.last_owed_at + FLOOD_COOLDOWN;
+                !debt.owed.is_zero() || is_cooling_down
             });
             !debts.0.is_empty()
         });
     }
 
-    /// How long until the next flooding lane has paid what it owes.
+    /// How long until the next flooding origin has paid off its debt.
     pub fn time_to_next_paid(&self) -> Option<Duration> {
-        let times = self.debts.iter().filter_map(|((kind, _), debts)| {
+        let times = self.debts.iter().filter_map(|((priority, _), debts)| {
             let owing = debts.0.values().filter(|debt| debt.owes(true));
             let least = owing.map(|debt| debt.owed).min()?;
-            Some(least * TIME_SHARE * self.flooders(*kind) * debts.owing(true))
+            Some(least * TIME_SHARE * self.flooders(*priority) * debts.owing(true))
         });
         times.min()
     }
 
-    /// How many people have a flooding lane of this kind that owes time.
-    fn flooders(&self, kind: Kind) -> u32 {
-        let floods =
-            |((of, _), debts): &(&(Kind, Uid), &Debts)| *of == kind && debts.owing(true) > 0;
+    /// How many people have a flooding origin of this priority with a debt.
+    fn flooders(&self, priority: Priority) -> u32 {
+        let floods = |((of, _), debts): &(&(Priority, Uid), &Debts)| {
+            *of == priority && debts.owing(true) > 0
+        };
         self.debts.iter().filter(floods).count() as u32
     }
 }

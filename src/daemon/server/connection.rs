@@ -1,4 +1,4 @@
-//! One Varlink connection: a task of its own, so that a slow client holds up nobody else.
+//! Serves one Varlink connection, in its own task, so that a slow client delays nobody else.
 
 use std::io;
 use std::sync::Arc;
@@ -9,51 +9,55 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::time::timeout;
 
-use super::dispatcher::{self, Desk, Visit};
+use super::dispatcher::{self, Dispatcher, ShutdownGuard};
 use crate::api::frames::{self, Reader};
 use crate::api::varlink::{Request, Response};
 use crate::daemon::engine::Peer;
-use crate::daemon::inbox::{Kind, Lane, cost};
+use crate::daemon::inbox::{Origin, Priority, cost};
 use crate::model::ids::Uid;
 use crate::model::limits::REQUEST_BYTES;
 use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
 
 /// A client that takes longer than this to finish a request, or to read a reply, is dropped.
-const PATIENCE: Duration = Duration::from_secs(10);
-/// After this many calls a connection is a script's, and its calls take turns as one whatever
-/// cards they name.
-const CALLS_OF_A_VERB: usize = 8;
+const IO_TIMEOUT: Duration = Duration::from_secs(10);
+/// After this many calls a connection is taken for a script's, and all its calls count as one
+/// origin, whatever cards they name.
+const SCRIPT_THRESHOLD_CALLS: usize = 8;
 
-pub async fn serve(desk: Arc<Desk>, _visit: Visit, mut stream: UnixStream) -> io::Result<()> {
+pub async fn serve(
+    dispatcher: Arc<Dispatcher>,
+    _shutdown_guard: ShutdownGuard,
+    mut stream: UnixStream,
+) -> io::Result<()> {
     let credentials = stream.peer_cred()?;
     let uid = Uid(credentials.uid());
     let (input, mut output) = stream.split();
-    let _seat = match desk.seat(uid) {
-        Ok(seat) => seat,
+    let _permit = match dispatcher.connection_permit(uid) {
+        Ok(permit) => permit,
         Err(refusal) => return respond(&mut output, Err(refusal).into()).await,
     };
     let mut cost = Duration::ZERO;
     let caller = cost::count(&mut cost, || dispatcher::peer(uid, credentials.pid()));
-    let of_process = dispatcher::lane(uid, credentials.pid());
+    let of_process = dispatcher::call_origin(uid, credentials.pid());
     let mut reader = Reader::new(BufReader::with_capacity(1024, input), REQUEST_BYTES);
     let mut calls = 0;
     while reader.has_more().await {
         let read = cost::count_async(&mut cost, reader.read::<Request>());
-        let request = match timeout(PATIENCE, read).await? {
+        let request = match timeout(IO_TIMEOUT, read).await? {
             Ok(request) => request,
             Err(error) => {
-                let lane = dispatcher::lane(uid, "unreadable requests");
-                desk.charge(lane, cost);
-                desk.await_turn(lane).await;
+                let origin = dispatcher::call_origin(uid, "unreadable requests");
+                dispatcher.charge(origin, cost);
+                dispatcher.throttle(origin).await;
                 return respond(&mut output, Err(unreadable(&error)).into()).await;
             }
         };
         let is_oneway = request.oneway;
         calls += 1;
-        let (lane, response) = match cost::count(&mut cost, || request.open()) {
+        let (origin, response) = match cost::count(&mut cost, || request.open()) {
             Err(response) => {
-                desk.await_turn(of_process).await;
+                dispatcher.throttle(of_process).await;
                 (of_process, response)
             }
             Ok((call, claim)) => {
@@ -61,21 +65,24 @@ pub async fn serve(desk: Arc<Desk>, _visit: Visit, mut stream: UnixStream) -> io
                     claim,
                     ..caller.clone()
                 };
-                let lane = match dispatcher::lane_of(&peer, &call) {
-                    Lane {
-                        kind: Kind::Call, ..
-                    } if calls > CALLS_OF_A_VERB => of_process,
-                    lane => lane,
+                let origin = match dispatcher::origin_of(&peer, &call) {
+                    Origin {
+                        priority: Priority::Call,
+                        ..
+                    } if calls > SCRIPT_THRESHOLD_CALLS => of_process,
+                    origin => origin,
                 };
-                desk.charge(lane, std::mem::take(&mut cost));
-                let outcome = desk.ask(lane, peer, call, hung_up(&mut reader)).await?;
-                (lane, outcome.into())
+                dispatcher.charge(origin, std::mem::take(&mut cost));
+                let outcome = dispatcher
+                    .ask(origin, peer, call, hung_up(&mut reader))
+                    .await?;
+                (origin, outcome.into())
             }
         };
         if !is_oneway {
             cost::count_async(&mut cost, respond(&mut output, response)).await?;
         }
-        desk.charge(lane, std::mem::take(&mut cost));
+        dispatcher.charge(origin, std::mem::take(&mut cost));
     }
     Ok(())
 }
@@ -110,5 +117,5 @@ fn unreadable(error: &io::Error) -> Refusal {
 }
 
 async fn respond(output: &mut WriteHalf<'_>, response: Response) -> io::Result<()> {
-    timeout(PATIENCE, output.write_all(&frames::encode(&response)?)).await?
+    timeout(IO_TIMEOUT, output.write_all(&frames::encode(&response)?)).await?
 }

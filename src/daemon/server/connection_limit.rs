@@ -1,4 +1,4 @@
-//! Counting each person's connections, so that nobody takes all of the daemon's descriptors.
+//! Counts each person's connections, so that nobody takes all of the daemon's descriptors.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,24 +7,24 @@ use crate::model::ids::Uid;
 use crate::sys::shared::Shared;
 
 #[derive(Clone, Default)]
-pub struct Seats(Arc<Shared<BTreeMap<Uid, usize>>>);
+pub struct ConnectionLimit(Arc<Shared<BTreeMap<Uid, usize>>>);
 
-/// One of a person's connections, until it is dropped.
-pub struct Seat(Seats, Uid);
+/// Counts as one of a person's connections until dropped.
+pub struct ConnectionPermit(ConnectionLimit, Uid);
 
-impl Seats {
-    /// `None` if the person already has `most`.
-    pub fn take(&self, uid: Uid, most: usize) -> Option<Seat> {
-        let mut seats = self.0.lock();
-        let taken = Some(seats.entry(uid).or_default()).filter(|taken| **taken < most)?;
-        *taken += 1;
-        Some(Seat(self.clone(), uid))
+impl ConnectionLimit {
+    /// Counts a new connection. Returns `None` if the person already has `most`.
+    pub fn acquire(&self, uid: Uid, most: usize) -> Option<ConnectionPermit> {
+        let mut counts = self.0.lock();
+        let count = Some(counts.entry(uid).or_default()).filter(|count| **count < most)?;
+        *count += 1;
+        Some(ConnectionPermit(self.clone(), uid))
     }
 }
 
-impl Drop for Seat {
+impl Drop for ConnectionPermit {
     fn drop(&mut self) {
-        let Self(Seats(seats), uid) = self;
-        seats.lock().entry(*uid).and_modify(|taken| *taken -= 1);
+        let Self(ConnectionLimit(counts), uid) = self;
+        counts.lock().entry(*uid).and_modify(|count| *count -= 1);
     }
 }

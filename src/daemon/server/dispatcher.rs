@@ -1,4 +1,4 @@
-//! Where calls from the socket and from the bus are handed to the engine, on the same terms.
+//! Hands calls from the socket and from the bus to the engine, with the same checks and limits.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
@@ -7,121 +7,125 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::connection_limit::{Seat, Seats};
+use super::connection_limit::{ConnectionLimit, ConnectionPermit};
 use crate::api::calls::Call;
 use crate::api::replies::Mode;
 use crate::api::varlink::Claim;
 use crate::daemon::accounts::Accounts;
 use crate::daemon::engine::{Input, Peer};
-use crate::daemon::inbox::{Inbox, Kind, Lane, NO_HOLD, Outcome};
+use crate::daemon::inbox::{Inbox, NO_HOLD, Origin, Outcome, Priority};
 use crate::daemon::settings::Settings;
 use crate::model::ids::Uid;
 use crate::model::refusal::Refusal;
 use crate::sys::{accounts, process};
 
-pub struct Desk {
+pub struct Dispatcher {
     inbox: Arc<Inbox>,
     accounts: Arc<Accounts>,
     settings: Settings,
-    seats: Seats,
-    visits: watch::Sender<()>,
+    connections: ConnectionLimit,
+    shutdown_guards: watch::Sender<()>,
 }
 
-/// Has a stopping daemon wait a moment, until it is dropped.
-pub type Visit = watch::Receiver<()>;
+/// Delays shutdown while a call is in flight.
+pub type ShutdownGuard = watch::Receiver<()>;
 
-/// The process that made a connection, which may have ended since and left its pid to another's.
+/// Identifies the process that made a connection. Its uid is checked, since the process may have
+/// exited and another user's may have its pid.
 pub fn peer(uid: Uid, pid: Option<i32>) -> Peer {
     let ancestry = pid.and_then(process::ancestry);
-    let ancestry = ancestry.filter(|line| process::runs_as(line[0].id, uid));
+    let ancestry = ancestry.filter(|chain| process::runs_as(chain[0].id, uid));
     Peer {
         uid,
-        ancestry: ancestry.map(|line| line.iter().map(|stat| stat.id).collect()),
+        ancestry: ancestry.map(|chain| chain.iter().map(|stat| stat.id).collect()),
         claim: Claim::default(),
     }
 }
 
-/// The lane of an agent's calls, or else of a person's calls about one card, or else of their
-/// calls of one method. So a loop that starts a new `stib` each time stays in one lane.
-pub fn lane_of(peer: &Peer, call: &Call) -> Lane {
+/// The origin of a call: its agent, or else the card that it names, or else its method. So a loop
+/// that starts a new `stib` each time stays one origin.
+pub fn origin_of(peer: &Peer, call: &Call) -> Origin {
     let agent = peer.claim.nonce.as_ref().or(peer.claim.session.as_ref());
-    let lane = match agent.map(String::as_str).or(call.card()) {
-        Some(origin) => lane(peer.uid, origin),
-        None => lane(peer.uid, std::mem::discriminant(call)),
+    let origin = match agent.map(String::as_str).or(call.card()) {
+        Some(name) => call_origin(peer.uid, name),
+        None => call_origin(peer.uid, std::mem::discriminant(call)),
     };
     match call {
-        Call::Changes { .. } => Lane {
-            kind: Kind::Background,
-            ..lane
+        Call::Changes { .. } => Origin {
+            priority: Priority::Background,
+            ..origin
         },
-        _ => lane,
+        _ => origin,
     }
 }
 
-pub fn lane(person: Uid, origin: impl Hash) -> Lane {
+pub fn call_origin(person: Uid, name: impl Hash) -> Origin {
     let mut hasher = DefaultHasher::new();
-    origin.hash(&mut hasher);
-    Lane {
+    name.hash(&mut hasher);
+    Origin {
         person,
-        kind: Kind::Call,
+        priority: Priority::Call,
         key: hasher.finish(),
     }
 }
 
-impl Desk {
+impl Dispatcher {
     pub fn new(inbox: Arc<Inbox>, accounts: Arc<Accounts>, settings: Settings) -> Self {
         Self {
             inbox,
             accounts,
             settings,
-            seats: Seats::default(),
-            visits: watch::Sender::new(()),
+            connections: ConnectionLimit::default(),
+            shutdown_guards: watch::Sender::new(()),
         }
     }
 
-    pub fn seat(&self, uid: Uid) -> Result<Seat, Refusal> {
+    pub fn connection_permit(&self, uid: Uid) -> Result<ConnectionPermit, Refusal> {
         let most = self.settings.limits().people.connections;
-        (self.seats.take(uid, most)).ok_or(Refusal::ConnectionLimit(most))
+        (self.connections.acquire(uid, most)).ok_or(Refusal::ConnectionLimit(most))
     }
 
-    pub fn visit(&self) -> Visit {
-        self.visits.subscribe()
+    pub fn shutdown_guard(&self) -> ShutdownGuard {
+        self.shutdown_guards.subscribe()
     }
 
-    pub async fn deserted(&self) {
-        self.visits.closed().await;
+    /// Returns once every [`ShutdownGuard`] is dropped.
+    pub async fn calls_finished(&self) {
+        self.shutdown_guards.closed().await;
     }
 
-    pub fn charge(&self, lane: Lane, cost: Duration) {
-        self.inbox.charge(lane, cost);
+    pub fn charge(&self, origin: Origin, cost: Duration) {
+        self.inbox.charge(origin, cost);
     }
 
-    /// For a request that the engine has no part in, so that a flood of them is slowed too.
-    pub async fn await_turn(&self, lane: Lane) {
-        self.inbox.submit(lane, Vec::new(), None).taken().await;
+    /// Queues an empty input for a request that never reaches the engine, so that a flood of such
+    /// requests is slowed too.
+    pub async fn throttle(&self, origin: Origin) {
+        self.inbox.submit(origin, Vec::new(), None).taken().await;
     }
 
-    /// Fails if the caller has `hung_up` before the reply. The call is made in any case.
+    /// Passes a call to the engine. Fails if the caller has `hung_up` before the reply, but the
+    /// call is made in any case.
     pub async fn ask(
         &self,
-        lane: Lane,
+        origin: Origin,
         peer: Peer,
         call: Call,
         hung_up: impl Future<Output = ()>,
     ) -> io::Result<Outcome> {
         if let Err(refusal) = self.admit(peer.uid, &call).await {
-            self.await_turn(lane).await;
+            self.throttle(origin).await;
             return Ok(Err(refusal));
         }
         let (id, outcome) = self.inbox.new_call();
-        let mut submitted = (self.inbox).submit(lane, vec![Input::Call(id, peer, call)], None);
+        let mut submitted = (self.inbox).submit(origin, vec![Input::Call(id, peer, call)], None);
         tokio::select! {
             outcome = outcome => outcome.map_err(io::Error::other),
             () = hung_up => {
                 self.inbox.forget_call(id);
-                // The connection keeps its seat meanwhile, which bounds the calls that wait.
+                // The connection keeps its permit meanwhile, which bounds the queued calls.
                 submitted.taken().await;
-                self.inbox.submit(lane, vec![Input::Hangup(id)], NO_HOLD);
+                self.inbox.submit(origin, vec![Input::Hangup(id)], NO_HOLD);
                 Err(io::ErrorKind::BrokenPipe.into())
             }
         }
@@ -140,7 +144,7 @@ impl Desk {
         let Some(user) = call.user().map(String::from) else {
             return Ok(());
         };
-        // A directory service may take its time.
+        // On another thread, since a directory service may be slow.
         let found = tokio::task::spawn_blocking(move || {
             let user = user.trim();
             let named = accounts::named(user).or_else(|| accounts::named(&user.to_lowercase()));

@@ -17,35 +17,37 @@ use tokio::time::timeout;
 
 use super::accounts::Accounts;
 use super::engine::Input;
-use super::inbox::{Inbox, Kind, Lane, NO_HOLD, Submitted};
-use super::server::connection_limit::Seats;
+use super::inbox::{Inbox, NO_HOLD, Origin, Priority, Submitted};
+use super::server::connection_limit::ConnectionLimit;
 use super::settings::Settings;
 use crate::api::frames::{self, Reader};
 use crate::api::workers::{Down, FRAME_BYTES, Hello, Role, Up};
-use crate::launch::{Label, Launcher, Order};
+use crate::launch::{Label, LaunchRequest, Launcher};
 use crate::model::card::host::Departure;
 use crate::model::ids::{ProcessId, Uid, WorkerId};
 use crate::sys::shared::Shared;
 use crate::sys::{self, process};
 use permission::Permission;
-use worker_connection::Companion;
+use worker_connection::WorkerConnection;
 
 const HELLO_BYTES: usize = 1024;
-/// How many of a person's connections may have yet to say who they are. A worker says so at once.
-const STRANGERS: usize = 256;
-/// For a worker to say who it is, or to read what it is sent.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// For a dismissed worker to leave by itself, before it is killed.
-const LEAVING_TIME: Duration = Duration::from_secs(10);
+/// How many of a person's connections may be open without having sent `Hello`. A worker sends it at
+/// once.
+const MAX_UNIDENTIFIED_CONNECTIONS: usize = 256;
+/// How long a worker may take to send `Hello`, or to read a message.
+const IO_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a dismissed worker has to exit, before it is killed.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Link = Reader<BufReader<UnixStream>>;
 
-enum Notice {
-    Called(Link, Hello, ProcessId),
+/// A command for one worker's task.
+enum TaskCommand {
+    Connected(Link, Hello, ProcessId),
     Send(Down),
     Dismiss,
-    /// Drops the connection, so that the worker calls again and repeats where it stands. The sender
-    /// is dropped once the engine has all that the worker had said.
+    /// Drops the connection, so that the worker reconnects and reports its state again. The sender
+    /// is dropped once the engine has all of the worker's messages.
     Disconnect(Option<oneshot::Sender<()>>),
 }
 
@@ -55,16 +57,18 @@ pub struct Supervisor {
     launcher: Launcher,
     settings: Settings,
     socket: PathBuf,
-    workers: Shared<BTreeMap<WorkerId, (Role, mpsc::UnboundedSender<Notice>)>>,
-    strangers: Seats,
+    workers: Shared<BTreeMap<WorkerId, (Role, mpsc::UnboundedSender<TaskCommand>)>>,
+    unidentified: ConnectionLimit,
     is_stopping: AtomicBool,
-    one_left: Notify,
+    worker_exited: Notify,
 }
 
 impl Supervisor {
     pub fn new(
-        (inbox, accounts): (Arc<Inbox>, Arc<Accounts>),
-        (launcher, settings): (Launcher, Settings),
+        inbox: Arc<Inbox>,
+        accounts: Arc<Accounts>,
+        launcher: Launcher,
+        settings: Settings,
         socket: PathBuf,
     ) -> Self {
         Self {
@@ -74,18 +78,21 @@ impl Supervisor {
             settings,
             socket,
             workers: Shared::default(),
-            strangers: Seats::default(),
+            unidentified: ConnectionLimit::default(),
             is_stopping: AtomicBool::new(false),
-            one_left: Notify::new(),
+            worker_exited: Notify::new(),
         }
     }
 
     /// Launches a worker, or adopts the `running` one.
     pub fn watch(self: &Arc<Self>, label: Label, running: Option<ProcessId>) {
-        if self.notify(label.worker, Notice::Disconnect(None)).is_ok() {
+        if self
+            .notify(label.worker, TaskCommand::Disconnect(None))
+            .is_ok()
+        {
             return;
         }
-        let (sender, notices) = mpsc::unbounded_channel();
+        let (sender, commands) = mpsc::unbounded_channel();
         self.workers
             .lock()
             .insert(label.worker, (label.role, sender));
@@ -96,28 +103,28 @@ impl Supervisor {
                 label,
                 generation,
             };
-            let departure = this.accompany(permission, running, notices).await;
+            let departure = this.supervise(permission, running, commands).await;
             let departure =
                 departure.unwrap_or_else(|error| Departure::NeverStarted(error.to_string()));
             this.workers.lock().remove(&label.worker);
-            this.one_left.notify_one();
+            this.worker_exited.notify_one();
             this.submit(label, vec![Input::Gone(label.worker, departure)], NO_HOLD);
         });
     }
 
     pub fn send(&self, worker: WorkerId, message: Down) {
-        let _ = self.notify(worker, Notice::Send(message));
+        let _ = self.notify(worker, TaskCommand::Send(message));
     }
 
     pub fn dismiss(&self, worker: WorkerId) {
-        let _ = self.notify(worker, Notice::Dismiss);
+        let _ = self.notify(worker, TaskCommand::Dismiss);
     }
 
-    /// Gives the notice back if there is no such worker.
-    fn notify(&self, worker: WorkerId, notice: Notice) -> Result<(), Box<Notice>> {
+    /// Sends a command to a worker's task, or gives it back if there is no such worker.
+    fn notify(&self, worker: WorkerId, command: TaskCommand) -> Result<(), Box<TaskCommand>> {
         match self.workers.lock().get(&worker) {
-            Some((_, notices)) => notices.send(notice).map_err(|unsent| Box::new(unsent.0)),
-            None => Err(Box::new(notice)),
+            Some((_, commands)) => commands.send(command).map_err(|unsent| Box::new(unsent.0)),
+            None => Err(Box::new(command)),
         }
     }
 
@@ -127,28 +134,31 @@ impl Supervisor {
         mut inputs: Vec<Input>,
         longest_hold: Option<Duration>,
     ) -> Option<Submitted> {
-        // Runners that a stopping daemon ends have not failed, and a host repeats to the next
-        // daemon all but its agent's output.
+        // While stopping, only agents' output is passed on: the runners that the daemon ends have
+        // not failed, and a host repeats everything else to the next daemon.
         if self.is_stopping.load(Ordering::Relaxed) {
             inputs.retain(|input| matches!(input, Input::Said(_, Up::Entry(_))));
         }
-        (!inputs.is_empty()).then(|| self.inbox.submit(lane_of(label), inputs, longest_hold))
+        (!inputs.is_empty()).then(|| self.inbox.submit(origin_of(label), inputs, longest_hold))
     }
 
     /// Hands a new connection to the task of the worker that it names.
-    pub async fn greet(self: Arc<Self>, stream: UnixStream) -> io::Result<()> {
+    pub async fn accept(self: Arc<Self>, stream: UnixStream) -> io::Result<()> {
         let credentials = stream.peer_cred()?;
-        let seat = self.strangers.take(Uid(credentials.uid()), STRANGERS);
-        let _seat = seat.ok_or(io::ErrorKind::QuotaExceeded)?;
+        let permit = self
+            .unidentified
+            .acquire(Uid(credentials.uid()), MAX_UNIDENTIFIED_CONNECTIONS);
+        let _permit = permit.ok_or(io::ErrorKind::QuotaExceeded)?;
         let caller = credentials
             .pid()
             .and_then(process::stat)
             .ok_or(io::ErrorKind::NotFound)?;
         let mut link = Reader::new(BufReader::with_capacity(HELLO_BYTES, stream), HELLO_BYTES);
-        let hello: Hello = timeout(PATIENCE, link.read()).await??;
+        let hello: Hello = timeout(IO_TIMEOUT, link.read()).await??;
         link.set_limit(FRAME_BYTES);
-        if let Err(unwanted) = self.notify(hello.worker, Notice::Called(link, hello, caller.id))
-            && let Notice::Called(mut link, ..) = *unwanted
+        if let Err(unwanted) =
+            self.notify(hello.worker, TaskCommand::Connected(link, hello, caller.id))
+            && let TaskCommand::Connected(mut link, ..) = *unwanted
         {
             write(&mut link, &Down::Leave).await?;
         }
@@ -170,7 +180,7 @@ impl Supervisor {
         workers(false).into_iter().for_each(|it| self.dismiss(it));
         let disconnect = |host| {
             let (sender, disconnected) = oneshot::channel();
-            let _ = self.notify(host, Notice::Disconnect(Some(sender)));
+            let _ = self.notify(host, TaskCommand::Disconnect(Some(sender)));
             disconnected
         };
         let hosts: Vec<_> = workers(true).into_iter().map(disconnect).collect();
@@ -179,50 +189,52 @@ impl Supervisor {
                 let _ = disconnected.await;
             }
             while !workers(false).is_empty() {
-                self.one_left.notified().await;
+                self.worker_exited.notified().await;
             }
         };
-        let _ = timeout(2 * LEAVING_TIME, all_done).await;
+        let _ = timeout(2 * EXIT_TIMEOUT, all_done).await;
     }
 
-    async fn accompany(
+    /// Launches or adopts a worker, relays its messages, and kills what it leaves behind.
+    async fn supervise(
         &self,
         permission: Permission<'_>,
         running: Option<ProcessId>,
-        mut notices: mpsc::UnboundedReceiver<Notice>,
+        mut commands: mpsc::UnboundedReceiver<TaskCommand>,
     ) -> io::Result<Departure> {
         let label = permission.label;
         let (process, ticket) = match running {
             Some(process) => (process, None),
             None => {
                 let ticket = sys::secret()?;
-                let process = Box::pin(self.launch(permission, &ticket, &mut notices)).await?;
+                let process = Box::pin(self.launch(permission, &ticket, &mut commands)).await?;
                 (process, Some(ticket))
             }
         };
-        let mut companion = Companion::new(self, permission, process, ticket);
-        let followed = companion.follow(notices).await;
-        if !companion.has_cleared {
+        let mut connection = WorkerConnection::new(self, permission, process, ticket);
+        let followed = connection.follow(commands).await;
+        if !connection.has_cleared {
             Box::pin(self.launcher.clear(label, process)).await;
         }
-        followed.map(|()| companion.departure())
+        followed.map(|()| connection.departure())
     }
 
     async fn launch(
         &self,
         permission: Permission<'_>,
         ticket: &str,
-        notices: &mut mpsc::UnboundedReceiver<Notice>,
+        commands: &mut mpsc::UnboundedReceiver<TaskCommand>,
     ) -> io::Result<ProcessId> {
-        // What else it is sent before it has connected is lost in any case.
+        // Other commands are dropped: a message to a worker that has not connected is lost in any
+        // case.
         let dismissed =
-            async { while !matches!(notices.recv().await, None | Some(Notice::Dismiss)) {} };
+            async { while !matches!(commands.recv().await, None | Some(TaskCommand::Dismiss)) {} };
         tokio::select! {
             biased;
             permitted = permission.ask() => permitted.map_err(io::Error::other)?,
             () = dismissed => return Err(io::Error::other("it was no longer needed")),
         }
-        let order = Order {
+        let order = LaunchRequest {
             label: permission.label,
             ticket: ticket.into(),
             socket: self.socket.clone(),
@@ -232,17 +244,17 @@ impl Supervisor {
     }
 }
 
-fn lane_of(label: Label) -> Lane {
-    Lane {
+fn origin_of(label: Label) -> Origin {
+    Origin {
         person: label.owner,
-        kind: Kind::Background,
+        priority: Priority::Background,
         key: label.card.0.cast_unsigned(),
     }
 }
 
 async fn write(link: &mut Link, message: &Down) -> io::Result<()> {
     timeout(
-        PATIENCE,
+        IO_TIMEOUT,
         link.get_mut().write_all(&frames::encode(message)?),
     )
     .await?

@@ -1,4 +1,4 @@
-//! When a worker's owner is checked, and how long the worker waits for an account that is missing.
+//! Checks that a worker's owner may run things, and waits for an account that is missing for now.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const TURN_WAIT: Duration = Duration::from_secs(600);
 const OTHER_WAIT: Duration = Duration::from_secs(20);
 /// A poller is never sent work again, so its owner is checked this often.
-const POLLER_CHECKS: Duration = Duration::from_secs(10);
+const POLLER_CHECK_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Whether a message makes a worker do something new as its owner.
 pub fn is_work(message: &Down) -> bool {
@@ -31,7 +31,8 @@ pub fn is_work(message: &Down) -> bool {
 pub struct Permission<'a> {
     pub accounts: &'a Accounts,
     pub label: Label,
-    /// Of the owner's uid, when the engine asked for the worker.
+    /// The generation of the owner's uid (see [`Accounts::generation`]) when the engine asked for
+    /// the worker.
     pub generation: u64,
 }
 
@@ -56,16 +57,18 @@ impl Permission<'_> {
         }
     }
 
-    /// Returns the reason when a runner or a poller has to end. A turn that is under way goes on.
+    /// Returns, with the reason, when a runner's or a poller's owner loses permission. Never
+    /// returns for other workers, so a turn that is under way goes on.
     pub async fn withdrawn(self) -> String {
         let mut changes = self.accounts.changes();
         loop {
             match self.label.role {
                 Role::Runner => drop(changes.changed().await),
-                Role::Poller => drop(timeout(POLLER_CHECKS, changes.changed()).await),
+                Role::Poller => drop(timeout(POLLER_CHECK_INTERVAL, changes.changed()).await),
                 Role::Host | Role::Relay | Role::Errand => std::future::pending().await,
             }
-            // Boxed, since a thousand runners would each hold the room for it.
+            // Boxed, since otherwise each of a thousand runners' tasks would reserve memory for
+            // this future.
             if let Err(why) = Box::pin(self.ask()).await {
                 return why;
             }

@@ -1,4 +1,4 @@
-//! The daemon's side of one worker: its connection, what it says, and what it is sent.
+//! The daemon's connection to one worker, with the messages in both directions.
 
 use std::collections::VecDeque;
 use std::io;
@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::permission::{Permission, is_work};
-use super::{LEAVING_TIME, Link, Notice, PATIENCE, Supervisor, lane_of, write};
+use super::{EXIT_TIMEOUT, IO_TIMEOUT, Link, Supervisor, TaskCommand, origin_of, write};
 use crate::api::workers::{Down, Hello, Up};
 use crate::daemon::engine::Input;
 use crate::daemon::inbox::{NO_HOLD, Submitted, cost};
@@ -22,37 +22,39 @@ use crate::model::card::host::Departure;
 use crate::model::ids::ProcessId;
 use crate::sys::{descriptors, process};
 
-/// For a new worker to call, before it is killed.
-const ARRIVING_TIME: Duration = Duration::from_secs(30);
-/// Messages that have already come go to the engine together, up to this many or until reading
+/// How long a new worker has to connect, before it is killed.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Messages that have already arrived go to the engine together, up to this many or until reading
 /// them has taken this long.
 const MESSAGES_AT_ONCE: usize = 32;
-const READING_TIME: Duration = Duration::from_micros(200);
-/// A run's report is held back no longer, since the run keeps its place until it is stored.
+const MAX_READING_TIME: Duration = Duration::from_micros(200);
+/// The longest that a run's report is held back, since the run occupies a slot until it is stored.
 const LONGEST_REPORT_HOLD: Duration = Duration::from_secs(3);
 
-pub struct Companion<'a> {
+pub struct WorkerConnection<'a> {
     supervisor: &'a Supervisor,
     permission: Permission<'a>,
     label: Label,
     process: ProcessId,
-    /// `None` for an adopted worker, which is known by its pid and start time alone.
+    /// The secret that a new worker must present. `None` for an adopted worker, which is known by
+    /// its pid and start time alone.
     ticket: Option<String>,
     link: Option<Link>,
-    /// What it said last. Nothing more is read until the engine has taken that.
+    /// The worker's last messages. Nothing more is read until the engine has taken them.
     submitted: Option<Submitted>,
     reading_cost: Duration,
-    /// The first waits for `check`, and the others for the first.
+    /// Messages for the worker. The first waits for `check` of the owner's account, and the rest
+    /// follow it.
     outgoing: VecDeque<Down>,
     check: Option<BoxFuture<'a, Result<(), String>>>,
     denial: Option<String>,
     kill_at: Option<Instant>,
-    has_called: bool,
+    has_connected: bool,
     is_dismissed: bool,
     pub has_cleared: bool,
 }
 
-impl<'a> Companion<'a> {
+impl<'a> WorkerConnection<'a> {
     pub fn new(
         supervisor: &'a Supervisor,
         permission: Permission<'a>,
@@ -64,7 +66,7 @@ impl<'a> Companion<'a> {
             permission,
             label: permission.label,
             process,
-            kill_at: ticket.as_ref().map(|_| Instant::now() + ARRIVING_TIME),
+            kill_at: ticket.as_ref().map(|_| Instant::now() + CONNECT_TIMEOUT),
             ticket,
             link: None,
             submitted: None,
@@ -72,14 +74,17 @@ impl<'a> Companion<'a> {
             outgoing: VecDeque::new(),
             check: None,
             denial: None,
-            has_called: false,
+            has_connected: false,
             is_dismissed: false,
             has_cleared: false,
         }
     }
 
-    /// Returns when the worker has exited, or is overdue.
-    pub async fn follow(&mut self, mut notices: mpsc::UnboundedReceiver<Notice>) -> io::Result<()> {
+    /// Relays messages until the worker has exited, or is due to be killed.
+    pub async fn follow(
+        &mut self,
+        mut commands: mpsc::UnboundedReceiver<TaskCommand>,
+    ) -> io::Result<()> {
         let Some(exit) = process::open(self.process)?
             .map(descriptors::watch)
             .transpose()?
@@ -93,13 +98,13 @@ impl<'a> Companion<'a> {
             let taken = self.submitted.as_mut().map(Submitted::taken);
             tokio::select! {
                 biased;
-                Some(notice) = notices.recv() => self.heed(notice).await,
+                Some(command) = commands.recv() => self.handle_command(command).await,
                 Some(()) = OptionFuture::from(self.kill_at.map(sleep_until)) => break,
                 Some(checked) = OptionFuture::from(self.check.as_mut()) => self.send_checked(checked).await,
                 why = &mut withdrawn => self.deny(why).await,
                 _ = exit.readable() => break,
                 Some(()) = OptionFuture::from(taken) => self.submitted = None,
-                Some(message) = OptionFuture::from(read) => self.hear(message),
+                Some(message) = OptionFuture::from(read) => self.submit_messages(message),
             }
         }
         // A check that is left half-way would keep the owner's other workers waiting for it.
@@ -109,7 +114,7 @@ impl<'a> Companion<'a> {
     }
 
     pub fn departure(self) -> Departure {
-        match (self.denial, self.has_called, self.ticket) {
+        match (self.denial, self.has_connected, self.ticket) {
             (Some(why), ..) => Departure::NeverStarted(why),
             (None, true, _) => Departure::Exited,
             (None, false, None) => Departure::Vanished,
@@ -119,8 +124,8 @@ impl<'a> Companion<'a> {
         }
     }
 
-    /// Submits a message, with those that have come behind it.
-    fn hear(&mut self, first: io::Result<Up>) {
+    /// Submits a message to the engine, together with those that have arrived behind it.
+    fn submit_messages(&mut self, first: io::Result<Up>) {
         let (mut next, mut inputs) = (Some(first), Vec::new());
         while let Some(message) = next.take() {
             match message {
@@ -130,7 +135,7 @@ impl<'a> Companion<'a> {
             }
             if let Some(link) = &mut self.link
                 && inputs.len() < MESSAGES_AT_ONCE
-                && self.reading_cost < READING_TIME
+                && self.reading_cost < MAX_READING_TIME
             {
                 next = cost::count_async(&mut self.reading_cost, link.read()).now_or_never();
             }
@@ -141,7 +146,7 @@ impl<'a> Companion<'a> {
         });
         let surcharge = output_bytes.reduce(usize::add).map(cost::output_surcharge);
         let cost = std::mem::take(&mut self.reading_cost) + surcharge.unwrap_or_default();
-        self.supervisor.inbox.charge(lane_of(self.label), cost);
+        self.supervisor.inbox.charge(origin_of(self.label), cost);
         let hold = match self.label.role.outlives_daemon() {
             // A worker that is leaving has only a moment to hand over its output.
             _ if self.is_dismissed => NO_HOLD,
@@ -151,7 +156,7 @@ impl<'a> Companion<'a> {
         self.submitted = self.supervisor.submit(self.label, inputs, hold);
     }
 
-    /// Returns once the engine has taken what the worker said last, which is held back no longer.
+    /// Releases the worker's last messages, and returns once the engine has taken them.
     async fn finish_submitting(&mut self) {
         if let Some(mut submitted) = self.submitted.take() {
             self.supervisor.inbox.release(&submitted);
@@ -168,21 +173,23 @@ impl<'a> Companion<'a> {
         }
         self.finish_submitting().await;
         while let Some(link) = &mut self.link {
-            let message = timeout(PATIENCE, link.read()).await;
-            self.hear(message.unwrap_or_else(|late| Err(late.into())));
+            let message = timeout(IO_TIMEOUT, link.read()).await;
+            self.submit_messages(message.unwrap_or_else(|late| Err(late.into())));
             self.finish_submitting().await;
         }
     }
 
-    async fn heed(&mut self, notice: Notice) {
-        match notice {
-            Notice::Called(link, hello, process) => self.connect(link, hello, process).await,
-            Notice::Send(message) => {
+    async fn handle_command(&mut self, command: TaskCommand) {
+        match command {
+            TaskCommand::Connected(link, hello, process) => {
+                self.connect(link, hello, process).await
+            }
+            TaskCommand::Send(message) => {
                 self.outgoing.push_back(message);
                 self.send_outgoing().await;
             }
-            Notice::Dismiss => self.dismiss().await,
-            Notice::Disconnect(_done) => self.disconnect().await,
+            TaskCommand::Dismiss => self.dismiss().await,
+            TaskCommand::Disconnect(_done) => self.disconnect().await,
         }
     }
 
@@ -191,10 +198,10 @@ impl<'a> Companion<'a> {
         if process != self.process || self.ticket.as_ref().is_some_and(is_wrong) {
             return;
         }
-        // The engine tells a worker again all that it may have missed.
+        // Queued messages are dropped, since the engine resends all that a worker may have missed.
         (self.outgoing, self.check) = (VecDeque::new(), None);
         self.disconnect().await;
-        (self.link, self.has_called) = (Some(link), true);
+        (self.link, self.has_connected) = (Some(link), true);
         if self.is_dismissed {
             return self.send(&Down::Leave).await;
         }
@@ -212,7 +219,7 @@ impl<'a> Companion<'a> {
             return;
         }
         (self.outgoing, self.check) = (VecDeque::new(), None);
-        self.kill_at = Some(Instant::now() + LEAVING_TIME);
+        self.kill_at = Some(Instant::now() + EXIT_TIMEOUT);
         if let Some(submitted) = &self.submitted {
             self.supervisor.inbox.release(submitted);
         }
@@ -251,7 +258,8 @@ impl<'a> Companion<'a> {
     }
 
     async fn send(&mut self, message: &Down) {
-        // After any other error the worker has closed, and what it said before is still to be read.
+        // Any other error means that the worker has closed, and its last messages are still to be
+        // read.
         if let Some(link) = &mut self.link
             && write(link, message)
                 .await

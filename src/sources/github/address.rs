@@ -14,7 +14,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'.')
     .remove(b'/');
 
-/// `text` for use in a URL. gh would otherwise cut it at a `#`, and fill in a `{repo}`.
+/// Percent-encodes `text` for a URL. gh would otherwise cut it at a `#`, and fill in a `{repo}`.
 pub fn encode(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
@@ -72,7 +72,7 @@ impl Repo {
         }
     }
 
-    /// Equal for all spellings of one repository.
+    /// A key that is equal for all spellings of one repository.
     pub fn key(&self) -> String {
         format!("{}/{}", self.host, self.name.to_ascii_lowercase())
     }

@@ -1,4 +1,4 @@
-//! What watches leave on disk: whole logs, and the answers that make arming again free.
+//! Keeps GitHub's latest answers on disk, so that arming a watch again costs no quota.
 
 use std::fs::{self, DirBuilder};
 use std::io;
@@ -25,7 +25,7 @@ pub fn private_folder(state: &Path) -> io::Result<PathBuf> {
     Ok(folder)
 }
 
-/// GitHub is still asked about each of them, so a stale or lost one does no harm.
+/// Loads the cache. Each answer is revalidated with GitHub, so a stale or lost one does no harm.
 pub fn load_answers(state: &Path) -> Answers {
     let text = fs::read(state.join(FOLDER).join(ANSWERS_FILE)).unwrap_or_default();
     serde_json::from_slice(&text).unwrap_or_default()

@@ -1,4 +1,4 @@
-//! All that a watch needs from outside: the time, GitHub, and somebody to tell.
+//! The client's interface to the clock and to GitHub, with its requests and response heads.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -7,19 +7,20 @@ use std::time::Duration;
 use super::fault::{Fault, Stopped};
 use crate::model::time::{Moment, Now};
 
+/// The client's I/O: the real clocks and `gh` in the programs, and virtual time in tests.
 pub trait Backend {
     fn now(&self) -> Now;
     /// The time since the last boot or suspend.
     fn awake_for(&mut self) -> Duration;
     fn sleep(&mut self, until: Moment) -> Result<(), Stopped>;
-    /// Any whole answer is `Ok`, whatever its status.
+    /// Sends a request. Any complete answer is `Ok`, whatever its status.
     fn get(&mut self, request: &Request, body: &mut dyn Write) -> Result<Head, Fault>;
     /// Whether the person has set `gh` up for this host.
     fn knows_host(&mut self, host: &str) -> Result<bool, Fault>;
     /// The user that `gh` acts as on this host, if its configuration names one.
     fn account(&mut self, host: &str) -> Result<Option<String>, Fault>;
-    /// Called before a failed poll is tried again, to take up what the person has mended.
-    fn renew(&mut self) {}
+    /// Reloads `gh`'s environment before a failed poll is retried, in case the person has fixed it.
+    fn reload_environment(&mut self) {}
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,7 +34,7 @@ pub enum Media {
 #[derive(Debug)]
 pub struct Request<'a> {
     pub host: &'a str,
-    /// Percent-encoded, with its query.
+    /// The path and query, percent-encoded.
     pub path: &'a str,
     pub media: Media,
     pub etag: Option<&'a str>,
@@ -49,6 +50,7 @@ impl Request<'_> {
     }
 }
 
+/// The status and headers of an HTTP response.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Head {
     pub status: u16,

@@ -1,4 +1,4 @@
-//! What the local checkout says about where its commits are built.
+//! Reads the local checkout's HEAD, branch and remotes.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -23,8 +23,8 @@ impl Checkout<'_> {
         full.strip_prefix("refs/heads/").map(String::from)
     }
 
-    /// Each remote that has a repository's form, on whatever host. The one that `branch` is pushed
-    /// to comes first, and then `origin`.
+    /// Each remote whose URL has the form `OWNER/REPO`, on any host. The one that `branch` is
+    /// pushed to comes first, and then `origin`.
     pub fn remotes(&self, branch: Option<&str>) -> Vec<Repo> {
         let pushed_to = branch.and_then(|branch| {
             self.git(&[
@@ -53,7 +53,8 @@ impl Checkout<'_> {
         repos
     }
 
-    /// Sees through a `Host` alias in ssh's configuration, as people with two accounts have.
+    /// The repository at a remote's URL. Resolves a `Host` alias in ssh's configuration, which
+    /// people with two accounts use.
     fn repo_at(&self, url: &str) -> Option<Repo> {
         let repo = Repo::of_remote(url)?;
         if repo.host == GITHUB || url.starts_with("http") {
@@ -76,8 +77,9 @@ impl Checkout<'_> {
     fn output(&self, program: &str, arguments: &[&str]) -> Option<String> {
         let output = Command::new(program)
             .args(arguments)
-            // An agent may have written the checkout's settings, and this runs outside its sandbox. A
-            // partial clone fetches what it lacks, with a program that those settings name.
+            // No fetching: a partial clone would fetch missing objects with a program that its
+            // settings name. An agent may have written those settings, and git runs outside its
+            // sandbox here.
             .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")])
             .current_dir(self.0)
             .stdin(Stdio::null())

@@ -17,14 +17,15 @@ use crate::model::time::Moment;
 
 const ANSWER_BYTES: usize = 16 * 1024 * 1024;
 const MESSAGE_BYTES: usize = 4096;
-/// GitHub lists at most 1,000 runs of a commit. This only ends a server's endless links.
-const PAGES: usize = 50;
+/// GitHub lists at most 1,000 runs of a commit. This limit only guards against endless `next`
+/// links.
+const MAX_PAGES: usize = 50;
 const LONGEST_UNSTATED_LIMIT: Duration = Duration::from_secs(16 * 60);
-/// The path that answers only to a login.
+/// An API path that needs a login.
 pub const USER: &str = "user";
 pub const WHOLE_SHA: usize = 40;
 
-/// What GitHub last said at each address. Asking whether that still holds costs no quota.
+/// GitHub's last answer at each address. Revalidating one by its ETag costs no quota.
 pub type Answers = BTreeMap<String, Answer>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -58,16 +59,17 @@ impl<B: Backend> Client<B> {
         }
     }
 
-    /// `path` is what follows the repository's own.
+    /// Fetches JSON from `path`, which is relative to the repository's API path.
     pub fn json<T: DeserializeOwned>(&mut self, repo: &Repo, path: &str) -> Result<T, Fault> {
         decode(&self.ask(repo, path, Media::Json)?.body)
     }
 
-    /// Each page has its own ETag, since an unchanged first page says nothing about the second.
+    /// Fetches every page of a list. Each page has its own ETag, since an unchanged first page says
+    /// nothing about the second.
     pub fn pages<T: DeserializeOwned>(&mut self, repo: &Repo, path: &str) -> Result<Vec<T>, Fault> {
         let joint = if path.contains('?') { '&' } else { '?' };
         let mut pages = Vec::new();
-        for page in 1..=PAGES {
+        for page in 1..=MAX_PAGES {
             let answer = self.ask(
                 repo,
                 &format!("{path}{joint}per_page=100&page={page}"),
@@ -79,14 +81,14 @@ impl<B: Backend> Client<B> {
             }
         }
         Err(Fault::Transport(format!(
-            "a list has more than {PAGES} pages"
+            "a list has more than {MAX_PAGES} pages"
         )))
     }
 
     /// The whole hash of the commit whose hash starts with `prefix`.
     pub fn commit(&mut self, repo: &Repo, prefix: &str) -> Result<String, Fault> {
         let answer = self.ask(repo, &format!("/commits/{prefix}"), Media::Sha)?;
-        // A wrapper around gh may print more after it.
+        // A wrapper around gh may print more after the hash.
         Ok(answer.body.trim().chars().take(WHOLE_SHA).collect())
     }
 
@@ -176,8 +178,8 @@ impl<B: Backend> Client<B> {
         }
     }
 
-    /// Stops asking `host`, and returns for how long. A limit that states no end and is met again
-    /// at once gets twice the pause each time.
+    /// Pauses requests to `host`, and returns for how long. A limit that states no end and is hit
+    /// again at once gets twice the pause each time.
     fn hold_back(&mut self, host: &str, wait: Duration, is_stated: bool) -> Duration {
         let now = self.backend.now().steady;
         let last = self.limits.get(host);
@@ -190,7 +192,8 @@ impl<B: Backend> Client<B> {
         wait
     }
 
-    /// Tells a private repository that is asked for without a token from one that is missing.
+    /// After a 404, checks whether the login is missing, which makes a private repository look
+    /// absent.
     fn missing_login(&mut self, host: &str) -> Option<Fault> {
         let request = Request {
             host,
@@ -215,6 +218,7 @@ fn decode<T: DeserializeOwned>(body: &str) -> Result<T, Fault> {
     })
 }
 
+/// A writer that passes everything to `sink`, and keeps the first `kept` bytes.
 struct KeepStart<'a> {
     start: Vec<u8>,
     kept: usize,

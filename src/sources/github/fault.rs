@@ -6,11 +6,11 @@ use std::time::Duration;
 use super::address::Repo;
 use crate::model::time::format_duration;
 
-/// Whoever ran the watch no longer wants it.
+/// The caller has stopped the watch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stopped;
 
-/// Why a request gave nothing to go on.
+/// Why a request failed.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
     #[error("the watch was stopped")]
@@ -74,7 +74,7 @@ impl Fault {
         }
     }
 
-    /// Whether waiting alone will not mend it.
+    /// Whether the fault lasts until a person acts.
     pub fn needs_person(&self) -> bool {
         match self {
             Self::NoGh
@@ -88,7 +88,8 @@ impl Fault {
         }
     }
 
-    /// Names `repo` if it is one of several. It is not skipped, since the failed run may be there.
+    /// Adds `repo` to the fault if it is one of several. Such a repository is not skipped, since
+    /// the failed run may be there.
     pub fn at(self, repo: &Repo, among: &[Repo]) -> Self {
         match self {
             Self::Status(..) | Self::Transport(_) if among.len() > 1 => {
@@ -98,13 +99,14 @@ impl Fault {
         }
     }
 
-    /// Also how GitHub answers for an unknown commit, and in an empty repository.
+    /// Whether GitHub said "not found", including its answers for an unknown commit and in an empty
+    /// repository.
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::Status(404 | 409 | 422, _))
     }
 }
 
-/// The result of a side request, whose failure must not end the watch.
+/// Turns the failure of a side request, which must not end the watch, into `None`.
 pub fn optional<T>(result: Result<T, Fault>) -> Result<Option<T>, Stopped> {
     match result {
         Err(Fault::Stopped) => Err(Stopped),

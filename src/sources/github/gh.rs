@@ -1,4 +1,4 @@
-//! Running `gh`, with a fixed argument list and a deadline.
+//! Runs `gh`, with a fixed argument list and a deadline.
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -11,18 +11,19 @@ use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
 use super::backend::{Head, Media, Request};
 use super::fault::{Fault, Stopped};
-use super::gh_output::{ResponseSplitter, complaint, keep_end};
+use super::gh_output::{ResponseSplitter, error_message, keep_end};
 use crate::model::environment::Environment;
 use crate::model::text::shorten;
 use crate::model::time::format_duration;
 use crate::sys::descriptors::await_readable;
 
-/// These colour piped output, or mix other text into it.
-const DISTURBING: [&str; 4] = ["CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG", "DEBUG"];
-/// Without it, new versions withhold any log that has colours. Old ones do not know it.
+/// Variables that make gh colour piped output, or mix other text into it.
+const OUTPUT_VARIABLES: [&str; 4] = ["CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG", "DEBUG"];
+/// Without this flag, new versions of gh withhold any log that has colours. Old versions reject the
+/// flag.
 const RAW_FLAG: &str = "--allow-escape-sequences";
 const NO_LOGIN_EXIT: i32 = 4;
-/// For a wrapper that loses the exit code.
+/// What gh prints with no login, for a wrapper that loses the exit code.
 const NO_LOGIN_WORDS: &str = "To get started with GitHub CLI";
 const CHUNK_BYTES: usize = 64 * 1024;
 
@@ -51,7 +52,7 @@ struct Exit {
 
 impl Gh {
     pub fn new(mut variables: Environment, directory: PathBuf) -> Self {
-        variables.retain(|name, _| !DISTURBING.contains(&name.as_str()));
+        variables.retain(|name, _| !OUTPUT_VARIABLES.contains(&name.as_str()));
         variables.insert("GH_NO_UPDATE_NOTIFIER".into(), "1".into());
         Self {
             variables,
@@ -91,14 +92,15 @@ impl Gh {
                 self.get(request, body, event_loop)
             }
             _ => Err(Fault::Transport(
-                complaint(&exit.stderr)
-                    .or_else(|| complaint(&printed))
+                error_message(&exit.stderr)
+                    .or_else(|| error_message(&printed))
                     .unwrap_or("gh ended without a whole answer".into()),
             )),
         }
     }
 
-    /// Goes by the host's user name, since gh would send an enterprise token to any host at all.
+    /// Whether gh is set up for `host`. This looks for a configured user and makes no request,
+    /// since gh would send an enterprise token to any host at all.
     pub fn knows_host(
         &self,
         host: &str,
@@ -162,7 +164,7 @@ impl Gh {
             _ => Fault::Transport(format!("cannot start gh: {error}")),
         })?;
         let stderr = drain(&mut child, timeout, output, event_loop);
-        // Before the child is reaped, while the group's id is still its own.
+        // Kill the group before the child is reaped, while the group's id cannot have been reused.
         let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
         let code = child.wait()?.code();
         Ok(Exit {
@@ -182,15 +184,15 @@ fn drain(
     let deadline = Instant::now() + timeout;
     let end = pidfd_open(Pid::from_child(child), PidfdFlags::empty()).map_err(io::Error::from)?;
     let (mut stdout, mut stderr) = (child.stdout.take(), child.stderr.take());
-    let (mut chunk, mut complaint) = (vec![0; CHUNK_BYTES], Vec::new());
+    let (mut chunk, mut stderr_end) = (vec![0; CHUNK_BYTES], Vec::new());
     loop {
         let has_exited = is_readable(&end);
         let out = read_ready(&mut stdout, &mut chunk)?;
         output.write_all(&chunk[..out])?;
         let err = read_ready(&mut stderr, &mut chunk)?;
-        keep_end(&mut complaint, &chunk[..err]);
+        keep_end(&mut stderr_end, &chunk[..err]);
         if has_exited && out + err == 0 {
-            return Ok(complaint);
+            return Ok(stderr_end);
         }
         let left = deadline.saturating_duration_since(Instant::now());
         if left.is_zero() {
@@ -212,7 +214,7 @@ fn is_readable(source: &impl AsFd) -> bool {
     await_readable(&[source.as_fd()], Duration::ZERO)
 }
 
-/// Never blocks. A source that has ended becomes `None`.
+/// Reads without blocking. A source that has ended becomes `None`.
 fn read_ready(source: &mut Option<impl Read + AsFd>, chunk: &mut [u8]) -> io::Result<usize> {
     let Some(pipe) = source.as_mut().filter(is_readable) else {
         return Ok(0);

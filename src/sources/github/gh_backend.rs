@@ -1,4 +1,4 @@
-//! The real world: this machine's clocks and its `gh`, on one thread.
+//! The real [`Backend`]: the system's clocks and the `gh` program, on one thread.
 
 use std::io::Write;
 use std::time::Duration;
@@ -11,9 +11,10 @@ use super::gh::{EventLoop, Gh};
 use crate::model::time::{Moment, Now};
 use crate::sys::clock::Clock;
 
-/// A sleep stands still in a suspend, so a long one is taken in parts.
-const LONGEST_NAP: Duration = Duration::from_secs(15);
-/// The two clocks are not read at the same instant.
+/// A sleep pauses during a suspend, so a long one is split into parts of this length.
+const LONGEST_SLEEP: Duration = Duration::from_secs(15);
+/// A smaller gap between the two clocks is not a suspend, since they are not read at the same
+/// instant.
 const SHORTEST_SUSPEND: Duration = Duration::from_secs(2);
 
 pub struct GhBackend<E> {
@@ -21,18 +22,18 @@ pub struct GhBackend<E> {
     gh: Gh,
     request_timeout: Duration,
     clock: Clock,
-    wakefulness: Wakefulness,
+    detector: SuspendDetector,
 }
 
 impl<E> GhBackend<E> {
     pub fn new(gh: Gh, request_timeout: Duration, event_loop: E) -> Self {
-        let wakefulness = Wakefulness::new(read(ClockId::Boottime), read(ClockId::Monotonic));
+        let detector = SuspendDetector::new(read(ClockId::Boottime), read(ClockId::Monotonic));
         Self {
             event_loop,
             gh,
             request_timeout,
             clock: Clock::start(),
-            wakefulness,
+            detector,
         }
     }
 }
@@ -43,15 +44,15 @@ impl<E: EventLoop> Backend for GhBackend<E> {
     }
 
     fn awake_for(&mut self) -> Duration {
-        self.wakefulness
-            .at(read(ClockId::Boottime), read(ClockId::Monotonic))
+        self.detector
+            .awake_for(read(ClockId::Boottime), read(ClockId::Monotonic))
     }
 
     fn sleep(&mut self, until: Moment) -> Result<(), Stopped> {
         while self.now().steady < until {
             let left = until - self.now().steady;
-            self.event_loop.idle(&[], left.min(LONGEST_NAP))?;
-            // Dates a suspend by its end, and not by the next error.
+            self.event_loop.idle(&[], left.min(LONGEST_SLEEP))?;
+            // Check now, so that a suspend is dated by its end and not by the next error.
             self.awake_for();
         }
         Ok(())
@@ -71,7 +72,7 @@ impl<E: EventLoop> Backend for GhBackend<E> {
             .account(host, self.request_timeout, &mut self.event_loop)
     }
 
-    fn renew(&mut self) {
+    fn reload_environment(&mut self) {
         if let Some(variables) = self.event_loop.variables() {
             self.gh.set_variables(variables);
         }
@@ -83,12 +84,12 @@ fn read(clock: ClockId) -> Duration {
 }
 
 /// Notices a suspend by the gap that it opens between two clocks.
-struct Wakefulness {
+struct SuspendDetector {
     suspended: Duration,
     woke_at: Duration,
 }
 
-impl Wakefulness {
+impl SuspendDetector {
     fn new(since_boot: Duration, running: Duration) -> Self {
         Self {
             suspended: since_boot.saturating_sub(running),
@@ -96,7 +97,7 @@ impl Wakefulness {
         }
     }
 
-    fn at(&mut self, since_boot: Duration, running: Duration) -> Duration {
+    fn awake_for(&mut self, since_boot: Duration, running: Duration) -> Duration {
         let suspended = since_boot.saturating_sub(running);
         if suspended > self.suspended + SHORTEST_SUSPEND {
             (self.suspended, self.woke_at) = (suspended, since_boot);
@@ -112,9 +113,9 @@ mod tests {
     #[test]
     fn the_time_awake_counts_from_the_boot_and_then_from_each_suspend() {
         let seconds = Duration::from_secs;
-        let mut wakefulness = Wakefulness::new(seconds(30), seconds(30));
-        assert_eq!(wakefulness.at(seconds(50), seconds(50)), seconds(50));
-        assert_eq!(wakefulness.at(seconds(900), seconds(60)), seconds(0));
-        assert_eq!(wakefulness.at(seconds(915), seconds(75)), seconds(15));
+        let mut detector = SuspendDetector::new(seconds(30), seconds(30));
+        assert_eq!(detector.awake_for(seconds(50), seconds(50)), seconds(50));
+        assert_eq!(detector.awake_for(seconds(900), seconds(60)), seconds(0));
+        assert_eq!(detector.awake_for(seconds(915), seconds(75)), seconds(15));
     }
 }

@@ -9,7 +9,7 @@ use super::backend::Head;
 use crate::model::text::shorten;
 
 const HEAD_BYTES: usize = 64 * 1024;
-/// Room for gh's complaint about a flag and the usage that follows it.
+/// How much of gh's other output is kept: enough for an error about a flag and the usage after it.
 const KEPT_BYTES: usize = 16 * 1024;
 
 /// Keeps the head of an HTTP answer, and streams its body on.
@@ -35,7 +35,8 @@ impl<'a> ResponseSplitter<'a> {
         Head::parse(&String::from_utf8_lossy(&self.head)).filter(|_| self.is_in_body)
     }
 
-    /// It has gh's complaint if a wrapper has joined stderr to stdout.
+    /// The text before the status line. It holds gh's error message if a wrapper has joined stderr
+    /// to stdout.
     pub fn preamble(&self) -> String {
         String::from_utf8_lossy(&self.preamble).into()
     }
@@ -57,7 +58,7 @@ impl<'a> ResponseSplitter<'a> {
     }
 }
 
-/// Such as `HTTP/2.0 200 OK`.
+/// Whether `line` is an HTTP status line, such as `HTTP/2.0 200 OK`.
 fn is_status_line(line: &[u8]) -> bool {
     let Some(rest) = line.strip_prefix(b"HTTP/") else {
         return false;
@@ -94,7 +95,8 @@ impl Write for ResponseSplitter<'_> {
     }
 }
 
-/// Appends `more`, and drops the oldest bytes beyond a bound: gh's own words follow a banner.
+/// Appends `more`, and drops the oldest bytes beyond a limit, since gh's own message comes after
+/// any banner.
 pub fn keep_end(kept: &mut Vec<u8>, more: &[u8]) {
     kept.extend_from_slice(more);
     kept.drain(..kept.len().saturating_sub(KEPT_BYTES));
@@ -105,14 +107,15 @@ pub fn leading_json<T: DeserializeOwned>(body: &[u8]) -> serde_json::Result<T> {
     T::deserialize(&mut serde_json::Deserializer::from_slice(body))
 }
 
-/// Why gh failed, on one line. Its complaint has one or two lines, and follows any banner.
-pub fn complaint(printed: &str) -> Option<String> {
+/// Why gh failed, on one line. Its error message has one or two lines, and follows any banner.
+pub fn error_message(printed: &str) -> Option<String> {
     let lines: Vec<&str> = printed
         .lines()
         .filter(|line| !line.trim().is_empty())
         .collect();
     let brief = |line: &&str| {
-        // A failed redirect is quoted whole, and a log's address holds a signature.
+        // Queries are cut off, since gh quotes a failed redirect whole, and a log's address holds a
+        // signature.
         let words = line
             .split_whitespace()
             .map(|word| word.split_once('?').map_or(word, |(before, _)| before));

@@ -1,4 +1,5 @@
-//! Reading GitHub through the person's `gh`.
+//! Reads GitHub through the person's `gh`. The files in this folder are the client, and each
+//! subfolder is one kind of watch that uses it. The client imports nothing from the subfolders.
 
 pub mod actions;
 pub mod address;

@@ -11,14 +11,14 @@ use super::gh_output::leading_json;
 use crate::model::text::shorten;
 use crate::model::time::HOUR;
 
-/// What GitHub asks a client to wait at first, under a limit that does not say when it ends.
+/// The first wait that GitHub asks for under a rate limit that does not say when it ends.
 pub const UNSTATED_LIMIT: Duration = Duration::from_secs(60);
 /// The hourly quota of requests that carry no token. Any login has at least 1,000.
 pub const ANONYMOUS_QUOTA: u64 = 60;
-/// The times in a rate limit's headers are rounded to it.
+/// Added to a wait, since the times in a rate limit's headers are rounded to seconds.
 const SECOND: Duration = Duration::from_secs(1);
 
-/// `None` for an answer that can be used.
+/// The fault that an answer reports, or `None` if the answer can be used.
 pub fn refusal(host: &str, head: &Head, body: &[u8]) -> Option<Fault> {
     #[derive(Deserialize)]
     struct Explanation {
@@ -60,14 +60,15 @@ pub fn refusal(host: &str, head: &Head, body: &[u8]) -> Option<Fault> {
     })
 }
 
-/// A server that limits nobody may answer the same with and without a token.
+/// Whether the headers show that a token was sent. A server without rate limits may answer the same
+/// with and without one.
 pub fn shows_login(head: &Head) -> bool {
     ["x-ratelimit-limit", "x-oauth-scopes"]
         .iter()
         .any(|name| head.header(name).is_some())
 }
 
-/// Measured on GitHub's clock, which this machine's may not agree with.
+/// How long a rate limit lasts, measured on GitHub's clock, which the local one may not agree with.
 fn limit_lasts(head: &Head) -> Option<Duration> {
     let number = |name| head.header(name)?.parse::<i64>().ok();
     let until_reset = || {

@@ -54,7 +54,7 @@ impl Store {
             return Ok(());
         }
 
-        if let Err(error) = paths::remake_folder(&folder, 0o700) {
+        if let Err(error) = paths::recreate_folder(&folder, 0o700) {
             return Err(self.give_up(&format!("the state folder is gone ({error})")));
         }
         let Some(files) = &mut self.files else {
@@ -66,7 +66,7 @@ impl Store {
             }
             locked => locked?,
         }
-        // More may have been removed while `remake_folder` waited.
+        // More may have been removed while `recreate_folder` waited.
         if files.interference(&self.database)? == Interference::Removed {
             self.rewrite(&folder)?;
         }

@@ -12,9 +12,9 @@ use crate::model::ids::Uid;
 
 const TOOLS: [&str; 3] = ["useradd", "usermod", "userdel"];
 const IMAGE_OPTIONS: [&str; 4] = ["--prefix", "--root", "-P", "-R"];
-/// The latest so many deletions and names are passed on.
-const KEPT: usize = 64;
-/// An entry reaches the journal within this time, and before the change that it tells of.
+/// How many of the latest deletions and names a [`History`] keeps.
+const ENTRIES_KEPT: usize = 64;
+/// An entry reaches the journal within this time, and before the change that it reports.
 const LOGGING_TIME: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -22,11 +22,11 @@ pub struct History {
     /// When the account that has the uid now was made.
     pub created: Option<Timestamp>,
     pub earlier_names: Vec<String>,
-    /// Deleted accounts, but for those that are known to have had another uid.
+    /// Deleted accounts, except those that are known to have had another uid.
     pub deleted: Vec<(String, Timestamp)>,
-    /// Of any of the tools, about any account.
+    /// The time of the last entry from any of the tools, about any account.
     pub last_entry: Option<Timestamp>,
-    /// A later reading finds nothing new up to here.
+    /// The journal is complete up to this time: a later reading finds nothing new before it.
     pub read_through: Timestamp,
 }
 
@@ -49,13 +49,15 @@ struct JournalEntry {
     microseconds: String,
     #[serde(rename = "MESSAGE")]
     message: String,
-    /// Missing if the tool had ended before the journal looked, and no string if it is not text.
+    /// Missing if the tool had exited before the journal looked, and not a string if it is not
+    /// text.
     #[serde(rename = "_CMDLINE", default)]
     command_line: Value,
 }
 
 impl JournalEntry {
-    /// The tools log alike when they edit the accounts of an image in some folder.
+    /// Whether the tool edited the accounts of an image in some folder, which it logs in the same
+    /// words.
     fn is_about_an_image(&self) -> bool {
         let mut words = self.command_line.as_str().unwrap_or_default().split(' ');
         words.any(|word| IMAGE_OPTIONS.iter().any(|it| word.starts_with(it)))
@@ -64,14 +66,14 @@ impl JournalEntry {
 
 /// One account, as far as the log follows it.
 #[derive(Default)]
-struct Life {
+struct LoggedAccount {
     uid: Option<Uid>,
     created: Option<Timestamp>,
     earlier_names: Vec<String>,
 }
 
 impl Log {
-    /// Needs root. A journal that cannot be read counts as an empty one.
+    /// Reads the journal, which needs root. A journal that cannot be read counts as an empty one.
     pub fn read() -> Self {
         let read_at = Timestamp::now();
         let printed = print_entries().unwrap_or_else(|error| {
@@ -87,38 +89,40 @@ impl Log {
         Self { entries, read_at }
     }
 
-    /// `name` is that of the account that has the uid now.
+    /// The history of `uid`. `name` is that of the account that has the uid now.
     pub fn history(&self, uid: Uid, name: Option<&str>) -> History {
-        let (mut lives, mut deleted) = (BTreeMap::<&str, Life>::new(), Vec::new());
+        let (mut accounts, mut deleted) = (BTreeMap::<&str, LoggedAccount>::new(), Vec::new());
         for (at, message) in &self.entries {
             if let Some((name, uid)) = creation(message) {
-                let life = Life {
+                let account = LoggedAccount {
                     uid: Some(uid),
                     created: Some(*at),
                     earlier_names: Vec::new(),
                 };
-                lives.insert(name, life);
+                accounts.insert(name, account);
             } else if let Some((old, new)) = change(message, "change user name '", "' to '") {
-                let mut life = lives.remove(old).unwrap_or_default();
-                life.earlier_names.push(old.into());
-                lives.insert(new, life);
+                let mut account = accounts.remove(old).unwrap_or_default();
+                account.earlier_names.push(old.into());
+                accounts.insert(new, account);
             } else if let Some((name, uids)) = change(message, "change user '", "' UID from '") {
                 let new = uids.rsplit('\'').next().and_then(|it| it.parse().ok());
-                lives.entry(name).or_default().uid = new.map(Uid);
+                accounts.entry(name).or_default().uid = new.map(Uid);
             } else if let Some(name) = deletion(message) {
-                let life = lives.remove(name).unwrap_or_default();
-                if life.uid.is_none_or(|its| its == uid) {
-                    let names = life.earlier_names.into_iter().chain([name.into()]);
+                let account = accounts.remove(name).unwrap_or_default();
+                if account.uid.is_none_or(|its| its == uid) {
+                    let names = account.earlier_names.into_iter().chain([name.into()]);
                     deleted.extend(names.map(|name| (name, *at)));
                 }
             }
         }
-        let life = name.and_then(|name| lives.remove(name)).unwrap_or_default();
+        let account = name
+            .and_then(|name| accounts.remove(name))
+            .unwrap_or_default();
         let last_entry = self.entries.iter().map(|(at, _)| *at).max();
         let surely_logged = self.read_at.checked_sub(LOGGING_TIME).ok();
         History {
-            created: life.created.filter(|_| life.uid == Some(uid)),
-            earlier_names: latest(life.earlier_names),
+            created: account.created.filter(|_| account.uid == Some(uid)),
+            earlier_names: latest(account.earlier_names),
             deleted: latest(deleted),
             last_entry,
             read_through: last_entry.max(surely_logged).unwrap_or_default(),
@@ -132,7 +136,7 @@ fn print_entries() -> io::Result<Vec<u8>> {
         command.stdin(Stdio::null()).stderr(Stdio::null());
         command
     };
-    // Returns once all that was logged so far can be read.
+    // `--sync` returns once all that was logged so far can be read.
     journalctl().arg("--sync").status()?;
     let printed = journalctl()
         .args(["--quiet", "--output=json"])
@@ -145,7 +149,7 @@ fn print_entries() -> io::Result<Vec<u8>> {
 }
 
 fn latest<T>(mut items: Vec<T>) -> Vec<T> {
-    items.split_off(items.len().saturating_sub(KEPT))
+    items.split_off(items.len().saturating_sub(ENTRIES_KEPT))
 }
 
 fn creation(message: &str) -> Option<(&str, Uid)> {

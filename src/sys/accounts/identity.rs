@@ -1,8 +1,8 @@
 //! Whether the account that has a uid now is the one that had it before.
 //!
-//! Unix keeps no lasting id for an account, so this weighs its name, its home folder and what the
-//! journal says. An account that is merely missing is never taken for deleted: its directory
-//! service may be away.
+//! Unix keeps no permanent id for an account, so this module compares its name, its home folder and
+//! the journal. An account that is merely missing is never taken for deleted: its directory service
+//! may be down.
 
 use std::path::{Path, PathBuf};
 
@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::history::History;
 
-/// `useradd` makes the home just after it has written `/etc/passwd`, and `adduser` writes again
-/// once its questions are answered.
+/// How far apart a new home and its change of `/etc/passwd` may be. `useradd` makes the home just
+/// after it has written the file, and `adduser` writes again once its questions are answered.
 const CREATION_TIME: SignedDuration = SignedDuration::from_mins(10);
 
 /// What root sees of a uid at one moment.
@@ -32,11 +32,11 @@ pub struct Account {
     pub home: PathBuf,
     /// `None` if the home is missing or not mounted.
     pub home_id: Option<FolderId>,
-    /// It is in `/etc/passwd`, and not from a directory service.
+    /// The account is in `/etc/passwd`, and not from a directory service.
     pub is_local: bool,
 }
 
-/// Stays the same when a folder is renamed. An inode alone is soon given out again.
+/// Identifies a folder across renames. An inode alone is not enough, since it is soon reused.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct FolderId {
     pub inode: u64,
@@ -54,7 +54,7 @@ pub struct Identity {
 }
 
 impl Observation {
-    /// What to store, for an account that was `known` before or is new.
+    /// The identity to store, for an account that was `known` before or is new.
     pub fn identity(&self, known: Option<&Identity>) -> Option<Identity> {
         let mut identity = Identity {
             account: self.account.clone()?,
@@ -62,7 +62,8 @@ impl Observation {
             journal_read_through: self.history.read_through,
             machine: self.machine.clone(),
         };
-        // `userdel` logs before it writes, so the deletion of an account that is still there is kept in view.
+        // `userdel` logs before it writes. If the account is still there, its deletion must stay
+        // unread for the next check.
         let is_being_deleted = |known: &Identity| {
             let since = known.journal_read_through;
             identity.account.is_local && self.history.has_deleted(&known.account.name, since)
@@ -87,7 +88,8 @@ impl Observation {
     pub fn ends(&self, known: &Identity) -> bool {
         let (before, since) = (&known.account, known.journal_read_through);
         let has_same_name = (self.account.as_ref()).is_some_and(|now| now.name == before.name);
-        // State that is restored on another machine meets accounts that were all made anew.
+        // Where state is restored on another machine, every account there is new, so the name
+        // decides.
         if has_same_name && self.machine != known.machine {
             return false;
         }
@@ -100,7 +102,8 @@ impl Observation {
             (Some(before), Some(now)) => before == now,
             _ => before.home == now.home,
         };
-        // One entry alone may be about a namesake, as in a chroot that logs to this journal.
+        // One entry alone may be about another account of that name, as in a chroot that logs to
+        // this journal.
         if has_same_name && has_same_home {
             return was_deleted && was_created;
         }
@@ -108,14 +111,14 @@ impl Observation {
             return true;
         }
         if has_same_name {
-            return self.was_made_anew_unlogged(known, now);
+            return self.was_recreated_unlogged(known, now);
         }
         !has_same_home && !self.history.earlier_names.contains(&before.name)
     }
 
     /// Whether a new home came at the old path together with a change of `/etc/passwd` that the
     /// journal does not explain, as after a reboot that has lost the journal.
-    fn was_made_anew_unlogged(&self, known: &Identity, now: &Account) -> bool {
+    fn was_recreated_unlogged(&self, known: &Identity, now: &Account) -> bool {
         let born = |account: &Account| account.home_id?.born;
         let (Some(old_birth), Some(birth)) = (born(&known.account), born(now)) else {
             return false;
@@ -260,7 +263,7 @@ mod tests {
     }
 
     #[test]
-    fn an_account_that_is_seen_before_its_new_home_is_made_is_still_found_out() {
+    fn a_new_account_is_detected_even_if_first_seen_without_its_home() {
         let known = seen("ann", "ann", 1, 1).identity(None).unwrap();
         let mut half_made = seen("ann", "ann", 0, 9000);
         half_made.account.as_mut().unwrap().home_id = None;

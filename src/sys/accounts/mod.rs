@@ -12,7 +12,8 @@ use nix::unistd::User;
 use crate::model::environment::Environment;
 use crate::model::ids::Uid;
 
-/// The uids under which the system service keeps what removed accounts had. Nothing runs as one.
+/// The uids under which the system service keeps removed accounts' state. Nothing runs as one of
+/// them.
 pub const SPARE_UIDS: Range<u32> = 4_294_900_001..u32::MAX - 1;
 
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";

@@ -1,4 +1,4 @@
-//! Looking at an account as root, who alone sees homes and the journal.
+//! Inspects an account. This needs root, who alone sees homes and the journal.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -15,7 +15,7 @@ use crate::sys::shared::Shared;
 
 pub const PASSWD: &str = "/etc/passwd";
 
-/// Differs once a file has been written or replaced.
+/// A value that changes whenever a file is written or replaced.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct FileVersion {
     inode: u64,
@@ -23,7 +23,7 @@ pub struct FileVersion {
 }
 
 impl FileVersion {
-    /// Needs no right to read the file. All missing files are alike.
+    /// Needs no right to read the file. All missing files have the same version.
     pub fn of(file: &str) -> Self {
         let version = |found: fs::Metadata| Self {
             inode: found.ino(),
@@ -33,12 +33,12 @@ impl FileVersion {
     }
 }
 
-/// Reads the journal again only after `/etc/passwd` has changed.
+/// Observes accounts, and reads the journal again only after `/etc/passwd` has changed.
 #[derive(Default)]
 pub struct Observer(Shared<Option<(FileVersion, Log)>>);
 
 impl Observer {
-    /// Blocks, for as long as a directory service takes.
+    /// Observes a uid. Blocks for as long as a directory service takes.
     pub fn observe(&self, uid: Uid) -> Observation {
         loop {
             let passwd = FileVersion::of(PASSWD);
@@ -46,7 +46,8 @@ impl Observer {
             let mut read = self.0.lock();
             read.take_if(|(version, _)| *version != passwd);
             let (_, log) = read.get_or_insert_with(|| (passwd, Log::read()));
-            // Otherwise the journal may already tell of the next account.
+            // If the file changed meanwhile, try again: the journal may already be about the next
+            // account.
             if FileVersion::of(PASSWD) == passwd {
                 let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
                 return Observation {
@@ -67,14 +68,14 @@ fn account(uid: Uid) -> Option<Account> {
     Some(Account {
         is_local: (passwd.split(|byte| *byte == b'\n')).any(|it| it.starts_with(start.as_bytes())),
         home_id: folder_id(&user.dir),
-        // It is stored as JSON, which has only text.
+        // Made lossy, since the path is stored as JSON, which has only text.
         home: user.dir.to_string_lossy().into_owned().into(),
         name: user.name,
     })
 }
 
 fn folder_id(folder: &Path) -> Option<FolderId> {
-    // Mounts no home, and asks no file server that may be away.
+    // These flags avoid mounting a home, and asking a file server that may be down.
     let flags = AtFlags::NO_AUTOMOUNT | AtFlags::STATX_DONT_SYNC;
     let found = statx(CWD, folder, flags, StatxFlags::INO | StatxFlags::BTIME).ok()?;
     let born = Timestamp::new(found.stx_btime.tv_sec, found.stx_btime.tv_nsec as i32).ok();

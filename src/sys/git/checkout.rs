@@ -1,4 +1,4 @@
-//! Which repository a folder is in.
+//! Finds the repository that a folder is in.
 
 use std::path::{Path, PathBuf};
 
@@ -17,8 +17,9 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    /// `None` for a plain folder, and where there is no git. A card works in the folder without the
-    /// caller's `GIT_DIR`, so that counts only for a folder that is no checkout by itself.
+    /// The checkout that holds `directory`. `None` for a plain folder, and where git is not
+    /// installed. A card works in the folder without the caller's `GIT_DIR`, so that variable
+    /// counts only for a folder that is no checkout by itself.
     pub fn around(directory: &Path) -> Option<Self> {
         let found = ask(&Git::within(directory), directory);
         let is_deeper = |named: &Self| match &found {
@@ -73,8 +74,8 @@ impl Checkout {
     }
 }
 
-/// The git directory and the work tree's top. The one path that git prints comes last, since it
-/// may hold a line break.
+/// Asks git for the git directory and the work tree's top. The one path that git prints comes last,
+/// since it may hold a line break.
 fn ask(git: &Git, directory: &Path) -> Option<(GitDir, Option<PathBuf>)> {
     let open = |line: &[u8]| GitDir::open(&path_of(line.strip_suffix(b"\n")?));
     let question = [

@@ -1,4 +1,4 @@
-//! Comparing and writing a checkout's files, without its repository's settings.
+//! Compares and writes a checkout's files, without its repository's settings.
 //!
 //! Those settings can name filters, which git runs on files and has no switch for. So git gets a
 //! scratch git directory, with the real objects and index and only the settings that run nothing.
@@ -21,7 +21,8 @@ const SETTINGS: &str = concat!(
     r"^(core\.(autocrlf|eol|excludesfile|filemode|symlinks|sparsecheckout|sparsecheckoutcone)",
     r"|extensions\.objectformat|filter\..*)$"
 );
-/// The person's own settings must not make git overlook a change, or keep state in the scratch folder.
+/// Overrides of the person's own settings, which must not make git overlook a change, or keep state
+/// in the scratch folder.
 const FIXED_SETTINGS: [(&str, &str); 6] = [
     ("core.checkStat", "default"),
     ("core.trustctime", "true"),
@@ -78,7 +79,7 @@ pub struct Files {
 }
 
 impl Files {
-    /// Without a `top`, only the index can be looked at.
+    /// Opens a checkout. Without a `top`, only the index can be read.
     pub fn open(git_dir: &GitDir, top: Option<&Path>) -> io::Result<Self> {
         let settings = Git::of(&git_dir.own).settings(None, SETTINGS)?;
         let is_sha256 = settings.contains(&("extensions.objectformat".into(), "sha256".into()));
@@ -118,7 +119,8 @@ impl Files {
             .collect())
     }
 
-    /// The watched paths whose files differ from the index, or are gone.
+    /// The paths whose files differ from the index or are gone, except those that are
+    /// [`Entry::is_unwatched`].
     pub fn changed(&self) -> io::Result<Vec<PathBuf>> {
         modified(&self.git)
     }
@@ -151,7 +153,8 @@ impl Files {
         Ok(found.collect())
     }
 
-    /// Those of `entries` whose files differ, by their unfiltered content and whatever their marks.
+    /// The paths among `entries` whose unfiltered content differs from the index, even if git is
+    /// told to skip them.
     pub fn changed_among(&self, entries: &[&Entry]) -> io::Result<Vec<PathBuf>> {
         if entries.is_empty() {
             return Ok(Vec::new());
@@ -198,8 +201,8 @@ fn items(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 fn scratch_git_dir(real: &GitDir, is_sha256: bool) -> io::Result<TempDir> {
-    // A sandboxed agent can often write to /tmp. That is only for when the disk is full, which is
-    // when people delete cards.
+    // /tmp is only the fallback, since a sandboxed agent can often write to it. It is needed when
+    // the disk is full, which is when people delete cards.
     let scratch = tempfile::tempdir_in(paths::data_folder()).or_else(|_| tempfile::tempdir())?;
     let at = |name| scratch.path().join(name);
     fs::create_dir(at("refs"))?;

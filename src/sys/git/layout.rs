@@ -1,5 +1,5 @@
-//! The files that link a repository and its worktrees. Stib reads them by itself, since git gives up
-//! on a link that is broken, and a folder that is only compared is no place to run git in.
+//! The files that link a repository and its worktrees. Stib reads them directly, since git gives up
+//! on a broken link, and should not be run in a folder that is only being compared.
 
 use std::fs;
 use std::io::{self, Read};
@@ -33,17 +33,18 @@ impl GitDir {
         is_whole.then_some(Self { own, common })
     }
 
-    /// The one that `top/.git` is, or names.
+    /// The git directory that `top/.git` is, or names.
     pub fn of_checkout(top: &Path) -> Option<Self> {
         Self::open(&link_target(top).unwrap_or_else(|| top.join(".git")))
     }
 
-    /// That of a checkout, or the folder itself if it is a git directory.
+    /// The git directory of a checkout, or the folder itself if it is a git directory.
     pub fn of_folder(folder: &Path) -> Option<Self> {
         Self::of_checkout(folder).or_else(|| Self::open(folder))
     }
 
-    /// That of a linked worktree whose link broke when it was moved together with its repository.
+    /// The git directory of a linked worktree whose link broke when it was moved together with its
+    /// repository.
     pub fn of_moved_checkout(top: &Path) -> Option<Self> {
         let target = link_target(top).filter(|target| !target.exists())?;
         let parts: Vec<_> = target.components().skip(1).collect();
@@ -98,7 +99,7 @@ impl GitDir {
         above.filter(leads_here).or_else(configured)
     }
 
-    /// Makes this the git directory of the checkout at `top`, in both directions.
+    /// Links this git directory and the checkout at `top` to each other.
     pub fn link(&self, top: &Path) -> io::Result<()> {
         let file = top.join(".git");
         write_path(&file, "gitdir: ", &self.own)?;
@@ -137,7 +138,7 @@ fn read_path(file: &Path, prefix: &str) -> Option<PathBuf> {
     Some(path)
 }
 
-/// Replaces the file in one step, which also keeps it from following a symbolic link.
+/// Replaces the file atomically, which also avoids writing through a symbolic link.
 fn write_path(file: &Path, prefix: &str, path: &Path) -> io::Result<()> {
     let write = || {
         let mut new = tempfile::Builder::new()

@@ -1,5 +1,5 @@
-//! Running git. An agent may have written a repository's hooks and settings, and Stib runs outside
-//! the agent's sandbox, so by default git runs nothing that they name.
+//! Runs git. An agent may have written a repository's hooks and settings, and Stib runs outside the
+//! agent's sandbox, so by default git runs nothing that they name.
 
 pub mod checkout;
 pub mod files;
@@ -13,7 +13,8 @@ use std::process::{Command, Output, Stdio};
 
 use super::Context;
 
-/// These would point git at the caller's repository or index, whichever one a command is meant for.
+/// Variables that are removed, since they would point every command at the caller's repository or
+/// index.
 const LOCATION_VARIABLES: [&str; 13] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -58,7 +59,8 @@ impl Git {
             .with_variable("GIT_WORK_TREE", top)
     }
 
-    /// For commands on refs, objects and settings, which need no work tree.
+    /// Git uses this git directory alone, for commands on refs, objects and settings, which need no
+    /// work tree.
     pub fn of(git_dir: &Path) -> Self {
         Self::at(git_dir, git_dir)
     }
@@ -87,7 +89,8 @@ impl Git {
         }
         if !self.is_trusted {
             git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor="])
-                // A partial clone fetches what it lacks, with a program that its settings name.
+                // No fetching: a partial clone would fetch missing objects with a program that its
+                // settings name.
                 .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")]);
         }
         for setting in &self.settings {
@@ -111,17 +114,17 @@ impl Git {
         let output = self.output(arguments, input)?;
         match output.status.success() {
             true => Ok(output.stdout),
-            false => Err(complaint(&output)),
+            false => Err(error_of(&output)),
         }
     }
 
-    /// For a command whose exit code 1 means that there is no such thing.
+    /// Runs a command whose exit code 1 means "not found", and returns `None` for that.
     fn look_up(&self, arguments: &[&str]) -> io::Result<Option<String>> {
         let output = self.output(arguments, &[])?;
         match output.status.code() {
             Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).into())),
             Some(1) => Ok(None),
-            _ => Err(complaint(&output)),
+            _ => Err(error_of(&output)),
         }
     }
 
@@ -184,7 +187,7 @@ impl Git {
     }
 }
 
-fn complaint(output: &Output) -> io::Error {
+fn error_of(output: &Output) -> io::Error {
     match String::from_utf8_lossy(&output.stderr).trim() {
         "" => io::Error::other(format!("git ended with {}", output.status)),
         words => io::Error::other(words),

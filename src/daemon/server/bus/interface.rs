@@ -14,16 +14,16 @@ use zbus::object_server::SignalEmitter;
 
 use super::Bus;
 use super::error::Error;
-use super::signals::{Listener, Listeners, departure};
+use super::signals::{Subscriber, Subscribers, departure};
 use crate::api::bus::{Dictionary, dictionary};
 use crate::api::calls::Call;
 use crate::daemon::engine::Peer;
-use crate::daemon::server::connection_limit::Seat;
+use crate::daemon::server::connection_limit::ConnectionPermit;
 use crate::daemon::server::dispatcher;
 use crate::model::ids::{CardId, Uid, WaitId};
 use crate::model::refusal::Refusal;
 
-/// Of a reply's JSON. A bus cuts off whoever sends it more than 32 MiB at once.
+/// The limit on a reply's JSON. A bus disconnects a client that sends more than 32 MiB at once.
 const REPLY_BYTES: usize = 8 * 1024 * 1024;
 
 /// Roughly what a call's messages cost the daemon and the bus, which cannot be measured here.
@@ -33,7 +33,7 @@ type Reply = Dictionary<'static>;
 
 pub struct Stib {
     bus: Arc<Bus>,
-    listeners: Arc<Listeners>,
+    subscribers: Arc<Subscribers>,
 }
 
 fn given(text: String) -> Option<String> {
@@ -41,13 +41,20 @@ fn given(text: String) -> Option<String> {
 }
 
 impl Stib {
-    pub fn new(bus: Arc<Bus>, listeners: Arc<Listeners>) -> Self {
-        Self { bus, listeners }
+    pub fn new(bus: Arc<Bus>, subscribers: Arc<Subscribers>) -> Self {
+        Self { bus, subscribers }
     }
 
-    async fn caller(&self, on: &Connection, header: &Header<'_>) -> Result<(Peer, Seat), Refusal> {
+    async fn caller(
+        &self,
+        connection: &Connection,
+        header: &Header<'_>,
+    ) -> Result<(Peer, ConnectionPermit), Refusal> {
         let credentials = async {
-            let (driver, sender) = (DBusProxy::new(on).await.ok()?, header.sender()?.clone());
+            let (driver, sender) = (
+                DBusProxy::new(connection).await.ok()?,
+                header.sender()?.clone(),
+            );
             let known = driver
                 .get_connection_credentials(sender.into())
                 .await
@@ -55,20 +62,34 @@ impl Stib {
             Some((Uid(known.unix_user_id()?), known.process_id()))
         };
         let (uid, pid) = credentials.await.ok_or(Refusal::CallerUnseen)?;
-        let seat = self.bus.desk.seat(uid)?;
-        Ok((dispatcher::peer(uid, pid.map(u32::cast_signed)), seat))
+        let permit = self.bus.dispatcher.connection_permit(uid)?;
+        Ok((dispatcher::peer(uid, pid.map(u32::cast_signed)), permit))
     }
 
-    async fn ask(&self, on: &Connection, header: &Header<'_>, call: Call) -> Result<Value, Error> {
-        let _visit = self.bus.desk.visit();
-        let (peer, _seat) = self.caller(on, header).await?;
-        let lane = dispatcher::lane_of(&peer, &call);
-        self.bus.desk.charge(lane, BUS_CALL_COST);
-        Ok(self.bus.desk.ask(lane, peer, call, pending()).await??)
+    async fn ask(
+        &self,
+        connection: &Connection,
+        header: &Header<'_>,
+        call: Call,
+    ) -> Result<Value, Error> {
+        let _shutdown_guard = self.bus.dispatcher.shutdown_guard();
+        let (peer, _permit) = self.caller(connection, header).await?;
+        let origin = dispatcher::origin_of(&peer, &call);
+        self.bus.dispatcher.charge(origin, BUS_CALL_COST);
+        Ok(self
+            .bus
+            .dispatcher
+            .ask(origin, peer, call, pending())
+            .await??)
     }
 
-    async fn pass(&self, on: &Connection, header: Header<'_>, call: Call) -> Result<Reply, Error> {
-        let reply = self.ask(on, &header, call).await?;
+    async fn pass(
+        &self,
+        connection: &Connection,
+        header: Header<'_>,
+        call: Call,
+    ) -> Result<Reply, Error> {
+        let reply = self.ask(connection, &header, call).await?;
         if reply.to_string().len() > REPLY_BYTES {
             let why = "the reply is too large for D-Bus. Ask on Stib's socket, without --bus";
             return Err(Refusal::Invalid(why.into()).into());
@@ -83,17 +104,17 @@ impl Stib {
     #[zbus(out_args("reply"))]
     async fn status(
         &self,
-        #[zbus(connection)] on: &Connection,
+        #[zbus(connection)] connection: &Connection,
         #[zbus(header)] header: Header<'_>,
     ) -> Result<Reply, Error> {
-        self.pass(on, header, Call::Status {}).await
+        self.pass(connection, header, Call::Status {}).await
     }
 
     /// One page of cards, oldest first. The reply's `next` is the `after` of the next page.
     #[zbus(out_args("reply"))]
     async fn list_cards(
         &self,
-        #[zbus(connection)] on: &Connection,
+        #[zbus(connection)] connection: &Connection,
         #[zbus(header)] header: Header<'_>,
         project: String,
         after: i64,
@@ -104,88 +125,91 @@ impl Stib {
             after: (after != 0).then_some(CardId(after)),
             all: Some(all),
         };
-        self.pass(on, header, call).await
+        self.pass(connection, header, call).await
     }
 
     #[zbus(out_args("reply"))]
     async fn get_card(
         &self,
-        #[zbus(connection)] on: &Connection,
+        #[zbus(connection)] connection: &Connection,
         #[zbus(header)] header: Header<'_>,
         card: String,
     ) -> Result<Reply, Error> {
         let card = given(card);
-        self.pass(on, header, Call::GetCard { card }).await
+        self.pass(connection, header, Call::GetCard { card }).await
     }
 
     /// A card's monitors, card watches and Actions watches.
     #[zbus(out_args("reply"))]
     async fn list_waits(
         &self,
-        #[zbus(connection)] on: &Connection,
+        #[zbus(connection)] connection: &Connection,
         #[zbus(header)] header: Header<'_>,
         card: String,
     ) -> Result<Reply, Error> {
         let card = given(card);
-        self.pass(on, header, Call::ListWaits { card }).await
+        self.pass(connection, header, Call::ListWaits { card })
+            .await
     }
 
     #[zbus(out_args("reply"))]
     async fn show_monitor(
         &self,
-        #[zbus(connection)] on: &Connection,
+        #[zbus(connection)] connection: &Connection,
         #[zbus(header)] header: Header<'_>,
         card: String,
         id: i64,
     ) -> Result<Reply, Error> {
         let (card, id) = (given(card), WaitId(id));
-        self.pass(on, header, Call::ShowMonitor { card, id }).await
+        self.pass(connection, header, Call::ShowMonitor { card, id })
+            .await
     }
 
     #[zbus(out_args("reply"))]
     async fn actions_status(
         &self,
-        #[zbus(connection)] on: &Connection,
+        #[zbus(connection)] connection: &Connection,
         #[zbus(header)] header: Header<'_>,
         card: String,
         watch_id: String,
     ) -> Result<Reply, Error> {
         let (card, watch_id) = (given(card), given(watch_id));
         let call = Call::ActionsStatus { card, watch_id };
-        self.pass(on, header, call).await
+        self.pass(connection, header, call).await
     }
 
     /// Replies once the command and its descendants are gone.
     #[zbus(out_args("reply"))]
     async fn remove_monitor(
         &self,
-        #[zbus(connection)] on: &Connection,
+        #[zbus(connection)] connection: &Connection,
         #[zbus(header)] header: Header<'_>,
         card: String,
         id: i64,
     ) -> Result<Reply, Error> {
         let (card, id) = (given(card), WaitId(id));
-        self.pass(on, header, Call::RemoveMonitor { card, id })
+        self.pass(connection, header, Call::RemoveMonitor { card, id })
             .await
     }
 
     #[zbus(out_args("reply"))]
     async fn unwatch(
         &self,
-        #[zbus(connection)] on: &Connection,
+        #[zbus(connection)] connection: &Connection,
         #[zbus(header)] header: Header<'_>,
         card: String,
         id: i64,
     ) -> Result<Reply, Error> {
         let (card, id) = (given(card), WaitId(id));
-        self.pass(on, header, Call::Unwatch { card, id }).await
+        self.pass(connection, header, Call::Unwatch { card, id })
+            .await
     }
 
     /// Needs either `watch_id` or `all`.
     #[zbus(out_args("reply"))]
     async fn stop_actions(
         &self,
-        #[zbus(connection)] on: &Connection,
+        #[zbus(connection)] connection: &Connection,
         #[zbus(header)] header: Header<'_>,
         card: String,
         watch_id: String,
@@ -196,13 +220,13 @@ impl Stib {
             watch_id: given(watch_id),
             all: Some(all),
         };
-        self.pass(on, header, call).await
+        self.pass(connection, header, call).await
     }
 
     #[zbus(out_args("reply"))]
     async fn send(
         &self,
-        #[zbus(connection)] on: &Connection,
+        #[zbus(connection)] connection: &Connection,
         #[zbus(header)] header: Header<'_>,
         card: String,
         text: String,
@@ -213,42 +237,48 @@ impl Stib {
             text,
             automation: Some(automation),
         };
-        self.pass(on, header, call).await
+        self.pass(connection, header, call).await
     }
 
-    /// Has this connection sent the signals that its caller may see, until either side leaves the bus.
+    /// Sends this connection the signals that its caller may see, until either side leaves the bus.
     async fn subscribe(
         &self,
-        #[zbus(connection)] on: &Connection,
+        #[zbus(connection)] connection: &Connection,
         #[zbus(header)] header: Header<'_>,
         #[zbus(signal_emitter)] emitter: SignalEmitter<'_>,
     ) -> Result<(), Error> {
         let name = header.sender().ok_or(Refusal::CallerUnseen)?.to_owned();
-        // Watched before it is looked up, so that it cannot leave the bus unnoticed.
-        let departure = departure(on, name.clone()).await;
+        // Watch for the caller's departure before looking it up, so that it cannot leave unnoticed.
+        let departure = departure(connection, name.clone()).await;
         let departure = departure.map_err(std::io::Error::other)?;
-        let removed = self.listeners.add(&name);
-        let listener = async {
-            let (peer, seat) = self.caller(on, &header).await?;
-            let (desk, now) = (Arc::clone(&self.bus.desk), Call::Changes { cursor: None });
-            let lane = dispatcher::lane_of(&peer, &now);
-            let cursor = desk.ask(lane, peer.clone(), now, pending()).await??["cursor"].as_u64();
-            Ok::<_, Error>(Listener {
-                desk,
+        let removed = self.subscribers.add(&name);
+        let subscriber = async {
+            let (peer, permit) = self.caller(connection, &header).await?;
+            let (dispatcher, now) = (
+                Arc::clone(&self.bus.dispatcher),
+                Call::Changes { cursor: None },
+            );
+            let origin = dispatcher::origin_of(&peer, &now);
+            let cursor = dispatcher
+                .ask(origin, peer.clone(), now, pending())
+                .await??["cursor"]
+                .as_u64();
+            Ok::<_, Error>(Subscriber {
+                dispatcher,
                 peer,
                 emitter: emitter.into_owned().set_destination(name.clone().into()),
                 cursor,
-                seat: Some(seat),
+                permit: Some(permit),
             })
         };
-        let listener = listener.await;
-        let listener = listener.inspect_err(|_| self.listeners.remove(&name))?;
-        let listeners = Arc::clone(&self.listeners);
+        let subscriber = subscriber.await;
+        let subscriber = subscriber.inspect_err(|_| self.subscribers.remove(&name))?;
+        let subscribers = Arc::clone(&self.subscribers);
         tokio::spawn(async move {
-            let mut following = pin!(listener.follow(removed));
+            let mut following = pin!(subscriber.follow(removed));
             tokio::select! {
                 ended = &mut following => return ended,
-                () = departure => listeners.remove(&name),
+                () = departure => subscribers.remove(&name),
             }
             following.await
         });
@@ -257,7 +287,7 @@ impl Stib {
 
     fn unsubscribe(&self, #[zbus(header)] header: Header<'_>) {
         if let Some(name) = header.sender() {
-            self.listeners.remove(name);
+            self.subscribers.remove(name);
         }
     }
 

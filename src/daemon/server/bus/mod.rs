@@ -1,4 +1,4 @@
-//! The daemon's place on D-Bus, which it takes again whenever the bus has been restarted.
+//! Serves the daemon's name on D-Bus, and takes it again whenever the bus has been restarted.
 
 mod error;
 mod interface;
@@ -14,20 +14,20 @@ use tokio::time::{sleep, timeout};
 use zbus::Connection;
 use zbus::fdo::DBusProxy;
 
-use super::dispatcher::Desk;
+use super::dispatcher::Dispatcher;
 use crate::api::bus::{self, NAME, PATH};
 use crate::api::replies::Mode;
 use crate::sys::shared::Shared;
 use interface::Stib;
-use signals::Listeners;
+use signals::Subscribers;
 
-/// For the bus itself to answer.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long the bus itself may take to answer.
+const BUS_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub struct Bus {
-    desk: Arc<Desk>,
+    dispatcher: Arc<Dispatcher>,
     mode: Mode,
     socket: PathBuf,
     summary: watch::Receiver<String>,
@@ -36,12 +36,13 @@ pub struct Bus {
 
 impl Bus {
     pub fn new(
-        desk: Arc<Desk>,
-        (mode, socket): (Mode, PathBuf),
+        dispatcher: Arc<Dispatcher>,
+        mode: Mode,
+        socket: PathBuf,
         summary: watch::Receiver<String>,
     ) -> Self {
         Self {
-            desk,
+            dispatcher,
             mode,
             socket,
             summary,
@@ -49,8 +50,8 @@ impl Bus {
         }
     }
 
-    /// Where to serve. The bus gets a thread of its own, because its messages have to be read
-    /// before it is known whose they are, and a flood of them must not hold up the socket.
+    /// The runtime to serve on. The bus gets its own thread, because a message has to be read
+    /// before its sender is known, and a flood of messages must not delay the socket.
     pub fn runtime(&self) -> std::io::Result<Handle> {
         if self.mode == Mode::Standalone {
             return Ok(Handle::current());
@@ -67,22 +68,22 @@ impl Bus {
     pub async fn serve(self: Arc<Self>, tried: impl FnOnce()) {
         let (mut tried, mut pause) = (Some(tried), FIRST_PAUSE);
         while let Some(builder) = bus::of(self.mode) {
-            let listeners = Arc::new(Listeners::default());
+            let subscribers = Arc::new(Subscribers::default());
             let joining = builder
-                .method_timeout(PATIENCE)
-                .serve_at(PATH, Stib::new(Arc::clone(&self), Arc::clone(&listeners)))
+                .method_timeout(BUS_TIMEOUT)
+                .serve_at(PATH, Stib::new(Arc::clone(&self), Arc::clone(&subscribers)))
                 .name(NAME)
                 .allow_name_replacements(false)
                 .replace_existing_names(false);
-            let joined = timeout(PATIENCE, joining.build()).await;
+            let joined = timeout(BUS_TIMEOUT, joining.build()).await;
             let first = tried.take().map(|tried| tried());
             match joined.unwrap_or_else(|late| Err(std::io::Error::from(late).into())) {
                 Ok(connection) => {
                     *self.connection.lock() = Some(connection.clone());
-                    let ended = self.attend(&connection, &listeners).await;
+                    let ended = self.emit_until_closed(&connection, &subscribers).await;
                     let why = ended.map_or_else(|error| error.to_string(), |()| "it closed".into());
                     tracing::warn!("lost the bus, and will join it again: {why}");
-                    listeners.clear();
+                    subscribers.clear();
                     let _ = connection.close().await;
                     pause = FIRST_PAUSE;
                 }
@@ -96,13 +97,17 @@ impl Bus {
         tried.into_iter().for_each(|tried| tried());
     }
 
-    /// Returns when the connection has closed.
-    async fn attend(&self, connection: &Connection, listeners: &Listeners) -> zbus::Result<()> {
+    /// Emits signals and changes of the summary, until the connection closes.
+    async fn emit_until_closed(
+        &self,
+        connection: &Connection,
+        subscribers: &Subscribers,
+    ) -> zbus::Result<()> {
         let stib = connection
             .object_server()
             .interface::<_, Stib>(PATH)
             .await?;
-        listeners.add_monitors(&self.desk, self.mode, stib.signal_emitter());
+        subscribers.add_monitors(&self.dispatcher, self.mode, stib.signal_emitter());
         let mut summary = self.summary.clone();
         loop {
             tokio::select! {
@@ -120,7 +125,7 @@ impl Bus {
             return Ok(());
         };
         connection.release_name(NAME).await?;
-        // By the end of another round trip, the calls that came first have reached the desk.
+        // After one more round trip, the calls that came earlier have reached the dispatcher.
         DBusProxy::new(&connection).await?.get_id().await?;
         Ok(())
     }

@@ -1,5 +1,5 @@
-//! Signals. A broadcast would reach every user, so each listener has the engine's changes followed
-//! under its own rights, and is sent what comes of that.
+//! D-Bus signals. A broadcast would reach every user, so the daemon follows the engine's changes
+//! for each subscriber, with that subscriber's rights, and sends the signals to it alone.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,26 +17,26 @@ use crate::api::calls::Call;
 use crate::api::replies::{Change, ChangeKind, Changes, Mode};
 use crate::api::varlink::Claim;
 use crate::daemon::engine::Peer;
-use crate::daemon::server::connection_limit::Seat;
-use crate::daemon::server::dispatcher::{self, Desk};
+use crate::daemon::server::connection_limit::ConnectionPermit;
+use crate::daemon::server::dispatcher::{self, Dispatcher};
 use crate::model::ids::Uid;
 use crate::sys::accounts;
 use crate::sys::shared::Shared;
 
-/// By bus name. Dropping a sender ends its listener's task.
+/// The subscribers, by bus name. Dropping a sender ends that subscriber's task.
 #[derive(Default)]
-pub struct Listeners(Shared<BTreeMap<String, oneshot::Sender<()>>>);
+pub struct Subscribers(Shared<BTreeMap<String, oneshot::Sender<()>>>);
 
-pub struct Listener {
-    pub desk: Arc<Desk>,
+pub struct Subscriber {
+    pub dispatcher: Arc<Dispatcher>,
     pub peer: Peer,
     pub emitter: SignalEmitter<'static>,
     pub cursor: Option<u64>,
-    pub seat: Option<Seat>,
+    pub permit: Option<ConnectionPermit>,
 }
 
-/// Gives what ends when `name` has left the bus. The daemon hears of departures only while one of
-/// these lasts, since any use of the bus would wake it otherwise.
+/// Returns a future that ends when `name` has left the bus. The daemon subscribes to departures
+/// only while such a future exists, since otherwise any use of the bus would wake it.
 pub async fn departure(
     bus: &Connection,
     name: UniqueName<'static>,
@@ -52,8 +52,8 @@ pub async fn departure(
     })
 }
 
-impl Listeners {
-    /// The receiver ends when the listener is removed.
+impl Subscribers {
+    /// Registers a subscriber. The returned receiver ends when the subscriber is removed.
     pub fn add(&self, name: &UniqueName) -> oneshot::Receiver<()> {
         let (sender, removed) = oneshot::channel();
         self.0.lock().insert(name.to_string(), sender);
@@ -68,14 +68,14 @@ impl Listeners {
         self.0.lock().clear();
     }
 
-    /// Has the daemon send signals to itself, where `busctl monitor` sees them. Only a bus's owner
-    /// can monitor it, so they are those that the owner may see.
-    pub fn add_monitors(&self, desk: &Arc<Desk>, mode: Mode, emitter: &SignalEmitter) {
+    /// Makes the daemon send signals to itself, where `busctl monitor` sees them. Only a bus's
+    /// owner can monitor it, so these are the signals that the owner may see.
+    pub fn add_monitors(&self, dispatcher: &Arc<Dispatcher>, mode: Mode, emitter: &SignalEmitter) {
         let Some(own) = emitter.connection().unique_name() else {
             return;
         };
-        let listener = Listener {
-            desk: Arc::clone(desk),
+        let subscriber = Subscriber {
+            dispatcher: Arc::clone(dispatcher),
             peer: Peer {
                 uid: match mode {
                     Mode::System => Uid::ROOT,
@@ -86,15 +86,15 @@ impl Listeners {
             },
             emitter: emitter.to_owned().set_destination(own.clone().into()),
             cursor: None,
-            seat: None,
+            permit: None,
         };
-        tokio::spawn(listener.follow(self.add(own)));
+        tokio::spawn(subscriber.follow(self.add(own)));
     }
 }
 
-impl Listener {
+impl Subscriber {
     pub async fn follow(mut self, mut removed: oneshot::Receiver<()>) -> zbus::Result<()> {
-        let _seat = self.seat.take();
+        let _permit = self.permit.take();
         while removed.try_recv() == Err(oneshot::error::TryRecvError::Empty) {
             let (call, gone) = (
                 Call::Changes {
@@ -102,8 +102,11 @@ impl Listener {
                 },
                 async { drop((&mut removed).await) },
             );
-            let lane = dispatcher::lane_of(&self.peer, &call);
-            let outcome = self.desk.ask(lane, self.peer.clone(), call, gone).await?;
+            let origin = dispatcher::origin_of(&self.peer, &call);
+            let outcome = self
+                .dispatcher
+                .ask(origin, self.peer.clone(), call, gone)
+                .await?;
             let Some(changes) = outcome
                 .ok()
                 .and_then(|reply| serde_json::from_value::<Changes>(reply).ok())

@@ -1,4 +1,4 @@
-//! Noticing that a file has been deleted, moved or replaced, with no polling.
+//! Notices that a file has been deleted, moved or replaced, with no polling.
 //!
 //! The files themselves are watched, and not the folders that they are in, so that other work in
 //! those folders does not wake the daemon.
@@ -17,7 +17,7 @@ use tokio::sync::{Notify, mpsc};
 
 use crate::sys::descriptors;
 
-/// Events come in bursts, and one look serves all of a burst.
+/// The pause after an event. Events come in bursts, and one check covers a whole burst.
 const BURST_TIME: Duration = Duration::from_millis(20);
 
 struct Subscription {
@@ -27,9 +27,9 @@ struct Subscription {
 
 /// All subscribers share one inotify instance, of which a user has only 128.
 #[derive(Clone)]
-pub struct Watcher(mpsc::UnboundedSender<Subscription>);
+pub struct FileWatcher(mpsc::UnboundedSender<Subscription>);
 
-impl Watcher {
+impl FileWatcher {
     pub fn start() -> Self {
         let (sender, subscriptions) = mpsc::unbounded_channel();
         tokio::spawn(async move {
@@ -43,10 +43,10 @@ impl Watcher {
         Self(sender)
     }
 
-    /// What is returned is notified whenever one of `files` may have changed.
+    /// Returns a `Notify` that fires whenever one of `files` may have changed.
     pub fn subscribe(&self, files: Vec<PathBuf>) -> Arc<Notify> {
         let changed = Arc::new(Notify::new());
-        // A watcher that has failed has said so.
+        // Sending fails only if the task has failed, which it has logged.
         let _ = self.0.send(Subscription {
             files,
             changed: Arc::clone(&changed),
@@ -69,7 +69,7 @@ async fn watch(mut new: mpsc::UnboundedReceiver<Subscription>) -> io::Result<()>
                 tokio::time::sleep(BURST_TIME).await;
             }
         }
-        // Subscribers look only after the watches are set, so no change falls between the two.
+        // Subscribers are notified only after the watches are set, so that they miss no change.
         let files = subscriptions.iter().flat_map(|it| &it.files);
         let current = set_watches(inotify.get_ref(), files);
         for outdated in watches.difference(&current) {
@@ -100,7 +100,8 @@ async fn next_event(inotify: &AsyncFd<OwnedFd>) -> io::Result<()> {
 fn set_watches<'a>(inotify: &OwnedFd, files: impl Iterator<Item = &'a PathBuf>) -> BTreeSet<i32> {
     let files: Vec<&Path> = files.map(PathBuf::as_path).collect();
     let mut watches = BTreeSet::new();
-    // A file that came or went while the watches were being set would send no event.
+    // Repeat until stable: a file that came or went while the watches were being set sends no
+    // event.
     let mut set = BTreeMap::new();
     while let wanted = wanted_watches(&files)
         && wanted != set

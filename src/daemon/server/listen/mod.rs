@@ -19,7 +19,7 @@ use crate::api::replies::{Mode, Refused};
 use crate::api::varlink::Response;
 use crate::model::refusal::Refusal;
 use crate::sys::{Context, paths, sockets};
-use file_watcher::Watcher;
+use file_watcher::FileWatcher;
 
 /// The pause after a failed `accept`, as when descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -27,16 +27,20 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 pub struct Listener {
     current: UnixListener,
     replacements: mpsc::Receiver<UnixListener>,
-    watcher: Watcher,
+    watcher: FileWatcher,
     /// Set if systemd made the socket: where it is, and whether this daemon has had to replace it.
     activated: Option<(PathBuf, bool)>,
 }
 
 impl Listener {
-    fn new(listener: BlockingListener, place: Place, watcher: &Watcher) -> io::Result<Self> {
+    fn new(
+        listener: BlockingListener,
+        socket_file: SocketFile,
+        watcher: &FileWatcher,
+    ) -> io::Result<Self> {
         let (sender, replacements) = mpsc::channel(1);
-        let changed = watcher.subscribe(vec![place.path.clone()]);
-        tokio::spawn(place.keep(changed, sender));
+        let changed = watcher.subscribe(vec![socket_file.path.clone()]);
+        tokio::spawn(socket_file.keep_recreating(changed, sender));
         Ok(Self {
             current: into_runtime(listener)?,
             replacements,
@@ -49,7 +53,7 @@ impl Listener {
     pub async fn accept(&mut self) -> tokio::net::UnixStream {
         loop {
             tokio::select! {
-                // Those who called before the socket was deleted come first.
+                // Connections that were made before the socket was deleted come first.
                 biased;
                 accepted = self.current.accept() => match accepted {
                     Ok((stream, _)) => return stream,
@@ -64,7 +68,8 @@ impl Listener {
     }
 }
 
-/// The service's next start has systemd make its socket again, if it finds none.
+/// Removes a socket that replaced systemd's, so that the service's next start makes systemd create
+/// its own again.
 impl Drop for Listener {
     fn drop(&mut self) {
         if let Some((path, true)) = &self.activated {
@@ -74,26 +79,30 @@ impl Drop for Listener {
     }
 }
 
-/// Where a socket belongs.
-struct Place {
+/// A socket's path, and what is needed to recreate the socket there.
+struct SocketFile {
     path: PathBuf,
     mode: Mode,
-    /// The socket that is listened on. `None` if it was gone from the start.
+    /// The device and inode of the listening socket. `None` if its file was gone from the start.
     inode: Option<(u64, u64)>,
-    /// Whether a restart would have systemd make what this daemon may not.
+    /// Whether systemd would recreate the socket at a restart, should the daemon have no right to.
     can_restart: bool,
 }
 
-impl Place {
-    /// Listens anew whenever the socket is gone, for as long as `replacements` has a receiver.
-    async fn keep(mut self, changed: Arc<Notify>, replacements: mpsc::Sender<UnixListener>) {
+impl SocketFile {
+    /// Recreates the socket whenever it is gone, for as long as `replacements` has a receiver.
+    async fn keep_recreating(
+        mut self,
+        changed: Arc<Notify>,
+        replacements: mpsc::Sender<UnixListener>,
+    ) {
         let mut has_warned = false;
         loop {
             changed.notified().await;
             if self.inode.is_some() && self.inode == inode(&self.path) {
                 continue;
             }
-            let folder = self.remake_folder().await;
+            let folder = self.recreate_folder().await;
             let Ok(slot) = replacements.reserve().await else {
                 return;
             };
@@ -103,7 +112,7 @@ impl Place {
                     (self.inode, has_warned) = (inode(&self.path), false);
                     slot.send(listener);
                 }
-                // A socket that was gone from the start would have the daemon restart without end.
+                // Restarting for a socket that was gone from the start would never end.
                 Err(_) if self.can_restart && self.inode.is_some() => {
                     let path = self.path.display();
                     tracing::warn!("{path} is gone; restarting, so that systemd makes it again");
@@ -120,14 +129,14 @@ impl Place {
         }
     }
 
-    async fn remake_folder(&self) -> io::Result<()> {
+    async fn recreate_folder(&self) -> io::Result<()> {
         let folder = self.path.parent().map(PathBuf::from).unwrap_or_default();
         let rights = if self.mode == Mode::System {
             0o755
         } else {
             0o700
         };
-        tokio::task::spawn_blocking(move || paths::remake_folder(&folder, rights)).await?
+        tokio::task::spawn_blocking(move || paths::recreate_folder(&folder, rights)).await?
     }
 }
 
@@ -148,8 +157,8 @@ impl Sockets {
         path: PathBuf,
         mode: Mode,
     ) -> io::Result<Self> {
-        let watcher = Watcher::start();
-        let place = |path: &Path, inode| Place {
+        let watcher = FileWatcher::start();
+        let socket_file = |path: &Path, inode| SocketFile {
             path: path.into(),
             mode,
             inode,
@@ -160,7 +169,7 @@ impl Sockets {
                 let made = fs::create_dir_all(folder);
                 made.context(format_args!("cannot make {}", folder.display()))?;
             }
-            Listener::new(bind(path, mode)?, place(path, inode(path)), &watcher)
+            Listener::new(bind(path, mode)?, socket_file(path, inode(path)), &watcher)
         };
         let (path, public) = match activated {
             Some(activated) => {
@@ -170,7 +179,7 @@ impl Sockets {
                 // systemd passes its socket on, also when the file has been deleted since.
                 let inode = inode(path).filter(|_| sockets::is_listening(path));
                 let mut public =
-                    Listener::new(activated.try_clone()?, place(path, inode), &watcher)?;
+                    Listener::new(activated.try_clone()?, socket_file(path, inode), &watcher)?;
                 public.activated = Some((path.into(), false));
                 (path.into(), public)
             }
@@ -187,15 +196,15 @@ impl Sockets {
         })
     }
 
-    /// Watches further files along with the sockets. What is returned is notified whenever one of
-    /// them may have been deleted or replaced.
+    /// Watches more files along with the sockets. The result is notified whenever one of them may
+    /// have been deleted or replaced.
     pub fn watch(&self, files: Vec<PathBuf>) -> Arc<Notify> {
         self.public.watcher.subscribe(files)
     }
 }
 
-/// Tells those for whom systemd has started a daemon that cannot run `why` not, since they may have
-/// no right to read the journal. Left waiting, they would have it started again without end.
+/// Tells the waiting callers `why` the daemon cannot start, since they may have no right to read
+/// the journal. Left waiting, they would make systemd start the daemon again without end.
 pub fn refuse_callers(activated: &BlockingListener, mode: Mode, why: &io::Error) -> io::Result<()> {
     let manager = if mode == Mode::User { " --user" } else { "" };
     let mut refused = Refused::from(Refusal::CannotStart(manager));
@@ -203,7 +212,7 @@ pub fn refuse_callers(activated: &BlockingListener, mode: Mode, why: &io::Error)
     let response = Response::from(refused);
     activated.set_nonblocking(true)?;
     while let Ok((caller, _)) = activated.accept() {
-        // It may have left.
+        // The caller may have left.
         let _ = frames::write(caller, &response);
     }
     Ok(())

@@ -14,7 +14,8 @@ use crate::sources::github::fault::Fault;
 #[derive(Default)]
 pub struct Listing {
     workflows: WorkflowFilter,
-    /// The remotes that the last poll left out. A rate limit lets a watch start without checking them.
+    /// The remotes that the last poll left out, since the login cannot see them. Under a rate limit
+    /// a watch starts without checking its remotes.
     pub unseen: Vec<Repo>,
 }
 
@@ -86,7 +87,8 @@ fn fetch_run(client: &mut Client<impl Backend>, repo: &Repo, id: u64) -> Result<
     }
 }
 
-/// GitHub answers 404 both for what is deleted and for all of a repository that the login cannot see.
+/// Finds out what a 404 means. GitHub gives it both for a deleted item and for everything in a
+/// repository that the login cannot see.
 fn explain(fault: Fault, what: &str, repo: &Repo, client: &mut Client<impl Backend>) -> Fault {
     if !matches!(fault, Fault::Status(404 | 410, _)) {
         return fault;

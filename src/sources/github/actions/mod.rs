@@ -1,5 +1,5 @@
-//! Watching GitHub Actions through `gh`. The blocking command, the poller and the Pi package all
-//! run [`watch::follow`], each in its own [`backend::Backend`].
+//! Watches GitHub Actions. The blocking command, the poller and the Pi package all run
+//! [`watch::follow`], each with its own event loop.
 
 pub mod listing;
 pub mod logs;

@@ -1,4 +1,4 @@
-//! When to poll again, and when to give up. No I/O and no clock.
+//! Decides when to poll again, and when to give up. No I/O and no clock.
 
 use std::time::Duration;
 
@@ -9,12 +9,12 @@ use crate::sources::github::fault::Fault;
 /// The longest pause in an outage, in slow intervals.
 const LONGEST_PAUSE: u32 = 20;
 
-/// How a watch takes failed polls.
+/// How long a watch retries failed polls.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RetryPolicy {
-    /// A caller is blocked on it, so a few in a row end it.
+    /// A few failures in a row end the watch, since a caller is blocked on it.
     Limited,
-    /// It is a card's, and ends only if its target is gone.
+    /// The watch ends only if its target is gone. This is for a card's watch.
     UntilGone,
 }
 
@@ -23,8 +23,8 @@ pub struct Pace {
     retry_policy: RetryPolicy,
     started: Moment,
     errors_in_a_row: u32,
-    /// The last of those errors, that all said that the target is gone.
-    absences_in_a_row: u32,
+    /// How many of the latest errors in a row said that the target is gone.
+    not_found_in_a_row: u32,
 }
 
 impl Pace {
@@ -34,21 +34,21 @@ impl Pace {
             retry_policy,
             started,
             errors_in_a_row: 0,
-            absences_in_a_row: 0,
+            not_found_in_a_row: 0,
         }
     }
 
     pub fn after_answer(&mut self, now: Moment) -> Moment {
-        (self.errors_in_a_row, self.absences_in_a_row) = (0, 0);
-        let is_young = now - self.started < self.settings.fast_period;
-        now + if is_young {
+        (self.errors_in_a_row, self.not_found_in_a_row) = (0, 0);
+        let is_new = now - self.started < self.settings.fast_period;
+        now + if is_new {
             self.settings.fast_interval
         } else {
             self.settings.slow_interval
         }
     }
 
-    /// `None` when it is time to give up.
+    /// Returns when to poll next, or `None` when it is time to give up.
     pub fn after_fault(
         &mut self,
         fault: &Fault,
@@ -64,11 +64,11 @@ impl Pace {
         );
         if !ends_by_itself && awake_for >= self.settings.wake_grace {
             self.errors_in_a_row += 1;
-            self.absences_in_a_row = match fault {
-                Fault::Deleted(..) | Fault::Invisible(_) => self.absences_in_a_row + 1,
+            self.not_found_in_a_row = match fault {
+                Fault::Deleted(..) | Fault::Invisible(_) => self.not_found_in_a_row + 1,
                 _ => 0,
             };
-            if self.is_hopeless(fault) {
+            if self.should_give_up(fault) {
                 return None;
             }
         }
@@ -77,7 +77,8 @@ impl Pace {
         Some(
             now + match (fault, self.retry_policy) {
                 (Fault::RateLimited { wait, .. }, _) => self.settings.fast_interval.max(*wait),
-                // The network is about to be back, however long it was away before the suspend.
+                // No backoff after a suspend: the network is about to be back, however long it was
+                // down before.
                 _ if awake_for < self.settings.wake_grace => slow,
                 (_, RetryPolicy::Limited) => slow,
                 (_, RetryPolicy::UntilGone) => {
@@ -87,13 +88,13 @@ impl Pace {
         )
     }
 
-    fn is_hopeless(&self, fault: &Fault) -> bool {
+    fn should_give_up(&self, fault: &Fault) -> bool {
         let enough = self.settings.errors_in_a_row;
         match (self.retry_policy, fault) {
             (RetryPolicy::Limited, _) => self.errors_in_a_row >= enough,
-            (_, Fault::Deleted(..)) => self.absences_in_a_row >= enough,
-            // Its person has been told, and gets some time to restore the access.
-            (_, Fault::Invisible(_)) => self.absences_in_a_row >= enough.saturating_mul(2),
+            (_, Fault::Deleted(..)) => self.not_found_in_a_row >= enough,
+            // The card's owner has been told, and gets some time to restore access.
+            (_, Fault::Invisible(_)) => self.not_found_in_a_row >= enough.saturating_mul(2),
             _ => false,
         }
     }

@@ -1,4 +1,4 @@
-//! What a watch knows, on its way and at its end, in the form that programs get.
+//! A watch's progress and final record, in the form that programs get as JSON.
 
 use std::path::PathBuf;
 
@@ -15,10 +15,10 @@ use super::verdict::conflict::Conflict;
 use crate::model::wait::source::RECORD_BYTES;
 
 const EVENT_VERSION: u32 = 1;
-/// For all of a record but its details.
+/// The room for everything in a record except its details.
 const ENVELOPE_BYTES: usize = 64 * 1024;
 
-/// Of a commit's runs, the one that comes last here decides.
+/// How a watch came out. Among a commit's runs, the outcome that comes last in this list wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -55,10 +55,10 @@ pub struct Details {
     /// Why there are no runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
-    /// Why the last poll gave nothing.
+    /// Why the last poll failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trouble: Option<String>,
-    /// Since when no poll has given anything.
+    /// Since when every poll has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failing_since: Option<Timestamp>,
     /// The checkout's remotes that are left out, since the login cannot see them.
@@ -74,7 +74,7 @@ pub struct Details {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub gates: Vec<Gate>,
     pub failed_logs: Vec<FailedLog>,
-    /// Of attempts that a retry has replaced.
+    /// The logs of attempts that a retry has replaced.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub earlier_logs: Vec<FailedLog>,
     /// Some jobs, runs or lines were left out for the sake of size.
@@ -111,20 +111,24 @@ impl Details {
         }
     }
 
-    /// Gives up what matters least until its JSON takes at most `bytes`.
+    /// Drops the least important details until the JSON takes at most `bytes`.
     pub fn within(mut self, bytes: usize) -> Self {
         while serde_json::to_vec(&self).is_ok_and(|json| json.len() > bytes) {
             self.truncated = true;
             let logs = self.failed_logs.iter().chain(&self.earlier_logs);
             let longest = logs.map(|log| log.tail.len()).max().unwrap_or(0);
-            let is_dull =
+            let is_uninteresting =
                 |job: &Job| matches!(job.state(), State::Passed | State::Skipped | State::Queued);
             if longest > 10 {
                 self.cut_tails(longest / 2);
-            } else if self.runs.iter().any(|run| run.jobs.iter().any(is_dull)) {
+            } else if self
+                .runs
+                .iter()
+                .any(|run| run.jobs.iter().any(is_uninteresting))
+            {
                 self.runs
                     .iter_mut()
-                    .for_each(|run| run.jobs.retain(|job| !is_dull(job)));
+                    .for_each(|run| run.jobs.retain(|job| !is_uninteresting(job)));
             } else if self.runs.iter().any(|run| !run.jobs.is_empty()) {
                 self.runs
                     .iter_mut()
@@ -146,7 +150,7 @@ impl Details {
 pub struct Progress {
     pub details: Details,
     pub checkpoint: Verdict,
-    /// The trouble will not end by itself.
+    /// The polls will fail until a person acts.
     pub needs_person: bool,
 }
 
@@ -154,17 +158,17 @@ pub struct Progress {
 pub enum End {
     Completed,
     Stopped,
-    /// The watcher itself, and not a workflow.
+    /// The watch itself failed, which says nothing about the workflows.
     Failed(Problem),
 }
 
-/// How the watching of one target ended, for all who watched it.
+/// How the polling of one target ended, for every watch on that target.
 #[derive(Debug, Clone)]
 pub struct Ending {
     pub end: End,
     pub details: Details,
     pub folder: Option<PathBuf>,
-    /// It may not hold for a watch that began later than this.
+    /// The ending may not apply to a watch that began later than this.
     pub since: Timestamp,
 }
 
@@ -176,7 +180,7 @@ pub enum TerminalState {
     Error,
 }
 
-/// The settled record.
+/// The final record of a watch.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
@@ -196,7 +200,7 @@ pub struct Record {
     pub error: Option<String>,
 }
 
-/// One caller's watch.
+/// Identifies one caller's watch, and holds what the caller asked for.
 #[derive(Debug, Clone)]
 pub struct WatchInfo {
     pub watch_id: String,
@@ -214,7 +218,8 @@ impl WatchInfo {
         };
         let mut details = ending.details.clone();
         details.cut_tails(self.input.tail_lines());
-        // The poller may serve another watch too, which did not name its repository.
+        // Unseen remotes come from another watch on the same poller, which did not name its
+        // repository.
         if self.input.repo.is_some() {
             details.unseen_remotes.clear();
         }

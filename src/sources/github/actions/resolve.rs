@@ -1,4 +1,4 @@
-//! Checks what a caller has asked for, and fixes it to one run or one commit.
+//! Checks what a caller has asked to watch, and resolves it to one run or one commit.
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -46,7 +46,8 @@ impl From<Fault> for Problem {
     }
 }
 
-/// `default_host` is where a bare `OWNER/REPO` lives, unless it is one of the checkout's.
+/// Resolves `input` to a target. `default_host` is the host of a bare `OWNER/REPO` that is not one
+/// of the checkout's remotes.
 pub fn resolve(
     input: &Input,
     checkout: &Checkout,
@@ -100,7 +101,7 @@ pub fn resolve(
         (Some(prefix), _) => {
             let what = format!("commit {prefix}");
             (
-                first(&repos, &what, "Push it, or give its whole hash", |repo| {
+                first_found(&repos, &what, "Push it, or give its whole hash", |repo| {
                     client.commit(repo, &prefix)
                 })
                 .map_err(with_unseen)?,
@@ -134,7 +135,7 @@ pub fn resolve(
     }))
 }
 
-/// What was typed is not repeated, since an address can hold a token.
+/// Parses `--run`. The error does not repeat the input, since an address can hold a token.
 fn read_run(typed: &str) -> Result<(Option<Repo>, RunId), Problem> {
     parse_run(typed).ok_or_else(|| {
         Problem::new(INVALID, "--run is neither a run's id nor its URL. Write for example 123456789 or https://github.com/OWNER/REPO/actions/runs/123456789")
@@ -209,7 +210,8 @@ fn is_github(repo: &Repo, client: &mut Client<impl Backend>) -> Result<bool, Fau
     Ok(repo.host == GITHUB || client.backend.knows_host(&repo.host)?)
 }
 
-/// Of the hosts that gh does not know, those that are worth a word, unlike a mirror on another forge.
+/// Whether a host that gh does not know is probably GitHub and so worth mentioning, unlike a mirror
+/// on another forge.
 fn looks_like_github(repo: &Repo) -> bool {
     repo.host.contains("github") || repo.host.split('.').any(|label| label == "ghe")
 }
@@ -273,7 +275,7 @@ fn find_run(
     }
     let (RunId::Run(number) | RunId::OfJob(number)) = id;
     let advice = "Check the id and the repository, and that your login can see it; `gh run list` shows the runs";
-    first(repos, &format!("run {number}"), advice, |repo| {
+    first_found(repos, &format!("run {number}"), advice, |repo| {
         let id = match id {
             RunId::OfJob(job) => {
                 client
@@ -311,14 +313,14 @@ fn branch_tip(
         format!("/git/ref/heads/{}", encode(branch)),
     );
     let advice = "Push it, or check its spelling and letter case";
-    first(repos, &what, advice, |repo| {
+    first_found(repos, &what, advice, |repo| {
         client.json::<Reference>(repo, &path)
     })
     .map(|reference| reference.object.sha)
 }
 
-/// What the first repository that has `what` says about it.
-fn first<T>(
+/// Asks each repository in order, and returns the answer of the first one that has `what`.
+fn first_found<T>(
     repos: &[Repo],
     what: &str,
     advice: &str,

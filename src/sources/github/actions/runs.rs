@@ -30,7 +30,7 @@ impl State {
             ("completed", Some("skipped")) => Self::Skipped,
             ("completed", Some("cancelled" | "stale")) => Self::Cancelled,
             ("completed", Some("action_required")) => Self::NeedsApproval,
-            // Also a conclusion that is new to this program.
+            // An unknown conclusion counts as a failure too.
             ("completed", _) => Self::Failed,
             ("in_progress", _) => Self::Running,
             ("waiting", _) => Self::Gated,
@@ -65,10 +65,10 @@ pub struct Run {
     pub name: String,
     pub workflow_id: u64,
     pub event: String,
-    /// The branch or tag that it ran for.
+    /// The branch or tag that the run is for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
-    /// Whose fork has that branch, if it is not in `repo`.
+    /// The owner of the fork that has `branch`, if the branch is not in `repo`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub head_owner: Option<String>,
     pub status: String,
@@ -80,13 +80,13 @@ pub struct Run {
     /// The last request for `jobs` failed, so they are missing or out of date.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub jobs_unknown: bool,
-    /// The commit did not start it.
+    /// Something other than the commit started the run, such as a schedule.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unrelated: bool,
-    /// It is unrelated, and the commit has runs of its own, so it does not count.
+    /// The run is unrelated and the commit has runs of its own, so this run does not count.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ignored: bool,
-    /// The newer run that took its place, so that it does not count.
+    /// The newer run that replaced this one, which then does not count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub superseded_by: Option<u64>,
     /// The attempt that has followed this failed one.
@@ -103,7 +103,7 @@ pub struct Job {
     pub conclusion: Option<String>,
     pub started_at: Option<Timestamp>,
     pub completed_at: Option<Timestamp>,
-    /// The one that is running, or that ended the job.
+    /// The step that is running, or that ended the job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<Step>,
 }
@@ -126,7 +126,7 @@ impl Run {
         }
     }
 
-    /// Whether the verdict depends on it.
+    /// Whether the verdict depends on this run.
     pub fn counts(&self) -> bool {
         self.superseded_by.is_none() && !self.ignored
     }
@@ -136,7 +136,8 @@ impl Run {
         self.counts() && !self.state().is_over()
     }
 
-    /// Without those whose end was missed, since a finished run has no job that is still going.
+    /// The jobs, except those of a finished run that still show as active because their end was
+    /// missed.
     pub fn known_jobs(&self) -> impl Iterator<Item = &Job> {
         let is_over = self.state().is_over();
         self.jobs
@@ -148,13 +149,14 @@ impl Run {
         self.jobs.iter().filter(move |job| job.state() == state)
     }
 
-    /// The jobs that explain why the run did not pass. One that times out shows as cancelled.
-    pub fn culprits(&self) -> Vec<&Job> {
+    /// The jobs that explain why the run did not pass. A job that times out shows as cancelled.
+    pub fn jobs_to_explain(&self) -> Vec<&Job> {
         let failed: Vec<&Job> = self.jobs_in(State::Failed).collect();
         if !failed.is_empty() || !matches!(self.state(), State::Failed | State::Cancelled) {
             return failed;
         }
-        // A run that is cancelled by hand takes all its jobs along, and a few tell the story.
+        // Cancelling a run by hand cancels all its jobs, and a few of them are enough to explain
+        // it.
         self.jobs_in(State::Cancelled)
             .filter(|job| job.step.is_some())
             .take(3)
@@ -173,6 +175,7 @@ pub struct RunPage {
     pub workflow_runs: Vec<WireRun>,
 }
 
+/// A run as GitHub sends it.
 #[derive(Debug, Deserialize)]
 pub struct WireRun {
     id: u64,
@@ -196,7 +199,7 @@ struct WireRepo {
 }
 
 impl WireRun {
-    /// Whether its own name, or its workflow's file, is `wanted`, which is in lower case.
+    /// Whether the run's name, or its workflow's file, is `wanted`, which is in lower case.
     pub fn is_called(&self, wanted: &str) -> bool {
         let path = self.path.as_deref().and_then(|path| path.split('@').next());
         let file = path.and_then(|path| path.rsplit('/').next());
@@ -252,7 +255,7 @@ pub struct JobPage {
     pub jobs: Vec<WireJob>,
 }
 
-/// Steps have the same fields.
+/// A job as GitHub sends it. Steps have the same fields, and use this type too.
 #[derive(Debug, Deserialize)]
 pub struct WireJob {
     id: Option<u64>,
@@ -304,7 +307,8 @@ fn safe(text: Option<String>) -> String {
     name(&text.unwrap_or_default())
 }
 
-/// A name from GitHub, on one line. gh spells an escape character in JSON as `^[`.
+/// Makes a name from GitHub safe to show on one line. gh spells an escape character in JSON as
+/// `^[`.
 pub fn name(text: &str) -> String {
     shorten(&text.replace("^[", "\x1b"), NAME_CHARS)
 }

@@ -1,4 +1,4 @@
-//! A person's `actions.toml`: the times and counts that a watch goes by.
+//! A person's `actions.toml`: the intervals, timeouts and counts of a watch.
 
 use std::io;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! What a caller asks to watch, and what that comes to.
+//! What a caller asks to watch, and the run or commit that this resolves to.
 
 use clap::Args;
 use serde::{Deserialize, Serialize};
@@ -74,13 +74,14 @@ pub enum Target {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Commit {
-    /// In a fork's checkout there are several, since a pull request's runs belong to its base.
+    /// The repositories to poll. A fork's checkout has several, since a pull request's runs belong
+    /// to its base.
     pub repos: Vec<Repo>,
     /// The checkout's other remotes on GitHub, which the login cannot see.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unseen: Vec<Repo>,
     pub sha: String,
-    /// The watch stays on `sha` when the branch moves.
+    /// The branch that `sha` was taken from. The watch stays on `sha` when the branch moves.
     pub branch: Option<String>,
     pub workflow: Option<String>,
     pub event: Option<String>,
@@ -88,7 +89,7 @@ pub struct Commit {
 
 impl Commit {
     /// The options that narrow the watch, as they would be typed.
-    pub fn narrowing(&self) -> Vec<String> {
+    pub fn filter_options(&self) -> Vec<String> {
         [("workflow", &self.workflow), ("event", &self.event)]
             .into_iter()
             .filter_map(|(option, value)| {
@@ -121,7 +122,7 @@ impl Target {
         }
     }
 
-    /// Equal for targets that have the same runs, however they were named.
+    /// A key that is equal for targets that have the same runs, however they were named.
     pub fn key(&self) -> String {
         match self {
             Self::Run { repo, id } => format!("{}/runs/{id}", repo.key()),
@@ -153,7 +154,7 @@ impl Target {
                 let mut words: Vec<String> =
                     commit.repos.iter().take(1).map(Repo::to_string).collect();
                 words.push(branch.unwrap_or_default() + &sha);
-                words.extend(commit.narrowing());
+                words.extend(commit.filter_options());
                 words.join(" ")
             }
         }

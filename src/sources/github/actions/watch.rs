@@ -1,4 +1,4 @@
-//! Drives the rules: polls, sleeps, and gathers the evidence for the verdict.
+//! The loop of a watch: polls, sleeps, and fetches the logs for the verdict.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ use super::runs::{Job, JobPage, Run, State, name};
 use super::settings::Settings;
 use super::target::Target;
 use super::verdict::conflict::ConflictCheck;
-use super::verdict::{Next, Sighting, Verdict};
+use super::verdict::{Next, PolledRun, Verdict};
 use super::workflows::{Inventory, inventory};
 use crate::model::time::{Moment, format_time};
 use crate::sources::github::backend::Backend;
@@ -91,7 +91,7 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
                 After::End(ending) => return Ok(*ending),
             }
             if self.verdict.failing_since.is_some() {
-                self.client.backend.renew();
+                self.client.backend.reload_environment();
             }
         }
     }
@@ -136,7 +136,8 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
         Ok(After::Sleep(wake))
     }
 
-    /// After `gh auth switch`, a private repository looks deleted until the person switches back.
+    /// Blames an invisible repository on `gh auth switch`, if gh's account has changed. A private
+    /// repository looks deleted until the person switches back.
     fn blame_account(&mut self, fault: Fault) -> Result<Fault, Stopped> {
         let (Fault::Invisible(repo), Some(accounts)) = (&fault, &self.verdict.accounts) else {
             return Ok(fault);
@@ -170,19 +171,19 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
             self.note_accounts()?;
         }
         let has_own_runs = self.verdict.runs().chain(&runs).any(|run| !run.unrelated);
-        let mut sightings = Vec::new();
+        let mut polled_runs = Vec::new();
         for run in runs {
             let attempt = self.verdict.wants_jobs(&run);
             let jobs = match attempt.filter(|_| !(run.unrelated && has_own_runs)) {
                 Some(attempt) => optional(self.fetch_jobs(&run, attempt))?,
                 None => None,
             };
-            sightings.push(Sighting { run, jobs });
+            polled_runs.push(PolledRun { run, jobs });
         }
         let now = self.client.backend.now();
         self.verdict.resume(now);
         self.verdict
-            .observe(sightings, self.target.branch(), now.steady);
+            .observe(polled_runs, self.target.branch(), now.steady);
         if let (Target::Commit(commit), true) = (self.target, self.verdict.wants_inventory()) {
             let inventory = optional(inventory(&commit.repos, self.client))?;
             self.verdict.inventory = inventory.or(Some(Inventory::Unreadable));
@@ -200,15 +201,16 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
             .collect())
     }
 
-    /// A run that is held again, or in another job, has come to another gate.
+    /// Records the deployments that await approval. A run that is held again, or in another job,
+    /// has a new gate.
     fn note_gates(&mut self) -> Result<(), Stopped> {
         let (mut before, mut gates) = (self.verdict.gates.clone(), Vec::new());
 
         for run in self.verdict.runs().filter(|run| run.is_awaited()) {
             let attempt = format!("gate/{}/{}/", run.id, run.attempt);
-            let is_its = |gate: &Gate| gate.key.starts_with(&attempt);
-            if run.jobs_unknown && before.iter().any(is_its) {
-                gates.extend(before.extract_if(.., |gate| is_its(gate)));
+            let is_match = |gate: &Gate| gate.key.starts_with(&attempt);
+            if run.jobs_unknown && before.iter().any(is_match) {
+                gates.extend(before.extract_if(.., |gate| is_match(gate)));
                 continue;
             }
             let jobs: Vec<u64> = run.jobs_in(State::Gated).map(|job| job.id).collect();
@@ -216,7 +218,7 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
                 continue;
             }
             let is_same = |gate: &Gate| {
-                is_its(gate)
+                is_match(gate)
                     && (gate.jobs.is_empty() || jobs.iter().all(|job| gate.jobs.contains(job)))
             };
             let gate = match before.iter().position(is_same) {
@@ -273,7 +275,7 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
         }
     }
 
-    /// `None` if another poll must come first.
+    /// Builds the ending, with its logs. Returns `None` if another poll must come first.
     fn conclude(
         &mut self,
         outcome: Outcome,
@@ -291,7 +293,7 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
             }
             if details.outcome == Some(Outcome::NoRuns) {
                 details.cause = Some(match &details.conflict {
-                    Some(conflict) => report::conflict_words(conflict),
+                    Some(conflict) => report::conflict_message(conflict),
                     None => collector::why_no_runs(commit, self.verdict.inventory, self.client)?,
                 });
             }

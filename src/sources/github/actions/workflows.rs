@@ -10,6 +10,7 @@ use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
 use crate::sources::github::fault::Fault;
 
+/// Whether a repository has workflows that can run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Inventory {
     Empty,

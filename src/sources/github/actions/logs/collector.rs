@@ -1,4 +1,5 @@
-//! The side requests that explain a verdict. None of their errors changes it.
+//! Fetches what explains a verdict: logs, annotations, and why there are no runs. An error here
+//! never changes the verdict.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -20,18 +21,20 @@ use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
 use crate::sources::github::fault::{Fault, Stopped, optional};
 
-/// Each log costs a request, and a broken matrix fails hundreds of jobs in the same way.
-const LOGS: usize = 50;
-/// The verdict is not held back longer than this for the sake of its logs.
+/// The most logs to fetch. Each costs a request, and a broken matrix fails hundreds of jobs in the
+/// same way.
+const MAX_LOGS: usize = 50;
+/// The longest rate limit that is waited out for logs, which delays the verdict.
 const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(120);
 /// After so many failed tries in a row GitHub is taken to be down.
-const FAULTS_IN_A_ROW: usize = 3;
+const MAX_FAULTS_IN_A_ROW: usize = 3;
 
 pub struct Collector<'a, B> {
     location: &'a LogLocation,
     settings: Settings,
     client: &'a mut Client<B>,
-    /// Removed unless it is kept, so a stopped watch leaves nothing behind.
+    /// The folder for the whole logs. It is removed unless [`Self::keep`] is called, so a stopped
+    /// watch leaves nothing.
     folder: Option<TempDir>,
     asked: usize,
     faults_in_a_row: usize,
@@ -51,7 +54,7 @@ impl<'a, B: Backend> Collector<'a, B> {
         }
     }
 
-    /// The folder with the whole logs, if there are any.
+    /// Keeps the folder with the whole logs and returns its path, if any log was saved.
     pub fn keep(self) -> Option<PathBuf> {
         self.folder.filter(|_| self.has_files).map(TempDir::keep)
     }
@@ -60,20 +63,22 @@ impl<'a, B: Backend> Collector<'a, B> {
         &mut self,
         runs: impl Iterator<Item = &'r Run>,
     ) -> Result<Vec<FailedLog>, Stopped> {
-        let jobs = runs.flat_map(|run| run.culprits().into_iter().map(move |job| (run, job)));
+        let jobs =
+            runs.flat_map(|run| run.jobs_to_explain().into_iter().map(move |job| (run, job)));
         let mut tried = Vec::new();
         for (run, job) in jobs {
             let mut log = FailedLog::of(run, job);
             self.asked += 1;
-            let fault = if self.asked <= LOGS {
+            let fault = if self.asked <= MAX_LOGS {
                 self.download(run, job, &mut log)?
             } else {
-                log.note = Some(format!("only the first {LOGS} logs are fetched"));
+                log.note = Some(format!("only the first {MAX_LOGS} logs are fetched"));
                 None
             };
             tried.push((run, job, log, fault));
         }
-        // A log is uploaded a little after its job has ended.
+        // Failed downloads are retried after a pause, since a log is uploaded a little after its
+        // job has ended.
         let pause = |fault: &Option<Fault>| match fault.as_ref()? {
             Fault::Status(410, _) => None,
             Fault::RateLimited { wait, .. } => {
@@ -101,7 +106,7 @@ impl<'a, B: Backend> Collector<'a, B> {
                     Fault::Status(410, _) => "it has expired".into(),
                     fault => fault.to_string(),
                 });
-                if self.faults_in_a_row < FAULTS_IN_A_ROW {
+                if self.faults_in_a_row < MAX_FAULTS_IN_A_ROW {
                     log.tail =
                         optional(annotations(&run.repo, job, self.client))?.unwrap_or_default();
                 }
@@ -117,7 +122,7 @@ impl<'a, B: Backend> Collector<'a, B> {
         job: &Job,
         log: &mut FailedLog,
     ) -> Result<Option<Fault>, Stopped> {
-        if self.faults_in_a_row >= FAULTS_IN_A_ROW {
+        if self.faults_in_a_row >= MAX_FAULTS_IN_A_ROW {
             return Ok(Some(Fault::Transport(
                 "the logs before this one failed too".into(),
             )));
@@ -154,7 +159,7 @@ impl<'a, B: Backend> Collector<'a, B> {
         Ok(None)
     }
 
-    /// Readable by its owner alone.
+    /// Makes a file for a log, which only its owner can read.
     fn new_file(&mut self) -> io::Result<NamedTempFile> {
         let folder = match self.folder.take() {
             Some(folder) => folder,
@@ -178,7 +183,7 @@ fn file_name(job: &Job) -> String {
         + ".log"
 }
 
-/// A full disk costs the file, but not the excerpt.
+/// Writes a log to its file and its excerpt. If the disk is full, only the file is lost.
 struct LogSink {
     excerpt: Excerpt,
     file: io::Result<NamedTempFile>,
@@ -198,7 +203,7 @@ impl Write for LogSink {
     }
 }
 
-/// Failures come last, where a short tail keeps them.
+/// The lines of a job's annotations. Failures come last, so that a short tail keeps them.
 fn annotations(
     repo: &Repo,
     job: &Job,
@@ -235,12 +240,12 @@ pub fn why_no_runs(
         is_unpushed &= answer.as_ref().is_err_and(Fault::is_not_found);
         optional(answer)?;
     }
-    let narrowing = commit.narrowing().join(" ");
+    let filter_options = commit.filter_options().join(" ");
     Ok(match inventory {
         _ if is_unpushed => "GitHub does not have this commit. Push it, and watch again.".into(),
         Some(Inventory::Empty) => "The repository has no workflows. They belong in .github/workflows.".into(),
         Some(Inventory::AllDisabled) => "All of the repository's workflows are disabled. See `gh workflow list --all`.".into(),
-        _ if !narrowing.is_empty() => format!("No run of this commit matches {narrowing}. Check the name, or watch without it."),
+        _ if !filter_options.is_empty() => format!("No run of this commit matches {filter_options}. Check the name, or watch without it."),
         _ => "No workflow started for this commit. Likely causes: a branch or path filter, a workflow that needs a pull \
               request, a pull request with conflicts, [skip ci] in the message, or a newer commit in the same push."
             .into(),

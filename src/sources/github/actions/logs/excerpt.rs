@@ -10,7 +10,7 @@ use crate::sources::github::actions::runs::Step;
 use crate::sources::github::actions::target::LONGEST_TAIL;
 
 pub const LINE_BYTES: usize = 1000;
-/// Leaves room for the colours that are taken out later.
+/// The limit on a line as it is read, with room for the colour codes that are removed later.
 const RAW_LINE_BYTES: usize = 4 * LINE_BYTES;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 const ERROR: &str = "##[error]";
@@ -18,27 +18,29 @@ const STEP_START: &[u8] = b"##[group]Run ";
 const GROUP_END: &[u8] = b"##[endgroup]";
 const STEP_EXIT: &[u8] = b"##[error]Process completed with exit code";
 const CLEAN_UP: [&[u8]; 2] = [b"Post job cleanup.", b"Cleaning up orphan processes"];
-/// Only a step's header has these. The first is the colour of the echoed script.
-const HEADERS_OWN: [&[u8]; 4] = [b"\x1b[36;1m", b"shell: ", b"with:", b"env:"];
-const RUNNERS_OWN: [&[u8]; 4] = [GROUP_END, b"[command]", b"##[command]", b"##[debug]"];
+/// Line starts that occur only in a step's header. The first is the colour of the echoed script.
+const HEADER_PREFIXES: [&[u8]; 4] = [b"\x1b[36;1m", b"shell: ", b"with:", b"env:"];
+const RUNNER_PREFIXES: [&[u8]; 4] = [GROUP_END, b"[command]", b"##[command]", b"##[debug]"];
 
 /// A time to the second, as in `2026-01-01T00:00:00`. Such texts sort as their times do.
 type Second = [u8; 19];
 
 #[derive(Default)]
 pub struct Excerpt {
-    /// The first and last second of the failed step. Errors outside it were tolerated, or came of it.
+    /// The first and last second of the failed step. Errors outside the step were tolerated, or
+    /// caused by its failure.
     start: Option<Second>,
     end: Option<Second>,
-    /// A step's last line may be stamped just after its end.
+    /// One second after `end`, since a step's last line may be stamped just after its end.
     cutoff: Option<Second>,
     failed_in_clean_up: bool,
     partial: Vec<u8>,
     is_after_return: bool,
-    /// Of the last line that had one.
+    /// The time of the last line that had one.
     time: Option<Second>,
     has_reached_step: bool,
-    /// Until then, a step's first line may be the failed step's own.
+    /// Whether the failed step has begun. Until then, a line that starts a step may be the failed
+    /// step's own.
     is_past_start: bool,
     up_to_error: VecDeque<Vec<u8>>,
     since_error: VecDeque<Vec<u8>>,
@@ -86,7 +88,8 @@ impl Excerpt {
         }
     }
 
-    /// Up to [`LONGEST_TAIL`] lines. With no error in the log, they end where the job's own work did.
+    /// Returns up to [`LONGEST_TAIL`] lines that end at the error, or with no error, where the
+    /// job's own work ended.
     pub fn finish(self) -> Vec<String> {
         self.finish_with_cause().0
     }
@@ -163,7 +166,7 @@ struct Steps {
     header: Option<Header>,
     /// The last step with an error that has ended.
     failed: Option<StepOutput>,
-    /// A step that failed before that one, and is more likely to be why the job did.
+    /// A step that failed before `failed`, and is more likely to be why the job failed.
     failed_earlier: Option<StepOutput>,
     /// The first column of `gh run view --log`, which prints one job after another.
     job: Vec<u8>,
@@ -172,7 +175,7 @@ struct Steps {
 
 #[derive(Clone, Default)]
 struct StepOutput {
-    /// How many lines came before it.
+    /// How many lines came before this step.
     start: usize,
     finder: Finder,
     has_error: bool,
@@ -220,12 +223,12 @@ impl Steps {
                 has_own_lines: false,
             });
         } else if let Some(header) = &mut self.header {
-            header.has_own_lines |= HEADERS_OWN.iter().any(|start| line.starts_with(start));
+            header.has_own_lines |= HEADER_PREFIXES.iter().any(|start| line.starts_with(start));
         }
         let step = &mut self.current;
         step.has_error |= line.starts_with(ERROR.as_bytes());
         step.has_exit_code |= line.starts_with(STEP_EXIT);
-        if RUNNERS_OWN.iter().any(|start| line.starts_with(start)) {
+        if RUNNER_PREFIXES.iter().any(|start| line.starts_with(start)) {
             step.finder.skip();
         } else if line.starts_with(b"##[") {
             step.finder.feed(&readable(line));
@@ -268,8 +271,9 @@ impl Steps {
         self.failed = Some(ended);
     }
 
-    /// For last lines that end after `total` lines. If the failed step's time is known, an earlier
-    /// step is either an inner one of the same action, or one that ended as it began.
+    /// The cause, for a tail that ends after `total` lines. If the failed step's time is known, an
+    /// earlier step is either an inner one of the same action, or one that ended as the failed step
+    /// began.
     fn finish(mut self, total: usize, is_timed: bool) -> Cause {
         let mut last = std::mem::take(&mut self.current);
         last.has_error |= self.failed.is_none();

@@ -1,4 +1,4 @@
-//! What explains one failed job.
+//! The log lines and the facts that explain one failed job.
 
 use std::path::PathBuf;
 
@@ -18,13 +18,13 @@ pub struct FailedLog {
     pub step: Option<String>,
     pub url: String,
     pub available: bool,
-    /// The lines that end at the error. With no log, those of the job's annotations.
+    /// The lines that end at the error. With no log, the lines of the job's annotations.
     #[serde(with = "as_text")]
     pub tail: Vec<String>,
     /// The cause, and then the tail.
     #[serde(default, with = "as_text")]
     pub excerpt: Vec<String>,
-    /// Kept apart, so that a report can shorten the tail and keep the cause.
+    /// Stored apart from `excerpt`, so that a report can shorten the tail and keep the cause.
     #[serde(default)]
     pub cause: Cause,
     pub path: Option<PathBuf>,

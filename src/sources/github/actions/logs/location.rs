@@ -14,7 +14,7 @@ const LOGS_PREFIX: &str = "logs-";
 
 /// Where a new folder for one watch's logs is made.
 pub enum LogLocation {
-    /// In the temporary folder, with a name that starts so.
+    /// In the system's temporary folder, with this prefix in its name.
     Temporary(&'static str),
     /// Under a person's state folder, which outlasts a reboot.
     Persistent { state: PathBuf, keep: Duration },

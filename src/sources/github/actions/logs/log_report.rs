@@ -1,4 +1,4 @@
-//! The failed jobs' part of a report, and what it gives up when there is little room.
+//! The failed jobs' part of a report, and how it is shortened to fit.
 
 use super::failed_log::FailedLog;
 use crate::excerpt::GAP;
@@ -26,8 +26,8 @@ impl Room {
         jobs: usize::MAX,
     };
 
-    /// A little less, if anything is left. First the tails give way, then the jobs that repeat
-    /// another's cause, then the ends of the causes, and then whole jobs.
+    /// Returns a slightly smaller budget, or `None` if nothing is left to cut. Tails are cut first,
+    /// then the jobs that repeat another's cause, then the ends of the causes, and then whole jobs.
     pub fn less(mut self, details: &Details) -> Option<Self> {
         let logs = all_logs(details);
         let distinct = (0..logs.len())
@@ -61,7 +61,7 @@ impl Room {
     }
 }
 
-/// Each with whether it is of an earlier attempt.
+/// Every failed log, each with whether it is from an earlier attempt.
 pub fn all_logs(details: &Details) -> Vec<(&FailedLog, bool)> {
     let current = details.failed_logs.iter().map(|log| (log, false));
     current
@@ -91,7 +91,7 @@ pub fn log_lines(details: &Details, room: Room) -> Vec<String> {
                 .iter()
                 .map(|path| format!("Whole log: {}", clean_line(&path.to_string_lossy()))),
         );
-        lines.extend(absence(log));
+        lines.extend(missing_log_note(log));
         lines.extend(room.excerpt(log).iter().map(|line| format!("    {line}")));
     }
     if !rest.is_empty() {
@@ -125,8 +125,8 @@ pub fn heading(log: &FailedLog, is_earlier: bool) -> String {
     format!("{when}{} / {} {what}{step}", log.workflow, log.job)
 }
 
-/// Says so if a log is missing.
-pub fn absence(log: &FailedLog) -> Option<String> {
+/// The note on a missing log or file, if there is one.
+pub fn missing_log_note(log: &FailedLog) -> Option<String> {
     let note = log.note.as_ref()?;
     Some(match (log.available, log.tail.is_empty()) {
         (true, _) => format!("Note: {note}."),

@@ -15,9 +15,10 @@ use crate::sources::github::fault::{Fault, Stopped};
 
 /// The events whose runs test a commit even while its pull request conflicts.
 const TESTING_EVENTS: [&str; 3] = ["push", "workflow_dispatch", "merge_group"];
-/// A push to one of these is seldom a pull request's, so no request is spent on it.
-const TRUNKS: [&str; 2] = ["main", "master"];
-const SEARCHES: usize = 6;
+/// A push to one of these branches is seldom for a pull request, so no request is spent on
+/// searching.
+const DEFAULT_BRANCHES: [&str; 2] = ["main", "master"];
+const MAX_SEARCHES: usize = 6;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,7 +36,8 @@ enum Finding {
     Refused,
 }
 
-/// Asks before a watch settles, and holds it back while GitHub does not know.
+/// Checks for a conflict before a watch settles, and delays settling while GitHub does not know
+/// yet.
 #[derive(Default)]
 pub struct ConflictCheck {
     pending_since: Option<Moment>,
@@ -76,7 +78,8 @@ impl ConflictCheck {
             false => settings.fast_interval,
         };
         match finding {
-            // The `pull_request` runs start only once GitHub has made the merge.
+            // If the check was pending, poll once more: `pull_request` runs start only once GitHub
+            // has made the merge.
             Finding::Clear => return Ok(self.pending_since.take().is_none()),
             Finding::Pending if now - *self.pending_since.get_or_insert(now) < longest_wait => {
                 return Ok(false);
@@ -127,8 +130,8 @@ fn find(
             }
             listed => listed?,
         };
-        let is_its = |pull: &&Pull| pull.state == "open" && pull.head.sha == commit.sha;
-        let Some(pull) = listed.iter().find(is_its) else {
+        let is_match = |pull: &&Pull| pull.state == "open" && pull.head.sha == commit.sha;
+        let Some(pull) = listed.iter().find(is_match) else {
             continue;
         };
         let pull: Pull = client.json(repo, &format!("/pulls/{}", pull.number))?;
@@ -144,7 +147,7 @@ fn find(
     Ok(finding)
 }
 
-/// The lists in which the pull request may be. Only a search by branch finds one from a fork.
+/// The API lists in which the pull request may be. Only a search by branch finds one from a fork.
 fn searches<'a>(commit: &'a Commit, runs: &[Run], is_tested: bool) -> Vec<(&'a Repo, String)> {
     let of_runs = runs.iter().filter(|run| !run.unrelated).filter_map(|run| {
         let owner = run.head_owner.as_deref().unwrap_or(run.repo.owner());
@@ -158,8 +161,8 @@ fn searches<'a>(commit: &'a Commit, runs: &[Run], is_tested: bool) -> Vec<(&'a R
     let mut paths = Vec::new();
     for (owner, branch) in of_runs.chain(of_remotes) {
         let path = format!("/pulls?head={}", encode(&format!("{owner}:{branch}")));
-        let is_trunk = is_tested && TRUNKS.contains(&branch);
-        if !is_trunk && !paths.contains(&path) {
+        let is_default_branch = is_tested && DEFAULT_BRANCHES.contains(&branch);
+        if !is_default_branch && !paths.contains(&path) {
             paths.push(path);
         }
     }
@@ -170,6 +173,6 @@ fn searches<'a>(commit: &'a Commit, runs: &[Run], is_tested: bool) -> Vec<(&'a R
     paths
         .into_iter()
         .flat_map(in_each_repo)
-        .take(SEARCHES)
+        .take(MAX_SEARCHES)
         .collect()
 }

@@ -1,4 +1,5 @@
-//! When a watch is over, and how it came out. No I/O and no clock: polls and the time go in.
+//! Decides when a watch is over, and how it came out. No I/O and no clock: polls and the time go
+//! in.
 
 pub mod conflict;
 pub mod relevance;
@@ -17,31 +18,34 @@ use crate::model::time::{Moment, Now};
 use relevance::replaces;
 
 /// A run in one poll.
-pub struct Sighting {
+pub struct PolledRun {
     pub run: Run,
-    /// `None` if they were not asked for, or could not be had.
+    /// `None` if the jobs were not asked for, or could not be fetched.
     pub jobs: Option<Vec<Job>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Next {
-    /// At the usual pace.
+    /// Poll again at the usual interval.
     Poll,
     PollBy(Moment),
     PollAt(Moment),
-    /// A watch that began after `since` has not had the waits that it is due.
+    /// The outcome is final. A watch that began after `since` has not had its full grace periods,
+    /// and must go on.
     Settle {
         outcome: Outcome,
         since: Moment,
     },
 }
 
-/// It is also the checkpoint, so a poll with no news must leave it as it is.
+/// The state that a verdict is decided from. It is also the checkpoint, so a poll with no news must
+/// leave it unchanged.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     pub started: Moment,
     pub inventory: Option<Inventory>,
-    /// Kept so that each has the same key after a restart, and is not told again.
+    /// The deployments that await approval. Stored so that each keeps its key after a restart, and
+    /// is not reported again.
     #[serde(default)]
     pub gates: Vec<Gate>,
     /// Since when every poll has failed.
@@ -50,24 +54,26 @@ pub struct Verdict {
     /// The users that `gh` acted as, by host, when a card's watch first saw its target.
     #[serde(default)]
     pub accounts: Option<BTreeMap<String, String>>,
-    /// What the wait for a first run counts from, if an outage has put that off.
+    /// When the wait for a first run starts, if an outage has postponed it.
     #[serde(default)]
     first_run_from: Option<Moment>,
     has_polled: bool,
-    seen: Vec<Seen>,
-    /// What the last poll came to, which one more must confirm.
+    seen: Vec<TrackedRun>,
+    /// The outcome of the last poll, which one more poll must confirm.
     proposal: Option<Proposal>,
 }
 
+/// A run that the watch has seen, with its history.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Seen {
+struct TrackedRun {
     run: Run,
     has_current_jobs: bool,
-    /// When the watch saw it fail. `None` also if it had failed before the watch began.
+    /// When the watch saw the run fail. `None` also if the run had failed before the watch began.
     failed_at: Option<Moment>,
     /// Since when the run has been open with all of its jobs over.
     idle_since: Option<Moment>,
-    /// How many jobs it had when they were last fetched, which outlasts a checkpoint.
+    /// How many jobs the run had at the last fetch. A checkpoint keeps this number, but not the
+    /// jobs.
     #[serde(default)]
     job_count: usize,
     /// An attempt with a failure, from which the watch has moved on.
@@ -110,7 +116,7 @@ impl Verdict {
         self.seen.is_empty() && self.inventory.is_none()
     }
 
-    /// The attempt whose jobs are worth asking for, now that `run` has been sighted.
+    /// The attempt whose jobs are worth fetching, now that a poll has returned `run`.
     pub fn wants_jobs(&self, run: &Run) -> Option<u32> {
         let Some(seen) = self.seen.iter().find(|seen| seen.run.id == run.id) else {
             return Some(run.attempt);
@@ -124,7 +130,8 @@ impl Verdict {
             .then_some(run.attempt)
     }
 
-    /// Without the jobs that the next poll can fetch again, which keeps it small and steady.
+    /// A copy to store, without the jobs. The next poll fetches them again, and the copy stays
+    /// small and seldom changes.
     pub fn checkpoint(&self) -> Self {
         let mut checkpoint = self.clone();
         for seen in &mut checkpoint.seen {
@@ -134,11 +141,11 @@ impl Verdict {
         checkpoint
     }
 
-    pub fn observe(&mut self, sightings: Vec<Sighting>, branch: Option<&str>, now: Moment) {
-        for Sighting { run, jobs } in sightings {
+    pub fn observe(&mut self, polled_runs: Vec<PolledRun>, branch: Option<&str>, now: Moment) {
+        for PolledRun { run, jobs } in polled_runs {
             let place = self.seen.binary_search_by_key(&run.id, |seen| seen.run.id);
             let index = place.unwrap_or_else(|index| {
-                self.seen.insert(index, Seen::new(run.clone()));
+                self.seen.insert(index, TrackedRun::new(run.clone()));
                 index
             });
             let seen = &mut self.seen[index];
@@ -153,7 +160,7 @@ impl Verdict {
         }
         self.has_polled = true;
         let has_own_runs = self.runs().any(|run| !run.unrelated);
-        let successor = |seen: &Seen| {
+        let successor = |seen: &TrackedRun| {
             self.successor(&seen.run, branch)
                 .filter(|_| seen.failed_at.is_none())
         };
@@ -183,14 +190,14 @@ impl Verdict {
         }
     }
 
-    /// To be called once after each poll.
+    /// Decides what to do next. Must be called once after each poll.
     pub fn decide(&mut self, target: &Target, settings: &Settings, now: Moment) -> Next {
         let Some(outcome) = self.outcome(settings, now) else {
             self.proposal = None;
             return Next::Poll;
         };
-        let heeded = self.runs().filter(|run| !run.ignored);
-        let attempts: Vec<_> = heeded.map(|run| (run.id, run.attempt)).collect();
+        let relevant = self.runs().filter(|run| !run.ignored);
+        let attempts: Vec<_> = relevant.map(|run| (run.id, run.attempt)).collect();
         let proposed_at = self
             .proposal
             .as_ref()
@@ -237,7 +244,7 @@ impl Verdict {
         }
     }
 
-    /// `None` while any run is still going.
+    /// The worst outcome among the runs that count, or `None` while any of them is still going.
     fn outcome(&self, settings: &Settings, now: Moment) -> Option<Outcome> {
         let mut worst = None;
         for seen in self.seen.iter().filter(|seen| seen.run.counts()) {
@@ -257,7 +264,7 @@ impl Verdict {
     }
 }
 
-impl Seen {
+impl TrackedRun {
     fn new(run: Run) -> Self {
         Self {
             run,
@@ -269,9 +276,10 @@ impl Seen {
         }
     }
 
-    /// A failure that the watch saw happen stands, and a lagging server cannot turn time back.
-    fn keeps_to_its_attempt(&self, sighted: &Run) -> bool {
-        self.failed_at.is_some() || sighted.attempt < self.run.attempt
+    /// Whether to ignore the polled attempt: a failure that the watch saw happen is final, and a
+    /// lagging server may return an older attempt.
+    fn keeps_to_its_attempt(&self, polled: &Run) -> bool {
+        self.failed_at.is_some() || polled.attempt < self.run.attempt
     }
 
     fn has_only_finished_jobs(&self) -> bool {
@@ -283,7 +291,7 @@ impl Seen {
         let is_retry = run.attempt > self.run.attempt;
         if self.keeps_to_its_attempt(&run) {
             self.run.retried_as = is_retry.then_some(run.attempt).or(self.run.retried_as);
-            // A checkpoint of an older release does not have it.
+            // Copied because a checkpoint from an older release lacks this field.
             self.run.unrelated = run.unrelated;
         } else if is_retry {
             let mut earlier = std::mem::replace(&mut self.run, run);

@@ -2,7 +2,7 @@
 
 use crate::sources::github::actions::runs::{Run, State};
 
-/// These start a run on a branch's tip whatever that commit holds.
+/// Events that start a run on a branch's tip, whatever that commit holds.
 const UNRELATED_EVENTS: [&str; 22] = [
     "branch_protection_rule",
     "check_run",
@@ -27,7 +27,8 @@ const UNRELATED_EVENTS: [&str; 22] = [
     "status",
     "watch",
 ];
-/// GitHub's own workflows all have the event `dynamic`. A push starts those with this in their path.
+/// GitHub's own workflows all have the event `dynamic`. A push starts those with one of these in
+/// their path.
 const BUILT_IN_CHECKS: [&str; 2] = ["codeql", "pages-build"];
 /// Runs of one workflow for these events do the same work, however they are titled.
 const CODE_EVENTS: [&str; 4] = ["push", "pull_request", "pull_request_target", "merge_group"];
@@ -42,10 +43,10 @@ pub fn is_unrelated(event: &str, path: &str, name: &str) -> bool {
 
 /// Whether `other` has taken the place of `run`, which did not pass. `branch` is the watched one.
 pub fn replaces(other: &Run, run: &Run, branch: Option<&str>) -> bool {
-    let is_twin =
+    let is_same_workflow =
         (&other.repo, other.workflow_id, &other.event) == (&run.repo, run.workflow_id, &run.event);
     // A skipped run has done none of the work, as when a label that it does not want is added.
-    if !is_twin || !is_newer(other, run) || other.state() == State::Skipped {
+    if !is_same_workflow || !is_newer(other, run) || other.state() == State::Skipped {
         return false;
     }
     match run.state() {
@@ -63,7 +64,8 @@ pub fn replaces(other: &Run, run: &Run, branch: Option<&str>) -> bool {
     }
 }
 
-/// A run that is run again keeps its id, and gets a new start.
+/// Whether `other` is newer. A rerun keeps its id and gets a new start time, so then the times
+/// decide.
 fn is_newer(other: &Run, run: &Run) -> bool {
     match other.started_at.zip(run.started_at) {
         Some((its, own)) if other.attempt.max(run.attempt) > 1 => (its, other.id) > (own, run.id),

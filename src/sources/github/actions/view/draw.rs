@@ -1,4 +1,4 @@
-//! Panels as lines for a terminal of a given width, at a given time.
+//! Draws panels as lines for a terminal of a given width, at a given time.
 
 use std::time::Duration;
 
@@ -9,13 +9,13 @@ use unicode_width::UnicodeWidthStr;
 use super::{Panel, Row, Tone};
 
 pub const FRAME_TIME: Duration = Duration::from_millis(125);
-const NARROWEST: usize = 16;
-/// Below this, a row's clock or detail would leave too little of its name.
-const LEAST_ROOM: usize = 8;
+const MIN_WIDTH: usize = 16;
+/// With fewer columns than this, a row's clock or detail would leave too little room for its name.
+const MIN_NAME_WIDTH: usize = 8;
 
 /// The panel in a frame, each line exactly `width` columns wide.
 pub fn framed(panel: &Panel, width: usize, now: Timestamp) -> Vec<String> {
-    let width = width.max(NARROWEST);
+    let width = width.max(MIN_WIDTH);
     let [top_left, top_right, bottom_left, bottom_right, dash, bar] = panel.symbols.border;
     let border = |text: &str| paint(style(panel.tone), text);
     let edge = |left: &str, label: &str, label_style: Style, right: &str| {
@@ -38,23 +38,23 @@ pub fn framed(panel: &Panel, width: usize, now: Timestamp) -> Vec<String> {
     lines
 }
 
-/// Exactly `width` columns.
+/// Draws one row, exactly `width` columns wide.
 fn line(row: &Row, width: usize, ellipsis: &str, now: Timestamp) -> String {
     let frame = now.as_millisecond().unsigned_abs() / FRAME_TIME.as_millis() as u64;
     let mark = row.mark.get(frame as usize % row.mark.len().max(1));
-    let lead = "  ".repeat(row.depth) + &mark.map(|mark| format!("{mark} ")).unwrap_or_default();
-    let room = width.saturating_sub(lead.width());
+    let prefix = "  ".repeat(row.depth) + &mark.map(|mark| format!("{mark} ")).unwrap_or_default();
+    let room = width.saturating_sub(prefix.width());
     let elapsed = row
         .took_ms
         .or(row.since_ms.map(|since| now.as_millisecond() - since));
     let clock = elapsed
         .map(clock)
-        .filter(|clock| room >= clock.len() + LEAST_ROOM)
+        .filter(|clock| room >= clock.len() + MIN_NAME_WIDTH)
         .unwrap_or_default();
     let room = room - clock.len();
     let text = fit(&row.text, room, ellipsis);
     let detail = match room - text.width() {
-        left @ LEAST_ROOM.. if !row.detail.is_empty() => {
+        left @ MIN_NAME_WIDTH.. if !row.detail.is_empty() => {
             fit(&format!("  {}", row.detail), left, ellipsis)
         }
         _ => String::new(),
@@ -65,12 +65,12 @@ fn line(row: &Row, width: usize, ellipsis: &str, now: Timestamp) -> String {
         Some(_) if row.is_heading => Style::new().bold(),
         Some(_) => Style::new(),
     };
-    paint(style(row.tone), &lead)
+    paint(style(row.tone), &prefix)
         + &paint(text_style, &text)
         + &paint(style(Tone::Dim), &format!("{detail}{gap}{clock}"))
 }
 
-/// With a space before it.
+/// Formats an elapsed time, with a space before it.
 pub fn clock(millis: i64) -> String {
     match millis.max(0) / 1000 {
         seconds @ ..60 => format!(" {seconds}s"),

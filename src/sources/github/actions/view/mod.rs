@@ -27,17 +27,17 @@ pub struct Row {
     pub depth: usize,
     /// A symbol, or the frames of a spinner.
     pub mark: Vec<&'static str>,
-    /// Of the mark, and where there is none, of the text.
+    /// The colour of the mark, or of the text if there is no mark.
     pub tone: Tone,
     pub text: String,
     pub is_heading: bool,
-    /// Follows the text, and is the first to give way.
+    /// Shown after the text, and dropped first when room is short.
     pub detail: String,
     /// The Unix time in milliseconds that a running clock counts from.
     pub since_ms: Option<i64>,
     /// What a stopped clock shows.
     pub took_ms: Option<i64>,
-    /// Goes on in the next line instead of being cut.
+    /// The row wraps to the next line instead of being cut.
     pub wraps: bool,
 }
 
@@ -53,7 +53,7 @@ pub struct Panel {
 }
 
 impl Panel {
-    /// Whether it changes with the time alone.
+    /// Whether the panel has a spinner, and so must be redrawn as time passes.
     pub fn is_moving(&self) -> bool {
         self.rows.iter().any(|row| row.mark.len() > 1)
     }

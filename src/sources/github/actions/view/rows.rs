@@ -15,10 +15,10 @@ use crate::sources::github::actions::runs::{Job, Run, State};
 const RUNS_SHOWN: usize = 3;
 const SHARED_JOB_LINES: usize = 12;
 const FEWEST_JOB_LINES: usize = 3;
-const NAMES_IN_A_FOLD: usize = 2;
+const NAMES_IN_A_GROUP: usize = 2;
 pub const COLLAPSED_LOG_LINES: usize = 5;
 
-/// How much of the failed jobs' logs a final card has.
+/// How much of the failed jobs' logs a settled watch's panel shows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Logs {
     None,
@@ -60,7 +60,7 @@ pub fn live(details: &Details, watches: usize, symbols: &'static Symbols) -> Pan
 pub fn settled(record: &Record, logs: Logs, symbols: &'static Symbols) -> Panel {
     let details = &record.details;
     let mut rows = run_rows(details, SHARED_JOB_LINES, symbols);
-    // Nobody watches any more what was still going.
+    // Stop the spinners, since nothing follows the unfinished runs and jobs any more.
     for row in rows.iter_mut().filter(|row| row.mark.len() > 1) {
         (row.mark, row.tone, row.since_ms) = (symbols.mark(State::Queued), Tone::Dim, None);
     }
@@ -119,7 +119,10 @@ fn log_rows(record: &Record, logs: Logs) -> Vec<Row> {
             note(Tone::Bad, log_report::heading(log, is_earlier)),
         ]);
         rows.extend(is_expanded.then(|| note(Tone::Dim, log.url.clone())));
-        rows.extend(log_report::absence(log).map(|absence| note(Tone::Notable, absence)));
+        rows.extend(
+            log_report::missing_log_note(log)
+                .map(|missing_log_note| note(Tone::Notable, missing_log_note)),
+        );
         let lines = match is_expanded {
             true => log.excerpt_with(usize::MAX),
             false => collapsed_excerpt(log),
@@ -149,11 +152,11 @@ fn collapsed_excerpt(log: &FailedLog) -> Vec<String> {
     lines
 }
 
-/// A line that a run would like to have.
+/// A job line that competes for the limited room.
 struct Candidate {
     run: usize,
     state: State,
-    /// Among its run's lines in that state.
+    /// The position among its run's lines in that state.
     position: usize,
     jobs: usize,
     row: Row,
@@ -223,13 +226,13 @@ fn candidates(index: usize, run: &Run, symbols: &Symbols) -> Vec<Candidate> {
         if alike.len() > 1 && matches!(state, State::Passed | State::Skipped) {
             let mut names: Vec<String> = alike
                 .iter()
-                .take(NAMES_IN_A_FOLD)
+                .take(NAMES_IN_A_GROUP)
                 .map(|job| job.name.clone())
                 .collect();
             names.extend(
                 alike
-                    .get(NAMES_IN_A_FOLD)
-                    .map(|_| format!("+{}", alike.len() - NAMES_IN_A_FOLD)),
+                    .get(NAMES_IN_A_GROUP)
+                    .map(|_| format!("+{}", alike.len() - NAMES_IN_A_GROUP)),
             );
             let text = format!("{} {} ({})", alike.len(), state.word(), names.join(", "));
             lines.push(line(0, alike.len(), marked(1, state, text, symbols)));
@@ -281,7 +284,7 @@ fn job_row(job: &Job, symbols: &Symbols) -> Row {
     timed(row, job.state(), job.started_at, job.completed_at)
 }
 
-/// `None` where the mark says it all.
+/// The state as a word, or `None` where the mark is enough.
 fn state_in_words(state: State, conclusion: Option<&str>) -> Option<String> {
     match state {
         State::Running | State::Passed => None,

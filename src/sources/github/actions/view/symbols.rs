@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::sources::github::actions::runs::State;
 use crate::sys::paths::Lookup;
 
-/// The variables that Pi's users know, in their order.
+/// The variables with which Pi's users choose symbols, in order of precedence.
 const PI_VARIABLES: [&str; 2] = ["PI_GITHUB_ACTIONS_WATCH_SYMBOLS", "PI_SYMBOL_PRESET"];
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -16,7 +16,7 @@ pub struct Symbols {
     pub border: [&'static str; 6],
     #[serde(skip)]
     spinner: &'static [&'static str],
-    /// For what is queued, held, failed, cancelled, passed and skipped.
+    /// The marks for queued, held, failed, cancelled, passed and skipped.
     #[serde(skip)]
     marks: [&'static str; 6],
 }
@@ -72,7 +72,7 @@ impl Symbols {
         }]
     }
 
-    /// `text` with nothing that this set's terminals cannot show.
+    /// Replaces the characters that a terminal with this set of symbols cannot show.
     pub fn legible(&self, text: &str) -> String {
         let text = text.replace('\t', "    ");
         if *self != ASCII {
