@@ -7,24 +7,25 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::actions::settings::Settings;
 use super::address::Repo;
+use super::backend::{Backend, Head, Media, Request};
+use super::fault::Fault;
 use super::gh_output::leading_json;
 use super::refusal::{UNSTATED_LIMIT, refusal, shows_login};
-use super::world::{Fault, Head, Media, Request, World};
 use crate::model::text::shorten;
 use crate::model::time::Moment;
 
 const ANSWER_BYTES: usize = 16 * 1024 * 1024;
 const MESSAGE_BYTES: usize = 4096;
-/// GitHub lists at most 1,000 runs of a commit. This only ends a server's endless links.
-const PAGES: usize = 50;
+/// GitHub lists at most 1,000 runs of a commit. This limit only guards against endless `next`
+/// links.
+const MAX_PAGES: usize = 50;
 const LONGEST_UNSTATED_LIMIT: Duration = Duration::from_secs(16 * 60);
-/// The path that answers only to a login.
+/// An API path that needs a login.
 pub const USER: &str = "user";
 pub const WHOLE_SHA: usize = 40;
 
-/// What GitHub last said at each address. Asking whether that still holds costs no quota.
+/// GitHub's last answer at each address. Revalidating one by its ETag costs no quota.
 pub type Answers = BTreeMap<String, Answer>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -35,9 +36,9 @@ pub struct Answer {
     pub asked_at: Moment,
 }
 
-pub struct Client<W> {
-    pub world: W,
-    pub settings: Settings,
+pub struct Client<B> {
+    pub backend: B,
+    request_timeout: Duration,
     pub answers: Answers,
     /// The last rate limit of each host.
     limits: BTreeMap<String, Limit>,
@@ -48,26 +49,27 @@ struct Limit {
     wait: Duration,
 }
 
-impl<W: World> Client<W> {
-    pub fn new(world: W, settings: Settings) -> Self {
+impl<B: Backend> Client<B> {
+    pub fn new(backend: B, request_timeout: Duration) -> Self {
         Self {
-            world,
-            settings,
+            backend,
+            request_timeout,
             answers: Answers::new(),
             limits: BTreeMap::new(),
         }
     }
 
-    /// `path` is what follows the repository's own.
+    /// Fetches JSON from `path`, which is relative to the repository's API path.
     pub fn json<T: DeserializeOwned>(&mut self, repo: &Repo, path: &str) -> Result<T, Fault> {
         decode(&self.ask(repo, path, Media::Json)?.body)
     }
 
-    /// Each page has its own ETag, since an unchanged first page says nothing about the second.
+    /// Fetches every page of a list. Each page has its own ETag, since an unchanged first page says
+    /// nothing about the second.
     pub fn pages<T: DeserializeOwned>(&mut self, repo: &Repo, path: &str) -> Result<Vec<T>, Fault> {
         let joint = if path.contains('?') { '&' } else { '?' };
         let mut pages = Vec::new();
-        for page in 1..=PAGES {
+        for page in 1..=MAX_PAGES {
             let answer = self.ask(
                 repo,
                 &format!("{path}{joint}per_page=100&page={page}"),
@@ -79,29 +81,31 @@ impl<W: World> Client<W> {
             }
         }
         Err(Fault::Transport(format!(
-            "a list has more than {PAGES} pages"
+            "a list has more than {MAX_PAGES} pages"
         )))
     }
 
     /// The whole hash of the commit whose hash starts with `prefix`.
     pub fn commit(&mut self, repo: &Repo, prefix: &str) -> Result<String, Fault> {
         let answer = self.ask(repo, &format!("/commits/{prefix}"), Media::Sha)?;
-        // A wrapper around gh may print more after it.
+        // A wrapper around gh may print more after the hash.
         Ok(answer.body.trim().chars().take(WHOLE_SHA).collect())
     }
 
+    /// Streams the plain text at `path` to `log`, without caching it.
     pub fn download_log(
         &mut self,
         repo: &Repo,
-        job: u64,
+        path: &str,
+        timeout: Duration,
         log: &mut dyn Write,
     ) -> Result<(), Fault> {
         let request = Request {
             host: &repo.host,
-            path: &repo.api_path(&format!("/actions/jobs/{job}/logs")),
+            path: &repo.api_path(path),
             media: Media::Log,
             etag: None,
-            timeout: self.settings.log_timeout,
+            timeout,
         };
         self.exchange(&request, log, MESSAGE_BYTES).map(drop)
     }
@@ -115,10 +119,10 @@ impl<W: World> Client<W> {
             path: &path,
             media,
             etag: held.as_ref().and_then(|held| held.etag.as_deref()),
-            timeout: self.settings.request_timeout,
+            timeout: self.request_timeout,
         };
         let (head, body) = self.exchange(&request, &mut io::sink(), ANSWER_BYTES)?;
-        let asked_at = self.world.now().steady;
+        let asked_at = self.backend.now().steady;
         let answer = match held {
             Some(held) if head.status == 304 => Answer { asked_at, ..held },
             _ => Answer {
@@ -141,7 +145,7 @@ impl<W: World> Client<W> {
         sink: &mut dyn Write,
         kept: usize,
     ) -> Result<(Head, Vec<u8>), Fault> {
-        let now = self.world.now().steady;
+        let now = self.backend.now().steady;
         if let Some(limit) = self
             .limits
             .get(request.host)
@@ -157,7 +161,7 @@ impl<W: World> Client<W> {
             kept,
             sink,
         };
-        let head = self.world.get(request, &mut body)?;
+        let head = self.backend.get(request, &mut body)?;
         match refusal(request.host, &head, &body.start) {
             None => Ok((head, body.start)),
             Some(Fault::RateLimited { wait, is_stated }) => Err(Fault::RateLimited {
@@ -174,10 +178,10 @@ impl<W: World> Client<W> {
         }
     }
 
-    /// Stops asking `host`, and returns for how long. A limit that states no end and is met again
-    /// at once gets twice the pause each time.
+    /// Pauses requests to `host`, and returns for how long. A limit that states no end and is hit
+    /// again at once gets twice the pause each time.
     fn hold_back(&mut self, host: &str, wait: Duration, is_stated: bool) -> Duration {
-        let now = self.world.now().steady;
+        let now = self.backend.now().steady;
         let last = self.limits.get(host);
         let wait = match last.filter(|last| !is_stated && now - last.until < UNSTATED_LIMIT) {
             Some(last) => (2 * last.wait).clamp(wait, LONGEST_UNSTATED_LIMIT),
@@ -188,14 +192,15 @@ impl<W: World> Client<W> {
         wait
     }
 
-    /// Tells a private repository that is asked for without a token from one that is missing.
+    /// After a 404, checks whether the login is missing, which makes a private repository look
+    /// absent.
     fn missing_login(&mut self, host: &str) -> Option<Fault> {
         let request = Request {
             host,
             path: USER,
             media: Media::Json,
             etag: None,
-            timeout: self.settings.request_timeout,
+            timeout: self.request_timeout,
         };
         let fault = self
             .exchange(&request, &mut io::sink(), MESSAGE_BYTES)
@@ -213,6 +218,7 @@ fn decode<T: DeserializeOwned>(body: &str) -> Result<T, Fault> {
     })
 }
 
+/// A writer that passes everything to `sink`, and keeps the first `kept` bytes.
 struct KeepStart<'a> {
     start: Vec<u8>,
     kept: usize,

@@ -1,7 +1,7 @@
-//! Running `gh`, with a fixed argument list and a deadline.
+//! Runs `gh`, with a fixed argument list and a deadline.
 
 use std::io::{self, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -9,21 +9,35 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
-use super::gh_output::{Beheader, complaint, keep_end};
-use super::machine::Attendant;
-use super::world::{Fault, Head, Media, Request};
+use super::backend::{Head, Media, Request};
+use super::fault::{Fault, Stopped};
+use super::gh_output::{ResponseSplitter, error_message, keep_end};
 use crate::model::environment::Environment;
 use crate::model::text::shorten;
 use crate::model::time::format_duration;
+use crate::sys::descriptors::await_readable;
 
-/// These colour piped output, or mix other text into it.
-const DISTURBING: [&str; 4] = ["CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG", "DEBUG"];
-/// Without it, new versions withhold any log that has colours. Old ones do not know it.
+/// Variables that make gh colour piped output, or mix other text into it.
+const OUTPUT_VARIABLES: [&str; 4] = ["CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG", "DEBUG"];
+/// Without this flag, new versions of gh withhold any log that has colours. Old versions reject the
+/// flag.
 const RAW_FLAG: &str = "--allow-escape-sequences";
 const NO_LOGIN_EXIT: i32 = 4;
-/// For a wrapper that loses the exit code.
+/// What gh prints with no login, for a wrapper that loses the exit code.
 const NO_LOGIN_WORDS: &str = "To get started with GitHub CLI";
 const CHUNK_BYTES: usize = 64 * 1024;
+
+/// The event loop of the process that runs `gh`. The client blocks only through this trait, so that
+/// the process can serve its terminal or the daemon meanwhile.
+pub trait EventLoop {
+    /// Sleeps until one of `sources` can be read, for at most `limit`. May return sooner.
+    fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped>;
+
+    /// The current environment for `gh`, if it can change while a watch runs.
+    fn variables(&self) -> Option<Environment> {
+        None
+    }
+}
 
 pub struct Gh {
     variables: Environment,
@@ -38,7 +52,7 @@ struct Exit {
 
 impl Gh {
     pub fn new(mut variables: Environment, directory: PathBuf) -> Self {
-        variables.retain(|name, _| !DISTURBING.contains(&name.as_str()));
+        variables.retain(|name, _| !OUTPUT_VARIABLES.contains(&name.as_str()));
         variables.insert("GH_NO_UPDATE_NOTIFIER".into(), "1".into());
         Self {
             variables,
@@ -55,7 +69,7 @@ impl Gh {
         &mut self,
         request: &Request,
         body: &mut dyn Write,
-        attendant: &mut impl Attendant,
+        event_loop: &mut impl EventLoop,
     ) -> Result<Head, Fault> {
         let headers = request.headers();
         let mut arguments = vec!["api", "-i", "--hostname", request.host, "-X", "GET"];
@@ -64,8 +78,8 @@ impl Gh {
         arguments.extend(is_raw.then_some(RAW_FLAG));
         arguments.extend(["--", request.path]);
 
-        let mut output = Beheader::new(body);
-        let exit = self.run(&arguments, request.timeout, &mut output, attendant)?;
+        let mut output = ResponseSplitter::new(body);
+        let exit = self.run(&arguments, request.timeout, &mut output, event_loop)?;
         let (head, printed) = (output.head(), output.preamble() + "\n" + &exit.stderr);
         match (head, exit.code) {
             // Any status but a success makes gh exit 1. After a success, that means half a body.
@@ -75,27 +89,28 @@ impl Gh {
             }
             (None, _) if is_raw && printed.contains("unknown flag") => {
                 self.takes_raw_flag = false;
-                self.get(request, body, attendant)
+                self.get(request, body, event_loop)
             }
             _ => Err(Fault::Transport(
-                complaint(&exit.stderr)
-                    .or_else(|| complaint(&printed))
+                error_message(&exit.stderr)
+                    .or_else(|| error_message(&printed))
                     .unwrap_or("gh ended without a whole answer".into()),
             )),
         }
     }
 
-    /// Goes by the host's user name, since gh would send an enterprise token to any host at all.
+    /// Whether gh is set up for `host`. This looks for a configured user and makes no request,
+    /// since gh would send an enterprise token to any host at all.
     pub fn knows_host(
         &self,
         host: &str,
         timeout: Duration,
-        attendant: &mut impl Attendant,
+        event_loop: &mut impl EventLoop,
     ) -> Result<bool, Fault> {
         let chosen = self.variables.get("GH_HOST");
         Ok(
             chosen.is_some_and(|chosen| chosen.eq_ignore_ascii_case(host))
-                || self.account(host, timeout, attendant)?.is_some(),
+                || self.account(host, timeout, event_loop)?.is_some(),
         )
     }
 
@@ -104,11 +119,11 @@ impl Gh {
         &self,
         host: &str,
         timeout: Duration,
-        attendant: &mut impl Attendant,
+        event_loop: &mut impl EventLoop,
     ) -> Result<Option<String>, Fault> {
         let mut stdout = Vec::new();
         let arguments = ["config", "get", "--host", host, "user"];
-        let exit = self.run(&arguments, timeout, &mut stdout, attendant)?;
+        let exit = self.run(&arguments, timeout, &mut stdout, event_loop)?;
         let stdout = String::from_utf8_lossy(&stdout);
         // A wrapper may print a banner, and lose gh's exit code.
         let is_unset = [&*stdout, &exit.stderr]
@@ -127,7 +142,7 @@ impl Gh {
         arguments: &[&str],
         timeout: Duration,
         output: &mut dyn Write,
-        attendant: &mut impl Attendant,
+        event_loop: &mut impl EventLoop,
     ) -> Result<Exit, Fault> {
         let directory = if self.directory.is_dir() {
             self.directory.as_path()
@@ -148,8 +163,8 @@ impl Gh {
             io::ErrorKind::NotFound => Fault::NoGh,
             _ => Fault::Transport(format!("cannot start gh: {error}")),
         })?;
-        let stderr = drain(&mut child, timeout, output, attendant);
-        // Before the child is reaped, while the group's id is still its own.
+        let stderr = drain(&mut child, timeout, output, event_loop);
+        // Kill the group before the child is reaped, while the group's id cannot have been reused.
         let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
         let code = child.wait()?.code();
         Ok(Exit {
@@ -159,31 +174,25 @@ impl Gh {
     }
 }
 
-impl From<io::Error> for Fault {
-    fn from(error: io::Error) -> Self {
-        Self::Transport(error.to_string())
-    }
-}
-
 /// Passes the child's stdout on until it has exited, and returns the end of its stderr.
 fn drain(
     child: &mut Child,
     timeout: Duration,
     output: &mut dyn Write,
-    attendant: &mut impl Attendant,
+    event_loop: &mut impl EventLoop,
 ) -> Result<Vec<u8>, Fault> {
     let deadline = Instant::now() + timeout;
     let end = pidfd_open(Pid::from_child(child), PidfdFlags::empty()).map_err(io::Error::from)?;
     let (mut stdout, mut stderr) = (child.stdout.take(), child.stderr.take());
-    let (mut chunk, mut complaint) = (vec![0; CHUNK_BYTES], Vec::new());
+    let (mut chunk, mut stderr_end) = (vec![0; CHUNK_BYTES], Vec::new());
     loop {
         let has_exited = is_readable(&end);
         let out = read_ready(&mut stdout, &mut chunk)?;
         output.write_all(&chunk[..out])?;
         let err = read_ready(&mut stderr, &mut chunk)?;
-        keep_end(&mut complaint, &chunk[..err]);
+        keep_end(&mut stderr_end, &chunk[..err]);
         if has_exited && out + err == 0 {
-            return Ok(complaint);
+            return Ok(stderr_end);
         }
         let left = deadline.saturating_duration_since(Instant::now());
         if left.is_zero() {
@@ -197,15 +206,15 @@ fn drain(
             stdout.as_ref().map(AsFd::as_fd),
             stderr.as_ref().map(AsFd::as_fd),
         ];
-        attendant.idle(&sources.into_iter().flatten().collect::<Vec<_>>(), left)?;
+        event_loop.idle(&sources.into_iter().flatten().collect::<Vec<_>>(), left)?;
     }
 }
 
 fn is_readable(source: &impl AsFd) -> bool {
-    crate::sources::github::machine::await_readable(&[source.as_fd()], Duration::ZERO)
+    await_readable(&[source.as_fd()], Duration::ZERO)
 }
 
-/// Never blocks. A source that has ended becomes `None`.
+/// Reads without blocking. A source that has ended becomes `None`.
 fn read_ready(source: &mut Option<impl Read + AsFd>, chunk: &mut [u8]) -> io::Result<usize> {
     let Some(pipe) = source.as_mut().filter(is_readable) else {
         return Ok(0);

@@ -5,15 +5,15 @@ use std::io::{self, Write};
 
 use serde::de::DeserializeOwned;
 
-use super::world::Head;
+use super::backend::Head;
 use crate::model::text::shorten;
 
 const HEAD_BYTES: usize = 64 * 1024;
-/// Room for gh's complaint about a flag and the usage that follows it.
+/// How much of gh's other output is kept: enough for an error about a flag and the usage after it.
 const KEPT_BYTES: usize = 16 * 1024;
 
 /// Keeps the head of an HTTP answer, and streams its body on.
-pub struct Beheader<'a> {
+pub struct ResponseSplitter<'a> {
     /// What came before the status line.
     preamble: Vec<u8>,
     head: Vec<u8>,
@@ -21,7 +21,7 @@ pub struct Beheader<'a> {
     body: &'a mut dyn Write,
 }
 
-impl<'a> Beheader<'a> {
+impl<'a> ResponseSplitter<'a> {
     pub fn new(body: &'a mut dyn Write) -> Self {
         Self {
             preamble: Vec::new(),
@@ -35,7 +35,8 @@ impl<'a> Beheader<'a> {
         Head::parse(&String::from_utf8_lossy(&self.head)).filter(|_| self.is_in_body)
     }
 
-    /// It has gh's complaint if a wrapper has joined stderr to stdout.
+    /// The text before the status line. It holds gh's error message if a wrapper has joined stderr
+    /// to stdout.
     pub fn preamble(&self) -> String {
         String::from_utf8_lossy(&self.preamble).into()
     }
@@ -57,7 +58,7 @@ impl<'a> Beheader<'a> {
     }
 }
 
-/// Such as `HTTP/2.0 200 OK`.
+/// Whether `line` is an HTTP status line, such as `HTTP/2.0 200 OK`.
 fn is_status_line(line: &[u8]) -> bool {
     let Some(rest) = line.strip_prefix(b"HTTP/") else {
         return false;
@@ -68,7 +69,7 @@ fn is_status_line(line: &[u8]) -> bool {
     words.next().is_some_and(is_version) && words.next().is_some_and(is_status)
 }
 
-impl Write for Beheader<'_> {
+impl Write for ResponseSplitter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.is_in_body {
             return self.body.write(bytes);
@@ -94,7 +95,8 @@ impl Write for Beheader<'_> {
     }
 }
 
-/// Appends `more`, and drops the oldest bytes beyond a bound: gh's own words follow a banner.
+/// Appends `more`, and drops the oldest bytes beyond a limit, since gh's own message comes after
+/// any banner.
 pub fn keep_end(kept: &mut Vec<u8>, more: &[u8]) {
     kept.extend_from_slice(more);
     kept.drain(..kept.len().saturating_sub(KEPT_BYTES));
@@ -105,14 +107,15 @@ pub fn leading_json<T: DeserializeOwned>(body: &[u8]) -> serde_json::Result<T> {
     T::deserialize(&mut serde_json::Deserializer::from_slice(body))
 }
 
-/// Why gh failed, on one line. Its complaint has one or two lines, and follows any banner.
-pub fn complaint(printed: &str) -> Option<String> {
+/// Why gh failed, on one line. Its error message has one or two lines, and follows any banner.
+pub fn error_message(printed: &str) -> Option<String> {
     let lines: Vec<&str> = printed
         .lines()
         .filter(|line| !line.trim().is_empty())
         .collect();
     let brief = |line: &&str| {
-        // A failed redirect is quoted whole, and a log's address holds a signature.
+        // Queries are cut off, since gh quotes a failed redirect whole, and a log's address holds a
+        // signature.
         let words = line
             .split_whitespace()
             .map(|word| word.split_once('?').map_or(word, |(before, _)| before));

@@ -62,7 +62,7 @@ pub fn choose_agent(
         )));
     }
     // A path that goes through one of this shell's temporary links would not outlast the shell.
-    let program = logins::lasting(&program, &sys::variable).unwrap_or(program);
+    let program = logins::permanent_path(&program, &sys::variable).unwrap_or(program);
     let agent = AgentSpec {
         name,
         kind,

@@ -1,4 +1,4 @@
-//! Checks what a caller has asked for, and fixes it to one run or one commit.
+//! Checks what a caller has asked to watch, and resolves it to one run or one commit.
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::target::{Commit, Input, Target};
 use crate::model::text::shorten;
 use crate::sources::github::address::{GITHUB, Repo, RunId, encode, parse_run};
+use crate::sources::github::backend::Backend;
 use crate::sources::github::checkout::Checkout;
 use crate::sources::github::client::{Client, WHOLE_SHA};
-use crate::sources::github::world::{Fault, World};
+use crate::sources::github::fault::Fault;
 
 const INVALID: &str = "ACTIONS_TARGET_INVALID";
 const NOT_FOUND: &str = "ACTIONS_TARGET_NOT_FOUND";
@@ -45,12 +46,13 @@ impl From<Fault> for Problem {
     }
 }
 
-/// `default_host` is where a bare `OWNER/REPO` lives, unless it is one of the checkout's.
+/// Resolves `input` to a target. `default_host` is the host of a bare `OWNER/REPO` that is not one
+/// of the checkout's remotes.
 pub fn resolve(
     input: &Input,
     checkout: &Checkout,
     default_host: &str,
-    client: &mut Client<impl World>,
+    client: &mut Client<impl Backend>,
 ) -> Result<Target, Problem> {
     let run = input.run.as_deref().map(read_run).transpose()?;
     let sha = input.commit.as_deref().map(read_sha).transpose()?;
@@ -99,7 +101,7 @@ pub fn resolve(
         (Some(prefix), _) => {
             let what = format!("commit {prefix}");
             (
-                first(&repos, &what, "Push it, or give its whole hash", |repo| {
+                first_found(&repos, &what, "Push it, or give its whole hash", |repo| {
                     client.commit(repo, &prefix)
                 })
                 .map_err(with_unseen)?,
@@ -133,7 +135,7 @@ pub fn resolve(
     }))
 }
 
-/// What was typed is not repeated, since an address can hold a token.
+/// Parses `--run`. The error does not repeat the input, since an address can hold a token.
 fn read_run(typed: &str) -> Result<(Option<Repo>, RunId), Problem> {
     parse_run(typed).ok_or_else(|| {
         Problem::new(INVALID, "--run is neither a run's id nor its URL. Write for example 123456789 or https://github.com/OWNER/REPO/actions/runs/123456789")
@@ -204,16 +206,17 @@ fn named_repo(
     }
 }
 
-fn is_github(repo: &Repo, client: &mut Client<impl World>) -> Result<bool, Fault> {
-    Ok(repo.host == GITHUB || client.world.knows_host(&repo.host)?)
+fn is_github(repo: &Repo, client: &mut Client<impl Backend>) -> Result<bool, Fault> {
+    Ok(repo.host == GITHUB || client.backend.knows_host(&repo.host)?)
 }
 
-/// Of the hosts that gh does not know, those that are worth a word, unlike a mirror on another forge.
+/// Whether a host that gh does not know is probably GitHub and so worth mentioning, unlike a mirror
+/// on another forge.
 fn looks_like_github(repo: &Repo) -> bool {
     repo.host.contains("github") || repo.host.split('.').any(|label| label == "ghe")
 }
 
-fn github_remotes(remotes: &[Repo], client: &mut Client<impl World>) -> Result<Vec<Repo>, Fault> {
+fn github_remotes(remotes: &[Repo], client: &mut Client<impl Backend>) -> Result<Vec<Repo>, Fault> {
     let mut known = Vec::new();
     for repo in remotes {
         known.extend(is_github(repo, client)?.then(|| repo.clone()));
@@ -236,7 +239,7 @@ fn no_github_remote(remotes: &[Repo], checkout: &Checkout) -> Problem {
 
 /// The repositories that the login can see. Under a rate limit they are taken on trust, so that
 /// the watch can start and wait it out.
-fn visible(repos: Vec<Repo>, client: &mut Client<impl World>) -> Result<Vec<Repo>, Problem> {
+fn visible(repos: Vec<Repo>, client: &mut Client<impl Backend>) -> Result<Vec<Repo>, Problem> {
     let (mut seen, mut refused) = (Vec::new(), None);
     for repo in &repos {
         match client.json::<IgnoredAny>(repo, "") {
@@ -261,14 +264,18 @@ fn visible(repos: Vec<Repo>, client: &mut Client<impl World>) -> Result<Vec<Repo
     }
 }
 
-fn find_run(repos: &[Repo], id: RunId, client: &mut Client<impl World>) -> Result<Target, Problem> {
+fn find_run(
+    repos: &[Repo],
+    id: RunId,
+    client: &mut Client<impl Backend>,
+) -> Result<Target, Problem> {
     #[derive(Deserialize)]
     struct Job {
         run_id: u64,
     }
     let (RunId::Run(number) | RunId::OfJob(number)) = id;
     let advice = "Check the id and the repository, and that your login can see it; `gh run list` shows the runs";
-    first(repos, &format!("run {number}"), advice, |repo| {
+    first_found(repos, &format!("run {number}"), advice, |repo| {
         let id = match id {
             RunId::OfJob(job) => {
                 client
@@ -291,7 +298,7 @@ fn find_run(repos: &[Repo], id: RunId, client: &mut Client<impl World>) -> Resul
 fn branch_tip(
     repos: &[Repo],
     branch: &str,
-    client: &mut Client<impl World>,
+    client: &mut Client<impl Backend>,
 ) -> Result<String, Problem> {
     #[derive(Deserialize)]
     struct Reference {
@@ -306,14 +313,14 @@ fn branch_tip(
         format!("/git/ref/heads/{}", encode(branch)),
     );
     let advice = "Push it, or check its spelling and letter case";
-    first(repos, &what, advice, |repo| {
+    first_found(repos, &what, advice, |repo| {
         client.json::<Reference>(repo, &path)
     })
     .map(|reference| reference.object.sha)
 }
 
-/// What the first repository that has `what` says about it.
-fn first<T>(
+/// Asks each repository in order, and returns the answer of the first one that has `what`.
+fn first_found<T>(
     repos: &[Repo],
     what: &str,
     advice: &str,

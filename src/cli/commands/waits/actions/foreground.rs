@@ -14,20 +14,22 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use crate::cli::folders;
 use crate::cli::render::output;
 use crate::client::failure::Failure;
-use crate::sources::github::actions::pace::Patience;
-use crate::sources::github::actions::record::{Details, Progress, Record, Watcher};
+use crate::sources::github::actions::logs::location::LogLocation;
+use crate::sources::github::actions::pace::RetryPolicy;
+use crate::sources::github::actions::record::{Details, Progress, Record, WatchInfo};
 use crate::sources::github::actions::resolve::resolve;
 use crate::sources::github::actions::settings::Settings;
 use crate::sources::github::actions::target::{Input, Target};
-use crate::sources::github::actions::watch::follow;
+use crate::sources::github::actions::watch::{ProgressSink, follow};
 use crate::sources::github::address::GITHUB;
+use crate::sources::github::answer_cache::{load_answers, save_answers};
 use crate::sources::github::checkout::Checkout;
 use crate::sources::github::client::Client;
-use crate::sources::github::gh::Gh;
-use crate::sources::github::machine::{Attendant, Machine, await_readable};
-use crate::sources::github::storage::{LogHome, load_answers, save_answers};
-use crate::sources::github::world::Stopped;
+use crate::sources::github::fault::Stopped;
+use crate::sources::github::gh::{EventLoop, Gh};
+use crate::sources::github::gh_backend::GhBackend;
 use crate::sys::clock::wall_time;
+use crate::sys::descriptors::await_readable;
 use crate::sys::{self, paths};
 
 /// Displays a watch's progress.
@@ -58,7 +60,7 @@ struct Waiter<A> {
     interruptions: Vec<Box<dyn AsFd>>,
 }
 
-impl<A: ProgressView> Attendant for Waiter<A> {
+impl<A: ProgressView> EventLoop for Waiter<A> {
     fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped> {
         if output::is_closed() {
             return Err(Stopped);
@@ -76,7 +78,9 @@ impl<A: ProgressView> Attendant for Waiter<A> {
             false => Ok(()),
         }
     }
+}
 
+impl<A: ProgressView> ProgressSink for Waiter<A> {
     fn show(&mut self, progress: &Progress) {
         self.view.show(&progress.details);
     }
@@ -84,7 +88,8 @@ impl<A: ProgressView> Attendant for Waiter<A> {
 
 /// A GitHub client that runs in this process, and shows a watch's progress in the view `A`.
 pub struct Foreground<A> {
-    client: Client<Machine<Waiter<A>>>,
+    client: Client<GhBackend<Waiter<A>>>,
+    settings: Settings,
     pub directory: PathBuf,
     started_at: Timestamp,
     /// Set on drop, which restores the signals' default effect.
@@ -109,7 +114,11 @@ impl<A: ProgressView> Foreground<A> {
             interruptions: vec![Box::new(signals(&is_over)?)],
         };
         Ok(Self {
-            client: Client::new(Machine::new(gh, settings, waiter), settings),
+            client: Client::new(
+                GhBackend::new(gh, settings.request_timeout, waiter),
+                settings.request_timeout,
+            ),
+            settings,
             directory,
             started_at: wall_time(),
             is_over,
@@ -118,14 +127,14 @@ impl<A: ProgressView> Foreground<A> {
 
     pub fn stop_when_readable(&mut self, source: impl AsFd + 'static) {
         self.client
-            .world
-            .attendant
+            .backend
+            .event_loop
             .interruptions
             .push(Box::new(source));
     }
 
     pub fn view(&mut self) -> &mut A {
-        &mut self.client.world.attendant.view
+        &mut self.client.backend.event_loop.view
     }
 
     pub fn resolve(&mut self, input: &Input) -> Result<Target, Failure> {
@@ -141,9 +150,9 @@ impl<A: ProgressView> Foreground<A> {
 
     /// Describes a new watch. Its id has a `w`, so it cannot be mistaken for the numeric id of a
     /// card's watch.
-    pub fn watcher(&self, target: &Target, input: Input) -> io::Result<Watcher> {
+    pub fn watcher(&self, target: &Target, input: Input) -> io::Result<WatchInfo> {
         let watch_id = format!("actions-w{}", &sys::secret()?[..7]);
-        Ok(Watcher {
+        Ok(WatchInfo {
             watch_id,
             target_key: target.key(),
             input,
@@ -151,8 +160,15 @@ impl<A: ProgressView> Foreground<A> {
         })
     }
 
-    pub fn follow(&mut self, target: &Target, watcher: Watcher, logs: &LogHome) -> Record {
-        let ending = follow(target, None, Patience::Limited, logs, &mut self.client);
+    pub fn follow(&mut self, target: &Target, watcher: WatchInfo, logs: &LogLocation) -> Record {
+        let ending = follow(
+            target,
+            None,
+            RetryPolicy::Limited,
+            self.settings,
+            logs,
+            &mut self.client,
+        );
         watcher.record(&ending, wall_time())
     }
 }

@@ -6,16 +6,19 @@ use serde::{Deserialize, Serialize};
 use crate::model::time::Moment;
 use crate::sources::github::actions::record::{Details, Outcome};
 use crate::sources::github::actions::runs::{Run, State, name};
+use crate::sources::github::actions::settings::Settings;
 use crate::sources::github::actions::target::Commit;
 use crate::sources::github::address::{Repo, encode};
+use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
-use crate::sources::github::world::{Fault, Stopped, World};
+use crate::sources::github::fault::{Fault, Stopped};
 
 /// The events whose runs test a commit even while its pull request conflicts.
 const TESTING_EVENTS: [&str; 3] = ["push", "workflow_dispatch", "merge_group"];
-/// A push to one of these is seldom a pull request's, so no request is spent on it.
-const TRUNKS: [&str; 2] = ["main", "master"];
-const SEARCHES: usize = 6;
+/// A push to one of these branches is seldom for a pull request, so no request is spent on
+/// searching.
+const DEFAULT_BRANCHES: [&str; 2] = ["main", "master"];
+const MAX_SEARCHES: usize = 6;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,7 +36,8 @@ enum Finding {
     Refused,
 }
 
-/// Asks before a watch settles, and holds it back while GitHub does not know.
+/// Checks for a conflict before a watch settles, and delays settling while GitHub does not know
+/// yet.
 #[derive(Default)]
 pub struct ConflictCheck {
     pending_since: Option<Moment>,
@@ -46,7 +50,8 @@ impl ConflictCheck {
         &mut self,
         commit: &Commit,
         details: &mut Details,
-        client: &mut Client<impl World>,
+        settings: &Settings,
+        client: &mut Client<impl Backend>,
     ) -> Result<bool, Stopped> {
         let has = |event: &str| details.runs.iter().any(|run| run.event == event);
         let is_tested = details.runs.iter().any(|run| {
@@ -67,15 +72,16 @@ impl ConflictCheck {
             Err(Fault::Status(400..500, _)) => Finding::Refused,
             Err(_) => Finding::Pending,
         };
-        let now = client.world.now().steady;
-        let patience = match is_doubtful {
-            true => client.settings.first_run_wait,
-            false => client.settings.fast_interval,
+        let now = client.backend.now().steady;
+        let longest_wait = match is_doubtful {
+            true => settings.first_run_wait,
+            false => settings.fast_interval,
         };
         match finding {
-            // The `pull_request` runs start only once GitHub has made the merge.
+            // If the check was pending, poll once more: `pull_request` runs start only once GitHub
+            // has made the merge.
             Finding::Clear => return Ok(self.pending_since.take().is_none()),
-            Finding::Pending if now - *self.pending_since.get_or_insert(now) < patience => {
+            Finding::Pending if now - *self.pending_since.get_or_insert(now) < longest_wait => {
                 return Ok(false);
             }
             Finding::Pending | Finding::Refused => details.conflict_unknown = is_doubtful,
@@ -112,7 +118,7 @@ fn find(
     commit: &Commit,
     runs: &[Run],
     is_tested: bool,
-    client: &mut Client<impl World>,
+    client: &mut Client<impl Backend>,
 ) -> Result<Finding, Fault> {
     let mut finding = Finding::Clear;
     for (repo, path) in searches(commit, runs, is_tested) {
@@ -124,8 +130,8 @@ fn find(
             }
             listed => listed?,
         };
-        let is_its = |pull: &&Pull| pull.state == "open" && pull.head.sha == commit.sha;
-        let Some(pull) = listed.iter().find(is_its) else {
+        let is_match = |pull: &&Pull| pull.state == "open" && pull.head.sha == commit.sha;
+        let Some(pull) = listed.iter().find(is_match) else {
             continue;
         };
         let pull: Pull = client.json(repo, &format!("/pulls/{}", pull.number))?;
@@ -141,7 +147,7 @@ fn find(
     Ok(finding)
 }
 
-/// The lists in which the pull request may be. Only a search by branch finds one from a fork.
+/// The API lists in which the pull request may be. Only a search by branch finds one from a fork.
 fn searches<'a>(commit: &'a Commit, runs: &[Run], is_tested: bool) -> Vec<(&'a Repo, String)> {
     let of_runs = runs.iter().filter(|run| !run.unrelated).filter_map(|run| {
         let owner = run.head_owner.as_deref().unwrap_or(run.repo.owner());
@@ -155,8 +161,8 @@ fn searches<'a>(commit: &'a Commit, runs: &[Run], is_tested: bool) -> Vec<(&'a R
     let mut paths = Vec::new();
     for (owner, branch) in of_runs.chain(of_remotes) {
         let path = format!("/pulls?head={}", encode(&format!("{owner}:{branch}")));
-        let is_trunk = is_tested && TRUNKS.contains(&branch);
-        if !is_trunk && !paths.contains(&path) {
+        let is_default_branch = is_tested && DEFAULT_BRANCHES.contains(&branch);
+        if !is_default_branch && !paths.contains(&path) {
             paths.push(path);
         }
     }
@@ -167,6 +173,6 @@ fn searches<'a>(commit: &'a Commit, runs: &[Run], is_tested: bool) -> Vec<(&'a R
     paths
         .into_iter()
         .flat_map(in_each_repo)
-        .take(SEARCHES)
+        .take(MAX_SEARCHES)
         .collect()
 }

@@ -1,4 +1,5 @@
-//! The side requests that explain a verdict. None of their errors changes it.
+//! Fetches what explains a verdict: logs, annotations, and why there are no runs. An error here
+//! never changes the verdict.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -9,36 +10,42 @@ use tempfile::{NamedTempFile, TempDir};
 
 use super::excerpt::{Excerpt, LINE_BYTES};
 use super::failed_log::FailedLog;
+use super::location::LogLocation;
 use crate::model::text::{clean, cut};
 use crate::sources::github::actions::runs::{Job, Run};
+use crate::sources::github::actions::settings::Settings;
 use crate::sources::github::actions::target::Commit;
 use crate::sources::github::actions::workflows::Inventory;
 use crate::sources::github::address::Repo;
+use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
-use crate::sources::github::storage::LogHome;
-use crate::sources::github::world::{Fault, Stopped, World, optional};
+use crate::sources::github::fault::{Fault, Stopped, optional};
 
-/// Each log costs a request, and a broken matrix fails hundreds of jobs in the same way.
-const LOGS: usize = 50;
-/// The verdict is not held back longer than this for the sake of its logs.
+/// The most logs to fetch. Each costs a request, and a broken matrix fails hundreds of jobs in the
+/// same way.
+const MAX_LOGS: usize = 50;
+/// The longest rate limit that is waited out for logs, which delays the verdict.
 const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(120);
 /// After so many failed tries in a row GitHub is taken to be down.
-const FAULTS_IN_A_ROW: usize = 3;
+const MAX_FAULTS_IN_A_ROW: usize = 3;
 
-pub struct Collector<'a, W> {
-    home: &'a LogHome,
-    client: &'a mut Client<W>,
-    /// Removed unless it is kept, so a stopped watch leaves nothing behind.
+pub struct Collector<'a, B> {
+    location: &'a LogLocation,
+    settings: Settings,
+    client: &'a mut Client<B>,
+    /// The folder for the whole logs. It is removed unless [`Self::keep`] is called, so a stopped
+    /// watch leaves nothing.
     folder: Option<TempDir>,
     asked: usize,
     faults_in_a_row: usize,
     has_files: bool,
 }
 
-impl<'a, W: World> Collector<'a, W> {
-    pub fn new(home: &'a LogHome, client: &'a mut Client<W>) -> Self {
+impl<'a, B: Backend> Collector<'a, B> {
+    pub fn new(location: &'a LogLocation, settings: Settings, client: &'a mut Client<B>) -> Self {
         Self {
-            home,
+            location,
+            settings,
             client,
             folder: None,
             asked: 0,
@@ -47,7 +54,7 @@ impl<'a, W: World> Collector<'a, W> {
         }
     }
 
-    /// The folder with the whole logs, if there are any.
+    /// Keeps the folder with the whole logs and returns its path, if any log was saved.
     pub fn keep(self) -> Option<PathBuf> {
         self.folder.filter(|_| self.has_files).map(TempDir::keep)
     }
@@ -56,31 +63,33 @@ impl<'a, W: World> Collector<'a, W> {
         &mut self,
         runs: impl Iterator<Item = &'r Run>,
     ) -> Result<Vec<FailedLog>, Stopped> {
-        let jobs = runs.flat_map(|run| run.culprits().into_iter().map(move |job| (run, job)));
+        let jobs =
+            runs.flat_map(|run| run.jobs_to_explain().into_iter().map(move |job| (run, job)));
         let mut tried = Vec::new();
         for (run, job) in jobs {
             let mut log = FailedLog::of(run, job);
             self.asked += 1;
-            let fault = if self.asked <= LOGS {
+            let fault = if self.asked <= MAX_LOGS {
                 self.download(run, job, &mut log)?
             } else {
-                log.note = Some(format!("only the first {LOGS} logs are fetched"));
+                log.note = Some(format!("only the first {MAX_LOGS} logs are fetched"));
                 None
             };
             tried.push((run, job, log, fault));
         }
-        // A log is uploaded a little after its job has ended.
+        // Failed downloads are retried after a pause, since a log is uploaded a little after its
+        // job has ended.
         let pause = |fault: &Option<Fault>| match fault.as_ref()? {
             Fault::Status(410, _) => None,
             Fault::RateLimited { wait, .. } => {
                 Some(*wait).filter(|wait| *wait <= LONGEST_RATE_LIMIT)
             }
-            _ => Some(self.client.settings.fast_interval),
+            _ => Some(self.settings.fast_interval),
         };
         if let Some(longest) = tried.iter().filter_map(|(.., fault)| pause(fault)).max() {
             self.client
-                .world
-                .sleep(self.client.world.now().steady + longest)?;
+                .backend
+                .sleep(self.client.backend.now().steady + longest)?;
             self.faults_in_a_row = 0;
         }
         let mut logs = Vec::new();
@@ -97,7 +106,7 @@ impl<'a, W: World> Collector<'a, W> {
                     Fault::Status(410, _) => "it has expired".into(),
                     fault => fault.to_string(),
                 });
-                if self.faults_in_a_row < FAULTS_IN_A_ROW {
+                if self.faults_in_a_row < MAX_FAULTS_IN_A_ROW {
                     log.tail =
                         optional(annotations(&run.repo, job, self.client))?.unwrap_or_default();
                 }
@@ -113,7 +122,7 @@ impl<'a, W: World> Collector<'a, W> {
         job: &Job,
         log: &mut FailedLog,
     ) -> Result<Option<Fault>, Stopped> {
-        if self.faults_in_a_row >= FAULTS_IN_A_ROW {
+        if self.faults_in_a_row >= MAX_FAULTS_IN_A_ROW {
             return Ok(Some(Fault::Transport(
                 "the logs before this one failed too".into(),
             )));
@@ -122,7 +131,10 @@ impl<'a, W: World> Collector<'a, W> {
             excerpt: Excerpt::new(job.step.as_ref()),
             file: self.new_file(),
         };
-        let result = self.client.download_log(&run.repo, job.id, &mut sink);
+        let path = format!("/actions/jobs/{}/logs", job.id);
+        let result =
+            self.client
+                .download_log(&run.repo, &path, self.settings.log_timeout, &mut sink);
         self.faults_in_a_row = match result {
             Err(Fault::Transport(_)) => self.faults_in_a_row + 1,
             _ => 0,
@@ -147,11 +159,11 @@ impl<'a, W: World> Collector<'a, W> {
         Ok(None)
     }
 
-    /// Readable by its owner alone.
+    /// Makes a file for a log, which only its owner can read.
     fn new_file(&mut self) -> io::Result<NamedTempFile> {
         let folder = match self.folder.take() {
             Some(folder) => folder,
-            None => self.home.new_folder()?,
+            None => self.location.new_folder()?,
         };
         NamedTempFile::new_in(self.folder.insert(folder))
     }
@@ -171,7 +183,7 @@ fn file_name(job: &Job) -> String {
         + ".log"
 }
 
-/// A full disk costs the file, but not the excerpt.
+/// Writes a log to its file and its excerpt. If the disk is full, only the file is lost.
 struct LogSink {
     excerpt: Excerpt,
     file: io::Result<NamedTempFile>,
@@ -191,11 +203,11 @@ impl Write for LogSink {
     }
 }
 
-/// Failures come last, where a short tail keeps them.
+/// The lines of a job's annotations. Failures come last, so that a short tail keeps them.
 fn annotations(
     repo: &Repo,
     job: &Job,
-    client: &mut Client<impl World>,
+    client: &mut Client<impl Backend>,
 ) -> Result<Vec<String>, Fault> {
     #[derive(Deserialize)]
     struct Annotation {
@@ -220,7 +232,7 @@ fn annotations(
 pub fn why_no_runs(
     commit: &Commit,
     inventory: Option<Inventory>,
-    client: &mut Client<impl World>,
+    client: &mut Client<impl Backend>,
 ) -> Result<String, Stopped> {
     let mut is_unpushed = true;
     for repo in &commit.repos {
@@ -228,12 +240,12 @@ pub fn why_no_runs(
         is_unpushed &= answer.as_ref().is_err_and(Fault::is_not_found);
         optional(answer)?;
     }
-    let narrowing = commit.narrowing().join(" ");
+    let filter_options = commit.filter_options().join(" ");
     Ok(match inventory {
         _ if is_unpushed => "GitHub does not have this commit. Push it, and watch again.".into(),
         Some(Inventory::Empty) => "The repository has no workflows. They belong in .github/workflows.".into(),
         Some(Inventory::AllDisabled) => "All of the repository's workflows are disabled. See `gh workflow list --all`.".into(),
-        _ if !narrowing.is_empty() => format!("No run of this commit matches {narrowing}. Check the name, or watch without it."),
+        _ if !filter_options.is_empty() => format!("No run of this commit matches {filter_options}. Check the name, or watch without it."),
         _ => "No workflow started for this commit. Likely causes: a branch or path filter, a workflow that needs a pull \
               request, a pull request with conflicts, [skip ci] in the message, or a newer commit in the same push."
             .into(),

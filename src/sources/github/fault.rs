@@ -1,87 +1,16 @@
-//! All that a watch needs from outside: the time, GitHub, and somebody to tell.
+//! Why a request to GitHub gave no usable answer.
 
-use std::collections::BTreeMap;
-use std::io::Write;
+use std::io;
 use std::time::Duration;
 
-use super::actions::record::Progress;
 use super::address::Repo;
-use crate::model::time::{Moment, Now, format_duration};
+use crate::model::time::format_duration;
 
-pub trait World {
-    fn now(&self) -> Now;
-    /// The time since the last boot or suspend.
-    fn awake_for(&mut self) -> Duration;
-    fn sleep(&mut self, until: Moment) -> Result<(), Stopped>;
-    /// Any whole answer is `Ok`, whatever its status.
-    fn get(&mut self, request: &Request, body: &mut dyn Write) -> Result<Head, Fault>;
-    /// Whether the person has set `gh` up for this host.
-    fn knows_host(&mut self, host: &str) -> Result<bool, Fault>;
-    /// The user that `gh` acts as on this host, if its configuration names one.
-    fn account(&mut self, host: &str) -> Result<Option<String>, Fault>;
-    /// Called before a failed poll is tried again, to take up what the person has mended.
-    fn renew(&mut self) {}
-    /// Called only when something has changed.
-    fn show(&mut self, progress: &Progress);
-}
-
-/// Whoever ran the watch no longer wants it.
+/// The caller has stopped the watch.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stopped;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Media {
-    Json,
-    /// A commit's hash alone, without its diff.
-    Sha,
-    Log,
-}
-
-#[derive(Debug)]
-pub struct Request<'a> {
-    pub host: &'a str,
-    /// Percent-encoded, with its query.
-    pub path: &'a str,
-    pub media: Media,
-    pub etag: Option<&'a str>,
-    pub timeout: Duration,
-}
-
-impl Request<'_> {
-    pub fn headers(&self) -> Vec<String> {
-        let accept =
-            (self.media == Media::Sha).then(|| "Accept: application/vnd.github.sha".into());
-        let condition = self.etag.map(|etag| format!("If-None-Match: {etag}"));
-        accept.into_iter().chain(condition).collect()
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Head {
-    pub status: u16,
-    headers: BTreeMap<String, String>,
-}
-
-impl Head {
-    /// Reads a status line and the headers under it.
-    pub fn parse(text: &str) -> Option<Self> {
-        let mut lines = text.lines();
-        let status = lines.next()?.strip_prefix("HTTP/")?.split(' ').nth(1)?;
-        let headers = lines
-            .filter_map(|line| line.split_once(':'))
-            .map(|(name, value)| (name.to_ascii_lowercase(), value.trim().to_owned()));
-        Some(Self {
-            status: status.parse().ok()?,
-            headers: headers.collect(),
-        })
-    }
-
-    pub fn header(&self, lower_case_name: &str) -> Option<&str> {
-        self.headers.get(lower_case_name).map(String::as_str)
-    }
-}
-
-/// Why a request gave nothing to go on.
+/// Why a request failed.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
     #[error("the watch was stopped")]
@@ -125,6 +54,12 @@ impl From<Stopped> for Fault {
     }
 }
 
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Self::Transport(error.to_string())
+    }
+}
+
 impl Fault {
     pub fn code(&self) -> &'static str {
         match self {
@@ -139,7 +74,7 @@ impl Fault {
         }
     }
 
-    /// Whether waiting alone will not mend it.
+    /// Whether the fault lasts until a person acts.
     pub fn needs_person(&self) -> bool {
         match self {
             Self::NoGh
@@ -153,7 +88,8 @@ impl Fault {
         }
     }
 
-    /// Names `repo` if it is one of several. It is not skipped, since the failed run may be there.
+    /// Adds `repo` to the fault if it is one of several. Such a repository is not skipped, since
+    /// the failed run may be there.
     pub fn at(self, repo: &Repo, among: &[Repo]) -> Self {
         match self {
             Self::Status(..) | Self::Transport(_) if among.len() > 1 => {
@@ -163,13 +99,14 @@ impl Fault {
         }
     }
 
-    /// Also how GitHub answers for an unknown commit, and in an empty repository.
+    /// Whether GitHub said "not found", including its answers for an unknown commit and in an empty
+    /// repository.
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::Status(404 | 409 | 422, _))
     }
 }
 
-/// The result of a side request, whose failure must not end the watch.
+/// Turns the failure of a side request, which must not end the watch, into `None`.
 pub fn optional<T>(result: Result<T, Fault>) -> Result<Option<T>, Stopped> {
     match result {
         Err(Fault::Stopped) => Err(Stopped),

@@ -1,0 +1,77 @@
+//! The client's interface to the clock and to GitHub, with its requests and response heads.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::time::Duration;
+
+use super::fault::{Fault, Stopped};
+use crate::model::time::{Moment, Now};
+
+/// The client's I/O: the real clocks and `gh` in the programs, and virtual time in tests.
+pub trait Backend {
+    fn now(&self) -> Now;
+    /// The time since the last boot or suspend.
+    fn awake_for(&mut self) -> Duration;
+    fn sleep(&mut self, until: Moment) -> Result<(), Stopped>;
+    /// Sends a request. Any complete answer is `Ok`, whatever its status.
+    fn get(&mut self, request: &Request, body: &mut dyn Write) -> Result<Head, Fault>;
+    /// Whether the person has set `gh` up for this host.
+    fn knows_host(&mut self, host: &str) -> Result<bool, Fault>;
+    /// The user that `gh` acts as on this host, if its configuration names one.
+    fn account(&mut self, host: &str) -> Result<Option<String>, Fault>;
+    /// Reloads `gh`'s environment before a failed poll is retried, in case the person has fixed it.
+    fn reload_environment(&mut self) {}
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Media {
+    Json,
+    /// A commit's hash alone, without its diff.
+    Sha,
+    Log,
+}
+
+#[derive(Debug)]
+pub struct Request<'a> {
+    pub host: &'a str,
+    /// The path and query, percent-encoded.
+    pub path: &'a str,
+    pub media: Media,
+    pub etag: Option<&'a str>,
+    pub timeout: Duration,
+}
+
+impl Request<'_> {
+    pub fn headers(&self) -> Vec<String> {
+        let accept =
+            (self.media == Media::Sha).then(|| "Accept: application/vnd.github.sha".into());
+        let condition = self.etag.map(|etag| format!("If-None-Match: {etag}"));
+        accept.into_iter().chain(condition).collect()
+    }
+}
+
+/// The status and headers of an HTTP response.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Head {
+    pub status: u16,
+    headers: BTreeMap<String, String>,
+}
+
+impl Head {
+    /// Reads a status line and the headers under it.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut lines = text.lines();
+        let status = lines.next()?.strip_prefix("HTTP/")?.split(' ').nth(1)?;
+        let headers = lines
+            .filter_map(|line| line.split_once(':'))
+            .map(|(name, value)| (name.to_ascii_lowercase(), value.trim().to_owned()));
+        Some(Self {
+            status: status.parse().ok()?,
+            headers: headers.collect(),
+        })
+    }
+
+    pub fn header(&self, lower_case_name: &str) -> Option<&str> {
+        self.headers.get(lower_case_name).map(String::as_str)
+    }
+}
