@@ -41,7 +41,7 @@ pub fn briefing(assignment: &Assignment) -> String {
     }
 }
 
-/// For a session that a person has started, which has no card until it arms a wait.
+/// The briefing for a session that a person started, which has no card until it arms a wait.
 pub fn for_terminal() -> String {
     format!(
         "Stib is set up for this session, and keeps your waits even if the terminal is closed. {WAITS}"

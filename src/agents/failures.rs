@@ -1,4 +1,4 @@
-//! The words for an agent program that fails.
+//! Error messages for an agent program that fails to start or exits.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use crate::model::wait::run::Exit;
 
 /// How long an agent may take to open its conversation. A launcher may have to download it first.
 pub const OPENING_TIME: Duration = Duration::from_secs(300);
-/// How command-line parsers refuse a flag or a subcommand.
+/// The phrases with which command-line parsers reject a flag or a subcommand.
 const NOT_PARSED: &[&str] = &[
     "unknown option",
     "unexpected argument",
@@ -22,7 +22,7 @@ pub struct Tested {
 }
 
 impl Tested {
-    /// For an agent that does not understand what Stib asks of it.
+    /// The message for an agent that does not understand what Stib sends it.
     pub fn mismatch(&self, why: &str) -> String {
         format!(
             "{} may be too old or too new for this Stib, which is tested with {}. Check its \
@@ -39,7 +39,7 @@ impl Tested {
     }
 }
 
-/// How a program ended, with the last line of its stderr.
+/// Says how a program ended, with the last line of its stderr.
 pub fn obituary(program: &str, exit: &Exit, stderr: &str) -> String {
     match stderr.lines().last() {
         Some(last_words) => format!("{program} ended ({exit}): {last_words}"),
@@ -47,7 +47,7 @@ pub fn obituary(program: &str, exit: &Exit, stderr: &str) -> String {
     }
 }
 
-/// For an agent that has not opened its conversation within [`OPENING_TIME`].
+/// The message for an agent that has not opened its conversation within [`OPEN_TIMEOUT`].
 pub fn never_opened(program: &str) -> String {
     format!(
         "{program} has not opened the conversation in {}. Start it in your shell to see what it waits for",

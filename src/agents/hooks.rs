@@ -13,7 +13,7 @@ use crate::model::agent::{Background, Ending, Request, Task};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Event {
-    /// `resumed` if the conversation has a past, and so may have a card.
+    /// `resumed` is true if the conversation has a history, and so may have a card.
     Started {
         resumed: bool,
     },
@@ -22,7 +22,7 @@ pub enum Event {
         by_person: bool,
     },
     Asked(Request),
-    /// A tool has run, so nothing is asked any more. A sub-agent may also work between turns.
+    /// A tool has run, so no request is open any more. A sub-agent may also work between turns.
     Worked {
         in_turn: bool,
     },
@@ -31,11 +31,11 @@ pub enum Event {
         reply: String,
         background: Option<Background>,
     },
-    /// It has been waiting for a prompt for a while.
+    /// The session has been waiting for a prompt for a while.
     Idle,
-    /// Its directory has changed, at which it forgets the files that it was to watch.
+    /// The session's directory has changed, which makes Claude Code forget its watched files.
     Moved,
-    /// This file has changed.
+    /// A watched file has changed.
     Rung(PathBuf),
     Leaving,
 }
@@ -81,8 +81,8 @@ impl Event {
     }
 }
 
-/// The mode that Claude Code has noted at the end of its transcript as it exited. No hook tells of
-/// one that was chosen after the last turn.
+/// The permission mode that Claude Code wrote at the end of its transcript as it exited. No hook
+/// reports a mode that was chosen after the last turn.
 pub fn parting_mode(transcript_end: &str) -> Option<String> {
     let entries = transcript_end
         .lines()

@@ -29,19 +29,21 @@ use crate::model::limits::{ENTRY_BYTES, REPLY_BYTES};
 use crate::model::text::cut;
 use crate::model::wait::run::Exit;
 
-/// How many turn ends are kept for a daemon that is away, while an agent takes turns by itself.
+/// How many turn ends are kept while the daemon is away and the agent takes turns by itself.
 const KEPT_TURN_ENDS: usize = 32;
 
+/// One agent's protocol, as a state machine. It holds no process: a host feeds it the agent's
+/// output, and performs the actions that it queues in the [`Session`].
 pub trait Agent {
     fn prompt(&mut self, prompt: Prompt, session: &mut Session);
     fn answer(&mut self, request: &str, answer: Answer, session: &mut Session);
     /// Ends a background task. Only an agent that reports tasks has any.
     fn abandon(&mut self, _task: &str, _session: &mut Session) {}
-    /// The time of the last [`Action::SetTimer`] is over.
+    /// Called when the last [`Action::SetTimer`] expires.
     fn timer_expired(&mut self, _session: &mut Session) {}
-    /// A line of the process's stdout.
+    /// Handles one line of the process's stdout.
     fn heard(&mut self, line: &str, session: &mut Session);
-    /// `stderr` is the end of what the process wrote there.
+    /// Handles the process's exit. `stderr` is the end of what the process wrote there.
     fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session);
 }
 
@@ -68,7 +70,7 @@ pub fn for_assignment(assignment: &Assignment) -> Box<dyn Agent> {
 #[derive(Debug, Clone)]
 pub struct Prompt {
     pub text: String,
-    /// Stib wrote it, and it may quote a command's output.
+    /// Whether Stib wrote the text, which may then quote a command's output.
     pub automatic: bool,
 }
 
@@ -85,14 +87,14 @@ pub enum Action {
     Transcribe(EntryKind, String),
 }
 
-/// Where a conversation stands, and what its host is to do next.
+/// The state of a conversation, and the actions that its host has yet to perform.
 #[derive(Default)]
 pub struct Session {
     pub snapshot: Snapshot,
     pub actions: VecDeque<Action>,
-    /// Those that the agent's process starts with.
+    /// The variables that the agent's process starts with.
     pub variables: Environment,
-    /// The daemon's turn that has not ended.
+    /// The number of the daemon's turn in progress.
     turn: Option<u64>,
     serial: u64,
 }
@@ -106,7 +108,7 @@ impl Session {
         !self.snapshot.busy && self.snapshot.background.is_empty()
     }
 
-    /// Ends the daemon's turn if `is_ours`, and else one that the agent started by itself.
+    /// Ends the daemon's turn if `is_ours`, or else a turn that the agent started by itself.
     pub fn end_turn(&mut self, is_ours: bool, ending: Ending, reply: String) {
         self.serial += 1;
         let ended = &mut self.snapshot.ended;
@@ -124,7 +126,7 @@ impl Session {
         self.snapshot.busy = self.turn.is_some();
     }
 
-    /// The agent is gone for good. Work that was under way has failed.
+    /// Marks the agent as gone for good, and fails any work in progress.
     pub fn give_up(&mut self, reason: String) {
         self.give_up_with(Ending::Error(reason));
     }
@@ -154,8 +156,9 @@ impl Session {
         }
     }
 
-    /// An agent may need its provider to open a conversation. No model is asked yet, so any other
-    /// error is its own, even one that calls itself internal.
+    /// Gives up after a failure to open the conversation. Opening may need the provider, so a login
+    /// or network error is an outage. No model has been asked yet, so any other error is the
+    /// agent's own, even an "internal error".
     fn cannot_open(&mut self, reason: &str) {
         match provider_errors::ending_of(reason, None) {
             outage @ Ending::Outage {
@@ -166,12 +169,14 @@ impl Session {
         }
     }
 
-    /// The daemon decides whether to try the conversation again or to begin another.
+    /// Gives up on a conversation that the agent cannot find. The daemon decides whether to try
+    /// that conversation again or to begin another.
     fn lose_conversation(&mut self, agent: &str) {
         let reason = format!("{agent} cannot find this conversation");
         self.give_up_with(Ending::ConversationLost(reason));
     }
 
+    /// Notes in the transcript that a denial's reason was dropped, for an agent that takes none.
     pub fn note_unsent_reason(&mut self, agent: &str, answer: &Answer) {
         if let Answer::Deny(Some(_)) = answer {
             let note = format!("{agent} takes no reason with a refusal. `stib send` can give it");
@@ -179,7 +184,7 @@ impl Session {
         }
     }
 
-    /// Transcribes a line of plain output, in one entry with those that came along with it.
+    /// Transcribes a line of plain output. Lines that arrive together share one entry.
     pub fn stream(&mut self, kind: EntryKind, line: &str) {
         match self.actions.back_mut() {
             Some(Action::Transcribe(last, text))

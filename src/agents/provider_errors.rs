@@ -1,19 +1,20 @@
-//! What the error with which a model's request failed means for the turn. Most agents pass on
-//! their provider's words and little else, so the words have to tell.
+//! Classifies the error of a failed model request: quota, outage, login, full context or other.
+//! Most agents pass on their provider's message and little else, so the message has to decide.
 
 use super::reset_time::reset_time;
 use crate::model::agent::{Cause, Ending};
 use crate::sys::clock::wall_time;
 
-/// Phrases of whole words, in the form that [`plain`] gives. A `*` stands for a few words.
+/// Phrases of whole words, in the form that [`normalized_words`] gives. A `*` stands for a few
+/// words.
 type Phrases = &'static [&'static str];
 
 /// The most words that a `*` stands for.
 const GAP_WORDS: usize = 5;
 
-/// These come with the words or the status of a limit, and yet no wait mends them.
+/// Errors that have the words or the status of a limit, but that no waiting fixes.
 const LASTING: Phrases = &["disk quota", "not available on * plan"];
-/// These name a quota, and yet mean a limit that passes within minutes.
+/// Errors that name a quota, but mean a rate limit that passes within minutes.
 const PASSING_LIMIT: Phrases = &[
     "not your usage limit",
     "per minute",
@@ -204,10 +205,11 @@ const LOGIN: Phrases = &[
     "refresh failed",
     "invalid grant",
 ];
-/// A 403 with one of these refuses what was asked, and not who asked it.
+/// A 403 with one of these phrases rejects the content, so it is no login problem.
 const CONTENT_REFUSED: Phrases = &["moderation", "flagged", "content policy", "guardrail"];
 
-/// `status` is the HTTP status, where the agent gives it apart from the words.
+/// Classifies an error by its message. `status` is the HTTP status, if the agent gives it
+/// separately.
 pub fn ending_of(reason: &str, status: Option<u64>) -> Ending {
     let words = plain(reason);
     let says = |phrases| has_any(&words, phrases);
@@ -224,7 +226,7 @@ pub fn ending_of(reason: &str, status: Option<u64>) -> Ending {
         Some(500..) => Cause::Overloaded,
         Some(407 | 408) => Cause::Unreachable,
         Some(403) if !says(CONTENT_REFUSED) => Cause::Login,
-        // Before the login, whose renewal also fails for want of a network.
+        // Checked before the login, because renewing a login also fails without a network.
         None if says(UNREACHABLE) => Cause::Unreachable,
         _ if says(LOGIN) => Cause::Login,
         None if says(THROTTLED) || says(OVERLOADED) => Cause::Overloaded,
@@ -233,8 +235,8 @@ pub fn ending_of(reason: &str, status: Option<u64>) -> Ending {
     waiting_for(cause, reason)
 }
 
-/// As [`ending_of`], for an agent that also has its own name for the kind of error. These names are
-/// Claude Code's, Codex's and opencode's.
+/// Like [`ending_of`], for an agent that also names the kind of error. The names below are those of
+/// Claude Code, Codex and opencode.
 pub fn ending_of_kind(kind: &str, reason: &str, status: Option<u64>) -> Ending {
     let by_words = ending_of(reason, status);
     let cause = match kind {
@@ -256,7 +258,7 @@ pub fn ending_of_kind(kind: &str, reason: &str, status: Option<u64>) -> Ending {
         | "apiKeySpendLimitExceeded"
         | "projectSpendLimitExceeded"
         | "organizationSpendLimitExceeded" => Cause::Quota,
-        // The other kinds are wide, so words that can be placed are more exact.
+        // The kinds below are broad, so a message that can be classified is more exact.
         _ if !matches!(by_words, Ending::Error(_)) => return by_words,
         "authentication_failed"
         | "oauth_org_not_allowed"
@@ -303,7 +305,8 @@ pub fn mentions(text: &str, phrases: Phrases) -> bool {
     has_any(&plain(text), phrases)
 }
 
-/// The words in lower case, without addresses. `rate_limit` and `RateLimit` are two words each.
+/// Splits `text` into lower-case words, without URLs. `rate_limit` and `RateLimit` are two words
+/// each.
 fn plain(text: &str) -> Vec<String> {
     let (mut spaced, mut previous) = (String::new(), ' ');
     let mut is_address = false;
@@ -339,7 +342,8 @@ fn starts_with(words: &[String], phrase: &[&str]) -> bool {
     }
 }
 
-/// A failure's status, where it comes first or is called one. Any other number may be a count.
+/// The HTTP status in a message: a number that comes first, or follows a word such as "status". Any
+/// other number may be a count.
 fn quoted_status(words: &[String]) -> Option<u64> {
     let before = ["error"]
         .into_iter()

@@ -1,11 +1,11 @@
-//! The requests that an agent has open. It may have several; a person sees one at a time.
+//! The requests that an agent has open. An agent may have several, but a person sees one at a time.
 
 use serde_json::Value;
 
 use super::wire::{list, text};
 use crate::model::agent::{Question, Request, RequestKind};
 
-/// Oldest first, each with what its protocol needs for the response.
+/// The open requests, oldest first, each with the data that its protocol needs for the response.
 pub struct Requests<T>(Vec<(Request, T)>);
 
 impl<T> Default for Requests<T> {
@@ -34,19 +34,19 @@ impl<T> Requests<T> {
     }
 }
 
-/// A request as a person is to read it.
+/// A request as a person will read it, before it has an id.
 pub struct Asking {
     kind: RequestKind,
     text: String,
     questions: Vec<Question>,
 }
 
-/// A question's option: its label, and what more is said of it.
+/// A question's option: its label and its description.
 pub type Choice<'a> = (&'a str, &'a str);
 
 impl Asking {
-    /// The id is Stib's own: an agent counts from zero in each process, so an answer that names a
-    /// request of an earlier process could allow another.
+    /// Gives the request an id of Stib's own. An agent counts from zero in each process, so with
+    /// its ids a late answer to an earlier process's request could allow a different request.
     pub fn into_request(self) -> Request {
         Request {
             id: uuid::Uuid::new_v4().to_string(),
@@ -91,7 +91,7 @@ impl Asking {
         }
     }
 
-    /// Questions in the form that Claude Code and Codex share.
+    /// Reads questions in the form that Claude Code and Codex share.
     pub fn listed_questions(asked: &Value) -> Self {
         Self::questions(list(asked).map(|question| {
             let choices = list(&question["options"])

@@ -1,21 +1,22 @@
-//! When a spent quota starts anew, for agents that say so only in an error's words.
+//! Finds the time at which a quota resets, for agents that give it only in an error message.
 
 use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-/// What the time follows.
+/// The phrases that come just before the time.
 const LEADS: [&str; 4] = ["reset", "try again", "retry", "regain access"];
 const FILLERS: [&str; 7] = ["s", "at", "in", "on", "after", "about", "and"];
 const MONTHS: [&str; 12] = [
     "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
 ];
-/// A time of day that is this little past has gone by, and does not mean tomorrow's.
+/// A time of day that passed less than this long ago is taken as past, not as tomorrow's.
 const JUST_PAST: SignedDuration = SignedDuration::from_hours(1);
-/// A time of day is given without its seconds.
+/// Added to a time of day, because messages give it without its seconds.
 const ROUNDING: SignedDuration = SignedDuration::from_mins(1);
 
-/// `local` is the zone of a time of day that names none. Without either, that time is unknown.
+/// The reset time that `words` name. `local` is the zone for a time of day that names no zone.
+/// Without either zone, such a time is unknown.
 pub fn reset_time(words: &str, now: Timestamp, local: Option<&TimeZone>) -> Option<Timestamp> {
     let lower = words.to_ascii_lowercase();
     let leads = LEADS.iter().flat_map(|lead| lower.match_indices(lead));
@@ -30,7 +31,7 @@ pub fn reset_time(words: &str, now: Timestamp, local: Option<&TimeZone>) -> Opti
     times.find(|time| *time > now)
 }
 
-/// The first numbers and words, without fillers. `4:30pm` is three.
+/// Splits the start of `text` into numbers and words, without fillers. `4:30pm` has three parts.
 fn parts(text: &str) -> Vec<&str> {
     let (mut parts, mut rest) = (Vec::new(), text);
     while let Some(start) = rest.find(|c: char| c.is_ascii_alphanumeric())
@@ -52,13 +53,13 @@ fn parts(text: &str) -> Vec<&str> {
     parts
 }
 
-/// As in `"resets_at": 1800000000`.
+/// Parses a time such as `"resets_at": 1800000000`.
 fn unix_time(parts: &[&str]) -> Option<Timestamp> {
     let seconds = parts.first().filter(|part| part.len() == 10)?;
     Timestamp::from_second(seconds.parse().ok()?).ok()
 }
 
-/// As in `2d 3h`, `~42 min` or `"resets_in_seconds": 60`.
+/// Parses a duration such as `2d 3h`, `~42 min` or `"resets_in_seconds": 60`.
 fn duration(parts: &[&str]) -> Option<SignedDuration> {
     if let ["seconds", number, ..] = parts {
         return duration(&[number, "s"]);
@@ -76,14 +77,14 @@ fn duration(parts: &[&str]) -> Option<SignedDuration> {
     SignedDuration::try_from_secs_f64(terms.reduce(|sum, term| sum + term)?).ok()
 }
 
-/// As in `4pm (Europe/Berlin)` or `00:00 UTC`.
+/// Finds the zone in a text such as `4pm (Europe/Berlin)` or `00:00 UTC`.
 fn named_zone(text: &str, parts: &[&str]) -> Option<TimeZone> {
     let bracketed = text.split(['(', ')']).nth(1);
     let named = bracketed.and_then(|name| TimeZone::get(name).ok());
     named.or(parts.contains(&"utc").then_some(TimeZone::UTC))
 }
 
-/// As in `4:49am`, `Jan 3, 4pm`, `Jan 3rd, 2027 4:49 AM` or `2027-01-03 at 16:00`.
+/// Parses a time such as `4:49am`, `Jan 3, 4pm`, `Jan 3rd, 2027 4:49 AM` or `2027-01-03 at 16:00`.
 fn time_of_day(parts: &[&str], now: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
     let today = zone.to_datetime(now).date();
     let mut parts = parts.to_vec();

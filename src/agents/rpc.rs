@@ -1,4 +1,5 @@
-//! JSON-RPC over JSON lines. No method is called twice at once, so its name serves as the id.
+//! JSON-RPC over JSON lines. Stib never has two calls of one method open, so the method's name
+//! serves as the id.
 
 use serde_json::{Value, json};
 
@@ -9,7 +10,7 @@ const METHOD_NOT_FOUND: i64 = -32601;
 /// The codes with which a server says that it does not understand a call.
 pub const NOT_UNDERSTOOD: [i64; 2] = [METHOD_NOT_FOUND, -32602];
 
-/// What a message is, with its method and then any result, error or parameters.
+/// A received message: its method, and then any result, error or parameters.
 pub enum Incoming<'a> {
     Result(&'a str, &'a Value),
     Error(&'a str, &'a Value),
@@ -41,7 +42,7 @@ pub fn respond(session: &mut Session, request: &Value, result: Value) {
     session.write(&json!({"jsonrpc": "2.0", "id": request["id"], "result": result}));
 }
 
-/// An unknown request must be answered all the same, or the agent would wait for ever.
+/// Rejects an unknown request. Without a response the agent would wait for ever.
 pub fn refuse(session: &mut Session, request: &Value) {
     let error = json!({"code": METHOD_NOT_FOUND, "message": "Stib does not support this"});
     session.write(&json!({"jsonrpc": "2.0", "id": request["id"], "error": error}));

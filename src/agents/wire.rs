@@ -1,4 +1,4 @@
-//! JSON lines. Reading is lenient: what is missing or of another type counts as empty.
+//! Lenient reading of JSON: a value that is missing or of another type counts as empty.
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -25,7 +25,8 @@ pub fn content_text(content: &Value) -> String {
 }
 
 impl Session {
-    /// The message on a line. Anything else that an agent prints is kept for a person to read.
+    /// Parses a line as a JSON message. Any other line goes to the transcript, for a person to
+    /// read.
     pub(super) fn read(&mut self, line: &str) -> Option<Value> {
         let message = serde_json::from_str(line).ok().filter(Value::is_object);
         if message.is_none() {

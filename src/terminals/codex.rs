@@ -1,5 +1,6 @@
-//! Reaching a thread that Codex has open. Its terminals share one app-server, which takes JSON-RPC
-//! over a WebSocket. Any other app-server can still read a thread and add to its queue.
+//! A client for Codex's app-server, to reach a thread that is open in a terminal. Codex's terminals
+//! share one app-server, which takes JSON-RPC over a WebSocket. Any other app-server can still read
+//! a thread and add to its queue.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -30,7 +31,7 @@ fn home(lookup: Lookup) -> PathBuf {
     paths::agent_folder(AgentKind::Codex, lookup)
 }
 
-/// Whether a process has the thread loaded. Codex lets only one at a time.
+/// Whether a process has the thread loaded. Codex allows only one at a time.
 pub fn has_writer(thread: &str, lookup: Lookup) -> bool {
     let lock = home(lookup).join(format!("thread-writer-locks/{thread}.lock"));
     File::open(lock)
@@ -39,9 +40,10 @@ pub fn has_writer(thread: &str, lookup: Lookup) -> bool {
 
 pub struct Server {
     socket: WebSocket<UnixStream>,
-    /// The threads whose status or requests have changed since [`Self::has_changed`] was last asked.
+    /// The threads whose status or requests have changed since the last call of
+    /// [`Self::has_changed`].
     changed: Vec<Value>,
-    /// What the server has asked of those who have joined a thread, and nobody has answered.
+    /// The unanswered requests that the server has sent to the clients that joined a thread.
     pub requests: Vec<Value>,
     own: Option<OwnProcess>,
 }
@@ -50,18 +52,19 @@ struct OwnProcess(Child, TempDir);
 
 impl Drop for OwnProcess {
     fn drop(&mut self) {
-        // It may have ended by itself.
+        // The server may have ended by itself.
         let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
         let _ = self.0.wait();
     }
 }
 
 impl Server {
+    /// Connects to the app-server that Codex's terminals share.
     pub fn shared(lookup: Lookup) -> io::Result<Self> {
         Self::greet(sockets::connect(&home(lookup).join(SHARED_SOCKET))?)
     }
 
-    /// Starts one that lasts as long as this value. `codex` runs the program.
+    /// Starts a private app-server that lasts as long as this value. `codex` runs Codex's program.
     pub fn own(mut codex: Command) -> io::Result<Self> {
         let folder = match std::env::temp_dir().as_os_str().len() > SOCKET_FOLDER_BYTES {
             true => tempfile::tempdir_in("/tmp")?,
@@ -114,7 +117,7 @@ impl Server {
         self.socket.get_ref().as_fd()
     }
 
-    /// A refusal has the kind `InvalidInput`, and leaves the connection usable.
+    /// Calls a method. A refusal has the kind `InvalidInput`, and leaves the connection usable.
     pub fn call(&mut self, method: &str, params: Value) -> io::Result<Value> {
         self.send(&json!({"id": method, "method": method, "params": params}))?;
         loop {
@@ -132,12 +135,12 @@ impl Server {
         }
     }
 
-    /// This does not subscribe to the thread, which would keep it loaded after its terminal has gone.
+    /// Reads a thread without subscribing, which would keep it loaded after its terminal has gone.
     pub fn thread(&mut self, thread: &str) -> io::Result<Value> {
         Ok(self.call("thread/read", json!({"threadId": thread}))?["thread"].take())
     }
 
-    /// Reads all that has come, without waiting.
+    /// Reads all pending messages without blocking, and says whether any concerned `thread`.
     pub fn has_changed(&mut self, thread: &str) -> io::Result<bool> {
         self.socket.get_ref().set_nonblocking(true)?;
         let error = loop {
@@ -156,7 +159,7 @@ impl Server {
         self.send(&json!({"id": request["id"], "result": result}))
     }
 
-    /// Subscribes to the thread, and gives its settings. Its open requests follow.
+    /// Subscribes to the thread, and returns its settings. The server then sends its open requests.
     pub fn join(&mut self, thread: &str) -> io::Result<Value> {
         self.call(
             "thread/resume",

@@ -1,5 +1,6 @@
-//! The daemon gives a card one host. This lock also keeps out another card's, and another daemon's,
-//! as with a copied database. A terminal finds the host by it, with or without a daemon.
+//! A lock that lets one host at a time work on a conversation. The daemon gives a card only one
+//! host, but this lock also keeps out the host of another card or another daemon, as with a copied
+//! database. A terminal finds the host through the lock, with or without a daemon.
 
 use std::io;
 use std::os::linux::net::SocketAddrExt;
@@ -15,7 +16,7 @@ use crate::model::ids::ProcessId;
 use crate::model::wait::run::digest;
 use crate::sys::{Context, accounts, process};
 
-/// Longer than a host gives its agent to leave.
+/// How long an evicted host may take to exit. Longer than a host gives its agent.
 const LEAVING_TIME: Duration = Duration::from_secs(8);
 
 /// An abstract socket, which leaves no file and ends with its process.
@@ -27,7 +28,8 @@ fn name(conversation: &str) -> String {
 }
 
 impl ConversationLock {
-    /// An agent may name its conversation only once it runs, and may go on under another name.
+    /// Takes the lock, and releases any earlier one. An agent may name its conversation only once
+    /// it runs, and may continue under another name.
     pub fn hold(&mut self, conversation: &str) -> io::Result<()> {
         if self.0.as_ref().is_none_or(|(held, _)| held != conversation) {
             let lock =
@@ -39,9 +41,9 @@ impl ConversationLock {
     }
 }
 
-/// The host of this person's that holds the conversation.
+/// The host that holds the conversation, if it belongs to this person.
 pub fn holder(conversation: &str) -> Option<ProcessId> {
-    // Anybody can take the name, so this must not wait to be let in.
+    // Any user can bind the name, so connecting must not block.
     let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
     let socket = socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None).ok()?;
     let address = SocketAddrUnix::new_abstract_name(name(conversation).as_bytes()).ok()?;
@@ -51,7 +53,7 @@ pub fn holder(conversation: &str) -> Option<ProcessId> {
     (peer.uid.as_raw() == accounts::current().0).then_some(host)
 }
 
-/// Has a host end its agent, and returns once it has.
+/// Makes a host end its agent, and waits until the host has exited.
 pub fn evict(host: ProcessId) -> io::Result<()> {
     let Some(exit) = process::open(host)? else {
         return Ok(());

@@ -1,5 +1,5 @@
-//! The part of a session's command line that a resume needs as well. Without the flags that narrow
-//! what an agent may do, it would come back with more rights than the person gave it.
+//! Picks the flags of a terminal session that a resume needs as well. Without the flags that limit
+//! an agent, the resumed agent would have more rights than the person gave it.
 
 use serde_json::Value;
 
@@ -29,7 +29,8 @@ const PI: &Table = &[
         "--tools -t --exclude-tools -xt --extension -e --agent-dir",
     ),
 ];
-/// The rest of inline settings may hold a secret, which must not reach the database.
+/// The keys of inline settings that are kept. The rest may hold a secret, which must not reach the
+/// database.
 const INLINE_SETTINGS: [&str; 2] = ["permissions", "sandbox"];
 
 pub fn carried(agent: AgentKind, arguments: &[String]) -> Vec<String> {

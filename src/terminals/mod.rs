@@ -1,5 +1,5 @@
 //! Sessions that people have open in their own terminals, as hooks, the command line and workers
-//! see them. None of this needs the daemon, so it stays true while that is away.
+//! see them. Nothing here needs the daemon, so the records stay correct while the daemon is away.
 
 pub mod codex;
 pub mod conversation_lock;

@@ -1,5 +1,5 @@
-//! A session's two files in the person's state folder: its record, which hooks and its relay change
-//! under a lock, and the bell, which its agent watches.
+//! A session's two files in the person's state folder. Hooks and the relay change the record under
+//! a lock. The agent watches the wake file, and runs its hook when that file changes.
 
 use std::fs::{self, DirBuilder, File};
 use std::io;
@@ -26,7 +26,7 @@ impl Presence {
         Self(file.with_extension(RECORD_EXTENSION))
     }
 
-    /// Each of this person's sessions.
+    /// The files of each of this person's sessions.
     pub fn all() -> impl Iterator<Item = Self> {
         Self::all_of(&sys::variable)
     }
@@ -57,7 +57,8 @@ impl Presence {
         serde_json::from_str(&io::read_to_string(file).ok()?).ok()
     }
 
-    /// Notes that `process` has turned to this conversation, and forgets the sessions that are over.
+    /// Records that `process` has switched to this conversation, and removes the sessions that are
+    /// over. `describe` fills in the record.
     pub fn enter(&self, process: ProcessId, describe: impl FnOnce(&mut Record)) -> io::Result<()> {
         for other in Self::all().filter(|other| other.0 != self.0) {
             other.change(|record| {
@@ -85,7 +86,8 @@ impl Presence {
         .map(drop)
     }
 
-    /// `None` if the session is over. Its files go when its last process does.
+    /// Changes the record. `None` if the session is over. The files are removed with the session's
+    /// last process.
     pub fn change<T>(&self, change: impl FnOnce(&mut Record) -> T) -> io::Result<Option<T>> {
         self.edit(false, change)
     }
@@ -108,7 +110,7 @@ impl Presence {
             let _ = fs::remove_file(self.bell());
             fs::remove_file(&self.0)?;
         } else if changed != stored {
-            // A writer that is killed between these two must leave a whole record.
+            // Padded, so that a writer that is killed before `set_len` still leaves a whole record.
             let mut padded = changed.clone().into_bytes();
             padded.resize(changed.len().max(stored.len()), b' ');
             file.write_all_at(&padded, 0)?;
@@ -122,7 +124,7 @@ impl Presence {
             let mut options = File::options();
             let file = (options.read(true).write(true).create(create)).open(&self.0)?;
             file.lock()?;
-            // The holder before may have removed it.
+            // The previous holder of the lock may have removed the file.
             if file.metadata()?.nlink() > 0 {
                 return Ok(file);
             }
@@ -130,7 +132,7 @@ impl Presence {
     }
 }
 
-/// Leaves out the processes that have ended, and says whether any is left.
+/// Drops the processes that have ended from the record, and says whether any is left.
 pub fn keep_living(record: &mut Record) -> bool {
     let is_this_boot = process::boot_id().is_ok_and(|boot| boot == record.boot);
     record.seats.retain(|seat| {

@@ -1,4 +1,4 @@
-//! Where a session in a terminal stands, and how each of its hooks changes that.
+//! The state of a session in a terminal, and how each hook's event changes that state.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use crate::model::ids::ProcessId;
 use crate::model::limits::{REPLY_BYTES, TASK_BYTES};
 use crate::model::text::cut;
 
-/// How much is kept for a relay that has stopped reading.
+/// How many items of news are kept for a relay that has stopped reading.
 const KEPT_NEWS: usize = 32;
 pub const ABANDONED: &str = "the terminal that had the message was closed";
 const NEVER_ENDED: &str =
@@ -24,14 +24,14 @@ pub struct Record {
     pub agent: Option<AgentKind>,
     pub conversation: String,
     pub boot: String,
-    /// The one that the person has used last comes last.
+    /// The processes that have the conversation open. The one that the person used last comes last.
     pub seats: Vec<Seat>,
     pub directory: PathBuf,
-    /// For when the agent's usual name is not on PATH.
+    /// The running program, for when the agent's usual name is not on PATH.
     pub program: String,
     pub flags: Vec<String>,
     pub permission_mode: Option<String>,
-    /// What a card would store of the agent's variables, for a verb that cannot read or save them.
+    /// The agent's variables as a card would store them, for a verb that cannot read or save them.
     pub environment: Environment,
     /// Claude Code's own file of the conversation.
     pub transcript: PathBuf,
@@ -41,7 +41,7 @@ pub struct Record {
     pub delivery: Option<Delivery>,
     /// The process that took the latest delivery.
     pub carrier: Option<ProcessId>,
-    /// What the relay has yet to pass on. Without a relay, only the latest turn is kept.
+    /// The news that the relay has yet to pass on. Without a relay, only the latest turn's is kept.
     pub news: Vec<News>,
     pub is_relayed: bool,
 }
@@ -50,7 +50,7 @@ pub struct Record {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Seat {
     pub process: ProcessId,
-    /// It answers the bell, which it does not while it starts or exits.
+    /// Whether the process watches the wake file. It does not while it starts or exits.
     pub listens: bool,
 }
 
@@ -66,7 +66,7 @@ pub struct Delivery {
 pub enum Stage {
     Offered,
     Taken,
-    /// The turn that is under way began with it.
+    /// The turn in progress began with the message.
     Running,
 }
 
@@ -82,7 +82,7 @@ pub enum News {
 }
 
 impl Record {
-    /// What a resume without a terminal is to be started with.
+    /// The arguments for a resume without a terminal.
     pub fn arguments(&self) -> Vec<String> {
         let mode = self.permission_mode.iter();
         let mode = mode.flat_map(|mode| [MODE_FLAG.into(), mode.clone()]);
@@ -102,7 +102,8 @@ impl Record {
         self.seats.retain(|seat| seat.process != process);
     }
 
-    /// Takes in what `process` tells. Returns the message that it is to wake its model with, if any.
+    /// Applies an event from `process`. Returns the message that the process should wake its model
+    /// with, if any.
     pub fn hear(&mut self, process: ProcessId, event: Event) -> Option<String> {
         match event {
             Event::Started { .. } => self.seat(process, true),
@@ -123,7 +124,7 @@ impl Record {
                 self.background = background.unwrap_or(std::mem::take(&mut self.background));
                 self.end_turn(process, ending, reply);
             }
-            // Another hook has refused the prompt, so no end of a turn was told.
+            // Another hook has refused the prompt, so no end of the turn was reported.
             Event::Idle if self.busy => {
                 let ending = match self.is_carried_by(process) {
                     true => Ending::Error(NEVER_ENDED.into()),
@@ -132,7 +133,8 @@ impl Record {
                 self.end_turn(process, ending, String::new());
             }
             Event::Rung(_) => return self.take_delivery(process),
-            // It still writes its transcript, so the relay waits for its exit.
+            // The process still writes its transcript, so it stays listed and the relay waits for
+            // its exit.
             Event::Leaving if self.is_relayed => {
                 self.unseat(process);
                 let listens = false;
@@ -175,7 +177,7 @@ impl Record {
         stage == Some(Stage::Running) && self.carrier == Some(process)
     }
 
-    /// Whether the process that took the latest delivery is still there, and not on its way out.
+    /// Whether the process that took the latest delivery is still there, and is not exiting.
     pub fn has_carrier(&self) -> bool {
         (self.seats.iter()).any(|seat| seat.listens && Some(seat.process) == self.carrier)
     }

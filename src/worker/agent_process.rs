@@ -9,7 +9,8 @@ use super::output::{Splitter, Tail};
 use super::pipes::{Inlet, Interests, Outlet};
 use crate::model::limits::ENTRY_BYTES;
 
-/// One message of an agent's protocol can hold an image or a whole file.
+/// The longest line of stdout. One message of an agent's protocol can hold an image or a whole
+/// file.
 const LINE_BYTES: usize = 32 * 1024 * 1024;
 
 pub enum Line {
@@ -18,10 +19,10 @@ pub enum Line {
 }
 
 pub struct AgentProcess {
-    /// `None` once it has been reaped.
+    /// `None` once the process has been reaped.
     pub pid: Option<Pid>,
     pub input: Outlet,
-    /// The input is to be closed once all of it is written.
+    /// Whether to close the input once all queued text is written.
     pub is_input_over: bool,
     stdout: (Inlet, Splitter),
     stderr: (Inlet, Splitter),
@@ -30,7 +31,7 @@ pub struct AgentProcess {
 
 impl AgentProcess {
     pub fn start(command: &mut Command) -> io::Result<Self> {
-        // The host reaps it, along with the orphans that it adopts.
+        // The host reaps the child, along with the orphans that it adopts.
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -61,7 +62,7 @@ impl AgentProcess {
             .write(self.input.fd());
     }
 
-    /// Whether a child that it left running can still write here.
+    /// Whether the process runs, or a child that it left running can still write to its pipes.
     pub fn is_open(&self) -> bool {
         self.pid.is_some() || self.stdout.0.fd().or(self.stderr.0.fd()).is_some()
     }
@@ -73,7 +74,7 @@ impl AgentProcess {
         }
     }
 
-    /// The lines that have come. Once the process is reaped, an unfinished one counts too.
+    /// The lines that have arrived. Once the process is reaped, an unfinished line counts too.
     pub fn read(&mut self) -> Vec<Line> {
         let mut lines = Vec::new();
         let text = |line: &[u8]| String::from_utf8_lossy(line).into_owned();
@@ -90,13 +91,13 @@ impl AgentProcess {
         lines
     }
 
-    /// The end of its stderr.
+    /// Takes the end of the process's stderr.
     pub fn last_words(&mut self) -> String {
         std::mem::take(&mut self.last_words).into_text()
     }
 
     pub fn terminate(&self) {
-        // It may have ended by itself.
+        // The process may have ended by itself.
         let _ = self.pid.map(|pid| kill_process_group(pid, Signal::TERM));
     }
 }

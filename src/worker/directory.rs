@@ -15,7 +15,7 @@ pub fn of_agent(assignment: &Assignment) -> io::Result<PathBuf> {
     let Some(lost) = &substitutes.worktree else {
         return resolve(&assignment.fallback);
     };
-    // In the project's path it would edit the person's own checkout.
+    // No fallback here: in the project's path the agent would edit the person's own checkout.
     let own = setup.worktree.as_ref().filter(|own| own.path == *lost);
     let branch = own.map_or("BRANCH", |own| &own.branch);
     let path = lost.to_string_lossy();
@@ -28,7 +28,7 @@ pub fn of_agent(assignment: &Assignment) -> io::Result<PathBuf> {
     )))
 }
 
-/// Also returns whether the command has had to leave its worktree.
+/// The directory for a monitor's command, and whether the command has had to leave its worktree.
 pub fn of_command(place: &Whereabouts) -> io::Result<(PathBuf, bool)> {
     let substitutes = &place.substitutes;
     match (

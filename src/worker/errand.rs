@@ -1,4 +1,5 @@
-//! Does one short job as a person, reports, and ends.
+//! The worker for one short task: it sends a notification or runs the doctor's checks, reports, and
+//! exits.
 
 mod agents;
 mod channels;
@@ -28,7 +29,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         };
         if let Down::Errand(errand) = message {
             let mut stored = errand.environment;
-            // Another person's card has no variables of this one's.
+            // A notification about another person's card carries none of this person's variables.
             if stored.is_empty() {
                 let latest = LatestLogin::load(&sys::variable);
                 stored.extend(latest.variables.into_iter().chain(latest.network));
@@ -48,7 +49,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
     link.leave()
 }
 
-/// Runs `work` on this thread, for at most `limit`.
+/// Runs `work` on this thread, and fails if it takes longer than `limit`.
 pub fn within<T>(limit: Duration, work: impl Future<Output = T>) -> io::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

@@ -1,5 +1,5 @@
-//! Notices when a worker's scope has run into its memory or task limit. The kernel only kills a
-//! process or fails a fork, which says nothing of the cause.
+//! Detects that a worker's scope has hit its memory or task limit. The kernel only kills a process
+//! or fails a fork, which does not show the cause.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,8 +17,8 @@ pub struct Gauge {
     task_hits: u64,
 }
 
-/// Names the limit, if that is what has killed a process of this scope. An agent outlives many of
-/// its commands' failures, so no other end is put down to one.
+/// Replaces an exit by SIGKILL with the memory limit, if the scope has hit that limit. An agent
+/// survives many failures of its commands, so no other exit is blamed on a limit.
 pub fn explain_kill(exit: Exit) -> Exit {
     let is_killed = exit == Exit::Signal(Signal::KILL.as_raw());
     match is_killed.then(|| Gauge::of_own_scope().take_breach()) {
@@ -44,7 +44,7 @@ impl Gauge {
         }
     }
 
-    /// The limit that was hit since this was last asked.
+    /// The limit that was hit since the last call.
     pub fn take_breach(&mut self) -> Option<Ceiling> {
         let memory_hits = self.number("memory.events", "oom ").unwrap_or(0);
         let task_hits = self.number("pids.events", "max ").unwrap_or(0);
@@ -57,7 +57,8 @@ impl Gauge {
         }
     }
 
-    /// Has the kernel kill what `start` starts before it kills the worker, which must report that.
+    /// Runs `start` with the highest OOM score. The kernel then kills the new process before the
+    /// worker, which has to report the kill.
     pub fn as_first_victim<T>(&self, start: impl FnOnce() -> T) -> T {
         let own = self
             .number("memory.max", "")

@@ -1,5 +1,5 @@
-//! Holds one card's agent. It outlives the daemon and calls it again, so that a restart of the
-//! daemon interrupts no turn.
+//! The host: the worker that holds one card's agent. It outlives the daemon and reconnects, so that
+//! a restart of the daemon interrupts no turn.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -24,7 +24,7 @@ use crate::sys::{self, Context, descendants};
 use crate::terminals;
 use crate::terminals::conversation_lock::ConversationLock;
 
-/// For an agent to save its conversation before it is killed.
+/// How long an agent has to save its conversation before it is killed.
 const LEAVING_TIME: Duration = Duration::from_secs(3);
 
 struct Host<'a> {
@@ -33,7 +33,8 @@ struct Host<'a> {
     tether: Tether<'a>,
     work: Option<(Assignment, Box<dyn Agent>)>,
     session: Session,
-    /// The last is the agent's. Earlier ones have exited, and left children that hold their pipes.
+    /// The last process is the agent. Earlier ones have exited, but left children that hold their
+    /// pipes.
     processes: Vec<AgentProcess>,
     conversation_lock: ConversationLock,
     leftovers: Leftovers,
@@ -65,7 +66,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
     {
         let mut interests = host.tether.link.interests();
         interests.read(terminations.fd()).read(exits.fd());
-        // An agent that talks faster than the daemon reads has to wait.
+        // Back-pressure: an agent that writes faster than the daemon reads has to wait.
         for process in host
             .processes
             .iter()
@@ -144,7 +145,8 @@ impl Host<'_> {
                 agent.abandon(&task, &mut self.session);
             }
             (Down::Assign(mut assignment), _) if is_new => {
-                // Some protocols need the directory and the variables. The start reports a failure.
+                // Some protocols need the directory and the variables. If either fails here,
+                // `start` reports it.
                 if let Ok(found) = directory::of_agent(&assignment) {
                     assignment.setup.directory = found;
                 }
@@ -161,8 +163,9 @@ impl Host<'_> {
         Ok(())
     }
 
-    /// Whether the person has opened the conversation without the daemon hearing of it. A terminal
-    /// leaves its record before it looks for the lock, so one of the two always sees the other.
+    /// Whether the person has opened the conversation in a terminal without the daemon's knowledge.
+    /// A terminal writes its record before it looks for the lock, and a host takes the lock before
+    /// it reads the record, so one of the two always sees the other.
     fn finds_terminal(&mut self) -> bool {
         let unstarted = self
             .work
@@ -179,7 +182,7 @@ impl Host<'_> {
         else {
             return false;
         };
-        // The start reports a failure of either.
+        // If either of these fails, starting the agent reports it.
         let variables = surroundings::variables(&setup.environment, self.pass).unwrap_or_default();
         let _ = self.conversation_lock.hold(conversation);
         terminals::is_open(setup.agent.kind, conversation, &|name| {
@@ -258,11 +261,12 @@ impl Host<'_> {
         if self.tether.keep_in_touch() {
             return;
         }
-        // It stays even if it has no work yet: the daemon may have stored that it sent some.
+        // The host stays even if it has no work yet: the daemon may have recorded that it sent
+        // some.
         if !self.tether.can_return() {
             self.begin_leaving();
         } else if self.is_agent_alive() && self.session.is_settled() && self.tether.is_long_gone() {
-            // Only the report is still needed, and that takes no agent.
+            // Ends the idle agent. Only the snapshot is still needed, and the host has that.
             self.session.snapshot.spent = true;
             self.leftovers.note_orphans(self.agent_pid());
             self.processes
@@ -328,7 +332,7 @@ impl Host<'_> {
     }
 
     fn report(&mut self) -> io::Result<()> {
-        // What becomes of an agent that is being ended is not its own doing.
+        // An agent that is being ended fails through no fault of its own, so that is not reported.
         match self.leave_by {
             None => self.tether.report(&self.session.snapshot),
             Some(_) => Ok(()),
@@ -336,7 +340,7 @@ impl Host<'_> {
     }
 }
 
-/// Gives stdout to the agent's protocol, if there is one to hear it, and the rest to the transcript.
+/// Gives stdout to the agent's protocol if there is one, and all other lines to the transcript.
 fn pass_on(
     lines: Vec<Line>,
     mut work: Option<&mut (Assignment, Box<dyn Agent>)>,

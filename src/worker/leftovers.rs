@@ -1,4 +1,4 @@
-//! The processes that an agent has left running, which its host names before it ends them.
+//! The processes that an agent has left running, which its host reports before it ends them.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,23 +11,23 @@ use crate::model::text::shorten;
 use crate::sys::descendants;
 use crate::sys::process::{self, Stat};
 
-/// A process that ends by itself this soon was only finishing, as the reader of a pipe is.
+/// A process that ends by itself within this time was only finishing, like the reader of a pipe.
 const FINISHING_TIME: Duration = Duration::from_millis(500);
 const PAUSE: Duration = Duration::from_millis(10);
 
-/// Each one's command line, by its pid.
+/// The command line of each leftover process, by pid.
 #[derive(Default)]
 pub struct Leftovers(BTreeMap<i32, String>);
 
 impl Leftovers {
-    /// Notes the processes that have outlived their parents. An agent may kill those as it exits,
-    /// so this comes first.
+    /// Notes the processes that have outlived their parents. Call this before the agent exits,
+    /// since the agent may kill them then.
     pub fn note_orphans(&mut self, agent: Option<Pid>) {
         self.note(|orphan| Pid::from_raw(orphan.id.pid) != agent);
     }
 
-    /// Notes what has outlived the agent, but for its own helpers, such as MCP servers. Those are
-    /// known by the pipe or socket through which it spoke to them.
+    /// Notes the processes that have outlived the agent, except its own helpers, such as MCP
+    /// servers. A helper has a pipe or socket as its stdin.
     pub fn note_survivors(&mut self, agent: Option<Pid>) {
         self.note(|survivor| {
             let input = fs::read_link(format!("/proc/{}/fd/0", survivor.id.pid));
@@ -49,7 +49,7 @@ impl Leftovers {
         self.0.extend(named.take(BACKGROUND_TASKS));
     }
 
-    /// The command lines, oldest first.
+    /// Takes the command lines, oldest first.
     pub fn take(&mut self) -> Vec<String> {
         std::mem::take(&mut self.0).into_values().collect()
     }

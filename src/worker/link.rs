@@ -14,7 +14,7 @@ use crate::model::text::count;
 use crate::sys::clock::wall_time;
 use crate::sys::{descendants, paths, sockets};
 
-/// How much is kept for a daemon that is away.
+/// How much unsent output is kept while the daemon is away.
 const BACKLOG_BYTES: usize = 4 * 1024 * 1024;
 const FAREWELL_TIME: Duration = Duration::from_secs(2);
 
@@ -22,7 +22,7 @@ pub struct Link {
     inlet: Inlet,
     frames: Splitter,
     outlet: Outlet,
-    /// The lines of the transcript that did not fit in the backlog, and when the first was written.
+    /// The number of transcript lines that did not fit in the backlog, and the time of the first.
     shed: Option<(usize, Timestamp)>,
     has_sent_entry: bool,
 }
@@ -58,7 +58,7 @@ impl Link {
         Ok(())
     }
 
-    /// Says in the transcript what is missing from it, before the lines that were kept.
+    /// Queues a note about any lost transcript lines, ahead of the lines that were kept.
     fn mark_gap(&mut self) -> io::Result<()> {
         let (at, text) = match self.shed.take() {
             Some((lines, at)) => (
@@ -83,7 +83,7 @@ impl Link {
         self.inlet.fd().is_some()
     }
 
-    /// Whether the daemon is there but has not yet read what it was sent.
+    /// Whether the daemon is connected but has not yet read all that it was sent.
     pub fn is_behind(&self) -> bool {
         self.outlet.fd().is_some()
     }
@@ -108,8 +108,8 @@ impl Link {
         Ok(())
     }
 
-    /// Writes what is queued, and returns what has come. What a newer daemon says that this worker
-    /// does not know is passed over.
+    /// Writes the queued messages, and returns the received ones. An unknown message from a newer
+    /// daemon is skipped.
     pub fn exchange(&mut self) -> Vec<Down> {
         self.outlet.flush();
         let mut messages = Vec::new();
@@ -124,7 +124,8 @@ impl Link {
         messages
     }
 
-    /// Ends all that this worker has started, and says so, which spares the daemon a search.
+    /// Ends every process that this worker has started, and reports that, so the daemon need not
+    /// search for them.
     pub fn leave(mut self) -> io::Result<()> {
         if descendants::clear() {
             self.send(&Up::Cleared)?;

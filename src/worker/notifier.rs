@@ -1,4 +1,4 @@
-//! Takes a notification to a person's desktop, ntfy topic and webhook.
+//! Sends a notification to a person's desktop, ntfy topic and webhook.
 
 mod proxies;
 pub mod web;
@@ -19,7 +19,7 @@ use crate::model::delivery::notification::{Channel, Notification, Occasion, Rece
 use crate::model::environment::Environment;
 use crate::sys::{accounts, paths};
 
-/// For one channel. They are tried side by side, so a dead one holds up no other.
+/// The time limit for one channel. Channels are tried in parallel, so a dead one delays no other.
 const PATIENCE: Duration = Duration::from_secs(8);
 const DESKTOP: &str = "org.freedesktop.Notifications";
 const DESKTOP_PATH: &str = "/org/freedesktop/Notifications";
@@ -95,7 +95,8 @@ fn is_urgent(notification: &Notification) -> bool {
     !matches!(notification.kind, Occasion::Success | Occasion::Error)
 }
 
-/// As JSON to the server's root, since a header can carry neither line breaks nor all letters.
+/// Posts JSON to the server's root, since ntfy's headers can carry neither line breaks nor all
+/// letters.
 fn to_ntfy(notification: &Notification, topic: &Endpoint, variables: &Environment) -> Sent {
     let (server, topic) = topic.split_topic().ok_or("the address names no topic")?;
     let message = json!({
@@ -137,8 +138,8 @@ fn session_buses(variables: &Environment) -> Vec<String> {
         .collect()
 }
 
-/// Gives `then` the person's bus and their desktop's capabilities. False if they have no session,
-/// or no desktop in it.
+/// Calls `then` with the person's session bus and their desktop's capabilities. Returns false if
+/// the person has no login session, or no desktop in it.
 pub fn with_desktop(
     variables: &Environment,
     then: impl AsyncFnOnce(&zbus::Connection, Vec<String>) -> zbus::Result<()>,

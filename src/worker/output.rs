@@ -26,7 +26,7 @@ impl Splitter {
         }
     }
 
-    /// `take` gets each finished piece, and whether it was cut.
+    /// Calls `take` with each finished piece, and with whether that piece was cut.
     pub fn feed(&mut self, bytes: &[u8], mut take: impl FnMut(&[u8], bool)) {
         let mut start = 0;
         for end in memchr::memchr_iter(self.separator, bytes) {
@@ -67,7 +67,7 @@ struct Kept {
     bytes: usize,
     truncated: bool,
     has_cut_line: bool,
-    /// Of all lines that match, whatever the limits.
+    /// The digest of all matching lines, including those past the limits.
     uncut: Option<LineDigest>,
 }
 
@@ -82,7 +82,7 @@ impl RunOutput {
     pub fn new(pattern: Option<Regex>, is_compared: bool) -> Self {
         let line_bytes = match pattern.is_some() || is_compared {
             true => RUN_BYTES,
-            // With room to spare, so that the cut that counts is made in text, between characters.
+            // Twice the limit, so that the final cut is made in decoded text, between characters.
             false => 2 * LINE_BYTES,
         };
         Self {
@@ -137,7 +137,7 @@ impl Kept {
     }
 }
 
-/// The end of a stream.
+/// The last bytes of a stream.
 #[derive(Default)]
 pub struct Tail(VecDeque<u8>);
 

@@ -1,4 +1,4 @@
-//! Pipes and signals for a worker's one thread, which must never block on any of them.
+//! Non-blocking pipes and signals, for a worker's only thread.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -10,10 +10,10 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 const CHUNK_BYTES: usize = 16 * 1024;
-/// The most that a pipe can hold, in chunks.
+/// The capacity of the largest pipe, in chunks.
 const FULL_PIPE: usize = 1024 * 1024 / CHUNK_BYTES;
 
-/// What to sleep on.
+/// The descriptors to wait on.
 #[derive(Default)]
 pub struct Interests<'a>(Vec<PollFd<'a>>);
 
@@ -46,11 +46,11 @@ fn never_blocking(descriptor: impl Into<OwnedFd>) -> io::Result<File> {
     Ok(descriptor.into())
 }
 
-/// A source of bytes, until its end.
+/// Reads a pipe or socket without blocking, until its end.
 #[derive(Default)]
 pub struct Inlet {
     source: Option<File>,
-    /// The other end of a socket was closed before it had read all that it was sent.
+    /// Whether the other end of a socket closed before it had read all that it was sent.
     pub was_reset: bool,
 }
 
@@ -62,7 +62,7 @@ impl Inlet {
         })
     }
 
-    /// Gives a byte each time that one of `signals` arrives.
+    /// A reader that gets a byte each time one of `signals` arrives.
     pub fn of_signals(signals: &[i32]) -> io::Result<Self> {
         let (source, sink) = UnixStream::pair()?;
         for signal in signals {
@@ -71,18 +71,18 @@ impl Inlet {
         Self::new(Some(source))
     }
 
-    /// `None` after the end.
+    /// The descriptor to wait on. `None` after the end.
     pub fn fd(&self) -> Option<BorrowedFd<'_>> {
         self.source.as_ref().map(File::as_fd)
     }
 
-    /// Passes on what is there now, but no more than a pipe holds, and says whether there was any.
+    /// Gives `take` the available bytes, up to a full pipe, and says whether there were any.
     pub fn read(&mut self, mut take: impl FnMut(&[u8])) -> bool {
         let chunks = (0..FULL_PIPE).take_while(|_| self.read_chunk(&mut take));
         chunks.count() > 0
     }
 
-    /// As [`Self::read`], but only a little, for a reader that is slow.
+    /// Like [`Self::read`], but reads one chunk only, for a slow `take`.
     pub fn read_chunk(&mut self, take: impl FnOnce(&[u8])) -> bool {
         let mut chunk = [0; CHUNK_BYTES];
         match self.source.as_mut().map(|file| file.read(&mut chunk)) {
@@ -99,18 +99,18 @@ impl Inlet {
     }
 }
 
-/// Messages on their way to a sink that may be slow, or may come and go.
+/// Queues messages for a pipe or socket that may be slow, or may be closed and replaced.
 #[derive(Default)]
 pub struct Outlet {
     sink: Option<File>,
     queue: VecDeque<Vec<u8>>,
-    /// How much of the first message the sink has taken.
+    /// How many bytes of the first message the sink has taken.
     written: usize,
     queued_bytes: usize,
 }
 
 impl Outlet {
-    /// A new sink gets the first message from its start.
+    /// Sets the sink. A new sink gets the first message from its start.
     pub fn attach(&mut self, sink: Option<impl Into<OwnedFd>>) -> io::Result<()> {
         (self.sink, self.written) = (sink.map(never_blocking).transpose()?, 0);
         Ok(())
@@ -125,13 +125,14 @@ impl Outlet {
         self.queue.push_back(message);
     }
 
-    /// Only for while there is no sink.
+    /// Puts a message at the front of the queue. Call this only while there is no sink.
     pub fn push_first(&mut self, message: Vec<u8>) {
         self.queued_bytes += message.len();
         self.queue.push_front(message);
     }
 
-    /// Gives up the oldest message, if more than `bytes` are queued. Only for while there is no sink.
+    /// Removes the oldest message, if more than `bytes` are queued. Call this only while there is
+    /// no sink.
     pub fn shed(&mut self, bytes: usize) -> Option<Vec<u8>> {
         (self.queued_bytes > bytes).then(|| self.pop()).flatten()
     }
@@ -142,7 +143,7 @@ impl Outlet {
         Some(oldest)
     }
 
-    /// `None` unless there is something to write, and somewhere.
+    /// The descriptor to wait on. `None` unless there is a sink and something to write.
     pub fn fd(&self) -> Option<BorrowedFd<'_>> {
         self.sink
             .as_ref()

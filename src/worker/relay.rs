@@ -1,5 +1,6 @@
-//! The host of a conversation that a person has open in their own terminal. It starts no agent: it
-//! passes the daemon's turns into that session, and the session's state back, until that ends.
+//! The relay: the worker for a conversation that a person has open in their own terminal. It starts
+//! no agent. It passes the daemon's turns into the session, and the session's state back, until the
+//! session ends.
 
 mod codex;
 mod codex_requests;
@@ -21,7 +22,7 @@ use crate::model::card::terminal::TerminalNews;
 use crate::sys;
 use crate::sys::clock::wall_time;
 
-/// How long an idle session may leave a message lying before its turn counts as failed.
+/// How long an idle session may take to pick up a message before the turn counts as failed.
 const TAKING_TIME: Duration = Duration::from_secs(60);
 const NOT_TAKEN: &str =
     "the session in the terminal did not take the message. Close its dialogs, or start it again";
@@ -89,7 +90,8 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
     let mut terminations = Inlet::of_signals(&[SIGTERM])?;
     let mut relay = Relay {
         pass,
-        // The session is known by its process or its name, so nobody is given this nonce.
+        // The daemon identifies a session by its process or its conversation, so no process gets
+        // this nonce.
         tether: Tether::connect(pass, &sys::secret()?)?,
         line: None,
         report: Report::default(),
@@ -133,7 +135,7 @@ impl Relay<'_> {
         let snapshot = &mut self.report.session.snapshot;
         match (message, &mut self.line) {
             (Down::Assign(assignment), None) if !snapshot.spent => {
-                // A session becomes a card through a tool call of its model's.
+                // A session becomes a card through a tool call, so its model has answered.
                 snapshot.model_answered |= assignment.is_new;
                 self.line = Some(line_for(assignment, self.pass)?);
             }
@@ -177,7 +179,8 @@ impl Relay<'_> {
         if standing == Standing::Closed {
             line.withdraw();
             self.line = None;
-            // The daemon sends a turn of its own again, to the next host.
+            // Only a person's turn is ended here. The daemon sends its own turn again, to the next
+            // host.
             if report.session.snapshot.busy && report.turn.is_none() {
                 report.end_turn(false, Ending::Interrupted, String::new());
             }
@@ -203,7 +206,7 @@ impl Relay<'_> {
 
 fn line_for(assignment: Assignment, pass: &Pass) -> io::Result<Box<dyn Line>> {
     let carried = &assignment.setup.environment;
-    // A fault in the env file must not keep events from a session that does not read it.
+    // A mistake in the env file must not keep events from a session, which does not read that file.
     let variables = surroundings::variables(carried, pass)
         .unwrap_or_else(|_| sys::variables().chain(carried.clone()).collect());
     let conversation = assignment.conversation.clone().unwrap_or_default();

@@ -1,5 +1,5 @@
-//! Runs one monitor's command, bounds its output, and clears its descendants after each run. It
-//! ends, with all of them, as soon as the daemon goes away.
+//! The runner: the worker that runs one monitor's command, bounds its output, and ends its
+//! descendants after each run. It ends them all and exits as soon as the daemon goes away.
 
 use std::collections::VecDeque;
 use std::io;
@@ -23,9 +23,9 @@ use crate::model::wait::run::{Exit, RunReport};
 use crate::sys::clock::time_suspended;
 use crate::sys::{Context, descendants};
 
-/// A runner that stands still for longer than this was suspended or frozen, and not just slow.
+/// A runner that makes no progress for longer than this was suspended or frozen, not just slow.
 const STANDSTILL: Duration = Duration::from_secs(1);
-/// For a slow pattern to get through what the command left in its pipe.
+/// How long a slow pattern may take for the output that the command left in its pipe.
 const DRAINING_TIME: Duration = Duration::from_secs(5);
 
 struct Runner {
@@ -76,11 +76,11 @@ fn output_for(job: &Job) -> Result<RunOutput, Exit> {
     Ok(RunOutput::new(pattern, job.is_compared))
 }
 
-/// Also returns whether the command has had to leave its worktree.
+/// Starts the command. Also returns whether the command has had to leave its worktree.
 fn start(job: &Job, pass: &Pass) -> Result<(Child, bool), Exit> {
     let place = &job.whereabouts;
     let (directory, has_lost_worktree) = directory::of_command(place).map_err(cannot_start)?;
-    // A link may have been put in the way since the monitor was armed.
+    // A symbolic link may have been put in the path since the monitor was armed.
     let mut roots = place
         .roots
         .iter()
@@ -111,7 +111,7 @@ impl Runner {
         self.is_leaving |= !self.link.is_connected() || self.terminations.read(|_| {});
     }
 
-    /// `None` if the runner has to leave before the run is over.
+    /// Runs one job. `None` if the runner has to exit before the run is over.
     fn run(&mut self, job: &Job, pass: &Pass) -> io::Result<Option<RunReport>> {
         let started = output_for(job)
             .and_then(|output| Ok((self.gauge.as_first_victim(|| start(job, pass))?, output)));
@@ -149,7 +149,7 @@ impl Runner {
                 break Exit::of(status.code(), status.signal());
             }
             if self.is_leaving || Instant::now() >= deadline {
-                // Stops most trees at one stroke, however fast they fork.
+                // Killing the group stops most process trees at once, however fast they fork.
                 let _ = kill_process_group(pid, Signal::KILL);
                 break timed_out.clone();
             }
@@ -161,7 +161,8 @@ impl Runner {
                 .read(stdout.fd())
                 .read(stderr.fd())
                 .sleep(Some(deadline))?;
-            // A paused virtual machine or a frozen scope shows in no clock but this way.
+            // Waking late is the only sign of a paused virtual machine or a frozen scope. No clock
+            // shows it.
             overslept = deadline.elapsed();
             stdout.read_chunk(|bytes| output.feed(bytes));
             stderr.read(|bytes| tail.feed(bytes));
@@ -184,7 +185,8 @@ impl Runner {
             was_suspended: suspended.max(overslept) > STANDSTILL,
             ..output.into_report(exit)
         });
-        // What this user cannot kill, such as a child of sudo, goes with the scope.
+        // A process that this user cannot kill, such as a child of sudo, ends with the scope. So
+        // the runner exits.
         self.is_leaving |= !is_clear;
         Ok(report)
     }

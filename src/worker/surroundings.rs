@@ -10,7 +10,7 @@ use crate::config;
 use crate::model::environment::{Environment, drop_relative_folders};
 use crate::sys::{self, paths};
 
-/// What [`config::variables::complete`] makes of the `stored` variables, and Stib's own.
+/// Completes the `stored` variables with [`config::variables::complete`], and adds Stib's own.
 pub fn variables(stored: &Environment, pass: &Pass) -> io::Result<Environment> {
     let mut variables = config::variables::complete(sys::variables().collect(), stored)?;
     if pass.role == Role::Poller {

@@ -1,4 +1,4 @@
-//! The link of a worker that outlives the daemon, and calls it again.
+//! The connection of a worker that outlives the daemon, and reconnects to the next one.
 
 use std::io;
 use std::path::Path;
@@ -18,7 +18,7 @@ pub struct Tether<'a> {
     pub link: Link,
     pub redial_at: Option<Instant>,
     redial_pause: Duration,
-    /// Since when the daemon has been away and its folder gone.
+    /// Since when the daemon has been away and its folder has been missing.
     folder_gone_since: Option<Instant>,
     pass: &'a Pass,
     nonce_hash: String,
@@ -48,7 +48,7 @@ impl<'a> Tether<'a> {
         messages
     }
 
-    /// Calls again if that is due. False if the daemon has just been found to be away.
+    /// Reconnects if that is due. Returns false if the daemon has just been found to be away.
     pub fn keep_in_touch(&mut self) -> bool {
         if self.link.is_connected() || self.redial_at.is_some_and(|at| at > Instant::now()) {
             return true;
@@ -71,7 +71,8 @@ impl<'a> Tether<'a> {
         false
     }
 
-    /// Whether the folder exists that goes when Stib is removed, or a standalone daemon's state is.
+    /// Whether the daemon's folder exists. It goes when Stib is removed, or when a standalone
+    /// daemon's state is deleted.
     fn has_folder(&self) -> bool {
         let socket = match self.pass.socket == Path::new(paths::SYSTEM_SOCKET) {
             true => &paths::workers_socket(&self.pass.socket),
@@ -80,7 +81,8 @@ impl<'a> Tether<'a> {
         socket.parent().is_some_and(Path::exists)
     }
 
-    /// False once the daemon's folder has been gone for longer than it takes to make it again.
+    /// Whether the daemon may come back. False once its folder has been missing for longer than a
+    /// daemon takes to make it again.
     pub fn can_return(&self) -> bool {
         (self.folder_gone_since).is_none_or(|since| since.elapsed() < REMAKING_TIME)
     }

@@ -1,7 +1,7 @@
-//! Which of an ACP agent's ways to log in can be tried with nobody there.
+//! Chooses the login methods of an ACP agent that can be tried without a person.
 //!
-//! Trying them all would do harm: Gemini CLI deletes its stored login when it is asked for another
-//! way than the one it has, and a way through a browser waits for a person.
+//! Trying all methods would do harm: Gemini CLI deletes its stored login when it is asked for a
+//! different method, and a login through a browser waits for a person.
 
 use serde_json::Value;
 
@@ -37,7 +37,7 @@ pub fn methods(offered: &Value, variables: &Environment) -> Vec<String> {
     ids.map(String::from).collect()
 }
 
-/// What the agent says of each method, for a person who has to log in.
+/// The agent's description of each method, for a person who has to log in.
 pub fn describe(offered: &Value) -> String {
     let said = list(offered)
         .filter_map(|method| (method["description"].as_str()).or(method["name"].as_str()));

@@ -27,7 +27,7 @@ const TESTED: Tested = Tested {
 };
 const AUTH_REQUIRED: i64 = -32000;
 const NOT_FOUND: i64 = -32002;
-/// How agents that do not use [`NOT_FOUND`] word it.
+/// The errors for a lost session, from agents that do not use [`NOT_FOUND`].
 const SESSION_LOST: &[&str] = &[
     "session not found",
     "no such session",
@@ -37,9 +37,9 @@ const SESSION_LOST: &[&str] = &[
     "no conversation found",
     "no rollout found",
 ];
-/// A login that takes longer waits for a person.
+/// A login that takes longer than this is waiting for a person.
 const LOGIN_TIME: Duration = Duration::from_secs(60);
-/// An agent may give a cursor without end.
+/// Bounds the listing of sessions, since an agent may return cursors without end.
 const LISTED_PAGES: usize = 100;
 
 #[derive(PartialEq)]
@@ -55,18 +55,18 @@ pub struct Acp {
     conversation: Option<String>,
     can_list: bool,
     listed_pages: usize,
-    /// The ways to log in that the agent offers, and the ids of those that are still to be tried.
+    /// The login methods that the agent offers, and the ids of those that are still to be tried.
     login_methods: Value,
     untried_logins: Vec<String>,
-    /// The call that is to be made again after a login, and the error that asked for one.
+    /// The call to repeat after a login, and the error that asked for the login.
     after_login: Option<(String, String)>,
-    /// The parameters of the prompt that is out.
+    /// The parameters of the prompt that awaits its response.
     sent: Value,
-    /// Why the conversation could not be resumed, while it is found out whether it still exists.
+    /// Why the conversation could not be resumed. Kept while Stib checks whether it still exists.
     resume_error: String,
     /// The protocol has no system prompt, so a new session's first message carries the briefing.
     is_briefed: bool,
-    /// What that message also tells of a conversation that the agent cannot resume.
+    /// A summary for that first message, of an earlier conversation that the agent cannot resume.
     recap: Option<String>,
     unsent: Option<Prompt>,
     turn: turn::Turn,
@@ -176,7 +176,7 @@ impl Acp {
         rpc::call(session, "session/prompt", self.sent.clone());
     }
 
-    /// Tries the next way to log in, or else gives up.
+    /// Tries the next login method, or else gives up.
     fn log_in(&mut self, session: &mut Session) {
         if !self.untried_logins.is_empty() {
             let method = self.untried_logins.remove(0);
@@ -248,7 +248,8 @@ impl Acp {
             {
                 session.lose_conversation(&self.assignment.setup.agent.program)
             }
-            // Most agents word a lost session like any other error, which must not cost the history.
+            // Most agents report a lost session like any other error. The list of sessions tells
+            // which it is, so that a passing error does not discard the history.
             "session/resume" | "session/load" if self.can_list => {
                 self.resume_error = why.into();
                 rpc::call(session, "session/list", json!({}));
@@ -341,8 +342,9 @@ impl Agent for Acp {
     }
 }
 
-/// Some agents use [`AUTH_REQUIRED`] for any error, and some ask for a login in words alone. A
-/// prompt's error in words is the provider's, which `authenticate` would not mend.
+/// Whether an error calls for `authenticate`. Some agents use [`AUTH_REQUIRED`] for any error, and
+/// some ask for a login only in the message. For a prompt, a message without the code comes from
+/// the provider, and `authenticate` would not help.
 fn is_login_required(method: &str, error: &Value) -> bool {
     let has_code = error["code"] == AUTH_REQUIRED;
     match turn::failure(error) {
@@ -355,7 +357,8 @@ fn is_login_required(method: &str, error: &Value) -> bool {
     }
 }
 
-/// Some agents attach the file that `@path` names, and the protocol cannot turn that off.
+/// Escapes each `@path`. Some agents attach the file that it names, and the protocol cannot turn
+/// that off.
 fn without_mentions(text: &str) -> String {
     let mut inert = String::with_capacity(text.len());
     for character in text.chars() {

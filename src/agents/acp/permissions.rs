@@ -6,8 +6,8 @@ use crate::agents::requests::Asking;
 use crate::agents::verbs::is_one_of;
 use crate::agents::wire::{list, text};
 
-/// What else a shell tool's input may hold. Any other field, such as an environment or a shell,
-/// could change what runs.
+/// The fields that a shell tool's input may have and still be approved automatically. Any other
+/// field, such as an environment or a shell, could change what runs.
 const PLAIN_FIELDS: [&str; 6] = [
     "command",
     "description",
@@ -33,7 +33,7 @@ pub fn asking(call: &Value) -> Asking {
     })
 }
 
-/// Never an option that holds for good, which would widen what the agent may do.
+/// Allows or rejects the call once. An "always" option would widen what the agent may do.
 pub fn response(request: &Value, allows: bool) -> Value {
     let kind = if allows { "allow_once" } else { "reject_once" };
     match list(&request["params"]["options"]).find(|option| option["kind"] == kind) {

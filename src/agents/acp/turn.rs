@@ -1,4 +1,4 @@
-//! Puts a turn's messages and tool calls together from the pieces in which they come.
+//! Assembles a turn's messages and tool calls from the chunks in which they arrive.
 
 use std::collections::HashMap;
 
@@ -12,12 +12,12 @@ use crate::model::limits::ENTRY_BYTES;
 
 #[derive(Default)]
 pub struct Turn {
-    /// The message that is still coming.
+    /// The message that is still arriving.
     message: String,
     last_message: String,
     /// The tool calls that have not ended, by id.
     calls: HashMap<String, Value>,
-    /// codex-acp gives an error as a message, ends the turn as usual, and says only this.
+    /// codex-acp sends an error as a message and ends the turn as usual. Only this status marks it.
     has_system_error: bool,
 }
 
@@ -47,7 +47,7 @@ impl Turn {
         }
     }
 
-    /// An update has only the fields that changed.
+    /// Merges an update, which has only the fields that changed, into its tool call.
     pub fn update_call(&mut self, update: &Value) -> &Value {
         let call = (self.calls.entry(text(&update["toolCallId"]).into())).or_default();
         let fields = update.as_object().into_iter().flatten();
@@ -100,7 +100,7 @@ pub fn ending(stop_reason: &str) -> Ending {
     }
 }
 
-/// A JSON-RPC error in words. Its message may be no more than the name of its code.
+/// The text of a JSON-RPC error, with its details. The message alone may only name the code.
 pub fn reason(error: &Value) -> String {
     let (message, data) = (text(&error["message"]), &error["data"]);
     let message = message.strip_prefix("Internal error: ").unwrap_or(message);

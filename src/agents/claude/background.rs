@@ -1,4 +1,4 @@
-//! The work that Claude Code goes on with after a turn: tasks, sub-agents and wakeups.
+//! The work that Claude Code continues after a turn: tasks, sub-agents and wakeups.
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -8,13 +8,13 @@ use crate::model::agent::{Background, Task};
 
 #[derive(Default)]
 pub struct Tasks {
-    /// The ids of those that count as work. Claude takes a turn when one of them ends.
+    /// The ids of the tasks that count as work. Claude takes a turn when one of them ends.
     awaited: Vec<String>,
     abandoned: Vec<String>,
 }
 
 impl Tasks {
-    /// Takes in the whole list of what is running.
+    /// Replaces the known tasks with Claude's full list of running ones.
     pub fn replace(&mut self, running: &Value, background: &mut Background) {
         let id = |task: &Value| text(&task["task_id"]).to_owned();
         let ids: Vec<String> = list(running).map(id).collect();
@@ -35,7 +35,7 @@ impl Tasks {
         background.subagents = self.awaited.len() - background.tasks.len();
     }
 
-    /// No turn follows the end of a task that was told to stop.
+    /// Stops waiting for a task. No turn follows the end of a task that was told to stop.
     pub fn abandon(&mut self, id: &str, background: &mut Background) {
         self.awaited.retain(|other| other != id);
         background.tasks.retain(|task| task.id != id);

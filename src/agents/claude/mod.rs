@@ -26,7 +26,7 @@ const IDLE_TIME: Duration = Duration::from_secs(10);
 const BARE_UNASKED: &str = "Claude Code runs in bare mode, without your hooks and CLAUDE.md, \
     although no flag of this card's asks for that. If you did not choose it, update Stib";
 
-/// What Claude has to say before the timer expires.
+/// The message that Claude must send before the timer expires.
 #[derive(PartialEq)]
 enum Awaited {
     FirstMessage,
@@ -36,17 +36,17 @@ enum Awaited {
 pub struct Claude {
     assignment: Assignment,
     conversation: String,
-    /// Whether Claude is thought to have the conversation stored.
+    /// Whether Claude is expected to have the conversation stored.
     resumes: bool,
     is_started: bool,
     awaited: Option<Awaited>,
-    /// The uuid by which the result of the daemon's turn is known.
+    /// The uuid that identifies the result of the daemon's turn.
     prompt: Option<String>,
-    /// A turn's end is held back until it is known whether Claude goes straight on to another.
+    /// A turn's end, held back until it is known whether Claude goes straight on to another turn.
     result: Option<(bool, Ending, String)>,
-    /// What Claude last said of the account's allowance.
+    /// Claude's latest report on the account's rate limit.
     allowance: Value,
-    /// Claude's name for the kind of error that its last message told of.
+    /// Claude's name for the kind of error in its last message.
     error_kind: String,
     requests: Requests<Value>,
     tasks: background::Tasks,
@@ -82,7 +82,7 @@ impl Claude {
             arguments,
             variables: launch::variables(&self.assignment, session),
         });
-        // The Stop hook is how pending wakeups are learnt of.
+        // Only the Stop hook reports pending wakeups.
         let request =
             json!({"subtype": "initialize", "hooks": {"Stop": [{"hookCallbackIds": ["stop"]}]}});
         ask(session, request);
@@ -136,7 +136,7 @@ impl Claude {
             }
             (Some(_), _) => failed && message["origin"].is_null(),
         };
-        // A resume reports unfinished tasks in a result that is no turn.
+        // A resumed Claude reports unfinished tasks in a result that is not a turn.
         if !is_ours && message["num_turns"] == 0 {
             return;
         }
@@ -145,8 +145,8 @@ impl Claude {
         let error_kind = std::mem::take(&mut self.error_kind);
         let (ending, reply) = outcome::of_result(message, &self.allowance, &error_kind);
         self.result = Some((is_ours, ending, reply));
-        // The card stays busy until Claude says what comes next. A task that ends from here on was
-        // not seen by this turn, so it is owed another even if `idle` comes first.
+        // The card stays busy until Claude says what comes next. This turn has not seen a task that
+        // ends from here on, so that task gets another turn even if `idle` comes first.
         session.snapshot.background.resume_expected = false;
         // While sub-agents work, no `idle` follows.
         if session.snapshot.background.subagents > 0 {
@@ -190,9 +190,9 @@ impl Agent for Claude {
             "type": "user",
             "uuid": uuid,
             "message": {"role": "user", "content": prompt.text},
-            // A turn of its own, also if Claude has just started one by itself.
+            // Gives the message a turn of its own, even if Claude has just started one by itself.
             "priority": "later",
-            // No `@file` is attached and no slash command run.
+            // Keeps Claude from attaching an `@file` or running a slash command in Stib's text.
             "client_composed": prompt.automatic,
         });
         session.write(&message);

@@ -8,8 +8,8 @@ use crate::agents::provider_errors::ending_of_kind;
 use crate::agents::wire::{content_text, list, text, unix_time};
 use crate::model::agent::{Ending, EntryKind};
 
-/// The ending and the reply. A failure's `subtype` can be "success", so that is no guide.
-/// `error_kind` is that of the turn's last message.
+/// The ending and the reply of a `result` message. Its `subtype` is ignored, since a failure can
+/// have "success" there. `error_kind` comes from the turn's last message.
 pub fn of_result(result: &Value, allowance: &Value, error_kind: &str) -> (Ending, String) {
     if result["is_error"] != true {
         return (Ending::Success, text(&result["result"]).into());
@@ -21,7 +21,7 @@ pub fn of_result(result: &Value, allowance: &Value, error_kind: &str) -> (Ending
     ];
     let reason = said.into_iter().map(text).find(|words| !words.is_empty());
     let reason = reason.unwrap_or("the turn failed").to_owned();
-    // A passing 429 is "rejected" as well, but names no limit and no time.
+    // A brief 429 is "rejected" as well, but names no limit and no time.
     let is_spent = allowance["status"] == "rejected"
         && (allowance["resetsAt"].is_number() || allowance["rateLimitType"].is_string());
     let status = result["api_error_status"].as_u64();
@@ -42,7 +42,8 @@ pub fn of_result(result: &Value, allowance: &Value, error_kind: &str) -> (Ending
     (ending, String::new())
 }
 
-/// Claude Code gives its own errors and a slash command's output the form of a reply.
+/// Whether the model wrote a message. Claude Code gives its own errors and a slash command's output
+/// the form of a reply too.
 pub fn is_from_model(message: &Value) -> bool {
     message["error"].is_null() && message["message"]["model"] != "<synthetic>"
 }

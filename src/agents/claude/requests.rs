@@ -34,7 +34,7 @@ pub fn response(request: &Value, answer: Answer) -> Value {
     json!({"behavior": "allow", "updatedInput": input})
 }
 
-/// A tool call for a person to read, with nothing left out that bears on allowing it.
+/// Describes a tool call for a person, with everything that matters for approving it.
 pub fn describe_call(tool: &str, input: &Value) -> String {
     match (tool, input["command"].as_str()) {
         ("Bash", Some(command)) if input["dangerouslyDisableSandbox"] == true => {

@@ -31,8 +31,9 @@ pub fn arguments(assignment: &Assignment, session: &mut Session) -> Vec<String> 
     arguments
 }
 
-/// Unlike a thread's instructions, this leaves the person's own alone and also reaches a thread
-/// that they began. Codex adds it to the history only when it changes.
+/// The briefing, as context for a turn. Unlike a thread's instructions, context leaves the person's
+/// own instructions alone and also reaches a thread that they began. Codex adds it to the history
+/// only when it changes.
 pub fn turn_context(assignment: &Assignment) -> Value {
     let told = format!("{}\n\n{SANDBOX_ADVICE}", briefing(assignment));
     json!({"stib": {"kind": "application", "value": told}})
@@ -86,7 +87,8 @@ pub fn thread_settings(assignment: &Assignment) -> Value {
     settings
 }
 
-/// What the person should know of the thread that Codex has `opened` with their flags.
+/// A warning for the person, if a flag of theirs has no effect on the thread that Codex has
+/// `opened`.
 pub fn caveat(assignment: &Assignment, opened: &Value) -> Option<String> {
     let adds_folders = CommandLine::of(&assignment.setup.agent).has("--add-dir");
     (adds_folders && opened["sandbox"]["type"] == "readOnly").then(|| {

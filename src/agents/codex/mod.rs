@@ -22,7 +22,7 @@ pub const TESTED: Tested = Tested {
     name: "Codex",
     version: "0.177.3",
 };
-/// What Codex says of a thread whose file is gone, or was emptied by a crash.
+/// Codex's errors for a thread whose file is gone, or was emptied by a crash.
 const THREAD_LOST: &[&str] = &["no rollout found", "thread not found", "jsonl is empty"];
 
 #[derive(PartialEq)]
@@ -40,7 +40,7 @@ pub struct Codex {
     is_our_turn: bool,
     reply: String,
     quota_resets_at: Option<Timestamp>,
-    /// The edit that was begun last. The request to approve it does not say what it is.
+    /// The edit that began last. Kept because the request to approve an edit does not describe it.
     edit: Value,
     requests: Requests<Value>,
 }
@@ -118,7 +118,7 @@ impl Codex {
 
     fn failed(&mut self, method: &str, error: &Value, session: &mut Session) {
         let why = text(&error["message"]);
-        // Codex gives most errors the code of an invalid request, so the words have to tell.
+        // Codex gives most errors the code of an invalid request, so the message has to decide.
         let is_mismatch = why.starts_with("Invalid request")
             || NOT_UNDERSTOOD.iter().any(|code| error["code"] == *code);
         match method {

@@ -8,14 +8,14 @@ use crate::agents::provider_errors::ending_of_kind;
 use crate::agents::wire::{content_text, list, text, unix_time};
 use crate::model::agent::{Ending, EntryKind};
 
-/// `resets_at` is asked, with the error's words, if the quota is spent.
+/// How a turn ended. If the quota is spent, `resets_at` is called with the error's message.
 pub fn of_turn(turn: &Value, resets_at: impl FnOnce(&str) -> Option<Timestamp>) -> Ending {
     let reason = match (text(&turn["status"]), turn["error"]["message"].as_str()) {
         ("completed", _) => return Ending::Success,
         (_, Some(message)) => message,
         (status, None) => return Ending::Error(format!("Codex ended the turn as \"{status}\"")),
     };
-    // A kind is a name, or an object with that one key.
+    // The kind of error is a string, or an object with the kind as its only key.
     let info = &turn["error"]["codexErrorInfo"];
     let (kind, status) = match info.as_object().and_then(|kind| kind.iter().next()) {
         Some((kind, more)) => (kind.as_str(), more["httpStatusCode"].as_u64()),
@@ -41,7 +41,7 @@ pub fn is_from_model(item: &Value) -> bool {
     kinds.contains(&text(&item["type"]))
 }
 
-/// When the last of the account's spent windows starts anew.
+/// When the last of the account's spent rate-limit windows resets.
 pub fn quota_reset(limits: &Value) -> Option<Timestamp> {
     [&limits["primary"], &limits["secondary"]]
         .into_iter()

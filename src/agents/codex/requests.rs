@@ -14,11 +14,11 @@ const PERMISSIONS: &str = "item/permissions/requestApproval";
 const QUESTIONS: &str = "item/tool/requestUserInput";
 const MCP: &str = "mcpServer/elicitation/request";
 
-/// The model may name the shell, so it has to be one that the model cannot have written.
+/// The model may choose the shell, so only folders that the model cannot write to are trusted.
 const SHELL_FOLDERS: [&str; 3] = ["/bin", "/usr/bin", "/usr/local/bin"];
 const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
 
-/// Whether this asks to run one of `verbs` outside the sandbox, and for nothing else.
+/// Whether a request asks to run one of `verbs` outside the sandbox, and for nothing else.
 pub fn is_unprompted(method: &str, params: &Value, verbs: &[&str]) -> bool {
     let words = shlex::split(text(&params["command"])).unwrap_or_default();
     let [shell, flag, script] = &words[..] else {
@@ -35,7 +35,7 @@ pub fn is_unprompted(method: &str, params: &Value, verbs: &[&str]) -> bool {
         && is_one_of(script, verbs)
 }
 
-/// `None` for a request that a person cannot answer through Stib.
+/// Describes a request for a person. `None` if it cannot be answered through Stib.
 pub fn asking(method: &str, params: &Value, edit: &Value) -> Option<Asking> {
     let wants_a_form = (params["requestedSchema"]["properties"].as_object())
         .is_some_and(|fields| !fields.is_empty());

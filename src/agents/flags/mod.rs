@@ -1,5 +1,5 @@
-//! The arguments that a person gives an agent. Each takes effect at every start, or is refused when
-//! the card is made.
+//! Parses the arguments that a person gives an agent. Each argument either takes effect at every
+//! start, or is refused when the card is made.
 
 mod tables;
 
@@ -32,21 +32,23 @@ enum Rule {
 
 const STRAY: Rule = Rule::Unwanted("it is no flag, and would be ignored. Put it in the prompt");
 
-/// A flag with its values, or a stray word.
+/// A flag with its values, or a word that belongs to no flag.
 struct Given<'a> {
-    /// The first of the flag's names. Empty for one that the table does not have.
+    /// The flag's first name in the table. Empty for a flag that the table does not have.
     name: &'static str,
     words: &'a [String],
     values: Vec<&'a str>,
     rule: Rule,
 }
 
+/// An agent's arguments, each with the rule that applies to it.
 pub struct CommandLine<'a> {
     kind: AgentKind,
-    /// What comes before the agent's own arguments, where the program is one such as `npx`.
+    /// The words before the agent's own arguments, if the program is a launcher such as `npx`.
     launcher: &'a [String],
     given: Vec<Given<'a>>,
-    /// The agent's name marks where its own arguments begin. Otherwise that is a guess.
+    /// Whether the agent's name marks where its own arguments begin. Otherwise the place is a
+    /// guess.
     is_named: bool,
 }
 
@@ -75,7 +77,7 @@ impl<'a> CommandLine<'a> {
         }
     }
 
-    /// Why no card can be made with these arguments.
+    /// The reason why no card can be made with these arguments, if there is one.
     pub fn refusal(&self) -> Option<String> {
         let is_read_only = self.last("--sandbox") == Some("read-only");
         self.given.iter().find_map(|given| match given.rule {
@@ -95,7 +97,8 @@ impl<'a> CommandLine<'a> {
         format!("{agent} cannot be given `{word}` under Stib: {why}")
     }
 
-    /// For a start without a terminal. What has to be left out is noted in the transcript.
+    /// The arguments for a start without a terminal. Flags that are left out are noted in the
+    /// transcript.
     pub fn headless(&self, session: &mut Session) -> Vec<String> {
         for given in self.given.iter().filter(|_| self.is_named) {
             if let Rule::Refused(why) = given.rule {
@@ -106,6 +109,7 @@ impl<'a> CommandLine<'a> {
         self.words(|rule| !matches!(rule, Rule::Refused(_) | Rule::Stibs(_)))
     }
 
+    /// The arguments for the agent's terminal UI.
     pub fn in_terminal(&self) -> Vec<String> {
         self.words(|rule| matches!(rule, Rule::Passed | Rule::Unwanted(_)))
     }
@@ -116,7 +120,7 @@ impl<'a> CommandLine<'a> {
         self.launcher.iter().chain(own).cloned().collect()
     }
 
-    /// `name` is a flag's first name in its table.
+    /// Whether a flag is given. `name` is the flag's first name in its table.
     pub fn has(&self, name: &str) -> bool {
         self.given.iter().any(|given| given.name == name)
     }
@@ -131,8 +135,8 @@ impl<'a> CommandLine<'a> {
     }
 }
 
-/// Where the agent's own arguments begin, and whether its name says so. Without that name they are
-/// those after the last word that is no flag, such as a container's image.
+/// Where the agent's own arguments begin, and whether the agent's name marks that place. Without
+/// the name, they begin after the last word that is no flag, such as a container's image.
 fn own_start(agent: &AgentSpec) -> (usize, bool) {
     let names: &[&str] = match agent.kind {
         AgentKind::Claude => &["claude", "claude-code"],
@@ -157,7 +161,7 @@ fn own_start(agent: &AgentSpec) -> (usize, bool) {
     start
 }
 
-/// `unknown` is what a flag takes that the table does not have.
+/// `unknown` is the number of values to assume for a flag that the table does not have.
 fn parse(kind: AgentKind, mut words: &[String], unknown: Takes) -> Vec<Given<'_>> {
     let mut all = Vec::new();
     while !words.is_empty() {

@@ -74,8 +74,8 @@ pub(super) const CLAUDE: Table = &[
     (Maybe, Unwanted(WORKTREE), "--worktree|-w"),
 ];
 
-/// Codex's app-server takes its settings from `--config`, and ignores the flags of a session.
-/// Those that are passed here are made settings of the thread.
+/// Codex's app-server takes its settings from `--config`, and ignores the flags of a session. So
+/// Stib turns the flags that are passed here into settings of the thread.
 pub(super) const CODEX: Table = &[
     (
         Nothing,
@@ -105,7 +105,8 @@ pub(super) const CODEX: Table = &[
     ),
     (Nothing, LOCAL_MODEL, "--oss"),
     (One, LOCAL_MODEL, "--local-provider"),
-    // Its files count as stray words, since the `-i` of `docker run -i IMAGE` takes none.
+    // This flag's files count as stray words, since the `-i` of `docker run -i IMAGE` takes no
+    // value.
     (
         Nothing,
         Refused("Stib's messages are text. Name the image's file in the prompt"),

@@ -6,7 +6,7 @@ use crate::agents::requests::Asking;
 use crate::agents::wire::{list, text};
 use crate::model::agent::Answer;
 
-/// `None` for what only shows something, and expects no answer.
+/// Describes a dialog for a person. `None` if it only shows something and expects no answer.
 pub fn asking(dialog: &Value) -> Option<Asking> {
     let title = text(&dialog["title"]);
     match text(&dialog["method"]) {

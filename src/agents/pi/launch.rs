@@ -23,8 +23,9 @@ pub fn arguments(assignment: &Assignment, session: &mut Session) -> Vec<String> 
     arguments
 }
 
-/// The file that Pi adds to its system prompt unless it is given the briefing's flag. It would take
-/// the name of a missing file for the text itself.
+/// The file of instructions that Pi adds to its system prompt by itself. The briefing's flag turns
+/// that off, so Stib passes the file too. Pi would take the name of a missing file for the text
+/// itself.
 fn instructions(assignment: &Assignment, own: &CommandLine, session: &Session) -> Option<PathBuf> {
     let directory = &assignment.setup.directory;
     let folder = match own.last("--agent-dir") {

@@ -18,15 +18,15 @@ pub const TESTED: Tested = Tested {
     name: "Pi",
     version: "1.10.0",
 };
-/// What Pi says as it refuses a session whose folder has been deleted.
+/// Pi's error for a session whose folder has been deleted.
 const FOLDER_GONE: &str = "session working directory does not exist";
-/// What Pi says of a session file that a crash has spoilt.
+/// Pi's error for a session file that a crash has corrupted.
 const FILE_SPOILT: &str = "is not a valid pi session";
 
 #[derive(PartialEq)]
 enum Stage {
     NotStarted,
-    /// It was started with this flag for its session.
+    /// Holds the flag with which Pi was given its session file.
     Opening(&'static str),
     Ready,
 }
@@ -34,10 +34,11 @@ enum Stage {
 pub struct Pi {
     assignment: Assignment,
     stage: Stage,
-    /// Pi writes it with the first message, so until then it names no conversation.
+    /// The session file. Pi writes it with the first message, so until then it names no
+    /// conversation.
     file: Option<String>,
     unsent: Option<Prompt>,
-    /// Pi has accepted the daemon's prompt. An extension can also start a run.
+    /// Whether Pi has accepted the daemon's prompt. An extension can also start a run.
     is_our_turn: bool,
     /// The model's last message, which tells how the run ended.
     last_message: Value,
@@ -74,7 +75,8 @@ impl Pi {
 
     fn send_prompt(&mut self, session: &mut Session) {
         if let Some(prompt) = self.unsent.take_if(|_| self.stage == Stage::Ready) {
-            // A follow-up starts with its frame, so it is never taken for a slash command.
+            // A follow-up starts with its `<stib-follow-up>` tag, so it is never taken for a slash
+            // command.
             session.write(
                 &json!({"type": "prompt", "message": prompt.text, "streamingBehavior": "followUp"}),
             );

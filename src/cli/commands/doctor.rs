@@ -103,7 +103,7 @@ fn examine(mut daemon: Daemon, status: &Status) -> Vec<Check> {
     }
     let caveat = status::caveat(status);
     checks.extend(caveat.map(|caveat| Subject::Launcher.explained(Health::Warning, &caveat, "")));
-    // An agent's shell is not its person's.
+    // An agent's shell has other variables than the person's shell.
     if status.card.is_none() {
         checks.extend(shell_credentials());
     }
@@ -151,13 +151,15 @@ fn probe(daemon: &mut Daemon, status: &Status) -> Result<Vec<Check>, Check> {
     }
 }
 
-/// What works in this shell, and would not for an agent. A worker reports a file that is broken.
+/// Finds credentials that this shell has and an agent would lack. A broken env file is left for the
+/// worker to report.
 fn shell_credentials() -> Vec<Check> {
     let Ok(file) = EnvFile::load(&paths::config_folder(&sys::variable)) else {
         return Vec::new();
     };
     let (shell, kept): (Environment, _) = (sys::variables().collect(), file.variables());
-    // Any other variable may be in the file just so that it differs from the shell's.
+    // Only credentials and addresses count. Any other variable may differ from the shell's on
+    // purpose.
     let is_credential = |name: &str| secrets(&kept).any(|secret| secret == name);
     let stale = kept.iter().filter(|(name, value)| {
         let own = shell.get(*name).filter(|own| !own.is_empty());

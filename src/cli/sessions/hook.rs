@@ -21,11 +21,12 @@ use crate::terminals::presence::Presence;
 use crate::terminals::record::Record;
 use crate::terminals::{conversation_lock, flags};
 
-/// Has the agent start a turn with what is on stderr.
+/// The exit code that makes the agent start a turn with the hook's stderr.
 const WAKE: u8 = 2;
-/// A daemon that misses the news finds the record when it next starts the agent.
+/// How long to wait for the daemon if no host holds the conversation. A daemon that misses the call
+/// finds the record when it next starts the agent.
 const TELLING_TIME: Duration = Duration::from_millis(200);
-/// For the daemon to end a host, after which the hook does so itself.
+/// How long the daemon has to end a host, after which the hook ends the host itself.
 const HANDOVER_TIME: Duration = Duration::from_secs(6);
 
 pub fn hook(agent: AgentKind) -> Outcome {
@@ -33,7 +34,8 @@ pub fn hook(agent: AgentKind) -> Outcome {
     let input: Value = serde_json::from_str(&input).context("a hook takes JSON on stdin")?;
     let mut printed = Printed::new(Value::Null, String::new());
     let conversation = text(&input["session_id"]);
-    // An agent that Stib has started loads the person's plugins too, and has its host.
+    // An agent that Stib started loads the person's plugins too, but its host already reports for
+    // it.
     let is_hosted = sys::variable(WORKER_VARIABLE).is_some();
     let event = Event::of(&input).filter(|_| !is_hosted && !conversation.is_empty());
     let Some(event) = event else {
@@ -112,13 +114,15 @@ fn describe(record: &mut Record, agent: AgentKind, process: ProcessId, input: &V
     record.transcript = text(&input["transcript_path"]).into();
     record.program = words.remove(0);
     record.flags = flags::carried(agent, &words);
-    // A session also starts anew after it compacts, wherever its shell has gone by then.
+    // Only the first start counts: a session starts again after it compacts, in whatever directory
+    // its shell has by then.
     if record.directory.as_os_str().is_empty() {
         record.directory = text(&input["cwd"]).into();
     }
 }
 
-/// Returns once no host works on the conversation. Its record must be in place already.
+/// Takes the conversation from any host that works on it, and waits for that host to exit. The
+/// session's record must be in place already.
 pub fn take_over(conversation: &str, process: ProcessId) -> io::Result<()> {
     let host = conversation_lock::holder(conversation);
     if let Some(mut daemon) = Daemon::running() {

@@ -72,7 +72,7 @@ pub fn open(reference: String) -> Outcome {
     Err(command.exec()).context(format_args!("cannot start {}", agent.program))?
 }
 
-/// The conversation, if it can be opened here and now.
+/// Returns the card's conversation, if it can be opened here and now.
 fn check<'a>(card: &'a CardView, agent: &AgentSpec) -> Result<&'a str, Failure> {
     let id = card.id;
     let refuse = |why: String| Err(Failure::new("CARD_NOT_OPENABLE", why));

@@ -1,4 +1,4 @@
-//! `stib setup`, and what it tells the person.
+//! `stib setup`, and what it prints.
 
 use std::path::Path;
 
@@ -65,7 +65,7 @@ pub fn perform(agent: AgentKind, undo: bool) -> Outcome {
     Ok(Printed::new(data, lines(text)))
 }
 
-/// The text is not indented, so that it can be copied as it is.
+/// Words a change that the person has to make. The text is not indented, so that it can be copied.
 fn instructions(ByHand { file, action, text }: &ByHand) -> String {
     let file = path(Path::new(file));
     match text.is_empty() {
@@ -74,7 +74,7 @@ fn instructions(ByHand { file, action, text }: &ByHand) -> String {
     }
 }
 
-/// Says what would still keep a session from being woken.
+/// Prints anything that would still keep a session from being woken.
 fn advise(agent: &str) {
     let search_path = sys::variable("PATH").unwrap_or_default();
     for program in ["stib", agent] {

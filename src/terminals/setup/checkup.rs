@@ -1,4 +1,4 @@
-//! Whether what `stib setup` adds is in place, and is this release's.
+//! Checks that the files of `stib setup` are in place, and are of this release.
 
 use std::io;
 

@@ -1,5 +1,6 @@
-//! Claude Code loads a plugin from its skills folder. A plugin cannot allow commands, so those rules
-//! go into the person's settings, and a receipt says which of them were not there before.
+//! `stib setup claude`. Claude Code loads a plugin from its skills folder. A plugin cannot allow
+//! commands, so those rules go into the person's settings, and a receipt lists the ones that set-up
+//! added.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -25,7 +26,8 @@ const RECEIPT: &str = "added-to-settings.json";
 const SETTINGS: &str = "settings.json";
 const BOM: &str = "\u{feff}";
 
-/// A list in the settings, by its section and its name, and how a verb is written there.
+/// A list in the settings: its section, its name, and the function that writes a verb's rule for
+/// it.
 type List = (&'static str, &'static str, fn(&str) -> String);
 const LISTS: [List; 2] = [
     ("permissions", "allow", allow_rule),
@@ -61,7 +63,7 @@ pub fn install(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
     let before = before.as_deref().unwrap_or("{}\n");
     let changed = rewrite(before, |root| add_rules(root, &mut receipt));
     let changed = changed.context(format_args!("correct {}", file.display()))?;
-    // Rules that the person is asked to add count too, so that `--undo` names them.
+    // The receipt also lists rules that the person is asked to add, so that `--undo` names them.
     edits.write_own(receipt_file(setup), Some(format!("{:#}\n", json!(receipt))))?;
     let added = rules_only_in(&changed, before);
     edits.write(file, Some(changed), ("Add these rules to it", &added))?;
@@ -93,7 +95,7 @@ pub fn named_program(setup: &Setup) -> Option<String> {
     hook["command"].as_str().map(String::from)
 }
 
-/// The person's setting that keeps the plugin's hooks from running.
+/// Reports a setting of the person's that keeps the plugin's hooks from running.
 pub fn switched_off(setup: &Setup) -> Option<Check> {
     let file = setup.folder.join(SETTINGS);
     let settings = parsed(&edits::read(&file).ok()??);
@@ -143,7 +145,7 @@ fn rules_only_in(one: &str, other: &str) -> String {
     format!("{only:#}")
 }
 
-/// Keeps comments, order and layout.
+/// Edits JSON text, and keeps its comments, order and layout.
 fn rewrite(text: &str, change: impl FnOnce(&CstRootNode) -> io::Result<()>) -> io::Result<String> {
     let (bom, text) = text
         .strip_prefix(BOM)

@@ -1,5 +1,6 @@
-//! Codex needs no hooks, since its app-server tells all that a relay has to know. It gets a file of
-//! rules that let the harmless verbs out of its sandbox, and a paragraph in its instructions.
+//! `stib setup codex`. Codex needs no hooks, since its app-server reports all that a relay needs.
+//! It gets a file of rules that let the harmless verbs out of its sandbox, and a paragraph in its
+//! instructions.
 
 use std::io;
 
@@ -11,7 +12,7 @@ use crate::agents::briefing;
 use crate::agents::verbs::HARMLESS_VERBS;
 
 const RULES: &str = "rules/stib.rules";
-/// Codex reads the first of these that is not empty.
+/// Codex reads the first of these files that is not empty.
 const INSTRUCTIONS: [&str; 2] = ["AGENTS.override.md", "AGENTS.md"];
 const BEGIN: &str = "<!-- From `stib setup codex`, which rewrites this up to the next comment. -->";
 const END: &str = "<!-- End of what `stib setup codex` has added. -->";
@@ -75,7 +76,8 @@ pub fn uninstall(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
             continue;
         };
         let after = after.strip_prefix('\n').unwrap_or(after);
-        // The line break that setup has put before it, unless the person's lines would then join.
+        // Removes the line break that set-up put before the block, unless the person's lines would
+        // then join.
         let is_spare = |rest: &&str| after.is_empty() || rest.ends_with('\n');
         let before = before.strip_suffix('\n').filter(is_spare).unwrap_or(before);
         let left = Some([before, after].concat());

@@ -1,4 +1,4 @@
-//! Changes to a person's files. All are worked out before the first is made.
+//! Changes to a person's files. All changes are planned before the first is made.
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
@@ -13,11 +13,12 @@ use crate::sys::Context;
 
 #[derive(Default)]
 pub struct Edits {
-    /// Folders below this one go with their last file.
+    /// Folders below this one are removed with their last file.
     top: PathBuf,
-    /// Each file, with what it is to hold. `None` removes it.
+    /// Each file with its new text. `None` removes the file.
     changes: Vec<(PathBuf, Option<String>)>,
-    /// The agent's files that are not as they are to be, whether or not they can be changed.
+    /// The agent's files that differ from what they should hold, whether or not they can be
+    /// changed.
     pub differing: Vec<PathBuf>,
     pub by_hand: Vec<ByHand>,
     pub remarks: Vec<&'static str>,
@@ -28,11 +29,11 @@ pub struct Edits {
 pub struct ByHand {
     pub file: String,
     pub action: String,
-    /// What is to be added or taken out. Empty if `action` says it all.
+    /// The text to add or take out. Empty if `action` says it all.
     pub text: String,
 }
 
-/// `None` if there is no such file.
+/// Reads a file. `None` if there is no such file.
 pub fn read(file: &Path) -> io::Result<Option<String>> {
     match fs::read_to_string(file) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -49,8 +50,8 @@ impl Edits {
         }
     }
 
-    /// Has one of the agent's files hold `text`. If it is read-only, the person gets `by_hand`: the
-    /// action and its text.
+    /// Plans to write `text` to one of the agent's files. If the file is read-only, the person gets
+    /// the instruction `by_hand` instead: an action and its text.
     pub fn write(
         &mut self,
         file: PathBuf,
@@ -67,7 +68,7 @@ impl Edits {
         Ok(())
     }
 
-    /// For a file that no agent looks for.
+    /// Plans to write a file of Stib's own, which no agent looks for.
     pub fn write_own(&mut self, file: PathBuf, text: Option<String>) -> io::Result<()> {
         if read(&file)? != text {
             self.changes.push((file, text));
@@ -113,7 +114,7 @@ impl Edits {
         });
     }
 
-    /// Returns the files that have changed.
+    /// Makes the changes, and returns the files that have changed.
     pub fn apply(&self) -> io::Result<Vec<&Path>> {
         for (file, text) in &self.changes {
             match text {
@@ -126,7 +127,8 @@ impl Edits {
     }
 }
 
-/// The mode counts even for root, whom it does not bind: a Nix store is not root's to edit either.
+/// Whether a file must not be changed. The mode counts even for root, who could ignore it: root
+/// should not edit a Nix store either.
 pub fn is_read_only(file: &Path) -> bool {
     let is_locked = |path: &Path| {
         let has_no_bit = |found: fs::Metadata| found.permissions().readonly();
@@ -138,7 +140,8 @@ pub fn is_read_only(file: &Path) -> bool {
     (file.exists() && is_locked(&file)) || folder.is_some_and(is_locked)
 }
 
-/// At once, since the agent may be reading it. A link stays a link, and the mode is kept.
+/// Replaces a file atomically, since the agent may be reading it. A link stays a link, and the mode
+/// is kept.
 fn replace(file: &Path, text: &str) -> io::Result<()> {
     let file = file.canonicalize().unwrap_or(file.into());
     let folder = file.parent().unwrap_or(&file);

@@ -1,4 +1,4 @@
-//! What Stib adds to an agent's own settings, and taking that out again.
+//! `stib setup`: adding Stib to an agent's own settings, and taking it out again.
 
 mod checkup;
 mod claude;
@@ -13,10 +13,10 @@ use crate::model::agent::AgentKind;
 use crate::sys::paths::{self, Lookup};
 use edits::Edits;
 
-/// Files of Stib's own, by their names in a folder.
+/// The files of a plugin or package: each file's relative path and text.
 type Package = Vec<(&'static str, String)>;
 
-/// One agent of one person's.
+/// The set-up of one agent for one person.
 pub struct Setup {
     agent: AgentKind,
     /// The agent's folder of settings.
@@ -40,7 +40,7 @@ impl Setup {
             search_path: lookup("PATH").unwrap_or_default(),
             program: paths::sibling("stib")?.to_string_lossy().into(),
         };
-        // The name on PATH is the one that outlasts an update.
+        // Prefer the path on PATH, since it outlasts an update.
         let found = paths::find_program("stib", &setup.search_path);
         if let Some(found) = found.filter(|found| found.is_absolute() && is_this_stib(found)) {
             setup.program = found.to_string_lossy().into();

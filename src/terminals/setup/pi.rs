@@ -1,4 +1,4 @@
-//! Pi loads a package from its extensions folder, so none of its settings change.
+//! `stib setup pi`. Pi loads a package from its extensions folder, so none of its settings change.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -37,7 +37,7 @@ pub fn is_installed(setup: &Setup) -> bool {
     setup.folder.join(PACKAGE).join(MANIFEST).exists() || installed_by_pi(setup).is_some()
 }
 
-/// The copy that `pi install` has been given. Pi would not start with two.
+/// The copy of the package that `pi install` has registered. Pi would not start with two copies.
 fn installed_by_pi(setup: &Setup) -> Option<PathBuf> {
     let json =
         |file: &Path| -> Option<Value> { serde_json::from_str(&edits::read(file).ok()??).ok() };
@@ -72,7 +72,7 @@ pub fn uninstall(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
     edits.remove_package(&setup.folder.join(PACKAGE), package())
 }
 
-/// A copy from `pi install` that is another release's. Set-up leaves that one alone.
+/// Warns if the copy from `pi install` is of another release. Set-up leaves that copy alone.
 pub fn outdated_copy(setup: &Setup) -> Option<Check> {
     let copy = installed_by_pi(setup)?;
     let differs = |(name, text): &(&str, &str)| {

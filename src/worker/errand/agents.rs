@@ -1,4 +1,4 @@
-//! Whether each agent can be found, starts and is logged in.
+//! Checks that each agent can be found, starts and is logged in.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ use crate::worker::surroundings;
 const PATIENCE: Duration = Duration::from_secs(30);
 const QUOTED_CHARS: usize = 200;
 
-/// `config` is `None` if it cannot be read.
+/// Checks every agent. `config` is `None` if the person's config.toml cannot be read.
 pub fn examine(config: Option<&PersonConfig>, variables: &Environment) -> Vec<Check> {
     let path = variables.get("PATH").map_or("", String::as_str);
     let installed = |kind: AgentKind| Some((kind, find_program(kind.usual_program()?, path)?));
@@ -113,7 +113,8 @@ fn release(word: &str) -> Option<Vec<u64>> {
     (numbers.len() > 1).then_some(numbers)
 }
 
-/// Asks the agent itself, in a way that calls no model. Its answer is not quoted: it may show a key.
+/// Asks the agent whether it is logged in, in a way that calls no model. The answer is not quoted,
+/// since it may show a key.
 fn login(kind: AgentKind, file: &Path, variables: &Environment) -> Option<Check> {
     let (arguments, fix): (&[&str], _) = match kind {
         AgentKind::Claude => (
@@ -154,7 +155,7 @@ fn run(file: &Path, arguments: &[&str], variables: &Environment) -> io::Result<O
     within(PATIENCE, async { command.output().await })?
 }
 
-/// The default agent and the profiles. A profile's program is anyone's, so it is not run.
+/// Checks the default agent and the profiles. A profile may name any program, so that is not run.
 fn choices(config: &PersonConfig, path: &str) -> Vec<Check> {
     let find = |what: String, program: &str| match find_program(program, path) {
         Some(file) => Subject::Agents.ok(format!("{what} runs {}", file.display())),
@@ -178,7 +179,7 @@ fn choices(config: &PersonConfig, path: &str) -> Vec<Check> {
             let why = format!("in profile {name}, {why}");
             Subject::Agents.explained(Health::Fault, &why, "Change your config.toml")
         }));
-        // It may be a file of each project's.
+        // A relative path may name a file in each project, so it cannot be checked here.
         let program = program.filter(|program| program.starts_with('/') || !program.contains('/'));
         checks.extend(program.map(|program| find(format!("profile {name}"), program)));
     }

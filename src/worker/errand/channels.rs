@@ -1,4 +1,4 @@
-//! Whether a notification could reach the person. None is sent.
+//! Checks that a notification could reach the person. None is sent.
 
 use crate::api::checks::{Check, Subject};
 use crate::config::person::{Channels, Endpoint};
@@ -22,7 +22,7 @@ pub fn examine(channels: &Channels, variables: &Environment) -> Vec<Check> {
     checks
 }
 
-/// `None` where there is no desktop.
+/// Checks the desktop's notification service. `None` if there is no desktop.
 fn desktop(variables: &Environment) -> Option<Check> {
     match with_desktop(variables, async |_, _| Ok(())) {
         Ok(found) => found.then(|| Subject::Notifications.ok("the desktop's service answers")),
@@ -33,7 +33,7 @@ fn desktop(variables: &Environment) -> Option<Check> {
     }
 }
 
-/// Calls the server's root, since a call to the endpoint itself may do something. The rest of the
+/// Calls the server's root, since a call to the endpoint itself may have an effect. The rest of the
 /// address is private, and is not shown.
 fn server(key: &str, Endpoint(address): &Endpoint, variables: &Environment) -> Check {
     let port = address.port().map(|port| format!(":{port}"));

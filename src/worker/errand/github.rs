@@ -1,4 +1,4 @@
-//! Whether an Actions watch could reach GitHub.
+//! Checks that an Actions watch could reach GitHub.
 
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
@@ -29,12 +29,13 @@ impl Attendant for Unattended {
     fn show(&mut self, _: &Progress) {}
 }
 
-/// Asks for the rate limit, which costs none of it. `gh auth status` would blame a spent one on the login.
+/// Asks GitHub for the rate limit, which is a free request. `gh auth status` would report a spent
+/// limit as a login problem.
 pub fn examine(variables: &Environment) -> Check {
     let host = variables.get("GH_HOST").map_or(GITHUB, String::as_str);
     let mut gh = Gh::new(variables.clone(), "/".into());
     let answer = match ask(&mut gh, host, "rate_limit") {
-        // An enterprise server that limits nobody says so with or without a token.
+        // An enterprise server without rate limits answers 404 with or without a token.
         Err(Fault::Status(404, _)) => match ask(&mut gh, host, USER) {
             Ok(_) | Err(Fault::Status(403 | 404, _)) => {
                 return Subject::Gh.ok(format!("logged in to {host}"));

@@ -1,4 +1,4 @@
-//! The checks of `stib doctor` that depend on who makes them, and with which variables.
+//! The checks that a worker makes, because they depend on the person's identity and variables.
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -18,10 +18,11 @@ use crate::sources::github::actions::settings::Settings;
 use crate::sys::{self, paths};
 
 const MIB: u64 = 1024 * 1024;
-/// Less than a worktree or the logs of a failed run may need.
+/// Less free space than this may be too little for a worktree or the logs of a failed run.
 const LOW_BYTES: u64 = 256 * MIB;
 
-/// `variables` are those that an agent would get, or why it would get none.
+/// Runs all of the worker's checks. `variables` are those that an agent would get, or the reason
+/// why it would get none.
 pub fn examine(stored: &Environment, variables: io::Result<Environment>) -> Vec<Check> {
     let basic = without_env_file(sys::variables().collect(), stored);
     let variables = variables.unwrap_or_else(|_| basic.clone());
@@ -57,7 +58,8 @@ pub fn examine(stored: &Environment, variables: io::Result<Environment>) -> Vec<
     checks
 }
 
-/// Leaves out the line that the parser quotes, which may hold a private address.
+/// Reports a mistake in a settings file, without the line that the parser quotes, which may hold a
+/// private address.
 fn mistake(error: &io::Error) -> Check {
     let text = error.to_string();
     let is_quoted = |line: &&str| {
@@ -105,11 +107,11 @@ fn ssh_agent(socket: &str) -> Check {
     }
 }
 
-/// One finding for each fault, or else one for all.
+/// Checks the room in each folder. Returns a check for each problem, or else one for all folders.
 fn disks(folders: [PathBuf; 2]) -> Vec<Check> {
     let (mut faults, mut least) = (Vec::new(), u64::MAX);
     for folder in &folders {
-        // It is made when it is first needed.
+        // The folder may not exist yet, since Stib makes it when it is first needed.
         let nearest = folder.ancestors().find(|above| above.exists());
         let nearest = nearest.unwrap_or(folder);
         let free = access(nearest.join("."), Access::WRITE_OK).and_then(|()| statvfs(nearest));

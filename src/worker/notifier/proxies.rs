@@ -1,5 +1,6 @@
-//! Which proxy a person's variables choose for an address. The HTTP client's own choice reads only
-//! this process's variables, ignores the scheme, and knows no subdomains or networks in `NO_PROXY`.
+//! Chooses the proxy for an address from a person's variables. The HTTP client's own choice reads
+//! only this process's variables, ignores the scheme, and knows no subdomains or networks in
+//! `NO_PROXY`.
 
 use std::net::IpAddr;
 
@@ -32,7 +33,8 @@ pub fn choose(address: &Uri, variables: &Environment) -> Result<Option<Proxy>, S
     parsed.transpose()
 }
 
-/// Whether an entry of `NO_PROXY` takes in the host: `*`, a domain, an address or a network.
+/// Whether an entry of `NO_PROXY` matches the host. An entry is `*`, a domain, an address or a
+/// network.
 fn covers(entry: &str, host: &str, port: u16) -> bool {
     let ip = |text: &str| text.trim_matches(['[', ']']).parse::<IpAddr>().ok();
     let entry = match entry.rsplit_once(':') {

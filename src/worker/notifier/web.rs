@@ -19,7 +19,7 @@ use crate::model::environment::Environment;
 
 const HEAD_BYTES: usize = 64 * 1024;
 
-/// Follows no redirect.
+/// Sends the request and returns its status. No redirect is followed.
 pub fn send(
     request: http::request::Builder,
     body: &str,
@@ -52,7 +52,7 @@ pub fn send(
     }
 }
 
-/// The system's, and all that the variables name. A file that cannot be read adds none.
+/// The system's root certificates, and all that the variables name. An unreadable file adds none.
 fn roots(variables: &Environment) -> RootCerts {
     let files = CERTIFICATE_FILES.iter();
     let files = files.filter_map(|name| variables.get(*name).map(String::as_str));
@@ -72,8 +72,8 @@ fn roots(variables: &Environment) -> RootCerts {
         .into()
 }
 
-/// Has the proxy make a plain request itself. The client can only ask for a tunnel, which most
-/// proxies give to port 443 alone.
+/// Asks the proxy to make a plain HTTP request itself. The HTTP client can only ask for a tunnel,
+/// which most proxies allow for port 443 alone.
 fn forward(request: Request<()>, body: &str, proxy: &Proxy) -> Result<StatusCode, Box<dyn Error>> {
     let mut call = ureq_proto::client::Call::new(request)?;
     call.absolute_form(true);
@@ -94,7 +94,7 @@ fn forward(request: Request<()>, body: &str, proxy: &Proxy) -> Result<StatusCode
     let mut line = String::new();
     BufReader::new(stream.take(HEAD_BYTES as u64)).read_line(&mut line)?;
     match line.split_whitespace().nth(1).unwrap_or_default().parse()? {
-        // These are the proxy's own, so the server has not been reached.
+        // These statuses come from the proxy, so the server has not been reached.
         status @ (StatusCode::PROXY_AUTHENTICATION_REQUIRED
         | StatusCode::BAD_GATEWAY
         | StatusCode::SERVICE_UNAVAILABLE

@@ -1,5 +1,6 @@
-//! A thread that Codex has open. Its shared app-server tells each change of status. A thread that
-//! runs in another process, as with `--no-daemon`, is asked after only while a message is out.
+//! A relay's connection to a thread that Codex has open. The shared app-server reports each change
+//! of status. A thread that runs in another process, as with `--no-daemon`, is polled only while a
+//! message of the daemon's is pending.
 
 use std::io;
 use std::path::Path;
@@ -21,7 +22,7 @@ use crate::worker::pipes::Interests;
 use crate::worker::surroundings;
 
 const POLL_PAUSE: Duration = Duration::from_secs(1);
-/// More turns than can pass between two looks.
+/// How many turns to list: more than can pass between two updates.
 const LISTED_TURNS: usize = 8;
 
 pub struct Thread {
@@ -31,11 +32,11 @@ pub struct Thread {
     server: Option<Server>,
     message: Option<Message>,
     standing: Standing,
-    /// `None` while the server will say when there is more to see.
+    /// When to poll the thread. `None` while the server will report the next change.
     poll_at: Option<Instant>,
     turns: Turns,
     was_loaded: bool,
-    /// Whether the shared server ran the thread at the last look.
+    /// Whether the shared server ran the thread at the last update.
     was_here: bool,
     asked: Asked,
 }
@@ -43,7 +44,7 @@ pub struct Thread {
 struct Message {
     text: String,
     client_id: String,
-    /// Its id in the thread's queue.
+    /// The message's id in the thread's queue.
     queued: Option<Value>,
 }
 
@@ -117,12 +118,14 @@ impl Thread {
             _ if !is_here && !can_send => self.out_of_sight(),
             _ if is_active => Standing::Busy,
             Progress::UnderWay => Standing::Busy,
-            // A card that stopped before its turn's end was known would show the turn before's.
+            // Stay busy: a card that stopped before the end was known would show the previous
+            // turn's end.
             Progress::InDoubt if self.standing == Standing::Busy => Standing::Busy,
             Progress::InDoubt => Standing::Unknown,
             Progress::Over => Standing::Idle,
         };
-        // From outside, a turn that a crash cut short looks like one under way. The queue knows.
+        // To another server, a turn that a crash cut short looks like one in progress. So the
+        // message is queued anyway, and Codex starts it when it can.
         if standing == Standing::Idle || (can_send && !is_here) {
             self.send(is_here, report)?;
         }
@@ -152,7 +155,8 @@ impl Thread {
         Ok(progress)
     }
 
-    /// Through the queue, so that it gets a turn of its own even if the person has just begun one.
+    /// Sends the message through the queue, so that it gets a turn of its own even if the person
+    /// has just begun one.
     fn send(&mut self, is_here: bool, report: &mut Report) -> io::Result<()> {
         let Some(message) = &self.message else {
             return Ok(());
@@ -169,14 +173,16 @@ impl Thread {
         if let Some(message) = &mut self.message {
             message.queued = Some(queued.clone());
         }
-        // After Escape the queue waits to be told. At other times it has begun, and refuses this.
+        // After Escape the queue must be started. At other times it has started, and refuses this
+        // call.
         if is_here {
             let _ = self.call("thread/queue/start", json!({"queuedSubmissionId": queued}));
         }
         Ok(())
     }
 
-    /// A server that has gone may be restarting. One that refuses, or cannot start, fails the turn.
+    /// Drops the connection after an error. A server that has gone may be restarting, but one that
+    /// refuses or cannot start fails the turn.
     fn lose_server(&mut self, error: &io::Error, report: &mut Report) -> Standing {
         let is_refusal = error.kind() == io::ErrorKind::InvalidInput || self.server.is_none();
         if is_refusal && self.message.is_some() {
@@ -188,17 +194,19 @@ impl Thread {
         self.out_of_sight()
     }
 
+    /// The state of a thread that no server reports on, judged by its lock and its record.
     fn out_of_sight(&mut self) -> Standing {
         let lookup = |name: &str| self.variables.get(name).cloned();
         let is_loaded = terminals::codex::has_writer(&self.id, &lookup);
         self.was_loaded |= is_loaded;
-        // The process of `stib open` counts until it has loaded the thread. It may go on to another.
+        // The process of `stib open` counts only until it has loaded the thread, since it may then
+        // switch to another.
         if is_loaded
             || (!self.was_loaded && terminals::is_open(AgentKind::Codex, &self.id, &lookup))
         {
             return Standing::Unknown;
         }
-        // A record that stays only keeps the conversation for a terminal until that ends.
+        // If this fails, the record only reserves the conversation until its terminal ends.
         let _ = Presence::of(&self.id, &lookup).change(|record| record.seats.clear());
         Standing::Closed
     }
@@ -225,20 +233,20 @@ impl Line for Thread {
     fn answer(&mut self, request: &str, answer: Answer, report: &mut Report) {
         report.session.note_unsent_reason("Codex", &answer);
         if let Some(server) = &mut self.server {
-            // If the server has gone, the next look finds out.
+            // If the server has gone, the next update finds out.
             let _ = self.asked.answer(server, request, answer);
         }
     }
 
     fn withdraw(&mut self) {
         if let Some(queued) = self.message.take().and_then(|message| message.queued) {
-            // It has left the queue if its turn has begun.
+            // The message has left the queue if its turn has begun.
             let _ = self.call("thread/queue/delete", json!({"queuedSubmissionId": queued}));
         }
     }
 
     fn look(&mut self, report: &mut Report) -> io::Result<Standing> {
-        // More may have come in along with the replies, and would not wake the relay.
+        // Loop, because a notice that arrived along with the replies would not wake the relay.
         while self.standing != Standing::Closed {
             let caught_up = match self.is_stale() {
                 Ok(false) => break,

@@ -1,5 +1,5 @@
-//! What a thread in Codex's shared server asks of its person. Its turn goes on there after its
-//! terminal has closed, so `stib answer` has to reach it.
+//! The requests of a thread in Codex's shared server. A turn goes on there after its terminal has
+//! closed, so `stib answer` has to reach it.
 
 use std::io;
 
@@ -18,7 +18,8 @@ pub struct Asked {
 }
 
 impl Asked {
-    /// Joins the thread only while it waits, since a thread that is joined never closes.
+    /// Returns the oldest open request. Joins the thread only while it waits for an answer, since a
+    /// joined thread never closes.
     pub fn follow(
         &mut self,
         server: &mut Server,

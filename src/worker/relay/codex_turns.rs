@@ -1,4 +1,4 @@
-//! What the list of a Codex thread's turns says has happened since the last look.
+//! Works out from the list of a Codex thread's turns what has happened since the last update.
 //!
 //! Codex lists a turn with no recorded end as `interrupted` whenever it does not see that turn run:
 //! after a crash, in another server than the thread's own, and for a moment as a turn starts or
@@ -19,7 +19,7 @@ use crate::model::limits::TASK_BYTES;
 use crate::model::text::cut;
 use crate::sys::clock::wall_time;
 
-/// Codex records an end, or shuts down, in far less time than this.
+/// Codex records a turn's end, or shuts down, in far less time than this.
 const DOUBTING_TIME: Duration = Duration::from_secs(5);
 const CUT_SHORT: &str = "Codex stopped in mid-turn";
 
@@ -27,21 +27,22 @@ const CUT_SHORT: &str = "Codex stopped in mid-turn";
 pub enum Progress {
     Over,
     UnderWay,
-    /// A turn does not run, and what became of it is not known yet. Codex sends no notice when that changes.
+    /// A turn is not running, but its end is not known yet. Codex sends no notice when that
+    /// changes.
     InDoubt,
 }
 
 #[derive(Clone, Copy)]
 pub struct Listing<'a> {
-    /// The latest first.
+    /// The turns, latest first.
     pub turns: &'a [Value],
-    /// Whether it comes from the server that runs the thread.
+    /// Whether the listing comes from the server that runs the thread.
     pub is_here: bool,
-    /// Whether the listing before did.
+    /// Whether the previous listing came from that server.
     pub was_here: bool,
     /// Whether any process still runs the thread.
     pub is_open: bool,
-    /// The client id of the daemon's message, while one is out.
+    /// The client id of the daemon's message, while one is pending.
     pub sent: Option<&'a str>,
     pub now: Instant,
 }
@@ -58,12 +59,12 @@ fn items<'a>(turn: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> 
 
 #[derive(Default)]
 pub struct Turns {
-    /// The card was made in the latest turn, so that turn is news even if it is over.
+    /// Whether the card was made in the latest turn, which is then reported even if it is over.
     is_new: bool,
-    /// The latest turn whose end has been told, and the latest whose prompt has.
+    /// The ids of the latest turns whose end and whose prompt have been reported.
     last_ended: Option<Value>,
     last_prompted: Value,
-    /// The turn that is in doubt, and since when.
+    /// The id of the turn that is in doubt, and the wait for its outcome.
     doubted: Option<(Value, Instant)>,
     /// The zone in which Codex gives the time of a quota's reset.
     zone: Option<TimeZone>,
@@ -78,7 +79,7 @@ impl Turns {
         }
     }
 
-    /// Tells the prompts and ends that are new.
+    /// Reports the prompts and ends that are new.
     pub fn read(&mut self, listing: Listing, report: &mut Report) -> Progress {
         let Some(last_ended) = self.last_ended.clone().or_else(|| self.history(listing)) else {
             return Progress::InDoubt;
@@ -102,7 +103,7 @@ impl Turns {
             let reply = items(turn, "agentMessage")
                 .last()
                 .map(|item| text(&item["text"]));
-            // Elsewhere, a turn of the person's may be long past.
+            // A person's turn that ran in another server may be long past, so it is not reported.
             if is_ours || listing.is_here || listing.was_here {
                 report.end_turn(is_ours, ending, reply.unwrap_or_default().into());
             }
@@ -110,7 +111,8 @@ impl Turns {
         Progress::Over
     }
 
-    /// The id of the latest turn that is no news at the first look, once that is known.
+    /// At the first update, the id of the latest turn that need not be reported. `None` while that
+    /// is in doubt.
     fn history(&mut self, listing: Listing) -> Option<Value> {
         if listing.turns.is_empty() {
             return Some(Value::Null);
@@ -124,7 +126,7 @@ impl Turns {
         Some(id.unwrap_or_default())
     }
 
-    /// How the turn with `age` later ones has ended, or else how it stands.
+    /// How the turn with `age` later turns has ended, or else its progress.
     fn ending(&mut self, listing: Listing, age: usize) -> Result<Ending, Progress> {
         let turn = &listing.turns[age];
         let doubted = self.doubted.take().filter(|(id, _)| *id == turn["id"]);

@@ -1,4 +1,5 @@
-//! A session of Claude Code or Pi, whose hooks keep its record and answer its bell.
+//! A relay's connection to a session whose hooks keep its record and watch its wake file, as those
+//! of Claude Code and Pi do.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -20,11 +21,10 @@ use crate::terminals::presence::{Presence, keep_living};
 use crate::terminals::record::{ABANDONED, Delivery, News, Record, Seat, Stage};
 use crate::worker::pipes::{Inlet, Interests};
 
-/// An agent misses the bell while it sets up its watch. Claude Code hears it only once the file has
-/// been left alone for half a second.
+/// How often the wake file is rewritten. An agent misses a change while it sets up its watch, and
+/// Claude Code notices one only after the file has been left alone for half a second.
 const RING_PAUSE: Duration = Duration::from_secs(2);
-/// An agent whose terminal is closed interrupts its turn before it says that it leaves. Only one that
-/// is still in its terminal after this long was interrupted by its person.
+/// An agent whose terminal is closed interrupts its turn, and reports its exit within this time.
 const LEAVING_TIME: Duration = Duration::from_secs(2);
 const TRANSCRIPT_END_BYTES: u64 = 64 * 1024;
 /// Claude Code presents whatever wakes it as an automatic notice.
@@ -37,7 +37,7 @@ pub struct Hooked {
     exits: Vec<OwnedFd>,
     unoffered: Option<String>,
     ring_at: Option<Instant>,
-    /// When the daemon's turn, which was interrupted, is to count as over.
+    /// The daemon's turn was interrupted, and it is not yet known why.
     interrupted_at: Option<Instant>,
     /// The processes that were in a terminal when the latest message was offered.
     in_terminals: Vec<ProcessId>,
@@ -61,7 +61,8 @@ impl Hooked {
         })
     }
 
-    /// Leaves what is on offer in the record, and returns a copy with the news taken from it.
+    /// Puts any new message in the record. Returns a copy of the record, with the news moved into
+    /// it.
     fn exchange(&mut self) -> io::Result<Option<Record>> {
         self.changes.read(|_| {});
         if let Some(changes) = self.changes.fd() {
@@ -104,7 +105,7 @@ impl Hooked {
     }
 
     fn pass_on(&mut self, record: &mut Record, report: &mut Report) {
-        // What an earlier relay has offered is no turn of this one's.
+        // A message that an earlier relay offered is not this relay's turn.
         let has_looked = std::mem::replace(&mut self.has_looked, true);
         let is_due = |at: &mut Instant| !record.news.is_empty() || *at <= Instant::now();
         if self.interrupted_at.take_if(is_due).is_some()
@@ -174,7 +175,7 @@ impl Line for Hooked {
     }
 
     fn withdraw(&mut self) {
-        // If this fails, the next relay does it.
+        // If this fails, the next relay clears the delivery.
         let _ = self.presence.change(|record| record.delivery = None);
     }
 
