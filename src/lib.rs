@@ -3,6 +3,7 @@
 //! This library is internal: it may change in any release. Programs should use the command line
 //! or the Varlink socket, which stay compatible.
 
+pub mod doctor;
 pub mod agents;
 pub mod api;
 pub mod cli;
@@ -15,5 +16,4 @@ pub mod model;
 pub mod sources;
 pub mod store;
 pub mod sys;
-pub mod terminals;
 pub mod worker;

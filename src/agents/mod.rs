@@ -1,21 +1,18 @@
 //! Each agent's protocol, turned into one vocabulary. These hold no process: a host feeds them lines
 //! and performs the actions that they ask for.
 
+pub mod terminal;
+pub mod setup;
+pub mod protocol;
+pub mod errors;
 mod acp;
 pub mod briefing;
 pub mod claude;
 pub mod codex;
 mod command;
-mod failures;
 pub mod flags;
-pub mod hooks;
 mod pi;
-pub mod provider_errors;
-pub mod requests;
-pub mod reset_time;
-pub mod rpc;
 pub mod verbs;
-pub mod wire;
 
 use std::collections::VecDeque;
 use std::time::Duration;

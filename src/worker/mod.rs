@@ -1,11 +1,11 @@
 //! `stib-worker`: does all that needs a person's identity, as that person, in a scope of its own.
 
-mod agent_process;
+pub mod scope_limits;
+pub mod reconnecting_link;
+pub mod one_shot;
+pub mod environment;
 mod directory;
-mod errand;
-mod gauge;
 mod host;
-mod leftovers;
 mod link;
 mod notifier;
 pub mod output;
@@ -13,8 +13,6 @@ mod pipes;
 mod poller;
 mod relay;
 mod runner;
-mod surroundings;
-mod tether;
 
 use std::io;
 use std::os::unix::process::CommandExt;

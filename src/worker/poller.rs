@@ -10,16 +10,13 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use signal_hook::consts::SIGTERM;
 
-use super::link::Link;
-use super::pipes::Inlet;
-use super::surroundings;
 use crate::api::workers::{Down, Pass, PollOrder, Subscription, Up};
 use crate::model::environment::Environment;
 use crate::model::ids::WaitId;
 use crate::model::wait::source::{ActionsProgress, Failing, PROGRESS_BYTES, PollReport, watch_id};
+use crate::sources::github::actions::report;
 use crate::sources::github::actions::pace::Patience;
 use crate::sources::github::actions::record::{Details, End, Ending, Progress, Watcher};
-use crate::sources::github::actions::report;
 use crate::sources::github::actions::resolve::Problem;
 use crate::sources::github::actions::settings::Settings;
 use crate::sources::github::actions::target::Target;
@@ -29,8 +26,11 @@ use crate::sources::github::gh::Gh;
 use crate::sources::github::machine::{Attendant, Machine};
 use crate::sources::github::storage::LogHome;
 use crate::sources::github::world::Stopped;
-use crate::sys::clock::wall_time;
 use crate::sys::paths;
+use crate::sys::clock::wall_time;
+use super::environment;
+use super::link::Link;
+use super::pipes::Inlet;
 
 /// Each for the details and the checkpoint, which leaves room for the summary.
 const PART_BYTES: usize = PROGRESS_BYTES / 2 - 4096;
@@ -137,7 +137,7 @@ fn state_folder(variables: &Environment) -> PathBuf {
 
 impl Poller {
     fn prepare(&self, order: &PollOrder) -> io::Result<(Environment, Settings)> {
-        let variables = surroundings::variables(&order.environment, &self.pass)?;
+        let variables = environment::variables(&order.environment, &self.pass)?;
         let settings = Settings::load(&paths::config_folder(&|name| variables.get(name).cloned()))?;
         Ok((variables, settings))
     }
@@ -260,6 +260,6 @@ impl Attendant for &mut Poller {
     }
 
     fn variables(&self) -> Option<Environment> {
-        surroundings::variables(&self.order.as_ref()?.environment, &self.pass).ok()
+        environment::variables(&self.order.as_ref()?.environment, &self.pass).ok()
     }
 }

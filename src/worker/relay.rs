@@ -2,25 +2,21 @@
 //! no agent. It passes the daemon's turns into the session, and the session's state back, until the
 //! session ends.
 
-mod codex;
-mod codex_requests;
-mod codex_turns;
-mod hooked;
 
 use std::io;
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::SIGTERM;
 
-use super::pipes::{Inlet, Interests};
-use super::surroundings;
-use super::tether::Tether;
+use crate::sys;
 use crate::agents::{Action, Prompt, Session};
 use crate::api::workers::{Assignment, Down, Pass, Up};
 use crate::model::agent::{AgentKind, Answer, Ending, Entry, EntryKind, HostOrder};
 use crate::model::card::terminal::TerminalNews;
-use crate::sys;
 use crate::sys::clock::wall_time;
+use super::environment;
+use super::pipes::{Inlet, Interests};
+use super::reconnecting_link::Tether;
 
 /// How long an idle session may take to pick up a message before the turn counts as failed.
 const TAKING_TIME: Duration = Duration::from_secs(60);
@@ -207,7 +203,7 @@ impl Relay<'_> {
 fn line_for(assignment: Assignment, pass: &Pass) -> io::Result<Box<dyn Line>> {
     let carried = &assignment.setup.environment;
     // A mistake in the env file must not keep events from a session, which does not read that file.
-    let variables = surroundings::variables(carried, pass)
+    let variables = environment::variables(carried, pass)
         .unwrap_or_else(|_| sys::variables().chain(carried.clone()).collect());
     let conversation = assignment.conversation.clone().unwrap_or_default();
     Ok(match assignment.setup.agent.kind {

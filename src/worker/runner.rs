@@ -11,17 +11,17 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 use signal_hook::consts::SIGTERM;
 
-use super::gauge::Gauge;
-use super::link::Link;
-use super::output::{RunOutput, Tail};
-use super::pipes::Inlet;
-use super::{directory, surroundings};
 use crate::api::workers::{Down, Job, Pass, Up};
 use crate::model::refusal::Refusal;
 use crate::model::wait::command::compile_pattern;
 use crate::model::wait::run::{Exit, RunReport};
-use crate::sys::clock::time_suspended;
 use crate::sys::{Context, descendants};
+use crate::sys::clock::time_suspended;
+use super::{directory, environment};
+use super::link::Link;
+use super::output::{RunOutput, Tail};
+use super::pipes::Inlet;
+use super::scope_limits::Gauge;
 
 /// A runner that makes no progress for longer than this was suspended or frozen, not just slow.
 const STANDSTILL: Duration = Duration::from_secs(1);
@@ -88,8 +88,8 @@ fn start(job: &Job, pass: &Pass) -> Result<(Child, bool), Exit> {
     if !roots.any(|root| directory.starts_with(root)) {
         return Err(Exit::OutsideCard);
     }
-    let variables = surroundings::variables(&job.environment, pass).map_err(cannot_start)?;
-    surroundings::command("/bin/sh", &variables, &directory)
+    let variables = environment::variables(&job.environment, pass).map_err(cannot_start)?;
+    environment::command("/bin/sh", &variables, &directory)
         .args(["-c", "--", &job.command])
         .stdin(Stdio::null())
         .stdout(Stdio::piped())

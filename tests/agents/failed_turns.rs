@@ -1,10 +1,10 @@
 //! What each agent's way to tell of a failure comes to.
 
 use serde_json::{Value, json};
-use stib::agents::hooks::Event;
-use stib::agents::provider_errors::ending_of;
-use stib::model::agent::AgentKind::{self, Acp, Claude, Codex, Pi};
+use stib::agents::claude::hooks::Event;
+use stib::agents::errors::provider::ending_of;
 use stib::model::agent::Ending;
+use stib::model::agent::AgentKind::{Acp, Claude, Codex, Pi, self};
 use stib::model::wait::run::Exit;
 
 use crate::rig::{Rig, STREAMS, assignment};

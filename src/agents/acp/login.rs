@@ -5,8 +5,8 @@
 
 use serde_json::Value;
 
-use crate::agents::provider_errors::mentions;
-use crate::agents::wire::{list, text};
+use crate::agents::errors::provider::mentions;
+use crate::agents::protocol::json::{list, text};
 use crate::model::environment::Environment;
 
 const UNATTENDED: &[&str] = &["key", "apikey", "token", "env", "environment", "cached"];

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::agents::requests::Asking;
+use crate::agents::protocol::json::{list, text};
+use crate::agents::protocol::requests::Asking;
 use crate::agents::verbs::is_one_of;
-use crate::agents::wire::{list, text};
 
 /// The fields that a shell tool's input may have and still be approved automatically. Any other
 /// field, such as an environment or a shell, could change what runs.

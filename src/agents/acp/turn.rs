@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::agents::Session;
-use crate::agents::provider_errors::{ending_of, ending_of_kind};
-use crate::agents::wire::{list, text};
+use crate::agents::errors::provider::{ending_of, ending_of_kind};
+use crate::agents::protocol::json::{list, text};
 use crate::model::agent::{Ending, EntryKind};
 use crate::model::limits::ENTRY_BYTES;
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::agents::wire::{list, text};
+use crate::agents::protocol::json::{list, text};
 use crate::model::agent::{Background, Task};
 
 #[derive(Default)]

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::requests::describe_call;
 use crate::agents::Session;
-use crate::agents::provider_errors::ending_of_kind;
-use crate::agents::wire::{content_text, list, text, unix_time};
+use super::requests::describe_call;
+use crate::agents::errors::provider::ending_of_kind;
+use crate::agents::protocol::json::{content_text, list, text, unix_time};
 use crate::model::agent::{Ending, EntryKind};
 
 /// The ending and the reply of a `result` message. Its `subtype` is ignored, since a failure can

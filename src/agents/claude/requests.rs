@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::agents::requests::Asking;
-use crate::agents::wire::{list, text};
+use crate::agents::protocol::json::{list, text};
+use crate::agents::protocol::requests::Asking;
 use crate::model::agent::Answer;
 
 pub fn asking(tool: &str, input: &Value) -> Asking {

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::outcome::describe_edit;
-use crate::agents::requests::Asking;
+use crate::agents::protocol::json::{list, text};
+use crate::agents::protocol::requests::Asking;
 use crate::agents::verbs::is_one_of;
-use crate::agents::wire::{list, text};
 use crate::model::agent::Answer;
 
 const COMMAND: &str = "item/commandExecution/requestApproval";

@@ -1,13 +1,16 @@
 //! Parses the arguments that a person gives an agent. Each argument either takes effect at every
 //! start, or is refused when the card is made.
 
-mod tables;
+pub mod table;
+pub mod resume;
+
+
 
 use super::Session;
+use table::Table;
 use crate::model::agent::{AgentKind, AgentSpec, EntryKind};
 use crate::model::limits::LABEL_CHARS;
 use crate::model::text::shorten;
-use tables::Table;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Takes {

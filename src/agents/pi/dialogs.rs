@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::agents::requests::Asking;
-use crate::agents::wire::{list, text};
+use crate::agents::protocol::json::{list, text};
+use crate::agents::protocol::requests::Asking;
 use crate::model::agent::Answer;
 
 /// Describes a dialog for a person. `None` if it only shows something and expects no answer.

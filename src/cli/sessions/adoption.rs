@@ -4,22 +4,22 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::agent_process;
-use super::current::{self, Session};
+use crate::agents::codex::terminal::server::{Server, self};
+use crate::agents::terminal::files::Presence;
 use crate::api::calls::{Call, OpenSession, Run};
 use crate::api::replies::{CardView, SessionCard, Status};
+use crate::cli::{environment, place};
 use crate::cli::commands::env;
 use crate::cli::render::output::note;
-use crate::cli::{environment, place};
+use super::agent_process;
+use super::current::{Session, self};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::env_file::EnvFile;
 use crate::model::agent::{AgentKind, AgentSpec};
 use crate::model::environment::{Environment, carried, passed_on};
 use crate::model::text::shorten;
-use crate::sys::{self, Context, paths};
-use crate::terminals::codex::{self, Server};
-use crate::terminals::presence::Presence;
+use crate::sys::{Context, paths, self};
 
 /// The modes in which Claude Code never asks.
 const UNASKING_MODES: [&str; 2] = ["bypassPermissions", "dontAsk"];
@@ -159,9 +159,9 @@ fn of_thread(id: &str, program: &str) -> Result<Resume, Failure> {
         ))
     })?;
     let thread = server.thread(id)?;
-    let directory = codex::directory(&thread).ok_or(io::ErrorKind::NotFound);
+    let directory = server::directory(&thread).ok_or(io::ErrorKind::NotFound);
     // Only joining the thread tells its policy. This connection ends at once.
-    let joined = codex::is_loaded(&thread).then(|| server.join(id));
+    let joined = server::is_loaded(&thread).then(|| server.join(id));
     let joined = joined.transpose()?.unwrap_or_default();
     let title = thread["name"].as_str().or(thread["preview"].as_str());
     Ok(Resume {

@@ -3,18 +3,18 @@
 
 use std::sync::LazyLock;
 
-use super::setup;
+use crate::agents::terminal::files::Presence;
+use crate::agents::terminal::record::Record;
+use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
 use crate::api::calls::Call;
 use crate::api::replies::Status;
 use crate::api::varlink::Claim;
-use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
+use super::setup;
 use crate::client::daemon::Daemon;
 use crate::model::agent::AgentKind;
 use crate::model::ids::ProcessId;
-use crate::sys;
-use crate::sys::process::{self, Stat};
-use crate::terminals::presence::Presence;
-use crate::terminals::record::Record;
+use crate::sys::self;
+use crate::sys::process::{Stat, self};
 
 pub const THREAD_VARIABLE: &str = "CODEX_THREAD_ID";
 /// `pi:` and a session's file, from the Pi package.

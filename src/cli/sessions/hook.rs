@@ -7,19 +7,20 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::agents::briefing;
-use crate::agents::hooks::Event;
-use crate::agents::wire::{list, text};
+use crate::agents::claude::hooks::Event;
+use crate::agents::flags::resume;
+use crate::agents::protocol::json::{list, text};
+use crate::agents::terminal::conversation_lock;
+use crate::agents::terminal::files::Presence;
+use crate::agents::terminal::record::Record;
 use crate::api::WORKER_VARIABLE;
 use crate::api::calls::{Call, OpenSession};
-use crate::cli::render::output::Printed;
 use crate::cli::{Outcome, environment};
+use crate::cli::render::output::Printed;
 use crate::client::daemon::Daemon;
 use crate::model::agent::AgentKind;
 use crate::model::ids::ProcessId;
-use crate::sys::{self, Context, process};
-use crate::terminals::presence::Presence;
-use crate::terminals::record::Record;
-use crate::terminals::{conversation_lock, flags};
+use crate::sys::{Context, process, self};
 
 /// The exit code that makes the agent start a turn with the hook's stderr.
 const WAKE: u8 = 2;
@@ -113,7 +114,7 @@ fn describe(record: &mut Record, agent: AgentKind, process: ProcessId, input: &V
     record.conversation = text(&input["session_id"]).into();
     record.transcript = text(&input["transcript_path"]).into();
     record.program = words.remove(0);
-    record.flags = flags::carried(agent, &words);
+    record.flags = resume::carried(agent, &words);
     // Only the first start counts: a session starts again after it compacts, in whatever directory
     // its shell has by then.
     if record.directory.as_os_str().is_empty() {

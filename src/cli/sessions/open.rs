@@ -4,20 +4,20 @@ use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use super::{current, hook};
 use crate::agents::flags::CommandLine;
+use crate::agents::setup::Setup;
+use crate::agents::terminal::files::{Presence, keep_living};
 use crate::api::calls::{Call, OpenSession};
 use crate::api::replies::{CardDetail, CardView, Projects, SessionCard, Status};
 use crate::cli::Outcome;
 use crate::cli::render::output::note;
+use super::{current, hook};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::env_file::EnvFile;
 use crate::model::agent::{AgentKind, AgentSpec};
 use crate::model::refusal::Refusal;
-use crate::sys::{self, Context, paths, process};
-use crate::terminals::presence::{Presence, keep_living};
-use crate::terminals::setup::Setup;
+use crate::sys::{Context, paths, process, self};
 
 pub fn open(reference: String) -> Outcome {
     let mut daemon = Daemon::find()?;

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use serde_json::json;
 
+use crate::agents::setup::Setup;
+use crate::agents::setup::edits::ByHand;
 use crate::api::WORKER_VARIABLE;
 use crate::api::calls::Call;
 use crate::api::replies::Status;
@@ -16,9 +18,7 @@ use crate::client::failure::Failure;
 use crate::config::env_file::EnvFile;
 use crate::model::agent::AgentKind;
 use crate::model::refusal::Refusal;
-use crate::sys::{self, paths};
-use crate::terminals::setup::Setup;
-use crate::terminals::setup::edits::ByHand;
+use crate::sys::{paths, self};
 
 pub fn is_installed(agent: AgentKind) -> bool {
     Setup::of(agent, &sys::variable).is_ok_and(|setup| setup.is_installed())

@@ -1,0 +1,7 @@
+//! TODO
+
+pub mod reset_time;
+pub mod provider;
+pub mod program;
+
+

@@ -1,0 +1,7 @@
+//! TODO
+
+pub mod rpc;
+pub mod requests;
+pub mod json;
+
+

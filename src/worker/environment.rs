@@ -1,0 +1,42 @@
+//! The variables that an agent or a monitor's command starts with.
+
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+use crate::config;
+use crate::api::{SOCKET_VARIABLE, WORKER_VARIABLE};
+use crate::api::workers::{Pass, Role};
+use crate::model::environment::{Environment, drop_relative_folders};
+use crate::sys::{paths, self};
+
+/// Completes the `stored` variables with [`config::variables::complete`], and adds Stib's own.
+pub fn variables(stored: &Environment, pass: &Pass) -> io::Result<Environment> {
+    let mut variables = config::variables::complete(sys::variables().collect(), stored)?;
+    if pass.role == Role::Poller {
+        drop_relative_folders(&mut variables);
+    }
+    variables.insert(SOCKET_VARIABLE.into(), pass.socket.to_string_lossy().into());
+    variables.insert(WORKER_VARIABLE.into(), pass.worker.to_string());
+
+    // So that `stib` is found, wherever it is installed.
+    let path = variables.entry("PATH".into()).or_default();
+    if let (None, Ok(stib)) = (paths::find_program("stib", path), paths::sibling("stib")) {
+        let separator = if path.is_empty() { "" } else { ":" };
+        *path += &format!("{separator}{}", stib.parent().unwrap_or(&stib).display());
+    }
+    Ok(variables)
+}
+
+/// A command in a process group of its own, so that `kill 0` in it does not reach the worker.
+pub fn command(program: &str, variables: &Environment, directory: &Path) -> Command {
+    use std::os::unix::process::CommandExt;
+    let mut command = Command::new(program);
+    command
+        .env_clear()
+        .envs(variables)
+        .env("PWD", directory)
+        .current_dir(directory)
+        .process_group(0);
+    command
+}

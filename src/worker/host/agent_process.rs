@@ -1,0 +1,103 @@
+//! An agent's process and its three pipes.
+
+use std::io;
+use std::process::{Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::model::limits::ENTRY_BYTES;
+use crate::worker::output::{Splitter, Tail};
+use crate::worker::pipes::{Inlet, Interests, Outlet};
+
+/// The longest line of stdout. One message of an agent's protocol can hold an image or a whole
+/// file.
+const LINE_BYTES: usize = 32 * 1024 * 1024;
+
+pub enum Line {
+    Stdout(String),
+    Stderr(String),
+}
+
+pub struct AgentProcess {
+    /// `None` once the process has been reaped.
+    pub pid: Option<Pid>,
+    pub input: Outlet,
+    /// Whether to close the input once all queued text is written.
+    pub is_input_over: bool,
+    stdout: (Inlet, Splitter),
+    stderr: (Inlet, Splitter),
+    last_words: Tail,
+}
+
+impl AgentProcess {
+    pub fn start(command: &mut Command) -> io::Result<Self> {
+        // The host reaps the child, along with the orphans that it adopts.
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let mut input = Outlet::default();
+        input.attach(child.stdin.take())?;
+        Ok(Self {
+            pid: Some(Pid::from_child(&child)),
+            input,
+            is_input_over: false,
+            stdout: (
+                Inlet::new(child.stdout.take())?,
+                Splitter::new(b'\n', LINE_BYTES),
+            ),
+            stderr: (
+                Inlet::new(child.stderr.take())?,
+                Splitter::new(b'\n', ENTRY_BYTES),
+            ),
+            last_words: Tail::default(),
+        })
+    }
+
+    pub fn add_to<'a>(&'a self, interests: &mut Interests<'a>) {
+        interests
+            .read(self.stdout.0.fd())
+            .read(self.stderr.0.fd())
+            .write(self.input.fd());
+    }
+
+    /// Whether the process runs, or a child that it left running can still write to its pipes.
+    pub fn is_open(&self) -> bool {
+        self.pid.is_some() || self.stdout.0.fd().or(self.stderr.0.fd()).is_some()
+    }
+
+    pub fn flush(&mut self) {
+        self.input.flush();
+        if self.is_input_over && self.input.fd().is_none() {
+            self.input.close();
+        }
+    }
+
+    /// The lines that have arrived. Once the process is reaped, an unfinished line counts too.
+    pub fn read(&mut self) -> Vec<Line> {
+        let mut lines = Vec::new();
+        let text = |line: &[u8]| String::from_utf8_lossy(line).into_owned();
+        let ((stdout, out_lines), (stderr, error_lines)) = (&mut self.stdout, &mut self.stderr);
+        stdout.read(|bytes| out_lines.feed(bytes, |line, _| lines.push(Line::Stdout(text(line)))));
+        stderr.read(|bytes| {
+            self.last_words.feed(bytes);
+            error_lines.feed(bytes, |line, _| lines.push(Line::Stderr(text(line))));
+        });
+        if self.pid.is_none() {
+            out_lines.finish(|line, _| lines.push(Line::Stdout(text(line))));
+            error_lines.finish(|line, _| lines.push(Line::Stderr(text(line))));
+        }
+        lines
+    }
+
+    /// Takes the end of the process's stderr.
+    pub fn last_words(&mut self) -> String {
+        std::mem::take(&mut self.last_words).into_text()
+    }
+
+    pub fn terminate(&self) {
+        // The process may have ended by itself.
+        let _ = self.pid.map(|pid| kill_process_group(pid, Signal::TERM));
+    }
+}
