@@ -46,7 +46,7 @@ write() { install -D -m 644 /dev/stdin "$root/$1"; }
 # What both packages hold.
 stage() {
     local root=$1 page file
-    install -D -s -t "$root/usr/bin" "$programs"/{stib,stibd,stib-worker,stib-spawn}
+    install -D -s -t "$root/usr/bin" "$programs"/{stib,stibd,stib-worker,stib-worker-full,stib-spawn}
     install -D "$source/packaging/user-services.sh" "$root/usr/libexec/stib/user-services"
     (
         cd "$source/systemd"
@@ -61,6 +61,7 @@ stage() {
     done
     ln -s stibd.8.gz "$root/usr/share/man/man8/stib-spawn.8.gz"
     ln -s stibd.8.gz "$root/usr/share/man/man8/stib-worker.8.gz"
+    ln -s stibd.8.gz "$root/usr/share/man/man8/stib-worker-full.8.gz"
     "$programs/stib" completions bash | write usr/share/bash-completion/completions/stib
     "$programs/stib" completions fish | write usr/share/fish/vendor_completions.d/stib.fish
     put usr/share/doc/stib "$source/README.md"

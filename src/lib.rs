@@ -1,15 +1,15 @@
-//! The code behind `stib`, `stibd`, `stib-worker` and `stib-spawn`.
+//! The code behind `stib`, `stibd`, `stib-worker`, `stib-worker-full` and `stib-spawn`.
 //!
 //! This library is internal: it may change in any release. Programs should use the command line
 //! or the Varlink socket, which stay compatible.
 
-pub mod doctor;
 pub mod agents;
 pub mod api;
 pub mod cli;
 pub mod client;
 pub mod config;
 pub mod daemon;
+pub mod doctor;
 pub mod excerpt;
 pub mod launch;
 pub mod model;

@@ -10,7 +10,8 @@ built=${2:-$units/../target/release}
 
 install_programs() {
     [ -x "$built/stibd" ] || { echo "$built has no stibd: run cargo build --release first" >&2; exit 1; }
-    install -D -t "$1" "$built/stib" "$built/stibd" "$built/stib-worker" "$built/stib-spawn"
+    # A running daemon starts workers meanwhile, so each program comes before the one that runs it.
+    install -D -t "$1" "$built/stib-worker-full" "$built/stib-worker" "$built/stib-spawn" "$built/stibd" "$built/stib"
 }
 
 case $scope in

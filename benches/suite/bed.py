@@ -60,7 +60,7 @@ def staged(programs: Path) -> Iterator[Bed]:
         shutil.copytree(SOURCE / "benches/suite", shown / "suite")
         shutil.copytree(SOURCE / "systemd", shown / "systemd")
         (shown / "programs").mkdir()
-        ours = [programs / name for name in ("stib", "stibd", "stib-worker", "stib-spawn")]
+        ours = [programs / name for name in ("stib", "stibd", "stib-worker", "stib-worker-full", "stib-spawn")]
         for program in [*ours, peer / "bin/pueue", peer / "bin/pueued"]:
             shutil.copy(program, shown / "programs")
         subprocess.run(["chmod", "-R", "a+rX", shown], check=True)

@@ -1,7 +1,6 @@
 //! What every agent is told about Stib.
 
 use crate::api::workers::Assignment;
-use crate::model::agent::AgentKind;
 
 const WAITS: &str = "\
 Do not poll or sleep to wait for something. Arm a wait, say what you are waiting for, and end your \
@@ -27,10 +26,11 @@ its own and prints its id; watch it `--until done`. `stib send REF 'TEXT'` gives
 `stib stop REF` stops it.";
 
 pub fn briefing(assignment: &Assignment) -> String {
-    let exception = match assignment.setup.agent.kind {
-        AgentKind::Claude => ", except your background tasks",
-        _ => "",
-    };
+    briefing_with_exception(assignment, "")
+}
+
+/// `exception` names the processes that do not end with the turn, starting with a comma.
+pub fn briefing_with_exception(assignment: &Assignment, exception: &str) -> String {
     let briefing = format!(
         "You run under Stib, as card {}. Processes that you leave running end with your turn{exception}. {WAITS}",
         assignment.card

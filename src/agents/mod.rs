@@ -1,195 +1,83 @@
-//! Each agent's protocol, turned into one vocabulary. These hold no process: a host feeds them lines
-//! and performs the actions that they ask for.
+//! The agents that Stib can run. Each has a folder, whose `mod.rs` holds its `Definition`. The
+//! other folders hold what agents share. This file picks the definition for an [`AgentKind`].
 
-pub mod terminal;
-pub mod setup;
-pub mod protocol;
-pub mod errors;
 mod acp;
 pub mod briefing;
 pub mod claude;
 pub mod codex;
 mod command;
+pub mod definition;
+pub mod errors;
 pub mod flags;
 mod pi;
+pub mod protocol;
+pub mod setup;
+pub mod terminal;
 pub mod verbs;
 
-use std::collections::VecDeque;
-use std::time::Duration;
+use std::io;
 
 use crate::api::workers::Assignment;
-use crate::model::agent::{
-    AgentKind, Answer, Background, Cause, Ending, EntryKind, Snapshot, TurnEnd,
-};
+use crate::model::agent::{AgentKind, AgentSpec};
 use crate::model::environment::Environment;
-use crate::model::limits::{ENTRY_BYTES, REPLY_BYTES};
-use crate::model::text::cut;
-use crate::model::wait::run::Exit;
+use crate::sys::paths::Lookup;
+use definition::{Diagnostics, TerminalUi};
+use flags::CommandLine;
+pub use protocol::session::{Action, Agent, Prompt, Session};
+use setup::Setup;
+use terminal::connection::TerminalConnection;
 
-/// How many turn ends are kept while the daemon is away and the agent takes turns by itself.
-const KEPT_TURN_ENDS: usize = 32;
-
-/// One agent's protocol, as a state machine. It holds no process: a host feeds it the agent's
-/// output, and performs the actions that it queues in the [`Session`].
-pub trait Agent {
-    fn prompt(&mut self, prompt: Prompt, session: &mut Session);
-    fn answer(&mut self, request: &str, answer: Answer, session: &mut Session);
-    /// Ends a background task. Only an agent that reports tasks has any.
-    fn abandon(&mut self, _task: &str, _session: &mut Session) {}
-    /// Called when the last [`Action::SetTimer`] expires.
-    fn timer_expired(&mut self, _session: &mut Session) {}
-    /// Handles one line of the process's stdout.
-    fn heard(&mut self, line: &str, session: &mut Session);
-    /// Handles the process's exit. `stderr` is the end of what the process wrote there.
-    fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session);
+/// One field of a kind's definition. The field is taken at compile time, so a program links only
+/// the code of the fields that it uses. That keeps set-up and WebSockets out of `stib-worker`.
+macro_rules! pick {
+    ($kind:expr, $field:ident) => {
+        match $kind {
+            AgentKind::Claude => const { claude::DEFINITION.$field },
+            AgentKind::Codex => const { codex::DEFINITION.$field },
+            AgentKind::Pi => const { pi::DEFINITION.$field },
+            AgentKind::Acp => const { acp::DEFINITION.$field },
+            AgentKind::Command => const { command::DEFINITION.$field },
+        }
+    };
 }
 
-/// The release of this kind's usual program that Stib is tested with.
-pub fn tested_version(kind: AgentKind) -> Option<&'static str> {
-    match kind {
-        AgentKind::Claude => Some(claude::TESTED.version),
-        AgentKind::Codex => Some(codex::TESTED.version),
-        AgentKind::Pi => Some(pi::TESTED.version),
-        AgentKind::Acp | AgentKind::Command => None,
-    }
-}
-
+/// The protocol with which a host runs the assignment's agent.
 pub fn for_assignment(assignment: &Assignment) -> Box<dyn Agent> {
-    match assignment.setup.agent.kind {
-        AgentKind::Claude => Box::new(claude::Claude::new(assignment)),
-        AgentKind::Codex => Box::new(codex::Codex::new(assignment)),
-        AgentKind::Pi => Box::new(pi::Pi::new(assignment)),
-        AgentKind::Acp => Box::new(acp::Acp::new(assignment)),
-        AgentKind::Command => Box::new(command::Script::new(assignment)),
-    }
+    pick!(assignment.setup.agent.kind, protocol)(assignment)
 }
 
-#[derive(Debug, Clone)]
-pub struct Prompt {
-    pub text: String,
-    /// Whether Stib wrote the text, which may then quote a command's output.
-    pub automatic: bool,
+pub fn command_line(agent: &AgentSpec) -> CommandLine<'_> {
+    CommandLine::new(agent, pick!(agent.kind, flags))
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Action {
-    Start {
-        arguments: Vec<String>,
-        variables: Vec<(&'static str, String)>,
-    },
-    Write(String),
-    CloseInput,
-    /// Replaces the timer that was set before.
-    SetTimer(Duration),
-    Transcribe(EntryKind, String),
+/// The part of a terminal session's arguments that a resume needs as well.
+pub fn flags_for_resume(kind: AgentKind, arguments: &[String]) -> Vec<String> {
+    flags::resume::kept_flags(pick!(kind, flags), arguments)
 }
 
-/// The state of a conversation, and the actions that its host has yet to perform.
-#[derive(Default)]
-pub struct Session {
-    pub snapshot: Snapshot,
-    pub actions: VecDeque<Action>,
-    /// The variables that the agent's process starts with.
-    pub variables: Environment,
-    /// The number of the daemon's turn in progress.
-    turn: Option<u64>,
-    serial: u64,
+pub fn terminal_ui(kind: AgentKind) -> Option<TerminalUi> {
+    pick!(kind, terminal_ui)
 }
 
-impl Session {
-    pub fn begin_turn(&mut self, number: u64) {
-        (self.turn, self.snapshot.accepted, self.snapshot.busy) = (Some(number), number, true);
-    }
+/// Whether the person has the conversation open in a process of their own.
+pub fn is_open_in_terminal(kind: AgentKind, conversation: &str, lookup: Lookup) -> bool {
+    pick!(kind, is_open_in_terminal)(conversation, lookup)
+}
 
-    pub fn is_settled(&self) -> bool {
-        !self.snapshot.busy && self.snapshot.background.is_empty()
-    }
+/// A relay's connection to the assignment's session.
+pub fn connect(
+    assignment: &Assignment,
+    variables: Environment,
+) -> io::Result<Box<dyn TerminalConnection>> {
+    pick!(assignment.setup.agent.kind, connect)(assignment, variables)
+}
 
-    /// Ends the daemon's turn if `is_ours`, or else a turn that the agent started by itself.
-    pub fn end_turn(&mut self, is_ours: bool, ending: Ending, reply: String) {
-        self.serial += 1;
-        let ended = &mut self.snapshot.ended;
-        if ended.len() >= KEPT_TURN_ENDS
-            && let Some(oldest) = ended.iter().position(|end| end.turn.is_none())
-        {
-            ended.remove(oldest);
-        }
-        ended.push(TurnEnd {
-            serial: self.serial,
-            turn: self.turn.take_if(|_| is_ours),
-            ending,
-            reply: cut(reply, REPLY_BYTES),
-        });
-        self.snapshot.busy = self.turn.is_some();
-    }
+/// Fails for an agent that `stib setup` does not support.
+pub fn setup_of(kind: AgentKind, lookup: Lookup) -> io::Result<Setup> {
+    let installer = pick!(kind, installer).ok_or(io::ErrorKind::Unsupported)?;
+    Setup::new(kind, installer, lookup)
+}
 
-    /// Marks the agent as gone for good, and fails any work in progress.
-    pub fn give_up(&mut self, reason: String) {
-        self.give_up_with(Ending::Error(reason));
-    }
-
-    fn give_up_with(&mut self, ending: Ending) {
-        if !self.is_settled() {
-            self.end_turn(true, ending, String::new());
-        }
-        self.snapshot.request = None;
-        self.snapshot.background = Background::default();
-        self.snapshot.spent = true;
-        self.actions
-            .retain(|action| matches!(action, Action::Transcribe(..)));
-    }
-
-    fn act(&mut self, action: Action) {
-        self.actions.push_back(action);
-    }
-
-    pub fn transcribe(&mut self, kind: EntryKind, text: String) {
-        let text = match kind {
-            EntryKind::Tool | EntryKind::ToolResult => cut(text, REPLY_BYTES),
-            _ => text,
-        };
-        if !text.trim().is_empty() {
-            self.act(Action::Transcribe(kind, text));
-        }
-    }
-
-    /// Gives up after a failure to open the conversation. Opening may need the provider, so a login
-    /// or network error is an outage. No model has been asked yet, so any other error is the
-    /// agent's own, even an "internal error".
-    fn cannot_open(&mut self, reason: &str) {
-        match provider_errors::ending_of(reason, None) {
-            outage @ Ending::Outage {
-                cause: Cause::Login | Cause::Unreachable,
-                ..
-            } => self.give_up_with(outage),
-            _ => self.give_up(reason.into()),
-        }
-    }
-
-    /// Gives up on a conversation that the agent cannot find. The daemon decides whether to try
-    /// that conversation again or to begin another.
-    fn lose_conversation(&mut self, agent: &str) {
-        let reason = format!("{agent} cannot find this conversation");
-        self.give_up_with(Ending::ConversationLost(reason));
-    }
-
-    /// Notes in the transcript that a denial's reason was dropped, for an agent that takes none.
-    pub fn note_unsent_reason(&mut self, agent: &str, answer: &Answer) {
-        if let Answer::Deny(Some(_)) = answer {
-            let note = format!("{agent} takes no reason with a refusal. `stib send` can give it");
-            self.transcribe(EntryKind::Note, note);
-        }
-    }
-
-    /// Transcribes a line of plain output. Lines that arrive together share one entry.
-    pub fn stream(&mut self, kind: EntryKind, line: &str) {
-        match self.actions.back_mut() {
-            Some(Action::Transcribe(last, text))
-                if *last == kind && text.len() + line.len() < ENTRY_BYTES =>
-            {
-                text.extend(["\n", line]);
-            }
-            _ => self.transcribe(kind, line.into()),
-        }
-    }
+pub fn diagnostics(kind: AgentKind) -> Option<Diagnostics> {
+    pick!(kind, diagnostics)
 }

@@ -1,3 +1,5 @@
+//! The daemon.
+
 fn main() -> std::process::ExitCode {
     stib::daemon::main()
 }

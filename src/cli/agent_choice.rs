@@ -1,6 +1,6 @@
 //! Which agent a new card gets: a built-in one, or a person's profile of one.
 
-use crate::agents::flags::CommandLine;
+use crate::agents;
 use crate::client::failure::Failure;
 use crate::config::person::PersonConfig;
 use crate::model::agent::{AgentKind, AgentSpec};
@@ -72,7 +72,7 @@ pub fn choose_agent(
         program,
         args: words.collect(),
     };
-    match CommandLine::of(&agent).refusal() {
+    match agents::command_line(&agent).refusal() {
         Some(why) if has_own_words => Err(Failure::usage(format!(
             "{why}. Also see the `args` of your profile {}",
             agent.name

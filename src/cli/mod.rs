@@ -20,7 +20,6 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::client::failure::Failure;
 use crate::client::{bus, failure};
-use crate::worker;
 use commands::waits::{actions, monitors, why};
 use commands::{backup, cards, columns, conversation, demo, env, projects, run, status};
 pub use grammar::Cli;
@@ -30,12 +29,6 @@ use render::output::{Output, Printed};
 type Outcome = Result<Printed, Failure>;
 
 pub fn main() -> ExitCode {
-    if std::env::args_os()
-        .nth(1)
-        .is_some_and(|first| first == worker::GUEST_ARGUMENT)
-    {
-        return worker::guest_main();
-    }
     if let Some(outcome) = sessions::as_hook() {
         return Output { json: false }.finish(outcome);
     }

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
-use crate::agents::tested_version;
-use crate::agents::flags::CommandLine;
-use crate::agents::setup::Setup;
+use super::setup;
+use crate::agents;
+use crate::agents::definition::Diagnostics;
 use crate::api::checks::{Check, Health, Subject};
 use crate::config::person::PersonConfig;
 use crate::model::agent::{AgentKind, AgentSpec};
 use crate::model::environment::Environment;
 use crate::model::text::shorten;
+use crate::sys::command;
 use crate::sys::paths::find_program;
-use crate::worker::environment;
-use crate::worker::one_shot::within;
+use crate::worker::timeout::run_with_timeout;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const RUN_TIMEOUT: Duration = Duration::from_secs(30);
 const QUOTED_CHARS: usize = 200;
 
 /// Checks every agent. `config` is `None` if the person's config.toml cannot be read.
@@ -27,27 +27,26 @@ pub fn examine(config: Option<&PersonConfig>, variables: &Environment) -> Vec<Ch
     let installed: Vec<(AgentKind, PathBuf)> =
         AgentKind::ALL.into_iter().filter_map(installed).collect();
     let mut checks: Vec<Check> = std::thread::scope(|scope| {
-        let trials = installed.iter();
-        let trials = trials.map(|(kind, file)| scope.spawn(|| trial(*kind, file, variables)));
-        let trials: Vec<_> = trials.collect();
-        trials
+        let threads = installed.iter();
+        let threads =
+            threads.map(|(kind, file)| scope.spawn(|| check_program(*kind, file, variables)));
+        let threads: Vec<_> = threads.collect();
+        threads
             .into_iter()
-            .flat_map(|trial| trial.join())
+            .flat_map(|thread| thread.join())
             .flatten()
             .collect()
     });
     for kind in AgentKind::ALL {
-        let setup = kind
-            .usual_program()
-            .and_then(|_| Setup::of(kind, &|name| variables.get(name).cloned()).ok());
+        let setup = agents::setup_of(kind, &|name| variables.get(name).cloned()).ok();
         let is_found = installed.iter().any(|(found, _)| *found == kind);
         checks.extend(
             setup
                 .filter(|setup| is_found || setup.is_installed())
-                .map(Setup::examine),
+                .map(setup::examine),
         );
     }
-    let chosen = config.map_or(Vec::new(), |config| choices(config, path));
+    let chosen = config.map_or(Vec::new(), |config| check_profiles(config, path));
     if installed.is_empty() && chosen.is_empty() {
         checks.push(Subject::Agents.warning(
             format!("none of claude, codex and pi is on PATH, which is {path}"),
@@ -58,7 +57,8 @@ pub fn examine(config: Option<&PersonConfig>, variables: &Environment) -> Vec<Ch
     checks
 }
 
-fn trial(kind: AgentKind, file: &Path, variables: &Environment) -> Vec<Check> {
+/// Runs an installed agent, to check its version and its login.
+fn check_program(kind: AgentKind, file: &Path, variables: &Environment) -> Vec<Check> {
     let (name, place) = (kind.name(), file.display());
     let version = run(file, &["--version"], variables).and_then(|output| {
         let said = |bytes| shorten(&String::from_utf8_lossy(bytes), QUOTED_CHARS);
@@ -84,7 +84,8 @@ fn trial(kind: AgentKind, file: &Path, variables: &Environment) -> Vec<Check> {
         .split(' ')
         .find(|word| release(word).is_some())
         .unwrap_or(&version);
-    let tested = tested_version(kind).unwrap_or_default();
+    let diagnostics = agents::diagnostics(kind);
+    let tested = diagnostics.map_or("", |known| known.tested_version);
     let mut checks = vec![match release(version) {
         own @ Some(_) if own < release(tested) => Subject::Agents.warning(
             format!(
@@ -100,7 +101,7 @@ fn trial(kind: AgentKind, file: &Path, variables: &Environment) -> Vec<Check> {
         ),
         _ => Subject::Agents.ok(format!("{name} {version} at {place}")),
     }];
-    checks.extend(login(kind, file, variables));
+    checks.extend(diagnostics.map(|known| login(name, &known, file, variables)));
     checks
 }
 
@@ -115,26 +116,10 @@ fn release(word: &str) -> Option<Vec<u64>> {
 
 /// Asks the agent whether it is logged in, in a way that calls no model. The answer is not quoted,
 /// since it may show a key.
-fn login(kind: AgentKind, file: &Path, variables: &Environment) -> Option<Check> {
-    let (arguments, fix): (&[&str], _) = match kind {
-        AgentKind::Claude => (
-            &["auth", "status"],
-            "Run `claude auth login`, or pass on a key: stib env keep ANTHROPIC_API_KEY",
-        ),
-        AgentKind::Codex => (
-            &["login", "status"],
-            "Run `codex login`. A model provider of your own needs only its key: stib env keep NAME",
-        ),
-        AgentKind::Pi => (
-            &["--list-models"],
-            "Use /login in pi, or pass on your provider's key: stib env keep NAME",
-        ),
-        AgentKind::Acp | AgentKind::Command => return None,
-    };
-    let name = kind.name();
-    Some(match run(file, arguments, variables) {
-        // Pi exits 0 either way.
-        Ok(said) if said.status.success() && !said.stdout.starts_with(b"No models") => {
+fn login(name: &str, diagnostics: &Diagnostics, file: &Path, variables: &Environment) -> Check {
+    let fix = diagnostics.login_fix;
+    match run(file, diagnostics.login_arguments, variables) {
+        Ok(output) if (diagnostics.is_logged_in)(&output) => {
             Subject::Credentials.ok(format!("{name} has a login or a key"))
         }
         Ok(_) => Subject::Credentials.warning(format!("{name} is not logged in"), fix),
@@ -142,21 +127,21 @@ fn login(kind: AgentKind, file: &Path, variables: &Environment) -> Option<Check>
             format!("{name} does not say if it is logged in: {error}"),
             fix,
         ),
-    })
+    }
 }
 
 fn run(file: &Path, arguments: &[&str], variables: &Environment) -> io::Result<Output> {
-    let command = environment::command(&file.to_string_lossy(), variables, Path::new("/"));
+    let command = command::isolated(&file.to_string_lossy(), variables, Path::new("/"));
     let mut command = tokio::process::Command::from(command);
     command
         .args(arguments)
         .stdin(Stdio::null())
         .kill_on_drop(true);
-    within(PATIENCE, async { command.output().await })?
+    run_with_timeout(RUN_TIMEOUT, async { command.output().await })?
 }
 
 /// Checks the default agent and the profiles. A profile may name any program, so that is not run.
-fn choices(config: &PersonConfig, path: &str) -> Vec<Check> {
+fn check_profiles(config: &PersonConfig, path: &str) -> Vec<Check> {
     let find = |what: String, program: &str| match find_program(program, path) {
         Some(file) => Subject::Agents.ok(format!("{what} runs {}", file.display())),
         None => Subject::Agents.fault(
@@ -175,7 +160,7 @@ fn choices(config: &PersonConfig, path: &str) -> Vec<Check> {
             program: program.unwrap_or_default().into(),
             args: profile.args.clone(),
         };
-        checks.extend(CommandLine::of(&agent).refusal().map(|why| {
+        checks.extend(agents::command_line(&agent).refusal().map(|why| {
             let why = format!("in profile {name}, {why}");
             Subject::Agents.explained(Health::Fault, &why, "Change your config.toml")
         }));

@@ -16,7 +16,7 @@ use crate::sources::github::machine::{Attendant, await_readable};
 use crate::sources::github::refusal::{ANONYMOUS_QUOTA, refusal};
 use crate::sources::github::world::{Fault, Media, Request, Stopped};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
 struct Unattended;
 
@@ -93,7 +93,7 @@ fn ask(gh: &mut Gh, host: &str, path: &str) -> Result<Value, Fault> {
         path,
         media: Media::Json,
         etag: None,
-        timeout: PATIENCE,
+        timeout: REQUEST_TIMEOUT,
     };
     let mut body = Vec::new();
     let head = gh.get(&request, &mut body, &mut Unattended)?;

@@ -8,14 +8,14 @@ use std::thread;
 
 use rustix::fs::{Access, access, statvfs};
 
+use super::{agents, github, notifications};
 use crate::api::checks::{Check, Health, Subject};
 use crate::config::env_file::EnvFile;
 use crate::config::person::PersonConfig;
 use crate::config::variables::without_env_file;
-use super::{agents, github, notifications};
 use crate::model::environment::Environment;
 use crate::sources::github::actions::settings::Settings;
-use crate::sys::{paths, self};
+use crate::sys::{self, paths};
 
 const MIB: u64 = 1024 * 1024;
 /// Less free space than this may be too little for a worktree or the logs of a failed run.
@@ -55,7 +55,13 @@ pub fn examine(stored: &Environment, variables: io::Result<Environment>) -> Vec<
         ];
         checks.extend(slow.into_iter().flat_map(|part| part.join()).flatten());
     });
+    checks.push(version_check());
     checks
+}
+
+/// The worker's version, which the `stib` that asked compares with its own.
+pub fn version_check() -> Check {
+    Subject::Versions.ok(concat!("stib-worker-full is ", env!("CARGO_PKG_VERSION")))
 }
 
 /// Reports a mistake in a settings file, without the line that the parser quotes, which may hold a

@@ -2,6 +2,7 @@
 
 pub mod accounts;
 pub mod clock;
+pub mod command;
 pub mod descendants;
 pub mod descriptors;
 pub mod git;

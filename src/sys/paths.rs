@@ -6,7 +6,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{accounts, variable};
-use crate::model::agent::AgentKind;
 pub use remaking::remake_folder;
 
 pub const SYSTEM_SOCKET: &str = "/run/stib/stibd.sock";
@@ -32,7 +31,8 @@ pub fn base(lookup: Lookup, name: &str, under_home: &str) -> PathBuf {
     named_or_at_home(lookup, name, under_home).join("stib")
 }
 
-fn named_or_at_home(lookup: Lookup, name: &str, under_home: &str) -> PathBuf {
+/// The absolute path in the variable `name`, or else `under_home` in the home folder.
+pub fn named_or_at_home(lookup: Lookup, name: &str, under_home: &str) -> PathBuf {
     let given = lookup(name)
         .map(PathBuf::from)
         .filter(|path| path.is_absolute());
@@ -51,16 +51,6 @@ pub fn state_folder() -> PathBuf {
 
 pub fn state_folder_of(lookup: Lookup) -> PathBuf {
     base(lookup, "XDG_STATE_HOME", ".local/state")
-}
-
-/// Where an agent keeps its own settings. Those that Stib does not set up have no such place.
-pub fn agent_folder(agent: AgentKind, lookup: Lookup) -> PathBuf {
-    match agent {
-        AgentKind::Claude => named_or_at_home(lookup, "CLAUDE_CONFIG_DIR", ".claude"),
-        AgentKind::Codex => named_or_at_home(lookup, "CODEX_HOME", ".codex"),
-        AgentKind::Pi => named_or_at_home(lookup, "PI_CODING_AGENT_DIR", ".pi/agent"),
-        AgentKind::Acp | AgentKind::Command => config_folder(lookup),
-    }
 }
 
 pub fn data_folder() -> PathBuf {

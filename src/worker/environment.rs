@@ -1,14 +1,12 @@
 //! The variables that an agent or a monitor's command starts with.
 
 use std::io;
-use std::path::Path;
-use std::process::Command;
 
-use crate::config;
-use crate::api::{SOCKET_VARIABLE, WORKER_VARIABLE};
 use crate::api::workers::{Pass, Role};
+use crate::api::{SOCKET_VARIABLE, WORKER_VARIABLE};
+use crate::config;
 use crate::model::environment::{Environment, drop_relative_folders};
-use crate::sys::{paths, self};
+use crate::sys::{self, paths};
 
 /// Completes the `stored` variables with [`config::variables::complete`], and adds Stib's own.
 pub fn variables(stored: &Environment, pass: &Pass) -> io::Result<Environment> {
@@ -26,17 +24,4 @@ pub fn variables(stored: &Environment, pass: &Pass) -> io::Result<Environment> {
         *path += &format!("{separator}{}", stib.parent().unwrap_or(&stib).display());
     }
     Ok(variables)
-}
-
-/// A command in a process group of its own, so that `kill 0` in it does not reach the worker.
-pub fn command(program: &str, variables: &Environment, directory: &Path) -> Command {
-    use std::os::unix::process::CommandExt;
-    let mut command = Command::new(program);
-    command
-        .env_clear()
-        .envs(variables)
-        .env("PWD", directory)
-        .current_dir(directory)
-        .process_group(0);
-    command
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::output::Splitter;
-use super::pipes::{Inlet, Interests, Outlet};
+use super::pipes::{NonblockingReader, PollSet, QueuedWriter};
 use crate::api::frames;
 use crate::api::workers::{Down, FRAME_BYTES, Hello, Pass, Up};
 use crate::model::agent::{Entry, EntryKind};
@@ -16,24 +16,24 @@ use crate::sys::{descendants, paths, sockets};
 
 /// How much unsent output is kept while the daemon is away.
 const BACKLOG_BYTES: usize = 4 * 1024 * 1024;
-const FAREWELL_TIME: Duration = Duration::from_secs(2);
+const FINAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Link {
-    inlet: Inlet,
+    reader: NonblockingReader,
     frames: Splitter,
-    outlet: Outlet,
+    writer: QueuedWriter,
     /// The number of transcript lines that did not fit in the backlog, and the time of the first.
-    shed: Option<(usize, Timestamp)>,
+    dropped: Option<(usize, Timestamp)>,
     has_sent_entry: bool,
 }
 
 impl Default for Link {
     fn default() -> Self {
         Self {
-            inlet: Inlet::default(),
+            reader: NonblockingReader::default(),
             frames: Splitter::new(0, FRAME_BYTES),
-            outlet: Outlet::default(),
-            shed: None,
+            writer: QueuedWriter::default(),
+            dropped: None,
             has_sent_entry: false,
         }
     }
@@ -52,15 +52,15 @@ impl Link {
             },
         )?;
         self.mark_gap()?;
-        self.outlet.attach(Some(stream.try_clone()?))?;
+        self.writer.attach(Some(stream.try_clone()?))?;
         self.frames = Splitter::new(0, FRAME_BYTES);
-        self.inlet = Inlet::new(Some(stream))?;
+        self.reader = NonblockingReader::new(Some(stream))?;
         Ok(())
     }
 
     /// Queues a note about any lost transcript lines, ahead of the lines that were kept.
     fn mark_gap(&mut self) -> io::Result<()> {
-        let (at, text) = match self.shed.take() {
+        let (at, text) = match self.dropped.take() {
             Some((lines, at)) => (
                 at,
                 format!(
@@ -68,58 +68,63 @@ impl Link {
                     count(lines, "line")
                 ),
             ),
-            None if self.inlet.was_reset && self.has_sent_entry => (
+            None if self.reader.was_reset && self.has_sent_entry => (
                 wall_time(),
                 "lines may be missing here, as the daemon ended before it had read them".into(),
             ),
             None => return Ok(()),
         };
         let marker = Up::Entry(Entry::new(at, EntryKind::Note, text));
-        self.outlet.push_first(frames::encode(&marker)?);
+        self.writer.push_first(frames::encode(&marker)?);
         Ok(())
     }
 
     pub fn is_connected(&self) -> bool {
-        self.inlet.fd().is_some()
+        self.reader.fd().is_some()
     }
 
     /// Whether the daemon is connected but has not yet read all that it was sent.
     pub fn is_behind(&self) -> bool {
-        self.outlet.fd().is_some()
+        self.writer.fd().is_some()
     }
 
-    pub fn interests(&self) -> Interests<'_> {
-        let mut interests = Interests::default();
-        interests.read(self.inlet.fd()).write(self.outlet.fd());
-        interests
+    pub fn poll_set(&self) -> PollSet<'_> {
+        let mut poll_set = PollSet::default();
+        poll_set.read(self.reader.fd()).write(self.writer.fd());
+        poll_set
     }
 
     pub fn send(&mut self, message: &Up) -> io::Result<()> {
-        self.outlet.push(frames::encode(message)?);
-        self.outlet.flush();
+        self.writer.push(frames::encode(message)?);
+        self.writer.flush();
         self.has_sent_entry |= matches!(message, Up::Entry(_));
         while !self.is_connected()
-            && let Some(frame) = self.outlet.shed(BACKLOG_BYTES)
+            && let Some(frame) = self.writer.drop_oldest_over(BACKLOG_BYTES)
         {
             if let Ok(Up::Entry(entry)) = frames::read(&mut frame.as_slice(), FRAME_BYTES) {
-                self.shed.get_or_insert((0, entry.at)).0 += entry.text.lines().count();
+                self.dropped.get_or_insert((0, entry.at)).0 += entry.text.lines().count();
             }
         }
         Ok(())
     }
 
+    /// Sends an entry for the card's transcript.
+    pub fn send_entry(&mut self, kind: EntryKind, text: String) -> io::Result<()> {
+        self.send(&Up::Entry(Entry::new(wall_time(), kind, text).made_safe()))
+    }
+
     /// Writes the queued messages, and returns the received ones. An unknown message from a newer
     /// daemon is skipped.
     pub fn exchange(&mut self) -> Vec<Down> {
-        self.outlet.flush();
+        self.writer.flush();
         let mut messages = Vec::new();
-        self.inlet.read(|bytes| {
+        self.reader.read(|bytes| {
             self.frames.feed(bytes, |frame, _| {
                 messages.extend(serde_json::from_slice::<Down>(frame).ok())
             })
         });
         if !self.is_connected() {
-            self.outlet.close();
+            self.writer.close();
         }
         messages
     }
@@ -130,9 +135,9 @@ impl Link {
         if descendants::clear() {
             self.send(&Up::Cleared)?;
         }
-        let deadline = Instant::now() + FAREWELL_TIME;
+        let deadline = Instant::now() + FINAL_FLUSH_TIMEOUT;
         while self.is_behind() && Instant::now() < deadline {
-            self.interests().sleep(Some(deadline))?;
+            self.poll_set().sleep(Some(deadline))?;
             self.exchange();
         }
         Ok(())

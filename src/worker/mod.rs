@@ -1,18 +1,23 @@
-//! `stib-worker`: does all that needs a person's identity, as that person, in a scope of its own.
+//! The workers, which do all that needs a person's identity, as that person, each in its own scope.
+//!
+//! The daemon always starts `stib-worker`. Runners and hosts stay resident in numbers, so that
+//! program holds only their code. For the roles that need TLS, D-Bus, WebSockets or GitHub, it
+//! replaces itself with `stib-worker-full`.
 
-pub mod scope_limits;
-pub mod reconnecting_link;
-pub mod one_shot;
-pub mod environment;
 mod directory;
+pub mod environment;
 mod host;
 mod link;
-mod notifier;
+pub mod notifier;
+pub mod one_shot;
 pub mod output;
 mod pipes;
 mod poller;
+pub mod reconnecting_link;
 mod relay;
 mod runner;
+pub mod scope_limits;
+pub mod timeout;
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -20,63 +25,73 @@ use std::process::{Command, ExitCode};
 
 use crate::api::frames;
 use crate::api::workers::{Pass, Role};
+use crate::sys::Context;
 use crate::sys::{descendants, paths, sockets};
 
-/// What makes `stib` a worker.
-pub const GUEST_ARGUMENT: &str = "--worker";
+const PROGRAM: &str = "stib-worker";
+const FULL_PROGRAM: &str = "stib-worker-full";
+/// The kernel cuts a process's name to this length.
+const PROCESS_NAME_BYTES: usize = 15;
 const PASS_BYTES: usize = 16 * 1024;
 
+/// Whether a process with this name in /proc runs one of the worker programs.
+pub fn is_worker_name(name: &str) -> bool {
+    name == PROGRAM || name == &FULL_PROGRAM[..PROCESS_NAME_BYTES]
+}
+
+/// `stib-worker`.
 pub fn main() -> ExitCode {
+    run(PROGRAM, |pass| {
+        isolate(pass)?;
+        match pass.role {
+            Role::Runner => runner::serve(pass),
+            Role::Host => host::serve(pass),
+            Role::Relay | Role::Poller | Role::Errand => exec_full_program(pass),
+        }
+    })
+}
+
+/// `stib-worker-full`. It takes over a process that `stib-worker` has already isolated.
+pub fn full_main(probe: one_shot::Probe) -> ExitCode {
+    run(FULL_PROGRAM, |pass| match pass.role {
+        Role::Relay => relay::serve(pass),
+        Role::Poller => poller::serve(pass),
+        Role::Errand => one_shot::serve(pass, probe),
+        Role::Runner | Role::Host => Err(io::ErrorKind::Unsupported.into()),
+    })
+}
+
+/// Reads the pass from stdin, calls `serve`, and ends any process that is left.
+fn run(program: &str, serve: impl FnOnce(&Pass) -> io::Result<()>) -> ExitCode {
     if std::env::args_os().len() > 1 {
-        eprintln!("stib-worker is started by stibd, and takes no arguments. See `stib --help`");
+        eprintln!("{program} is started by stibd, and takes no arguments. See `stib --help`");
         return ExitCode::from(2);
     }
-    // No pass means that no scope could be made, and that the launcher has said so.
+    // No pass means that no scope could be made, which the launcher has already reported.
     let Ok(pass) = frames::read(&mut io::stdin().lock(), PASS_BYTES) else {
         return ExitCode::FAILURE;
     };
-    finish(work(&pass))
-}
-
-/// The workers that are few and need much code. They run as `stib`, so that `stib-worker`, of which
-/// many stay resident, stays small.
-pub fn guest_main() -> ExitCode {
-    let served =
-        frames::read(&mut io::stdin().lock(), PASS_BYTES).and_then(|pass: Pass| match pass.role {
-            Role::Poller => poller::serve(&pass),
-            Role::Errand => errand::serve(&pass),
-            Role::Relay => relay::serve(&pass),
-            _ => Err(io::ErrorKind::Unsupported.into()),
-        });
-    finish(served)
-}
-
-fn become_guest(pass: &Pass) -> io::Result<()> {
-    let (reader, writer) = io::pipe()?;
-    frames::write(writer, pass)?;
-    Err(Command::new(paths::sibling("stib")?)
-        .arg(GUEST_ARGUMENT)
-        .stdin(reader)
-        .exec())
-}
-
-fn finish(result: io::Result<()>) -> ExitCode {
+    let served = serve(&pass);
     descendants::clear();
-    result
-        .inspect_err(|error| eprintln!("stib-worker: {error}"))
+    served
+        .inspect_err(|error| eprintln!("{program}: {error}"))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn work(pass: &Pass) -> io::Result<()> {
-    // Out of reach of the terminal that a standalone daemon was started from.
+/// Separates this process from its launcher, and makes it the reaper of its descendants.
+fn isolate(pass: &Pass) -> io::Result<()> {
+    // Leaves the terminal that a standalone daemon was started from.
     rustix::process::setsid()?;
-    // The launcher's own is too strict for a repository that is shared.
+    // The launcher's umask is too strict for a repository that is shared.
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
     descendants::keep_orphans()?;
     sockets::await_remaking(&paths::workers_socket(&pass.socket));
-    match pass.role {
-        Role::Runner => runner::serve(pass),
-        Role::Host => host::serve(pass),
-        Role::Relay | Role::Poller | Role::Errand => become_guest(pass),
-    }
+    Ok(())
+}
+
+fn exec_full_program(pass: &Pass) -> io::Result<()> {
+    let (reader, writer) = io::pipe()?;
+    frames::write(writer, pass)?;
+    let program = paths::sibling(FULL_PROGRAM)?;
+    Err(Command::new(&program).stdin(reader).exec()).context(program.display())
 }

@@ -1,25 +1,29 @@
 //! The worker for one short task: it sends a notification or runs the doctor's checks, reports, and
 //! exits.
 
-
 use std::io;
 use std::time::{Duration, Instant};
 
-use crate::sys;
+use super::link::Link;
+use super::{environment, notifier};
+use crate::api::checks::Check;
 use crate::api::workers::{Down, ErrandTask, Pass, Up};
 use crate::config::latest_login::LatestLogin;
-use crate::model::time::format_duration;
-use super::{environment, notifier};
-use super::link::Link;
+use crate::model::environment::Environment;
+use crate::sys;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long to wait for the daemon to send the task.
+const TASK_WAIT_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub fn serve(pass: &Pass) -> io::Result<()> {
+/// Runs the doctor's checks, given the stored variables and those that an agent would get.
+pub type Probe = fn(&Environment, io::Result<Environment>) -> Vec<Check>;
+
+pub fn serve(pass: &Pass, probe: Probe) -> io::Result<()> {
     let mut link = Link::default();
     link.connect(pass, String::new())?;
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TASK_WAIT_TIMEOUT;
     while link.is_connected() && Instant::now() < deadline {
-        link.interests().sleep(Some(deadline))?;
+        link.poll_set().sleep(Some(deadline))?;
         let Some(message) = link.exchange().into_iter().next() else {
             continue;
         };
@@ -35,21 +39,10 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
                 ErrandTask::Notify(notification, receipt) => {
                     Up::Notified(notifier::deliver(&notification, receipt, &variables?))
                 }
-                ErrandTask::Probe => {
-                    Up::Probed(serde_json::json!(probe::examine(&stored, variables)))
-                }
+                ErrandTask::Probe => Up::Probed(serde_json::json!(probe(&stored, variables))),
             })?;
         }
         break;
     }
     link.leave()
-}
-
-/// Runs `work` on this thread, and fails if it takes longer than `limit`.
-pub fn within<T>(limit: Duration, work: impl Future<Output = T>) -> io::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let done = runtime.block_on(async { tokio::time::timeout(limit, work).await });
-    done.map_err(|_| io::Error::other(format!("no answer in {}", format_duration(limit))))
 }

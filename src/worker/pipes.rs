@@ -15,9 +15,9 @@ const FULL_PIPE: usize = 1024 * 1024 / CHUNK_BYTES;
 
 /// The descriptors to wait on.
 #[derive(Default)]
-pub struct Interests<'a>(Vec<PollFd<'a>>);
+pub struct PollSet<'a>(Vec<PollFd<'a>>);
 
-impl<'a> Interests<'a> {
+impl<'a> PollSet<'a> {
     pub fn read(&mut self, source: Option<BorrowedFd<'a>>) -> &mut Self {
         self.0
             .extend(source.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
@@ -40,7 +40,7 @@ impl<'a> Interests<'a> {
     }
 }
 
-fn never_blocking(descriptor: impl Into<OwnedFd>) -> io::Result<File> {
+fn nonblocking(descriptor: impl Into<OwnedFd>) -> io::Result<File> {
     let descriptor = descriptor.into();
     rustix::io::ioctl_fionbio(&descriptor, true)?;
     Ok(descriptor.into())
@@ -48,16 +48,16 @@ fn never_blocking(descriptor: impl Into<OwnedFd>) -> io::Result<File> {
 
 /// Reads a pipe or socket without blocking, until its end.
 #[derive(Default)]
-pub struct Inlet {
+pub struct NonblockingReader {
     source: Option<File>,
     /// Whether the other end of a socket closed before it had read all that it was sent.
     pub was_reset: bool,
 }
 
-impl Inlet {
+impl NonblockingReader {
     pub fn new(source: Option<impl Into<OwnedFd>>) -> io::Result<Self> {
         Ok(Self {
-            source: source.map(never_blocking).transpose()?,
+            source: source.map(nonblocking).transpose()?,
             was_reset: false,
         })
     }
@@ -101,7 +101,7 @@ impl Inlet {
 
 /// Queues messages for a pipe or socket that may be slow, or may be closed and replaced.
 #[derive(Default)]
-pub struct Outlet {
+pub struct QueuedWriter {
     sink: Option<File>,
     queue: VecDeque<Vec<u8>>,
     /// How many bytes of the first message the sink has taken.
@@ -109,10 +109,10 @@ pub struct Outlet {
     queued_bytes: usize,
 }
 
-impl Outlet {
+impl QueuedWriter {
     /// Sets the sink. A new sink gets the first message from its start.
     pub fn attach(&mut self, sink: Option<impl Into<OwnedFd>>) -> io::Result<()> {
-        (self.sink, self.written) = (sink.map(never_blocking).transpose()?, 0);
+        (self.sink, self.written) = (sink.map(nonblocking).transpose()?, 0);
         Ok(())
     }
 
@@ -133,7 +133,7 @@ impl Outlet {
 
     /// Removes the oldest message, if more than `bytes` are queued. Call this only while there is
     /// no sink.
-    pub fn shed(&mut self, bytes: usize) -> Option<Vec<u8>> {
+    pub fn drop_oldest_over(&mut self, bytes: usize) -> Option<Vec<u8>> {
         (self.queued_bytes > bytes).then(|| self.pop()).flatten()
     }
 

@@ -10,13 +10,16 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use signal_hook::consts::SIGTERM;
 
+use super::environment;
+use super::link::Link;
+use super::pipes::NonblockingReader;
 use crate::api::workers::{Down, Pass, PollOrder, Subscription, Up};
 use crate::model::environment::Environment;
 use crate::model::ids::WaitId;
 use crate::model::wait::source::{ActionsProgress, Failing, PROGRESS_BYTES, PollReport, watch_id};
-use crate::sources::github::actions::report;
 use crate::sources::github::actions::pace::Patience;
 use crate::sources::github::actions::record::{Details, End, Ending, Progress, Watcher};
+use crate::sources::github::actions::report;
 use crate::sources::github::actions::resolve::Problem;
 use crate::sources::github::actions::settings::Settings;
 use crate::sources::github::actions::target::Target;
@@ -26,11 +29,8 @@ use crate::sources::github::gh::Gh;
 use crate::sources::github::machine::{Attendant, Machine};
 use crate::sources::github::storage::LogHome;
 use crate::sources::github::world::Stopped;
-use crate::sys::paths;
 use crate::sys::clock::wall_time;
-use super::environment;
-use super::link::Link;
-use super::pipes::Inlet;
+use crate::sys::paths;
 
 /// Each for the details and the checkpoint, which leaves room for the summary.
 const PART_BYTES: usize = PROGRESS_BYTES / 2 - 4096;
@@ -40,7 +40,7 @@ const SETTINGS_PAUSE: Duration = Duration::from_secs(2);
 struct Poller {
     pass: Pass,
     link: Link,
-    terminations: Inlet,
+    terminations: NonblockingReader,
     order: Option<PollOrder>,
     settled: BTreeSet<WaitId>,
     /// The last progress and the notices that still hold, for a watch that joins.
@@ -52,7 +52,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
     let mut poller = Poller {
         pass: pass.clone(),
         link: Link::default(),
-        terminations: Inlet::of_signals(&[SIGTERM])?,
+        terminations: NonblockingReader::of_signals(&[SIGTERM])?,
         order: None,
         settled: BTreeSet::new(),
         news: Vec::new(),
@@ -163,11 +163,11 @@ impl Poller {
     }
 
     fn attend(&mut self, sources: &[BorrowedFd], until: Option<Instant>) {
-        let mut interests = self.link.interests();
+        let mut poll_set = self.link.poll_set();
         for source in sources {
-            interests.read(Some(*source));
+            poll_set.read(Some(*source));
         }
-        let slept = interests.read(self.terminations.fd()).sleep(until);
+        let slept = poll_set.read(self.terminations.fd()).sleep(until);
         for message in self.link.exchange() {
             match message {
                 Down::Poll(order) => self.take(order),

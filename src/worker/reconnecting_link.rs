@@ -4,20 +4,20 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use super::link::Link;
 use crate::api::workers::{Down, Pass, Up};
 use crate::model::agent::Snapshot;
 use crate::model::wait::run::digest;
 use crate::sys::paths;
 use crate::sys::sockets::REMAKING_TIME;
-use super::link::Link;
 
-const FIRST_REDIAL: Duration = Duration::from_millis(50);
-const SLOWEST_REDIAL: Duration = Duration::from_secs(2);
+const MIN_RECONNECT_DELAY: Duration = Duration::from_millis(50);
+const MAX_RECONNECT_DELAY: Duration = Duration::from_secs(2);
 
-pub struct Tether<'a> {
+pub struct ReconnectingLink<'a> {
     pub link: Link,
-    pub redial_at: Option<Instant>,
-    redial_pause: Duration,
+    pub reconnect_at: Option<Instant>,
+    reconnect_delay: Duration,
     /// Since when the daemon has been away and its folder has been missing.
     folder_gone_since: Option<Instant>,
     pass: &'a Pass,
@@ -25,14 +25,14 @@ pub struct Tether<'a> {
     reported: Option<Snapshot>,
 }
 
-impl<'a> Tether<'a> {
+impl<'a> ReconnectingLink<'a> {
     pub fn connect(pass: &'a Pass, nonce: &str) -> io::Result<Self> {
         let (mut link, nonce_hash) = (Link::default(), digest(&[nonce]));
         link.connect(pass, nonce_hash.clone())?;
         Ok(Self {
             link,
-            redial_at: None,
-            redial_pause: FIRST_REDIAL,
+            reconnect_at: None,
+            reconnect_delay: MIN_RECONNECT_DELAY,
             folder_gone_since: None,
             pass,
             nonce_hash,
@@ -43,17 +43,17 @@ impl<'a> Tether<'a> {
     pub fn exchange(&mut self) -> Vec<Down> {
         let messages = self.link.exchange();
         if !messages.is_empty() {
-            self.redial_pause = FIRST_REDIAL;
+            self.reconnect_delay = MIN_RECONNECT_DELAY;
         }
         messages
     }
 
     /// Reconnects if that is due. Returns false if the daemon has just been found to be away.
-    pub fn keep_in_touch(&mut self) -> bool {
-        if self.link.is_connected() || self.redial_at.is_some_and(|at| at > Instant::now()) {
+    pub fn reconnect_if_due(&mut self) -> bool {
+        if self.link.is_connected() || self.reconnect_at.is_some_and(|at| at > Instant::now()) {
             return true;
         }
-        if self.redial_at.take().is_some()
+        if self.reconnect_at.take().is_some()
             && self
                 .link
                 .connect(self.pass, self.nonce_hash.clone())
@@ -66,8 +66,8 @@ impl<'a> Tether<'a> {
             true => None,
             false => self.folder_gone_since.or(Some(Instant::now())),
         };
-        self.redial_pause = SLOWEST_REDIAL.min(2 * self.redial_pause);
-        self.redial_at = Some(Instant::now() + self.redial_pause);
+        self.reconnect_delay = MAX_RECONNECT_DELAY.min(2 * self.reconnect_delay);
+        self.reconnect_at = Some(Instant::now() + self.reconnect_delay);
         false
     }
 
@@ -83,13 +83,13 @@ impl<'a> Tether<'a> {
 
     /// Whether the daemon may come back. False once its folder has been missing for longer than a
     /// daemon takes to make it again.
-    pub fn can_return(&self) -> bool {
+    pub fn may_come_back(&self) -> bool {
         (self.folder_gone_since).is_none_or(|since| since.elapsed() < REMAKING_TIME)
     }
 
     /// Whether the daemon has been away for longer than a restart takes.
     pub fn is_long_gone(&self) -> bool {
-        self.redial_pause == SLOWEST_REDIAL
+        self.reconnect_delay == MAX_RECONNECT_DELAY
     }
 
     /// Sends the snapshot, unless this daemon has it already.

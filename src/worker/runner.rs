@@ -11,48 +11,49 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 use signal_hook::consts::SIGTERM;
 
+use super::link::Link;
+use super::output::{RunOutput, Tail};
+use super::pipes::NonblockingReader;
+use super::scope_limits::ScopeLimits;
+use super::{directory, environment};
 use crate::api::workers::{Down, Job, Pass, Up};
 use crate::model::refusal::Refusal;
 use crate::model::wait::command::compile_pattern;
 use crate::model::wait::run::{Exit, RunReport};
-use crate::sys::{Context, descendants};
 use crate::sys::clock::time_suspended;
-use super::{directory, environment};
-use super::link::Link;
-use super::output::{RunOutput, Tail};
-use super::pipes::Inlet;
-use super::scope_limits::Gauge;
+use crate::sys::command;
+use crate::sys::{Context, descendants};
 
 /// A runner that makes no progress for longer than this was suspended or frozen, not just slow.
-const STANDSTILL: Duration = Duration::from_secs(1);
+const SUSPEND_THRESHOLD: Duration = Duration::from_secs(1);
 /// How long a slow pattern may take for the output that the command left in its pipe.
-const DRAINING_TIME: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 struct Runner {
     link: Link,
-    terminations: Inlet,
+    terminations: NonblockingReader,
     jobs: VecDeque<Job>,
-    gauge: Gauge,
-    is_leaving: bool,
+    limits: ScopeLimits,
+    is_exiting: bool,
 }
 
 pub fn serve(pass: &Pass) -> io::Result<()> {
     let mut runner = Runner {
         link: Link::default(),
-        terminations: Inlet::of_signals(&[SIGTERM])?,
+        terminations: NonblockingReader::of_signals(&[SIGTERM])?,
         jobs: VecDeque::new(),
-        gauge: Gauge::of_own_scope(),
-        is_leaving: false,
+        limits: ScopeLimits::of_own_scope(),
+        is_exiting: false,
     };
     runner.link.connect(pass, String::new())?;
-    while !runner.is_leaving {
+    while !runner.is_exiting {
         let Some(job) = runner.jobs.pop_front() else {
             runner
                 .link
-                .interests()
+                .poll_set()
                 .read(runner.terminations.fd())
                 .sleep(None)?;
-            runner.listen();
+            runner.handle_messages();
             continue;
         };
         let report = runner.run(&job, pass)?;
@@ -89,7 +90,7 @@ fn start(job: &Job, pass: &Pass) -> Result<(Child, bool), Exit> {
         return Err(Exit::OutsideCard);
     }
     let variables = environment::variables(&job.environment, pass).map_err(cannot_start)?;
-    environment::command("/bin/sh", &variables, &directory)
+    command::isolated("/bin/sh", &variables, &directory)
         .args(["-c", "--", &job.command])
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
@@ -101,20 +102,24 @@ fn start(job: &Job, pass: &Pass) -> Result<(Child, bool), Exit> {
 }
 
 impl Runner {
-    fn listen(&mut self) {
+    fn handle_messages(&mut self) {
         for message in self.link.exchange() {
             match message {
                 Down::Run(job) => self.jobs.push_back(job),
-                _ => self.is_leaving = true,
+                _ => self.is_exiting = true,
             }
         }
-        self.is_leaving |= !self.link.is_connected() || self.terminations.read(|_| {});
+        self.is_exiting |= !self.link.is_connected() || self.terminations.read(|_| {});
     }
 
     /// Runs one job. `None` if the runner has to exit before the run is over.
     fn run(&mut self, job: &Job, pass: &Pass) -> io::Result<Option<RunReport>> {
-        let started = output_for(job)
-            .and_then(|output| Ok((self.gauge.as_first_victim(|| start(job, pass))?, output)));
+        let started = output_for(job).and_then(|output| {
+            Ok((
+                self.limits.with_highest_oom_score(|| start(job, pass))?,
+                output,
+            ))
+        });
         let ((child, has_lost_worktree), output) = match started {
             Ok(started) => started,
             Err(exit) => return Ok(Some(RunReport::without_output(exit))),
@@ -139,8 +144,8 @@ impl Runner {
         let pid = Pid::from_child(&child);
         let end = pidfd_open(pid, PidfdFlags::empty())?;
         let (mut stdout, mut stderr) = (
-            Inlet::new(child.stdout.take())?,
-            Inlet::new(child.stderr.take())?,
+            NonblockingReader::new(child.stdout.take())?,
+            NonblockingReader::new(child.stderr.take())?,
         );
         let (mut tail, suspended_before) = (Tail::default(), time_suspended());
         let mut overslept = Duration::ZERO;
@@ -148,16 +153,16 @@ impl Runner {
             if let Some(status) = child.try_wait()? {
                 break Exit::of(status.code(), status.signal());
             }
-            if self.is_leaving || Instant::now() >= deadline {
+            if self.is_exiting || Instant::now() >= deadline {
                 // Killing the group stops most process trees at once, however fast they fork.
                 let _ = kill_process_group(pid, Signal::KILL);
                 break timed_out.clone();
             }
-            let mut interests = self.link.interests();
-            interests
+            let mut poll_set = self.link.poll_set();
+            poll_set
                 .read(self.terminations.fd())
                 .read(Some(end.as_fd()));
-            interests
+            poll_set
                 .read(stdout.fd())
                 .read(stderr.fd())
                 .sleep(Some(deadline))?;
@@ -166,28 +171,28 @@ impl Runner {
             overslept = deadline.elapsed();
             stdout.read_chunk(|bytes| output.feed(bytes));
             stderr.read(|bytes| tail.feed(bytes));
-            self.listen();
+            self.handle_messages();
         };
         let is_clear = descendants::clear();
-        let drained_by = Instant::now() + DRAINING_TIME;
-        while !self.is_leaving && stdout.read_chunk(|bytes| output.feed(bytes)) {
+        let drained_by = Instant::now() + DRAIN_TIMEOUT;
+        while !self.is_exiting && stdout.read_chunk(|bytes| output.feed(bytes)) {
             if Instant::now() >= drained_by {
                 exit = timed_out;
                 break;
             }
-            self.listen();
+            self.handle_messages();
         }
         stderr.read(|bytes| tail.feed(bytes));
-        let exit = self.gauge.take_breach().map_or(exit, Exit::OverLimit);
+        let exit = self.limits.take_exceeded().map_or(exit, Exit::OverLimit);
         let suspended = time_suspended().saturating_sub(suspended_before);
-        let report = (!self.is_leaving).then(|| RunReport {
+        let report = (!self.is_exiting).then(|| RunReport {
             stderr: tail.into_text(),
-            was_suspended: suspended.max(overslept) > STANDSTILL,
+            was_suspended: suspended.max(overslept) > SUSPEND_THRESHOLD,
             ..output.into_report(exit)
         });
         // A process that this user cannot kill, such as a child of sudo, ends with the scope. So
         // the runner exits.
-        self.is_leaving |= !is_clear;
+        self.is_exiting |= !is_clear;
         Ok(report)
     }
 }

@@ -10,7 +10,7 @@ use crate::model::wait::run::{Ceiling, Exit};
 
 const OWN_OOM_SCORE: &str = "/proc/self/oom_score_adj";
 
-pub struct Gauge {
+pub struct ScopeLimits {
     /// `None` without a scope of the worker's own.
     cgroup: Option<PathBuf>,
     memory_hits: u64,
@@ -21,13 +21,13 @@ pub struct Gauge {
 /// survives many failures of its commands, so no other exit is blamed on a limit.
 pub fn explain_kill(exit: Exit) -> Exit {
     let is_killed = exit == Exit::Signal(Signal::KILL.as_raw());
-    match is_killed.then(|| Gauge::of_own_scope().take_breach()) {
+    match is_killed.then(|| ScopeLimits::of_own_scope().take_exceeded()) {
         Some(Some(limit @ Ceiling::Memory(_))) => Exit::OverLimit(limit),
         _ => exit,
     }
 }
 
-impl Gauge {
+impl ScopeLimits {
     pub fn of_own_scope() -> Self {
         let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
         let own = groups.lines().find_map(|line| line.strip_prefix("0::/"));
@@ -45,7 +45,7 @@ impl Gauge {
     }
 
     /// The limit that was hit since the last call.
-    pub fn take_breach(&mut self) -> Option<Ceiling> {
+    pub fn take_exceeded(&mut self) -> Option<Ceiling> {
         let memory_hits = self.number("memory.events", "oom ").unwrap_or(0);
         let task_hits = self.number("pids.events", "max ").unwrap_or(0);
         let was_memory = std::mem::replace(&mut self.memory_hits, memory_hits) < memory_hits;
@@ -59,7 +59,7 @@ impl Gauge {
 
     /// Runs `start` with the highest OOM score. The kernel then kills the new process before the
     /// worker, which has to report the kill.
-    pub fn as_first_victim<T>(&self, start: impl FnOnce() -> T) -> T {
+    pub fn with_highest_oom_score<T>(&self, start: impl FnOnce() -> T) -> T {
         let own = self
             .number("memory.max", "")
             .and_then(|_| fs::read(OWN_OOM_SCORE).ok())

@@ -12,7 +12,7 @@ use crate::standalone::Standalone;
 use crate::terminal::Terminal;
 
 /// In a poller's command line.
-pub const POLLER: &str = "/stib --worker";
+pub const POLLER: &str = "/stib-worker-full";
 
 const QUICK: &str = "
 fast_interval = '200ms'

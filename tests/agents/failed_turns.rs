@@ -1,10 +1,11 @@
 //! What each agent's way to tell of a failure comes to.
 
 use serde_json::{Value, json};
-use stib::agents::claude::hooks::Event;
+use stib::agents::claude::hooks;
 use stib::agents::errors::provider::ending_of;
+use stib::agents::terminal::record::Event;
+use stib::model::agent::AgentKind::{self, Acp, Claude, Codex, Pi};
 use stib::model::agent::Ending;
-use stib::model::agent::AgentKind::{Acp, Claude, Codex, Pi, self};
 use stib::model::wait::run::Exit;
 
 use crate::rig::{Rig, STREAMS, assignment};
@@ -42,7 +43,7 @@ fn acp_error(error: Value) -> String {
 
 fn in_terminal(mut input: Value) -> Ending {
     input["hook_event_name"] = json!("StopFailure");
-    match Event::of(&input) {
+    match hooks::parse(&input) {
         Some(Event::Ended { ending, .. }) => ending,
         other => panic!("{other:?}"),
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use stib::agents::Action;
-use stib::agents::flags::CommandLine;
+use stib::agents::command_line;
 use stib::api::workers::Assignment;
 use stib::model::agent::AgentKind::{self, Claude, Codex, Pi};
 use stib::model::agent::{Ending, EntryKind};
@@ -23,7 +23,7 @@ fn card(kind: AgentKind, line: &str) -> Assignment {
 }
 
 fn refusal(kind: AgentKind, line: &str) -> Option<String> {
-    CommandLine::of(&card(kind, line).setup.agent).refusal()
+    command_line(&card(kind, line).setup.agent).refusal()
 }
 
 fn thread_settings(line: &str) -> Value {
@@ -120,7 +120,7 @@ fn a_stored_card_starts_without_a_refused_flag_and_says_so() {
         panic!("{:?}", rig.session.actions);
     };
     assert_has(note, "--continue");
-    let in_terminal = CommandLine::of(&card.setup.agent).in_terminal();
+    let in_terminal = command_line(&card.setup.agent).in_terminal();
     assert_eq!(in_terminal, ["-w", "fix"]);
 }
 

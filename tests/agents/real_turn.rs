@@ -64,7 +64,7 @@ pub fn real_turn_with(desk: &Desk, flags: &str, conversation: Option<&str>, text
         let line = lines
             .next()
             .unwrap_or_else(|| panic!("{}", desk.run("cat ~/stderr")));
-        agent.heard(&line.unwrap(), &mut session);
+        agent.handle_line(&line.unwrap(), &mut session);
     }
     drop(child.stdin.take());
     lines.for_each(drop);

@@ -53,7 +53,7 @@ impl Rig {
         let written = self.written();
         let uuid = written.iter().find_map(|message| message["uuid"].as_str());
         for line in lines.replace("$UUID", uuid.unwrap_or_default()).lines() {
-            self.agent.heard(line, &mut self.session);
+            self.agent.handle_line(line, &mut self.session);
         }
     }
 

@@ -142,7 +142,7 @@ fn neither_a_killed_relay_nor_a_stop_takes_the_conversation_from_its_terminal() 
     let daemon = stib.stib("status")["pid"].clone();
     stib.run(&format!(
         "for pid in $(cat /proc/{daemon}/task/*/children); do \
-         ! grep -qzx -e --worker /proc/$pid/cmdline || {{ kill -KILL $pid && echo; }}; done | grep -q ''"
+         ! grep -qz /stib-worker-full /proc/$pid/cmdline || {{ kill -KILL $pid && echo; }}; done | grep -q ''"
     ));
     stib.until("stib logs 1 | grep 'the terminal session was lost'");
     session.hook("Stop", json!({}));

@@ -34,7 +34,7 @@ pub fn stripped_programs() -> &'static Path {
     STRIPPED.get_or_init(|| {
         let folder = scratch("programs");
         host().run(&format!(
-            "cd '{}' && install -s stib stibd stib-worker stib-spawn '{}'",
+            "cd '{}' && install -s stib stibd stib-worker stib-worker-full stib-spawn '{}'",
             programs().display(),
             folder.display()
         ));

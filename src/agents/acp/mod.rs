@@ -1,8 +1,11 @@
-//! TODO
+//! Any agent that speaks the Agent Client Protocol.
 
-pub mod turn;
-pub mod protocol;
-pub mod permissions;
-pub mod login;
+mod login;
+mod permissions;
+mod protocol;
+mod turn;
 
+use super::definition::Definition;
 
+pub const DEFINITION: Definition =
+    Definition::new(|assignment| Box::new(protocol::Acp::new(assignment)));

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::agents::protocol::json::{list, text};
-use crate::agents::protocol::requests::Asking;
+use crate::agents::protocol::requests::RequestDraft;
 use crate::agents::verbs::is_one_of;
 
 /// The fields that a shell tool's input may have and still be approved automatically. Any other
@@ -26,8 +26,8 @@ pub fn is_unprompted(call: &Value, verbs: &[&str]) -> bool {
         && is_one_of(text(&input["command"]), verbs)
 }
 
-pub fn asking(call: &Value) -> Asking {
-    Asking::approval(match &call["rawInput"] {
+pub fn draft(call: &Value) -> RequestDraft {
+    RequestDraft::approval(match &call["rawInput"] {
         Value::Null => text(&call["title"]).into(),
         input => format!("{}\n{input}", text(&call["title"])),
     })

@@ -1,24 +1,24 @@
 //! The Agent Client Protocol, version 1: JSON-RPC, with one session for a card.
 
-
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::agents::{Action, Agent, Prompt, Session};
+use super::{login, permissions, turn};
 use crate::agents::briefing::briefing;
-use crate::agents::errors::program::{OPENING_TIME, Tested, never_opened, obituary};
+use crate::agents::errors::program::{OPEN_TIMEOUT, TestedRelease, exit_report, never_opened};
 use crate::agents::errors::provider::mentions;
 use crate::agents::protocol::json::{list, text};
 use crate::agents::protocol::requests::Requests;
-use crate::agents::protocol::rpc::{Incoming, NOT_UNDERSTOOD, self};
+use crate::agents::protocol::rpc::{self, Incoming, NOT_UNDERSTOOD};
+use crate::agents::protocol::session::{Action, Agent, Prompt, Session};
 use crate::agents::verbs::unprompted_verbs;
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Cause, Ending, EntryKind};
 use crate::model::wait::run::Exit;
 
 const PROTOCOL_VERSION: u64 = 1;
-const TESTED: Tested = Tested {
+const TESTED: TestedRelease = TestedRelease {
     name: "The agent",
     version: "version 1 of the Agent Client Protocol",
 };
@@ -35,9 +35,9 @@ const SESSION_LOST: &[&str] = &[
     "no rollout found",
 ];
 /// A login that takes longer than this is waiting for a person.
-const LOGIN_TIME: Duration = Duration::from_secs(60);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(60);
 /// Bounds the listing of sessions, since an agent may return cursors without end.
-const LISTED_PAGES: usize = 100;
+const MAX_LISTED_PAGES: usize = 100;
 
 #[derive(PartialEq)]
 enum Stage {
@@ -101,7 +101,7 @@ impl Acp {
         let client = json!({"name": "stib", "version": env!("CARGO_PKG_VERSION")});
         let params = json!({"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}, "clientInfo": client});
         rpc::call(session, "initialize", params);
-        session.act(Action::SetTimer(OPENING_TIME));
+        session.act(Action::SetTimer(OPEN_TIMEOUT));
     }
 
     fn initialized(&mut self, result: &Value, session: &mut Session) {
@@ -178,7 +178,7 @@ impl Acp {
         if !self.untried_logins.is_empty() {
             let method = self.untried_logins.remove(0);
             rpc::call(session, "authenticate", json!({"methodId": method}));
-            return session.act(Action::SetTimer(LOGIN_TIME));
+            return session.act(Action::SetTimer(LOGIN_TIMEOUT));
         }
         let (_, why) = self.after_login.take().unwrap_or_default();
         let program = &self.assignment.setup.agent.program;
@@ -192,7 +192,7 @@ impl Acp {
     }
 
     fn logged_in(&mut self, session: &mut Session) {
-        session.act(Action::SetTimer(OPENING_TIME));
+        session.act(Action::SetTimer(OPEN_TIMEOUT));
         match self.after_login.take() {
             Some((method, _)) if method == "session/prompt" => {
                 rpc::call(session, &method, self.sent.clone())
@@ -205,7 +205,7 @@ impl Acp {
     fn listed(&mut self, page: &Value, session: &mut Session) {
         let is_ours = |kept: &Value| kept["sessionId"] == json!(self.conversation);
         self.listed_pages += 1;
-        if list(&page["sessions"]).any(is_ours) || self.listed_pages > LISTED_PAGES {
+        if list(&page["sessions"]).any(is_ours) || self.listed_pages > MAX_LISTED_PAGES {
             self.cannot_open(session, &self.resume_error);
         } else if let Some(cursor) = page["nextCursor"].as_str() {
             rpc::call(session, "session/list", json!({"cursor": cursor}));
@@ -272,7 +272,7 @@ impl Acp {
             rpc::respond(session, message, permissions::response(message, true));
         } else {
             self.requests
-                .open(permissions::asking(call), message.clone());
+                .open(permissions::draft(call), message.clone());
         }
     }
 
@@ -310,7 +310,7 @@ impl Agent for Acp {
         }
     }
 
-    fn heard(&mut self, line: &str, session: &mut Session) {
+    fn handle_line(&mut self, line: &str, session: &mut Session) {
         let Some(message) = session.read(line) else {
             return;
         };
@@ -331,7 +331,7 @@ impl Agent for Acp {
     }
 
     fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session) {
-        let mut why = obituary(&self.assignment.setup.agent.program, exit, stderr);
+        let mut why = exit_report(&self.assignment.setup.agent.program, exit, stderr);
         if self.stage == Stage::Opening {
             why += ". See that this command line starts an Agent Client Protocol server";
         }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::agents::Session;
 use crate::agents::errors::provider::{ending_of, ending_of_kind};
 use crate::agents::protocol::json::{list, text};
+use crate::agents::protocol::session::Session;
 use crate::model::agent::{Ending, EntryKind};
 use crate::model::limits::ENTRY_BYTES;
 

@@ -1,89 +1,74 @@
-//! What Claude Code tells its hooks. Stib's extension for Pi speaks in the same way.
+//! The input of Claude Code's hooks, and the other things that a relay must know of its sessions.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 
 use serde_json::Value;
 
 use super::background::next_wakeup;
-use super::requests::asking;
+use super::requests::draft;
 use crate::agents::errors::provider::ending_of_kind;
 use crate::agents::protocol::json::{list, text};
-use crate::agents::protocol::requests::Asking;
-use crate::model::agent::{Background, Ending, Request, Task};
+use crate::agents::protocol::requests::RequestDraft;
+use crate::agents::terminal::hooked::Quirks;
+use crate::agents::terminal::record::Event;
+use crate::model::agent::{Background, Ending, Task};
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum Event {
-    /// `resumed` is true if the conversation has a history, and so may have a card.
-    Started {
-        resumed: bool,
-    },
-    Prompted {
-        text: String,
-        by_person: bool,
-    },
-    Asked(Request),
-    /// A tool has run, so no request is open any more. A sub-agent may also work between turns.
-    Worked {
-        in_turn: bool,
-    },
-    Ended {
-        ending: Ending,
-        reply: String,
-        background: Option<Background>,
-    },
-    /// The session has been waiting for a prompt for a while.
-    Idle,
-    /// The session's directory has changed, which makes Claude Code forget its watched files.
-    Moved,
-    /// A watched file has changed.
-    Rung(PathBuf),
-    Leaving,
-}
+const TRANSCRIPT_END_BYTES: u64 = 64 * 1024;
 
-impl Event {
-    pub fn of(input: &Value) -> Option<Self> {
-        let field = |name: &str| text(&input[name]);
-        let is_main = input["agent_id"].is_null();
-        let ended = |ending| Self::Ended {
-            ending,
-            reply: field("last_assistant_message").into(),
-            background: background(input),
-        };
-        Some(match field("hook_event_name") {
-            "SessionStart" => Self::Started {
-                resumed: field("source") == "resume",
-            },
-            "UserPromptSubmit" if is_main => Self::Prompted {
-                text: field("prompt").into(),
-                by_person: ["", "user", "sdk"].contains(&field("source"))
-                    && !field("prompt").starts_with("<task-notification>"),
-            },
-            "PermissionRequest" => {
-                Self::Asked(asking(field("tool_name"), &input["tool_input"]).into_request())
-            }
-            "Elicitation" => Self::Asked(Asking::approval(field("message").into()).into_request()),
-            "PostToolBatch" => Self::Worked { in_turn: is_main },
-            "ElicitationResult" => Self::Worked { in_turn: false },
-            "Stop" if is_main => ended(Ending::Success),
-            "StopFailure" if is_main => {
-                let said = ["last_assistant_message", "error_details", "error"].map(field);
-                let reason = said.into_iter().find(|words| !words.is_empty());
-                let reason = reason.unwrap_or("the turn failed");
-                ended(ending_of_kind(field("error"), reason, None))
-            }
-            "Interrupt" if is_main => ended(Ending::Interrupted),
-            "Notification" if field("notification_type") == "idle_prompt" => Self::Idle,
-            "CwdChanged" => Self::Moved,
-            "FileChanged" => Self::Rung(field("file_path").into()),
-            "SessionEnd" => Self::Leaving,
-            _ => return None,
-        })
-    }
+pub const QUIRKS: Quirks = Quirks {
+    // Claude Code presents whatever wakes it as an automatic notice.
+    manual_message_heading: Some("A message for you, sent with stib send:"),
+    mode_at_exit,
+};
+
+/// The event in a hook's input. `None` for a hook that Stib ignores.
+pub fn parse(input: &Value) -> Option<Event> {
+    let field = |name: &str| text(&input[name]);
+    let is_main = input["agent_id"].is_null();
+    let ended = |ending| Event::Ended {
+        ending,
+        reply: field("last_assistant_message").into(),
+        background: background(input),
+    };
+    Some(match field("hook_event_name") {
+        "SessionStart" => Event::Started {
+            resumed: field("source") == "resume",
+        },
+        "UserPromptSubmit" if is_main => Event::Prompted {
+            text: field("prompt").into(),
+            by_person: ["", "user", "sdk"].contains(&field("source"))
+                && !field("prompt").starts_with("<task-notification>"),
+        },
+        "PermissionRequest" => {
+            Event::Asked(draft(field("tool_name"), &input["tool_input"]).into_request())
+        }
+        "Elicitation" => {
+            Event::Asked(RequestDraft::approval(field("message").into()).into_request())
+        }
+        "PostToolBatch" => Event::ToolFinished { in_turn: is_main },
+        "ElicitationResult" => Event::ToolFinished { in_turn: false },
+        "Stop" if is_main => ended(Ending::Success),
+        "StopFailure" if is_main => {
+            let said = ["last_assistant_message", "error_details", "error"].map(field);
+            let reason = said.into_iter().find(|words| !words.is_empty());
+            let reason = reason.unwrap_or("the turn failed");
+            ended(ending_of_kind(field("error"), reason, None))
+        }
+        "Interrupt" if is_main => ended(Ending::Interrupted),
+        "Notification" if field("notification_type") == "idle_prompt" => Event::Idle,
+        "CwdChanged" => Event::DirectoryChanged,
+        "FileChanged" => Event::FileChanged(field("file_path").into()),
+        "SessionEnd" => Event::Exiting,
+        _ => return None,
+    })
 }
 
 /// The permission mode that Claude Code wrote at the end of its transcript as it exited. No hook
 /// reports a mode that was chosen after the last turn.
-pub fn parting_mode(transcript_end: &str) -> Option<String> {
+fn mode_at_exit(transcript: &Path) -> Option<String> {
+    let transcript_end = end_of(transcript).ok()?;
     let entries = transcript_end
         .lines()
         .rev()
@@ -107,4 +92,12 @@ fn background(input: &Value) -> Option<Background> {
         wakeup_at: next_wakeup(input),
         resume_expected: false,
     })
+}
+
+fn end_of(transcript: &Path) -> io::Result<String> {
+    let (mut file, mut end) = (File::open(transcript)?, Vec::new());
+    let length = file.metadata()?.len();
+    file.seek(SeekFrom::Start(length.saturating_sub(TRANSCRIPT_END_BYTES)))?;
+    file.take(TRANSCRIPT_END_BYTES).read_to_end(&mut end)?;
+    Ok(String::from_utf8_lossy(&end).into())
 }

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use crate::agents::Session;
-use crate::agents::briefing::briefing;
+use super::flags::FLAGS;
+use crate::agents::briefing::briefing_with_exception;
 use crate::agents::flags::CommandLine;
+use crate::agents::protocol::session::Session;
 use crate::agents::verbs::unprompted_verbs;
 use crate::api::workers::Assignment;
 
@@ -25,7 +26,7 @@ pub fn sandbox_exclusion(verb: &str) -> String {
 
 /// The person's arguments come first, since the program may be a wrapper such as `npx`.
 pub fn arguments(assignment: &Assignment, session: &mut Session) -> Vec<String> {
-    let own = CommandLine::of(&assignment.setup.agent);
+    let own = CommandLine::new(&assignment.setup.agent, &FLAGS);
     let verbs = unprompted_verbs(&assignment.setup);
     let mut arguments = own.headless(session);
     arguments.push("--allowedTools".into());
@@ -41,11 +42,11 @@ pub fn arguments(assignment: &Assignment, session: &mut Session) -> Vec<String> 
     if !chooses_settings.contains(&true) && !asks_for_bare(assignment, session) {
         arguments.extend([SOURCES_FLAG, "user,project,local"].map(String::from));
     }
-    let briefing = briefing(assignment);
-    let told = own
+    let briefing = briefing_with_exception(assignment, ", except your background tasks");
+    let prompt = own
         .last(BRIEFING_FLAG)
-        .map(|told| format!("{told}\n\n{briefing}"));
-    arguments.extend([BRIEFING_FLAG.into(), told.unwrap_or(briefing)]);
+        .map(|prompt| format!("{prompt}\n\n{briefing}"));
+    arguments.extend([BRIEFING_FLAG.into(), prompt.unwrap_or(briefing)]);
     arguments.extend(PROTOCOL.split(' ').map(String::from));
     arguments
 }
@@ -65,5 +66,6 @@ pub fn variables(assignment: &Assignment, session: &Session) -> Vec<(&'static st
 /// Whether the person wants Claude Code without their hooks, plugins and `CLAUDE.md`.
 pub fn asks_for_bare(assignment: &Assignment, session: &Session) -> bool {
     let set = session.variables.get(BARE_VARIABLE);
-    set.is_some_and(|value| value != "0") || CommandLine::of(&assignment.setup.agent).has("--bare")
+    set.is_some_and(|value| value != "0")
+        || CommandLine::new(&assignment.setup.agent, &FLAGS).has("--bare")
 }

@@ -1,11 +1,32 @@
-//! TODO
+//! Claude Code.
 
-pub mod setup;
-pub mod requests;
-pub mod protocol;
-pub mod outcome;
-pub mod launch;
+mod background;
+mod flags;
 pub mod hooks;
-pub mod background;
+mod launch;
+mod outcome;
+mod protocol;
+mod requests;
+mod setup;
 
+use super::definition::{Definition, Diagnostics, TerminalUi};
+use super::terminal::hooked;
 
+pub const DEFINITION: Definition = Definition {
+    flags: &flags::FLAGS,
+    terminal_ui: Some(TerminalUi {
+        resume_argument: "--resume",
+        allows_several_terminals: false,
+        parse_hook: Some(hooks::parse),
+        pid_variable: Some("CLAUDE_PID"),
+    }),
+    connect: |assignment, variables| hooked::connect(assignment, &variables, hooks::QUIRKS),
+    installer: Some(&setup::INSTALLER),
+    diagnostics: Some(Diagnostics {
+        tested_version: protocol::TESTED.version,
+        login_arguments: &["auth", "status"],
+        is_logged_in: |output| output.status.success(),
+        login_fix: "Run `claude auth login`, or pass on a key: stib env keep ANTHROPIC_API_KEY",
+    }),
+    ..Definition::new(|assignment| Box::new(protocol::Claude::new(assignment)))
+};

@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use crate::agents::Session;
 use super::requests::describe_call;
 use crate::agents::errors::provider::ending_of_kind;
 use crate::agents::protocol::json::{content_text, list, text, unix_time};
+use crate::agents::protocol::session::Session;
 use crate::model::agent::{Ending, EntryKind};
 
 /// The ending and the reply of a `result` message. Its `subtype` is ignored, since a failure can
 /// have "success" there. `error_kind` comes from the turn's last message.
-pub fn of_result(result: &Value, allowance: &Value, error_kind: &str) -> (Ending, String) {
+pub fn of_result(result: &Value, rate_limit: &Value, error_kind: &str) -> (Ending, String) {
     if result["is_error"] != true {
         return (Ending::Success, text(&result["result"]).into());
     }
@@ -22,8 +22,8 @@ pub fn of_result(result: &Value, allowance: &Value, error_kind: &str) -> (Ending
     let reason = said.into_iter().map(text).find(|words| !words.is_empty());
     let reason = reason.unwrap_or("the turn failed").to_owned();
     // A brief 429 is "rejected" as well, but names no limit and no time.
-    let is_spent = allowance["status"] == "rejected"
-        && (allowance["resetsAt"].is_number() || allowance["rateLimitType"].is_string());
+    let is_spent = rate_limit["status"] == "rejected"
+        && (rate_limit["resetsAt"].is_number() || rate_limit["rateLimitType"].is_string());
     let status = result["api_error_status"].as_u64();
     let ending = match text(&result["terminal_reason"]) {
         "prompt_too_long" | "blocking_limit" | "rapid_refill_breaker" => {
@@ -31,7 +31,7 @@ pub fn of_result(result: &Value, allowance: &Value, error_kind: &str) -> (Ending
         }
         _ if is_spent && status == Some(429) => Ending::Quota {
             reason,
-            resets_at: unix_time(&allowance["resetsAt"]),
+            resets_at: unix_time(&rate_limit["resetsAt"]),
         },
         "api_error" | "model_error" | "turn_setup_failed" | "" => {
             let kind = result["startup_failure_reason"].as_str();

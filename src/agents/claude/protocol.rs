@@ -1,25 +1,25 @@
 //! Claude Code's headless protocol: JSON lines in both directions. Unknown messages are ignored.
 
-
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::agents::{Action, Agent, Prompt, Session};
-use crate::agents::errors::program::{OPENING_TIME, Tested, never_opened};
+use super::{background, launch, outcome, requests};
+use crate::agents::errors::program::{OPEN_TIMEOUT, TestedRelease, never_opened};
 use crate::agents::protocol::json::{list, text};
 use crate::agents::protocol::requests::Requests;
+use crate::agents::protocol::session::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending, EntryKind};
 use crate::model::wait::run::Exit;
 
-pub const TESTED: Tested = Tested {
+pub const TESTED: TestedRelease = TestedRelease {
     name: "Claude Code",
     version: "2.1.358",
 };
 /// Claude says within milliseconds of a result that it is idle, or begins another turn.
-const IDLE_TIME: Duration = Duration::from_secs(10);
-const BARE_UNASKED: &str = "Claude Code runs in bare mode, without your hooks and CLAUDE.md, \
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
+const UNEXPECTED_BARE_MODE: &str = "Claude Code runs in bare mode, without your hooks and CLAUDE.md, \
     although no flag of this card's asks for that. If you did not choose it, update Stib";
 
 /// The message that Claude must send before the timer expires.
@@ -41,7 +41,7 @@ pub struct Claude {
     /// A turn's end, held back until it is known whether Claude goes straight on to another turn.
     result: Option<(bool, Ending, String)>,
     /// Claude's latest report on the account's rate limit.
-    allowance: Value,
+    rate_limit: Value,
     /// Claude's name for the kind of error in its last message.
     error_kind: String,
     requests: Requests<Value>,
@@ -58,7 +58,7 @@ impl Claude {
             awaited: None,
             prompt: None,
             result: None,
-            allowance: Value::Null,
+            rate_limit: Value::Null,
             error_kind: String::new(),
             requests: Requests::default(),
             tasks: background::Tasks::default(),
@@ -87,7 +87,7 @@ impl Claude {
         }
         self.is_started = true;
         self.awaited = Some(Awaited::FirstMessage);
-        session.act(Action::SetTimer(OPENING_TIME));
+        session.act(Action::SetTimer(OPEN_TIMEOUT));
     }
 
     fn become_idle(&mut self, session: &mut Session) {
@@ -123,7 +123,7 @@ impl Claude {
             return session.lose_conversation(TESTED.name);
         }
         self.awaited = Some(Awaited::Idle);
-        session.act(Action::SetTimer(IDLE_TIME));
+        session.act(Action::SetTimer(IDLE_TIMEOUT));
         let failed = message["is_error"] == true;
         let is_ours = match (&self.prompt, message["user_message_uuids"].as_array()) {
             (None, _) => false,
@@ -139,7 +139,7 @@ impl Claude {
         self.release_result(session);
         self.prompt.take_if(|_| is_ours);
         let error_kind = std::mem::take(&mut self.error_kind);
-        let (ending, reply) = outcome::of_result(message, &self.allowance, &error_kind);
+        let (ending, reply) = outcome::of_result(message, &self.rate_limit, &error_kind);
         self.result = Some((is_ours, ending, reply));
         // The card stays busy until Claude says what comes next. This turn has not seen a task that
         // ends from here on, so that task gets another turn even if `idle` comes first.
@@ -160,7 +160,7 @@ impl Claude {
         let (id, request) = (text(&message["request_id"]), &message["request"]);
         match text(&request["subtype"]) {
             "can_use_tool" => self.requests.open(
-                requests::asking(text(&request["tool_name"]), &request["input"]),
+                requests::draft(text(&request["tool_name"]), &request["input"]),
                 message.clone(),
             ),
             "hook_callback" => {
@@ -218,7 +218,7 @@ impl Agent for Claude {
         }
     }
 
-    fn heard(&mut self, line: &str, session: &mut Session) {
+    fn handle_line(&mut self, line: &str, session: &mut Session) {
         let Some(message) = session.read(line) else {
             return;
         };
@@ -234,10 +234,10 @@ impl Agent for Claude {
                 outcome::transcribe(&message, session)
             }
             "result" => self.note_result(&message, session),
-            "rate_limit_event" => self.allowance = message["rate_limit_info"].clone(),
+            "rate_limit_event" => self.rate_limit = message["rate_limit_info"].clone(),
             "control_request" => self.control(&message, session),
             "control_response" if message["response"]["response"]["bareMode"].is_object() => {
-                session.transcribe(EntryKind::Note, BARE_UNASKED.into())
+                session.transcribe(EntryKind::Note, UNEXPECTED_BARE_MODE.into())
             }
             "control_cancel_request" => self
                 .requests
@@ -256,7 +256,7 @@ impl Agent for Claude {
 
     fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session) {
         self.release_result(session);
-        session.give_up(TESTED.obituary(&self.assignment.setup.agent.program, exit, stderr));
+        session.give_up(TESTED.exit_report(&self.assignment.setup.agent.program, exit, stderr));
     }
 }
 

@@ -3,14 +3,14 @@
 use serde_json::{Map, Value, json};
 
 use crate::agents::protocol::json::{list, text};
-use crate::agents::protocol::requests::Asking;
+use crate::agents::protocol::requests::RequestDraft;
 use crate::model::agent::Answer;
 
-pub fn asking(tool: &str, input: &Value) -> Asking {
+pub fn draft(tool: &str, input: &Value) -> RequestDraft {
     match tool {
-        "AskUserQuestion" => Asking::listed_questions(&input["questions"]),
-        "ExitPlanMode" => Asking::plan(text(&input["plan"])),
-        _ => Asking::approval(describe_call(tool, input)),
+        "AskUserQuestion" => RequestDraft::listed_questions(&input["questions"]),
+        "ExitPlanMode" => RequestDraft::plan(text(&input["plan"])),
+        _ => RequestDraft::approval(describe_call(tool, input)),
     }
 }
 

@@ -13,11 +13,14 @@ use serde_json::{Value, json};
 
 use super::launch::{allow_rule, sandbox_exclusion};
 use crate::agents::protocol::json::list;
+use crate::agents::setup::Installer;
+use crate::agents::setup::Plugin;
+use crate::agents::setup::edits::{self, Edits};
 use crate::agents::setup::{Package, Setup};
-use crate::agents::setup::edits::{Edits, self};
 use crate::agents::verbs::HARMLESS_VERBS;
 use crate::api::checks::{Check, Subject};
 use crate::sys::Context;
+use crate::sys::paths;
 
 const PLUGIN: &str = "skills/stib";
 const MANIFEST: &str = ".claude-plugin/plugin.json";
@@ -42,21 +45,34 @@ struct Receipt {
     rules: BTreeSet<String>,
 }
 
-pub fn is_installed(setup: &Setup) -> bool {
+pub const INSTALLER: Installer = Installer {
+    folder: |lookup| paths::named_or_at_home(lookup, "CLAUDE_CONFIG_DIR", ".claude"),
+    is_installed,
+    install,
+    uninstall,
+    plugin: Some(Plugin {
+        files: plugin,
+        load_flag: "--plugin-dir",
+    }),
+    named_program,
+    other_problem: switched_off,
+};
+
+fn is_installed(setup: &Setup) -> bool {
     setup.folder.join(PLUGIN).join(HOOKS).exists()
 }
 
-pub fn plugin(program: &str) -> Package {
+fn plugin(setup: &Setup) -> Package {
     let manifest = include_str!("../../../packaging/claude/.claude-plugin/plugin.json");
     let hooks = include_str!("../../../packaging/claude/hooks/hooks.json");
-    let command = format!("\"command\": {}", json!(program));
+    let command = format!("\"command\": {}", json!(setup.program));
     vec![
         (MANIFEST, manifest.into()),
         (HOOKS, hooks.replace("\"command\": \"stib\"", &command)),
     ]
 }
 
-pub fn install(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
+fn install(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
     let file = setup.folder.join(SETTINGS);
     let (mut receipt, before) = (receipt(setup)?, edits::read(&file)?);
     receipt.file |= before.is_none();
@@ -67,11 +83,11 @@ pub fn install(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
     edits.write_own(receipt_file(setup), Some(format!("{:#}\n", json!(receipt))))?;
     let added = rules_only_in(&changed, before);
     edits.write(file, Some(changed), ("Add these rules to it", &added))?;
-    let plugin = plugin(&setup.program);
+    let plugin = plugin(setup);
     edits.add_package(&setup.folder.join(PLUGIN), plugin, &setup.copy)
 }
 
-pub fn uninstall(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
+fn uninstall(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
     let (file, receipt) = (setup.folder.join(SETTINGS), receipt(setup)?);
     if let Some(before) = edits::read(&file)? {
         let left = rewrite(&before, |root| {
@@ -84,19 +100,19 @@ pub fn uninstall(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
         let left = (!is_spare).then_some(left);
         edits.write(file, left, ("Take these rules out of it", &removed))?;
     }
-    edits.remove_package(&setup.folder.join(PLUGIN), plugin(&setup.program))?;
+    edits.remove_package(&setup.folder.join(PLUGIN), plugin(setup))?;
     edits.write_own(receipt_file(setup), None)
 }
 
 /// The program that the installed hooks run.
-pub fn named_program(setup: &Setup) -> Option<String> {
+fn named_program(setup: &Setup) -> Option<String> {
     let hooks = edits::read(&setup.folder.join(PLUGIN).join(HOOKS)).ok()??;
     let hook = &parsed(&hooks)["hooks"]["SessionStart"][0]["hooks"][0];
     hook["command"].as_str().map(String::from)
 }
 
 /// Reports a setting of the person's that keeps the plugin's hooks from running.
-pub fn switched_off(setup: &Setup) -> Option<Check> {
+fn switched_off(setup: &Setup) -> Option<Check> {
     let file = setup.folder.join(SETTINGS);
     let settings = parsed(&edits::read(&file).ok()??);
     let mut plugins = settings["enabledPlugins"].as_object().into_iter().flatten();
@@ -156,10 +172,10 @@ fn rewrite(text: &str, change: impl FnOnce(&CstRootNode) -> io::Result<()>) -> i
 }
 
 fn add_rules(root: &CstRootNode, receipt: &mut Receipt) -> io::Result<()> {
-    let unfit = |what: &str, kind: &str| io::Error::other(format!("{what} is not {kind}"));
+    let wrong_type = |what: &str, kind: &str| io::Error::other(format!("{what} is not {kind}"));
     let settings = root
         .object_value_or_create()
-        .ok_or_else(|| unfit("it", "an object"))?;
+        .ok_or_else(|| wrong_type("it", "an object"))?;
     for (section_name, list_name, rule) in LISTS {
         receipt.keys.extend(
             settings
@@ -168,12 +184,12 @@ fn add_rules(root: &CstRootNode, receipt: &mut Receipt) -> io::Result<()> {
                 .then(|| section_name.into()),
         );
         let section = settings.object_value_or_create(section_name);
-        let section = section.ok_or_else(|| unfit(section_name, "an object"))?;
+        let section = section.ok_or_else(|| wrong_type(section_name, "an object"))?;
         receipt
             .keys
             .extend(section.get(list_name).is_none().then(|| list_name.into()));
         let list = section.array_value_or_create(list_name);
-        let list = list.ok_or_else(|| unfit(list_name, "a list"))?;
+        let list = list.ok_or_else(|| wrong_type(list_name, "a list"))?;
         let present: Vec<Value> = list
             .elements()
             .iter()

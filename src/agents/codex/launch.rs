@@ -1,11 +1,15 @@
 //! Codex's command line, and the settings of a card's thread.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
-use crate::agents::Session;
+use super::flags::FLAGS;
 use crate::agents::briefing::briefing;
 use crate::agents::flags::CommandLine;
+use crate::agents::protocol::session::Session;
 use crate::api::workers::Assignment;
+use crate::sys::paths::{self, Lookup};
 
 const SANDBOX_ADVICE: &str = "\
 Your sandbox blocks Stib's socket, so run each `stib` command with escalated permissions \
@@ -25,8 +29,19 @@ const TURNED_OFF: [&str; 2] = [
     "features.unbounded_connection_retries",
 ];
 
+/// Codex's folder of settings and state.
+pub fn home(lookup: Lookup) -> PathBuf {
+    paths::named_or_at_home(lookup, "CODEX_HOME", ".codex")
+}
+
+/// The parameters of the `initialize` call, which opens each connection to an app-server.
+pub fn initialize_params() -> Value {
+    let client = json!({"name": "stib", "version": env!("CARGO_PKG_VERSION")});
+    json!({"clientInfo": client, "capabilities": {"experimentalApi": true}})
+}
+
 pub fn arguments(assignment: &Assignment, session: &mut Session) -> Vec<String> {
-    let mut arguments = CommandLine::of(&assignment.setup.agent).headless(session);
+    let mut arguments = CommandLine::new(&assignment.setup.agent, &FLAGS).headless(session);
     arguments.push("app-server".into());
     arguments
 }
@@ -41,7 +56,7 @@ pub fn turn_context(assignment: &Assignment) -> Value {
 
 pub fn thread_settings(assignment: &Assignment) -> Value {
     let (own, directory) = (
-        CommandLine::of(&assignment.setup.agent),
+        CommandLine::new(&assignment.setup.agent, &FLAGS),
         &assignment.setup.directory,
     );
     let mut settings = json!({"cwd": directory.to_string_lossy(), "config": {}});
@@ -90,7 +105,7 @@ pub fn thread_settings(assignment: &Assignment) -> Value {
 /// A warning for the person, if a flag of theirs has no effect on the thread that Codex has
 /// `opened`.
 pub fn caveat(assignment: &Assignment, opened: &Value) -> Option<String> {
-    let adds_folders = CommandLine::of(&assignment.setup.agent).has("--add-dir");
+    let adds_folders = CommandLine::new(&assignment.setup.agent, &FLAGS).has("--add-dir");
     (adds_folders && opened["sandbox"]["type"] == "readOnly").then(|| {
         "Codex's sandbox is read-only here, so it has to ask before it writes to a folder of \
          `--add-dir`. `--sandbox workspace-write` would let it"

@@ -1,10 +1,32 @@
-//! TODO
+//! Codex.
 
+mod flags;
+mod launch;
+mod outcome;
+mod protocol;
+mod requests;
+mod setup;
 pub mod terminal;
-pub mod setup;
-pub mod requests;
-pub mod protocol;
-pub mod outcome;
-pub mod launch;
 
+use super::definition::{Definition, Diagnostics, TerminalUi};
 
+pub const DEFINITION: Definition = Definition {
+    flags: &flags::FLAGS,
+    terminal_ui: Some(TerminalUi {
+        resume_argument: "resume",
+        // Codex runs a thread's turns in one process, however many terminals show the thread.
+        allows_several_terminals: true,
+        parse_hook: None,
+        pid_variable: None,
+    }),
+    is_open_in_terminal: terminal::is_open,
+    connect: |assignment, variables| Ok(Box::new(terminal::Thread::new(assignment, variables))),
+    installer: Some(&setup::INSTALLER),
+    diagnostics: Some(Diagnostics {
+        tested_version: protocol::TESTED.version,
+        login_arguments: &["login", "status"],
+        is_logged_in: |output| output.status.success(),
+        login_fix: "Run `codex login`. A model provider of your own needs only its key: stib env keep NAME",
+    }),
+    ..Definition::new(|assignment| Box::new(protocol::Codex::new(assignment)))
+};

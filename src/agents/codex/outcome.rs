@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::agents::Session;
 use crate::agents::errors::provider::ending_of_kind;
 use crate::agents::protocol::json::{content_text, list, text, unix_time};
+use crate::agents::protocol::session::Session;
 use crate::model::agent::{Ending, EntryKind};
 
 /// How a turn ended. If the quota is spent, `resets_at` is called with the error's message.

@@ -1,21 +1,21 @@
 //! Codex's app-server: JSON-RPC, with one thread for a card.
 
-
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::agents::{Action, Agent, Prompt, Session};
-use crate::agents::errors::program::{OPENING_TIME, Tested, never_opened};
+use super::{launch, outcome, requests};
+use crate::agents::errors::program::{OPEN_TIMEOUT, TestedRelease, never_opened};
 use crate::agents::errors::provider::{ending_of, mentions};
 use crate::agents::protocol::json::text;
 use crate::agents::protocol::requests::Requests;
-use crate::agents::protocol::rpc::{Incoming, NOT_UNDERSTOOD, self};
+use crate::agents::protocol::rpc::{self, Incoming, NOT_UNDERSTOOD};
+use crate::agents::protocol::session::{Action, Agent, Prompt, Session};
 use crate::agents::verbs::unprompted_verbs;
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending, EntryKind};
 use crate::model::wait::run::Exit;
 
-pub const TESTED: Tested = Tested {
+pub const TESTED: TestedRelease = TestedRelease {
     name: "Codex",
     version: "0.177.3",
 };
@@ -65,10 +65,8 @@ impl Codex {
             arguments,
             variables: Vec::new(),
         });
-        let client = json!({"name": "stib", "version": env!("CARGO_PKG_VERSION")});
-        let params = json!({"clientInfo": client, "capabilities": {"experimentalApi": true}});
-        rpc::call(session, "initialize", params);
-        session.act(Action::SetTimer(OPENING_TIME));
+        rpc::call(session, "initialize", launch::initialize_params());
+        session.act(Action::SetTimer(OPEN_TIMEOUT));
     }
 
     fn open_thread(&self, session: &mut Session) {
@@ -132,8 +130,8 @@ impl Codex {
         if requests::is_unprompted(method, params, &verbs) {
             return rpc::respond(session, message, requests::response(message, Answer::Allow));
         }
-        match requests::asking(method, params, &self.edit) {
-            Some(asking) => self.requests.open(asking, message.clone()),
+        match requests::draft(method, params, &self.edit) {
+            Some(draft) => self.requests.open(draft, message.clone()),
             None => rpc::refuse(session, message),
         }
     }
@@ -198,7 +196,7 @@ impl Agent for Codex {
         }
     }
 
-    fn heard(&mut self, line: &str, session: &mut Session) {
+    fn handle_line(&mut self, line: &str, session: &mut Session) {
         let Some(message) = session.read(line) else {
             return;
         };
@@ -212,6 +210,6 @@ impl Agent for Codex {
     }
 
     fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session) {
-        session.give_up(TESTED.obituary(&self.assignment.setup.agent.program, exit, stderr));
+        session.give_up(TESTED.exit_report(&self.assignment.setup.agent.program, exit, stderr));
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::outcome::describe_edit;
 use crate::agents::protocol::json::{list, text};
-use crate::agents::protocol::requests::Asking;
+use crate::agents::protocol::requests::RequestDraft;
 use crate::agents::verbs::is_one_of;
 use crate::model::agent::Answer;
 
@@ -36,11 +36,11 @@ pub fn is_unprompted(method: &str, params: &Value, verbs: &[&str]) -> bool {
 }
 
 /// Describes a request for a person. `None` if it cannot be answered through Stib.
-pub fn asking(method: &str, params: &Value, edit: &Value) -> Option<Asking> {
+pub fn draft(method: &str, params: &Value, edit: &Value) -> Option<RequestDraft> {
     let wants_a_form = (params["requestedSchema"]["properties"].as_object())
         .is_some_and(|fields| !fields.is_empty());
     let mut lines = vec![match method {
-        QUESTIONS => return Some(Asking::listed_questions(&params["questions"])),
+        QUESTIONS => return Some(RequestDraft::listed_questions(&params["questions"])),
         COMMAND => format!("Run: {}", text(&params["command"])),
         EDIT if edit["id"] == params["itemId"] => describe_edit(edit),
         EDIT => "Edit files".into(),
@@ -64,7 +64,7 @@ pub fn asking(method: &str, params: &Value, edit: &Value) -> Option<Asking> {
             other => lines.push(format!("{label}: {other}")),
         }
     }
-    Some(Asking::approval(lines.join("\n")))
+    Some(RequestDraft::approval(lines.join("\n")))
 }
 
 pub fn response(request: &Value, answer: Answer) -> Value {

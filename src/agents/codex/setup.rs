@@ -6,9 +6,11 @@ use std::io;
 
 use serde_json::json;
 
+use super::launch::home;
 use crate::agents::briefing;
+use crate::agents::setup::Installer;
 use crate::agents::setup::Setup;
-use crate::agents::setup::edits::{Edits, self};
+use crate::agents::setup::edits::{self, Edits};
 use crate::agents::verbs::HARMLESS_VERBS;
 
 const RULES: &str = "rules/stib.rules";
@@ -20,18 +22,28 @@ const SANDBOX_ADVICE: &str = "\
 The sandbox lets through the `stib` commands that read or watch. Run `stib monitor add` with \
 escalated permissions.";
 
-pub fn is_installed(setup: &Setup) -> bool {
+pub const INSTALLER: Installer = Installer {
+    folder: home,
+    is_installed,
+    install,
+    uninstall,
+    plugin: None,
+    named_program,
+    other_problem: |_| None,
+};
+
+fn is_installed(setup: &Setup) -> bool {
     setup.folder.join(RULES).exists()
 }
 
 /// The program that the installed rules let through.
-pub fn named_program(setup: &Setup) -> Option<String> {
+fn named_program(setup: &Setup) -> Option<String> {
     let rules = edits::read(&setup.folder.join(RULES)).ok()??;
     let (_, rest) = rules.split_once("paths = [")?;
     serde_json::from_str(rest.lines().next()?.strip_suffix("])")?).ok()
 }
 
-pub fn install(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
+fn install(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
     let folder = &setup.folder;
     let mut rules = format!(
         "# From `stib setup codex`. These commands read, or arm a wait that runs no command.\n\
@@ -68,7 +80,7 @@ pub fn install(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
     edits.write(folder.join(RULES), Some(rules.clone()), by_hand)
 }
 
-pub fn uninstall(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
+fn uninstall(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
     let folder = &setup.folder;
     for file in INSTRUCTIONS.map(|name| folder.join(name)) {
         let text = edits::read(&file)?.unwrap_or_default();

@@ -1,21 +1,24 @@
 //! The `command` agent: any program, run once for each turn with the message on stdin.
 
-use super::{Action, Agent, Prompt, Session};
 use super::briefing::briefing;
-use super::errors::program::obituary;
+use super::definition::Definition;
+use super::errors::program::exit_report;
+use crate::agents::protocol::session::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
 use crate::model::agent::{AgentSpec, Answer, Ending, EntryKind};
 use crate::model::limits::REPLY_BYTES;
 use crate::model::wait::run::Exit;
 
-pub struct Script {
+pub const DEFINITION: Definition = Definition::new(|assignment| Box::new(Script::new(assignment)));
+
+struct Script {
     briefing: String,
     spec: AgentSpec,
     reply: String,
 }
 
 impl Script {
-    pub fn new(assignment: &Assignment) -> Self {
+    fn new(assignment: &Assignment) -> Self {
         Self {
             briefing: briefing(assignment),
             spec: assignment.setup.agent.clone(),
@@ -43,7 +46,7 @@ impl Agent for Script {
     /// A script makes no requests.
     fn answer(&mut self, _: &str, _: Answer, _: &mut Session) {}
 
-    fn heard(&mut self, line: &str, session: &mut Session) {
+    fn handle_line(&mut self, line: &str, session: &mut Session) {
         if self.reply.len() <= REPLY_BYTES {
             self.reply.extend([line, "\n"]);
         }
@@ -53,7 +56,7 @@ impl Agent for Script {
     fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session) {
         let ending = match exit {
             Exit::Status(0) => Ending::Success,
-            _ => Ending::Error(obituary(&self.spec.program, exit, stderr)),
+            _ => Ending::Error(exit_report(&self.spec.program, exit, stderr)),
         };
         session.end_turn(true, ending, std::mem::take(&mut self.reply));
     }

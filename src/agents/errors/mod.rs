@@ -1,7 +1,5 @@
-//! TODO
+//! Turning the failures of agents and their providers into endings and messages.
 
-pub mod reset_time;
-pub mod provider;
 pub mod program;
-
-
+pub mod provider;
+pub mod reset_time;

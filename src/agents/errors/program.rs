@@ -7,7 +7,7 @@ use crate::model::time::format_duration;
 use crate::model::wait::run::Exit;
 
 /// How long an agent may take to open its conversation. A launcher may have to download it first.
-pub const OPENING_TIME: Duration = Duration::from_secs(300);
+pub const OPEN_TIMEOUT: Duration = Duration::from_secs(300);
 /// The phrases with which command-line parsers reject a flag or a subcommand.
 const NOT_PARSED: &[&str] = &[
     "unknown option",
@@ -16,12 +16,12 @@ const NOT_PARSED: &[&str] = &[
 ];
 
 /// An agent program, and the release of it that Stib is tested with.
-pub struct Tested {
+pub struct TestedRelease {
     pub name: &'static str,
     pub version: &'static str,
 }
 
-impl Tested {
+impl TestedRelease {
     /// The message for an agent that does not understand what Stib sends it.
     pub fn mismatch(&self, why: &str) -> String {
         format!(
@@ -31,18 +31,18 @@ impl Tested {
         )
     }
 
-    pub fn obituary(&self, program: &str, exit: &Exit, stderr: &str) -> String {
+    pub fn exit_report(&self, program: &str, exit: &Exit, stderr: &str) -> String {
         match stderr.lines().find(|line| mentions(line, NOT_PARSED)) {
             Some(refusal) if matches!(exit, Exit::Status(1 | 2)) => self.mismatch(refusal),
-            _ => obituary(program, exit, stderr),
+            _ => exit_report(program, exit, stderr),
         }
     }
 }
 
 /// Says how a program ended, with the last line of its stderr.
-pub fn obituary(program: &str, exit: &Exit, stderr: &str) -> String {
+pub fn exit_report(program: &str, exit: &Exit, stderr: &str) -> String {
     match stderr.lines().last() {
-        Some(last_words) => format!("{program} ended ({exit}): {last_words}"),
+        Some(stderr_tail) => format!("{program} ended ({exit}): {stderr_tail}"),
         None => format!("{program} ended ({exit})"),
     }
 }
@@ -51,6 +51,6 @@ pub fn obituary(program: &str, exit: &Exit, stderr: &str) -> String {
 pub fn never_opened(program: &str) -> String {
     format!(
         "{program} has not opened the conversation in {}. Start it in your shell to see what it waits for",
-        format_duration(OPENING_TIME)
+        format_duration(OPEN_TIMEOUT)
     )
 }

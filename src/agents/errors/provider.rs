@@ -13,9 +13,9 @@ type Phrases = &'static [&'static str];
 const GAP_WORDS: usize = 5;
 
 /// Errors that have the words or the status of a limit, but that no waiting fixes.
-const LASTING: Phrases = &["disk quota", "not available on * plan"];
+const PERMANENT: Phrases = &["disk quota", "not available on * plan"];
 /// Errors that name a quota, but mean a rate limit that passes within minutes.
-const PASSING_LIMIT: Phrases = &[
+const BRIEF_LIMIT: Phrases = &[
     "not your usage limit",
     "per minute",
     "per min",
@@ -211,15 +211,15 @@ const CONTENT_REFUSED: Phrases = &["moderation", "flagged", "content policy", "g
 /// Classifies an error by its message. `status` is the HTTP status, if the agent gives it
 /// separately.
 pub fn ending_of(reason: &str, status: Option<u64>) -> Ending {
-    let words = plain(reason);
+    let words = normalized_words(reason);
     let says = |phrases| has_any(&words, phrases);
     let status = status.or_else(|| quoted_status(&words));
     let cause = match status {
         Some(401) => Cause::Login,
         Some(413) => return Ending::ContextFull(reason.into()),
-        _ if says(LASTING) => return Ending::Error(reason.into()),
+        _ if says(PERMANENT) => return Ending::Error(reason.into()),
         // Google lists the limit of a minute beside that of a day when both are spent.
-        _ if says(PASSING_LIMIT) && !says(&["per day"]) => Cause::Overloaded,
+        _ if says(BRIEF_LIMIT) && !says(&["per day"]) => Cause::Overloaded,
         _ if status == Some(402) || says(QUOTA_SPENT) => Cause::Quota,
         Some(429) => Cause::Overloaded,
         _ if says(CONTEXT_FULL) && !says(THROTTLED) => return Ending::ContextFull(reason.into()),
@@ -302,12 +302,12 @@ fn waiting_for(cause: Cause, reason: &str) -> Ending {
 
 /// Whether `text` has one of `phrases`, whatever its case and punctuation.
 pub fn mentions(text: &str, phrases: Phrases) -> bool {
-    has_any(&plain(text), phrases)
+    has_any(&normalized_words(text), phrases)
 }
 
 /// Splits `text` into lower-case words, without URLs. `rate_limit` and `RateLimit` are two words
 /// each.
-fn plain(text: &str) -> Vec<String> {
+fn normalized_words(text: &str) -> Vec<String> {
     let (mut spaced, mut previous) = (String::new(), ' ');
     let mut is_address = false;
     for (at, character) in text.char_indices() {

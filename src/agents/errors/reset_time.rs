@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 /// The phrases that come just before the time.
-const LEADS: [&str; 4] = ["reset", "try again", "retry", "regain access"];
+const PREFIXES: [&str; 4] = ["reset", "try again", "retry", "regain access"];
 const FILLERS: [&str; 7] = ["s", "at", "in", "on", "after", "about", "and"];
 const MONTHS: [&str; 12] = [
     "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
@@ -19,9 +19,11 @@ const ROUNDING: SignedDuration = SignedDuration::from_mins(1);
 /// Without either zone, such a time is unknown.
 pub fn reset_time(words: &str, now: Timestamp, local: Option<&TimeZone>) -> Option<Timestamp> {
     let lower = words.to_ascii_lowercase();
-    let leads = LEADS.iter().flat_map(|lead| lower.match_indices(lead));
-    let mut times = leads.filter_map(|(at, lead)| {
-        let rest = at + lead.len();
+    let prefixes = PREFIXES
+        .iter()
+        .flat_map(|prefix| lower.match_indices(prefix));
+    let mut times = prefixes.filter_map(|(at, prefix)| {
+        let rest = at + prefix.len();
         let parts = parts(&lower[rest..]);
         let zone = || named_zone(&words[rest..], &parts).or(local.cloned());
         (unix_time(&parts))

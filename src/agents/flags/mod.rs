@@ -1,42 +1,19 @@
 //! Parses the arguments that a person gives an agent. Each argument either takes effect at every
 //! start, or is refused when the card is made.
 
-pub mod table;
 pub mod resume;
+pub mod table;
 
-
-
-use super::Session;
-use table::Table;
+use crate::agents::protocol::session::Session;
 use crate::model::agent::{AgentKind, AgentSpec, EntryKind};
 use crate::model::limits::LABEL_CHARS;
 use crate::model::text::shorten;
+use table::{FlagTable, PROTOCOL, Rule, Takes};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Takes {
-    Nothing,
-    One,
-    Maybe,
-    Many,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Rule {
-    Passed,
-    /// Passed, but not to the agent's terminal UI, which would not start with it.
-    Headless,
-    /// Stib gives it too, with this value, and no other will do.
-    Stibs(Option<&'static str>),
-    /// Refused for this reason. A card that has it all the same starts without it.
-    Refused(&'static str),
-    /// Refused for this reason. A card that has it all the same keeps it, as it may depend on it.
-    Unwanted(&'static str),
-}
-
-const STRAY: Rule = Rule::Unwanted("it is no flag, and would be ignored. Put it in the prompt");
+const STRAY: Rule = Rule::RefusedIfNew("it is no flag, and would be ignored. Put it in the prompt");
 
 /// A flag with its values, or a word that belongs to no flag.
-struct Given<'a> {
+struct Argument<'a> {
     /// The flag's first name in the table. Empty for a flag that the table does not have.
     name: &'static str,
     words: &'a [String],
@@ -47,55 +24,51 @@ struct Given<'a> {
 /// An agent's arguments, each with the rule that applies to it.
 pub struct CommandLine<'a> {
     kind: AgentKind,
+    table: &'static FlagTable,
     /// The words before the agent's own arguments, if the program is a launcher such as `npx`.
     launcher: &'a [String],
-    given: Vec<Given<'a>>,
+    arguments: Vec<Argument<'a>>,
     /// Whether the agent's name marks where its own arguments begin. Otherwise the place is a
     /// guess.
     is_named: bool,
 }
 
 impl<'a> CommandLine<'a> {
-    pub fn of(agent: &'a AgentSpec) -> Self {
-        let (start, is_named) = own_start(agent);
+    pub fn new(agent: &'a AgentSpec, table: &'static FlagTable) -> Self {
+        let (start, is_named) = own_start(agent, table);
         let (launcher, own) = agent.args.split_at(start);
-        let unknown = match agent.kind {
-            AgentKind::Pi => Takes::Maybe,
-            _ => Takes::Many,
-        };
-        let mut given = parse(agent.kind, own, unknown);
-        // The app-server would ignore it or refuse it. A launcher may have flags of its own.
-        for flag in given.iter_mut().filter(|flag| flag.name.is_empty()) {
-            if agent.kind == AgentKind::Codex && is_named && flag.rule == Rule::Passed {
-                flag.rule = Rule::Unwanted(
-                    "Stib cannot pass it to Codex's app-server. Check its spelling, or give its setting as `-c KEY=VALUE`",
-                );
+        let mut arguments = parse(table, own, table.unknown_takes);
+        // Unless the agent is named, an unknown flag may be the launcher's.
+        for flag in arguments.iter_mut().filter(|flag| flag.name.is_empty()) {
+            if is_named && flag.rule == Rule::Passed {
+                flag.rule = table.unknown_rule;
             }
         }
         Self {
             kind: agent.kind,
+            table,
             launcher,
-            given,
+            arguments,
             is_named,
         }
     }
 
     /// The reason why no card can be made with these arguments, if there is one.
     pub fn refusal(&self) -> Option<String> {
-        let is_read_only = self.last("--sandbox") == Some("read-only");
-        self.given.iter().find_map(|given| match given.rule {
-            Rule::Refused(why) | Rule::Unwanted(why) => Some(self.objection(given, why)),
-            _ if given.name == "--add-dir" && is_read_only => Some(self.objection(
-                given,
-                "a read-only sandbox writes nowhere. Use `--sandbox workspace-write`",
-            )),
-            _ => None,
-        })
+        self.arguments
+            .iter()
+            .find_map(|argument| match argument.rule {
+                Rule::Refused(why) | Rule::RefusedIfNew(why) => Some(self.objection(argument, why)),
+                _ => (self.table.conflicts.iter())
+                    .filter(|conflict| conflict.flag == argument.name)
+                    .find(|conflict| self.last(conflict.other_flag) == Some(conflict.other_value))
+                    .map(|conflict| self.objection(argument, conflict.reason)),
+            })
     }
 
-    fn objection(&self, given: &Given, why: &str) -> String {
+    fn objection(&self, argument: &Argument, why: &str) -> String {
         // Only a flag's name is quoted, since its value may be a key.
-        let word = given.words[0].split('=').next().unwrap_or_default();
+        let word = argument.words[0].split('=').next().unwrap_or_default();
         let (word, agent) = (shorten(word, LABEL_CHARS), self.kind.name());
         format!("{agent} cannot be given `{word}` under Stib: {why}")
     }
@@ -103,34 +76,38 @@ impl<'a> CommandLine<'a> {
     /// The arguments for a start without a terminal. Flags that are left out are noted in the
     /// transcript.
     pub fn headless(&self, session: &mut Session) -> Vec<String> {
-        for given in self.given.iter().filter(|_| self.is_named) {
-            if let Rule::Refused(why) = given.rule {
-                let note = format!("left out a flag. {}", self.objection(given, why));
+        for argument in self.arguments.iter().filter(|_| self.is_named) {
+            if let Rule::Refused(why) = argument.rule {
+                let note = format!("left out a flag. {}", self.objection(argument, why));
                 session.transcribe(EntryKind::Note, note);
             }
         }
-        self.words(|rule| !matches!(rule, Rule::Refused(_) | Rule::Stibs(_)))
+        self.words(|rule| !matches!(rule, Rule::Refused(_) | Rule::SetByStib(_)))
     }
 
     /// The arguments for the agent's terminal UI.
     pub fn in_terminal(&self) -> Vec<String> {
-        self.words(|rule| matches!(rule, Rule::Passed | Rule::Unwanted(_)))
+        self.words(|rule| matches!(rule, Rule::Passed | Rule::RefusedIfNew(_)))
     }
 
     fn words(&self, is_kept: fn(Rule) -> bool) -> Vec<String> {
-        let kept = (self.given.iter()).filter(|given| is_kept(given.rule) || !self.is_named);
-        let own = kept.flat_map(|given| given.words);
+        let kept =
+            (self.arguments.iter()).filter(|argument| is_kept(argument.rule) || !self.is_named);
+        let own = kept.flat_map(|argument| argument.words);
         self.launcher.iter().chain(own).cloned().collect()
     }
 
     /// Whether a flag is given. `name` is the flag's first name in its table.
     pub fn has(&self, name: &str) -> bool {
-        self.given.iter().any(|given| given.name == name)
+        self.arguments.iter().any(|argument| argument.name == name)
     }
 
     pub fn values(&self, name: &str) -> Vec<&'a str> {
-        let named = self.given.iter().filter(|given| given.name == name);
-        named.flat_map(|given| given.values.clone()).collect()
+        let named = self
+            .arguments
+            .iter()
+            .filter(|argument| argument.name == name);
+        named.flat_map(|argument| argument.values.clone()).collect()
     }
 
     pub fn last(&self, name: &str) -> Option<&'a str> {
@@ -140,13 +117,11 @@ impl<'a> CommandLine<'a> {
 
 /// Where the agent's own arguments begin, and whether the agent's name marks that place. Without
 /// the name, they begin after the last word that is no flag, such as a container's image.
-fn own_start(agent: &AgentSpec) -> (usize, bool) {
-    let names: &[&str] = match agent.kind {
-        AgentKind::Claude => &["claude", "claude-code"],
-        AgentKind::Codex => &["codex"],
-        AgentKind::Pi => &["pi", "pi-coding-agent"],
-        AgentKind::Acp | AgentKind::Command => return (agent.args.len(), false),
-    };
+fn own_start(agent: &AgentSpec, table: &FlagTable) -> (usize, bool) {
+    let names = table.program_names;
+    if names.is_empty() {
+        return (agent.args.len(), false);
+    }
     let is_agent = |word: &str| {
         let file = word.rsplit('/').next().unwrap_or(word);
         names.contains(&file.split('@').next().unwrap_or(file))
@@ -155,22 +130,22 @@ fn own_start(agent: &AgentSpec) -> (usize, bool) {
         return (0, true);
     }
     let (mut at, mut start) = (0, (0, false));
-    for given in parse(agent.kind, &agent.args, Takes::Nothing) {
-        at += given.words.len();
-        if given.rule == STRAY && (is_agent(&given.words[0]) || !start.1) {
-            start = (at, is_agent(&given.words[0]));
+    for argument in parse(table, &agent.args, Takes::Nothing) {
+        at += argument.words.len();
+        if argument.rule == STRAY && (is_agent(&argument.words[0]) || !start.1) {
+            start = (at, is_agent(&argument.words[0]));
         }
     }
     start
 }
 
 /// `unknown` is the number of values to assume for a flag that the table does not have.
-fn parse(kind: AgentKind, mut words: &[String], unknown: Takes) -> Vec<Given<'_>> {
+fn parse<'a>(table: &FlagTable, mut words: &'a [String], unknown: Takes) -> Vec<Argument<'a>> {
     let mut all = Vec::new();
     while !words.is_empty() {
-        let given = first(kind, words, unknown);
-        words = &words[given.words.len()..];
-        all.push(given);
+        let argument = parse_first(table, words, unknown);
+        words = &words[argument.words.len()..];
+        all.push(argument);
     }
     all
 }
@@ -179,17 +154,18 @@ fn is_flag(word: &str) -> bool {
     word.starts_with('-') && !["-", "--"].contains(&word)
 }
 
-fn first(kind: AgentKind, words: &[String], unknown: Takes) -> Given<'_> {
+fn parse_first<'a>(table: &FlagTable, words: &'a [String], unknown: Takes) -> Argument<'a> {
+    let attaches = table.attached_value_refusal.is_none();
     let (word, rest) = (words[0].as_str(), &words[1..]);
     let (flag, attached) = match (word.split_once('='), word.split_at_checked(2)) {
-        // Pi's short flags have several letters. The others' take their value as in `-mVALUE`.
-        (_, Some((flag, value))) if kind != AgentKind::Pi && flag != "--" && !value.is_empty() => {
+        // As in `-mVALUE`. An agent without attached values may have short flags of several letters.
+        (_, Some((flag, value))) if attaches && flag != "--" && !value.is_empty() => {
             (flag, Some(value.strip_prefix('=').unwrap_or(value)))
         }
         (Some((flag, value)), _) => (flag, Some(value)),
         (None, _) => (word, None),
     };
-    let (name, takes, rule) = match find(kind, flag) {
+    let (name, takes, rule) = match table.find(flag) {
         _ if !is_flag(word) => ("", Takes::Nothing, STRAY),
         Some(known) => known,
         None => ("", unknown, Rule::Passed),
@@ -206,33 +182,19 @@ fn first(kind: AgentKind, words: &[String], unknown: Takes) -> Given<'_> {
     let values: Vec<&str> = attached.into_iter().chain(following).collect();
     let needs_value = !name.is_empty() && matches!(takes, Takes::One | Takes::Many);
     let rule = match rule {
-        Rule::Stibs(own) if own != values.first().copied() => tables::PROTOCOL,
+        Rule::SetByStib(own) if own != values.first().copied() => PROTOCOL,
         Rule::Passed | Rule::Headless if needs_value && values.is_empty() => {
             Rule::Refused("it has no value. Give one")
         }
-        Rule::Passed if kind == AgentKind::Pi && attached.is_some() && !name.is_empty() => {
-            Rule::Refused("Pi takes no `=`. Give the value as a word of its own")
+        Rule::Passed if attached.is_some() && !name.is_empty() => {
+            (table.attached_value_refusal).map_or(Rule::Passed, Rule::Refused)
         }
         rule => rule,
     };
-    Given {
+    Argument {
         name,
         words: &words[..=taken],
         values,
         rule,
     }
-}
-
-fn find(kind: AgentKind, flag: &str) -> Option<(&'static str, Takes, Rule)> {
-    let table: Table = match kind {
-        AgentKind::Claude => tables::CLAUDE,
-        AgentKind::Codex => tables::CODEX,
-        AgentKind::Pi => tables::PI,
-        AgentKind::Acp | AgentKind::Command => &[],
-    };
-    table.iter().find_map(|(takes, rule, flags)| {
-        let mut flags = flags.split(' ');
-        let names = flags.find(|names| names.split('|').any(|name| name == flag))?;
-        Some((names.split('|').next()?, *takes, *rule))
-    })
 }

@@ -3,43 +3,13 @@
 
 use serde_json::Value;
 
-use crate::model::agent::AgentKind;
+use super::table::FlagTable;
 
-/// Flags, by how many values each takes at most.
-type Table = [(usize, &'static str)];
-
-const CLAUDE: &Table = &[
-    (
-        0,
-        "--restricted --strict-mcp-config --disable-slash-commands",
-    ),
-    (1, "--model --effort --agent --settings --setting-sources"),
-    (
-        usize::MAX,
-        "--add-dir --tools --allowedTools --allowed-tools --disallowedTools --disallowed-tools",
-    ),
-];
-const PI: &Table = &[
-    (
-        0,
-        "--no-tools -nt --no-builtin-tools -nbt --no-extensions -ne --no-mcp --no-approve -na --offline",
-    ),
-    (
-        1,
-        "--tools -t --exclude-tools -xt --extension -e --agent-dir",
-    ),
-];
 /// The keys of inline settings that are kept. The rest may hold a secret, which must not reach the
 /// database.
 const INLINE_SETTINGS: [&str; 2] = ["permissions", "sandbox"];
 
-pub fn carried(agent: AgentKind, arguments: &[String]) -> Vec<String> {
-    let table = match agent {
-        AgentKind::Claude => CLAUDE,
-        AgentKind::Pi => PI,
-        // Codex keeps a thread's sandbox and approval policy itself.
-        AgentKind::Codex | AgentKind::Acp | AgentKind::Command => return Vec::new(),
-    };
+pub fn kept_flags(table: &FlagTable, arguments: &[String]) -> Vec<String> {
     let mut kept = Vec::new();
     let mut words = arguments.iter().take_while(|word| *word != "--").peekable();
     while let Some(word) = words.next() {
@@ -47,7 +17,7 @@ pub fn carried(agent: AgentKind, arguments: &[String]) -> Vec<String> {
             .split_once('=')
             .map_or((word.as_str(), None), |(flag, value)| (flag, Some(value)));
         let is_listed = |(_, flags): &&(usize, &str)| flags.split(' ').any(|known| known == flag);
-        let Some((most, _)) = table.iter().find(is_listed) else {
+        let Some((most, _)) = table.kept_for_resume.iter().find(is_listed) else {
             continue;
         };
         let following = std::iter::from_fn(|| words.next_if(|next| !next.starts_with('-')));
@@ -71,10 +41,11 @@ fn without_secrets(value: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::agents::flags_for_resume;
+    use crate::model::agent::AgentKind;
 
     fn kept(agent: AgentKind, line: &str) -> String {
-        carried(agent, &shlex::split(line).unwrap()).join(" ")
+        flags_for_resume(agent, &shlex::split(line).unwrap()).join(" ")
     }
 
     #[test]

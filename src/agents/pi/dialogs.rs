@@ -3,20 +3,20 @@
 use serde_json::{Value, json};
 
 use crate::agents::protocol::json::{list, text};
-use crate::agents::protocol::requests::Asking;
+use crate::agents::protocol::requests::RequestDraft;
 use crate::model::agent::Answer;
 
 /// Describes a dialog for a person. `None` if it only shows something and expects no answer.
-pub fn asking(dialog: &Value) -> Option<Asking> {
+pub fn draft(dialog: &Value) -> Option<RequestDraft> {
     let title = text(&dialog["title"]);
     match text(&dialog["method"]) {
-        "confirm" => Some(Asking::approval(format!(
+        "confirm" => Some(RequestDraft::approval(format!(
             "{title}\n{}",
             text(&dialog["message"])
         ))),
         "select" | "input" | "editor" => {
             let choices = list(&dialog["options"]).map(|option| (text(option), ""));
-            Some(Asking::questions([(title, choices.collect())]))
+            Some(RequestDraft::questions([(title, choices.collect())]))
         }
         _ => None,
     }

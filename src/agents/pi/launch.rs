@@ -2,18 +2,22 @@
 
 use std::path::PathBuf;
 
-use crate::agents::Session;
+use super::flags::FLAGS;
 use crate::agents::briefing::briefing;
 use crate::agents::flags::CommandLine;
+use crate::agents::protocol::session::Session;
 use crate::api::workers::Assignment;
-use crate::model::agent::AgentKind;
-use crate::sys::paths;
+use crate::sys::paths::{self, Lookup};
 
 const BRIEFING_FLAG: &str = "--append-system-prompt";
 const INSTRUCTIONS: &str = "APPEND_SYSTEM.md";
 
+pub fn settings_folder(lookup: Lookup) -> PathBuf {
+    paths::named_or_at_home(lookup, "PI_CODING_AGENT_DIR", ".pi/agent")
+}
+
 pub fn arguments(assignment: &Assignment, session: &mut Session) -> Vec<String> {
-    let own = CommandLine::of(&assignment.setup.agent);
+    let own = CommandLine::new(&assignment.setup.agent, &FLAGS);
     let mut arguments = own.headless(session);
     if let Some(file) = instructions(assignment, &own, session) {
         arguments.extend([BRIEFING_FLAG.into(), file.to_string_lossy().into()]);
@@ -30,7 +34,7 @@ fn instructions(assignment: &Assignment, own: &CommandLine, session: &Session) -
     let directory = &assignment.setup.directory;
     let folder = match own.last("--agent-dir") {
         Some(folder) => directory.join(folder),
-        None => paths::agent_folder(AgentKind::Pi, &|name| session.variables.get(name).cloned()),
+        None => settings_folder(&|name| session.variables.get(name).cloned()),
     };
     // Only the flag shows that the person trusts the project.
     let project = own.has("--approve").then(|| directory.join(".pi"));

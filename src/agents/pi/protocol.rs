@@ -1,25 +1,25 @@
 //! Pi's RPC mode: JSON lines, with one session file for a card. Its path names the conversation.
 
-
 use serde_json::{Value, json};
 
-use crate::agents::{Action, Agent, Prompt, Session};
-use crate::agents::errors::program::{OPENING_TIME, Tested, never_opened};
+use super::{dialogs, launch};
+use crate::agents::errors::program::{OPEN_TIMEOUT, TestedRelease, never_opened};
 use crate::agents::errors::provider::ending_of;
 use crate::agents::protocol::json::{content_text, list, text};
 use crate::agents::protocol::requests::Requests;
+use crate::agents::protocol::session::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending, EntryKind};
 use crate::model::wait::run::Exit;
 
-pub const TESTED: Tested = Tested {
+pub const TESTED: TestedRelease = TestedRelease {
     name: "Pi",
     version: "1.10.0",
 };
 /// Pi's error for a session whose folder has been deleted.
 const FOLDER_GONE: &str = "session working directory does not exist";
 /// Pi's error for a session file that a crash has corrupted.
-const FILE_SPOILT: &str = "is not a valid pi session";
+const FILE_CORRUPT: &str = "is not a valid pi session";
 
 #[derive(PartialEq)]
 enum Stage {
@@ -68,7 +68,7 @@ impl Pi {
             variables: Vec::new(),
         });
         session.write(&json!({"type": "get_state"}));
-        session.act(Action::SetTimer(OPENING_TIME));
+        session.act(Action::SetTimer(OPEN_TIMEOUT));
     }
 
     fn send_prompt(&mut self, session: &mut Session) {
@@ -149,7 +149,7 @@ impl Agent for Pi {
     fn timer_expired(&mut self, session: &mut Session) {
         match (&self.stage, self.requests.first()) {
             // An extension waits for a person's answer.
-            (Stage::Opening(_), Some(_)) => session.act(Action::SetTimer(OPENING_TIME)),
+            (Stage::Opening(_), Some(_)) => session.act(Action::SetTimer(OPEN_TIMEOUT)),
             (Stage::Opening(_), None) => {
                 session.give_up(never_opened(&self.assignment.setup.agent.program))
             }
@@ -157,7 +157,7 @@ impl Agent for Pi {
         }
     }
 
-    fn heard(&mut self, line: &str, session: &mut Session) {
+    fn handle_line(&mut self, line: &str, session: &mut Session) {
         let Some(event) = session.read(line) else {
             return;
         };
@@ -185,8 +185,8 @@ impl Agent for Pi {
                 session.transcribe(EntryKind::ToolResult, output);
             }
             "extension_ui_request" => {
-                if let Some(asking) = dialogs::asking(&event) {
-                    self.requests.open(asking, event);
+                if let Some(draft) = dialogs::draft(&event) {
+                    self.requests.open(draft, event);
                 }
             }
             _ => {}
@@ -199,9 +199,9 @@ impl Agent for Pi {
             // A fork has the same history, in the folder that the card has now.
             return self.start("--fork", session);
         }
-        if matches!(self.stage, Stage::Opening(_)) && stderr.contains(FILE_SPOILT) {
+        if matches!(self.stage, Stage::Opening(_)) && stderr.contains(FILE_CORRUPT) {
             return session.lose_conversation(TESTED.name);
         }
-        session.give_up(TESTED.obituary(&self.assignment.setup.agent.program, exit, stderr));
+        session.give_up(TESTED.exit_report(&self.assignment.setup.agent.program, exit, stderr));
     }
 }

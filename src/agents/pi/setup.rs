@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::launch::settings_folder;
 use crate::agents::protocol::json::list;
+use crate::agents::setup::Installer;
+use crate::agents::setup::Plugin;
+use crate::agents::setup::edits::{self, Edits};
 use crate::agents::setup::{Package, Setup};
-use crate::agents::setup::edits::{Edits, self};
 use crate::api::checks::{Check, Subject};
 
 const PACKAGE: &str = "extensions/stib";
@@ -33,7 +36,20 @@ const FILES: &[(&str, &str)] = embedded![
     "package.json",
 ];
 
-pub fn is_installed(setup: &Setup) -> bool {
+pub const INSTALLER: Installer = Installer {
+    folder: settings_folder,
+    is_installed,
+    install,
+    uninstall,
+    plugin: Some(Plugin {
+        files: |_| package(),
+        load_flag: "--extension",
+    }),
+    named_program: |_| None,
+    other_problem: outdated_copy,
+};
+
+fn is_installed(setup: &Setup) -> bool {
     setup.folder.join(PACKAGE).join(MANIFEST).exists() || installed_by_pi(setup).is_some()
 }
 
@@ -53,12 +69,12 @@ fn installed_by_pi(setup: &Setup) -> Option<PathBuf> {
         })
 }
 
-pub fn package() -> Package {
+fn package() -> Package {
     let files = FILES.iter().map(|(name, text)| (*name, text.to_string()));
     files.collect()
 }
 
-pub fn install(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
+fn install(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
     if installed_by_pi(setup).is_some() {
         let remark =
             "Pi has Stib's package from `pi install`, and would not start with a second copy";
@@ -68,12 +84,12 @@ pub fn install(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
     edits.add_package(&setup.folder.join(PACKAGE), package(), &setup.copy)
 }
 
-pub fn uninstall(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
+fn uninstall(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
     edits.remove_package(&setup.folder.join(PACKAGE), package())
 }
 
 /// Warns if the copy from `pi install` is of another release. Set-up leaves that copy alone.
-pub fn outdated_copy(setup: &Setup) -> Option<Check> {
+fn outdated_copy(setup: &Setup) -> Option<Check> {
     let copy = installed_by_pi(setup)?;
     let differs = |(name, text): &(&str, &str)| {
         edits::read(&copy.join(name)).ok().flatten().as_deref() != Some(text)

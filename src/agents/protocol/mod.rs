@@ -1,7 +1,6 @@
-//! TODO
+//! What the agents' protocols share: the trait that they implement, and helpers for their messages.
 
-pub mod rpc;
-pub mod requests;
 pub mod json;
-
-
+pub mod requests;
+pub mod rpc;
+pub mod session;

@@ -15,8 +15,8 @@ impl<T> Default for Requests<T> {
 }
 
 impl<T> Requests<T> {
-    pub fn open(&mut self, asking: Asking, context: T) {
-        self.0.push((asking.into_request(), context));
+    pub fn open(&mut self, draft: RequestDraft, context: T) {
+        self.0.push((draft.into_request(), context));
     }
 
     pub fn first(&self) -> Option<Request> {
@@ -35,7 +35,7 @@ impl<T> Requests<T> {
 }
 
 /// A request as a person will read it, before it has an id.
-pub struct Asking {
+pub struct RequestDraft {
     kind: RequestKind,
     text: String,
     questions: Vec<Question>,
@@ -44,7 +44,7 @@ pub struct Asking {
 /// A question's option: its label and its description.
 pub type Choice<'a> = (&'a str, &'a str);
 
-impl Asking {
+impl RequestDraft {
     /// Gives the request an id of Stib's own. An agent counts from zero in each process, so with
     /// its ids a late answer to an earlier process's request could allow a different request.
     pub fn into_request(self) -> Request {

@@ -3,8 +3,8 @@
 
 use serde_json::{Value, json};
 
-use crate::agents::Session;
 use super::json::text;
+use crate::agents::protocol::session::Session;
 
 const METHOD_NOT_FOUND: i64 = -32601;
 /// The codes with which a server says that it does not understand a call.

@@ -61,7 +61,7 @@ impl Edits {
         if read(&file)? != text {
             self.differing.push(file.clone());
             match is_read_only(&file) {
-                true => self.leave(&file, by_hand),
+                true => self.leave_to_person(&file, by_hand),
                 false => self.changes.push((file, text)),
             }
         }
@@ -88,7 +88,7 @@ impl Edits {
         }
         if is_locked {
             let action = format!("Make it a link to, or a copy of, {}", copy.display());
-            self.leave(folder, (&action, ""));
+            self.leave_to_person(folder, (&action, ""));
         }
         let place = if is_locked { copy } else { folder };
         let mut files = package.into_iter();
@@ -100,13 +100,13 @@ impl Edits {
         files.retain(|file| file.exists());
         self.differing.extend(files.clone());
         if files.iter().any(|file| is_read_only(file)) {
-            self.leave(folder, ("Remove it", ""));
+            self.leave_to_person(folder, ("Remove it", ""));
             return Ok(());
         }
         (files.into_iter()).try_for_each(|file| self.write_own(file, None))
     }
 
-    fn leave(&mut self, file: &Path, (action, text): (&str, &str)) {
+    fn leave_to_person(&mut self, file: &Path, (action, text): (&str, &str)) {
         self.by_hand.push(ByHand {
             file: file.to_string_lossy().into(),
             action: action.into(),

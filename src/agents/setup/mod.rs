@@ -5,32 +5,62 @@ pub mod edits;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use edits::Edits;
+use crate::api::checks::Check;
 use crate::model::agent::AgentKind;
-use crate::sys::paths::{Lookup, self};
+use crate::sys::paths::{self, Lookup};
+use edits::Edits;
 
 /// The files of a plugin or package: each file's relative path and text.
-type Package = Vec<(&'static str, String)>;
+pub type Package = Vec<(&'static str, String)>;
+
+type Plan = fn(&Setup, &mut Edits) -> io::Result<()>;
+
+/// How one agent is set up.
+pub struct Installer {
+    /// The agent's folder of settings.
+    pub folder: fn(Lookup) -> PathBuf,
+    pub is_installed: fn(&Setup) -> bool,
+    pub install: Plan,
+    pub uninstall: Plan,
+    pub plugin: Option<Plugin>,
+    /// The path of `stib` that the installed files name, if they name one.
+    pub named_program: fn(&Setup) -> Option<String>,
+    /// The doctor's check for a problem that remains when the files are up to date.
+    pub other_problem: fn(&Setup) -> Option<Check>,
+}
+
+/// The plugin or package through which an agent runs `stib hook`.
+pub struct Plugin {
+    pub files: fn(&Setup) -> Package,
+    /// The flag that loads the plugin from a folder, for one session.
+    pub load_flag: &'static str,
+}
 
 /// The set-up of one agent for one person.
 pub struct Setup {
-    agent: AgentKind,
+    pub agent: AgentKind,
+    pub installer: &'static Installer,
     /// The agent's folder of settings.
-    folder: PathBuf,
-    /// Where Claude Code's plugin or Pi's package is kept when it is not in `folder`.
-    copy: PathBuf,
-    home: PathBuf,
-    search_path: String,
-    /// How hooks and rules name `stib`.
-    program: String,
+    pub folder: PathBuf,
+    /// Where the agent's plugin is kept when it is not in `folder`.
+    pub copy: PathBuf,
+    pub home: PathBuf,
+    pub search_path: String,
+    /// The path by which hooks and rules name `stib`.
+    pub program: String,
 }
 
 impl Setup {
-    pub fn of(agent: AgentKind, lookup: Lookup) -> io::Result<Self> {
+    pub fn new(
+        agent: AgentKind,
+        installer: &'static Installer,
+        lookup: Lookup,
+    ) -> io::Result<Self> {
         let data = paths::base(lookup, "XDG_DATA_HOME", ".local/share");
         let mut setup = Self {
             agent,
-            folder: paths::agent_folder(agent, lookup),
+            installer,
+            folder: (installer.folder)(lookup),
             copy: data.join("agents").join(agent.name()),
             home: lookup("HOME").unwrap_or_default().into(),
             search_path: lookup("PATH").unwrap_or_default(),
@@ -45,43 +75,27 @@ impl Setup {
     }
 
     pub fn is_installed(&self) -> bool {
-        match self.agent {
-            AgentKind::Claude => claude::is_installed(self),
-            AgentKind::Pi => pi::is_installed(self),
-            _ => codex::is_installed(self),
-        }
+        (self.installer.is_installed)(self)
     }
 
     pub fn install(&self) -> io::Result<Edits> {
-        self.plan(match self.agent {
-            AgentKind::Claude => claude::install,
-            AgentKind::Pi => pi::install,
-            _ => codex::install,
-        })
+        self.plan(self.installer.install)
     }
 
     pub fn uninstall(&self) -> io::Result<Edits> {
-        self.plan(match self.agent {
-            AgentKind::Claude => claude::uninstall,
-            AgentKind::Pi => pi::uninstall,
-            _ => codex::uninstall,
-        })
+        self.plan(self.installer.uninstall)
     }
 
-    fn plan(&self, plan: fn(&Self, &mut Edits) -> io::Result<()>) -> io::Result<Edits> {
+    fn plan(&self, plan: Plan) -> io::Result<Edits> {
         let mut edits = Edits::under(&self.folder);
         plan(self, &mut edits)?;
         Ok(edits)
     }
 
-    /// Writes Claude Code's plugin or Pi's package into a folder of Stib's own, and names that.
-    pub fn write_copy(&self) -> io::Result<&Path> {
+    /// Writes the plugin into a folder of Stib's own, and returns that folder.
+    pub fn write_copy(&self, plugin: &Plugin) -> io::Result<&Path> {
         let mut edits = Edits::under(&self.copy);
-        let package = match self.agent {
-            AgentKind::Claude => claude::plugin(&self.program),
-            _ => pi::package(),
-        };
-        for (name, text) in package {
+        for (name, text) in (plugin.files)(self) {
             edits.write_own(self.copy.join(name), Some(text))?;
         }
         edits.apply()?;
@@ -89,7 +103,8 @@ impl Setup {
     }
 }
 
-fn is_this_stib(file: &Path) -> bool {
+/// Whether `file` is, or links to, the `stib` that is installed beside this program.
+pub fn is_this_stib(file: &Path) -> bool {
     let both = file.canonicalize().ok().zip(paths::sibling("stib").ok());
     both.is_some_and(|(real, own)| real == own)
 }

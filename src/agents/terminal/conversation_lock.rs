@@ -17,7 +17,7 @@ use crate::model::wait::run::digest;
 use crate::sys::{Context, accounts, process};
 
 /// How long an evicted host may take to exit. Longer than a host gives its agent.
-const LEAVING_TIME: Duration = Duration::from_secs(8);
+const EVICTION_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// An abstract socket, which leaves no file and ends with its process.
 #[derive(Default)]
@@ -59,8 +59,8 @@ pub fn evict(host: ProcessId) -> io::Result<()> {
         return Ok(());
     };
     process::signal(host, Signal::TERM);
-    let patience = Timespec::try_from(LEAVING_TIME).ok();
-    match poll(&mut [PollFd::new(&exit, PollFlags::IN)], patience.as_ref())? {
+    let timeout = Timespec::try_from(EVICTION_TIMEOUT).ok();
+    match poll(&mut [PollFd::new(&exit, PollFlags::IN)], timeout.as_ref())? {
         0 => Err(io::Error::other(format!(
             "Stib's process {} still works on this conversation. End it before you go on",
             host.pid

@@ -9,18 +9,18 @@ use std::path::{Path, PathBuf};
 use super::record::Record;
 use crate::model::ids::ProcessId;
 use crate::model::wait::run::digest;
-use crate::sys::{Context, process, self};
-use crate::sys::paths::{Lookup, self};
+use crate::sys::paths::{self, Lookup};
+use crate::sys::{self, Context, process};
 
 const RECORD_EXTENSION: &str = "json";
 
-pub struct Presence(PathBuf);
+pub struct SessionFiles(PathBuf);
 
 fn folder(lookup: Lookup) -> PathBuf {
     paths::state_folder_of(lookup).join("sessions")
 }
 
-impl Presence {
+impl SessionFiles {
     pub fn of(conversation: &str, lookup: Lookup) -> Self {
         let file = folder(lookup).join(digest(&[conversation]));
         Self(file.with_extension(RECORD_EXTENSION))
@@ -43,12 +43,12 @@ impl Presence {
         &self.0
     }
 
-    pub fn bell(&self) -> PathBuf {
+    pub fn wake_file(&self) -> PathBuf {
         self.0.with_extension("bell")
     }
 
-    pub fn ring(&self) -> io::Result<()> {
-        fs::write(self.bell(), sys::secret()?)
+    pub fn touch_wake_file(&self) -> io::Result<()> {
+        fs::write(self.wake_file(), sys::secret()?)
     }
 
     pub fn read(&self) -> Option<Record> {
@@ -62,8 +62,8 @@ impl Presence {
     pub fn enter(&self, process: ProcessId, describe: impl FnOnce(&mut Record)) -> io::Result<()> {
         for other in Self::all().filter(|other| other.0 != self.0) {
             other.change(|record| {
-                record.unseat(process);
-                keep_living(record);
+                record.remove_process(process);
+                retain_live_processes(record);
             })?;
         }
         let folder = self.0.parent().unwrap_or(&self.0);
@@ -71,7 +71,7 @@ impl Presence {
         (builder.recursive(true).mode(0o700).create(folder)).context(folder.display())?;
         let boot = process::boot_id()?;
         self.edit(true, |record| {
-            if !keep_living(record) {
+            if !retain_live_processes(record) {
                 let is_relayed = record.is_relayed;
                 *record = Record {
                     boot,
@@ -80,7 +80,10 @@ impl Presence {
                 };
             }
             describe(record);
-            File::options().create(true).append(true).open(self.bell())
+            File::options()
+                .create(true)
+                .append(true)
+                .open(self.wake_file())
         })?
         .transpose()
         .map(drop)
@@ -106,8 +109,8 @@ impl Presence {
         let mut record: Record = serde_json::from_str(&stored).unwrap_or_default();
         let result = change(&mut record);
         let changed = serde_json::to_string(&record)?;
-        if record.seats.is_empty() {
-            let _ = fs::remove_file(self.bell());
+        if record.processes.is_empty() {
+            let _ = fs::remove_file(self.wake_file());
             fs::remove_file(&self.0)?;
         } else if changed != stored {
             // Padded, so that a writer that is killed before `set_len` still leaves a whole record.
@@ -133,11 +136,17 @@ impl Presence {
 }
 
 /// Drops the processes that have ended from the record, and says whether any is left.
-pub fn keep_living(record: &mut Record) -> bool {
+pub fn retain_live_processes(record: &mut Record) -> bool {
     let is_this_boot = process::boot_id().is_ok_and(|boot| boot == record.boot);
-    record.seats.retain(|seat| {
-        let found = process::stat(seat.process.pid);
-        is_this_boot && found.is_some_and(|stat| stat.id == seat.process && !stat.is_zombie)
+    record.processes.retain(|entry| {
+        let found = process::stat(entry.process.pid);
+        is_this_boot && found.is_some_and(|stat| stat.id == entry.process && !stat.is_zombie)
     });
-    !record.seats.is_empty()
+    !record.processes.is_empty()
+}
+
+/// Whether the conversation's record lists a process that still runs.
+pub fn has_live_process(conversation: &str, lookup: Lookup) -> bool {
+    let record = SessionFiles::of(conversation, lookup).read();
+    record.is_some_and(|mut record| retain_live_processes(&mut record))
 }

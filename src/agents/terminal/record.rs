@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::agents::claude::hooks::Event;
 use crate::model::agent::{AgentKind, Background, Ending, Request};
 use crate::model::card::terminal::MODE_FLAG;
 use crate::model::environment::Environment;
@@ -14,6 +13,7 @@ use crate::model::text::cut;
 
 /// How many items of news are kept for a relay that has stopped reading.
 const KEPT_NEWS: usize = 32;
+/// The error for a turn whose terminal was closed while another terminal stays open.
 pub const ABANDONED: &str = "the terminal that had the message was closed";
 const NEVER_ENDED: &str =
     "the session went idle without a turn. Another hook may have refused the message";
@@ -25,7 +25,8 @@ pub struct Record {
     pub conversation: String,
     pub boot: String,
     /// The processes that have the conversation open. The one that the person used last comes last.
-    pub seats: Vec<Seat>,
+    #[serde(rename = "seats")]
+    pub processes: Vec<SessionProcess>,
     pub directory: PathBuf,
     /// The running program, for when the agent's usual name is not on PATH.
     pub program: String,
@@ -40,7 +41,8 @@ pub struct Record {
     pub background: Background,
     pub delivery: Option<Delivery>,
     /// The process that took the latest delivery.
-    pub carrier: Option<ProcessId>,
+    #[serde(rename = "carrier")]
+    pub recipient: Option<ProcessId>,
     /// The news that the relay has yet to pass on. Without a relay, only the latest turn's is kept.
     pub news: Vec<News>,
     pub is_relayed: bool,
@@ -48,7 +50,7 @@ pub struct Record {
 
 /// A process that has the conversation open.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Seat {
+pub struct SessionProcess {
     pub process: ProcessId,
     /// Whether the process watches the wake file. It does not while it starts or exits.
     pub listens: bool,
@@ -81,6 +83,36 @@ pub enum News {
     },
 }
 
+/// What a hook reports about its session.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Event {
+    /// `resumed` is true if the conversation has a history, and so may have a card.
+    Started {
+        resumed: bool,
+    },
+    Prompted {
+        text: String,
+        by_person: bool,
+    },
+    Asked(Request),
+    /// A tool has run, so no request is open any more. A sub-agent may also work between turns.
+    ToolFinished {
+        in_turn: bool,
+    },
+    Ended {
+        ending: Ending,
+        reply: String,
+        background: Option<Background>,
+    },
+    /// The session has been waiting for a prompt for a while.
+    Idle,
+    /// The session's directory has changed, which makes Claude Code forget its watched files.
+    DirectoryChanged,
+    /// A watched file has changed.
+    FileChanged(PathBuf),
+    Exiting,
+}
+
 impl Record {
     /// The arguments for a resume without a terminal.
     pub fn arguments(&self) -> Vec<String> {
@@ -90,29 +122,32 @@ impl Record {
     }
 
     pub fn can_be_woken(&self) -> bool {
-        !self.busy && self.request.is_none() && self.seats.last().is_some_and(|seat| seat.listens)
+        !self.busy
+            && self.request.is_none()
+            && self.processes.last().is_some_and(|entry| entry.listens)
     }
 
-    pub fn seat(&mut self, process: ProcessId, listens: bool) {
-        self.unseat(process);
-        self.seats.push(Seat { process, listens });
+    /// Lists `process` as the one that the person used last.
+    pub fn add_process(&mut self, process: ProcessId, listens: bool) {
+        self.remove_process(process);
+        self.processes.push(SessionProcess { process, listens });
     }
 
-    pub fn unseat(&mut self, process: ProcessId) {
-        self.seats.retain(|seat| seat.process != process);
+    pub fn remove_process(&mut self, process: ProcessId) {
+        self.processes.retain(|entry| entry.process != process);
     }
 
     /// Applies an event from `process`. Returns the message that the process should wake its model
     /// with, if any.
-    pub fn hear(&mut self, process: ProcessId, event: Event) -> Option<String> {
+    pub fn apply(&mut self, process: ProcessId, event: Event) -> Option<String> {
         match event {
-            Event::Started { .. } => self.seat(process, true),
+            Event::Started { .. } => self.add_process(process, true),
             Event::Prompted { text, by_person } => {
-                self.seat(process, true);
+                self.add_process(process, true);
                 self.begin_turn(text, by_person);
             }
             Event::Asked(request) => self.request = Some(request),
-            Event::Worked { in_turn } => {
+            Event::ToolFinished { in_turn } => {
                 self.request = None;
                 self.busy |= in_turn;
             }
@@ -126,31 +161,32 @@ impl Record {
             }
             // Another hook has refused the prompt, so no end of the turn was reported.
             Event::Idle if self.busy => {
-                let ending = match self.is_carried_by(process) {
+                let ending = match self.is_running_in(process) {
                     true => Ending::Error(NEVER_ENDED.into()),
                     false => Ending::Interrupted,
                 };
                 self.end_turn(process, ending, String::new());
             }
-            Event::Rung(_) => return self.take_delivery(process),
+            Event::FileChanged(_) => return self.take_delivery(process),
             // The process still writes its transcript, so it stays listed and the relay waits for
             // its exit.
-            Event::Leaving if self.is_relayed => {
-                self.unseat(process);
+            Event::Exiting if self.is_relayed => {
+                self.remove_process(process);
                 let listens = false;
-                self.seats.insert(0, Seat { process, listens });
+                self.processes
+                    .insert(0, SessionProcess { process, listens });
             }
-            Event::Leaving => self.unseat(process),
-            Event::Idle | Event::Moved => {}
+            Event::Exiting => self.remove_process(process),
+            Event::Idle | Event::DirectoryChanged => {}
         }
         None
     }
 
     fn take_delivery(&mut self, process: ProcessId) -> Option<String> {
-        let is_for_it = self.can_be_woken() && self.seats.last()?.process == process;
+        let is_its_turn = self.can_be_woken() && self.processes.last()?.process == process;
         let delivery = self.delivery.as_mut()?;
-        (is_for_it && delivery.stage == Stage::Offered).then(|| {
-            (delivery.stage, self.carrier) = (Stage::Taken, Some(process));
+        (is_its_turn && delivery.stage == Stage::Offered).then(|| {
+            (delivery.stage, self.recipient) = (Stage::Taken, Some(process));
             delivery.text.clone()
         })
     }
@@ -161,34 +197,35 @@ impl Record {
             self.news.clear();
         }
         // The agent wraps the message in words of its own, and may escape some of it.
-        let is_carried = |delivery: &&mut Delivery| {
+        let is_in_prompt = |delivery: &&mut Delivery| {
             let heading = delivery.text.trim().lines().next().unwrap_or_default();
             delivery.stage == Stage::Taken && text.contains(heading)
         };
-        match self.delivery.as_mut().filter(is_carried) {
+        match self.delivery.as_mut().filter(is_in_prompt) {
             Some(delivery) => delivery.stage = Stage::Running,
-            None if by_person => self.tell(News::Prompted(cut(text, TASK_BYTES))),
+            None if by_person => self.push_news(News::Prompted(cut(text, TASK_BYTES))),
             None => {}
         }
     }
 
-    fn is_carried_by(&self, process: ProcessId) -> bool {
+    fn is_running_in(&self, process: ProcessId) -> bool {
         let stage = self.delivery.as_ref().map(|delivery| delivery.stage);
-        stage == Some(Stage::Running) && self.carrier == Some(process)
+        stage == Some(Stage::Running) && self.recipient == Some(process)
     }
 
     /// Whether the process that took the latest delivery is still there, and is not exiting.
-    pub fn has_carrier(&self) -> bool {
-        (self.seats.iter()).any(|seat| seat.listens && Some(seat.process) == self.carrier)
+    pub fn has_recipient(&self) -> bool {
+        (self.processes.iter()).any(|entry| entry.listens && Some(entry.process) == self.recipient)
     }
 
     /// Fails a delivery whose terminal has gone while another stays, so that it is sent again.
     pub fn fail_abandoned_delivery(&mut self) {
-        let is_abandoned = !self.has_carrier() && self.seats.iter().any(|seat| seat.listens);
+        let is_abandoned =
+            !self.has_recipient() && self.processes.iter().any(|entry| entry.listens);
         let taken = |sent: &mut Delivery| is_abandoned && sent.stage > Stage::Offered;
         if self.delivery.take_if(taken).is_some() {
             (self.busy, self.request) = (false, None);
-            self.tell(News::Ended {
+            self.push_news(News::Ended {
                 is_ours: true,
                 ending: Ending::Error(ABANDONED.into()),
                 reply: String::new(),
@@ -197,22 +234,22 @@ impl Record {
     }
 
     fn end_turn(&mut self, process: ProcessId, ending: Ending, reply: String) {
-        let is_ours = self.is_carried_by(process);
+        let is_ours = self.is_running_in(process);
         self.delivery.take_if(|_| is_ours);
         // The daemon's turn may go on in another terminal.
         let stage = self.delivery.as_ref().map(|delivery| delivery.stage);
         (self.busy, self.request) = (stage == Some(Stage::Running), None);
-        self.tell(News::Ended {
+        self.push_news(News::Ended {
             is_ours,
             ending,
             reply: cut(reply, REPLY_BYTES),
         });
     }
 
-    fn tell(&mut self, news: News) {
-        let is_spare = |news: &News| !matches!(news, News::Ended { is_ours: true, .. });
+    fn push_news(&mut self, news: News) {
+        let is_droppable = |news: &News| !matches!(news, News::Ended { is_ours: true, .. });
         if self.news.len() >= KEPT_NEWS
-            && let Some(oldest) = self.news.iter().position(is_spare)
+            && let Some(oldest) = self.news.iter().position(is_droppable)
         {
             self.news.remove(oldest);
         }
@@ -240,13 +277,13 @@ mod tests {
             }),
             ..Record::default()
         };
-        record.seat(FIRST, true);
+        record.add_process(FIRST, true);
         record
     }
 
     fn prompt(record: &mut Record, process: ProcessId, text: &str) {
         let (text, by_person) = (text.into(), false);
-        record.hear(process, Event::Prompted { text, by_person });
+        record.apply(process, Event::Prompted { text, by_person });
     }
 
     /// Returns whether the turn counts as the daemon's.
@@ -256,28 +293,31 @@ mod tests {
             reply: String::new(),
             background: None,
         };
-        record.hear(process, ended);
+        record.apply(process, ended);
         matches!(record.news.pop(), Some(News::Ended { is_ours: true, .. }))
     }
 
-    fn ring(record: &mut Record, process: ProcessId) -> Option<String> {
-        record.hear(process, Event::Rung(PathBuf::new()))
+    fn touch_wake_file(record: &mut Record, process: ProcessId) -> Option<String> {
+        record.apply(process, Event::FileChanged(PathBuf::new()))
     }
 
     #[test]
     fn a_message_is_taken_once_and_only_while_the_session_is_idle() {
         let mut record = offered();
         prompt(&mut record, FIRST, "typed");
-        assert_eq!(ring(&mut record, FIRST), None);
+        assert_eq!(touch_wake_file(&mut record, FIRST), None);
         assert!(!end(&mut record, FIRST));
-        assert_eq!(ring(&mut record, FIRST).as_deref(), Some(MESSAGE));
-        assert_eq!(ring(&mut record, FIRST), None);
+        assert_eq!(
+            touch_wake_file(&mut record, FIRST).as_deref(),
+            Some(MESSAGE)
+        );
+        assert_eq!(touch_wake_file(&mut record, FIRST), None);
     }
 
     #[test]
     fn a_turn_that_slips_in_before_the_message_does_not_count_as_its_delivery() {
         let mut record = offered();
-        ring(&mut record, FIRST);
+        touch_wake_file(&mut record, FIRST);
         prompt(&mut record, FIRST, "typed");
         assert!(!end(&mut record, FIRST));
         prompt(&mut record, FIRST, &format!("From Stib: {MESSAGE}"));
@@ -289,15 +329,18 @@ mod tests {
         let mut record = offered();
         prompt(&mut record, SECOND, "typed");
         end(&mut record, SECOND);
-        assert_eq!(ring(&mut record, FIRST), None);
-        record.hear(SECOND, Event::Leaving);
-        assert_eq!(ring(&mut record, SECOND), None);
-        assert_eq!(ring(&mut record, FIRST).as_deref(), Some(MESSAGE));
+        assert_eq!(touch_wake_file(&mut record, FIRST), None);
+        record.apply(SECOND, Event::Exiting);
+        assert_eq!(touch_wake_file(&mut record, SECOND), None);
+        assert_eq!(
+            touch_wake_file(&mut record, FIRST).as_deref(),
+            Some(MESSAGE)
+        );
     }
 
     fn running() -> Record {
         let mut record = offered();
-        ring(&mut record, FIRST);
+        touch_wake_file(&mut record, FIRST);
         prompt(&mut record, FIRST, MESSAGE);
         record
     }
@@ -313,7 +356,7 @@ mod tests {
     #[test]
     fn a_message_that_another_hook_refuses_has_failed() {
         let mut record = running();
-        record.hear(FIRST, Event::Idle);
+        record.apply(FIRST, Event::Idle);
         assert_eq!(record.news, [failure(NEVER_ENDED)]);
     }
 
@@ -324,7 +367,7 @@ mod tests {
         assert!(!end(&mut record, SECOND));
         record.fail_abandoned_delivery();
         assert!(record.busy && record.news.is_empty());
-        record.unseat(FIRST);
+        record.remove_process(FIRST);
         record.fail_abandoned_delivery();
         assert_eq!(record.news, [failure(ABANDONED)]);
         assert!(record.can_be_woken());

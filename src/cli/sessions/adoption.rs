@@ -4,22 +4,22 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::agents::codex::terminal::server::{Server, self};
-use crate::agents::terminal::files::Presence;
+use super::agent_process;
+use super::current::{self, Session};
+use crate::agents::codex::terminal::server::{self, Server};
+use crate::agents::terminal::files::SessionFiles;
 use crate::api::calls::{Call, OpenSession, Run};
 use crate::api::replies::{CardView, SessionCard, Status};
-use crate::cli::{environment, place};
 use crate::cli::commands::env;
 use crate::cli::render::output::note;
-use super::agent_process;
-use super::current::{Session, self};
+use crate::cli::{environment, place};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::env_file::EnvFile;
 use crate::model::agent::{AgentKind, AgentSpec};
 use crate::model::environment::{Environment, carried, passed_on};
 use crate::model::text::shorten;
-use crate::sys::{Context, paths, self};
+use crate::sys::{self, Context, paths};
 
 /// The modes in which Claude Code never asks.
 const UNASKING_MODES: [&str; 2] = ["bypassPermissions", "dontAsk"];
@@ -123,11 +123,11 @@ fn of_record(session: &Session) -> io::Result<Resume> {
             .process
             .ok_or(io::ErrorKind::NotFound)
             .context("Pi's process")?;
-        Presence::of(&session.conversation, &sys::variable).enter(process, |record| {
+        SessionFiles::of(&session.conversation, &sys::variable).enter(process, |record| {
             record.agent = Some(session.agent);
             record.conversation.clone_from(&session.conversation);
             record.directory.clone_from(&directory);
-            record.seat(process, false);
+            record.add_process(process, false);
         })?;
         return Ok(Resume {
             directory,
@@ -136,7 +136,7 @@ fn of_record(session: &Session) -> io::Result<Resume> {
         });
     };
     // No hook says that this command was approved until it has ended.
-    let presence = Presence::of(&session.conversation, &sys::variable);
+    let presence = SessionFiles::of(&session.conversation, &sys::variable);
     // A sandbox that lets the socket through may still keep this from being written.
     let _ = presence.change(|record| record.request = None);
     let mode = record.permission_mode.as_deref();

@@ -1,13 +1,13 @@
 //! The process of the agent that runs this command. Its variables are what the person or the host
 //! gave it, while the command's own are the model's to choose. So it is found without those.
 
-use crate::agents::terminal::files::Presence;
+use super::current::{self, ANCESTORS, THREAD_VARIABLE, is_codex, is_seated, is_worker};
+use crate::agents::terminal::files::SessionFiles;
 use crate::api::{CARD_VARIABLE, SOCKET_VARIABLE, WORKER_VARIABLE};
-use super::current::{ANCESTORS, THREAD_VARIABLE, is_codex, is_seated, is_worker, self};
 use crate::config::variables::without_env_file;
 use crate::model::environment::Environment;
-use crate::sys::{accounts, paths, self};
-use crate::sys::process::{Stat, self};
+use crate::sys::process::{self, Stat};
+use crate::sys::{self, accounts, paths};
 
 /// An agent is at most this far above a command that it runs unasked: a shell or `stib mcp`, and a
 /// wrapper such as `timeout`. A test suite that it has started is further down, and has its own home.
@@ -90,6 +90,6 @@ fn is_seated_elsewhere(process: &Stat) -> bool {
     };
     let lookup = |name: &str| variables.get(name).cloned();
     paths::state_folder_of(&lookup) != paths::state_folder()
-        && (Presence::all_of(&lookup).filter_map(|found| found.read()))
+        && (SessionFiles::all_of(&lookup).filter_map(|found| found.read()))
             .any(|record| is_seated(&record, process.id))
 }

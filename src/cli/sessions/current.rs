@@ -3,18 +3,18 @@
 
 use std::sync::LazyLock;
 
-use crate::agents::terminal::files::Presence;
+use super::setup;
+use crate::agents::terminal::files::SessionFiles;
 use crate::agents::terminal::record::Record;
-use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
 use crate::api::calls::Call;
 use crate::api::replies::Status;
 use crate::api::varlink::Claim;
-use super::setup;
+use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
 use crate::client::daemon::Daemon;
 use crate::model::agent::AgentKind;
 use crate::model::ids::ProcessId;
-use crate::sys::self;
-use crate::sys::process::{Stat, self};
+use crate::sys;
+use crate::sys::process::{self, Stat};
 
 pub const THREAD_VARIABLE: &str = "CODEX_THREAD_ID";
 /// `pi:` and a session's file, from the Pi package.
@@ -72,7 +72,7 @@ pub fn has_own_card() -> bool {
 }
 
 pub fn is_worker(process: &Stat) -> bool {
-    process.name == "stib-worker"
+    crate::worker::is_worker_name(&process.name)
 }
 
 pub fn is_codex(process: &Stat) -> bool {
@@ -80,7 +80,7 @@ pub fn is_codex(process: &Stat) -> bool {
 }
 
 pub fn is_seated(record: &Record, process: ProcessId) -> bool {
-    record.seats.iter().any(|seat| seat.process == process)
+    record.processes.iter().any(|seat| seat.process == process)
 }
 
 fn find_owner() -> Option<Owner> {
@@ -88,7 +88,9 @@ fn find_owner() -> Option<Owner> {
     if ancestors.iter().any(is_worker) {
         return Some(Owner::Worker);
     }
-    let records: Vec<Record> = Presence::all().filter_map(|found| found.read()).collect();
+    let records: Vec<Record> = SessionFiles::all()
+        .filter_map(|found| found.read())
+        .collect();
     let nearest = ancestors.iter().find_map(|stat| {
         if is_codex(stat) {
             return codex_thread(Some(stat.id), &records);
@@ -102,8 +104,10 @@ fn find_owner() -> Option<Owner> {
         let record = records
             .iter()
             .find(|record| record.conversation == conversation)?;
-        sys::variable("SANDBOX_RUNTIME")
-            .and(hooked(record, record.seats.last().map(|seat| seat.process)))
+        sys::variable("SANDBOX_RUNTIME").and(hooked(
+            record,
+            record.processes.last().map(|seat| seat.process),
+        ))
     };
     let session = nearest
         .or_else(|| unhooked_pi(ancestors.first().map(|stat| stat.id)))

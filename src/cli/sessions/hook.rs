@@ -6,29 +6,28 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::agents::briefing;
-use crate::agents::claude::hooks::Event;
-use crate::agents::flags::resume;
 use crate::agents::protocol::json::{list, text};
 use crate::agents::terminal::conversation_lock;
-use crate::agents::terminal::files::Presence;
+use crate::agents::terminal::files::SessionFiles;
+use crate::agents::terminal::record::Event;
 use crate::agents::terminal::record::Record;
+use crate::agents::{self, briefing};
 use crate::api::WORKER_VARIABLE;
 use crate::api::calls::{Call, OpenSession};
-use crate::cli::{Outcome, environment};
 use crate::cli::render::output::Printed;
+use crate::cli::{Outcome, environment};
 use crate::client::daemon::Daemon;
 use crate::model::agent::AgentKind;
 use crate::model::ids::ProcessId;
-use crate::sys::{Context, process, self};
+use crate::sys::{self, Context, process};
 
 /// The exit code that makes the agent start a turn with the hook's stderr.
 const WAKE: u8 = 2;
 /// How long to wait for the daemon if no host holds the conversation. A daemon that misses the call
 /// finds the record when it next starts the agent.
-const TELLING_TIME: Duration = Duration::from_millis(200);
+const NOTIFY_TIMEOUT: Duration = Duration::from_millis(200);
 /// How long the daemon has to end a host, after which the hook ends the host itself.
-const HANDOVER_TIME: Duration = Duration::from_secs(6);
+const HANDOVER_TIMEOUT: Duration = Duration::from_secs(6);
 
 pub fn hook(agent: AgentKind) -> Outcome {
     let input = io::read_to_string(io::stdin())?;
@@ -38,22 +37,27 @@ pub fn hook(agent: AgentKind) -> Outcome {
     // An agent that Stib started loads the person's plugins too, but its host already reports for
     // it.
     let is_hosted = sys::variable(WORKER_VARIABLE).is_some();
-    let event = Event::of(&input).filter(|_| !is_hosted && !conversation.is_empty());
+    let parse = agents::terminal_ui(agent).and_then(|ui| ui.parse_hook);
+    let event = parse.and_then(|parse| parse(&input));
+    let event = event.filter(|_| !is_hosted && !conversation.is_empty());
     let Some(event) = event else {
         return Ok(printed);
     };
-    let (presence, process) = (Presence::of(conversation, &sys::variable), caller(agent)?);
+    let (files, process) = (
+        SessionFiles::of(conversation, &sys::variable),
+        caller(agent)?,
+    );
     let mut answer =
-        json!({"hookEventName": input["hook_event_name"], "watchPaths": [presence.bell()]});
+        json!({"hookEventName": input["hook_event_name"], "watchPaths": [files.wake_file()]});
     match event {
         Event::Started { resumed } => {
             let variables = process::variables(process.pid);
             let saved = environment::save(&variables.unwrap_or_else(|| sys::variables().collect()));
-            presence.enter(process, |record| {
+            files.enter(process, |record| {
                 // If saving fails, the verb that makes the session a card tries again and says why.
                 record.environment = saved.unwrap_or_default();
                 describe(record, agent, process, &input);
-                record.hear(process, event);
+                record.apply(process, event);
             })?;
             if resumed {
                 take_over(conversation, process)?;
@@ -61,10 +65,10 @@ pub fn hook(agent: AgentKind) -> Outcome {
             answer["additionalContext"] = briefing::for_terminal().into();
             printed.text = json!({"hookSpecificOutput": answer}).to_string();
         }
-        Event::Moved => printed.text = json!({"hookSpecificOutput": answer}).to_string(),
-        Event::Rung(file) if file != presence.bell() => {}
+        Event::DirectoryChanged => printed.text = json!({"hookSpecificOutput": answer}).to_string(),
+        Event::FileChanged(file) if file != files.wake_file() => {}
         event => {
-            let message = presence.change(|record| {
+            let message = files.change(|record| {
                 // A sub-agent may have a mode of its own.
                 if let Some(mode) = input["permission_mode"]
                     .as_str()
@@ -72,7 +76,7 @@ pub fn hook(agent: AgentKind) -> Outcome {
                 {
                     record.permission_mode = Some(mode.into());
                 }
-                record.hear(process, event)
+                record.apply(process, event)
             })?;
             if let Some(message) = message.flatten() {
                 io::stderr().write_all(message.as_bytes())?;
@@ -83,8 +87,9 @@ pub fn hook(agent: AgentKind) -> Outcome {
     Ok(printed)
 }
 
+/// The agent's process, which has run this hook.
 fn caller(agent: AgentKind) -> io::Result<ProcessId> {
-    let named = sys::variable("CLAUDE_PID").filter(|_| agent == AgentKind::Claude);
+    let named = agents::terminal_ui(agent).and_then(|ui| sys::variable(ui.pid_variable?));
     let parent = std::os::unix::process::parent_id().cast_signed();
     let found = process::stat(named.and_then(|pid| pid.parse().ok()).unwrap_or(parent));
     found
@@ -114,7 +119,7 @@ fn describe(record: &mut Record, agent: AgentKind, process: ProcessId, input: &V
     record.conversation = text(&input["session_id"]).into();
     record.transcript = text(&input["transcript_path"]).into();
     record.program = words.remove(0);
-    record.flags = resume::carried(agent, &words);
+    record.flags = agents::flags_for_resume(agent, &words);
     // Only the first start counts: a session starts again after it compacts, in whatever directory
     // its shell has by then.
     if record.directory.as_os_str().is_empty() {
@@ -132,9 +137,9 @@ pub fn take_over(conversation: &str, process: ProcessId) -> io::Result<()> {
             pid: Some(process.pid),
             adopt: None,
         }));
-        let patience = host.map_or(TELLING_TIME, |_| HANDOVER_TIME);
+        let timeout = host.map_or(NOTIFY_TIMEOUT, |_| HANDOVER_TIMEOUT);
         // The session must go on whatever the daemon says.
-        let _ = daemon.call_within::<Value>(&call, Some(patience));
+        let _ = daemon.call_within::<Value>(&call, Some(timeout));
     }
     host.map_or(Ok(()), conversation_lock::evict)
 }

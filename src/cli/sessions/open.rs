@@ -4,20 +4,20 @@ use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use crate::agents::flags::CommandLine;
-use crate::agents::setup::Setup;
-use crate::agents::terminal::files::{Presence, keep_living};
+use super::{current, hook};
+use crate::agents;
+use crate::agents::definition::TerminalUi;
+use crate::agents::terminal::files::{SessionFiles, retain_live_processes};
 use crate::api::calls::{Call, OpenSession};
 use crate::api::replies::{CardDetail, CardView, Projects, SessionCard, Status};
 use crate::cli::Outcome;
 use crate::cli::render::output::note;
-use super::{current, hook};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::env_file::EnvFile;
-use crate::model::agent::{AgentKind, AgentSpec};
+use crate::model::agent::AgentSpec;
 use crate::model::refusal::Refusal;
-use crate::sys::{Context, paths, process, self};
+use crate::sys::{self, Context, paths, process};
 
 pub fn open(reference: String) -> Outcome {
     let mut daemon = Daemon::find()?;
@@ -36,8 +36,8 @@ pub fn open(reference: String) -> Outcome {
         );
         return Err(Refusal::Forbidden(why).into());
     };
-    let conversation = check(&card, &agent)?;
-    let mut command = command(&agent, conversation)?;
+    let (conversation, ui) = check(&card, &agent)?;
+    let mut command = command(&agent, &ui, conversation)?;
     command.current_dir(match card.directory.is_dir() {
         true => card.directory.clone(),
         false => {
@@ -53,10 +53,10 @@ pub fn open(reference: String) -> Outcome {
 
     let own = process::stat(std::process::id().cast_signed()).ok_or(io::ErrorKind::NotFound);
     let own = own.context("/proc")?.id;
-    Presence::of(conversation, &sys::variable).enter(own, |record| {
+    SessionFiles::of(conversation, &sys::variable).enter(own, |record| {
         record.agent = Some(agent.kind);
         record.conversation = conversation.into();
-        record.seat(own, false);
+        record.add_process(own, false);
     })?;
     if card.live && !card.terminal && !card.settled {
         note(&format!(
@@ -72,16 +72,16 @@ pub fn open(reference: String) -> Outcome {
     Err(command.exec()).context(format_args!("cannot start {}", agent.program))?
 }
 
-/// Returns the card's conversation, if it can be opened here and now.
-fn check<'a>(card: &'a CardView, agent: &AgentSpec) -> Result<&'a str, Failure> {
+/// Returns the card's conversation and its agent's UI, if the card can be opened here and now.
+fn check<'a>(card: &'a CardView, agent: &AgentSpec) -> Result<(&'a str, TerminalUi), Failure> {
     let id = card.id;
     let refuse = |why: String| Err(Failure::new("CARD_NOT_OPENABLE", why));
-    if agent.kind.usual_program().is_none() {
+    let Some(ui) = agents::terminal_ui(agent.kind) else {
         return refuse(format!(
             "Stib knows of no terminal UI for the {} agent. Use `stib send {id} TEXT` and `stib logs {id} -f`",
             agent.kind.name()
         ));
-    }
+    };
     if let Some(shelf) = card.shelf {
         return Err(Refusal::CardShelved(id, shelf).into());
     }
@@ -90,15 +90,14 @@ fn check<'a>(card: &'a CardView, agent: &AgentSpec) -> Result<&'a str, Failure> 
             "card {id} has no conversation yet. Begin one: stib send {id} TEXT"
         ));
     };
-    // Codex lets several terminals show one thread, and runs its turns in one place.
-    let record = Presence::of(conversation, &sys::variable).read();
-    if let Some(mut record) = record.filter(|_| agent.kind != AgentKind::Codex)
-        && keep_living(&mut record)
-        && let Some(seat) = record.seats.last()
+    let record = SessionFiles::of(conversation, &sys::variable).read();
+    if let Some(mut record) = record.filter(|_| !ui.allows_several_terminals)
+        && retain_live_processes(&mut record)
+        && let Some(entry) = record.processes.last()
     {
         return refuse(format!(
             "card {id} is open in another terminal, as process {}. Go on there, or close that first",
-            seat.process.pid
+            entry.process.pid
         ));
     }
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
@@ -106,10 +105,10 @@ fn check<'a>(card: &'a CardView, agent: &AgentSpec) -> Result<&'a str, Failure> 
             "`stib open` needs a terminal. Without one, use `stib send {id} TEXT`"
         ));
     }
-    Ok(conversation)
+    Ok((conversation, ui))
 }
 
-fn command(agent: &AgentSpec, conversation: &str) -> Result<Command, Failure> {
+fn command(agent: &AgentSpec, ui: &TerminalUi, conversation: &str) -> Result<Command, Failure> {
     let env_file = EnvFile::load(&paths::config_folder(&sys::variable)).map_err(Failure::config)?;
     let mut variables = env_file.variables();
     variables.retain(|name, _| !name.starts_with("STIB_"));
@@ -124,17 +123,17 @@ fn command(agent: &AgentSpec, conversation: &str) -> Result<Command, Failure> {
     let mut command = Command::new(&agent.program);
     command
         .envs(variables)
-        .args(CommandLine::of(agent).in_terminal());
-    let (resume, load) = match agent.kind {
-        AgentKind::Claude => ("--resume", Some("--plugin-dir")),
-        AgentKind::Pi => ("--session", Some("--extension")),
-        _ => ("resume", None),
-    };
+        .args(agents::command_line(agent).in_terminal());
     // Without its hooks, the session could not be woken.
-    let setup = Setup::of(agent.kind, &sys::variable)?;
-    if let Some(load) = load.filter(|_| !setup.is_installed()) {
-        command.arg(load).arg(setup.write_copy()?);
+    let setup = agents::setup_of(agent.kind, &sys::variable)?;
+    if let Some(plugin) = setup
+        .installer
+        .plugin
+        .as_ref()
+        .filter(|_| !setup.is_installed())
+    {
+        command.arg(plugin.load_flag).arg(setup.write_copy(plugin)?);
     }
-    command.args([resume, conversation]);
+    command.args([ui.resume_argument, conversation]);
     Ok(command)
 }

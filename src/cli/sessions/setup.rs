@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::agents::setup::Setup;
+use crate::agents;
 use crate::agents::setup::edits::ByHand;
 use crate::api::WORKER_VARIABLE;
 use crate::api::calls::Call;
@@ -18,17 +18,17 @@ use crate::client::failure::Failure;
 use crate::config::env_file::EnvFile;
 use crate::model::agent::AgentKind;
 use crate::model::refusal::Refusal;
-use crate::sys::{paths, self};
+use crate::sys::{self, paths};
 
 pub fn is_installed(agent: AgentKind) -> bool {
-    Setup::of(agent, &sys::variable).is_ok_and(|setup| setup.is_installed())
+    agents::setup_of(agent, &sys::variable).is_ok_and(|setup| setup.is_installed())
 }
 
 pub fn perform(agent: AgentKind, undo: bool) -> Outcome {
     if sys::variable(WORKER_VARIABLE).is_some() {
         return Err(Refusal::PersonOnly("change an agent's settings").into());
     }
-    let setup = Setup::of(agent, &sys::variable)?;
+    let setup = agents::setup_of(agent, &sys::variable)?;
     let planned = match undo {
         true => setup.uninstall(),
         false => setup.install(),

@@ -7,13 +7,13 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::model::limits::ENTRY_BYTES;
 use crate::worker::output::{Splitter, Tail};
-use crate::worker::pipes::{Inlet, Interests, Outlet};
+use crate::worker::pipes::{NonblockingReader, PollSet, QueuedWriter};
 
 /// The longest line of stdout. One message of an agent's protocol can hold an image or a whole
 /// file.
 const LINE_BYTES: usize = 32 * 1024 * 1024;
 
-pub enum Line {
+pub enum OutputLine {
     Stdout(String),
     Stderr(String),
 }
@@ -21,12 +21,12 @@ pub enum Line {
 pub struct AgentProcess {
     /// `None` once the process has been reaped.
     pub pid: Option<Pid>,
-    pub input: Outlet,
+    pub input: QueuedWriter,
     /// Whether to close the input once all queued text is written.
-    pub is_input_over: bool,
-    stdout: (Inlet, Splitter),
-    stderr: (Inlet, Splitter),
-    last_words: Tail,
+    pub closes_input_when_written: bool,
+    stdout: (NonblockingReader, Splitter),
+    stderr: (NonblockingReader, Splitter),
+    stderr_tail: Tail,
 }
 
 impl AgentProcess {
@@ -37,26 +37,26 @@ impl AgentProcess {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
-        let mut input = Outlet::default();
+        let mut input = QueuedWriter::default();
         input.attach(child.stdin.take())?;
         Ok(Self {
             pid: Some(Pid::from_child(&child)),
             input,
-            is_input_over: false,
+            closes_input_when_written: false,
             stdout: (
-                Inlet::new(child.stdout.take())?,
+                NonblockingReader::new(child.stdout.take())?,
                 Splitter::new(b'\n', LINE_BYTES),
             ),
             stderr: (
-                Inlet::new(child.stderr.take())?,
+                NonblockingReader::new(child.stderr.take())?,
                 Splitter::new(b'\n', ENTRY_BYTES),
             ),
-            last_words: Tail::default(),
+            stderr_tail: Tail::default(),
         })
     }
 
-    pub fn add_to<'a>(&'a self, interests: &mut Interests<'a>) {
-        interests
+    pub fn add_to<'a>(&'a self, poll_set: &mut PollSet<'a>) {
+        poll_set
             .read(self.stdout.0.fd())
             .read(self.stderr.0.fd())
             .write(self.input.fd());
@@ -69,31 +69,33 @@ impl AgentProcess {
 
     pub fn flush(&mut self) {
         self.input.flush();
-        if self.is_input_over && self.input.fd().is_none() {
+        if self.closes_input_when_written && self.input.fd().is_none() {
             self.input.close();
         }
     }
 
     /// The lines that have arrived. Once the process is reaped, an unfinished line counts too.
-    pub fn read(&mut self) -> Vec<Line> {
+    pub fn read(&mut self) -> Vec<OutputLine> {
         let mut lines = Vec::new();
         let text = |line: &[u8]| String::from_utf8_lossy(line).into_owned();
         let ((stdout, out_lines), (stderr, error_lines)) = (&mut self.stdout, &mut self.stderr);
-        stdout.read(|bytes| out_lines.feed(bytes, |line, _| lines.push(Line::Stdout(text(line)))));
+        stdout.read(|bytes| {
+            out_lines.feed(bytes, |line, _| lines.push(OutputLine::Stdout(text(line))))
+        });
         stderr.read(|bytes| {
-            self.last_words.feed(bytes);
-            error_lines.feed(bytes, |line, _| lines.push(Line::Stderr(text(line))));
+            self.stderr_tail.feed(bytes);
+            error_lines.feed(bytes, |line, _| lines.push(OutputLine::Stderr(text(line))));
         });
         if self.pid.is_none() {
-            out_lines.finish(|line, _| lines.push(Line::Stdout(text(line))));
-            error_lines.finish(|line, _| lines.push(Line::Stderr(text(line))));
+            out_lines.finish(|line, _| lines.push(OutputLine::Stdout(text(line))));
+            error_lines.finish(|line, _| lines.push(OutputLine::Stderr(text(line))));
         }
         lines
     }
 
     /// Takes the end of the process's stderr.
-    pub fn last_words(&mut self) -> String {
-        std::mem::take(&mut self.last_words).into_text()
+    pub fn stderr_tail(&mut self) -> String {
+        std::mem::take(&mut self.stderr_tail).into_text()
     }
 
     pub fn terminate(&self) {

@@ -9,11 +9,11 @@ use rustix::process::Pid;
 use crate::model::limits::{BACKGROUND_TASKS, LABEL_CHARS};
 use crate::model::text::shorten;
 use crate::sys::descendants;
-use crate::sys::process::{Stat, self};
+use crate::sys::process::{self, Stat};
 
 /// A process that ends by itself within this time was only finishing, like the reader of a pipe.
-const FINISHING_TIME: Duration = Duration::from_millis(500);
-const PAUSE: Duration = Duration::from_millis(10);
+const FINISH_TIMEOUT: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// The command line of each leftover process, by pid.
 #[derive(Default)]
@@ -38,9 +38,9 @@ impl Leftovers {
     fn note(&mut self, is_work: impl Fn(&Stat) -> bool) {
         let mut found = descendants::children();
         found.retain(|child| !self.0.contains_key(&child.id.pid) && is_work(child));
-        let deadline = Instant::now() + FINISHING_TIME;
+        let deadline = Instant::now() + FINISH_TIMEOUT;
         while !found.is_empty() && Instant::now() < deadline {
-            std::thread::sleep(PAUSE);
+            std::thread::sleep(POLL_INTERVAL);
             found.retain(|child| process::stat(child.id.pid).is_some_and(|now| !now.is_zombie));
         }
         let named = found

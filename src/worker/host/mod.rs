@@ -1,9 +1,8 @@
 //! The host: the worker that holds one card's agent. It outlives the daemon and reconnects, so that
 //! a restart of the daemon interrupts no turn.
 
-pub mod leftovers;
 pub mod agent_process;
-
+pub mod leftovers;
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -11,29 +10,28 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, WaitOptions, wait};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
-use crate::agents::{Action, Agent, Prompt, Session, self, terminal};
+use super::pipes::NonblockingReader;
+use super::reconnecting_link::ReconnectingLink;
+use super::{directory, environment, scope_limits};
 use crate::agents::terminal::conversation_lock::ConversationLock;
-use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
+use crate::agents::{self, Action, Agent, Prompt, Session};
 use crate::api::workers::{Assignment, Down, Pass, Up};
+use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
 use crate::config::variables;
-use crate::model::agent::{Entry, EntryKind, HostOrder};
+use crate::model::agent::{EntryKind, HostOrder};
 use crate::model::card::terminal::TerminalNews;
 use crate::model::wait::run::Exit;
-use crate::sys::{Context, descendants, self};
-use crate::sys::clock::wall_time;
-use super::{directory, environment};
-use agent_process::{AgentProcess, Line};
+use crate::sys::{self, Context, command, descendants};
+use agent_process::{AgentProcess, OutputLine};
 use leftovers::Leftovers;
-use super::pipes::Inlet;
-use super::reconnecting_link::Tether;
 
 /// How long an agent has to save its conversation before it is killed.
-const LEAVING_TIME: Duration = Duration::from_secs(3);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 struct Host<'a> {
     pass: &'a Pass,
     nonce: String,
-    tether: Tether<'a>,
+    daemon: ReconnectingLink<'a>,
     work: Option<(Assignment, Box<dyn Agent>)>,
     session: Session,
     /// The last process is the agent. Earlier ones have exited, but left children that hold their
@@ -42,18 +40,18 @@ struct Host<'a> {
     conversation_lock: ConversationLock,
     leftovers: Leftovers,
     agent_timer: Option<Instant>,
-    leave_by: Option<Instant>,
+    exit_by: Option<Instant>,
 }
 
 pub fn serve(pass: &Pass) -> io::Result<()> {
     let (mut terminations, mut exits) = (
-        Inlet::of_signals(&[SIGTERM])?,
-        Inlet::of_signals(&[SIGCHLD])?,
+        NonblockingReader::of_signals(&[SIGTERM])?,
+        NonblockingReader::of_signals(&[SIGCHLD])?,
     );
     let nonce = sys::secret()?;
     let mut host = Host {
         pass,
-        tether: Tether::connect(pass, &nonce)?,
+        daemon: ReconnectingLink::connect(pass, &nonce)?,
         nonce,
         work: None,
         session: Session::default(),
@@ -61,42 +59,42 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         conversation_lock: ConversationLock::default(),
         leftovers: Leftovers::default(),
         agent_timer: None,
-        leave_by: None,
+        exit_by: None,
     };
     while host
-        .leave_by
+        .exit_by
         .is_none_or(|deadline| host.is_agent_alive() && Instant::now() < deadline)
     {
-        let mut interests = host.tether.link.interests();
-        interests.read(terminations.fd()).read(exits.fd());
+        let mut poll_set = host.daemon.link.poll_set();
+        poll_set.read(terminations.fd()).read(exits.fd());
         // Back-pressure: an agent that writes faster than the daemon reads has to wait.
         for process in host
             .processes
             .iter()
-            .filter(|_| !host.tether.link.is_behind())
+            .filter(|_| !host.daemon.link.is_behind())
         {
-            process.add_to(&mut interests);
+            process.add_to(&mut poll_set);
         }
-        let times = [host.leave_by, host.tether.redial_at, host.agent_timer];
-        interests.sleep(times.into_iter().flatten().min())?;
+        let times = [host.exit_by, host.daemon.reconnect_at, host.agent_timer];
+        poll_set.sleep(times.into_iter().flatten().min())?;
 
         if terminations.read(|_| {}) {
-            host.begin_leaving();
+            host.begin_exit();
         }
-        for message in host.tether.exchange() {
-            host.obey(message)?;
+        for message in host.daemon.exchange() {
+            host.handle_message(message)?;
         }
-        host.hear_agent();
+        host.read_agent_output();
         if exits.read(|_| {}) {
             host.reap();
         }
         host.check_agent_timer();
-        host.keep_in_touch();
-        host.act()?;
+        host.reconnect_if_due();
+        host.perform_actions()?;
         host.report()?;
     }
     host.end_leftovers()?;
-    host.tether.link.leave()
+    host.daemon.link.leave()
 }
 
 impl Host<'_> {
@@ -108,14 +106,14 @@ impl Host<'_> {
         self.agent_pid().is_some()
     }
 
-    fn obey(&mut self, message: Down) -> io::Result<()> {
-        if matches!(message, Down::Order(HostOrder::Turn { .. })) && self.finds_terminal() {
+    fn handle_message(&mut self, message: Down) -> io::Result<()> {
+        if matches!(message, Down::Order(HostOrder::Turn { .. })) && self.is_open_in_terminal() {
             return self
-                .tether
+                .daemon
                 .link
                 .send(&Up::Terminal(TerminalNews::FoundOpen));
         }
-        let is_usable = self.leave_by.is_none() && !self.session.snapshot.spent;
+        let is_usable = self.exit_by.is_none() && !self.session.snapshot.spent;
         let is_new = self.work.is_none();
         let agent = self
             .work
@@ -123,12 +121,9 @@ impl Host<'_> {
             .map(|(_, agent)| agent)
             .filter(|_| is_usable);
         match (message, agent) {
-            (Down::Leave, _) => self.begin_leaving(),
+            (Down::Leave, _) => self.begin_exit(),
             (Down::Order(HostOrder::Acknowledge { serial }), _) => {
-                self.session
-                    .snapshot
-                    .ended
-                    .retain(|end| end.serial > serial);
+                self.session.acknowledge(serial);
             }
             (
                 Down::Order(HostOrder::Turn {
@@ -169,7 +164,7 @@ impl Host<'_> {
     /// Whether the person has opened the conversation in a terminal without the daemon's knowledge.
     /// A terminal writes its record before it looks for the lock, and a host takes the lock before
     /// it reads the record, so one of the two always sees the other.
-    fn finds_terminal(&mut self) -> bool {
+    fn is_open_in_terminal(&mut self) -> bool {
         let unstarted = self
             .work
             .as_ref()
@@ -188,16 +183,16 @@ impl Host<'_> {
         // If either of these fails, starting the agent reports it.
         let variables = environment::variables(&setup.environment, self.pass).unwrap_or_default();
         let _ = self.conversation_lock.hold(conversation);
-        terminal::is_open(setup.agent.kind, conversation, &|name| {
+        agents::is_open_in_terminal(setup.agent.kind, conversation, &|name| {
             variables.get(name).cloned()
         })
     }
 
-    fn begin_leaving(&mut self) {
-        if self.leave_by.is_none() {
+    fn begin_exit(&mut self) {
+        if self.exit_by.is_none() {
             self.leftovers.note_orphans(self.agent_pid());
         }
-        self.leave_by.get_or_insert(Instant::now() + LEAVING_TIME);
+        self.exit_by.get_or_insert(Instant::now() + EXIT_TIMEOUT);
         if let Some(process) = self.processes.last_mut() {
             process.input.close();
             if !self.session.is_settled() {
@@ -211,17 +206,17 @@ impl Host<'_> {
         descendants::clear();
         match self.leftovers.take() {
             commands if commands.is_empty() => Ok(()),
-            commands => self.tether.link.send(&Up::EndedProcesses(commands)),
+            commands => self.daemon.link.send(&Up::EndedProcesses(commands)),
         }
     }
 
-    fn hear_agent(&mut self) {
-        if self.tether.link.is_behind() {
+    fn read_agent_output(&mut self) {
+        if self.daemon.link.is_behind() {
             return;
         }
         for process in &mut self.processes {
             let is_agent = process.pid.is_some();
-            pass_on(
+            route_lines(
                 process.read(),
                 self.work.as_mut().filter(|_| is_agent),
                 &mut self.session,
@@ -241,12 +236,12 @@ impl Host<'_> {
             };
             process.pid = None;
             process.input.close();
-            pass_on(process.read(), self.work.as_mut(), &mut self.session);
+            route_lines(process.read(), self.work.as_mut(), &mut self.session);
             if let Some((_, agent)) = &mut self.work {
                 let exit = Exit::of(status.exit_status(), status.terminating_signal());
                 agent.exited(
-                    &crate::worker::scope_limits::explain_kill(exit),
-                    &process.last_words(),
+                    &scope_limits::explain_kill(exit),
+                    &process.stderr_tail(),
                     &mut self.session,
                 );
             }
@@ -260,15 +255,15 @@ impl Host<'_> {
         }
     }
 
-    fn keep_in_touch(&mut self) {
-        if self.tether.keep_in_touch() {
+    fn reconnect_if_due(&mut self) {
+        if self.daemon.reconnect_if_due() {
             return;
         }
         // The host stays even if it has no work yet: the daemon may have recorded that it sent
         // some.
-        if !self.tether.can_return() {
-            self.begin_leaving();
-        } else if self.is_agent_alive() && self.session.is_settled() && self.tether.is_long_gone() {
+        if !self.daemon.may_come_back() {
+            self.begin_exit();
+        } else if self.is_agent_alive() && self.session.is_settled() && self.daemon.is_long_gone() {
             // Ends the idle agent. Only the snapshot is still needed, and the host has that.
             self.session.snapshot.spent = true;
             self.leftovers.note_orphans(self.agent_pid());
@@ -278,7 +273,7 @@ impl Host<'_> {
         }
     }
 
-    fn act(&mut self) -> io::Result<()> {
+    fn perform_actions(&mut self) -> io::Result<()> {
         if !self.session.snapshot.spent
             && let Some(conversation) = &self.session.snapshot.conversation
             && let Err(error) = self.conversation_lock.hold(conversation)
@@ -289,11 +284,10 @@ impl Host<'_> {
         while let Some(action) = self.session.actions.pop_front() {
             match (action, self.processes.last_mut()) {
                 (Action::Transcribe(kind, text), _) => {
-                    let entry = Entry::new(wall_time(), kind, text);
-                    self.tether.link.send(&Up::Entry(entry.made_safe()))?;
+                    self.daemon.link.send_entry(kind, text)?;
                 }
                 (Action::SetTimer(span), _) => self.agent_timer = Some(Instant::now() + span),
-                (Action::Start { .. }, _) if self.leave_by.is_some() => {}
+                (Action::Start { .. }, _) if self.exit_by.is_some() => {}
                 (
                     Action::Start {
                         arguments,
@@ -307,7 +301,7 @@ impl Host<'_> {
                         .give_up(format!("cannot start the agent: {error}")),
                 },
                 (Action::Write(text), Some(process)) => process.input.push(text.into_bytes()),
-                (Action::CloseInput, Some(process)) => process.is_input_over = true,
+                (Action::CloseInput, Some(process)) => process.closes_input_when_written = true,
                 (_, None) => {}
             }
         }
@@ -322,7 +316,7 @@ impl Host<'_> {
         let (assignment, _) = self.work.as_ref().ok_or(io::ErrorKind::NotFound)?;
         let setup = &assignment.setup;
         let directory = directory::of_agent(assignment)?;
-        let mut command = environment::command(
+        let mut command = command::isolated(
             &setup.agent.program,
             &environment::variables(&setup.environment, self.pass)?,
             &directory,
@@ -336,26 +330,26 @@ impl Host<'_> {
 
     fn report(&mut self) -> io::Result<()> {
         // An agent that is being ended fails through no fault of its own, so that is not reported.
-        match self.leave_by {
-            None => self.tether.report(&self.session.snapshot),
+        match self.exit_by {
+            None => self.daemon.report(&self.session.snapshot),
             Some(_) => Ok(()),
         }
     }
 }
 
 /// Gives stdout to the agent's protocol if there is one, and all other lines to the transcript.
-fn pass_on(
-    lines: Vec<Line>,
+fn route_lines(
+    lines: Vec<OutputLine>,
     mut work: Option<&mut (Assignment, Box<dyn Agent>)>,
     session: &mut Session,
 ) {
     for line in lines {
         match (line, &mut work) {
-            (Line::Stdout(line), Some((_, agent))) if !session.snapshot.spent => {
-                agent.heard(&line, session)
+            (OutputLine::Stdout(line), Some((_, agent))) if !session.snapshot.spent => {
+                agent.handle_line(&line, session)
             }
-            (Line::Stdout(_), Some(_)) => {}
-            (Line::Stdout(line) | Line::Stderr(line), _) => {
+            (OutputLine::Stdout(_), Some(_)) => {}
+            (OutputLine::Stdout(line) | OutputLine::Stderr(line), _) => {
                 session.stream(EntryKind::Stderr, &line)
             }
         }

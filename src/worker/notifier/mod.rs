@@ -13,14 +13,14 @@ use serde_json::json;
 use zbus::Variant;
 use zbus::fdo;
 
+use super::timeout::run_with_timeout;
 use crate::config::person::{Endpoint, PersonConfig};
 use crate::model::delivery::notification::{Channel, Notification, Occasion, Receipt};
 use crate::model::environment::Environment;
 use crate::sys::{accounts, paths};
-use super::one_shot::within;
 
 /// The time limit for one channel. Channels are tried in parallel, so a dead one delays no other.
-const PATIENCE: Duration = Duration::from_secs(8);
+const CHANNEL_TIMEOUT: Duration = Duration::from_secs(8);
 const DESKTOP: &str = "org.freedesktop.Notifications";
 const DESKTOP_PATH: &str = "/org/freedesktop/Notifications";
 
@@ -156,7 +156,7 @@ pub fn with_desktop(
         }
         Ok(false)
     };
-    match within(PATIENCE, visit).map_err(|error| error.to_string())? {
+    match run_with_timeout(CHANNEL_TIMEOUT, visit).map_err(|error| error.to_string())? {
         Err(zbus::Error::FDO(error)) if matches!(*error, fdo::Error::ServiceUnknown(_)) => {
             Ok(false)
         }

@@ -13,7 +13,7 @@ use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Proxy, ProxyProtocol};
 
-use super::{PATIENCE, proxies};
+use super::{CHANNEL_TIMEOUT, proxies};
 use crate::config::latest_login::{CERTIFICATE_FILES, CERTIFICATE_FOLDERS};
 use crate::model::environment::Environment;
 
@@ -29,7 +29,7 @@ pub fn send(
     let request = request.body(()).map_err(|error| error.to_string())?;
     let proxy = proxies::choose(request.uri(), variables)?;
     let client = ureq::Agent::config_builder()
-        .timeout_global(Some(PATIENCE))
+        .timeout_global(Some(CHANNEL_TIMEOUT))
         .max_redirects(0)
         .http_status_as_error(false)
         .proxy(proxy.clone())
@@ -89,7 +89,7 @@ fn forward(request: Request<()>, body: &str, proxy: &Proxy) -> Result<StatusCode
     let length = call.proceed().write(&mut head)?;
 
     let mut stream = TcpStream::connect(format!("{}:{}", proxy.host(), proxy.port()))?;
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(CHANNEL_TIMEOUT))?;
     stream.write_all(&[&head[..length], body.as_bytes()].concat())?;
     let mut line = String::new();
     BufReader::new(stream.take(HEAD_BYTES as u64)).read_line(&mut line)?;

@@ -13,7 +13,7 @@ BIND=$(mktemp -d)
 export BIND NAME=fixture
 trap 'tests/support/testbed.sh down; rm -rf "$BIND"' EXIT
 cp -r systemd tests/support tests/actions/scenarios "$here/fill.sh" "$tools/gh-new/bin/gh" \
-    "$programs"/stib{,d,-worker,-spawn} "$BIND"
+    "$programs"/stib{,d,-worker,-worker-full,-spawn} "$BIND"
 chmod -R a+rX "$BIND"
 
 inside() { tests/support/testbed.sh exec "$@"; }

@@ -2,33 +2,38 @@
 //! of status. A thread that runs in another process, as with `--no-daemon`, is polled only while a
 //! message of the daemon's is pending.
 
-pub mod turns;
+mod requests;
 pub mod server;
-pub mod requests;
-
+mod turns;
 
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
-use crate::agents::{Prompt, terminal};
-use requests::Asked;
-use server::{Server, is_loaded};
-use turns::{Listing, Progress, Turns};
-use crate::agents::terminal::files::Presence;
+use crate::agents::protocol::session::Prompt;
+use crate::agents::terminal::connection::{Report, SessionState, TerminalConnection};
+use crate::agents::terminal::files::{SessionFiles, has_live_process};
 use crate::api::workers::Assignment;
-use crate::model::agent::{AgentKind, Answer, Ending};
+use crate::model::agent::{Answer, Ending};
 use crate::model::environment::Environment;
-use crate::worker::environment;
-use crate::worker::pipes::Interests;
-use crate::worker::relay::{Line, Report, Standing};
+use crate::sys::command;
+use crate::sys::paths::Lookup;
+use requests::OpenRequests;
+use server::{Server, has_writer, is_loaded};
+use turns::{Listing, Progress, Turns};
 
-const POLL_PAUSE: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// How many turns to list: more than can pass between two updates.
 const LISTED_TURNS: usize = 8;
+
+/// Whether a process has the thread loaded, or `stib open` is about to load it.
+pub fn is_open(thread: &str, lookup: Lookup) -> bool {
+    has_live_process(thread, lookup) || has_writer(thread, lookup)
+}
 
 pub struct Thread {
     id: String,
@@ -36,14 +41,14 @@ pub struct Thread {
     variables: Environment,
     server: Option<Server>,
     message: Option<Message>,
-    standing: Standing,
+    state: SessionState,
     /// When to poll the thread. `None` while the server will report the next change.
     poll_at: Option<Instant>,
     turns: Turns,
     was_loaded: bool,
     /// Whether the shared server ran the thread at the last update.
     was_here: bool,
-    asked: Asked,
+    requests: OpenRequests,
 }
 
 struct Message {
@@ -54,23 +59,23 @@ struct Message {
 }
 
 impl Thread {
-    pub fn new(id: String, assignment: &Assignment, variables: Environment) -> Self {
+    pub fn new(assignment: &Assignment, variables: Environment) -> Self {
         let zone = match variables.get("TZ") {
             Some(name) => TimeZone::get(name.trim_start_matches(':')).ok(),
             None => TimeZone::try_system().ok(),
         };
         Self {
-            id,
+            id: assignment.conversation.clone().unwrap_or_default(),
             program: assignment.setup.agent.program.clone(),
             variables,
             server: None,
             message: None,
-            standing: Standing::Unknown,
+            state: SessionState::Unknown,
             poll_at: Some(Instant::now()),
             turns: Turns::new(assignment.is_new, zone),
             was_loaded: false,
             was_here: false,
-            asked: Asked::default(),
+            requests: OpenRequests::default(),
         }
     }
 
@@ -89,24 +94,24 @@ impl Thread {
         Ok(changed.transpose()? == Some(true) || is_due)
     }
 
-    fn catch_up(&mut self, report: &mut Report) -> io::Result<Standing> {
+    fn catch_up(&mut self, report: &mut Report) -> io::Result<SessionState> {
         let lookup = |name: &str| self.variables.get(name).cloned();
-        self.poll_at = Some(Instant::now() + POLL_PAUSE);
+        self.poll_at = Some(Instant::now() + POLL_INTERVAL);
         self.server
             .take_if(|server| server.is_own() && self.message.is_none());
         if self.server.is_none() {
             self.server = Server::shared(&lookup).ok();
         }
         // A terminal that has yet to load the thread must not find a message in its queue.
-        let can_send = self.message.is_some() && terminal::codex::has_writer(&self.id, &lookup);
+        let can_send = self.message.is_some() && has_writer(&self.id, &lookup);
         if self.server.is_none() && can_send {
-            let codex = environment::command(&self.program, &self.variables, Path::new("/"));
+            let codex = command::isolated(&self.program, &self.variables, Path::new("/"));
             self.server = Some(Server::own(codex)?);
         }
         let thread = self.server.as_mut().map(|server| server.thread(&self.id));
         let thread = thread.transpose()?.unwrap_or_default();
         report.session.snapshot.request = match &mut self.server {
-            Some(server) => self.asked.follow(server, &self.id, &thread["status"])?,
+            Some(server) => self.requests.follow(server, &self.id, &thread["status"])?,
             None => None,
         };
         let is_here = is_loaded(&thread);
@@ -119,26 +124,27 @@ impl Thread {
             false => Progress::Over,
         };
         self.was_here = is_here;
-        let standing = match progress {
-            _ if !is_here && !can_send => self.out_of_sight(),
-            _ if is_active => Standing::Busy,
-            Progress::UnderWay => Standing::Busy,
+        let state = match progress {
+            _ if !is_here && !can_send => self.state_without_server(),
+            _ if is_active => SessionState::Busy,
+            Progress::UnderWay => SessionState::Busy,
             // Stay busy: a card that stopped before the end was known would show the previous
             // turn's end.
-            Progress::InDoubt if self.standing == Standing::Busy => Standing::Busy,
-            Progress::InDoubt => Standing::Unknown,
-            Progress::Over => Standing::Idle,
+            Progress::InDoubt if self.state == SessionState::Busy => SessionState::Busy,
+            Progress::InDoubt => SessionState::Unknown,
+            Progress::Over => SessionState::Idle,
         };
         // To another server, a turn that a crash cut short looks like one in progress. So the
         // message is queued anyway, and Codex starts it when it can.
-        if standing == Standing::Idle || (can_send && !is_here) {
+        if state == SessionState::Idle || (can_send && !is_here) {
             self.send(is_here, report)?;
         }
-        let will_hear = progress == Progress::Over || (is_active && progress == Progress::UnderWay);
-        if is_here && self.message.is_none() && will_hear {
+        let will_be_notified =
+            progress == Progress::Over || (is_active && progress == Progress::UnderWay);
+        if is_here && self.message.is_none() && will_be_notified {
             self.poll_at = None;
         }
-        Ok(standing)
+        Ok(state)
     }
 
     fn read_turns(
@@ -188,41 +194,39 @@ impl Thread {
 
     /// Drops the connection after an error. A server that has gone may be restarting, but one that
     /// refuses or cannot start fails the turn.
-    fn lose_server(&mut self, error: &io::Error, report: &mut Report) -> Standing {
+    fn drop_server(&mut self, error: &io::Error, report: &mut Report) -> SessionState {
         let is_refusal = error.kind() == io::ErrorKind::InvalidInput || self.server.is_none();
         if is_refusal && self.message.is_some() {
             self.withdraw();
             report.end_turn(true, Ending::Error(error.to_string()), String::new());
         }
-        self.asked = Asked::default();
-        (self.server, self.poll_at) = (None, Some(Instant::now() + POLL_PAUSE));
-        self.out_of_sight()
+        self.requests = OpenRequests::default();
+        (self.server, self.poll_at) = (None, Some(Instant::now() + POLL_INTERVAL));
+        self.state_without_server()
     }
 
     /// The state of a thread that no server reports on, judged by its lock and its record.
-    fn out_of_sight(&mut self) -> Standing {
+    fn state_without_server(&mut self) -> SessionState {
         let lookup = |name: &str| self.variables.get(name).cloned();
-        let is_loaded = terminal::codex::has_writer(&self.id, &lookup);
+        let is_loaded = has_writer(&self.id, &lookup);
         self.was_loaded |= is_loaded;
         // The process of `stib open` counts only until it has loaded the thread, since it may then
         // switch to another.
-        if is_loaded
-            || (!self.was_loaded && terminal::is_open(AgentKind::Codex, &self.id, &lookup))
-        {
-            return Standing::Unknown;
+        if is_loaded || (!self.was_loaded && is_open(&self.id, &lookup)) {
+            return SessionState::Unknown;
         }
         // If this fails, the record only reserves the conversation until its terminal ends.
-        let _ = Presence::of(&self.id, &lookup).change(|record| record.seats.clear());
-        Standing::Closed
+        let _ = SessionFiles::of(&self.id, &lookup).change(|record| record.processes.clear());
+        SessionState::Closed
     }
 }
 
-impl Line for Thread {
-    fn add_to<'a>(&'a self, interests: &mut Interests<'a>) {
-        interests.read(self.server.as_ref().map(Server::fd));
+impl TerminalConnection for Thread {
+    fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
+        self.server.iter().map(Server::fd).collect()
     }
 
-    fn due(&self) -> Option<Instant> {
+    fn next_update(&self) -> Option<Instant> {
         self.poll_at
     }
 
@@ -239,7 +243,7 @@ impl Line for Thread {
         report.session.note_unsent_reason("Codex", &answer);
         if let Some(server) = &mut self.server {
             // If the server has gone, the next update finds out.
-            let _ = self.asked.answer(server, request, answer);
+            let _ = self.requests.answer(server, request, answer);
         }
     }
 
@@ -250,16 +254,16 @@ impl Line for Thread {
         }
     }
 
-    fn look(&mut self, report: &mut Report) -> io::Result<Standing> {
+    fn update(&mut self, report: &mut Report) -> io::Result<SessionState> {
         // Loop, because a notice that arrived along with the replies would not wake the relay.
-        while self.standing != Standing::Closed {
+        while self.state != SessionState::Closed {
             let caught_up = match self.is_stale() {
                 Ok(false) => break,
                 Ok(true) => self.catch_up(report),
                 Err(error) => Err(error),
             };
-            self.standing = caught_up.unwrap_or_else(|error| self.lose_server(&error, report));
+            self.state = caught_up.unwrap_or_else(|error| self.drop_server(&error, report));
         }
-        Ok(self.standing)
+        Ok(self.state)
     }
 }

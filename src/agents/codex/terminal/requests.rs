@@ -5,19 +5,19 @@ use std::io;
 
 use serde_json::{Value, json};
 
-use crate::agents::codex::requests::{asking, response};
 use super::server::Server;
+use crate::agents::codex::requests::{draft, response};
 use crate::agents::protocol::json::{list, text};
 use crate::model::agent::{Answer, Request};
 
 #[derive(Default)]
-pub struct Asked {
+pub struct OpenRequests {
     has_joined: bool,
     /// The oldest open request, as Codex has sent it and as a person reads it.
     first: Option<(Value, Request)>,
 }
 
-impl Asked {
+impl OpenRequests {
     /// Returns the oldest open request. Joins the thread only while it waits for an answer, since a
     /// joined thread never closes.
     pub fn follow(
@@ -42,8 +42,8 @@ impl Asked {
             .take_if(|(sent, _)| !server.requests.contains(sent));
         if self.first.is_none() {
             self.first = server.requests.iter().find_map(|sent| {
-                let asking = asking(text(&sent["method"]), &sent["params"], &Value::Null)?;
-                Some((sent.clone(), asking.into_request()))
+                let draft = draft(text(&sent["method"]), &sent["params"], &Value::Null)?;
+                Some((sent.clone(), draft.into_request()))
             });
         }
         Ok(self.first.as_ref().map(|(_, request)| request.clone()))

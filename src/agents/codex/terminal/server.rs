@@ -7,7 +7,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -16,20 +16,16 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tungstenite::{Message, WebSocket};
 
+use crate::agents::codex::launch::{home, initialize_params};
 use crate::agents::protocol::rpc::Incoming;
-use crate::model::agent::AgentKind;
+use crate::sys::paths::Lookup;
 use crate::sys::{Context, sockets};
-use crate::sys::paths::{Lookup, self};
 
 const SHARED_SOCKET: &str = "app-server-control/app-server-control.sock";
 /// Leaves room for two short names in the 107 bytes of a socket's path.
 const SOCKET_FOLDER_BYTES: usize = 80;
-const PATIENCE: Duration = Duration::from_secs(20);
-const STARTING_PAUSE: Duration = Duration::from_millis(20);
-
-fn home(lookup: Lookup) -> PathBuf {
-    paths::agent_folder(AgentKind::Codex, lookup)
-}
+const SERVER_TIMEOUT: Duration = Duration::from_secs(20);
+const CONNECT_RETRY_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Whether a process has the thread loaded. Codex allows only one at a time.
 pub fn has_writer(thread: &str, lookup: Lookup) -> bool {
@@ -61,7 +57,7 @@ impl Drop for OwnProcess {
 impl Server {
     /// Connects to the app-server that Codex's terminals share.
     pub fn shared(lookup: Lookup) -> io::Result<Self> {
-        Self::greet(sockets::connect(&home(lookup).join(SHARED_SOCKET))?)
+        Self::handshake(sockets::connect(&home(lookup).join(SHARED_SOCKET))?)
     }
 
     /// Starts a private app-server that lasts as long as this value. `codex` runs Codex's program.
@@ -75,25 +71,25 @@ impl Server {
         codex.stdin(Stdio::null()).stdout(Stdio::null());
         let child = codex.stderr(Stdio::null()).process_group(0).spawn();
         let mut own = OwnProcess(child.context("codex")?, folder);
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + SERVER_TIMEOUT;
         loop {
             match UnixStream::connect(own.1.path().join("socket")) {
                 Ok(stream) => {
-                    let mut server = Self::greet(stream)?;
+                    let mut server = Self::handshake(stream)?;
                     server.own = Some(own);
                     return Ok(server);
                 }
                 Err(error) if own.0.try_wait()?.is_some() || Instant::now() > deadline => {
                     return Err(error).context("Codex's app-server did not start");
                 }
-                Err(_) => std::thread::sleep(STARTING_PAUSE),
+                Err(_) => std::thread::sleep(CONNECT_RETRY_INTERVAL),
             }
         }
     }
 
-    fn greet(stream: UnixStream) -> io::Result<Self> {
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
+    fn handshake(stream: UnixStream) -> io::Result<Self> {
+        stream.set_read_timeout(Some(SERVER_TIMEOUT))?;
+        stream.set_write_timeout(Some(SERVER_TIMEOUT))?;
         let (socket, _) = tungstenite::client("ws://localhost/", stream)
             .map_err(|error| io::Error::other(error.to_string()))?;
         let mut server = Self {
@@ -102,9 +98,7 @@ impl Server {
             requests: Vec::new(),
             own: None,
         };
-        let client = json!({"name": "stib", "version": env!("CARGO_PKG_VERSION")});
-        let params = json!({"clientInfo": client, "capabilities": {"experimentalApi": true}});
-        server.call("initialize", params)?;
+        server.call("initialize", initialize_params())?;
         server.send(&json!({"method": "initialized"}))?;
         Ok(server)
     }

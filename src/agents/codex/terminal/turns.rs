@@ -12,15 +12,16 @@ use serde_json::Value;
 use crate::agents::codex::outcome;
 use crate::agents::errors::reset_time::reset_time;
 use crate::agents::protocol::json::{content_text, list, text};
+use crate::agents::terminal::connection::Report;
+use crate::agents::terminal::interruption::{Interruption, StillOpen, Verdict};
 use crate::model::agent::Ending;
 use crate::model::card::terminal::TerminalNews;
 use crate::model::limits::TASK_BYTES;
 use crate::model::text::cut;
 use crate::sys::clock::wall_time;
-use crate::worker::relay::Report;
 
 /// Codex records a turn's end, or shuts down, in far less time than this.
-const DOUBTING_TIME: Duration = Duration::from_secs(5);
+const END_RECORDING_TIME: Duration = Duration::from_secs(5);
 const CUT_SHORT: &str = "Codex stopped in mid-turn";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,7 +66,7 @@ pub struct Turns {
     last_ended: Option<Value>,
     last_prompted: Value,
     /// The id of the turn that is in doubt, and the wait for its outcome.
-    doubted: Option<(Value, Instant)>,
+    doubted: Option<(Value, Interruption)>,
     /// The zone in which Codex gives the time of a quota's reset.
     zone: Option<TimeZone>,
 }
@@ -81,7 +82,11 @@ impl Turns {
 
     /// Reports the prompts and ends that are new.
     pub fn read(&mut self, listing: Listing, report: &mut Report) -> Progress {
-        let Some(last_ended) = self.last_ended.clone().or_else(|| self.history(listing)) else {
+        let Some(last_ended) = self
+            .last_ended
+            .clone()
+            .or_else(|| self.history(listing, report))
+        else {
             return Progress::InDoubt;
         };
         let ids = listing.turns.iter().map(|turn| &turn["id"]);
@@ -95,7 +100,7 @@ impl Turns {
                 let prompt = cut(content_text(&prompt["content"]), TASK_BYTES);
                 report.news.push(TerminalNews::Prompted(prompt));
             }
-            let ending = match self.ending(listing, age) {
+            let ending = match self.ending(listing, age, report) {
                 Ok(ending) => ending,
                 Err(progress) => return progress,
             };
@@ -113,11 +118,11 @@ impl Turns {
 
     /// At the first update, the id of the latest turn that need not be reported. `None` while that
     /// is in doubt.
-    fn history(&mut self, listing: Listing) -> Option<Value> {
+    fn history(&mut self, listing: Listing, report: &mut Report) -> Option<Value> {
         if listing.turns.is_empty() {
             return Some(Value::Null);
         }
-        let news = match self.ending(listing, 0) {
+        let news = match self.ending(listing, 0, report) {
             Ok(_) => usize::from(self.is_new),
             Err(Progress::InDoubt) => return None,
             Err(_) => 1,
@@ -127,25 +132,40 @@ impl Turns {
     }
 
     /// How the turn with `age` later turns has ended, or else its progress.
-    fn ending(&mut self, listing: Listing, age: usize) -> Result<Ending, Progress> {
+    fn ending(
+        &mut self,
+        listing: Listing,
+        age: usize,
+        report: &mut Report,
+    ) -> Result<Ending, Progress> {
         let turn = &listing.turns[age];
         let doubted = self.doubted.take().filter(|(id, _)| *id == turn["id"]);
         let has_end = !turn["completedAt"].is_null();
         let resets_at = |words: &str| reset_time(words, wall_time(), self.zone.as_ref());
-        let presumed = match text(&turn["status"]) {
-            // The daemon's turn is to come again unless the session goes on.
-            "interrupted" if has_end && age == 0 && listing.is_ours(turn) => Ending::Interrupted,
+        let is_ours = listing.is_ours(turn);
+        let is_cut_short = match text(&turn["status"]) {
+            "interrupted" if has_end && is_ours => false,
             "interrupted" if has_end => return Ok(Ending::Interrupted),
             "inProgress" if age == 0 => return Err(Progress::UnderWay),
             "interrupted" if age == 0 && !listing.is_here => return Err(Progress::UnderWay),
-            "inProgress" | "interrupted" => Ending::Error(CUT_SHORT.into()),
+            "inProgress" | "interrupted" => true,
             _ => return Ok(outcome::of_turn(turn, resets_at)),
         };
-        let since = doubted.map_or(listing.now, |(_, since)| since);
-        self.doubted = Some((turn["id"].clone(), since));
-        match listing.is_open && listing.now >= since + DOUBTING_TIME {
-            true => Ok(presumed),
-            false => Err(Progress::InDoubt),
+        let pending = match doubted {
+            Some((_, pending)) => pending,
+            None => Interruption::begin(is_ours, listing.now + END_RECORDING_TIME, report),
+        };
+        self.doubted = Some((turn["id"].clone(), pending));
+        // A turn that looks cut short may still get its end, even after a later turn has begun.
+        let has_gone_on = age > 0 && !is_cut_short;
+        let still_open = match listing.is_open || has_gone_on {
+            true => StillOpen::SameTerminal,
+            false => StillOpen::Nowhere,
+        };
+        match pending.verdict(listing.now, has_gone_on, still_open) {
+            Verdict::Ended(_) if is_cut_short => Ok(Ending::Error(CUT_SHORT.into())),
+            Verdict::Ended(ending) => Ok(ending),
+            Verdict::Undecided | Verdict::SendAgain => Err(Progress::InDoubt),
         }
     }
 }
@@ -239,7 +259,7 @@ mod tests {
     }
 
     #[test]
-    fn a_turn_that_ends_as_its_thread_is_unloaded_is_told() {
+    fn a_turn_that_ends_as_its_thread_is_unloaded_is_reported() {
         let mut reader = Reader::new();
         assert_eq!(reader.read(0, &[open("theirs", "inProgress")]), UnderWay);
         let turns = [ended("theirs", "completed")];
@@ -248,7 +268,7 @@ mod tests {
     }
 
     #[test]
-    fn a_turn_whose_end_never_comes_has_failed_and_the_next_is_told_after_it() {
+    fn a_turn_whose_end_never_comes_has_failed_and_the_next_is_reported_after_it() {
         for status in ["interrupted", "inProgress"] {
             let mut reader = Reader::new();
             let turns = [ended("theirs", "completed"), open("ours", status)];
@@ -265,7 +285,7 @@ mod tests {
     }
 
     #[test]
-    fn a_turn_in_doubt_at_the_first_look_is_news_only_if_it_runs() {
+    fn a_turn_in_doubt_at_the_first_update_is_news_only_if_it_runs() {
         let (mut crashed, mut starting) = (Reader::unstarted(), Reader::unstarted());
         let turns = [open("theirs", "interrupted")];
         assert_eq!(crashed.read(0, &turns), InDoubt);
