@@ -1,7 +1,6 @@
 //! What every agent is told about Stib.
 
 use crate::api::workers::Assignment;
-use crate::model::agent::AgentKind;
 
 const WAITS: &str = "\
 Do not poll or sleep to wait for something. Arm a wait, say what you are waiting for, and end your \
@@ -27,10 +26,11 @@ its own and prints its id; watch it `--until done`. `stib send REF 'TEXT'` gives
 `stib stop REF` stops it.";
 
 pub fn briefing(assignment: &Assignment) -> String {
-    let exception = match assignment.setup.agent.kind {
-        AgentKind::Claude => ", except your background tasks",
-        _ => "",
-    };
+    briefing_with_exception(assignment, "")
+}
+
+/// `exception` names the processes that do not end with the turn, starting with a comma.
+pub fn briefing_with_exception(assignment: &Assignment, exception: &str) -> String {
     let briefing = format!(
         "You run under Stib, as card {}. Processes that you leave running end with your turn{exception}. {WAITS}",
         assignment.card
@@ -41,7 +41,7 @@ pub fn briefing(assignment: &Assignment) -> String {
     }
 }
 
-/// For a session that a person has started, which has no card until it arms a wait.
+/// The briefing for a session that a person started, which has no card until it arms a wait.
 pub fn for_terminal() -> String {
     format!(
         "Stib is set up for this session, and keeps your waits even if the terminal is closed. {WAITS}"

@@ -1,193 +1,83 @@
-//! Each agent's protocol, turned into one vocabulary. These hold no process: a host feeds them lines
-//! and performs the actions that they ask for.
+//! The agents that Stib can run. Each has a folder, whose `mod.rs` holds its `Definition`. The
+//! other folders hold what agents share. This file picks the definition for an [`AgentKind`].
 
 mod acp;
 pub mod briefing;
 pub mod claude;
 pub mod codex;
 mod command;
-mod failures;
+pub mod definition;
+pub mod errors;
 pub mod flags;
-pub mod hooks;
 mod pi;
-pub mod provider_errors;
-pub mod requests;
-pub mod reset_time;
-pub mod rpc;
+pub mod protocol;
+pub mod setup;
+pub mod terminal;
 pub mod verbs;
-pub mod wire;
 
-use std::collections::VecDeque;
-use std::time::Duration;
+use std::io;
 
 use crate::api::workers::Assignment;
-use crate::model::agent::{
-    AgentKind, Answer, Background, Cause, Ending, EntryKind, Snapshot, TurnEnd,
-};
+use crate::model::agent::{AgentKind, AgentSpec};
 use crate::model::environment::Environment;
-use crate::model::limits::{ENTRY_BYTES, REPLY_BYTES};
-use crate::model::text::cut;
-use crate::model::wait::run::Exit;
+use crate::sys::paths::Lookup;
+use definition::{Diagnostics, TerminalUi};
+use flags::CommandLine;
+pub use protocol::session::{Action, Agent, Prompt, Session};
+use setup::Setup;
+use terminal::connection::TerminalConnection;
 
-/// How many turn ends are kept for a daemon that is away, while an agent takes turns by itself.
-const KEPT_TURN_ENDS: usize = 32;
-
-pub trait Agent {
-    fn prompt(&mut self, prompt: Prompt, session: &mut Session);
-    fn answer(&mut self, request: &str, answer: Answer, session: &mut Session);
-    /// Ends a background task. Only an agent that reports tasks has any.
-    fn abandon(&mut self, _task: &str, _session: &mut Session) {}
-    /// The time of the last [`Action::SetTimer`] is over.
-    fn timer_expired(&mut self, _session: &mut Session) {}
-    /// A line of the process's stdout.
-    fn heard(&mut self, line: &str, session: &mut Session);
-    /// `stderr` is the end of what the process wrote there.
-    fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session);
+/// One field of a kind's definition. The field is taken at compile time, so a program links only
+/// the code of the fields that it uses. That keeps set-up and WebSockets out of `stib-worker`.
+macro_rules! pick {
+    ($kind:expr, $field:ident) => {
+        match $kind {
+            AgentKind::Claude => const { claude::DEFINITION.$field },
+            AgentKind::Codex => const { codex::DEFINITION.$field },
+            AgentKind::Pi => const { pi::DEFINITION.$field },
+            AgentKind::Acp => const { acp::DEFINITION.$field },
+            AgentKind::Command => const { command::DEFINITION.$field },
+        }
+    };
 }
 
-/// The release of this kind's usual program that Stib is tested with.
-pub fn tested_version(kind: AgentKind) -> Option<&'static str> {
-    match kind {
-        AgentKind::Claude => Some(claude::TESTED.version),
-        AgentKind::Codex => Some(codex::TESTED.version),
-        AgentKind::Pi => Some(pi::TESTED.version),
-        AgentKind::Acp | AgentKind::Command => None,
-    }
-}
-
+/// The protocol with which a host runs the assignment's agent.
 pub fn for_assignment(assignment: &Assignment) -> Box<dyn Agent> {
-    match assignment.setup.agent.kind {
-        AgentKind::Claude => Box::new(claude::Claude::new(assignment)),
-        AgentKind::Codex => Box::new(codex::Codex::new(assignment)),
-        AgentKind::Pi => Box::new(pi::Pi::new(assignment)),
-        AgentKind::Acp => Box::new(acp::Acp::new(assignment)),
-        AgentKind::Command => Box::new(command::Script::new(assignment)),
-    }
+    pick!(assignment.setup.agent.kind, protocol)(assignment)
 }
 
-#[derive(Debug, Clone)]
-pub struct Prompt {
-    pub text: String,
-    /// Stib wrote it, and it may quote a command's output.
-    pub automatic: bool,
+pub fn command_line(agent: &AgentSpec) -> CommandLine<'_> {
+    CommandLine::new(agent, pick!(agent.kind, flags))
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Action {
-    Start {
-        arguments: Vec<String>,
-        variables: Vec<(&'static str, String)>,
-    },
-    Write(String),
-    CloseInput,
-    /// Replaces the timer that was set before.
-    SetTimer(Duration),
-    Transcribe(EntryKind, String),
+/// The part of a terminal session's arguments that a resume needs as well.
+pub fn flags_for_resume(kind: AgentKind, arguments: &[String]) -> Vec<String> {
+    flags::resume::kept_flags(pick!(kind, flags), arguments)
 }
 
-/// Where a conversation stands, and what its host is to do next.
-#[derive(Default)]
-pub struct Session {
-    pub snapshot: Snapshot,
-    pub actions: VecDeque<Action>,
-    /// Those that the agent's process starts with.
-    pub variables: Environment,
-    /// The daemon's turn that has not ended.
-    turn: Option<u64>,
-    serial: u64,
+pub fn terminal_ui(kind: AgentKind) -> Option<TerminalUi> {
+    pick!(kind, terminal_ui)
 }
 
-impl Session {
-    pub fn begin_turn(&mut self, number: u64) {
-        (self.turn, self.snapshot.accepted, self.snapshot.busy) = (Some(number), number, true);
-    }
+/// Whether the person has the conversation open in a process of their own.
+pub fn is_open_in_terminal(kind: AgentKind, conversation: &str, lookup: Lookup) -> bool {
+    pick!(kind, is_open_in_terminal)(conversation, lookup)
+}
 
-    pub fn is_settled(&self) -> bool {
-        !self.snapshot.busy && self.snapshot.background.is_empty()
-    }
+/// A relay's connection to the assignment's session.
+pub fn connect(
+    assignment: &Assignment,
+    variables: Environment,
+) -> io::Result<Box<dyn TerminalConnection>> {
+    pick!(assignment.setup.agent.kind, connect)(assignment, variables)
+}
 
-    /// Ends the daemon's turn if `is_ours`, and else one that the agent started by itself.
-    pub fn end_turn(&mut self, is_ours: bool, ending: Ending, reply: String) {
-        self.serial += 1;
-        let ended = &mut self.snapshot.ended;
-        if ended.len() >= KEPT_TURN_ENDS
-            && let Some(oldest) = ended.iter().position(|end| end.turn.is_none())
-        {
-            ended.remove(oldest);
-        }
-        ended.push(TurnEnd {
-            serial: self.serial,
-            turn: self.turn.take_if(|_| is_ours),
-            ending,
-            reply: cut(reply, REPLY_BYTES),
-        });
-        self.snapshot.busy = self.turn.is_some();
-    }
+/// Fails for an agent that `stib setup` does not support.
+pub fn setup_of(kind: AgentKind, lookup: Lookup) -> io::Result<Setup> {
+    let installer = pick!(kind, installer).ok_or(io::ErrorKind::Unsupported)?;
+    Setup::new(kind, installer, lookup)
+}
 
-    /// The agent is gone for good. Work that was under way has failed.
-    pub fn give_up(&mut self, reason: String) {
-        self.give_up_with(Ending::Error(reason));
-    }
-
-    fn give_up_with(&mut self, ending: Ending) {
-        if !self.is_settled() {
-            self.end_turn(true, ending, String::new());
-        }
-        self.snapshot.request = None;
-        self.snapshot.background = Background::default();
-        self.snapshot.spent = true;
-        self.actions
-            .retain(|action| matches!(action, Action::Transcribe(..)));
-    }
-
-    fn act(&mut self, action: Action) {
-        self.actions.push_back(action);
-    }
-
-    pub fn transcribe(&mut self, kind: EntryKind, text: String) {
-        let text = match kind {
-            EntryKind::Tool | EntryKind::ToolResult => cut(text, REPLY_BYTES),
-            _ => text,
-        };
-        if !text.trim().is_empty() {
-            self.act(Action::Transcribe(kind, text));
-        }
-    }
-
-    /// An agent may need its provider to open a conversation. No model is asked yet, so any other
-    /// error is its own, even one that calls itself internal.
-    fn cannot_open(&mut self, reason: &str) {
-        match provider_errors::ending_of(reason, None) {
-            outage @ Ending::Outage {
-                cause: Cause::Login | Cause::Unreachable,
-                ..
-            } => self.give_up_with(outage),
-            _ => self.give_up(reason.into()),
-        }
-    }
-
-    /// The daemon decides whether to try the conversation again or to begin another.
-    fn lose_conversation(&mut self, agent: &str) {
-        let reason = format!("{agent} cannot find this conversation");
-        self.give_up_with(Ending::ConversationLost(reason));
-    }
-
-    pub fn note_unsent_reason(&mut self, agent: &str, answer: &Answer) {
-        if let Answer::Deny(Some(_)) = answer {
-            let note = format!("{agent} takes no reason with a refusal. `stib send` can give it");
-            self.transcribe(EntryKind::Note, note);
-        }
-    }
-
-    /// Transcribes a line of plain output, in one entry with those that came along with it.
-    pub fn stream(&mut self, kind: EntryKind, line: &str) {
-        match self.actions.back_mut() {
-            Some(Action::Transcribe(last, text))
-                if *last == kind && text.len() + line.len() < ENTRY_BYTES =>
-            {
-                text.extend(["\n", line]);
-            }
-            _ => self.transcribe(kind, line.into()),
-        }
-    }
+pub fn diagnostics(kind: AgentKind) -> Option<Diagnostics> {
+    pick!(kind, diagnostics)
 }

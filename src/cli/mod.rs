@@ -17,11 +17,13 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
-use crate::client::failure::{self, Failure};
+use crate::client::failure;
+use crate::client::failure::Failure;
 use crate::client::settings::Settings;
 use crate::model::agent::AgentKind;
-use crate::worker;
-use caller::{environment, identity, reexec};
+use caller::environment;
+use caller::identity;
+use caller::reexec;
 use commands::waits::{actions, monitors, why};
 use commands::{
     accounts, backup, cards, columns, completions, conversation, demo, doctor, env, mcp, open,
@@ -34,12 +36,6 @@ use render::output::{Output, note};
 use setup::{hook, install};
 
 pub fn main() -> ExitCode {
-    if std::env::args_os()
-        .nth(1)
-        .is_some_and(|first| first == worker::GUEST_ARGUMENT)
-    {
-        return worker::guest_main();
-    }
     if let Some(agent) = hook_agent() {
         configure_client(false);
         return Output { json: false }.finish(hook::hook(agent));

@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use signal_hook::consts::SIGTERM;
 
+use super::environment;
 use super::link::Link;
-use super::pipes::Inlet;
-use super::surroundings;
+use super::pipes::NonblockingReader;
 use crate::api::workers::{Down, Pass, PollOrder, Subscription, Up};
 use crate::model::environment::Environment;
 use crate::model::ids::WaitId;
@@ -40,7 +40,7 @@ const SETTINGS_PAUSE: Duration = Duration::from_secs(2);
 struct Poller {
     pass: Pass,
     link: Link,
-    terminations: Inlet,
+    terminations: NonblockingReader,
     order: Option<PollOrder>,
     settled: BTreeSet<WaitId>,
     /// The last progress and the notices that still hold, for a watch that joins.
@@ -52,7 +52,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
     let mut poller = Poller {
         pass: pass.clone(),
         link: Link::default(),
-        terminations: Inlet::of_signals(&[SIGTERM])?,
+        terminations: NonblockingReader::of_signals(&[SIGTERM])?,
         order: None,
         settled: BTreeSet::new(),
         news: Vec::new(),
@@ -145,7 +145,7 @@ fn state_folder(variables: &Environment) -> PathBuf {
 
 impl Poller {
     fn prepare(&self, order: &PollOrder) -> io::Result<(Environment, Settings)> {
-        let variables = surroundings::variables(&order.environment, &self.pass)?;
+        let variables = environment::variables(&order.environment, &self.pass)?;
         let settings = Settings::load(&paths::config_folder(&|name| variables.get(name).cloned()))?;
         Ok((variables, settings))
     }
@@ -171,11 +171,11 @@ impl Poller {
     }
 
     fn attend(&mut self, sources: &[BorrowedFd], until: Option<Instant>) {
-        let mut interests = self.link.interests();
+        let mut poll_set = self.link.poll_set();
         for source in sources {
-            interests.read(Some(*source));
+            poll_set.read(Some(*source));
         }
-        let slept = interests.read(self.terminations.fd()).sleep(until);
+        let slept = poll_set.read(self.terminations.fd()).sleep(until);
         for message in self.link.exchange() {
             match message {
                 Down::Poll(order) => self.take(order),
@@ -237,7 +237,7 @@ impl EventLoop for &mut Poller {
     }
 
     fn variables(&self) -> Option<Environment> {
-        surroundings::variables(&self.order.as_ref()?.environment, &self.pass).ok()
+        environment::variables(&self.order.as_ref()?.environment, &self.pass).ok()
     }
 }
 

@@ -2,15 +2,15 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::agents::requests::Asking;
-use crate::agents::wire::{list, text};
+use crate::agents::protocol::json::{list, text};
+use crate::agents::protocol::requests::RequestDraft;
 use crate::model::agent::Answer;
 
-pub fn asking(tool: &str, input: &Value) -> Asking {
+pub fn draft(tool: &str, input: &Value) -> RequestDraft {
     match tool {
-        "AskUserQuestion" => Asking::listed_questions(&input["questions"]),
-        "ExitPlanMode" => Asking::plan(text(&input["plan"])),
-        _ => Asking::approval(describe_call(tool, input)),
+        "AskUserQuestion" => RequestDraft::listed_questions(&input["questions"]),
+        "ExitPlanMode" => RequestDraft::plan(text(&input["plan"])),
+        _ => RequestDraft::approval(describe_call(tool, input)),
     }
 }
 
@@ -34,7 +34,7 @@ pub fn response(request: &Value, answer: Answer) -> Value {
     json!({"behavior": "allow", "updatedInput": input})
 }
 
-/// A tool call for a person to read, with nothing left out that bears on allowing it.
+/// Describes a tool call for a person, with everything that matters for approving it.
 pub fn describe_call(tool: &str, input: &Value) -> String {
     match (tool, input["command"].as_str()) {
         ("Bash", Some(command)) if input["dangerouslyDisableSandbox"] == true => {

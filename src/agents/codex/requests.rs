@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::outcome::describe_edit;
-use crate::agents::requests::Asking;
+use crate::agents::protocol::json::{list, text};
+use crate::agents::protocol::requests::RequestDraft;
 use crate::agents::verbs::is_one_of;
-use crate::agents::wire::{list, text};
 use crate::model::agent::Answer;
 
 const COMMAND: &str = "item/commandExecution/requestApproval";
@@ -14,11 +14,11 @@ const PERMISSIONS: &str = "item/permissions/requestApproval";
 const QUESTIONS: &str = "item/tool/requestUserInput";
 const MCP: &str = "mcpServer/elicitation/request";
 
-/// The model may name the shell, so it has to be one that the model cannot have written.
+/// The model may choose the shell, so only folders that the model cannot write to are trusted.
 const SHELL_FOLDERS: [&str; 3] = ["/bin", "/usr/bin", "/usr/local/bin"];
 const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
 
-/// Whether this asks to run one of `verbs` outside the sandbox, and for nothing else.
+/// Whether a request asks to run one of `verbs` outside the sandbox, and for nothing else.
 pub fn is_unprompted(method: &str, params: &Value, verbs: &[&str]) -> bool {
     let words = shlex::split(text(&params["command"])).unwrap_or_default();
     let [shell, flag, script] = &words[..] else {
@@ -35,12 +35,12 @@ pub fn is_unprompted(method: &str, params: &Value, verbs: &[&str]) -> bool {
         && is_one_of(script, verbs)
 }
 
-/// `None` for a request that a person cannot answer through Stib.
-pub fn asking(method: &str, params: &Value, edit: &Value) -> Option<Asking> {
+/// Describes a request for a person. `None` if it cannot be answered through Stib.
+pub fn draft(method: &str, params: &Value, edit: &Value) -> Option<RequestDraft> {
     let wants_a_form = (params["requestedSchema"]["properties"].as_object())
         .is_some_and(|fields| !fields.is_empty());
     let mut lines = vec![match method {
-        QUESTIONS => return Some(Asking::listed_questions(&params["questions"])),
+        QUESTIONS => return Some(RequestDraft::listed_questions(&params["questions"])),
         COMMAND => format!("Run: {}", text(&params["command"])),
         EDIT if edit["id"] == params["itemId"] => describe_edit(edit),
         EDIT => "Edit files".into(),
@@ -64,7 +64,7 @@ pub fn asking(method: &str, params: &Value, edit: &Value) -> Option<Asking> {
             other => lines.push(format!("{label}: {other}")),
         }
     }
-    Some(Asking::approval(lines.join("\n")))
+    Some(RequestDraft::approval(lines.join("\n")))
 }
 
 pub fn response(request: &Value, answer: Answer) -> Value {

@@ -3,12 +3,12 @@
 //! the search does not rely on them.
 
 use super::identity::{self, ANCESTORS, THREAD_VARIABLE, has_process, is_codex, is_worker};
+use crate::agents::terminal::files::SessionFiles;
 use crate::api::{CARD_VARIABLE, SOCKET_VARIABLE, WORKER_VARIABLE};
 use crate::config::variables::without_env_file;
 use crate::model::environment::Environment;
 use crate::sys::process::{self, Stat};
 use crate::sys::{self, accounts, paths};
-use crate::terminals::presence::Presence;
 
 /// How many processes above a pre-approved command its agent can be: between them are a shell or
 /// `stib mcp`, and a wrapper such as `timeout`. A test suite that the agent has started is deeper,
@@ -96,6 +96,6 @@ fn is_session_with_other_state(process: &Stat) -> bool {
     };
     let lookup = |name: &str| variables.get(name).cloned();
     paths::state_folder_of(&lookup) != paths::state_folder()
-        && (Presence::all_of(&lookup).filter_map(|found| found.read()))
+        && (SessionFiles::all_of(&lookup).filter_map(|found| found.read()))
             .any(|record| has_process(&record, process.id))
 }

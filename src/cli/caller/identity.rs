@@ -4,6 +4,9 @@
 
 use std::sync::LazyLock;
 
+use crate::agents;
+use crate::agents::terminal::files::SessionFiles;
+use crate::agents::terminal::record::Record;
 use crate::api::varlink::Claim;
 use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
 use crate::client::daemon::Daemon;
@@ -11,9 +14,6 @@ use crate::model::agent::AgentKind;
 use crate::model::ids::ProcessId;
 use crate::sys;
 use crate::sys::process::{self, Stat};
-use crate::terminals::presence::Presence;
-use crate::terminals::record::Record;
-use crate::terminals::setup::Setup;
 
 pub const THREAD_VARIABLE: &str = "CODEX_THREAD_ID";
 /// Set by the Pi package to `pi:` followed by the session's file.
@@ -73,7 +73,7 @@ pub fn has_own_card() -> bool {
 }
 
 pub fn is_worker(process: &Stat) -> bool {
-    process.name == "stib-worker"
+    crate::worker::is_worker_name(&process.name)
 }
 
 pub fn is_codex(process: &Stat) -> bool {
@@ -82,7 +82,7 @@ pub fn is_codex(process: &Stat) -> bool {
 
 /// Whether `process` is one of those that have the recorded session open.
 pub fn has_process(record: &Record, process: ProcessId) -> bool {
-    record.seats.iter().any(|seat| seat.process == process)
+    record.processes.iter().any(|open| open.process == process)
 }
 
 fn find_owner() -> Option<Owner> {
@@ -90,7 +90,9 @@ fn find_owner() -> Option<Owner> {
     if ancestors.iter().any(is_worker) {
         return Some(Owner::Worker);
     }
-    let records: Vec<Record> = Presence::all().filter_map(|found| found.read()).collect();
+    let records: Vec<Record> = SessionFiles::all()
+        .filter_map(|found| found.read())
+        .collect();
     let nearest = ancestors.iter().find_map(|stat| {
         if is_codex(stat) {
             return codex_thread(Some(stat.id), &records);
@@ -106,7 +108,7 @@ fn find_owner() -> Option<Owner> {
             .find(|record| record.conversation == conversation)?;
         sys::variable("SANDBOX_RUNTIME").and(from_record(
             record,
-            record.seats.last().map(|seat| seat.process),
+            record.processes.last().map(|open| open.process),
         ))
     };
     let session = nearest
@@ -149,5 +151,5 @@ fn pi_without_hooks(parent: Option<ProcessId>) -> Option<Session> {
 }
 
 fn is_set_up(agent: AgentKind) -> bool {
-    Setup::of(agent, &sys::variable).is_ok_and(|setup| setup.is_installed())
+    agents::setup_of(agent, &sys::variable).is_ok_and(|setup| setup.is_installed())
 }

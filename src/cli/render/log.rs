@@ -4,8 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::layout::indent_rest;
 use super::output::{ACTIVE, BOLD, DIM, GOOD, NOTABLE, paint};
-use crate::model::agent::Entry;
-use crate::model::agent::EntryKind;
+use crate::model::agent::{Entry, EntryKind};
 use crate::model::card::messages::Origin;
 
 /// The width of the time and the speaker, which come before an entry's text.

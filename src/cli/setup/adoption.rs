@@ -4,6 +4,9 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 
+use crate::agents::codex::terminal::server;
+use crate::agents::codex::terminal::server::Server;
+use crate::agents::terminal::files::SessionFiles;
 use crate::api::calls::{Call, OpenSession, Run};
 use crate::api::replies::{CardView, SessionCard};
 use crate::cli::caller::identity::{self, Session};
@@ -16,8 +19,6 @@ use crate::model::agent::{AgentKind, AgentSpec};
 use crate::model::environment::{Environment, carried, passed_on};
 use crate::model::text::shorten;
 use crate::sys::{self, Context, paths};
-use crate::terminals::codex::{self, Server};
-use crate::terminals::presence::Presence;
 
 /// The permission modes in which Claude Code never asks for approval.
 const NO_APPROVAL_MODES: [&str; 2] = ["bypassPermissions", "dontAsk"];
@@ -126,11 +127,11 @@ fn resume_from_record(session: &Session) -> io::Result<Resume> {
             .process
             .ok_or(io::ErrorKind::NotFound)
             .context("Pi's process")?;
-        Presence::of(&session.conversation, &sys::variable).enter(process, |record| {
+        SessionFiles::of(&session.conversation, &sys::variable).enter(process, |record| {
             record.agent = Some(session.agent);
             record.conversation.clone_from(&session.conversation);
             record.directory.clone_from(&directory);
-            record.seat(process, false);
+            record.add_process(process, false);
         })?;
         return Ok(Resume {
             directory,
@@ -140,7 +141,7 @@ fn resume_from_record(session: &Session) -> io::Result<Resume> {
     };
     // Clear the approval request for this very command, since no hook reports the approval until
     // the command has ended.
-    let presence = Presence::of(&session.conversation, &sys::variable);
+    let presence = SessionFiles::of(&session.conversation, &sys::variable);
     // A sandbox that lets the socket through may still forbid this write.
     let _ = presence.change(|record| record.request = None);
     let mode = record.permission_mode.as_deref();
@@ -164,9 +165,9 @@ fn resume_from_thread(id: &str, program: &str) -> Result<Resume, Failure> {
         ))
     })?;
     let thread = server.thread(id)?;
-    let directory = codex::directory(&thread).ok_or(io::ErrorKind::NotFound);
+    let directory = server::directory(&thread).ok_or(io::ErrorKind::NotFound);
     // Codex reports a thread's policy only to a client that joins it. This connection ends at once.
-    let joined = codex::is_loaded(&thread).then(|| server.join(id));
+    let joined = server::is_loaded(&thread).then(|| server.join(id));
     let joined = joined.transpose()?.unwrap_or_default();
     let title = thread["name"].as_str().or(thread["preview"].as_str());
     Ok(Resume {

@@ -1,9 +1,11 @@
-//! `stib setup`, and what it tells the person.
+//! `stib setup`, and what it prints.
 
 use std::path::Path;
 
 use serde_json::json;
 
+use crate::agents;
+use crate::agents::setup::edits::ByHand;
 use crate::api::WORKER_VARIABLE;
 use crate::api::calls::Call;
 use crate::api::replies::Status;
@@ -18,14 +20,12 @@ use crate::config::env_file::EnvFile;
 use crate::model::agent::AgentKind;
 use crate::model::refusal::Refusal;
 use crate::sys::{self, paths};
-use crate::terminals::setup::Setup;
-use crate::terminals::setup::edits::ByHand;
 
 pub fn perform(agent: AgentKind, undo: bool) -> Outcome {
     if sys::variable(WORKER_VARIABLE).is_some() {
         return Err(Refusal::PersonOnly("change an agent's settings").into());
     }
-    let setup = Setup::of(agent, &sys::variable)?;
+    let setup = agents::setup_of(agent, &sys::variable)?;
     let planned = match undo {
         true => setup.uninstall(),
         false => setup.install(),
@@ -62,7 +62,7 @@ pub fn perform(agent: AgentKind, undo: bool) -> Outcome {
     Ok(Printed::new(data, lines(text)))
 }
 
-/// The text is not indented, so that it can be copied as it is.
+/// Words a change that the person has to make. The text is not indented, so that it can be copied.
 fn instructions(ByHand { file, action, text }: &ByHand) -> String {
     let file = path(Path::new(file));
     match text.is_empty() {
@@ -71,7 +71,7 @@ fn instructions(ByHand { file, action, text }: &ByHand) -> String {
     }
 }
 
-/// Says what would still keep a session from being woken.
+/// Prints anything that would still keep a session from being woken.
 fn advise(agent: &str) {
     let search_path = sys::variable("PATH").unwrap_or_default();
     for program in ["stib", agent] {

@@ -13,13 +13,13 @@ use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Proxy, ProxyProtocol};
 
-use super::{PATIENCE, proxies};
+use super::{CHANNEL_TIMEOUT, proxies};
 use crate::config::latest_login::{CERTIFICATE_FILES, CERTIFICATE_FOLDERS};
 use crate::model::environment::Environment;
 
 const HEAD_BYTES: usize = 64 * 1024;
 
-/// Follows no redirect.
+/// Sends the request and returns its status. No redirect is followed.
 pub fn send(
     request: http::request::Builder,
     body: &str,
@@ -29,7 +29,7 @@ pub fn send(
     let request = request.body(()).map_err(|error| error.to_string())?;
     let proxy = proxies::choose(request.uri(), variables)?;
     let client = ureq::Agent::config_builder()
-        .timeout_global(Some(PATIENCE))
+        .timeout_global(Some(CHANNEL_TIMEOUT))
         .max_redirects(0)
         .http_status_as_error(false)
         .proxy(proxy.clone())
@@ -52,7 +52,7 @@ pub fn send(
     }
 }
 
-/// The system's, and all that the variables name. A file that cannot be read adds none.
+/// The system's root certificates, and all that the variables name. An unreadable file adds none.
 fn roots(variables: &Environment) -> RootCerts {
     let files = CERTIFICATE_FILES.iter();
     let files = files.filter_map(|name| variables.get(*name).map(String::as_str));
@@ -72,8 +72,8 @@ fn roots(variables: &Environment) -> RootCerts {
         .into()
 }
 
-/// Has the proxy make a plain request itself. The client can only ask for a tunnel, which most
-/// proxies give to port 443 alone.
+/// Asks the proxy to make a plain HTTP request itself. The HTTP client can only ask for a tunnel,
+/// which most proxies allow for port 443 alone.
 fn forward(request: Request<()>, body: &str, proxy: &Proxy) -> Result<StatusCode, Box<dyn Error>> {
     let mut call = ureq_proto::client::Call::new(request)?;
     call.absolute_form(true);
@@ -89,12 +89,12 @@ fn forward(request: Request<()>, body: &str, proxy: &Proxy) -> Result<StatusCode
     let length = call.proceed().write(&mut head)?;
 
     let mut stream = TcpStream::connect(format!("{}:{}", proxy.host(), proxy.port()))?;
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(CHANNEL_TIMEOUT))?;
     stream.write_all(&[&head[..length], body.as_bytes()].concat())?;
     let mut line = String::new();
     BufReader::new(stream.take(HEAD_BYTES as u64)).read_line(&mut line)?;
     match line.split_whitespace().nth(1).unwrap_or_default().parse()? {
-        // These are the proxy's own, so the server has not been reached.
+        // These statuses come from the proxy, so the server has not been reached.
         status @ (StatusCode::PROXY_AUTHENTICATION_REQUIRED
         | StatusCode::BAD_GATEWAY
         | StatusCode::SERVICE_UNAVAILABLE

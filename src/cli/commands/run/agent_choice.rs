@@ -1,6 +1,6 @@
 //! Choosing a new card's agent: a built-in one, or one of the person's profiles.
 
-use crate::agents::flags::CommandLine;
+use crate::agents;
 use crate::client::failure::Failure;
 use crate::config::person::PersonConfig;
 use crate::model::agent::{AgentKind, AgentSpec};
@@ -69,7 +69,7 @@ pub fn choose_agent(
         program,
         args: arguments.collect(),
     };
-    match CommandLine::of(&agent).refusal() {
+    match agents::command_line(&agent).refusal() {
         Some(why) if has_profile_args => Err(Failure::usage(format!(
             "{why}. Also see the `args` of your profile {}",
             agent.name

@@ -1,0 +1,48 @@
+//! The worker for one short task: it sends a notification or runs the doctor's checks, reports, and
+//! exits.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use super::link::Link;
+use super::{environment, notifier};
+use crate::api::checks::Check;
+use crate::api::workers::{Down, ErrandTask, Pass, Up};
+use crate::config::latest_login::LatestLogin;
+use crate::model::environment::Environment;
+use crate::sys;
+
+/// How long to wait for the daemon to send the task.
+const TASK_WAIT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Runs the doctor's checks, given the stored variables and those that an agent would get.
+pub type Probe = fn(&Environment, io::Result<Environment>) -> Vec<Check>;
+
+pub fn serve(pass: &Pass, probe: Probe) -> io::Result<()> {
+    let mut link = Link::default();
+    link.connect(pass, String::new())?;
+    let deadline = Instant::now() + TASK_WAIT_TIMEOUT;
+    while link.is_connected() && Instant::now() < deadline {
+        link.poll_set().sleep(Some(deadline))?;
+        let Some(message) = link.exchange().into_iter().next() else {
+            continue;
+        };
+        if let Down::Errand(errand) = message {
+            let mut stored = errand.environment;
+            // A notification about another person's card carries none of this person's variables.
+            if stored.is_empty() {
+                let latest = LatestLogin::load(&sys::variable);
+                stored.extend(latest.variables.into_iter().chain(latest.network));
+            }
+            let variables = environment::variables(&stored, pass);
+            link.send(&match errand.task {
+                ErrandTask::Notify(notification, receipt) => {
+                    Up::Notified(notifier::deliver(&notification, receipt, &variables?))
+                }
+                ErrandTask::Probe => Up::Probed(serde_json::json!(probe(&stored, variables))),
+            })?;
+        }
+        break;
+    }
+    link.leave()
+}
