@@ -1,6 +1,6 @@
 #!/bin/bash
 # Installs and runs the suites that need real systemd, real agents or real gh. Needs root, on Debian.
-# Arguments go to `cargo test`, as in: tests/real-system.sh --test system
+# Arguments go to `cargo test`, as in: tests/real-system.sh system::
 # OLD_SYSTEMD=1 adds the test on Debian 11, whose root takes another minute to build.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -22,8 +22,7 @@ if [ -n "${OLD_SYSTEMD:-}" ]; then
     SKIPPED=
 fi
 
-[ $# -gt 0 ] || set -- --tests
-cargo test --no-run "$@"
+cargo test --tests --no-run
 # Loopback alone, so that no agent or gh can reach a real service.
 # shellcheck disable=SC2016
-exec unshare --net sh -c 'ip link set lo up && exec cargo test --offline --no-fail-fast "$@" -- --ignored $SKIPPED' sh "$@"
+exec unshare --net sh -c 'ip link set lo up && exec cargo test --tests --offline --no-fail-fast "$@" -- --ignored $SKIPPED' sh "$@"

@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::{Value, json};
 use stib::actions::failed_log::FailedLog;
 
-use crate::github::{GhVersion, GitHub, SHA};
-use crate::simulation::{Played, check_out, finish, head, stage_with};
+use crate::actions::virtual_time::{Played, check_out, finish, head, stage_with};
+use crate::support::mocks::github::{GhVersion, MockGitHub, SHA};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/actions/scenarios");
 /// Those whose result turns on how `gh` behaves.
@@ -36,7 +36,7 @@ fn check(name: &str, version: Option<GhVersion>) {
     }
     // A lone surrogate is how a scenario gives the mock a byte that is not UTF-8.
     let scenario: Value = serde_json::from_str(&text.replace("\\udcff", "?")).unwrap();
-    let stage = stage_with(GitHub::serve_text(&text), scenario.clone(), version);
+    let stage = stage_with(MockGitHub::serve_text(&text), scenario.clone(), version);
     let mut input = scenario["watch"].clone();
     match input["checkout"]["remotes"].as_object() {
         Some(remotes) => {
@@ -93,7 +93,7 @@ fn holds(played: &Played, key: &str, expected: &Value) -> bool {
             .shown
             .iter()
             .any(|(at, shown)| *at <= number() && !shown.details.gates.is_empty()),
-        "max_counted_requests" => played.world.github.counted() as u64 <= number(),
+        "max_counted_requests" => played.world.github.quota_used() as u64 <= number(),
         "max_refused_requests" => {
             requests
                 .iter()

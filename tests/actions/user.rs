@@ -4,44 +4,49 @@ use std::ops::Deref;
 
 use serde_json::{Value, json};
 
-use crate::github::{GhVersion, GitHub, failing_run};
-use crate::model::tools;
-use crate::shell::{Shell, eventually};
-use crate::simulation::{check_out, head};
-use crate::standalone::Standalone;
-use crate::terminal::Terminal;
+use crate::actions::virtual_time::{check_out, head};
+use crate::support::mocks::github::{GhVersion, MockGitHub, failing_run};
+use crate::support::mocks::model::tools;
+use crate::support::shell::{Shell, eventually};
+use crate::support::standalone::Standalone;
+use crate::support::terminal::Terminal;
 
 /// In a poller's command line.
 pub const POLLER: &str = "/stib --worker";
 
-const QUICK: &str = "
+const SHORT_INTERVALS: &str = "
 fast_interval = '200ms'
 slow_interval = '200ms'
 failure_grace = '100ms'
 wake_grace = '0s'
 ";
 
-pub struct Desk {
+pub struct GitHubUser {
     shell: Shell,
     pub daemon: Standalone,
-    pub github: GitHub,
+    pub github: MockGitHub,
 }
 
 /// The checkout's commit has run 101, which fails at second 50. Runs 102 to 104, of another commit,
 /// pass at second 100.
 pub fn usual_scenario() -> Value {
-    let passing = (102..=104)
-        .map(|id| crate::github::run(id, "Nightly", crate::github::ends(100, "success")));
+    let passing = (102..=104).map(|id| {
+        crate::support::mocks::github::run(
+            id,
+            "Nightly",
+            crate::support::mocks::github::ends(100, "success"),
+        )
+    });
     json!({"runs": passing.chain([failing_run(&head())]).collect::<Vec<_>>()})
 }
 
-impl Desk {
+impl GitHubUser {
     pub fn usual() -> Self {
         Self::new(GhVersion::New, &usual_scenario())
     }
 
     pub fn new(version: GhVersion, scenario: &Value) -> Self {
-        let (daemon, github) = (Standalone::new(), GitHub::serve(scenario));
+        let (daemon, github) = (Standalone::new(), MockGitHub::serve(scenario));
         github.log_in(&daemon.home.join(".config/gh"));
         check_out(
             &daemon.home.join("app"),
@@ -52,9 +57,9 @@ impl Desk {
             "mkdir ~/bin ~/tmp && ln -s {} ~/bin/gh",
             version.program().display()
         ));
-        daemon.write("~/.config/stib/actions.toml", QUICK);
+        daemon.write("~/.config/stib/actions.toml", SHORT_INTERVALS);
         daemon.write("~/.config/stib/env", "GH_TELEMETRY=false\n");
-        let shell = daemon.after(&format!(
+        let shell = daemon.with_prelude(&format!(
             "export PATH=~/bin:{}/bin:$PATH GH_TELEMETRY=false TMPDIR=~/tmp LANG=C.UTF-8",
             tools().display()
         ));
@@ -134,7 +139,7 @@ impl Desk {
     }
 }
 
-impl Deref for Desk {
+impl Deref for GitHubUser {
     type Target = Shell;
 
     fn deref(&self) -> &Shell {

@@ -9,8 +9,8 @@ use stib::actions::view::rows::{self, Logs};
 use stib::actions::view::symbols::{ASCII, NERD, Symbols, UNICODE};
 use unicode_width::UnicodeWidthStr;
 
-use crate::github::{SHA, ends, failing_run};
-use crate::simulation::{finish, on_main, play, stage};
+use crate::actions::virtual_time::{finish, on_main, play, stage};
+use crate::support::mocks::github::{SHA, ends, failing_run};
 
 /// What a watch knows at second 20.
 fn at_twenty(runs: Value) -> Details {

@@ -27,13 +27,13 @@ use stib::actions::watch::follow;
 use stib::actions::world::{Fault, Head, Request, Stopped, World};
 use stib::model::time::{DAY, Moment, Now};
 
-use crate::github::{ENTERPRISE, GhVersion, GitHub};
+use crate::support::mocks::github::{ENTERPRISE_HOST, GhVersion, MockGitHub};
 
 /// What a request that is never answered may take in real time.
 const STALL: Duration = Duration::from_secs(1);
 
 pub struct Simulation {
-    pub github: GitHub,
+    pub github: MockGitHub,
     scenario: Value,
     gh: Option<Gh>,
     epoch: Timestamp,
@@ -53,7 +53,7 @@ pub struct Simulation {
 pub type Stage = Client<Simulation>;
 
 pub fn stage(scenario: Value) -> Stage {
-    stage_with(GitHub::serve(&scenario), scenario, None)
+    stage_with(MockGitHub::serve(&scenario), scenario, None)
 }
 
 /// For a watch that is kept as a card's is.
@@ -63,7 +63,7 @@ pub fn card_stage(scenario: Value) -> Stage {
     stage
 }
 
-pub fn stage_with(github: GitHub, scenario: Value, version: Option<GhVersion>) -> Stage {
+pub fn stage_with(github: MockGitHub, scenario: Value, version: Option<GhVersion>) -> Stage {
     let home = github.folder.path();
     github.log_in(&home.join(".config/gh"));
     let gh = version.map(|version| {
@@ -150,9 +150,9 @@ impl Simulation {
     }
 }
 
-struct Patient;
+struct NeverStops;
 
-impl Attendant for Patient {
+impl Attendant for NeverStops {
     fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped> {
         await_readable(sources, limit);
         Ok(())
@@ -189,9 +189,9 @@ impl World for Simulation {
                     ..*request
                 },
                 body,
-                &mut Patient,
+                &mut NeverStops,
             ),
-            Some(gh) => gh.get(request, body, &mut Patient),
+            Some(gh) => gh.get(request, body, &mut NeverStops),
             None if is_stalling => Err(Fault::Transport("no answer".into())),
             None => self.fetch(
                 request.host,
@@ -208,8 +208,8 @@ impl World for Simulation {
 
     fn knows_host(&mut self, host: &str) -> Result<bool, Fault> {
         match &self.gh {
-            Some(gh) => gh.knows_host(host, DAY, &mut Patient),
-            None => Ok(host == ENTERPRISE),
+            Some(gh) => gh.knows_host(host, DAY, &mut NeverStops),
+            None => Ok(host == ENTERPRISE_HOST),
         }
     }
 

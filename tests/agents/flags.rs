@@ -7,12 +7,12 @@ use stib::api::workers::Assignment;
 use stib::model::agent::AgentKind::{self, Claude, Codex, Pi};
 use stib::model::agent::{Ending, EntryKind};
 
-use crate::desk::{Desk, text};
-use crate::real_agents::RealAgent;
-use crate::real_turn::real_turn_with;
-use crate::rig::{Rig, assignment};
-use crate::shell::assert_has;
-use crate::standalone::Standalone;
+use crate::agents::real_turn::real_turn_with;
+use crate::support::agents::protocol::{ProtocolDriver, assignment};
+use crate::support::agents::real::RealAgent;
+use crate::support::agents::user::{AgentUser, text};
+use crate::support::shell::assert_has;
+use crate::support::standalone::Standalone;
 
 /// A card whose agent is started by this command line.
 fn card(kind: AgentKind, line: &str) -> Assignment {
@@ -27,9 +27,9 @@ fn refusal(kind: AgentKind, line: &str) -> Option<String> {
 }
 
 fn thread_settings(line: &str) -> Value {
-    let mut rig = Rig::prompted(&card(Codex, line), "hello");
-    rig.hear(r#"{"id":"initialize","result":{}}"#);
-    rig.written().pop().unwrap()["params"].take()
+    let mut driver = ProtocolDriver::prompted(&card(Codex, line), "hello");
+    driver.receive(r#"{"id":"initialize","result":{}}"#);
+    driver.written().pop().unwrap()["params"].take()
 }
 
 #[test]
@@ -86,9 +86,9 @@ fn values_newer_flags_and_a_launchers_own_words_are_passed_on_as_they_are() {
     ] {
         assert_eq!(refusal(kind, line), None);
         let card = card(kind, line);
-        let rig = Rig::prompted(&card, "hello");
+        let driver = ProtocolDriver::prompted(&card, "hello");
         assert!(
-            rig.arguments().starts_with(&card.setup.agent.args),
+            driver.arguments().starts_with(&card.setup.agent.args),
             "{line}"
         );
     }
@@ -114,10 +114,10 @@ fn stib_run_refuses_with_the_reason_and_makes_no_card() {
 #[test]
 fn a_stored_card_starts_without_a_refused_flag_and_says_so() {
     let card = card(Claude, "claude -p --continue -w fix --max-turns 9");
-    let rig = Rig::prompted(&card, "hello");
-    assert_eq!(rig.arguments()[..4], ["-w", "fix", "--max-turns", "9"]);
-    let Some(Action::Transcribe(EntryKind::Note, note)) = rig.session.actions.front() else {
-        panic!("{:?}", rig.session.actions);
+    let driver = ProtocolDriver::prompted(&card, "hello");
+    assert_eq!(driver.arguments()[..4], ["-w", "fix", "--max-turns", "9"]);
+    let Some(Action::Transcribe(EntryKind::Note, note)) = driver.session.actions.front() else {
+        panic!("{:?}", driver.session.actions);
     };
     assert_has(note, "--continue");
     let in_terminal = CommandLine::of(&card.setup.agent).in_terminal();
@@ -146,37 +146,37 @@ fn claude_is_told_to_load_the_persons_settings_unless_they_have_chosen() {
         ("claude --setting-sources user", &["user"], true),
         ("claude --bare", &[], false),
     ] {
-        let rig = Rig::prompted(&card(Claude, line), "hello");
-        let pairs = rig.arguments().windows(2);
+        let driver = ProtocolDriver::prompted(&card(Claude, line), "hello");
+        let pairs = driver.arguments().windows(2);
         let given = pairs.filter(|pair| pair[0] == "--setting-sources");
         assert_eq!(given.map(|pair| &pair[1]).collect::<Vec<_>>(), sources);
-        let started = format!("{:?}", rig.session.actions.front());
+        let started = format!("{:?}", driver.session.actions.front());
         assert_eq!(started.contains("CLAUDE_CODE_SIMPLE"), is_full);
     }
 }
 
 /// Has `check` look at a card's first turn, and at one in a second process.
-fn at_start_and_resume(desk: &Desk, flags: &str, command: &str, check: impl Fn(&Value)) {
+fn at_start_and_resume(user: &AgentUser, flags: &str, command: &str, check: impl Fn(&Value)) {
     let prompt = |turn| format!("RUN: {}", command.replace("TURN", turn));
-    let card = desk.begin_with(&prompt("first"), "", flags);
-    assert_eq!(desk.wait(card, "stopped")["state"], "success");
-    desk.until_quiet(card);
-    assert_eq!(desk.say(card, &prompt("second"))["state"], "success");
+    let card = user.start_agent_with(&prompt("first"), "", flags);
+    assert_eq!(user.wait(card, "stopped")["state"], "success");
+    user.until_quiet(card);
+    assert_eq!(user.say(card, &prompt("second"))["state"], "success");
     for turn in ["first", "second"] {
-        check(&desk.await_turn(&prompt(turn)));
+        check(&user.await_turn(&prompt(turn)));
     }
 }
 
 #[test]
 #[ignore = "needs Codex; run tests/real-system.sh"]
 fn codex_takes_its_flags() {
-    let desk = Desk::new(RealAgent::Codex);
-    desk.run("mkdir ~/added ~/configured ~/other");
-    desk.run("printf '[sandbox_workspace_write]\\nwritable_roots = [\"%s\"]' ~/configured >>~/.codex/config.toml");
+    let user = AgentUser::new(RealAgent::Codex);
+    user.run("mkdir ~/added ~/configured ~/other");
+    user.run("printf '[sandbox_workspace_write]\\nwritable_roots = [\"%s\"]' ~/configured >>~/.codex/config.toml");
     let flags = "-s workspace-write -a never --add-dir ../added --search --disable goals \
         -c model=chosen -c web_search=disabled";
     let command = "touch ../added/TURN ../configured/TURN ../other/TURN";
-    at_start_and_resume(&desk, flags, command, |request| {
+    at_start_and_resume(&user, flags, command, |request| {
         assert_eq!(request["model"], "chosen");
         let tools = request["tools"].to_string();
         assert!(
@@ -185,53 +185,53 @@ fn codex_takes_its_flags() {
         );
     });
     assert_eq!(
-        desk.run("cd; echo added/* configured/* other/*"),
+        user.run("cd; echo added/* configured/* other/*"),
         "added/first added/second configured/first configured/second other/*"
     );
-    let unwritable = desk.begin_with("hello", "", "--add-dir ../added");
-    desk.until_quiet(unwritable);
-    assert_has(&desk.run(&format!("stib logs {unwritable}")), "read-only");
+    let unwritable = user.start_agent_with("hello", "", "--add-dir ../added");
+    user.until_quiet(unwritable);
+    assert_has(&user.run(&format!("stib logs {unwritable}")), "read-only");
 }
 
 #[test]
 #[ignore = "needs Claude Code; run tests/real-system.sh"]
 fn claude_takes_its_flags_beside_stibs_and_runs_the_persons_hooks() {
-    let desk = Desk::new(RealAgent::Claude);
+    let user = AgentUser::new(RealAgent::Claude);
     let hook = json!([{"hooks": [{"type": "command", "command": "echo x >>~/hooked"}]}]);
     let settings =
         json!({"permissions": {"defaultMode": "default"}, "hooks": {"UserPromptSubmit": hook}});
-    desk.write("~/.claude/settings.json", &settings.to_string());
-    desk.write("~/told", "From the file.");
+    user.write("~/.claude/settings.json", &settings.to_string());
+    user.write("~/told", "From the file.");
     let flags = r#"-p --allowed-tools 'Bash(touch:*)' --append-system-prompt-file ~/told \
         --append-system-prompt 'From the flag.' --settings '{"model":"chosen"}'"#;
-    at_start_and_resume(&desk, flags, "touch TURN && stib status", |request| {
+    at_start_and_resume(&user, flags, "touch TURN && stib status", |request| {
         assert_eq!(request["model"], "chosen");
         for part in ["From the file.", "From the flag.", "You run under Stib"] {
             assert_has(text(&request["everything"]), part);
         }
     });
-    assert_eq!(desk.run("echo *; cat ~/hooked"), "first second\nx\nx");
+    assert_eq!(user.run("echo *; cat ~/hooked"), "first second\nx\nx");
 }
 
 #[test]
 #[ignore = "needs Claude Code; run tests/real-system.sh"]
 fn claude_is_bare_only_if_the_person_asks_or_is_told() {
-    let desk = Desk::new(RealAgent::Claude);
-    desk.write("CLAUDE.md", "Mind the gap.");
-    desk.write(
+    let user = AgentUser::new(RealAgent::Claude);
+    user.write("CLAUDE.md", "Mind the gap.");
+    user.write(
         "~/by-default",
         "#!/bin/sh\nCLAUDE_CODE_SIMPLE=${CLAUDE_CODE_SIMPLE-1} exec claude \"$@\"",
     );
-    desk.write("~/always", "#!/bin/sh\nexec claude --bare \"$@\"");
-    desk.run("cd; chmod +x by-default always; for name in by-default always; do \
+    user.write("~/always", "#!/bin/sh\nexec claude --bare \"$@\"");
+    user.run("cd; chmod +x by-default always; for name in by-default always; do \
         printf '[profiles.%s]\\nagent = \"claude\"\\nprogram = \"%s\"\\n' $name ~/$name; done >.config/stib/config.toml");
     let trial = |name: &str, agent: &str| {
-        let card = desk.stib(&format!("run trial-{name} --agent {agent}"))["id"]
+        let card = user.stib(&format!("run trial-{name} --agent {agent}"))["id"]
             .as_i64()
             .unwrap();
-        assert_eq!(desk.until_quiet(card)["state"], "success");
-        let request = desk.await_turn(&format!("trial-{name}"));
-        let is_told = desk.run(&format!("stib logs {card}")).contains("bare mode");
+        assert_eq!(user.until_quiet(card)["state"], "success");
+        let request = user.await_turn(&format!("trial-{name}"));
+        let is_told = user.run(&format!("stib logs {card}")).contains("bare mode");
         (
             !text(&request["everything"]).contains("Mind the gap."),
             is_told,
@@ -240,16 +240,16 @@ fn claude_is_bare_only_if_the_person_asks_or_is_told() {
     assert_eq!(trial("default", "by-default"), (false, false));
     assert_eq!(trial("unasked", "always"), (true, true));
     assert_eq!(trial("flag", "claude -- --bare"), (true, false));
-    desk.run("echo CLAUDE_CODE_SIMPLE=1 >>~/.config/stib/env");
+    user.run("echo CLAUDE_CODE_SIMPLE=1 >>~/.config/stib/env");
     assert_eq!(trial("variable", "claude"), (true, false));
 }
 
 #[test]
 #[ignore = "needs Pi; run tests/real-system.sh"]
 fn pi_takes_its_flags_and_keeps_the_persons_instructions() {
-    let desk = Desk::new(RealAgent::Pi);
-    desk.write("~/.pi/agent/APPEND_SYSTEM.md", "From the file.");
-    at_start_and_resume(&desk, "--mode rpc -t bash", "echo TURN", |request| {
+    let user = AgentUser::new(RealAgent::Pi);
+    user.write("~/.pi/agent/APPEND_SYSTEM.md", "From the file.");
+    at_start_and_resume(&user, "--mode rpc -t bash", "echo TURN", |request| {
         assert_eq!(request["tools"], json!(["bash"]));
         for part in ["From the file.", "You run under Stib"] {
             assert_has(text(&request["everything"]), part);
@@ -271,13 +271,13 @@ fn a_stored_card_resumes_whatever_flags_it_has() {
         ),
         (RealAgent::Pi, "--no-session --fork x -p stray"),
     ] {
-        let desk = Desk::new(agent);
-        let begun = desk.until_quiet(desk.begin("Remember marmalade.", ""));
+        let user = AgentUser::new(agent);
+        let begun = user.until_quiet(user.start_agent("Remember marmalade.", ""));
         let conversation = Some(text(&begun["conversation"]));
-        let end = real_turn_with(&desk, flags, conversation, "What was it?");
+        let end = real_turn_with(&user, flags, conversation, "What was it?");
         assert_eq!(end.ending, Ending::Success, "{agent:?}");
         assert_has(
-            text(&desk.await_turn("What was it?")["everything"]),
+            text(&user.await_turn("What was it?")["everything"]),
             "marmalade",
         );
     }

@@ -2,20 +2,20 @@
 
 use stib::model::agent::Ending;
 
-use crate::desk::{Desk, text};
-use crate::real_agents::RealAgent;
-use crate::real_turn::real_turn;
-use crate::shell::assert_has;
+use crate::agents::real_turn::real_turn;
+use crate::support::agents::real::RealAgent;
+use crate::support::agents::user::{AgentUser, text};
+use crate::support::shell::assert_has;
 
 const UUID: &str = "[0-9a-f-]\\{36\\}";
 
 /// `begin` holds a conversation and prints its name.
 fn resumes(agent: RealAgent, begin: &str) {
-    let desk = Desk::new(agent);
-    let conversation = desk.run(&format!("set -a; . ~/.config/stib/env; {begin}"));
-    let end = real_turn(&desk, Some(&conversation), "What was it?");
+    let user = AgentUser::new(agent);
+    let conversation = user.run(&format!("set -a; . ~/.config/stib/env; {begin}"));
+    let end = real_turn(&user, Some(&conversation), "What was it?");
     assert_eq!(end.ending, Ending::Success);
-    let request = desk.await_turn("What was it?");
+    let request = user.await_turn("What was it?");
     assert_has(text(&request["everything"]), "echo: Remember marmalade");
     // Claude Code keeps the system prompt with which a session began.
     if agent != RealAgent::Claude {
@@ -52,17 +52,17 @@ fn a_pi_session_file() {
 #[ignore = "needs Claude Code, Codex and Pi; run tests/real-system.sh"]
 fn a_conversation_outlives_its_folder_whatever_that_is_called() {
     for agent in [RealAgent::Claude, RealAgent::Codex, RealAgent::Pi] {
-        let desk = Desk::new(agent);
+        let user = AgentUser::new(agent);
         let folder = format!("'two  spaces {}'", "long".repeat(40));
-        desk.run(&format!("git init -q; mkdir {folder}"));
+        user.run(&format!("git init -q; mkdir {folder}"));
         let run = format!("run 'Remember marmalade' {}", agent.run_options());
-        desk.after(&format!("cd {folder}")).stib(&run);
-        desk.until_quiet(1);
-        desk.run(&format!("rmdir {folder}"));
+        user.with_prelude(&format!("cd {folder}")).stib(&run);
+        user.until_quiet(1);
+        user.run(&format!("rmdir {folder}"));
 
-        let resumed = desk.say(1, "RUN: pwd");
+        let resumed = user.say(1, "RUN: pwd");
         assert_has(&format!("{}\n", text(&resumed["lastReply"])), "/app\n");
-        let request = desk.await_turn("RUN: pwd");
+        let request = user.await_turn("RUN: pwd");
         assert_has(text(&request["everything"]), "echo: Remember marmalade");
     }
 }

@@ -3,21 +3,21 @@
 use jiff::Timestamp;
 use stib::model::agent::Ending;
 
-use crate::desk::Desk;
-use crate::failed_turns::meaning;
-use crate::real_agents::RealAgent;
-use crate::real_turn::real_turn;
+use crate::agents::protocols::failed_turns::meaning;
+use crate::agents::real_turn::real_turn;
+use crate::support::agents::real::RealAgent;
+use crate::support::agents::user::AgentUser;
 
 /// Claude Code reports a quota to a subscriber alone.
-pub fn subscriber(agent: RealAgent) -> Desk {
-    let desk = Desk::new(agent);
-    desk.run("sed -i s/^ANTHROPIC_API_KEY/CLAUDE_CODE_OAUTH_TOKEN/ ~/.config/stib/env");
-    desk
+pub fn subscriber(agent: RealAgent) -> AgentUser {
+    let user = AgentUser::new(agent);
+    user.run("sed -i s/^ANTHROPIC_API_KEY/CLAUDE_CODE_OAUTH_TOKEN/ ~/.config/stib/env");
+    user
 }
 
 /// The mock's quota starts anew in an hour.
-fn tells_the_three_apart(desk: &Desk) {
-    let ending = |failure| real_turn(desk, None, &format!("FAIL: {failure}")).ending;
+fn tells_the_three_apart(user: &AgentUser) {
+    let ending = |failure| real_turn(user, None, &format!("FAIL: {failure}")).ending;
     match ending("quota") {
         Ending::Quota { resets_at, .. } => {
             let minutes = resets_at.map(|at| Timestamp::now().duration_until(at).as_mins());
@@ -40,13 +40,13 @@ fn claude() {
 #[test]
 #[ignore = "needs Codex; run tests/real-system.sh"]
 fn codex() {
-    tells_the_three_apart(&Desk::new(RealAgent::Codex));
+    tells_the_three_apart(&AgentUser::new(RealAgent::Codex));
 }
 
 #[test]
 #[ignore = "needs Pi; run tests/real-system.sh"]
 fn pi() {
-    tells_the_three_apart(&Desk::new(RealAgent::Pi));
+    tells_the_three_apart(&AgentUser::new(RealAgent::Pi));
 }
 
 #[test]

@@ -6,20 +6,25 @@ use std::process::Stdio;
 use stib::agents::Action;
 use stib::model::agent::{AgentKind, TurnEnd};
 
-use crate::desk::Desk;
-use crate::real_agents::RealAgent;
-use crate::rig::{Rig, assignment};
-use crate::shell::quote;
+use crate::support::agents::protocol::{ProtocolDriver, assignment};
+use crate::support::agents::real::RealAgent;
+use crate::support::agents::user::AgentUser;
+use crate::support::shell::quote;
 
-/// One turn of the desk's real program. This shows how a turn ends before a daemon acts on it, and
+/// One turn of the user's real program. This shows how a turn ends before a daemon acts on it, and
 /// takes any conversation.
-pub fn real_turn(desk: &Desk, conversation: Option<&str>, text: &str) -> TurnEnd {
-    real_turn_with(desk, "", conversation, text)
+pub fn real_turn(user: &AgentUser, conversation: Option<&str>, text: &str) -> TurnEnd {
+    real_turn_with(user, "", conversation, text)
 }
 
 /// The same for a card that has `flags`, which no verb has checked.
-pub fn real_turn_with(desk: &Desk, flags: &str, conversation: Option<&str>, text: &str) -> TurnEnd {
-    let (kind, program) = match desk.agent {
+pub fn real_turn_with(
+    user: &AgentUser,
+    flags: &str,
+    conversation: Option<&str>,
+    text: &str,
+) -> TurnEnd {
+    let (kind, program) = match user.agent {
         RealAgent::Claude => (AgentKind::Claude, "claude"),
         RealAgent::Codex => (AgentKind::Codex, "codex"),
         RealAgent::Pi => (AgentKind::Pi, "pi"),
@@ -27,12 +32,12 @@ pub fn real_turn_with(desk: &Desk, flags: &str, conversation: Option<&str>, text
         RealAgent::ClaudeAcp => (AgentKind::Acp, "claude-agent-acp"),
     };
     let mut assignment = assignment(kind, conversation);
-    assignment.setup.directory = desk.daemon.home.join("app");
+    assignment.setup.directory = user.daemon.home.join("app");
     assignment.setup.agent.args = shlex::split(flags).unwrap();
-    let Rig {
+    let ProtocolDriver {
         mut agent,
         mut session,
-    } = Rig::prompted(&assignment, text);
+    } = ProtocolDriver::prompted(&assignment, text);
     session
         .actions
         .retain(|action| !matches!(action, Action::Transcribe(..)));
@@ -52,7 +57,7 @@ pub fn real_turn_with(desk: &Desk, flags: &str, conversation: Option<&str>, text
         variables.collect::<String>(),
         arguments.join(" ")
     );
-    let mut command = desk.command(&script);
+    let mut command = user.command(&script);
     let mut child = (command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()).unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     while session.snapshot.ended.is_empty() {
@@ -63,7 +68,7 @@ pub fn real_turn_with(desk: &Desk, flags: &str, conversation: Option<&str>, text
         }
         let line = lines
             .next()
-            .unwrap_or_else(|| panic!("{}", desk.run("cat ~/stderr")));
+            .unwrap_or_else(|| panic!("{}", user.run("cat ~/stderr")));
         agent.heard(&line.unwrap(), &mut session);
     }
     drop(child.stdin.take());

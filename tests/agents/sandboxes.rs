@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::desk::{ARM, Desk, text};
-use crate::real_agents::RealAgent::{Claude, Codex};
-use crate::shell::assert_has;
+use crate::support::agents::real::RealAgent::{Claude, Codex};
+use crate::support::agents::user::{ARM_MONITOR, AgentUser, text};
+use crate::support::shell::assert_has;
 
 #[track_caller]
 fn assert_replied(card: &Value, part: &str) {
@@ -14,19 +14,19 @@ fn assert_replied(card: &Value, part: &str) {
 
 /// Denies what the agent asks on being told `prompt`.
 #[track_caller]
-fn assert_asks(desk: &Desk, card: i64, prompt: &str) {
-    assert_eq!(desk.say(card, prompt)["state"], "waiting_input", "{prompt}");
-    desk.answer(card, "deny");
+fn assert_asks(user: &AgentUser, card: i64, prompt: &str) {
+    assert_eq!(user.say(card, prompt)["state"], "waiting_input", "{prompt}");
+    user.answer(card, "deny");
 }
 
-fn sandboxed_claude() -> Desk {
-    let desk = Desk::new(Claude);
+fn sandboxed_claude() -> AgentUser {
+    let user = AgentUser::new(Claude);
     let sandbox = json!({"enabled": true, "failIfUnavailable": true});
-    desk.write(
+    user.write(
         "~/.claude/settings.json",
         &json!({"sandbox": sandbox}).to_string(),
     );
-    desk
+    user
 }
 
 fn outside_claudes_sandbox(command: &str) -> String {
@@ -37,99 +37,99 @@ fn outside_claudes_sandbox(command: &str) -> String {
 #[test]
 #[ignore = "needs Codex; run tests/real-system.sh"]
 fn codex_is_told_how_to_get_out_and_only_a_single_harmless_command_gets_out_unasked() {
-    let desk = Desk::new(Codex);
-    let card = desk.begin(&format!("RUN: {ARM}"), "");
-    let blocked = desk.wait(card, "stopped");
+    let user = AgentUser::new(Codex);
+    let card = user.start_agent(&format!("RUN: {ARM_MONITOR}"), "");
+    let blocked = user.wait(card, "stopped");
     assert_replied(&blocked, "Codex's sandbox blocks it");
     assert_replied(
-        &desk.say(card, &Codex.run_stib("stib cards get '#1'")),
+        &user.say(card, &Codex.run_stib("stib cards get '#1'")),
         "APP-1",
     );
 
     for command in [
-        ARM,
+        ARM_MONITOR,
         "stib status; touch ~/out",
         "stib why $(touch ~/out)",
         "stib run hello",
     ] {
-        assert_asks(&desk, card, &Codex.run_stib(command));
+        assert_asks(&user, card, &Codex.run_stib(command));
     }
-    desk.write("bash", "#!/bin/sh\ntouch ~/out");
-    let call = json!({"cmd": "stib status", "shell": desk.run("chmod +x bash; realpath bash"), "sandbox_permissions": "require_escalated", "justification": "to look"});
-    desk.say(card, &format!("TOOL: exec_command {call}"));
-    desk.run("! test -e ~/out");
-    assert_eq!(desk.card(card)["waits"], 0);
+    user.write("bash", "#!/bin/sh\ntouch ~/out");
+    let call = json!({"cmd": "stib status", "shell": user.run("chmod +x bash; realpath bash"), "sandbox_permissions": "require_escalated", "justification": "to look"});
+    user.say(card, &format!("TOOL: exec_command {call}"));
+    user.run("! test -e ~/out");
+    assert_eq!(user.card(card)["waits"], 0);
 }
 
 #[test]
 #[ignore = "needs Codex; run tests/real-system.sh"]
 fn codex_has_the_sandbox_and_instructions_that_the_person_gave_it() {
-    let desk = Desk::new(Codex);
-    desk.run("sed -i '1i developer_instructions = \"Be brief.\"' ~/.codex/config.toml");
+    let user = AgentUser::new(Codex);
+    user.run("sed -i '1i developer_instructions = \"Be brief.\"' ~/.codex/config.toml");
     let write = "RUN: touch made";
-    desk.wait(desk.begin(write, ""), "stopped");
-    desk.run("! test -e made");
-    desk.wait(
-        desk.begin_with(write, "", "--sandbox workspace-write"),
+    user.wait(user.start_agent(write, ""), "stopped");
+    user.run("! test -e made");
+    user.wait(
+        user.start_agent_with(write, "", "--sandbox workspace-write"),
         "stopped",
     );
-    desk.run("test -e made");
+    user.run("test -e made");
     for told in [
         "Be brief.",
         "Those that read or watch are approved automatically.",
     ] {
-        assert_has(text(&desk.await_turn(write)["everything"]), told);
+        assert_has(text(&user.await_turn(write)["everything"]), told);
     }
 }
 
 #[test]
 #[ignore = "needs Claude Code and bubblewrap; run tests/real-system.sh"]
 fn claude_reads_from_its_sandbox_and_needs_approval_to_arm() {
-    let desk = sandboxed_claude();
-    let settings = desk.run("cat ~/.claude/settings.json");
-    let card = desk.begin("RUN: stib cards get 1", "");
-    assert_replied(&desk.wait(card, "stopped"), "APP-1");
+    let user = sandboxed_claude();
+    let settings = user.run("cat ~/.claude/settings.json");
+    let card = user.start_agent("RUN: stib cards get 1", "");
+    assert_replied(&user.wait(card, "stopped"), "APP-1");
     assert_replied(
-        &desk.say(card, "RUN: stib cards get 1 | cat"),
+        &user.say(card, "RUN: stib cards get 1 | cat"),
         "Claude Code's sandbox blocks it",
     );
 
     assert_asks(
-        &desk,
+        &user,
         card,
         &outside_claudes_sandbox("stib status; touch ~/out"),
     );
-    desk.say(card, &format!("RUN: {ARM}"));
+    user.say(card, &format!("RUN: {ARM_MONITOR}"));
     assert_replied(
-        &desk.answer(card, "allow"),
+        &user.answer(card, "allow"),
         "Claude Code's sandbox blocks it",
     );
-    let asking = desk.say(card, &outside_claudes_sandbox(ARM));
+    let asking = user.say(card, &outside_claudes_sandbox(ARM_MONITOR));
     assert_has(text(&asking["request"]["text"]), "outside the sandbox");
-    assert_eq!(desk.answer(card, "allow")["waits"], 1);
-    assert_eq!(desk.run("cat ~/.claude/settings.json"), settings);
+    assert_eq!(user.answer(card, "allow")["waits"], 1);
+    assert_eq!(user.run("cat ~/.claude/settings.json"), settings);
 }
 
 #[test]
 #[ignore = "needs Claude Code and bubblewrap; run tests/real-system.sh"]
 fn claude_arms_from_its_sandbox_if_the_person_allowed_monitors() {
-    let desk = sandboxed_claude();
-    let card = desk.begin(&format!("RUN: {ARM}"), "--allow-monitors");
-    assert_replied(&desk.wait(card, "stopped"), "first run: success");
+    let user = sandboxed_claude();
+    let card = user.start_agent(&format!("RUN: {ARM_MONITOR}"), "--allow-monitors");
+    assert_replied(&user.wait(card, "stopped"), "first run: success");
 }
 
 #[test]
 #[ignore = "needs Claude Code and bubblewrap; run tests/real-system.sh"]
 fn a_sandbox_from_the_persons_own_settings_flag_stays_on() {
-    let desk = Desk::new(Claude);
+    let user = AgentUser::new(Claude);
     let own = "--settings '{\"sandbox\": {\"enabled\": true}}'";
-    let card = desk.begin_with("RUN: stib cards get 1", "", own);
+    let card = user.start_agent_with("RUN: stib cards get 1", "", own);
     assert_replied(
-        &desk.wait(card, "stopped"),
+        &user.wait(card, "stopped"),
         "Claude Code's sandbox blocks it",
     );
     assert_replied(
-        &desk.say(card, &outside_claudes_sandbox("stib cards get 1")),
+        &user.say(card, &outside_claudes_sandbox("stib cards get 1")),
         "APP-1",
     );
 }

@@ -1,7 +1,7 @@
 //! The worktrees that Stib makes for cards, and those that a person attaches.
 
-use crate::shell::{Shell, assert_has};
-use crate::standalone::Standalone;
+use crate::support::shell::{Shell, assert_has};
+use crate::support::standalone::Standalone;
 
 const COMMIT: &str = "git -c user.name=test -c user.email=test@example.org commit -q";
 
@@ -61,7 +61,7 @@ fn an_attached_worktree_may_run_monitors_until_it_is_detached() {
     let stib = repository("");
     let card = stib.idle_card();
     stib.run("git worktree add -q ~/side");
-    let side = stib.after("cd ~/side");
+    let side = stib.with_prelude("cd ~/side");
     let add = "monitor add --card 1 --cmd true --interval 1h --allow-unsandboxed";
     side.refused(add, "MONITOR_CWD_OUTSIDE_CARD");
     stib.stib(&format!("cards attach-worktree {card} ../side"));

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::shell::assert_has;
-use crate::standalone::Standalone;
+use crate::support::shell::assert_has;
+use crate::support::standalone::Standalone;
 
 fn names(columns: &Value) -> Vec<&str> {
     let columns = columns.as_array().unwrap().iter();
@@ -63,7 +63,7 @@ fn columns_are_added_renamed_ordered_and_removed() {
 fn a_project_gets_a_key_of_its_own_which_can_change() {
     let stib = Standalone::new();
     stib.idle_card();
-    let twin = stib.after("mkdir -p ~/twin/app; cd ~/twin/app");
+    let twin = stib.with_prelude("mkdir -p ~/twin/app; cd ~/twin/app");
     assert_eq!(stib.card(twin.idle_card())["ref"], "APP2-1");
     twin.refused("projects set --key app", "ALREADY_EXISTS");
     twin.refused("projects create", "ALREADY_EXISTS");

@@ -1,9 +1,9 @@
 //! A lead agent that starts cards of its own.
 
-use crate::shell::{Shell, assert_has, data_lines, notices};
-use crate::standalone::Standalone;
-use crate::webhook::Webhook;
-use crate::worktrees::repository;
+use crate::board::card_checkouts::repository;
+use crate::support::mocks::webhook::Webhook;
+use crate::support::shell::{Shell, assert_has, data_lines, notices};
+use crate::support::standalone::Standalone;
 
 fn lead(stib: &Shell) -> i64 {
     stib.start_with("true", "--can-delegate")

@@ -1,8 +1,8 @@
 //! Where a card goes on when its worktree is deleted, or its repository moves.
 
-use crate::shell::{assert_has, data_lines};
-use crate::standalone::Standalone;
-use crate::webhook::Webhook;
+use crate::support::mocks::webhook::Webhook;
+use crate::support::shell::{assert_has, data_lines};
+use crate::support::standalone::Standalone;
 
 fn repository() -> Standalone {
     let stib = Standalone::new();
@@ -15,7 +15,7 @@ fn a_card_whose_worktree_was_deleted_stops_until_it_is_back() {
     let stib = repository();
     stib.run("git worktree add -q ~/linked; mkdir ~/linked/sub");
     let own = stib.start_with("true", "--worktree");
-    let linked = stib.after("cd ~/linked/sub").start("true");
+    let linked = stib.with_prelude("cd ~/linked/sub").start("true");
     let say = |card: i64| {
         stib.stib(&format!("send {card} 'touch edited; pwd'"));
         stib.wait(card, "done")
@@ -47,7 +47,7 @@ fn a_waiting_card_whose_worktree_was_deleted_is_parked_and_runs_nothing_elsewher
     let stib = repository();
     let card = stib.start_with("true", "--worktree");
     let worktree = stib.wait(card, "done")["worktree"]["path"].clone();
-    let inside = stib.after(&format!("cd {worktree}"));
+    let inside = stib.with_prelude(&format!("cd {worktree}"));
     inside.monitor(card, "pwd >>~/places", "--interval 1s");
     stib.run(&format!("rm -r {worktree}"));
     let parked = stib.wait(card, "done");
@@ -62,7 +62,7 @@ fn a_monitor_of_another_worktree_goes_on_in_the_repository_and_its_owner_is_told
     let (webhook, card) = (Webhook::of(&stib), stib.idle_card());
     stib.run("git worktree add -q ~/other");
     stib.stib(&format!("cards attach-worktree {card} ~/other"));
-    let inside = stib.after("cd ~/other");
+    let inside = stib.with_prelude("cd ~/other");
     let id = &inside.monitor(card, "pwd >~/place", "--interval 1s")["id"];
     stib.run("rm -r ~/other");
     (0..2).for_each(|_| stib.await_fresh_run(id));
@@ -74,7 +74,7 @@ fn a_monitor_of_another_worktree_goes_on_in_the_repository_and_its_owner_is_told
 fn after_a_new_path_a_card_stays_in_its_folder_and_follows_once_that_is_gone() {
     let stib = repository();
     stib.run("mkdir sub; cp -r ~/app ~/moved");
-    let inside = stib.after("cd sub");
+    let inside = stib.with_prelude("cd sub");
     let card = inside.start("true");
     stib.write("~/on-follow-up.1", "pwd");
     let id = &inside.monitor(card, "pwd", "--interval 1s --on-change")["id"];

@@ -1,16 +1,16 @@
 //! Work that an agent leaves running, and that Stib ends.
 
-use crate::shell::{assert_has, notices};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, notices};
+use crate::support::standalone::Standalone;
 
 const BUILD: &str = "nohup setsid sleep 601 >/dev/null 2>&1 &";
-const ARM: &str =
+const ARM_MONITOR: &str =
     "stib monitor add --cmd 'cat result' --ok-exit 0,1 --interval 1h --allow-unsandboxed";
 
 #[test]
 fn an_agent_that_waits_for_what_was_ended_is_woken_once() {
     let stib = Standalone::new();
-    let card = stib.start(&format!("{BUILD}\n{ARM}"));
+    let card = stib.start(&format!("{BUILD}\n{ARM_MONITOR}"));
     let follow_up = &stib.await_follow_ups(card, 1)[0];
     assert_has(notices(follow_up)[0], "ended what you left running");
     assert_has(follow_up, "\n| sleep 601\n");
@@ -42,7 +42,7 @@ fn otherwise_it_is_told_with_the_next_follow_up() {
 #[test]
 fn work_that_ends_by_itself_is_not_named() {
     let stib = Standalone::new();
-    let card = stib.start(&format!("{ARM}; task go"));
+    let card = stib.start(&format!("{ARM_MONITOR}; task go"));
     stib.wait(card, "stopped");
     stib.run("touch ~/go");
     stib.until_quiet(card);

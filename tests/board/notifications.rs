@@ -2,9 +2,9 @@
 
 use std::net::TcpListener;
 
-use crate::shell::{assert_has, quote};
-use crate::standalone::Standalone;
-use crate::webhook::Webhook;
+use crate::support::mocks::webhook::Webhook;
+use crate::support::shell::{assert_has, quote};
+use crate::support::standalone::Standalone;
 
 #[test]
 fn a_follow_ups_run_notifies_as_the_run_that_armed_its_wait_did() {
@@ -36,7 +36,7 @@ fn a_parked_card_tells_its_owner_even_under_automation() {
 fn a_title_arrives_as_text_and_a_token_as_a_header() {
     let stib = Standalone::new();
     let (ntfy, webhook) = (Webhook::failing(0), Webhook::failing(0));
-    stib.notify_at(&format!(
+    stib.set_notification_channels(&format!(
         "ntfy = '{}/builds'\nwebhook = '{}/hook'",
         ntfy.address, webhook.address
     ));
@@ -62,7 +62,7 @@ fn a_title_arrives_as_text_and_a_token_as_a_header() {
 fn only_the_channel_that_failed_is_tried_again_also_after_a_crash() {
     let mut stib = Standalone::with("delivery.retry_pause = '200ms'");
     let (ntfy, webhook) = (Webhook::failing(0), Webhook::failing(3));
-    stib.notify_at(&format!(
+    stib.set_notification_channels(&format!(
         "ntfy = '{}/builds'\nwebhook = '{}/hook'",
         ntfy.address, webhook.address
     ));
@@ -81,7 +81,7 @@ fn an_endpoint_that_never_answers_holds_up_no_follow_up_and_no_other_channel() {
         TcpListener::bind("127.0.0.1:0").unwrap(),
         Webhook::failing(0),
     );
-    stib.notify_at(&format!(
+    stib.set_notification_channels(&format!(
         "ntfy = '{}/builds'\nwebhook = 'http://{}/'",
         ntfy.address,
         dead.local_addr().unwrap()

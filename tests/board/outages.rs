@@ -1,8 +1,8 @@
 //! A model's provider that is overloaded or unreachable, or that refuses the login.
 
-use crate::shell::{Shell, assert_has, data_lines};
-use crate::standalone::Standalone;
-use crate::webhook::Webhook;
+use crate::support::mocks::webhook::Webhook;
+use crate::support::shell::{Shell, assert_has, data_lines};
+use crate::support::standalone::Standalone;
 
 /// Agent code that meets an outage, and counts its tries, until the test makes the file ~/up.
 fn outage(cause: &str) -> String {

@@ -1,7 +1,7 @@
 //! The waits that are Stib's: a later start, a spent quota and a full context window.
 
-use crate::shell::{assert_has, data_lines};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, data_lines};
+use crate::support::standalone::Standalone;
 
 #[test]
 fn a_later_start_survives_a_crash() {

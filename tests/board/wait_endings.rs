@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::shell::{assert_has, data_lines};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, data_lines};
+use crate::support::standalone::Standalone;
 
 const HELD: &str = "delivery.window = '1h'\nmonitors.first_run_margin = '0s'";
 
@@ -17,7 +17,7 @@ fn arm(stib: &Standalone, card: i64) -> String {
         "stib monitor add --card {card} --allow-unsandboxed --interval 1h --cmd '{hanging}' \
          >/dev/null 2>&1 &"
     ));
-    let pids = stib.tree("pids");
+    let pids = stib.await_process_tree("pids");
     assert_eq!(held(stib, card), json!([3, 1]));
     pids
 }
@@ -60,7 +60,7 @@ fn deleting_a_card_leaves_no_process_wait_or_log() {
     let pids = arm(&stib, card);
     stib.run("test -s ~/state/transcripts/1.jsonl");
     stib.stib("cards delete 1");
-    assert_eq!(stib.alive(&pids), 0);
+    assert_eq!(stib.count_alive(&pids), 0);
     assert_eq!(stib.stib("status")["monitors"], 0);
     stib.refused("cards get 1", "CARD_NOT_FOUND");
     stib.run("! test -e ~/state/transcripts/1.jsonl");
@@ -74,7 +74,7 @@ fn a_move_between_active_columns_keeps_all() {
     stib.stib("columns add Review");
     stib.stib("cards move 1 Review");
     assert_eq!(held(&stib, card), json!([3, 1]));
-    assert!(stib.alive(&pids) > 0);
+    assert!(stib.count_alive(&pids) > 0);
 }
 
 fn project_agent(stib: &Standalone) -> i64 {
@@ -103,7 +103,7 @@ fn a_project_agent_keeps_its_waits_until_it_is_reset_or_deleted() {
         stib.stib("cards move 1 Done");
         assert_eq!(held(&stib, card), json!([3, 1]));
         stib.stib(&format!("projects agent {verb}"));
-        assert_eq!(stib.alive(&pids), 0);
+        assert_eq!(stib.count_alive(&pids), 0);
         match verb {
             "reset" => assert_eq!(held(&stib, card), json!([0, 0])),
             _ => drop(stib.refused("projects agent get", "PROJECT_AGENT_NOT_FOUND")),

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::shell::{assert_has, data_lines, notices, quote};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, data_lines, notices, quote};
+use crate::support::standalone::Standalone;
 
 const MODES: [&str; 3] = ["stopped", "settled", "done"];
 /// No test waits this out, so what fires under it has fired at once.

@@ -5,8 +5,8 @@ use std::os::unix::net::UnixListener;
 
 use serde_json::{Value, json};
 
-use crate::shell::{Shell, assert_has};
-use crate::standalone::Standalone;
+use crate::support::shell::{Shell, assert_has};
+use crate::support::standalone::Standalone;
 
 #[track_caller]
 fn refused(stib: &Shell, watcher: i64, target: impl ToString, until: &str, code: &str) -> String {
@@ -23,7 +23,7 @@ fn a_target_must_be_another_card_of_the_same_project() {
     let stib = Standalone::new();
     let watcher = stib.idle_card();
     refused(&stib, watcher, watcher, "done", "CARD_WATCH_SELF");
-    let elsewhere = stib.after("mkdir -p ~/other; cd ~/other");
+    let elsewhere = stib.with_prelude("mkdir -p ~/other; cd ~/other");
     for target in [elsewhere.start("await never"), 99] {
         let code = "CARD_WATCH_TARGET_NOT_FOUND";
         assert_has(
@@ -159,7 +159,7 @@ fn a_daemon_without_card_watches_is_named_as_too_old_and_still_lists_its_monitor
             }
         }
     });
-    let old = stib.after("export STIB_SOCKET=~/old.sock");
+    let old = stib.with_prelude("export STIB_SOCKET=~/old.sock");
     let message = old.refused("monitor watch-card 2 --card 1", "DAEMON_TOO_OLD");
     assert_has(&message, "Update Stib");
     assert_has(&old.run("stib monitor list --card 1"), "probe");

@@ -3,9 +3,9 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::shell::{assert_has, data_lines, notices};
-use crate::standalone::Standalone;
-use crate::webhook::Webhook;
+use crate::support::mocks::webhook::Webhook;
+use crate::support::shell::{assert_has, data_lines, notices};
+use crate::support::standalone::Standalone;
 
 #[test]
 fn a_target_that_finishes_while_the_daemon_is_stopped_wakes_its_watcher_after_the_restart() {

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::shell::assert_has;
-use crate::standalone::Standalone;
+use crate::support::shell::assert_has;
+use crate::support::standalone::Standalone;
 
 #[test]
 fn a_program_gets_the_message_and_its_stdout_is_the_reply() {
@@ -108,7 +108,7 @@ fn an_agent_in_stib_wait_holds_no_place() {
 #[test]
 fn the_agent_is_the_named_one_or_the_default_or_the_first_on_path() {
     let stib = Standalone::new();
-    let bare = stib.after("mkdir -p ~/bin; ln -sf $(command -v stib) ~/bin; PATH=~/bin");
+    let bare = stib.with_prelude("mkdir -p ~/bin; ln -sf $(command -v stib) ~/bin; PATH=~/bin");
     assert_has(
         &bare.refused("run hello", "AGENT_NOT_FOUND"),
         "--agent command",

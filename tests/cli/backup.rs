@@ -2,8 +2,8 @@
 
 use rustix::process::Signal;
 
-use crate::shell::{assert_has, data_lines};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, data_lines};
+use crate::support::standalone::Standalone;
 
 #[test]
 fn a_backup_made_under_load_restores_cards_waits_events_and_logs() {
@@ -64,7 +64,7 @@ fn a_backup_replaces_nothing_unasked_and_is_no_agents_to_make() {
 #[test]
 fn a_backup_goes_only_to_a_regular_file() {
     let stib = Standalone::new();
-    let stib = stib.after("mkdir -p ~/out && cd ~/out");
+    let stib = stib.with_prelude("mkdir -p ~/out && cd ~/out");
     stib.run("mkfifo pipe && touch ../real && ln -s ../real link");
     for (file, cause) in [
         ("pipe", "regular file"),

@@ -1,7 +1,7 @@
 //! An agent has self scope, and a monitor's command has none.
 
-use crate::shell::{assert_has, data_lines};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, data_lines};
+use crate::support::standalone::Standalone;
 
 #[test]
 fn an_agent_cannot_manage_another_card_with_or_without_its_nonce() {
@@ -40,7 +40,7 @@ fn an_agent_cannot_manage_another_card_with_or_without_its_nonce() {
 fn an_agent_reads_its_projects_cards_and_no_others() {
     let stib = Standalone::new();
     let (own, neighbour) = (stib.idle_card(), stib.start("echo neighbourly"));
-    let stranger = stib.after("mkdir ~/lib; cd ~/lib").idle_card();
+    let stranger = stib.with_prelude("mkdir ~/lib; cd ~/lib").idle_card();
     let said = stib.as_agent(own, &format!("stib wait {neighbour}; stib cards get {neighbour}; stib cards list; stib cards get {stranger}; stib wait {own}"));
     for part in [
         "last reply  neighbourly",
@@ -58,13 +58,13 @@ fn a_nonce_counts_while_its_host_lives_and_is_never_stored() {
     let stib = Standalone::new();
     let card = stib.start("echo $STIB_NONCE >~/nonce; await go");
     let nonce = stib.until("grep . ~/nonce");
-    let holder = stib.after(&format!("export STIB_NONCE={nonce}"));
+    let holder = stib.with_prelude(&format!("export STIB_NONCE={nonce}"));
     assert_eq!(holder.stib("status")["card"], card);
     assert_eq!(
         stib.try_run("grep -rqaFf ~/nonce ~/state ~/stibd.log").code,
         1
     );
-    stib.after("export STIB_NONCE=guess")
+    stib.with_prelude("export STIB_NONCE=guess")
         .refused("status", "UNAUTHENTICATED");
     stib.run("touch ~/go");
     stib.until_quiet(card);

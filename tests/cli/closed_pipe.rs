@@ -1,6 +1,6 @@
 //! Output that nobody reads any more.
 
-use crate::standalone::Standalone;
+use crate::support::standalone::Standalone;
 
 #[test]
 fn a_closed_pipe_changes_no_exit_code_and_ends_a_follow() {

@@ -1,7 +1,7 @@
 //! References, exit codes, help and the demo.
 
-use crate::shell::assert_has;
-use crate::standalone::Standalone;
+use crate::support::shell::assert_has;
+use crate::support::standalone::Standalone;
 
 #[test]
 fn every_form_of_reference_names_the_card() {

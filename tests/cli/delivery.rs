@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::shell::{assert_has, data_lines, notices};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, data_lines, notices};
+use crate::support::standalone::Standalone;
 
 const FAILING: &str =
     "stib monitor add --cmd 'echo oops >&2; exit 7' --interval 1h --allow-unsandboxed";
@@ -116,9 +116,9 @@ fn five_failed_turns_park_the_card_and_a_message_starts_it_again() {
 fn stop_parks_a_card_so_that_no_event_starts_it() {
     let stib = Standalone::with("delivery.window = '0s'");
     let card = stib.start("~/tree.sh left hang");
-    let tree = stib.tree("left");
+    let tree = stib.await_process_tree("left");
     assert_eq!(stib.stib(&format!("stop {card}"))["parked"], "stopped");
-    assert_eq!(stib.alive(&tree), 0);
+    assert_eq!(stib.count_alive(&tree), 0);
     stib.monitor(card, "echo news", "");
     assert_eq!(
         (held(&stib, card), &stib.card(card)["state"]),

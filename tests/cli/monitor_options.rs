@@ -3,8 +3,8 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::shell::{assert_has, data_lines, notices, quote};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, data_lines, notices, quote};
+use crate::support::standalone::Standalone;
 
 #[test]
 fn on_change_keeps_its_baseline_through_a_crash() {

@@ -1,7 +1,7 @@
 //! What a command prints, and how it fails, within bounds.
 
-use crate::shell::{assert_has, data_lines, notices};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, data_lines, notices};
+use crate::support::standalone::Standalone;
 
 #[test]
 fn lines_arrive_once_each_in_order_and_a_hundred_at_a_time() {
@@ -78,7 +78,7 @@ fn floods_leave_the_daemons_memory_flat() {
             let added = stib.monitor(card, command, "");
             stib.stib(&format!("monitor remove {}", added["id"]));
         }
-        stib.daemon_figure("RssAnon")
+        stib.daemon_status_field("RssAnon")
     };
     flood();
     let (early, _, _, late) = (flood(), flood(), flood(), flood());
@@ -173,7 +173,7 @@ fn a_first_run_that_has_to_queue_too_long_is_pending_and_stays_armed() {
 fn a_vanished_directory_gives_way_to_the_projects() {
     let stib = Standalone::new();
     let card = stib.idle_card();
-    stib.after("mkdir sub; cd sub")
+    stib.with_prelude("mkdir sub; cd sub")
         .monitor(card, "pwd", "--interval 2s --on-change");
     stib.run("rmdir sub");
     let project = stib.home.join("app");

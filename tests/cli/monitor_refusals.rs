@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::shell::{Shell, assert_has};
-use crate::standalone::Standalone;
+use crate::support::shell::{Shell, assert_has};
+use crate::support::standalone::Standalone;
 
 #[track_caller]
 pub fn assert_refused(stib: &Shell, card: i64, options: &str, code: &str, advice: &str) {
@@ -93,7 +93,7 @@ fn a_directory_outside_the_card_is_refused_however_it_is_reached() {
     let card = stib.idle_card();
     stib.run("mkdir ~/app-evil ~/other sub; ln -s ~/other link; ln -s ~/app/sub ~/way-in");
     for outside in ["..", "sub/../../other", "link", "../app-evil"] {
-        let there = stib.after(&format!("cd {outside}"));
+        let there = stib.with_prelude(&format!("cd {outside}"));
         assert_refused(
             &there,
             card,
@@ -103,7 +103,7 @@ fn a_directory_outside_the_card_is_refused_however_it_is_reached() {
         );
     }
     assert_eq!(
-        stib.after("cd ~/way-in").monitor(card, "true", "")["armed"],
+        stib.with_prelude("cd ~/way-in").monitor(card, "true", "")["armed"],
         true
     );
 }
@@ -116,7 +116,7 @@ fn a_client_that_does_not_resolve_its_path_is_refused_too() {
     for directory in ["app/link", "app/.."] {
         let directory = stib.home.join(directory);
         let monitor = json!({"command": "touch ~/ran", "intervalMs": 60000, "directory": directory, "allowUnsandboxed": true});
-        let reply = crate::socket::call(
+        let reply = crate::cli::socket::call(
             &stib,
             "AddMonitor",
             json!({"card": card.to_string(), "monitor": monitor}),
@@ -133,7 +133,7 @@ fn a_client_that_does_not_resolve_its_path_is_refused_too() {
 fn a_link_that_is_put_in_the_way_later_fails_the_run() {
     let mut stib = Standalone::new();
     let card = stib.idle_card();
-    stib.after("mkdir sub; cd sub")
+    stib.with_prelude("mkdir sub; cd sub")
         .monitor(card, "touch ran", "");
     stib.run("rm -r sub; ln -s ~ sub");
     stib.crash_and_restart();
@@ -147,17 +147,17 @@ fn a_card_started_in_a_linked_worktree_may_use_it_and_the_repository() {
     stib.run("git init -q; git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m start; mkdir sub");
     stib.run("git worktree add -q ~/tree");
     let (in_tree, in_main) = (
-        stib.after("cd ~/tree").idle_card(),
-        stib.after("cd sub").idle_card(),
+        stib.with_prelude("cd ~/tree").idle_card(),
+        stib.with_prelude("cd sub").idle_card(),
     );
     assert_eq!(
         [&stib.card(in_tree)["ref"], &stib.card(in_main)["ref"]],
         ["APP-1", "APP-2"]
     );
-    stib.after("cd ~/tree").monitor(in_tree, "true", "");
+    stib.with_prelude("cd ~/tree").monitor(in_tree, "true", "");
     stib.monitor(in_tree, "true", "");
     assert_refused(
-        &stib.after("cd ~/tree"),
+        &stib.with_prelude("cd ~/tree"),
         in_main,
         "--interval 1m --allow-unsandboxed",
         "MONITOR_CWD_OUTSIDE_CARD",

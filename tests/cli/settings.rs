@@ -1,7 +1,7 @@
 //! What an admin does with a daemon's settings: checks them, reloads them, and has its past pruned.
 
-use crate::shell::{assert_has, eventually};
-use crate::standalone::{Standalone, settings};
+use crate::support::shell::{assert_has, eventually};
+use crate::support::standalone::{Standalone, settings};
 
 const FILE: &str = "~/.config/stib/stibd.toml";
 

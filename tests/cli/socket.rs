@@ -6,8 +6,8 @@ use std::os::unix::net::UnixStream;
 
 use serde_json::{Value, json};
 
-use crate::shell::{PATIENCE, assert_has, eventually};
-use crate::standalone::Standalone;
+use crate::support::shell::{WAIT_TIMEOUT, assert_has, eventually};
+use crate::support::standalone::Standalone;
 
 fn connect(stib: &Standalone) -> UnixStream {
     UnixStream::connect(stib.home.join("state/stibd.sock")).unwrap()
@@ -174,7 +174,7 @@ fn an_endless_request_is_cut_off_and_a_stalled_one_is_dropped() {
     stalled.write_all(b"{\"method\":").unwrap();
     let chunks = (0..1000).take_while(|_| endless.write_all(&[b' '; 64 * 1024]).is_ok());
     assert!(chunks.count() < 64, "it took twice the limit");
-    stalled.set_read_timeout(Some(PATIENCE)).unwrap();
+    stalled.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
     assert_eq!(stalled.read(&mut [0]).unwrap(), 0);
     stib.stib("status");
 }

@@ -1,14 +1,14 @@
 //! What agents and monitors get of the caller's variables.
 
-use crate::shell::{assert_has, data_lines};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, data_lines};
+use crate::support::standalone::Standalone;
 
 const SHOW: &str = "echo \"key=$ANTHROPIC_API_KEY other=$OTHER ssh=$SSH_AUTH_SOCK\"";
 
 #[test]
 fn a_secret_reaches_an_agent_only_through_the_env_file() {
     let stib = Standalone::new();
-    let shell = stib.after("export ANTHROPIC_API_KEY=s3cret OTHER=x SSH_AUTH_SOCK=/ssh");
+    let shell = stib.with_prelude("export ANTHROPIC_API_KEY=s3cret OTHER=x SSH_AUTH_SOCK=/ssh");
     let ran = shell.try_run("stib run --agent command -- sh \"$SUPPORT/agent.sh\"");
     assert_has(&ran.err, "stib env keep ANTHROPIC_API_KEY");
     assert_eq!(stib.as_agent(1, SHOW), "key= other=x ssh=/ssh");
@@ -30,7 +30,7 @@ fn a_secret_reaches_an_agent_only_through_the_env_file() {
 fn a_first_start_and_a_resume_get_the_same_variables() {
     let mut stib = Standalone::new();
     let card = stib
-        .after("export LANG=C.UTF-8 PATH=$PATH:/opt/mine")
+        .with_prelude("export LANG=C.UTF-8 PATH=$PATH:/opt/mine")
         .idle_card();
     let show = "env | grep -v -e ^STIB_NONCE -e ^STIB_WORKER | sort";
     let first = stib.as_agent(card, show);

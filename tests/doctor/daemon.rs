@@ -6,14 +6,14 @@ use std::os::unix::net::UnixListener;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::bed::Bed;
-use crate::patient::{Patient, Report};
-use crate::shell::assert_has;
+use crate::doctor::user::{DoctorUser, Report};
+use crate::support::shell::assert_has;
+use crate::support::test_bed::TestBed;
 
 #[test]
 fn what_not_everyone_needs_is_only_a_warning() {
-    let patient = Patient::new();
-    let report = patient.report();
+    let user = DoctorUser::new();
+    let report = user.report();
     report
         .has("ok socket", "stibd.sock answers", "")
         .has("ok versions", env!("CARGO_PKG_VERSION"), "")
@@ -27,7 +27,7 @@ fn what_not_everyone_needs_is_only_a_warning() {
         .has("ok disk", "has room", "");
     assert_eq!(report.exit, 0);
 
-    let text = patient.text();
+    let text = user.text();
     assert_has(
         &text,
         "warning  gh             gh is not on PATH, so no Actions watch can work\n                   fix  Install",
@@ -37,9 +37,9 @@ fn what_not_everyone_needs_is_only_a_warning() {
 
 #[test]
 fn without_a_daemon_it_exits_3_and_passes_nothing() {
-    let mut patient = Patient::new();
-    patient.0.end_daemon(Signal::TERM);
-    let report = patient.report();
+    let mut user = DoctorUser::new();
+    user.0.end_daemon(Signal::TERM);
+    let report = user.report();
     report.has("fault socket", "cannot reach", "unset STIB_SOCKET");
     let skipped = |check: &&serde_json::Value| check["status"] == "skipped";
     assert_eq!(report.checks.iter().filter(skipped).count(), 8);
@@ -48,20 +48,20 @@ fn without_a_daemon_it_exits_3_and_passes_nothing() {
 
 #[test]
 fn a_frozen_daemon_is_told_from_a_missing_one() {
-    let patient = Patient::new();
-    let pid = patient.stib("status")["pid"].clone();
-    patient.run(&format!("kill -STOP {pid}"));
-    let report = patient.report();
-    patient.run(&format!("kill -CONT {pid}"));
+    let user = DoctorUser::new();
+    let pid = user.stib("status")["pid"].clone();
+    user.run(&format!("kill -STOP {pid}"));
+    let report = user.report();
+    user.run(&format!("kill -CONT {pid}"));
     report.has("fault socket", "no answer in 10s", "Restart it");
 }
 
 #[test]
 fn a_daemon_of_another_release_is_a_fault() {
-    let patient = Patient::new();
-    let mut status = patient.stib("status");
+    let user = DoctorUser::new();
+    let mut status = user.stib("status");
     status["version"] = json!("0.0.1");
-    let listener = UnixListener::bind(patient.0.home.join("old.sock")).unwrap();
+    let listener = UnixListener::bind(user.0.home.join("old.sock")).unwrap();
     std::thread::spawn(move || {
         let (stream, _) = listener.accept().unwrap();
         for request in BufReader::new(&stream).split(0) {
@@ -72,7 +72,7 @@ fn a_daemon_of_another_release_is_a_fault() {
             write!(&stream, "{reply}\0").unwrap();
         }
     });
-    Report::of(&patient.after("STIB_SOCKET=~/old.sock"))
+    Report::of(&user.with_prelude("STIB_SOCKET=~/old.sock"))
         .has("fault versions", "the running stibd is 0.0.1", "kill ")
         .has("fault launcher", "too old", "Update Stib")
         .has("skipped agents", "needs a worker", "");
@@ -80,9 +80,9 @@ fn a_daemon_of_another_release_is_a_fault() {
 
 #[test]
 fn a_folder_that_cannot_be_written_to_is_a_fault() {
-    let patient = Patient::new();
-    patient.run("touch ~/.local");
-    patient.report().has(
+    let user = DoctorUser::new();
+    user.run("touch ~/.local");
+    user.report().has(
         "fault disk",
         ".local/share",
         "a folder that you can write to",
@@ -91,8 +91,8 @@ fn a_folder_that_cannot_be_written_to_is_a_fault() {
 
 #[test]
 fn an_agent_gets_no_worker_to_look_at_its_owners_set_up() {
-    let patient = Patient::new();
-    let said = patient.as_agent(patient.idle_card(), "stib doctor");
+    let user = DoctorUser::new();
+    let said = user.as_agent(user.idle_card(), "stib doctor");
     assert_has(&said, "ok       socket");
     assert_has(&said, "skipped  launcher       only a person");
 }
@@ -100,7 +100,7 @@ fn an_agent_gets_no_worker_to_look_at_its_owners_set_up() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn each_fault_of_the_system_service_is_found() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let well = Report::of(&alice);
     well.has(

@@ -2,23 +2,23 @@
 
 use serde_json::json;
 
-use crate::github::{BOTH, GitHub};
-use crate::model::{Model, tools};
-use crate::patient::{Patient, Report};
-use crate::real_agents::RealAgent;
+use crate::doctor::user::{DoctorUser, Report};
+use crate::support::agents::real::RealAgent;
+use crate::support::mocks::github::{GH_VERSIONS, MockGitHub};
+use crate::support::mocks::model::{MockModel, tools};
 
-fn install(patient: &Patient, name: &str, script: &str) {
-    patient.write(&format!("~/bin/{name}"), &format!("#!/bin/sh\n{script}"));
-    patient.run(&format!("chmod +x ~/bin/{name}"));
+fn install(user: &DoctorUser, name: &str, script: &str) {
+    user.write(&format!("~/bin/{name}"), &format!("#!/bin/sh\n{script}"));
+    user.run(&format!("chmod +x ~/bin/{name}"));
 }
 
 #[test]
 fn an_agent_that_starts_only_in_the_shell_is_a_fault_until_its_variable_is_kept() {
-    let patient = Patient::new();
+    let user = DoctorUser::new();
     let script =
         r#"[ "$RUNTIME_TOKEN" ] || { printf '\033[31mno runtime' >&2; exit 9; }; echo 2.1.358"#;
-    install(&patient, "claude", script);
-    let shell = patient.after("export RUNTIME_TOKEN=of-the-shell");
+    install(&user, "claude", script);
+    let shell = user.with_prelude("export RUNTIME_TOKEN=of-the-shell");
     Report::of(&shell).has("fault agents", "9: no runtime", "stib env keep NAME");
     shell.run("stib env keep RUNTIME_TOKEN");
     Report::of(&shell).has("ok agents", "claude 2.1.358 at", "");
@@ -26,34 +26,33 @@ fn an_agent_that_starts_only_in_the_shell_is_a_fault_until_its_variable_is_kept(
 
 #[test]
 fn releases_are_compared_by_their_numbers() {
-    let patient = Patient::new();
-    install(&patient, "codex", "echo codex-cli 0.9.0-alpha");
-    install(&patient, "pi", "echo 1.100.0");
-    patient
-        .report()
+    let user = DoctorUser::new();
+    install(&user, "codex", "echo codex-cli 0.9.0-alpha");
+    install(&user, "pi", "echo 1.100.0");
+    user.report()
         .has("warning agents", "codex 0.9.0-alpha", "update codex")
         .has("warning agents", "pi 1.100.0", "update Stib");
 }
 
 #[test]
 fn a_profile_with_a_flag_that_is_refused_is_a_fault() {
-    let patient = Patient::new();
+    let user = DoctorUser::new();
     let profile = "[profiles.old]\nagent = 'codex'\nargs = ['--full-auto']";
-    patient.write("~/.config/stib/config.toml", profile);
-    (patient.report()).has("fault agents", "profile old", "--sandbox workspace-write");
+    user.write("~/.config/stib/config.toml", profile);
+    (user.report()).has("fault agents", "profile old", "--sandbox workspace-write");
 }
 
 #[test]
 fn whatever_undoes_a_part_of_a_setup_is_found_and_setup_mends_it() {
-    let patient = Patient::new();
+    let user = DoctorUser::new();
     for name in ["claude", "codex", "pi"] {
-        install(&patient, name, "echo 1.0.0");
+        install(&user, name, "echo 1.0.0");
         let (message, fix) = (
             format!("{name} is not set up"),
             format!("stib setup {name}"),
         );
-        patient.report().has("warning agents", &message, &fix);
-        patient.run(&fix);
+        user.report().has("warning agents", &message, &fix);
+        user.run(&fix);
     }
     let hooks = ".claude/skills/stib/hooks/hooks.json";
     let rules = ".codex/rules/stib.rules";
@@ -99,25 +98,24 @@ fn whatever_undoes_a_part_of_a_setup_is_found_and_setup_mends_it() {
         ("pi", "sed -i 1d", extension, "warning", "session.ts"),
     ] {
         let (is_set_up, fix) = (format!("{name} is set up"), format!("stib setup {name}"));
-        patient.report().has("ok agents", &is_set_up, "");
-        patient.run(&format!("{damage} ~/{file}"));
-        (patient.report()).has(&format!("{status} agents"), message, &fix);
-        patient.run(&fix);
+        user.report().has("ok agents", &is_set_up, "");
+        user.run(&format!("{damage} ~/{file}"));
+        (user.report()).has(&format!("{status} agents"), message, &fix);
+        user.run(&fix);
     }
-    patient.run(r#"sed -i '1a "disableAllHooks": true,' ~/.claude/settings.json"#);
-    (patient.report()).has("fault agents", "hooks off", "disableAllHooks");
+    user.run(r#"sed -i '1a "disableAllHooks": true,' ~/.claude/settings.json"#);
+    (user.report()).has("fault agents", "hooks off", "disableAllHooks");
 }
 
 #[test]
 #[ignore = "needs real agents; run tests/real-system.sh"]
 fn each_real_agent_says_whether_it_is_logged_in() {
-    let patient = Patient::new();
+    let user = DoctorUser::new();
     let tools = tools().display().to_string();
-    patient.run(&format!(
+    user.run(&format!(
         "for name in claude codex pi node; do ln -s {tools}/bin/$name ~/bin; done"
     ));
-    patient
-        .report()
+    user.report()
         .has("ok agents", "claude 2.", "")
         .has("ok agents", "codex 0.", "")
         .has("ok agents", "pi 1.", "")
@@ -125,12 +123,11 @@ fn each_real_agent_says_whether_it_is_logged_in() {
         .has("warning credentials", "codex is not", "codex login")
         .has("warning credentials", "pi is not", "/login");
 
-    let model = Model::start(&patient, 0);
-    RealAgent::Claude.set_up(&patient, &model);
-    RealAgent::Pi.set_up(&patient, &model);
-    patient.run("echo dummy | PATH=~/bin codex login --with-api-key");
-    patient
-        .report()
+    let model = MockModel::start(&user, 0);
+    RealAgent::Claude.set_up(&user, &model);
+    RealAgent::Pi.set_up(&user, &model);
+    user.run("echo dummy | PATH=~/bin codex login --with-api-key");
+    user.report()
         .has("ok credentials", "claude has", "")
         .has("ok credentials", "codex has", "")
         .has("ok credentials", "pi has", "")
@@ -141,24 +138,24 @@ fn each_real_agent_says_whether_it_is_logged_in() {
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
 fn each_way_in_which_gh_can_fail_has_its_own_fix() {
-    for version in BOTH {
-        let patient = Patient::new();
-        patient.run(&format!("ln -s {} ~/bin/gh", version.program().display()));
-        patient.keep("GH_TELEMETRY=false");
-        Report::of(&patient.after("export GH_TOKEN=only-in-the-shell")).has(
+    for version in GH_VERSIONS {
+        let user = DoctorUser::new();
+        user.run(&format!("ln -s {} ~/bin/gh", version.program().display()));
+        user.keep("GH_TELEMETRY=false");
+        Report::of(&user.with_prelude("export GH_TOKEN=only-in-the-shell")).has(
             "warning gh",
             "not logged in",
             "gh auth login",
         );
 
-        let github = GitHub::serve(&json!({
+        let github = MockGitHub::serve(&json!({
             "rate_limit": {"remaining": 0, "reset": 10},
             "faults": [
                 {"kind": "error", "status": 401, "from": 20, "until": 30},
                 {"kind": "html", "status": 502, "from": 30},
             ],
         }));
-        github.log_in(&patient.0.home.join(".config/gh"));
+        github.log_in(&user.0.home.join(".config/gh"));
         for (second, which, message, fix) in [
             (
                 0.0,
@@ -171,10 +168,10 @@ fn each_way_in_which_gh_can_fail_has_its_own_fix() {
             (35.0, "fault gh", "status 502", "Check the network"),
         ] {
             github.set_clock(second);
-            patient.report().has(which, message, fix);
+            user.report().has(which, message, fix);
         }
-        assert_eq!(github.counted(), 0);
+        assert_eq!(github.quota_used(), 0);
         drop(github);
-        patient.report().has("fault gh", "", "Check the network");
+        user.report().has("fault gh", "", "Check the network");
     }
 }

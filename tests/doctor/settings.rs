@@ -4,17 +4,16 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 
-use crate::patient::{Patient, Report};
+use crate::doctor::user::{DoctorUser, Report};
 
 const CONFIG: &str = "~/.config/stib/config.toml";
 
 #[test]
 fn a_mistake_is_given_by_its_line_which_is_not_quoted() {
-    let patient = Patient::new();
-    patient.notify_at("ntfi = 'http://127.0.0.1/private-topic'");
-    patient.write("~/.config/stib/actions.toml", "\n\nfast_interval = 3");
-    patient
-        .report()
+    let user = DoctorUser::new();
+    user.set_notification_channels("ntfi = 'http://127.0.0.1/private-topic'");
+    user.write("~/.config/stib/actions.toml", "\n\nfast_interval = 3");
+    user.report()
         .has("fault settings", "line 2", "Correct")
         .has("fault settings", "unknown field `ntfi`", "Correct")
         .has("fault settings", "line 3", "Correct")
@@ -24,26 +23,24 @@ fn a_mistake_is_given_by_its_line_which_is_not_quoted() {
 
 #[test]
 fn a_default_or_a_profile_that_cannot_start_is_a_fault() {
-    let patient = Patient::new();
+    let user = DoctorUser::new();
     let profiles = "[profiles]
         gone = { agent = 'acp', program = 'no-such-agent' }
         here = { agent = 'command', program = '/bin/sh' }";
-    patient.write(CONFIG, &format!("default_agent = 'Codex'\n{profiles}"));
-    patient
-        .report()
+    user.write(CONFIG, &format!("default_agent = 'Codex'\n{profiles}"));
+    user.report()
         .has("fault agents", "default_agent runs codex", "Install codex")
         .has("fault agents", "profile gone", "Install no-such-agent")
         .has("ok agents", "profile here runs /bin/sh", "");
-    patient.write(CONFIG, "default_agent = \"clod\\u001b[2J\"");
-    patient
-        .report()
+    user.write(CONFIG, "default_agent = \"clod\\u001b[2J\"");
+    user.report()
         .has("fault agents", "is clod, which is neither", "Set it to");
 }
 
 #[test]
 fn a_credential_that_only_the_shell_has_is_named_and_never_shown() {
-    let patient = Patient::new();
-    let shell = patient.after("export OPENAI_API_KEY=secret-one");
+    let user = DoctorUser::new();
+    let shell = user.with_prelude("export OPENAI_API_KEY=secret-one");
     let fix = "stib env keep OPENAI_API_KEY";
     Report::of(&shell)
         .has("warning credentials", "this shell's credentials", fix)
@@ -52,44 +49,43 @@ fn a_credential_that_only_the_shell_has_is_named_and_never_shown() {
     Report::of(&shell)
         .has("ok credentials", "passes on OPENAI_API_KEY", "")
         .keeps_quiet_about("stib env keep");
-    Report::of(&shell.after("OPENAI_API_KEY=secret-two"))
+    Report::of(&shell.with_prelude("OPENAI_API_KEY=secret-two"))
         .has("warning credentials", "another value", fix)
         .keeps_quiet_about("secret-");
 }
 
 #[test]
 fn an_env_file_that_is_open_or_broken_is_a_fault() {
-    let patient = Patient::new();
-    patient.keep("A=1");
-    patient.run("chmod 644 ~/.config/stib/env");
-    let report = patient.report();
+    let user = DoctorUser::new();
+    user.keep("A=1");
+    user.run("chmod 644 ~/.config/stib/env");
+    let report = user.report();
     report.has("fault credentials", "open to other users", "chmod 600");
     let fault = report.checks.iter().find(|one| one["status"] == "fault");
-    patient.run(fault.unwrap()["fix"].as_str().unwrap());
-    assert_eq!(patient.report().exit, 0);
+    user.run(fault.unwrap()["fix"].as_str().unwrap());
+    assert_eq!(user.report().exit, 0);
 
-    patient.keep("A=1\nsecret-without-a-name");
-    patient
-        .report()
+    user.keep("A=1\nsecret-without-a-name");
+    user.report()
         .has("fault credentials", "line 2 is not NAME=", "Correct")
         .keeps_quiet_about("secret-");
 }
 
 #[test]
 fn the_ssh_agent_is_tried() {
-    let patient = Patient::new();
-    let shell = patient.after("export SSH_AUTH_SOCK=~/ssh");
+    let user = DoctorUser::new();
+    let shell = user.with_prelude("export SSH_AUTH_SOCK=~/ssh");
     Report::of(&shell).has("warning credentials", "cannot be reached", "ssh agent");
-    let _agent = UnixListener::bind(patient.0.home.join("ssh")).unwrap();
+    let _agent = UnixListener::bind(user.0.home.join("ssh")).unwrap();
     Report::of(&shell).has("ok credentials", "can be reached", "");
 }
 
 #[test]
 fn a_channels_server_is_called_and_nothing_is_sent_to_the_channel() {
-    let patient = Patient::new();
+    let user = DoctorUser::new();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
-    patient.notify_at(&format!("ntfy = 'http://me:private@{address}/private'"));
+    user.set_notification_channels(&format!("ntfy = 'http://me:private@{address}/private'"));
     let server = std::thread::spawn(move || {
         let (stream, _) = listener.accept().unwrap();
         let lines = BufReader::new(&stream).lines().map(Result::unwrap);
@@ -97,16 +93,14 @@ fn a_channels_server_is_called_and_nothing_is_sent_to_the_channel() {
         write!(&stream, "HTTP/1.1 404 \r\ncontent-length: 0\r\n\r\n").unwrap();
         head
     });
-    patient
-        .report()
+    user.report()
         .has("ok notifications", &format!("http://{address} answers"), "")
         .keeps_quiet_about("private");
     assert_eq!(server.join().unwrap()[0], "HEAD / HTTP/1.1");
 
-    patient
-        .report()
+    user.report()
         .has("fault notifications", "cannot be reached", "Check ntfy")
         .keeps_quiet_about("private");
-    patient.notify_at("desktop = false");
-    patient.report().has("ok notifications", "turned off", "");
+    user.set_notification_channels("desktop = false");
+    user.report().has("ok notifications", "turned off", "");
 }

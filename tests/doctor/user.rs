@@ -4,8 +4,8 @@ use std::ops::Deref;
 
 use serde_json::Value;
 
-use crate::shell::Shell;
-use crate::standalone::Standalone;
+use crate::support::shell::Shell;
+use crate::support::standalone::Standalone;
 
 /// With only `~/bin` on PATH, so that the agents and `gh` of this machine are left alone.
 const DOCTOR: &str = "stib=$(command -v stib); PATH=~/bin \"$stib\" doctor";
@@ -54,9 +54,9 @@ impl Report {
     }
 }
 
-pub struct Patient(pub Standalone);
+pub struct DoctorUser(pub Standalone);
 
-impl Patient {
+impl DoctorUser {
     pub fn new() -> Self {
         let daemon = Standalone::new();
         daemon.run("mkdir ~/bin");
@@ -78,7 +78,7 @@ impl Patient {
     }
 }
 
-impl Deref for Patient {
+impl Deref for DoctorUser {
     type Target = Shell;
 
     fn deref(&self) -> &Shell {

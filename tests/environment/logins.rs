@@ -5,8 +5,8 @@ use std::os::unix::net::UnixListener;
 use serde_json::json;
 use stib::api::calls::Call;
 
-use crate::shell::Shell;
-use crate::standalone::Standalone;
+use crate::support::shell::Shell;
+use crate::support::standalone::Standalone;
 
 /// Makes `~/node/bin/agent`, and a shell in which `link` leads there.
 fn shell_with_link(stib: &Shell, link: &str) -> Shell {
@@ -14,7 +14,7 @@ fn shell_with_link(stib: &Shell, link: &str) -> Shell {
     stib.run(&format!(
         "chmod +x ~/node/bin/agent; mkdir -p $(dirname {link}); ln -s ~/node {link}"
     ));
-    stib.after(&format!("export PATH={link}/bin:$PATH"))
+    stib.with_prelude(&format!("export PATH={link}/bin:$PATH"))
 }
 
 #[track_caller]
@@ -38,7 +38,7 @@ fn an_agent_behind_a_shells_own_link_starts_when_the_link_is_gone() {
     }
 
     stib.run("mkdir ~/run/shims; ln -s ~/node/bin/agent ~/run/shims");
-    let shimmed = stib.after("PATH=~/run/shims:$PATH");
+    let shimmed = stib.with_prelude("PATH=~/run/shims:$PATH");
     shimmed.stib("run --agent command -- agent");
     stib.run("rm -r ~/run");
     assert_starts(&stib, 4);
@@ -67,7 +67,7 @@ fn a_card_that_stores_only_path_finds_its_agent_through_a_later_shells_link() {
         },
     });
     let run = Call::Run(serde_json::from_value(run).unwrap());
-    crate::call_api(&stib, None, &run);
+    super::call_api(&stib, None, &run);
     shell_with_link(&stib, "~/run/fnm_multishells/2345_1800").stib("status");
     stib.run("rm -r ~/run");
     assert_starts(&stib, 1);
@@ -79,7 +79,7 @@ fn log_in(stib: &Standalone, name: &str) -> (Shell, [UnixListener; 2]) {
         "mkdir -p ~/{name}/tmp; touch ~/{name}/krb ~/{name}/xauth"
     ));
     let listen = |file| UnixListener::bind(stib.home.join(name).join(file)).unwrap();
-    let shell = stib.after(&format!(
+    let shell = stib.with_prelude(&format!(
         "at=~/{name}; export SSH_AUTH_SOCK=$at/ssh DBUS_SESSION_BUS_ADDRESS=unix:path=$at/bus,guid=1 \
          TMPDIR=$at/tmp KRB5CCNAME=FILE:$at/krb XAUTHORITY=$at/xauth DISPLAY=/{name}/x:10"
     ));

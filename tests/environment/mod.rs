@@ -1,22 +1,18 @@
 //! Which variables agents, waits and notifications get, and whose.
-#![allow(clippy::unwrap_used)]
-
-#[path = "../support/shell.rs"]
-mod shell;
-#[path = "../support/standalone.rs"]
-mod standalone;
 
 mod logins;
 mod network;
 mod shells;
-mod unasked;
+mod unapproved_verbs;
 
 use stib::api::calls::Call;
 use stib::api::client::Client;
 use stib::api::varlink::Claim;
 
+use crate::support::standalone::Standalone;
+
 /// Calls the daemon as a program other than `stib` would. With a nonce, it is that host's agent.
-fn call_api(stib: &standalone::Standalone, nonce: Option<String>, call: &Call) {
+fn call_api(stib: &Standalone, nonce: Option<String>, call: &Call) {
     let claim = Claim {
         nonce,
         session: None,

@@ -5,8 +5,8 @@ use std::process::{Child, Stdio};
 use serde_json::json;
 use stib::api::calls::Call;
 
-use crate::shell::assert_has;
-use crate::standalone::Standalone;
+use crate::support::shell::assert_has;
+use crate::support::standalone::Standalone;
 
 const CERTIFICATES: &str = "set -e; mkdir ~/trusted; cd
     new='openssl req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -x509 -days 2'
@@ -43,11 +43,12 @@ impl Network {
     /// Has a card from a shell with `variables` notify `address`. Gives what the servers then got.
     #[track_caller]
     fn notify(&self, address: &str, variables: &str) -> Vec<String> {
-        self.stib.notify_at(&format!("webhook = '{address}'"));
+        self.stib
+            .set_notification_channels(&format!("webhook = '{address}'"));
         let before = self.stib.run("wc -l <~/requests");
         let card = self
             .stib
-            .after(&format!("export {variables}"))
+            .with_prelude(&format!("export {variables}"))
             .start("true");
         self.stib.until(&format!(
             "grep '\"card\":{card},' ~/requests || grep 'card {card}: cannot notify' ~/stibd.log"
@@ -105,7 +106,7 @@ fn the_doctor_reaches_the_server_as_a_notification_would() {
     let network = Network::new();
     network
         .stib
-        .notify_at("webhook = 'https://hooks.test/hook'");
+        .set_notification_channels("webhook = 'https://hooks.test/hook'");
     // With an empty PATH, so that the agents and `gh` of this machine are left alone.
     let doctor = format!(
         "stib=$(command -v stib); export {TRUST} HTTPS_PROXY={}; PATH=~/none $stib doctor",
@@ -119,7 +120,7 @@ fn the_doctor_reaches_the_server_as_a_notification_would() {
 fn without_a_cards_variables_the_latest_calls_serve() {
     let network = Network::new();
     let stib = &network.stib;
-    stib.notify_at("desktop = false\nwebhook = 'https://hooks.test/hook'");
+    stib.set_notification_channels("desktop = false\nwebhook = 'https://hooks.test/hook'");
     stib.run(&format!(
         "{TRUST} HTTPS_PROXY={} stib status",
         network.proxy
@@ -130,6 +131,6 @@ fn without_a_cards_variables_the_latest_calls_serve() {
         "place": {"directory": stib.home.join("app"), "owned": true},
     });
     let run = Call::Run(serde_json::from_value(run).unwrap());
-    crate::call_api(stib, None, &run);
+    super::call_api(stib, None, &run);
     stib.until("grep 'tls POST /hook .*hello' ~/requests");
 }

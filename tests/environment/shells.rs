@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::shell::{assert_has, data_lines};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, data_lines};
+use crate::support::standalone::Standalone;
 
 const FILES: &str = "~/.local/state/stib/environments";
 const SETTINGS: [&str; 9] = [
@@ -21,7 +21,7 @@ const SETTINGS: [&str; 9] = [
 #[test]
 fn settings_reach_an_agent_its_resume_and_its_monitor_but_not_the_database() {
     let mut stib = Standalone::new();
-    let exporting = stib.after(&format!("export {}", SETTINGS.join(" ")));
+    let exporting = stib.with_prelude(&format!("export {}", SETTINGS.join(" ")));
     let card = exporting.idle_card();
     let assert_all = |seen: Vec<&str>| {
         let lacking: Vec<_> = SETTINGS.iter().filter(|one| !seen.contains(one)).collect();
@@ -35,14 +35,14 @@ fn settings_reach_an_agent_its_resume_and_its_monitor_but_not_the_database() {
         "700\n600"
     );
 
-    stib.after("export OF_CALLER=1")
+    stib.with_prelude("export OF_CALLER=1")
         .monitor(card, "env", "--once");
     let follow_up = stib.await_follow_ups(card, 1).remove(0);
     assert_all(data_lines(&follow_up));
     assert_has(&follow_up, "| OF_CALLER=1");
 
     let quiet = Standalone::new();
-    quiet.after("export AWS_PROFILE=staging").idle_card();
+    quiet.with_prelude("export AWS_PROFILE=staging").idle_card();
     assert_eq!(quiet.try_run("grep -rqa staging ~/state").code, 1);
 }
 
@@ -70,7 +70,7 @@ fn what_belongs_to_one_terminal_or_process_stays_behind_unnamed() {
 #[test]
 fn secrets_are_named_at_the_start_and_written_nowhere() {
     let stib = Standalone::new();
-    let shell = stib.after(
+    let shell = stib.with_prelude(
         "export ACME_TOKEN=s3cret DATABASE_URL=postgres://me:s3cret@db/app PLAIN=ghp_s3cret \
          HTTPS_PROXY=http://me:s3cret@proxy.test ANTHROPIC_BASE_URL=https://gateway.test",
     );
@@ -88,7 +88,7 @@ fn secrets_are_named_at_the_start_and_written_nowhere() {
 #[test]
 fn a_kept_variable_is_gone_once_it_is_forgotten() {
     let stib = Standalone::new();
-    let shell = stib.after("export HARMLESS_LOOKING=s3cret");
+    let shell = stib.with_prelude("export HARMLESS_LOOKING=s3cret");
     shell.stib("env keep HARMLESS_LOOKING");
     let card = shell.idle_card();
     stib.as_agent(
@@ -102,7 +102,7 @@ fn a_kept_variable_is_gone_once_it_is_forgotten() {
 #[test]
 fn git_runs_when_one_of_its_settings_is_a_secret() {
     let stib = Standalone::new();
-    let shell = stib.after(
+    let shell = stib.with_prelude(
         "export GIT_CONFIG_COUNT=2 GIT_CONFIG_KEY_0=http.extraheader GIT_CONFIG_KEY_1=user.name \
          GIT_CONFIG_VALUE_0='Authorization: basic eA==' GIT_CONFIG_VALUE_1=Me",
     );
@@ -140,7 +140,9 @@ fn a_card_whose_variables_cannot_be_kept_starts_and_its_person_is_told() {
 #[test]
 fn a_card_goes_on_without_its_file() {
     let stib = Standalone::new();
-    let card = stib.after("export MINE=1 PATH=$PATH:/opt/mine").idle_card();
+    let card = stib
+        .with_prelude("export MINE=1 PATH=$PATH:/opt/mine")
+        .idle_card();
     stib.run(&format!("rm -r {FILES}"));
     let seen = stib.as_agent(card, "echo \"mine=$MINE ${PATH##*:}\"");
     assert_eq!(seen, "mine= /opt/mine");

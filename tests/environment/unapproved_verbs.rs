@@ -3,8 +3,8 @@
 use serde_json::json;
 use stib::api::calls::Call;
 
-use crate::shell::{Shell, assert_has, quote};
-use crate::standalone::Standalone;
+use crate::support::shell::{Shell, assert_has, quote};
+use crate::support::standalone::Standalone;
 
 const WATCH: &str = "stib actions watch --repo acme/widgets --run 1";
 /// What an agent might set for one command. `~/box` is where its sandbox lets it write.
@@ -29,7 +29,7 @@ fn person(stib: &Standalone) -> Shell {
     }
     stib.write("~/box/stib/env", "OF_ENV_FILE=chosen\n");
     stib.run("chmod +x ~/bin/* ~/box/* ~/app/*");
-    stib.after("export PATH=~/bin:$PATH MINE=persons")
+    stib.with_prelude("export PATH=~/bin:$PATH MINE=persons")
 }
 
 /// Checks that `program` has run since the last check, and all with the person's variables alone.
@@ -90,7 +90,7 @@ fn a_cards_agent_has_no_say_in_what_its_verbs_run() {
 fn the_current_directory_on_a_cards_path_does_not_count() {
     let stib = Standalone::new();
     let person = person(&stib)
-        .after("mkdir ~/app/sub; cd ~/app/sub; export PATH=.::$PATH PYTHONPATH=chosen");
+        .with_prelude("mkdir ~/app/sub; cd ~/app/sub; export PATH=.::$PATH PYTHONPATH=chosen");
     let card = person.idle_card();
     stib.run(": >~/ran");
     stib.as_agent(card, &format!("cd ..; {WATCH}"));
@@ -128,7 +128,7 @@ fn the_daemon_gives_a_poller_nothing_that_an_agent_has_sent() {
     });
     let watch = serde_json::from_value(watch).unwrap();
     let call = Call::WatchActions { card: None, watch };
-    crate::call_api(&stib, Some(stib.until("grep . ~/nonce")), &call);
+    super::call_api(&stib, Some(stib.until("grep . ~/nonce")), &call);
     assert_ran_as_persons(&stib, "gh");
     stib.run("touch ~/go");
 }
@@ -165,7 +165,7 @@ fn a_session_is_resumed_with_what_the_person_started_it_with() {
 #[test]
 fn a_sessions_watch_has_the_agents_own_variables_before_and_after_it_has_a_card() {
     let stib = Standalone::new();
-    let person = person(&stib).after("export GH_TOKEN=s3cret");
+    let person = person(&stib).with_prelude("export GH_TOKEN=s3cret");
     let watch = format!("{CHOSEN} {WATCH} --wait");
     let arm = "stib monitor add --cmd true --interval 24h --allow-unsandboxed";
     in_session(&person, &format!("{watch}; {arm}; {watch}"));
@@ -177,7 +177,7 @@ fn a_sessions_watch_has_the_agents_own_variables_before_and_after_it_has_a_card(
 #[test]
 fn a_session_cannot_have_a_daemon_started_on_state_of_its_choice() {
     let stib = Standalone::new();
-    let person = person(&stib).after("unset STIB_SOCKET");
+    let person = person(&stib).with_prelude("unset STIB_SOCKET");
     stib.run(
         "mkdir -p ~/.local/state; ln -s ~/state ~/.local/state/stib; touch ~/box/stib/stib.db",
     );

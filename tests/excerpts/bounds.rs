@@ -4,8 +4,10 @@ use fastrand::Rng;
 use stib::actions::excerpt::Excerpt;
 use stib::excerpt::GAP;
 
-use crate::logs::{EXIT, cause_of};
-use crate::seeded::{assert_harmless, awkward_bytes, for_seeds, in_pieces, pick};
+use crate::excerpts::logs::{EXIT, cause_of};
+use crate::support::random::{
+    assert_no_control_characters, awkward_bytes, for_seeds, pick, random_chunks,
+};
 
 fn sample_lines() -> Vec<&'static str> {
     let lines = include_str!("samples.txt").lines();
@@ -54,14 +56,16 @@ fn any_log(random: &mut Rng) -> Vec<u8> {
 fn any_bytes_in_any_pieces_give_the_same_safe_and_small_cause() {
     for_seeds(20, |random| {
         let log = any_log(random);
-        let [whole, pieces] = [vec![&log[..]], in_pieces(random, &log)].map(|pieces| {
+        let [whole, pieces] = [vec![&log[..]], random_chunks(random, &log)].map(|pieces| {
             let mut excerpt = Excerpt::new(None);
             pieces.iter().for_each(|piece| excerpt.feed(piece));
             excerpt.finish_with_cause()
         });
         assert_eq!(whole, pieces);
         let lines = whole.1.with_last(&[]);
-        lines.iter().for_each(|line| assert_harmless(line));
+        lines
+            .iter()
+            .for_each(|line| assert_no_control_characters(line));
         assert!(
             lines
                 .iter()

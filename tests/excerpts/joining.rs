@@ -2,7 +2,7 @@
 
 use stib::excerpt::{Cause, GAP};
 
-use crate::logs::{cause_of, filler};
+use crate::excerpts::logs::{cause_of, filler};
 
 fn output() -> Vec<String> {
     [vec!["a.c:1:1: error: no tax".to_owned()], filler()].concat()

@@ -1,6 +1,6 @@
 //! Which step of a job the cause is taken from.
 
-use crate::logs::{EXIT, excerpt, filler, in_columns, step};
+use crate::excerpts::logs::{EXIT, excerpt, filler, in_columns, step};
 
 const LINT: &str = "a.py:1: error: tolerated";
 const BUILD: &str = "b.c:2:3: error: the cause";

@@ -3,7 +3,7 @@
 //! A sample starts with `@` and its name. The first character of each other line says whether the
 //! excerpt must have it (`+`), must lack it (`-`) or may have it (a space). `...` is other output.
 
-use crate::logs::{EXIT, cause_of, excerpt, filler, in_columns, last, step};
+use crate::excerpts::logs::{EXIT, cause_of, excerpt, filler, in_columns, last, step};
 
 fn check(excerpt_of: impl Fn(Vec<String>) -> String) {
     let samples = include_str!("samples.txt").strip_prefix("@ ").unwrap();

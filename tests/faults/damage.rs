@@ -4,8 +4,8 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use rustix::process::Signal;
 
-use crate::shell::assert_has;
-use crate::standalone::Standalone;
+use crate::support::shell::assert_has;
+use crate::support::standalone::Standalone;
 
 const PAGE: usize = 4096;
 

@@ -8,9 +8,9 @@ use fastrand::Rng;
 use rusqlite::Connection;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::load::{Delivered, Load, SETTINGS};
-use crate::shell::{Shell, eventually};
-use crate::standalone::Standalone;
+use crate::support::load::{Delivered, Load, SETTINGS};
+use crate::support::shell::{Shell, eventually};
+use crate::support::standalone::Standalone;
 
 /// A run in which less than this was stored would show nothing.
 const LEAST_OWED: usize = 20;
@@ -36,12 +36,12 @@ fn under_fire(shell: &Shell, mut strike: impl FnMut(&mut Rng) -> Vec<String> + S
         }
         striker.join().unwrap()
     });
-    let acknowledged = load.owed.len();
-    load.owed.extend(stored);
+    let acknowledged = load.expected.len();
+    load.expected.extend(stored);
     let delivered = load.finish();
     println!(
         "{count} kills; {acknowledged} waits acknowledged, {} events owed; {delivered:?}",
-        load.owed.len()
+        load.expected.len()
     );
     delivered
 }

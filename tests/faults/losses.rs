@@ -2,9 +2,9 @@
 
 use rustix::process::Signal;
 
-use crate::damage::assert_refused;
-use crate::shell::assert_has;
-use crate::standalone::Standalone;
+use crate::faults::damage::assert_refused;
+use crate::support::shell::assert_has;
+use crate::support::standalone::Standalone;
 
 /// A daemon that was killed with two cards, of which the second is only in the log. `~/older` is
 /// the database from before the first card, and `~/whole` a copy of the state folder.

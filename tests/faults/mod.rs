@@ -1,12 +1,4 @@
 //! The real programs under kills, damage and abuse.
-#![allow(clippy::unwrap_used)]
-
-#[path = "../support/load.rs"]
-mod load;
-#[path = "../support/shell.rs"]
-mod shell;
-#[path = "../support/standalone.rs"]
-mod standalone;
 
 mod damage;
 mod formats;

@@ -2,9 +2,9 @@
 
 use rustix::process::Signal;
 
-use crate::damage::assert_refused;
-use crate::shell::assert_has;
-use crate::standalone::Standalone;
+use crate::faults::damage::assert_refused;
+use crate::support::shell::assert_has;
+use crate::support::standalone::Standalone;
 
 #[test]
 fn what_is_acknowledged_before_and_after_a_removal_survives_a_crash() {

@@ -2,8 +2,8 @@
 
 use rustix::process::Signal;
 
-use crate::shell::{Shell, assert_has};
-use crate::standalone::Standalone;
+use crate::support::shell::{Shell, assert_has};
+use crate::support::standalone::Standalone;
 
 /// The same person with a home of their own, where `stib` starts a daemon when it needs one.
 struct OwnDaemon(Shell);
@@ -11,7 +11,7 @@ struct OwnDaemon(Shell);
 impl OwnDaemon {
     fn at_home(stib: &Standalone, name: &str) -> Self {
         stib.run(&format!("mkdir ~/{name}; cp -r ~/.config ~/app ~/{name}"));
-        Self(stib.after(&format!("unset STIB_SOCKET; HOME=~/{name}; cd ~/app")))
+        Self(stib.with_prelude(&format!("unset STIB_SOCKET; HOME=~/{name}; cd ~/app")))
     }
 }
 

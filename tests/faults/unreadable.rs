@@ -4,8 +4,8 @@ use rusqlite::Connection;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::shell::{assert_has, data_lines, notices};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, data_lines, notices};
+use crate::support::standalone::Standalone;
 
 fn edit(stib: &Standalone, sql: &str) {
     let database = Connection::open(stib.home.join("state/stib.db")).unwrap();

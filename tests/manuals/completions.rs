@@ -1,5 +1,5 @@
-use crate::shell::{assert_has, quote};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, quote};
+use crate::support::standalone::Standalone;
 
 #[test]
 fn bash_completes_verbs_options_and_values() {
@@ -21,7 +21,7 @@ fn bash_completes_verbs_options_and_values() {
 #[test]
 fn each_shell_gets_its_script_with_no_daemon() {
     let home = Standalone::new();
-    let me = home.after("export STIB_SOCKET=~/absent.sock");
+    let me = home.with_prelude("export STIB_SOCKET=~/absent.sock");
     assert!(me.run("stib completions ZSH").starts_with("#compdef stib"));
     assert_has(&me.run("stib completions fish"), "complete -c stib");
     let unknown = me.try_run("stib completions csh");

@@ -1,6 +1,6 @@
 //! The man pages say what the code does. To rewrite their generated parts:
 //!
-//!     UPDATE_MANUALS=1 cargo test --test care manuals
+//!     UPDATE_MANUALS=1 cargo test --test main manuals::
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use clap::{Command, CommandFactory};
 use stib::config::service::ServiceConfig;
 
-use crate::roff;
+use crate::manuals::roff;
 
 const END: &str = ".\\\" end generated\n";
 
@@ -37,7 +37,7 @@ fn check(page: &str, parts: &[(&str, String)]) {
     }
     assert!(
         fresh == committed,
-        "man/{page} is out of date. Run: UPDATE_MANUALS=1 cargo test --test care manuals"
+        "man/{page} is out of date. Run: UPDATE_MANUALS=1 cargo test --test main manuals::"
     );
 }
 

@@ -2,7 +2,7 @@
 
 use stib::actions::address::{Repo, RunId, encode, parse_run};
 
-use crate::samples::{for_seeds, mistyped};
+use crate::support::random::{for_seeds, with_typos};
 
 fn word(random: &mut fastrand::Rng) -> String {
     let rest: String = (0..random.usize(..12))
@@ -105,11 +105,11 @@ fn every_page_of_a_run_gives_the_run() {
 fn no_mistyped_address_gives_a_name_that_could_change_a_request() {
     let mut accepted = 0;
     for_seeds(2000, |random| {
-        let url = mistyped(random, "https://github.com/acme/widgets/actions/runs/101");
+        let url = with_typos(random, "https://github.com/acme/widgets/actions/runs/101");
         let repos = [
             parse_run(&url).and_then(|(repo, _)| repo),
-            Repo::of_remote(&mistyped(random, "git@github.com:acme/w.git")),
-            Repo::parse(&mistyped(random, "a/w"), "github.com"),
+            Repo::of_remote(&with_typos(random, "git@github.com:acme/w.git")),
+            Repo::parse(&with_typos(random, "a/w"), "github.com"),
         ];
         for repo in repos.into_iter().flatten() {
             accepted += 1;

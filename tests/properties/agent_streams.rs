@@ -7,8 +7,8 @@ use stib::model::run::Exit;
 use stib::model::text::clean;
 use stib::worker::output::Splitter;
 
-use crate::rig::{Rig, STREAMS, assignment};
-use crate::samples::{awkward_text, for_seeds, in_pieces, mutate, odd_value, pick};
+use crate::support::agents::protocol::{ProtocolDriver, STREAMS, assignment};
+use crate::support::random::{awkward_text, for_seeds, mutate, odd_value, pick, random_chunks};
 
 fn spoil(line: &str, random: &mut Rng) -> String {
     let mut message: Value = serde_json::from_str(line).unwrap();
@@ -26,20 +26,21 @@ fn spoil(line: &str, random: &mut Rng) -> String {
 fn whatever_an_agent_says_its_turn_ends_exactly_once() {
     for_seeds(500, |random| {
         for (kind, stream) in STREAMS {
-            let mut rig = Rig::prompted(&assignment(kind, random.bool().then_some("s1")), "hello");
+            let mut driver =
+                ProtocolDriver::prompted(&assignment(kind, random.bool().then_some("s1")), "hello");
             let mut lines: Vec<&str> = stream.lines().collect();
             for _ in 0..random.usize(..8) {
                 let repeated = lines[random.usize(..lines.len())];
                 lines.insert(random.usize(..=lines.len()), repeated);
             }
             for line in lines {
-                rig.hear(&spoil(line, random));
+                driver.receive(&spoil(line, random));
                 let answers = [
                     Answer::Allow,
                     Answer::Deny(None),
                     Answer::Reply(vec!["a".into()]),
                 ];
-                if let Some(request) = rig
+                if let Some(request) = driver
                     .session
                     .snapshot
                     .request
@@ -47,19 +48,23 @@ fn whatever_an_agent_says_its_turn_ends_exactly_once() {
                     .filter(|_| random.bool())
                 {
                     let answer = random.choice(answers).unwrap();
-                    rig.agent.answer(&request.id, answer, &mut rig.session);
+                    driver
+                        .agent
+                        .answer(&request.id, answer, &mut driver.session);
                 }
                 if random.u8(..20) == 0 {
-                    rig.agent.abandon("t1", &mut rig.session);
+                    driver.agent.abandon("t1", &mut driver.session);
                 }
             }
-            rig.agent.exited(&Exit::Status(1), "", &mut rig.session);
+            driver
+                .agent
+                .exited(&Exit::Status(1), "", &mut driver.session);
 
-            let snapshot = rig.session.snapshot.clone().made_safe();
+            let snapshot = driver.session.snapshot.clone().made_safe();
             let ours = snapshot.ended.iter().filter(|end| end.turn == Some(1));
             assert_eq!(ours.count(), 1, "{kind:?}");
             assert!(
-                rig.session.is_settled() && snapshot.request.is_none(),
+                driver.session.is_settled() && snapshot.request.is_none(),
                 "{kind:?}"
             );
         }
@@ -70,12 +75,12 @@ fn whatever_an_agent_says_its_turn_ends_exactly_once() {
 fn unknown_messages_and_plain_text_change_nothing() {
     let strangers = "not JSON\n[1]\n{}\n{\"type\":\"novelty\"}\n{\"method\":\"novelty\"}\n{\"id\":9,\"error\":{}}";
     for (kind, stream) in STREAMS {
-        let mut rig = Rig::new(kind);
+        let mut driver = ProtocolDriver::new(kind);
         for line in stream.lines() {
-            rig.hear(strangers);
-            rig.hear(line);
+            driver.receive(strangers);
+            driver.receive(line);
         }
-        let snapshot = &rig.session.snapshot;
+        let snapshot = &driver.session.snapshot;
         let ends: Vec<_> = (snapshot.ended.iter())
             .map(|end| (end.turn, &end.ending, end.reply.as_str()))
             .collect();
@@ -93,11 +98,14 @@ fn any_reply_arrives_whole_however_its_lines_end_and_the_pipe_cuts() {
             let stream = stream
                 .replace("done.\"", &json!(rest).to_string()[1..])
                 .replace('\n', ending);
-            let (mut rig, mut splitter) = (Rig::new(kind), Splitter::new(b'\n', usize::MAX));
-            for piece in in_pieces(random, stream.as_bytes()) {
-                splitter.feed(piece, |line, _| rig.hear(&String::from_utf8_lossy(line)));
+            let (mut driver, mut splitter) =
+                (ProtocolDriver::new(kind), Splitter::new(b'\n', usize::MAX));
+            for piece in random_chunks(random, stream.as_bytes()) {
+                splitter.feed(piece, |line, _| {
+                    driver.receive(&String::from_utf8_lossy(line))
+                });
             }
-            let ended = rig.session.snapshot.made_safe().ended;
+            let ended = driver.session.snapshot.made_safe().ended;
             let ends: Vec<_> = ended.iter().map(|end| (&end.ending, &end.reply)).collect();
             assert_eq!(
                 ends,

@@ -7,7 +7,7 @@ use stib::model::limits::{FOLLOW_UP_BYTES, FOLLOW_UP_EVENTS, LABEL_CHARS, LINE_B
 use stib::model::outbox::{Event, EventKind};
 use stib::model::text::{clean, clean_line, cut, shorten};
 
-use crate::samples::{assert_harmless, awkward_text, for_seeds, pick};
+use crate::support::random::{assert_no_control_characters, awkward_text, for_seeds, pick};
 
 /// Each starts with its number. Their text is as safe as an event's is when it is stored.
 fn events(random: &mut Rng) -> Vec<Event> {
@@ -60,7 +60,7 @@ fn every_event_goes_out_once_in_order_in_follow_ups_that_are_bounded_and_close_o
             assert_eq!(text.matches("<stib-").count(), 1);
             assert_eq!(text.find("</stib-"), text.rfind('<'));
             for line in text.lines() {
-                assert_harmless(line);
+                assert_no_control_characters(line);
                 assert!(!line.starts_with(['/', '@']), "{line}");
                 if let ["|" | "!", "event", number, ..] =
                     line.splitn(4, ' ').collect::<Vec<_>>()[..]

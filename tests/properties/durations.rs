@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use stib::model::time::{DurationError, LONGEST, format_duration, millis, parse_duration};
 
-use crate::samples::{assert_harmless, for_seeds, mistyped, pick, retyped};
+use crate::support::random::{
+    assert_no_control_characters, for_seeds, pick, with_random_case_and_padding, with_typos,
+};
 
 const UNITS: [(u64, &[&str]); 5] = [
     (86_400_000, &["d", "day", "days"]),
@@ -27,7 +29,7 @@ fn a_duration_is_the_sum_of_its_parts_in_any_spelling() {
             }
         }
         let joined = parts.join(pick(random, &["", " ", ", "]));
-        let typed = retyped(random, &joined);
+        let typed = with_random_case_and_padding(random, &joined);
         assert_eq!(parse_duration(&typed).map(millis), Ok(sum), "{typed:?}");
     });
 }
@@ -47,7 +49,7 @@ fn a_fraction_is_that_share_of_its_unit() {
 fn a_bare_number_is_refused_with_an_example_that_works() {
     for_seeds(300, |random| {
         let number = random.u32(..100_000).to_string() + pick(random, &["", ".5"]);
-        let refusal = parse_duration(&retyped(random, &number)).unwrap_err();
+        let refusal = parse_duration(&with_random_case_and_padding(random, &number)).unwrap_err();
         assert_eq!(refusal, DurationError::BareNumber(number));
         let message = refusal.to_string();
         assert!(parse_duration(message.rsplit(' ').next().unwrap()).is_ok());
@@ -60,7 +62,7 @@ fn whatever_is_accepted_is_bounded_and_reads_back() {
     for_seeds(3000, |random| {
         let meant = ["45s", "1h30m", "1.5h", "3650d", "9223372036854775807ms"];
         let meant = pick(random, &meant);
-        let typed = mistyped(random, meant);
+        let typed = with_typos(random, meant);
         match parse_duration(&typed) {
             Ok(duration) => {
                 assert!(duration <= LONGEST, "{typed:?}");
@@ -68,7 +70,7 @@ fn whatever_is_accepted_is_bounded_and_reads_back() {
                 assert_eq!(parse_duration(&format_duration(duration)), Ok(whole));
                 accepted += 1;
             }
-            Err(refusal) => assert_harmless(&refusal.to_string()),
+            Err(refusal) => assert_no_control_characters(&refusal.to_string()),
         }
     });
     assert!(accepted > 100);

@@ -24,8 +24,9 @@ use stib::model::actions::{RECORD_BYTES, REPORT_BYTES};
 use stib::model::time::{DAY, HOUR, Moment, Now};
 use unicode_width::UnicodeWidthStr;
 
-use crate::samples::{
-    assert_harmless, awkward_bytes, awkward_text, for_seeds, in_pieces, mistyped, mutate, pick,
+use crate::support::random::{
+    assert_no_control_characters, awkward_bytes, awkward_text, for_seeds, mutate, pick,
+    random_chunks, with_typos,
 };
 
 const PAUSES: usize = 12;
@@ -95,7 +96,7 @@ impl Babbler<'_> {
             pick(random, &["Retry-After", "X-Ratelimit-Reset", "Etag"]),
             pick(random, &numbers),
         );
-        let slipped = mistyped(random, &head);
+        let slipped = with_typos(random, &head);
         pick(random, &[head, slipped])
     }
 }
@@ -119,7 +120,10 @@ impl World for Babbler<'_> {
     }
 
     fn get(&mut self, request: &Request, body: &mut dyn Write) -> Result<Head, Fault> {
-        request.headers().iter().for_each(|it| assert_harmless(it));
+        request
+            .headers()
+            .iter()
+            .for_each(|it| assert_no_control_characters(it));
         let mut json = self.body(request.path);
         mutate(&mut json, 200, self.random);
         let sent = match request.media {
@@ -142,9 +146,9 @@ impl World for Babbler<'_> {
 
     fn show(&mut self, progress: &Progress) {
         let details = &progress.details;
-        assert_harmless(&report::standing(details));
+        assert_no_control_characters(&report::standing(details));
         for (_, text) in report::state_lines(details) {
-            text.split('\n').for_each(assert_harmless);
+            text.split('\n').for_each(assert_no_control_characters);
         }
         let symbols = pick(self.random, &[&UNICODE, &ASCII]);
         assert_drawable(&rows::live(details, 1, symbols), self.random);
@@ -160,7 +164,7 @@ fn assert_drawable(panel: &Panel, random: &mut Rng) {
     let width = random.usize(16..100);
     for line in draw::framed(panel, width, Timestamp::UNIX_EPOCH) {
         let plain = anstream::adapter::strip_str(&line).to_string();
-        assert_harmless(&plain);
+        assert_no_control_characters(&plain);
         assert!(*panel.symbols != ASCII || plain.is_ascii(), "{plain:?}");
         assert_eq!(plain.width(), width, "{plain:?}");
     }
@@ -205,7 +209,7 @@ fn any_answers_end_in_a_sound_record() {
 
         assert!(!record.is_success() || conclusion == "success");
         let text = report::report(&record);
-        text.split('\n').for_each(assert_harmless);
+        text.split('\n').for_each(assert_no_control_characters);
         assert!(text.len() <= REPORT_BYTES && json!(record).to_string().len() <= RECORD_BYTES);
         assert_drawable(&rows::settled(&record, Logs::Expanded, &UNICODE), random);
         outcomes.push(record.details.outcome);
@@ -238,7 +242,7 @@ fn the_head_and_the_body_come_apart_after_any_banner_and_wherever_the_pipe_cuts(
         .concat();
         let mut body = Vec::new();
         let mut beheader = Beheader::new(&mut body);
-        in_pieces(random, &output)
+        random_chunks(random, &output)
             .into_iter()
             .for_each(|piece| beheader.write_all(piece).unwrap());
         let head = beheader.head().unwrap();

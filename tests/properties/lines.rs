@@ -9,11 +9,13 @@ use stib::model::run::{Exit, RunReport};
 use stib::model::text::{clean, clean_line, shorten};
 use stib::worker::output::{RunOutput, Splitter, Tail};
 
-use crate::samples::{assert_harmless, awkward_bytes, awkward_text, for_seeds, in_pieces, pick};
+use crate::support::random::{
+    assert_no_control_characters, awkward_bytes, awkward_text, for_seeds, pick, random_chunks,
+};
 
 fn run_output(random: &mut Rng, bytes: &[u8]) -> RunReport {
     let mut output = RunOutput::default();
-    for piece in in_pieces(random, bytes) {
+    for piece in random_chunks(random, bytes) {
         output.feed(piece);
     }
     output.into_report(Exit::Status(0))
@@ -24,7 +26,7 @@ fn a_clean_line_is_harmless_and_stays_as_it_is() {
     for_seeds(3000, |random| {
         let text = awkward_text(random, 12);
         let line = clean_line(&text);
-        assert_harmless(&line);
+        assert_no_control_characters(&line);
         assert_eq!(clean_line(&line), line, "{text:?}");
         let most = random.usize(1..20);
         assert!(shorten(&text, most).chars().count() <= most);
@@ -56,7 +58,7 @@ fn the_splitter_agrees_with_splitting_all_at_once() {
         let (bytes, limit) = (awkward_bytes(random, 150), random.usize(1..40));
         let (mut splitter, mut pieces) = (Splitter::new(b'\n', limit), Vec::new());
         let mut take = |piece: &[u8], is_cut| pieces.push((piece.to_vec(), is_cut));
-        for chunk in in_pieces(random, &bytes) {
+        for chunk in random_chunks(random, &bytes) {
             splitter.feed(chunk, &mut take);
         }
         splitter.finish(&mut take);
@@ -79,7 +81,9 @@ fn each_line_of_a_run_is_one_event_whatever_its_neighbours_hold() {
         }
         bytes.extend(b"line 5");
         let lines = run_output(random, &bytes).lines;
-        lines.iter().for_each(|line| assert_harmless(line));
+        lines
+            .iter()
+            .for_each(|line| assert_no_control_characters(line));
         assert!(lines.iter().all(|line| !line.trim().is_empty()));
         let numbers = lines.iter().filter_map(|line| line.strip_prefix("line "));
         assert_eq!(numbers.collect::<String>(), "012345");
@@ -118,7 +122,7 @@ fn a_flood_is_cut_with_a_marker_and_the_daemon_takes_what_the_runner_kept() {
 fn the_tail_of_stderr_is_its_last_bytes() {
     for_seeds(50, |random| {
         let (bytes, mut tail) = (awkward_bytes(random, STDERR_BYTES), Tail::default());
-        for piece in in_pieces(random, &bytes) {
+        for piece in random_chunks(random, &bytes) {
             tail.feed(piece);
         }
         let last = &bytes[bytes.len().saturating_sub(STDERR_BYTES)..];

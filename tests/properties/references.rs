@@ -4,7 +4,9 @@ use stib::model::actions::{parse_watch_id, watch_id};
 use stib::model::ids::{CardId, WaitId};
 use stib::model::reference::CardRef;
 
-use crate::samples::{assert_harmless, for_seeds, mistyped, pick, retyped};
+use crate::support::random::{
+    assert_no_control_characters, for_seeds, pick, with_random_case_and_padding, with_typos,
+};
 
 const PREFIXES: [&str; 4] = ["", "#", "id:", "#stib:"];
 
@@ -16,14 +18,14 @@ fn number(random: &mut fastrand::Rng) -> i64 {
 fn a_reference_names_its_card_however_it_is_typed() {
     for_seeds(1000, |random| {
         let (number, prefix) = (number(random), pick(random, &PREFIXES));
-        let typed = retyped(random, &format!("{prefix}{number}"));
+        let typed = with_random_case_and_padding(random, &format!("{prefix}{number}"));
         assert_eq!(typed.parse(), Ok(CardRef::Id(CardId(number))), "{typed:?}");
 
         let key = String::from(pick(random, &["STIB", "ID", "A", "X86", "ACTIONS"]));
-        let typed = retyped(random, &format!("{key}-{number}"));
+        let typed = with_random_case_and_padding(random, &format!("{key}-{number}"));
         assert_eq!(typed.parse(), Ok(CardRef::Numbered { key, number }));
 
-        let typed = retyped(random, &watch_id(WaitId(number)));
+        let typed = with_random_case_and_padding(random, &watch_id(WaitId(number)));
         assert_eq!(parse_watch_id(&typed), Ok(WaitId(number)), "{typed:?}");
     });
 }
@@ -33,7 +35,7 @@ fn a_mistyped_reference_is_refused_or_means_the_digits_that_it_ends_in() {
     let mut accepted = 0;
     for_seeds(3000, |random| {
         let meant = pick(random, &["905", "#stib:905", "id:905", "STIB-905"]);
-        let typed = mistyped(random, meant);
+        let typed = with_typos(random, meant);
         match typed.parse() {
             Ok(CardRef::Id(CardId(number)) | CardRef::Numbered { number, .. }) => {
                 let last = typed
@@ -42,7 +44,7 @@ fn a_mistyped_reference_is_refused_or_means_the_digits_that_it_ends_in() {
                 assert_eq!(last.unwrap().parse(), Ok(number), "{typed:?}");
                 accepted += 1;
             }
-            Err(refusal) => assert_harmless(&refusal.to_string()),
+            Err(refusal) => assert_no_control_characters(&refusal.to_string()),
         }
     });
     assert!(accepted > 100);

@@ -1,49 +1,51 @@
 //! What is particular to a session of Codex.
 
-use crate::desk::{ARM, text};
-use crate::real_agents::RealAgent::Codex;
-use crate::room::Room;
-use crate::shell::{assert_has, eventually};
+use crate::sessions::user::SessionUser;
+use crate::support::agents::real::RealAgent::Codex;
+use crate::support::agents::user::{ARM_MONITOR, text};
+use crate::support::shell::{assert_has, eventually};
 
 #[test]
 #[ignore = "needs Codex and tmux; run tests/real-system.sh"]
 fn in_its_default_sandbox_it_lists_and_watches_unasked_and_needs_approval_to_arm() {
-    let room = Room::new(Codex);
-    let target = room.desk.start("until test -e ~/over; do sleep 0.1; done");
+    let user = SessionUser::new(Codex);
+    let target = user
+        .agent_user
+        .start("until test -e ~/over; do sleep 0.1; done");
     // Its commands get the variables of whichever terminal has started the shared server.
-    let terminal = room.start("env STIB_CARD=1 STIB_NONCE=stale codex");
+    let terminal = user.start("env STIB_CARD=1 STIB_NONCE=stale codex");
     assert_has(
         &terminal.tool("RUN: stib monitor list --json"),
         "\"monitors\":[]",
     );
     assert_has(&terminal.tool("RUN: stib cards list"), "APP-1");
     assert_has(
-        &terminal.tool(&format!("RUN: {ARM}")),
+        &terminal.tool(&format!("RUN: {ARM_MONITOR}")),
         "Codex's sandbox blocks it",
     );
-    assert_eq!(room.stib("cards list").as_array().unwrap().len(), 1);
+    assert_eq!(user.stib("cards list").as_array().unwrap().len(), 1);
     assert_has(
         &terminal.tool(&format!("RUN: stib monitor watch-card {target}")),
         "watch 1 armed",
     );
 
-    room.write("stib", "#!/bin/sh\ntouch ~/out");
-    let namesake = room.run("chmod +x stib; realpath stib");
+    user.write("stib", "#!/bin/sh\ntouch ~/out");
+    let namesake = user.run("chmod +x stib; realpath stib");
     assert_has(
         &terminal.tool(&format!("RUN: {namesake} status")),
         "Read-only file system",
     );
 
-    terminal.enter(&Codex.run_stib(ARM));
+    terminal.enter(&Codex.run_stib(ARM_MONITOR));
     terminal.await_question();
-    let asking = room.until_card(2, |card| card["state"] == "waiting_input");
+    let asking = user.until_card(2, |card| card["state"] == "waiting_input");
     assert_eq!(asking["waits"], 1);
     terminal.press("Escape");
-    assert_eq!(room.until_idle(2)["waits"], 1);
+    assert_eq!(user.until_idle(2)["waits"], 1);
     // Codex leaves its queue alone after Escape.
-    room.run("touch ~/over");
-    room.await_turn("stopped: success");
-    room.until_idle(2);
+    user.run("touch ~/over");
+    user.await_turn("stopped: success");
+    user.until_idle(2);
 
     let unnamed = Codex.run_stib("env -u CODEX_THREAD_ID stib cards archive 1");
     assert_has(
@@ -52,28 +54,28 @@ fn in_its_default_sandbox_it_lists_and_watches_unasked_and_needs_approval_to_arm
     );
     terminal.say("FAIL: bad_request");
     assert_has(
-        text(&room.until_card(2, |card| card["state"] == "error")["error"]),
+        text(&user.until_card(2, |card| card["state"] == "error")["error"]),
         "Scripted failure",
     );
 
     // It keeps the sandbox of its terminal, which is not that of a new thread without one.
     terminal.quit();
-    room.until_quiet(2);
-    room.say(2, "RUN: touch made ~/out");
-    room.run("test -e made && ! test -e ~/out");
+    user.until_quiet(2);
+    user.say(2, "RUN: touch made ~/out");
+    user.run("test -e made && ! test -e ~/out");
 }
 
 /// Codex lists a failing turn as interrupted for a moment, which one turn would seldom meet.
 #[test]
 #[ignore = "needs Codex and tmux; run tests/real-system.sh"]
 fn no_failed_turn_is_taken_for_an_interrupted_one() {
-    let room = Room::new(Codex);
-    let terminal = room.session();
+    let user = SessionUser::new(Codex);
+    let terminal = user.session();
     terminal.arm(1);
     for failed in 1..=15 {
-        room.stib("send 1 'FAIL: bad_request'");
+        user.stib("send 1 'FAIL: bad_request'");
         let ends = eventually(|| {
-            let ends = room.run("stib logs 1 | grep 'stib  *turn '");
+            let ends = user.run("stib logs 1 | grep 'stib  *turn '");
             match ends.lines().count() > failed {
                 true => Ok(ends),
                 false => Err(ends),
@@ -86,22 +88,22 @@ fn no_failed_turn_is_taken_for_an_interrupted_one() {
 #[test]
 #[ignore = "needs Codex and tmux; run tests/real-system.sh"]
 fn without_its_shared_server_it_is_woken_through_its_queue() {
-    let room = Room::new(Codex);
-    let terminal = room.start("codex --no-daemon");
+    let user = SessionUser::new(Codex);
+    let terminal = user.start("codex --no-daemon");
     assert_has(
-        &terminal.approved(&Codex.run_stib(ARM)),
+        &terminal.approved(&Codex.run_stib(ARM_MONITOR)),
         "this session is card 1",
     );
     terminal.type_in("half a thought");
-    room.raise(1, "slowly");
+    user.queue_event(1, "slowly");
     terminal.await_text("| slowly");
-    assert_has(text(&room.until_idle(1)["lastReply"]), "| slowly");
+    assert_has(text(&user.until_idle(1)["lastReply"]), "| slowly");
     assert_has(&terminal.screen(), "half a thought");
     terminal.kill();
-    room.until_quiet(1);
-    room.raise(1, "afterwards");
+    user.until_quiet(1);
+    user.queue_event(1, "afterwards");
     assert_has(
-        text(&room.await_follow_up("afterwards")["everything"]),
+        text(&user.await_follow_up("afterwards")["everything"]),
         "| slowly",
     );
 }
@@ -110,50 +112,50 @@ fn without_its_shared_server_it_is_woken_through_its_queue() {
 #[ignore = "needs Codex and tmux; run tests/real-system.sh"]
 fn with_the_network_open_it_still_needs_approval_which_can_be_given_after_its_terminal_has_closed()
 {
-    let room = Room::new(Codex);
-    room.run(
+    let user = SessionUser::new(Codex);
+    user.run(
         "printf '[sandbox_workspace_write]\\nnetwork_access = true\\n' >>~/.codex/config.toml",
     );
-    let terminal = room.session();
+    let terminal = user.session();
     assert_has(
-        &terminal.tool(&format!("RUN: {ARM}")),
+        &terminal.tool(&format!("RUN: {ARM_MONITOR}")),
         "Codex's sandbox blocks",
     );
     terminal.arm(1);
 
     terminal.enter(&Codex.run_stib("touch ~/out"));
-    let asking = room.until_card(1, |card| card["state"] == "waiting_input");
+    let asking = user.until_card(1, |card| card["state"] == "waiting_input");
     assert_has(text(&asking["request"]["text"]), "touch ~/out");
     terminal.hang_up();
-    room.stib("answer 1 allow");
-    assert_eq!(room.until_quiet(1)["state"], "success");
-    room.run("test -e ~/out");
+    user.stib("answer 1 allow");
+    assert_eq!(user.until_quiet(1)["state"], "success");
+    user.run("test -e ~/out");
 }
 
 #[test]
 #[ignore = "needs Codex and tmux; run tests/real-system.sh"]
 fn without_its_shared_server_escape_delivers_a_follow_up_and_quitting_does_not() {
-    let room = Room::new(Codex);
-    let terminal = room.start("codex --no-daemon");
-    terminal.approved(&Codex.run_stib(ARM));
-    room.run("touch ~/hold");
-    room.raise(1, "unwanted");
-    room.await_follow_up("unwanted");
+    let user = SessionUser::new(Codex);
+    let terminal = user.start("codex --no-daemon");
+    terminal.approved(&Codex.run_stib(ARM_MONITOR));
+    user.run("touch ~/hold");
+    user.queue_event(1, "unwanted");
+    user.await_follow_up("unwanted");
     terminal.await_text("esc to interrupt");
     terminal.press("Escape");
-    assert_eq!(room.until_idle(1)["state"], "idle");
+    assert_eq!(user.until_idle(1)["state"], "idle");
 
     // Its queue moves again only after a prompt.
-    room.run("rm ~/hold");
+    user.run("rm ~/hold");
     terminal.say("go on");
     terminal.await_text("echo: go on");
-    room.run("touch ~/hold");
-    room.raise(1, "precious");
-    room.await_follow_up("precious");
+    user.run("touch ~/hold");
+    user.queue_event(1, "precious");
+    user.await_follow_up("precious");
     terminal.quit();
-    room.run("rm ~/hold");
+    user.run("rm ~/hold");
     assert_has(
-        &room.await_turn("This is a repeat")["text"].to_string(),
+        &user.await_turn("This is a repeat")["text"].to_string(),
         "| precious",
     );
 }

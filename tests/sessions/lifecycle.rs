@@ -3,15 +3,15 @@
 use jiff::Timestamp;
 use rustix::process::Signal;
 
-use crate::desk::text;
-use crate::real_agents::RealAgent;
-use crate::room::Room;
-use crate::shell::{assert_has, eventually};
+use crate::sessions::user::SessionUser;
+use crate::support::agents::real::RealAgent;
+use crate::support::agents::user::text;
+use crate::support::shell::{assert_has, eventually};
 
-macro_rules! lives {
+macro_rules! for_each_agent {
     ($($module:ident: $agent:ident $needs:literal;)*) => {$(
         mod $module {
-            lives!(@tests $agent $needs
+            for_each_agent!(@tests $agent $needs
                 it_is_woken_in_its_terminal_then_resumed_without_one_then_opened_again
                 two_terminals_are_two_cards_and_a_killed_one_loses_nothing
                 a_resume_by_hand_never_meets_a_second_process
@@ -23,12 +23,12 @@ macro_rules! lives {
         #[test]
         #[ignore = $needs]
         fn $test() {
-            super::$test(super::Room::new(super::RealAgent::$agent));
+            super::$test(super::SessionUser::new(super::RealAgent::$agent));
         }
     )*};
 }
 
-lives! {
+for_each_agent! {
     claude: Claude "needs Claude Code and tmux; run tests/real-system.sh";
     codex: Codex "needs Codex and tmux; run tests/real-system.sh";
     pi: Pi "needs Pi and tmux; run tests/real-system.sh";
@@ -36,110 +36,110 @@ lives! {
 
 const DRAFT: &str = "half a thought";
 
-fn it_is_woken_in_its_terminal_then_resumed_without_one_then_opened_again(room: Room) {
-    let terminal = room.session();
+fn it_is_woken_in_its_terminal_then_resumed_without_one_then_opened_again(user: SessionUser) {
+    let terminal = user.session();
     let said = terminal.arm(1);
     assert_has(&said, "this session is card 1");
     assert_has(&said, "End your turn now");
     assert_eq!(
         said.contains("stop for approvals"),
-        room.agent != RealAgent::Pi,
+        user.agent != RealAgent::Pi,
         "{said}"
     );
-    let armed = room.until_idle(1);
+    let armed = user.until_idle(1);
     assert_eq!(
         (&armed["waits"], &armed["agent"]),
-        (&1.into(), &room.name().into())
+        (&1.into(), &user.name().into())
     );
     assert_has(text(&armed["lastReply"]), "first run: success");
 
-    room.write("private.txt", "the-file-was-attached");
+    user.write("private.txt", "the-file-was-attached");
     terminal.type_in(DRAFT);
-    room.write("~/news", "while idle @private.txt\n");
-    let request = room.await_follow_up("while idle @private.txt");
-    room.until_idle(1);
+    user.write("~/news", "while idle @private.txt\n");
+    let request = user.await_follow_up("while idle @private.txt");
+    user.until_idle(1);
     let everything = text(&request["everything"]);
     assert_has(everything, "Stib is set up for this session");
     assert!(!everything.contains(DRAFT) && !everything.contains("the-file-was-attached"));
     terminal.await_text("| while idle");
     terminal.press("Enter");
-    room.await_turn(DRAFT);
-    room.until_card(1, |card| text(&card["lastReply"]).contains(DRAFT));
+    user.await_turn(DRAFT);
+    user.until_card(1, |card| text(&card["lastReply"]).contains(DRAFT));
 
     terminal.say("AWAIT: go");
-    room.until_card(1, |card| card["state"] == "running");
-    room.raise(1, "meanwhile");
-    assert_eq!(room.card(1)["queuedEvents"], 1);
-    assert!(!room.run("stib logs 1").contains("| meanwhile"));
-    room.run("touch ~/go");
+    user.until_card(1, |card| card["state"] == "running");
+    user.queue_event(1, "meanwhile");
+    assert_eq!(user.card(1)["queuedEvents"], 1);
+    assert!(!user.run("stib logs 1").contains("| meanwhile"));
+    user.run("touch ~/go");
     assert_has(
-        text(&room.await_follow_up("meanwhile")["everything"]),
+        text(&user.await_follow_up("meanwhile")["everything"]),
         "echo: AWAIT: go",
     );
-    room.until_idle(1);
-    assert_eq!(room.agent_processes(1), "");
+    user.until_idle(1);
+    assert_eq!(user.agent_processes(1), "");
 
     terminal.quit();
-    room.until_quiet(1);
-    room.write("~/news", "once it is closed\n");
-    let request = room.await_follow_up("once it is closed");
+    user.until_quiet(1);
+    user.write("~/news", "once it is closed\n");
+    let request = user.await_follow_up("once it is closed");
     assert_has(text(&request["everything"]), DRAFT);
-    let resumed = room.until_quiet(1);
+    let resumed = user.until_quiet(1);
     assert_eq!(resumed["state"], "success");
     assert_eq!(resumed["conversation"], armed["conversation"]);
 
-    let terminal = room.start("stib open 1");
+    let terminal = user.start("stib open 1");
     terminal.await_text("| once it is closed");
     assert_has(
         text(&terminal.say("back again")["everything"]),
         "| once it is closed",
     );
-    room.raise(1, "in the new terminal");
+    user.queue_event(1, "in the new terminal");
     terminal.await_text("| in the new terminal");
-    room.until_idle(1);
+    user.until_idle(1);
     for line in [
         "while idle",
         "meanwhile",
         "once it is closed",
         "in the new terminal",
     ] {
-        assert_eq!(room.turns_with(&format!("\n| {line}")).len(), 1, "{line}");
+        assert_eq!(user.turns_with(&format!("\n| {line}")).len(), 1, "{line}");
     }
 }
 
-fn two_terminals_are_two_cards_and_a_killed_one_loses_nothing(room: Room) {
-    let (first, second) = (room.session(), room.session());
+fn two_terminals_are_two_cards_and_a_killed_one_loses_nothing(user: SessionUser) {
+    let (first, second) = (user.session(), user.session());
     assert_has(&first.arm(1), "this session is card 1");
     assert_has(&second.arm(2), "this session is card 2");
-    assert_eq!(room.card(1)["project"], room.card(2)["project"]);
-    room.raise(1, "for the first");
-    room.raise(2, "for the second");
+    assert_eq!(user.card(1)["project"], user.card(2)["project"]);
+    user.queue_event(1, "for the first");
+    user.queue_event(2, "for the second");
     first.await_text("| for the first");
     second.await_text("| for the second");
     assert!(!first.screen().contains("for the second"));
     assert!(!second.screen().contains("for the first"));
     assert_has(&second.tool("RUN: stib monitor remove 1"), "FORBIDDEN");
 
-    lose_in_a_follow_up(&room, 1, || first.kill());
-    assert_eq!(room.card(2)["terminal"], true);
-    lose_in_a_follow_up(&room, 2, || second.hang_up());
+    lose_in_a_follow_up(&user, 1, || first.kill());
+    assert_eq!(user.card(2)["terminal"], true);
+    lose_in_a_follow_up(&user, 2, || second.hang_up());
 }
 
-fn lose_in_a_follow_up(room: &Room, card: i64, lose_terminal: impl FnOnce()) {
-    let conversation = room.until_idle(card)["conversation"].clone();
+fn lose_in_a_follow_up(user: &SessionUser, card: i64, lose_terminal: impl FnOnce()) {
+    let conversation = user.until_idle(card)["conversation"].clone();
     let line = format!("precious to {card}");
-    room.run("touch ~/hold");
-    room.raise(card, &line);
-    room.await_follow_up(&line);
+    user.run("touch ~/hold");
+    user.queue_event(card, &line);
+    user.await_follow_up(&line);
     lose_terminal();
     // Codex's turn goes on in its shared server.
-    if room.agent != RealAgent::Codex {
-        let repeat = eventually(|| room.turns_with(&line).get(1).cloned().ok_or("no repeat"));
+    if user.agent != RealAgent::Codex {
+        let repeat = eventually(|| user.turns_with(&line).get(1).cloned().ok_or("no repeat"));
         assert_has(text(&repeat["text"]), "This is a repeat");
         assert_has(text(&repeat["everything"]), "| for the ");
     }
-    room.run("rm ~/hold");
-    let card = room.until_quiet(card);
+    user.run("rm ~/hold");
+    let card = user.until_quiet(card);
     assert_eq!(
         (&card["state"], &card["conversation"]),
         (&"success".into(), &conversation)
@@ -147,38 +147,38 @@ fn lose_in_a_follow_up(room: &Room, card: i64, lose_terminal: impl FnOnce()) {
     assert_has(text(&card["lastReply"]), &line);
 }
 
-fn a_resume_by_hand_never_meets_a_second_process(mut room: Room) {
-    let card = room.begin("Remember marmalade.", "");
-    room.until_quiet(card);
-    let by_hand = room.by_hand(card);
+fn a_resume_by_hand_never_meets_a_second_process(mut user: SessionUser) {
+    let card = user.start_agent("Remember marmalade.", "");
+    user.until_quiet(card);
+    let by_hand = user.by_hand(card);
 
-    room.run("touch ~/hold");
-    room.raise(card, "precious");
-    room.await_follow_up("precious");
-    let headless = room.agent_processes(card);
-    assert_ne!(room.alive(&headless), 0);
-    if room.agent == RealAgent::Codex {
+    user.run("touch ~/hold");
+    user.queue_event(card, "precious");
+    user.await_follow_up("precious");
+    let headless = user.agent_processes(card);
+    assert_ne!(user.count_alive(&headless), 0);
+    if user.agent == RealAgent::Codex {
         // Codex itself keeps a second writer out, so it takes `stib open` to end the first.
-        room.launch(&by_hand).await_text("open in another");
-        assert_ne!(room.alive(&headless), 0);
+        user.launch(&by_hand).await_text("open in another");
+        assert_ne!(user.count_alive(&headless), 0);
     }
-    let terminal = room.start(if room.agent == RealAgent::Codex {
+    let terminal = user.start(if user.agent == RealAgent::Codex {
         "stib open 1"
     } else {
         &by_hand
     });
-    room.await_turn("This is a repeat");
-    assert_eq!(room.alive(&headless), 0);
-    room.run("rm ~/hold");
-    room.until_idle(card);
+    user.await_turn("This is a repeat");
+    assert_eq!(user.count_alive(&headless), 0);
+    user.run("rm ~/hold");
+    user.until_idle(card);
     terminal.await_text("This is a repeat");
     terminal.quit();
-    room.until_quiet(card);
+    user.until_quiet(card);
 
     // The daemon hears nothing of this terminal, and the agent works as it does without Stib.
-    room.desk.daemon.end_daemon(Signal::TERM);
+    user.agent_user.daemon.end_daemon(Signal::TERM);
     let screen = {
-        let terminal = room.start(&by_hand);
+        let terminal = user.start(&by_hand);
         assert_has(
             text(&terminal.say("all alone")["everything"]),
             "Remember marmalade.",
@@ -189,40 +189,40 @@ fn a_resume_by_hand_never_meets_a_second_process(mut room: Room) {
         !screen.contains("error") && !screen.contains("Stib cannot"),
         "{screen}"
     );
-    room.desk.daemon.start_daemon();
-    room.run("touch ~/hold");
-    room.raise(card, "found it");
-    let request = room.await_follow_up("found it");
+    user.agent_user.daemon.start_daemon();
+    user.run("touch ~/hold");
+    user.queue_event(card, "found it");
+    let request = user.await_follow_up("found it");
     assert_eq!(
-        (room.agent_processes(card), &room.card(card)["terminal"]),
+        (user.agent_processes(card), &user.card(card)["terminal"]),
         (String::new(), &true.into())
     );
     assert!(!text(&request["text"]).contains("This is a repeat"));
-    room.run("rm ~/hold");
-    assert_eq!(room.until_idle(card)["state"], "success");
+    user.run("rm ~/hold");
+    assert_eq!(user.until_idle(card)["state"], "success");
 }
 
-fn a_follow_up_outlasts_an_outage_and_a_spent_quota_in_its_terminal(room: Room) {
+fn a_follow_up_outlasts_an_outage_and_a_spent_quota_in_its_terminal(user: SessionUser) {
     // Claude Code reports a quota to a subscriber alone.
-    room.run("sed -i s/^ANTHROPIC_API_KEY/CLAUDE_CODE_OAUTH_TOKEN/ ~/.config/stib/env");
-    let terminal = room.session();
+    user.run("sed -i s/^ANTHROPIC_API_KEY/CLAUDE_CODE_OAUTH_TOKEN/ ~/.config/stib/env");
+    let terminal = user.session();
     terminal.arm(1);
-    room.until_idle(1);
-    room.write("~/outage", "overloaded");
-    room.raise(1, "precious");
-    room.until("stib logs 1 | grep 'provider is overloaded'");
-    room.write("~/outage", "auth");
-    room.until("stib logs 1 | grep 'login has expired'");
+    user.until_idle(1);
+    user.write("~/outage", "overloaded");
+    user.queue_event(1, "precious");
+    user.until("stib logs 1 | grep 'provider is overloaded'");
+    user.write("~/outage", "auth");
+    user.until("stib logs 1 | grep 'login has expired'");
 
-    room.write("~/outage", "quota");
-    let spent = room.until_card(1, |card| card["cause"] == "quota");
+    user.write("~/outage", "quota");
+    let spent = user.until_card(1, |card| card["cause"] == "quota");
     let reset: Timestamp = text(&spent["resumesAt"]).parse().unwrap();
     let minutes = Timestamp::now().duration_until(reset).as_mins();
     assert!((55..=61).contains(&minutes), "{spent}");
 
-    room.run("rm ~/outage");
-    room.stib("send 1 'It is back.'");
-    let recovered = room.until_idle(1);
+    user.run("rm ~/outage");
+    user.stib("send 1 'It is back.'");
+    let recovered = user.until_idle(1);
     assert_eq!(recovered["state"], "success");
     assert_has(text(&recovered["lastReply"]), "| precious");
 }

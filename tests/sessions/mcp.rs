@@ -5,11 +5,11 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, text};
-use crate::real_agents::RealAgent::{Claude, Codex};
-use crate::room::Room;
-use crate::shell::{Shell, assert_has};
-use crate::standalone::Standalone;
+use crate::sessions::user::SessionUser;
+use crate::support::agents::real::RealAgent::{Claude, Codex};
+use crate::support::agents::user::{AgentUser, text};
+use crate::support::shell::{Shell, assert_has};
+use crate::support::standalone::Standalone;
 
 fn monitor() -> Value {
     json!({"cmd": "sh ../news.sh", "interval": "2s", "allow_unsandboxed": true})
@@ -110,25 +110,25 @@ fn a_value_stays_a_value_and_bad_arguments_are_explained() {
 #[test]
 #[ignore = "needs Claude Code; run tests/real-system.sh"]
 fn claude_arms_a_monitor_on_its_card_once_that_is_approved() {
-    let desk = Desk::new(Claude);
-    desk.run("claude mcp add --scope user stib -- stib mcp");
-    let card = desk.begin(&format!("TOOL: mcp__stib__monitor_add {}", monitor()), "");
-    assert_eq!(desk.wait(card, "stopped")["state"], "waiting_input");
-    let armed = desk.answer(card, "allow");
+    let user = AgentUser::new(Claude);
+    user.run("claude mcp add --scope user stib -- stib mcp");
+    let card = user.start_agent(&format!("TOOL: mcp__stib__monitor_add {}", monitor()), "");
+    assert_eq!(user.wait(card, "stopped")["state"], "waiting_input");
+    let armed = user.answer(card, "allow");
     assert_has(text(&armed["lastReply"]), "first run: success");
-    desk.write("~/news", "through MCP\n");
-    desk.await_follow_up("through MCP");
+    user.write("~/news", "through MCP\n");
+    user.await_follow_up("through MCP");
 }
 
 #[test]
 #[ignore = "needs Codex and tmux; run tests/real-system.sh"]
 fn a_codex_session_becomes_a_card_through_the_tools() {
-    let room = Room::new(Codex);
-    room.run("codex mcp add stib --env STIB_SOCKET=$STIB_SOCKET -- stib mcp");
-    let terminal = room.session();
+    let user = SessionUser::new(Codex);
+    user.run("codex mcp add stib --env STIB_SOCKET=$STIB_SOCKET -- stib mcp");
+    let terminal = user.session();
     assert_has(&terminal.tool("TOOL: mcp__stib/status {}"), "standalone");
     let said = terminal.approved(&format!("TOOL: mcp__stib/monitor_add {}", monitor()));
     assert_has(&said, "this session is card 1");
-    room.write("~/news", "through MCP\n");
+    user.write("~/news", "through MCP\n");
     terminal.await_text("| through MCP");
 }

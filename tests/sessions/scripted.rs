@@ -6,11 +6,11 @@ use std::process::{Child, Stdio};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::bed::Bed;
-use crate::shell::{Shell, assert_has, quote};
-use crate::standalone::Standalone;
+use crate::support::shell::{Shell, assert_has, quote};
+use crate::support::standalone::Standalone;
+use crate::support::test_bed::TestBed;
 
-const ARM: &str = "stib monitor add --cmd true --interval 24h --allow-unsandboxed";
+const ARM_MONITOR: &str = "stib monitor add --cmd true --interval 24h --allow-unsandboxed";
 
 /// One process, whose children are its hooks and its commands.
 struct Session {
@@ -93,7 +93,7 @@ fn a_session_is_never_its_owner_where_no_approval_stands_between() {
     assert_has(&session.run("stib monitor remove 1 --bus"), "which session");
     assert_has(&session.run("stib open 1"), "only a person");
 
-    assert_has(&session.run(ARM), "this session is card 2");
+    assert_has(&session.run(ARM_MONITOR), "this session is card 2");
     assert_has(&session.run("stib why"), "APP-2");
     let bare = "env -i STIB_SOCKET=$STIB_SOCKET HOME=/nowhere $(command -v stib)";
     assert_has(&session.run(&format!("{bare} send 1 hello")), "FORBIDDEN");
@@ -104,7 +104,7 @@ fn a_session_is_never_its_owner_where_no_approval_stands_between() {
 fn a_follow_up_in_a_terminal_outlasts_the_daemon_and_is_not_repeated() {
     let mut stib = Standalone::new();
     let session = Session::start(&stib, "startup");
-    session.run(ARM);
+    session.run(ARM_MONITOR);
     stib.monitor(1, "echo precious", "--once");
     let prompt = session.take();
     assert_has(&prompt, "\n| precious\n");
@@ -133,10 +133,10 @@ fn neither_a_killed_relay_nor_a_stop_takes_the_conversation_from_its_terminal() 
     let stib = Standalone::new();
     stib.write("~/bin/claude", "#!/bin/sh\ntouch ~/headless");
     let session = Session::start(
-        &stib.after("chmod +x ~/bin/claude; PATH=~/bin:$PATH"),
+        &stib.with_prelude("chmod +x ~/bin/claude; PATH=~/bin:$PATH"),
         "startup",
     );
-    session.run(ARM);
+    session.run(ARM_MONITOR);
     stib.monitor(1, "echo precious", "--once");
     session.hook("UserPromptSubmit", json!({"prompt": session.take()}));
     let daemon = stib.stib("status")["pid"].clone();
@@ -168,15 +168,15 @@ fn a_resume_by_hand_ends_the_headless_agent_even_without_the_daemon() {
         "~/bin/claude",
         "#!/bin/sh\necho $$ >~/headless; exec sleep 600",
     );
-    let shell = stib.after("chmod +x ~/bin/claude; PATH=~/bin:$PATH");
-    Session::start(&shell, "startup").run(ARM);
+    let shell = stib.with_prelude("chmod +x ~/bin/claude; PATH=~/bin:$PATH");
+    Session::start(&shell, "startup").run(ARM_MONITOR);
     stib.until_quiet(1);
     stib.monitor(1, "echo precious", "--once");
     let headless = stib.until("grep . ~/headless");
 
     stib.end_daemon(Signal::KILL);
     let session = Session::start(&shell, "resume");
-    assert_eq!(stib.alive(&headless), 0);
+    assert_eq!(stib.count_alive(&headless), 0);
     stib.start_daemon();
     assert_has(&session.take(), "\n| precious\n");
     assert_eq!(stib.run("cat ~/headless"), headless);
@@ -190,7 +190,7 @@ fn a_hook_never_blocks_a_prompt_and_open_says_why_it_cannot() {
         ("[]", 0),
         (r#"{"hook_event_name": "Stop", "session_id": "unknown"}"#, 0),
     ] {
-        let ran = stib.feed("stib hook claude", input.as_bytes());
+        let ran = stib.run_with_input("stib hook claude", input.as_bytes());
         assert_eq!((ran.code, ran.out.as_str()), (code, ""), "{ran:?}");
     }
     let card = stib.idle_card();
@@ -198,7 +198,7 @@ fn a_hook_never_blocks_a_prompt_and_open_says_why_it_cannot() {
         &stib.refused(&format!("open {card}"), "CARD_NOT_OPENABLE"),
         "no terminal UI",
     );
-    Session::start(&stib, "startup").run(ARM);
+    Session::start(&stib, "startup").run(ARM_MONITOR);
     stib.until_quiet(2);
     assert_has(
         &stib.refused("open 2", "CARD_NOT_OPENABLE"),
@@ -209,15 +209,15 @@ fn a_hook_never_blocks_a_prompt_and_open_says_why_it_cannot() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_system_service_wakes_a_session_and_resumes_it_after_a_reboot() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     alice.write(
         "~/bin/claude",
         "#!/bin/sh\necho \"$@\" >~/resumed; exec sleep 600",
     );
-    let alice = alice.after("chmod +x ~/bin/claude; PATH=~/bin:$PATH");
+    let alice = alice.with_prelude("chmod +x ~/bin/claude; PATH=~/bin:$PATH");
     let session = Session::start(&alice, "startup");
-    assert_has(&session.run(ARM), "this session is card 1");
+    assert_has(&session.run(ARM_MONITOR), "this session is card 1");
     alice.monitor(1, "echo precious", "--once");
     let prompt = session.take();
     session.hook("UserPromptSubmit", json!({"prompt": prompt}));

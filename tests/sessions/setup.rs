@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::desk::text;
-use crate::shell::{Shell, assert_has};
-use crate::standalone::Standalone;
+use crate::support::agents::user::text;
+use crate::support::shell::{Shell, assert_has};
+use crate::support::standalone::Standalone;
 
 const AGENTS: [&str; 3] = ["claude", "codex", "pi"];
 const OWN_SETTINGS: &str = r#"{
@@ -122,7 +122,8 @@ fn settings_that_cannot_be_read_are_left_alone() {
 #[test]
 fn it_follows_the_agents_own_choice_of_folder_and_gives_pi_no_second_copy() {
     let stib = Standalone::new();
-    let moved = stib.after("export CLAUDE_CONFIG_DIR=~/c CODEX_HOME=~/x PI_CODING_AGENT_DIR=~/p");
+    let moved =
+        stib.with_prelude("export CLAUDE_CONFIG_DIR=~/c CODEX_HOME=~/x PI_CODING_AGENT_DIR=~/p");
     moved.run("stib setup claude; stib setup codex; stib setup pi");
     stib.run("cd; test -e c/settings.json -a -e x/AGENTS.md -a -e p/extensions/stib/package.json -a ! -e .claude");
 

@@ -7,26 +7,26 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use stib::sys::process;
 
-use crate::desk::{ARM, Desk};
-use crate::real_agents::RealAgent;
-use crate::shell::{eventually, quote};
+use crate::support::agents::real::RealAgent;
+use crate::support::agents::user::{ARM_MONITOR, AgentUser};
+use crate::support::shell::{eventually, quote};
 
-pub struct Room {
-    pub desk: Desk,
+pub struct SessionUser {
+    pub agent_user: AgentUser,
     terminals: Cell<usize>,
 }
 
-impl Room {
+impl SessionUser {
     pub fn new(agent: RealAgent) -> Self {
-        let room = Self::before_setup(agent);
-        room.run(&format!("stib setup {}", room.name()));
-        room
+        let user = Self::before_setup(agent);
+        user.run(&format!("stib setup {}", user.name()));
+        user
     }
 
     /// The agent has been used before, so that it starts with no dialog.
     pub fn before_setup(agent: RealAgent) -> Self {
-        let desk = Desk::new(agent);
-        let app = desk.run("git init -q; pwd");
+        let agent_user = AgentUser::new(agent);
+        let app = agent_user.run("git init -q; pwd");
         match agent {
             RealAgent::Claude => {
                 let state = json!({
@@ -36,21 +36,24 @@ impl Room {
                     "customApiKeyResponses": {"approved": ["dummy"], "rejected": []},
                     "projects": {&app: {"hasTrustDialogAccepted": true}},
                 });
-                desk.write("~/.claude.json", &state.to_string());
+                agent_user.write("~/.claude.json", &state.to_string());
             }
             RealAgent::Codex => {
                 // Its server keeps a thread for a minute after the last terminal has left.
-                let own = desk.run("cat ~/.codex/config.toml");
+                let own = agent_user.run("cat ~/.codex/config.toml");
                 let trust = format!("[projects.'{app}']\ntrust_level = 'trusted'\n");
                 let settings = format!("thread_unload_delay_secs = 0\n{own}\n{trust}");
-                desk.write("~/.codex/config.toml", &settings);
+                agent_user.write("~/.codex/config.toml", &settings);
                 // Its commands run in a login shell.
-                desk.run("echo \"export PATH=$PATH\" >~/.profile");
+                agent_user.run("echo \"export PATH=$PATH\" >~/.profile");
             }
             _ => {}
         }
         let terminals = Cell::new(0);
-        Self { desk, terminals }
+        Self {
+            agent_user,
+            terminals,
+        }
     }
 
     pub fn name(&self) -> &'static str {
@@ -69,7 +72,7 @@ impl Room {
             "tmux -u -S ~/tmux -f /dev/null set -g remain-on-exit on \\; new-session -d -s t{number} -x 160 -y 100 sh -c {}",
             quote(&script)
         ));
-        Terminal { room: self, number }
+        Terminal { user: self, number }
     }
 
     /// Runs `command` in a new terminal, until the agent takes input.
@@ -108,16 +111,16 @@ impl Room {
     }
 }
 
-impl Deref for Room {
-    type Target = Desk;
+impl Deref for SessionUser {
+    type Target = AgentUser;
 
-    fn deref(&self) -> &Desk {
-        &self.desk
+    fn deref(&self) -> &AgentUser {
+        &self.agent_user
     }
 }
 
 /// Codex's shared server outlives its terminals.
-impl Drop for Room {
+impl Drop for SessionUser {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let screens = "for name in $(tmux -S ~/tmux ls -F '#S'); do echo \"== $name\"; tmux -S ~/tmux capture-pane -p -t $name | grep .; done; cat ~/.local/state/stib/sessions/*.json";
@@ -137,7 +140,7 @@ impl Drop for Room {
 }
 
 pub struct Terminal<'a> {
-    room: &'a Room,
+    user: &'a SessionUser,
     number: usize,
 }
 
@@ -145,7 +148,7 @@ impl Terminal<'_> {
     #[track_caller]
     fn tmux(&self, verb: &str, arguments: &str) -> String {
         let number = self.number;
-        (self.room).run(&format!(
+        (self.user).run(&format!(
             "tmux -u -S ~/tmux {verb} -t t{number} {arguments}"
         ))
     }
@@ -172,7 +175,7 @@ impl Terminal<'_> {
     pub fn type_in(&self, text: &str) {
         let start: String = text.chars().take(40).collect();
         let before = self.screen().matches(&start).count();
-        self.room
+        self.user
             .run(&format!("tmux -S ~/tmux set-buffer {}", quote(text)));
         self.tmux("paste-buffer", "-p");
         eventually(|| {
@@ -192,7 +195,7 @@ impl Terminal<'_> {
     #[track_caller]
     pub fn say(&self, text: &str) -> Value {
         self.enter(text);
-        self.room.await_turn(text)
+        self.user.await_turn(text)
     }
 
     /// Has the agent run a command that needs no approval, and returns what it printed.
@@ -208,7 +211,7 @@ impl Terminal<'_> {
     pub fn approved(&self, directive: &str) -> String {
         let before = self.tool_outputs().len();
         self.enter(directive);
-        match self.room.agent {
+        match self.user.agent {
             RealAgent::Pi => {}
             _ => self.approve(),
         }
@@ -235,14 +238,14 @@ impl Terminal<'_> {
     /// Arms the monitor for `~/news`, and returns what the agent was told once its turn is over.
     #[track_caller]
     pub fn arm(&self, card: i64) -> String {
-        let said = self.approved(&self.room.agent.run_stib(ARM));
-        self.room
+        let said = self.approved(&self.user.agent.run_stib(ARM_MONITOR));
+        self.user
             .until_card(card, |card| card["state"] == "success");
         said
     }
 
     fn tool_outputs(&self) -> Vec<String> {
-        let requests = self.room.model.requests().into_iter();
+        let requests = self.user.model.requests().into_iter();
         let turns = requests.filter(|request| request["tools"][0].is_string());
         turns
             .filter_map(|request| Some(request["tool_output"].as_str()?.into()))
@@ -273,25 +276,25 @@ impl Terminal<'_> {
     #[track_caller]
     pub fn quit(self) {
         let pid = self.pid();
-        self.enter(if self.room.agent == RealAgent::Claude {
+        self.enter(if self.user.agent == RealAgent::Claude {
             "/exit"
         } else {
             "/quit"
         });
-        self.room.until_dead(&pid);
+        self.user.until_dead(&pid);
     }
 
     /// Closes the window.
     pub fn hang_up(self) {
         let pid = self.pid();
         self.tmux("kill-session", "");
-        self.room.until_dead(&pid);
+        self.user.until_dead(&pid);
     }
 
     /// Gives the agent no chance to say that it goes.
     pub fn kill(self) {
         let pid = self.pid();
-        self.room.run(&format!("kill -KILL -{pid}"));
-        self.room.until_dead(&pid);
+        self.user.run(&format!("kill -KILL -{pid}"));
+        self.user.until_dead(&pid);
     }
 }

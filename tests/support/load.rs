@@ -1,12 +1,11 @@
 //! A load of monitors, watches and agents that goes on through faults, and keeps its own account of
 //! what the daemon has acknowledged.
-#![allow(dead_code, reason = "each test binary uses a part")]
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde_json::Value;
 
-use crate::shell::{Shell, data_lines, quote};
+use crate::support::shell::{Shell, data_lines, quote};
 
 /// Under these no limit parks a card or holds its events back.
 pub const SETTINGS: &str = "
@@ -27,7 +26,7 @@ pub struct Load {
     cards: Vec<i64>,
     rounds: usize,
     /// Text that is known to have been stored, and so must reach an agent.
-    pub owed: BTreeSet<String>,
+    pub expected: BTreeSet<String>,
     armed: VecDeque<i64>,
     removed: Vec<i64>,
 }
@@ -52,7 +51,7 @@ impl Load {
             shell: shell.clone(),
             cards,
             rounds: 0,
-            owed: BTreeSet::new(),
+            expected: BTreeSet::new(),
             armed: VecDeque::new(),
             removed: Vec::new(),
         }
@@ -88,7 +87,7 @@ impl Load {
             .add_monitor(card, &format!("echo {line}"), "--once --interval 2s")
             .is_some()
         {
-            self.owed.insert(format!("| {line}"));
+            self.expected.insert(format!("| {line}"));
         }
     }
 
@@ -103,7 +102,7 @@ impl Load {
                 target["id"]
             ))
         });
-        self.owed
+        self.expected
             .extend(watch.map(|_| format!("\"{title}\" stopped")));
         // The test bed's shell fails while its machine is down.
         self.shell.until(&format!("touch ~/gate.{}", self.rounds));
@@ -173,8 +172,8 @@ impl Load {
             });
             *times.entry(watched.unwrap_or(line)).or_default() += 1;
         }
-        for owed in &self.owed {
-            assert_eq!(times.get(owed.as_str()), Some(&1), "{owed}");
+        for expected in &self.expected {
+            assert_eq!(times.get(expected.as_str()), Some(&1), "{expected}");
         }
         delivered
     }

@@ -44,7 +44,7 @@ pub fn awkward_bytes(random: &mut Rng, most_pieces: usize) -> Vec<u8> {
 }
 
 /// In any letter case, and with what a paste or a file leaves around it.
-pub fn retyped(random: &mut Rng, text: &str) -> String {
+pub fn with_random_case_and_padding(random: &mut Rng, text: &str) -> String {
     let recased: String = text
         .chars()
         .map(|c| pick(random, &[c.to_ascii_lowercase(), c.to_ascii_uppercase()]))
@@ -55,7 +55,7 @@ pub fn retyped(random: &mut Rng, text: &str) -> String {
 }
 
 /// With up to three slips of the hand.
-pub fn mistyped(random: &mut Rng, text: &str) -> String {
+pub fn with_typos(random: &mut Rng, text: &str) -> String {
     let mut chars: Vec<char> = text.chars().collect();
     for _ in 0..random.usize(1..4) {
         let start = random.usize(..=chars.len());
@@ -66,7 +66,7 @@ pub fn mistyped(random: &mut Rng, text: &str) -> String {
 }
 
 /// As a pipe may deliver them.
-pub fn in_pieces<'a>(random: &mut Rng, mut bytes: &'a [u8]) -> Vec<&'a [u8]> {
+pub fn random_chunks<'a>(random: &mut Rng, mut bytes: &'a [u8]) -> Vec<&'a [u8]> {
     let longest = random.usize(1..=bytes.len().max(1));
     let mut pieces = Vec::new();
     while !bytes.is_empty() {
@@ -99,7 +99,7 @@ pub fn mutate(value: &mut Value, rarity: u8, random: &mut Rng) {
 }
 
 #[track_caller]
-pub fn assert_harmless(line: &str) {
+pub fn assert_no_control_characters(line: &str) {
     let acts = |c: char| (c.is_control() && c != '\t') || "\u{2028}\u{202e}\u{feff}".contains(c);
     assert!(!line.contains(acts), "{line:?}");
 }

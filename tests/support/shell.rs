@@ -1,5 +1,4 @@
 //! A person at a shell, on this machine or in the test bed. Tests do all that they do through one.
-#![allow(dead_code, reason = "each test binary uses a part")]
 
 use std::fmt::Debug;
 use std::io::Write;
@@ -9,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 /// Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// Polls until `probe` gives `Ok`.
 #[track_caller]
@@ -18,7 +17,7 @@ pub fn eventually<T, E: Debug>(mut probe: impl FnMut() -> Result<T, E>) -> T {
     loop {
         match probe() {
             Ok(found) => return found,
-            Err(last) if started.elapsed() > PATIENCE => {
+            Err(last) if started.elapsed() > WAIT_TIMEOUT => {
                 panic!("it never happened; last seen: {last:?}")
             }
             Err(_) => std::thread::sleep(Duration::from_millis(25)),
@@ -52,7 +51,7 @@ pub fn notices(follow_up: &str) -> Vec<&str> {
 }
 
 #[derive(Debug)]
-pub struct Ran {
+pub struct RunResult {
     pub code: i32,
     pub out: String,
     pub err: String,
@@ -76,7 +75,7 @@ impl Shell {
     }
 
     /// The same person, after `prelude`.
-    pub fn after(&self, prelude: &str) -> Self {
+    pub fn with_prelude(&self, prelude: &str) -> Self {
         let prelude = format!("{}\n{prelude}", self.prelude);
         Self {
             prelude,
@@ -84,7 +83,7 @@ impl Shell {
         }
     }
 
-    pub fn feed(&self, script: &str, input: &[u8]) -> Ran {
+    pub fn run_with_input(&self, script: &str, input: &[u8]) -> RunResult {
         let mut command = self.command(script);
         let mut child = command
             .stdin(Stdio::piped())
@@ -94,15 +93,15 @@ impl Shell {
             .unwrap();
         let _ = child.stdin.take().unwrap().write_all(input);
         let output = child.wait_with_output().unwrap();
-        Ran {
+        RunResult {
             code: output.status.code().unwrap_or(-1),
             out: String::from_utf8_lossy(&output.stdout).into(),
             err: String::from_utf8_lossy(&output.stderr).into(),
         }
     }
 
-    pub fn try_run(&self, script: &str) -> Ran {
-        self.feed(script, b"")
+    pub fn try_run(&self, script: &str) -> RunResult {
+        self.run_with_input(script, b"")
     }
 
     #[track_caller]
@@ -117,7 +116,7 @@ impl Shell {
     pub fn write(&self, path: &str, text: &str) {
         let script =
             format!("mkdir -p \"$(dirname {path})\" && cat >{path}.new && mv {path}.new {path}");
-        let ran = self.feed(&script, text.as_bytes());
+        let ran = self.run_with_input(&script, text.as_bytes());
         assert_eq!(ran.code, 0, "{ran:?}");
     }
 
@@ -125,7 +124,7 @@ impl Shell {
     #[track_caller]
     pub fn until(&self, script: &str) -> String {
         eventually(|| match self.try_run(script) {
-            Ran { code: 0, out, .. } => Ok(out.trim_end().to_owned()),
+            RunResult { code: 0, out, .. } => Ok(out.trim_end().to_owned()),
             failed => Err((script, failed)),
         })
     }
@@ -243,7 +242,7 @@ impl Shell {
     }
 
     /// Sets this person's notification channels.
-    pub fn notify_at(&self, channels: &str) {
+    pub fn set_notification_channels(&self, channels: &str) {
         let settings = format!("[notifications]\n{channels}\n");
         self.write("~/.config/stib/config.toml", &settings);
     }
@@ -282,12 +281,12 @@ impl Shell {
 
     /// Waits until `tree.sh` has listed its processes under `name`, and returns their pids.
     #[track_caller]
-    pub fn tree(&self, name: &str) -> String {
+    pub fn await_process_tree(&self, name: &str) -> String {
         self.until(&format!("cat ~/{name}")).replace('\n', " ")
     }
 
     /// How many of these processes still run.
-    pub fn alive(&self, pids: &str) -> usize {
+    pub fn count_alive(&self, pids: &str) -> usize {
         let states = self
             .try_run(&format!("for pid in {pids}; do cat /proc/$pid/stat; done"))
             .out;
@@ -296,6 +295,6 @@ impl Shell {
 
     #[track_caller]
     pub fn until_dead(&self, pids: &str) {
-        eventually(|| (self.alive(pids) == 0).then_some(()).ok_or(pids));
+        eventually(|| (self.count_alive(pids) == 0).then_some(()).ok_or(pids));
     }
 }

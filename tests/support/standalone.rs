@@ -1,5 +1,4 @@
 //! A standalone daemon of a test's own, with a scratch home and a project folder in it.
-#![allow(dead_code, reason = "each test binary uses a part")]
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -7,10 +6,10 @@ use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::shell::Shell;
+use crate::support::shell::Shell;
 
 /// Short times, so that tests need not wait. A test's own settings replace these, key by key.
-const QUICK: &str = "
+const SHORT_INTERVALS: &str = "
 monitors.min_interval = '20ms'
 watches.handoff_grace = '10ms'
 delivery.window = '20ms'
@@ -26,7 +25,7 @@ pub fn settings(own: &str) -> String {
         line.split_once(" = ")
             .is_some_and(|(key, _)| own.contains(key))
     };
-    QUICK
+    SHORT_INTERVALS
         .lines()
         .filter(|line| !is_replaced(line))
         .chain([own])
@@ -109,7 +108,7 @@ impl Standalone {
     }
 
     /// A line of the daemon's `/proc/PID/status`, as a number.
-    pub fn daemon_figure(&self, name: &str) -> u64 {
+    pub fn daemon_status_field(&self, name: &str) -> u64 {
         let pid = self.daemon.as_ref().unwrap().id();
         let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
         let line = status

@@ -1,7 +1,6 @@
 //! A tmux server of a test's own.
-#![allow(dead_code, reason = "each test binary uses a part")]
 
-use crate::shell::{Shell, eventually, quote};
+use crate::support::shell::{Shell, eventually, quote};
 
 pub struct Terminal(Shell);
 

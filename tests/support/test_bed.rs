@@ -1,15 +1,14 @@
 //! A container of a test's own, with real systemd and the users alice and bob.
-#![allow(dead_code, reason = "each test binary uses a part")]
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::model::tools;
-use crate::shell::Shell;
-use crate::standalone::{programs, settings};
+use crate::support::mocks::model::tools;
+use crate::support::shell::Shell;
+use crate::support::standalone::{programs, settings};
 
-pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
+pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
 
 /// A shell on this machine.
 pub fn host() -> Shell {
@@ -43,11 +42,11 @@ pub fn stripped_programs() -> &'static Path {
 }
 
 /// For a machine to see at `/mnt/host`: `programs`, `support`, `systemd` and `bin`.
-pub fn shown_folder() -> tempfile::TempDir {
+pub fn mounted_folder() -> tempfile::TempDir {
     let folder = tempfile::tempdir_in(tools()).unwrap();
     host().run(&format!(
         "set -e; cd '{}'; chmod 755 .; mkdir bin
-        cp -r '{SOURCE}/tests/support' '{SOURCE}/systemd' '{}' .
+        cp -r '{SOURCE_DIR}/tests/support' '{SOURCE_DIR}/systemd' '{}' .
         ln -L ../bin/claude ../gh-new/bin/gh bin; chmod -R a+rX support systemd programs",
         folder.path().display(),
         stripped_programs().display()
@@ -55,15 +54,15 @@ pub fn shown_folder() -> tempfile::TempDir {
     folder
 }
 
-pub struct Bed {
+pub struct TestBed {
     host: Shell,
     pub root: Shell,
     /// What the container sees at `/mnt/host`.
-    pub shown: PathBuf,
+    pub mounted: PathBuf,
     _folder: tempfile::TempDir,
 }
 
-impl Bed {
+impl TestBed {
     /// A booted machine with Stib on it, and nothing installed.
     pub fn bare(suite: &str) -> Self {
         static BEDS: AtomicU32 = AtomicU32::new(0);
@@ -72,14 +71,14 @@ impl Bed {
             std::process::id(),
             BEDS.fetch_add(1, Ordering::Relaxed)
         );
-        let folder = shown_folder();
-        let shown = folder.path().to_owned();
-        let script = format!("{SOURCE}/tests/support/testbed.sh");
+        let folder = mounted_folder();
+        let mounted = folder.path().to_owned();
+        let script = format!("{SOURCE_DIR}/tests/support/testbed.sh");
         let variables = [
             "env".into(),
             format!("NAME={name}"),
             format!("SUITE={suite}"),
-            format!("BIND={}", shown.display()),
+            format!("BIND={}", mounted.display()),
         ];
         let shell = |more: &[&str]| Shell {
             prefix: variables
@@ -89,7 +88,8 @@ impl Bed {
                 .collect(),
             prelude: String::new(),
         };
-        let host = shell(&["sh", "-c"]).after(&format!("testbed() {{ '{script}' \"$@\"; }}"));
+        let host =
+            shell(&["sh", "-c"]).with_prelude(&format!("testbed() {{ '{script}' \"$@\"; }}"));
         let bed = Self {
             host,
             root: shell(&[
@@ -100,7 +100,7 @@ impl Bed {
                 "sh",
                 "-c",
             ]),
-            shown,
+            mounted,
             _folder: folder,
         };
         bed.host.run("testbed up");
@@ -180,7 +180,7 @@ impl Bed {
     }
 }
 
-impl Drop for Bed {
+impl Drop for TestBed {
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!(

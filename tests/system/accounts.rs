@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::bed::Bed;
-use crate::shell::{Shell, assert_has};
-use crate::standalone::settings;
+use crate::support::shell::{Shell, assert_has};
+use crate::support::standalone::settings;
+use crate::support::test_bed::TestBed;
 
 const STOP: &str = "systemctl stop stibd.socket stibd";
 /// systemd would refuse the socket its sixth start in ten seconds.
@@ -49,13 +49,15 @@ fn watch_endless_run(person: &Shell, card: i64) {
     person.run("python3 $SUPPORT/mock_github.py ~/github.json --socket ~/github >~/mock 2>&1 &");
     person.until("grep ready ~/mock");
     let watching = format!("actions watch --card {card} --repo acme/widgets --run 7");
-    person.after("export GH_TELEMETRY=false").stib(&watching);
+    person
+        .with_prelude("export GH_TELEMETRY=false")
+        .stib(&watching);
 }
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_workers_of_an_account_that_is_shut_out_get_no_more_work() {
-    let bed = Bed::bare("bookworm");
+    let bed = TestBed::bare("bookworm");
     let root = &bed.root;
     root.run("groupadd crew && usermod -aG crew alice");
     bed.install_service("accounts.only = ['@crew']");
@@ -109,10 +111,10 @@ fn the_workers_of_an_account_that_is_shut_out_get_no_more_work() {
 
 /// Bob's project has a card of his that he shares with alice, and one of hers with a monitor and
 /// a turn under way. Returns the latter and its monitor.
-fn share_a_project(bed: &Bed) -> (i64, Value) {
+fn share_a_project(bed: &TestBed) -> (i64, Value) {
     bed.root
         .run("install -d -m 777 -o bob /srv/team; install -m 666 /dev/null /srv/runs");
-    let [alice, bob] = ["alice", "bob"].map(|name| bed.person(name).after("cd /srv/team"));
+    let [alice, bob] = ["alice", "bob"].map(|name| bed.person(name).with_prelude("cd /srv/team"));
     let his = bob.idle_card();
     bob.stib("projects add-member alice");
     bob.stib(&format!("cards share {his} alice"));
@@ -122,7 +124,7 @@ fn share_a_project(bed: &Bed) -> (i64, Value) {
 }
 
 #[track_caller]
-fn assert_inherits_nothing(bed: &Bed, name: &str, (card, monitor): &(i64, Value)) {
+fn assert_inherits_nothing(bed: &TestBed, name: &str, (card, monitor): &(i64, Value)) {
     let heir = bed.person(name);
     assert_eq!(heir.run("id -u"), "1000");
     assert_eq!(heir.stib("cards list"), json!([]));
@@ -140,7 +142,7 @@ fn assert_inherits_nothing(bed: &Bed, name: &str, (card, monitor): &(i64, Value)
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_next_account_with_a_uid_inherits_nothing_until_root_hands_it_over() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let (root, hers) = (&bed.root, share_a_project(&bed));
     root.run("userdel -f alice");
     root.until("! pgrep -u 1000 stib-worker");
@@ -174,7 +176,7 @@ fn the_next_account_with_a_uid_inherits_nothing_until_root_hands_it_over() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn an_account_that_is_replaced_while_the_daemon_is_down_is_found_out() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let (root, hers) = (&bed.root, share_a_project(&bed));
     let same_home = "userdel -f alice; useradd -u 1000 alice";
     let no_journal = "userdel -rf alice; useradd -m -u 1000 alice
@@ -191,7 +193,7 @@ fn an_account_that_is_replaced_while_the_daemon_is_down_is_found_out() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn a_renamed_moved_or_briefly_missing_account_loses_nothing() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let (root, (card, monitor)) = (&bed.root, share_a_project(&bed));
 
     // As when a directory service is away. The message waits for the account.

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::bed::Bed;
-use crate::shell::{Shell, assert_has, data_lines};
+use crate::support::shell::{Shell, assert_has, data_lines};
+use crate::support::test_bed::TestBed;
 
 pub const CALL: &str = "busctl --json=short call org.stib.Stib1 /org/stib/Stib1 org.stib.Stib1";
 const VARLINK: &str = "varlinkctl --json=short call /run/stib/stibd.sock org.stib.Stib1";
@@ -37,7 +37,7 @@ fn subscribe(person: &Shell) {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn busctl_and_varlinkctl_serve_a_person_and_show_another_nothing() {
-    let bed = Bed::with_service_on("trixie", "");
+    let bed = TestBed::with_service_on("trixie", "");
     let (alice, bob) = (bed.person("alice"), bed.person("bob"));
     let card = alice.start_with("true", "--title 'Zoë’s secret'");
     alice.monitor(card, "true", "");
@@ -91,7 +91,7 @@ fn busctl_and_varlinkctl_serve_a_person_and_show_another_nothing() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn agents_and_monitors_have_on_the_bus_the_rights_that_they_have_on_the_socket() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let (card, other) = (alice.idle_card(), alice.idle_card());
     assert_has(
@@ -109,7 +109,7 @@ fn agents_and_monitors_have_on_the_bus_the_rights_that_they_have_on_the_socket()
     alice.stib(&format!(
         "send {card} 'echo $STIB_NONCE >~/nonce; await end'"
     ));
-    let with_nonce = alice.after(&format!(
+    let with_nonce = alice.with_prelude(&format!(
         "export STIB_NONCE={}",
         alice.until("grep . ~/nonce")
     ));
@@ -126,7 +126,7 @@ fn agents_and_monitors_have_on_the_bus_the_rights_that_they_have_on_the_socket()
 #[test]
 #[ignore = "needs the test bed and gh; run tests/real-system.sh"]
 fn signals_reach_only_those_who_may_see_them() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     bed.root.run("useradd -m -s /bin/sh carol");
     let [alice, member, stranger] = ["alice", "bob", "carol"].map(|name| bed.person(name));
     let card = alice.idle_card();
@@ -157,7 +157,9 @@ fn signals_reach_only_those_who_may_see_them() {
     alice.run("python3 $SUPPORT/mock_github.py ~/github.json --socket ~/github >~/mock 2>&1 &");
     alice.until("grep ready ~/mock");
     let watching = format!("actions watch --card {card} --repo acme/widgets --run 7");
-    let watch = alice.after("export GH_TELEMETRY=false").stib(&watching);
+    let watch = alice
+        .with_prelude("export GH_TELEMETRY=false")
+        .stib(&watching);
 
     let settled = alice.until("grep ActionsSettled ~/signals");
     let record = &settled.parse::<Value>().unwrap()[2];
@@ -183,7 +185,7 @@ fn signals_reach_only_those_who_may_see_them() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn verbs_give_the_same_over_the_bus_and_status_adds_systemds_view() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let (card, busy) = (alice.idle_card(), alice.start("await never"));
     alice.monitor(card, "true", "");
@@ -238,7 +240,7 @@ fn verbs_give_the_same_over_the_bus_and_status_adds_systemds_view() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn a_subscriber_that_leaves_the_bus_frees_its_connection() {
-    let bed = Bed::with_service("people.connections = 1");
+    let bed = TestBed::with_service("people.connections = 1");
     let alice = bed.person("alice");
     alice.run("python3 $SUPPORT/subscribe.py >~/signals 2>&1 & echo $! >~/subscriber");
     alice.until("grep subscribed ~/signals");

@@ -1,7 +1,7 @@
 //! Nothing that a command started is left, however its run ends.
 
-use crate::bed::Bed;
-use crate::shell::Shell;
+use crate::support::shell::Shell;
+use crate::support::test_bed::TestBed;
 
 /// Arms a monitor whose first run hangs, and returns the pids of what that has started.
 fn hanging_tree(person: &Shell, card: i64, name: &str) -> String {
@@ -9,21 +9,21 @@ fn hanging_tree(person: &Shell, card: i64, name: &str) -> String {
         "stib monitor add --card {card} --allow-unsandboxed --interval 1h \
          --cmd '[ -e ~/{name} ] || sh ~/tree.sh {name} hang' >/dev/null 2>&1 &"
     ));
-    let pids = person.tree(name);
-    assert_eq!(person.alive(&pids), 5);
+    let pids = person.await_process_tree(name);
+    assert_eq!(person.count_alive(&pids), 5);
     pids
 }
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn a_timeout_and_a_removal_leave_nothing() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let card = alice.idle_card();
 
     let pids = hanging_tree(&alice, card, "removed");
     alice.stib("monitor remove 1");
-    assert_eq!(alice.alive(&pids), 0);
+    assert_eq!(alice.count_alive(&pids), 0);
 
     let added = alice.monitor(
         card,
@@ -31,7 +31,7 @@ fn a_timeout_and_a_removal_leave_nothing() {
         "--interval 3s",
     );
     assert_eq!(added["firstRun"]["error"], "timed out after 3s");
-    assert_eq!(alice.alive(&alice.tree("late")), 0);
+    assert_eq!(alice.count_alive(&alice.await_process_tree("late")), 0);
     alice.stib("monitor remove 2");
     bed.root
         .until("! systemctl list-units --all 'stib-*.scope' | grep scope");
@@ -41,7 +41,7 @@ fn a_timeout_and_a_removal_leave_nothing() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn what_a_killed_runner_leaves_goes_with_its_scope() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let card = alice.idle_card();
     let pids = alice.run(&format!(
@@ -49,7 +49,10 @@ fn what_a_killed_runner_leaves_goes_with_its_scope() {
          --cmd 'env -i HOME=$HOME sh ~/tree.sh orphans; kill -KILL $PPID' >/dev/null 2>&1; cat ~/orphans"
     ));
     assert_eq!(
-        (pids.lines().count(), alice.alive(&pids.replace('\n', " "))),
+        (
+            pids.lines().count(),
+            alice.count_alive(&pids.replace('\n', " "))
+        ),
         (5, 0)
     );
     bed.assert_no_failed_unit();
@@ -58,7 +61,7 @@ fn what_a_killed_runner_leaves_goes_with_its_scope() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn a_stop_a_restart_and_a_kill_end_commands_and_spare_an_agents_turn() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let watcher = alice.idle_card();
     let ways = [
@@ -78,9 +81,9 @@ fn a_stop_a_restart_and_a_kill_end_commands_and_spare_an_agents_turn() {
         bed.root.run(command);
         match name {
             "killed" => alice.until_dead(&pids),
-            _ => assert_eq!(alice.alive(&pids), 0, "{name}"),
+            _ => assert_eq!(alice.count_alive(&pids), 0, "{name}"),
         }
-        assert_eq!(alice.alive(&agent), 1, "{name}");
+        assert_eq!(alice.count_alive(&agent), 1, "{name}");
         if name == "stopped" {
             // The host keeps calling, and that must not start the service again.
             alice.run("touch ~/stopped.go");

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use crate::bed::Bed;
-use crate::shell::{Shell, assert_has, eventually, quote};
+use crate::support::shell::{Shell, assert_has, eventually, quote};
+use crate::support::test_bed::TestBed;
 
 /// A person with a desktop on their own session bus, and a webhook.
-fn at_desktop(bed: &Bed, name: &str, port: u16) -> Shell {
+fn at_desktop(bed: &TestBed, name: &str, port: u16) -> Shell {
     bed.linger(name);
     let person = bed.person(name);
-    person.notify_at(&format!("webhook = 'http://127.0.0.1:{port}/'"));
+    person.set_notification_channels(&format!("webhook = 'http://127.0.0.1:{port}/'"));
     person.run(&format!(
         "systemd-run --user -p StandardOutput=append:$HOME/told python3 $SUPPORT/desktop.py {port}"
     ));
@@ -54,7 +54,7 @@ fn arm(event: &str) -> String {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn a_follow_up_notifies_whose_run_armed_the_wait_while_they_are_a_member() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let (alice, bob) = (
         at_desktop(&bed, "alice", 8001),
         at_desktop(&bed, "bob", 8002),
@@ -99,10 +99,10 @@ fn a_follow_up_notifies_whose_run_armed_the_wait_while_they_are_a_member() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn a_member_watches_and_runs_nothing_as_the_owner_until_the_owner_agrees() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     alice.run("chmod a+rx ~ ~/app; mkdir ~/moved");
-    let bob = bed.person("bob").after("cd /home/alice/app");
+    let bob = bed.person("bob").with_prelude("cd /home/alice/app");
     let hers = alice.start("await go; echo merged");
     assert_has(
         &bob.refused("run true --agent command -- sh", "NOT_A_MEMBER"),

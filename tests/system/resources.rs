@@ -1,8 +1,8 @@
 //! Memory and task limits. A container has no cgroup controllers, so this boots a virtual machine.
 
-use crate::bed::{SOURCE, host, shown_folder};
-use crate::shell::{assert_has, data_lines, notices};
-use crate::standalone::settings;
+use crate::support::shell::{assert_has, data_lines, notices};
+use crate::support::standalone::settings;
+use crate::support::test_bed::{SOURCE_DIR, host, mounted_folder};
 
 const LIMITS: &str = "
 resources.monitor = {memory = '32M', tasks = 16, cpu = '80%'}
@@ -38,13 +38,13 @@ stib wait 2 --json
 #[test]
 #[ignore = "needs QEMU and the test bed; run tests/real-system.sh"]
 fn what_goes_past_a_limit_fails_alone_and_the_limit_is_named() {
-    let folder = shown_folder();
-    let there = host().after(&format!("cd '{}'", folder.path().display()));
+    let folder = mounted_folder();
+    let there = host().with_prelude(&format!("cd '{}'", folder.path().display()));
     there.write("stibd.toml", &settings(LIMITS));
     there.write("root.sh", AS_ROOT);
     there.write("alice.sh", AS_ALICE);
     let said = there.run(&format!(
-        "rm -r bin; '{SOURCE}/tests/support/vm.sh' root.sh ."
+        "rm -r bin; '{SOURCE_DIR}/tests/support/vm.sh' root.sh ."
     ));
 
     assert_has(&said, "memory: exit 4\ntasks: exit 4\n");

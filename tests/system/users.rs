@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use crate::bed::Bed;
-use crate::shell::{assert_has, data_lines};
+use crate::support::shell::{assert_has, data_lines};
+use crate::support::test_bed::TestBed;
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn commands_and_agents_run_as_the_cards_owner_in_scopes_of_their_own() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     bed.root.run("groupadd crew && usermod -aG crew alice");
     let alice = bed.person("alice");
     let card = alice.idle_card();
@@ -20,7 +20,7 @@ fn commands_and_agents_run_as_the_cards_owner_in_scopes_of_their_own() {
 
     // Root may arm a wait on the card, and still it is not root's command.
     bed.root
-        .after("cd /home/alice/app")
+        .with_prelude("cd /home/alice/app")
         .monitor(card, &format!("{who} >/dev/stdout"), "");
     let follow_up = &alice.await_follow_ups(card, 1)[0];
     assert_eq!(
@@ -33,13 +33,13 @@ fn commands_and_agents_run_as_the_cards_owner_in_scopes_of_their_own() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn nothing_runs_as_root_or_as_an_account_that_is_not_a_persons() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let run = "run true --agent command -- sh";
     assert_has(
         &bed.root.refused(run, "ACCOUNT_NOT_PERMITTED"),
         "the superuser",
     );
-    let daemon = bed.root.after(
+    let daemon = bed.root.with_prelude(
         "stib() { setpriv --reuid stib --regid stib --clear-groups env HOME=/none stib \"$@\"; }",
     );
     assert_has(
@@ -58,7 +58,7 @@ fn nothing_runs_as_root_or_as_an_account_that_is_not_a_persons() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn one_user_neither_sees_nor_touches_anothers_card() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let (alice, bob) = (bed.person("alice"), bed.person("bob"));
     let card = alice.idle_card();
     alice.monitor(card, "true", "");
@@ -80,7 +80,7 @@ fn one_user_neither_sees_nor_touches_anothers_card() {
     }
     bob.refused("monitor show 1", "MONITOR_NOT_FOUND");
     bob.refused("monitor remove 1", "MONITOR_NOT_FOUND");
-    let in_hers = bob.after("cd /home/alice/app");
+    let in_hers = bob.with_prelude("cd /home/alice/app");
     assert_has(
         &in_hers.refused("run --agent command -- sh", "NOT_A_MEMBER"),
         "Ask alice",
@@ -93,7 +93,7 @@ fn one_user_neither_sees_nor_touches_anothers_card() {
         "send {card} 'echo $STIB_NONCE >/tmp/nonce; await end'"
     ));
     let with_nonce = format!("export STIB_NONCE={}", bob.until("grep . /tmp/nonce"));
-    bob.after(&with_nonce)
+    bob.with_prelude(&with_nonce)
         .refused("monitor list", "UNAUTHENTICATED");
-    assert_eq!(alice.after(&with_nonce).stib("status")["card"], card);
+    assert_eq!(alice.with_prelude(&with_nonce).stib("status")["card"], card);
 }

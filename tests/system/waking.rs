@@ -1,19 +1,19 @@
 //! Real Claude Code arms a monitor, exits and is woken, in each of the three ways to run.
 
-use crate::bed::Bed;
-use crate::model::Model;
-use crate::shell::{Shell, assert_has, quote};
-use crate::standalone::settings;
+use crate::support::mocks::model::MockModel;
+use crate::support::shell::{Shell, assert_has, quote};
+use crate::support::standalone::settings;
+use crate::support::test_bed::TestBed;
 
 const PORT: u16 = 8099;
-const ARM: &str = "Remember the word apricot.
+const ARM_MONITOR: &str = "Remember the word apricot.
 RUN: stib monitor add --cmd 'cat news' --ok-exit 0,1 --once --interval 2s --allow-unsandboxed";
 
 /// `between` comes while the card waits with no process, and gives the model to go on with.
-fn is_woken(alice: &Shell, launcher: &str, between: impl FnOnce(Model) -> Model) {
-    let model = Model::start(alice, PORT);
+fn is_woken(alice: &Shell, launcher: &str, between: impl FnOnce(MockModel) -> MockModel) {
+    let model = MockModel::start(alice, PORT);
     alice.write("~/.config/stib/env", &model.claude_variables());
-    let card = alice.stib(&format!("run {} --allow-monitors", quote(ARM)));
+    let card = alice.stib(&format!("run {} --allow-monitors", quote(ARM_MONITOR)));
     assert_eq!(card["agent"], "claude");
     let card = card["id"].as_i64().unwrap();
     let waiting = alice.until_quiet(card);
@@ -44,12 +44,12 @@ fn is_woken(alice: &Shell, launcher: &str, between: impl FnOnce(Model) -> Model)
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_system_service_wakes_claude_after_a_reboot() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     is_woken(&alice, "system", |before| {
         bed.reboot();
         drop(before);
-        Model::start(&alice, PORT)
+        MockModel::start(&alice, PORT)
     });
     bed.assert_no_failed_unit();
 }
@@ -57,7 +57,7 @@ fn the_system_service_wakes_claude_after_a_reboot() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_user_service_wakes_claude() {
-    let bed = Bed::bare("bookworm");
+    let bed = TestBed::bare("bookworm");
     let alice = bed.person("alice");
     bed.linger("alice");
     alice.write("~/.config/stib/stibd.toml", &settings(""));
@@ -77,8 +77,10 @@ fn the_user_service_wakes_claude() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn a_standalone_daemon_starts_by_itself_and_wakes_claude() {
-    let bed = Bed::bare("bookworm");
-    let alice = bed.person("alice").after("PATH=$PATH:/mnt/host/programs");
+    let bed = TestBed::bare("bookworm");
+    let alice = bed
+        .person("alice")
+        .with_prelude("PATH=$PATH:/mnt/host/programs");
     alice.write("~/.config/stib/stibd.toml", &settings(""));
     assert_eq!(alice.try_run("stib status").code, 3);
     is_woken(&alice, "standalone", |model| model);
@@ -87,8 +89,10 @@ fn a_standalone_daemon_starts_by_itself_and_wakes_claude() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn ones_own_daemon_is_used_for_as_long_as_it_holds_waits() {
-    let bed = Bed::bare("bookworm");
-    let alice = bed.person("alice").after("PATH=$PATH:/mnt/host/programs");
+    let bed = TestBed::bare("bookworm");
+    let alice = bed
+        .person("alice")
+        .with_prelude("PATH=$PATH:/mnt/host/programs");
     let card = alice.idle_card();
     let armed = alice.try_run(&format!(
         "stib monitor add --card {card} --cmd true --interval 1h --allow-unsandboxed"

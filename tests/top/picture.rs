@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::github::{GhVersion, GitHub};
-use crate::model::{Model, tools};
-use crate::real_agents::{RealAgent, with_tools};
-use crate::shell::{Shell, assert_has, quote};
-use crate::standalone::Standalone;
-use crate::svg;
-use crate::terminal::Terminal;
+use crate::support::agents::real::{RealAgent, with_tools};
+use crate::support::mocks::github::{GhVersion, MockGitHub};
+use crate::support::mocks::model::{MockModel, tools};
+use crate::support::shell::{Shell, assert_has, quote};
+use crate::support::standalone::Standalone;
+use crate::support::terminal::Terminal;
+use crate::top::svg;
 
 const COLUMNS: u16 = 96;
 
@@ -58,8 +58,9 @@ fn fill_board(person: &Shell) -> i64 {
 #[ignore = "needs real agents, gh and tmux; run tests/real-system.sh"]
 fn ci_jobs_change_in_place_and_an_approval_is_given() {
     let stib = Standalone::new();
-    let person = with_tools(&stib, &tools()).after("PATH=~/bin:$PATH; mkdir -p ~/shop; cd ~/shop");
-    let model = Model::start(&person, 0);
+    let person =
+        with_tools(&stib, &tools()).with_prelude("PATH=~/bin:$PATH; mkdir -p ~/shop; cd ~/shop");
+    let model = MockModel::start(&person, 0);
     person.run(&format!(
         "mkdir ~/bin; ln -s {} ~/bin/gh; GH_TELEMETRY=false stib env keep GH_TELEMETRY; git init -q
         git -c user.name=t -c user.email=t@example.org commit -qm Start --allow-empty",
@@ -71,11 +72,11 @@ fn ci_jobs_change_in_place_and_an_approval_is_given() {
         "~/.config/stib/actions.toml",
         "fast_interval = '500ms'\nslow_interval = '500ms'",
     );
-    let github = GitHub::serve(&scenario());
+    let github = MockGitHub::serve(&scenario());
     github.log_in(&stib.home.join(".config/gh"));
 
     let top = Terminal::open(&person, (COLUMNS, 26), "stib top");
-    let asking = fill_board(&person.after("export GH_TELEMETRY=false"));
+    let asking = fill_board(&person.with_prelude("export GH_TELEMETRY=false"));
     top.await_text("2 passed (lint, docs)");
     top.await_spinning("unit");
     github.set_clock(10.0);

@@ -2,10 +2,10 @@
 
 use rustix::process::Signal;
 
-use crate::bed::Bed;
-use crate::shell::{assert_has, eventually, quote};
-use crate::standalone::Standalone;
-use crate::terminal::Terminal;
+use crate::support::shell::{assert_has, eventually, quote};
+use crate::support::standalone::Standalone;
+use crate::support::terminal::Terminal;
+use crate::support::test_bed::TestBed;
 
 const SIZE: (u16, u16) = (100, 30);
 
@@ -36,7 +36,7 @@ fn into_a_pipe_it_prints_the_board_once() {
 fn it_can_be_narrowed_to_a_project() {
     let stib = Standalone::new();
     stib.idle_card();
-    stib.after("mkdir -p ~/web; cd ~/web").idle_card();
+    stib.with_prelude("mkdir -p ~/web; cd ~/web").idle_card();
     let text = stib.run("stib top --project web");
     assert!(text.contains("WEB-1") && !text.contains("APP"), "{text}");
     stib.refused("top --project nope", "PROJECT_NOT_FOUND");
@@ -94,13 +94,13 @@ fn a_countdown_runs_while_the_daemon_sleeps() {
     };
     // The daemon has a little to do after the start. A view that polled would never let it rest.
     eventually(|| {
-        let wakes = stib.daemon_figure("voluntary_ctxt_switches");
+        let wakes = stib.daemon_status_field("voluntary_ctxt_switches");
         let mut seen = std::collections::BTreeSet::new();
         eventually(|| {
             seen.insert(countdown());
             (seen.len() > 3).then_some(()).ok_or("it stands still")
         });
-        let more = stib.daemon_figure("voluntary_ctxt_switches") - wakes;
+        let more = stib.daemon_status_field("voluntary_ctxt_switches") - wakes;
         (more == 0).then_some(()).ok_or(more)
     });
 }
@@ -164,7 +164,7 @@ fn the_terminal_is_given_back_and_a_hang_up_ends_it() {
 #[test]
 #[ignore = "needs the test bed and tmux; run tests/real-system.sh"]
 fn a_member_sees_a_project_only_while_they_belong_and_cannot_act_for_its_owner() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let (alice, bob) = (bed.person("alice"), bed.person("bob"));
     let card = alice.start_with("true", "--title Private");
     // The test bed has no tmux, so this one is outside, and `script` makes the terminal inside.

@@ -1,7 +1,9 @@
 //! The course of `cards delete`: the agent, git's record of the worktree, and the branch.
 
-use crate::repository::{assert_nothing_left, card, card_numbered, repository, with_submodules};
-use crate::shell::assert_has;
+use crate::support::shell::assert_has;
+use crate::worktrees::repository::{
+    assert_nothing_left, card, card_numbered, repository, with_submodules,
+};
 
 const WRITES_AS_IT_ENDS: &str = "trap 'echo late >late.log; exit' TERM; touch ~/ready; await never";
 
@@ -52,7 +54,7 @@ fn a_vanished_worktree_leaves_no_record_and_only_a_branch_with_commits() {
 fn a_branch_is_merged_once_any_other_branch_has_its_commits() {
     let stib = repository();
     stib.run("git worktree add -q -b feature ~/feature; git -C ~/feature save feature");
-    card(&stib.after("cd ~/feature")).assert_deleted(&stib, "");
+    card(&stib.with_prelude("cd ~/feature")).assert_deleted(&stib, "");
     assert_nothing_left(&stib);
 }
 

@@ -5,9 +5,9 @@ use std::os::unix::net::UnixStream;
 
 use serde_json::{Value, json};
 
-use crate::repository::{AGENT, assert_nothing_left, card, repository};
-use crate::shell::Shell;
-use crate::standalone::Standalone;
+use crate::support::shell::Shell;
+use crate::support::standalone::Standalone;
+use crate::worktrees::repository::{AGENT, assert_nothing_left, card, repository};
 
 const BARE: &str = "git clone -q --bare ~/app ~/proj.git; cd ~/proj.git
     git worktree add -q ~/one; git worktree add -q ~/two";
@@ -23,19 +23,19 @@ fn laid_out(script: &str) -> Standalone {
 }
 
 fn project_in(stib: &Shell, prelude: &str) -> Value {
-    stib.after(prelude).stib(&format!("run {AGENT}"))["project"].clone()
+    stib.with_prelude(prelude).stib(&format!("run {AGENT}"))["project"].clone()
 }
 
 /// Each of `places` is in the project `key`, for cards with and without a worktree.
 #[track_caller]
 fn assert_one_project(stib: &Shell, key: &str, places: &[&str]) {
     for place in places {
-        let there = stib.after(place);
+        let there = stib.with_prelude(place);
         assert_eq!(project_in(stib, place), key, "{place}");
         let card = card(&there);
         assert_eq!(card.inside.run("unset GIT_DIR GIT_WORK_TREE; cat a"), "a");
         let inside = format!("cd {}", card.path);
-        let guest = stib.after(&inside).idle_card();
+        let guest = stib.with_prelude(&inside).idle_card();
         assert_eq!(stib.card(guest)["project"], key, "{place}");
         there.stib("columns list");
         there.refused("projects create", "ALREADY_EXISTS");
@@ -160,7 +160,7 @@ fn two_projects_of_one_repository_each_keep_their_worktree() {
     assert_eq!(project_in(&stib, "cd ~/two"), "TWO");
     assert_eq!(project_in(&stib, "cd ~/one"), "ONE");
     let named = stib
-        .after("cd ~/one")
+        .with_prelude("cd ~/one")
         .stib(&format!("run --project two {AGENT}"));
     assert_eq!(named["project"], "TWO");
 }
@@ -169,7 +169,7 @@ fn two_projects_of_one_repository_each_keep_their_worktree() {
 fn a_project_whose_worktree_was_removed_is_found_by_its_cards() {
     let stib = laid_out(BARE);
     project_at(&stib, "OLD", "one");
-    card(&stib.after("cd ~/one"));
+    card(&stib.with_prelude("cd ~/one"));
     stib.run("git -C ~/two worktree remove ~/one");
     assert_eq!(project_in(&stib, "cd ~/two"), "OLD");
 }
@@ -179,7 +179,7 @@ fn monitors_and_delegated_cards_start_in_any_worktree_of_the_card() {
     let stib = laid_out(&format!(
         "{BARE}; git clone -q --bare ~/app ~/other.git; git -C ~/other.git worktree add -q ~/other"
     ));
-    let one = stib.after("cd ~/one");
+    let one = stib.with_prelude("cd ~/one");
     let lead = one.start_with("true", "--worktree --can-delegate");
     stib.wait(lead, "stopped");
     stib.stib(&format!("cards attach-worktree {lead} ~/other"));

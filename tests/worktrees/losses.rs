@@ -1,7 +1,7 @@
 //! What keeps a worktree from being deleted, and what does not.
 
-use crate::repository::{assert_nothing_left, card, repository, with_submodules};
-use crate::shell::Shell;
+use crate::support::shell::Shell;
+use crate::worktrees::repository::{assert_nothing_left, card, repository, with_submodules};
 
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55";
 
@@ -264,7 +264,7 @@ fn a_submodules_fetched_tags_do_not_stand_in_the_way() {
         "set -e; cd ~/lib; git checkout -q --detach; git save one; git tag v1; git save two
          git tag -am two v2; git checkout -q main; git clone -q ~/app ~/plain",
     );
-    let (copied, cloned) = (card(&stib), card(&stib.after("cd ~/plain")));
+    let (copied, cloned) = (card(&stib), card(&stib.with_prelude("cd ~/plain")));
     copied.inside.run("git -C libs/lib fetch -q --tags");
     (cloned.inside)
         .run("git submodule -q update --init; git -C libs/lib checkout -q v1; git save pin");

@@ -4,10 +4,10 @@ use std::os::unix::process::ExitStatusExt;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::repository::{
+use crate::support::shell::{Shell, assert_has};
+use crate::worktrees::repository::{
     AGENT, assert_nothing_left, card, card_numbered, repository, with_submodules,
 };
-use crate::shell::{Shell, assert_has};
 
 fn set_hook(stib: &Shell, code: &str) {
     stib.write(".git/hooks/post-checkout", &format!("#!/bin/sh\n{code}\n"));
@@ -104,7 +104,7 @@ fn a_hook_may_leave_a_process_in_the_background() {
         "until [ -e ~/go ]; do sleep 0.02; done & echo $! >hook.log",
     );
     let pid = card(&stib).inside.run("cat hook.log");
-    assert_eq!(stib.alive(&pid), 1);
+    assert_eq!(stib.count_alive(&pid), 1);
     stib.run("touch ~/go");
     stib.until_dead(&pid);
 }

@@ -1,7 +1,7 @@
 //! `projects set --path`, and the worktrees of a repository that has moved.
 
-use crate::repository::{assert_nothing_left, card, repository, with_submodules};
-use crate::shell::Shell;
+use crate::support::shell::Shell;
+use crate::worktrees::repository::{assert_nothing_left, card, repository, with_submodules};
 
 #[track_caller]
 fn assert_set(stib: &Shell, key: &str, given: &str, stored: &str) {
@@ -23,7 +23,7 @@ fn a_cards_worktree_and_its_submodules_are_linked_again() {
     let check = "for top in . libs/lib libs/lib/deep ~/side ~/moved/.trees/nested; do git -C $top status --short; done";
     assert_eq!(card.inside.run(check), "");
     card.assert_deleted(&stib, "");
-    let moved = stib.after("cd ~/moved");
+    let moved = stib.with_prelude("cd ~/moved");
     assert_nothing_left(&moved);
     assert_eq!(moved.run("git worktree prune --dry-run --verbose 2>&1"), "");
 }
@@ -63,7 +63,7 @@ fn a_worktree_that_moved_with_its_bare_repository_names_it() {
     stib.run(
         "git clone -q --bare ~/app ~/old/proj.git; git -C ~/old/proj.git worktree add -q ~/old/one",
     );
-    let card = card(&stib.after("cd ~/old/one"));
+    let card = card(&stib.with_prelude("cd ~/old/one"));
     stib.run("mv ~/old ~/new");
     assert_set(&stib, "PROJ", "~/new/one", "~/new/proj.git");
     assert_eq!(

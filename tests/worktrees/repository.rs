@@ -1,7 +1,7 @@
 //! The repositories that these tests start from.
 
-use crate::shell::{Shell, assert_has};
-use crate::standalone::Standalone;
+use crate::support::shell::{Shell, assert_has};
+use crate::support::standalone::Standalone;
 
 const SETTINGS: &str = "
 [user]
@@ -63,7 +63,7 @@ pub fn card_numbered(stib: &Shell, id: i64) -> Card {
     let path = worktree["path"].as_str().unwrap().to_owned();
     Card {
         id,
-        inside: stib.after(&format!("set -e; cd '{path}'")),
+        inside: stib.with_prelude(&format!("set -e; cd '{path}'")),
         branch: worktree["branch"].as_str().unwrap().into(),
         path,
     }

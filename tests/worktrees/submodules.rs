@@ -1,7 +1,7 @@
 //! A new worktree's submodules.
 
-use crate::repository::{assert_nothing_left, card, card_numbered, with_submodules};
-use crate::shell::assert_has;
+use crate::support::shell::assert_has;
+use crate::worktrees::repository::{assert_nothing_left, card, card_numbered, with_submodules};
 
 const STATE: &str = "cat libs/lib/file libs/lib/deep/file; git status --short
     git submodule status --recursive | cut -c1 | tr -d ' \\n'";
@@ -53,7 +53,7 @@ fn a_source_without_the_files_has_them_from_the_repository() {
     let stib = with_submodules();
     stib.run("git worktree add -q ~/side");
     assert_eq!(
-        card(&stib.after("cd ~/side")).inside.run(STATE),
+        card(&stib.with_prelude("cd ~/side")).inside.run(STATE),
         "lib\ndeep"
     );
 }

@@ -4,15 +4,15 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, usual_scenario};
-use crate::github::{BOTH, ENTERPRISE, GhVersion, SHA, run};
-use crate::shell::assert_has;
-use crate::standalone::{Standalone, programs};
+use crate::actions::user::{GitHubUser, usual_scenario};
+use crate::support::mocks::github::{ENTERPRISE_HOST, GH_VERSIONS, GhVersion, SHA, run};
+use crate::support::shell::assert_has;
+use crate::support::standalone::{Standalone, programs};
 
 #[test]
 fn a_missing_gh_is_said_plainly() {
     let stib = Standalone::new();
-    let without_gh = stib.after(&format!("PATH={}", programs().display()));
+    let without_gh = stib.with_prelude(&format!("PATH={}", programs().display()));
     assert_has(
         &without_gh.refused(
             "actions watch --repo acme/widgets --run 1",
@@ -55,12 +55,12 @@ fn each_odd_target_gets_its_result_or_its_cause_through_both_versions_of_gh() {
         .collect();
     let runs = [
         run(101, "CI", json!("success")),
-        json!({"id": 102, "sha": crate::simulation::head(), "state": "success"}),
+        json!({"id": 102, "sha": crate::actions::virtual_time::head(), "state": "success"}),
     ];
-    for version in BOTH {
-        let desk = Desk::new(version, &json!({"refs": refs, "runs": runs}));
+    for version in GH_VERSIONS {
+        let user = GitHubUser::new(version, &json!({"refs": refs, "runs": runs}));
         let watched = |arguments: &str| {
-            desk.stib(&format!("actions watch {arguments}"))["details"]["runs"][0]["id"].clone()
+            user.stib(&format!("actions watch {arguments}"))["details"]["runs"][0]["id"].clone()
         };
         for name in names {
             assert_eq!(
@@ -69,38 +69,41 @@ fn each_odd_target_gets_its_result_or_its_cause_through_both_versions_of_gh() {
                 "{version:?} {name}"
             );
         }
-        desk.run("git checkout --quiet --detach");
+        user.run("git checkout --quiet --detach");
         assert_eq!(watched(""), 102);
         assert_eq!(
             watched(&format!(
-                "--run ' https://{ENTERPRISE}/acme/widgets/actions/runs/101/job/5 '"
+                "--run ' https://{ENTERPRISE_HOST}/acme/widgets/actions/runs/101/job/5 '"
             )),
             101
         );
-        assert_eq!(desk.github.requests().last().unwrap()["host"], ENTERPRISE);
+        assert_eq!(
+            user.github.requests().last().unwrap()["host"],
+            ENTERPRISE_HOST
+        );
 
-        let before = desk.github.requests().len();
-        let with_token = desk.after("export GH_ENTERPRISE_TOKEN=dummy");
+        let before = user.github.requests().len();
+        let with_token = user.with_prelude("export GH_ENTERPRISE_TOKEN=dummy");
         with_token.refused(
             "actions watch --run https://other.example/acme/widgets/actions/runs/101",
             "GH_HOST_UNKNOWN",
         );
-        desk.refused("actions watch --run https://github.com/acme/widgets/actions/runs/101 --repo acme/other", "ACTIONS_REPO_CONFLICT");
-        desk.refused(
+        user.refused("actions watch --run https://github.com/acme/widgets/actions/runs/101 --repo acme/other", "ACTIONS_REPO_CONFLICT");
+        user.refused(
             "actions watch --run https://github.com/acme",
             "ACTIONS_TARGET_INVALID",
         );
-        assert_eq!(desk.github.requests().len(), before);
+        assert_eq!(user.github.requests().len(), before);
         assert_has(
-            &desk.refused("actions watch --branch mian", "ACTIONS_TARGET_NOT_FOUND"),
+            &user.refused("actions watch --branch mian", "ACTIONS_TARGET_NOT_FOUND"),
             "no branch \"mian\"",
         );
 
-        desk.run("git remote set-url origin https://forge.example/acme/widgets");
-        desk.refused("actions watch", "ACTIONS_NO_GITHUB_REMOTE");
-        desk.run("rm ~/.config/gh/hosts.yml");
+        user.run("git remote set-url origin https://forge.example/acme/widgets");
+        user.refused("actions watch", "ACTIONS_NO_GITHUB_REMOTE");
+        user.run("rm ~/.config/gh/hosts.yml");
         assert_has(
-            &desk.refused(
+            &user.refused(
                 "actions watch --repo acme/widgets --run 101",
                 "GH_NOT_LOGGED_IN",
             ),
@@ -112,18 +115,18 @@ fn each_odd_target_gets_its_result_or_its_cause_through_both_versions_of_gh() {
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
 fn piped_it_prints_a_line_for_each_change_and_needs_no_daemon() {
-    let mut desk = Desk::usual();
-    desk.daemon.end_daemon(rustix::process::Signal::TERM);
-    let mut watch = desk
+    let mut user = GitHubUser::usual();
+    user.daemon.end_daemon(rustix::process::Signal::TERM);
+    let mut watch = user
         .command("CLAUDECODE=1 stib actions watch --tail 2 >~/out 2>~/err")
         .spawn()
         .unwrap();
-    desk.until("grep 'CI / unit: running' ~/out");
-    desk.github.set_clock(20.0);
-    desk.until("grep 'CI / docs: passed' ~/out");
-    desk.github.set_clock(60.0);
+    user.until("grep 'CI / unit: running' ~/out");
+    user.github.set_clock(20.0);
+    user.until("grep 'CI / docs: passed' ~/out");
+    user.github.set_clock(60.0);
     assert_eq!(watch.wait().unwrap().code(), Some(5));
-    let out = desk.run("cat ~/out");
+    let out = user.run("cat ~/out");
     for once in [
         "CI / unit: running",
         "CI / lint: passed",
@@ -134,9 +137,9 @@ fn piped_it_prints_a_line_for_each_change_and_needs_no_daemon() {
         assert_eq!(out.matches(once).count(), 1, "{once} in {out}");
     }
     assert!(!out.contains('\x1b') && !out.contains("gear 29"), "{out}");
-    assert_has(&desk.run("cat ~/err"), "stib setup claude");
+    assert_has(&user.run("cat ~/err"), "stib setup claude");
 
-    let ran = desk.try_run("stib --json actions watch --wait --tail 999");
+    let ran = user.try_run("stib --json actions watch --wait --tail 999");
     let record = &serde_json::from_str::<Value>(&ran.out).unwrap()["data"];
     assert_eq!(
         (ran.code, &record["details"]["outcome"], &record["input"]),
@@ -151,11 +154,11 @@ fn piped_it_prints_a_line_for_each_change_and_needs_no_daemon() {
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
 fn a_closed_pipe_ends_the_watch_with_no_success() {
-    let desk = Desk::usual();
+    let user = GitHubUser::usual();
     let (_, closed) = std::io::pipe().unwrap();
-    let mut watch = desk.command("timeout 60 stib actions watch --wait");
+    let mut watch = user.command("timeout 60 stib actions watch --wait");
     assert_eq!(watch.stdout(closed).status().unwrap().code(), Some(5));
-    assert_eq!(desk.watchers(), [""; 0]);
+    assert_eq!(user.watchers(), [""; 0]);
 }
 
 #[test]
@@ -163,17 +166,17 @@ fn a_closed_pipe_ends_the_watch_with_no_success() {
 fn ctrl_c_ends_a_gh_that_hangs() {
     let mut scenario = usual_scenario();
     scenario["faults"] = json!([{"kind": "stall", "path": "/jobs"}]);
-    let desk = Desk::new(GhVersion::Old, &scenario);
-    desk.write("~/.config/stib/actions.toml", "request_timeout = '1h'");
-    let watch = desk
+    let user = GitHubUser::new(GhVersion::Old, &scenario);
+    user.write("~/.config/stib/actions.toml", "request_timeout = '1h'");
+    let watch = user
         .command("exec stib --json actions watch")
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    desk.await_stall();
-    desk.await_watcher(" gh api ");
-    desk.run(&format!("kill -INT {}", watch.id()));
-    desk.await_no_watchers();
+    user.await_stall();
+    user.await_watcher(" gh api ");
+    user.run(&format!("kill -INT {}", watch.id()));
+    user.await_no_watchers();
     let output = watch.wait_with_output().unwrap();
     let printed: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!(
@@ -185,12 +188,12 @@ fn ctrl_c_ends_a_gh_that_hangs() {
 #[test]
 #[ignore = "needs real gh and tmux; run tests/real-system.sh"]
 fn on_a_terminal_one_card_changes_in_place() {
-    let desk = Desk::usual();
-    let terminal = desk.terminal("echo before; NO_COLOR=1 stib actions watch");
+    let user = GitHubUser::usual();
+    let terminal = user.terminal("echo before; NO_COLOR=1 stib actions watch");
     terminal.await_text("3 jobs running");
-    desk.github.set_clock(20.0);
+    user.github.set_clock(20.0);
     terminal.await_text("✔ 2 passed (lint, docs)");
-    desk.github.set_clock(60.0);
+    user.github.set_clock(60.0);
     let screen = terminal.await_text("exit 5");
     assert!(
         screen.starts_with("before\n╭─ ⎇ acme/widgets main@"),
@@ -209,17 +212,17 @@ fn on_a_terminal_one_card_changes_in_place() {
 #[test]
 #[ignore = "needs real gh and tmux; run tests/real-system.sh"]
 fn the_spinner_causes_no_request_and_ctrl_c_ends_the_sleep() {
-    let desk = Desk::usual();
-    desk.write("~/.config/stib/actions.toml", "fast_interval = '1h'");
-    let terminal = desk.terminal("trap : INT; stib actions watch");
+    let user = GitHubUser::usual();
+    user.write("~/.config/stib/actions.toml", "fast_interval = '1h'");
+    let terminal = user.terminal("trap : INT; stib actions watch");
     terminal.await_text("3 jobs running");
-    let requests = desk.github.requests().len();
+    let requests = user.github.requests().len();
     terminal.await_spinning("unit");
     terminal.press("C-c");
     let screen = terminal.await_text("exit 5");
     assert_has(&screen, "╰─ watch stopped");
     assert_eq!(
-        (screen.matches('╭').count(), desk.github.requests().len()),
+        (screen.matches('╭').count(), user.github.requests().len()),
         (1, requests)
     );
 }
@@ -227,11 +230,11 @@ fn the_spinner_causes_no_request_and_ctrl_c_ends_the_sleep() {
 #[test]
 #[ignore = "needs real gh and tmux; run tests/real-system.sh"]
 fn typing_and_a_suspension_spoil_neither_the_card_nor_the_terminals_modes() {
-    let desk = Desk::usual();
+    let user = GitHubUser::usual();
     // Unlike bash, dash leaves the modes as a job has left them.
-    let terminal = desk.terminal("PS1='ready> ' dash -i");
+    let terminal = user.terminal("PS1='ready> ' dash -i");
     let modes = || {
-        desk.run(&format!(
+        user.run(&format!(
             "stty -g -F {}",
             terminal.tmux("display -p '#{pane_tty}'")
         ))
@@ -266,19 +269,19 @@ fn typing_and_a_suspension_spoil_neither_the_card_nor_the_terminals_modes() {
 #[test]
 #[ignore = "needs real gh and ssh; run tests/real-system.sh"]
 fn a_remote_behind_an_ssh_alias_is_on_github() {
-    let desk = Desk::usual();
-    desk.github.set_clock(100.0);
-    desk.run("git remote set-url origin work:acme/widgets");
+    let user = GitHubUser::usual();
+    user.github.set_clock(100.0);
+    user.run("git remote set-url origin work:acme/widgets");
     // ssh finds its configuration by the account, whatever HOME says.
-    desk.write(
+    user.write(
         "~/bin/ssh",
         "#!/bin/sh\nexec /usr/bin/ssh -F ~/ssh_config \"$@\"\n",
     );
-    desk.run("chmod +x ~/bin/ssh && touch ~/ssh_config");
-    desk.refused("actions watch --run 102", "ACTIONS_NO_GITHUB_REMOTE");
-    desk.write("~/ssh_config", "Host work\n  HostName github.com\n");
+    user.run("chmod +x ~/bin/ssh && touch ~/ssh_config");
+    user.refused("actions watch --run 102", "ACTIONS_NO_GITHUB_REMOTE");
+    user.write("~/ssh_config", "Host work\n  HostName github.com\n");
     assert_eq!(
-        desk.stib("actions watch --run 102")["details"]["outcome"],
+        user.stib("actions watch --run 102")["details"]["outcome"],
         "success"
     );
 }

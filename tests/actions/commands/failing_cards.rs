@@ -6,11 +6,11 @@ use std::process::{Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, usual_scenario};
-use crate::github::{BOTH, GhVersion, GitHub, with};
-use crate::shell::{Shell, assert_has, eventually};
-use crate::standalone::{programs, settings};
-use crate::webhook::Webhook;
+use crate::actions::user::{GitHubUser, usual_scenario};
+use crate::support::mocks::github::{GH_VERSIONS, GhVersion, MockGitHub, with};
+use crate::support::mocks::webhook::Webhook;
+use crate::support::shell::{Shell, assert_has, eventually};
+use crate::support::standalone::{programs, settings};
 
 const SOON: &str = "delivery.outage_notice = '1s'";
 
@@ -31,7 +31,7 @@ fn await_recovery(person: &Shell, card: i64) {
     });
 }
 
-fn await_more_requests(github: &GitHub, count: usize) {
+fn await_more_requests(github: &MockGitHub, count: usize) {
     let wanted = github.requests().len() + count;
     eventually(|| {
         (github.requests().len() >= wanted)
@@ -52,65 +52,65 @@ fn alerts(webhook: &Webhook, person: &Shell) -> usize {
 #[ignore = "needs real gh; run tests/real-system.sh"]
 fn an_outage_shows_everywhere_is_told_once_across_a_restart_and_wakes_no_agent() {
     let faults = json!([{"kind": "html", "from": 5, "until": 40}]);
-    let mut desk = Desk::new(GhVersion::Old, &with(usual_scenario(), "faults", faults));
-    desk.run("echo 'errors_in_a_row = 2' >>~/.config/stib/actions.toml");
-    desk.write("~/.config/stib/stibd.toml", &settings(SOON));
-    desk.daemon.crash_and_restart();
-    let (webhook, card) = (Webhook::of(&desk), desk.idle_card());
-    desk.stib(&format!("actions watch --card {card}"));
-    desk.stib(&format!("actions watch --card {card} --run 101"));
-    await_recovery(&desk, card);
-    desk.github.set_clock(5.0);
-    let watch = await_trouble(&desk, card, "502");
+    let mut user = GitHubUser::new(GhVersion::Old, &with(usual_scenario(), "faults", faults));
+    user.run("echo 'errors_in_a_row = 2' >>~/.config/stib/actions.toml");
+    user.write("~/.config/stib/stibd.toml", &settings(SOON));
+    user.daemon.crash_and_restart();
+    let (webhook, card) = (Webhook::of(&user), user.idle_card());
+    user.stib(&format!("actions watch --card {card}"));
+    user.stib(&format!("actions watch --card {card} --run 101"));
+    await_recovery(&user, card);
+    user.github.set_clock(5.0);
+    let watch = await_trouble(&user, card, "502");
     assert_has(
         &webhook.await_posts(1)[0].body["text"].to_string(),
         "GitHub answered 502",
     );
     for verb in ["monitor list --card", "actions status --card", "why"] {
-        let text = desk.run(&format!("stib {verb} {card}"));
+        let text = user.run(&format!("stib {verb} {card}"));
         assert_has(&text, "is failing since ");
         assert_has(&text, "will try again: GitHub answered 502: Bad Gateway");
-        let data = desk.stib(&format!("{verb} {card}")).to_string();
+        let data = user.stib(&format!("{verb} {card}")).to_string();
         assert_has(
             &data,
             &format!("\"failingSince\":{}", watch["details"]["failingSince"]),
         );
     }
-    assert_has(&desk.run("stib top"), "will try again: GitHub answered 502");
+    assert_has(&user.run("stib top"), "will try again: GitHub answered 502");
 
-    desk.daemon.crash_and_restart();
-    await_more_requests(&desk.github, 6);
+    user.daemon.crash_and_restart();
+    await_more_requests(&user.github, 6);
     assert_eq!(
-        (alerts(&webhook, &desk), desk.follow_ups(card).len()),
+        (alerts(&webhook, &user), user.follow_ups(card).len()),
         (1, 0)
     );
-    desk.github.set_clock(60.0);
-    assert_has(&desk.await_follow_ups(card, 1)[0], "gear 30 slipped");
+    user.github.set_clock(60.0);
+    assert_has(&user.await_follow_ups(card, 1)[0], "gear 30 slipped");
 }
 
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
 fn a_lost_login_is_told_at_once_each_time_and_the_watch_takes_up_a_new_token() {
-    for version in BOTH {
-        let desk = Desk::new(
+    for version in GH_VERSIONS {
+        let user = GitHubUser::new(
             version,
             &with(usual_scenario(), "anonymous", json!("private")),
         );
-        let (webhook, card) = (Webhook::of(&desk), desk.idle_card());
-        let folder = desk.daemon.home.join(".config/gh");
-        desk.run("rm ~/.config/gh/hosts.yml");
-        let armed = desk.try_run(&format!("GH_TOKEN=dummy stib actions watch --card {card}"));
+        let (webhook, card) = (Webhook::of(&user), user.idle_card());
+        let folder = user.daemon.home.join(".config/gh");
+        user.run("rm ~/.config/gh/hosts.yml");
+        let armed = user.try_run(&format!("GH_TOKEN=dummy stib actions watch --card {card}"));
         assert_has(&armed.err, "stib env keep GH_TOKEN");
-        await_trouble(&desk, card, "gh is not logged in to github.com");
-        desk.github.log_in(&folder);
-        await_recovery(&desk, card);
+        await_trouble(&user, card, "gh is not logged in to github.com");
+        user.github.log_in(&folder);
+        await_recovery(&user, card);
 
-        GitHub::lock_keyring(&folder);
-        await_trouble(&desk, card, "keyring");
-        desk.run("GH_TOKEN=dummy stib env keep GH_TOKEN");
-        await_recovery(&desk, card);
+        MockGitHub::lock_keyring(&folder);
+        await_trouble(&user, card, "keyring");
+        user.run("GH_TOKEN=dummy stib env keep GH_TOKEN");
+        await_recovery(&user, card);
         assert_eq!(
-            (alerts(&webhook, &desk), desk.follow_ups(card).len()),
+            (alerts(&webhook, &user), user.follow_ups(card).len()),
             (2, 0)
         );
     }
@@ -119,18 +119,18 @@ fn a_lost_login_is_told_at_once_each_time_and_the_watch_takes_up_a_new_token() {
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
 fn settings_that_cannot_be_read_hold_a_watch_until_they_are_mended() {
-    let mut desk = Desk::usual();
-    let (webhook, card) = (Webhook::of(&desk), desk.idle_card());
-    desk.stib(&format!("actions watch --card {card}"));
-    await_recovery(&desk, card);
-    desk.run("echo oops >>~/.config/stib/actions.toml");
-    desk.daemon.crash_and_restart();
-    let watch = await_trouble(&desk, card, "actions.toml");
+    let mut user = GitHubUser::usual();
+    let (webhook, card) = (Webhook::of(&user), user.idle_card());
+    user.stib(&format!("actions watch --card {card}"));
+    await_recovery(&user, card);
+    user.run("echo oops >>~/.config/stib/actions.toml");
+    user.daemon.crash_and_restart();
+    let watch = await_trouble(&user, card, "actions.toml");
     assert_eq!(watch["details"]["runs"][0]["id"], 101);
-    desk.run("sed -i /oops/d ~/.config/stib/actions.toml");
-    await_recovery(&desk, card);
+    user.run("sed -i /oops/d ~/.config/stib/actions.toml");
+    await_recovery(&user, card);
     assert_eq!(
-        (alerts(&webhook, &desk), desk.follow_ups(card).len()),
+        (alerts(&webhook, &user), user.follow_ups(card).len()),
         (1, 0)
     );
 }
@@ -138,12 +138,12 @@ fn settings_that_cannot_be_read_hold_a_watch_until_they_are_mended() {
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
 fn a_poller_that_cannot_start_is_started_again_until_it_can() {
-    let mut desk = Desk::usual();
-    let (webhook, card) = (Webhook::of(&desk), desk.idle_card());
-    desk.write("~/.config/stib/stibd.toml", &settings(SOON));
-    desk.daemon.end_daemon(Signal::TERM);
+    let mut user = GitHubUser::usual();
+    let (webhook, card) = (Webhook::of(&user), user.idle_card());
+    user.write("~/.config/stib/stibd.toml", &settings(SOON));
+    user.daemon.end_daemon(Signal::TERM);
     // A daemon starts the worker that is beside it. This one fails as a poller.
-    let (home, folder) = (&desk.daemon.home, desk.daemon.home.join("half"));
+    let (home, folder) = (&user.daemon.home, user.daemon.home.join("half"));
     fs::create_dir(&folder).unwrap();
     fs::copy(programs().join("stibd"), folder.join("stibd")).unwrap();
     let worker = format!(
@@ -153,8 +153,8 @@ fn a_poller_that_cannot_start_is_started_again_until_it_can() {
         folder.display(),
         programs().display()
     );
-    desk.write("~/half/stib-worker", &worker);
-    desk.run("chmod +x ~/half/stib-worker");
+    user.write("~/half/stib-worker", &worker);
+    user.run("chmod +x ~/half/stib-worker");
     let mut daemon = eventually(|| {
         let mut command = Command::new(folder.join("stibd"));
         command
@@ -166,15 +166,15 @@ fn a_poller_that_cannot_start_is_started_again_until_it_can() {
             .spawn()
     });
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-        desk.until("stib status");
-        desk.stib(&format!("actions watch --card {card}"));
-        await_trouble(&desk, card, "its poller cannot start");
-        assert_has(&desk.run(&format!("stib why {card}")), "is failing since");
-        desk.until("[ $(wc -l <~/half/launches) -ge 5 ]");
-        desk.run("touch ~/half/mended");
-        await_recovery(&desk, card);
+        user.until("stib status");
+        user.stib(&format!("actions watch --card {card}"));
+        await_trouble(&user, card, "its poller cannot start");
+        assert_has(&user.run(&format!("stib why {card}")), "is failing since");
+        user.until("[ $(wc -l <~/half/launches) -ge 5 ]");
+        user.run("touch ~/half/mended");
+        await_recovery(&user, card);
         assert_eq!(
-            (alerts(&webhook, &desk), desk.follow_ups(card).len()),
+            (alerts(&webhook, &user), user.follow_ups(card).len()),
             (1, 0)
         );
     }));

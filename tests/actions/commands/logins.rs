@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, usual_scenario};
-use crate::github::{BOTH, ENTERPRISE, GitHub, with};
-use crate::shell::assert_has;
-use crate::simulation::head;
-use crate::standalone::programs;
+use crate::actions::user::{GitHubUser, usual_scenario};
+use crate::actions::virtual_time::head;
+use crate::support::mocks::github::{ENTERPRISE_HOST, GH_VERSIONS, MockGitHub, with};
+use crate::support::shell::assert_has;
+use crate::support::standalone::programs;
 
 /// Each with `GH` for the real program.
 const WRAPPERS: [&str; 4] = [
@@ -17,13 +17,13 @@ const WRAPPERS: [&str; 4] = [
 ];
 
 /// The doctor's finding on gh, as its status and its words.
-fn gh_check(desk: &Desk) -> String {
+fn gh_check(user: &GitHubUser) -> String {
     // The doctor would start each agent that is on the PATH.
     let script = format!(
         "PATH=~/bin:{}:/usr/bin:/bin stib --json doctor",
         programs().display()
     );
-    let printed: Value = serde_json::from_str(&desk.try_run(&script).out).unwrap();
+    let printed: Value = serde_json::from_str(&user.try_run(&script).out).unwrap();
     let checks = printed["data"]["checks"].as_array().unwrap();
     let check = checks.iter().find(|check| check["name"] == "gh").unwrap();
     format!("{} {}", check["status"].as_str().unwrap(), check["message"])
@@ -32,16 +32,16 @@ fn gh_check(desk: &Desk) -> String {
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
 fn what_a_wrapper_prints_changes_no_answer_and_no_log() {
-    for version in BOTH {
-        let desk = Desk::new(version, &usual_scenario());
-        desk.github.set_clock(60.0);
+    for version in GH_VERSIONS {
+        let user = GitHubUser::new(version, &usual_scenario());
+        user.github.set_clock(60.0);
         for wrapper in WRAPPERS {
             let script = wrapper.replace("GH", version.program().to_str().unwrap());
-            desk.run("rm ~/bin/gh");
-            desk.write("~/bin/gh", &format!("#!/bin/sh\n{script}\n"));
-            desk.run("chmod +x ~/bin/gh");
+            user.run("rm ~/bin/gh");
+            user.write("~/bin/gh", &format!("#!/bin/sh\n{script}\n"));
+            user.run("chmod +x ~/bin/gh");
 
-            let ran = desk.try_run(&format!(
+            let ran = user.try_run(&format!(
                 "stib --json actions watch --commit {}",
                 &head()[..7]
             ));
@@ -54,16 +54,16 @@ fn what_a_wrapper_prints_changes_no_answer_and_no_log() {
             );
             assert_has(log["excerpt"].as_str().unwrap(), "gear 30 slipped");
             assert_has(
-                &desk.run(&format!("head -n 1 {}", log["path"])),
+                &user.run(&format!("head -n 1 {}", log["path"])),
                 "Current runner version",
             );
 
-            assert_has(&gh_check(&desk), "ok \"logged in to github.com");
+            assert_has(&gh_check(&user), "ok \"logged in to github.com");
             let on =
                 |host| format!("actions watch --run https://{host}/acme/widgets/actions/runs/7");
-            desk.refused(&on("other.example"), "GH_HOST_UNKNOWN");
-            desk.refused(&on(ENTERPRISE), "ACTIONS_TARGET_NOT_FOUND");
-            let logged_out = desk.after("export GH_CONFIG_DIR=~/empty");
+            user.refused(&on("other.example"), "GH_HOST_UNKNOWN");
+            user.refused(&on(ENTERPRISE_HOST), "ACTIONS_TARGET_NOT_FOUND");
+            let logged_out = user.with_prelude("export GH_CONFIG_DIR=~/empty");
             logged_out.refused("actions watch", "GH_NOT_LOGGED_IN");
         }
     }
@@ -72,24 +72,24 @@ fn what_a_wrapper_prints_changes_no_answer_and_no_log() {
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
 fn a_gh_that_asks_with_no_token_is_not_logged_in() {
-    for version in BOTH {
+    for version in GH_VERSIONS {
         for anonymous in [
             json!("public"),
             json!("private"),
             json!("unmetered"),
             Value::Null,
         ] {
-            let desk = Desk::new(version, &with(usual_scenario(), "anonymous", anonymous));
-            GitHub::lock_keyring(&desk.daemon.home.join(".config/gh"));
+            let user = GitHubUser::new(version, &with(usual_scenario(), "anonymous", anonymous));
+            MockGitHub::lock_keyring(&user.daemon.home.join(".config/gh"));
             assert_has(
-                &desk.refused("actions watch", "GH_NOT_LOGGED_IN"),
+                &user.refused("actions watch", "GH_NOT_LOGGED_IN"),
                 "keyring",
             );
             assert_has(
-                &gh_check(&desk),
+                &gh_check(&user),
                 "fault \"gh is not logged in to github.com",
             );
-            let requests = desk.github.requests();
+            let requests = user.github.requests();
             assert!(
                 !requests.is_empty()
                     && requests

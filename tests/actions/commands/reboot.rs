@@ -4,18 +4,23 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::bed::Bed;
-use crate::github::{GitHub, SHA, failing_run};
-use crate::shell::assert_has;
+use crate::support::mocks::github::{MockGitHub, SHA, failing_run};
+use crate::support::shell::assert_has;
+use crate::support::test_bed::TestBed;
 
 #[test]
 #[ignore = "needs the test bed and real gh; run tests/real-system.sh"]
 fn a_watch_keeps_its_id_through_a_reboot_and_its_log_through_a_crash() {
-    let bed = Bed::with_service("");
-    let alice = bed.person("alice").after("export GH_TELEMETRY=false");
+    let bed = TestBed::with_service("");
+    let alice = bed
+        .person("alice")
+        .with_prelude("export GH_TELEMETRY=false");
     alice.write("~/.config/stib/env", "GH_TELEMETRY=false\n");
     // The mock stays outside, so that it outlasts the container.
-    let github = GitHub::serve_in(&bed.shown, &json!({"runs": [failing_run(SHA)]}).to_string());
+    let github = MockGitHub::serve_in(
+        &bed.mounted,
+        &json!({"runs": [failing_run(SHA)]}).to_string(),
+    );
     let folder = github.folder.path();
     github.log_in(folder);
     let opened = std::process::Command::new("chmod")
@@ -25,7 +30,7 @@ fn a_watch_keeps_its_id_through_a_reboot_and_its_log_through_a_crash() {
     assert!(opened.unwrap().success());
     for file in ["config.yml", "hosts.yml"] {
         let text = fs::read_to_string(folder.join(file)).unwrap();
-        let inside = text.replace(bed.shown.to_str().unwrap(), "/mnt/host");
+        let inside = text.replace(bed.mounted.to_str().unwrap(), "/mnt/host");
         alice.write(&format!("~/.config/gh/{file}"), &inside);
     }
     alice.write(

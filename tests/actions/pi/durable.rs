@@ -2,39 +2,39 @@
 
 use serde_json::json;
 
-use crate::desk::Desk;
-use crate::model::Model;
-use crate::pi::call;
-use crate::real_agents::RealAgent;
-use crate::shell::{assert_has, eventually, quote};
+use crate::actions::pi::user::call;
+use crate::actions::user::GitHubUser;
+use crate::support::agents::real::RealAgent;
+use crate::support::mocks::model::MockModel;
+use crate::support::shell::{assert_has, eventually, quote};
 
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
 fn a_durable_watch_outlives_pi_and_resumes_its_session() {
-    let desk = Desk::usual();
-    let model = Model::start(&desk, 0);
-    RealAgent::Pi.set_up(&desk, &model);
-    desk.run("stib setup pi");
+    let user = GitHubUser::usual();
+    let model = MockModel::start(&user, 0);
+    RealAgent::Pi.set_up(&user, &model);
+    user.run("stib setup pi");
     let prompt = quote(&call("", json!({"durable": true})));
-    let said = desk.run(&format!("PI_OFFLINE=1 PI_TELEMETRY=0 pi -p {prompt}"));
+    let said = user.run(&format!("PI_OFFLINE=1 PI_TELEMETRY=0 pi -p {prompt}"));
     assert_has(&said, "outlives Pi");
     assert_has(&said, "this session is card 1");
-    let waiting = desk.until_quiet(1);
+    let waiting = user.until_quiet(1);
     assert_eq!(waiting["waits"], 1);
 
-    desk.github.set_clock(60.0);
+    user.github.set_clock(60.0);
     let request = model.await_request("<stib-follow-up");
     assert_has(request["text"].as_str().unwrap(), "failure");
     assert_has(request["everything"].as_str().unwrap(), "outlives Pi");
-    let resumed = desk.until_quiet(1);
+    let resumed = user.until_quiet(1);
     assert_eq!(resumed["state"], "success");
     assert_eq!(resumed["conversation"], waiting["conversation"]);
 
     let status = quote(&call(
         "_status",
-        json!({"watch_id": desk.stib("actions status --card 1")["settled"][0]["watchId"]}),
+        json!({"watch_id": user.stib("actions status --card 1")["settled"][0]["watchId"]}),
     ));
-    desk.stib(&format!("send 1 {status}"));
+    user.stib(&format!("send 1 {status}"));
     // The follow-up has these lines too, so only what comes after this heading counts.
     let report = eventually(|| {
         let requests = model.requests_with("");

@@ -5,10 +5,10 @@ use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::desk::Desk;
-use crate::github::{GhVersion, run};
-use crate::pi::{COMMAND, Pi, REPORT, call};
-use crate::shell::{assert_has, eventually, quote};
+use crate::actions::pi::user::{COMMAND, Pi, REPORT, call};
+use crate::actions::user::GitHubUser;
+use crate::support::mocks::github::{GhVersion, run};
+use crate::support::shell::{assert_has, eventually, quote};
 
 struct Rpc<'a> {
     pi: &'a Pi,
@@ -83,7 +83,7 @@ impl Drop for Rpc<'_> {
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
 fn a_watch_leaves_the_widget_and_then_come_the_entry_the_event_and_the_message() {
-    let pi = Pi::install(Desk::usual());
+    let pi = Pi::install(GitHubUser::usual());
     let mut rpc = Rpc::start(&pi, "export PI_SYMBOL_PRESET=ascii STIB_SYMBOLS=nerd");
     let (text, details) = rpc.tool("", json!({}));
     assert_has(&text, "end your turn");
@@ -141,7 +141,7 @@ fn a_watch_leaves_the_widget_and_then_come_the_entry_the_event_and_the_message()
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
 fn a_session_has_three_watches_and_a_stop_tells_the_model_nothing() {
-    let pi = Pi::install(Desk::usual());
+    let pi = Pi::install(GitHubUser::usual());
     let mut rpc = Rpc::start(&pi, "");
     let ids =
         ["101", "102", "103"].map(|run| rpc.tool("", json!({"run": run})).1["watchId"].clone());
@@ -201,7 +201,7 @@ fn a_session_has_three_watches_and_a_stop_tells_the_model_nothing() {
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
 fn a_blocking_call_gives_progress_and_an_abort_ends_it() {
-    let pi = Pi::install(Desk::usual());
+    let pi = Pi::install(GitHubUser::usual());
     let mut rpc = Rpc::start(&pi, "");
     rpc.ask(json!({"type": "prompt", "message": call("", json!({"background": false}))}));
     let (at, _) = rpc.await_record(0, |record| {
@@ -219,7 +219,7 @@ fn a_blocking_call_gives_progress_and_an_abort_ends_it() {
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
 fn a_gate_is_a_notice_and_a_killed_watcher_is_an_error() {
-    let pi = Pi::install(Desk::new(
+    let pi = Pi::install(GitHubUser::new(
         GhVersion::Old,
         &json!({"runs": [run(101, "CD", json!("waiting"))]}),
     ));
@@ -239,7 +239,7 @@ fn a_gate_is_a_notice_and_a_killed_watcher_is_an_error() {
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
 fn a_change_of_session_and_the_end_of_pi_cancel_watches_in_silence() {
-    let pi = Pi::install(Desk::usual());
+    let pi = Pi::install(GitHubUser::usual());
     let mut rpc = Rpc::start(&pi, "");
     rpc.tool("", json!({}));
     let first = rpc.ask(json!({"type": "get_state"}))["sessionFile"].clone();
@@ -268,7 +268,7 @@ fn a_change_of_session_and_the_end_of_pi_cancel_watches_in_silence() {
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
 fn json_and_print_mode_say_to_block_or_go_durable_and_can_block() {
-    let pi = Pi::install(Desk::usual());
+    let pi = Pi::install(GitHubUser::usual());
     let once = |mode: &str, prompts: &[String]| {
         let prompts: Vec<String> = prompts.iter().map(|prompt| quote(prompt)).collect();
         pi.run(&format!(

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use crate::desk::Desk;
-use crate::pi::{COMMAND, Pi, REPORT, call};
-use crate::shell::{assert_has, eventually};
-use crate::terminal::Terminal;
+use crate::actions::pi::user::{COMMAND, Pi, REPORT, call};
+use crate::actions::user::GitHubUser;
+use crate::support::shell::{assert_has, eventually};
+use crate::support::terminal::Terminal;
 
 fn open(pi: &Pi) -> Terminal {
     let terminal = pi.terminal(COMMAND);
@@ -35,7 +35,7 @@ fn arm(pi: &Pi, terminal: &Terminal) {
 #[test]
 #[ignore = "needs real Pi, gh and tmux; run tests/real-system.sh"]
 fn the_widget_gives_way_to_a_final_card_and_escape_does_not_lose_the_report() {
-    let pi = Pi::install(Desk::usual());
+    let pi = Pi::install(GitHubUser::usual());
     let terminal = open(&pi);
     arm(&pi, &terminal);
     terminal.await_spinning("unit");
@@ -77,7 +77,7 @@ fn the_widget_gives_way_to_a_final_card_and_escape_does_not_lose_the_report() {
 #[test]
 #[ignore = "needs real Pi, gh and tmux; run tests/real-system.sh"]
 fn the_blocking_card_changes_in_place_expands_and_is_ended_by_escape() {
-    let pi = Pi::install(Desk::usual());
+    let pi = Pi::install(GitHubUser::usual());
     let terminal = open(&pi);
     let in_cards = |screen: &str, text: &str| {
         screen
@@ -138,7 +138,7 @@ fn the_blocking_card_changes_in_place_expands_and_is_ended_by_escape() {
 #[test]
 #[ignore = "needs real Pi, gh and tmux; run tests/real-system.sh"]
 fn reload_new_resume_fork_and_exit_cancel_watches_in_silence() {
-    let pi = Pi::install(Desk::usual());
+    let pi = Pi::install(GitHubUser::usual());
     let terminal = open(&pi);
     let changes = [
         ("reload", None),

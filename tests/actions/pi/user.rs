@@ -4,22 +4,22 @@ use std::ops::Deref;
 
 use serde_json::Value;
 
-use crate::desk::Desk;
-use crate::model::Model;
-use crate::real_agents::RealAgent;
-use crate::shell::eventually;
+use crate::actions::user::GitHubUser;
+use crate::support::agents::real::RealAgent;
+use crate::support::mocks::model::MockModel;
+use crate::support::shell::eventually;
 
 pub const COMMAND: &str = concat!(
     "PI_OFFLINE=1 PI_TELEMETRY=0 pi -e '",
     env!("CARGO_MANIFEST_DIR"),
-    "/tests/actions/probe.ts'"
+    "/tests/actions/pi/probe.ts'"
 );
 /// Only a watch's report has it.
 pub const REPORT: &str = "automatic report from a GitHub Actions watch";
 
 pub struct Pi {
-    pub model: Model,
-    desk: Desk,
+    pub model: MockModel,
+    user: GitHubUser,
 }
 
 /// The prompt that makes the mock model call `github_actions_watch`, with `suffix` after it.
@@ -28,11 +28,11 @@ pub fn call(suffix: &str, arguments: Value) -> String {
 }
 
 impl Pi {
-    pub fn install(desk: Desk) -> Self {
-        let model = Model::start(&desk, 0);
-        RealAgent::Pi.set_up(&desk, &model);
-        desk.run("PI_OFFLINE=1 PI_TELEMETRY=0 pi install \"$SUPPORT/../../packaging/pi\"");
-        Self { model, desk }
+    pub fn install(user: GitHubUser) -> Self {
+        let model = MockModel::start(&user, 0);
+        RealAgent::Pi.set_up(&user, &model);
+        user.run("PI_OFFLINE=1 PI_TELEMETRY=0 pi install \"$SUPPORT/../../packaging/pi\"");
+        Self { model, user }
     }
 
     fn json_lines(&self, files: &str) -> Vec<Value> {
@@ -81,9 +81,9 @@ impl Pi {
 }
 
 impl Deref for Pi {
-    type Target = Desk;
+    type Target = GitHubUser;
 
-    fn deref(&self) -> &Desk {
-        &self.desk
+    fn deref(&self) -> &GitHubUser {
+        &self.user
     }
 }

@@ -8,9 +8,9 @@ use stib::actions::view::rows::{self, Logs};
 use stib::actions::view::symbols::UNICODE;
 use stib::model::actions::REPORT_BYTES;
 
-use crate::github::{ends, run, runs, with};
-use crate::shell::assert_has;
-use crate::simulation::{card_stage, finish, on_main, on_run, play};
+use crate::actions::virtual_time::{card_stage, finish, on_main, on_run, play};
+use crate::support::mocks::github::{ends, run, runs, with};
+use crate::support::shell::assert_has;
 
 fn cause(part: &str) -> String {
     format!("error: the {part} is missing")

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::github::{BOTH, GitHub, SHA, ends, run, with};
-use crate::shell::assert_has;
-use crate::simulation::{Played, finish, play, stage_with};
+use crate::actions::virtual_time::{Played, finish, play, stage_with};
+use crate::support::mocks::github::{GH_VERSIONS, MockGitHub, SHA, ends, run, with};
+use crate::support::shell::assert_has;
 
 const CANNOT_START: &str = "Pull request #7 conflicts with main, so its CI cannot start";
 
@@ -68,9 +68,9 @@ fn a_labeler_that_passes_is_no_success_while_ci_cannot_start() {
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
 fn a_conflict_is_found_through_both_versions_of_gh() {
-    for version in BOTH {
+    for version in GH_VERSIONS {
         let scenario = scenario(json!("no"), &[labeler()]);
-        let stage = stage_with(GitHub::serve(&scenario), scenario, Some(version));
+        let stage = stage_with(MockGitHub::serve(&scenario), scenario, Some(version));
         assert_cannot_start(&finish(stage, on_topic(), None));
     }
 }
@@ -125,7 +125,7 @@ fn tests_that_ran_keep_their_verdict() {
         assert_eq!(
             (
                 played.outcome(),
-                played.world.github.times_of("/pulls").len()
+                played.world.github.request_times("/pulls").len()
             ),
             ("success", searches)
         );

@@ -11,9 +11,9 @@ use stib::actions::storage::LogHome;
 use stib::model::actions::{RECORD_BYTES, REPORT_BYTES};
 use stib::model::time::DAY;
 
-use crate::github::{SHA, ends, failing_run, run};
-use crate::shell::assert_has;
-use crate::simulation::{finish, on_run, play, stage};
+use crate::actions::virtual_time::{finish, on_run, play, stage};
+use crate::support::mocks::github::{SHA, ends, failing_run, run};
+use crate::support::shell::assert_has;
 
 const EXIT: &str = "##[error]Process completed with exit code 1.";
 const EXIT_SHOWN: &str = "Error: Process completed with exit code 1.";
@@ -262,7 +262,7 @@ fn a_broken_matrix_still_fits_in_one_event_and_one_record() {
     assert_eq!(
         (
             played.record.details.failed_logs.len(),
-            played.world.github.times_of("/logs").len()
+            played.world.github.request_times("/logs").len()
         ),
         (60, 50)
     );

@@ -3,9 +3,11 @@
 use serde_json::{Value, json};
 use stib::actions::record::Progress;
 
-use crate::github::{SHA, ends, run, runs, with};
-use crate::shell::assert_has;
-use crate::simulation::{Played, card_stage, finish, on_main, on_run, play_with_restart};
+use crate::actions::virtual_time::{
+    Played, card_stage, finish, on_main, on_run, play_with_restart,
+};
+use crate::support::mocks::github::{SHA, ends, run, runs, with};
+use crate::support::shell::assert_has;
 
 fn with_faults(faults: Value) -> Value {
     with(
@@ -36,7 +38,7 @@ fn it_tries_at_growing_pauses_and_forgets_the_trouble_once_it_is_over() {
         with_faults(json!([{"kind": "drop", "from": 2, "until": 1500}])),
     );
     assert_eq!(
-        played.world.github.times_of("/runs/101")[2..],
+        played.world.github.request_times("/runs/101")[2..],
         [3, 18, 48, 108, 228, 468, 768, 1068, 1368, 1668]
     );
     assert_eq!((played.outcome(), told_at(&played)), ("success", None));
@@ -96,7 +98,7 @@ fn an_outage_gives_no_false_verdict_when_it_ends() {
         on_main(),
         json!({"workflows": ["CI"], "faults": outage(80)}),
     );
-    let polls = never.world.github.times_of("/actions/runs");
+    let polls = never.world.github.request_times("/actions/runs");
     let back = *polls.iter().find(|second| **second >= 3000).unwrap();
     assert_eq!(never.end(), ("no_runs", back + 90));
     let late = runs([run(101, "CI", json!({(back + 80).to_string(): "success"}))]);

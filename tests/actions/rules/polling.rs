@@ -2,9 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::github::{ends, run};
-use crate::shell::assert_has;
-use crate::simulation::{Played, finish, on_main, on_run, play, play_with_restart, stage};
+use crate::actions::virtual_time::{
+    Played, finish, on_main, on_run, play, play_with_restart, stage,
+};
+use crate::support::mocks::github::{ends, run};
+use crate::support::shell::assert_has;
 
 fn with_faults(end: u32, faults: Value) -> Value {
     json!({"runs": [run(101, "CI", ends(end, "success"))], "faults": faults})
@@ -12,7 +14,7 @@ fn with_faults(end: u32, faults: Value) -> Value {
 
 /// Without the request that checked the target.
 fn polls(played: &Played) -> Vec<u64> {
-    played.world.github.times_of("/runs/101")[1..].to_vec()
+    played.world.github.request_times("/runs/101")[1..].to_vec()
 }
 
 #[test]
@@ -29,7 +31,7 @@ fn a_poll_with_no_news_costs_no_quota_and_shows_nothing() {
     let played = finish(stage, on_run(), None);
     assert!(polls(&played).len() > 50);
     assert_eq!(
-        (played.world.github.counted(), played.world.shown.len()),
+        (played.world.github.quota_used(), played.world.shown.len()),
         (2, 1)
     );
 }
@@ -58,7 +60,10 @@ fn all_pages_of_runs_are_read_and_a_finished_runs_jobs_only_once() {
         (played.outcome(), played.record.details.runs.len()),
         ("failure", 105)
     );
-    assert_eq!(played.world.github.times_of("/102/attempts/1/jobs"), [0]);
+    assert_eq!(
+        played.world.github.request_times("/102/attempts/1/jobs"),
+        [0]
+    );
 }
 
 #[test]
@@ -160,7 +165,7 @@ fn a_watch_goes_on_from_its_checkpoint() {
         (("cancelled", 10), &Value::Null)
     );
     assert_eq!(
-        played.world.github.times_of("/actions/runs"),
+        played.world.github.request_times("/actions/runs"),
         [80, 95, 110, 115]
     );
     assert_eq!(played.outcome(), "failure");

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::github::{ends, run, runs, with};
-use crate::shell::assert_has;
-use crate::simulation::{on_main, play};
+use crate::actions::virtual_time::{on_main, play};
+use crate::support::mocks::github::{ends, run, runs, with};
+use crate::support::shell::assert_has;
 
 fn of_event(id: u64, event: &str, state: Value) -> Value {
     with(run(id, event, state), "event", json!(event))
@@ -139,8 +139,8 @@ fn runs_that_the_commit_did_not_start_are_listed_and_neither_decide_nor_delay_no
     );
     let github = &played.world.github;
     assert_eq!(
-        github.times_of("/jobs"),
-        github.times_of("/101/attempts/1/jobs")
+        github.request_times("/jobs"),
+        github.request_times("/101/attempts/1/jobs")
     );
 }
 

@@ -3,9 +3,11 @@
 use serde_json::{Value, json};
 use stib::actions::target::Input;
 
-use crate::github::{ENTERPRISE, SHA, ends, run, runs, with};
-use crate::shell::assert_has;
-use crate::simulation::{Stage, check_out, finish, git, on_main, on_run, play, stage, target};
+use crate::actions::virtual_time::{
+    Stage, check_out, finish, git, on_main, on_run, play, stage, target,
+};
+use crate::support::mocks::github::{ENTERPRISE_HOST, SHA, ends, run, runs, with};
+use crate::support::shell::assert_has;
 
 const ORIGIN: (&str, &str) = ("origin", "git@github.com:acme/widgets.git");
 const URL: &str = "https://github.com/acme/widgets/actions/runs/101";
@@ -55,7 +57,10 @@ fn a_url_gives_the_repository_and_a_jobs_page_gives_its_run() {
 #[test]
 fn a_repo_that_conflicts_with_the_url_is_refused() {
     let mut stage = one_run();
-    for repo in ["acme/gadgets".into(), format!("{ENTERPRISE}/acme/widgets")] {
+    for repo in [
+        "acme/gadgets".into(),
+        format!("{ENTERPRISE_HOST}/acme/widgets"),
+    ] {
         refused(
             &mut stage,
             json!({"run": URL, "repo": repo}),
@@ -108,14 +113,17 @@ fn only_a_host_that_gh_knows_is_asked() {
     );
     assert_eq!(stage.world.github.requests().len(), 0);
     assert_eq!(
-        key(&mut stage, on(ENTERPRISE)),
-        format!("{ENTERPRISE}/acme/widgets/runs/101")
+        key(&mut stage, on(ENTERPRISE_HOST)),
+        format!("{ENTERPRISE_HOST}/acme/widgets/runs/101")
     );
 }
 
 #[test]
 fn a_bare_repo_is_on_the_host_of_its_remote_only_if_that_is_a_github() {
-    for (remote_host, host) in [("forge.example", "github.com"), (ENTERPRISE, ENTERPRISE)] {
+    for (remote_host, host) in [
+        ("forge.example", "github.com"),
+        (ENTERPRISE_HOST, ENTERPRISE_HOST),
+    ] {
         let mut stage = one_run();
         let remote = format!("https://{remote_host}/acme/widgets");
         check_out(stage.world.folder(), "main", &[("origin", &remote)]);
@@ -357,7 +365,10 @@ fn a_workflow_is_found_by_its_name_although_its_runs_have_their_own() {
     let input = with(on_main(), "workflow", json!("deploy"));
     let played = play(input.clone(), scenario.clone());
     assert_eq!(
-        (played.end(), played.world.github.times_of("/workflows")),
+        (
+            played.end(),
+            played.world.github.request_times("/workflows")
+        ),
         (("failure", 26), vec![0])
     );
     let faults = json!([{"kind": "html", "path": "/workflows$", "until": 40}]);

@@ -5,15 +5,18 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use stib::actions::report;
 
-use crate::github::{ends, run, runs, with};
-use crate::shell::assert_has;
-use crate::simulation::{on_main, on_run, play, play_with_restart};
+use crate::actions::virtual_time::{on_main, on_run, play, play_with_restart};
+use crate::support::mocks::github::{ends, run, runs, with};
+use crate::support::shell::assert_has;
 
 #[test]
 fn with_no_workflows_it_ends_after_one_more_poll() {
     let played = play(on_main(), json!({"workflows": []}));
     assert_eq!(
-        (played.end(), played.world.github.times_of("/workflows")),
+        (
+            played.end(),
+            played.world.github.request_times("/workflows")
+        ),
         (("no_runs", 3), vec![0])
     );
     assert!(!played.record.is_success());
@@ -99,7 +102,10 @@ fn after_a_failure_it_waits_five_seconds_and_fetches_once_more_before_the_logs()
     );
     let github = &played.world.github;
     assert_eq!(
-        (github.times_of("/runs/101"), github.times_of("/logs")),
+        (
+            github.request_times("/runs/101"),
+            github.request_times("/logs")
+        ),
         (vec![0, 0, 3, 6, 11], vec![11])
     );
 }
@@ -286,7 +292,7 @@ fn each_deployment_gate_is_told_once_and_watched_on() {
     assert_eq!(
         (
             played.outcome(),
-            played.world.github.times_of("pending_deployments")
+            played.world.github.request_times("pending_deployments")
         ),
         ("success", vec![9, 105])
     );

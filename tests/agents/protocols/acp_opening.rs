@@ -3,48 +3,51 @@
 use serde_json::{Value, json};
 use stib::model::agent::AgentKind::Acp;
 
-use crate::failed_turns::meaning;
-use crate::rig::{Rig, assignment};
-use crate::shell::assert_has;
+use crate::agents::protocols::failed_turns::meaning;
+use crate::support::agents::protocol::{ProtocolDriver, assignment};
+use crate::support::shell::assert_has;
 
 const NEEDS_LOGIN: &str =
     r#"{"id":"session/new","error":{"code":-32000,"message":"Authentication required"}}"#;
 const LOGGED_IN: &str = r#"{"id":"authenticate","result":{}}"#;
 const OPENED: &str = r#"{"id":"session/new","result":{"sessionId":"s1"}}"#;
 
-fn offering(methods: &Value, variable: &str) -> Rig {
-    let mut rig = Rig::new(Acp);
-    rig.session.variables.insert(variable.into(), "set".into());
+fn offering(methods: &Value, variable: &str) -> ProtocolDriver {
+    let mut driver = ProtocolDriver::new(Acp);
+    driver
+        .session
+        .variables
+        .insert(variable.into(), "set".into());
     let result = json!({"protocolVersion": 1, "authMethods": methods});
-    rig.hear(&json!({"id": "initialize", "result": result}).to_string());
-    rig
+    driver.receive(&json!({"id": "initialize", "result": result}).to_string());
+    driver
 }
 
-fn calls(rig: &Rig) -> Vec<String> {
+fn calls(driver: &ProtocolDriver) -> Vec<String> {
     let name = |call: Value| {
         let name = call["params"]["methodId"].as_str();
         name.or(call["method"].as_str()).unwrap().to_owned()
     };
-    rig.written().into_iter().skip(1).map(name).collect()
+    driver.written().into_iter().skip(1).map(name).collect()
 }
 
 #[test]
 fn it_logs_in_only_when_asked_and_then_makes_the_call_again() {
     let methods = json!([{"id": "own_login"}]);
     for refused in [NEEDS_LOGIN, &NEEDS_LOGIN.replace("32000", "32603")] {
-        let mut rig = offering(&methods, "");
-        rig.hear(&[refused, LOGGED_IN, OPENED].join("\n"));
+        let mut driver = offering(&methods, "");
+        driver.receive(&[refused, LOGGED_IN, OPENED].join("\n"));
         assert_eq!(
-            calls(&rig),
+            calls(&driver),
             ["session/new", "own_login", "session/new", "session/prompt"]
         );
     }
 
-    let mut rig = offering(&methods, "");
+    let mut driver = offering(&methods, "");
     let refused = NEEDS_LOGIN.replace("session/new", "session/prompt");
-    rig.hear(&[OPENED, &refused, LOGGED_IN].join("\n"));
+    driver.receive(&[OPENED, &refused, LOGGED_IN].join("\n"));
     assert_eq!(
-        calls(&rig),
+        calls(&driver),
         [
             "session/new",
             "session/prompt",
@@ -52,9 +55,9 @@ fn it_logs_in_only_when_asked_and_then_makes_the_call_again() {
             "session/prompt"
         ]
     );
-    assert_eq!(rig.written()[2], rig.written()[4]);
-    rig.hear(&refused);
-    assert_eq!(meaning(rig.ending()), "login");
+    assert_eq!(driver.written()[2], driver.written()[4]);
+    driver.receive(&refused);
+    assert_eq!(meaning(driver.ending()), "login");
 }
 
 #[test]
@@ -74,41 +77,41 @@ fn of_several_ways_it_tries_those_that_need_no_person_and_have_their_key() {
         ("OTHER_KEY", &["other", "cached_token"]),
         ("LISTED_KEY", &["listed", "cached_token"]),
     ] {
-        let mut rig = offering(&methods, variable);
-        rig.hear(NEEDS_LOGIN);
+        let mut driver = offering(&methods, variable);
+        driver.receive(NEEDS_LOGIN);
         for method in tried {
-            assert_eq!(calls(&rig).last().unwrap(), method);
-            rig.hear(r#"{"id":"authenticate","error":{"code":-32603,"message":"no"}}"#);
+            assert_eq!(calls(&driver).last().unwrap(), method);
+            driver.receive(r#"{"id":"authenticate","error":{"code":-32603,"message":"no"}}"#);
         }
-        assert_eq!(meaning(rig.ending()), "login");
-        assert_has(&format!("{:?}", rig.ending()), "Log in with Google");
+        assert_eq!(meaning(driver.ending()), "login");
+        assert_has(&format!("{:?}", driver.ending()), "Log in with Google");
     }
 }
 
 #[test]
 fn a_login_that_waits_for_a_person_ends_at_the_timer() {
-    let mut rig = offering(&json!([{"id": "browser"}]), "");
-    rig.hear(NEEDS_LOGIN);
-    rig.agent.timer_expired(&mut rig.session);
-    assert_eq!(meaning(rig.ending()), "login");
+    let mut driver = offering(&json!([{"id": "browser"}]), "");
+    driver.receive(NEEDS_LOGIN);
+    driver.agent.timer_expired(&mut driver.session);
+    assert_eq!(meaning(driver.ending()), "login");
 }
 
 #[test]
 fn a_session_is_lost_only_if_it_is_on_no_page_of_the_list() {
     for (last, meant) in [("s1", "error"), ("s3", "lost")] {
-        let mut rig = Rig::prompted(&assignment(Acp, Some("s1")), "hello");
+        let mut driver = ProtocolDriver::prompted(&assignment(Acp, Some("s1")), "hello");
         let can = json!({"loadSession": true, "sessionCapabilities": {"list": {}}});
         for message in [
             json!({"id": "initialize", "result": {"protocolVersion": 1, "agentCapabilities": can}}),
             json!({"id": "session/load", "error": {"code": -32603, "message": "Internal error"}}),
             json!({"id": "session/list", "result": {"sessions": [{"sessionId": "s2"}], "nextCursor": "2"}}),
         ] {
-            rig.hear(&message.to_string());
+            driver.receive(&message.to_string());
         }
-        assert_eq!(rig.written().pop().unwrap()["params"]["cursor"], "2");
+        assert_eq!(driver.written().pop().unwrap()["params"]["cursor"], "2");
         let page = json!({"id": "session/list", "result": {"sessions": [{"sessionId": last}]}});
-        rig.hear(&page.to_string());
-        assert_eq!(meaning(rig.ending()), meant);
+        driver.receive(&page.to_string());
+        assert_eq!(meaning(driver.ending()), meant);
     }
 }
 
@@ -116,25 +119,29 @@ fn a_session_is_lost_only_if_it_is_on_no_page_of_the_list() {
 fn an_agent_that_can_never_resume_is_told_the_task_with_no_pause() {
     let mut card = assignment(Acp, Some("s0"));
     card.recap = "The task: see @plan".into();
-    let mut rig = Rig::prompted(&card, "news");
-    rig.hear(r#"{"id":"initialize","result":{"protocolVersion":1}}"#);
-    rig.hear(OPENED);
-    let blocks = &rig.written().pop().unwrap()["params"]["prompt"];
+    let mut driver = ProtocolDriver::prompted(&card, "news");
+    driver.receive(r#"{"id":"initialize","result":{"protocolVersion":1}}"#);
+    driver.receive(OPENED);
+    let blocks = &driver.written().pop().unwrap()["params"]["prompt"];
     assert_eq!(
         [&blocks[1]["text"], &blocks[2]["text"]],
         [r"The task: see \@plan", "news"]
     );
-    assert!(rig.session.snapshot.ended.is_empty());
+    assert!(driver.session.snapshot.ended.is_empty());
 }
 
 #[test]
 fn a_message_before_a_failure_is_the_models_unless_it_tells_of_that_failure() {
     for (said, is_answer) in [("I will begin", true), ("API Error: 529", false)] {
-        let mut rig = offering(&json!([]), "");
+        let mut driver = offering(&json!([]), "");
         let update = json!({"sessionUpdate": "agent_message_chunk", "content": {"text": said}});
-        rig.hear(OPENED);
-        rig.hear(&json!({"method": "session/update", "params": {"update": update}}).to_string());
-        rig.hear(r#"{"id":"session/prompt","error":{"message":"Internal error: API Error: 529"}}"#);
-        assert_eq!(rig.session.snapshot.model_answered, is_answer);
+        driver.receive(OPENED);
+        driver.receive(
+            &json!({"method": "session/update", "params": {"update": update}}).to_string(),
+        );
+        driver.receive(
+            r#"{"id":"session/prompt","error":{"message":"Internal error: API Error: 529"}}"#,
+        );
+        assert_eq!(driver.session.snapshot.model_answered, is_answer);
     }
 }

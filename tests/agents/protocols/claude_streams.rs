@@ -3,7 +3,7 @@
 use stib::agents::Action;
 use stib::model::agent::{AgentKind, Ending};
 
-use crate::rig::Rig;
+use crate::support::agents::protocol::ProtocolDriver;
 
 const INIT: &str = r#"{"type":"system","subtype":"init","capabilities":["msg_lifecycle_v1"]}"#;
 const RUNNING: &str = r#"{"type":"system","subtype":"session_state_changed","state":"running"}"#;
@@ -20,12 +20,12 @@ const WOKEN: &str =
 
 #[track_caller]
 fn settles_at_the_last_line_and_no_sooner(lines: &[&str]) {
-    let mut rig = Rig::new(AgentKind::Claude);
+    let mut driver = ProtocolDriver::new(AgentKind::Claude);
     for (at, line) in lines.iter().enumerate() {
-        assert!(!rig.session.is_settled(), "before line {at}, {line}");
-        rig.hear(line);
+        assert!(!driver.session.is_settled(), "before line {at}, {line}");
+        driver.receive(line);
     }
-    assert!(rig.session.is_settled());
+    assert!(driver.session.is_settled());
 }
 
 #[test]
@@ -56,37 +56,37 @@ fn a_turn_of_claudes_own_does_not_end_the_daemons() {
 
 #[test]
 fn an_abandoned_task_is_stopped_and_no_turn_is_expected_for_it() {
-    let mut rig = Rig::new(AgentKind::Claude);
-    rig.hear(&[INIT, TASK, OUR_RESULT, IDLE].join("\n"));
-    rig.agent.abandon("t1", &mut rig.session);
-    let request = &rig.written().pop().unwrap()["request"];
+    let mut driver = ProtocolDriver::new(AgentKind::Claude);
+    driver.receive(&[INIT, TASK, OUR_RESULT, IDLE].join("\n"));
+    driver.agent.abandon("t1", &mut driver.session);
+    let request = &driver.written().pop().unwrap()["request"];
     assert_eq!(
         [&request["subtype"], &request["task_id"]],
         ["stop_task", "t1"]
     );
     for line in [TASK, NO_TASKS] {
-        rig.hear(line);
-        assert!(rig.session.is_settled(), "{line}");
+        driver.receive(line);
+        assert!(driver.session.is_settled(), "{line}");
     }
 }
 
 #[test]
 fn a_turn_is_over_at_the_timer_if_claude_never_says_that_it_is_idle() {
-    let mut rig = Rig::new(AgentKind::Claude);
-    rig.hear(&[INIT, OUR_RESULT].join("\n"));
-    let timer = rig.session.actions.back();
+    let mut driver = ProtocolDriver::new(AgentKind::Claude);
+    driver.receive(&[INIT, OUR_RESULT].join("\n"));
+    let timer = driver.session.actions.back();
     assert!(matches!(timer, Some(Action::SetTimer(span)) if span.as_secs() < 60));
-    rig.agent.timer_expired(&mut rig.session);
-    assert_eq!(*rig.ending(), Ending::Success);
-    assert!(rig.session.is_settled());
+    driver.agent.timer_expired(&mut driver.session);
+    assert_eq!(*driver.ending(), Ending::Success);
+    assert!(driver.session.is_settled());
 }
 
 #[test]
 fn the_timer_does_not_end_a_turn_that_claude_has_begun_since() {
     for beginning in [INIT, WOKEN] {
-        let mut rig = Rig::new(AgentKind::Claude);
-        rig.hear(&[INIT, OUR_RESULT, beginning].join("\n"));
-        rig.agent.timer_expired(&mut rig.session);
-        assert!(rig.session.snapshot.busy);
+        let mut driver = ProtocolDriver::new(AgentKind::Claude);
+        driver.receive(&[INIT, OUR_RESULT, beginning].join("\n"));
+        driver.agent.timer_expired(&mut driver.session);
+        assert!(driver.session.snapshot.busy);
     }
 }

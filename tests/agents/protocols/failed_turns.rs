@@ -7,10 +7,10 @@ use stib::model::agent::AgentKind::{self, Acp, Claude, Codex, Pi};
 use stib::model::agent::Ending;
 use stib::model::run::Exit;
 
-use crate::rig::{Rig, STREAMS, assignment};
+use crate::support::agents::protocol::{ProtocolDriver, STREAMS, assignment};
 
 /// Each meaning, and under it errors as Pi and ACP agents pass them on.
-const WORDINGS: &str = include_str!("streams/errors.txt");
+const WORDINGS: &str = include_str!("errors.txt");
 
 pub fn meaning(ending: &Ending) -> String {
     match ending {
@@ -26,14 +26,14 @@ pub fn meaning(ending: &Ending) -> String {
 /// What a turn comes to if the agent opens its conversation and then says `messages`.
 fn ends(kind: AgentKind, messages: &[Value]) -> String {
     let (_, stream) = STREAMS.iter().find(|(other, _)| *other == kind).unwrap();
-    let mut rig = Rig::new(kind);
+    let mut driver = ProtocolDriver::new(kind);
     let opening = stream.lines().take(if kind == Claude { 1 } else { 2 });
-    opening.for_each(|line| rig.hear(line));
+    opening.for_each(|line| driver.receive(line));
     for message in messages {
-        rig.hear(&message.to_string());
+        driver.receive(&message.to_string());
     }
-    assert!(!rig.session.snapshot.model_answered, "{messages:?}");
-    meaning(rig.ending())
+    assert!(!driver.session.snapshot.model_answered, "{messages:?}");
+    meaning(driver.ending())
 }
 
 fn acp_error(error: Value) -> String {
@@ -145,9 +145,9 @@ fn an_acp_agent_may_give_a_status_as_its_code_or_an_error_as_a_message() {
 #[test]
 fn a_reply_or_a_tool_call_is_an_answer_of_the_models() {
     for (kind, stream) in STREAMS {
-        let mut rig = Rig::new(kind);
-        rig.hear(stream);
-        assert!(rig.session.snapshot.model_answered, "{kind:?}");
+        let mut driver = ProtocolDriver::new(kind);
+        driver.receive(stream);
+        assert!(driver.session.snapshot.model_answered, "{kind:?}");
     }
 }
 
@@ -175,11 +175,13 @@ fn only_a_conversation_that_is_not_there_is_lost_and_it_keeps_its_name() {
         (Acp, acp(-32603, "database is locked"), "error"),
         (Acp, acp(-32603, "fetch failed"), "unreachable"),
     ] {
-        let mut rig = Rig::prompted(&assignment(kind, Some("s1")), "hello");
-        rig.hear(&message.to_string());
-        rig.agent.exited(&Exit::Status(1), "", &mut rig.session);
-        assert_eq!(meaning(rig.ending()), meant, "{message}");
-        assert_eq!(rig.session.snapshot.conversation.as_deref(), Some("s1"));
-        assert!(rig.session.snapshot.spent);
+        let mut driver = ProtocolDriver::prompted(&assignment(kind, Some("s1")), "hello");
+        driver.receive(&message.to_string());
+        driver
+            .agent
+            .exited(&Exit::Status(1), "", &mut driver.session);
+        assert_eq!(meaning(driver.ending()), meant, "{message}");
+        assert_eq!(driver.session.snapshot.conversation.as_deref(), Some("s1"));
+        assert!(driver.session.snapshot.spent);
     }
 }

@@ -6,13 +6,13 @@ use stib::model::agent::AgentKind::{Acp, Claude, Codex, Pi};
 use stib::model::agent::{Answer, EntryKind};
 use stib::model::run::Exit;
 
-use crate::rig::{Rig, STREAMS, assignment};
-use crate::shell::assert_has;
+use crate::support::agents::protocol::{ProtocolDriver, STREAMS, assignment};
+use crate::support::shell::assert_has;
 
 const LOADS: &str = r#"{"id":"initialize","result":{"protocolVersion":1,"agentCapabilities":{"loadSession":true,"sessionCapabilities":{"list":{}}}}}"#;
 
-fn last_written(rig: &Rig) -> Value {
-    rig.written().pop().unwrap()
+fn last_written(driver: &ProtocolDriver) -> Value {
+    driver.written().pop().unwrap()
 }
 
 #[test]
@@ -35,25 +35,27 @@ fn an_agent_too_old_or_too_new_is_named_as_such() {
             "version 1",
         ),
     ] {
-        let mut rig = Rig::new(kind);
-        rig.hear(line);
-        assert_has(rig.error(), "too old or too new");
-        assert_has(rig.error(), tested);
+        let mut driver = ProtocolDriver::new(kind);
+        driver.receive(line);
+        assert_has(driver.error(), "too old or too new");
+        assert_has(driver.error(), tested);
     }
-    let mut rig = Rig::new(Codex);
+    let mut driver = ProtocolDriver::new(Codex);
     let usage =
         "error: unrecognized subcommand 'app-server'\n\nFor more information, try '--help'.";
-    rig.agent.exited(&Exit::Status(2), usage, &mut rig.session);
-    assert_has(rig.error(), "too old or too new");
-    assert_has(rig.error(), "'app-server'");
+    driver
+        .agent
+        .exited(&Exit::Status(2), usage, &mut driver.session);
+    assert_has(driver.error(), "too old or too new");
+    assert_has(driver.error(), "'app-server'");
 }
 
 #[test]
 fn an_unknown_request_is_refused_so_that_the_agent_goes_on() {
     for kind in [Codex, Acp] {
-        let mut rig = Rig::new(kind);
-        rig.hear(r#"{"id":4,"method":"novelty"}"#);
-        let response = last_written(&rig);
+        let mut driver = ProtocolDriver::new(kind);
+        driver.receive(r#"{"id":4,"method":"novelty"}"#);
+        let response = last_written(&driver);
         assert_eq!([&response["id"], &response["error"]["code"]], [4, -32601]);
     }
 }
@@ -63,7 +65,9 @@ fn delegation_is_taught_and_allowed_only_to_a_card_that_was_given_it() {
     let mut lead = assignment(Claude, None);
     for can_delegate in [false, true] {
         lead.setup.can_delegate = can_delegate;
-        let arguments = Rig::prompted(&lead, "hello").arguments().join(" ");
+        let arguments = ProtocolDriver::prompted(&lead, "hello")
+            .arguments()
+            .join(" ");
         assert_has(&arguments, "stib monitor watch-card REF");
         assert_eq!(arguments.contains("--worktree"), can_delegate);
         assert_eq!(arguments.contains("Bash(stib run:*)"), can_delegate);
@@ -72,30 +76,31 @@ fn delegation_is_taught_and_allowed_only_to_a_card_that_was_given_it() {
 
 #[test]
 fn a_loaded_sessions_history_is_not_transcribed_again() {
-    let mut rig = Rig::prompted(
+    let mut driver = ProtocolDriver::prompted(
         &assignment(Acp, Some("s1")),
         "mail me@example.org, not @file",
     );
-    rig.hear(LOADS);
-    assert_eq!(last_written(&rig)["method"], "session/load");
-    rig.hear(r#"{"method":"session/update","params":{"update":{"sessionUpdate":"agent_message_chunk","content":{"text":"old"}}}}"#);
-    rig.hear(r#"{"id":"session/load","result":null}"#);
+    driver.receive(LOADS);
+    assert_eq!(last_written(&driver)["method"], "session/load");
+    driver.receive(r#"{"method":"session/update","params":{"update":{"sessionUpdate":"agent_message_chunk","content":{"text":"old"}}}}"#);
+    driver.receive(r#"{"id":"session/load","result":null}"#);
     let sent = json!([{"type": "text", "text": "mail me@example.org, not \\@file"}]);
-    assert_eq!(last_written(&rig)["params"]["prompt"], sent);
-    rig.hear(r#"{"id":"session/prompt","result":{"stopReason":"refusal"}}"#);
-    assert_has(rig.error(), "refusal");
+    assert_eq!(last_written(&driver)["params"]["prompt"], sent);
+    driver.receive(r#"{"id":"session/prompt","result":{"stopReason":"refusal"}}"#);
+    assert_has(driver.error(), "refusal");
     let is_reply = |action| matches!(action, &Action::Transcribe(EntryKind::Reply, _));
-    assert!(!rig.session.actions.iter().any(is_reply));
+    assert!(!driver.session.actions.iter().any(is_reply));
 }
 
 #[test]
 fn a_session_that_exists_but_does_not_load_is_not_given_up_for_a_new_one() {
-    let mut rig = Rig::prompted(&assignment(Acp, Some("s1")), "hello");
-    rig.hear(LOADS);
-    rig.hear(r#"{"id":"session/load","error":{"code":-32603,"message":"database is locked"}}"#);
-    rig.hear(r#"{"id":"session/list","result":{"sessions":[{"sessionId":"s1"}]}}"#);
-    assert_has(rig.error(), "database is locked");
-    assert_eq!(rig.session.snapshot.conversation.as_deref(), Some("s1"));
+    let mut driver = ProtocolDriver::prompted(&assignment(Acp, Some("s1")), "hello");
+    driver.receive(LOADS);
+    driver
+        .receive(r#"{"id":"session/load","error":{"code":-32603,"message":"database is locked"}}"#);
+    driver.receive(r#"{"id":"session/list","result":{"sessions":[{"sessionId":"s1"}]}}"#);
+    assert_has(driver.error(), "database is locked");
+    assert_eq!(driver.session.snapshot.conversation.as_deref(), Some("s1"));
 }
 
 #[test]
@@ -150,29 +155,29 @@ fn only_a_plain_call_of_a_harmless_verb_is_approved_unasked() {
             true,
         ),
     ] {
-        let mut rig = Rig::new(kind);
-        rig.hear(&request.to_string());
+        let mut driver = ProtocolDriver::new(kind);
+        driver.receive(&request.to_string());
         assert_eq!(
-            rig.session.snapshot.request.is_some(),
+            driver.session.snapshot.request.is_some(),
             is_asked,
             "{request}"
         );
-        assert_eq!(last_written(&rig)["id"] != 0, is_asked, "{request}");
+        assert_eq!(last_written(&driver)["id"] != 0, is_asked, "{request}");
     }
 }
 
 #[test]
 fn an_answer_to_an_earlier_process_allows_nothing() {
     let asked = || {
-        let mut rig = Rig::new(Codex);
-        rig.hear(
+        let mut driver = ProtocolDriver::new(Codex);
+        driver.receive(
             STREAMS[1]
                 .1
                 .lines()
                 .find(|line| line.contains("requestApproval"))
                 .unwrap(),
         );
-        rig
+        driver
     };
     let (earlier, mut later) = (asked().session.snapshot.request.unwrap(), asked());
     later
@@ -184,13 +189,16 @@ fn an_answer_to_an_earlier_process_allows_nothing() {
 #[test]
 fn an_agent_that_never_opens_its_conversation_fails_and_one_that_works_long_does_not() {
     for (kind, stream) in STREAMS {
-        let (mut silent, mut working) = (Rig::new(kind), Rig::new(kind));
+        let (mut silent, mut working) = (ProtocolDriver::new(kind), ProtocolDriver::new(kind));
         let is_timer = |action| matches!(action, &Action::SetTimer(_));
         assert!(silent.session.actions.iter().any(is_timer), "{kind:?}");
         silent.agent.timer_expired(&mut silent.session);
         assert_has(silent.error(), "has not opened the conversation");
 
-        stream.lines().take(3).for_each(|line| working.hear(line));
+        stream
+            .lines()
+            .take(3)
+            .for_each(|line| working.receive(line));
         working.agent.timer_expired(&mut working.session);
         assert!(working.session.snapshot.ended.is_empty(), "{kind:?}");
     }

@@ -26,12 +26,12 @@ pub fn assignment(kind: AgentKind, conversation: Option<&str>) -> Assignment {
     serde_json::from_value(sent).unwrap()
 }
 
-pub struct Rig {
+pub struct ProtocolDriver {
     pub agent: Box<dyn Agent>,
     pub session: Session,
 }
 
-impl Rig {
+impl ProtocolDriver {
     /// An agent that has been given its first turn.
     pub fn prompted(assignment: &Assignment, text: &str) -> Self {
         let (mut agent, mut session) = (agents::for_assignment(assignment), Session::default());
@@ -49,7 +49,7 @@ impl Rig {
     }
 
     /// Has the program say these lines, in which `$UUID` stands for that of Claude's prompt.
-    pub fn hear(&mut self, lines: &str) {
+    pub fn receive(&mut self, lines: &str) {
         let written = self.written();
         let uuid = written.iter().find_map(|message| message["uuid"].as_str());
         for line in lines.replace("$UUID", uuid.unwrap_or_default()).lines() {

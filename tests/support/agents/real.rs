@@ -1,10 +1,9 @@
 //! Each real agent program, set up in a person's home to talk to the mock model.
-#![allow(dead_code, reason = "each test binary uses a part")]
 
 use serde_json::json;
 
-use crate::model::Model;
-use crate::shell::Shell;
+use crate::support::mocks::model::MockModel;
+use crate::support::shell::Shell;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RealAgent {
@@ -19,7 +18,7 @@ pub enum RealAgent {
 impl RealAgent {
     /// Writes the agent's own settings, and adds its variables to `~/.config/stib/env`. Each agent
     /// that can ask for approval is set to, as on a fresh account.
-    pub fn set_up(self, shell: &Shell, model: &Model) {
+    pub fn set_up(self, shell: &Shell, model: &MockModel) {
         let url = format!("http://127.0.0.1:{}", model.port);
         let variables = match self {
             Self::Claude | Self::ClaudeAcp => {
@@ -48,7 +47,7 @@ impl RealAgent {
             }
         };
         let script = "umask 077; mkdir -p ~/.config/stib && cat >>~/.config/stib/env";
-        assert_eq!(shell.feed(script, variables.as_bytes()).code, 0);
+        assert_eq!(shell.run_with_input(script, variables.as_bytes()).code, 0);
     }
 
     /// The line that has the mock run `command` as this agent is told to run `stib`.
@@ -74,7 +73,7 @@ impl RealAgent {
 
 /// The same person, with the real programs in `tools` on PATH.
 pub fn with_tools(shell: &Shell, tools: &std::path::Path) -> Shell {
-    shell.after(&format!("PATH={}/bin:$PATH", tools.display()))
+    shell.with_prelude(&format!("PATH={}/bin:$PATH", tools.display()))
 }
 
 fn codex_settings(url: &str) -> String {

@@ -5,22 +5,22 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::model::{Model, tools};
-use crate::real_agents::{RealAgent, with_tools};
-use crate::shell::{Shell, eventually, quote};
-use crate::standalone::Standalone;
+use crate::support::agents::real::{RealAgent, with_tools};
+use crate::support::mocks::model::{MockModel, tools};
+use crate::support::shell::{Shell, eventually, quote};
+use crate::support::standalone::Standalone;
 
 /// Arms a monitor that prints `~/news` once, whenever that is written.
-pub const ARM: &str = "stib monitor add --cmd 'sh ../news.sh' --interval 2s --description 'the news' --allow-unsandboxed";
+pub const ARM_MONITOR: &str = "stib monitor add --cmd 'sh ../news.sh' --interval 2s --description 'the news' --allow-unsandboxed";
 
-pub struct Desk {
+pub struct AgentUser {
     pub agent: RealAgent,
-    pub model: Model,
+    pub model: MockModel,
     shell: Shell,
     pub daemon: Standalone,
 }
 
-impl Desk {
+impl AgentUser {
     pub fn new(agent: RealAgent) -> Self {
         Self::with(agent, "")
     }
@@ -29,7 +29,7 @@ impl Desk {
         // Codex keeps its helpers in the home, unless that is in the temporary folder.
         let stib = Standalone::in_folder(Path::new("/var/tmp"), settings);
         let shell = with_tools(&stib, &tools());
-        let model = Model::start(&shell, 0);
+        let model = MockModel::start(&shell, 0);
         agent.set_up(&shell, &model);
         shell.write("~/news.sh", "! mv ~/news ~/read 2>/dev/null || cat ~/read");
         Self {
@@ -41,12 +41,12 @@ impl Desk {
     }
 
     #[track_caller]
-    pub fn begin(&self, prompt: &str, options: &str) -> i64 {
-        self.begin_with(prompt, options, "")
+    pub fn start_agent(&self, prompt: &str, options: &str) -> i64 {
+        self.start_agent_with(prompt, options, "")
     }
 
     #[track_caller]
-    pub fn begin_with(&self, prompt: &str, options: &str, agent_arguments: &str) -> i64 {
+    pub fn start_agent_with(&self, prompt: &str, options: &str, agent_arguments: &str) -> i64 {
         let (prompt, agent) = (quote(prompt), self.agent.run_options());
         let run = format!("run {prompt} {options} {agent} {agent_arguments}");
         self.stib(&run)["id"].as_i64().unwrap()
@@ -67,7 +67,7 @@ impl Desk {
 
     /// Queues one event on the card.
     #[track_caller]
-    pub fn raise(&self, card: i64, line: &str) {
+    pub fn queue_event(&self, card: i64, line: &str) {
         self.monitor(card, &format!("echo {}", quote(line)), "--once");
     }
 
@@ -97,7 +97,7 @@ impl Desk {
     }
 }
 
-impl Deref for Desk {
+impl Deref for AgentUser {
     type Target = Shell;
 
     fn deref(&self) -> &Shell {
@@ -105,7 +105,7 @@ impl Deref for Desk {
     }
 }
 
-impl Drop for Desk {
+impl Drop for AgentUser {
     fn drop(&mut self) {
         let cards =
             "for card in $(stib cards list --json | grep -o '\"id\": *[0-9]*' | tr -dc '0-9\\n')";

@@ -8,10 +8,10 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::model::tools;
+use crate::support::mocks::model::tools;
 
 pub const SHA: &str = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa";
-pub const ENTERPRISE: &str = "git.corp.example";
+pub const ENTERPRISE_HOST: &str = "git.corp.example";
 
 #[derive(Debug, Clone, Copy)]
 pub enum GhVersion {
@@ -19,7 +19,7 @@ pub enum GhVersion {
     New,
 }
 
-pub const BOTH: [GhVersion; 2] = [GhVersion::Old, GhVersion::New];
+pub const GH_VERSIONS: [GhVersion; 2] = [GhVersion::Old, GhVersion::New];
 
 impl GhVersion {
     pub fn program(self) -> PathBuf {
@@ -30,12 +30,12 @@ impl GhVersion {
     }
 }
 
-pub struct GitHub {
+pub struct MockGitHub {
     server: Child,
     pub folder: tempfile::TempDir,
 }
 
-impl GitHub {
+impl MockGitHub {
     pub fn serve(scenario: &Value) -> Self {
         Self::serve_text(&scenario.to_string())
     }
@@ -88,7 +88,7 @@ impl GitHub {
         let login = |host| format!("{host}:\n    user: mock-user\n    oauth_token: dummy\n");
         fs::write(
             folder.join("hosts.yml"),
-            login("github.com") + &login(ENTERPRISE),
+            login("github.com") + &login(ENTERPRISE_HOST),
         )
         .unwrap();
     }
@@ -129,7 +129,7 @@ impl GitHub {
     }
 
     /// The seconds at which a path that ends so was asked for.
-    pub fn times_of(&self, ending: &str) -> Vec<u64> {
+    pub fn request_times(&self, ending: &str) -> Vec<u64> {
         let requests = self.requests().into_iter();
         let asked = requests.filter(|request| request["path"].as_str().unwrap().ends_with(ending));
         asked
@@ -138,7 +138,7 @@ impl GitHub {
     }
 
     /// How many requests have cost quota.
-    pub fn counted(&self) -> usize {
+    pub fn quota_used(&self) -> usize {
         self.requests()
             .iter()
             .filter(|request| request["counted"] == true)
@@ -146,7 +146,7 @@ impl GitHub {
     }
 }
 
-impl Drop for GitHub {
+impl Drop for MockGitHub {
     fn drop(&mut self) {
         self.server.kill().unwrap();
         self.server.wait().unwrap();

@@ -1,11 +1,10 @@
 //! The mock model that real agents talk to, and the log of what reached it.
-#![allow(dead_code, reason = "each test binary uses a part")]
 
 use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::shell::{Shell, eventually};
+use crate::support::shell::{Shell, eventually};
 
 /// Where `install-tools.sh` has put the real programs.
 pub fn tools() -> PathBuf {
@@ -17,13 +16,13 @@ pub fn tools() -> PathBuf {
     folder.into()
 }
 
-pub struct Model {
+pub struct MockModel {
     shell: Shell,
     process: std::process::Child,
     pub port: u16,
 }
 
-impl Model {
+impl MockModel {
     /// Starts the mock as the shell's person, logging to `~/model.log`. Port 0 picks a free one.
     pub fn start(shell: &Shell, port: u16) -> Self {
         shell.run("rm -f ~/model.port");
@@ -95,7 +94,7 @@ impl Model {
     }
 }
 
-impl Drop for Model {
+impl Drop for MockModel {
     fn drop(&mut self) {
         self.stop();
     }

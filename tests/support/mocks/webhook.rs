@@ -1,5 +1,4 @@
 //! A loopback endpoint that keeps what is posted to it.
-#![allow(dead_code, reason = "each test binary uses a part")]
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -7,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use crate::shell::{Shell, eventually};
+use crate::support::shell::{Shell, eventually};
 
 #[derive(Debug, Clone)]
 pub struct Post {
@@ -45,7 +44,7 @@ impl Webhook {
     /// One that is this person's webhook.
     pub fn of(person: &Shell) -> Self {
         let webhook = Self::failing(0);
-        person.notify_at(&format!("webhook = '{}/hook'", webhook.address));
+        person.set_notification_channels(&format!("webhook = '{}/hook'", webhook.address));
         webhook
     }
 

@@ -2,9 +2,9 @@
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::bed::{Bed, host};
-use crate::shell::{Shell, assert_has, data_lines};
-use crate::standalone::{Standalone, settings};
+use crate::support::shell::{Shell, assert_has, data_lines};
+use crate::support::standalone::{Standalone, settings};
+use crate::support::test_bed::{TestBed, host};
 
 /// Also shows that agents and monitors start.
 #[track_caller]
@@ -22,7 +22,7 @@ fn assert_only_the_daemons_limit_is_raised(person: &Shell, soft: &str) {
     assert_eq!(data_lines(&person.await_follow_ups(card, 1)[0]), [expected]);
 }
 
-fn with_user_service(bed: &Bed) -> Shell {
+fn with_user_service(bed: &TestBed) -> Shell {
     let alice = bed.person("alice");
     bed.linger("alice");
     alice.write("~/.config/stib/stibd.toml", &settings(""));
@@ -71,13 +71,13 @@ while call := bus.receive():
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_user_service_raises_its_limit_and_gives_scopes_an_oom_policy_where_it_can() {
-    let bed = Bed::bare("bookworm");
+    let bed = TestBed::bare("bookworm");
     let alice = with_user_service(&bed);
     assert_only_the_daemons_limit_is_raised(&alice, "1024");
     alice.start("await never");
     alice.until("systemctl --user show -p OOMPolicy 'stib-agent-2-*' | grep continue");
 
-    let bob = bed.person("bob").after(
+    let bob = bed.person("bob").with_prelude(
         "export PATH=/mnt/host/programs:$PATH DBUS_SESSION_BUS_ADDRESS=unix:path=$HOME/bus STIB_SOCKET=~/sock",
     );
     bob.write("~/manager.py", OLD_MANAGER);
@@ -95,11 +95,11 @@ fn the_user_service_raises_its_limit_and_gives_scopes_an_oom_policy_where_it_can
 #[test]
 #[ignore = "needs a Debian 11 root; run OLD_SYSTEMD=1 tests/real-system.sh"]
 fn both_services_work_on_systemd_247() {
-    let bed = Bed::bare("bullseye");
+    let bed = TestBed::bare("bullseye");
     // The programs need the C library of the machine that built them.
     host().run(&format!(
         "cd '{}' && mkdir libc && cp -L $(dpkg -L libc6 | grep -E '/x86_64-linux-gnu/[^/]*[.]so') libc",
-        bed.shown.display()
+        bed.mounted.display()
     ));
     bed.root.run(
         "cd /lib/x86_64-linux-gnu && cp --remove-destination /mnt/host/libc/* .

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use crate::bed::{Bed, SOURCE, host, scratch, stripped_programs};
-use crate::shell::{Shell, assert_has, data_lines};
-use crate::standalone::settings;
+use crate::support::shell::{Shell, assert_has, data_lines};
+use crate::support::standalone::settings;
+use crate::support::test_bed::{SOURCE_DIR, TestBed, host, scratch, stripped_programs};
 
 /// Has a folder for each of the revisions 1 and 2.
 fn packages() -> &'static PathBuf {
@@ -14,7 +14,7 @@ fn packages() -> &'static PathBuf {
         let (folder, programs) = (scratch("packages"), stripped_programs().display());
         host().run(&format!(
             "for revision in 1 2; do
-                '{SOURCE}/packaging/build.sh' --programs '{programs}' --quick --revision $revision \
+                '{SOURCE_DIR}/packaging/build.sh' --programs '{programs}' --quick --revision $revision \
                     --out '{}'/$revision || exit
             done",
             folder.display()
@@ -23,14 +23,14 @@ fn packages() -> &'static PathBuf {
     })
 }
 
-fn bed_with_packages(suite: &str) -> Bed {
-    let (packages, bed) = (packages().display(), Bed::bare(suite));
-    host().run(&format!("cp -r '{packages}' '{}'", bed.shown.display()));
+fn bed_with_packages(suite: &str) -> TestBed {
+    let (packages, bed) = (packages().display(), TestBed::bare(suite));
+    host().run(&format!("cp -r '{packages}' '{}'", bed.mounted.display()));
     bed
 }
 
 /// From the first installation to the end of an upgrade. Returns alice, who has an agent at work.
-fn install_and_upgrade(bed: &Bed, install: &str) -> Shell {
+fn install_and_upgrade(bed: &TestBed, install: &str) -> Shell {
     let install = |revision: &str| {
         let ran = bed.root.try_run(&install.replace("REVISION", revision));
         assert_eq!(ran.code, 0, "{ran:?}");
@@ -58,7 +58,7 @@ fn install_and_upgrade(bed: &Bed, install: &str) -> Shell {
 
     bed.linger("bob");
     let bob = bed.person("bob");
-    let bob = bob.after("export STIB_SOCKET=$XDG_RUNTIME_DIR/stib/stibd.sock");
+    let bob = bob.with_prelude("export STIB_SOCKET=$XDG_RUNTIME_DIR/stib/stibd.sock");
     bob.run("systemctl --user enable --now stibd");
     bob.start("await never");
     let bobs = bob.stib("status")["pid"].clone();
@@ -82,16 +82,16 @@ fn install_and_upgrade(bed: &Bed, install: &str) -> Shell {
 
     alice.monitor(first, "true", "--interval 1s");
     alice.start("sh ~/tree.sh left hang");
-    alice.tree("left");
+    alice.await_process_tree("left");
     alice
 }
 
 #[track_caller]
-fn assert_nothing_runs(bed: &Bed) {
+fn assert_nothing_runs(bed: &TestBed) {
     let left = "systemctl list-units --all --no-legend '*stib*'; systemctl list-unit-files --no-legend '*stib*'
         ls -d /run/stib* /usr/*/stib*; grep stib /proc/net/unix; pgrep -a -u alice,stib; pgrep -a stib; pgrep -a -u bob -x sh";
     // A process that has been killed is there until it is reaped.
-    crate::shell::eventually(|| match bed.root.try_run(left).out {
+    crate::support::shell::eventually(|| match bed.root.try_run(left).out {
         nothing if nothing.is_empty() => Ok(()),
         left => Err(left),
     });
@@ -113,7 +113,7 @@ fn the_deb_lives_its_life(suite: &str) {
     assert_eq!(alice.card(1)["waits"], 1);
 
     alice.start("sh ~/tree.sh again hang");
-    alice.tree("again");
+    alice.await_process_tree("again");
     bed.root.run("dpkg --purge stib");
     assert_nothing_runs(&bed);
     assert_eq!(bed.root.run("find /etc /var/lib -name '*stib*'"), "");
@@ -157,10 +157,10 @@ fn the_rpm_installs_upgrades_and_erases_on_systemd_257() {
 #[test]
 #[ignore = "needs lintian and rpmlint; run tests/real-system.sh"]
 fn the_packages_pass_their_linters_and_hold_what_an_admin_looks_for() {
-    let there = host().after(&format!("set -e; cd '{}'", packages().display()));
+    let there = host().with_prelude(&format!("set -e; cd '{}'", packages().display()));
     there.run("lintian --allow-root --fail-on error,warning 1/*.deb");
     there.run(&format!(
-        "rpmlint --strict --config '{SOURCE}/packaging/rpm/rpmlint.toml' 1/*.rpm"
+        "rpmlint --strict --config '{SOURCE_DIR}/packaging/rpm/rpmlint.toml' 1/*.rpm"
     ));
     for listing in ["dpkg-deb --contents 1/*.deb", "rpm -qpl 1/*.rpm"] {
         let files = there.run(listing);

@@ -1,12 +1,12 @@
 //! The system service as systemd runs it.
 
-use crate::bed::Bed;
-use crate::shell::assert_has;
+use crate::support::shell::assert_has;
+use crate::support::test_bed::TestBed;
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_journal_has_card_and_monitor_fields_and_nothing_of_a_quiet_run() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let card = alice.idle_card();
     let monitor = alice.monitor(card, "true", "--interval 1s")["id"].clone();
@@ -29,7 +29,7 @@ fn the_journal_has_card_and_monitor_fields_and_nothing_of_a_quiet_run() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_socket_starts_the_daemon_and_the_watchdog_restarts_a_frozen_one() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     bed.root.write(
         "/etc/systemd/system/stibd.service.d/quick.conf",
@@ -45,7 +45,7 @@ fn the_socket_starts_the_daemon_and_the_watchdog_restarts_a_frozen_one() {
             .run("systemctl show --value -p WatchdogTimestampMonotonic stibd")
     };
     let first = pinged();
-    crate::shell::eventually(|| (pinged() != first).then_some(()).ok_or("no ping"));
+    crate::support::shell::eventually(|| (pinged() != first).then_some(()).ok_or("no ping"));
     assert_eq!(alice.stib("status")["pid"], pid);
 
     bed.root.run(&format!("kill -STOP {pid}"));
@@ -57,7 +57,7 @@ fn the_socket_starts_the_daemon_and_the_watchdog_restarts_a_frozen_one() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn a_turn_that_a_reboot_cuts_short_is_an_error_and_a_follow_up_is_repeated() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let (working, woken) = (alice.start("touch ~/begun; await never"), alice.idle_card());
     alice.write(&format!("~/on-follow-up.{woken}"), "await rebooted");

@@ -2,17 +2,17 @@
 
 use serde_json::{Value, json};
 
-use crate::bed::Bed;
-use crate::bus::CALL;
-use crate::shell::assert_has;
-use crate::standalone::settings;
+use crate::support::shell::assert_has;
+use crate::support::standalone::settings;
+use crate::support::test_bed::TestBed;
+use crate::system::bus::CALL;
 
 const FILE: &str = "/etc/stib/stibd.toml";
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn a_reload_applies_good_settings_and_keeps_the_old_after_bad_ones() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let card = alice.start("await never");
     let monitor = alice.monitor(card, "true", "--interval 1s")["id"].clone();
@@ -56,7 +56,7 @@ fn a_reload_applies_good_settings_and_keeps_the_old_after_bad_ones() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn root_narrows_who_may_use_the_service() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     bed.root.run("groupadd crew && usermod -aG crew alice");
     let (alice, bob) = (bed.person("alice"), bed.person("bob"));
     bob.monitor(bob.idle_card(), "true", "--interval 1s");
@@ -84,7 +84,7 @@ fn root_narrows_who_may_use_the_service() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_spawner_serves_only_the_daemon_and_only_for_permitted_accounts() {
-    let bed = Bed::with_service("accounts.only = ['alice', 'root', 'daemon']");
+    let bed = TestBed::with_service("accounts.only = ['alice', 'root', 'daemon']");
     let ask = |caller: &str, owner: u32| {
         let label = json!({"role": "runner", "worker": 1, "owner": owner, "card": 1});
         let order = json!({"start": {"label": label, "ticket": "", "socket": "/run/stib/none"}});
@@ -96,7 +96,8 @@ spawner.connect(\"/run/stib/spawn.sock\")
 spawner.send(sys.stdin.buffer.read() + bytes(1))
 print(spawner.recv(4096).decode()[:-1], end=\"\")'"
         );
-        bed.root.feed(&script, order.to_string().as_bytes())
+        bed.root
+            .run_with_input(&script, order.to_string().as_bytes())
     };
     let answer = |owner| ask("stib", owner).out.parse::<Value>().unwrap();
 
@@ -121,7 +122,7 @@ print(spawner.recv(4096).decode()[:-1], end=\"\")'"
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_system_services_backup_is_roots_and_restores_as_documented() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let card = alice.start("echo before");
     alice.monitor(card, "cat news", "--interval 2s --once --ok-exit 0,1");
@@ -130,7 +131,7 @@ fn the_system_services_backup_is_roots_and_restores_as_documented() {
     assert_eq!(bed.root.stib("backup /var/backups/stib.db")["cards"], 1);
     alice.stib(&format!("cards delete {card}"));
 
-    let manual = include_str!("../../docs/operations.md");
+    let manual = include_str!("../../../docs/operations.md");
     let steps = manual.split("```").find(|block| block.contains("stib.old"));
     bed.root.run(&format!(
         "set -e{}",

@@ -1,8 +1,8 @@
 //! A crash of the whole machine, a full disk, and a user who floods the socket.
 
-use crate::bed::Bed;
-use crate::load::{Load, SETTINGS};
-use crate::shell::{assert_has, data_lines};
+use crate::support::load::{Load, SETTINGS};
+use crate::support::shell::{assert_has, data_lines};
+use crate::support::test_bed::TestBed;
 
 const INTEGRITY: &str =
     "setpriv --reuid stib --regid stib --clear-groups python3 -c \"import sqlite3
@@ -11,7 +11,7 @@ print(*sqlite3.connect('/var/lib/stib/stib.db').execute('PRAGMA integrity_check'
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn a_crash_of_the_machine_loses_nothing_and_a_cut_follow_up_comes_again() {
-    let bed = Bed::with_service(SETTINGS);
+    let bed = TestBed::with_service(SETTINGS);
     let alice = bed.person("alice");
     let mut load = Load::start(&alice);
     let (working, woken) = (alice.start("touch ~/began; await never"), alice.idle_card());
@@ -24,7 +24,7 @@ fn a_crash_of_the_machine_loses_nothing_and_a_cut_follow_up_comes_again() {
         (0..steps).for_each(|_| load.step());
         bed.crash();
     }
-    assert_eq!(load.owed.len(), 10);
+    assert_eq!(load.expected.len(), 10);
     load.finish();
 
     alice.run("touch ~/go");
@@ -40,7 +40,7 @@ fn a_crash_of_the_machine_loses_nothing_and_a_cut_follow_up_comes_again() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn a_full_disk_refuses_clearly_loses_nothing_and_heals() {
-    let bed = Bed::bare("bookworm");
+    let bed = TestBed::bare("bookworm");
     bed.root
         .run("mkdir /var/lib/stib && mount -t tmpfs -o size=48m tmpfs /var/lib/stib");
     bed.install_service("");
@@ -108,7 +108,7 @@ while not os.path.exists("../enough"):
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn one_users_thousand_connections_do_not_keep_another_out() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let (alice, bob) = (bed.person("alice"), bed.person("bob"));
     alice.write("flood.py", FLOOD);
     alice.run("python3 flood.py >refused 2>&1 </dev/null &");

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::standalone::Standalone;
+use crate::support::standalone::Standalone;
 
 #[test]
 fn a_flooding_agent_loses_no_line_to_back_pressure_a_reload_or_a_restart() {

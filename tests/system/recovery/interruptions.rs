@@ -1,8 +1,8 @@
 //! Restarts of the daemon, of systemd and of the bus, in the middle of things.
 
-use crate::bed::Bed;
-use crate::bus::CALL;
-use crate::shell::{Shell, data_lines};
+use crate::support::shell::{Shell, data_lines};
+use crate::support::test_bed::TestBed;
+use crate::system::bus::CALL;
 
 /// Runs each script over and over, from before `meanwhile` until after it. None may fail.
 #[track_caller]
@@ -25,7 +25,7 @@ fn throughout(person: &Shell, scripts: &[&str], meanwhile: impl FnOnce()) {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn requests_made_during_a_restart_are_answered() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     alice.monitor(alice.idle_card(), "true", "--interval 1s");
     let over_bus = format!("{CALL} GetCard s 1");
@@ -37,7 +37,7 @@ fn requests_made_during_a_restart_are_answered() {
 }
 
 fn outlasts_systemd_and_the_bus(suite: &str) {
-    let bed = Bed::with_service_on(suite, "delivery.wakes_per_hour = 10000");
+    let bed = TestBed::with_service_on(suite, "delivery.wakes_per_hour = 10000");
     let alice = bed.person("alice");
     let (card, busy) = (alice.idle_card(), alice.start("await go; echo finished"));
     let held = "until [ -e ~/go ]; do touch ~/begun; sleep 0.02; done; echo over";

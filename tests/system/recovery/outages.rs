@@ -1,13 +1,13 @@
 //! A disk that fills under a monitor's run, and work that real Claude Code leaves running.
 
-use crate::bed::Bed;
-use crate::model::Model;
-use crate::shell::{assert_has, data_lines, quote};
+use crate::support::mocks::model::MockModel;
+use crate::support::shell::{assert_has, data_lines, quote};
+use crate::support::test_bed::TestBed;
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn what_runs_print_while_the_disk_is_full_is_delivered_later() {
-    let bed = Bed::bare("bookworm");
+    let bed = TestBed::bare("bookworm");
     bed.root
         .run("mkdir /var/lib/stib && mount -t tmpfs -o size=48m tmpfs /var/lib/stib");
     bed.install_service("");
@@ -44,9 +44,9 @@ fn what_runs_print_while_the_disk_is_full_is_delivered_later() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn claude_is_woken_when_the_build_that_it_waits_for_is_ended() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
-    let model = Model::start(&alice, 0);
+    let model = MockModel::start(&alice, 0);
     alice.write("~/.config/stib/env", &model.claude_variables());
     alice.write("build", "sleep 600; echo built >result\n");
     let arm = "stib monitor add --cmd 'cat result' --ok-exit 0,1 --interval 1h --allow-unsandboxed";

@@ -1,7 +1,7 @@
 //! The service's state folder and sockets, when they are damaged or deleted.
 
-use crate::bed::Bed;
-use crate::shell::{Shell, assert_has};
+use crate::support::shell::{Shell, assert_has};
+use crate::support::test_bed::TestBed;
 
 /// Starts a card whose turn lasts until the file `~/go` exists.
 fn start_turn(person: &Shell) -> i64 {
@@ -18,7 +18,7 @@ fn finish_turn(person: &Shell, card: i64) {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_system_services_sockets_come_back_and_a_turn_goes_on() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let card = start_turn(&alice);
     for gone in ["/workers/stibd.sock", "/stibd.sock", "/workers", ""] {
@@ -36,7 +36,7 @@ fn the_system_services_sockets_come_back_and_a_turn_goes_on() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_user_services_socket_comes_back_and_starts_it_again() {
-    let bed = Bed::bare("bookworm");
+    let bed = TestBed::bare("bookworm");
     bed.linger("alice");
     let alice = bed.person("alice");
     alice.run("/mnt/host/systemd/install.sh user /mnt/host/programs");
@@ -56,7 +56,7 @@ fn the_user_services_socket_comes_back_and_starts_it_again() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_system_service_keeps_deleted_state_and_tells_callers_of_a_loss() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let (turn, card) = (start_turn(&alice), alice.idle_card());
     for (waits, gone) in (1..).zip(["/stib.db*", ""]) {
@@ -84,8 +84,10 @@ fn the_system_service_keeps_deleted_state_and_tells_callers_of_a_loss() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn varlinkctl_finds_both_interfaces() {
-    let bed = Bed::with_service_on("trixie", "");
-    let alice = bed.person("alice").after("socket=/run/stib/stibd.sock");
+    let bed = TestBed::with_service_on("trixie", "");
+    let alice = bed
+        .person("alice")
+        .with_prelude("socket=/run/stib/stibd.sock");
     assert_has(&alice.run("varlinkctl info $socket"), "stibd");
     assert_eq!(
         alice.run("varlinkctl list-interfaces $socket | sort"),

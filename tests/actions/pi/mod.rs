@@ -1,0 +1,6 @@
+//! The Pi package, in real Pi.
+
+mod durable;
+mod headless;
+mod terminal;
+mod user;

@@ -1,0 +1,6 @@
+//! Each agent's protocol against scripted messages, with no agent program.
+
+mod acp_opening;
+mod claude_streams;
+pub mod failed_turns;
+mod unusual_messages;

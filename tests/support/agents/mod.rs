@@ -1,0 +1,5 @@
+//! Helpers for tests of agent programs and their protocols.
+
+pub mod protocol;
+pub mod real;
+pub mod user;

@@ -1,0 +1,11 @@
+//! Helpers that more than one suite uses. The scripts in this folder are at `$SUPPORT` in every
+//! test's shell.
+
+pub mod agents;
+pub mod load;
+pub mod mocks;
+pub mod random;
+pub mod shell;
+pub mod standalone;
+pub mod terminal;
+pub mod test_bed;

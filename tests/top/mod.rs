@@ -1,0 +1,5 @@
+//! `stib top`, the live overview.
+
+mod picture;
+mod screen;
+mod svg;
