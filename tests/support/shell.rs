@@ -3,12 +3,18 @@
 use std::fmt::Debug;
 use std::io::Write;
 use std::process::{Command, Stdio};
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 /// Only a failing test waits this long.
 pub const WAIT_TIMEOUT: Duration = Duration::from_secs(90);
+
+/// The bounds of the pause between two polls. Most probes start processes, so the pause grows with
+/// the time waited, and a long wait leaves the cores to the other tests.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 /// Polls until `probe` gives `Ok`.
 #[track_caller]
@@ -20,7 +26,7 @@ pub fn eventually<T, E: Debug>(mut probe: impl FnMut() -> Result<T, E>) -> T {
             Err(last) if started.elapsed() > WAIT_TIMEOUT => {
                 panic!("it never happened; last seen: {last:?}")
             }
-            Err(_) => std::thread::sleep(Duration::from_millis(25)),
+            Err(_) => sleep((started.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)),
         }
     }
 }
@@ -152,10 +158,9 @@ impl Shell {
 
     #[track_caller]
     pub fn until_stib(&self, arguments: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        eventually(|| {
-            Some(self.stib(arguments))
-                .filter(&holds)
-                .ok_or_else(|| self.stib(arguments).to_string())
+        eventually(|| match self.stib(arguments) {
+            data if holds(&data) => Ok(data),
+            data => Err(data.to_string()),
         })
     }
 

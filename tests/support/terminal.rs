@@ -27,10 +27,9 @@ impl Terminal {
 
     #[track_caller]
     pub fn until(&self, holds: impl Fn(&str) -> bool) -> String {
-        eventually(|| {
-            Some(self.screen())
-                .filter(|screen| holds(screen))
-                .ok_or_else(|| Screen(self.screen()))
+        eventually(|| match self.screen() {
+            screen if holds(&screen) => Ok(screen),
+            screen => Err(Screen(screen)),
         })
     }
 

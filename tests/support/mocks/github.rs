@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
@@ -12,6 +13,14 @@ use crate::support::mocks::model::tools;
 
 pub const SHA: &str = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa";
 pub const ENTERPRISE_HOST: &str = "git.corp.example";
+
+/// The interpreter behind `python3`. The tests start hundreds of mocks, and a version manager's
+/// wrapper would double the time of each start.
+static PYTHON: LazyLock<String> = LazyLock::new(|| {
+    let arguments = ["-c", "import sys; print(sys.executable, end='')"];
+    let output = Command::new("python3").args(arguments).output().unwrap();
+    String::from_utf8(output.stdout).unwrap()
+});
 
 #[derive(Debug, Clone, Copy)]
 pub enum GhVersion {
@@ -48,7 +57,7 @@ impl MockGitHub {
     pub fn serve_in(parent: &Path, scenario: &str) -> Self {
         let folder = tempfile::tempdir_in(parent).unwrap();
         fs::write(folder.path().join("scenario.json"), scenario).unwrap();
-        let mut server = Command::new("python3")
+        let mut server = Command::new(&*PYTHON)
             .arg(concat!(
                 env!("CARGO_MANIFEST_DIR"),
                 "/tests/support/mock_github.py"
