@@ -5,11 +5,11 @@ use std::fs;
 use serde_json::{Value, json};
 use stib::actions::failed_log::FailedLog;
 
-use crate::actions::virtual_time::{Played, check_out, finish, head, stage_with};
+use crate::actions::virtual_time::{WatchResult, check_out, client_with, head, run_watch_with};
 use crate::support::mocks::github::{GhVersion, MockGitHub, SHA};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/actions/scenarios");
-/// Those whose result turns on how `gh` behaves.
+/// The scenarios whose result depends on how `gh` behaves. They also run through real `gh`.
 const THROUGH_GH: [&str; 11] = [
     "api-down-for-good",
     "coloured-log",
@@ -27,7 +27,8 @@ const THROUGH_GH: [&str; 11] = [
 fn check(name: &str, version: Option<GhVersion>) {
     let mut text = fs::read_to_string(format!("{FOLDER}/{name}.json")).unwrap();
     if text.contains("\"checkout\"") {
-        // No real checkout can be at the scenario's commit, so the scenario moves to the checkout's.
+        // No real checkout can have the scenario's commit hash, so the scenario gets the
+        // checkout's.
         let mut moved: Value = serde_json::from_str(&text.replace(SHA, &head())).unwrap();
         for run in moved["runs"].as_array_mut().unwrap() {
             run["sha"] = head().into();
@@ -36,7 +37,7 @@ fn check(name: &str, version: Option<GhVersion>) {
     }
     // A lone surrogate is how a scenario gives the mock a byte that is not UTF-8.
     let scenario: Value = serde_json::from_str(&text.replace("\\udcff", "?")).unwrap();
-    let stage = stage_with(MockGitHub::serve_text(&text), scenario.clone(), version);
+    let client = client_with(MockGitHub::serve_text(&text), scenario.clone(), version);
     let mut input = scenario["watch"].clone();
     match input["checkout"]["remotes"].as_object() {
         Some(remotes) => {
@@ -45,55 +46,55 @@ fn check(name: &str, version: Option<GhVersion>) {
                 .map(|(name, url)| (name.as_str(), url.as_str().unwrap()))
                 .collect();
             check_out(
-                stage.world.folder(),
+                client.world.folder(),
                 input["checkout"]["branch"].as_str().unwrap(),
                 &remotes,
             );
         }
         None => input["repo"] = "acme/widgets".into(),
     }
-    let played = finish(stage, input, None);
+    let result = run_watch_with(client, input, None);
     for (key, expected) in scenario["expect"].as_object().unwrap() {
         assert!(
-            holds(&played, key, expected),
+            holds(&result, key, expected),
             "{name}: {key} is not {expected}. At {} s:\n{}",
-            played.at,
-            played.report
+            result.at,
+            result.report
         );
     }
 }
 
-fn holds(played: &Played, key: &str, expected: &Value) -> bool {
-    let details = &played.record.details;
+fn holds(result: &WatchResult, key: &str, expected: &Value) -> bool {
+    let details = &result.record.details;
     let number = || expected.as_u64().unwrap();
-    let has = |text: &Value| played.report.contains(text.as_str().unwrap());
-    let jobs = |is_meant: fn(&&FailedLog) -> bool| {
+    let has = |text: &Value| result.report.contains(text.as_str().unwrap());
+    let jobs = |is_wanted: fn(&&FailedLog) -> bool| {
         json!(
             details
                 .failed_logs
                 .iter()
-                .filter(is_meant)
+                .filter(is_wanted)
                 .map(|log| &log.job)
                 .collect::<Vec<_>>()
         )
     };
-    let requests = played.world.github.requests();
+    let requests = result.world.github.requests();
     match key {
-        "outcome" => played.outcome() == expected,
-        "not_before" => played.at >= number(),
-        "by" => played.at <= number(),
+        "outcome" => result.outcome() == expected,
+        "not_before" => result.at >= number(),
+        "by" => result.at <= number(),
         "runs" => json!(details.runs.iter().map(|run| run.id).collect::<Vec<_>>()) == *expected,
-        "attempt" => played.json["details"]["runs"][0]["attempt"] == *expected,
+        "attempt" => result.json["details"]["runs"][0]["attempt"] == *expected,
         "failed_jobs" => jobs(|_| true) == *expected,
         "logs_unavailable" => jobs(|log| !log.available) == *expected,
         "report_has" => expected.as_array().unwrap().iter().all(has),
         "report_lacks" => !expected.as_array().unwrap().iter().any(has),
-        "notice_by" => played
+        "notice_by" => result
             .world
             .shown
             .iter()
             .any(|(at, shown)| *at <= number() && !shown.details.gates.is_empty()),
-        "max_counted_requests" => played.world.github.quota_used() as u64 <= number(),
+        "max_counted_requests" => result.world.github.quota_used() as u64 <= number(),
         "max_refused_requests" => {
             requests
                 .iter()

@@ -1,4 +1,5 @@
-//! A person with a checkout, a real `gh` that is logged in to the mock, and a daemon.
+//! A test user with a git checkout, a standalone daemon, and a real `gh` that is logged in to the
+//! mock GitHub.
 
 use std::ops::Deref;
 
@@ -11,7 +12,7 @@ use crate::support::shell::{Shell, eventually};
 use crate::support::standalone::Standalone;
 use crate::support::terminal::Terminal;
 
-/// In a poller's command line.
+/// Text that identifies a poller's command line.
 pub const POLLER: &str = "/stib --worker";
 
 const SHORT_INTERVALS: &str = "
@@ -70,7 +71,8 @@ impl GitHubUser {
         }
     }
 
-    /// The command lines of this person's processes that watch: `gh`, pollers and `stib actions`.
+    /// The pid and command line of each of this user's processes that belong to a watch: `gh`,
+    /// pollers and `stib actions`.
     pub fn watchers(&self) -> Vec<String> {
         let home = format!("HOME={}\0", self.daemon.home.display());
         let read = |pid: i32, file: &str| {

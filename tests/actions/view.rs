@@ -9,14 +9,14 @@ use stib::actions::view::rows::{self, Logs};
 use stib::actions::view::symbols::{ASCII, NERD, Symbols, UNICODE};
 use unicode_width::UnicodeWidthStr;
 
-use crate::actions::virtual_time::{finish, on_main, play, stage};
+use crate::actions::virtual_time::{on_main, run_watch, run_watch_with, virtual_client};
 use crate::support::mocks::github::{SHA, ends, failing_run};
 
-/// What a watch knows at second 20.
-fn at_twenty(runs: Value) -> Details {
-    let mut stage = stage(json!({"runs": runs}));
-    stage.world.stop_at = 20;
-    finish(stage, on_main(), None).record.details
+/// The details that a watch of `runs` has at second 20.
+fn details_at_second_20(runs: Value) -> Details {
+    let mut client = virtual_client(json!({"runs": runs}));
+    client.world.stop_at = 20;
+    run_watch_with(client, on_main(), None).record.details
 }
 
 fn job(name: &str, count: u32, state: Value) -> Value {
@@ -28,7 +28,7 @@ fn running(id: u64, name: &str, jobs: &[Value]) -> Value {
 }
 
 /// Moves the panel's clocks to start at zero, and draws it 83 s later.
-fn drawn(mut panel: Panel, width: usize) -> String {
+fn draw(mut panel: Panel, width: usize) -> String {
     panel
         .rows
         .iter_mut()
@@ -42,11 +42,14 @@ fn drawn(mut panel: Panel, width: usize) -> String {
     plain.join("\n")
 }
 
-fn in_each_set(width: usize, panels: impl Fn(&'static Symbols) -> Vec<Panel>) -> String {
+fn draw_in_each_symbol_set(
+    width: usize,
+    panels: impl Fn(&'static Symbols) -> Vec<Panel>,
+) -> String {
     let sets = [&UNICODE, &NERD, &ASCII].map(|symbols| {
         panels(symbols)
             .into_iter()
-            .map(|panel| drawn(panel, width))
+            .map(|panel| draw(panel, width))
             .collect::<Vec<_>>()
             .join("\n")
     });
@@ -54,11 +57,11 @@ fn in_each_set(width: usize, panels: impl Fn(&'static Symbols) -> Vec<Panel>) ->
     sets.join("\n\n")
 }
 
-fn alone(details: &Details, width: usize) -> String {
-    in_each_set(width, |symbols| vec![rows::live(details, 1, symbols)])
+fn draw_single_watch(details: &Details, width: usize) -> String {
+    draw_in_each_symbol_set(width, |symbols| vec![rows::live(details, 1, symbols)])
 }
 
-fn mixed() -> Details {
+fn runs_in_mixed_states() -> Details {
     let jobs = [
         job("lint {n}", 4, ends(5, "success")),
         job("unit", 1, ends(9, "failure")),
@@ -71,17 +74,17 @@ fn mixed() -> Details {
     ];
     let docs = json!({"id": 101, "name": "Docs", "state": ends(7, "success"), "jobs": [job("build", 1, ends(7, "success"))]});
     let deploy = json!({"id": 103, "name": "Deploy", "state": "waiting", "jobs": [job("release", 1, json!("waiting"))]});
-    at_twenty(json!([docs, running(102, "CI", &jobs), deploy]))
+    details_at_second_20(json!([docs, running(102, "CI", &jobs), deploy]))
 }
 
 #[test]
 fn what_moves_comes_first_and_passed_jobs_are_folded() {
-    insta::assert_snapshot!(alone(&mixed(), 72));
+    insta::assert_snapshot!(draw_single_watch(&runs_in_mixed_states(), 72));
 }
 
 #[test]
 fn forty_columns() {
-    insta::assert_snapshot!(alone(&mixed(), 40));
+    insta::assert_snapshot!(draw_single_watch(&runs_in_mixed_states(), 40));
 }
 
 #[test]
@@ -90,7 +93,7 @@ fn watches_share_twelve_job_lines_with_at_least_three_each() {
         job("shard {n}", 20, json!("in_progress")),
         job("late", 1, ends(9, "failure")),
     ];
-    let details = at_twenty(json!([running(101, "CI", &jobs)]));
+    let details = details_at_second_20(json!([running(101, "CI", &jobs)]));
     let job_lines = |watches| {
         rows::live(&details, watches, &UNICODE)
             .rows
@@ -99,7 +102,7 @@ fn watches_share_twelve_job_lines_with_at_least_three_each() {
             .count()
     };
     assert_eq!([1, 2, 3, 4, 5].map(job_lines), [12, 6, 4, 3, 3]);
-    insta::assert_snapshot!(in_each_set(56, |symbols| vec![
+    insta::assert_snapshot!(draw_in_each_symbol_set(56, |symbols| vec![
         rows::live(
             &details, 3, symbols
         );
@@ -116,7 +119,7 @@ fn overflow_is_counted_for_workflows_and_for_jobs() {
     let runs: Vec<Value> = (1..=5)
         .map(|number| running(100 + number, &format!("Workflow {number}"), &jobs))
         .collect();
-    insta::assert_snapshot!(alone(&at_twenty(json!(runs)), 56));
+    insta::assert_snapshot!(draw_single_watch(&details_at_second_20(json!(runs)), 56));
 }
 
 #[test]
@@ -129,11 +132,11 @@ fn wide_characters_keep_the_frame_straight() {
         ),
         job("🚀 de\u{301}ploy 👩‍💻 ❤️", 1, json!("queued")),
     ];
-    let details = at_twenty(json!([running(101, "ビルド", &jobs)]));
+    let details = details_at_second_20(json!([running(101, "ビルド", &jobs)]));
     for width in 16..60 {
-        alone(&details, width);
+        draw_single_watch(&details, width);
     }
-    insta::assert_snapshot!(alone(&details, 41));
+    insta::assert_snapshot!(draw_single_watch(&details, 41));
 }
 
 #[test]
@@ -142,7 +145,7 @@ fn escape_sequences_in_a_name_never_reach_the_terminal() {
         "\x1b[2J\x1b]0;title\x07un\x1b[31mit\r\nnext\u{202e}",
         "as gh ^[[2Jspells it",
     ];
-    let details = at_twenty(json!([running(
+    let details = details_at_second_20(json!([running(
         101,
         "C\x1b[HI",
         &names.map(|name| job(name, 1, json!("in_progress")))
@@ -160,15 +163,15 @@ fn escape_sequences_in_a_name_never_reach_the_terminal() {
         !without_colours.contains(char::is_control) && !raw.contains("\x1b[31m"),
         "{raw:?}"
     );
-    insta::assert_snapshot!(alone(&details, 56));
+    insta::assert_snapshot!(draw_single_watch(&details, 56));
 }
 
 #[test]
 fn the_final_card_has_five_log_lines_or_the_whole_tail() {
-    let mut record = play(on_main(), json!({"runs": [failing_run(SHA)]})).record;
+    let mut record = run_watch(on_main(), json!({"runs": [failing_run(SHA)]})).record;
     record.artifact_path = Some("/logs".into());
     let forms = [Logs::None, Logs::Collapsed, Logs::Expanded];
-    insta::assert_snapshot!(in_each_set(72, |symbols| forms
+    insta::assert_snapshot!(draw_in_each_symbol_set(72, |symbols| forms
         .map(|logs| rows::settled(&record, logs, symbols))
         .into()));
 }
@@ -191,7 +194,7 @@ fn the_spinner_goes_by_the_wall_clock_and_only_while_something_runs() {
             }
         }
     }
-    let queued = at_twenty(json!([{"id": 101, "state": "queued"}]));
+    let queued = details_at_second_20(json!([{"id": 101, "state": "queued"}]));
     assert_eq!(
         [&waiting, &queued].map(|details| rows::live(details, 1, &UNICODE).is_moving()),
         [true, false]

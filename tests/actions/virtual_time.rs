@@ -1,5 +1,5 @@
-//! A world on virtual time for the real watch. Its requests reach the mock directly, or through a
-//! real `gh`.
+//! Runs the real code of a watch on virtual time. Its requests reach the mock GitHub directly, or
+//! through a real `gh`.
 
 use std::io::Write;
 use std::ops::Range;
@@ -29,10 +29,10 @@ use stib::model::time::{DAY, Moment, Now};
 
 use crate::support::mocks::github::{ENTERPRISE_HOST, GhVersion, MockGitHub};
 
-/// What a request that is never answered may take in real time.
-const STALL: Duration = Duration::from_secs(1);
+/// The real time after which `gh` is stopped when the mock never answers its request.
+const STALLED_REQUEST_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub struct Simulation {
+pub struct VirtualWorld {
     pub github: MockGitHub,
     scenario: Value,
     gh: Option<Gh>,
@@ -43,27 +43,32 @@ pub struct Simulation {
     /// The watch is stopped when it sleeps past this second.
     pub stop_at: u64,
     pub patience: Patience,
-    /// The seconds in which gh cannot read its token, and those in which it uses another account.
+    /// The seconds in which `gh` cannot read its token.
     pub locked: Range<u64>,
+    /// The seconds in which `gh` uses another account.
     pub switched: Range<u64>,
-    /// With its second.
+    /// Each progress update of the watch, with the second at which it came.
     pub shown: Vec<(u64, Progress)>,
 }
 
-pub type Stage = Client<Simulation>;
+pub type VirtualClient = Client<VirtualWorld>;
 
-pub fn stage(scenario: Value) -> Stage {
-    stage_with(MockGitHub::serve(&scenario), scenario, None)
+pub fn virtual_client(scenario: Value) -> VirtualClient {
+    client_with(MockGitHub::serve(&scenario), scenario, None)
 }
 
-/// For a watch that is kept as a card's is.
-pub fn card_stage(scenario: Value) -> Stage {
-    let mut stage = stage(scenario);
-    stage.world.patience = Patience::Lasting;
-    stage
+/// A client for a card's watch, which retries through errors that would end a blocking watch.
+pub fn card_client(scenario: Value) -> VirtualClient {
+    let mut client = virtual_client(scenario);
+    client.world.patience = Patience::Lasting;
+    client
 }
 
-pub fn stage_with(github: MockGitHub, scenario: Value, version: Option<GhVersion>) -> Stage {
+pub fn client_with(
+    github: MockGitHub,
+    scenario: Value,
+    version: Option<GhVersion>,
+) -> VirtualClient {
     let home = github.folder.path();
     github.log_in(&home.join(".config/gh"));
     let gh = version.map(|version| {
@@ -74,7 +79,7 @@ pub fn stage_with(github: MockGitHub, scenario: Value, version: Option<GhVersion
                 version.program().parent().unwrap().to_str().unwrap(),
             ),
             ("GH_TELEMETRY", "false"),
-            // Each of these would spoil gh's output, if it were passed on.
+            // Stib must not pass these variables on, since each would garble `gh`'s output.
             ("CLICOLOR_FORCE", "1"),
             ("GH_FORCE_TTY", "1"),
             ("GH_DEBUG", "api"),
@@ -82,7 +87,7 @@ pub fn stage_with(github: MockGitHub, scenario: Value, version: Option<GhVersion
         .map(|(name, value)| (name.to_owned(), value.to_owned()));
         Gh::new(variables.into(), home.into())
     });
-    let world = Simulation {
+    let world = VirtualWorld {
         github,
         scenario,
         gh,
@@ -98,7 +103,7 @@ pub fn stage_with(github: MockGitHub, scenario: Value, version: Option<GhVersion
     Client::new(world, Settings::default())
 }
 
-impl Simulation {
+impl VirtualWorld {
     pub fn second(&self) -> u64 {
         self.now.0.unsigned_abs() / 1000
     }
@@ -150,6 +155,7 @@ impl Simulation {
     }
 }
 
+/// Lets each call of `gh` run to its end.
 struct NeverStops;
 
 impl Attendant for NeverStops {
@@ -161,7 +167,7 @@ impl Attendant for NeverStops {
     fn show(&mut self, _: &Progress) {}
 }
 
-impl World for Simulation {
+impl World for VirtualWorld {
     fn now(&self) -> Now {
         Now {
             steady: self.now,
@@ -185,7 +191,7 @@ impl World for Simulation {
         let answer = match &mut self.gh {
             Some(gh) if is_stalling => gh.get(
                 &Request {
-                    timeout: STALL,
+                    timeout: STALLED_REQUEST_TIMEOUT,
                     ..*request
                 },
                 body,
@@ -223,7 +229,7 @@ impl World for Simulation {
     }
 }
 
-/// Runs git in the stage's folder, which is where targets are resolved.
+/// Runs git in `folder` with a fixed author and date, so that commits have fixed hashes.
 pub fn git(folder: &Path, arguments: &[&str]) -> String {
     let output = Command::new("git")
         .args([
@@ -263,26 +269,26 @@ pub fn head() -> String {
     check_out(tempfile::tempdir().unwrap().path(), "main", &[])
 }
 
-pub fn target(stage: &mut Stage, input: &Value) -> Result<Target, Problem> {
-    let folder = stage.world.folder().to_owned();
+pub fn target(client: &mut VirtualClient, input: &Value) -> Result<Target, Problem> {
+    let folder = client.world.folder().to_owned();
     resolve(
         &serde_json::from_value(input.clone()).unwrap(),
         &Checkout(&folder),
         "github.com",
-        stage,
+        client,
     )
 }
 
-pub struct Played {
-    pub world: Simulation,
+pub struct WatchResult {
+    pub world: VirtualWorld,
     pub record: Record,
     pub json: Value,
     pub report: String,
-    /// The second of the end.
+    /// The second at which the watch ended.
     pub at: u64,
 }
 
-impl Played {
+impl WatchResult {
     /// `details.outcome`, or else the terminal state.
     pub fn outcome(&self) -> &str {
         self.json["details"]["outcome"]
@@ -296,52 +302,69 @@ impl Played {
     }
 }
 
-pub fn finish(mut stage: Stage, input: Value, checkpoint: Option<Verdict>) -> Played {
-    let target = target(&mut stage, &input).unwrap();
+/// Runs a watch of `input` to its end, from `checkpoint` if there is one.
+pub fn run_watch_with(
+    mut client: VirtualClient,
+    input: Value,
+    checkpoint: Option<Verdict>,
+) -> WatchResult {
+    let target = target(&mut client, &input).unwrap();
     let input: Input = serde_json::from_value(input).unwrap();
     let watcher = Watcher {
         watch_id: "actions-1".into(),
         target_key: target.key(),
         input,
-        started_at: stage.world.now().wall,
+        started_at: client.world.now().wall,
     };
     let logs = LogHome::Lasting {
-        state: stage.world.folder().join("state"),
+        state: client.world.folder().join("state"),
         keep: DAY,
     };
-    let ending = follow(&target, checkpoint, stage.world.patience, &logs, &mut stage);
-    let record = watcher.record(&ending, stage.world.now().wall);
-    Played {
-        at: stage.world.second(),
+    let ending = follow(
+        &target,
+        checkpoint,
+        client.world.patience,
+        &logs,
+        &mut client,
+    );
+    let record = watcher.record(&ending, client.world.now().wall);
+    WatchResult {
+        at: client.world.second(),
         json: json!(record),
         report: report::report(&record),
         record,
-        world: stage.world,
+        world: client.world,
     }
 }
 
-/// Plays until second `down`, and goes on from the stored checkpoint at second `up`.
-pub fn play_with_restart(input: Value, scenario: Value, (down, up): (u64, u64)) -> [Played; 2] {
-    let (mut before, mut after) = (card_stage(scenario.clone()), card_stage(scenario));
+/// Runs a watch until second `down`, and a second one from its stored checkpoint at second `up`.
+pub fn run_watch_with_restart(
+    input: Value,
+    scenario: Value,
+    (down, up): (u64, u64),
+) -> [WatchResult; 2] {
+    let (mut before, mut after) = (card_client(scenario.clone()), card_client(scenario));
     after.world.epoch = before.world.epoch;
     before.world.stop_at = down;
-    let stopped = finish(before, input.clone(), None);
+    let stopped = run_watch_with(before, input.clone(), None);
     let stored = json!(stopped.world.shown.last().unwrap().1.checkpoint);
     after.world.advance(Moment(0) + Duration::from_secs(up));
     [
         stopped,
-        finish(after, input, serde_json::from_value(stored).unwrap()),
+        run_watch_with(after, input, serde_json::from_value(stored).unwrap()),
     ]
 }
 
+/// The arguments of a watch of run 101.
 pub fn on_run() -> Value {
     json!({"repo": "acme/widgets", "run": "101"})
 }
 
+/// The arguments of a watch of the branch `main`.
 pub fn on_main() -> Value {
     json!({"repo": "acme/widgets", "branch": "main"})
 }
 
-pub fn play(input: Value, scenario: Value) -> Played {
-    finish(stage(scenario), input, None)
+pub fn run_watch(input: Value, scenario: Value) -> WatchResult {
+    run_watch_with(virtual_client(scenario), input, None)
 }

@@ -7,7 +7,7 @@ use crate::support::agents::real::RealAgent::Claude;
 use crate::support::agents::user::{AgentUser, text};
 use crate::support::shell::assert_has;
 
-/// Runs until `~/go` exists.
+/// A prompt that starts a background task, which runs until `~/go` exists.
 pub const TASK: &str =
     "BACKGROUND: sh -c 'echo $$ >../task; until [ -e ../go ]; do sleep 0.05; done'";
 pub const ALLOW_BASH: &str = "--allowedTools Bash";
@@ -46,7 +46,8 @@ fn a_follow_up_goes_to_the_live_process_and_killing_that_ends_its_task() {
     let killed = user.until_quiet(card);
     assert_eq!(killed["state"], "error");
     assert_eq!(user.count_alive(&task), 0);
-    // The resume reports the unfinished task in a result of its own, which is not this turn's end.
+    // On resuming, Claude Code sends an extra result about the unfinished task. Stib must not take
+    // that for the end of this turn.
     assert_has(
         text(&user.say(card, "still there?")["lastReply"]),
         "still there?",

@@ -31,7 +31,7 @@ fn a_plan_waits_for_approval_and_holds_events() {
     user.wait(card, "stopped");
     let denied = user.answer(card, "deny it is empty");
     assert_has(text(&denied["lastReply"]), "it is empty");
-    // Claude has told the model where the plan belongs.
+    // Claude Code has told the model the path of the plan's file.
     let file = user.run("grep -o \"$HOME/.claude/plans/[a-z-]*.md\" ~/model.log | head -n 1");
     user.write(&file, "Paint the shed");
     let asking = user.say(card, "TOOL: ExitPlanMode");

@@ -6,7 +6,7 @@ use crate::support::agents::real::RealAgent::Claude;
 use crate::support::agents::user::{AgentUser, text};
 use crate::support::shell::{assert_has, quote};
 
-/// Starts a card that watches `target` and exits.
+/// Starts a card whose agent arms a watch on `target` and exits.
 fn watcher(user: &AgentUser, target: i64, until: &str) -> i64 {
     let watch = format!("RUN: stib monitor watch-card {target} --until {until}");
     let card = user.start_agent(&watch, "");
@@ -55,7 +55,7 @@ fn a_plain_watch_fires_at_the_turns_end_and_a_settled_one_after_the_target_has_r
     let [woken] = &wakes(&user, settled)[..] else {
         panic!("{:?}", wakes(&user, settled));
     };
-    // It quotes the reply of the turn that the target took by itself.
+    // The event quotes the reply of the turn that the target started by itself when its task ended.
     assert_has(woken, "SYSTEM NOTIFICATION");
     assert_eq!(wakes(&user, plain).len(), 1);
 }
@@ -64,7 +64,7 @@ fn a_plain_watch_fires_at_the_turns_end_and_a_settled_one_after_the_target_has_r
 #[ignore = "needs Claude Code; run tests/real-system.sh"]
 fn a_task_past_the_ceiling_is_ended_and_no_turn_is_expected() {
     let user = AgentUser::with(Claude, "watches.background_ceiling = '2s'");
-    // The cron keeps the process, so it is not Claude's exit that ends the task.
+    // The cron keeps Claude Code running, so only Stib's ceiling can end the task.
     let cron = "TOOL: CronCreate {\"cron\": \"0 0 1 1 *\", \"prompt\": \"look\"}";
     let card = user.start_agent_with(cron, "", ALLOW_BASH);
     user.wait(card, "stopped");
@@ -78,7 +78,7 @@ fn a_task_past_the_ceiling_is_ended_and_no_turn_is_expected() {
 
 #[test]
 #[ignore = "needs Claude Code; run tests/real-system.sh"]
-fn a_spent_quota_holds_the_card_and_its_events() {
+fn a_used_up_quota_holds_the_card_and_its_events() {
     let user = subscriber(Claude);
     let card = user.start_agent("FAIL: quota", "");
     user.until_card(card, |card| {

@@ -1,4 +1,4 @@
-//! What holds for every agent, checked against each real program.
+//! Behaviour that every agent must have, checked against each real program.
 
 use rustix::process::Signal;
 
@@ -11,8 +11,8 @@ macro_rules! conformance {
         mod $module {
             conformance!(@tests $agent $needs
                 arms_a_monitor_exits_and_is_resumed_with_its_history
-                events_are_held_while_it_works
-                arming_meets_its_approval_and_reading_does_not
+                events_are_held_while_the_agent_works
+                arming_needs_approval_and_reading_does_not
                 a_model_error_ends_the_turn_as_an_error
                 a_killed_agent_ends_as_an_error_and_goes_on_when_told
                 a_follow_up_is_sent_again_after_a_crash
@@ -37,7 +37,8 @@ conformance! {
     claude_acp: ClaudeAcp "needs claude-agent-acp; run tests/real-system.sh";
 }
 
-/// The lines would attach a file, run a slash command, style a terminal and close the frame.
+/// Unless Stib escaped them, the monitor's lines in this test would attach a file, run a slash
+/// command, style a terminal and close the follow-up's tag.
 fn arms_a_monitor_exits_and_is_resumed_with_its_history(user: AgentUser) {
     user.write("~/app/private.txt", "the-file-was-attached");
     let card = user.start_agent(
@@ -77,7 +78,7 @@ fn arms_a_monitor_exits_and_is_resumed_with_its_history(user: AgentUser) {
     assert_eq!(user.turns_with("| /clear").len(), 1);
 }
 
-fn events_are_held_while_it_works(user: AgentUser) {
+fn events_are_held_while_the_agent_works(user: AgentUser) {
     let card = user.start_agent("AWAIT: go", "");
     user.await_turn("AWAIT: go");
     user.queue_event(card, "meanwhile");
@@ -96,7 +97,7 @@ fn events_are_held_while_it_works(user: AgentUser) {
     assert_eq!(user.until_quiet(card)["state"], "success");
 }
 
-fn arming_meets_its_approval_and_reading_does_not(user: AgentUser) {
+fn arming_needs_approval_and_reading_does_not(user: AgentUser) {
     let card = user.start_agent(&user.agent.run_stib("stib monitor list --json"), "");
     let listed = user.wait(card, "stopped");
     assert_has(text(&listed["lastReply"]), "\"monitors\"");

@@ -155,7 +155,8 @@ fn claude_is_told_to_load_the_persons_settings_unless_they_have_chosen() {
     }
 }
 
-/// Has `check` look at a card's first turn, and at one in a second process.
+/// Runs `command` in a card's first turn and again after a resume in a new process, and calls
+/// `check` with the model's request for each.
 fn at_start_and_resume(user: &AgentUser, flags: &str, command: &str, check: impl Fn(&Value)) {
     let prompt = |turn| format!("RUN: {}", command.replace("TURN", turn));
     let card = user.start_agent_with(&prompt("first"), "", flags);
@@ -215,7 +216,7 @@ fn claude_takes_its_flags_beside_stibs_and_runs_the_persons_hooks() {
 
 #[test]
 #[ignore = "needs Claude Code; run tests/real-system.sh"]
-fn claude_is_bare_only_if_the_person_asks_or_is_told() {
+fn claude_runs_in_bare_mode_only_on_request_or_with_a_note_in_the_log() {
     let user = AgentUser::new(RealAgent::Claude);
     user.write("CLAUDE.md", "Mind the gap.");
     user.write(

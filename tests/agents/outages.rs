@@ -6,8 +6,8 @@ use crate::support::agents::real::RealAgent;
 use crate::support::agents::user::{AgentUser, text};
 use crate::support::shell::{assert_has, eventually};
 
-/// Long enough for a test to see the card between two tries.
-const PAUSES: &str = "delivery.retry_pause = '300ms'\ndelivery.max_retry_pause = '500ms'";
+/// Retry pauses that are long enough for a test to see the card waiting between two tries.
+const RETRY_PAUSES: &str = "delivery.retry_pause = '300ms'\ndelivery.max_retry_pause = '500ms'";
 
 #[track_caller]
 fn until_waiting(user: &AgentUser, card: i64, cause: &str) -> Value {
@@ -25,9 +25,10 @@ fn assert_recovers(user: &AgentUser, card: i64, wanted: &str) {
     assert_has(text(&user.await_turn(wanted)["everything"]), "marmalade");
 }
 
-/// `failures` would park the card if they were of another kind.
+/// Sets `max_failures` to `failures`, and checks that more failed tries than that do not park the
+/// card when an outage is their cause.
 fn waits_out_each_outage(agent: RealAgent, failures: usize) {
-    let settings = format!("{PAUSES}\ndelivery.max_failures = {failures}");
+    let settings = format!("{RETRY_PAUSES}\ndelivery.max_failures = {failures}");
     let mut user = AgentUser::with(agent, &settings);
     user.write("~/outage", "auth");
     let card = user.start_agent("Remember marmalade.", "");
@@ -52,7 +53,8 @@ fn waits_out_each_outage(agent: RealAgent, failures: usize) {
     user.run("rm ~/outage");
     assert_recovers(&user, card, "Paint the shed.");
 
-    // opencode tries a refused connection for a minute by itself, whatever its settings.
+    // opencode is left out here: it retries a refused connection for a minute, whatever its
+    // settings.
     if agent != RealAgent::Opencode {
         user.model.stop();
         user.queue_event(card, "while it is down");
@@ -95,7 +97,7 @@ fn claude_acp() {
 #[test]
 #[ignore = "needs Claude Code; run tests/real-system.sh"]
 fn claudes_own_error_message_is_no_answer_and_a_tool_call_is_one() {
-    let user = AgentUser::with(RealAgent::Claude, PAUSES);
+    let user = AgentUser::with(RealAgent::Claude, RETRY_PAUSES);
     let unanswered = user.start_agent("FAIL: overloaded", "");
     assert_eq!(user.until_quiet(unanswered)["state"], "error");
 
@@ -123,7 +125,7 @@ fn a_conversation_that_is_back_by_the_second_try_keeps_its_history() {
 #[test]
 #[ignore = "needs Claude Code; run tests/real-system.sh"]
 fn a_long_outage_does_not_fill_the_conversation_with_repeats() {
-    let user = AgentUser::with(RealAgent::Claude, PAUSES);
+    let user = AgentUser::with(RealAgent::Claude, RETRY_PAUSES);
     let card = user.start_agent("Remember marmalade.", "");
     user.until_quiet(card);
     user.write("~/outage", "overloaded");

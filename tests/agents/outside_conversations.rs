@@ -9,7 +9,7 @@ use crate::support::shell::assert_has;
 
 const UUID: &str = "[0-9a-f-]\\{36\\}";
 
-/// `begin` holds a conversation and prints its name.
+/// `begin` is a script that has a conversation without Stib, and prints the conversation's id.
 fn resumes(agent: RealAgent, begin: &str) {
     let user = AgentUser::new(agent);
     let conversation = user.run(&format!("set -a; . ~/.config/stib/env; {begin}"));

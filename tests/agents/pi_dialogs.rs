@@ -29,7 +29,7 @@ fn an_extensions_dialogs_are_approvals_and_questions() {
 
     user.say(card, "RUN: echo ran");
     assert_eq!(user.answer(card, "allow")["lastReply"], "done: ran");
-    // A command starts no run, and its turn ends all the same.
+    // A slash command makes no request to the model, and its turn must still end.
     assert_eq!(user.say(card, "/nothing")["state"], "success");
     assert!(user.turns_with("/nothing").is_empty());
 }

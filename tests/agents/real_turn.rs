@@ -1,4 +1,4 @@
-//! A real agent program, with no daemon and no host.
+//! Runs one turn of a real agent program, with no daemon and no host.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
@@ -11,13 +11,13 @@ use crate::support::agents::real::RealAgent;
 use crate::support::agents::user::AgentUser;
 use crate::support::shell::quote;
 
-/// One turn of the user's real program. This shows how a turn ends before a daemon acts on it, and
-/// takes any conversation.
+/// Runs one turn of the user's agent program. Unlike a card, this shows how the turn ends before a
+/// daemon acts on that, and it can resume any conversation.
 pub fn real_turn(user: &AgentUser, conversation: Option<&str>, text: &str) -> TurnEnd {
     real_turn_with(user, "", conversation, text)
 }
 
-/// The same for a card that has `flags`, which no verb has checked.
+/// As [`real_turn`], for a card with the agent arguments `flags`, which `stib run` has not checked.
 pub fn real_turn_with(
     user: &AgentUser,
     flags: &str,

@@ -12,7 +12,7 @@ fn assert_replied(card: &Value, part: &str) {
     assert_has(text(&card["lastReply"]), part);
 }
 
-/// Denies what the agent asks on being told `prompt`.
+/// Sends `prompt`, checks that the agent asks for approval, and denies it.
 #[track_caller]
 fn assert_asks(user: &AgentUser, card: i64, prompt: &str) {
     assert_eq!(user.say(card, prompt)["state"], "waiting_input", "{prompt}");

@@ -1,4 +1,4 @@
-//! Projects, their columns, and a card's way across them.
+//! Projects, their columns, and how a card moves between them.
 
 use serde_json::{Value, json};
 

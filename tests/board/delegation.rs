@@ -62,7 +62,7 @@ fn a_lead_learns_of_five_results_also_after_a_question_and_a_stop() {
     let mut replies = data_lines(&heard);
     replies.sort();
     assert_eq!(replies, ["five", "one", "three", "two"]);
-    // The last is of the run that the person's own answer started.
+    // The `success` is for the run that the person's own answer started.
     let mut notified = webhook.notified(&stib);
     notified.retain(|(card, _)| *card != lead);
     assert_eq!(
@@ -93,7 +93,7 @@ fn only_a_card_that_may_delegate_starts_others_and_those_get_nothing_more() {
 }
 
 #[test]
-fn a_lead_directs_its_own_cards_alone_and_cannot_undo_a_persons_stop() {
+fn a_lead_directs_only_its_own_cards_and_cannot_undo_a_persons_stop() {
     let stib = Standalone::new();
     let (lead, other) = (lead(&stib), stib.idle_card());
     stib.as_agent(
@@ -131,7 +131,7 @@ fn a_delegated_cards_wakes_count_against_its_lead() {
 }
 
 #[test]
-fn only_a_persons_word_ends_a_wait_for_one_and_it_goes_first() {
+fn only_a_persons_answer_ends_a_wait_for_a_person_and_it_is_delivered_first() {
     let stib = Standalone::new();
     let lead = lead(&stib);
     stib.write("~/ask.sh", r#"report '{"state": "waiting_plan"}'"#);

@@ -23,7 +23,7 @@ fn an_agent_that_waits_for_what_was_ended_is_woken_once() {
 }
 
 #[test]
-fn otherwise_it_is_told_with_the_next_follow_up() {
+fn an_agent_that_armed_no_wait_in_that_turn_is_told_with_its_next_follow_up() {
     let stib = Standalone::new();
     let card = stib.idle_card();
     stib.monitor(card, "true", "");

@@ -1,4 +1,4 @@
-//! What one person is told, and how it reaches ntfy and a webhook.
+//! Which notifications one person gets, and how they reach ntfy and a webhook.
 
 use std::net::TcpListener;
 

@@ -4,7 +4,7 @@ use crate::support::mocks::webhook::Webhook;
 use crate::support::shell::{Shell, assert_has, data_lines};
 use crate::support::standalone::Standalone;
 
-/// Agent code that meets an outage, and counts its tries, until the test makes the file ~/up.
+/// Agent code that reports an outage and counts its tries, until the test makes the file `~/up`.
 fn outage(cause: &str) -> String {
     format!(
         r#"test -e ~/up || {{ report '{{"state": "waiting_quota", "cause": "{cause}"}}'; echo >>~/tries; }}"#
@@ -38,7 +38,7 @@ fn a_follow_up_outlasts_the_five_failures_the_budget_and_a_crash() {
 }
 
 #[test]
-fn a_long_outage_is_told_once_and_a_message_goes_on_after_it() {
+fn a_long_outage_notifies_once_and_the_interrupted_message_resumes_after_it() {
     let stib =
         Standalone::with("delivery.outage_notice = '50ms'\ndelivery.max_retry_pause = '40ms'");
     let webhook = Webhook::of(&stib);
@@ -55,7 +55,7 @@ fn a_long_outage_is_told_once_and_a_message_goes_on_after_it() {
 }
 
 #[test]
-fn a_lost_login_is_told_at_once_and_a_persons_message_tries_at_once() {
+fn a_lost_login_notifies_at_once_and_a_persons_message_retries_at_once() {
     let stib = Standalone::with("delivery.retry_pause = '10m'");
     let webhook = Webhook::of(&stib);
     let card = stib.start(&outage("login"));
@@ -78,7 +78,7 @@ fn a_lost_login_is_told_at_once_and_a_persons_message_tries_at_once() {
 }
 
 #[test]
-fn a_quota_with_no_reset_is_told_and_has_no_limit() {
+fn a_quota_with_no_reset_time_notifies_and_is_retried_without_limit() {
     let stib = Standalone::with(
         "agents.quota_pause = '20ms'\ndelivery.outage_notice = '1ms'\ndelivery.outage_limit = '1ms'",
     );
@@ -100,7 +100,7 @@ fn past_the_limit_the_card_is_parked_with_its_events() {
     let parked = stib.wait(card, "done");
     assert_eq!([&parked["reason"], &parked["state"]], ["parked", "error"]);
     assert_has(parked["error"].as_str().unwrap(), "100ms of trying");
-    // After pauses of 20, 40 and 80 ms.
+    // Four tries: the first, and one after each pause of 20, 40 and 80 ms.
     assert_eq!(stib.follow_ups(card).len(), 4);
     stib.stib("send 1 'touch ~/up'");
     assert_eq!(stib.wait(card, "done")["reason"], "done");

@@ -1,4 +1,5 @@
-//! The waits that are Stib's: a later start, a spent quota and a full context window.
+//! The waits that Stib arms by itself: for a later start, a used-up quota and a full context
+//! window.
 
 use crate::support::shell::{assert_has, data_lines};
 use crate::support::standalone::Standalone;
@@ -19,7 +20,7 @@ fn a_later_start_survives_a_crash() {
 }
 
 #[test]
-fn a_spent_quota_resumes_at_its_reset_and_then_delivers_what_came_meanwhile() {
+fn a_used_up_quota_resumes_at_its_reset_and_then_delivers_what_came_meanwhile() {
     let stib = Standalone::new();
     let card = stib.start(
         r#"await go; report "{\"state\": \"waiting_quota\", \"resetsAt\": \"$(date -uIns -d '1 second' | tr , .)\"}""#,

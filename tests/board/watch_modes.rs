@@ -1,4 +1,4 @@
-//! What each mode of a watch does with each thing that can befall its target.
+//! When each mode of a card watch fires, for each thing that can happen to its target.
 
 use serde_json::Value;
 
@@ -6,25 +6,25 @@ use crate::support::shell::{assert_has, data_lines, notices, quote};
 use crate::support::standalone::Standalone;
 
 const MODES: [&str; 3] = ["stopped", "settled", "done"];
-/// No test waits this out, so what fires under it has fired at once.
+/// A grace period longer than any test, so a watch that fires with this setting has skipped it.
 const LONG_GRACE: &str = "watches.handoff_grace = '1h'";
 
 /// A running target, and a watcher for each mode.
-struct Scene {
+struct WatchedTarget {
     stib: Standalone,
     target: i64,
     watchers: [i64; 3],
 }
 
-impl Scene {
+impl WatchedTarget {
     /// The target runs `code` once the test calls [`Self::go`].
     fn new(settings: &str, code: &str) -> Self {
         let stib = Standalone::with(settings);
         let target = stib.start_with(&format!("await go; {code}"), "--title Target");
-        Self::around(stib, target)
+        Self::with_watchers(stib, target)
     }
 
-    fn around(stib: Standalone, target: i64) -> Self {
+    fn with_watchers(stib: Standalone, target: i64) -> Self {
         let watchers = MODES.map(|mode| {
             let watcher = stib.idle_card();
             stib.watch(watcher, target, mode);
@@ -52,9 +52,9 @@ impl Scene {
         })
     }
 
-    /// The one event of a mode's watcher, after the target's name.
+    /// The only event that the watcher for `MODES[mode]` got, without the target's name.
     #[track_caller]
-    fn news(&self, mode: usize) -> String {
+    fn event(&self, mode: usize) -> String {
         let watcher = self.watchers[mode];
         assert_eq!(self.stib.wait(watcher, "done")["reason"], "done");
         let follow_ups = self.stib.follow_ups(watcher).join("\n");
@@ -66,52 +66,55 @@ impl Scene {
     }
 
     #[track_caller]
-    fn assert_all_hear(&self, words: &str) {
-        (0..3).for_each(|mode| assert_has(&self.news(mode), words));
+    fn assert_all_events_have(&self, words: &str) {
+        (0..3).for_each(|mode| assert_has(&self.event(mode), words));
     }
 }
 
 #[test]
 fn each_mode_fires_when_the_target_has_come_that_far() {
-    let scene = Scene::new("", "task built; echo pushed");
-    let monitor = scene.stib.monitor(scene.target, "true", "");
-    scene.go();
+    let watched = WatchedTarget::new("", "task built; echo pushed");
+    let monitor = watched.stib.monitor(watched.target, "true", "");
+    watched.go();
     assert_eq!(
-        scene.news(0),
+        watched.event(0),
         "stopped: success — 1 background task still running, 1 wait armed, the card will resume"
     );
-    let follow_up = &scene.stib.follow_ups(scene.watchers[0])[0];
+    let follow_up = &watched.stib.follow_ups(watched.watchers[0])[0];
     assert_eq!(data_lines(follow_up), ["pushed"]);
-    assert_eq!(scene.armed(), [false, true, true]);
+    assert_eq!(watched.armed(), [false, true, true]);
 
-    scene.stib.run("touch ~/built");
+    watched.stib.run("touch ~/built");
     assert_eq!(
-        scene.news(1),
+        watched.event(1),
         "settled: success — 1 wait armed, the card will resume on an event"
     );
-    assert_eq!(scene.armed(), [false, false, true]);
+    assert_eq!(watched.armed(), [false, false, true]);
 
-    scene
+    watched
         .stib
         .stib(&format!("monitor remove {}", monitor["id"]));
-    assert_eq!(scene.news(2), "is done: success — nothing more is to come");
+    assert_eq!(
+        watched.event(2),
+        "is done: success — nothing more is to come"
+    );
 }
 
 #[test]
 fn an_error_is_a_stop_too() {
-    let scene = Scene::new("", "echo broken >&2; exit 3");
-    scene.go();
-    scene.assert_all_hear(": error (");
-    scene.assert_all_hear("broken");
+    let watched = WatchedTarget::new("", "echo broken >&2; exit 3");
+    watched.go();
+    watched.assert_all_events_have(": error (");
+    watched.assert_all_events_have("broken");
 }
 
 #[test]
 fn a_target_that_needs_a_person_fires_every_mode_at_once() {
     for state in ["waiting_input", "waiting_plan"] {
         let report = format!("task built; report '{{\"state\": \"{state}\"}}'");
-        let scene = Scene::new(LONG_GRACE, &report);
-        scene.go();
-        scene.assert_all_hear(&format!("needs a person: {state} — "));
+        let watched = WatchedTarget::new(LONG_GRACE, &report);
+        watched.go();
+        watched.assert_all_events_have(&format!("needs a person: {state} — "));
     }
 }
 
@@ -122,32 +125,34 @@ fn a_target_that_leaves_the_board_fires_every_mode_at_once() {
         ("trash", "trashed"),
         ("delete", "deleted"),
     ] {
-        let scene = Scene::new(LONG_GRACE, "");
-        scene.stib.stib(&format!("cards {verb} {}", scene.target));
-        scene.assert_all_hear(&format!("was {word} — nothing more is to come"));
+        let watched = WatchedTarget::new(LONG_GRACE, "");
+        watched
+            .stib
+            .stib(&format!("cards {verb} {}", watched.target));
+        watched.assert_all_events_have(&format!("was {word} — nothing more is to come"));
     }
 }
 
 #[test]
 fn a_parked_target_fires_every_mode_at_once() {
-    let scene = Scene::new(LONG_GRACE, "");
-    scene.stib.stib(&format!("stop {}", scene.target));
-    scene.assert_all_hear("is parked: idle — it goes on only when a person acts");
+    let watched = WatchedTarget::new(LONG_GRACE, "");
+    watched.stib.stib(&format!("stop {}", watched.target));
+    watched.assert_all_events_have("is parked: idle — it goes on only when a person acts");
 }
 
 #[test]
 fn a_target_that_is_out_of_wakes_fires_every_mode_at_once() {
-    let scene = Scene::new(&format!("{LONG_GRACE}\ndelivery.wakes_per_hour = 1"), "");
-    scene.stib.monitor(scene.target, "seq 150", "--once");
-    scene.go();
-    scene.assert_all_hear("is out of wakes: success — 50 events queued");
+    let watched = WatchedTarget::new(&format!("{LONG_GRACE}\ndelivery.wakes_per_hour = 1"), "");
+    watched.stib.monitor(watched.target, "seq 150", "--once");
+    watched.go();
+    watched.assert_all_events_have("is out of wakes: success — 50 events queued");
 }
 
 #[test]
 fn a_passive_column_fires_a_plain_watch_at_once_and_the_others_after_the_background_work() {
     for is_moved in [true, false] {
-        let scene = Scene::new(LONG_GRACE, "task built; touch ~/started; await never");
-        let (stib, target) = (&scene.stib, scene.target);
+        let watched = WatchedTarget::new(LONG_GRACE, "task built; touch ~/started; await never");
+        let (stib, target) = (&watched.stib, watched.target);
         stib.stib("columns add Side");
         stib.stib(&format!("cards move {target} Side"));
         stib.run("touch ~/go");
@@ -160,10 +165,10 @@ fn a_passive_column_fires_a_plain_watch_at_once_and_the_others_after_the_backgro
             "Side"
         };
         let words = format!("is now in the passive column {column}: running");
-        assert_has(&scene.news(0), &words);
-        assert_eq!(scene.armed(), [false, true, true]);
+        assert_has(&watched.event(0), &words);
+        assert_eq!(watched.armed(), [false, true, true]);
         stib.run("touch ~/built");
-        scene.assert_all_hear(&words);
+        watched.assert_all_events_have(&words);
     }
 }
 
@@ -171,72 +176,78 @@ fn a_passive_column_fires_a_plain_watch_at_once_and_the_others_after_the_backgro
 fn a_deferred_target_keeps_every_mode_armed() {
     let stib = Standalone::new();
     let target = stib.start_with("echo late", "--title Target --at 2h");
-    let scene = Scene::around(stib, target);
-    assert_eq!(scene.stib.card(target)["state"], "deferred");
-    assert_eq!(scene.armed(), [true; 3]);
-    scene.stib.stib(&format!("cards set {target} --at 0s"));
-    scene.assert_all_hear(": success");
+    let watched = WatchedTarget::with_watchers(stib, target);
+    assert_eq!(watched.stib.card(target)["state"], "deferred");
+    assert_eq!(watched.armed(), [true; 3]);
+    watched.stib.stib(&format!("cards set {target} --at 0s"));
+    watched.assert_all_events_have(": success");
 }
 
 #[test]
-fn a_spent_quota_keeps_every_mode_armed() {
-    let scene = Scene::new("", "report '{\"state\": \"waiting_quota\"}'");
-    assert_eq!(scene.go()["state"], "waiting_quota");
-    assert_eq!(scene.armed(), [true; 3]);
-    scene.stib.stib(&format!("send {} true", scene.target));
-    scene.assert_all_hear(": success");
+fn a_used_up_quota_keeps_every_mode_armed() {
+    let watched = WatchedTarget::new("", "report '{\"state\": \"waiting_quota\"}'");
+    assert_eq!(watched.go()["state"], "waiting_quota");
+    assert_eq!(watched.armed(), [true; 3]);
+    watched.stib.stib(&format!("send {} true", watched.target));
+    watched.assert_all_events_have(": success");
 }
 
 #[test]
 fn a_fresh_session_keeps_every_mode_armed() {
-    let scene = Scene::new("", "report '{\"state\": \"waiting_fresh_session\"}'");
-    let (stib, target) = (&scene.stib, scene.target);
+    let watched = WatchedTarget::new("", "report '{\"state\": \"waiting_fresh_session\"}'");
+    let (stib, target) = (&watched.stib, watched.target);
     stib.write(
         &format!("~/on-resume.{target}"),
         "touch ~/fresh; await more",
     );
     stib.run("touch ~/go");
     stib.until("test -e ~/fresh");
-    assert_eq!(scene.armed(), [true; 3]);
+    assert_eq!(watched.armed(), [true; 3]);
     stib.run("touch ~/more");
-    scene.assert_all_hear(": success");
+    watched.assert_all_events_have(": success");
 }
 
 #[test]
 fn a_hand_off_to_the_next_column_keeps_every_mode_armed() {
-    let scene = Scene::new("", "echo written");
-    let (stib, prompt) = (&scene.stib, "touch ~/reviewing; await more; echo reviewed");
+    let watched = WatchedTarget::new("", "echo written");
+    let (stib, prompt) = (
+        &watched.stib,
+        "touch ~/reviewing; await more; echo reviewed",
+    );
     stib.stib(&format!("columns add Review --prompt {}", quote(prompt)));
     stib.stib("columns set Doing --hand-off");
     stib.run("touch ~/go");
     stib.until("test -e ~/reviewing");
-    assert_eq!(scene.armed(), [true; 3]);
+    assert_eq!(watched.armed(), [true; 3]);
     stib.run("touch ~/more");
-    scene.assert_all_hear(": success");
-    let follow_up = &stib.follow_ups(scene.watchers[0])[0];
+    watched.assert_all_events_have(": success");
+    let follow_up = &stib.follow_ups(watched.watchers[0])[0];
     assert_eq!(data_lines(follow_up), ["reviewed"]);
 }
 
 #[test]
-fn a_persons_message_within_the_grace_takes_the_news_back() {
-    let scene = Scene::new(LONG_GRACE, "");
-    scene.go();
-    assert_eq!(scene.armed(), [false; 3]);
-    let message = format!("send {} 'await never'", scene.target);
-    scene.stib.stib(&message);
-    assert_eq!(scene.armed(), [true; 3]);
+fn a_persons_message_within_the_grace_keeps_the_watches_from_firing() {
+    let watched = WatchedTarget::new(LONG_GRACE, "");
+    watched.go();
+    assert_eq!(watched.armed(), [false; 3]);
+    let message = format!("send {} 'await never'", watched.target);
+    watched.stib.stib(&message);
+    assert_eq!(watched.armed(), [true; 3]);
 }
 
 #[test]
 fn a_follow_up_is_no_hand_off() {
-    let scene = Scene::new("", "");
-    let (stib, target) = (&scene.stib, scene.target);
+    let watched = WatchedTarget::new("", "");
+    let (stib, target) = (&watched.stib, watched.target);
     stib.write(&format!("~/on-follow-up.{target}"), "await more");
     stib.monitor(target, "echo news", "--once");
     stib.run("touch ~/go");
-    assert_has(&scene.news(0), "stopped: success — 1 event queued");
-    assert_has(&scene.news(1), "settled: success — 1 event queued");
-    assert_eq!(scene.armed(), [false, false, true]);
+    assert_has(&watched.event(0), "stopped: success — 1 event queued");
+    assert_has(&watched.event(1), "settled: success — 1 event queued");
+    assert_eq!(watched.armed(), [false, false, true]);
     stib.run("touch ~/more");
-    assert_eq!(scene.news(2), "is done: success — nothing more is to come");
+    assert_eq!(
+        watched.event(2),
+        "is done: success — nothing more is to come"
+    );
 }

@@ -96,25 +96,26 @@ fn a_watch_expires_with_one_event() {
 
 #[test]
 fn two_agents_that_keep_waking_each_other_are_stopped_with_one_notification() {
-    // With the longer window, as by default, both watches fire before either card is held.
+    // With the longer window, as with the default one, both watches fire before either card runs
+    // out of wakes.
     for window in ["20ms", "500ms"] {
-        wear_each_other_out(&format!(
+        wake_each_other_until_out_of_wakes(&format!(
             "delivery.wakes_per_hour = 3\ndelivery.window = '{window}'"
         ));
     }
 }
 
-fn wear_each_other_out(settings: &str) {
+fn wake_each_other_until_out_of_wakes(settings: &str) {
     let stib = Standalone::with(settings);
     let webhook = Webhook::of(&stib);
-    // Each ends its turn once both watch each other.
+    // Each agent ends its turn once the two cards watch each other.
     for (card, other) in [(1, 2), (2, 1)] {
-        let volley = format!(
+        let watch_the_other = format!(
             "until stib monitor watch-card {other}; do sleep 0.02; done
              until stib --json cards get {other} | grep -q '\"waits\":1'; do sleep 0.02; done"
         );
-        stib.write(&format!("~/on-follow-up.{card}"), &volley);
-        assert_eq!(stib.start_with(&volley, "--automation"), card);
+        stib.write(&format!("~/on-follow-up.{card}"), &watch_the_other);
+        assert_eq!(stib.start_with(&watch_the_other, "--automation"), card);
     }
     for card in [1, 2] {
         let why = format!("why {card}");

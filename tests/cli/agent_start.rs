@@ -45,7 +45,7 @@ fn following_as_json_gives_an_object_a_line() {
 }
 
 #[test]
-fn the_longest_message_reaches_a_program_that_reads_it_and_spares_one_that_does_not() {
+fn the_longest_message_reaches_a_program_that_reads_it_and_does_not_fail_one_that_does_not() {
     let stib = Standalone::new();
     let start = |bytes, program| {
         stib.try_run(&format!(

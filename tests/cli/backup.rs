@@ -28,7 +28,7 @@ fn a_backup_made_under_load_restores_cards_waits_events_and_logs() {
 
 #[test]
 fn a_backup_is_restored_by_replacing_the_database_alone() {
-    // A crash leaves a log, which must not be applied to the backup.
+    // A crash leaves SQLite's write-ahead log, which must not be applied to the backup.
     for signal in [Signal::TERM, Signal::KILL] {
         let mut stib = Standalone::new();
         stib.until_quiet(stib.start("echo remember me"));
@@ -46,7 +46,7 @@ fn a_backup_is_restored_by_replacing_the_database_alone() {
 }
 
 #[test]
-fn a_backup_replaces_nothing_unasked_and_is_no_agents_to_make() {
+fn a_backup_replaces_a_file_only_with_force_and_an_agent_cannot_make_one() {
     let stib = Standalone::new();
     stib.write("~/copy", "precious");
     assert_has(&stib.refused("backup ~/copy", "ALREADY_EXISTS"), "--force");

@@ -1,4 +1,5 @@
-//! An agent has self scope, and a monitor's command has none.
+//! What callers may do: an agent manages only its own card, and a monitor's command may not call
+//! Stib.
 
 use crate::support::shell::{assert_has, data_lines};
 use crate::support::standalone::Standalone;

@@ -1,4 +1,4 @@
-//! Output that nobody reads any more.
+//! Verbs whose stdout is a closed pipe.
 
 use crate::support::standalone::Standalone;
 

@@ -8,7 +8,7 @@ use crate::support::standalone::Standalone;
 const FAILING: &str =
     "stib monitor add --cmd 'echo oops >&2; exit 7' --interval 1h --allow-unsandboxed";
 
-fn held(stib: &Standalone, card: i64) -> Value {
+fn hold_reason(stib: &Standalone, card: i64) -> Value {
     stib.stib(&format!("why {card}"))["held"]["reason"].clone()
 }
 
@@ -19,7 +19,7 @@ fn events_of_all_waits_are_held_in_one_order_while_the_agent_works() {
     stib.monitor(card, "echo one", "");
     stib.monitor(card, "echo two", "");
     assert_eq!(
-        (held(&stib, card), &stib.card(card)["queuedEvents"]),
+        (hold_reason(&stib, card), &stib.card(card)["queuedEvents"]),
         (json!("running"), &json!(2))
     );
     assert!(stib.follow_ups(card).is_empty());
@@ -41,7 +41,7 @@ fn events_are_collected_for_the_window() {
     let stib = Standalone::with("delivery.window = '1h'");
     let card = stib.idle_card();
     stib.monitor(card, "echo one", "");
-    assert_eq!(held(&stib, card), "collecting");
+    assert_eq!(hold_reason(&stib, card), "collecting");
     assert_has(
         &stib.run(&format!("stib why {card}")),
         "more events are being collected (ends in ",
@@ -121,7 +121,7 @@ fn stop_parks_a_card_so_that_no_event_starts_it() {
     assert_eq!(stib.count_alive(&tree), 0);
     stib.monitor(card, "echo news", "");
     assert_eq!(
-        (held(&stib, card), &stib.card(card)["state"]),
+        (hold_reason(&stib, card), &stib.card(card)["state"]),
         (json!("parked"), &json!("idle"))
     );
     stib.stib(&format!("send {card} true"));
@@ -136,7 +136,7 @@ fn past_the_wake_budget_events_wait_and_the_owner_is_told_once() {
     assert_eq!(stib.wait(card, "done")["reason"], "out_of_wakes");
     stib.monitor(card, "echo more", "--once");
     assert_eq!(
-        (stib.follow_ups(card).len(), held(&stib, card)),
+        (stib.follow_ups(card).len(), hold_reason(&stib, card)),
         (2, json!("out_of_wakes"))
     );
     assert_eq!(stib.run("grep -c 'out of wakes' ~/stibd.log"), "1");

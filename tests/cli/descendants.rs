@@ -1,11 +1,11 @@
-//! Nothing that a command or an agent started is left behind, with no scope to help.
+//! No process that a command or an agent started is left behind, even without a systemd scope.
 
 use rustix::process::Signal;
 
 use crate::support::shell::{Shell, assert_has};
 use crate::support::standalone::Standalone;
 
-/// Arms a monitor whose first run hangs, and returns the processes that it has left around.
+/// Arms a monitor whose first run hangs, and returns the pids of the processes that it started.
 pub fn hanging_tree(stib: &Shell, name: &str) -> String {
     let (card, command) = (
         stib.idle_card(),

@@ -1,4 +1,4 @@
-//! The real programs as a user meets them, each test with a standalone daemon of its own.
+//! The command line, with the real programs. Each test has a standalone daemon of its own.
 
 mod agent_start;
 mod backup;

@@ -1,4 +1,5 @@
-//! The options that save turns.
+//! The options of `monitor add` that avoid needless turns, such as `--on-change`, `--match` and
+//! `--once`.
 
 use rustix::process::Signal;
 use serde_json::json;

@@ -1,4 +1,4 @@
-//! What a command prints, and how it fails, within bounds.
+//! How a monitor's output and failures become events, and the limits on them.
 
 use crate::support::shell::{assert_has, data_lines, notices};
 use crate::support::standalone::Standalone;
@@ -170,7 +170,7 @@ fn a_first_run_that_has_to_queue_too_long_is_pending_and_stays_armed() {
 }
 
 #[test]
-fn a_vanished_directory_gives_way_to_the_projects() {
+fn a_monitor_whose_directory_is_gone_runs_in_the_projects_directory() {
     let stib = Standalone::new();
     let card = stib.idle_card();
     stib.with_prelude("mkdir sub; cd sub")
@@ -195,10 +195,10 @@ fn a_quiet_run_writes_nothing() {
 }
 
 #[test]
-fn a_run_that_stood_still_past_its_timeout_is_made_again_and_is_no_failure() {
+fn a_run_that_was_suspended_past_its_timeout_is_repeated_and_is_no_failure() {
     let stib = Standalone::with("monitors.max_run_time = '1s'");
     let card = stib.idle_card();
-    // To its runner, being stopped for the length of a sleep is what a paused machine is.
+    // Stopping the runner for a while looks to it like a paused machine.
     let freeze = "echo before; sleep 0.2; kill -STOP $PPID; sleep 2.5; kill -CONT $PPID; sleep 600";
     let command = format!("if test -e ~/woke; then echo after; else touch ~/woke; {freeze}; fi");
     let added = stib.monitor(card, &command, "--interval 2s");

@@ -1,4 +1,4 @@
-//! Each refusal has its code, says what to do, and changes nothing.
+//! Each refusal of `monitor add` has its error code, says what to do, and changes nothing.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! What an admin does with a daemon's settings: checks them, reloads them, and has its past pruned.
+//! Checking and reloading the daemon's settings, and the pruning of old logs and history.
 
 use crate::support::shell::{assert_has, eventually};
 use crate::support::standalone::{Standalone, settings};

@@ -1,4 +1,4 @@
-//! The Varlink socket, as another program's client meets it.
+//! The Varlink socket, called by a client other than `stib`.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
@@ -208,7 +208,7 @@ fn silent_callers_on_the_workers_socket_are_bounded() {
     let connect = |_| UnixStream::connect(stib.home.join("state/workers/stibd.sock")).unwrap();
     let mut held: Vec<UnixStream> = (0..257).map(connect).collect();
     assert_eq!(held[256].read(&mut [0]).unwrap(), 0);
-    // It was not the deadline that closed it, or the first would be closed too.
+    // The first connection is still open, so the limit closed the last one, not the timeout.
     held[0].set_nonblocking(true).unwrap();
     assert!(held[0].read(&mut [0]).is_err());
     drop(held);

@@ -36,7 +36,7 @@ fn what_not_everyone_needs_is_only_a_warning() {
 }
 
 #[test]
-fn without_a_daemon_it_exits_3_and_passes_nothing() {
+fn without_a_daemon_the_doctor_exits_3_and_skips_the_other_checks() {
     let mut user = DoctorUser::new();
     user.0.end_daemon(Signal::TERM);
     let report = user.report();
@@ -47,7 +47,7 @@ fn without_a_daemon_it_exits_3_and_passes_nothing() {
 }
 
 #[test]
-fn a_frozen_daemon_is_told_from_a_missing_one() {
+fn a_frozen_daemon_is_distinguished_from_a_missing_one() {
     let user = DoctorUser::new();
     let pid = user.stib("status")["pid"].clone();
     user.run(&format!("kill -STOP {pid}"));

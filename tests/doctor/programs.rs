@@ -43,7 +43,7 @@ fn a_profile_with_a_flag_that_is_refused_is_a_fault() {
 }
 
 #[test]
-fn whatever_undoes_a_part_of_a_setup_is_found_and_setup_mends_it() {
+fn each_damaged_part_of_a_setup_is_found_and_setup_repairs_it() {
     let user = DoctorUser::new();
     for name in ["claude", "codex", "pi"] {
         install(&user, name, "echo 1.0.0");
@@ -131,7 +131,7 @@ fn each_real_agent_says_whether_it_is_logged_in() {
         .has("ok credentials", "claude has", "")
         .has("ok credentials", "codex has", "")
         .has("ok credentials", "pi has", "")
-        .keeps_quiet_about("dummy");
+        .does_not_mention("dummy");
     assert!(model.requests().is_empty());
 }
 
@@ -141,7 +141,7 @@ fn each_way_in_which_gh_can_fail_has_its_own_fix() {
     for version in GH_VERSIONS {
         let user = DoctorUser::new();
         user.run(&format!("ln -s {} ~/bin/gh", version.program().display()));
-        user.keep("GH_TELEMETRY=false");
+        user.write_env_file("GH_TELEMETRY=false");
         Report::of(&user.with_prelude("export GH_TOKEN=only-in-the-shell")).has(
             "warning gh",
             "not logged in",

@@ -18,7 +18,7 @@ fn a_mistake_is_given_by_its_line_which_is_not_quoted() {
         .has("fault settings", "unknown field `ntfi`", "Correct")
         .has("fault settings", "line 3", "Correct")
         .has("skipped notifications", "config.toml", "")
-        .keeps_quiet_about("private-topic");
+        .does_not_mention("private-topic");
 }
 
 #[test]
@@ -44,20 +44,20 @@ fn a_credential_that_only_the_shell_has_is_named_and_never_shown() {
     let fix = "stib env keep OPENAI_API_KEY";
     Report::of(&shell)
         .has("warning credentials", "this shell's credentials", fix)
-        .keeps_quiet_about("secret-");
+        .does_not_mention("secret-");
     shell.run(fix);
     Report::of(&shell)
         .has("ok credentials", "passes on OPENAI_API_KEY", "")
-        .keeps_quiet_about("stib env keep");
+        .does_not_mention("stib env keep");
     Report::of(&shell.with_prelude("OPENAI_API_KEY=secret-two"))
         .has("warning credentials", "another value", fix)
-        .keeps_quiet_about("secret-");
+        .does_not_mention("secret-");
 }
 
 #[test]
 fn an_env_file_that_is_open_or_broken_is_a_fault() {
     let user = DoctorUser::new();
-    user.keep("A=1");
+    user.write_env_file("A=1");
     user.run("chmod 644 ~/.config/stib/env");
     let report = user.report();
     report.has("fault credentials", "open to other users", "chmod 600");
@@ -65,10 +65,10 @@ fn an_env_file_that_is_open_or_broken_is_a_fault() {
     user.run(fault.unwrap()["fix"].as_str().unwrap());
     assert_eq!(user.report().exit, 0);
 
-    user.keep("A=1\nsecret-without-a-name");
+    user.write_env_file("A=1\nsecret-without-a-name");
     user.report()
         .has("fault credentials", "line 2 is not NAME=", "Correct")
-        .keeps_quiet_about("secret-");
+        .does_not_mention("secret-");
 }
 
 #[test]
@@ -95,12 +95,12 @@ fn a_channels_server_is_called_and_nothing_is_sent_to_the_channel() {
     });
     user.report()
         .has("ok notifications", &format!("http://{address} answers"), "")
-        .keeps_quiet_about("private");
+        .does_not_mention("private");
     assert_eq!(server.join().unwrap()[0], "HEAD / HTTP/1.1");
 
     user.report()
         .has("fault notifications", "cannot be reached", "Check ntfy")
-        .keeps_quiet_about("private");
+        .does_not_mention("private");
     user.set_notification_channels("desktop = false");
     user.report().has("ok notifications", "turned off", "");
 }

@@ -1,4 +1,4 @@
-//! A person who runs `stib doctor`, and its report.
+//! A test user who runs `stib doctor`, and checks of its report.
 
 use std::ops::Deref;
 
@@ -7,7 +7,8 @@ use serde_json::Value;
 use crate::support::shell::Shell;
 use crate::support::standalone::Standalone;
 
-/// With only `~/bin` on PATH, so that the agents and `gh` of this machine are left alone.
+/// Runs `stib doctor` with only `~/bin` on PATH, so that it starts none of this machine's agents or
+/// `gh`.
 const DOCTOR: &str = "stib=$(command -v stib); PATH=~/bin \"$stib\" doctor";
 
 #[derive(Debug)]
@@ -34,7 +35,8 @@ impl Report {
         }
     }
 
-    /// Looks for a check such as `"fault gh"`, with `message` in its message and `fix` in its fix.
+    /// Checks that the report has the status and name in `which`, such as `"fault gh"`, with
+    /// `message` in its message and `fix` in its fix.
     #[track_caller]
     pub fn has(&self, which: &str, message: &str, fix: &str) -> &Self {
         let text = |check: &Value, key| check[key].as_str().unwrap_or_default().to_owned();
@@ -49,7 +51,7 @@ impl Report {
     }
 
     #[track_caller]
-    pub fn keeps_quiet_about(&self, secret: &str) {
+    pub fn does_not_mention(&self, secret: &str) {
         assert!(!format!("{self:?}").contains(secret), "{self:#?}");
     }
 }
@@ -72,7 +74,7 @@ impl DoctorUser {
         self.try_run(DOCTOR).out
     }
 
-    pub fn keep(&self, variables: &str) {
+    pub fn write_env_file(&self, variables: &str) {
         self.write("~/.config/stib/env", variables);
         self.run("chmod 600 ~/.config/stib/env");
     }

@@ -1,4 +1,4 @@
-//! What a card has once the login that made it has ended.
+//! A card's variables and programs after the login in which it was made has ended.
 
 use std::os::unix::net::UnixListener;
 
@@ -8,7 +8,8 @@ use stib::api::calls::Call;
 use crate::support::shell::Shell;
 use crate::support::standalone::Standalone;
 
-/// Makes `~/node/bin/agent`, and a shell in which `link` leads there.
+/// Makes `~/node/bin/agent`, and returns a shell whose PATH reaches it through the symbolic link
+/// `link`.
 fn shell_with_link(stib: &Shell, link: &str) -> Shell {
     stib.write("~/node/bin/agent", "#!/bin/sh\necho started");
     stib.run(&format!(
@@ -73,7 +74,8 @@ fn a_card_that_stores_only_path_finds_its_agent_through_a_later_shells_link() {
     assert_starts(&stib, 1);
 }
 
-/// A shell of the login `name`, and the ssh agent and the bus that last as long as it does.
+/// Simulates the login `name`: returns its shell, and the sockets of its ssh agent and bus.
+/// Dropping the sockets ends the login.
 fn log_in(stib: &Standalone, name: &str) -> (Shell, [UnixListener; 2]) {
     stib.run(&format!(
         "mkdir -p ~/{name}/tmp; touch ~/{name}/krb ~/{name}/xauth"
@@ -86,7 +88,7 @@ fn log_in(stib: &Standalone, name: &str) -> (Shell, [UnixListener; 2]) {
     (shell, ["ssh", "bus"].map(listen))
 }
 
-/// From which login the card's agent has each of its variables.
+/// For each of six variables of the card's agent, the name of the login that its value came from.
 fn logins_of(stib: &Shell, card: i64) -> String {
     let each = "$SSH_AUTH_SOCK $DBUS_SESSION_BUS_ADDRESS $XAUTHORITY ${TMPDIR-/none/} ${KRB5CCNAME-/none/} $DISPLAY";
     let show = format!(
@@ -96,7 +98,7 @@ fn logins_of(stib: &Shell, card: i64) -> String {
 }
 
 #[test]
-fn what_has_ended_is_renewed_from_a_persons_call_and_never_from_an_agents() {
+fn variables_of_an_ended_login_are_renewed_from_a_persons_call_and_never_from_an_agents() {
     let stib = Standalone::new();
     let (first, services) = log_in(&stib, "one");
     let card = first.idle_card();

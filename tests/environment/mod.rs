@@ -11,7 +11,8 @@ use stib::api::varlink::Claim;
 
 use crate::support::standalone::Standalone;
 
-/// Calls the daemon as a program other than `stib` would. With a nonce, it is that host's agent.
+/// Calls the daemon as a program other than `stib` would. With a host's nonce, the daemon takes the
+/// caller for that host's agent.
 fn call_api(stib: &Standalone, nonce: Option<String>, call: &Call) {
     let claim = Claim {
         nonce,

@@ -17,7 +17,7 @@ const TRUST: &str = "NODE_EXTRA_CA_CERTS=~/trusted/authority.pem";
 
 struct Network {
     stib: Standalone,
-    /// It ends with its stdin.
+    /// The process of `network.py`, which ends when its stdin closes.
     _servers: Child,
     /// The TLS server's address, for a direct request.
     direct: String,
@@ -40,7 +40,8 @@ impl Network {
         }
     }
 
-    /// Has a card from a shell with `variables` notify `address`. Gives what the servers then got.
+    /// Starts a card from a shell with `variables`, which notifies `address`. Returns the requests
+    /// that the servers then got.
     #[track_caller]
     fn notify(&self, address: &str, variables: &str) -> Vec<String> {
         self.stib
@@ -107,7 +108,7 @@ fn the_doctor_reaches_the_server_as_a_notification_would() {
     network
         .stib
         .set_notification_channels("webhook = 'https://hooks.test/hook'");
-    // With an empty PATH, so that the agents and `gh` of this machine are left alone.
+    // The PATH is empty, so that the doctor starts none of this machine's agents or `gh`.
     let doctor = format!(
         "stib=$(command -v stib); export {TRUST} HTTPS_PROXY={}; PATH=~/none $stib doctor",
         network.proxy
@@ -117,7 +118,7 @@ fn the_doctor_reaches_the_server_as_a_notification_would() {
 }
 
 #[test]
-fn without_a_cards_variables_the_latest_calls_serve() {
+fn a_card_without_variables_notifies_with_those_of_the_latest_call() {
     let network = Network::new();
     let stib = &network.stib;
     stib.set_notification_channels("desktop = false\nwebhook = 'https://hooks.test/hook'");

@@ -1,4 +1,5 @@
-//! What is kept of the shell in which a card or a wait is made, and where.
+//! Which variables Stib keeps of the shell in which a card or a wait is made, and where it stores
+//! them.
 
 use std::collections::BTreeSet;
 
@@ -47,7 +48,7 @@ fn settings_reach_an_agent_its_resume_and_its_monitor_but_not_the_database() {
 }
 
 #[test]
-fn what_belongs_to_one_terminal_or_process_stays_behind_unnamed() {
+fn variables_of_one_terminal_or_process_are_dropped_without_a_warning() {
     let stib = Standalone::new();
     let own = "TMUX=/tmp/t,1,0 TERM=xterm SSH_TTY=/dev/pts/3 CLAUDECODE=1 CLAUDE_CODE_MESSAGING_TOKEN=x \
         CLAUDE_CODE_SESSION_ID=x CLAUDE_ENV_FILE=x GIT_INDEX_FILE=.git/index MAKEFLAGS=--jobserver-auth=3,4 DIRENV_DIFF=x \

@@ -7,12 +7,13 @@ use crate::support::shell::{Shell, assert_has, quote};
 use crate::support::standalone::Standalone;
 
 const WATCH: &str = "stib actions watch --repo acme/widgets --run 1";
-/// What an agent might set for one command. `~/box` is where its sandbox lets it write.
-const CHOSEN: &str = "env PATH=$HOME/box:$PATH GH_HOST=chosen GIT_SSH_COMMAND=chosen LD_LIBRARY_PATH=chosen \
+/// Variables that an agent might set for one command. `~/box` stands for the folder that its
+/// sandbox lets it write to.
+const AGENTS_VARIABLES: &str = "env PATH=$HOME/box:$PATH GH_HOST=chosen GIT_SSH_COMMAND=chosen LD_LIBRARY_PATH=chosen \
     XDG_CONFIG_HOME=$HOME/box XDG_STATE_HOME=$HOME/box HOME=$HOME/box";
 
-/// A person whose `gh`, `git` and `claude` add their variables to `~/ran`. Those in `~/box` and in
-/// the project's folder leave `~/escaped`.
+/// A person whose `gh`, `git` and `claude` log their variables to `~/ran`. The programs of the same
+/// names in `~/box` and in the project's folder make `~/escaped` instead.
 fn person(stib: &Standalone) -> Shell {
     let home = stib.home.display();
     for program in ["gh", "git", "claude"] {
@@ -32,9 +33,10 @@ fn person(stib: &Standalone) -> Shell {
     stib.with_prelude("export PATH=~/bin:$PATH MINE=persons")
 }
 
-/// Checks that `program` has run since the last check, and all with the person's variables alone.
+/// Checks that `program` has run since the last check, and that every program that ran had only the
+/// person's variables.
 #[track_caller]
-fn assert_ran_as_persons(stib: &Shell, program: &str) {
+fn assert_ran_with_persons_variables(stib: &Shell, program: &str) {
     let ran = stib.until(&format!(
         "test -e ~/escaped || grep -q '^{program} ' ~/ran && cat ~/ran"
     ));
@@ -44,7 +46,7 @@ fn assert_ran_as_persons(stib: &Shell, program: &str) {
 }
 
 #[test]
-fn a_cards_agent_has_no_say_in_what_its_verbs_run() {
+fn an_agents_variables_do_not_reach_the_programs_that_its_verbs_run() {
     let stib = Standalone::new();
     let person = person(&stib);
     person.run("git init -q; git -c user.name=a -c user.email=a@a.test commit -qm a --allow-empty");
@@ -57,10 +59,10 @@ fn a_cards_agent_has_no_say_in_what_its_verbs_run() {
     stib.write("~/requests", &(requests.join("\n") + "\n"));
     stib.run(": >~/ran");
     for (command, program) in [
-        (format!("{CHOSEN} {WATCH}"), "gh"),
-        (format!("{CHOSEN} {WATCH} --wait --json"), "gh"),
+        (format!("{AGENTS_VARIABLES} {WATCH}"), "gh"),
+        (format!("{AGENTS_VARIABLES} {WATCH} --wait --json"), "gh"),
         (
-            format!("{CHOSEN} STIB_SOCKET=/nowhere STIB_NONCE=x {WATCH} --wait"),
+            format!("{AGENTS_VARIABLES} STIB_SOCKET=/nowhere STIB_NONCE=x {WATCH} --wait"),
             "gh",
         ),
         (
@@ -72,15 +74,18 @@ fn a_cards_agent_has_no_say_in_what_its_verbs_run() {
         ),
         (
             format!(
-                "{{ cat ~/requests; until test -s ~/ran -o -e ~/escaped; do sleep 0.02; done; }} | {CHOSEN} stib mcp"
+                "{{ cat ~/requests; until test -s ~/ran -o -e ~/escaped; do sleep 0.02; done; }} | {AGENTS_VARIABLES} stib mcp"
             ),
             "gh",
         ),
-        (format!("{CHOSEN} stib run true --worktree"), "git"),
-        (format!("exec {CHOSEN} {WATCH}"), "gh"),
+        (
+            format!("{AGENTS_VARIABLES} stib run true --worktree"),
+            "git",
+        ),
+        (format!("exec {AGENTS_VARIABLES} {WATCH}"), "gh"),
     ] {
         stib.as_agent(card, &command);
-        assert_ran_as_persons(&stib, program);
+        assert_ran_with_persons_variables(&stib, program);
     }
     let delegated = stib.as_agent(card + 1, "env");
     assert!(delegated.contains("MINE=persons") && !delegated.contains("chosen"));
@@ -94,14 +99,14 @@ fn the_current_directory_on_a_cards_path_does_not_count() {
     let card = person.idle_card();
     stib.run(": >~/ran");
     stib.as_agent(card, &format!("cd ..; {WATCH}"));
-    assert_ran_as_persons(&stib, "gh");
+    assert_ran_with_persons_variables(&stib, "gh");
 }
 
 #[test]
 fn a_persons_own_watch_uses_their_shell() {
     let stib = Standalone::new();
     let card = person(&stib).idle_card();
-    stib.try_run(&format!("{CHOSEN} {WATCH} --card {card}"));
+    stib.try_run(&format!("{AGENTS_VARIABLES} {WATCH} --card {card}"));
     stib.run("test -e ~/escaped");
 }
 
@@ -111,7 +116,7 @@ fn the_daemon_gives_a_poller_nothing_that_an_agent_has_sent() {
     let person = person(&stib);
     person.start("echo $STIB_NONCE >~/nonce; await go");
     stib.run(&format!(
-        "{CHOSEN} stib run --agent command -- true; rm ~/escaped"
+        "{AGENTS_VARIABLES} stib run --agent command -- true; rm ~/escaped"
     ));
     let home = stib.home.display();
     let watch = json!({
@@ -129,13 +134,13 @@ fn the_daemon_gives_a_poller_nothing_that_an_agent_has_sent() {
     let watch = serde_json::from_value(watch).unwrap();
     let call = Call::WatchActions { card: None, watch };
     super::call_api(&stib, Some(stib.until("grep . ~/nonce")), &call);
-    assert_ran_as_persons(&stib, "gh");
+    assert_ran_with_persons_variables(&stib, "gh");
     stib.run("touch ~/go");
 }
 
 /// Runs `commands` in a shell that stands in for Claude Code in a terminal.
 fn in_session(person: &Shell, commands: &str) -> String {
-    // The lock on a conversation is the whole machine's.
+    // Conversation locks are machine-wide, so the id is the scratch home's unique name.
     let (id, directory) = (person.run("basename ~"), person.run("pwd"));
     let started = json!({"hook_event_name": "SessionStart", "session_id": id, "source": "startup", "cwd": directory});
     let hook = format!("echo {} | stib hook claude", quote(&started.to_string()));
@@ -148,7 +153,7 @@ fn in_session(person: &Shell, commands: &str) -> String {
 #[test]
 fn a_session_is_resumed_with_what_the_person_started_it_with() {
     for arming in [
-        format!("{CHOSEN} stib monitor watch-card 1 --until done"),
+        format!("{AGENTS_VARIABLES} stib monitor watch-card 1 --until done"),
         "GH_HOST=chosen stib monitor add --cmd true --interval 24h --allow-unsandboxed".into(),
     ] {
         let stib = Standalone::new();
@@ -158,7 +163,7 @@ fn a_session_is_resumed_with_what_the_person_started_it_with() {
         stib.run("touch ~/go; : >~/ran");
         stib.until_card(2, |card| card["terminal"] == false);
         stib.stib("send 2 hello");
-        assert_ran_as_persons(&stib, "claude");
+        assert_ran_with_persons_variables(&stib, "claude");
     }
 }
 
@@ -166,12 +171,12 @@ fn a_session_is_resumed_with_what_the_person_started_it_with() {
 fn a_sessions_watch_has_the_agents_own_variables_before_and_after_it_has_a_card() {
     let stib = Standalone::new();
     let person = person(&stib).with_prelude("export GH_TOKEN=s3cret");
-    let watch = format!("{CHOSEN} {WATCH} --wait");
+    let watch = format!("{AGENTS_VARIABLES} {WATCH} --wait");
     let arm = "stib monitor add --cmd true --interval 24h --allow-unsandboxed";
     in_session(&person, &format!("{watch}; {arm}; {watch}"));
     let runs = stib.run("grep -c '^gh .*GH_TOKEN=s3cret' ~/ran");
     assert!(runs.parse::<u32>().unwrap() >= 2, "{runs}");
-    assert_ran_as_persons(&stib, "gh");
+    assert_ran_with_persons_variables(&stib, "gh");
 }
 
 #[test]
@@ -181,7 +186,7 @@ fn a_session_cannot_have_a_daemon_started_on_state_of_its_choice() {
     stib.run(
         "mkdir -p ~/.local/state; ln -s ~/state ~/.local/state/stib; touch ~/box/stib/stib.db",
     );
-    let said = in_session(&person, &format!("{CHOSEN} stib status --json"));
+    let said = in_session(&person, &format!("{AGENTS_VARIABLES} stib status --json"));
     assert_has(&said, &format!("\"pid\":{}", stib.stib("status")["pid"]));
     stib.run("! test -e ~/box/stib/stibd.log");
 }

@@ -1,4 +1,4 @@
-//! What must hold for any output. Every case comes from a seed, which a failure prints.
+//! Properties of the excerpt of any output. Every case comes from a seed, which a failure prints.
 
 use fastrand::Rng;
 use stib::actions::excerpt::Excerpt;

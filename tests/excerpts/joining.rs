@@ -1,4 +1,4 @@
-//! How the cause joins the last lines.
+//! How the lines of the cause and the last lines of the output are joined into one excerpt.
 
 use stib::excerpt::{Cause, GAP};
 

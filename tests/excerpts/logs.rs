@@ -1,4 +1,4 @@
-//! Output as a command prints it, and as GitHub and `gh` serve it.
+//! Builds test logs: plain output, and a job's log as GitHub and `gh` serve it.
 
 use stib::actions::excerpt::Excerpt;
 use stib::actions::runs::Step;
@@ -7,7 +7,7 @@ use stib::excerpt::{Cause, Finder};
 pub const EXIT: &str = "##[error]Process completed with exit code 1.";
 const TAIL: usize = 15;
 
-/// More than the context of any error, and than the last lines.
+/// Harmless lines, more than an error's context and the last lines can cover.
 pub fn filler() -> Vec<String> {
     (0..45)
         .map(|number| format!("item {number} done"))
@@ -24,7 +24,7 @@ pub fn last(lines: &[String]) -> &[String] {
     &lines[lines.len().saturating_sub(TAIL)..]
 }
 
-/// A step with its header, stamped with this second.
+/// The log of one step, with its header. Every line has the timestamp `second`.
 pub fn step(second: u32, script: &str, output: &[String]) -> String {
     let header = format!(
         "##[group]Run {script}\n\x1b[36;1m{script}\x1b[0m\nshell: /usr/bin/bash -e {{0}}\n##[endgroup]"
@@ -35,7 +35,7 @@ pub fn step(second: u32, script: &str, output: &[String]) -> String {
         .collect()
 }
 
-/// As `gh run view --log` prints a step of this job.
+/// `log` in the columns in which `gh run view --log` prints it for `job`.
 pub fn in_columns(job: &str, log: &str) -> String {
     format!("\u{feff}{log}")
         .lines()
@@ -43,7 +43,7 @@ pub fn in_columns(job: &str, log: &str) -> String {
         .collect()
 }
 
-/// With the second in which the failed step ran, if that is known.
+/// The excerpt of `log`. `second` is when the failed step ran, if that is known.
 pub fn excerpt(log: &str, second: Option<u32>) -> String {
     let step = second.map(|second| {
         let time = format!("2026-01-01T00:00:{second:02}Z").parse().ok();

@@ -9,7 +9,8 @@ use crate::support::standalone::Standalone;
 
 const PAGE: usize = 4096;
 
-/// A stopped daemon whose database holds a monitor, all of it in the main file.
+/// A stopped daemon with one monitor, and the bytes of its database. A clean stop leaves no
+/// write-ahead log.
 fn stopped() -> (Standalone, Vec<u8>) {
     let mut stib = Standalone::new();
     stib.monitor(stib.idle_card(), "true", "");

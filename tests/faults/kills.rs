@@ -12,35 +12,39 @@ use crate::support::load::{Delivered, Load, SETTINGS};
 use crate::support::shell::{Shell, eventually};
 use crate::support::standalone::Standalone;
 
-/// A run in which less than this was stored would show nothing.
-const LEAST_OWED: usize = 20;
+/// The kills go on until this many events were stored, since fewer would prove nothing.
+const MIN_STORED_EVENTS: usize = 20;
 
 fn kills() -> usize {
     std::env::var("KILLS").map_or(50, |count| count.parse().unwrap())
 }
 
-/// Runs the load while `strike` is called again and again. That returns the lines that it saw stored.
-fn under_fire(shell: &Shell, mut strike: impl FnMut(&mut Rng) -> Vec<String> + Send) -> Delivered {
+/// Runs the workload while another thread calls `kill` again and again. `kill` returns the lines
+/// that it found in the database, which must then be delivered.
+fn run_load_with_kills(
+    shell: &Shell,
+    mut kill: impl FnMut(&mut Rng) -> Vec<String> + Send,
+) -> Delivered {
     let mut load = Load::start(shell);
     let (count, stored) = std::thread::scope(|scope| {
-        let striker = scope.spawn(|| {
+        let killer = scope.spawn(|| {
             let (mut random, mut stored, mut count) = (Rng::with_seed(7), BTreeSet::new(), 0);
-            while count < kills() || stored.len() < LEAST_OWED {
-                stored.extend(strike(&mut random));
+            while count < kills() || stored.len() < MIN_STORED_EVENTS {
+                stored.extend(kill(&mut random));
                 count += 1;
             }
             (count, stored)
         });
-        while !striker.is_finished() {
+        while !killer.is_finished() {
             load.step();
         }
-        striker.join().unwrap()
+        killer.join().unwrap()
     });
     let acknowledged = load.expected.len();
     load.expected.extend(stored);
     let delivered = load.finish();
     println!(
-        "{count} kills; {acknowledged} waits acknowledged, {} events owed; {delivered:?}",
+        "{count} kills; {acknowledged} waits acknowledged, {} events expected; {delivered:?}",
         load.expected.len()
     );
     delivered
@@ -58,7 +62,8 @@ fn stored_lines(state: &Path) -> Vec<String> {
     lines.map(Result::unwrap).collect()
 }
 
-/// What this test's daemon has started, directly or not, found by its scratch home.
+/// The pid and command line of each descendant of this test's daemon, found by the scratch home in
+/// its environment.
 fn processes(home: &Path) -> Vec<(i32, String)> {
     let mark = format!("HOME={}", home.display());
     let own = |entry: std::fs::DirEntry| {
@@ -85,9 +90,9 @@ fn assert_nothing_is_left(stib: &Standalone) {
 fn killing_the_daemon_loses_repeats_and_orphans_nothing() {
     let mut stib = Standalone::with(SETTINGS);
     let (shell, home) = (Shell::clone(&stib), stib.home.clone());
-    let delivered = under_fire(&shell, |random| {
+    let delivered = run_load_with_kills(&shell, |random| {
         stib.end_daemon(Signal::KILL);
-        // A copy, since opening the files themselves would do the daemon's recovery for it.
+        // Read a copy, since opening the database itself would recover it in the daemon's place.
         stib.run("rm -rf ~/copy; mkdir ~/copy; cp ~/state/stib.db* ~/copy");
         let stored = stored_lines(&home.join("copy"));
         if random.u8(..4) == 0 {
@@ -109,17 +114,18 @@ fn killing_the_daemon_loses_repeats_and_orphans_nothing() {
 #[test]
 fn killing_workers_and_agents_loses_and_orphans_nothing() {
     let stib = Standalone::with(SETTINGS);
-    under_fire(&stib, |random| {
+    run_load_with_kills(&stib, |random| {
         std::thread::sleep(Duration::from_micros(random.u64(..200_000)));
         let stored = stored_lines(&stib.home.join("state"));
-        // Runners are many and stay, so they would draw nearly every kill.
+        // Choose the kind first: runners are many and long-lived, so they would get nearly every
+        // kill.
         let kind = ["stib-worker", "agent.sh"][random.usize(..2)];
         let victim = eventually(|| {
             let mut victims = processes(&stib.home);
             victims.retain(|(_, command)| command.contains(kind) && !command.contains("--json"));
             random.choice(victims).ok_or(kind)
         });
-        // It may have ended by itself meanwhile.
+        // The process may have ended by itself meanwhile.
         let _ = kill_process(Pid::from_raw(victim.0).unwrap(), Signal::KILL);
         stored
     });

@@ -1,4 +1,4 @@
-//! State that is missing at a start, although what is left is a sound database.
+//! Starting with state files that are missing or cut short, although the rest is a valid database.
 
 use rustix::process::Signal;
 
@@ -6,8 +6,8 @@ use crate::faults::damage::assert_refused;
 use crate::support::shell::assert_has;
 use crate::support::standalone::Standalone;
 
-/// A daemon that was killed with two cards, of which the second is only in the log. `~/older` is
-/// the database from before the first card, and `~/whole` a copy of the state folder.
+/// A daemon that was killed with two cards, of which the second is only in the write-ahead log.
+/// `~/older` is the database from before the first card, and `~/whole` a copy of the state folder.
 fn crashed() -> Standalone {
     let mut stib = Standalone::new();
     for step in ["cp ~/state/stib.db ~/older", "true"] {
@@ -69,7 +69,7 @@ fn each_loss_is_refused_and_the_whole_files_open_again() {
 }
 
 #[test]
-fn a_mark_that_a_power_cut_left_behind_or_spoilt_refuses_nothing() {
+fn a_stale_or_damaged_acknowledged_file_after_a_power_cut_does_not_stop_the_start() {
     let mut stib = Standalone::new();
     stib.run("cp ~/state/acknowledged ~/earlier");
     for (cards, mark) in (1..).zip(["cat ~/earlier", "true", "head -c 512 /dev/zero"]) {
@@ -82,7 +82,7 @@ fn a_mark_that_a_power_cut_left_behind_or_spoilt_refuses_nothing() {
 }
 
 #[test]
-fn a_person_can_go_on_with_what_is_left_once() {
+fn accepting_a_loss_starts_the_daemon_and_covers_no_later_loss() {
     let mut stib = crashed();
     stib.run("truncate -s 100 ~/state/stib.db-wal");
     let said = stib.try_run("stibd --state-dir ~/state").err;

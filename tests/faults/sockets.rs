@@ -5,7 +5,8 @@ use rustix::process::Signal;
 use crate::support::shell::{Shell, assert_has};
 use crate::support::standalone::Standalone;
 
-/// The same person with a home of their own, where `stib` starts a daemon when it needs one.
+/// A shell with another home and no `STIB_SOCKET`, where `stib` starts a daemon when it needs one.
+/// Dropping this stops that daemon.
 struct OwnDaemon(Shell);
 
 impl OwnDaemon {

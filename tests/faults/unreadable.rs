@@ -1,4 +1,4 @@
-//! Rows whose record cannot be read.
+//! Database rows whose JSON cannot be read.
 
 use rusqlite::Connection;
 use rustix::process::Signal;
@@ -13,8 +13,13 @@ fn edit(stib: &Standalone, sql: &str) {
     assert!(database.changes() > 0, "{sql}");
 }
 
-/// Runs `check` once with `sql` done between two daemons, and once with it done under a running one.
-fn both_ways(prepare: impl Fn(&Standalone), sql: &str, check: impl Fn(&Standalone)) {
+/// Damages the database with `sql`, and runs `check`: once with the daemon stopped during the
+/// damage, and once with it running.
+fn check_stopped_and_running(
+    prepare: impl Fn(&Standalone),
+    sql: &str,
+    check: impl Fn(&Standalone),
+) {
     for is_stopped in [true, false] {
         let mut stib = Standalone::new();
         prepare(&stib);
@@ -44,7 +49,7 @@ fn an_unreadable_monitor_wakes_its_agent_and_the_other_goes_on() {
         stib.monitor(card, "cat ~/news || true", "--interval 1s --once");
     };
     let sql = "UPDATE waits SET body = '{}' WHERE id = 1";
-    both_ways(prepare, sql, |stib| {
+    check_stopped_and_running(prepare, sql, |stib| {
         stib.until("grep -a '^! is no longer armed' ~/inbox.1");
         assert_has(&stib.run("stib logs 1"), "set-aside/");
         assert_eq!(stib.stib("status")["monitors"], 1);
@@ -63,7 +68,7 @@ fn an_unreadable_card_ends_its_agent_and_tells_its_watchers() {
         stib.until("test -s ~/agent");
     };
     let sql = "UPDATE cards SET body = substr(body, 1, 99) WHERE id = 1";
-    both_ways(prepare, sql, |stib| {
+    check_stopped_and_running(prepare, sql, |stib| {
         assert_has(&stib.await_follow_ups(2, 1)[0], "could not be read");
         stib.until_dead(&stib.run("cat ~/agent"));
         assert_has(&stib.run("stib logs 1"), "undelivered events, monitor 1");
@@ -81,7 +86,7 @@ fn an_unreadable_event_becomes_a_notice_in_its_place() {
         stib.monitor(card, "seq 3", "--once");
     };
     let sql = "UPDATE events SET body = 'x' WHERE sequence = 2";
-    both_ways(prepare, sql, |stib| {
+    check_stopped_and_running(prepare, sql, |stib| {
         stib.stib("send 1 true");
         let follow_up = &stib.await_follow_ups(1, 1)[0];
         assert_eq!(data_lines(follow_up), ["1", "3"]);
@@ -94,7 +99,7 @@ fn an_unreadable_event_becomes_a_notice_in_its_place() {
 #[test]
 fn an_unreadable_project_keeps_its_cards_and_numbers() {
     let prepare = |stib: &Standalone| drop(stib.monitor(stib.idle_card(), "true", ""));
-    both_ways(prepare, "UPDATE projects SET body = 'null'", |stib| {
+    check_stopped_and_running(prepare, "UPDATE projects SET body = 'null'", |stib| {
         assert_eq!(stib.card(1)["waits"], 1);
         assert_eq!(stib.card(stib.idle_card())["ref"], "APP-2");
         assert_has(&stib.run("stib logs 1"), "project APP could not be read");
@@ -105,7 +110,7 @@ fn an_unreadable_project_keeps_its_cards_and_numbers() {
 fn cards_whose_project_is_gone_get_another() {
     let prepare = |stib: &Standalone| drop(stib.monitor(stib.idle_card(), "true", ""));
     let sql = "PRAGMA foreign_keys = OFF; DELETE FROM projects";
-    both_ways(prepare, sql, |stib| {
+    check_stopped_and_running(prepare, sql, |stib| {
         let card = stib.card(1);
         assert!(card["ref"] == "LOST1-1" && card["waits"] == 1, "{card}");
     });
@@ -126,7 +131,7 @@ fn a_large_database_is_checked_while_the_daemon_goes_on() {
 }
 
 #[test]
-fn a_card_that_was_mended_can_be_put_back_with_its_waits() {
+fn a_repaired_card_can_be_put_back_with_its_waits() {
     let mut stib = Standalone::new();
     stib.monitor(stib.idle_card(), "true", "");
     edit(&stib, "UPDATE cards SET body = 'spoilt' || body");

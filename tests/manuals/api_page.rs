@@ -35,7 +35,7 @@ fn assert_same(in_code: &BTreeSet<String>, documented: &BTreeSet<String>) {
 }
 
 #[test]
-fn it_has_every_error_code() {
+fn the_page_has_every_error_code() {
     let source = source(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
     let tables = String::from_iter(matches(r"(?s)fn code\(&self\)(.*?)\n    }\n", &source));
     let mut in_code = matches(r#""([A-Z_]+)""#, &tables);
@@ -46,7 +46,7 @@ fn it_has_every_error_code() {
 }
 
 #[test]
-fn it_has_every_varlink_method() {
+fn the_page_has_every_varlink_method() {
     let in_code = matches(r"\nmethod (\w+)", stib::api::varlink::DESCRIPTION);
     assert_same(&in_code, &matches(r"`([A-Z]\w+)`", section("Varlink")));
 }

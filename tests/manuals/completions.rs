@@ -1,3 +1,5 @@
+//! The completion scripts that `stib completions` prints.
+
 use crate::support::shell::{assert_has, quote};
 use crate::support::standalone::Standalone;
 

@@ -1,8 +1,8 @@
-//! A command line's grammar and help, as parts of a man page.
+//! Renders a clap command and its help as roff, for the generated parts of the man pages.
 
 use clap::{Arg, Command};
 
-/// mandoc objects to longer lines of text.
+/// The longest line of text. mandoc warns of longer ones.
 const LINE_BYTES: usize = 76;
 
 /// The synopsis of every verb, then each with its help.
@@ -51,7 +51,7 @@ pub fn synopsis(verb: &Command) -> String {
         .partition(|argument| argument.is_positional());
     let mut words = vec![bold(verb.get_bin_name().unwrap())];
     for argument in options.into_iter().chain(values) {
-        // A reference is optional to the parser only so that its absence can be explained.
+        // A `REF` is required. It is optional to clap only so that Stib can explain its absence.
         let is_required =
             argument.is_required_set() || argument.is_positional() && value_name(argument) == "REF";
         let word = spelling(argument).replace(' ', "\\ ");
@@ -106,7 +106,7 @@ fn arguments(verb: &Command, is_wanted: fn(&&Arg) -> bool) -> String {
     list
 }
 
-/// What follows the options in `--help`. Its indented lines are examples, and keep their shape.
+/// The text after the options in `--help`. Its indented lines are examples, and are not refilled.
 fn notes(verb: &Command) -> String {
     let text = verb.get_after_help().map(ToString::to_string);
     let lines: Vec<&str> = text.as_deref().unwrap_or_default().lines().collect();
@@ -147,7 +147,8 @@ fn bold(text: &str) -> String {
     format!("\\fB{}\\fR", escape(text))
 }
 
-/// Keeps a formatter from prettifying what a reader may paste into a shell.
+/// Escapes `text` for roff, so that no formatter replaces the quotes or dashes of a command that a
+/// reader may paste.
 fn escape(text: &str) -> String {
     let escaped = text.chars().map(|letter| match letter {
         '\\' => "\\e".into(),

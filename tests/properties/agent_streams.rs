@@ -10,7 +10,7 @@ use stib::worker::output::Splitter;
 use crate::support::agents::protocol::{ProtocolDriver, STREAMS, assignment};
 use crate::support::random::{awkward_text, for_seeds, mutate, odd_value, pick, random_chunks};
 
-fn spoil(line: &str, random: &mut Rng) -> String {
+fn corrupt(line: &str, random: &mut Rng) -> String {
     let mut message: Value = serde_json::from_str(line).unwrap();
     match random.u8(..12) {
         0 => return line[..random.usize(..line.len())].into(),
@@ -34,7 +34,7 @@ fn whatever_an_agent_says_its_turn_ends_exactly_once() {
                 lines.insert(random.usize(..=lines.len()), repeated);
             }
             for line in lines {
-                driver.receive(&spoil(line, random));
+                driver.receive(&corrupt(line, random));
                 let answers = [
                     Answer::Allow,
                     Answer::Deny(None),
@@ -73,11 +73,11 @@ fn whatever_an_agent_says_its_turn_ends_exactly_once() {
 
 #[test]
 fn unknown_messages_and_plain_text_change_nothing() {
-    let strangers = "not JSON\n[1]\n{}\n{\"type\":\"novelty\"}\n{\"method\":\"novelty\"}\n{\"id\":9,\"error\":{}}";
+    let unknown_messages = "not JSON\n[1]\n{}\n{\"type\":\"novelty\"}\n{\"method\":\"novelty\"}\n{\"id\":9,\"error\":{}}";
     for (kind, stream) in STREAMS {
         let mut driver = ProtocolDriver::new(kind);
         for line in stream.lines() {
-            driver.receive(strangers);
+            driver.receive(unknown_messages);
             driver.receive(line);
         }
         let snapshot = &driver.session.snapshot;

@@ -1,4 +1,4 @@
-//! Dealing a card's events out into follow-ups.
+//! Splitting a card's events into follow-ups.
 
 use fastrand::Rng;
 use stib::model::follow_up::{Frame, compose, fitting};
@@ -9,7 +9,7 @@ use stib::model::text::{clean, clean_line, cut, shorten};
 
 use crate::support::random::{assert_no_control_characters, awkward_text, for_seeds, pick};
 
-/// Each starts with its number. Their text is as safe as an event's is when it is stored.
+/// Random events. Each text starts with the event's number, and is cleaned as a stored event's is.
 fn events(random: &mut Rng) -> Vec<Event> {
     let rarity_of_long = pick(random, &[10, 255]);
     let event = |sequence| {

@@ -29,7 +29,7 @@ use crate::support::random::{
     random_chunks, with_typos,
 };
 
-const PAUSES: usize = 12;
+const MAX_SLEEPS: usize = 12;
 const TIMES: [&str; 4] = [
     "2026-01-01T00:00:00Z",
     "2026-01-01T00:10:00Z",
@@ -37,16 +37,18 @@ const TIMES: [&str; 4] = [
     "9999-12-30T22:00:00Z",
 ];
 
-/// A server that contradicts itself. Its runs end in `conclusion`; its jobs and steps in anything.
-struct Babbler<'a> {
+/// A GitHub that answers at random, and so contradicts itself. Its runs end in `conclusion`; its
+/// jobs and steps in anything.
+struct RandomGitHub<'a> {
     random: &'a mut Rng,
     conclusion: &'static str,
     now: Moment,
-    pauses: usize,
+    sleeps: usize,
 }
 
-impl Babbler<'_> {
-    /// With the fields of a run, a job, a step, an annotation and a deployment all at once.
+impl RandomGitHub<'_> {
+    /// A JSON object with the fields of a run, a job, a step, an annotation and a deployment at
+    /// once.
     fn item(&mut self, conclusion: Option<&str>) -> Value {
         let random = &mut *self.random;
         let any = pick(random, &["success", "failure", "cancelled", "\x1b[2J"]);
@@ -101,7 +103,7 @@ impl Babbler<'_> {
     }
 }
 
-impl World for Babbler<'_> {
+impl World for RandomGitHub<'_> {
     fn now(&self) -> Now {
         Now {
             steady: self.now,
@@ -115,8 +117,8 @@ impl World for Babbler<'_> {
 
     fn sleep(&mut self, until: Moment) -> Result<(), Stopped> {
         assert!(until - self.now <= HOUR + Duration::from_secs(1));
-        (self.now, self.pauses) = (self.now.max(until), self.pauses + 1);
-        (self.pauses < PAUSES).then_some(()).ok_or(Stopped)
+        (self.now, self.sleeps) = (self.now.max(until), self.sleeps + 1);
+        (self.sleeps < MAX_SLEEPS).then_some(()).ok_or(Stopped)
     }
 
     fn get(&mut self, request: &Request, body: &mut dyn Write) -> Result<Head, Fault> {
@@ -171,7 +173,7 @@ fn assert_drawable(panel: &Panel, random: &mut Rng) {
 }
 
 #[test]
-fn any_answers_end_in_a_sound_record() {
+fn any_answers_end_in_a_valid_record() {
     let (folder, mut outcomes) = (tempfile::tempdir().unwrap(), Vec::new());
     let logs = LogHome::Lasting {
         state: folder.path().into(),
@@ -191,13 +193,13 @@ fn any_answers_end_in_a_sound_record() {
         let target = pick(random, &targets);
         let conclusion = pick(random, &["success", "failure", "cancelled", "novel"]);
         let patience = pick(random, &[Patience::Limited, Patience::Lasting]);
-        let babbler = Babbler {
+        let github = RandomGitHub {
             random,
             conclusion,
             now: Moment(0),
-            pauses: 0,
+            sleeps: 0,
         };
-        let mut client = Client::new(babbler, Settings::default());
+        let mut client = Client::new(github, Settings::default());
         let watcher = Watcher {
             watch_id: "actions-1".into(),
             target_key: target.key(),

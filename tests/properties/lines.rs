@@ -22,7 +22,7 @@ fn run_output(random: &mut Rng, bytes: &[u8]) -> RunReport {
 }
 
 #[test]
-fn a_clean_line_is_harmless_and_stays_as_it_is() {
+fn a_cleaned_line_has_no_control_characters_and_cleaning_it_again_changes_nothing() {
     for_seeds(3000, |random| {
         let text = awkward_text(random, 12);
         let line = clean_line(&text);

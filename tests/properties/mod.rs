@@ -1,5 +1,5 @@
-//! What must hold for any input to each of Stib's parsers. Every case comes from a seed, which a
-//! failure prints. `STIB_TEST_ROUNDS=100` tries a hundred times as many.
+//! Properties that must hold for any input to each of Stib's parsers. Every case comes from a seed,
+//! which a failure prints. `STIB_TEST_ROUNDS=100` tries a hundred times as many.
 
 mod addresses;
 mod agent_streams;

@@ -9,7 +9,7 @@ use crate::support::shell::{assert_has, data_lines};
 
 #[test]
 #[ignore = "needs Claude Code and tmux; run tests/real-system.sh"]
-fn its_questions_background_work_errors_and_escapes_show_on_the_card() {
+fn questions_background_work_errors_and_escapes_show_on_the_card() {
     let user = SessionUser::new(Claude);
     let terminal = user.session();
     terminal.arm(1);
@@ -22,7 +22,7 @@ fn its_questions_background_work_errors_and_escapes_show_on_the_card() {
         &user.refused("answer 1 allow", "ANSWER_INVALID"),
         "Answer there",
     );
-    // It arrives whole, also after the shell has changed its directory.
+    // A long follow-up arrives whole, even after the agent's shell has changed its directory.
     user.monitor(1, "seq -f %0250g 100", "--once");
     terminal.approve();
     let request = user.await_turn("0100\n");
@@ -54,7 +54,7 @@ fn its_questions_background_work_errors_and_escapes_show_on_the_card() {
     let failed = user.until_card(1, |card| card["state"] == "error");
     assert_has(text(&failed["error"]), "Scripted failure");
 
-    // The card keeps the old conversation.
+    // After `/clear` card 1 keeps the old conversation, so the next wait makes a new card.
     terminal.enter("/clear");
     user.until_quiet(1);
     assert_has(&terminal.arm(2), "this session is card 2");
@@ -62,7 +62,7 @@ fn its_questions_background_work_errors_and_escapes_show_on_the_card() {
 
 #[test]
 #[ignore = "needs Claude Code and tmux; run tests/real-system.sh"]
-fn it_is_resumed_in_its_last_mode_and_with_its_limits() {
+fn a_session_is_resumed_in_its_last_mode_and_with_its_limits() {
     let user = SessionUser::new(Claude);
     let terminal = user.start("claude --disallowedTools Write");
     terminal.arm(1);
@@ -87,7 +87,7 @@ fn it_is_resumed_in_its_last_mode_and_with_its_limits() {
 
 #[test]
 #[ignore = "needs Claude Code, bubblewrap and tmux; run tests/real-system.sh"]
-fn in_its_sandbox_it_lists_and_watches_unasked_and_needs_approval_to_arm() {
+fn a_sandboxed_session_lists_and_watches_unasked_and_needs_approval_to_arm() {
     let user = SessionUser::before_setup(Claude);
     let settings = json!({
         "permissions": {"defaultMode": "default"},

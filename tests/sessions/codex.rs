@@ -7,12 +7,13 @@ use crate::support::shell::{assert_has, eventually};
 
 #[test]
 #[ignore = "needs Codex and tmux; run tests/real-system.sh"]
-fn in_its_default_sandbox_it_lists_and_watches_unasked_and_needs_approval_to_arm() {
+fn a_sandboxed_session_lists_and_watches_unasked_and_needs_approval_to_arm() {
     let user = SessionUser::new(Codex);
     let target = user
         .agent_user
         .start("until test -e ~/over; do sleep 0.1; done");
-    // Its commands get the variables of whichever terminal has started the shared server.
+    // Codex's commands get the variables of whichever terminal started its shared server, so these
+    // can be stale.
     let terminal = user.start("env STIB_CARD=1 STIB_NONCE=stale codex");
     assert_has(
         &terminal.tool("RUN: stib monitor list --json"),
@@ -42,7 +43,7 @@ fn in_its_default_sandbox_it_lists_and_watches_unasked_and_needs_approval_to_arm
     assert_eq!(asking["waits"], 1);
     terminal.press("Escape");
     assert_eq!(user.until_idle(2)["waits"], 1);
-    // Codex leaves its queue alone after Escape.
+    // Codex does not take messages from its queue after Escape, and this event must still arrive.
     user.run("touch ~/over");
     user.await_turn("stopped: success");
     user.until_idle(2);
@@ -58,14 +59,16 @@ fn in_its_default_sandbox_it_lists_and_watches_unasked_and_needs_approval_to_arm
         "Scripted failure",
     );
 
-    // It keeps the sandbox of its terminal, which is not that of a new thread without one.
+    // A resumed thread keeps the sandbox that it had in the terminal, which differs from a new
+    // headless thread's.
     terminal.quit();
     user.until_quiet(2);
     user.say(2, "RUN: touch made ~/out");
     user.run("test -e made && ! test -e ~/out");
 }
 
-/// Codex lists a failing turn as interrupted for a moment, which one turn would seldom meet.
+/// Codex lists a failing turn as interrupted for a moment. One turn would seldom hit that moment,
+/// so this test runs fifteen.
 #[test]
 #[ignore = "needs Codex and tmux; run tests/real-system.sh"]
 fn no_failed_turn_is_taken_for_an_interrupted_one() {
@@ -87,7 +90,7 @@ fn no_failed_turn_is_taken_for_an_interrupted_one() {
 
 #[test]
 #[ignore = "needs Codex and tmux; run tests/real-system.sh"]
-fn without_its_shared_server_it_is_woken_through_its_queue() {
+fn without_the_shared_server_a_session_is_woken_through_its_queue() {
     let user = SessionUser::new(Codex);
     let terminal = user.start("codex --no-daemon");
     assert_has(
@@ -110,8 +113,7 @@ fn without_its_shared_server_it_is_woken_through_its_queue() {
 
 #[test]
 #[ignore = "needs Codex and tmux; run tests/real-system.sh"]
-fn with_the_network_open_it_still_needs_approval_which_can_be_given_after_its_terminal_has_closed()
-{
+fn an_open_network_still_needs_approval_which_can_be_given_after_the_terminal_has_closed() {
     let user = SessionUser::new(Codex);
     user.run(
         "printf '[sandbox_workspace_write]\\nnetwork_access = true\\n' >>~/.codex/config.toml",
@@ -145,7 +147,7 @@ fn without_its_shared_server_escape_delivers_a_follow_up_and_quitting_does_not()
     terminal.press("Escape");
     assert_eq!(user.until_idle(1)["state"], "idle");
 
-    // Its queue moves again only after a prompt.
+    // After Escape, Codex takes messages from its queue again only after a prompt.
     user.run("rm ~/hold");
     terminal.say("go on");
     terminal.await_text("echo: go on");

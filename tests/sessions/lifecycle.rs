@@ -1,4 +1,5 @@
-//! What holds for a session of each agent, from its first wait to its last resume.
+//! Behaviour that a terminal session of every agent must have, from its first wait to its last
+//! resume.
 
 use jiff::Timestamp;
 use rustix::process::Signal;
@@ -12,10 +13,10 @@ macro_rules! for_each_agent {
     ($($module:ident: $agent:ident $needs:literal;)*) => {$(
         mod $module {
             for_each_agent!(@tests $agent $needs
-                it_is_woken_in_its_terminal_then_resumed_without_one_then_opened_again
+                a_session_is_woken_in_its_terminal_then_resumed_without_one_then_opened_again
                 two_terminals_are_two_cards_and_a_killed_one_loses_nothing
                 a_resume_by_hand_never_meets_a_second_process
-                a_follow_up_outlasts_an_outage_and_a_spent_quota_in_its_terminal
+                a_follow_up_outlasts_an_outage_and_a_used_up_quota_in_its_terminal
             );
         }
     )*};
@@ -36,7 +37,9 @@ for_each_agent! {
 
 const DRAFT: &str = "half a thought";
 
-fn it_is_woken_in_its_terminal_then_resumed_without_one_then_opened_again(user: SessionUser) {
+fn a_session_is_woken_in_its_terminal_then_resumed_without_one_then_opened_again(
+    user: SessionUser,
+) {
     let terminal = user.session();
     let said = terminal.arm(1);
     assert_has(&said, "this session is card 1");
@@ -150,7 +153,7 @@ fn lose_in_a_follow_up(user: &SessionUser, card: i64, lose_terminal: impl FnOnce
 fn a_resume_by_hand_never_meets_a_second_process(mut user: SessionUser) {
     let card = user.start_agent("Remember marmalade.", "");
     user.until_quiet(card);
-    let by_hand = user.by_hand(card);
+    let by_hand = user.resume_command(card);
 
     user.run("touch ~/hold");
     user.queue_event(card, "precious");
@@ -175,7 +178,7 @@ fn a_resume_by_hand_never_meets_a_second_process(mut user: SessionUser) {
     terminal.quit();
     user.until_quiet(card);
 
-    // The daemon hears nothing of this terminal, and the agent works as it does without Stib.
+    // With the daemon stopped, the agent works in this terminal as it does without Stib.
     user.agent_user.daemon.end_daemon(Signal::TERM);
     let screen = {
         let terminal = user.start(&by_hand);
@@ -202,8 +205,8 @@ fn a_resume_by_hand_never_meets_a_second_process(mut user: SessionUser) {
     assert_eq!(user.until_idle(card)["state"], "success");
 }
 
-fn a_follow_up_outlasts_an_outage_and_a_spent_quota_in_its_terminal(user: SessionUser) {
-    // Claude Code reports a quota to a subscriber alone.
+fn a_follow_up_outlasts_an_outage_and_a_used_up_quota_in_its_terminal(user: SessionUser) {
+    // Log in as a subscriber, since Claude Code reports a quota only to those.
     user.run("sed -i s/^ANTHROPIC_API_KEY/CLAUDE_CODE_OAUTH_TOKEN/ ~/.config/stib/env");
     let terminal = user.session();
     terminal.arm(1);
@@ -215,10 +218,10 @@ fn a_follow_up_outlasts_an_outage_and_a_spent_quota_in_its_terminal(user: Sessio
     user.until("stib logs 1 | grep 'login has expired'");
 
     user.write("~/outage", "quota");
-    let spent = user.until_card(1, |card| card["cause"] == "quota");
-    let reset: Timestamp = text(&spent["resumesAt"]).parse().unwrap();
+    let out_of_quota = user.until_card(1, |card| card["cause"] == "quota");
+    let reset: Timestamp = text(&out_of_quota["resumesAt"]).parse().unwrap();
     let minutes = Timestamp::now().duration_until(reset).as_mins();
-    assert!((55..=61).contains(&minutes), "{spent}");
+    assert!((55..=61).contains(&minutes), "{out_of_quota}");
 
     user.run("rm ~/outage");
     user.stib("send 1 'It is back.'");

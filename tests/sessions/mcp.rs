@@ -15,7 +15,7 @@ fn monitor() -> Value {
     json!({"cmd": "sh ../news.sh", "interval": "2s", "allow_unsandboxed": true})
 }
 
-/// The results of `requests`, from one server.
+/// Sends `requests` to one `stib mcp` server, and returns their results.
 fn ask(shell: &Shell, requests: &[(&str, Value)]) -> Vec<Value> {
     let mut command = shell.command("exec stib mcp");
     let mut server = command

@@ -12,7 +12,7 @@ use crate::support::test_bed::TestBed;
 
 const ARM_MONITOR: &str = "stib monitor add --cmd true --interval 24h --allow-unsandboxed";
 
-/// One process, whose children are its hooks and its commands.
+/// A shell that stands in for Claude Code. Its hooks and commands are its child processes.
 struct Session {
     shell: Shell,
     process: Child,
@@ -26,7 +26,7 @@ impl Session {
             .stdin(Stdio::piped())
             .spawn()
             .unwrap();
-        // The lock on a conversation is the whole machine's.
+        // Conversation locks are machine-wide, so the id is the scratch home's unique name.
         let id = shell.run("basename ~");
         let session = Self {
             shell: shell.clone(),
@@ -41,7 +41,7 @@ impl Session {
         session
     }
 
-    /// What it printed, and its exit status.
+    /// Runs `code` in the session, and returns its output followed by `exit` and its status.
     fn run(&self, code: &str) -> String {
         self.shell.run("rm -f ~/said");
         let mut input = self.process.stdin.as_ref().unwrap();
@@ -61,7 +61,8 @@ impl Session {
         ))
     }
 
-    fn take(&self) -> String {
+    /// Waits until a follow-up is ready, and fetches it through the hook as Claude Code does.
+    fn take_follow_up(&self) -> String {
         let bell = self
             .shell
             .until("find ~/.local/state/stib/sessions -name '*.bell' -size +0 | grep .");
@@ -80,7 +81,7 @@ impl Drop for Session {
 }
 
 #[test]
-fn a_session_is_never_its_owner_where_no_approval_stands_between() {
+fn a_session_has_only_an_agents_rights_and_never_its_owners() {
     let stib = Standalone::new();
     stib.monitor(stib.idle_card(), "true", "");
     let session = Session::start(&stib, "startup");
@@ -106,7 +107,7 @@ fn a_follow_up_in_a_terminal_outlasts_the_daemon_and_is_not_repeated() {
     let session = Session::start(&stib, "startup");
     session.run(ARM_MONITOR);
     stib.monitor(1, "echo precious", "--once");
-    let prompt = session.take();
+    let prompt = session.take_follow_up();
     assert_has(&prompt, "\n| precious\n");
     session.hook("UserPromptSubmit", json!({"prompt": prompt}));
     stib.end_daemon(Signal::KILL);
@@ -138,7 +139,10 @@ fn neither_a_killed_relay_nor_a_stop_takes_the_conversation_from_its_terminal() 
     );
     session.run(ARM_MONITOR);
     stib.monitor(1, "echo precious", "--once");
-    session.hook("UserPromptSubmit", json!({"prompt": session.take()}));
+    session.hook(
+        "UserPromptSubmit",
+        json!({"prompt": session.take_follow_up()}),
+    );
     let daemon = stib.stib("status")["pid"].clone();
     stib.run(&format!(
         "for pid in $(cat /proc/{daemon}/task/*/children); do \
@@ -146,7 +150,7 @@ fn neither_a_killed_relay_nor_a_stop_takes_the_conversation_from_its_terminal() 
     ));
     stib.until("stib logs 1 | grep 'the terminal session was lost'");
     session.hook("Stop", json!({}));
-    let repeat = session.take();
+    let repeat = session.take_follow_up();
     assert_has(&repeat, "This is a repeat");
     session.hook("UserPromptSubmit", json!({"prompt": repeat}));
 
@@ -157,7 +161,7 @@ fn neither_a_killed_relay_nor_a_stop_takes_the_conversation_from_its_terminal() 
     });
     session.hook("UserPromptSubmit", json!({"prompt": "Go on"}));
     session.hook("Stop", json!({}));
-    assert_has(&session.take(), "\n| precious\n");
+    assert_has(&session.take_follow_up(), "\n| precious\n");
     stib.run("! test -e ~/headless");
 }
 
@@ -178,7 +182,7 @@ fn a_resume_by_hand_ends_the_headless_agent_even_without_the_daemon() {
     let session = Session::start(&shell, "resume");
     assert_eq!(stib.count_alive(&headless), 0);
     stib.start_daemon();
-    assert_has(&session.take(), "\n| precious\n");
+    assert_has(&session.take_follow_up(), "\n| precious\n");
     assert_eq!(stib.run("cat ~/headless"), headless);
 }
 
@@ -219,7 +223,7 @@ fn the_system_service_wakes_a_session_and_resumes_it_after_a_reboot() {
     let session = Session::start(&alice, "startup");
     assert_has(&session.run(ARM_MONITOR), "this session is card 1");
     alice.monitor(1, "echo precious", "--once");
-    let prompt = session.take();
+    let prompt = session.take_follow_up();
     session.hook("UserPromptSubmit", json!({"prompt": prompt}));
 
     bed.reboot();

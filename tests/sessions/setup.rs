@@ -20,8 +20,9 @@ const OWN_SETTINGS: &str = r#"{
 }
 "#;
 
-/// Every file, link and inner folder of the agents', with its mode and what it holds.
-fn everything(shell: &Shell) -> String {
+/// A listing of the agents' settings folders, with each entry's type and mode and each file's
+/// content.
+fn settings_listing(shell: &Shell) -> String {
     shell.run(
         "cd; mkdir -p .claude .codex .pi/agent dotfiles; find .claude .codex .pi dotfiles -printf '%p %y %m\n' | sort; \
          find .claude .codex .pi dotfiles -type f | sort | xargs -r tail -v -n +1; echo .",
@@ -37,25 +38,25 @@ fn changed(shell: &Shell, arguments: &str) -> usize {
 
 #[track_caller]
 fn assert_reversible(shell: &Shell, once_set_up: impl Fn()) {
-    let before = everything(shell);
+    let before = settings_listing(shell);
     for agent in AGENTS {
         assert_ne!(changed(shell, agent), 0);
     }
     once_set_up();
-    let set_up = everything(shell);
+    let set_up = settings_listing(shell);
     for agent in AGENTS {
         assert_eq!(changed(shell, &agent.to_uppercase()), 0);
     }
-    assert_eq!(everything(shell), set_up);
+    assert_eq!(settings_listing(shell), set_up);
     for agent in AGENTS {
         assert_ne!(changed(shell, &format!("{agent} --undo")), 0);
         assert_eq!(changed(shell, &format!("{agent} --undo")), 0);
     }
-    assert_eq!(everything(shell), before);
+    assert_eq!(settings_listing(shell), before);
 }
 
 #[test]
-fn in_an_empty_home_it_leaves_nothing_behind() {
+fn undo_leaves_nothing_behind_in_an_empty_home() {
     let stib = Standalone::new();
     assert_reversible(&stib, || {
         let rules = stib.run("cat ~/.claude/settings.json ~/.codex/rules/stib.rules");
@@ -69,7 +70,7 @@ fn in_an_empty_home_it_leaves_nothing_behind() {
 }
 
 #[test]
-fn it_keeps_a_persons_settings_comments_links_and_line_ends() {
+fn setup_keeps_a_persons_settings_comments_links_and_line_ends() {
     let stib = Standalone::new();
     for (bom, line_end) in [("", "\n"), ("\u{feff}", "\r\n")] {
         let own = format!("{bom}{}", OWN_SETTINGS.replace('\n', line_end));
@@ -111,16 +112,16 @@ fn settings_that_cannot_be_read_are_left_alone() {
         (r#"{"permissions": {"allow": 1}}"#, "allow is not a list"),
     ] {
         stib.write("~/.claude/settings.json", settings);
-        let before = everything(&stib);
+        let before = settings_listing(&stib);
         let message = stib.refused("setup claude", "CONFIG_INVALID");
         assert_has(&message, ".claude/settings.json");
         assert_has(&message, cause);
-        assert_eq!(everything(&stib), before);
+        assert_eq!(settings_listing(&stib), before);
     }
 }
 
 #[test]
-fn it_follows_the_agents_own_choice_of_folder_and_gives_pi_no_second_copy() {
+fn setup_follows_the_agents_own_choice_of_folder_and_gives_pi_no_second_copy() {
     let stib = Standalone::new();
     let moved =
         stib.with_prelude("export CLAUDE_CONFIG_DIR=~/c CODEX_HOME=~/x PI_CODING_AGENT_DIR=~/p");
@@ -141,7 +142,8 @@ fn move_to_store(shell: &Shell, path: &str) {
     ));
 }
 
-/// The files that are left to the person, from `~`, each with its text.
+/// Runs `stib setup`, and returns the changes that it leaves to the person: each file's path from
+/// `~`, and the text.
 fn by_hand(shell: &Shell, arguments: &str) -> Vec<(String, String)> {
     let home = shell.run("echo ~");
     let left = shell.stib(&format!("setup {arguments}"))["byHand"].take();
@@ -199,7 +201,7 @@ fn what_a_read_only_file_lacks_is_printed_and_the_rest_is_installed() {
 }
 
 #[test]
-fn for_a_read_only_folder_it_leaves_a_copy_to_link() {
+fn for_a_read_only_folder_setup_leaves_a_copy_to_link() {
     let stib = Standalone::new();
     for (agent, folder) in [
         ("claude", "~/.claude/skills"),

@@ -1,4 +1,4 @@
-//! A person who has set an agent up, and the terminals in which they run it.
+//! A test user who runs a real agent in tmux terminals.
 
 use std::cell::Cell;
 use std::ops::Deref;
@@ -23,7 +23,7 @@ impl SessionUser {
         user
     }
 
-    /// The agent has been used before, so that it starts with no dialog.
+    /// A user who has not run `stib setup`. The agent's first-run dialogs are marked as answered.
     pub fn before_setup(agent: RealAgent) -> Self {
         let agent_user = AgentUser::new(agent);
         let app = agent_user.run("git init -q; pwd");
@@ -39,12 +39,13 @@ impl SessionUser {
                 agent_user.write("~/.claude.json", &state.to_string());
             }
             RealAgent::Codex => {
-                // Its server keeps a thread for a minute after the last terminal has left.
+                // By default Codex's server keeps a thread for a minute after the last terminal has
+                // left.
                 let own = agent_user.run("cat ~/.codex/config.toml");
                 let trust = format!("[projects.'{app}']\ntrust_level = 'trusted'\n");
                 let settings = format!("thread_unload_delay_secs = 0\n{own}\n{trust}");
                 agent_user.write("~/.codex/config.toml", &settings);
-                // Its commands run in a login shell.
+                // Codex runs commands in a login shell, which would otherwise reset PATH.
                 agent_user.run("echo \"export PATH=$PATH\" >~/.profile");
             }
             _ => {}
@@ -75,7 +76,7 @@ impl SessionUser {
         Terminal { user: self, number }
     }
 
-    /// Runs `command` in a new terminal, until the agent takes input.
+    /// Runs `command` in a new terminal, and waits until the agent takes input.
     #[track_caller]
     pub fn start(&self, command: &str) -> Terminal<'_> {
         let terminal = self.launch(command);
@@ -92,8 +93,8 @@ impl SessionUser {
         self.start(self.name())
     }
 
-    /// What a person types to go on with a card's conversation, without Stib.
-    pub fn by_hand(&self, card: i64) -> String {
+    /// The command with which a person resumes a card's conversation without Stib.
+    pub fn resume_command(&self, card: i64) -> String {
         let flag = match self.agent {
             RealAgent::Claude => "--resume",
             RealAgent::Codex => "resume",
@@ -119,7 +120,7 @@ impl Deref for SessionUser {
     }
 }
 
-/// Codex's shared server outlives its terminals.
+/// Also kills Codex's shared server, which outlives its terminals.
 impl Drop for SessionUser {
     fn drop(&mut self) {
         if std::thread::panicking() {
@@ -170,7 +171,8 @@ impl Terminal<'_> {
         self.tmux("send-keys", key);
     }
 
-    /// As a paste, since Codex takes an Enter that follows fast typing for part of one.
+    /// Pastes `text`. If it were typed this fast, Codex would take the next Enter for part of a
+    /// paste.
     #[track_caller]
     pub fn type_in(&self, text: &str) {
         let start: String = text.chars().take(40).collect();
@@ -198,7 +200,7 @@ impl Terminal<'_> {
         self.user.await_turn(text)
     }
 
-    /// Has the agent run a command that needs no approval, and returns what it printed.
+    /// Makes the agent run a command that needs no approval, and returns what the command printed.
     #[track_caller]
     pub fn tool(&self, directive: &str) -> String {
         let before = self.tool_outputs().len();
@@ -206,7 +208,8 @@ impl Terminal<'_> {
         self.await_output(before)
     }
 
-    /// Has the agent run a command, and approves it where the agent asks.
+    /// Makes the agent run a command, approves it if the agent asks, and returns what the command
+    /// printed.
     #[track_caller]
     pub fn approved(&self, directive: &str) -> String {
         let before = self.tool_outputs().len();
@@ -223,7 +226,8 @@ impl Terminal<'_> {
         self.await_text("1. ");
     }
 
-    /// An agent ignores keys for a moment after it has put a question.
+    /// Presses Enter until the question is gone, since an agent ignores keys for a moment after
+    /// asking.
     #[track_caller]
     pub fn approve(&self) {
         self.await_question();
@@ -272,7 +276,7 @@ impl Terminal<'_> {
         self.tmux("display-message", "-p '#{pane_pid}'")
     }
 
-    /// Leaves as a person does.
+    /// Quits the agent with its own slash command.
     #[track_caller]
     pub fn quit(self) {
         let pid = self.pid();
@@ -291,7 +295,7 @@ impl Terminal<'_> {
         self.user.until_dead(&pid);
     }
 
-    /// Gives the agent no chance to say that it goes.
+    /// Kills the agent's process group, so that no hook reports the session's end.
     pub fn kill(self) {
         let pid = self.pid();
         self.user.run(&format!("kill -KILL -{pid}"));

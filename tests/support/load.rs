@@ -1,5 +1,5 @@
-//! A load of monitors, watches and agents that goes on through faults, and keeps its own account of
-//! what the daemon has acknowledged.
+//! A workload of monitors, watches and agents that keeps running through faults. It records what
+//! the daemon has acknowledged, and checks at the end that all of it was delivered.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::support::shell::{Shell, data_lines, quote};
 
-/// Under these no limit parks a card or holds its events back.
+/// Settings with limits so high that none parks a card or holds its events back.
 pub const SETTINGS: &str = "
 monitors.concurrent = 8
 monitors.per_card = 1000
@@ -17,8 +17,8 @@ delivery.wakes_per_day = 1000000
 delivery.max_failures = 1000
 ";
 
-/// Prints a number that is greater at each run, wherever the run before was cut short.
-const COUNT: &str =
+/// A monitor's command. It prints a greater number at each run, even if the run before was killed.
+const COUNTER_COMMAND: &str =
     "[ ! -e quiet ] && echo >>count.$CARD && echo tick $CARD $(wc -c <count.$CARD) && sleep 0.05";
 
 pub struct Load {
@@ -31,7 +31,7 @@ pub struct Load {
     removed: Vec<i64>,
 }
 
-/// What the agents have been given.
+/// Counts of what was delivered to the agents.
 #[derive(Debug, Default)]
 pub struct Delivered {
     pub follow_ups: usize,
@@ -44,7 +44,11 @@ impl Load {
         let cards = Vec::from_iter((0..3).map(|_| shell.idle_card()));
         for card in &cards {
             shell.write(&format!("~/on-follow-up.{card}"), "sleep 0.05");
-            shell.monitor(*card, &format!("CARD={card}; {COUNT}"), "--interval 200ms");
+            shell.monitor(
+                *card,
+                &format!("CARD={card}; {COUNTER_COMMAND}"),
+                "--interval 200ms",
+            );
         }
         shell.monitor(cards[0], "sh ~/tree.sh escapees hang", "--interval 500ms");
         Self {
@@ -57,7 +61,7 @@ impl Load {
         }
     }
 
-    /// The `data` of a verb, unless a fault came before its reply.
+    /// Runs a verb and returns its `data`, or `None` if a fault came before its reply.
     fn attempt(&self, arguments: &str) -> Option<Value> {
         let ran = self.shell.try_run(&format!("stib --json {arguments}"));
         let printed: Value = serde_json::from_str(&ran.out).ok()?;
@@ -71,7 +75,7 @@ impl Load {
         ))
     }
 
-    /// Does the next thing, whether or not the daemon is there.
+    /// Arms the next wait of the workload, whether or not the daemon is running.
     pub fn step(&mut self) {
         self.rounds += 1;
         let (round, card) = (self.rounds, self.cards[self.rounds / 3 % self.cards.len()]);
@@ -116,7 +120,7 @@ impl Load {
             self.armed.pop_front();
         }
         for spare in self.spare_monitors() {
-            // Removing it again would hide from `finish` that a removal had been undone.
+            // A second removal would hide from `finish` that the first one had been undone.
             assert!(!self.removed.contains(&spare), "a monitor is back");
             let removal = self.attempt(&format!("monitor remove {spare}"));
             self.removed.extend(removal.map(|_| spare));
@@ -143,14 +147,15 @@ impl Load {
         listed["monitors"].as_array().unwrap().clone()
     }
 
-    /// Lets the load run dry, and checks the delivery promise against the account.
+    /// Stops the monitors' output, waits until all events are delivered, and checks that each
+    /// expected event reached an agent once.
     pub fn finish(&self) -> Delivered {
         let listed = self.monitors(self.cards[0]);
         let is_listed = |id: &i64| listed.iter().any(|monitor| monitor["id"] == *id);
         assert!(self.armed.iter().all(is_listed), "a monitor is lost");
         assert!(!self.removed.iter().any(is_listed), "a monitor is back");
 
-        // Removing a monitor drops its events, so they go out first.
+        // Removing a monitor drops its events, so they must be delivered first.
         let mut delivered = Delivered::default();
         self.shell.run("touch quiet");
         let mut texts = Vec::new();
@@ -161,7 +166,10 @@ impl Load {
                     .stib(&format!("monitor remove {}", monitor["id"]));
             }
             self.shell.until_quiet(*card);
-            texts.extend(first_sendings(self.shell.follow_ups(*card), &mut delivered));
+            texts.extend(without_repeats(
+                self.shell.follow_ups(*card),
+                &mut delivered,
+            ));
         }
         let all = texts.concat();
         let mut times = BTreeMap::<&str, usize>::new();
@@ -190,8 +198,9 @@ fn is_drained(why: &Value) -> bool {
         && why["card"]["queuedEvents"] == 0
 }
 
-/// Each follow-up once. Checks that one that came again said so, and that all came in order.
-fn first_sendings(follow_ups: Vec<String>, delivered: &mut Delivered) -> Vec<String> {
+/// Returns the follow-ups without their repeats. Checks that each repeat is marked as one, and that
+/// all came in order.
+fn without_repeats(follow_ups: Vec<String>, delivered: &mut Delivered) -> Vec<String> {
     let id = |text: &str| text.split('"').nth(1).unwrap().parse::<u64>().unwrap();
     let mut firsts: Vec<String> = Vec::new();
     for text in follow_ups {

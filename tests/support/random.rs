@@ -1,13 +1,14 @@
-//! Seeded cases, and the awkward text and JSON that they are made of.
+//! Seeded random inputs for property tests: awkward text, bytes and JSON.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-/// Between the bars: pieces that mean something to a terminal, a parser or a column count.
+/// Pieces of text, separated by `|`, that mean something to a terminal, a parser or a column count.
 const PIECES: &str = "a|Z|0|9| |  |\t|\r|\n|\r\n|\0|\x07|\x1b|\x1b[|\x1b[31m|\x1b]0;|\x1b\\|\x1bP|^[|\x7f|\u{85}|\u{9b}|\
     \u{a0}|é|ß|İ|日|𝄞|\u{301}|\u{200d}|\u{fe0f}|❤|لا|\u{2028}|\u{202e}|\u{feff}|#|-|+|.|,|:|/|@|%|?|\"|\\|<|>|\
     <stib-|</stib-follow-up>";
 
+/// Runs `check` with each of `cases` seeds, times `STIB_TEST_ROUNDS`. A failure prints its seed.
 pub fn for_seeds(cases: u64, mut check: impl FnMut(&mut Rng)) {
     struct Case(u64);
     impl Drop for Case {
@@ -34,7 +35,7 @@ pub fn awkward_text(random: &mut Rng, most_pieces: usize) -> String {
         .collect()
 }
 
-/// With a few bytes that are no UTF-8.
+/// Awkward text with a few bytes that are not UTF-8.
 pub fn awkward_bytes(random: &mut Rng, most_pieces: usize) -> Vec<u8> {
     let mut bytes = awkward_text(random, most_pieces).into_bytes();
     for _ in 0..random.usize(..3) {
@@ -43,7 +44,8 @@ pub fn awkward_bytes(random: &mut Rng, most_pieces: usize) -> Vec<u8> {
     bytes
 }
 
-/// In any letter case, and with what a paste or a file leaves around it.
+/// `text` in random letter case, with the whitespace or BOM that a paste or a file leaves around
+/// it.
 pub fn with_random_case_and_padding(random: &mut Rng, text: &str) -> String {
     let recased: String = text
         .chars()
@@ -54,7 +56,7 @@ pub fn with_random_case_and_padding(random: &mut Rng, text: &str) -> String {
     format!("{before}{recased}{after}")
 }
 
-/// With up to three slips of the hand.
+/// `text` with one to three characters inserted, removed or replaced.
 pub fn with_typos(random: &mut Rng, text: &str) -> String {
     let mut chars: Vec<char> = text.chars().collect();
     for _ in 0..random.usize(1..4) {
@@ -65,7 +67,7 @@ pub fn with_typos(random: &mut Rng, text: &str) -> String {
     chars.into_iter().collect()
 }
 
-/// As a pipe may deliver them.
+/// Splits `bytes` at random places, as a pipe may.
 pub fn random_chunks<'a>(random: &mut Rng, mut bytes: &'a [u8]) -> Vec<&'a [u8]> {
     let longest = random.usize(1..=bytes.len().max(1));
     let mut pieces = Vec::new();

@@ -1,4 +1,5 @@
-//! A person at a shell, on this machine or in the test bed. Tests do all that they do through one.
+//! Runs shell scripts as one user, on this machine or in the test bed, with helpers for Stib's
+//! verbs. Tests drive the real programs through a [`Shell`].
 
 use std::fmt::Debug;
 use std::io::Write;
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-/// Only a failing test waits this long.
+/// How long [`eventually`] polls before it fails the test. A passing test never waits this long.
 pub const WAIT_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// The bounds of the pause between two polls. Most probes start processes, so the pause grows with
@@ -80,7 +81,7 @@ impl Shell {
         command
     }
 
-    /// The same person, after `prelude`.
+    /// A copy of this shell that also runs `prelude` before each script.
     pub fn with_prelude(&self, prelude: &str) -> Self {
         let prelude = format!("{}\n{prelude}", self.prelude);
         Self {
@@ -110,6 +111,7 @@ impl Shell {
         self.run_with_input(script, b"")
     }
 
+    /// Runs `script`, checks that it succeeds, and returns its stdout without trailing whitespace.
     #[track_caller]
     pub fn run(&self, script: &str) -> String {
         let ran = self.try_run(script);
@@ -117,7 +119,7 @@ impl Shell {
         ran.out.trim_end().into()
     }
 
-    /// Replaces a file at once, so that no reader sees half of it.
+    /// Replaces a file atomically, so that no reader sees half of it.
     #[track_caller]
     pub fn write(&self, path: &str, text: &str) {
         let script =
@@ -135,7 +137,8 @@ impl Shell {
         })
     }
 
-    /// The `data` of a verb that succeeds.
+    /// Runs `stib --json` with `arguments`, checks that it succeeds, and returns the reply's
+    /// `data`.
     #[track_caller]
     pub fn stib(&self, arguments: &str) -> Value {
         let printed: Value =
@@ -156,6 +159,7 @@ impl Shell {
         printed["error"]["message"].as_str().unwrap().into()
     }
 
+    /// Repeats a verb until `holds` accepts its `data`, and returns that.
     #[track_caller]
     pub fn until_stib(&self, arguments: &str, holds: impl Fn(&Value) -> bool) -> Value {
         eventually(|| match self.stib(arguments) {
@@ -164,7 +168,8 @@ impl Shell {
         })
     }
 
-    /// Starts a card whose agent runs `code`.
+    /// Starts a card whose script agent (`agent.sh`) runs the shell code `code`, and returns its
+    /// id. `options` go to `stib run`.
     #[track_caller]
     pub fn start_with(&self, code: &str, options: &str) -> i64 {
         let arguments = format!(
@@ -179,7 +184,7 @@ impl Shell {
         self.start_with(code, "")
     }
 
-    /// A card that has had no turn yet.
+    /// Makes a card with the script agent and no first turn, and returns its id.
     #[track_caller]
     pub fn idle_card(&self) -> i64 {
         self.stib("run --agent command -- sh \"$SUPPORT/agent.sh\"")["id"]
@@ -210,7 +215,8 @@ impl Shell {
         self.stib(&format!("wait {card} --until {until} --timeout 90s"))
     }
 
-    /// Has the card's agent run `code` as a turn of its own, and returns what that printed.
+    /// Makes the card's script agent run `code` in a turn of its own, and returns what `code`
+    /// printed.
     #[track_caller]
     pub fn as_agent(&self, card: i64, code: &str) -> String {
         self.stib(&format!(
@@ -221,8 +227,8 @@ impl Shell {
         self.run(&format!("cat ~/said.{card}"))
     }
 
-    /// Arms a monitor as a person, whatever its first run comes to. It runs once a day unless
-    /// `options` say otherwise.
+    /// Arms a monitor as a person, whether or not its first run succeeds, and returns the reply's
+    /// `data`. The interval is 24 hours unless `options` give another.
     #[track_caller]
     pub fn monitor(&self, card: i64, command: &str, options: &str) -> Value {
         let interval = if options.contains("--interval") {
@@ -290,7 +296,7 @@ impl Shell {
         self.until(&format!("cat ~/{name}")).replace('\n', " ")
     }
 
-    /// How many of these processes still run.
+    /// Counts the processes in `pids` that still run. Zombies do not count.
     pub fn count_alive(&self, pids: &str) -> usize {
         let states = self
             .try_run(&format!("for pid in {pids}; do cat /proc/$pid/stat; done"))

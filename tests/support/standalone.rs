@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::shell::Shell;
 
-/// Short times, so that tests need not wait. A test's own settings replace these, key by key.
+/// Settings with short intervals, so that tests need not wait for the defaults.
 const SHORT_INTERVALS: &str = "
 monitors.min_interval = '20ms'
 watches.handoff_grace = '10ms'
@@ -16,10 +16,13 @@ delivery.window = '20ms'
 delivery.retry_pause = '20ms'
 ";
 
+/// The folder in which cargo has built Stib's programs.
 pub fn programs() -> &'static Path {
     Path::new(env!("CARGO_BIN_EXE_stib")).parent().unwrap()
 }
 
+/// The text of a `stibd.toml`: [`SHORT_INTERVALS`], with the test's `own` settings replacing them
+/// key by key.
 pub fn settings(own: &str) -> String {
     let is_replaced = |line: &&str| {
         line.split_once(" = ")
@@ -49,7 +52,7 @@ impl Standalone {
         Self::in_folder(&std::env::temp_dir(), own_settings)
     }
 
-    /// With its home in a new folder under `parent`.
+    /// Starts the daemon with its home in a new folder under `parent`.
     pub fn in_folder(parent: &Path, own_settings: &str) -> Self {
         let folder = tempfile::tempdir_in(parent).unwrap();
         let home = folder.path().canonicalize().unwrap();
@@ -82,7 +85,7 @@ impl Standalone {
         standalone
     }
 
-    /// Does not wait for it to answer.
+    /// Starts the daemon, and does not wait until it answers.
     pub fn spawn_daemon(&mut self) {
         let script =
             "exec env -i HOME=\"$HOME\" \"$(command -v stibd)\" --state-dir ~/state 2>>~/stibd.log";
@@ -129,7 +132,7 @@ impl Deref for Standalone {
     }
 }
 
-/// Hosts end by themselves once the folder is gone.
+/// Stops only the daemon. Agents' hosts end by themselves once the home folder is gone.
 impl Drop for Standalone {
     fn drop(&mut self) {
         self.end_daemon(Signal::TERM);

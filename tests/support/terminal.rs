@@ -1,4 +1,4 @@
-//! A tmux server of a test's own.
+//! A terminal for tests of full-screen output. Each has a tmux server of its own.
 
 use crate::support::shell::{Shell, eventually, quote};
 
@@ -20,7 +20,7 @@ impl Terminal {
         self.0.run(&format!("tmux -u -S ~/tmux {arguments}"))
     }
 
-    /// With what has scrolled off.
+    /// The text on the screen, including the lines that have scrolled off.
     pub fn screen(&self) -> String {
         self.tmux("capture-pane -p -S -")
     }
@@ -66,6 +66,7 @@ impl Drop for Terminal {
     }
 }
 
+/// Prints a screen with its line breaks in a failure's message.
 struct Screen(String);
 
 impl std::fmt::Debug for Screen {

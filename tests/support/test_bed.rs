@@ -1,4 +1,4 @@
-//! A container of a test's own, with real systemd and the users alice and bob.
+//! The test bed: a container for one test, with real systemd and the users alice and bob.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -18,7 +18,7 @@ pub fn host() -> Shell {
     }
 }
 
-/// An empty folder, for what this test binary makes once for all of its tests.
+/// Makes an empty folder under `target`, for files that are built once for all tests.
 pub fn scratch(name: &str) -> PathBuf {
     let own = Path::new(env!("CARGO_TARGET_TMPDIR")).join(env!("CARGO_CRATE_NAME"));
     let folder = own.join(name);
@@ -27,7 +27,8 @@ pub fn scratch(name: &str) -> PathBuf {
     folder
 }
 
-/// Each test copies the programs twice, and most of their size is debug information.
+/// A folder with Stib's programs, stripped. Each test copies them twice, and most of their size is
+/// debug information.
 pub fn stripped_programs() -> &'static Path {
     static STRIPPED: OnceLock<PathBuf> = OnceLock::new();
     STRIPPED.get_or_init(|| {
@@ -41,7 +42,8 @@ pub fn stripped_programs() -> &'static Path {
     })
 }
 
-/// For a machine to see at `/mnt/host`: `programs`, `support`, `systemd` and `bin`.
+/// Makes the folder that a container or virtual machine mounts at `/mnt/host`. It holds `programs`,
+/// `support`, `systemd` and `bin`.
 pub fn mounted_folder() -> tempfile::TempDir {
     let folder = tempfile::tempdir_in(tools()).unwrap();
     host().run(&format!(
@@ -57,13 +59,13 @@ pub fn mounted_folder() -> tempfile::TempDir {
 pub struct TestBed {
     host: Shell,
     pub root: Shell,
-    /// What the container sees at `/mnt/host`.
+    /// The folder on this machine that the container sees at `/mnt/host`.
     pub mounted: PathBuf,
     _folder: tempfile::TempDir,
 }
 
 impl TestBed {
-    /// A booted machine with Stib on it, and nothing installed.
+    /// Boots a container of the Debian release `suite`. Stib is at `/mnt/host`, but not installed.
     pub fn bare(suite: &str) -> Self {
         static BEDS: AtomicU32 = AtomicU32::new(0);
         let name = format!(
@@ -107,7 +109,7 @@ impl TestBed {
         bed
     }
 
-    /// A machine with the system service running.
+    /// Boots a container, and starts the system service in it.
     pub fn with_service(own_settings: &str) -> Self {
         Self::with_service_on("bookworm", own_settings)
     }
@@ -163,7 +165,7 @@ impl TestBed {
         self.host.run("testbed reboot");
     }
 
-    /// SIGKILL to every process, then a boot from the same disk.
+    /// Kills every process in the container, and boots it again from the same disk.
     pub fn crash(&self) {
         self.host.run("testbed crash");
     }
@@ -173,7 +175,7 @@ impl TestBed {
         assert_eq!(self.root.run("systemctl --failed --no-legend"), "");
     }
 
-    /// Stib's scopes, by their descriptions.
+    /// The descriptions of Stib's systemd scopes, sorted, one on each line.
     pub fn scopes(&self) -> String {
         self.root
             .run("systemctl show --value -p Description 'stib-*.scope' | sed '/^$/d' | sort")

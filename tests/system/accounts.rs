@@ -7,9 +7,11 @@ use crate::support::standalone::settings;
 use crate::support::test_bed::TestBed;
 
 const STOP: &str = "systemctl stop stibd.socket stibd";
-/// systemd would refuse the socket its sixth start in ten seconds.
+/// Starts the service. `reset-failed` clears the start counter, since systemd would refuse the
+/// socket's sixth start in ten seconds.
 const START: &str = "systemctl reset-failed; systemctl start stibd";
-/// Leaves the state as a release would that knew an account by its uid alone.
+/// Deletes the stored account identities, as in the state of a release that knew an account only by
+/// its uid.
 const FORGET_IDENTITIES: &str = "setpriv --reuid stib --regid stib --clear-groups python3 -c \"
 import sqlite3
 with sqlite3.connect('/var/lib/stib/stib.db') as database:
@@ -109,8 +111,8 @@ fn the_workers_of_an_account_that_is_shut_out_get_no_more_work() {
     until_run_succeeds(root, &monitor);
 }
 
-/// Bob's project has a card of his that he shares with alice, and one of hers with a monitor and
-/// a turn under way. Returns the latter and its monitor.
+/// Makes a project of bob's with two cards: his, which he shares with alice, and hers, with a
+/// monitor and a running turn. Returns her card and its monitor.
 fn share_a_project(bed: &TestBed) -> (i64, Value) {
     bed.root
         .run("install -d -m 777 -o bob /srv/team; install -m 666 /dev/null /srv/runs");
@@ -175,7 +177,7 @@ fn the_next_account_with_a_uid_inherits_nothing_until_root_hands_it_over() {
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
-fn an_account_that_is_replaced_while_the_daemon_is_down_is_found_out() {
+fn an_account_that_is_replaced_while_the_daemon_is_down_is_detected() {
     let bed = TestBed::with_service("");
     let (root, hers) = (&bed.root, share_a_project(&bed));
     let same_home = "userdel -f alice; useradd -u 1000 alice";
@@ -196,7 +198,8 @@ fn a_renamed_moved_or_briefly_missing_account_loses_nothing() {
     let bed = TestBed::with_service("");
     let (root, (card, monitor)) = (&bed.root, share_a_project(&bed));
 
-    // As when a directory service is away. The message waits for the account.
+    // Alice's account vanishes for a moment, as when a directory service is down. The message must
+    // wait for it.
     let other = bed.person("alice").idle_card();
     root.run("cp /etc/passwd /root && sed -i /^alice:/d /etc/passwd");
     root.stib(&format!("send {other} true"));

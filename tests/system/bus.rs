@@ -8,7 +8,8 @@ use crate::support::test_bed::TestBed;
 pub const CALL: &str = "busctl --json=short call org.stib.Stib1 /org/stib/Stib1 org.stib.Stib1";
 const VARLINK: &str = "varlinkctl --json=short call /run/stib/stibd.sock org.stib.Stib1";
 
-/// A reply's dictionary, without the types that busctl puts around each value.
+/// Calls `method` with busctl, and returns the reply without the types that busctl puts around each
+/// value.
 #[track_caller]
 fn call(person: &Shell, method: &str) -> Value {
     fn plain(value: &Value) -> Value {
@@ -105,7 +106,8 @@ fn agents_and_monitors_have_on_the_bus_the_rights_that_they_have_on_the_socket()
     );
     let remove = "stib --bus monitor remove 1";
     assert_has(&alice.as_agent(card, remove), "FORBIDDEN");
-    // Outside the agent's own processes only its nonce names it, and the bus carries none.
+    // Outside the agent's own processes only its nonce identifies it, and a call over the bus
+    // carries no nonce.
     alice.stib(&format!(
         "send {card} 'echo $STIB_NONCE >~/nonce; await end'"
     ));
@@ -174,7 +176,8 @@ fn signals_reach_only_those_who_may_see_them() {
     alice.stib(&format!("cards delete {card}"));
     member.until(r#"grep -F '["CardDeleted", 1]' ~/signals"#);
 
-    // Signals come in order, so by her own card's she would have had any of the others.
+    // Signals come in order, so once carol has her own card's signal she would have any earlier
+    // one.
     let own = stranger.start("true");
     stranger.until("grep success ~/signals");
     let hers = stranger.run("sed 1d ~/signals");
@@ -203,7 +206,7 @@ fn verbs_give_the_same_over_the_bus_and_status_adds_systemds_view() {
         ("actions status --card 1", "ActionsStatus"),
         ("actions stop --all --card 1", "StopActions"),
     ] {
-        // Times are worked out afresh for each reply.
+        // Times are computed again for each reply, so they are left out of the comparison.
         let shown = |flag: &str| {
             alice.run(&format!(
                 "stib --json {verb} {flag} >~/shown && sed -E 's/T[0-9:.]+Z//g' ~/shown"
@@ -233,7 +236,7 @@ fn verbs_give_the_same_over_the_bus_and_status_adds_systemds_view() {
         &alice.try_run("stib status").err,
         "stibd.service inactive (dead)",
     );
-    // The bus starts it again.
+    // A call over the bus starts the service again.
     assert_eq!(call(&alice, "Status")["cards"], 2);
 }
 

@@ -3,7 +3,7 @@
 use crate::support::shell::Shell;
 use crate::support::test_bed::TestBed;
 
-/// Arms a monitor whose first run hangs, and returns the pids of what that has started.
+/// Arms a monitor whose first run hangs, and returns the pids of the processes that it started.
 fn hanging_tree(person: &Shell, card: i64, name: &str) -> String {
     person.run(&format!(
         "stib monitor add --card {card} --allow-unsandboxed --interval 1h \
@@ -85,7 +85,7 @@ fn a_stop_a_restart_and_a_kill_end_commands_and_spare_an_agents_turn() {
         }
         assert_eq!(alice.count_alive(&agent), 1, "{name}");
         if name == "stopped" {
-            // The host keeps calling, and that must not start the service again.
+            // The agent's host keeps trying to connect, and that must not start the service again.
             alice.run("touch ~/stopped.go");
             alice.until_dead(&agent);
             assert_eq!(

@@ -1,4 +1,4 @@
-//! What a card keeps of the login in which it was made, once that has ended.
+//! A card's variables and programs after the login in which it was made has ended.
 
 use crate::support::mocks::model::MockModel;
 use crate::support::shell::{assert_has, data_lines, quote};
@@ -62,7 +62,7 @@ fn another_persons_shell_never_counts_for_the_owner() {
     let follow_up = alice.await_follow_ups(card, 1).remove(0);
     assert_eq!(data_lines(&follow_up), ["alice /gone /home/alice"]);
 
-    // As under `sudo -E`.
+    // Root runs with alice's HOME, as under `sudo -E`, and must write nothing there.
     bed.root.run(&format!(
         "rm -r ~alice/.local/state; cd ~alice/app; export HOME=~alice XDG_RUNTIME_DIR=/run
         stib monitor add --card {card} --cmd true --interval 24h --allow-unsandboxed"

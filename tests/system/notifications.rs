@@ -1,4 +1,4 @@
-//! Who is told of a run on a board that two Unix users share.
+//! Who is notified of a run on a board that two Unix users share.
 
 use serde_json::Value;
 
@@ -6,7 +6,7 @@ use crate::support::shell::{Shell, assert_has, eventually, quote};
 use crate::support::test_bed::TestBed;
 
 /// A person with a desktop on their own session bus, and a webhook.
-fn at_desktop(bed: &TestBed, name: &str, port: u16) -> Shell {
+fn person_with_desktop(bed: &TestBed, name: &str, port: u16) -> Shell {
     bed.linger(name);
     let person = bed.person(name);
     person.set_notification_channels(&format!("webhook = 'http://127.0.0.1:{port}/'"));
@@ -17,9 +17,9 @@ fn at_desktop(bed: &TestBed, name: &str, port: u16) -> Shell {
     person
 }
 
-fn told(person: &Shell, channel: &str) -> Vec<Value> {
+fn notifications(person: &Shell, channel: &str) -> Vec<Value> {
     let lines = person.run("cat ~/told");
-    // The rest is the endpoint's own log.
+    // The other lines are the HTTP server's own log.
     let notes = lines
         .lines()
         .filter(|line| line.starts_with('{'))
@@ -29,12 +29,12 @@ fn told(person: &Shell, channel: &str) -> Vec<Value> {
         .collect()
 }
 
-/// Waits until both channels have shown just these texts.
+/// Waits until both channels have received exactly the `expected` texts.
 #[track_caller]
-fn assert_told(person: &Shell, expected: &[&str]) {
+fn assert_notified(person: &Shell, expected: &[&str]) {
     for channel in ["desktop", "webhook"] {
         eventually(|| {
-            let notes = told(person, channel);
+            let notes = notifications(person, channel);
             let mut texts: Vec<&Value> = notes.iter().map(|note| &note["text"]).collect();
             texts.sort_by_key(|text| text.as_str());
             (texts == expected)
@@ -56,8 +56,8 @@ fn arm(event: &str) -> String {
 fn a_follow_up_notifies_whose_run_armed_the_wait_while_they_are_a_member() {
     let bed = TestBed::with_service("");
     let (alice, bob) = (
-        at_desktop(&bed, "alice", 8001),
-        at_desktop(&bed, "bob", 8002),
+        person_with_desktop(&bed, "alice", 8001),
+        person_with_desktop(&bed, "bob", 8002),
     );
     let card = alice.start_with("true", "--automation --title '\"A\" <b>&\n日本語'");
     alice.write(
@@ -77,10 +77,13 @@ fn a_follow_up_notifies_whose_run_armed_the_wait_while_they_are_a_member() {
 
     raise("first");
     let bobs = ["armed-first", "armed-second", "saw-first"];
-    assert_told(&bob, &bobs);
-    assert_eq!(told(&bob, "webhook")[0]["title"], "\"A\" <b>& 日本語");
+    assert_notified(&bob, &bobs);
     assert_eq!(
-        told(&bob, "desktop")[0]["title"],
+        notifications(&bob, "webhook")[0]["title"],
+        "\"A\" <b>& 日本語"
+    );
+    assert_eq!(
+        notifications(&bob, "desktop")[0]["title"],
         "APP-1 finished: \"A\" <b>& 日本語"
     );
 
@@ -88,12 +91,12 @@ fn a_follow_up_notifies_whose_run_armed_the_wait_while_they_are_a_member() {
     raise("second");
     raise("third");
     alice.stib("send 1 'echo \"<i>last\"'");
-    eventually(|| told(&alice, "webhook").pop().ok_or("nothing"));
+    eventually(|| notifications(&alice, "webhook").pop().ok_or("nothing"));
     bed.root
         .until("! systemctl list-units 'stib-*.scope' | grep -F .scope");
-    assert_eq!(told(&alice, "webhook").len(), 1);
-    assert_eq!(told(&alice, "desktop")[0]["text"], "&lt;i&gt;last");
-    assert_told(&bob, &bobs);
+    assert_eq!(notifications(&alice, "webhook").len(), 1);
+    assert_eq!(notifications(&alice, "desktop")[0]["text"], "&lt;i&gt;last");
+    assert_notified(&bob, &bobs);
 }
 
 #[test]

@@ -18,7 +18,8 @@ echo \"restarts: $(systemctl show --value -p NRestarts stibd)\"
 echo \"cpu: $(cat /sys/fs/cgroup/stib.slice/stib-monitors.slice/stib-monitor-*/cpu.max | sort -u)\"
 ";
 
-/// `tail` keeps all of a line in memory, and `/dev/zero` has one without end.
+/// Alice's script. `tail /dev/zero` uses up memory, since `tail` buffers a whole line and that
+/// file's line never ends.
 const AS_ALICE: &str = r#"cd
 start() { stib run "$1" --agent command -- sh /mnt/host/support/agent.sh >/dev/null; }
 add() { stib monitor add --card 1 --allow-unsandboxed --interval 5m --cmd "$1" >/dev/null 2>&1; }

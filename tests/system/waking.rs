@@ -1,4 +1,5 @@
-//! Real Claude Code arms a monitor, exits and is woken, in each of the three ways to run.
+//! Real Claude Code arms a monitor, exits and is woken: by the system service, the user service and
+//! a standalone daemon.
 
 use crate::support::mocks::model::MockModel;
 use crate::support::shell::{Shell, assert_has, quote};
@@ -9,8 +10,13 @@ const PORT: u16 = 8099;
 const ARM_MONITOR: &str = "Remember the word apricot.
 RUN: stib monitor add --cmd 'cat news' --ok-exit 0,1 --once --interval 2s --allow-unsandboxed";
 
-/// `between` comes while the card waits with no process, and gives the model to go on with.
-fn is_woken(alice: &Shell, launcher: &str, between: impl FnOnce(MockModel) -> MockModel) {
+/// Checks that Claude Code is woken by its monitor. `between` runs while the card waits with no
+/// process, and returns the mock model to go on with.
+fn assert_claude_is_woken(
+    alice: &Shell,
+    launcher: &str,
+    between: impl FnOnce(MockModel) -> MockModel,
+) {
     let model = MockModel::start(alice, PORT);
     alice.write("~/.config/stib/env", &model.claude_variables());
     let card = alice.stib(&format!("run {} --allow-monitors", quote(ARM_MONITOR)));
@@ -26,7 +32,7 @@ fn is_woken(alice: &Shell, launcher: &str, between: impl FnOnce(MockModel) -> Mo
     assert_eq!(alice.stib("status")["launcher"], launcher);
 
     let model = between(model);
-    // Nothing calls the daemon from here on: it has to be running by itself.
+    // The test makes no call until the wake, so the daemon must have started by itself.
     alice.write("news", "the deploy is over\n");
     let request = model.await_request("| the deploy is over");
     assert_has(
@@ -46,7 +52,7 @@ fn is_woken(alice: &Shell, launcher: &str, between: impl FnOnce(MockModel) -> Mo
 fn the_system_service_wakes_claude_after_a_reboot() {
     let bed = TestBed::with_service("");
     let alice = bed.person("alice");
-    is_woken(&alice, "system", |before| {
+    assert_claude_is_woken(&alice, "system", |before| {
         bed.reboot();
         drop(before);
         MockModel::start(&alice, PORT)
@@ -62,7 +68,7 @@ fn the_user_service_wakes_claude() {
     bed.linger("alice");
     alice.write("~/.config/stib/stibd.toml", &settings(""));
     alice.run("/mnt/host/systemd/install.sh user /mnt/host/programs");
-    is_woken(&alice, "user", |model| {
+    assert_claude_is_woken(&alice, "user", |model| {
         assert_has(
             &alice.run("systemctl --user list-units 'stib-*.scope'"),
             "Stib monitor of card 1",
@@ -83,7 +89,7 @@ fn a_standalone_daemon_starts_by_itself_and_wakes_claude() {
         .with_prelude("PATH=$PATH:/mnt/host/programs");
     alice.write("~/.config/stib/stibd.toml", &settings(""));
     assert_eq!(alice.try_run("stib status").code, 3);
-    is_woken(&alice, "standalone", |model| model);
+    assert_claude_is_woken(&alice, "standalone", |model| model);
 }
 
 #[test]

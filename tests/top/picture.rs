@@ -28,7 +28,7 @@ fn scenario() -> Value {
     })
 }
 
-/// Returns the card that asks for approval.
+/// Makes cards in various states, and returns the card that asks for approval.
 fn fill_board(person: &Shell) -> i64 {
     let card = |agent: &str, title: &str, rest: &str| {
         let run = format!("run --agent {agent} --title {} {rest}", quote(title));

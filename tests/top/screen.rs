@@ -10,7 +10,7 @@ use crate::support::test_bed::TestBed;
 const SIZE: (u16, u16) = (100, 30);
 
 #[test]
-fn into_a_pipe_it_prints_the_board_once() {
+fn top_prints_the_board_once_into_a_pipe() {
     let stib = Standalone::new();
     assert_has(&stib.run("stib top"), "no cards yet");
     let card = stib.start_with("await end", "--title 'Long turn'");
@@ -33,7 +33,7 @@ fn into_a_pipe_it_prints_the_board_once() {
 }
 
 #[test]
-fn it_can_be_narrowed_to_a_project() {
+fn top_can_be_narrowed_to_a_project() {
     let stib = Standalone::new();
     stib.idle_card();
     stib.with_prelude("mkdir -p ~/web; cd ~/web").idle_card();
@@ -92,7 +92,8 @@ fn a_countdown_runs_while_the_daemon_sleeps() {
             .find(|line| line.contains("monitor 1"))
             .map(String::from)
     };
-    // The daemon has a little to do after the start. A view that polled would never let it rest.
+    // The daemon wakes a few times just after the start, so this retries. If `stib top` polled, the
+    // daemon would never stay asleep.
     eventually(|| {
         let wakes = stib.daemon_status_field("voluntary_ctxt_switches");
         let mut seen = std::collections::BTreeSet::new();
@@ -107,7 +108,7 @@ fn a_countdown_runs_while_the_daemon_sleeps() {
 
 #[test]
 #[ignore = "needs tmux; run tests/real-system.sh"]
-fn it_outlasts_a_restart_of_the_daemon_and_a_resize() {
+fn top_survives_a_restart_of_the_daemon_and_a_resize() {
     let mut stib = Standalone::new();
     let card = stib.start("echo $((1 + 1)) before");
     let top = Terminal::open(&stib, SIZE, "stib top");
@@ -132,7 +133,7 @@ fn it_outlasts_a_restart_of_the_daemon_and_a_resize() {
 
 #[test]
 #[ignore = "needs tmux; run tests/real-system.sh"]
-fn the_terminal_is_given_back_and_a_hang_up_ends_it() {
+fn the_terminal_is_restored_and_a_hang_up_ends_top() {
     let stib = Standalone::new();
     let top = Terminal::open(&stib, SIZE, "bash --norc");
     let await_modes = |modes: &str| {

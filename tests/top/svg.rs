@@ -9,7 +9,7 @@ const CELL_WIDTH: usize = 9;
 const CELL_HEIGHT: usize = 18;
 const MARGIN: usize = 14;
 
-/// `screen` has its colours as escape sequences.
+/// Draws `screen`, whose colours are escape sequences, as an SVG image.
 pub fn draw(screen: &str, columns: usize) -> String {
     let lines = screen.into_text().unwrap().lines;
     let width = columns * CELL_WIDTH + 2 * MARGIN;
@@ -29,7 +29,8 @@ pub fn draw(screen: &str, columns: usize) -> String {
     svg + "</svg>\n"
 }
 
-/// Each word gets its own place and length, since a reader's font may be of another width.
+/// Draws a span. Each word gets its own position and length, since a reader's font may have another
+/// width.
 fn text(span: &Span, mut column: usize, row: usize) -> String {
     let has = |modifier| span.style.add_modifier.contains(modifier);
     let colour = match span.style.fg {

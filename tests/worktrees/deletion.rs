@@ -1,8 +1,8 @@
-//! The course of `cards delete`: the agent, git's record of the worktree, and the branch.
+//! What `cards delete` does with the agent, git's record of the worktree, and the branch.
 
 use crate::support::shell::assert_has;
 use crate::worktrees::repository::{
-    assert_nothing_left, card, card_numbered, repository, with_submodules,
+    assert_nothing_left, card, card_with_id, repository, with_submodules,
 };
 
 const WRITES_AS_IT_ENDS: &str = "trap 'echo late >late.log; exit' TERM; touch ~/ready; await never";
@@ -10,7 +10,7 @@ const WRITES_AS_IT_ENDS: &str = "trap 'echo late >late.log; exit' TERM; touch ~/
 #[test]
 fn what_an_agent_writes_as_it_ends_is_not_lost() {
     let stib = repository();
-    let card = card_numbered(&stib, stib.start_with(WRITES_AS_IT_ENDS, "--worktree"));
+    let card = card_with_id(&stib, stib.start_with(WRITES_AS_IT_ENDS, "--worktree"));
     stib.until("test -e ~/ready");
     assert_has(
         &card.assert_kept_for(&stib, "late.log"),
@@ -24,7 +24,7 @@ fn a_refusal_leaves_the_agent_at_work() {
     let stib = repository();
     let id = stib.start_with("touch early.log ~/ready; await never", "--worktree");
     stib.until("test -e ~/ready");
-    card_numbered(&stib, id).assert_kept_for(&stib, "early.log");
+    card_with_id(&stib, id).assert_kept_for(&stib, "early.log");
     assert_eq!(stib.card(id)["state"], "running");
 }
 
@@ -67,8 +67,8 @@ fn a_leads_branch_holds_the_commits_that_its_cards_started_from() {
     );
     stib.wait(lead, "done");
     stib.wait(2, "done");
-    let lead = card_numbered(&stib, lead);
-    card_numbered(&stib, 2).assert_deleted(&stib, "");
+    let lead = card_with_id(&stib, lead);
+    card_with_id(&stib, 2).assert_deleted(&stib, "");
     lead.assert_deleted(&stib, "");
     assert_eq!(stib.run("git branch --list 'stib/*'").trim(), lead.branch);
 }

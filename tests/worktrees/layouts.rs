@@ -16,7 +16,7 @@ const HIDDEN_BARE: &str = "git clone -q --bare ~/app ~/proj/.bare; cd ~/proj
 const SEPARATE: &str = "git clone -q --separate-git-dir ~/store.git ~/app ~/one
     git -C ~/one worktree add -q ~/two";
 
-fn laid_out(script: &str) -> Standalone {
+fn repository_with_layout(script: &str) -> Standalone {
     let stib = repository();
     stib.run(&format!("set -e; {script}"));
     stib
@@ -26,7 +26,7 @@ fn project_in(stib: &Shell, prelude: &str) -> Value {
     stib.with_prelude(prelude).stib(&format!("run {AGENT}"))["project"].clone()
 }
 
-/// Each of `places` is in the project `key`, for cards with and without a worktree.
+/// Checks that each of `places` is in the project `key`, for cards with and without a worktree.
 #[track_caller]
 fn assert_one_project(stib: &Shell, key: &str, places: &[&str]) {
     for place in places {
@@ -60,23 +60,31 @@ fn project_at(stib: &Standalone, key: &str, folder: &str) {
 #[test]
 fn a_bare_repository_with_worktrees() {
     assert_one_project(
-        &laid_out(BARE),
+        &repository_with_layout(BARE),
         "PROJ",
         &["cd ~/one", "cd ~/two/src", "cd ~/proj.git"],
     );
     let places = ["cd ~/proj/two", "cd ~/proj", "cd ~/proj/one/src"];
-    assert_one_project(&laid_out(HIDDEN_BARE), "PROJ", &places);
+    assert_one_project(&repository_with_layout(HIDDEN_BARE), "PROJ", &places);
 }
 
 #[test]
 fn a_separate_git_directory_from_either_side() {
-    assert_one_project(&laid_out(SEPARATE), "ONE", &["cd ~/one", "cd ~/two"]);
-    assert_one_project(&laid_out(SEPARATE), "STORE", &["cd ~/two", "cd ~/one"]);
+    assert_one_project(
+        &repository_with_layout(SEPARATE),
+        "ONE",
+        &["cd ~/one", "cd ~/two"],
+    );
+    assert_one_project(
+        &repository_with_layout(SEPARATE),
+        "STORE",
+        &["cd ~/two", "cd ~/one"],
+    );
 }
 
 #[test]
 fn worktrees_of_a_submodule() {
-    let stib = laid_out(
+    let stib = repository_with_layout(
         "git init -q ~/super; cd ~/super; git submodule -q add ~/app sub; git -C sub worktree add -q ~/two",
     );
     assert_one_project(&stib, "SUB", &["cd ~/two", "cd ~/super/sub"]);
@@ -85,7 +93,7 @@ fn worktrees_of_a_submodule() {
 
 #[test]
 fn nested_worktrees_and_symbolic_links() {
-    let stib = laid_out(
+    let stib = repository_with_layout(
         "git worktree add -q .trees/one; ln -s app ~/link; cd ~/link; git worktree add -q ../link/two",
     );
     assert_one_project(
@@ -108,7 +116,7 @@ fn a_git_directory_in_the_environment() {
         "APP"
     );
 
-    let stib = laid_out("mv .git ~/store");
+    let stib = repository_with_layout("mv .git ~/store");
     assert_one_project(
         &stib,
         "APP",
@@ -123,7 +131,7 @@ fn a_project_at_one_worktree_is_found_from_the_others() {
         (HIDDEN_BARE, "proj/one", "proj"),
         (SEPARATE, "two", "one"),
     ] {
-        let stib = laid_out(layout);
+        let stib = repository_with_layout(layout);
         project_at(&stib, "OLD", folder);
         assert_one_project(&stib, "OLD", &[&format!("cd ~/{other}")]);
     }
@@ -140,8 +148,8 @@ fn a_project_that_a_variable_put_in_a_subfolder_is_found() {
 }
 
 #[test]
-fn a_project_at_one_worktree_moves_with_that() {
-    let stib = laid_out(HIDDEN_BARE);
+fn a_project_at_one_worktree_moves_with_that_worktree() {
+    let stib = repository_with_layout(HIDDEN_BARE);
     project_at(&stib, "OLD", "proj/one");
     stib.run("mv ~/proj ~/moved");
     let project = stib.stib("projects set OLD --path ~/moved/one");
@@ -154,7 +162,7 @@ fn a_project_at_one_worktree_moves_with_that() {
 
 #[test]
 fn two_projects_of_one_repository_each_keep_their_worktree() {
-    let stib = laid_out(BARE);
+    let stib = repository_with_layout(BARE);
     project_at(&stib, "ONE", "one");
     project_at(&stib, "TWO", "two");
     assert_eq!(project_in(&stib, "cd ~/two"), "TWO");
@@ -167,7 +175,7 @@ fn two_projects_of_one_repository_each_keep_their_worktree() {
 
 #[test]
 fn a_project_whose_worktree_was_removed_is_found_by_its_cards() {
-    let stib = laid_out(BARE);
+    let stib = repository_with_layout(BARE);
     project_at(&stib, "OLD", "one");
     card(&stib.with_prelude("cd ~/one"));
     stib.run("git -C ~/two worktree remove ~/one");
@@ -176,7 +184,7 @@ fn a_project_whose_worktree_was_removed_is_found_by_its_cards() {
 
 #[test]
 fn monitors_and_delegated_cards_start_in_any_worktree_of_the_card() {
-    let stib = laid_out(&format!(
+    let stib = repository_with_layout(&format!(
         "{BARE}; git clone -q --bare ~/app ~/other.git; git -C ~/other.git worktree add -q ~/other"
     ));
     let one = stib.with_prelude("cd ~/one");

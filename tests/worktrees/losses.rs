@@ -5,7 +5,8 @@ use crate::worktrees::repository::{assert_nothing_left, card, repository, with_s
 
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55";
 
-/// Each script leaves work in a new worktree, which the refusal must name and `--discard` removes.
+/// Runs each script in a new card's worktree. Checks that deleting the card is refused with the
+/// case's text, and succeeds with `--discard`.
 fn assert_each_is_named(stib: &Shell, cases: &[(&str, &str)]) {
     for (script, loss) in cases {
         let card = card(stib);

@@ -6,7 +6,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::shell::{Shell, assert_has};
 use crate::worktrees::repository::{
-    AGENT, assert_nothing_left, card, card_numbered, repository, with_submodules,
+    AGENT, assert_nothing_left, card, card_with_id, repository, with_submodules,
 };
 
 fn set_hook(stib: &Shell, code: &str) {
@@ -14,7 +14,8 @@ fn set_hook(stib: &Shell, code: &str) {
     stib.run("chmod +x .git/hooks/post-checkout");
 }
 
-/// Sends `signal` to a start whose hook waits for `~/go`, and returns the hook's pid.
+/// Sends `signal` to `stib run --worktree` while its git hook waits for `~/go`, and returns the
+/// hook's pid.
 fn interrupt(stib: &Shell, signal: Signal) -> String {
     set_hook(
         stib,
@@ -134,7 +135,7 @@ fn an_agents_worktree_runs_nothing_that_the_repository_names() {
     );
     let lead = stib.start_with("stib run true --worktree", "--can-delegate");
     assert_eq!(stib.wait(lead, "stopped")["state"], "success");
-    let files = card_numbered(&stib, 2)
+    let files = card_with_id(&stib, 2)
         .inside
         .run("cat a src/b libs/lib/deep/file");
     assert_eq!(files, "A\nb\ndeep");
@@ -148,7 +149,7 @@ fn an_agents_worktree_is_as_sparse_as_its_source() {
     let lead = stib.start_with("stib run true --worktree", "--can-delegate");
     stib.wait(lead, "stopped");
     assert_eq!(
-        card_numbered(&stib, 2).inside.run("ls; git status --short"),
+        card_with_id(&stib, 2).inside.run("ls; git status --short"),
         "a"
     );
 }

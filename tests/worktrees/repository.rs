@@ -17,7 +17,8 @@ save = !git add -A && git commit -q --allow-empty -m
 
 pub const AGENT: &str = "--agent command -- sh \"$SUPPORT/agent.sh\"";
 
-/// `~/app`, with the files `a` and `src/b`. It ignores all that is not named here.
+/// A daemon and the repository `~/app`, with the committed files `a` and `src/b`. It ignores
+/// `results`, `.env`, `target`, `node_modules`, `build` and `*.log`.
 pub fn repository() -> Standalone {
     let stib = Standalone::new();
     stib.write("~/.gitconfig", SETTINGS);
@@ -54,11 +55,11 @@ pub struct Card {
 #[track_caller]
 pub fn card(stib: &Shell) -> Card {
     let id = stib.stib(&format!("run --worktree {AGENT}"))["id"].as_i64();
-    card_numbered(stib, id.unwrap())
+    card_with_id(stib, id.unwrap())
 }
 
 #[track_caller]
-pub fn card_numbered(stib: &Shell, id: i64) -> Card {
+pub fn card_with_id(stib: &Shell, id: i64) -> Card {
     let worktree = &stib.card(id)["worktree"];
     let path = worktree["path"].as_str().unwrap().to_owned();
     Card {
@@ -70,7 +71,8 @@ pub fn card_numbered(stib: &Shell, id: i64) -> Card {
 }
 
 impl Card {
-    /// Checks that deleting it is refused for this `loss`, and changes nothing.
+    /// Checks that deleting the card is refused with `loss` in the message, and that the card
+    /// stays.
     #[track_caller]
     pub fn assert_kept_for(&self, stib: &Shell, loss: &str) -> String {
         let message = stib.refused(&format!("cards delete {}", self.id), "WORKTREE_DIRTY");
@@ -87,7 +89,8 @@ impl Card {
     }
 }
 
-/// Checks that the repository has no worktree or branch of Stib's, nor Stib a folder for one.
+/// Checks that Stib has left no worktree or branch in the repository, and no worktree folder of its
+/// own.
 #[track_caller]
 pub fn assert_nothing_left(stib: &Shell) {
     let left = stib.run(

@@ -1,13 +1,13 @@
 //! A new worktree's submodules.
 
 use crate::support::shell::assert_has;
-use crate::worktrees::repository::{assert_nothing_left, card, card_numbered, with_submodules};
+use crate::worktrees::repository::{assert_nothing_left, card, card_with_id, with_submodules};
 
 const STATE: &str = "cat libs/lib/file libs/lib/deep/file; git status --short
     git submodule status --recursive | cut -c1 | tr -d ' \\n'";
 
 #[test]
-fn they_come_from_the_source_with_no_remote_and_with_unpushed_commits() {
+fn submodules_come_from_the_source_with_no_remote_and_with_unpushed_commits() {
     let stib = with_submodules();
     stib.run(
         "set -e; rm -rf ~/lib ~/deep
@@ -26,8 +26,8 @@ fn they_come_from_the_source_with_no_remote_and_with_unpushed_commits() {
     let lead = stib.start_with("stib run true --worktree", "--worktree --can-delegate");
     stib.wait(lead, "done");
     stib.wait(lead + 1, "done");
-    let delegated = card_numbered(&stib, lead + 1);
-    card_numbered(&stib, lead).assert_deleted(&stib, "");
+    let delegated = card_with_id(&stib, lead + 1);
+    card_with_id(&stib, lead).assert_deleted(&stib, "");
     assert_eq!(delegated.inside.run(STATE), "lib\nunpushed");
     for card in [own, delegated] {
         card.assert_deleted(&stib, "");
@@ -37,7 +37,7 @@ fn they_come_from_the_source_with_no_remote_and_with_unpushed_commits() {
 }
 
 #[test]
-fn one_that_the_source_has_not_initialised_stays_empty() {
+fn a_submodule_that_the_source_has_not_initialised_stays_empty() {
     let stib = with_submodules();
     stib.run("git -C libs/lib submodule -q deinit deep");
     assert_eq!(
@@ -49,7 +49,7 @@ fn one_that_the_source_has_not_initialised_stays_empty() {
 }
 
 #[test]
-fn a_source_without_the_files_has_them_from_the_repository() {
+fn a_source_without_the_submodules_files_gets_them_from_the_repository() {
     let stib = with_submodules();
     stib.run("git worktree add -q ~/side");
     assert_eq!(
@@ -59,7 +59,7 @@ fn a_source_without_the_files_has_them_from_the_repository() {
 }
 
 #[test]
-fn a_shallow_one_stays_whole() {
+fn a_shallow_submodule_stays_whole() {
     let stib = with_submodules();
     stib.run("git -C ~/deep save second; git submodule -q add --depth 1 file://$HOME/deep short; git save short");
     let card = card(&stib);
@@ -80,7 +80,7 @@ fn a_commit_that_the_source_lacks_is_fetched_or_else_named() {
     assert_eq!(card(&stib).inside.run(STATE), "newer\ndeep");
     let offline = stib.run("rm -rf ~/lib; stib run --worktree --agent command -- true 2>&1");
     assert_has(&offline, "libs/lib is left empty");
-    card_numbered(&stib, 2).assert_deleted(&stib, "");
+    card_with_id(&stib, 2).assert_deleted(&stib, "");
 }
 
 #[test]

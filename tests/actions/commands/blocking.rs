@@ -10,7 +10,7 @@ use crate::support::shell::assert_has;
 use crate::support::standalone::{Standalone, programs};
 
 #[test]
-fn a_missing_gh_is_said_plainly() {
+fn a_missing_gh_is_reported_plainly() {
     let stib = Standalone::new();
     let without_gh = stib.with_prelude(&format!("PATH={}", programs().display()));
     assert_has(
@@ -114,7 +114,7 @@ fn each_odd_target_gets_its_result_or_its_cause_through_both_versions_of_gh() {
 
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
-fn piped_it_prints_a_line_for_each_change_and_needs_no_daemon() {
+fn a_piped_watch_prints_a_line_for_each_change_and_needs_no_daemon() {
     let mut user = GitHubUser::usual();
     user.daemon.end_daemon(rustix::process::Signal::TERM);
     let mut watch = user
@@ -231,7 +231,8 @@ fn the_spinner_causes_no_request_and_ctrl_c_ends_the_sleep() {
 #[ignore = "needs real gh and tmux; run tests/real-system.sh"]
 fn typing_and_a_suspension_spoil_neither_the_card_nor_the_terminals_modes() {
     let user = GitHubUser::usual();
-    // Unlike bash, dash leaves the modes as a job has left them.
+    // Unlike bash, dash does not restore the terminal's modes after a job, so the test sees what
+    // Stib left.
     let terminal = user.terminal("PS1='ready> ' dash -i");
     let modes = || {
         user.run(&format!(
@@ -272,7 +273,8 @@ fn a_remote_behind_an_ssh_alias_is_on_github() {
     let user = GitHubUser::usual();
     user.github.set_clock(100.0);
     user.run("git remote set-url origin work:acme/widgets");
-    // ssh finds its configuration by the account, whatever HOME says.
+    // ssh reads its configuration from the account's home, not from HOME, so a wrapper names the
+    // file.
     user.write(
         "~/bin/ssh",
         "#!/bin/sh\nexec /usr/bin/ssh -F ~/ssh_config \"$@\"\n",

@@ -188,7 +188,7 @@ fn a_watch_is_listed_with_the_cards_waits_and_ends_with_them() {
 
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
-fn a_gate_is_told_once_even_across_a_restart() {
+fn a_deployment_gate_is_reported_once_even_across_a_restart() {
     let mut user = GitHubUser::new(
         GhVersion::Old,
         &json!({"runs": [run(101, "CD", json!({"0": "waiting", "50": "success"}))]}),
@@ -222,8 +222,9 @@ fn a_gate_is_told_once_even_across_a_restart() {
     );
 }
 
-/// The early card has seen run 101 fail, and the late one joins its poller during the retry.
-fn joined_late() -> (GitHubUser, i64, i64) {
+/// Two cards that watch `main`. The early one has seen run 101 fail, and the late one joins the
+/// same poller during the run's retry.
+fn early_and_late_watch() -> (GitHubUser, i64, i64) {
     let attempts = [
         run(0, "", ends(10, "failure")),
         run(0, "", json!({"30": "in_progress", "50": "success"})),
@@ -247,7 +248,7 @@ fn joined_late() -> (GitHubUser, i64, i64) {
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
 fn a_watch_that_joins_after_a_failure_follows_the_retry() {
-    let (user, early, late) = joined_late();
+    let (user, early, late) = early_and_late_watch();
     user.github.set_clock(60.0);
     assert_has(&user.await_follow_ups(early, 1)[0], ": failure (");
     assert_has(&user.await_follow_ups(late, 1)[0], ": success (");
@@ -255,16 +256,16 @@ fn a_watch_that_joins_after_a_failure_follows_the_retry() {
 
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
-fn a_restart_gives_a_late_watch_no_failure_from_before_its_time() {
-    for is_left_alone in [false, true] {
-        let (mut user, early, late) = joined_late();
-        if is_left_alone {
+fn a_restart_gives_a_late_watch_no_failure_from_before_it_was_armed() {
+    for is_early_watch_stopped in [false, true] {
+        let (mut user, early, late) = early_and_late_watch();
+        if is_early_watch_stopped {
             user.stib(&format!("actions stop --all --card {early}"));
         }
         user.daemon.crash_and_restart();
         user.github.set_clock(60.0);
         assert_has(&user.await_follow_ups(late, 1)[0], ": success (");
-        if !is_left_alone {
+        if !is_early_watch_stopped {
             assert_has(&user.await_follow_ups(early, 1)[0], ": failure (");
         }
     }

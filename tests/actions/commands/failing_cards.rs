@@ -12,7 +12,7 @@ use crate::support::mocks::webhook::Webhook;
 use crate::support::shell::{Shell, assert_has, eventually};
 use crate::support::standalone::{programs, settings};
 
-const SOON: &str = "delivery.outage_notice = '1s'";
+const SHORT_OUTAGE_NOTICE: &str = "delivery.outage_notice = '1s'";
 
 #[track_caller]
 fn await_trouble(person: &Shell, card: i64, part: &str) -> Value {
@@ -50,11 +50,11 @@ fn alerts(webhook: &Webhook, person: &Shell) -> usize {
 
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
-fn an_outage_shows_everywhere_is_told_once_across_a_restart_and_wakes_no_agent() {
+fn an_outage_shows_everywhere_notifies_once_across_a_restart_and_wakes_no_agent() {
     let faults = json!([{"kind": "html", "from": 5, "until": 40}]);
     let mut user = GitHubUser::new(GhVersion::Old, &with(usual_scenario(), "faults", faults));
     user.run("echo 'errors_in_a_row = 2' >>~/.config/stib/actions.toml");
-    user.write("~/.config/stib/stibd.toml", &settings(SOON));
+    user.write("~/.config/stib/stibd.toml", &settings(SHORT_OUTAGE_NOTICE));
     user.daemon.crash_and_restart();
     let (webhook, card) = (Webhook::of(&user), user.idle_card());
     user.stib(&format!("actions watch --card {card}"));
@@ -90,7 +90,7 @@ fn an_outage_shows_everywhere_is_told_once_across_a_restart_and_wakes_no_agent()
 
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
-fn a_lost_login_is_told_at_once_each_time_and_the_watch_takes_up_a_new_token() {
+fn each_lost_login_notifies_at_once_and_the_watch_picks_up_a_new_token() {
     for version in GH_VERSIONS {
         let user = GitHubUser::new(
             version,
@@ -118,7 +118,7 @@ fn a_lost_login_is_told_at_once_each_time_and_the_watch_takes_up_a_new_token() {
 
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
-fn settings_that_cannot_be_read_hold_a_watch_until_they_are_mended() {
+fn unreadable_settings_pause_a_watch_until_they_are_fixed() {
     let mut user = GitHubUser::usual();
     let (webhook, card) = (Webhook::of(&user), user.idle_card());
     user.stib(&format!("actions watch --card {card}"));
@@ -140,9 +140,10 @@ fn settings_that_cannot_be_read_hold_a_watch_until_they_are_mended() {
 fn a_poller_that_cannot_start_is_started_again_until_it_can() {
     let mut user = GitHubUser::usual();
     let (webhook, card) = (Webhook::of(&user), user.idle_card());
-    user.write("~/.config/stib/stibd.toml", &settings(SOON));
+    user.write("~/.config/stib/stibd.toml", &settings(SHORT_OUTAGE_NOTICE));
     user.daemon.end_daemon(Signal::TERM);
-    // A daemon starts the worker that is beside it. This one fails as a poller.
+    // A daemon starts the `stib-worker` in its own folder. The one written here fails when it is
+    // started as a poller, until the file `mended` exists.
     let (home, folder) = (&user.daemon.home, user.daemon.home.join("half"));
     fs::create_dir(&folder).unwrap();
     fs::copy(programs().join("stibd"), folder.join("stibd")).unwrap();

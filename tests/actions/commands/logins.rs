@@ -1,4 +1,4 @@
-//! A `gh` that is not the plain one: behind a wrapper that prints, or with a keyring that is locked.
+//! Watches with an unusual `gh`: one behind a wrapper that prints, or one whose keyring is locked.
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use crate::support::mocks::github::{ENTERPRISE_HOST, GH_VERSIONS, MockGitHub, wi
 use crate::support::shell::assert_has;
 use crate::support::standalone::programs;
 
-/// Each with `GH` for the real program.
+/// Wrapper scripts for `gh`. `GH` stands for the real program.
 const WRAPPERS: [&str; 4] = [
     r#"printf 'mise: gh is ready\n\nHTTP/2 is on\r\n\r\n\033[0m'; exec GH "$@""#,
     r#"seq 9000 >&2; exec GH "$@""#,
@@ -16,9 +16,9 @@ const WRAPPERS: [&str; 4] = [
     r#"echo Welcome; GH "$@"; echo decade"#,
 ];
 
-/// The doctor's finding on gh, as its status and its words.
+/// The status and message of `stib doctor`'s check of `gh`.
 fn gh_check(user: &GitHubUser) -> String {
-    // The doctor would start each agent that is on the PATH.
+    // The doctor starts each agent on the PATH, so this PATH has none.
     let script = format!(
         "PATH=~/bin:{}:/usr/bin:/bin stib --json doctor",
         programs().display()

@@ -16,7 +16,7 @@ fn a_watch_keeps_its_id_through_a_reboot_and_its_log_through_a_crash() {
         .person("alice")
         .with_prelude("export GH_TELEMETRY=false");
     alice.write("~/.config/stib/env", "GH_TELEMETRY=false\n");
-    // The mock stays outside, so that it outlasts the container.
+    // The mock runs outside the container, so that it survives the reboot.
     let github = MockGitHub::serve_in(
         &bed.mounted,
         &json!({"runs": [failing_run(SHA)]}).to_string(),

@@ -35,7 +35,8 @@ fn a_durable_watch_outlives_pi_and_resumes_its_session() {
         json!({"watch_id": user.stib("actions status --card 1")["settled"][0]["watchId"]}),
     ));
     user.stib(&format!("send 1 {status}"));
-    // The follow-up has these lines too, so only what comes after this heading counts.
+    // The follow-up has the same log lines, so only the text after the status report's heading
+    // counts.
     let report = eventually(|| {
         let requests = model.requests_with("");
         let mut texts = requests

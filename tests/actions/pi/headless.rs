@@ -5,18 +5,18 @@ use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::actions::pi::user::{COMMAND, Pi, REPORT, call};
+use crate::actions::pi::user::{COMMAND, PiUser, REPORT, call};
 use crate::actions::user::GitHubUser;
 use crate::support::mocks::github::{GhVersion, run};
 use crate::support::shell::{assert_has, eventually, quote};
 
 struct Rpc<'a> {
-    pi: &'a Pi,
+    pi: &'a PiUser,
     process: Child,
 }
 
 impl<'a> Rpc<'a> {
-    fn start(pi: &'a Pi, prelude: &str) -> Self {
+    fn start(pi: &'a PiUser, prelude: &str) -> Self {
         let script = format!("{prelude}\nexec env {COMMAND} --mode rpc >~/rpc");
         Self {
             pi,
@@ -31,16 +31,16 @@ impl<'a> Rpc<'a> {
             .collect()
     }
 
-    /// The first record after the first `skip` that `is_meant`, and its place.
+    /// Waits for a record, after the first `skip`, that `is_wanted` accepts. Returns its index too.
     #[track_caller]
-    fn await_record(&self, skip: usize, is_meant: impl Fn(&Value) -> bool) -> (usize, Value) {
+    fn await_record(&self, skip: usize, is_wanted: impl Fn(&Value) -> bool) -> (usize, Value) {
         eventually(|| {
             let found = self
                 .records()
                 .into_iter()
                 .enumerate()
                 .skip(skip)
-                .find(|(_, record)| is_meant(record));
+                .find(|(_, record)| is_wanted(record));
             found.ok_or_else(|| self.records().last().map(Value::to_string))
         })
     }
@@ -54,7 +54,7 @@ impl<'a> Rpc<'a> {
         response["data"].clone()
     }
 
-    /// A whole turn. Returns the tool's text, and its details.
+    /// Runs a turn that calls one tool, and returns the tool's text and details.
     #[track_caller]
     fn tool(&mut self, suffix: &str, arguments: Value) -> (String, Value) {
         let seen = self.records().len();
@@ -82,8 +82,8 @@ impl Drop for Rpc<'_> {
 
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
-fn a_watch_leaves_the_widget_and_then_come_the_entry_the_event_and_the_message() {
-    let pi = Pi::install(GitHubUser::usual());
+fn a_settled_watch_clears_the_widget_and_then_gives_its_entry_event_and_message() {
+    let pi = PiUser::install(GitHubUser::usual());
     let mut rpc = Rpc::start(&pi, "export PI_SYMBOL_PRESET=ascii STIB_SYMBOLS=nerd");
     let (text, details) = rpc.tool("", json!({}));
     assert_has(&text, "end your turn");
@@ -141,7 +141,7 @@ fn a_watch_leaves_the_widget_and_then_come_the_entry_the_event_and_the_message()
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
 fn a_session_has_three_watches_and_a_stop_tells_the_model_nothing() {
-    let pi = Pi::install(GitHubUser::usual());
+    let pi = PiUser::install(GitHubUser::usual());
     let mut rpc = Rpc::start(&pi, "");
     let ids =
         ["101", "102", "103"].map(|run| rpc.tool("", json!({"run": run})).1["watchId"].clone());
@@ -201,7 +201,7 @@ fn a_session_has_three_watches_and_a_stop_tells_the_model_nothing() {
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
 fn a_blocking_call_gives_progress_and_an_abort_ends_it() {
-    let pi = Pi::install(GitHubUser::usual());
+    let pi = PiUser::install(GitHubUser::usual());
     let mut rpc = Rpc::start(&pi, "");
     rpc.ask(json!({"type": "prompt", "message": call("", json!({"background": false}))}));
     let (at, _) = rpc.await_record(0, |record| {
@@ -219,7 +219,7 @@ fn a_blocking_call_gives_progress_and_an_abort_ends_it() {
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
 fn a_gate_is_a_notice_and_a_killed_watcher_is_an_error() {
-    let pi = Pi::install(GitHubUser::new(
+    let pi = PiUser::install(GitHubUser::new(
         GhVersion::Old,
         &json!({"runs": [run(101, "CD", json!("waiting"))]}),
     ));
@@ -238,8 +238,8 @@ fn a_gate_is_a_notice_and_a_killed_watcher_is_an_error() {
 
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
-fn a_change_of_session_and_the_end_of_pi_cancel_watches_in_silence() {
-    let pi = Pi::install(GitHubUser::usual());
+fn a_change_of_session_and_the_end_of_pi_cancel_watches_without_a_report() {
+    let pi = PiUser::install(GitHubUser::usual());
     let mut rpc = Rpc::start(&pi, "");
     rpc.tool("", json!({}));
     let first = rpc.ask(json!({"type": "get_state"}))["sessionFile"].clone();
@@ -251,11 +251,11 @@ fn a_change_of_session_and_the_end_of_pi_cancel_watches_in_silence() {
     ] {
         pi.await_watcher("actions feed");
         rpc.ask(change);
-        pi.assert_silence();
+        pi.assert_nothing_reported();
         assert_eq!(rpc.tool("", json!({})).1["existing"], false);
     }
     rpc.quit();
-    pi.assert_silence();
+    pi.assert_nothing_reported();
 
     pi.run("rm ~/rpc");
     let mut killed = Rpc::start(&pi, "");
@@ -267,8 +267,8 @@ fn a_change_of_session_and_the_end_of_pi_cancel_watches_in_silence() {
 
 #[test]
 #[ignore = "needs real Pi and gh; run tests/real-system.sh"]
-fn json_and_print_mode_say_to_block_or_go_durable_and_can_block() {
-    let pi = Pi::install(GitHubUser::usual());
+fn json_and_print_mode_advise_a_blocking_or_durable_watch_and_a_blocking_one_works() {
+    let pi = PiUser::install(GitHubUser::usual());
     let once = |mode: &str, prompts: &[String]| {
         let prompts: Vec<String> = prompts.iter().map(|prompt| quote(prompt)).collect();
         pi.run(&format!(
@@ -281,7 +281,7 @@ fn json_and_print_mode_say_to_block_or_go_durable_and_can_block() {
         &printed,
         "background: false to block, or with durable: true",
     );
-    pi.assert_silence();
+    pi.assert_nothing_reported();
 
     let events = once(
         "--mode json",

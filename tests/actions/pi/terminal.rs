@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use crate::actions::pi::user::{COMMAND, Pi, REPORT, call};
+use crate::actions::pi::user::{COMMAND, PiUser, REPORT, call};
 use crate::actions::user::GitHubUser;
 use crate::support::shell::{assert_has, eventually};
 use crate::support::terminal::Terminal;
 
-fn open(pi: &Pi) -> Terminal {
+fn open(pi: &PiUser) -> Terminal {
     let terminal = pi.terminal(COMMAND);
     pi.await_starts(1);
     terminal.await_text("github-actions");
@@ -19,7 +19,7 @@ fn is_idle(screen: &str) -> bool {
 }
 
 /// Arms a watch, and waits until the turn is over and the widget is there.
-fn arm(pi: &Pi, terminal: &Terminal) {
+fn arm(pi: &PiUser, terminal: &Terminal) {
     let turns = pi.model.requests().len();
     terminal.enter(&call("", json!({})));
     eventually(|| {
@@ -35,7 +35,7 @@ fn arm(pi: &Pi, terminal: &Terminal) {
 #[test]
 #[ignore = "needs real Pi, gh and tmux; run tests/real-system.sh"]
 fn the_widget_gives_way_to_a_final_card_and_escape_does_not_lose_the_report() {
-    let pi = Pi::install(GitHubUser::usual());
+    let pi = PiUser::install(GitHubUser::usual());
     let terminal = open(&pi);
     arm(&pi, &terminal);
     terminal.await_spinning("unit");
@@ -60,7 +60,7 @@ fn the_widget_gives_way_to_a_final_card_and_escape_does_not_lose_the_report() {
     );
     terminal.press("Escape");
     pi.model.await_request(REPORT);
-    // The mock model's echo is all that the screen has of the message.
+    // The report is a hidden message, so the screen shows it only in the mock model's echo.
     let screen =
         terminal.until(|screen| screen.contains("echo: This is an automatic") && is_idle(screen));
     assert_eq!(
@@ -77,7 +77,7 @@ fn the_widget_gives_way_to_a_final_card_and_escape_does_not_lose_the_report() {
 #[test]
 #[ignore = "needs real Pi, gh and tmux; run tests/real-system.sh"]
 fn the_blocking_card_changes_in_place_expands_and_is_ended_by_escape() {
-    let pi = Pi::install(GitHubUser::usual());
+    let pi = PiUser::install(GitHubUser::usual());
     let terminal = open(&pi);
     let in_cards = |screen: &str, text: &str| {
         screen
@@ -137,8 +137,8 @@ fn the_blocking_card_changes_in_place_expands_and_is_ended_by_escape() {
 
 #[test]
 #[ignore = "needs real Pi, gh and tmux; run tests/real-system.sh"]
-fn reload_new_resume_fork_and_exit_cancel_watches_in_silence() {
-    let pi = Pi::install(GitHubUser::usual());
+fn reload_new_resume_fork_and_exit_cancel_watches_without_a_report() {
+    let pi = PiUser::install(GitHubUser::usual());
     let terminal = open(&pi);
     let changes = [
         ("reload", None),
@@ -168,12 +168,12 @@ fn reload_new_resume_fork_and_exit_cancel_watches_in_silence() {
         terminal.until(|screen| {
             screen.contains(said) && !screen.contains("1 watch") && !screen.contains("jobs running")
         });
-        pi.assert_silence();
+        pi.assert_nothing_reported();
     }
-    // A fork puts its message back in the editor.
+    // A fork puts the forked message back in the editor, so clear that first.
     terminal.press("C-u");
     arm(&pi, &terminal);
     terminal.press("C-d");
     terminal.await_text("exit 0");
-    pi.assert_silence();
+    pi.assert_nothing_reported();
 }

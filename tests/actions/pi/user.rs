@@ -1,4 +1,4 @@
-//! Real Pi with the package installed, against the mock model.
+//! A test user who has real Pi with Stib's package installed, and a mock model.
 
 use std::ops::Deref;
 
@@ -9,25 +9,26 @@ use crate::support::agents::real::RealAgent;
 use crate::support::mocks::model::MockModel;
 use crate::support::shell::eventually;
 
+/// Starts Pi with the extension `probe.ts`, which records events in the home folder.
 pub const COMMAND: &str = concat!(
     "PI_OFFLINE=1 PI_TELEMETRY=0 pi -e '",
     env!("CARGO_MANIFEST_DIR"),
     "/tests/actions/pi/probe.ts'"
 );
-/// Only a watch's report has it.
+/// Text that appears only in a watch's report.
 pub const REPORT: &str = "automatic report from a GitHub Actions watch";
 
-pub struct Pi {
+pub struct PiUser {
     pub model: MockModel,
     user: GitHubUser,
 }
 
-/// The prompt that makes the mock model call `github_actions_watch`, with `suffix` after it.
+/// The prompt that makes the mock model call the tool named `github_actions_watch` plus `suffix`.
 pub fn call(suffix: &str, arguments: Value) -> String {
     format!("TOOL: github_actions_watch{suffix} {arguments}")
 }
 
-impl Pi {
+impl PiUser {
     pub fn install(user: GitHubUser) -> Self {
         let model = MockModel::start(&user, 0);
         RealAgent::Pi.set_up(&user, &model);
@@ -42,7 +43,7 @@ impl Pi {
             .collect()
     }
 
-    /// The settled events, as the probe has noted them.
+    /// The package's `settled` events, as `probe.ts` has recorded them.
     pub fn events(&self) -> Vec<Value> {
         self.json_lines("~/events")
     }
@@ -69,9 +70,9 @@ impl Pi {
         })
     }
 
-    /// Checks that nothing of a cancelled watch is left, or was said.
+    /// Checks that a cancelled watch left no process, event, session entry or report.
     #[track_caller]
-    pub fn assert_silence(&self) {
+    pub fn assert_nothing_reported(&self) {
         assert_eq!(self.watchers(), [""; 0]);
         assert_eq!(
             (self.events(), self.entries(), self.reports()),
@@ -80,7 +81,7 @@ impl Pi {
     }
 }
 
-impl Deref for Pi {
+impl Deref for PiUser {
     type Target = GitHubUser;
 
     fn deref(&self) -> &GitHubUser {

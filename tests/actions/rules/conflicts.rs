@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::actions::virtual_time::{Played, finish, play, stage_with};
+use crate::actions::virtual_time::{WatchResult, client_with, run_watch, run_watch_with};
 use crate::support::mocks::github::{GH_VERSIONS, MockGitHub, SHA, ends, run, with};
 use crate::support::shell::assert_has;
 
@@ -31,20 +31,20 @@ fn scenario(mergeable: Value, runs: &[Value]) -> Value {
 }
 
 #[track_caller]
-fn assert_cannot_start(played: &Played) {
+fn assert_cannot_start(result: &WatchResult) {
     assert_eq!(
-        (played.outcome(), &played.json["details"]["conflict"]),
+        (result.outcome(), &result.json["details"]["conflict"]),
         ("no_runs", &json!({"pullRequest": 7, "base": "main"}))
     );
     assert_has(
-        &played.record.summary,
+        &result.record.summary,
         "no runs (pull request #7 has conflicts)",
     );
     assert_eq!(
-        played.report.matches(CANNOT_START).count(),
+        result.report.matches(CANNOT_START).count(),
         1,
         "{}",
-        played.report
+        result.report
     );
 }
 
@@ -54,7 +54,7 @@ fn a_labeler_that_passes_is_no_success_while_ci_cannot_start() {
     let skipped = of_event(102, "push", json!("skipped"));
     for input in [on_topic(), by_hash.clone()] {
         for runs in [&[labeler()][..], &[labeler(), skipped.clone()], &[]] {
-            assert_cannot_start(&play(input.clone(), scenario(json!("no"), runs)));
+            assert_cannot_start(&run_watch(input.clone(), scenario(json!("no"), runs)));
         }
     }
     let mut forked = scenario(
@@ -62,7 +62,7 @@ fn a_labeler_that_passes_is_no_success_while_ci_cannot_start() {
         &[with(labeler(), "head_repo", json!("visitor/widgets"))],
     );
     forked["pulls"][0]["head_repo"] = json!("visitor/widgets");
-    assert_cannot_start(&play(by_hash, forked));
+    assert_cannot_start(&run_watch(by_hash, forked));
 }
 
 #[test]
@@ -70,41 +70,41 @@ fn a_labeler_that_passes_is_no_success_while_ci_cannot_start() {
 fn a_conflict_is_found_through_both_versions_of_gh() {
     for version in GH_VERSIONS {
         let scenario = scenario(json!("no"), &[labeler()]);
-        let stage = stage_with(MockGitHub::serve(&scenario), scenario, Some(version));
-        assert_cannot_start(&finish(stage, on_topic(), None));
+        let client = client_with(MockGitHub::serve(&scenario), scenario, Some(version));
+        assert_cannot_start(&run_watch_with(client, on_topic(), None));
     }
 }
 
 #[test]
-fn it_waits_until_github_knows_and_then_for_the_runs_that_this_starts() {
+fn a_watch_waits_until_github_knows_of_a_conflict_and_then_for_the_runs_that_follow() {
     let until = |known: &str| json!({"0": "unknown", "20": known});
-    assert_cannot_start(&play(on_topic(), scenario(until("no"), &[labeler()])));
+    assert_cannot_start(&run_watch(on_topic(), scenario(until("no"), &[labeler()])));
     let late = of_event(102, "pull_request", json!({"23": "failure"}));
-    let played = play(on_topic(), scenario(until("yes"), &[labeler(), late]));
-    assert_eq!(played.outcome(), "failure");
+    let result = run_watch(on_topic(), scenario(until("yes"), &[labeler(), late]));
+    assert_eq!(result.outcome(), "failure");
     let blip = json!([{"kind": "html", "path": "/pulls", "until": 20}]);
-    assert_cannot_start(&play(
+    assert_cannot_start(&run_watch(
         on_topic(),
         with(scenario(json!("no"), &[labeler()]), "faults", blip),
     ));
 }
 
 #[test]
-fn if_github_will_not_say_the_report_has_the_doubt() {
+fn if_github_does_not_say_whether_there_is_a_conflict_the_report_warns_of_one() {
     let refused = with(scenario(json!("no"), &[labeler()]), "pulls", Value::Null);
     for (scenario, at) in [
         (refused, 6),
         (scenario(json!("unknown"), &[labeler()]), 105),
     ] {
-        let played = play(on_topic(), scenario);
-        assert_eq!(played.end(), ("success", at));
-        assert_has(&played.report, "If the pull request has conflicts");
+        let result = run_watch(on_topic(), scenario);
+        assert_eq!(result.end(), ("success", at));
+        assert_has(&result.report, "If the pull request has conflicts");
     }
 }
 
 #[test]
 fn tests_that_ran_keep_their_verdict() {
-    let pushed = play(
+    let pushed = run_watch(
         on_topic(),
         scenario(json!("no"), &[of_event(102, "push", json!("success"))]),
     );
@@ -121,14 +121,14 @@ fn tests_that_ran_keep_their_verdict() {
         (on_topic(), scenario(json!("no"), &tested), 0),
         (only_labeler, scenario(json!("no"), &[labeler()]), 0),
     ] {
-        let played = play(input, scenario);
+        let result = run_watch(input, scenario);
         assert_eq!(
             (
-                played.outcome(),
-                played.world.github.request_times("/pulls").len()
+                result.outcome(),
+                result.world.github.request_times("/pulls").len()
             ),
             ("success", searches)
         );
-        assert!(!played.report.contains("conflict"), "{}", played.report);
+        assert!(!result.report.contains("conflict"), "{}", result.report);
     }
 }

@@ -11,7 +11,7 @@ use stib::actions::storage::LogHome;
 use stib::model::actions::{RECORD_BYTES, REPORT_BYTES};
 use stib::model::time::DAY;
 
-use crate::actions::virtual_time::{finish, on_run, play, stage};
+use crate::actions::virtual_time::{on_run, run_watch, run_watch_with, virtual_client};
 use crate::support::mocks::github::{SHA, ends, failing_run, run};
 use crate::support::shell::assert_has;
 
@@ -25,7 +25,7 @@ fn stamped(lines: &[(u32, &str)]) -> String {
         .collect()
 }
 
-/// With a failed step that ran from second 10 to second 20.
+/// The last lines of `log` for a job whose failed step ran from second 10 to second 20.
 fn excerpt(log: &str) -> Vec<String> {
     let time = |second| format!("2026-01-01T00:00:{second}Z").parse().ok();
     let mut excerpt = Excerpt::new(Some(&Step {
@@ -172,18 +172,18 @@ fn any_bytes_in_any_pieces_give_the_same_safe_and_bounded_lines() {
 
 #[test]
 fn the_report_has_the_step_the_url_the_tail_and_a_private_whole_log() {
-    let played = play(
+    let result = run_watch(
         json!({"repo": "acme/widgets", "run": "101", "tail": 3}),
         json!({"runs": [failing_run(SHA)]}),
     );
-    let folder = played.record.artifact_path.unwrap();
+    let folder = result.record.artifact_path.unwrap();
     let file = folder.join("unit-1011003.log");
     let expected = format!(
         "CI / unit failed in step \"Run tests\"\nhttps://github.com/acme/widgets/actions/runs/101/job/1011003\n\
          Whole log: {}\n    gear 29 slipped\n    gear 30 slipped\n    {EXIT_SHOWN}",
         file.display()
     );
-    assert!(played.report.ends_with(&expected), "{}", played.report);
+    assert!(result.report.ends_with(&expected), "{}", result.report);
     assert_eq!(
         [&folder, &file].map(|path| fs::metadata(path).unwrap().permissions().mode() & 0o777),
         [0o700, 0o600]
@@ -197,15 +197,15 @@ fn the_report_has_the_step_the_url_the_tail_and_a_private_whole_log() {
 
 #[test]
 fn a_log_that_cannot_be_saved_still_gives_its_lines() {
-    let stage = stage(json!({"runs": [failing_run(SHA)]}));
-    fs::write(stage.world.folder().join("state"), "a file in the way").unwrap();
-    let played = finish(stage, on_run(), None);
+    let client = virtual_client(json!({"runs": [failing_run(SHA)]}));
+    fs::write(client.world.folder().join("state"), "a file in the way").unwrap();
+    let result = run_watch_with(client, on_run(), None);
     assert_eq!(
-        (played.outcome(), &played.record.artifact_path),
+        (result.outcome(), &result.record.artifact_path),
         ("failure", &None)
     );
-    assert_has(&played.report, "gear 30 slipped");
-    assert_has(&played.report, "could not be saved");
+    assert_has(&result.report, "gear 30 slipped");
+    assert_has(&result.report, "could not be saved");
 }
 
 #[test]
@@ -214,13 +214,13 @@ fn a_log_is_asked_for_again_after_half_of_it_or_a_short_rate_limit() {
         json!({"kind": "truncate", "path": "log.txt", "until": 12}),
         json!({"kind": "secondary", "path": "/logs", "until": 60, "retry_after": 60}),
     ] {
-        let played = play(
+        let result = run_watch(
             on_run(),
             json!({"runs": [run(101, "CI", ends(5, "failure"))], "faults": [fault]}),
         );
-        assert_has(&played.report, "belt slipped");
+        assert_has(&result.report, "belt slipped");
         assert_eq!(
-            fs::read_dir(played.record.artifact_path.unwrap())
+            fs::read_dir(result.record.artifact_path.unwrap())
                 .unwrap()
                 .count(),
             1
@@ -230,26 +230,26 @@ fn a_log_is_asked_for_again_after_half_of_it_or_a_short_rate_limit() {
 
 #[test]
 fn a_job_that_ran_out_of_time_explains_its_run() {
-    let played = play(
+    let result = run_watch(
         on_run(),
         json!({"runs": [run(101, "CI", ends(5, "cancelled"))]}),
     );
     assert_has(
-        &played.report,
+        &result.report,
         "CI / unit was cancelled in step \"Run tests\"",
     );
-    assert_has(&played.report, "belt slipped");
+    assert_has(&result.report, "belt slipped");
 }
 
 #[test]
 fn a_broken_matrix_still_fits_in_one_event_and_one_record() {
     let jobs = json!([{"name": "../shard {n}", "count": 60, "state": ends(5, "failure"), "log": vec!["x".repeat(150); 200]}]);
     let scenario = json!({"runs": [{"id": 101, "state": ends(5, "failure"), "jobs": jobs}]});
-    let played = play(
+    let result = run_watch(
         json!({"repo": "acme/widgets", "run": "101", "tail": 200}),
         scenario,
     );
-    assert!(played.report.len() <= REPORT_BYTES && played.json.to_string().len() <= RECORD_BYTES);
+    assert!(result.report.len() <= REPORT_BYTES && result.json.to_string().len() <= RECORD_BYTES);
     for part in [
         "failure (60 jobs failed)",
         EXIT_SHOWN,
@@ -257,12 +257,12 @@ fn a_broken_matrix_still_fits_in_one_event_and_one_record() {
         "more jobs: ",
         "../shard 60",
     ] {
-        assert_has(&played.report, part);
+        assert_has(&result.report, part);
     }
     assert_eq!(
         (
-            played.record.details.failed_logs.len(),
-            played.world.github.request_times("/logs").len()
+            result.record.details.failed_logs.len(),
+            result.world.github.request_times("/logs").len()
         ),
         (60, 50)
     );

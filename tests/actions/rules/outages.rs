@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stib::actions::record::Progress;
 
 use crate::actions::virtual_time::{
-    Played, card_stage, finish, on_main, on_run, play_with_restart,
+    WatchResult, card_client, on_main, on_run, run_watch_with, run_watch_with_restart,
 };
 use crate::support::mocks::github::{SHA, ends, run, runs, with};
 use crate::support::shell::assert_has;
@@ -17,13 +17,13 @@ fn with_faults(faults: Value) -> Value {
     )
 }
 
-fn on_card(input: Value, scenario: Value) -> Played {
-    finish(card_stage(scenario), input, None)
+fn on_card(input: Value, scenario: Value) -> WatchResult {
+    run_watch_with(card_client(scenario), input, None)
 }
 
-/// The first second at which the watch asked for its person.
-fn told_at(played: &Played) -> Option<u64> {
-    let told = played
+/// The first second at which the watch reported that it needs a person.
+fn needs_person_at(result: &WatchResult) -> Option<u64> {
+    let told = result
         .world
         .shown
         .iter()
@@ -32,22 +32,25 @@ fn told_at(played: &Played) -> Option<u64> {
 }
 
 #[test]
-fn it_tries_at_growing_pauses_and_forgets_the_trouble_once_it_is_over() {
-    let played = on_card(
+fn a_watch_retries_with_growing_pauses_and_clears_the_error_after_the_outage() {
+    let result = on_card(
         on_run(),
         with_faults(json!([{"kind": "drop", "from": 2, "until": 1500}])),
     );
     assert_eq!(
-        played.world.github.request_times("/runs/101")[2..],
+        result.world.github.request_times("/runs/101")[2..],
         [3, 18, 48, 108, 228, 468, 768, 1068, 1368, 1668]
     );
-    assert_eq!((played.outcome(), told_at(&played)), ("success", None));
-    let details = played.json["details"].as_object().unwrap();
+    assert_eq!(
+        (result.outcome(), needs_person_at(&result)),
+        ("success", None)
+    );
+    let details = result.json["details"].as_object().unwrap();
     assert!(!details.contains_key("trouble") && !details.contains_key("failingSince"));
 }
 
 #[test]
-fn every_outage_is_outlasted_and_only_one_that_needs_a_person_is_told_at_once() {
+fn every_outage_is_survived_and_only_one_that_needs_a_person_is_reported_at_once() {
     for (fault, told) in [
         (json!({"kind": "html"}), None),
         (json!({"kind": "secondary"}), None),
@@ -59,9 +62,9 @@ fn every_outage_is_outlasted_and_only_one_that_needs_a_person_is_told_at_once() 
         ),
     ] {
         let lasting = with(with(fault.clone(), "from", json!(2)), "until", json!(4000));
-        let played = on_card(on_main(), with_faults(json!([lasting])));
+        let result = on_card(on_main(), with_faults(json!([lasting])));
         assert_eq!(
-            (played.outcome(), told_at(&played)),
+            (result.outcome(), needs_person_at(&result)),
             ("success", told),
             "{fault}"
         );
@@ -72,7 +75,7 @@ fn every_outage_is_outlasted_and_only_one_that_needs_a_person_is_told_at_once() 
 fn an_outage_keeps_its_start_through_a_restart_and_a_boot_has_its_grace() {
     let scenario =
         with_faults(json!([{"kind": "drop", "path": "/runs$", "from": 2, "until": 1000}]));
-    let [before, after] = play_with_restart(
+    let [before, after] = run_watch_with_restart(
         json!({"repo": "acme/widgets", "commit": SHA}),
         scenario,
         (500, 501),
@@ -83,12 +86,15 @@ fn an_outage_keeps_its_start_through_a_restart_and_a_boot_has_its_grace() {
         since(&after.world.shown[0])
     );
 
-    let mut stage = card_stage(with_faults(
+    let mut client = card_client(with_faults(
         json!([{"kind": "error", "status": 401, "from": 2, "until": 100}]),
     ));
-    stage.world.woke_at = Some(0);
-    let played = finish(stage, on_run(), None);
-    assert_eq!((played.end(), told_at(&played)), (("success", 108), None));
+    client.world.woke_at = Some(0);
+    let result = run_watch_with(client, on_run(), None);
+    assert_eq!(
+        (result.end(), needs_person_at(&result)),
+        (("success", 108), None)
+    );
 }
 
 #[test]
@@ -102,8 +108,8 @@ fn an_outage_gives_no_false_verdict_when_it_ends() {
     let back = *polls.iter().find(|second| **second >= 3000).unwrap();
     assert_eq!(never.end(), ("no_runs", back + 90));
     let late = runs([run(101, "CI", json!({(back + 80).to_string(): "success"}))]);
-    let played = on_card(on_main(), with(late, "faults", outage(80)));
-    assert_eq!(played.outcome(), "success");
+    let result = on_card(on_main(), with(late, "faults", outage(80)));
+    assert_eq!(result.outcome(), "success");
 
     let open = with(
         run(101, "CI", ends(5, "success")),
@@ -114,8 +120,8 @@ fn an_outage_gives_no_false_verdict_when_it_ends() {
         outage(590),
         json!([with(outage(590)[0].clone(), "path", json!("/jobs$"))]),
     ] {
-        let played = on_card(on_run(), with(runs([open.clone()]), "faults", faults));
-        assert_eq!(played.outcome(), "success");
+        let result = on_card(on_run(), with(runs([open.clone()]), "faults", faults));
+        assert_eq!(result.outcome(), "success");
     }
 }
 
@@ -128,12 +134,15 @@ fn a_run_that_is_deleted_ends_the_watch_but_a_passing_404_does_not() {
         json!({"0": "yes", "2": "no"}),
     );
     for input in [on_run(), on_main()] {
-        let played = on_card(
+        let result = on_card(
             input,
             with(runs([unlisted.clone()]), "faults", missing(9999)),
         );
-        assert_eq!((played.end(), told_at(&played)), (("error", 228), None));
-        assert_has(&played.report, "acme/widgets no longer has run 101");
+        assert_eq!(
+            (result.end(), needs_person_at(&result)),
+            (("error", 228), None)
+        );
+        assert_has(&result.report, "acme/widgets no longer has run 101");
     }
     assert_eq!(
         on_card(on_run(), with_faults(missing(200))).outcome(),
@@ -146,17 +155,20 @@ fn a_repository_that_vanishes_ends_the_watch_unless_another_account_is_to_blame(
     let scenario = with_faults(json!([{"kind": "error", "status": 404, "from": 2, "until": 5000}]));
     let input = json!({"repo": "acme/widgets", "commit": SHA});
     let gone = on_card(input.clone(), scenario.clone());
-    assert_eq!((gone.end(), told_at(&gone)), (("error", 1668), Some(3)));
+    assert_eq!(
+        (gone.end(), needs_person_at(&gone)),
+        (("error", 1668), Some(3))
+    );
     assert_has(
         &gone.report,
         "acme/widgets was deleted, or your login can no longer see it",
     );
 
-    let mut stage = card_stage(scenario);
-    stage.world.switched = 2..5000;
-    let switched = finish(stage, input, None);
+    let mut client = card_client(scenario);
+    client.world.switched = 2..5000;
+    let switched = run_watch_with(client, input, None);
     assert_eq!(
-        (switched.outcome(), told_at(&switched)),
+        (switched.outcome(), needs_person_at(&switched)),
         ("success", Some(3))
     );
     assert_has(
@@ -173,13 +185,16 @@ fn a_locked_keyring_is_waited_out_and_never_taken_for_a_missing_repository() {
         json!("unmetered"),
         Value::Null,
     ] {
-        let mut stage = card_stage(with(with_faults(json!([])), "anonymous", anonymous));
-        stage.world.locked = 2..4000;
-        let played = finish(stage, on_main(), None);
-        assert_eq!((played.outcome(), told_at(&played)), ("success", Some(3)));
-        assert!(played.at >= 4000);
+        let mut client = card_client(with(with_faults(json!([])), "anonymous", anonymous));
+        client.world.locked = 2..4000;
+        let result = run_watch_with(client, on_main(), None);
+        assert_eq!(
+            (result.outcome(), needs_person_at(&result)),
+            ("success", Some(3))
+        );
+        assert!(result.at >= 4000);
         assert_has(
-            played.world.shown[1].1.details.trouble.as_ref().unwrap(),
+            result.world.shown[1].1.details.trouble.as_ref().unwrap(),
             "keyring",
         );
     }

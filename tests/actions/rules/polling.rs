@@ -1,9 +1,9 @@
-//! The pace of a watch, what it costs, and what errors do to it.
+//! How often a watch polls, how much quota it uses, and how it reacts to errors.
 
 use serde_json::{Value, json};
 
 use crate::actions::virtual_time::{
-    Played, finish, on_main, on_run, play, play_with_restart, stage,
+    WatchResult, on_main, on_run, run_watch, run_watch_with, run_watch_with_restart, virtual_client,
 };
 use crate::support::mocks::github::{ends, run};
 use crate::support::shell::assert_has;
@@ -12,26 +12,26 @@ fn with_faults(end: u32, faults: Value) -> Value {
     json!({"runs": [run(101, "CI", ends(end, "success"))], "faults": faults})
 }
 
-/// Without the request that checked the target.
-fn polls(played: &Played) -> Vec<u64> {
-    played.world.github.request_times("/runs/101")[1..].to_vec()
+/// The seconds at which run 101 was polled, without the first request, which checks the target.
+fn polls(result: &WatchResult) -> Vec<u64> {
+    result.world.github.request_times("/runs/101")[1..].to_vec()
 }
 
 #[test]
-fn it_polls_every_three_seconds_for_a_minute_and_then_every_fifteen() {
-    let played = play(on_run(), with_faults(100, json!([])));
+fn a_watch_polls_every_three_seconds_for_a_minute_and_then_every_fifteen() {
+    let result = run_watch(on_run(), with_faults(100, json!([])));
     let expected: Vec<u64> = (0..=60).step_by(3).chain([75, 90, 105]).collect();
-    assert_eq!(polls(&played), expected);
+    assert_eq!(polls(&result), expected);
 }
 
 #[test]
 fn a_poll_with_no_news_costs_no_quota_and_shows_nothing() {
-    let mut stage = stage(json!({"runs": [run(101, "CI", json!("queued"))]}));
-    stage.world.stop_at = 600;
-    let played = finish(stage, on_run(), None);
-    assert!(polls(&played).len() > 50);
+    let mut client = virtual_client(json!({"runs": [run(101, "CI", json!("queued"))]}));
+    client.world.stop_at = 600;
+    let result = run_watch_with(client, on_run(), None);
+    assert!(polls(&result).len() > 50);
     assert_eq!(
-        (played.world.github.quota_used(), played.world.shown.len()),
+        (result.world.github.quota_used(), result.world.shown.len()),
         (2, 1)
     );
 }
@@ -39,10 +39,11 @@ fn a_poll_with_no_news_costs_no_quota_and_shows_nothing() {
 #[test]
 fn a_change_on_a_later_page_of_jobs_is_seen_at_once() {
     let jobs = json!([{"name": "shard {n}", "count": 230, "state": "queued"}, {"name": "last", "state": ends(6, "failure")}]);
-    let mut stage = stage(json!({"runs": [{"id": 101, "state": "in_progress", "jobs": jobs}]}));
-    stage.world.stop_at = 7;
-    let played = finish(stage, on_run(), None);
-    let jobs = &played.json["details"]["runs"][0]["jobs"];
+    let mut client =
+        virtual_client(json!({"runs": [{"id": 101, "state": "in_progress", "jobs": jobs}]}));
+    client.world.stop_at = 7;
+    let result = run_watch_with(client, on_run(), None);
+    let jobs = &result.json["details"]["runs"][0]["jobs"];
     assert_eq!(
         (jobs.as_array().unwrap().len(), &jobs[230]["conclusion"]),
         (231, &json!("failure"))
@@ -55,25 +56,25 @@ fn all_pages_of_runs_are_read_and_a_finished_runs_jobs_only_once() {
         .map(|id| json!({"id": id, "name": format!("W{id}"), "state": "success"}))
         .collect();
     runs.push(run(101, "Oldest", ends(5, "failure")));
-    let played = play(on_main(), json!({"runs": runs}));
+    let result = run_watch(on_main(), json!({"runs": runs}));
     assert_eq!(
-        (played.outcome(), played.record.details.runs.len()),
+        (result.outcome(), result.record.details.runs.len()),
         ("failure", 105)
     );
     assert_eq!(
-        played.world.github.request_times("/102/attempts/1/jobs"),
+        result.world.github.request_times("/102/attempts/1/jobs"),
         [0]
     );
 }
 
 #[test]
-fn an_error_slows_it_down_and_an_answer_speeds_it_up_again() {
-    let played = play(
+fn an_error_slows_the_polling_down_and_an_answer_speeds_it_up_again() {
+    let result = run_watch(
         on_run(),
         with_faults(23, json!([{"kind": "html", "from": 2, "until": 5}])),
     );
-    assert_eq!(polls(&played), [0, 3, 18, 21, 24]);
-    let troubles: Vec<_> = played
+    assert_eq!(polls(&result), [0, 3, 18, 21, 24]);
+    let troubles: Vec<_> = result
         .world
         .shown
         .iter()
@@ -86,24 +87,24 @@ fn an_error_slows_it_down_and_an_answer_speeds_it_up_again() {
 }
 
 #[test]
-fn five_errors_in_a_row_end_it_and_twice_four_do_not() {
-    let played = play(
+fn five_errors_in_a_row_end_a_watch_and_twice_four_do_not() {
+    let result = run_watch(
         on_run(),
         with_faults(900, json!([{"kind": "drop", "from": 2}])),
     );
     assert_eq!(
-        (played.end(), polls(&played)),
+        (result.end(), polls(&result)),
         (("error", 63), vec![0, 3, 18, 33, 48, 63])
     );
     assert_has(
-        played.json["error"].as_str().unwrap(),
+        result.json["error"].as_str().unwrap(),
         "no usable answer from GitHub",
     );
-    assert_has(&played.report, "says nothing about the runs");
+    assert_has(&result.report, "says nothing about the runs");
 
     let faults = json!([{"kind": "drop", "from": 2, "until": 50}, {"kind": "drop", "from": 70, "until": 130}]);
     assert_eq!(
-        play(on_run(), with_faults(130, faults)).end(),
+        run_watch(on_run(), with_faults(130, faults)).end(),
         ("success", 138)
     );
 }
@@ -111,26 +112,26 @@ fn five_errors_in_a_row_end_it_and_twice_four_do_not() {
 #[test]
 fn a_rate_limit_is_waited_out_and_one_with_no_end_gets_a_minute_and_then_more() {
     let limit = json!({"kind": "secondary", "from": 2, "until": 1000, "retry_after": 100});
-    let played = play(on_run(), with_faults(5, json!([limit])));
+    let result = run_watch(on_run(), with_faults(5, json!([limit])));
     assert_eq!(
-        (played.outcome(), &polls(&played)[..4]),
+        (result.outcome(), &polls(&result)[..4]),
         ("success", &[0, 3, 104, 205][..])
     );
 
-    let played = play(
+    let result = run_watch(
         on_run(),
         with_faults(5, json!([{"kind": "secondary", "from": 2}])),
     );
     assert_eq!(
-        (played.outcome(), polls(&played)),
+        (result.outcome(), polls(&result)),
         ("error", vec![0, 3, 63, 183, 423, 903])
     );
-    assert_has(&played.report, "rate limit");
+    assert_has(&result.report, "rate limit");
 
     let side =
         json!({"kind": "secondary", "status": 429, "path": "/jobs$", "from": 2, "until": 100});
     let twice = json!({"kind": "secondary", "from": 400, "until": 420});
-    let asked = polls(&play(on_run(), with_faults(450, json!([side, twice]))));
+    let asked = polls(&run_watch(on_run(), with_faults(450, json!([side, twice]))));
     assert_eq!(asked[..5], [0, 3, 63, 183, 198]);
     assert!(asked.ends_with(&[408, 468]), "{asked:?}");
 }
@@ -140,16 +141,19 @@ fn a_rate_limit_on_a_side_request_also_holds_back_the_next_poll() {
     let limit =
         json!({"kind": "secondary", "path": "/jobs$", "from": 2, "until": 5, "retry_after": 40});
     assert_eq!(
-        polls(&play(on_run(), with_faults(5, json!([limit])))),
+        polls(&run_watch(on_run(), with_faults(5, json!([limit])))),
         [0, 3, 44]
     );
 }
 
 #[test]
 fn errors_in_the_first_two_minutes_after_waking_are_not_counted() {
-    let mut stage = stage(with_faults(900, json!([{"kind": "drop", "from": 2}])));
-    stage.world.woke_at = Some(0);
-    assert_eq!(finish(stage, on_run(), None).end(), ("error", 123 + 4 * 15));
+    let mut client = virtual_client(with_faults(900, json!([{"kind": "drop", "from": 2}])));
+    client.world.woke_at = Some(0);
+    assert_eq!(
+        run_watch_with(client, on_run(), None).end(),
+        ("error", 123 + 4 * 15)
+    );
 }
 
 #[test]
@@ -159,15 +163,15 @@ fn a_watch_goes_on_from_its_checkpoint() {
         {"state": {"20": "success"}},
     ]);
     let scenario = json!({"runs": [{"id": 101, "attempts": attempts}, run(102, "Slow", ends(100, "success"))]});
-    let [stopped, played] = play_with_restart(on_main(), scenario, (10, 80));
+    let [stopped, result] = run_watch_with_restart(on_main(), scenario, (10, 80));
     assert_eq!(
         (stopped.end(), &stopped.json["artifactPath"]),
         (("cancelled", 10), &Value::Null)
     );
     assert_eq!(
-        played.world.github.request_times("/actions/runs"),
+        result.world.github.request_times("/actions/runs"),
         [80, 95, 110, 115]
     );
-    assert_eq!(played.outcome(), "failure");
-    assert_has(&played.report, "belt slipped");
+    assert_eq!(result.outcome(), "failure");
+    assert_has(&result.report, "belt slipped");
 }

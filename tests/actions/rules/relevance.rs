@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::actions::virtual_time::{on_main, play};
+use crate::actions::virtual_time::{on_main, run_watch};
 use crate::support::mocks::github::{ends, run, runs, with};
 use crate::support::shell::assert_has;
 
@@ -16,16 +16,16 @@ fn old_failure() -> Value {
 
 #[test]
 fn an_old_failure_gives_way_to_a_newer_run_that_does_its_work() {
-    let played = play(
+    let result = run_watch(
         on_main(),
         runs([old_failure(), run(102, "CI", json!("success"))]),
     );
     assert_eq!(
-        (played.end(), &played.json["details"]["failedLogs"]),
+        (result.end(), &result.json["details"]["failedLogs"]),
         (("success", 3), &json!([]))
     );
-    assert_has(&played.report, "success (1 job passed)");
-    assert_has(&played.report, "failure (replaced by run 102");
+    assert_has(&result.report, "success (1 job passed)");
+    assert_has(&result.report, "failure (replaced by run 102");
 
     for (newer, outcome, logs) in [
         (run(102, "CI", ends(30, "success")), "success", json!([])),
@@ -48,15 +48,15 @@ fn an_old_failure_gives_way_to_a_newer_run_that_does_its_work() {
             json!([101]),
         ),
     ] {
-        let played = play(on_main(), runs([old_failure(), newer.clone()]));
-        let failed = played
+        let result = run_watch(on_main(), runs([old_failure(), newer.clone()]));
+        let failed = result
             .record
             .details
             .failed_logs
             .iter()
             .map(|log| log.run_id);
         assert_eq!(
-            (played.outcome(), json!(failed.collect::<Vec<_>>())),
+            (result.outcome(), json!(failed.collect::<Vec<_>>())),
             (outcome, logs),
             "{newer}"
         );
@@ -64,8 +64,8 @@ fn an_old_failure_gives_way_to_a_newer_run_that_does_its_work() {
     let elsewhere = with(old_failure(), "branch", json!("topic"));
     let unapproved = run(101, "CI", json!("action_required"));
     for old in [elsewhere, unapproved] {
-        let played = play(on_main(), runs([old, run(102, "CI", json!("success"))]));
-        assert_eq!(played.outcome(), "success");
+        let result = run_watch(on_main(), runs([old, run(102, "CI", json!("success"))]));
+        assert_eq!(result.outcome(), "success");
     }
 }
 
@@ -80,7 +80,7 @@ fn the_newer_of_two_runs_is_the_one_that_started_last() {
     };
     for (last, between) in [("failure", "success"), ("success", "failure")] {
         let scenario = runs([again(last), run(102, "CI", json!({"-50": between}))]);
-        assert_eq!(play(on_main(), scenario).outcome(), last);
+        assert_eq!(run_watch(on_main(), scenario).outcome(), last);
     }
 }
 
@@ -90,7 +90,7 @@ fn a_failure_that_the_watch_saw_or_that_had_other_inputs_is_not_replaced() {
         run(101, "CI", ends(5, "failure")),
         run(102, "CI", json!({"8": "success"})),
     ];
-    assert_eq!(play(on_main(), runs(seen)).outcome(), "failure");
+    assert_eq!(run_watch(on_main(), runs(seen)).outcome(), "failure");
     let deploy = |id, place: &str, state: &str| {
         with(
             of_event(id, "workflow_dispatch", json!(state)),
@@ -103,7 +103,7 @@ fn a_failure_that_the_watch_saw_or_that_had_other_inputs_is_not_replaced() {
             deploy(101, "production", "failure"),
             deploy(102, place, "success"),
         ];
-        assert_eq!(play(on_main(), runs(both)).outcome(), outcome);
+        assert_eq!(run_watch(on_main(), runs(both)).outcome(), outcome);
     }
 }
 
@@ -113,12 +113,12 @@ fn a_skipped_run_does_not_make_up_for_the_one_that_it_cancelled() {
         run(101, "CI", ends(5, "cancelled")),
         run(102, "CI", json!({"5": "skipped"})),
     ];
-    assert_eq!(play(on_main(), runs(both)).outcome(), "cancelled");
+    assert_eq!(run_watch(on_main(), runs(both)).outcome(), "cancelled");
 }
 
 #[test]
 fn runs_that_the_commit_did_not_start_are_listed_and_neither_decide_nor_delay_nor_cost() {
-    let played = play(
+    let result = run_watch(
         on_main(),
         runs([
             run(101, "CI", ends(5, "success")),
@@ -129,15 +129,15 @@ fn runs_that_the_commit_did_not_start_are_listed_and_neither_decide_nor_delay_no
             of_event(106, "pull_request_review", json!("action_required")),
         ]),
     );
-    let details = &played.record.details;
-    assert_eq!((played.end(), details.runs.len()), (("success", 9), 6));
+    let details = &result.record.details;
+    assert_eq!((result.end(), details.runs.len()), (("success", 9), 6));
     assert!(details.failed_logs.is_empty() && details.gates.is_empty());
-    assert_has(&played.report, "success (1 job passed)");
+    assert_has(&result.report, "success (1 job passed)");
     assert_has(
-        &played.report,
+        &result.report,
         "(schedule): failure (not started by this commit, so it does not count)",
     );
-    let github = &played.world.github;
+    let github = &result.world.github;
     assert_eq!(
         github.request_times("/jobs"),
         github.request_times("/101/attempts/1/jobs")
@@ -173,11 +173,11 @@ fn what_a_push_or_a_person_starts_on_the_commit_counts() {
         (of_event(102, "workflow_run", json!("failure")), "failure"),
         (of_event(102, "something_new", json!("failure")), "failure"),
     ] {
-        let played = play(
+        let result = run_watch(
             on_main(),
             runs([run(101, "CI", json!("success")), other.clone()]),
         );
-        assert_eq!(played.outcome(), outcome, "{other}");
+        assert_eq!(result.outcome(), outcome, "{other}");
     }
 }
 
@@ -200,9 +200,9 @@ fn a_scheduled_run_decides_if_it_is_asked_for_or_the_commit_gets_no_run_of_its_o
         with(on_main(), "workflow", json!("Nightly")),
         json!({"repo": "acme/widgets", "run": "102"}),
     ] {
-        assert_eq!(play(input, both.clone()).end(), ("failure", 5));
+        assert_eq!(run_watch(input, both.clone()).end(), ("failure", 5));
     }
-    let alone = play(on_main(), runs([nightly()]));
+    let alone = run_watch(on_main(), runs([nightly()]));
     assert_eq!(alone.end(), ("failure", 90));
     assert_has(&alone.report, "belt slipped");
     assert_has(
@@ -212,7 +212,7 @@ fn a_scheduled_run_decides_if_it_is_asked_for_or_the_commit_gets_no_run_of_its_o
 
     let late = run(103, "CI", json!({"40": "in_progress", "50": "success"}));
     assert_eq!(
-        play(on_main(), runs([nightly(), late])).end(),
+        run_watch(on_main(), runs([nightly(), late])).end(),
         ("success", 54)
     );
 }

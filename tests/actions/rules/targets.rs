@@ -1,10 +1,11 @@
-//! From what a caller types, and the checkout, to one run or one commit.
+//! How a caller's arguments and the checkout resolve to one run or one commit.
 
 use serde_json::{Value, json};
 use stib::actions::target::Input;
 
 use crate::actions::virtual_time::{
-    Stage, check_out, finish, git, on_main, on_run, play, stage, target,
+    VirtualClient, check_out, git, on_main, on_run, run_watch, run_watch_with, target,
+    virtual_client,
 };
 use crate::support::mocks::github::{ENTERPRISE_HOST, SHA, ends, run, runs, with};
 use crate::support::shell::assert_has;
@@ -12,18 +13,18 @@ use crate::support::shell::assert_has;
 const ORIGIN: (&str, &str) = ("origin", "git@github.com:acme/widgets.git");
 const URL: &str = "https://github.com/acme/widgets/actions/runs/101";
 
-fn one_run() -> Stage {
-    stage(json!({"runs": [run(101, "CI", ends(5, "success"))]}))
+fn one_run() -> VirtualClient {
+    virtual_client(json!({"runs": [run(101, "CI", ends(5, "success"))]}))
 }
 
 #[track_caller]
-fn key(stage: &mut Stage, input: Value) -> String {
-    target(stage, &input).unwrap().key()
+fn key(client: &mut VirtualClient, input: Value) -> String {
+    target(client, &input).unwrap().key()
 }
 
 #[track_caller]
-fn refused(stage: &mut Stage, input: Value, code: &str, cause: &str) {
-    let problem = target(stage, &input).unwrap_err();
+fn refused(client: &mut VirtualClient, input: Value, code: &str, cause: &str) {
+    let problem = target(client, &input).unwrap_err();
     assert_eq!(problem.code, code, "{input}: {problem:?}");
     assert_has(&problem.message, cause);
 }
@@ -34,35 +35,35 @@ fn a_run_is_watched_alone() {
         run(101, "CI", ends(5, "success")),
         run(102, "Other", ends(2, "failure")),
     ];
-    let played = play(on_run(), json!({"runs": runs}));
+    let result = run_watch(on_run(), json!({"runs": runs}));
     assert_eq!(
-        (played.end(), played.record.details.runs.len()),
+        (result.end(), result.record.details.runs.len()),
         (("success", 6), 1)
     );
 }
 
 #[test]
 fn a_url_gives_the_repository_and_a_jobs_page_gives_its_run() {
-    let mut stage = one_run();
+    let mut client = one_run();
     for input in [
         json!({"run": URL}),
         json!({"run": URL, "repo": "ACME/Widgets"}),
         json!({"run": "https://github.com/acme/widgets/runs/1011001"}),
         json!({"run": "https://github.com/acme/widgets/pull/7/checks?check_run_id=1011001"}),
     ] {
-        assert_eq!(key(&mut stage, input), "github.com/acme/widgets/runs/101");
+        assert_eq!(key(&mut client, input), "github.com/acme/widgets/runs/101");
     }
 }
 
 #[test]
 fn a_repo_that_conflicts_with_the_url_is_refused() {
-    let mut stage = one_run();
+    let mut client = one_run();
     for repo in [
         "acme/gadgets".into(),
         format!("{ENTERPRISE_HOST}/acme/widgets"),
     ] {
         refused(
-            &mut stage,
+            &mut client,
             json!({"run": URL, "repo": repo}),
             "ACTIONS_REPO_CONFLICT",
             "the run's URL is in acme/widgets",
@@ -72,7 +73,7 @@ fn a_repo_that_conflicts_with_the_url_is_refused() {
 
 #[test]
 fn what_is_malformed_is_refused_before_any_request() {
-    let mut stage = one_run();
+    let mut client = one_run();
     for (input, cause) in [
         (
             json!({"run": "https://github.com/acme/widgets/actions"}),
@@ -96,24 +97,24 @@ fn what_is_malformed_is_refused_before_any_request() {
             "cannot be a branch's name",
         ),
     ] {
-        refused(&mut stage, input, "ACTIONS_TARGET_INVALID", cause);
+        refused(&mut client, input, "ACTIONS_TARGET_INVALID", cause);
     }
-    assert_eq!(stage.world.github.requests().len(), 0);
+    assert_eq!(client.world.github.requests().len(), 0);
 }
 
 #[test]
 fn only_a_host_that_gh_knows_is_asked() {
-    let mut stage = one_run();
+    let mut client = one_run();
     let on = |host: &str| json!({"run": URL.replace("github.com", host)});
     refused(
-        &mut stage,
+        &mut client,
         on("other.example"),
         "GH_HOST_UNKNOWN",
         "gh auth login --hostname other.example",
     );
-    assert_eq!(stage.world.github.requests().len(), 0);
+    assert_eq!(client.world.github.requests().len(), 0);
     assert_eq!(
-        key(&mut stage, on(ENTERPRISE_HOST)),
+        key(&mut client, on(ENTERPRISE_HOST)),
         format!("{ENTERPRISE_HOST}/acme/widgets/runs/101")
     );
 }
@@ -124,11 +125,11 @@ fn a_bare_repo_is_on_the_host_of_its_remote_only_if_that_is_a_github() {
         ("forge.example", "github.com"),
         (ENTERPRISE_HOST, ENTERPRISE_HOST),
     ] {
-        let mut stage = one_run();
+        let mut client = one_run();
         let remote = format!("https://{remote_host}/acme/widgets");
-        check_out(stage.world.folder(), "main", &[("origin", &remote)]);
+        check_out(client.world.folder(), "main", &[("origin", &remote)]);
         assert_eq!(
-            key(&mut stage, json!({"repo": "acme/widgets", "run": "101"})),
+            key(&mut client, json!({"repo": "acme/widgets", "run": "101"})),
             format!("{host}/acme/widgets/runs/101")
         );
     }
@@ -136,7 +137,7 @@ fn a_bare_repo_is_on_the_host_of_its_remote_only_if_that_is_a_github() {
 
 #[test]
 fn what_github_does_not_have_is_named() {
-    let mut stage = one_run();
+    let mut client = one_run();
     for (input, cause) in [
         (
             json!({"repo": "acme/widgets", "branch": "mian"}),
@@ -152,34 +153,34 @@ fn what_github_does_not_have_is_named() {
             "no repository acme/gadgets",
         ),
     ] {
-        refused(&mut stage, input, "ACTIONS_TARGET_NOT_FOUND", cause);
+        refused(&mut client, input, "ACTIONS_TARGET_NOT_FOUND", cause);
     }
 }
 
 #[test]
 fn the_checkouts_head_is_used_on_a_branch_and_detached() {
-    let mut stage = one_run();
-    let head = check_out(stage.world.folder(), "topic", &[ORIGIN]);
-    let described = |stage: &mut Stage| target(stage, &json!({})).unwrap().description();
+    let mut client = one_run();
+    let head = check_out(client.world.folder(), "topic", &[ORIGIN]);
+    let described = |client: &mut VirtualClient| target(client, &json!({})).unwrap().description();
     assert_eq!(
-        described(&mut stage),
+        described(&mut client),
         format!("acme/widgets topic@{}", &head[..7])
     );
-    git(stage.world.folder(), &["checkout", "--quiet", "--detach"]);
+    git(client.world.folder(), &["checkout", "--quiet", "--detach"]);
     assert_eq!(
-        described(&mut stage),
+        described(&mut client),
         format!("acme/widgets {}", &head[..7])
     );
     assert_eq!(
-        key(&mut stage, json!({"repo": "Acme/Widgets"})),
+        key(&mut client, json!({"repo": "Acme/Widgets"})),
         format!("github.com/acme/widgets@{head}")
     );
 }
 
 #[test]
 fn no_program_runs_that_the_checkouts_settings_name() {
-    let mut stage = one_run();
-    let folder = stage.world.folder().to_owned();
+    let mut client = one_run();
+    let folder = client.world.folder().to_owned();
     check_out(&folder, "main", &[ORIGIN, ("lazy", ".")]);
     git(&folder, &["config", "remote.lazy.promisor", "true"]);
     git(
@@ -187,14 +188,14 @@ fn no_program_runs_that_the_checkouts_settings_name() {
         &["config", "remote.lazy.uploadpack", "touch ran; false"],
     );
     std::fs::write(folder.join(".git/refs/heads/main"), SHA).unwrap();
-    assert!(target(&mut stage, &json!({})).is_err());
+    assert!(target(&mut client, &json!({})).is_err());
     assert!(!folder.join("ran").exists());
 }
 
 #[test]
 fn one_commit_is_one_target_however_it_is_named() {
-    let mut stage = one_run();
-    check_out(stage.world.folder(), "main", &[ORIGIN]);
+    let mut client = one_run();
+    check_out(client.world.folder(), "main", &[ORIGIN]);
     for input in [
         json!({"branch": "main"}),
         json!({"branch": "refs/heads/main", "tail": 3}),
@@ -202,26 +203,26 @@ fn one_commit_is_one_target_however_it_is_named() {
         json!({"commit": SHA, "repo": "https://github.com/ACME/widgets.git"}),
     ] {
         assert_eq!(
-            key(&mut stage, input),
+            key(&mut client, input),
             format!("github.com/acme/widgets@{SHA}")
         );
     }
     assert_ne!(
-        key(&mut stage, json!({"branch": "main", "event": "push"})),
-        key(&mut stage, on_main())
+        key(&mut client, json!({"branch": "main", "event": "push"})),
+        key(&mut client, on_main())
     );
 }
 
 #[test]
 fn another_repository_needs_a_branch_commit_or_run() {
-    let mut stage = one_run();
+    let mut client = one_run();
     check_out(
-        stage.world.folder(),
+        client.world.folder(),
         "main",
         &[("origin", "https://github.com/acme/gadgets")],
     );
     refused(
-        &mut stage,
+        &mut client,
         json!({"repo": "acme/widgets"}),
         "ACTIONS_TARGET_INVALID",
         "Add --branch, --commit or --run",
@@ -230,17 +231,17 @@ fn another_repository_needs_a_branch_commit_or_run() {
 
 #[test]
 fn a_missing_checkout_remote_or_commit_is_named() {
-    let mut stage = one_run();
-    let folder = stage.world.folder().to_owned();
+    let mut client = one_run();
+    let folder = client.world.folder().to_owned();
     refused(
-        &mut stage,
+        &mut client,
         json!({}),
         "ACTIONS_NO_GITHUB_REMOTE",
         "not a git checkout",
     );
     git(&folder, &["init", "--quiet"]);
     refused(
-        &mut stage,
+        &mut client,
         json!({}),
         "ACTIONS_NO_GITHUB_REMOTE",
         "no GitHub remote.",
@@ -255,14 +256,14 @@ fn a_missing_checkout_remote_or_commit_is_named() {
         ],
     );
     refused(
-        &mut stage,
+        &mut client,
         json!({}),
         "ACTIONS_NO_GITHUB_REMOTE",
         "not logged in to forge.example.",
     );
     git(&folder, &["remote", "add", ORIGIN.0, ORIGIN.1]);
     refused(
-        &mut stage,
+        &mut client,
         json!({}),
         "ACTIONS_TARGET_NOT_FOUND",
         "no commit yet",
@@ -273,33 +274,33 @@ fn a_missing_checkout_remote_or_commit_is_named() {
 fn in_a_fork_each_remote_that_exists_is_asked() {
     let mut upstream = run(101, "CI", ends(5, "success"));
     upstream["head_repo"] = "visitor/widgets".into();
-    let mut stage = stage(json!({"runs": [upstream]}));
+    let mut client = virtual_client(json!({"runs": [upstream]}));
     let remotes = [
         ("a-deleted-fork", "https://github.com/gone/widgets"),
         ("base", "https://github.com/acme/widgets"),
         ("origin", "https://github.com/visitor/widgets"),
     ];
-    let head = check_out(stage.world.folder(), "main", &remotes);
+    let head = check_out(client.world.folder(), "main", &remotes);
     assert_eq!(
-        key(&mut stage, json!({})),
+        key(&mut client, json!({})),
         format!("github.com/acme/widgets,github.com/visitor/widgets@{head}")
     );
     assert_eq!(
-        key(&mut stage, json!({"run": "101"})),
+        key(&mut client, json!({"run": "101"})),
         "github.com/acme/widgets/runs/101"
     );
 
     let branch = json!({"branch": "main"});
     assert_has(
-        &target(&mut stage, &branch).unwrap().description(),
+        &target(&mut client, &branch).unwrap().description(),
         "visitor/widgets main@",
     );
     git(
-        stage.world.folder(),
+        client.world.folder(),
         &["config", "branch.main.pushRemote", "base"],
     );
     assert_has(
-        &target(&mut stage, &branch).unwrap().description(),
+        &target(&mut client, &branch).unwrap().description(),
         "acme/widgets main@",
     );
 }
@@ -309,16 +310,16 @@ fn a_remote_that_fails_is_named_and_gives_no_success() {
     let with_fault = |status: u16, path: &str| {
         let mut theirs = run(102, "CI", json!("success"));
         theirs["repo"] = "up/widgets".into();
-        let stage = stage(json!({
+        let client = virtual_client(json!({
             "runs": [run(101, "CI", json!("success")), theirs],
             "faults": [{"kind": "error", "status": status, "path": path}],
         }));
         check_out(
-            stage.world.folder(),
+            client.world.folder(),
             "main",
             &[ORIGIN, ("upstream", "https://github.com/up/widgets")],
         );
-        stage
+        client
     };
     for (input, cause) in [
         (json!({"commit": SHA}), "up/widgets: GitHub answered 451"),
@@ -332,11 +333,14 @@ fn a_remote_that_fails_is_named_and_gives_no_success() {
         );
     }
     let forbidden = || with_fault(403, "up/widgets/actions");
-    let played = finish(forbidden(), json!({"commit": SHA}), None);
-    assert_eq!(played.outcome(), "error");
-    assert_has(&played.report, "up/widgets: GitHub answered 403");
-    assert_has(&played.report, "--repo");
-    assert_eq!(finish(forbidden(), on_main(), None).outcome(), "success");
+    let result = run_watch_with(forbidden(), json!({"commit": SHA}), None);
+    assert_eq!(result.outcome(), "error");
+    assert_has(&result.report, "up/widgets: GitHub answered 403");
+    assert_has(&result.report, "--repo");
+    assert_eq!(
+        run_watch_with(forbidden(), on_main(), None).outcome(),
+        "success"
+    );
 }
 
 #[test]
@@ -351,7 +355,10 @@ fn a_workflow_is_named_by_its_name_or_its_file_in_any_case() {
             run(102, "Other", ends(2, "failure")),
         ];
         let input = json!({"repo": "acme/widgets", "branch": "main", "workflow": workflow});
-        assert_eq!(play(input, json!({"runs": runs})).end(), ("success", 9));
+        assert_eq!(
+            run_watch(input, json!({"runs": runs})).end(),
+            ("success", 9)
+        );
     }
 }
 
@@ -363,17 +370,17 @@ fn a_workflow_is_found_by_its_name_although_its_runs_have_their_own() {
         titled(102, "Other", ends(90, "success")),
     ]);
     let input = with(on_main(), "workflow", json!("deploy"));
-    let played = play(input.clone(), scenario.clone());
+    let result = run_watch(input.clone(), scenario.clone());
     assert_eq!(
         (
-            played.end(),
-            played.world.github.request_times("/workflows")
+            result.end(),
+            result.world.github.request_times("/workflows")
         ),
         (("failure", 26), vec![0])
     );
     let faults = json!([{"kind": "html", "path": "/workflows$", "until": 40}]);
     assert_eq!(
-        play(input.clone(), with(scenario, "faults", faults)).outcome(),
+        run_watch(input.clone(), with(scenario, "faults", faults)).outcome(),
         "failure"
     );
 
@@ -383,26 +390,26 @@ fn a_workflow_is_found_by_its_name_although_its_runs_have_their_own() {
     ]);
     for status in [403, 500] {
         let faults = json!([{"kind": "error", "status": status, "path": "/workflows$"}]);
-        let played = play(input.clone(), with(plain.clone(), "faults", faults));
-        assert_eq!(played.end(), ("success", 3));
+        let result = run_watch(input.clone(), with(plain.clone(), "faults", faults));
+        assert_eq!(result.end(), ("success", 3));
     }
 }
 
 #[test]
 fn a_remote_that_the_login_cannot_see_is_named() {
     let in_fork = |scenario: Value, upstream: &str| {
-        let stage = stage(with(
+        let client = virtual_client(with(
             scenario,
             "runs",
             json!([run(101, "CI", json!("success"))]),
         ));
         let mirror = ("mirror", "https://forge.example/acme/widgets");
         check_out(
-            stage.world.folder(),
+            client.world.folder(),
             "main",
             &[ORIGIN, mirror, ("upstream", upstream)],
         );
-        stage
+        client
     };
     let hidden = "https://github.com/up/widgets";
     let refusing = json!({"faults": [{"kind": "error", "status": 403, "path": "up/widgets"}]});
@@ -420,12 +427,12 @@ fn a_remote_that_the_login_cannot_see_is_named() {
             "github.corp.example/up/widgets",
         ),
     ] {
-        let played = finish(in_fork(scenario, upstream), json!({"commit": SHA}), None);
+        let result = run_watch_with(in_fork(scenario, upstream), json!({"commit": SHA}), None);
         assert_eq!(
-            (played.outcome(), &played.json["details"]["unseenRemotes"]),
+            (result.outcome(), &result.json["details"]["unseenRemotes"]),
             ("success", &json!([name]))
         );
-        assert_has(&played.report, &format!("login cannot see {name}, so"));
+        assert_has(&result.report, &format!("login cannot see {name}, so"));
     }
     refused(
         &mut in_fork(json!({}), hidden),
@@ -433,7 +440,7 @@ fn a_remote_that_the_login_cannot_see_is_named() {
         "ACTIONS_TARGET_NOT_FOUND",
         "Your login cannot see up/widgets",
     );
-    let chosen = finish(in_fork(json!({}), hidden), on_main(), None);
+    let chosen = run_watch_with(in_fork(json!({}), hidden), on_main(), None);
     assert!(!chosen.report.contains("cannot see"));
 }
 
@@ -441,15 +448,15 @@ fn a_remote_that_the_login_cannot_see_is_named() {
 fn a_rate_limited_login_is_not_a_missing_one() {
     let scenario = json!({"rate_limit": {"remaining": 0, "reset": 300}, "runs": [run(101, "CI", ends(5, "success"))]});
     refused(
-        &mut stage(scenario.clone()),
+        &mut virtual_client(scenario.clone()),
         on_main(),
         "GITHUB_RATE_LIMITED",
         "for another 5m",
     );
-    assert_eq!(play(on_run(), scenario).outcome(), "success");
+    assert_eq!(run_watch(on_run(), scenario).outcome(), "success");
     let expired = json!({"faults": [{"kind": "error", "status": 401}]});
     refused(
-        &mut stage(expired),
+        &mut virtual_client(expired),
         on_main(),
         "GH_NOT_LOGGED_IN",
         "gh auth login",

@@ -5,22 +5,22 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use stib::actions::report;
 
-use crate::actions::virtual_time::{on_main, on_run, play, play_with_restart};
+use crate::actions::virtual_time::{on_main, on_run, run_watch, run_watch_with_restart};
 use crate::support::mocks::github::{ends, run, runs, with};
 use crate::support::shell::assert_has;
 
 #[test]
-fn with_no_workflows_it_ends_after_one_more_poll() {
-    let played = play(on_main(), json!({"workflows": []}));
+fn with_no_workflows_a_watch_ends_after_one_more_poll() {
+    let result = run_watch(on_main(), json!({"workflows": []}));
     assert_eq!(
         (
-            played.end(),
-            played.world.github.request_times("/workflows")
+            result.end(),
+            result.world.github.request_times("/workflows")
         ),
         (("no_runs", 3), vec![0])
     );
-    assert!(!played.record.is_success());
-    assert_has(&played.report, "has no workflows");
+    assert!(!result.record.is_success());
+    assert_has(&result.report, "has no workflows");
 }
 
 #[test]
@@ -28,12 +28,12 @@ fn with_workflows_or_no_readable_inventory_a_run_has_ninety_seconds() {
     let unreadable =
         json!({"workflows": [], "faults": [{"kind": "error", "status": 403, "path": "workflows"}]});
     for scenario in [json!({"workflows": ["CI"]}), unreadable] {
-        let played = play(on_main(), scenario);
-        assert_eq!(played.end(), ("no_runs", 90));
-        assert_has(&played.report, "path filter");
+        let result = run_watch(on_main(), scenario);
+        assert_eq!(result.end(), ("no_runs", 90));
+        assert_has(&result.report, "path filter");
     }
     assert_eq!(
-        play(on_main(), runs([run(101, "CI", json!({"89": "success"}))])).outcome(),
+        run_watch(on_main(), runs([run(101, "CI", json!({"89": "success"}))])).outcome(),
         "success"
     );
 }
@@ -43,24 +43,28 @@ fn the_report_gives_the_likely_cause_of_no_runs() {
     let scenario = runs([run(101, "CI", json!("success"))]);
     let unpushed = json!({"repo": "acme/widgets", "commit": "b".repeat(40)});
     assert_has(
-        &play(unpushed, scenario.clone()).report,
+        &run_watch(unpushed, scenario.clone()).report,
         "does not have this commit. Push it",
     );
     assert_has(
-        &play(with(on_main(), "workflow", "CJ".into()), scenario).report,
+        &run_watch(with(on_main(), "workflow", "CJ".into()), scenario).report,
         "matches --workflow CJ",
     );
 }
 
 #[test]
 fn a_run_that_drops_out_of_the_list_is_still_waited_for() {
-    let shy = with(
+    let unlisted = with(
         run(102, "Shy", ends(30, "failure")),
         "listed",
         json!({"0": "yes", "2": "no"}),
     );
     assert_eq!(
-        play(on_main(), runs([run(101, "CI", ends(5, "success")), shy])).end(),
+        run_watch(
+            on_main(),
+            runs([run(101, "CI", ends(5, "success")), unlisted])
+        )
+        .end(),
         ("failure", 35)
     );
 }
@@ -68,39 +72,45 @@ fn a_run_that_drops_out_of_the_list_is_still_waited_for() {
 #[test]
 fn a_failed_job_shows_at_once_but_ends_nothing() {
     let jobs = json!([{"name": "unit", "state": ends(5, "failure")}, {"name": "e2e", "state": ends(50, "success")}]);
-    let played = play(
+    let result = run_watch(
         on_run(),
         runs([json!({"id": 101, "state": ends(50, "failure"), "jobs": jobs})]),
     );
-    let shown = played
+    let shown = result
         .world
         .shown
         .iter()
         .find(|(_, shown)| report::standing(&shown.details) == "1 job running, 1 failed");
-    assert_eq!((shown.unwrap().0, played.end()), (6, ("failure", 56)));
+    assert_eq!((shown.unwrap().0, result.end()), (6, ("failure", 56)));
 }
 
 #[test]
 fn a_commits_success_needs_one_more_poll_with_the_same_runs() {
     let first = run(101, "CI", ends(5, "success"));
-    assert_eq!(play(on_main(), runs([first.clone()])).end(), ("success", 9));
+    assert_eq!(
+        run_watch(on_main(), runs([first.clone()])).end(),
+        ("success", 9)
+    );
     let quick = run(102, "Chained", json!({"8": "success"}));
     assert_eq!(
-        play(on_main(), runs([first.clone(), quick])).end(),
+        run_watch(on_main(), runs([first.clone(), quick])).end(),
         ("success", 12)
     );
     let failing = run(102, "Chained", json!({"8": "in_progress", "20": "failure"}));
-    assert_eq!(play(on_main(), runs([first, failing])).outcome(), "failure");
+    assert_eq!(
+        run_watch(on_main(), runs([first, failing])).outcome(),
+        "failure"
+    );
 }
 
 #[test]
-fn after_a_failure_it_waits_five_seconds_and_fetches_once_more_before_the_logs() {
+fn after_a_failure_a_watch_waits_five_seconds_and_polls_once_more_before_the_logs() {
     let late = json!([{"name": "late", "state": ends(10, "failure")}]);
-    let played = play(
+    let result = run_watch(
         on_run(),
         runs([with(run(101, "CI", ends(5, "failure")), "jobs", late)]),
     );
-    let github = &played.world.github;
+    let github = &result.world.github;
     assert_eq!(
         (
             github.request_times("/runs/101"),
@@ -115,7 +125,7 @@ fn a_failure_that_was_seen_to_happen_stands_and_an_older_one_gives_way_to_a_retr
     let retried = |first: Value, second: Value| {
         runs([json!({"id": 101, "attempts": [run(0, "", first), run(0, "", second)]})])
     };
-    let stands = play(
+    let stands = run_watch(
         on_main(),
         retried(ends(5, "failure"), json!({"8": "success"})),
     );
@@ -126,7 +136,7 @@ fn a_failure_that_was_seen_to_happen_stands_and_an_older_one_gives_way_to_a_retr
     assert_has(&stands.report, "since run again, as attempt 2");
 
     let old = json!({"-20": "in_progress", "-9": "failure"});
-    let followed = play(
+    let followed = run_watch(
         on_run(),
         retried(old.clone(), json!({"4": "in_progress", "30": "success"})),
     );
@@ -136,7 +146,7 @@ fn a_failure_that_was_seen_to_happen_stands_and_an_older_one_gives_way_to_a_retr
     );
     assert_has(&followed.report, "Earlier, in attempt 1: CI / unit failed");
     assert_eq!(
-        play(on_run(), retried(old, json!({"6": "success"}))).end(),
+        run_watch(on_run(), retried(old, json!({"6": "success"}))).end(),
         ("failure", 5)
     );
 }
@@ -152,26 +162,26 @@ fn the_runs_conclusion_decides_and_an_unknown_one_is_no_pass() {
         ("stale", "cancelled"),
         ("action_required", "needs_approval"),
     ] {
-        let played = play(on_run(), runs([json!({"id": 101, "state": conclusion})]));
+        let result = run_watch(on_run(), runs([json!({"id": 101, "state": conclusion})]));
         assert_eq!(
-            (played.outcome(), &played.json["terminalState"]),
+            (result.outcome(), &result.json["terminalState"]),
             (outcome, &json!("completed"))
         );
-        assert_has(&played.report, conclusion);
+        assert_has(&result.report, conclusion);
     }
     let tolerated = with(
         run(101, "CI", ends(5, "failure")),
         "state",
         ends(5, "success"),
     );
-    assert_eq!(play(on_run(), runs([tolerated])).outcome(), "success");
+    assert_eq!(run_watch(on_run(), runs([tolerated])).outcome(), "success");
     let jobs_passed = with(
         run(101, "CI", ends(5, "success")),
         "state",
         ends(5, "failure"),
     );
     assert_has(
-        &play(on_run(), runs([jobs_passed])).report,
+        &run_watch(on_run(), runs([jobs_passed])).report,
         "failure (with no failed job",
     );
 }
@@ -185,7 +195,7 @@ fn a_failure_outweighs_the_other_outcomes_of_a_commit() {
             .zip(101..)
             .map(|(state, id)| run(id, state, json!(state)))
             .collect();
-        play(on_main(), runs(some)).outcome().to_owned()
+        run_watch(on_main(), runs(some)).outcome().to_owned()
     });
     assert_eq!(
         outcomes.collect::<Vec<_>>(),
@@ -196,11 +206,11 @@ fn a_failure_outweighs_the_other_outcomes_of_a_commit() {
 #[test]
 fn a_run_is_stalled_ten_minutes_after_its_last_job() {
     let jobs = json!([{"name": "one", "state": ends(5, "success")}, {"name": "two", "state": {"300": "in_progress", "330": "success"}}]);
-    let played = play(
+    let result = run_watch(
         on_run(),
         runs([json!({"id": 101, "state": "in_progress", "jobs": jobs})]),
     );
-    assert_eq!(played.end(), ("stalled", 930));
+    assert_eq!(result.end(), ("stalled", 930));
     let no_jobs_yet = json!({"id": 101, "state": {"0": "queued", "700": "success"}});
     let held = with(
         run(101, "CI", ends(5, "success")),
@@ -208,7 +218,7 @@ fn a_run_is_stalled_ten_minutes_after_its_last_job() {
         json!({"0": "waiting", "700": "success"}),
     );
     for run in [no_jobs_yet, held] {
-        assert_eq!(play(on_run(), runs([run])).end(), ("success", 705));
+        assert_eq!(run_watch(on_run(), runs([run])).end(), ("success", 705));
     }
 }
 
@@ -221,8 +231,8 @@ fn two_gaps_between_jobs_are_no_stall_but_one_gap_lasts_through_a_restart() {
     ]);
     let end = |state, outage| {
         let scenario = runs([json!({"id": 101, "state": state, "jobs": jobs})]);
-        let [_, played] = play_with_restart(on_run(), scenario, outage);
-        (played.outcome().to_owned(), played.at)
+        let [_, result] = run_watch_with_restart(on_run(), scenario, outage);
+        (result.outcome().to_owned(), result.at)
     };
     assert_eq!(
         end(ends(900, "success"), (11, 801)),
@@ -240,10 +250,10 @@ fn a_cancelled_run_is_excused_only_by_a_newer_one_of_its_workflow_and_event() {
         run(102, "CI", ends(5, "cancelled")),
         run(103, "CI", json!({"8": "success"})),
     );
-    let played = play(on_main(), runs([cancelled.clone(), newer.clone()]));
-    assert_eq!(played.outcome(), "success");
+    let result = run_watch(on_main(), runs([cancelled.clone(), newer.clone()]));
+    assert_eq!(result.outcome(), "success");
     assert_has(
-        &played.report,
+        &result.report,
         "cancelled (replaced by run 103, so it does not count)",
     );
     for (key, value) in [
@@ -252,7 +262,7 @@ fn a_cancelled_run_is_excused_only_by_a_newer_one_of_its_workflow_and_event() {
         ("event", json!("schedule")),
     ] {
         assert_eq!(
-            play(
+            run_watch(
                 on_main(),
                 runs([cancelled.clone(), with(newer.clone(), key, value)])
             )
@@ -263,18 +273,18 @@ fn a_cancelled_run_is_excused_only_by_a_newer_one_of_its_workflow_and_event() {
 }
 
 #[test]
-fn each_deployment_gate_is_told_once_and_watched_on() {
+fn each_deployment_gate_is_reported_once_and_the_watch_goes_on() {
     let jobs = json!([
         {"name": "staging", "state": {"12": "waiting", "100": "success"}},
         {"name": "production", "state": {"100": "waiting", "200": "success"}},
     ]);
     let state = json!({"0": "in_progress", "8": "waiting", "200": "success"});
-    let played = play(
+    let result = run_watch(
         on_run(),
         runs([json!({"id": 101, "state": state, "jobs": jobs})]),
     );
     let gates = || {
-        played.world.shown.iter().flat_map(|(_, shown)| {
+        result.world.shown.iter().flat_map(|(_, shown)| {
             shown
                 .details
                 .gates
@@ -291,8 +301,8 @@ fn each_deployment_gate_is_told_once_and_watched_on() {
     );
     assert_eq!(
         (
-            played.outcome(),
-            played.world.github.request_times("pending_deployments")
+            result.outcome(),
+            result.world.github.request_times("pending_deployments")
         ),
         ("success", vec![9, 105])
     );
@@ -314,8 +324,8 @@ fn a_gate_keeps_its_key_through_a_restart_although_one_of_its_jobs_has_gone_on()
         json!([{"kind": "error", "path": "/jobs$", "from": 30, "until": 32}]),
     ] {
         let scenario = json!({"runs": [{"id": 101, "state": ends(50, "success"), "jobs": jobs}], "faults": faults});
-        let keys = play_with_restart(on_run(), scenario, (25, 30)).map(|played| {
-            let gates = played
+        let keys = run_watch_with_restart(on_run(), scenario, (25, 30)).map(|result| {
+            let gates = result
                 .world
                 .shown
                 .iter()
@@ -334,11 +344,11 @@ fn no_error_on_a_side_request_spoils_the_verdict() {
         ("/logs$|annotations", "failure"),
     ] {
         let faults = json!([{"kind": "error", "path": path}]);
-        let played = play(
+        let result = run_watch(
             on_run(),
             json!({"runs": [run(101, "CI", ends(100, conclusion))], "faults": faults}),
         );
-        assert_eq!(played.outcome(), conclusion);
+        assert_eq!(result.outcome(), conclusion);
     }
 }
 
@@ -346,7 +356,7 @@ fn no_error_on_a_side_request_spoils_the_verdict() {
 fn jobs_that_could_not_be_fetched_are_not_said_to_have_passed() {
     let report = |from, until| {
         let faults = json!([{"kind": "error", "path": "/jobs$", "from": from, "until": until}]);
-        play(
+        run_watch(
             on_run(),
             json!({"runs": [run(101, "CI", ends(5, "failure"))], "faults": faults}),
         )
@@ -362,7 +372,7 @@ fn jobs_that_could_not_be_fetched_are_not_said_to_have_passed() {
 
 #[test]
 fn the_settled_record_has_its_fields() {
-    let record = play(on_run(), runs([run(101, "CI", ends(5, "failure"))])).json;
+    let record = run_watch(on_run(), runs([run(101, "CI", ends(5, "failure"))])).json;
     let keys: Vec<_> = record
         .as_object()
         .unwrap()

@@ -1,9 +1,10 @@
-//! How an ACP agent's session is opened, where the tested agents need no more than one call.
+//! Opening an ACP agent's session when that takes several calls, such as a login. The real agents
+//! in these tests need only one.
 
 use serde_json::{Value, json};
 use stib::model::agent::AgentKind::Acp;
 
-use crate::agents::protocols::failed_turns::meaning;
+use crate::agents::protocols::failed_turns::error_class;
 use crate::support::agents::protocol::{ProtocolDriver, assignment};
 use crate::support::shell::assert_has;
 
@@ -32,7 +33,7 @@ fn calls(driver: &ProtocolDriver) -> Vec<String> {
 }
 
 #[test]
-fn it_logs_in_only_when_asked_and_then_makes_the_call_again() {
+fn the_host_logs_in_only_when_asked_and_then_makes_the_call_again() {
     let methods = json!([{"id": "own_login"}]);
     for refused in [NEEDS_LOGIN, &NEEDS_LOGIN.replace("32000", "32603")] {
         let mut driver = offering(&methods, "");
@@ -57,11 +58,11 @@ fn it_logs_in_only_when_asked_and_then_makes_the_call_again() {
     );
     assert_eq!(driver.written()[2], driver.written()[4]);
     driver.receive(&refused);
-    assert_eq!(meaning(driver.ending()), "login");
+    assert_eq!(error_class(driver.ending()), "login");
 }
 
 #[test]
-fn of_several_ways_it_tries_those_that_need_no_person_and_have_their_key() {
+fn only_login_methods_that_need_no_person_and_have_their_key_are_tried() {
     let methods = json!([
         {"id": "oauth-personal", "name": "Log in with Google"},
         {"id": "gemini-api-key", "name": "Gemini API key"},
@@ -83,7 +84,7 @@ fn of_several_ways_it_tries_those_that_need_no_person_and_have_their_key() {
             assert_eq!(calls(&driver).last().unwrap(), method);
             driver.receive(r#"{"id":"authenticate","error":{"code":-32603,"message":"no"}}"#);
         }
-        assert_eq!(meaning(driver.ending()), "login");
+        assert_eq!(error_class(driver.ending()), "login");
         assert_has(&format!("{:?}", driver.ending()), "Log in with Google");
     }
 }
@@ -93,12 +94,12 @@ fn a_login_that_waits_for_a_person_ends_at_the_timer() {
     let mut driver = offering(&json!([{"id": "browser"}]), "");
     driver.receive(NEEDS_LOGIN);
     driver.agent.timer_expired(&mut driver.session);
-    assert_eq!(meaning(driver.ending()), "login");
+    assert_eq!(error_class(driver.ending()), "login");
 }
 
 #[test]
 fn a_session_is_lost_only_if_it_is_on_no_page_of_the_list() {
-    for (last, meant) in [("s1", "error"), ("s3", "lost")] {
+    for (last, expected_class) in [("s1", "error"), ("s3", "lost")] {
         let mut driver = ProtocolDriver::prompted(&assignment(Acp, Some("s1")), "hello");
         let can = json!({"loadSession": true, "sessionCapabilities": {"list": {}}});
         for message in [
@@ -111,7 +112,7 @@ fn a_session_is_lost_only_if_it_is_on_no_page_of_the_list() {
         assert_eq!(driver.written().pop().unwrap()["params"]["cursor"], "2");
         let page = json!({"id": "session/list", "result": {"sessions": [{"sessionId": last}]}});
         driver.receive(&page.to_string());
-        assert_eq!(meaning(driver.ending()), meant);
+        assert_eq!(error_class(driver.ending()), expected_class);
     }
 }
 
@@ -131,7 +132,7 @@ fn an_agent_that_can_never_resume_is_told_the_task_with_no_pause() {
 }
 
 #[test]
-fn a_message_before_a_failure_is_the_models_unless_it_tells_of_that_failure() {
+fn a_message_before_a_failure_is_the_models_answer_unless_it_reports_that_failure() {
     for (said, is_answer) in [("I will begin", true), ("API Error: 529", false)] {
         let mut driver = offering(&json!([]), "");
         let update = json!({"sessionUpdate": "agent_message_chunk", "content": {"text": said}});

@@ -1,4 +1,4 @@
-//! Orders of Claude Code's messages that the real program gives only by chance.
+//! Sequences of Claude Code's messages that the real program sends only by chance.
 
 use stib::agents::Action;
 use stib::model::agent::{AgentKind, Ending};
@@ -50,7 +50,7 @@ fn no_turn_is_expected_for_a_task_that_ended_within_one_or_is_no_work() {
 }
 
 #[test]
-fn a_turn_of_claudes_own_does_not_end_the_daemons() {
+fn a_turn_that_claude_starts_by_itself_does_not_end_stibs_turn() {
     settles_at_the_last_line_and_no_sooner(&[INIT, OWN_RESULT, IDLE, INIT, OUR_RESULT, IDLE]);
 }
 

@@ -1,4 +1,4 @@
-//! What each agent's way to tell of a failure comes to.
+//! How each agent's error messages are classified.
 
 use serde_json::{Value, json};
 use stib::agents::hooks::Event;
@@ -9,10 +9,10 @@ use stib::model::run::Exit;
 
 use crate::support::agents::protocol::{ProtocolDriver, STREAMS, assignment};
 
-/// Each meaning, and under it errors as Pi and ACP agents pass them on.
-const WORDINGS: &str = include_str!("errors.txt");
+/// Each class of error, followed by its messages as Pi and ACP agents pass them on.
+const ERROR_MESSAGES: &str = include_str!("errors.txt");
 
-pub fn meaning(ending: &Ending) -> String {
+pub fn error_class(ending: &Ending) -> String {
     match ending {
         Ending::Outage { cause, .. } => json!(cause).as_str().unwrap().into(),
         Ending::Quota { .. } => "quota".into(),
@@ -23,7 +23,8 @@ pub fn meaning(ending: &Ending) -> String {
     }
 }
 
-/// What a turn comes to if the agent opens its conversation and then says `messages`.
+/// The class of error with which a turn ends, if the agent opens its conversation and then sends
+/// `messages`.
 fn ends(kind: AgentKind, messages: &[Value]) -> String {
     let (_, stream) = STREAMS.iter().find(|(other, _)| *other == kind).unwrap();
     let mut driver = ProtocolDriver::new(kind);
@@ -33,7 +34,7 @@ fn ends(kind: AgentKind, messages: &[Value]) -> String {
         driver.receive(&message.to_string());
     }
     assert!(!driver.session.snapshot.model_answered, "{messages:?}");
-    meaning(driver.ending())
+    error_class(driver.ending())
 }
 
 fn acp_error(error: Value) -> String {
@@ -51,23 +52,23 @@ fn in_terminal(mut input: Value) -> Ending {
 #[test]
 fn a_providers_words_mean_the_same_through_pi_its_terminal_and_acp() {
     let mut wrong = Vec::new();
-    for section in WORDINGS.split("\n\n") {
-        let (meant, errors) = section.split_once(":\n").unwrap();
+    for section in ERROR_MESSAGES.split("\n\n") {
+        let (expected_class, errors) = section.split_once(":\n").unwrap();
         for words in errors.lines() {
             let message =
                 json!({"role": "assistant", "stopReason": "error", "errorMessage": words});
             let ended = json!({"type": "message_end", "message": message});
             let found = [
-                meaning(&ending_of(words, None)),
+                error_class(&ending_of(words, None)),
                 ends(Pi, &[ended, json!({"type": "agent_settled"})]),
-                meaning(&in_terminal(json!({"error": words}))),
+                error_class(&in_terminal(json!({"error": words}))),
                 acp_error(json!({"code": -32603, "message": format!("Internal error: {words}")})),
                 acp_error(
                     json!({"code": -32603, "message": "Internal error", "data": {"details": words}}),
                 ),
             ];
-            if found != [meant; 5] {
-                wrong.push(format!("{found:?}, not {meant}: {words}"));
+            if found != [expected_class; 5] {
+                wrong.push(format!("{found:?}, not {expected_class}: {words}"));
             }
         }
     }
@@ -76,7 +77,7 @@ fn a_providers_words_mean_the_same_through_pi_its_terminal_and_acp() {
 
 #[test]
 fn claudes_kind_of_error_decides_where_its_words_are_new() {
-    for (kind, meant) in [
+    for (kind, expected_class) in [
         ("server_error", "overloaded"),
         ("rate_limit", "overloaded"),
         ("cloud_credential_error", "login"),
@@ -89,18 +90,18 @@ fn claudes_kind_of_error_decides_where_its_words_are_new() {
             json!({"type": "result", "is_error": true, "result": "Alas", "terminal_reason": "api_error"}),
             json!({"type": "system", "subtype": "session_state_changed", "state": "idle"}),
         ];
-        assert_eq!(ends(Claude, &headless), meant);
+        assert_eq!(ends(Claude, &headless), expected_class);
         let hook = json!({"error": kind, "last_assistant_message": "Alas"});
-        assert_eq!(meaning(&in_terminal(hook)), meant);
+        assert_eq!(error_class(&in_terminal(hook)), expected_class);
         let error = json!({"code": -32603, "message": "Alas", "data": {"errorKind": kind}});
-        assert_eq!(acp_error(error), meant);
+        assert_eq!(acp_error(error), expected_class);
     }
 }
 
 #[test]
 fn codexs_kind_of_error_decides_where_its_words_are_new() {
     let with = |kind: &str, status: Value| json!({kind: {"httpStatusCode": status}});
-    for (kind, meant) in [
+    for (kind, expected_class) in [
         (json!("serverOverloaded"), "overloaded"),
         (json!("unauthorized"), "login"),
         (json!("projectSpendLimitExceeded"), "quota"),
@@ -115,13 +116,13 @@ fn codexs_kind_of_error_decides_where_its_words_are_new() {
         let turn =
             json!({"status": "failed", "error": {"message": "Alas", "codexErrorInfo": kind}});
         let ended = json!({"method": "turn/completed", "params": {"threadId": "s1", "turn": turn}});
-        assert_eq!(ends(Codex, &[ended]), meant, "{kind}");
+        assert_eq!(ends(Codex, &[ended]), expected_class, "{kind}");
     }
 }
 
 #[test]
 fn an_acp_agent_may_give_a_status_as_its_code_or_an_error_as_a_message() {
-    for (code, message, meant) in [
+    for (code, message, expected_class) in [
         (503, "Alas", "overloaded"),
         (500, "Alas", "error"),
         (-32603, "Internal error", "error"),
@@ -129,7 +130,7 @@ fn an_acp_agent_may_give_a_status_as_its_code_or_an_error_as_a_message() {
         (-32000, "Overloaded", "overloaded"),
     ] {
         let error = json!({"code": code, "message": message});
-        assert_eq!(acp_error(error), meant, "{code} {message}");
+        assert_eq!(acp_error(error), expected_class, "{code} {message}");
     }
     let update = |update| json!({"method": "session/update", "params": {"update": update}});
     let status = json!({"codex": {"threadStatus": {"type": "systemError"}}});
@@ -157,7 +158,7 @@ fn only_a_conversation_that_is_not_there_is_lost_and_it_keeps_its_name() {
     let codex = |why| json!({"id": "thread/resume", "error": {"code": -32600, "message": why}});
     let pi = json!({"type": "response", "command": "get_state", "success": true, "data": {"sessionFile": "/new", "messageCount": 0}});
     let acp = |code, why| json!({"id": "session/load", "error": {"code": code, "message": why}});
-    for (kind, message, meant) in [
+    for (kind, message, expected_class) in [
         (Claude, claude("resume_target_not_found"), "lost"),
         (Claude, claude("session_held_by_background"), "error"),
         (Claude, claude("org_signin_ended"), "login"),
@@ -180,7 +181,7 @@ fn only_a_conversation_that_is_not_there_is_lost_and_it_keeps_its_name() {
         driver
             .agent
             .exited(&Exit::Status(1), "", &mut driver.session);
-        assert_eq!(meaning(driver.ending()), meant, "{message}");
+        assert_eq!(error_class(driver.ending()), expected_class, "{message}");
         assert_eq!(driver.session.snapshot.conversation.as_deref(), Some("s1"));
         assert!(driver.session.snapshot.spent);
     }

@@ -1,4 +1,4 @@
-//! What the tested programs never do, but another release or another ACP agent may.
+//! Messages that the tested programs never send, but another release or another ACP agent may.
 
 use serde_json::{Value, json};
 use stib::agents::{Action, briefing};

@@ -1,11 +1,12 @@
-//! An agent's protocol on its own, with no daemon and no host.
+//! Drives Stib's side of an agent's protocol with scripted lines, with no daemon and no host.
 
 use serde_json::{Value, json};
 use stib::agents::{self, Action, Agent, Prompt, Session};
 use stib::api::workers::Assignment;
 use stib::model::agent::{AgentKind, Ending, TurnEnd};
 
-/// A successful turn of each protocol, with most of what can be said in one.
+/// Each kind of agent's output in one successful turn, with most of the message types that a turn
+/// can have.
 pub const STREAMS: [(AgentKind, &str); 4] = [
     (AgentKind::Claude, include_str!("streams/claude.jsonl")),
     (AgentKind::Codex, include_str!("streams/codex.jsonl")),
@@ -32,7 +33,7 @@ pub struct ProtocolDriver {
 }
 
 impl ProtocolDriver {
-    /// An agent that has been given its first turn.
+    /// Starts the protocol, and sends `text` as the prompt of its first turn.
     pub fn prompted(assignment: &Assignment, text: &str) -> Self {
         let (mut agent, mut session) = (agents::for_assignment(assignment), Session::default());
         session.begin_turn(1);
@@ -48,7 +49,8 @@ impl ProtocolDriver {
         Self::prompted(&assignment(kind, None), "hello")
     }
 
-    /// Has the program say these lines, in which `$UUID` stands for that of Claude's prompt.
+    /// Handles `lines` as output of the agent program. `$UUID` stands for the id of the prompt that
+    /// was sent to Claude Code.
     pub fn receive(&mut self, lines: &str) {
         let written = self.written();
         let uuid = written.iter().find_map(|message| message["uuid"].as_str());
@@ -57,6 +59,7 @@ impl ProtocolDriver {
         }
     }
 
+    /// The JSON messages that Stib has written to the agent program.
     pub fn written(&self) -> Vec<Value> {
         let message = |action: &Action| match action {
             Action::Write(line) => serde_json::from_str(line).ok(),

@@ -8,7 +8,8 @@ use crate::support::shell::Shell;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RealAgent {
     Claude,
-    /// Its home must be outside the temporary folder, where it refuses to put its helpers.
+    /// Codex's home must be outside the temporary folder, where it refuses to put its helper
+    /// programs.
     Codex,
     Pi,
     Opencode,
@@ -50,7 +51,8 @@ impl RealAgent {
         assert_eq!(shell.run_with_input(script, variables.as_bytes()).code, 0);
     }
 
-    /// The line that has the mock run `command` as this agent is told to run `stib`.
+    /// The prompt that makes the mock model run `command` in the way that Stib's briefing tells
+    /// this agent to run `stib`.
     pub fn run_stib(self, command: &str) -> String {
         let call = json!({"cmd": command, "sandbox_permissions": "require_escalated", "justification": "to reach Stib"});
         match self {
@@ -71,7 +73,7 @@ impl RealAgent {
     }
 }
 
-/// The same person, with the real programs in `tools` on PATH.
+/// A copy of `shell` with the real programs from `tools` on its PATH.
 pub fn with_tools(shell: &Shell, tools: &std::path::Path) -> Shell {
     shell.with_prelude(&format!("PATH={}/bin:$PATH", tools.display()))
 }

@@ -1,4 +1,4 @@
-//! A person who has one real agent, a mock model and a daemon.
+//! A test user with a shell, one real agent program, a mock model and a standalone daemon.
 
 use std::ops::Deref;
 use std::path::Path;
@@ -26,7 +26,7 @@ impl AgentUser {
     }
 
     pub fn with(agent: RealAgent, settings: &str) -> Self {
-        // Codex keeps its helpers in the home, unless that is in the temporary folder.
+        // Codex refuses to put its helper programs in a home that is in the temporary folder.
         let stib = Standalone::in_folder(Path::new("/var/tmp"), settings);
         let shell = with_tools(&stib, &tools());
         let model = MockModel::start(&shell, 0);
@@ -40,6 +40,7 @@ impl AgentUser {
         }
     }
 
+    /// Starts a card with the real agent, and returns its id. `options` go to `stib run`.
     #[track_caller]
     pub fn start_agent(&self, prompt: &str, options: &str) -> i64 {
         self.start_agent_with(prompt, options, "")
@@ -52,7 +53,7 @@ impl AgentUser {
         self.stib(&run)["id"].as_i64().unwrap()
     }
 
-    /// Sends a message, and gives the card once it has stopped or needs a person.
+    /// Sends a message, and returns the card once it has stopped or needs a person.
     #[track_caller]
     pub fn say(&self, card: i64, text: &str) -> Value {
         self.stib(&format!("send {card} {}", quote(text)));
@@ -71,7 +72,8 @@ impl AgentUser {
         self.monitor(card, &format!("echo {}", quote(line)), "--once");
     }
 
-    /// The processes that carry the card's variable: its agent, and all that that started.
+    /// The pids of the card's agent and all its descendants, found by `STIB_CARD` in their
+    /// environment.
     pub fn agent_processes(&self, card: i64) -> String {
         let find = format!(
             "grep -lzxF \"STIB_SOCKET=$STIB_SOCKET\" /proc/[0-9]*/environ | xargs -r grep -lzx STIB_CARD={card} | cut -d/ -f3"
@@ -79,7 +81,8 @@ impl AgentUser {
         self.try_run(&find).out.replace('\n', " ").trim().into()
     }
 
-    /// The requests of turns whose newest input has `text`. An agent also asks for titles.
+    /// The model's requests whose newest input has `text`. Requests without tools are left out:
+    /// those ask for a title, and are not turns.
     pub fn turns_with(&self, text: &str) -> Vec<Value> {
         let mut requests = self.model.requests_with(text);
         requests.retain(|request| request["tools"][0].is_string());

@@ -1,4 +1,5 @@
-//! The mock of GitHub's server, with a clock that only the test moves, and parts for its scenarios.
+//! Runs `mock_github.py` with a clock that only the test moves, and builds parts of its scenarios.
+//! That script describes their format.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -53,7 +54,7 @@ impl MockGitHub {
         Self::serve_in(&std::env::temp_dir(), scenario)
     }
 
-    /// With its socket in a new folder under `parent`.
+    /// Starts the mock with its socket in a new folder under `parent`.
     pub fn serve_in(parent: &Path, scenario: &str) -> Self {
         let folder = tempfile::tempdir_in(parent).unwrap();
         fs::write(folder.path().join("scenario.json"), scenario).unwrap();
@@ -85,7 +86,7 @@ impl MockGitHub {
         github
     }
 
-    /// Makes `folder` the configuration of a `gh` that is logged in here.
+    /// Writes to `folder` the configuration of a `gh` that is logged in to this mock.
     pub fn log_in(&self, folder: &Path) {
         fs::create_dir_all(folder).unwrap();
         let socket = self.folder.path().join("socket");
@@ -102,14 +103,15 @@ impl MockGitHub {
         .unwrap();
     }
 
-    /// Leaves the logins in `folder` without their tokens, which is what gh finds when its keyring is locked.
+    /// Removes the tokens from the logins in `folder`, as `gh` sees them when its keyring is
+    /// locked.
     pub fn lock_keyring(folder: &Path) {
         let file = folder.join("hosts.yml");
         let hosts = fs::read_to_string(&file).unwrap();
         fs::write(file, hosts.replace("    oauth_token: dummy\n", "")).unwrap();
     }
 
-    /// The raw answer. `headers` must have a `Host`.
+    /// Sends a request, and returns the raw response. `headers` must have a `Host`.
     pub fn send(&self, method: &str, path: &str, headers: &[String]) -> Vec<u8> {
         let mut stream = UnixStream::connect(self.folder.path().join("socket")).unwrap();
         let request = format!(
@@ -137,7 +139,7 @@ impl MockGitHub {
             .collect()
     }
 
-    /// The seconds at which a path that ends so was asked for.
+    /// The scenario seconds of the requests whose path ends with `ending`.
     pub fn request_times(&self, ending: &str) -> Vec<u64> {
         let requests = self.requests().into_iter();
         let asked = requests.filter(|request| request["path"].as_str().unwrap().ends_with(ending));
@@ -162,17 +164,17 @@ impl Drop for MockGitHub {
     }
 }
 
-/// A timeline that is in progress until `second`.
+/// A timeline that is in progress until `second`, and then has `conclusion`.
 pub fn ends(second: u32, conclusion: &str) -> Value {
     json!({"0": "in_progress", second.to_string(): conclusion})
 }
 
-/// A run with one job, `unit`, that goes as the run does.
+/// A run with one job, `unit`, that has the same timeline as the run.
 pub fn run(id: u64, name: &str, state: Value) -> Value {
     json!({"id": id, "name": name, "state": state, "jobs": [{"name": "unit", "state": state, "log": ["belt slipped"]}]})
 }
 
-/// A scenario with nothing but these.
+/// A scenario that has only these runs.
 pub fn runs(runs: impl Into<Vec<Value>>) -> Value {
     json!({"runs": runs.into()})
 }
@@ -182,7 +184,8 @@ pub fn with(mut object: Value, key: &str, value: Value) -> Value {
     object
 }
 
-/// Run 101 is under way until second 50, when its job `unit` fails with 30 lines of log.
+/// Run 101 of the commit `sha`. It ends at second 50, when its job `unit` fails with 30 lines of
+/// log.
 pub fn failing_run(sha: &str) -> Value {
     let log: Vec<String> = (1..=30)
         .map(|number| format!("\x1b[31mgear {number:02}\x1b[0m slipped"))

@@ -23,7 +23,7 @@ pub struct MockModel {
 }
 
 impl MockModel {
-    /// Starts the mock as the shell's person, logging to `~/model.log`. Port 0 picks a free one.
+    /// Starts the mock as the shell's user, logging to `~/model.log`. Port 0 picks a free port.
     pub fn start(shell: &Shell, port: u16) -> Self {
         shell.run("rm -f ~/model.port");
         let script = format!(
@@ -41,9 +41,10 @@ impl MockModel {
         }
     }
 
-    /// Connections are refused until [`Self::restart`].
+    /// Stops the mock, so that connections are refused until [`Self::restart`].
     pub fn stop(&mut self) {
-        // After a reboot of the test bed it is gone already, and its pid is another's.
+        // After a reboot of the test bed the mock is gone, and its pid may belong to another
+        // process.
         if matches!(self.process.try_wait(), Ok(None)) {
             self.shell.try_run("kill $(cat ~/model.pid)");
             let _ = self.process.wait();
@@ -55,7 +56,7 @@ impl MockModel {
         *self = Self::start(&self.shell, self.port);
     }
 
-    /// The lines of an env file that point Claude Code here.
+    /// The lines of an env file that point Claude Code at this mock.
     pub fn claude_variables(&self) -> String {
         format!(
             "ANTHROPIC_BASE_URL=http://127.0.0.1:{}\nANTHROPIC_API_KEY=dummy\nCLAUDE_CODE_MAX_RETRIES=1\nCLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1\n",

@@ -1,4 +1,4 @@
-//! A loopback endpoint that keeps what is posted to it.
+//! A webhook endpoint on loopback that records the requests that it gets.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -21,7 +21,7 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    /// Answers its first `failures` requests with an error.
+    /// Starts an endpoint that answers its first `failures` requests with an error.
     pub fn failing(failures: usize) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let webhook = Self {
@@ -41,7 +41,7 @@ impl Webhook {
         webhook
     }
 
-    /// One that is this person's webhook.
+    /// Starts an endpoint, and sets it as this person's webhook.
     pub fn of(person: &Shell) -> Self {
         let webhook = Self::failing(0);
         person.set_notification_channels(&format!("webhook = '{}/hook'", webhook.address));
@@ -60,8 +60,8 @@ impl Webhook {
         })
     }
 
-    /// Each notification so far as its card and kind, in the order in which they were made. One
-    /// more is caused and awaited, so that none can still be on its way.
+    /// The card and kind of each notification so far, oldest first. To be sure that none is still
+    /// on its way, this causes one more notification and waits for it.
     pub fn notified(&self, person: &Shell) -> Vec<(i64, String)> {
         let last = person.start("true");
         let id = |post: &Post| post.body["id"].as_u64().unwrap() as usize;

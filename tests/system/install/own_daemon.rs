@@ -6,7 +6,8 @@ use crate::support::shell::{Shell, assert_has, data_lines};
 use crate::support::standalone::{Standalone, settings};
 use crate::support::test_bed::{TestBed, host};
 
-/// Also shows that agents and monitors start.
+/// Checks that the daemon has raised its soft limit on open files, and that its agents and monitors
+/// start and still have `soft`.
 #[track_caller]
 fn assert_only_the_daemons_limit_is_raised(person: &Shell, soft: &str) {
     let pid = person.stib("status")["pid"].clone();
@@ -44,7 +45,7 @@ fn a_standalone_daemon_raises_its_limit_on_open_files_and_not_its_workers() {
     checked.unwrap();
 }
 
-/// Takes the place of a manager that knows only the scope properties of systemd 249.
+/// A fake systemd user manager that knows only the scope properties of systemd 249.
 const OLD_MANAGER: &str = r#"
 from jeepney import HeaderFields, MessageType, new_error, new_method_return, new_signal, DBusAddress
 from jeepney.bus_messages import message_bus

@@ -7,7 +7,8 @@ use crate::support::shell::{Shell, assert_has, data_lines};
 use crate::support::standalone::settings;
 use crate::support::test_bed::{SOURCE_DIR, TestBed, host, scratch, stripped_programs};
 
-/// Has a folder for each of the revisions 1 and 2.
+/// Builds the packages once, and returns a folder with a subfolder for each of the revisions 1 and
+/// 2.
 fn packages() -> &'static PathBuf {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     BUILT.get_or_init(|| {
@@ -29,7 +30,8 @@ fn bed_with_packages(suite: &str) -> TestBed {
     bed
 }
 
-/// From the first installation to the end of an upgrade. Returns alice, who has an agent at work.
+/// Installs revision 1 with the command `install`, upgrades to revision 2 under load, and returns
+/// alice's shell. She then has a running agent.
 fn install_and_upgrade(bed: &TestBed, install: &str) -> Shell {
     let install = |revision: &str| {
         let ran = bed.root.try_run(&install.replace("REVISION", revision));
@@ -49,7 +51,8 @@ fn install_and_upgrade(bed: &TestBed, install: &str) -> Shell {
     bed.root.write("/etc/stib/stibd.toml", &settings(""));
     bed.root.run("systemctl reload stibd");
     let card = alice.start("touch ~/begun; await go; echo finished");
-    // The watch quotes the last reply, and the follow-up's turn may be over before it fires.
+    // The follow-up's turn gives the same reply, since the watch quotes the last reply and may fire
+    // after that turn.
     alice.write(&format!("~/on-follow-up.{card}"), "echo finished");
     alice.until("test -e ~/begun");
     alice.monitor(card, "echo early", "--once");
@@ -90,7 +93,7 @@ fn install_and_upgrade(bed: &TestBed, install: &str) -> Shell {
 fn assert_nothing_runs(bed: &TestBed) {
     let left = "systemctl list-units --all --no-legend '*stib*'; systemctl list-unit-files --no-legend '*stib*'
         ls -d /run/stib* /usr/*/stib*; grep stib /proc/net/unix; pgrep -a -u alice,stib; pgrep -a stib; pgrep -a -u bob -x sh";
-    // A process that has been killed is there until it is reaped.
+    // A killed process is listed until it is reaped, so this polls.
     crate::support::shell::eventually(|| match bed.root.try_run(left).out {
         nothing if nothing.is_empty() => Ok(()),
         left => Err(left),
@@ -98,12 +101,12 @@ fn assert_nothing_runs(bed: &TestBed) {
     bed.assert_no_failed_unit();
 }
 
-fn the_deb_lives_its_life(suite: &str) {
+fn check_deb_lifecycle(suite: &str) {
     let bed = bed_with_packages(suite);
     let alice = install_and_upgrade(&bed, "dpkg -i REVISION/*.deb");
     bed.root
         .run("systemd-analyze verify --man=no /usr/lib/systemd/system/stib*");
-    // The threshold is in tenths.
+    // The threshold is in tenths: the exposure score must be 1.5 or lower.
     bed.root
         .run("systemd-analyze security --threshold=15 stibd");
 
@@ -122,17 +125,17 @@ fn the_deb_lives_its_life(suite: &str) {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_deb_installs_upgrades_and_purges_on_systemd_252() {
-    the_deb_lives_its_life("bookworm");
+    check_deb_lifecycle("bookworm");
 }
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_deb_installs_upgrades_and_purges_on_systemd_257() {
-    the_deb_lives_its_life("trixie");
+    check_deb_lifecycle("trixie");
 }
 
 /// rpm knows nothing of what dpkg has installed, hence `--nodeps`.
-fn the_rpm_lives_its_life(suite: &str) {
+fn check_rpm_lifecycle(suite: &str) {
     let bed = bed_with_packages(suite);
     let alice = install_and_upgrade(&bed, "rpm --upgrade --nodeps REVISION/*.rpm");
     bed.root.run("rpm --erase stib");
@@ -145,13 +148,13 @@ fn the_rpm_lives_its_life(suite: &str) {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_rpm_installs_upgrades_and_erases_on_systemd_252() {
-    the_rpm_lives_its_life("bookworm");
+    check_rpm_lifecycle("bookworm");
 }
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_rpm_installs_upgrades_and_erases_on_systemd_257() {
-    the_rpm_lives_its_life("trixie");
+    check_rpm_lifecycle("trixie");
 }
 
 #[test]

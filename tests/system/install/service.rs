@@ -39,7 +39,7 @@ fn the_socket_starts_the_daemon_and_the_watchdog_restarts_a_frozen_one() {
         .run("systemctl daemon-reload && systemctl stop stibd");
     let pid = alice.stib("status")["pid"].clone();
 
-    // A daemon that is well keeps telling the watchdog so.
+    // A healthy daemon keeps pinging the watchdog.
     let pinged = || {
         bed.root
             .run("systemctl show --value -p WatchdogTimestampMonotonic stibd")

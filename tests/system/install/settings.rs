@@ -43,7 +43,8 @@ fn a_reload_applies_good_settings_and_keeps_the_old_after_bad_ones() {
     assert_eq!(alice.wait(alice.start("true"), "done")["state"], "success");
     assert_eq!(alice.stib("status")["pid"], pid);
 
-    // A daemon that cannot start says so at once, and nobody gets a standalone one instead.
+    // When the service cannot start, callers get an error at once, and no standalone daemon in its
+    // place.
     assert_ne!(bed.root.try_run("systemctl restart stibd").code, 0);
     let refused = alice.try_run("stib run true --agent command -- sh");
     assert_eq!(refused.code, 3);
@@ -105,7 +106,7 @@ print(spawner.recv(4096).decode()[:-1], end=\"\")'"
     assert_eq!(ask("root", 1000).out, "");
     bed.root
         .until("journalctl -u stib-spawn | grep 'refused a caller'");
-    // A mistake in the settings lifts nothing.
+    // A mistake in the settings must not lift the restriction on accounts.
     bed.root.write(FILE, "[accounts\n");
     for (owner, why) in [
         (0, "the superuser"),

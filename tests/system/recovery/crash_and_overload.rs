@@ -39,7 +39,7 @@ fn a_crash_of_the_machine_loses_nothing_and_a_cut_follow_up_comes_again() {
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
-fn a_full_disk_refuses_clearly_loses_nothing_and_heals() {
+fn a_full_disk_refuses_clearly_loses_nothing_and_recovers() {
     let bed = TestBed::bare("bookworm");
     bed.root
         .run("mkdir /var/lib/stib && mount -t tmpfs -o size=48m tmpfs /var/lib/stib");
@@ -54,7 +54,8 @@ fn a_full_disk_refuses_clearly_loses_nothing_and_heals() {
     alice.monitor(busy, "cat later", "--once --ok-exit 0,1 --interval 1s");
     let removed = alice.monitor(stopped, "true", "")["id"].clone();
 
-    // In one step, or the filling would also take the reserve that the daemon gives up meanwhile.
+    // Fill the disk in one step. A gradual fill would also take the reserve that the daemon frees
+    // meanwhile.
     bed.root
         .until("cd /var/lib/stib && fallocate -l $(df -B1 --output=avail . | tail -1) filler");
     for verb in [
@@ -88,7 +89,8 @@ fn a_full_disk_refuses_clearly_loses_nothing_and_heals() {
     assert_eq!(bed.root.run(INTEGRITY), "ok");
 }
 
-/// Stalls a thousand requests, and says how many were refused. It holds the rest until ~/enough.
+/// Opens a thousand idle connections, prints how many were refused, and holds the rest until
+/// `~/enough` exists.
 const FLOOD: &str = r#"
 import os, resource, select, socket, time
 resource.setrlimit(resource.RLIMIT_NOFILE, (1100, 1100))

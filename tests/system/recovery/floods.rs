@@ -1,4 +1,4 @@
-//! What back-pressure on a flooding agent must not cost. These need no test bed.
+//! Back-pressure on a flooding agent loses no output. This needs no test bed.
 
 use rustix::process::Signal;
 

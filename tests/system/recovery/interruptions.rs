@@ -47,7 +47,7 @@ fn outlasts_systemd_and_the_bus(suite: &str) {
     alice.until("test -e ~/begun");
     let pid = alice.stib("status")["pid"].clone();
 
-    // Each of these needs a new scope, so calls to systemd are under way all the time.
+    // Each new monitor needs a new scope, so calls to systemd are in flight all the time.
     let other = alice.idle_card();
     let add = format!(
         "stib monitor add --card {other} --allow-unsandboxed --interval 1h --cmd 'echo new' --once"

@@ -13,7 +13,7 @@ fn what_runs_print_while_the_disk_is_full_is_delivered_later() {
     bed.install_service("");
     let alice = bed.person("alice");
     let card = alice.idle_card();
-    // Each prints only once, as a command does that takes from a queue.
+    // Each monitor prints only once, as a command that reads from a queue does.
     for name in ["first", "second"] {
         let command = format!(
             "mkdir ~/{name} || exit 0; until test -e ~/{name}/go; do sleep 0.02; done; seq -f '{name} %0900.0f' 20; touch ~/{name}/over"
@@ -66,7 +66,7 @@ fn claude_is_woken_when_the_build_that_it_waits_for_is_ended() {
         "ended what the agent left running",
     );
 
-    // Claude's own processes are nothing that the agent left.
+    // Claude Code's own processes must not be reported as work that the agent left running.
     alice.stib(&format!(
         "run {} --allow-monitors",
         quote(&format!("RUN: {arm}"))

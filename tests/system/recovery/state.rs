@@ -45,7 +45,7 @@ fn the_user_services_socket_comes_back_and_starts_it_again() {
     alice.run("rm -r $XDG_RUNTIME_DIR/stib");
     assert_eq!(alice.stib("status")["pid"], pid);
 
-    // The restart of the socket's unit may take the place of this job.
+    // The restart of the socket's unit may cancel this restart, so its failure is ignored.
     alice.try_run("systemctl --user restart stibd");
     alice.until("systemctl --user is-active stibd && test -S $XDG_RUNTIME_DIR/stib/stibd.sock");
     alice.run("systemctl --user stop stibd");
