@@ -54,7 +54,7 @@ class Person:
         return data
 
     def requests(self) -> tuple[int, int]:
-        """All of them, and those that cost quota."""
+        """The number of requests to the mock, and the number that cost quota."""
         log = [json.loads(line) for line in (self.home / "requests").read_text().splitlines()]
         return len(log), sum(request["counted"] for request in log)
 
@@ -111,7 +111,7 @@ def person(path: str, scenario: Json) -> Iterator[Person]:
 
 
 def stretched() -> Json:
-    """The five-job run, with all of its times multiplied."""
+    """The five-job run, with all of its times multiplied by STRETCH."""
     scenario: Json = json.loads((ROOT / "tests/actions/scenarios/baseline-five-jobs.json").read_text())
     run = scenario["runs"][0]
     for timed in [run, *run["jobs"]]:

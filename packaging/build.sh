@@ -43,7 +43,7 @@ trap 'rm -rf "$work"' EXIT
 put() { install -D -m 644 -t "$root/$1" "${@:2}"; }
 write() { install -D -m 644 /dev/stdin "$root/$1"; }
 
-# What both packages hold.
+# Copies the files that both packages hold into the folder $1.
 stage() {
     local root=$1 page file
     install -D -s -t "$root/usr/bin" "$programs"/{stib,stibd,stib-worker,stib-spawn}
@@ -65,7 +65,7 @@ stage() {
     "$programs/stib" completions fish | write usr/share/fish/vendor_completions.d/stib.fish
     put usr/share/doc/stib "$source/README.md"
     put usr/share/doc/stib/docs "$source"/docs/*
-    # Every other folder here is an agent's integration. Its development files stay behind.
+    # Every other folder here is an agent's integration. Its development files are not packaged.
     while IFS= read -r -d '' file; do
         write "usr/share/stib/$file" <"$source/packaging/$file"
         [ ! -x "$source/packaging/$file" ] || chmod 755 "$root/usr/share/stib/$file"

@@ -1,5 +1,5 @@
 """The benchmark behind `benches/run`.
 
-`main`, `rows` and `bed` run on the host. Every other module runs inside a container with real
+`main`, `rows` and `test_bed` run on the host. Every other module runs inside a container with real
 systemd, a new one for each measurement.
 """

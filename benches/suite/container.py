@@ -1,4 +1,4 @@
-"""The container from inside: running and timing programs, and reading what the kernel counts.
+"""Helpers that run inside the container: running and timing programs, and reading what the kernel counts.
 
 A measurement runs as alice, so that no change of user is part of a timed command.
 """
@@ -19,23 +19,23 @@ from pathlib import Path
 PROGRAMS = Path("/mnt/host/programs")
 HOME = Path("/home/alice")
 APP = HOME / "app"
-PATIENCE = 600
+WAIT_TIMEOUT = 600
 
 
 @dataclass
-class Spread:
-    """Of some durations, in seconds."""
+class Percentiles:
+    """The median and the 99th percentile of some durations, in seconds."""
 
     median: float
     p99: float
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Spread":
+    def of(cls, values: Sequence[float]) -> "Percentiles":
         return cls(percentile(values, 50), percentile(values, 99))
 
 
 def percentile(values: Sequence[float], rank: int) -> float:
-    """By nearest rank, so it is always one of the values."""
+    """The percentile by nearest rank, so the result is always one of the values."""
     return sorted(values)[math.ceil(len(values) * rank / 100) - 1]
 
 
@@ -65,7 +65,7 @@ def run_as_root(*command: str) -> str:
 
 
 def start(*command: str) -> int:
-    """With less of Python's own time in it than `subprocess` has."""
+    """Starts a command with posix_spawn, which adds less of Python's own time to a measurement than `subprocess`."""
     silence = (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)
     return os.posix_spawnp(command[0], command, {"HOME": str(HOME), "PATH": os.environ["PATH"]}, file_actions=[silence])
 
@@ -82,7 +82,7 @@ def timed(*command: str) -> float:
 
 
 def until(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + WAIT_TIMEOUT
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError
@@ -93,24 +93,24 @@ def sleep_until(moment: float) -> None:
     time.sleep(max(moment - time.monotonic(), 0))
 
 
-class Bell:
-    """A named pipe. A shell rings it with a built-in, so telling the time starts no process."""
+class NamedPipe:
+    """Tells when a script reaches a point. A shell writes to it with a built-in, so this starts no process."""
 
     def __init__(self, name: str) -> None:
         self.path = HOME / name
         os.mkfifo(self.path)
         self.pipe = os.open(self.path, os.O_RDWR)
 
-    def ring(self, word: object = "") -> str:
+    def write_command(self, word: object = "") -> str:
         return f"echo {word} >{self.path}"
 
-    def heard(self, patience: float) -> tuple[float, list[str]]:
-        """When the next words came, and which. There are none if `patience` ran out."""
-        is_rung = select.select([self.pipe], [], [], max(patience, 0))[0]
-        return time.monotonic(), os.read(self.pipe, 1 << 16).decode().splitlines() if is_rung else []
+    def read(self, timeout: float) -> tuple[float, list[str]]:
+        """Waits for lines, and returns the time and the lines. There are none if `timeout` ran out."""
+        is_readable = select.select([self.pipe], [], [], max(timeout, 0))[0]
+        return time.monotonic(), os.read(self.pipe, 1 << 16).decode().splitlines() if is_readable else []
 
-    def await_ring(self) -> float:
-        moment, words = self.heard(PATIENCE)
+    def await_write(self) -> float:
+        moment, words = self.read(WAIT_TIMEOUT)
         if not words:
             raise TimeoutError
         return moment
@@ -131,7 +131,7 @@ def peak_resident(pid: int) -> int:
 
 
 def workers_memory() -> int:
-    """Their proportional set sizes, in which a page that they share counts once."""
+    """The sum of the workers' proportional set sizes, in which a shared page counts once."""
     total = 0
     with as_root():
         for process in Path("/proc").glob("[0-9]*"):
@@ -147,7 +147,7 @@ def context_switches(pid: int) -> int:
 
 
 def cpu_seconds() -> float:
-    """Of the whole container, but for this process."""
+    """The CPU time of the whole container, without this process's."""
     return field("/sys/fs/cgroup/cpu.stat", "usage_usec") / 1e6 - time.process_time()
 
 

@@ -1,4 +1,4 @@
-"""A quiet card's calls beside loads on Stib, and beside the same programs running outside it."""
+"""Times a quiet card's calls under heavy loads on Stib, and with the same programs running outside Stib."""
 
 import json
 import os
@@ -11,8 +11,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .machine import APP, Spread, as_root, become, run_as_root, until
-from .services import MONITORS_A_CARD, SOCKET, STIB, Stib, each
+from .container import APP, Percentiles, as_root, become, run_as_root, until
+from .services import MONITORS_PER_CARD, SOCKET, STIB, Stib, in_parallel
 
 PROGRAMS = 10
 INTERVAL = 10
@@ -42,18 +42,18 @@ while True:
 @dataclass
 class Load:
     start: Callable[[Stib], None]
-    """Starts it under Stib, for good."""
-    stranger: str
-    """A script that is as busy as one of its programs, and has nothing to do with Stib."""
-    goes_on: Callable[[Stib], bool]
+    """Starts the load under Stib. It runs until the container ends."""
+    baseline: str
+    """A script that is as busy as one of the load's programs, and does not use Stib."""
+    is_running: Callable[[Stib], bool]
 
 
-def agents(script: str, stranger: str = "") -> Load:
+def agents(script: str, baseline: str = "") -> Load:
     def start(stib: Stib) -> None:
         for _ in range(PROGRAMS):
             stib.card(script, prompt="go")
 
-    return Load(start, stranger or f"{script} | cat", lambda stib: stib.call("Status")["agents"] == PROGRAMS)
+    return Load(start, baseline or f"{script} | cat", lambda stib: stib.call("Status")["agents"] == PROGRAMS)
 
 
 def await_monitors(stib: Stib, card: str, count: int) -> None:
@@ -65,7 +65,7 @@ def monitors(command: str, reader: str = "cat", **options: object) -> Load:
         spec = {"command": command, "intervalMs": INTERVAL * 1000, "directory": str(APP), "allowUnsandboxed": True}
         for _ in range(PROGRAMS):
             card = stib.card()
-            for armed in range(MONITORS_A_CARD):
+            for armed in range(MONITORS_PER_CARD):
                 # The reply would wait for the first run, so this looks for the monitor instead.
                 with socket.socket(socket.AF_UNIX) as daemon:
                     daemon.connect(SOCKET)
@@ -74,19 +74,19 @@ def monitors(command: str, reader: str = "cat", **options: object) -> Load:
                     daemon.sendall(json.dumps(request).encode() + b"\0")
                     await_monitors(stib, card, armed + 1)
 
-    runs = f"for run in $(seq {MONITORS_A_CARD}); do {command} | {reader}; done"
-    stranger = f"while :; do {runs}; sleep {INTERVAL}; done"
-    return Load(start, stranger, lambda stib: stib.call("Status")["monitors"] > PROGRAMS * MONITORS_A_CARD)
+    runs = f"for run in $(seq {MONITORS_PER_CARD}); do {command} | {reader}; done"
+    baseline = f"while :; do {runs}; sleep {INTERVAL}; done"
+    return Load(start, baseline, lambda stib: stib.call("Status")["monitors"] > PROGRAMS * MONITORS_PER_CARD)
 
 
-def callers(script: str, stranger: str) -> Load:
+def callers(script: str, baseline: str) -> Load:
     loops: list[subprocess.Popen[bytes]] = []
 
     def start(stib: Stib) -> None:
-        each(lambda _: stib.card(), range(200))
+        in_parallel(lambda _: stib.card(), range(200))
         loops.extend(spawn(script))
 
-    return Load(start, stranger, lambda _: all(loop.poll() is None for loop in loops))
+    return Load(start, baseline, lambda _: all(loop.poll() is None for loop in loops))
 
 
 def call_loop(socket_path: str) -> str:
@@ -114,7 +114,7 @@ LOADS = {
 
 
 def spawn(script: str) -> list[subprocess.Popen[bytes]]:
-    """Each in a process group of its own, and with none of this process's pipes."""
+    """Starts PROGRAMS copies of `script`, each in its own process group and with none of this process's pipes."""
     variables, nowhere = os.environ | {"CALL_LOOP": CALL_LOOP}, subprocess.DEVNULL
     return [
         subprocess.Popen(
@@ -124,8 +124,8 @@ def spawn(script: str) -> list[subprocess.Popen[bytes]]:
     ]
 
 
-def time_calls(stib: Stib, cards: dict[str, str], samples: int) -> dict[str, Spread]:
-    """Each call has a connection of its own, as a verb's has."""
+def time_calls(stib: Stib, cards: dict[str, str], samples: int) -> dict[str, Percentiles]:
+    """Times each caller's ListWaits. Each call opens a new connection, as `stib` does."""
     time.sleep(WARM_UP)
     times: dict[str, list[float]] = {caller: [] for caller in cards}
     phases = random.Random(1)
@@ -133,34 +133,34 @@ def time_calls(stib: Stib, cards: dict[str, str], samples: int) -> dict[str, Spr
         for caller, card in cards.items():
             become(caller)
             time.sleep(phases.uniform(0, PAUSE))
-            stib.hang_up()
+            stib.disconnect()
             began = time.monotonic()
             stib.call("ListWaits", card=card)
             times[caller].append(time.monotonic() - began)
     become("alice")
-    stib.hang_up()
-    return {caller: Spread.of(values) for caller, values in times.items()}
+    stib.disconnect()
+    return {caller: Percentiles.of(values) for caller, values in times.items()}
 
 
-def beside(name: str, samples: int) -> tuple[dict[str, Spread], dict[str, Spread]]:
-    """The calls of each of CALLERS beside alice's load, and beside the strangers."""
+def beside(name: str, samples: int) -> tuple[dict[str, Percentiles], dict[str, Percentiles]]:
+    """The call times of each of CALLERS under alice's load `name`, and under its baseline."""
     stib, load, cards = Stib(), LOADS[name], {}
     stib.card()
     run_as_root(STIB, "projects", "add-member", "bob", "--project", "APP")
     for caller in CALLERS:
         become(caller)
-        stib.hang_up()
+        stib.disconnect()
         cards[caller] = stib.waiting_card()
     become("alice")
 
-    strangers = spawn(load.stranger)
+    baselines = spawn(load.baseline)
     theirs = time_calls(stib, cards, samples)
     with as_root():
-        for stranger in strangers:
-            os.killpg(stranger.pid, signal.SIGKILL)
-            stranger.wait()
+        for baseline in baselines:
+            os.killpg(baseline.pid, signal.SIGKILL)
+            baseline.wait()
     load.start(stib)
     ours = time_calls(stib, cards, samples)
-    if not load.goes_on(stib):
+    if not load.is_running(stib):
         raise RuntimeError(f"the load ended before the calls did: {name}")
     return ours, theirs

@@ -3,40 +3,41 @@
 import time
 from dataclasses import dataclass
 
-from .machine import context_switches, resident
+from .container import context_switches, resident
 from .services import Stib, start_pueue
 
-LOOK_EVERY = 0.1
-SETTLING = 12
-"""Tokio keeps a spare thread for ten seconds."""
-NEAR = 0.5
+POLL_SECONDS = 0.1
+SETTLE_SECONDS = 12
+"""The wait before measuring, since Tokio keeps a spare thread for ten seconds."""
+PING_MARGIN_SECONDS = 0.5
+"""A wake-up this close to a watchdog ping counts as the watchdog's."""
 
 
 @dataclass
-class Idleness:
+class IdleCost:
     resident: int
     wake_ups: int
-    """Of all threads, counted as context switches."""
+    """The context switches of all the daemon's threads."""
 
 
-def idle(window: float) -> tuple[Idleness, Idleness, int]:
-    """Stib with one hourly monitor, pueue, and how many of Stib's wake-ups were not the watchdog's."""
+def idle(window: float) -> tuple[IdleCost, IdleCost, int]:
+    """Returns the cost of Stib with one hourly monitor, pueue's cost, and Stib's wake-ups apart from the watchdog's."""
     stib = Stib()
     stib.waiting_card()
     ours, theirs = stib.unit("MainPID"), start_pueue()
-    time.sleep(SETTLING)
+    time.sleep(SETTLE_SECONDS)
     counted, theirs_before = context_switches(ours), context_switches(theirs)
     wake_ups, pings = [], set()
     end = time.monotonic() + window
     while time.monotonic() < end:
-        time.sleep(LOOK_EVERY)
+        time.sleep(POLL_SECONDS)
         if more := context_switches(ours) - counted:
             counted += more
             wake_ups.append((time.monotonic(), more))
-            time.sleep(LOOK_EVERY)
+            time.sleep(POLL_SECONDS)
             pings.add(stib.unit("WatchdogTimestampMonotonic") / 1e6)
     return (
-        Idleness(resident(ours), sum(count for _, count in wake_ups)),
-        Idleness(resident(theirs), context_switches(theirs) - theirs_before),
-        sum(count for moment, count in wake_ups if all(abs(moment - ping) > NEAR for ping in pings)),
+        IdleCost(resident(ours), sum(count for _, count in wake_ups)),
+        IdleCost(resident(theirs), context_switches(theirs) - theirs_before),
+        sum(count for moment, count in wake_ups if all(abs(moment - ping) > PING_MARGIN_SECONDS for ping in pings)),
     )

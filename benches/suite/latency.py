@@ -1,31 +1,31 @@
-"""How long single things take. Stib and its peer take turns, so that both meet the same noise."""
+"""The latency of single operations. Stib and its peer take turns, so that noise affects both alike."""
 
 import os
 import random
 import time
 
-from .machine import Bell, Spread, as_root, finish, run, start, timed, until
+from .container import NamedPipe, Percentiles, as_root, finish, run, start, timed, until
 from .services import NO_WAKE_LIMIT, PUEUE, STIB, Stib, is_pueue_idle, start_pueue
 
 PUEUE_TICK = 0.3
 
 
-def listing(samples: int) -> tuple[Spread, Spread]:
+def listing(samples: int) -> tuple[Percentiles, Percentiles]:
     card = Stib().waiting_card()
     start_pueue()
     pairs = [(timed(STIB, "monitor", "list", "--card", card), timed(PUEUE, "status")) for _ in range(samples)]
-    return spreads(pairs)
+    return percentiles_of(pairs)
 
 
-def add_to_start(samples: int) -> tuple[Spread, Spread]:
-    stib, bell, phases = Stib(), Bell("started"), random.Random(1)
+def add_to_start(samples: int) -> tuple[Percentiles, Percentiles]:
+    stib, pipe, phases = Stib(), NamedPipe("started"), random.Random(1)
     card = stib.card()
     start_pueue()
 
     def to_start(*command: str) -> float:
         began = time.monotonic()
-        adding = start(*command, bell.ring())
-        started = bell.await_ring()
+        adding = start(*command, pipe.write_command())
+        started = pipe.await_write()
         finish(adding)
         return started - began
 
@@ -38,15 +38,15 @@ def add_to_start(samples: int) -> tuple[Spread, Spread]:
         pairs.append((ours, to_start(PUEUE, "add", "--")))
         until(is_pueue_idle)
         run(PUEUE, "clean")
-    return spreads(pairs)
+    return percentiles_of(pairs)
 
 
-def stop_to_wake(samples: int) -> tuple[Spread, Spread]:
-    """From letting the target's program go, so its exit is part of the time."""
+def stop_to_wake(samples: int) -> tuple[Percentiles, Percentiles]:
+    """Times from releasing the target's agent until the watcher's agent starts, so the target's exit is included."""
     stib = Stib(NO_WAKE_LIMIT + "delivery.window = '0s'\nwatches.handoff_grace = '0s'")
-    waiting, gate, woken = Bell("waiting"), Bell("gate"), Bell("woken")
-    target = stib.card(f"cat >/dev/null; {waiting.ring()}; read line <{gate.path}")
-    watcher = stib.card(f"{woken.ring()}; cat >/dev/null")
+    waiting, gate, woken = NamedPipe("waiting"), NamedPipe("gate"), NamedPipe("woken")
+    target = stib.card(f"cat >/dev/null; {waiting.write_command()}; read line <{gate.path}")
+    watcher = stib.card(f"{woken.write_command()}; cat >/dev/null")
 
     def rest() -> None:
         until(lambda: stib.call("Status")["agents"] == 0)
@@ -58,16 +58,16 @@ def stop_to_wake(samples: int) -> tuple[Spread, Spread]:
         with as_root():
             theirs = timed("systemd-run", "--quiet", "--scope", "true")
         stib.call("Send", card=target, text="work")
-        waiting.await_ring()
+        waiting.await_write()
         stib.call("WatchCard", card=watcher, target=target)
         time.sleep(0.03)
         began = time.monotonic()
         os.write(gate.pipe, b"\n")
-        pairs.append((woken.await_ring() - began, theirs))
+        pairs.append((woken.await_write() - began, theirs))
         rest()
-    return spreads(pairs)
+    return percentiles_of(pairs)
 
 
-def spreads(pairs: list[tuple[float, float]]) -> tuple[Spread, Spread]:
+def percentiles_of(pairs: list[tuple[float, float]]) -> tuple[Percentiles, Percentiles]:
     ours, theirs = zip(*pairs, strict=True)
-    return Spread.of(ours), Spread.of(theirs)
+    return Percentiles.of(ours), Percentiles.of(theirs)

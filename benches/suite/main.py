@@ -16,9 +16,9 @@ import sys
 import time
 from pathlib import Path
 
-from .bed import SOURCE, staged
-from .machine import versions
+from .container import versions
 from .rows import ROWS, Sizes
+from .test_bed import SOURCE_DIR, staged
 
 
 def positive(typed: str) -> float:
@@ -58,13 +58,13 @@ def hardware() -> str:
 
 def main() -> int:
     options = read_options()
-    # As an exception, so that the container is taken down.
+    # SIGTERM raises an exception, so that the container is taken down.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not options.programs:
-        subprocess.run(["cargo", "build", "--release"], cwd=SOURCE, check=True)
+        subprocess.run(["cargo", "build", "--release"], cwd=SOURCE_DIR, check=True)
     sizes = Sizes(max(round(options.samples), 1), options.window, options.fraction, options.soak)
     all_hold = True
-    with staged(options.programs or SOURCE / "target/release") as bed:
+    with staged(options.programs or SOURCE_DIR / "target/release") as bed:
         print(f"{bed.measure(versions)}; {hardware()}; load {os.getloadavg()[0]:.1f} at the start\n")
         print("| Work | Stib | Peer | Target | Holds |\n|---|---|---|---|---|", flush=True)
         for name in options.rows or ROWS:

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import crowd, idle, latency, periodic, scale, soak
-from .bed import Bed
+from .test_bed import TestBed
 
 Unit = Callable[[float], str]
 
-NOISE = 1.25
-"""A cost that is exactly linear would otherwise miss its target every other time."""
-LEVEL = 1.1
-"""Steady growth from nothing would make the last third 1.5 times the middle one."""
+NOISE_ALLOWANCE = 1.25
+"""The margin over linear growth. Without it, an exactly linear cost would miss its target every other time."""
+MAX_GROWTH = 1.1
+"""How much a soak's last third may exceed its middle third. Steady growth from nothing would give 1.5."""
 
 
 @dataclass
@@ -60,20 +60,20 @@ def bound(work: str, unit: Unit, ours: float, limit: float) -> Line:
     return Line(work, unit(ours), "", f"under {unit(limit)}", ours < limit)
 
 
-def list_row(bed: Bed, sizes: Sizes) -> list[Line]:
+def list_row(bed: TestBed, sizes: Sizes) -> list[Line]:
     ours, theirs = bed.measure(latency.listing, sizes.samples)
     work = "`stib monitor list`, whole process, median"
     return [ratio(work, duration, ours.median, ("`pueue status`", theirs.median), 0.75)]
 
 
-def add_row(bed: Bed, sizes: Sizes) -> list[Line]:
-    # Fewer, since each one waits for pueue's tick.
+def add_row(bed: TestBed, sizes: Sizes) -> list[Line]:
+    # A quarter of the samples, since each one waits for pueue's tick.
     ours, theirs = bed.measure(latency.add_to_start, -(-sizes.samples // 4))
     work = "`monitor add` to the command's start, median"
     return [ratio(work, duration, ours.median, ("`pueue add`", theirs.median), 0.2)]
 
 
-def idle_row(bed: Bed, sizes: Sizes) -> list[Line]:
+def idle_row(bed: TestBed, sizes: Sizes) -> list[Line]:
     ours, theirs, needless = bed.measure(idle.idle, sizes.window)
     return [
         ratio("Idle daemon: resident memory", megabytes, ours.resident, ("`pueued`", theirs.resident), 1.5),
@@ -87,13 +87,13 @@ def idle_row(bed: Bed, sizes: Sizes) -> list[Line]:
     ]
 
 
-def beside_timers(bed: Bed, count: int, window: float) -> tuple[str, periodic.Load, periodic.Load, Line]:
+def beside_timers(bed: TestBed, count: int, window: float) -> tuple[str, periodic.Load, periodic.Load, Line]:
     ours, theirs = bed.measure(periodic.monitors, count, window), bed.measure(periodic.timers, count, window)
     work = f"{count:,} warm monitors at {periodic.INTERVAL} s"
     return work, ours, theirs, ratio(f"{work}: container's CPU", of_a_core, ours.cores, ("timers", theirs.cores), 0.6)
 
 
-def hundred_row(bed: Bed, sizes: Sizes) -> list[Line]:
+def hundred_row(bed: TestBed, sizes: Sizes) -> list[Line]:
     work, ours, theirs, cpu = beside_timers(bed, sizes.share_of(100), sizes.window)
     lines = ours.journal_lines
     return [
@@ -103,7 +103,7 @@ def hundred_row(bed: Bed, sizes: Sizes) -> list[Line]:
     ]
 
 
-def thousand_row(bed: Bed, sizes: Sizes) -> list[Line]:
+def thousand_row(bed: TestBed, sizes: Sizes) -> list[Line]:
     count = sizes.share_of(1000)
     work, ours, theirs, cpu = beside_timers(bed, count, sizes.window)
     due = count * sizes.window / periodic.INTERVAL
@@ -122,7 +122,7 @@ def thousand_row(bed: Bed, sizes: Sizes) -> list[Line]:
     ]
 
 
-def wake_row(bed: Bed, sizes: Sizes) -> list[Line]:
+def wake_row(bed: TestBed, sizes: Sizes) -> list[Line]:
     ours, theirs = bed.measure(latency.stop_to_wake, sizes.samples)
     work, peer = "Target stops to the watcher's agent starting", "`systemd-run --scope true`"
     return [
@@ -131,11 +131,11 @@ def wake_row(bed: Bed, sizes: Sizes) -> list[Line]:
     ]
 
 
-def scale_row(bed: Bed, sizes: Sizes) -> list[Line]:
-    tenth = max(sizes.share_of(1000), scale.WATCHES_A_CARD + 1)
+def scale_row(bed: TestBed, sizes: Sizes) -> list[Line]:
+    tenth = max(sizes.share_of(1000), scale.WATCHES_PER_CARD + 1)
     count = 10 * tenth
     part, whole = (bed.measure(scale.filled, cards, sizes.samples) for cards in (tenth, count))
-    work = f"{count:,} cards and monitors, {count * scale.WATCHES_A_CARD:,} watches"
+    work = f"{count:,} cards and monitors, {count * scale.WATCHES_PER_CARD:,} watches"
     growths: list[tuple[str, Unit, float, float]] = [
         ("time to arm", duration, whole.filling, part.filling),
         ("time to start", duration, whole.first_answer, part.first_answer),
@@ -149,13 +149,13 @@ def scale_row(bed: Bed, sizes: Sizes) -> list[Line]:
         bound(f"{work}: start to first answer", duration, whole.first_answer, 1),
         bound(f"{work}: slowest answer while first runs queue", duration, whole.slowest_answer, 1),
         *(
-            ratio(f"All of that against a tenth: {what}", unit, ours, ("a tenth", theirs), 10 * NOISE)
+            ratio(f"All of that against a tenth: {what}", unit, ours, ("a tenth", theirs), 10 * NOISE_ALLOWANCE)
             for what, unit, ours, theirs in growths
         ),
     ]
 
 
-def crowd_row(bed: Bed, sizes: Sizes) -> list[Line]:
+def crowd_row(bed: TestBed, sizes: Sizes) -> list[Line]:
     lines = []
     for load in crowd.LOADS:
         ours, theirs = bed.measure(crowd.beside, load, sizes.samples)
@@ -168,7 +168,7 @@ def crowd_row(bed: Bed, sizes: Sizes) -> list[Line]:
     return lines
 
 
-def soak_row(bed: Bed, sizes: Sizes) -> list[Line]:
+def soak_row(bed: TestBed, sizes: Sizes) -> list[Line]:
     soaked = bed.measure(soak.soak, sizes.soak)
     work = f"Last third of a soak of {sizes.soak:,g} s"
     levels: list[tuple[str, Unit, soak.Level]] = [
@@ -178,12 +178,15 @@ def soak_row(bed: Bed, sizes: Sizes) -> list[Line]:
         ("disk", megabytes, soaked.disk),
     ]
     return [
-        *(ratio(f"{work}: {what}", unit, it.last, ("middle third", it.middle), LEVEL) for what, unit, it in levels),
+        *(
+            ratio(f"{work}: {what}", unit, it.last, ("middle third", it.middle), MAX_GROWTH)
+            for what, unit, it in levels
+        ),
         Line(f"{work}: follow-ups", f"{soaked.follow_ups:,}", "", "they still flow", soaked.follow_ups > 0),
     ]
 
 
-ROWS: dict[str, Callable[[Bed, Sizes], list[Line]]] = {
+ROWS: dict[str, Callable[[TestBed, Sizes], list[Line]]] = {
     "list": list_row,
     "add": add_row,
     "idle": idle_row,

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .machine import APP, PROGRAMS, as_root, run, run_as_root, until
+from .container import APP, PROGRAMS, as_root, run, run_as_root, until
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
@@ -19,13 +19,13 @@ STIB = "/usr/local/bin/stib"
 PUEUE = "/usr/local/bin/pueue"
 SOCKET = "/run/stib/stibd.sock"
 STATE = "/var/lib/stib"
-MONITORS_A_CARD = 8
+MONITORS_PER_CARD = 8
 HOUR = 3600
 NO_WAKE_LIMIT = "delivery.wakes_per_hour = 1000000\ndelivery.wakes_per_day = 1000000\n"
 
 
 class Stib:
-    """Loads are set up over the socket, since a process for each call would take longer than the rest."""
+    """The system service, and a client of its socket. Starting `stib` for each call would make set-up slow."""
 
     def __init__(self, settings: str = "") -> None:
         with as_root():
@@ -33,21 +33,21 @@ class Stib:
             Path("/etc/stib/stibd.toml").write_text(settings)
             installer = ["/mnt/host/systemd/install.sh", "system", str(PROGRAMS)]
             subprocess.run(installer, check=True, capture_output=True)
-        self.of_thread = threading.local()
+        self.thread_local = threading.local()
 
     def unit(self, name: str) -> int:
-        """Root does not ask over the bus, where the daemon would hear it leave."""
+        """A property of stibd.service. Root's systemctl avoids the bus, where its disconnecting would wake the daemon."""
         return int(run_as_root("systemctl", "show", "--value", "--property", name, "stibd.service"))
 
     def call(self, method: str, **parameters: object) -> Json:
-        if not hasattr(self.of_thread, "socket"):
-            self.of_thread.socket = socket.socket(socket.AF_UNIX)
-            self.of_thread.socket.connect(SOCKET)
+        if not hasattr(self.thread_local, "socket"):
+            self.thread_local.socket = socket.socket(socket.AF_UNIX)
+            self.thread_local.socket.connect(SOCKET)
         request = {"method": f"org.stib.Stib1.{method}", "parameters": parameters}
-        self.of_thread.socket.sendall(json.dumps(request).encode() + b"\0")
+        self.thread_local.socket.sendall(json.dumps(request).encode() + b"\0")
         received = b""
         while not received.endswith(b"\0"):
-            if not (piece := self.of_thread.socket.recv(1 << 16)):
+            if not (piece := self.thread_local.socket.recv(1 << 16)):
                 raise ConnectionError(f"the daemon hung up on {method}")
             received += piece
         response = json.loads(received[:-1])
@@ -56,13 +56,13 @@ class Stib:
         reply: Json = response["parameters"]
         return reply
 
-    def hang_up(self) -> None:
-        """The next call then makes a new connection, as the present user."""
-        if connection := vars(self.of_thread).pop("socket", None):
+    def disconnect(self) -> None:
+        """Closes this thread's connection, so that the next call connects as the current user."""
+        if connection := vars(self.thread_local).pop("socket", None):
             connection.close()
 
     def card(self, agent: str = "cat >/dev/null", **more: object) -> str:
-        """Its agent is a shell script, which does not start before the card has a message."""
+        """Makes a card whose agent is the shell script `agent`. The script starts once the card has a message."""
         spec = {"name": "command", "kind": "command", "program": "sh", "args": ["-c", agent]}
         return str(self.call("Run", agent=spec, place={"directory": str(APP), "owned": True}, **more)["card"]["id"])
 
@@ -78,8 +78,8 @@ class Stib:
         return card
 
 
-def each(act: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Many calls at a time, as the daemon commits those that wait together."""
+def in_parallel(act: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Calls `act` on 32 items at a time, since the daemon commits concurrent calls together."""
     with ThreadPoolExecutor(32) as pool:
         return list(pool.map(act, items))
 
@@ -95,6 +95,6 @@ def start_pueue() -> int:
 
 
 def is_pueue_idle() -> bool:
-    """`pueue wait` looks only every two seconds."""
+    """Whether all tasks are done. `pueue wait` is not used, since it checks only every two seconds."""
     tasks = json.loads(run(PUEUE, "status", "--json"))["tasks"]
     return all("Done" in task["status"] for task in tasks.values())

@@ -4,13 +4,13 @@ import os
 import time
 from dataclasses import dataclass
 
-from .machine import as_root, percentile, resident, run_as_root, sleep_until, workers_memory
+from .container import as_root, percentile, resident, run_as_root, sleep_until, workers_memory
 from .services import NO_WAKE_LIMIT, STATE, Stib
 
 READINGS = 120
 INTERVAL = 10
 FLOODS = [
-    # Past the limit on a run's lines, on its bytes and on one line, and on stderr.
+    # These exceed, in turn, the limits on a run's lines, its bytes, one line, and stderr.
     "head -c 300000 /dev/urandom | base64 -w 40",
     "head -c 3000000 /dev/urandom | base64 -w 4000",
     "head -c 3000000 /dev/urandom | base64 -w 0",
@@ -28,16 +28,16 @@ class Level:
 
 
 @dataclass
-class Soaked:
+class SoakResult:
     daemon_memory: Level
     workers_memory: Level
     descriptors: Level
     disk: Level
     follow_ups: int
-    """Those of the last third, which show that the flood went on."""
+    """The follow-ups in the last third, which show that the flood went on."""
 
 
-def soak(seconds: float) -> Soaked:
+def soak(seconds: float) -> SoakResult:
     stib, turns = Stib(NO_WAKE_LIMIT), "turns"
     for agent in AGENTS:
         card = stib.card(f"echo >>{turns}; {agent}")
@@ -56,4 +56,4 @@ def soak(seconds: float) -> Soaked:
     memory, workers, open_files, stored = (
         Level(percentile(column[third:-third], 90), percentile(column[-third:], 90)) for column in columns
     )
-    return Soaked(memory, workers, open_files, stored, counts[-1] - counts[-third])
+    return SoakResult(memory, workers, open_files, stored, counts[-1] - counts[-third])

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-SOURCE = Path(__file__).resolve().parents[2]
+SOURCE_DIR = Path(__file__).resolve().parents[2]
 TOOLS = Path(os.environ.get("STIB_TEST_TOOLS", "/var/tmp/stib-tools"))
 PUEUE = "pueue=4.0.3"
 
@@ -21,20 +21,20 @@ Result = TypeVar("Result")
 
 
 @dataclass
-class Bed:
-    shown: Path
-    """What the container sees at /mnt/host."""
+class TestBed:
+    mounted: Path
+    """The folder that the container sees at /mnt/host."""
 
-    def testbed(self, *words: str, given: bytes = b"") -> bytes:
+    def testbed(self, *words: str, stdin: bytes = b"") -> bytes:
         variables = {
             "NAME": f"bench-{os.getpid()}",
             "SUITE": "bookworm",
-            "BIND": str(self.shown),
+            "BIND": str(self.mounted),
             # The tests share this root, and it is built only once.
             "EXTRA_PKGS": "python3,python3-jeepney,rpm",
         }
-        script = SOURCE / "tests/support/testbed.sh"
-        return subprocess.check_output([script, *words], input=given, env=os.environ | variables)
+        script = SOURCE_DIR / "tests/support/testbed.sh"
+        return subprocess.check_output([script, *words], input=stdin, env=os.environ | variables)
 
     def measure(
         self, function: Callable[Arguments, Result], *arguments: Arguments.args, **named: Arguments.kwargs
@@ -43,7 +43,7 @@ class Bed:
         job = pickle.dumps((function, arguments, named))
         try:
             self.testbed("up")
-            answer = self.testbed("exec", "env", "PYTHONPATH=/mnt/host", "python3", "-m", "suite.machine", given=job)
+            answer = self.testbed("exec", "env", "PYTHONPATH=/mnt/host", "python3", "-m", "suite.container", stdin=job)
         finally:
             self.testbed("down")
         result: Result = pickle.loads(answer)
@@ -51,17 +51,17 @@ class Bed:
 
 
 @contextmanager
-def staged(programs: Path) -> Iterator[Bed]:
+def staged(programs: Path) -> Iterator[TestBed]:
     peer = TOOLS / "pueue"
     if not (peer / "bin/pueued").exists():
         subprocess.run(["micromamba", "create", "-qy", "-p", peer, "-c", "conda-forge", PUEUE], check=True)
     with tempfile.TemporaryDirectory(dir=TOOLS) as folder:
-        shown = Path(folder)
-        shutil.copytree(SOURCE / "benches/suite", shown / "suite")
-        shutil.copytree(SOURCE / "systemd", shown / "systemd")
-        (shown / "programs").mkdir()
+        mounted = Path(folder)
+        shutil.copytree(SOURCE_DIR / "benches/suite", mounted / "suite")
+        shutil.copytree(SOURCE_DIR / "systemd", mounted / "systemd")
+        (mounted / "programs").mkdir()
         ours = [programs / name for name in ("stib", "stibd", "stib-worker", "stib-spawn")]
         for program in [*ours, peer / "bin/pueue", peer / "bin/pueued"]:
-            shutil.copy(program, shown / "programs")
-        subprocess.run(["chmod", "-R", "a+rX", shown], check=True)
-        yield Bed(shown)
+            shutil.copy(program, mounted / "programs")
+        subprocess.run(["chmod", "-R", "a+rX", mounted], check=True)
+        yield TestBed(mounted)

@@ -1,7 +1,7 @@
 """A TLS server and a proxy, on loopback. Prints their ports, then a line for each request.
 
-Usage: network.py CERTIFICATE KEY. Like most proxies, this one gives a tunnel only to port 443. That
-leads to the TLS server, whatever host is named. It answers a plain request itself.
+Usage: network.py CERTIFICATE KEY. Like most proxies, this one gives a tunnel only to port 443. The
+tunnel leads to the TLS server, whatever host is named. The proxy answers a plain request itself.
 """
 
 import http.server

@@ -44,7 +44,7 @@ fn run_load_with_kills(
     load.expected.extend(stored);
     let delivered = load.finish();
     println!(
-        "{count} kills; {acknowledged} waits acknowledged, {} events expected; {delivered:?}",
+        "{count} kills; {acknowledged} waits acknowledged, {} events owed; {delivered:?}",
         load.expected.len()
     );
     delivered

@@ -1,6 +1,7 @@
 #!/bin/sh
-# The tests' `command` agent. It keeps each message in ~/inbox.CARD, ended by a NUL. It runs a
-# person's message as shell code, and for one of Stib's ~/on-follow-up.CARD or ~/on-resume.CARD.
+# The tests' `command` agent. It appends each message to ~/inbox.CARD, ended by a NUL. It runs a
+# person's message as shell code. For a follow-up it runs ~/on-follow-up.CARD, and for Stib's
+# resume message ~/on-resume.CARD.
 message=$(cat) || exit
 printf '%s\0' "$message" >>"$HOME/inbox.$STIB_CARD"
 

@@ -1,4 +1,4 @@
-"""A desktop's notification service, and an endpoint on a loopback port. Both print what they get."""
+"""A fake desktop notification service, and a webhook on the loopback port given. Both print what they get."""
 
 import json
 import sys

@@ -9,7 +9,7 @@ from jeepney.io.blocking import open_dbus_connection
 NAME = "org.stib.Stib1"
 
 with open_dbus_connection("SYSTEM") as bus:
-    # With this rule a broadcast would arrive too.
+    # Match broadcasts too, so that the tests would notice a signal that Stib sent to everyone.
     bus.send_and_get_reply(message_bus.AddMatch(MatchRule(type="signal", interface=NAME)))
     reply = bus.send_and_get_reply(new_method_call(DBusAddress("/org/stib/Stib1", NAME, NAME), "Subscribe"))
     print(reply.header.fields.get(HeaderFields.error_name, "subscribed"), flush=True)

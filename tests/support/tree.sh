@@ -1,5 +1,6 @@
 #!/bin/sh
-# Leaves five processes that try to get away, lists their pids in ~/$1, and then hangs if told to.
+# Starts five processes that try to outlive their parent, and lists their pids in ~/$1.
+# If $2 is `hang`, the script then keeps running.
 list=$HOME/$1
 stay="echo \$\$ >>'$list.part'; exec sleep 600"
 : >"$list.part"

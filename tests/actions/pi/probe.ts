@@ -1,4 +1,5 @@
-// A second extension, which notes each settled event together with what had happened before it.
+// A Pi extension for the tests. It records each session start in ~/starts, and each settled event in
+// ~/events, together with the session entries that came before the event.
 import { appendFileSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 
