@@ -1,6 +1,7 @@
 #!/bin/bash
 # Installs and runs the suites that need real systemd, real agents or real gh. Needs root, on Debian.
 # Arguments go to `cargo test`, as in: tests/real-system.sh system::
+# With --install-only, it installs the tools and builds the container roots, and runs no test.
 # OLD_SYSTEMD=1 adds the test on Debian 11, whose root takes another minute to build.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -9,7 +10,7 @@ packages=(iproute2 mmdebstrap systemd-container tmux bubblewrap socat openssh-cl
     binutils dpkg-dev rpm lintian rpmlint qemu-system-x86 e2fsprogs)
 if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
     apt-get -qq update
-    apt-get -qq -o DPkg::Lock::Timeout=600 install -y --no-install-recommends "${packages[@]}"
+    apt-get -qq -o DPkg::Lock::Timeout=600 install -y --no-install-recommends --no-upgrade "${packages[@]}"
 fi
 tests/support/install-tools.sh
 for suite in bookworm trixie; do
@@ -21,8 +22,12 @@ if [ -n "${OLD_SYSTEMD:-}" ]; then
     SUITE=bullseye tests/support/testbed.sh build
     SKIPPED=
 fi
+[ "${1:-}" != --install-only ] || exit 0
 
-cargo test --tests --no-run
-# Loopback alone, so that no agent or gh can reach a real service.
+# Many tests spend their time waiting, so one test for each core would leave the cores idle.
+export RUST_TEST_THREADS=${RUST_TEST_THREADS:-$(($(nproc) + 2))}
+if [ $# -eq 0 ]; then set -- --tests; else set -- --test main "$@"; fi
+cargo test --no-run "$@"
+# The tests get only loopback, so that no agent or gh can reach a real service.
 # shellcheck disable=SC2016
-exec unshare --net sh -c 'ip link set lo up && exec cargo test --tests --offline --no-fail-fast "$@" -- --ignored $SKIPPED' sh "$@"
+exec unshare --net sh -c 'ip link set lo up && exec cargo test --offline --no-fail-fast "$@" -- --ignored $SKIPPED' sh "$@"
