@@ -1,10 +1,11 @@
-//! The options that save turns.
+//! The options of `monitor add` that avoid needless turns, such as `--on-change`, `--match` and
+//! `--once`.
 
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::shell::{assert_has, data_lines, notices, quote};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, data_lines, notices, quote};
+use crate::support::standalone::Standalone;
 
 #[test]
 fn on_change_keeps_its_baseline_through_a_crash() {

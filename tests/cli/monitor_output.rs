@@ -1,7 +1,7 @@
-//! What a command prints, and how it fails, within bounds.
+//! How a monitor's output and failures become events, and the limits on them.
 
-use crate::shell::{assert_has, data_lines, notices};
-use crate::standalone::Standalone;
+use crate::support::shell::{assert_has, data_lines, notices};
+use crate::support::standalone::Standalone;
 
 #[test]
 fn lines_arrive_once_each_in_order_and_a_hundred_at_a_time() {
@@ -78,7 +78,7 @@ fn floods_leave_the_daemons_memory_flat() {
             let added = stib.monitor(card, command, "");
             stib.stib(&format!("monitor remove {}", added["id"]));
         }
-        stib.daemon_figure("RssAnon")
+        stib.daemon_status_field("RssAnon")
     };
     flood();
     let (early, _, _, late) = (flood(), flood(), flood(), flood());
@@ -170,10 +170,10 @@ fn a_first_run_that_has_to_queue_too_long_is_pending_and_stays_armed() {
 }
 
 #[test]
-fn a_vanished_directory_gives_way_to_the_projects() {
+fn a_monitor_whose_directory_is_gone_runs_in_the_projects_directory() {
     let stib = Standalone::new();
     let card = stib.idle_card();
-    stib.after("mkdir sub; cd sub")
+    stib.with_prelude("mkdir sub; cd sub")
         .monitor(card, "pwd", "--interval 2s --on-change");
     stib.run("rmdir sub");
     let project = stib.home.join("app");
@@ -195,10 +195,10 @@ fn a_quiet_run_writes_nothing() {
 }
 
 #[test]
-fn a_run_that_stood_still_past_its_timeout_is_made_again_and_is_no_failure() {
+fn a_run_that_was_suspended_past_its_timeout_is_repeated_and_is_no_failure() {
     let stib = Standalone::with("monitors.max_run_time = '1s'");
     let card = stib.idle_card();
-    // To its runner, being stopped for the length of a sleep is what a paused machine is.
+    // Stopping the runner for a while looks to it like a paused machine.
     let freeze = "echo before; sleep 0.2; kill -STOP $PPID; sleep 2.5; kill -CONT $PPID; sleep 600";
     let command = format!("if test -e ~/woke; then echo after; else touch ~/woke; {freeze}; fi");
     let added = stib.monitor(card, &command, "--interval 2s");

@@ -1,4 +1,4 @@
-//! The Varlink socket, as another program's client meets it.
+//! The Varlink socket, called by a client other than `stib`.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
@@ -6,8 +6,8 @@ use std::os::unix::net::UnixStream;
 
 use serde_json::{Value, json};
 
-use crate::shell::{PATIENCE, assert_has, eventually};
-use crate::standalone::Standalone;
+use crate::support::shell::{WAIT_TIMEOUT, assert_has, eventually};
+use crate::support::standalone::Standalone;
 
 fn connect(stib: &Standalone) -> UnixStream {
     UnixStream::connect(stib.home.join("state/stibd.sock")).unwrap()
@@ -174,7 +174,7 @@ fn an_endless_request_is_cut_off_and_a_stalled_one_is_dropped() {
     stalled.write_all(b"{\"method\":").unwrap();
     let chunks = (0..1000).take_while(|_| endless.write_all(&[b' '; 64 * 1024]).is_ok());
     assert!(chunks.count() < 64, "it took twice the limit");
-    stalled.set_read_timeout(Some(PATIENCE)).unwrap();
+    stalled.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
     assert_eq!(stalled.read(&mut [0]).unwrap(), 0);
     stib.stib("status");
 }
@@ -208,7 +208,7 @@ fn silent_callers_on_the_workers_socket_are_bounded() {
     let connect = |_| UnixStream::connect(stib.home.join("state/workers/stibd.sock")).unwrap();
     let mut held: Vec<UnixStream> = (0..257).map(connect).collect();
     assert_eq!(held[256].read(&mut [0]).unwrap(), 0);
-    // It was not the deadline that closed it, or the first would be closed too.
+    // The first connection is still open, so the limit closed the last one, not the timeout.
     held[0].set_nonblocking(true).unwrap();
     assert!(held[0].read(&mut [0]).is_err());
     drop(held);

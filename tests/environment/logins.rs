@@ -1,20 +1,21 @@
-//! What a card has once the login that made it has ended.
+//! A card's variables and programs after the login in which it was made has ended.
 
 use std::os::unix::net::UnixListener;
 
 use serde_json::json;
 use stib::api::calls::Call;
 
-use crate::shell::Shell;
-use crate::standalone::Standalone;
+use crate::support::shell::Shell;
+use crate::support::standalone::Standalone;
 
-/// Makes `~/node/bin/agent`, and a shell in which `link` leads there.
+/// Makes `~/node/bin/agent`, and returns a shell whose PATH reaches it through the symbolic link
+/// `link`.
 fn shell_with_link(stib: &Shell, link: &str) -> Shell {
     stib.write("~/node/bin/agent", "#!/bin/sh\necho started");
     stib.run(&format!(
         "chmod +x ~/node/bin/agent; mkdir -p $(dirname {link}); ln -s ~/node {link}"
     ));
-    stib.after(&format!("export PATH={link}/bin:$PATH"))
+    stib.with_prelude(&format!("export PATH={link}/bin:$PATH"))
 }
 
 #[track_caller]
@@ -38,7 +39,7 @@ fn an_agent_behind_a_shells_own_link_starts_when_the_link_is_gone() {
     }
 
     stib.run("mkdir ~/run/shims; ln -s ~/node/bin/agent ~/run/shims");
-    let shimmed = stib.after("PATH=~/run/shims:$PATH");
+    let shimmed = stib.with_prelude("PATH=~/run/shims:$PATH");
     shimmed.stib("run --agent command -- agent");
     stib.run("rm -r ~/run");
     assert_starts(&stib, 4);
@@ -67,26 +68,27 @@ fn a_card_that_stores_only_path_finds_its_agent_through_a_later_shells_link() {
         },
     });
     let run = Call::Run(serde_json::from_value(run).unwrap());
-    crate::call_api(&stib, None, &run);
+    super::call_api(&stib, None, &run);
     shell_with_link(&stib, "~/run/fnm_multishells/2345_1800").stib("status");
     stib.run("rm -r ~/run");
     assert_starts(&stib, 1);
 }
 
-/// A shell of the login `name`, and the ssh agent and the bus that last as long as it does.
+/// Simulates the login `name`: returns its shell, and the sockets of its ssh agent and bus.
+/// Dropping the sockets ends the login.
 fn log_in(stib: &Standalone, name: &str) -> (Shell, [UnixListener; 2]) {
     stib.run(&format!(
         "mkdir -p ~/{name}/tmp; touch ~/{name}/krb ~/{name}/xauth"
     ));
     let listen = |file| UnixListener::bind(stib.home.join(name).join(file)).unwrap();
-    let shell = stib.after(&format!(
+    let shell = stib.with_prelude(&format!(
         "at=~/{name}; export SSH_AUTH_SOCK=$at/ssh DBUS_SESSION_BUS_ADDRESS=unix:path=$at/bus,guid=1 \
          TMPDIR=$at/tmp KRB5CCNAME=FILE:$at/krb XAUTHORITY=$at/xauth DISPLAY=/{name}/x:10"
     ));
     (shell, ["ssh", "bus"].map(listen))
 }
 
-/// From which login the card's agent has each of its variables.
+/// For each of six variables of the card's agent, the name of the login that its value came from.
 fn logins_of(stib: &Shell, card: i64) -> String {
     let each = "$SSH_AUTH_SOCK $DBUS_SESSION_BUS_ADDRESS $XAUTHORITY ${TMPDIR-/none/} ${KRB5CCNAME-/none/} $DISPLAY";
     let show = format!(
@@ -96,7 +98,7 @@ fn logins_of(stib: &Shell, card: i64) -> String {
 }
 
 #[test]
-fn what_has_ended_is_renewed_from_a_persons_call_and_never_from_an_agents() {
+fn variables_of_an_ended_login_are_renewed_from_a_persons_call_and_never_from_an_agents() {
     let stib = Standalone::new();
     let (first, services) = log_in(&stib, "one");
     let card = first.idle_card();

@@ -1,8 +1,8 @@
-//! How the cause joins the last lines.
+//! How the lines of the cause and the last lines of the output are joined into one excerpt.
 
 use stib::excerpt::{Cause, GAP};
 
-use crate::logs::{cause_of, filler};
+use crate::excerpts::logs::{cause_of, filler};
 
 fn output() -> Vec<String> {
     [vec!["a.c:1:1: error: no tax".to_owned()], filler()].concat()

@@ -4,12 +4,13 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use rustix::process::Signal;
 
-use crate::shell::assert_has;
-use crate::standalone::Standalone;
+use crate::support::shell::assert_has;
+use crate::support::standalone::Standalone;
 
 const PAGE: usize = 4096;
 
-/// A stopped daemon whose database holds a monitor, all of it in the main file.
+/// A stopped daemon with one monitor, and the bytes of its database. A clean stop leaves no
+/// write-ahead log.
 fn stopped() -> (Standalone, Vec<u8>) {
     let mut stib = Standalone::new();
     stib.monitor(stib.idle_card(), "true", "");

@@ -26,11 +26,12 @@ use stib::sources::github::fault::{Fault, Stopped};
 use stib::sources::github::gh_output::ResponseSplitter;
 use unicode_width::UnicodeWidthStr;
 
-use crate::samples::{
-    assert_harmless, awkward_bytes, awkward_text, for_seeds, in_pieces, mistyped, mutate, pick,
+use crate::support::random::{
+    assert_no_control_characters, awkward_bytes, awkward_text, for_seeds, mutate, pick,
+    random_chunks, with_typos,
 };
 
-const PAUSES: usize = 12;
+const MAX_SLEEPS: usize = 12;
 const TIMES: [&str; 4] = [
     "2026-01-01T00:00:00Z",
     "2026-01-01T00:10:00Z",
@@ -38,16 +39,18 @@ const TIMES: [&str; 4] = [
     "9999-12-30T22:00:00Z",
 ];
 
-/// A server that contradicts itself. Its runs end in `conclusion`; its jobs and steps in anything.
-struct Babbler<'a> {
+/// A GitHub that answers at random, and so contradicts itself. Its runs end in `conclusion`; its
+/// jobs and steps in anything.
+struct RandomGitHub<'a> {
     random: &'a mut Rng,
     conclusion: &'static str,
     now: Moment,
-    pauses: usize,
+    sleeps: usize,
 }
 
-impl Babbler<'_> {
-    /// With the fields of a run, a job, a step, an annotation and a deployment all at once.
+impl RandomGitHub<'_> {
+    /// A JSON object with the fields of a run, a job, a step, an annotation and a deployment at
+    /// once.
     fn item(&mut self, conclusion: Option<&str>) -> Value {
         let random = &mut *self.random;
         let any = pick(random, &["success", "failure", "cancelled", "\x1b[2J"]);
@@ -97,12 +100,12 @@ impl Babbler<'_> {
             pick(random, &["Retry-After", "X-Ratelimit-Reset", "Etag"]),
             pick(random, &numbers),
         );
-        let slipped = mistyped(random, &head);
+        let slipped = with_typos(random, &head);
         pick(random, &[head, slipped])
     }
 }
 
-impl Backend for Babbler<'_> {
+impl Backend for RandomGitHub<'_> {
     fn now(&self) -> Now {
         Now {
             steady: self.now,
@@ -116,12 +119,15 @@ impl Backend for Babbler<'_> {
 
     fn sleep(&mut self, until: Moment) -> Result<(), Stopped> {
         assert!(until - self.now <= HOUR + Duration::from_secs(1));
-        (self.now, self.pauses) = (self.now.max(until), self.pauses + 1);
-        (self.pauses < PAUSES).then_some(()).ok_or(Stopped)
+        (self.now, self.sleeps) = (self.now.max(until), self.sleeps + 1);
+        (self.sleeps < MAX_SLEEPS).then_some(()).ok_or(Stopped)
     }
 
     fn get(&mut self, request: &Request, body: &mut dyn Write) -> Result<Head, Fault> {
-        request.headers().iter().for_each(|it| assert_harmless(it));
+        request
+            .headers()
+            .iter()
+            .for_each(|it| assert_no_control_characters(it));
         let mut json = self.body(request.path);
         mutate(&mut json, 200, self.random);
         let sent = match request.media {
@@ -143,12 +149,12 @@ impl Backend for Babbler<'_> {
     }
 }
 
-impl ProgressSink for Babbler<'_> {
+impl ProgressSink for RandomGitHub<'_> {
     fn show(&mut self, progress: &Progress) {
         let details = &progress.details;
-        assert_harmless(&report::progress_summary(details));
+        assert_no_control_characters(&report::progress_summary(details));
         for (_, text) in report::state_lines(details) {
-            text.split('\n').for_each(assert_harmless);
+            text.split('\n').for_each(assert_no_control_characters);
         }
         let symbols = pick(self.random, &[&UNICODE, &ASCII]);
         assert_drawable(&rows::live(details, 1, symbols), self.random);
@@ -164,14 +170,14 @@ fn assert_drawable(panel: &Panel, random: &mut Rng) {
     let width = random.usize(16..100);
     for line in draw::framed(panel, width, Timestamp::UNIX_EPOCH) {
         let plain = anstream::adapter::strip_str(&line).to_string();
-        assert_harmless(&plain);
+        assert_no_control_characters(&plain);
         assert!(*panel.symbols != ASCII || plain.is_ascii(), "{plain:?}");
         assert_eq!(plain.width(), width, "{plain:?}");
     }
 }
 
 #[test]
-fn any_answers_end_in_a_sound_record() {
+fn any_answers_end_in_a_valid_record() {
     let (folder, mut outcomes) = (tempfile::tempdir().unwrap(), Vec::new());
     let logs = LogLocation::Persistent {
         state: folder.path().into(),
@@ -190,27 +196,27 @@ fn any_answers_end_in_a_sound_record() {
     for_seeds(150, |random| {
         let target = pick(random, &targets);
         let conclusion = pick(random, &["success", "failure", "cancelled", "novel"]);
-        let patience = pick(random, &[RetryPolicy::Limited, RetryPolicy::UntilGone]);
-        let babbler = Babbler {
+        let retry_policy = pick(random, &[RetryPolicy::Limited, RetryPolicy::UntilGone]);
+        let github = RandomGitHub {
             random,
             conclusion,
             now: Moment(0),
-            pauses: 0,
+            sleeps: 0,
         };
         let settings = Settings::default();
-        let mut client = Client::new(babbler, settings.request_timeout);
+        let mut client = Client::new(github, settings.request_timeout);
         let watcher = WatchInfo {
             watch_id: "actions-1".into(),
             target_key: target.key(),
             input: Input::default(),
             started_at: Timestamp::UNIX_EPOCH,
         };
-        let ending = follow(&target, None, patience, settings, &logs, &mut client);
+        let ending = follow(&target, None, retry_policy, settings, &logs, &mut client);
         let record = watcher.record(&ending, Timestamp::UNIX_EPOCH);
 
         assert!(!record.is_success() || conclusion == "success");
         let text = report::report(&record);
-        text.split('\n').for_each(assert_harmless);
+        text.split('\n').for_each(assert_no_control_characters);
         assert!(text.len() <= REPORT_BYTES && json!(record).to_string().len() <= RECORD_BYTES);
         assert_drawable(&rows::settled(&record, Logs::Expanded, &UNICODE), random);
         outcomes.push(record.details.outcome);
@@ -243,7 +249,7 @@ fn the_head_and_the_body_come_apart_after_any_banner_and_wherever_the_pipe_cuts(
         .concat();
         let mut body = Vec::new();
         let mut splitter = ResponseSplitter::new(&mut body);
-        in_pieces(random, &output)
+        random_chunks(random, &output)
             .into_iter()
             .for_each(|piece| splitter.write_all(piece).unwrap());
         let head = splitter.head().unwrap();

@@ -6,13 +6,13 @@ use std::process::{Child, Stdio};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::bed::Bed;
-use crate::shell::{Shell, assert_has, quote};
-use crate::standalone::Standalone;
+use crate::support::shell::{Shell, assert_has, quote};
+use crate::support::standalone::Standalone;
+use crate::support::test_bed::TestBed;
 
-const ARM: &str = "stib monitor add --cmd true --interval 24h --allow-unsandboxed";
+const ARM_MONITOR: &str = "stib monitor add --cmd true --interval 24h --allow-unsandboxed";
 
-/// One process, whose children are its hooks and its commands.
+/// A shell that stands in for Claude Code. Its hooks and commands are its child processes.
 struct Session {
     shell: Shell,
     process: Child,
@@ -26,7 +26,7 @@ impl Session {
             .stdin(Stdio::piped())
             .spawn()
             .unwrap();
-        // The lock on a conversation is the whole machine's.
+        // Conversation locks are machine-wide, so the id is the scratch home's unique name.
         let id = shell.run("basename ~");
         let session = Self {
             shell: shell.clone(),
@@ -41,7 +41,7 @@ impl Session {
         session
     }
 
-    /// What it printed, and its exit status.
+    /// Runs `code` in the session, and returns its output followed by `exit` and its status.
     fn run(&self, code: &str) -> String {
         self.shell.run("rm -f ~/said");
         let mut input = self.process.stdin.as_ref().unwrap();
@@ -61,7 +61,8 @@ impl Session {
         ))
     }
 
-    fn take(&self) -> String {
+    /// Waits until a follow-up is ready, and fetches it through the hook as Claude Code does.
+    fn take_follow_up(&self) -> String {
         let bell = self
             .shell
             .until("find ~/.local/state/stib/sessions -name '*.bell' -size +0 | grep .");
@@ -80,7 +81,7 @@ impl Drop for Session {
 }
 
 #[test]
-fn a_session_is_never_its_owner_where_no_approval_stands_between() {
+fn a_session_has_only_an_agents_rights_and_never_its_owners() {
     let stib = Standalone::new();
     stib.monitor(stib.idle_card(), "true", "");
     let session = Session::start(&stib, "startup");
@@ -93,7 +94,7 @@ fn a_session_is_never_its_owner_where_no_approval_stands_between() {
     assert_has(&session.run("stib monitor remove 1 --bus"), "which session");
     assert_has(&session.run("stib open 1"), "only a person");
 
-    assert_has(&session.run(ARM), "this session is card 2");
+    assert_has(&session.run(ARM_MONITOR), "this session is card 2");
     assert_has(&session.run("stib why"), "APP-2");
     let bare = "env -i STIB_SOCKET=$STIB_SOCKET HOME=/nowhere $(command -v stib)";
     assert_has(&session.run(&format!("{bare} send 1 hello")), "FORBIDDEN");
@@ -104,9 +105,9 @@ fn a_session_is_never_its_owner_where_no_approval_stands_between() {
 fn a_follow_up_in_a_terminal_outlasts_the_daemon_and_is_not_repeated() {
     let mut stib = Standalone::new();
     let session = Session::start(&stib, "startup");
-    session.run(ARM);
+    session.run(ARM_MONITOR);
     stib.monitor(1, "echo precious", "--once");
-    let prompt = session.take();
+    let prompt = session.take_follow_up();
     assert_has(&prompt, "\n| precious\n");
     session.hook("UserPromptSubmit", json!({"prompt": prompt}));
     stib.end_daemon(Signal::KILL);
@@ -133,12 +134,15 @@ fn neither_a_killed_relay_nor_a_stop_takes_the_conversation_from_its_terminal() 
     let stib = Standalone::new();
     stib.write("~/bin/claude", "#!/bin/sh\ntouch ~/headless");
     let session = Session::start(
-        &stib.after("chmod +x ~/bin/claude; PATH=~/bin:$PATH"),
+        &stib.with_prelude("chmod +x ~/bin/claude; PATH=~/bin:$PATH"),
         "startup",
     );
-    session.run(ARM);
+    session.run(ARM_MONITOR);
     stib.monitor(1, "echo precious", "--once");
-    session.hook("UserPromptSubmit", json!({"prompt": session.take()}));
+    session.hook(
+        "UserPromptSubmit",
+        json!({"prompt": session.take_follow_up()}),
+    );
     let daemon = stib.stib("status")["pid"].clone();
     stib.run(&format!(
         "for pid in $(cat /proc/{daemon}/task/*/children); do \
@@ -146,7 +150,7 @@ fn neither_a_killed_relay_nor_a_stop_takes_the_conversation_from_its_terminal() 
     ));
     stib.until("stib logs 1 | grep 'the terminal session was lost'");
     session.hook("Stop", json!({}));
-    let repeat = session.take();
+    let repeat = session.take_follow_up();
     assert_has(&repeat, "This is a repeat");
     session.hook("UserPromptSubmit", json!({"prompt": repeat}));
 
@@ -157,7 +161,7 @@ fn neither_a_killed_relay_nor_a_stop_takes_the_conversation_from_its_terminal() 
     });
     session.hook("UserPromptSubmit", json!({"prompt": "Go on"}));
     session.hook("Stop", json!({}));
-    assert_has(&session.take(), "\n| precious\n");
+    assert_has(&session.take_follow_up(), "\n| precious\n");
     stib.run("! test -e ~/headless");
 }
 
@@ -168,17 +172,17 @@ fn a_resume_by_hand_ends_the_headless_agent_even_without_the_daemon() {
         "~/bin/claude",
         "#!/bin/sh\necho $$ >~/headless; exec sleep 600",
     );
-    let shell = stib.after("chmod +x ~/bin/claude; PATH=~/bin:$PATH");
-    Session::start(&shell, "startup").run(ARM);
+    let shell = stib.with_prelude("chmod +x ~/bin/claude; PATH=~/bin:$PATH");
+    Session::start(&shell, "startup").run(ARM_MONITOR);
     stib.until_quiet(1);
     stib.monitor(1, "echo precious", "--once");
     let headless = stib.until("grep . ~/headless");
 
     stib.end_daemon(Signal::KILL);
     let session = Session::start(&shell, "resume");
-    assert_eq!(stib.alive(&headless), 0);
+    assert_eq!(stib.count_alive(&headless), 0);
     stib.start_daemon();
-    assert_has(&session.take(), "\n| precious\n");
+    assert_has(&session.take_follow_up(), "\n| precious\n");
     assert_eq!(stib.run("cat ~/headless"), headless);
 }
 
@@ -190,7 +194,7 @@ fn a_hook_never_blocks_a_prompt_and_open_says_why_it_cannot() {
         ("[]", 0),
         (r#"{"hook_event_name": "Stop", "session_id": "unknown"}"#, 0),
     ] {
-        let ran = stib.feed("stib hook claude", input.as_bytes());
+        let ran = stib.run_with_input("stib hook claude", input.as_bytes());
         assert_eq!((ran.code, ran.out.as_str()), (code, ""), "{ran:?}");
     }
     let card = stib.idle_card();
@@ -198,7 +202,7 @@ fn a_hook_never_blocks_a_prompt_and_open_says_why_it_cannot() {
         &stib.refused(&format!("open {card}"), "CARD_NOT_OPENABLE"),
         "no terminal UI",
     );
-    Session::start(&stib, "startup").run(ARM);
+    Session::start(&stib, "startup").run(ARM_MONITOR);
     stib.until_quiet(2);
     assert_has(
         &stib.refused("open 2", "CARD_NOT_OPENABLE"),
@@ -209,17 +213,17 @@ fn a_hook_never_blocks_a_prompt_and_open_says_why_it_cannot() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_system_service_wakes_a_session_and_resumes_it_after_a_reboot() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     alice.write(
         "~/bin/claude",
         "#!/bin/sh\necho \"$@\" >~/resumed; exec sleep 600",
     );
-    let alice = alice.after("chmod +x ~/bin/claude; PATH=~/bin:$PATH");
+    let alice = alice.with_prelude("chmod +x ~/bin/claude; PATH=~/bin:$PATH");
     let session = Session::start(&alice, "startup");
-    assert_has(&session.run(ARM), "this session is card 1");
+    assert_has(&session.run(ARM_MONITOR), "this session is card 1");
     alice.monitor(1, "echo precious", "--once");
-    let prompt = session.take();
+    let prompt = session.take_follow_up();
     session.hook("UserPromptSubmit", json!({"prompt": prompt}));
 
     bed.reboot();

@@ -1,14 +1,13 @@
-//! A load of monitors, watches and agents that goes on through faults, and keeps its own account of
-//! what the daemon has acknowledged.
-#![allow(dead_code, reason = "each test binary uses a part")]
+//! A workload of monitors, watches and agents that keeps running through faults. It records what
+//! the daemon has acknowledged, and checks at the end that all of it was delivered.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde_json::Value;
 
-use crate::shell::{Shell, data_lines, quote};
+use crate::support::shell::{Shell, data_lines, quote};
 
-/// Under these no limit parks a card or holds its events back.
+/// Settings with limits so high that none parks a card or holds its events back.
 pub const SETTINGS: &str = "
 monitors.concurrent = 8
 monitors.per_card = 1000
@@ -18,8 +17,8 @@ delivery.wakes_per_day = 1000000
 delivery.max_failures = 1000
 ";
 
-/// Prints a number that is greater at each run, wherever the run before was cut short.
-const COUNT: &str =
+/// A monitor's command. It prints a greater number at each run, even if the run before was killed.
+const COUNTER_COMMAND: &str =
     "[ ! -e quiet ] && echo >>count.$CARD && echo tick $CARD $(wc -c <count.$CARD) && sleep 0.05";
 
 pub struct Load {
@@ -27,12 +26,12 @@ pub struct Load {
     cards: Vec<i64>,
     rounds: usize,
     /// Text that is known to have been stored, and so must reach an agent.
-    pub owed: BTreeSet<String>,
+    pub expected: BTreeSet<String>,
     armed: VecDeque<i64>,
     removed: Vec<i64>,
 }
 
-/// What the agents have been given.
+/// Counts of what was delivered to the agents.
 #[derive(Debug, Default)]
 pub struct Delivered {
     pub follow_ups: usize,
@@ -45,20 +44,24 @@ impl Load {
         let cards = Vec::from_iter((0..3).map(|_| shell.idle_card()));
         for card in &cards {
             shell.write(&format!("~/on-follow-up.{card}"), "sleep 0.05");
-            shell.monitor(*card, &format!("CARD={card}; {COUNT}"), "--interval 200ms");
+            shell.monitor(
+                *card,
+                &format!("CARD={card}; {COUNTER_COMMAND}"),
+                "--interval 200ms",
+            );
         }
         shell.monitor(cards[0], "sh ~/tree.sh escapees hang", "--interval 500ms");
         Self {
             shell: shell.clone(),
             cards,
             rounds: 0,
-            owed: BTreeSet::new(),
+            expected: BTreeSet::new(),
             armed: VecDeque::new(),
             removed: Vec::new(),
         }
     }
 
-    /// The `data` of a verb, unless a fault came before its reply.
+    /// Runs a verb and returns its `data`, or `None` if a fault came before its reply.
     fn attempt(&self, arguments: &str) -> Option<Value> {
         let ran = self.shell.try_run(&format!("stib --json {arguments}"));
         let printed: Value = serde_json::from_str(&ran.out).ok()?;
@@ -72,7 +75,7 @@ impl Load {
         ))
     }
 
-    /// Does the next thing, whether or not the daemon is there.
+    /// Arms the next wait of the workload, whether or not the daemon is running.
     pub fn step(&mut self) {
         self.rounds += 1;
         let (round, card) = (self.rounds, self.cards[self.rounds / 3 % self.cards.len()]);
@@ -88,7 +91,7 @@ impl Load {
             .add_monitor(card, &format!("echo {line}"), "--once --interval 2s")
             .is_some()
         {
-            self.owed.insert(format!("| {line}"));
+            self.expected.insert(format!("| {line}"));
         }
     }
 
@@ -103,7 +106,7 @@ impl Load {
                 target["id"]
             ))
         });
-        self.owed
+        self.expected
             .extend(watch.map(|_| format!("\"{title}\" stopped")));
         // The test bed's shell fails while its machine is down.
         self.shell.until(&format!("touch ~/gate.{}", self.rounds));
@@ -117,7 +120,7 @@ impl Load {
             self.armed.pop_front();
         }
         for spare in self.spare_monitors() {
-            // Removing it again would hide from `finish` that a removal had been undone.
+            // A second removal would hide from `finish` that the first one had been undone.
             assert!(!self.removed.contains(&spare), "a monitor is back");
             let removal = self.attempt(&format!("monitor remove {spare}"));
             self.removed.extend(removal.map(|_| spare));
@@ -144,14 +147,15 @@ impl Load {
         listed["monitors"].as_array().unwrap().clone()
     }
 
-    /// Lets the load run dry, and checks the delivery promise against the account.
+    /// Stops the monitors' output, waits until all events are delivered, and checks that each
+    /// expected event reached an agent once.
     pub fn finish(&self) -> Delivered {
         let listed = self.monitors(self.cards[0]);
         let is_listed = |id: &i64| listed.iter().any(|monitor| monitor["id"] == *id);
         assert!(self.armed.iter().all(is_listed), "a monitor is lost");
         assert!(!self.removed.iter().any(is_listed), "a monitor is back");
 
-        // Removing a monitor drops its events, so they go out first.
+        // Removing a monitor drops its events, so they must be delivered first.
         let mut delivered = Delivered::default();
         self.shell.run("touch quiet");
         let mut texts = Vec::new();
@@ -162,7 +166,10 @@ impl Load {
                     .stib(&format!("monitor remove {}", monitor["id"]));
             }
             self.shell.until_quiet(*card);
-            texts.extend(first_sendings(self.shell.follow_ups(*card), &mut delivered));
+            texts.extend(without_repeats(
+                self.shell.follow_ups(*card),
+                &mut delivered,
+            ));
         }
         let all = texts.concat();
         let mut times = BTreeMap::<&str, usize>::new();
@@ -173,8 +180,8 @@ impl Load {
             });
             *times.entry(watched.unwrap_or(line)).or_default() += 1;
         }
-        for owed in &self.owed {
-            assert_eq!(times.get(owed.as_str()), Some(&1), "{owed}");
+        for expected in &self.expected {
+            assert_eq!(times.get(expected.as_str()), Some(&1), "{expected}");
         }
         delivered
     }
@@ -191,8 +198,9 @@ fn is_drained(why: &Value) -> bool {
         && why["card"]["queuedEvents"] == 0
 }
 
-/// Each follow-up once. Checks that one that came again said so, and that all came in order.
-fn first_sendings(follow_ups: Vec<String>, delivered: &mut Delivered) -> Vec<String> {
+/// Returns the follow-ups without their repeats. Checks that each repeat is marked as one, and that
+/// all came in order.
+fn without_repeats(follow_ups: Vec<String>, delivered: &mut Delivered) -> Vec<String> {
     let id = |text: &str| text.split('"').nth(1).unwrap().parse::<u64>().unwrap();
     let mut firsts: Vec<String> = Vec::new();
     for text in follow_ups {

@@ -1,15 +1,21 @@
-//! A person at a shell, on this machine or in the test bed. Tests do all that they do through one.
-#![allow(dead_code, reason = "each test binary uses a part")]
+//! Runs shell scripts as one user, on this machine or in the test bed, with helpers for Stib's
+//! verbs. Tests drive the real programs through a [`Shell`].
 
 use std::fmt::Debug;
 use std::io::Write;
 use std::process::{Command, Stdio};
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-/// Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+/// How long [`eventually`] polls before it fails the test. A passing test never waits this long.
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(90);
+
+/// The bounds of the pause between two polls. Most probes start processes, so the pause grows with
+/// the time waited, and a long wait leaves the cores to the other tests.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 /// Polls until `probe` gives `Ok`.
 #[track_caller]
@@ -18,10 +24,10 @@ pub fn eventually<T, E: Debug>(mut probe: impl FnMut() -> Result<T, E>) -> T {
     loop {
         match probe() {
             Ok(found) => return found,
-            Err(last) if started.elapsed() > PATIENCE => {
+            Err(last) if started.elapsed() > WAIT_TIMEOUT => {
                 panic!("it never happened; last seen: {last:?}")
             }
-            Err(_) => std::thread::sleep(Duration::from_millis(25)),
+            Err(_) => sleep((started.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)),
         }
     }
 }
@@ -52,7 +58,7 @@ pub fn notices(follow_up: &str) -> Vec<&str> {
 }
 
 #[derive(Debug)]
-pub struct Ran {
+pub struct RunResult {
     pub code: i32,
     pub out: String,
     pub err: String,
@@ -75,8 +81,8 @@ impl Shell {
         command
     }
 
-    /// The same person, after `prelude`.
-    pub fn after(&self, prelude: &str) -> Self {
+    /// A copy of this shell that also runs `prelude` before each script.
+    pub fn with_prelude(&self, prelude: &str) -> Self {
         let prelude = format!("{}\n{prelude}", self.prelude);
         Self {
             prelude,
@@ -84,7 +90,7 @@ impl Shell {
         }
     }
 
-    pub fn feed(&self, script: &str, input: &[u8]) -> Ran {
+    pub fn run_with_input(&self, script: &str, input: &[u8]) -> RunResult {
         let mut command = self.command(script);
         let mut child = command
             .stdin(Stdio::piped())
@@ -94,17 +100,18 @@ impl Shell {
             .unwrap();
         let _ = child.stdin.take().unwrap().write_all(input);
         let output = child.wait_with_output().unwrap();
-        Ran {
+        RunResult {
             code: output.status.code().unwrap_or(-1),
             out: String::from_utf8_lossy(&output.stdout).into(),
             err: String::from_utf8_lossy(&output.stderr).into(),
         }
     }
 
-    pub fn try_run(&self, script: &str) -> Ran {
-        self.feed(script, b"")
+    pub fn try_run(&self, script: &str) -> RunResult {
+        self.run_with_input(script, b"")
     }
 
+    /// Runs `script`, checks that it succeeds, and returns its stdout without trailing whitespace.
     #[track_caller]
     pub fn run(&self, script: &str) -> String {
         let ran = self.try_run(script);
@@ -112,12 +119,12 @@ impl Shell {
         ran.out.trim_end().into()
     }
 
-    /// Replaces a file at once, so that no reader sees half of it.
+    /// Replaces a file atomically, so that no reader sees half of it.
     #[track_caller]
     pub fn write(&self, path: &str, text: &str) {
         let script =
             format!("mkdir -p \"$(dirname {path})\" && cat >{path}.new && mv {path}.new {path}");
-        let ran = self.feed(&script, text.as_bytes());
+        let ran = self.run_with_input(&script, text.as_bytes());
         assert_eq!(ran.code, 0, "{ran:?}");
     }
 
@@ -125,12 +132,13 @@ impl Shell {
     #[track_caller]
     pub fn until(&self, script: &str) -> String {
         eventually(|| match self.try_run(script) {
-            Ran { code: 0, out, .. } => Ok(out.trim_end().to_owned()),
+            RunResult { code: 0, out, .. } => Ok(out.trim_end().to_owned()),
             failed => Err((script, failed)),
         })
     }
 
-    /// The `data` of a verb that succeeds.
+    /// Runs `stib --json` with `arguments`, checks that it succeeds, and returns the reply's
+    /// `data`.
     #[track_caller]
     pub fn stib(&self, arguments: &str) -> Value {
         let printed: Value =
@@ -151,16 +159,17 @@ impl Shell {
         printed["error"]["message"].as_str().unwrap().into()
     }
 
+    /// Repeats a verb until `holds` accepts its `data`, and returns that.
     #[track_caller]
     pub fn until_stib(&self, arguments: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        eventually(|| {
-            Some(self.stib(arguments))
-                .filter(&holds)
-                .ok_or_else(|| self.stib(arguments).to_string())
+        eventually(|| match self.stib(arguments) {
+            data if holds(&data) => Ok(data),
+            data => Err(data.to_string()),
         })
     }
 
-    /// Starts a card whose agent runs `code`.
+    /// Starts a card whose script agent (`agent.sh`) runs the shell code `code`, and returns its
+    /// id. `options` go to `stib run`.
     #[track_caller]
     pub fn start_with(&self, code: &str, options: &str) -> i64 {
         let arguments = format!(
@@ -175,7 +184,7 @@ impl Shell {
         self.start_with(code, "")
     }
 
-    /// A card that has had no turn yet.
+    /// Makes a card with the script agent and no first turn, and returns its id.
     #[track_caller]
     pub fn idle_card(&self) -> i64 {
         self.stib("run --agent command -- sh \"$SUPPORT/agent.sh\"")["id"]
@@ -206,7 +215,8 @@ impl Shell {
         self.stib(&format!("wait {card} --until {until} --timeout 90s"))
     }
 
-    /// Has the card's agent run `code` as a turn of its own, and returns what that printed.
+    /// Makes the card's script agent run `code` in a turn of its own, and returns what `code`
+    /// printed.
     #[track_caller]
     pub fn as_agent(&self, card: i64, code: &str) -> String {
         self.stib(&format!(
@@ -217,8 +227,8 @@ impl Shell {
         self.run(&format!("cat ~/said.{card}"))
     }
 
-    /// Arms a monitor as a person, whatever its first run comes to. It runs once a day unless
-    /// `options` say otherwise.
+    /// Arms a monitor as a person, whether or not its first run succeeds, and returns the reply's
+    /// `data`. The interval is 24 hours unless `options` give another.
     #[track_caller]
     pub fn monitor(&self, card: i64, command: &str, options: &str) -> Value {
         let interval = if options.contains("--interval") {
@@ -243,7 +253,7 @@ impl Shell {
     }
 
     /// Sets this person's notification channels.
-    pub fn notify_at(&self, channels: &str) {
+    pub fn set_notification_channels(&self, channels: &str) {
         let settings = format!("[notifications]\n{channels}\n");
         self.write("~/.config/stib/config.toml", &settings);
     }
@@ -282,12 +292,12 @@ impl Shell {
 
     /// Waits until `tree.sh` has listed its processes under `name`, and returns their pids.
     #[track_caller]
-    pub fn tree(&self, name: &str) -> String {
+    pub fn await_process_tree(&self, name: &str) -> String {
         self.until(&format!("cat ~/{name}")).replace('\n', " ")
     }
 
-    /// How many of these processes still run.
-    pub fn alive(&self, pids: &str) -> usize {
+    /// Counts the processes in `pids` that still run. Zombies do not count.
+    pub fn count_alive(&self, pids: &str) -> usize {
         let states = self
             .try_run(&format!("for pid in {pids}; do cat /proc/$pid/stat; done"))
             .out;
@@ -296,6 +306,6 @@ impl Shell {
 
     #[track_caller]
     pub fn until_dead(&self, pids: &str) {
-        eventually(|| (self.alive(pids) == 0).then_some(()).ok_or(pids));
+        eventually(|| (self.count_alive(pids) == 0).then_some(()).ok_or(pids));
     }
 }

@@ -1,5 +1,4 @@
 //! A standalone daemon of a test's own, with a scratch home and a project folder in it.
-#![allow(dead_code, reason = "each test binary uses a part")]
 
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -7,26 +6,29 @@ use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::shell::Shell;
+use crate::support::shell::Shell;
 
-/// Short times, so that tests need not wait. A test's own settings replace these, key by key.
-const QUICK: &str = "
+/// Settings with short intervals, so that tests need not wait for the defaults.
+const SHORT_INTERVALS: &str = "
 monitors.min_interval = '20ms'
 watches.handoff_grace = '10ms'
 delivery.window = '20ms'
 delivery.retry_pause = '20ms'
 ";
 
+/// The folder in which cargo has built Stib's programs.
 pub fn programs() -> &'static Path {
     Path::new(env!("CARGO_BIN_EXE_stib")).parent().unwrap()
 }
 
+/// The text of a `stibd.toml`: [`SHORT_INTERVALS`], with the test's `own` settings replacing them
+/// key by key.
 pub fn settings(own: &str) -> String {
     let is_replaced = |line: &&str| {
         line.split_once(" = ")
             .is_some_and(|(key, _)| own.contains(key))
     };
-    QUICK
+    SHORT_INTERVALS
         .lines()
         .filter(|line| !is_replaced(line))
         .chain([own])
@@ -50,7 +52,7 @@ impl Standalone {
         Self::in_folder(&std::env::temp_dir(), own_settings)
     }
 
-    /// With its home in a new folder under `parent`.
+    /// Starts the daemon with its home in a new folder under `parent`.
     pub fn in_folder(parent: &Path, own_settings: &str) -> Self {
         let folder = tempfile::tempdir_in(parent).unwrap();
         let home = folder.path().canonicalize().unwrap();
@@ -83,7 +85,7 @@ impl Standalone {
         standalone
     }
 
-    /// Does not wait for it to answer.
+    /// Starts the daemon, and does not wait until it answers.
     pub fn spawn_daemon(&mut self) {
         let script =
             "exec env -i HOME=\"$HOME\" \"$(command -v stibd)\" --state-dir ~/state 2>>~/stibd.log";
@@ -109,7 +111,7 @@ impl Standalone {
     }
 
     /// A line of the daemon's `/proc/PID/status`, as a number.
-    pub fn daemon_figure(&self, name: &str) -> u64 {
+    pub fn daemon_status_field(&self, name: &str) -> u64 {
         let pid = self.daemon.as_ref().unwrap().id();
         let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
         let line = status
@@ -130,7 +132,7 @@ impl Deref for Standalone {
     }
 }
 
-/// Hosts end by themselves once the folder is gone.
+/// Stops only the daemon. Agents' hosts end by themselves once the home folder is gone.
 impl Drop for Standalone {
     fn drop(&mut self) {
         self.end_daemon(Signal::TERM);

@@ -1,7 +1,6 @@
-//! A tmux server of a test's own.
-#![allow(dead_code, reason = "each test binary uses a part")]
+//! A terminal for tests of full-screen output. Each has a tmux server of its own.
 
-use crate::shell::{Shell, eventually, quote};
+use crate::support::shell::{Shell, eventually, quote};
 
 pub struct Terminal(Shell);
 
@@ -21,17 +20,16 @@ impl Terminal {
         self.0.run(&format!("tmux -u -S ~/tmux {arguments}"))
     }
 
-    /// With what has scrolled off.
+    /// The text on the screen, including the lines that have scrolled off.
     pub fn screen(&self) -> String {
         self.tmux("capture-pane -p -S -")
     }
 
     #[track_caller]
     pub fn until(&self, holds: impl Fn(&str) -> bool) -> String {
-        eventually(|| {
-            Some(self.screen())
-                .filter(|screen| holds(screen))
-                .ok_or_else(|| Screen(self.screen()))
+        eventually(|| match self.screen() {
+            screen if holds(&screen) => Ok(screen),
+            screen => Err(Screen(screen)),
         })
     }
 
@@ -68,6 +66,7 @@ impl Drop for Terminal {
     }
 }
 
+/// Prints a screen with its line breaks in a failure's message.
 struct Screen(String);
 
 impl std::fmt::Debug for Screen {

@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::bed::Bed;
-use crate::shell::{Shell, assert_has, data_lines};
+use crate::support::shell::{Shell, assert_has, data_lines};
+use crate::support::test_bed::TestBed;
 
 pub const CALL: &str = "busctl --json=short call org.stib.Stib1 /org/stib/Stib1 org.stib.Stib1";
 const VARLINK: &str = "varlinkctl --json=short call /run/stib/stibd.sock org.stib.Stib1";
 
-/// A reply's dictionary, without the types that busctl puts around each value.
+/// Calls `method` with busctl, and returns the reply without the types that busctl puts around each
+/// value.
 #[track_caller]
 fn call(person: &Shell, method: &str) -> Value {
     fn plain(value: &Value) -> Value {
@@ -37,7 +38,7 @@ fn subscribe(person: &Shell) {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn busctl_and_varlinkctl_serve_a_person_and_show_another_nothing() {
-    let bed = Bed::with_service_on("trixie", "");
+    let bed = TestBed::with_service_on("trixie", "");
     let (alice, bob) = (bed.person("alice"), bed.person("bob"));
     let card = alice.start_with("true", "--title 'Zoë’s secret'");
     alice.monitor(card, "true", "");
@@ -91,7 +92,7 @@ fn busctl_and_varlinkctl_serve_a_person_and_show_another_nothing() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn agents_and_monitors_have_on_the_bus_the_rights_that_they_have_on_the_socket() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let (card, other) = (alice.idle_card(), alice.idle_card());
     assert_has(
@@ -105,11 +106,12 @@ fn agents_and_monitors_have_on_the_bus_the_rights_that_they_have_on_the_socket()
     );
     let remove = "stib --bus monitor remove 1";
     assert_has(&alice.as_agent(card, remove), "FORBIDDEN");
-    // Outside the agent's own processes only its nonce names it, and the bus carries none.
+    // Outside the agent's own processes only its nonce identifies it, and a call over the bus
+    // carries no nonce.
     alice.stib(&format!(
         "send {card} 'echo $STIB_NONCE >~/nonce; await end'"
     ));
-    let with_nonce = alice.after(&format!(
+    let with_nonce = alice.with_prelude(&format!(
         "export STIB_NONCE={}",
         alice.until("grep . ~/nonce")
     ));
@@ -126,7 +128,7 @@ fn agents_and_monitors_have_on_the_bus_the_rights_that_they_have_on_the_socket()
 #[test]
 #[ignore = "needs the test bed and gh; run tests/real-system.sh"]
 fn signals_reach_only_those_who_may_see_them() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     bed.root.run("useradd -m -s /bin/sh carol");
     let [alice, member, stranger] = ["alice", "bob", "carol"].map(|name| bed.person(name));
     let card = alice.idle_card();
@@ -157,7 +159,9 @@ fn signals_reach_only_those_who_may_see_them() {
     alice.run("python3 $SUPPORT/mock_github.py ~/github.json --socket ~/github >~/mock 2>&1 &");
     alice.until("grep ready ~/mock");
     let watching = format!("actions watch --card {card} --repo acme/widgets --run 7");
-    let watch = alice.after("export GH_TELEMETRY=false").stib(&watching);
+    let watch = alice
+        .with_prelude("export GH_TELEMETRY=false")
+        .stib(&watching);
 
     let settled = alice.until("grep ActionsSettled ~/signals");
     let record = &settled.parse::<Value>().unwrap()[2];
@@ -172,7 +176,8 @@ fn signals_reach_only_those_who_may_see_them() {
     alice.stib(&format!("cards delete {card}"));
     member.until(r#"grep -F '["CardDeleted", 1]' ~/signals"#);
 
-    // Signals come in order, so by her own card's she would have had any of the others.
+    // Signals come in order, so once carol has her own card's signal she would have any earlier
+    // one.
     let own = stranger.start("true");
     stranger.until("grep success ~/signals");
     let hers = stranger.run("sed 1d ~/signals");
@@ -183,7 +188,7 @@ fn signals_reach_only_those_who_may_see_them() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn verbs_give_the_same_over_the_bus_and_status_adds_systemds_view() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     let (card, busy) = (alice.idle_card(), alice.start("await never"));
     alice.monitor(card, "true", "");
@@ -201,7 +206,7 @@ fn verbs_give_the_same_over_the_bus_and_status_adds_systemds_view() {
         ("actions status --card 1", "ActionsStatus"),
         ("actions stop --all --card 1", "StopActions"),
     ] {
-        // Times are worked out afresh for each reply.
+        // Times are computed again for each reply, so they are left out of the comparison.
         let shown = |flag: &str| {
             alice.run(&format!(
                 "stib --json {verb} {flag} >~/shown && sed -E 's/T[0-9:.]+Z//g' ~/shown"
@@ -231,14 +236,14 @@ fn verbs_give_the_same_over_the_bus_and_status_adds_systemds_view() {
         &alice.try_run("stib status").err,
         "stibd.service inactive (dead)",
     );
-    // The bus starts it again.
+    // A call over the bus starts the service again.
     assert_eq!(call(&alice, "Status")["cards"], 2);
 }
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn a_subscriber_that_leaves_the_bus_frees_its_connection() {
-    let bed = Bed::with_service("people.connections = 1");
+    let bed = TestBed::with_service("people.connections = 1");
     let alice = bed.person("alice");
     alice.run("python3 $SUPPORT/subscribe.py >~/signals 2>&1 & echo $! >~/subscriber");
     alice.until("grep subscribed ~/signals");

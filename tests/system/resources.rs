@@ -1,8 +1,8 @@
 //! Memory and task limits. A container has no cgroup controllers, so this boots a virtual machine.
 
-use crate::bed::{SOURCE, host, shown_folder};
-use crate::shell::{assert_has, data_lines, notices};
-use crate::standalone::settings;
+use crate::support::shell::{assert_has, data_lines, notices};
+use crate::support::standalone::settings;
+use crate::support::test_bed::{SOURCE_DIR, host, mounted_folder};
 
 const LIMITS: &str = "
 resources.monitor = {memory = '32M', tasks = 16, cpu = '80%'}
@@ -18,7 +18,8 @@ echo \"restarts: $(systemctl show --value -p NRestarts stibd)\"
 echo \"cpu: $(cat /sys/fs/cgroup/stib.slice/stib-monitors.slice/stib-monitor-*/cpu.max | sort -u)\"
 ";
 
-/// `tail` keeps all of a line in memory, and `/dev/zero` has one without end.
+/// Alice's script. `tail /dev/zero` uses up memory, since `tail` buffers a whole line and that
+/// file's line never ends.
 const AS_ALICE: &str = r#"cd
 start() { stib run "$1" --agent command -- sh /mnt/host/support/agent.sh >/dev/null; }
 add() { stib monitor add --card 1 --allow-unsandboxed --interval 5m --cmd "$1" >/dev/null 2>&1; }
@@ -38,13 +39,13 @@ stib wait 2 --json
 #[test]
 #[ignore = "needs QEMU and the test bed; run tests/real-system.sh"]
 fn what_goes_past_a_limit_fails_alone_and_the_limit_is_named() {
-    let folder = shown_folder();
-    let there = host().after(&format!("cd '{}'", folder.path().display()));
+    let folder = mounted_folder();
+    let there = host().with_prelude(&format!("cd '{}'", folder.path().display()));
     there.write("stibd.toml", &settings(LIMITS));
     there.write("root.sh", AS_ROOT);
     there.write("alice.sh", AS_ALICE);
     let said = there.run(&format!(
-        "rm -r bin; '{SOURCE}/tests/support/vm.sh' root.sh ."
+        "rm -r bin; '{SOURCE_DIR}/tests/support/vm.sh' root.sh ."
     ));
 
     assert_has(&said, "memory: exit 4\ntasks: exit 4\n");

@@ -1,19 +1,25 @@
-//! Real Claude Code arms a monitor, exits and is woken, in each of the three ways to run.
+//! Real Claude Code arms a monitor, exits and is woken: by the system service, the user service and
+//! a standalone daemon.
 
-use crate::bed::Bed;
-use crate::model::Model;
-use crate::shell::{Shell, assert_has, quote};
-use crate::standalone::settings;
+use crate::support::mocks::model::MockModel;
+use crate::support::shell::{Shell, assert_has, quote};
+use crate::support::standalone::settings;
+use crate::support::test_bed::TestBed;
 
 const PORT: u16 = 8099;
-const ARM: &str = "Remember the word apricot.
+const ARM_MONITOR: &str = "Remember the word apricot.
 RUN: stib monitor add --cmd 'cat news' --ok-exit 0,1 --once --interval 2s --allow-unsandboxed";
 
-/// `between` comes while the card waits with no process, and gives the model to go on with.
-fn is_woken(alice: &Shell, launcher: &str, between: impl FnOnce(Model) -> Model) {
-    let model = Model::start(alice, PORT);
+/// Checks that Claude Code is woken by its monitor. `between` runs while the card waits with no
+/// process, and returns the mock model to go on with.
+fn assert_claude_is_woken(
+    alice: &Shell,
+    launcher: &str,
+    between: impl FnOnce(MockModel) -> MockModel,
+) {
+    let model = MockModel::start(alice, PORT);
     alice.write("~/.config/stib/env", &model.claude_variables());
-    let card = alice.stib(&format!("run {} --allow-monitors", quote(ARM)));
+    let card = alice.stib(&format!("run {} --allow-monitors", quote(ARM_MONITOR)));
     assert_eq!(card["agent"], "claude");
     let card = card["id"].as_i64().unwrap();
     let waiting = alice.until_quiet(card);
@@ -26,7 +32,7 @@ fn is_woken(alice: &Shell, launcher: &str, between: impl FnOnce(Model) -> Model)
     assert_eq!(alice.stib("status")["launcher"], launcher);
 
     let model = between(model);
-    // Nothing calls the daemon from here on: it has to be running by itself.
+    // The test makes no call until the wake, so the daemon must have started by itself.
     alice.write("news", "the deploy is over\n");
     let request = model.await_request("| the deploy is over");
     assert_has(
@@ -44,12 +50,12 @@ fn is_woken(alice: &Shell, launcher: &str, between: impl FnOnce(Model) -> Model)
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_system_service_wakes_claude_after_a_reboot() {
-    let bed = Bed::with_service("");
+    let bed = TestBed::with_service("");
     let alice = bed.person("alice");
-    is_woken(&alice, "system", |before| {
+    assert_claude_is_woken(&alice, "system", |before| {
         bed.reboot();
         drop(before);
-        Model::start(&alice, PORT)
+        MockModel::start(&alice, PORT)
     });
     bed.assert_no_failed_unit();
 }
@@ -57,12 +63,12 @@ fn the_system_service_wakes_claude_after_a_reboot() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn the_user_service_wakes_claude() {
-    let bed = Bed::bare("bookworm");
+    let bed = TestBed::bare("bookworm");
     let alice = bed.person("alice");
     bed.linger("alice");
     alice.write("~/.config/stib/stibd.toml", &settings(""));
     alice.run("/mnt/host/systemd/install.sh user /mnt/host/programs");
-    is_woken(&alice, "user", |model| {
+    assert_claude_is_woken(&alice, "user", |model| {
         assert_has(
             &alice.run("systemctl --user list-units 'stib-*.scope'"),
             "Stib monitor of card 1",
@@ -77,18 +83,22 @@ fn the_user_service_wakes_claude() {
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn a_standalone_daemon_starts_by_itself_and_wakes_claude() {
-    let bed = Bed::bare("bookworm");
-    let alice = bed.person("alice").after("PATH=$PATH:/mnt/host/programs");
+    let bed = TestBed::bare("bookworm");
+    let alice = bed
+        .person("alice")
+        .with_prelude("PATH=$PATH:/mnt/host/programs");
     alice.write("~/.config/stib/stibd.toml", &settings(""));
     assert_eq!(alice.try_run("stib status").code, 3);
-    is_woken(&alice, "standalone", |model| model);
+    assert_claude_is_woken(&alice, "standalone", |model| model);
 }
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
 fn ones_own_daemon_is_used_for_as_long_as_it_holds_waits() {
-    let bed = Bed::bare("bookworm");
-    let alice = bed.person("alice").after("PATH=$PATH:/mnt/host/programs");
+    let bed = TestBed::bare("bookworm");
+    let alice = bed
+        .person("alice")
+        .with_prelude("PATH=$PATH:/mnt/host/programs");
     let card = alice.idle_card();
     let armed = alice.try_run(&format!(
         "stib monitor add --card {card} --cmd true --interval 1h --allow-unsandboxed"

@@ -1,11 +1,12 @@
 //! What keeps a worktree from being deleted, and what does not.
 
-use crate::repository::{assert_nothing_left, card, repository, with_submodules};
-use crate::shell::Shell;
+use crate::support::shell::Shell;
+use crate::worktrees::repository::{assert_nothing_left, card, repository, with_submodules};
 
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55";
 
-/// Each script leaves work in a new worktree, which the refusal must name and `--discard` removes.
+/// Runs each script in a new card's worktree. Checks that deleting the card is refused with the
+/// case's text, and succeeds with `--discard`.
 fn assert_each_is_named(stib: &Shell, cases: &[(&str, &str)]) {
     for (script, loss) in cases {
         let card = card(stib);
@@ -264,7 +265,7 @@ fn a_submodules_fetched_tags_do_not_stand_in_the_way() {
         "set -e; cd ~/lib; git checkout -q --detach; git save one; git tag v1; git save two
          git tag -am two v2; git checkout -q main; git clone -q ~/app ~/plain",
     );
-    let (copied, cloned) = (card(&stib), card(&stib.after("cd ~/plain")));
+    let (copied, cloned) = (card(&stib), card(&stib.with_prelude("cd ~/plain")));
     copied.inside.run("git -C libs/lib fetch -q --tags");
     (cloned.inside)
         .run("git submodule -q update --init; git -C libs/lib checkout -q v1; git save pin");

@@ -4,17 +4,18 @@ use std::os::unix::process::ExitStatusExt;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::repository::{
-    AGENT, assert_nothing_left, card, card_numbered, repository, with_submodules,
+use crate::support::shell::{Shell, assert_has};
+use crate::worktrees::repository::{
+    AGENT, assert_nothing_left, card, card_with_id, repository, with_submodules,
 };
-use crate::shell::{Shell, assert_has};
 
 fn set_hook(stib: &Shell, code: &str) {
     stib.write(".git/hooks/post-checkout", &format!("#!/bin/sh\n{code}\n"));
     stib.run("chmod +x .git/hooks/post-checkout");
 }
 
-/// Sends `signal` to a start whose hook waits for `~/go`, and returns the hook's pid.
+/// Sends `signal` to `stib run --worktree` while its git hook waits for `~/go`, and returns the
+/// hook's pid.
 fn interrupt(stib: &Shell, signal: Signal) -> String {
     set_hook(
         stib,
@@ -104,7 +105,7 @@ fn a_hook_may_leave_a_process_in_the_background() {
         "until [ -e ~/go ]; do sleep 0.02; done & echo $! >hook.log",
     );
     let pid = card(&stib).inside.run("cat hook.log");
-    assert_eq!(stib.alive(&pid), 1);
+    assert_eq!(stib.count_alive(&pid), 1);
     stib.run("touch ~/go");
     stib.until_dead(&pid);
 }
@@ -134,7 +135,7 @@ fn an_agents_worktree_runs_nothing_that_the_repository_names() {
     );
     let lead = stib.start_with("stib run true --worktree", "--can-delegate");
     assert_eq!(stib.wait(lead, "stopped")["state"], "success");
-    let files = card_numbered(&stib, 2)
+    let files = card_with_id(&stib, 2)
         .inside
         .run("cat a src/b libs/lib/deep/file");
     assert_eq!(files, "A\nb\ndeep");
@@ -148,7 +149,7 @@ fn an_agents_worktree_is_as_sparse_as_its_source() {
     let lead = stib.start_with("stib run true --worktree", "--can-delegate");
     stib.wait(lead, "stopped");
     assert_eq!(
-        card_numbered(&stib, 2).inside.run("ls; git status --short"),
+        card_with_id(&stib, 2).inside.run("ls; git status --short"),
         "a"
     );
 }

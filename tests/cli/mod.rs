@@ -1,0 +1,15 @@
+//! The command line, with the real programs. Each test has a standalone daemon of its own.
+
+mod agent_start;
+mod backup;
+mod callers;
+mod closed_pipe;
+mod command_line;
+mod delivery;
+mod descendants;
+mod monitor_options;
+mod monitor_output;
+mod monitor_refusals;
+mod settings;
+mod socket;
+mod variables;

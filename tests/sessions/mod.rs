@@ -1,0 +1,9 @@
+//! Sessions that a person starts in a terminal: the real programs under tmux, against the mock model.
+
+mod claude;
+mod codex;
+mod lifecycle;
+mod mcp;
+mod scripted;
+mod setup;
+mod user;

@@ -1,0 +1,12 @@
+//! Stib under real systemd, each test in a container of its own.
+
+mod accounts;
+mod bus;
+mod descendants;
+mod install;
+mod logins;
+mod notifications;
+mod recovery;
+mod resources;
+mod users;
+mod waking;
