@@ -1,9 +1,11 @@
 //! The `stib` commands that an agent may run with no approval, and outside its sandbox.
 
 use crate::model::card::Setup;
+use crate::sources;
 
 /// These only read, arm a wait that runs no command of the agent's, or end the agent's own waits.
-pub const HARMLESS_VERBS: &[&str] = &[
+/// Sources' verbs come from their registry.
+const HARMLESS_VERBS: &[&str] = &[
     "--help",
     "help",
     "status",
@@ -14,6 +16,11 @@ pub const HARMLESS_VERBS: &[&str] = &[
     "cards get",
     "cards list",
     "cards tasks",
+    "waits",
+    "waits show",
+    "cancel",
+    "when --help",
+    "when time",
     "monitor --help",
     "monitor add --help",
     "monitor list",
@@ -22,7 +29,6 @@ pub const HARMLESS_VERBS: &[&str] = &[
     "monitor watch-card",
     "monitor unwatch",
     "actions --help",
-    "actions watch",
     "actions status",
     "actions stop",
 ];
@@ -30,14 +36,25 @@ pub const HARMLESS_VERBS: &[&str] = &[
 /// The daemon gives a delegated card its lead's agent and permissions, whatever is asked for.
 pub const DELEGATING_VERBS: &[&str] = &["run", "send", "stop"];
 
+pub fn harmless_verbs() -> impl Iterator<Item = &'static str> {
+    let of_sources = sources::VERBS.iter().filter(|verb| verb.needs_no_approval);
+    (HARMLESS_VERBS.iter().copied()).chain(of_sources.map(|verb| verb.words))
+}
+
+pub fn is_harmless(verb: &str) -> bool {
+    harmless_verbs().any(|harmless| harmless == verb)
+}
+
 /// The harmless verbs, and those that the person has granted to this card.
 pub fn unprompted_verbs(setup: &Setup) -> Vec<&'static str> {
-    let mut verbs = HARMLESS_VERBS.to_vec();
+    let mut verbs = Vec::from_iter(harmless_verbs());
     if setup.can_delegate {
         verbs.extend(DELEGATING_VERBS);
     }
     if setup.allow_monitors {
         verbs.push("monitor add");
+        let of_sources = sources::VERBS.iter().filter(|verb| !verb.needs_no_approval);
+        verbs.extend(of_sources.map(|verb| verb.words));
     }
     verbs
 }
@@ -78,11 +95,16 @@ mod tests {
     fn a_single_harmless_command_is_known() {
         for script in [
             "stib monitor list",
+            "stib when file out/report.pdf --gone",
+            "stib when time --cron '0 9 * * *'",
             " stib  cards get '#905' --json",
             "stib monitor watch-card STIB-12 --until=done --description \"a; b\"",
             r"stib why 'it'\''s $HOME'",
         ] {
-            assert!(is_one_of(script, HARMLESS_VERBS), "{script}");
+            assert!(
+                is_one_of(script, &Vec::from_iter(harmless_verbs())),
+                "{script}"
+            );
         }
     }
 
@@ -93,6 +115,7 @@ mod tests {
             "stib monitor add --cmd true",
             "stib monitor add --cmd true --description --help",
             "stib monitor listing",
+            "stib when log app.log --match x",
             "stib 'monitor list'",
             "stib run hello",
             "stib answer 1 allow",
@@ -111,7 +134,10 @@ mod tests {
             "stib why *",
             "stib why 'open",
         ] {
-            assert!(!is_one_of(script, HARMLESS_VERBS), "{script}");
+            assert!(
+                !is_one_of(script, &Vec::from_iter(harmless_verbs())),
+                "{script}"
+            );
         }
     }
 }

@@ -17,7 +17,7 @@ pub const ERROR_PREFIX: &str = "org.stib.Stib1.Error.";
 
 /// These fields travel as JSON text. A caller chooses their shape, and a bus cuts off whoever sends
 /// it a message that is nested too deeply.
-const FREE_FORM: [&str; 2] = ["input", "details"];
+const FREE_FORM: [&str; 3] = ["input", "details", "options"];
 
 pub type Dictionary<'a> = BTreeMap<String, Variant<'a>>;
 
@@ -45,9 +45,14 @@ pub fn of(mode: Mode) -> Option<Builder<'static>> {
     }
 }
 
+/// The `options` of an agent's question are a list, and are not a wait's.
+fn is_free_form(name: &str, value: &Value) -> bool {
+    FREE_FORM.contains(&name) && !(name == "options" && value.is_array())
+}
+
 /// D-Bus has no null, so such a field is left out.
 pub fn dictionary(object: &Value) -> Dictionary<'static> {
-    let field = |(name, value): (&String, &Value)| match FREE_FORM.contains(&name.as_str()) {
+    let field = |(name, value): (&String, &Value)| match is_free_form(name, value) {
         true => Some((name.clone(), value.to_string().into())),
         false => Some((text(name), variant(value)?)),
     };

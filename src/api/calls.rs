@@ -7,15 +7,14 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::by_kind::{ActionsSpec, MonitorSpec, WatchSpec};
+use super::waits::WaitSpec;
 use crate::model::agent::AgentSpec;
 use crate::model::board::columns::ColumnSettings;
 use crate::model::card::Until;
 use crate::model::card::background::Report;
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, Uid, WaitId};
-use crate::model::wait::card_watch::WatchSpec;
-use crate::model::wait::command::MonitorSpec;
-use crate::model::wait::source::ActionsSpec;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(
@@ -149,6 +148,26 @@ pub enum Call {
         #[serde(default)]
         environment: Environment,
     },
+    ArmWait {
+        card: Option<String>,
+        wait: Box<WaitSpec>,
+    },
+    /// Without a `card`, a person gets the waits of all their own cards, a page at a time.
+    GetWaits {
+        card: Option<String>,
+        after: Option<CardId>,
+    },
+    GetWait {
+        card: Option<String>,
+        id: WaitId,
+    },
+    /// Needs either `ids` or `all`.
+    CancelWaits {
+        card: Option<String>,
+        #[serde(default)]
+        ids: Vec<WaitId>,
+        all: Option<bool>,
+    },
     WatchCard {
         card: Option<String>,
         target: String,
@@ -222,6 +241,10 @@ impl Call {
             | Self::Why { card }
             | Self::GetCard { card }
             | Self::ListTasks { card }
+            | Self::ArmWait { card, .. }
+            | Self::GetWaits { card, .. }
+            | Self::GetWait { card, .. }
+            | Self::CancelWaits { card, .. }
             | Self::WatchCard { card, .. }
             | Self::Unwatch { card, .. }
             | Self::AddMonitor { card, .. }
@@ -254,6 +277,8 @@ impl Call {
                 | Self::Why { .. }
                 | Self::GetCard { .. }
                 | Self::ListCards { .. }
+                | Self::GetWaits { .. }
+                | Self::GetWait { .. }
                 | Self::ListWaits { .. }
                 | Self::ShowMonitor { .. }
                 | Self::ActionsStatus { .. }

@@ -1,11 +1,14 @@
 //! What crosses Stib's sockets: the public Varlink interface, and the workers' private protocol.
 
 pub mod bus;
+pub mod by_kind;
 pub mod calls;
 pub mod checks;
 pub mod frames;
 pub mod replies;
+pub mod updates;
 pub mod varlink;
+pub mod waits;
 pub mod workers;
 
 /// The variables through which an agent finds its daemon and its card.

@@ -5,15 +5,16 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::by_kind::WaitsByKind;
 use crate::model::agent::{AgentSpec, Cause, Entry, Request, Task};
-use crate::model::card::{Parked, Shelf, State, Until, Worktree};
-use crate::model::delivery::history::Record;
+use crate::model::card::{Parked, Shelf, State, Worktree};
+use crate::model::delivery::history::HistoryEntry;
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, FollowUpId, WaitId};
 use crate::model::refusal::Refusal;
 use crate::model::text::display_as_in_json;
 
-display_as_in_json!(Mode, Reason, RunStatus, Activity);
+display_as_in_json!(Mode, Reason);
 
 /// The three ways to run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -144,26 +145,6 @@ pub struct Projects {
     pub projects: Vec<ProjectView>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct WatchView {
-    pub id: WaitId,
-    pub card: CardId,
-    pub target: CardId,
-    pub target_state: Option<State>,
-    pub until: Until,
-    pub description: String,
-    pub created_at: Timestamp,
-    pub expires_at: Option<Timestamp>,
-    /// Set once the target has come that far, unless a hand-off starts it again before then.
-    pub fires_at: Option<Timestamp>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct OneWatch {
-    pub watch: WatchView,
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Changes {
     pub cursor: u64,
@@ -240,144 +221,18 @@ pub struct LogPage {
     pub ended: Option<Reason>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Activity {
-    Sleeping,
-    Queued,
-    Running,
-    Paused,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct MonitorView {
-    pub id: WaitId,
-    pub card: CardId,
-    pub description: String,
-    pub command: String,
-    pub interval_ms: u64,
-    pub directory: PathBuf,
-    pub allow_unsandboxed: bool,
-    pub ok_exit: Vec<u8>,
-    pub on_change: bool,
-    #[serde(rename = "match")]
-    pub pattern: Option<String>,
-    pub once: bool,
-    pub created_at: Timestamp,
-    pub expires_at: Option<Timestamp>,
-    pub activity: Activity,
-    pub last_run: Option<RunView>,
-    pub next_run_at: Option<Timestamp>,
-    pub queued_events: usize,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RunStatus {
-    Success,
-    Failure,
-    Pending,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RunView {
-    pub started_at: Timestamp,
-    pub duration_ms: u64,
-    pub status: RunStatus,
-    pub error: Option<String>,
-    pub lines: usize,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct MonitorDetail {
-    pub monitor: MonitorView,
-    /// Newest first, since the daemon started.
-    pub runs: Vec<RunView>,
-    pub stderr: String,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct MonitorAdded {
-    pub id: WaitId,
-    pub card: CardId,
-    pub description: String,
-    /// False if the first run already ended it, as with `--once`.
-    pub armed: bool,
-    /// An earlier monitor of the card that runs the same command in the same way.
-    pub same_as: Option<WaitId>,
-    pub first_run: FirstRun,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct FirstRun {
-    pub status: RunStatus,
-    pub error: Option<String>,
-    pub stderr: String,
-    /// How many lines of output became events.
-    pub lines: usize,
-    pub baseline: Option<Vec<String>>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct MonitorRemoved {
-    pub id: WaitId,
-    pub dropped_events: usize,
-}
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Waits {
-    pub monitors: Vec<MonitorView>,
-    pub watches: Vec<WatchView>,
-    pub actions: Vec<ActionsView>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ActionsView {
-    pub watch_id: String,
-    pub card: CardId,
-    pub target_key: String,
-    pub description: String,
-    pub input: serde_json::Value,
-    pub started_at: Timestamp,
-    /// When its poller last had news.
-    pub changed_at: Option<Timestamp>,
-    pub summary: String,
-    pub details: serde_json::Value,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct ActionsArmed {
-    pub watch: ActionsView,
-    /// The card was watching this target already.
-    pub existing: bool,
-}
-
-/// Also the reply to `StopActions`, with the records of the watches that it stopped.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct ActionsList {
-    pub active: Vec<ActionsView>,
-    /// Settled records, newest first.
-    pub settled: Vec<serde_json::Value>,
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Why {
     pub card: CardView,
-    pub armed: Waits,
+    pub armed: WaitsByKind,
     pub queued: Vec<Queued>,
     /// The follow-up that is out, or is to be sent again.
     pub follow_up: Option<FollowUpView>,
     pub held: Option<Held>,
     pub wakes: WakesView,
     /// Newest first.
-    pub history: Vec<Record>,
+    pub history: Vec<HistoryEntry>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

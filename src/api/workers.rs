@@ -7,15 +7,14 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::agent::{Entry, HostOrder, Snapshot};
-use crate::model::card::Setup;
-use crate::model::card::folders::Substitutes;
-use crate::model::card::terminal::TerminalNews;
+use crate::model::agent::{Entry, HostOrder, Snapshot, TerminalNews};
+use crate::model::card::{Setup, Substitutes};
 use crate::model::delivery::notification::{Notification, Receipt};
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, WaitId, WorkerId};
+use crate::model::text::display_as_in_json;
 use crate::model::wait::run::RunReport;
-use crate::model::wait::source::PollReport;
+use crate::model::wait::source::Update;
 
 /// Room for a whole run's output, or the longest message, however JSON escapes it.
 pub const FRAME_BYTES: usize = 4 * 1024 * 1024;
@@ -27,9 +26,14 @@ pub enum Role {
     Host,
     /// A host for a session in a person's terminal.
     Relay,
+    /// Looks after all of one person's waits of one kind, such as their `file` waits.
+    Watcher,
+    /// A watcher for one remote target, such as a commit on GitHub.
     Poller,
     Errand,
 }
+
+display_as_in_json!(Role);
 
 impl Role {
     /// Only what holds a conversation goes on without the daemon.
@@ -66,7 +70,9 @@ pub enum Up {
     /// The commands that a host's agent left running, which the host now ends.
     EndedProcesses(Vec<String>),
     Terminal(TerminalNews),
-    Polled(PollReport),
+    /// The same with a serial, which a relay sends again at each connection until it is acknowledged.
+    NumberedNews(u64, TerminalNews),
+    Update(Update),
     Notified(Receipt),
     Probed(Value),
     /// The worker is about to exit, and has left no process behind.
@@ -79,7 +85,13 @@ pub enum Down {
     Run(Job),
     Assign(Assignment),
     Order(HostOrder),
-    Poll(PollOrder),
+    Watch(WatchOrder),
+    /// The wait's update with this `seq` is stored.
+    Stored {
+        wait: WaitId,
+        seq: u64,
+    },
+    Unwatch(WaitId),
     Errand(Errand),
     Leave,
 }
@@ -141,25 +153,16 @@ pub enum ErrandTask {
     Probe,
 }
 
-/// One person's watches on one target. It is sent again whenever a watch joins or leaves.
+/// A wait that a watcher is to look after. All of one watcher's waits are of one kind.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct PollOrder {
-    pub target_key: String,
-    pub target: Value,
-    /// Of the oldest watch, as are `directory` and `environment`. Null if there is none yet.
-    pub checkpoint: Value,
+pub struct WatchOrder {
+    pub id: WaitId,
+    pub kind: String,
+    pub spec: Value,
+    pub armed_at: Timestamp,
     pub directory: PathBuf,
     pub environment: Environment,
-    /// Oldest first.
-    pub watches: Vec<Subscription>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Subscription {
-    pub id: WaitId,
-    /// Watches of one commit may know it by different branches.
-    #[serde(default)]
-    pub description: String,
-    pub input: Value,
-    pub started_at: Timestamp,
+    /// From the last update that was stored. They are 0 and null if there was none.
+    pub seq: u64,
+    pub checkpoint: Value,
 }

@@ -15,7 +15,9 @@ use super::commands::env::EnvVerb;
 use super::commands::projects::ProjectsVerb;
 use super::commands::run::RunArguments;
 use super::commands::waits::actions::ActionsVerb;
+use super::commands::waits::any_kind::{CancelArguments, WaitsArguments};
 use super::commands::waits::monitors::MonitorVerb;
+use super::commands::waits::when::When;
 use crate::client::failure::Failure;
 use crate::model::agent::AgentKind;
 use crate::model::card::Until;
@@ -27,17 +29,20 @@ conversation when something happens, even after a reboot.
 
   Wait for GitHub Actions on the commit that you pushed:
     stib actions watch
+  Wait for a time, or for a file:
+    stib when time 2h
+    stib when file build/done
   Wait for another agent's card:
     stib monitor watch-card 905 --until done
   Wait for anything that a command can see:
-    stib monitor add --cmd 'test -e build/done && echo built' --ok-exit 0,1 \\
-        --interval 30s --once --description 'the build' --allow-unsandboxed
+    stib monitor add --cmd './deploy-status' --match 'ready|failed' \\
+        --interval 30s --once --description 'the deploy' --allow-unsandboxed
 
   That command runs every interval. Each line that it prints is an event, and so is a new
   failure. So print nothing until there is news, or use --on-change or --match REGEX.
 
-  stib monitor list          what is armed on your card
-  stib monitor remove 7      end a monitor that you no longer need
+  stib waits                 what is armed on your card
+  stib cancel 7              end a wait that you no longer need
   stib why                   what is queued, and what holds it back
 
 If you are a person:
@@ -73,7 +78,14 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
 pub enum Verb {
-    /// Arm, list and remove a card's waits
+    /// Be woken at a time, or when something happens on this machine
+    #[command(subcommand)]
+    When(When),
+    /// List the waits that are armed, and what each last saw
+    Waits(WaitsArguments),
+    /// End waits of any kind, and drop their undelivered events; this wakes nobody
+    Cancel(CancelArguments),
+    /// Wait for what a command can see, or for another card
     #[command(subcommand)]
     Monitor(MonitorVerb),
     /// Wait for GitHub Actions to finish, and get the verdict with the lines that explain it
@@ -254,13 +266,15 @@ impl Verb {
         use MonitorVerb::{List, Remove, Show, Unwatch};
         match self {
             Self::Status
+            | Self::Waits(_)
+            | Self::Cancel(_)
             | Self::Send { .. }
             | Self::Cards(CardsVerb::Get { .. } | CardsVerb::List { .. })
             | Self::Monitor(List { .. } | Show { .. } | Remove { .. } | Unwatch { .. })
             | Self::Actions(ActionsVerb::Status { .. } | ActionsVerb::Stop { .. }) => Ok(()),
             _ => Err(Failure::usage(
-                "leave out --bus for this verb. D-Bus offers status, send, cards get and list, monitor \
-                 list, show, remove and unwatch, and actions status and stop",
+                "leave out --bus for this verb. D-Bus offers status, send, waits, cancel, cards get and list, \
+                 monitor list, show, remove and unwatch, and actions status and stop",
             )),
         }
     }

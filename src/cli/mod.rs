@@ -17,6 +17,7 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
+use crate::cli::commands::waits::{any_kind, when};
 use crate::client::failure;
 use crate::client::failure::Failure;
 use crate::client::settings::Settings;
@@ -109,6 +110,9 @@ fn perform(verb: Verb, output: Output) -> Outcome {
             timeout,
         } => conversation::wait(card.required()?, until, timeout),
         Verb::Why { card } => why::why(card.or_own()?),
+        Verb::When(arguments) => when::arm(arguments),
+        Verb::Waits(arguments) => any_kind::waits(arguments),
+        Verb::Cancel(arguments) => any_kind::cancel(arguments),
         Verb::Monitor(verb) => monitors::perform(verb),
         Verb::Actions(verb) => actions::perform(verb, output),
         Verb::Cards(verb) => cards::perform(verb),

@@ -118,6 +118,16 @@ impl BusClient {
                 self.send(stib, "ListCards", &(text(project), after, is_set(all)))
             }
             Call::GetCard { card } => self.send(stib, "GetCard", &text(card)),
+            Call::GetWaits { card, after } => self.send(
+                stib,
+                "GetWaits",
+                &(text(card), after.map_or(0, |card| card.0)),
+            ),
+            Call::GetWait { card, id } => self.send(stib, "GetWait", &(text(card), id.0)),
+            Call::CancelWaits { card, ids, all } => {
+                let ids: Vec<i64> = ids.iter().map(|id| id.0).collect();
+                self.send(stib, "CancelWaits", &(text(card), ids, is_set(all)))
+            }
             Call::ListWaits { card } => self.send(stib, "ListWaits", &text(card)),
             Call::ShowMonitor { card, id } => self.send(stib, "ShowMonitor", &(text(card), id.0)),
             Call::RemoveMonitor { card, id } => {

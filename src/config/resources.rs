@@ -3,7 +3,7 @@
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use crate::model::wait::run::Ceilings;
+use crate::model::wait::exit::Ceilings;
 
 /// Stib's own worker is in the scope too, and must fit beside a shell.
 const MIN_MEMORY: u64 = 16 << 20;

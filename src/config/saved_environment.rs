@@ -10,8 +10,8 @@ use std::time::{Duration, SystemTime};
 use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
+use crate::model::digest::digest;
 use crate::model::environment::Environment;
-use crate::model::wait::run::digest;
 use crate::sys::Context;
 
 /// The limit on the names and values in one file.

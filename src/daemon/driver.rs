@@ -22,6 +22,7 @@ use super::supervisor::Supervisor;
 use crate::launch::Launcher;
 use crate::model::time::Moment;
 use crate::sys::clock::{Alarm, Clock};
+use crate::sys::wall_clock::ClockSteps;
 
 /// How long a stopping daemon keeps serving the calls that have already reached it.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
@@ -77,6 +78,7 @@ pub async fn drive(
         summaries,
     ));
     let alarm = Alarm::new(clock)?;
+    let clock_steps = ClockSteps::new()?;
     let mut hangup = signal(SignalKind::hangup())?;
     // A timerfd, since one of tokio's timers would wake the process up to three times for each
     // ping.
@@ -123,6 +125,8 @@ pub async fn drive(
             // state folder.
             () = state_changed.notified() => inbox.tick(),
             expired = alarm.expired() => expired.map(|()| inbox.tick())?,
+            // A timer on the wall clock is now due sooner or later.
+            step = clock_steps.next() => step.map(|()| inbox.tick())?,
             expired = watchdog.expired() => {
                 expired?;
                 watchdog.set(ping_pause.map(|pause| clock.now().steady + pause))?;

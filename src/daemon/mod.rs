@@ -140,6 +140,8 @@ async fn serve(options: Options, activated: Option<&UnixListener>) -> io::Result
         name_of: sys::accounts::name,
         uid_of: sys::accounts::named,
         can_run_as: settings.account_check(),
+        time_zones: sys::wall_clock::time_zone,
+        plan_source: crate::sources::plan,
     };
     let engine =
         Engine::new(store, settings.limits(), surroundings, clock.now()).context(&unusable)?;

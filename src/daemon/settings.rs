@@ -12,7 +12,7 @@ use crate::config::service::ServiceConfig;
 use crate::launch::permitted;
 use crate::model::ids::Uid;
 use crate::model::limits::Limits;
-use crate::model::wait::run::Ceilings;
+use crate::model::wait::exit::Ceilings;
 use crate::sys::{self, Context, accounts, paths};
 
 const CONTROLLERS: &str = "/sys/fs/cgroup/cgroup.controllers";
@@ -139,7 +139,7 @@ impl Settings {
         match role {
             Role::Runner => resources.monitor,
             Role::Host => resources.agent,
-            Role::Relay | Role::Poller | Role::Errand => Ceilings::default(),
+            Role::Relay | Role::Watcher | Role::Poller | Role::Errand => Ceilings::default(),
         }
     }
 

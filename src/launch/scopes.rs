@@ -15,7 +15,7 @@ use super::Label;
 use crate::api::bus::ListedUnit;
 use crate::api::workers::Role;
 use crate::model::ids::WorkerId;
-use crate::model::wait::run::Ceilings;
+use crate::model::wait::exit::Ceilings;
 use crate::sys::accounts;
 use crate::sys::shared::Shared;
 
@@ -248,6 +248,7 @@ fn kind_and_slice(role: Role) -> (&'static str, &'static str) {
         Role::Runner => ("monitor", "stib-monitors.slice"),
         Role::Host => ("agent", "stib-agents.slice"),
         Role::Relay => ("session", "stib-agents.slice"),
+        Role::Watcher => ("watcher", "stib-monitors.slice"),
         Role::Poller => ("poller", "stib-monitors.slice"),
         Role::Errand => ("errand", "stib-monitors.slice"),
     }

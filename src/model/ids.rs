@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::text::trimmed;
+
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident($inner:ty)) => {
         $(#[$doc])*
@@ -39,6 +41,17 @@ id!(
 impl WaitId {
     /// Stands for the wait of an event that is about none.
     pub const NONE: Self = Self(0);
+
+    /// The form in which Actions watches show their ids, such as `actions-7`.
+    pub fn as_actions_id(self) -> String {
+        format!("actions-{self}")
+    }
+
+    /// Reads `7`, `#7` or `actions-7`.
+    pub fn parse(typed: &str) -> Option<Self> {
+        let text = trimmed(typed).trim_start_matches('#').to_lowercase();
+        text.trim_start_matches("actions-").parse().ok().map(Self)
+    }
 }
 
 impl Uid {
@@ -60,14 +73,13 @@ pub struct ProcessId {
 }
 
 /// The last id given out of each stored kind.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Counters {
-    project: i64,
-    card: i64,
-    wait: i64,
-    follow_up: i64,
-    notification: i64,
+    pub project: i64,
+    pub card: i64,
+    pub wait: i64,
+    pub follow_up: i64,
+    pub notification: i64,
 }
 
 /// Gives out ids.

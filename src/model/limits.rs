@@ -122,6 +122,8 @@ pub struct WatchLimits {
     pub per_card: usize,
     #[serde(deserialize_with = "count")]
     pub actions_per_card: usize,
+    #[serde(deserialize_with = "count")]
+    pub when_per_card: usize,
     #[serde(deserialize_with = "duration")]
     pub handoff_grace: Duration,
     #[serde(deserialize_with = "duration_or_off")]
@@ -133,6 +135,7 @@ impl Default for WatchLimits {
         Self {
             per_card: 32,
             actions_per_card: 3,
+            when_per_card: 32,
             handoff_grace: Duration::from_secs(3),
             background_ceiling: Some(Duration::from_secs(6 * 3600)),
         }

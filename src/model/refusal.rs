@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::card::{Shelf, State, Until};
 use super::ids::{CardId, WaitId};
-use super::wait::WaitKind;
+use super::wait::family::Family;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -93,14 +93,13 @@ pub enum Refusal {
          from inside {}", .directory.display(), .home.display()
     )]
     CwdOutsideCard { directory: PathBuf, home: PathBuf },
-    #[error(
-        "this card has {0} monitors, which is the limit. Remove one with `stib monitor remove \
-         ID`; `stib monitor list` shows them"
-    )]
-    MonitorLimit(usize),
+    #[error("this card has {} {}, which is the limit. End one with `{} ID`; `stib waits` shows them", .1, .0.plural(), .0.ending_verb())]
+    WaitLimit(Family, usize),
+    #[error("{0}")]
+    WaitInvalid(String),
     #[error("this card is {place}, so nothing can wake it. A person can change that: {remedy}")]
     CardUnwakeable {
-        kind: WaitKind,
+        family: Family,
         place: String,
         remedy: String,
     },
@@ -108,13 +107,13 @@ pub enum Refusal {
         "--match is not a usable regular expression. Correct it, or escape its special characters: {0}"
     )]
     PatternInvalid(String),
-    #[error("there is no {} {}; it may have ended. `stib monitor list` shows what is armed", .0.noun(), .1)]
-    WaitNotFound(WaitKind, WaitId),
+    #[error("there is no {} {}; it may have ended. `stib waits` shows what is armed", .0.noun(), .1)]
+    WaitNotFound(Family, WaitId),
     #[error("{id} is no {}. To end this {}: {}", .wanted.noun(), .actual.noun(), .actual.ending_command(*.id))]
     WaitOfOtherKind {
         id: WaitId,
-        wanted: WaitKind,
-        actual: WaitKind,
+        wanted: Family,
+        actual: Family,
     },
     #[error("a card cannot watch itself. Name another; `stib cards list` shows them")]
     WatchSelf,
@@ -130,16 +129,10 @@ pub enum Refusal {
         "watch {0} is on that card already, until it is {1}. To change it, first run: stib monitor unwatch {0}"
     )]
     WatchAlreadyArmed(WaitId, Until),
-    #[error(
-        "this card has {0} card watches, which is the limit. End one with `stib monitor unwatch ID`"
-    )]
-    WatchLimit(usize),
+
     #[error("card {} waits, itself or through others, for this one to be done, so neither would ever be. Use --until settled", .0.tag())]
     WatchCycle(CardId),
-    #[error(
-        "this card has {0} Actions watches, which is the limit. End one with `stib actions stop ID`"
-    )]
-    ActionsLimit(usize),
+
     #[error(
         "{0} of the cards that you started are not yet done, which is the limit. Watch them with `stib monitor watch-card REF --until done`, and end your turn"
     )]
@@ -203,25 +196,33 @@ impl Refusal {
             Self::UnsandboxedAckRequired => "MONITOR_UNSANDBOXED_ACK_REQUIRED",
             Self::IntervalInvalid { .. } => "MONITOR_INTERVAL_INVALID",
             Self::CwdOutsideCard { .. } => "MONITOR_CWD_OUTSIDE_CARD",
-            Self::MonitorLimit(_) => "MONITOR_LIMIT_REACHED",
-            Self::CardUnwakeable { kind, .. } => match kind {
-                WaitKind::Monitor => "MONITOR_CARD_INACTIVE",
-                WaitKind::Watch => "CARD_WATCH_CARD_INACTIVE",
-                WaitKind::Actions => "ACTIONS_WATCH_CARD_INACTIVE",
+            Self::WaitLimit(family, _) => match family {
+                Family::Monitor => "MONITOR_LIMIT_REACHED",
+                Family::CardWatch => "CARD_WATCH_LIMIT_REACHED",
+                Family::Actions => "ACTIONS_WATCH_LIMIT_REACHED",
+                Family::When => "WAIT_LIMIT_REACHED",
+            },
+            Self::WaitInvalid(_) => "WAIT_INVALID",
+            Self::CardUnwakeable { family, .. } => match family {
+                Family::Monitor => "MONITOR_CARD_INACTIVE",
+                Family::CardWatch => "CARD_WATCH_CARD_INACTIVE",
+                Family::Actions => "ACTIONS_WATCH_CARD_INACTIVE",
+                Family::When => "WAIT_CARD_INACTIVE",
             },
             Self::PatternInvalid(_) => "MONITOR_MATCH_INVALID",
             Self::WaitNotFound(wanted, _) | Self::WaitOfOtherKind { wanted, .. } => match wanted {
-                WaitKind::Monitor => "MONITOR_NOT_FOUND",
-                WaitKind::Watch => "CARD_WATCH_NOT_FOUND",
-                WaitKind::Actions => "ACTIONS_WATCH_NOT_FOUND",
+                Family::Monitor => "MONITOR_NOT_FOUND",
+                Family::CardWatch => "CARD_WATCH_NOT_FOUND",
+                Family::Actions => "ACTIONS_WATCH_NOT_FOUND",
+                Family::When => "WAIT_NOT_FOUND",
             },
             Self::WatchSelf => "CARD_WATCH_SELF",
             Self::WatchTargetNotFound(_) => "CARD_WATCH_TARGET_NOT_FOUND",
             Self::WatchTargetNotRunning { .. } => "CARD_WATCH_TARGET_NOT_RUNNING",
             Self::WatchAlreadyArmed(..) => "CARD_WATCH_ALREADY_ARMED",
-            Self::WatchLimit(_) => "CARD_WATCH_LIMIT_REACHED",
+
             Self::WatchCycle(_) => "CARD_WATCH_CYCLE",
-            Self::ActionsLimit(_) => "ACTIONS_WATCH_LIMIT_REACHED",
+
             Self::DelegationLimit(_) => "DELEGATION_LIMIT_REACHED",
             Self::CardShelved(..) => "CARD_INACTIVE",
             Self::CardParked(_) => "CARD_PARKED",

@@ -2,21 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use super::agent::{Entry, EntryKind, HostOrder};
-use super::card::messages::Origin;
-use super::delivery::history::{Happening, Record};
+use jiff::tz::TimeZone;
+
+use super::agent::{Entry, EntryKind, HostOrder, Origin};
+use super::delivery::event::Event;
+use super::delivery::history::{Happening, HistoryEntry};
 use super::delivery::notification::Occasion;
-use super::delivery::outbox::Event;
 use super::ids::{CardId, Ids, Uid, WaitId, WorkerId};
 use super::limits::Limits;
 use super::time::{Moment, Now};
-use super::wait::source::{ActionsEnd, ActionsWatch};
+use super::wait::{Wait, WaitEnd};
+
+/// Finds the zone that a value of `TZ` names, or else the machine's.
+pub type TimeZones = fn(Option<&str>) -> TimeZone;
 
 /// The context of one input to one card.
 pub struct Step<'a> {
     pub now: Now,
     pub limits: &'a Limits,
     pub ids: &'a mut Ids,
+    pub time_zones: TimeZones,
     pub changes: Vec<Change>,
     pub effects: Vec<Effect>,
     pub transcript: Vec<Entry>,
@@ -31,7 +36,7 @@ pub enum Change {
     CountRepeat { sequence: i64 },
     DeleteEventsThrough(i64),
     DeleteEventsOf { wait: WaitId, after: i64 },
-    Record(Record),
+    Record(HistoryEntry),
 }
 
 /// What follows beyond this card. Nothing leaves the daemon before the changes are committed.
@@ -44,15 +49,16 @@ pub enum Effect {
     /// A delegated card's wake counts against its lead too.
     ChargeLead(CardId),
     LeadOutOfWakes(CardId, Moment),
-    ActionsEnded(Box<ActionsWatch>, ActionsEnd),
+    WaitEnded(Box<Wait>, WaitEnd),
 }
 
 impl<'a> Step<'a> {
-    pub fn new(now: Now, limits: &'a Limits, ids: &'a mut Ids) -> Self {
+    pub fn new(now: Now, limits: &'a Limits, ids: &'a mut Ids, time_zones: TimeZones) -> Self {
         Self {
             now,
             limits,
             ids,
+            time_zones,
             changes: Vec::new(),
             effects: Vec::new(),
             transcript: Vec::new(),
@@ -76,6 +82,7 @@ impl<'a> Step<'a> {
 
     pub fn record(&mut self, happening: Happening) {
         let at = self.now.wall;
-        self.changes.push(Change::Record(Record { at, happening }));
+        self.changes
+            .push(Change::Record(HistoryEntry { at, happening }));
     }
 }

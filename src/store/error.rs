@@ -39,6 +39,8 @@ pub enum StoreError {
     Unreadable(String),
     #[error("a stored record names a {0} that is missing. Restore a backup if this goes on")]
     Missing(&'static str),
+    #[error("a call was refused with {0} after it had changed a card, which is a bug")]
+    RefusedTooLate(&'static str),
     #[error("a newer release of Stib wrote it (format {0}). Install that release again")]
     Newer(usize),
     #[error("another stibd is using it. Stop that one, or give this one its own --state-dir")]

@@ -2,6 +2,7 @@
 
 mod error;
 pub mod files;
+pub mod format;
 pub mod repair;
 pub mod tables;
 
@@ -9,7 +10,7 @@ use std::cell::{Cell, RefCell};
 use std::path::Path;
 
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Row};
-use rusqlite_migration::M;
+
 use serde::Serialize;
 
 pub use error::{Result, StoreError};
@@ -17,14 +18,12 @@ pub use files::backup::back_up;
 use files::mark::LastIds;
 use files::open_files::OpenFiles;
 use files::sqlite_files::COMMITS_PRAGMA;
+pub use format::FORMAT;
+use format::HasRecord;
 use repair::records::RowId;
 pub use repair::unreadable::{SetAside, Unreadable};
-pub use tables::cards::Listing;
-pub use tables::notifications::{Outgoing, Queued};
-
-/// A released migration is never edited: a change of format is a new entry.
-const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/1.sql"))];
-pub const FORMAT: usize = MIGRATIONS.len();
+pub use tables::cards::{Listing, StoredCard};
+pub use tables::notifications::Queued;
 
 pub struct Store {
     database: Connection,
@@ -112,6 +111,24 @@ impl Store {
         self.has_unreported.set(true);
     }
 
+    /// Marks the start of a call, so that its writes can be undone by themselves.
+    pub fn begin_call(&self) -> Result<()> {
+        self.execute("SAVEPOINT call", [])
+    }
+
+    pub fn end_call(&self, keeps_changes: bool) -> Result<()> {
+        if keeps_changes {
+            return self.execute("RELEASE call", []);
+        }
+        self.execute("ROLLBACK TO call", [])?;
+        self.execute("RELEASE call", [])?;
+        // A row that the call has set aside is back, and is still unreadable.
+        let rows = self.uncommitted_set_aside.take();
+        self.check_rows(&rows);
+        self.uncommitted_set_aside.borrow_mut().extend(rows);
+        Ok(())
+    }
+
     fn check_not_lost(&self) -> Result<()> {
         (self.lost.clone()).map_or(Ok(()), |cause| Err(StoreError::Lost(cause)))
     }
@@ -147,6 +164,11 @@ impl Store {
     }
 }
 
-fn json(record: &impl Serialize) -> Result<String> {
-    Ok(serde_json::to_string(record)?)
+fn json(document: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(document)?)
+}
+
+/// The JSON of a value's stored record.
+fn encode(value: &impl HasRecord) -> Result<String> {
+    json(&value.to_record())
 }

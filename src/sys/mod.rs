@@ -12,6 +12,7 @@ pub mod paths;
 pub mod process;
 pub mod shared;
 pub mod sockets;
+pub mod wall_clock;
 
 use std::io;
 

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::api::workers::{Assignment, Whereabouts};
-use crate::model::card::folders::Substitutes;
+use crate::model::card::Substitutes;
 use crate::sys::Context;
 
 pub fn of_agent(assignment: &Assignment) -> io::Result<PathBuf> {

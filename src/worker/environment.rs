@@ -11,7 +11,7 @@ use crate::sys::{self, paths};
 /// Completes the `stored` variables with [`config::variables::complete`], and adds Stib's own.
 pub fn variables(stored: &Environment, pass: &Pass) -> io::Result<Environment> {
     let mut variables = config::variables::complete(sys::variables().collect(), stored)?;
-    if pass.role == Role::Poller {
+    if matches!(pass.role, Role::Watcher | Role::Poller) {
         drop_relative_folders(&mut variables);
     }
     variables.insert(SOCKET_VARIABLE.into(), pass.socket.to_string_lossy().into());

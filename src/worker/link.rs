@@ -1,5 +1,6 @@
 //! A worker's connection to the daemon.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use super::output::Splitter;
 use super::pipes::{NonblockingReader, PollSet, QueuedWriter};
 use crate::api::frames;
 use crate::api::workers::{Down, FRAME_BYTES, Hello, Pass, Up};
-use crate::model::agent::{Entry, EntryKind};
+use crate::model::agent::{Entry, EntryKind, TerminalNews};
 use crate::model::text::count;
 use crate::sys::clock::wall_time;
 use crate::sys::{descendants, paths, sockets};
@@ -25,6 +26,9 @@ pub struct Link {
     /// The number of transcript lines that did not fit in the backlog, and the time of the first.
     dropped: Option<(usize, Timestamp)>,
     has_sent_entry: bool,
+    /// A relay's news that the daemon has not acknowledged, by serial, and the last serial.
+    news: BTreeMap<u64, TerminalNews>,
+    last_news: u64,
 }
 
 impl Default for Link {
@@ -35,6 +39,8 @@ impl Default for Link {
             writer: QueuedWriter::default(),
             dropped: None,
             has_sent_entry: false,
+            news: BTreeMap::new(),
+            last_news: 0,
         }
     }
 }
@@ -52,6 +58,11 @@ impl Link {
             },
         )?;
         self.mark_gap()?;
+        // These go before any snapshot that was queued after them, which may say that the terminal is closed.
+        for (serial, news) in self.news.iter().rev() {
+            self.writer
+                .push_first(frames::encode(&Up::NumberedNews(*serial, news.clone()))?);
+        }
         self.writer.attach(Some(stream.try_clone()?))?;
         self.frames = Splitter::new(0, FRAME_BYTES);
         self.reader = NonblockingReader::new(Some(stream))?;
@@ -92,6 +103,17 @@ impl Link {
         let mut poll_set = PollSet::default();
         poll_set.read(self.reader.fd()).write(self.writer.fd());
         poll_set
+    }
+
+    /// Sends news from a terminal, now and at each later connection until it is acknowledged.
+    pub fn send_news(&mut self, news: TerminalNews) -> io::Result<()> {
+        self.last_news += 1;
+        self.news.insert(self.last_news, news.clone());
+        self.send(&Up::NumberedNews(self.last_news, news))
+    }
+
+    pub fn acknowledge_news(&mut self, serial: u64) {
+        self.news.retain(|kept, _| *kept > serial);
     }
 
     pub fn send(&mut self, message: &Up) -> io::Result<()> {

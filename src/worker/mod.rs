@@ -12,12 +12,12 @@ pub mod notifier;
 pub mod one_shot;
 pub mod output;
 mod pipes;
-mod poller;
 pub mod reconnecting_link;
 mod relay;
 mod runner;
 pub mod scope_limits;
 pub mod timeout;
+mod watcher;
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -45,7 +45,7 @@ pub fn main() -> ExitCode {
         match pass.role {
             Role::Runner => runner::serve(pass),
             Role::Host => host::serve(pass),
-            Role::Relay | Role::Poller | Role::Errand => exec_full_program(pass),
+            Role::Relay | Role::Watcher | Role::Poller | Role::Errand => exec_full_program(pass),
         }
     })
 }
@@ -54,7 +54,7 @@ pub fn main() -> ExitCode {
 pub fn full_main(probe: one_shot::Probe) -> ExitCode {
     run(FULL_PROGRAM, |pass| match pass.role {
         Role::Relay => relay::serve(pass),
-        Role::Poller => poller::serve(pass),
+        Role::Watcher | Role::Poller => watcher::serve(pass),
         Role::Errand => one_shot::serve(pass, probe),
         Role::Runner | Role::Host => Err(io::ErrorKind::Unsupported.into()),
     })

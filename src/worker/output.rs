@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 
 use regex::Regex;
 
+use crate::model::digest::LineDigest;
 use crate::model::limits::{LINE_BYTES, RUN_BYTES, RUN_LINES, STDERR_BYTES};
 use crate::model::text::{clean, clean_line, cut, mark_truncated};
-use crate::model::wait::run::{Exit, LineDigest, RunReport};
+use crate::model::wait::exit::Exit;
+use crate::model::wait::run::RunReport;
 
 /// Splits bytes at a separator, and keeps only the start of a piece that is too long.
 pub struct Splitter {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::link::Link;
 use crate::api::workers::{Down, Pass, Up};
 use crate::model::agent::Snapshot;
-use crate::model::wait::run::digest;
+use crate::model::digest::digest;
 use crate::sys::paths;
 use crate::sys::sockets::RECREATION_TIMEOUT;
 

@@ -12,7 +12,7 @@ use super::pipes::NonblockingReader;
 use super::reconnecting_link::ReconnectingLink;
 use crate::agents::terminal::connection::{Report, SessionState, TerminalConnection};
 use crate::agents::{self, Action, Prompt};
-use crate::api::workers::{Assignment, Down, Pass, Up};
+use crate::api::workers::{Assignment, Down, Pass};
 use crate::model::agent::{Ending, HostOrder};
 use crate::sys;
 
@@ -89,6 +89,9 @@ impl Relay<'_> {
                 snapshot.model_answered |= assignment.is_new;
                 self.terminal = Some(connect(&assignment, self.pass)?);
             }
+            (Down::Order(HostOrder::AcknowledgeNews { serial }), _) => {
+                self.daemon.link.acknowledge_news(serial)
+            }
             (Down::Order(HostOrder::Acknowledge { serial }), _) => {
                 self.report.session.acknowledge(serial);
             }
@@ -142,10 +145,10 @@ impl Relay<'_> {
     }
 
     fn send_report(&mut self) -> io::Result<()> {
-        let link = &mut self.daemon.link;
         for news in self.report.news.drain(..) {
-            link.send(&Up::Terminal(news))?;
+            self.daemon.link.send_news(news)?;
         }
+        let link = &mut self.daemon.link;
         for action in self.report.session.actions.drain(..) {
             if let Action::Transcribe(kind, text) = action {
                 link.send_entry(kind, text)?;

@@ -19,7 +19,8 @@ use super::{directory, environment};
 use crate::api::workers::{Down, Job, Pass, Up};
 use crate::model::refusal::Refusal;
 use crate::model::wait::command::compile_pattern;
-use crate::model::wait::run::{Exit, RunReport};
+use crate::model::wait::exit::Exit;
+use crate::model::wait::run::RunReport;
 use crate::sys::clock::time_suspended;
 use crate::sys::{Context, command, descendants};
 

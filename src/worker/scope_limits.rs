@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
 
-use crate::model::wait::run::{Ceiling, Exit};
+use crate::model::wait::exit::{Ceiling, Exit};
 
 const OWN_OOM_SCORE: &str = "/proc/self/oom_score_adj";
 

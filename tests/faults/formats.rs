@@ -79,6 +79,8 @@ fn engine(folder: &TempDir, now: Now) -> Engine {
         name_of: |uid| if uid.0 == 1000 { "alice" } else { "bob" }.into(),
         uid_of: |_| None,
         can_run_as: Box::new(|_| Ok(())),
+        time_zones: |_| jiff::tz::TimeZone::UTC,
+        plan_source: stib::sources::plan,
     };
     let store = Store::open(folder.path()).unwrap();
     Engine::new(store, Limits::default(), surroundings, now).unwrap()

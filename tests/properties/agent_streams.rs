@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use stib::model::agent::{Answer, Ending};
 use stib::model::text::clean;
-use stib::model::wait::run::Exit;
+use stib::model::wait::exit::Exit;
 use stib::worker::output::Splitter;
 
 use crate::support::agents::protocol::{ProtocolDriver, STREAMS, assignment};

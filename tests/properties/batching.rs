@@ -1,8 +1,8 @@
 //! Splitting a card's events into follow-ups.
 
 use fastrand::Rng;
+use stib::model::delivery::event::{Event, EventKind};
 use stib::model::delivery::follow_up::{Frame, compose, fitting};
-use stib::model::delivery::outbox::{Event, EventKind};
 use stib::model::ids::{CardId, FollowUpId, WaitId};
 use stib::model::limits::{FOLLOW_UP_BYTES, FOLLOW_UP_EVENTS, LABEL_CHARS, LINE_BYTES};
 use stib::model::text::{clean, clean_line, cut, shorten};

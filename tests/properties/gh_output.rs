@@ -8,7 +8,7 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use stib::model::time::{DAY, HOUR, Moment, Now};
-use stib::model::wait::source::{RECORD_BYTES, REPORT_BYTES};
+use stib::model::wait::source::{EVENT_BYTES, RECORD_BYTES};
 use stib::sources::github::actions::logs::location::LogLocation;
 use stib::sources::github::actions::pace::RetryPolicy;
 use stib::sources::github::actions::record::{Progress, WatchInfo};
@@ -217,7 +217,7 @@ fn any_answers_end_in_a_valid_record() {
         assert!(!record.is_success() || conclusion == "success");
         let text = report::report(&record);
         text.split('\n').for_each(assert_no_control_characters);
-        assert!(text.len() <= REPORT_BYTES && json!(record).to_string().len() <= RECORD_BYTES);
+        assert!(text.len() <= EVENT_BYTES && json!(record).to_string().len() <= RECORD_BYTES);
         assert_drawable(&rows::settled(&record, Logs::Expanded, &UNICODE), random);
         outcomes.push(record.details.outcome);
     });

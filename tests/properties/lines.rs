@@ -6,7 +6,8 @@ use fastrand::Rng;
 use stib::api::frames;
 use stib::model::limits::{LINE_BYTES, RUN_BYTES, RUN_LINES, STDERR_BYTES};
 use stib::model::text::{clean, clean_line, shorten};
-use stib::model::wait::run::{Exit, RunReport};
+use stib::model::wait::exit::Exit;
+use stib::model::wait::run::RunReport;
 use stib::worker::output::{RunOutput, Splitter, Tail};
 
 use crate::support::random::{

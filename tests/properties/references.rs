@@ -2,7 +2,6 @@
 
 use stib::model::card::reference::CardRef;
 use stib::model::ids::{CardId, WaitId};
-use stib::model::wait::source::{parse_watch_id, watch_id};
 
 use crate::support::random::{
     assert_no_control_characters, for_seeds, pick, with_random_case_and_padding, with_typos,
@@ -25,8 +24,8 @@ fn a_reference_names_its_card_however_it_is_typed() {
         let typed = with_random_case_and_padding(random, &format!("{key}-{number}"));
         assert_eq!(typed.parse(), Ok(CardRef::Numbered { key, number }));
 
-        let typed = with_random_case_and_padding(random, &watch_id(WaitId(number)));
-        assert_eq!(parse_watch_id(&typed), Ok(WaitId(number)), "{typed:?}");
+        let typed = with_random_case_and_padding(random, &WaitId(number.as_actions_id()));
+        assert_eq!(WaitId::parse(&typed), Ok(WaitId(number)), "{typed:?}");
     });
 }
 

@@ -1,6 +1,7 @@
 //! Holds the daemon's account against the ledger: now and then, and for good once all is calm.
 
 use std::collections::BTreeMap;
+use stib::api::waits::WaitPage;
 
 use serde_json::json;
 use stib::api::replies::{CardView, Why};
@@ -9,9 +10,10 @@ use stib::model::delivery::history::Happening;
 use stib::model::ids::{CardId, Uid};
 use stib::model::time::HOUR;
 
-use crate::ledger::{Account, Kind, watch_event};
+use crate::ledger::{Account, Kind, notice_of};
 use crate::machine::Machine;
 use crate::people::{self, ask, call};
+use crate::watchers::lines_of;
 
 const CALM_ROUNDS: usize = 400;
 
@@ -26,16 +28,37 @@ pub fn look(machine: &mut Machine) -> BTreeMap<CardId, Why> {
     let replies = machine.call(Uid::ROOT, calls.collect()).into_iter();
     let whys = replies.map(|why| serde_json::from_value::<Why>(why.unwrap()).unwrap());
     let whys: BTreeMap<CardId, Why> = whys.map(|why| (why.card.id, why)).collect();
+    let page = machine
+        .call(people::PERSON, vec![call("GetWaits", json!({}))])
+        .remove(0);
+    let armed = serde_json::from_value::<WaitPage>(page.unwrap())
+        .unwrap()
+        .waits;
+    assert_eq!(
+        armed.len(),
+        whys.values().map(|why| why.card.waits).sum::<usize>()
+    );
+    for cron in armed
+        .iter()
+        .filter(|wait| wait.condition.contains(people::CRON_LINE))
+    {
+        let latest = machine.now().wall.checked_add(people::CRON_PERIOD).unwrap();
+        assert!(
+            cron.next_at.unwrap() <= latest || machine.is_recovering(),
+            "{cron:?} ignores the clock"
+        );
+    }
     let mut places = 0;
     for (card, why) in &whys {
         let account = machine.ledger.of(*card);
         note_drops(account, why);
         for (wait, kind) in &account.waits {
-            let is_listed = why.armed.monitors.iter().any(|monitor| monitor.id == *wait);
+            let is_listed = armed.iter().any(|armed| armed.id == *wait);
             let should_be = !account.ended.contains(wait);
+            assert!(should_be || !is_listed, "wait {wait} has come back");
             assert!(
-                *kind != Kind::LastingMonitor || is_listed == should_be,
-                "monitor {wait} is lost, or has come back"
+                *kind != Kind::Lasting || is_listed == should_be,
+                "wait {wait} is lost"
             );
         }
         for watch in why
@@ -89,6 +112,7 @@ pub fn calm_down(machine: &mut Machine) {
         machine.start_daemon();
         // What came due in a suspend would otherwise happen just after the look.
         machine.commit(Vec::new());
+        machine.time_out_updates();
         while machine.work() {}
         let whys = look(machine);
         let mut has_acted = false;
@@ -118,26 +142,33 @@ fn attend(machine: &mut Machine, why: &Why) -> bool {
     let card = &why.card;
     let is_held = |reason| why.held.as_ref().is_some_and(|held| held.reason == reason);
     let has_queued = card.queued_events + card.queued_messages > 0;
-    let drained = why
+    let monitors = why
         .armed
         .monitors
         .iter()
-        .find(|monitor| monitor.queued_events == 0);
+        .map(|monitor| (monitor.id, monitor.queued_events));
+    let crons = why
+        .armed
+        .others
+        .iter()
+        .filter(|wait| wait.condition.contains(people::CRON_LINE));
+    let drained = (monitors.chain(crons.map(|cron| (cron.id, cron.queued_events))))
+        .find(|(_, queued)| *queued == 0);
     if card.request.is_some() {
         people::answer(machine, card.id);
     } else if has_queued && (is_held("parked") || is_held("out_of_wakes")) {
         people::send(machine, card.id);
-    } else if let Some(monitor) = drained {
+    } else if let Some((id, _)) = drained {
         // It does not count as ended, so an event that this drops is a lost one.
-        ask(machine, "RemoveMonitor", json!({"id": monitor.id}));
-        machine.ledger.of(card.id).waits.remove(&monitor.id);
+        ask(machine, "CancelWaits", json!({"ids": [id]}));
+        machine.ledger.of(card.id).waits.remove(&id);
     } else {
         return false;
     }
     true
 }
 
-/// Each line was delivered or dropped on record, and each watch that nobody ended has fired.
+/// Each line was delivered or dropped on record, and each wait that nobody ended has said all that it had to.
 fn balance(account: &Account) {
     let mut undelivered = BTreeMap::new();
     for (wait, line) in &account.lines {
@@ -152,10 +183,14 @@ fn balance(account: &Account) {
         );
     }
     for (wait, kind) in &account.waits {
-        let is_owed = *kind == Kind::Watch && !account.ended.contains(wait);
-        assert!(
-            !is_owed || account.delivered.contains(&watch_event(*wait)),
-            "watch {wait} never fired"
-        );
+        let owed = match kind {
+            _ if account.ended.contains(wait) => continue,
+            Kind::Lasting | Kind::Passing => continue,
+            Kind::CardWatch | Kind::Timer | Kind::Source { expires: true } => Vec::new(),
+            Kind::Source { expires: false } => lines_of(*wait),
+        };
+        for event in owed.into_iter().chain([notice_of(*wait)]) {
+            assert!(account.delivered.contains(&event), "{event} never came");
+        }
     }
 }

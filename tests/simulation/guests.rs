@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 
 use fastrand::Rng;
-use serde_json::json;
 use stib::api::workers::{Down, Role, Up};
 use stib::launch::Label;
 use stib::model::agent::{Cause, Ending, HostOrder, Request, RequestKind, Snapshot, Task, TurnEnd};
 use stib::model::delivery::notification::Receipt;
-use stib::model::wait::run::{Exit, RunReport};
-use stib::model::wait::source::PollReport;
+use stib::model::wait::exit::Exit;
+use stib::model::wait::run::RunReport;
 
 use crate::ledger::Ledger;
+use crate::watchers::Watcher;
 
 pub struct Guest {
     pub label: Label,
@@ -24,6 +24,7 @@ pub struct Guest {
     /// A runner's command, from its job until its report.
     pub command: Option<String>,
     pub agent: Agent,
+    pub watcher: Watcher,
 }
 
 /// A host and its agent.
@@ -51,6 +52,7 @@ impl Guest {
             orders: VecDeque::new(),
             command: None,
             agent: Agent::default(),
+            watcher: Watcher::default(),
         }
     }
 
@@ -58,26 +60,27 @@ impl Guest {
         let (agent, snapshot) = (&self.agent, &self.agent.snapshot);
         let has_task = !snapshot.background.is_empty() && !agent.hangs;
         let goes_on = snapshot.request.is_none() && (snapshot.busy || has_task);
-        !self.orders.is_empty() || goes_on || (agent.has_news && self.is_connected)
+        !self.orders.is_empty()
+            || self.watcher.has_work()
+            || goes_on
+            || (agent.has_news && self.is_connected)
     }
 
     /// Takes one step, and returns what it has to say.
     pub fn work(&mut self, random: &mut Rng, is_calm: bool, ledger: &mut Ledger) -> Vec<Up> {
+        if matches!(self.label.role, Role::Watcher | Role::Poller) {
+            self.orders
+                .drain(..)
+                .for_each(|order| self.watcher.obey(order));
+            return self.watcher.work(random, is_calm);
+        }
         let mut dice = || if is_calm { 99 } else { random.u8(..100) };
         match self.orders.pop_front() {
             Some(Down::Run(job)) => {
                 self.command = Some(job.command);
                 return vec![Up::Ran(run(dice(), dice(), ledger))];
             }
-            Some(Down::Poll(order)) if dice() >= 30 => {
-                let settled = order.watches.iter().map(|watch| PollReport::Settled {
-                    watch: watch.id,
-                    report: "success".into(),
-                    record: json!({}),
-                });
-                return settled.map(Up::Polled).collect();
-            }
-            Some(later @ Down::Poll(_)) => self.orders.push_front(later),
+
             Some(Down::Errand(_)) => {
                 let failure = (dice() < 20).then(|| "down".into());
                 let reached = Default::default();
@@ -130,6 +133,7 @@ impl Agent {
             HostOrder::Acknowledge { serial } => {
                 return snapshot.ended.retain(|end| end.serial > serial);
             }
+            HostOrder::AcknowledgeNews { .. } => return,
             HostOrder::Abandon { .. } => snapshot.background.tasks.clear(),
         }
         self.has_news = true;

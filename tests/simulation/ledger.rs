@@ -1,9 +1,11 @@
 //! What was promised and what the agents got, kept apart from the daemon's own account.
 
 use std::collections::{BTreeMap, BTreeSet};
+use stib::api::by_kind::WaitsByKind;
+use stib::api::waits::WaitView;
 
 use serde_json::Value;
-use stib::api::replies::{Activity, Waits};
+use stib::api::by_kind::Activity;
 use stib::api::workers::Down;
 use stib::daemon::engine::Output;
 use stib::launch::Label;
@@ -14,8 +16,23 @@ use stib::model::time::{HOUR, Moment};
 
 use crate::guests::Guest;
 
+pub const COUNTED: [&str; 8] = [
+    "lines of monitors",
+    "lines of sources",
+    "card watches fired",
+    "timers fired",
+    "sources finished",
+    "repeats",
+    "cancels",
+    "failed commits",
+];
+/// The description of each wait that has just one notice for its agent.
+pub const ONE_NOTICE: &str = "one notice";
+
 #[derive(Default)]
 pub struct Ledger {
+    pub cancels: u64,
+    pub failed_commits: u64,
     pub cards: BTreeMap<CardId, Account>,
     /// The hosts that the daemon has had a reason to end.
     dismissed: BTreeSet<WorkerId>,
@@ -30,7 +47,9 @@ pub struct Ledger {
 pub struct Account {
     /// Stored lines, in their order.
     pub lines: Vec<(WaitId, String)>,
-    /// Each acknowledged wait, and whether it is a monitor that does not end by itself.
+    /// The lines of runs that a failed commit held up. The daemon keeps them in memory alone for a while.
+    pub held_up_lines: BTreeSet<String>,
+    /// Each wait that was armed.
     pub waits: BTreeMap<WaitId, Kind>,
     /// The waits that a person has ended.
     pub ended: BTreeSet<WaitId>,
@@ -57,10 +76,15 @@ pub struct Account {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
-    LastingMonitor,
-    PassingMonitor,
-    /// A card watch or an Actions watch.
-    Watch,
+    /// A monitor or a cron line that never ends by itself.
+    Lasting,
+    /// The same, with `--once` or `--expires`.
+    Passing,
+    CardWatch,
+    Timer,
+    Source {
+        expires: bool,
+    },
 }
 
 /// A follow-up, and the turn that carries it.
@@ -92,14 +116,42 @@ impl Ledger {
         self.cards.entry(card).or_default()
     }
 
-    pub fn totals(&self) -> [u64; 3] {
-        let events = || self.cards.values().flat_map(|card| &card.delivered);
-        let lines = events().filter(|event| event.starts_with("line")).count();
+    pub fn totals(&self) -> [u64; COUNTED.len()] {
+        let lines = |dashes| {
+            let events = self.cards.values().flat_map(|card| &card.delivered);
+            events
+                .filter(|event| event.starts_with("line") && event.matches('-').count() == dashes)
+                .count() as u64
+        };
+        let fired = |is_kind: fn(&Kind) -> bool| {
+            let waits = self
+                .cards
+                .values()
+                .flat_map(|card| card.waits.iter().map(move |wait| (card, wait)));
+            waits
+                .filter(|(card, (wait, kind))| {
+                    is_kind(kind) && card.delivered.contains(&notice_of(**wait))
+                })
+                .count() as u64
+        };
         [
-            lines as u64,
-            (events().count() - lines) as u64,
+            lines(1),
+            lines(2),
+            fired(|kind| *kind == Kind::CardWatch),
+            fired(|kind| *kind == Kind::Timer),
+            fired(|kind| matches!(kind, Kind::Source { .. })),
             self.repeats,
+            self.cancels,
+            self.failed_commits,
         ]
+    }
+
+    /// The daemon has told a caller that a wait's condition held already, so no event is owed.
+    pub fn replied(&mut self, reply: &Value) {
+        if reply["holds"].is_string() {
+            let wait: WaitView = serde_json::from_value(reply["wait"].clone()).unwrap();
+            self.of(wait.card).ended.insert(wait.id);
+        }
     }
 
     pub fn may_exceed_places(&mut self, card: CardId) {
@@ -128,7 +180,7 @@ impl Ledger {
 
     /// A run's report was committed. `waits` are the card's just before.
     pub fn ran(&mut self, card: CardId, command: &str, waits: Value, lines: &[String]) {
-        let waits: Waits = serde_json::from_value(waits).unwrap();
+        let waits: WaitsByKind = serde_json::from_value(waits).unwrap();
         let mut monitors = waits.monitors.iter();
         if let Some(monitor) = monitors.find(|monitor| monitor.command == command) {
             assert_eq!(monitor.activity, Activity::Running);
@@ -145,6 +197,22 @@ impl Ledger {
         let Some(guest) = guests.get(worker) else {
             return;
         };
+        if let Output::Send(_, Down::Stored { wait, seq }) = output {
+            let lines = guest.watcher.sent.get(&(*wait, *seq)).into_iter().flatten();
+            let account = self
+                .cards
+                .values_mut()
+                .find(|card| card.waits.contains_key(wait))
+                .unwrap();
+            let new: Vec<_> = lines.map(|line| (*wait, line.clone())).collect();
+            if new
+                .first()
+                .is_some_and(|first| !account.lines.contains(first))
+            {
+                account.lines.extend(new);
+            }
+            return;
+        }
         let allowed = self.wakes_per_hour;
         let is_full = |end: &TurnEnd| matches!(end.ending, Ending::ContextFull(_));
         let account = self.of(guest.label.card);
@@ -228,7 +296,7 @@ impl Ledger {
             let is_new = !account.seen.contains_key(event);
             let first = *account.seen.entry(event.clone()).or_insert(id);
             assert_eq!(first, id, "{event} came in two follow-ups");
-            if is_new && event.starts_with("line") {
+            if is_new && event.starts_with("line") && !account.held_up_lines.contains(event) {
                 let place = account.lines.iter().position(|(_, line)| line == event);
                 assert!(place > account.last_line, "{event} is out of order");
                 account.last_line = place;
@@ -259,8 +327,8 @@ impl Ledger {
     }
 }
 
-pub fn watch_event(watch: WaitId) -> String {
-    format!("watch {watch}")
+pub fn notice_of(wait: WaitId) -> String {
+    format!("notice {wait}")
 }
 
 /// A turn's own text. A fresh session that has not answered yet is told its task before it.
@@ -279,11 +347,10 @@ fn read_follow_up(text: &str) -> Option<(u64, Vec<String>)> {
         if let Some(line) = line.strip_prefix("| line") {
             events.push(format!("line{line}"));
         } else if line.starts_with("! ") {
-            events.extend(watch.map(watch_event));
+            events.extend(watch.map(notice_of));
         } else if line.ends_with(':') {
-            let id = line
-                .split_once("watch ")
-                .and_then(|(_, rest)| rest.split(' ').next());
+            let name = line.strip_suffix(&format!(" \"{ONE_NOTICE}\":"));
+            let id = name.and_then(|name| name.rsplit(' ').next());
             watch = id.map(|id| WaitId(id.trim_start_matches("actions-").parse().unwrap()));
         }
     }

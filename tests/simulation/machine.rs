@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fastrand::Rng;
+use jiff::tz::TimeZone;
+use rusqlite::Connection;
 use serde_json::Value;
 use stib::api::calls::Call;
 use stib::api::replies::Mode;
 use stib::api::workers::{Down, Role, Up};
 use stib::daemon::engine::{CallId, Engine, Input, Output, Peer, Surroundings};
-use stib::model::card::host::Departure;
+use stib::model::card::progress::host::Departure;
 use stib::model::ids::{ProcessId, Uid, WorkerId};
 use stib::model::limits::Limits;
 use stib::model::time::{Moment, Now};
@@ -19,6 +21,17 @@ use crate::guests::Guest;
 use crate::ledger::Ledger;
 
 const MINUTE: i64 = 60_000;
+/// How long the engine leaves the store alone after a failed commit.
+const RECOVERY_TIME: i64 = 5000;
+
+/// While `faults` has a row, any change to a card or to a source's progress adds a row that breaks a
+/// deferred constraint. So the transaction runs to its end, and its commit fails.
+const FAULT_TABLES: &str = "
+    CREATE TABLE faults (id INTEGER PRIMARY KEY);
+    CREATE TABLE broken (card INTEGER REFERENCES cards DEFERRABLE INITIALLY DEFERRED);
+    CREATE TRIGGER on_card AFTER UPDATE ON cards BEGIN INSERT INTO broken SELECT 0 FROM faults; END;
+    CREATE TRIGGER on_progress AFTER INSERT ON source_progress BEGIN INSERT INTO broken SELECT 0 FROM faults; END;
+";
 
 pub struct Machine {
     pub random: Rng,
@@ -37,6 +50,10 @@ pub struct Machine {
     boots: u32,
     last_call: u64,
     is_traced: bool,
+    /// A second connection to the store, for making commits fail.
+    database: Connection,
+    fails_next_commit: bool,
+    failed_at: Option<i64>,
 }
 
 impl Machine {
@@ -53,14 +70,25 @@ impl Machine {
         limits.delivery.wakes_per_hour = [2, 4, 60][random.usize(..3)];
         limits.agents.total = random.usize(1..=4);
         limits.agents.quota_pause = Duration::from_secs(30);
+        // Two tests may run the same seed at once.
+        let address = format!(
+            "file:{seed}-{:?}?mode=memory&cache=shared",
+            std::thread::current().id()
+        );
+        let [own, database] = [(); 2].map(|()| Connection::open(&address).unwrap());
+        let store = Store::on_connection(own).unwrap();
+        database.execute_batch(FAULT_TABLES).unwrap();
         let mut machine = Self {
+            database,
+            fails_next_commit: false,
+            failed_at: None,
             random,
             ledger: Ledger::new(&limits),
             is_calm: false,
             limits,
             guests: BTreeMap::new(),
             unanswered: BTreeSet::new(),
-            daemon: Some(Err(Store::in_memory().unwrap())),
+            daemon: Some(Err(store)),
             inbox: Vec::new(),
             steady: 1_800_000_000_000,
             stepped: 0,
@@ -72,7 +100,7 @@ impl Machine {
         machine
     }
 
-    fn now(&self) -> Now {
+    pub fn now(&self) -> Now {
         Now {
             steady: Moment(self.steady),
             wall: jiff::Timestamp::from_millisecond(self.steady + self.stepped).unwrap(),
@@ -85,6 +113,32 @@ impl Machine {
 
     fn is_up(&self) -> bool {
         matches!(self.daemon, Some(Ok(_)))
+    }
+
+    pub fn is_recovering(&self) -> bool {
+        self.failed_at
+            .is_some_and(|at| self.steady < at + RECOVERY_TIME)
+    }
+
+    pub fn maybe_fail_next_commit(&mut self) {
+        self.fails_next_commit = !self.is_calm && self.is_up() && self.random.u8(..20) == 0;
+    }
+
+    pub fn time_out_updates(&mut self) {
+        self.guests
+            .values_mut()
+            .for_each(|guest| guest.watcher.time_out());
+    }
+
+    fn reload(&mut self) {
+        self.limits.monitors.warm_runners = self.random.usize(..4);
+        self.limits.monitors.backlog_events = self.random.usize(100..200);
+        self.limits.delivery.window = Duration::from_secs(self.random.u64(..=10));
+        self.limits.delivery.outage_notice = Duration::from_secs(self.random.u64(..=900));
+        if let Some(Ok(engine)) = &mut self.daemon {
+            engine.reload(self.limits.clone(), Box::new(|_| Ok(())));
+            self.commit(vec![Input::Tick]);
+        }
     }
 
     pub fn start_daemon(&mut self) {
@@ -104,6 +158,8 @@ impl Machine {
             name_of: |uid| uid.to_string(),
             uid_of: |_| None,
             can_run_as: Box::new(|_| Ok(())),
+            time_zones: |_| TimeZone::UTC,
+            plan_source: stib::sources::plan,
         };
         let engine = Engine::new(store, self.limits.clone(), surroundings, self.now());
         self.daemon = Some(Ok(engine.unwrap()));
@@ -127,7 +183,7 @@ impl Machine {
 
     pub fn misfortune(&mut self) {
         let victim = self.random.choice(self.guests.keys()).copied();
-        match (self.random.u8(..10), victim) {
+        match (self.random.u8(..12), victim) {
             (0..3, _) => self.crash(),
             (3, _) => {
                 self.crash();
@@ -138,7 +194,11 @@ impl Machine {
             }
             // A suspend: nothing runs meanwhile.
             (4, _) => self.steady += self.random.i64(0..3 * 24 * 60) * MINUTE,
-            (5, _) => self.stepped += self.random.i64(-1500..=1500) * MINUTE,
+            (5, _) => {
+                self.stepped += self.random.i64(-1500..=1500) * MINUTE;
+                self.commit(vec![Input::Tick]);
+            }
+            (10.., _) => self.reload(),
             (6..8, Some(victim)) => self.bury(victim),
             (_, Some(victim)) => {
                 let guest = self.guests.get_mut(&victim).unwrap();
@@ -170,11 +230,13 @@ impl Machine {
             self.tick_at(deadline);
         }
         self.steady = end;
+        self.time_out_updates();
         self.start_daemon();
     }
 
     pub fn tick_at(&mut self, deadline: Moment) {
         self.steady = self.steady.max(deadline.0);
+        self.maybe_fail_next_commit();
         self.commit(vec![Input::Tick]);
         self.ledger.count_tick(self.steady);
     }
@@ -195,6 +257,7 @@ impl Machine {
         chosen.inspect(|worker| self.step(*worker));
         let has_input = !self.inbox.is_empty();
         if has_input && (self.is_calm || self.random.u8(..4) > 0) {
+            self.maybe_fail_next_commit();
             self.commit(Vec::new());
         }
         chosen.is_some() || has_input
@@ -225,7 +288,7 @@ impl Machine {
         for message in said {
             let copies = match self.random.u8(..20) {
                 _ if self.is_calm => 1,
-                0 if matches!(message, Up::Ran(_)) => 0,
+                0 if matches!(message, Up::Ran(_) | Up::Update(_)) => 0,
                 1 => 2,
                 _ => 1,
             };
@@ -240,9 +303,16 @@ impl Machine {
             // A look just before, in the same transaction, shows whether its lines are taken.
             let card_name = Some(card.to_string());
             let (look, call) = self.input(Uid::ROOT, Call::ListWaits { card: card_name });
+            self.maybe_fail_next_commit();
             let waits = self
                 .commit([call].into_iter().chain(inputs).collect())
                 .remove(&look);
+            if waits == Some(None) {
+                self.ledger
+                    .of(card)
+                    .held_up_lines
+                    .extend(report.lines.clone());
+            }
             if let Some(Some(waits)) = waits.filter(|_| !is_dismissed) {
                 self.ledger
                     .ran(card, command.as_deref().unwrap(), waits, &report.lines);
@@ -287,11 +357,23 @@ impl Machine {
         let (now, mut replies) = (self.now(), BTreeMap::new());
         let mut batch = std::mem::take(&mut self.inbox);
         batch.extend(more);
-        self.trace((now.steady, &batch));
+        let may_fail = std::mem::take(&mut self.fails_next_commit);
+        self.trace((now.steady, may_fail, &batch));
         let Some(Ok(engine)) = &mut self.daemon else {
             return replies;
         };
+        if may_fail {
+            self.database
+                .execute_batch("INSERT INTO faults VALUES (1)")
+                .unwrap();
+        }
         let outputs = engine.process(batch, now);
+        if may_fail {
+            self.database.execute_batch("DELETE FROM faults").unwrap();
+            self.ledger.failed_commits +=
+                u64::from(engine.deadline() == Some(Moment(self.steady + RECOVERY_TIME)));
+            self.failed_at = Some(self.steady);
+        }
         self.trace(&outputs);
         let dies = !self.is_calm && !outputs.is_empty() && self.random.u8(..60) == 0;
         let performed = if dies {
@@ -305,7 +387,11 @@ impl Machine {
                 Output::Reply(call, reply) => {
                     self.unanswered.remove(&call);
                     let code = reply.as_ref().err().map(|refusal| refusal.code());
-                    assert_ne!(code, Some("STORAGE_FAILED"), "{reply:?}");
+                    assert!(
+                        code != Some("STORAGE_FAILED") || self.is_recovering(),
+                        "{reply:?}"
+                    );
+                    reply.iter().for_each(|reply| self.ledger.replied(reply));
                     replies.insert(call, reply.ok());
                 }
                 output if index < performed => self.perform(output),
@@ -332,7 +418,8 @@ impl Machine {
         match output {
             Output::Launch(label) => drop(self.guests.insert(label.worker, Guest::new(label))),
             Output::Adopt(label, _) => match self.guests.get_mut(&label.worker) {
-                Some(guest) => guest.is_watched = true,
+                // A host that is connected has to call again, and so repeats where it stands.
+                Some(guest) => (guest.is_watched, guest.is_connected) = (true, false),
                 None => self
                     .inbox
                     .push(Input::Gone(label.worker, Departure::Vanished)),

@@ -1,5 +1,5 @@
-//! The real rules and store on virtual time, through crashes, reboots, suspends, clock steps,
-//! unreliable workers and random changes of the board, and then a calm phase.
+//! The real rules and store on virtual time, through crashes, reboots, suspends, clock steps, failed
+//! commits, reloads, unreliable workers, cancels and random changes of the board, and then a calm phase.
 //!
 //! `SEEDS=17..18 cargo test --test simulation` replays a seed, and `TRACE=1` prints its batches.
 #![allow(clippy::unwrap_used)]
@@ -9,17 +9,19 @@ mod guests;
 mod ledger;
 mod machine;
 mod people;
+mod watchers;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use ledger::COUNTED;
 use machine::Machine;
 
 const USUAL_SEEDS: Range<u64> = 0..200;
 const STORMY_STEPS: usize = 200;
 
-/// Returns how many lines and watch events reached an agent, and how many follow-ups were repeats.
-fn simulate(seed: u64) -> [u64; 3] {
+/// Returns a count for each of [`COUNTED`].
+fn simulate(seed: u64) -> [u64; COUNTED.len()] {
     let mut machine = Machine::new(seed);
     for step in 0..STORMY_STEPS {
         match machine.random.u8(..100) {
@@ -57,7 +59,10 @@ fn the_seeds_that_once_found_a_fault_pass() {
 #[test]
 fn the_promise_holds_for_every_seed() {
     let seeds = seeds();
-    let (next, totals) = (AtomicU64::new(seeds.start), [0; 3].map(AtomicU64::new));
+    let (next, totals) = (
+        AtomicU64::new(seeds.start),
+        COUNTED.map(|_| AtomicU64::new(0)),
+    );
     let take_seeds = || {
         while let seed = next.fetch_add(1, Ordering::Relaxed)
             && seed < seeds.end
@@ -79,9 +84,9 @@ fn the_promise_holds_for_every_seed() {
             scope.spawn(take_seeds);
         }
     });
-    let [lines, fired, repeats] = totals.map(AtomicU64::into_inner);
-    println!("seeds {seeds:?}: {lines} lines, {fired} watches fired, {repeats} repeats");
-    // A simulation in which nothing happens would pass too.
-    let least = (seeds.end - seeds.start) / 4;
-    assert!(lines >= least && fired >= least && repeats >= least);
+    for (what, total) in COUNTED.iter().zip(totals.map(AtomicU64::into_inner)) {
+        println!("seeds {seeds:?}: {total} {what}");
+        // A simulation in which nothing happens would pass too.
+        assert!(total >= (seeds.end - seeds.start) / 4, "too few {what}");
+    }
 }

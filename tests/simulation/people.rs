@@ -1,14 +1,17 @@
 //! What people and agents ask of the daemon, at random.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use stib::api::calls::Call;
 use stib::model::ids::{CardId, Uid, WaitId};
-use stib::model::wait::source::parse_watch_id;
 
-use crate::ledger::Kind;
+use crate::ledger::{Kind, ONE_NOTICE};
 use crate::machine::Machine;
 
-const PERSON: Uid = Uid(1000);
+pub const PERSON: Uid = Uid(1000);
+pub const CRON_LINE: &str = "*/2 * * * *";
+pub const CRON_PERIOD: Duration = Duration::from_secs(120);
 const MOST_CARDS: usize = 4;
 
 pub fn call(method: &str, parameters: Value) -> Call {
@@ -50,13 +53,12 @@ pub fn act(machine: &mut Machine) {
     }
     let [card, other] = [(); 2].map(|()| *machine.random.choice(&cards).unwrap());
     let name = card.to_string();
+    machine.maybe_fail_next_commit();
     match machine.random.u8(..100) {
-        0..22 => add_monitor(machine, card),
-        22..48 => watch(machine, card, other),
-        48..52 => watch_actions(machine, card),
+        0..52 => arm(machine, card, other),
         52..66 => send(machine, card),
         66..75 => answer(machine, card),
-        75..82 => remove_wait(machine, card),
+        75..82 => cancel(machine, card),
         82..85 => drop(halt(machine, card, "Stop")),
         85..88 => {
             let method = ["ArchiveCard", "TrashCard", "DeleteCard"][machine.random.usize(..3)];
@@ -110,73 +112,93 @@ fn run(machine: &mut Machine) {
     }
 }
 
-fn expiry(machine: &mut Machine) -> Option<u64> {
-    (machine.random.u8(..6) == 0).then(|| machine.random.u64(1..200_000))
-}
-
-fn add_monitor(machine: &mut Machine, card: CardId) {
-    let (command, once) = (machine.ledger.name("command"), machine.random.u8(..4) == 0);
-    let (name, expires) = (card.to_string(), expiry(machine));
-    let monitor = json!({
-        "command": command,
-        "intervalMs": machine.random.u64(10_000..100_000),
-        "directory": "/app",
-        "allowUnsandboxed": true,
-        "once": once,
-        "expiresMs": expires,
-    });
-    let calls = vec![
-        call("AddMonitor", json!({"card": name, "monitor": monitor})),
-        call("ListWaits", json!({"card": name})),
-    ];
-    if let [Some(_), Some(waits)] = &machine.call(PERSON, calls)[..] {
-        let added = waits["monitors"].as_array().unwrap().last().unwrap();
-        let kind = match once || expires.is_some() {
-            true => Kind::PassingMonitor,
-            false => Kind::LastingMonitor,
-        };
-        machine
-            .ledger
-            .of(card)
-            .waits
-            .insert(WaitId(added["id"].as_i64().unwrap()), kind);
-    }
-}
-
-fn watch(machine: &mut Machine, card: CardId, target: CardId) {
-    let until = ["stopped", "settled", "done"][machine.random.usize(..3)];
-    let watch = json!({"until": until, "expiresMs": expiry(machine)});
-    let parameters =
-        json!({"card": card.to_string(), "target": target.to_string(), "watch": watch});
-    if let Some(armed) = ask(machine, "WatchCard", parameters) {
-        let id = WaitId(armed["watch"]["id"].as_i64().unwrap());
-        machine.ledger.of(card).waits.insert(id, Kind::Watch);
-    }
-}
-
-fn watch_actions(machine: &mut Machine, card: CardId) {
-    let watch = json!({"targetKey": machine.random.u8(..2).to_string(), "directory": "/app"});
-    if let Some(armed) = ask(
-        machine,
-        "WatchActions",
-        json!({"card": card.to_string(), "watch": watch}),
-    ) {
-        let id = parse_watch_id(armed["watch"]["watchId"].as_str().unwrap()).unwrap();
-        machine.ledger.of(card).waits.insert(id, Kind::Watch);
-    }
-}
-
-fn remove_wait(machine: &mut Machine, card: CardId) {
-    let Some((&id, &kind)) = machine.random.choice(&machine.ledger.cards[&card].waits) else {
-        return;
-    };
-    let method = if kind == Kind::Watch {
-        "Unwatch"
+/// Arms a wait of any kind. `other` is the target of a card watch.
+fn arm(machine: &mut Machine, card: CardId, other: CardId) {
+    let expires = (machine.random.u8(..6) == 0).then(|| machine.random.u64(1..200_000));
+    let repeating = if expires.is_some() {
+        Kind::Passing
     } else {
-        "RemoveMonitor"
+        Kind::Lasting
     };
-    if ask(machine, method, json!({"id": id})).is_some() {
-        machine.ledger.of(card).ended.insert(id);
+    let source = Kind::Source {
+        expires: expires.is_some(),
+    };
+    let (number, seconds) = (machine.random.usize(..3), machine.random.u64(10..100));
+    let (name, options, kind) = match machine.random.u8(..100) {
+        0..30 => {
+            let (command, once) = (machine.ledger.name("command"), machine.random.u8(..4) == 0);
+            let options = json!({"command": command, "intervalMs": seconds * 1000, "allowUnsandboxed": true, "once": once});
+            (
+                "monitor",
+                options,
+                if once { Kind::Passing } else { repeating },
+            )
+        }
+        30..65 => {
+            let until = ["stopped", "settled", "done"][number];
+            (
+                "card",
+                json!({"target": other.to_string(), "until": until}),
+                Kind::CardWatch,
+            )
+        }
+        65..75 => {
+            let time = [
+                format!("{seconds}s"),
+                "8:01".into(),
+                "2027-01-15 08:02".into(),
+            ];
+            ("time", json!({"time": time[number]}), Kind::Timer)
+        }
+        75..80 => ("time", json!({"cron": CRON_LINE}), repeating),
+        80..88 => ("actions", json!({"targetKey": number.to_string()}), source),
+        _ => ("file", json!({"path": number.to_string()}), source),
+    };
+    let description = (![Kind::Lasting, Kind::Passing].contains(&kind)).then_some(ONE_NOTICE);
+    let wait =
+        json!({"kind": name, "options": options, "expiresMs": expires, "description": description});
+    let on_card = json!({"card": card.to_string()});
+    // The reply to some kinds comes only after their first look, so the new id is read from a list.
+    let calls = vec![
+        call("GetWaits", on_card.clone()),
+        call("ArmWait", json!({"card": card.to_string(), "wait": wait})),
+        call("GetWaits", on_card),
+    ];
+    if let [Some(before), Some(_), Some(after)] = &machine.call(PERSON, calls)[..] {
+        let last_id = |page: &Value| page["waits"].as_array().unwrap().last()?["id"].as_i64();
+        if let Some(id) = last_id(after).filter(|id| Some(*id) > last_id(before)) {
+            machine.ledger.of(card).waits.insert(WaitId(id), kind);
+        }
+    }
+}
+
+fn cancel(machine: &mut Machine, card: CardId) {
+    let waits = machine.ledger.cards[&card].waits.keys().copied();
+    let ids = machine.random.choose_multiple(waits.rev().take(4), 1);
+    let parameters = match machine.random.u8(..8) {
+        0 => json!({"card": card.to_string(), "all": true}),
+        _ => json!({"ids": ids}),
+    };
+    let is_all = parameters["all"] == true;
+    let calls = vec![
+        call("CancelWaits", parameters),
+        call("Why", json!({"card": card.to_string()})),
+    ];
+    if let [Some(_), Some(why)] = &machine.call(PERSON, calls)[..] {
+        machine.ledger.cancels += 1;
+        let account = machine.ledger.of(card);
+        let ended = if is_all {
+            account.waits.keys().copied().collect()
+        } else {
+            ids
+        };
+        // Only the follow-up that a turn is reading may keep a cancelled wait's events.
+        let queued = why["queued"].as_array().unwrap().iter();
+        let is_kept = queued
+            .map(|queued| WaitId(queued["wait"].as_i64().unwrap()))
+            .any(|wait| ended.contains(&wait));
+        assert!(!is_kept || !why["followUp"].is_null(), "{why}");
+        account.ended.extend(ended);
     }
 }
 
@@ -195,7 +217,7 @@ fn change_board(machine: &mut Machine, change: Call) {
         call("ListCards", json!({})),
     ];
     let [_, Some(projects), Some(cards)] = &machine.call(PERSON, calls)[..] else {
-        panic!("the board cannot be read");
+        return assert!(machine.is_recovering(), "the board cannot be read");
     };
     let columns = projects["projects"][0]["columns"].as_array().unwrap();
     for card in cards["cards"].as_array().unwrap() {

@@ -15,7 +15,7 @@ use crate::agents::protocol::session::{Action, Agent, Prompt, Session};
 use crate::agents::verbs::unprompted_verbs;
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Cause, Ending, EntryKind};
-use crate::model::wait::run::Exit;
+use crate::model::wait::exit::Exit;
 
 const PROTOCOL_VERSION: u64 = 1;
 const TESTED: TestedRelease = TestedRelease {

@@ -11,7 +11,7 @@ use crate::agents::protocol::requests::Requests;
 use crate::agents::protocol::session::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending, EntryKind};
-use crate::model::wait::run::Exit;
+use crate::model::wait::exit::Exit;
 
 pub const TESTED: TestedRelease = TestedRelease {
     name: "Claude Code",

@@ -15,7 +15,7 @@ use super::launch::{allow_rule, sandbox_exclusion};
 use crate::agents::protocol::json::list;
 use crate::agents::setup::edits::{self, Edits};
 use crate::agents::setup::{Installer, Package, Plugin, Setup};
-use crate::agents::verbs::HARMLESS_VERBS;
+use crate::agents::verbs::harmless_verbs;
 use crate::api::checks::{Check, Subject};
 use crate::sys::{Context, paths};
 
@@ -195,7 +195,7 @@ fn add_rules(root: &CstRootNode, receipt: &mut Receipt) -> io::Result<()> {
         if present.is_empty() && receipt.keys.contains(list_name) {
             list.ensure_multiline();
         }
-        for rule in HARMLESS_VERBS.iter().map(|verb| rule(verb)) {
+        for rule in harmless_verbs().map(rule) {
             if !present.contains(&json!(rule)) {
                 list.append(CstInputValue::String(rule.clone()));
                 receipt.rules.insert(rule);

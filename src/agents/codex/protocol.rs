@@ -13,7 +13,7 @@ use crate::agents::protocol::session::{Action, Agent, Prompt, Session};
 use crate::agents::verbs::unprompted_verbs;
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending, EntryKind};
-use crate::model::wait::run::Exit;
+use crate::model::wait::exit::Exit;
 
 pub const TESTED: TestedRelease = TestedRelease {
     name: "Codex",

@@ -10,7 +10,7 @@ use super::launch::home;
 use crate::agents::briefing;
 use crate::agents::setup::edits::{self, Edits};
 use crate::agents::setup::{Installer, Setup};
-use crate::agents::verbs::HARMLESS_VERBS;
+use crate::agents::verbs::harmless_verbs;
 
 const RULES: &str = "rules/stib.rules";
 /// Codex reads the first of these files that is not empty.
@@ -50,7 +50,7 @@ fn install(setup: &Setup, edits: &mut Edits) -> io::Result<()> {
          host_executable(name = \"stib\", paths = [{}])\n",
         json!(setup.program)
     );
-    for verb in HARMLESS_VERBS {
+    for verb in harmless_verbs() {
         let words: Vec<&str> = ["stib"].into_iter().chain(verb.split(' ')).collect();
         rules += &format!(
             "prefix_rule(pattern = {}, decision = \"allow\")\n",

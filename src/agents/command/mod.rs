@@ -3,11 +3,11 @@
 use super::briefing::briefing;
 use super::definition::Definition;
 use super::errors::program::exit_report;
-use crate::agents::protocol::session::{Action, Agent, Prompt, Session};
+use super::protocol::session::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
 use crate::model::agent::{AgentSpec, Answer, Ending, EntryKind};
 use crate::model::limits::REPLY_BYTES;
-use crate::model::wait::run::Exit;
+use crate::model::wait::exit::Exit;
 
 pub const DEFINITION: Definition = Definition::new(|assignment| Box::new(Script::new(assignment)));
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::provider::mentions;
 use crate::model::time::format_duration;
-use crate::model::wait::run::Exit;
+use crate::model::wait::exit::Exit;
 
 /// How long an agent may take to open its conversation. A launcher may have to download it first.
 pub const OPEN_TIMEOUT: Duration = Duration::from_secs(300);

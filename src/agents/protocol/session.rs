@@ -10,7 +10,7 @@ use crate::model::agent::{Answer, Background, Cause, Ending, EntryKind, Snapshot
 use crate::model::environment::Environment;
 use crate::model::limits::{ENTRY_BYTES, REPLY_BYTES};
 use crate::model::text::cut;
-use crate::model::wait::run::Exit;
+use crate::model::wait::exit::Exit;
 
 /// How many turn ends are kept while the daemon is away and the agent takes turns by itself.
 const KEPT_TURN_ENDS: usize = 32;

@@ -5,8 +5,7 @@ use std::os::fd::BorrowedFd;
 use std::time::Instant;
 
 use crate::agents::protocol::session::{Prompt, Session};
-use crate::model::agent::{Answer, Ending, EntryKind};
-use crate::model::card::terminal::TerminalNews;
+use crate::model::agent::{Answer, Ending, EntryKind, TerminalNews};
 
 pub trait TerminalConnection {
     /// The descriptors that become readable when the session changes.

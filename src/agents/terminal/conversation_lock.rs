@@ -12,8 +12,8 @@ use rustix::net::sockopt::socket_peercred;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, connect, socket_with};
 use rustix::process::Signal;
 
+use crate::model::digest::digest;
 use crate::model::ids::ProcessId;
-use crate::model::wait::run::digest;
 use crate::sys::{Context, accounts, process};
 
 /// How long an evicted host may take to exit. Longer than a host gives its agent.

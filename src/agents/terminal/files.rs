@@ -7,8 +7,8 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::record::Record;
+use crate::model::digest::digest;
 use crate::model::ids::ProcessId;
-use crate::model::wait::run::digest;
 use crate::sys::paths::{self, Lookup};
 use crate::sys::{self, Context, process};
 

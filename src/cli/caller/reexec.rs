@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::agent_process::{self, AgentProcess};
 use super::identity::{SESSION_VARIABLE, THREAD_VARIABLE, has_own_card};
-use crate::agents::verbs::{DELEGATING_VERBS, HARMLESS_VERBS};
+use crate::agents::verbs::{DELEGATING_VERBS, is_harmless};
 use crate::api::calls::Call;
 use crate::api::replies::CardDetail;
 use crate::api::{CARD_VARIABLE, NONCE_VARIABLE, SOCKET_VARIABLE, WORKER_VARIABLE};
@@ -21,7 +21,10 @@ use crate::sys::{self, Context, accounts, process};
 
 /// Verbs that store no variables, and start no program but a standalone daemon. They skip the
 /// re-execution, unless the caller's variables would choose that daemon's state.
-const CALL_ONLY_VERBS: [&str; 14] = [
+const CALL_ONLY_VERBS: [&str; 17] = [
+    "waits",
+    "waits show",
+    "cancel",
     "status",
     "why",
     "logs",
@@ -82,8 +85,7 @@ pub fn use_card_environment(verb: &str) -> io::Result<()> {
         DELEGATING_VERBS.contains(&verb),
         CALL_ONLY_VERBS.contains(&verb),
     );
-    if !(delegates || HARMLESS_VERBS.contains(&verb))
-        || (only_calls && sys::variable(SOCKET_VARIABLE).is_some())
+    if !(delegates || is_harmless(verb)) || (only_calls && sys::variable(SOCKET_VARIABLE).is_some())
     {
         return Ok(());
     }

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use crate::api::checks::{Check, Health};
 use crate::cli::caller::credentials;
-use crate::cli::outcome::Printed;
+use crate::cli::caller::environment;
+use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::lines;
 use crate::cli::render::output::{BAD, BOLD, DIM, GOOD, NOTABLE, paint};
 use crate::cli::render::status;
-use crate::cli::{Outcome, environment};
 use crate::client::failure::{FAILED, UNREACHABLE};
 use crate::doctor;
 use crate::doctor::daemon::Shell;

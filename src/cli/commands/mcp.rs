@@ -13,13 +13,16 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
-use crate::agents::verbs::HARMLESS_VERBS;
+use crate::agents::verbs::is_harmless;
 use crate::cli::caller::identity::THREAD_VARIABLE;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::model::text::shorten;
+use crate::sources;
 use crate::sys::paths;
 
-const READ_ONLY_VERBS: [&str; 9] = [
+const READ_ONLY_VERBS: [&str; 11] = [
+    "waits",
+    "waits show",
     "status",
     "why",
     "logs",
@@ -30,12 +33,14 @@ const READ_ONLY_VERBS: [&str; 9] = [
     "monitor show",
     "actions status",
 ];
-const CHANGING_VERBS: [&str; 9] = [
+/// The sources' verbs come from their registry.
+const CHANGING_VERBS: [&str; 10] = [
+    "when time",
+    "cancel",
     "monitor add",
     "monitor remove",
     "monitor watch-card",
     "monitor unwatch",
-    "actions watch",
     "actions stop",
     "run",
     "send",
@@ -54,8 +59,8 @@ const OMITTED_ARGUMENTS: [&str; 9] = [
     "automation",
 ];
 const INSTRUCTIONS: &str = "\
-Do not poll or sleep to wait for something. Arm a wait with actions_watch, monitor_watch_card or \
-monitor_add, and end your turn: Stib resumes this conversation when it happens, even after a reboot.";
+Do not poll or sleep to wait for something. Arm a wait with a when_ tool, actions_watch, \
+monitor_watch_card or monitor_add, and end your turn: Stib resumes this conversation when it happens, even after a reboot.";
 
 struct Verb {
     /// The verb's full name, such as `monitor add`.
@@ -69,6 +74,7 @@ pub fn serve(mut root: Command) -> Outcome {
     root.build();
     let verbs = READ_ONLY_VERBS
         .into_iter()
+        .chain(sources::VERBS.iter().map(|verb| verb.words))
         .chain(CHANGING_VERBS)
         .filter_map(|path| {
             let grammar = path
@@ -142,7 +148,7 @@ impl Verb {
             ("additionalProperties".into(), false.into()),
         ]);
         // Agents use these hints to decide which tools need a person's approval.
-        let needs_approval = !HARMLESS_VERBS.contains(&self.path);
+        let needs_approval = !is_harmless(self.path);
         let hints = ToolAnnotations::new()
             .read_only(READ_ONLY_VERBS.contains(&self.path))
             .destructive(needs_approval)

@@ -4,8 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::layout::indent_rest;
 use super::output::{ACTIVE, BOLD, DIM, GOOD, NOTABLE, paint};
-use crate::model::agent::{Entry, EntryKind};
-use crate::model::card::messages::Origin;
+use crate::model::agent::{Entry, EntryKind, Origin};
 
 /// The width of the time and the speaker, which come before an entry's text.
 pub const MARGIN: usize = 19;

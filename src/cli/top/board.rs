@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::replies::{
-    ActionsView, CardView, ColumnView, FollowUpView, Held, MonitorView, ProjectView, Waits,
-    WatchView,
-};
+use crate::api::by_kind::{ActionsView, MonitorView, WaitsByKind, WatchView};
+use crate::api::replies::{CardView, ColumnView, FollowUpView, Held, ProjectView};
+use crate::api::waits::WaitView;
 use crate::model::card::State;
 use crate::model::ids::{CardId, WaitId};
 
@@ -21,7 +20,7 @@ const DONE_SHOWN: usize = 5;
 #[serde(rename_all = "camelCase")]
 pub struct CardStatus {
     pub card: CardView,
-    pub armed: Waits,
+    pub armed: WaitsByKind,
     pub follow_up: Option<FollowUpView>,
     pub held: Option<Held>,
 }
@@ -61,6 +60,8 @@ pub enum Item<'a> {
     Monitor(&'a MonitorView),
     Watch(&'a WatchView),
     Actions(&'a ActionsView),
+    /// A wait of any other kind.
+    Wait(&'a WaitView),
     /// The number of done cards that are left out.
     Fold(usize),
 }
@@ -69,14 +70,8 @@ pub enum Item<'a> {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Selection {
     pub card: CardId,
-    pub wait: Option<Wait>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Wait {
-    Monitor(WaitId),
-    Watch(WaitId),
-    Actions(String),
+    /// With the name that it is shown by.
+    pub wait: Option<(WaitId, String)>,
 }
 
 impl Item<'_> {
@@ -84,9 +79,16 @@ impl Item<'_> {
         let (card, wait) = match self {
             Self::Column(..) | Self::Fold(_) => return None,
             Self::Card(status) => (status.card.id, None),
-            Self::Monitor(monitor) => (monitor.card, Some(Wait::Monitor(monitor.id))),
-            Self::Watch(watch) => (watch.card, Some(Wait::Watch(watch.id))),
-            Self::Actions(watch) => (watch.card, Some(Wait::Actions(watch.watch_id.clone()))),
+            Self::Monitor(monitor) => (
+                monitor.card,
+                Some((monitor.id, format!("monitor {}", monitor.id))),
+            ),
+            Self::Watch(watch) => (watch.card, Some((watch.id, format!("watch {}", watch.id)))),
+            Self::Actions(watch) => (
+                watch.card,
+                Some((WaitId::parse(&watch.watch_id)?, watch.watch_id.clone())),
+            ),
+            Self::Wait(wait) => (wait.card, Some((wait.id, format!("wait {}", wait.id)))),
         };
         Some(Selection { card, wait })
     }
@@ -141,6 +143,7 @@ impl Board {
                 items.extend(status.armed.monitors.iter().map(Item::Monitor));
                 items.extend(status.armed.watches.iter().map(Item::Watch));
                 items.extend(status.armed.actions.iter().map(Item::Actions));
+                items.extend(status.armed.others.iter().map(Item::Wait));
             }
             items.extend((folded > 0).then_some(Item::Fold(folded)));
         }

@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 
 use super::Update;
 use super::board::{Board, CardStatus};
+use crate::api::by_kind::WaitsByKind;
 use crate::api::calls::Call;
-use crate::api::replies::{CardView, ChangeKind, Changes, LogPage, Projects, Waits};
+use crate::api::replies::{CardView, ChangeKind, Changes, LogPage, Projects};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::ids::CardId;
@@ -63,7 +64,7 @@ impl Feed {
             let status = match card.done {
                 true => Some(CardStatus {
                     card,
-                    armed: Waits::default(),
+                    armed: WaitsByKind::default(),
                     follow_up: None,
                     held: None,
                 }),

@@ -6,7 +6,8 @@ use std::borrow::Cow;
 use textwrap::Options;
 
 use super::app::{App, Content, Dialog};
-use crate::api::replies::MonitorView;
+use crate::api::by_kind::MonitorView;
+use crate::api::waits::WaitView;
 use crate::cli::render::layout::{fields, relative};
 use crate::cli::render::output::{BOLD, DIM, paint};
 use crate::cli::render::wait::result;
@@ -52,9 +53,16 @@ pub fn lines(app: &App, content: &Content, width: usize) -> Vec<String> {
             // The headline is at the top of the screen already.
             let details = card::details(card);
             let details = details.split_once('\n').unwrap_or_default().1;
-            let monitors = (app.board.cards.get(&card.id).into_iter())
-                .flat_map(|status| status.armed.monitors.iter().map(monitor));
-            let parts = [details.to_owned()].into_iter().chain(monitors);
+            let waits = app
+                .board
+                .cards
+                .get(&card.id)
+                .into_iter()
+                .flat_map(|status| {
+                    let monitors = status.armed.monitors.iter().map(monitor);
+                    monitors.chain(status.armed.others.iter().map(other_wait))
+                });
+            let parts = [details.to_owned()].into_iter().chain(waits);
             parts.flat_map(|part| block(&part, width)).collect()
         }
         (Content::Card(_), None) => vec![paint(DIM, "this card has left the board")],
@@ -72,6 +80,19 @@ fn monitor(monitor: &MonitorView) -> String {
         ),
         ("command", monitor.command.clone()),
         ("last run", last_run.unwrap_or_default()),
+    ])
+}
+
+fn other_wait(wait: &WaitView) -> String {
+    let failing = wait.failing.as_ref().map(|failing| failing.trouble.clone());
+    fields([
+        (
+            &*format!("{} {}", wait.kind, wait.id),
+            wait.description.clone(),
+        ),
+        ("wakes it", wait.condition.clone()),
+        ("last saw", wait.status.clone()),
+        ("failing", failing.unwrap_or_default()),
     ])
 }
 

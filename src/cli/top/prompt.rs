@@ -4,7 +4,7 @@ use ratatui::crossterm::event::Event;
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
-use super::board::{Selection, Wait};
+use super::board::Selection;
 use crate::api::calls::Call;
 use crate::api::replies::CardView;
 use crate::model::agent::{Request, RequestKind};
@@ -27,21 +27,13 @@ pub struct Confirmation {
 impl Confirmation {
     pub fn of_removal(target: &Selection, shown: &CardView) -> Self {
         let (name, card) = (&shown.reference, Some(shown.id.to_string()));
-        let (what, call) = match target.wait.clone() {
-            Some(Wait::Monitor(id)) => (format!("monitor {id}"), Call::RemoveMonitor { card, id }),
-            Some(Wait::Watch(id)) => (format!("watch {id}"), Call::Unwatch { card, id }),
-            Some(Wait::Actions(id)) => {
-                let (watch_id, all) = (Some(id.clone()), None);
-                (
-                    id,
-                    Call::StopActions {
-                        card,
-                        watch_id,
-                        all,
-                    },
-                )
-            }
-            None => return Self::of_trashing(shown),
+        let Some((id, what)) = &target.wait else {
+            return Self::of_trashing(shown);
+        };
+        let call = Call::CancelWaits {
+            card,
+            ids: vec![*id],
+            all: None,
         };
         let success_text = format!("removed {what}");
         Self {

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
 use super::board::{Board, CardStatus, Item};
-use crate::api::replies::{ActionsView, Activity, CardView, Held, MonitorView, WatchView};
+use crate::api::by_kind::{ActionsView, Activity, MonitorView, WatchView};
+use crate::api::replies::{CardView, Held};
+use crate::api::waits::WaitView;
 use crate::cli::render::layout::{duration, path};
 use crate::cli::render::output::{ACTIVE, BAD, BOLD, DIM, GOOD, NOTABLE, paint};
 use crate::cli::render::{card, wait};
@@ -136,6 +138,7 @@ impl<'a> RowBuilder<'a> {
             Item::Monitor(monitor) => vec![self.monitor(monitor)],
             Item::Watch(watch) => vec![self.watch(watch)],
             Item::Actions(watch) => self.actions(watch),
+            Item::Wait(wait) => self.other_wait(wait),
             Item::Fold(cards) => {
                 vec![paint(DIM, format!("+{cards} more done; f shows them")).into()]
             }
@@ -210,6 +213,26 @@ impl<'a> RowBuilder<'a> {
         let state = state.map_or("deleted".into(), |state| state.to_string());
         let right = format!("now {state}{}", self.expiry(watch.expires_at));
         self.wait(format!("watch {}", watch.id), next, what, right)
+    }
+
+    fn other_wait(&self, wait: &WaitView) -> Vec<Row> {
+        let next = match wait.next_at {
+            _ if wait.paused => "paused".into(),
+            _ if wait.failing.is_some() => "failing".into(),
+            Some(at) => format!("in {}", self.options.time_to(at)),
+            None => "armed".into(),
+        };
+        let right = one_line(&wait.status) + &self.expiry(wait.expires_at);
+        let row = self.wait(
+            format!("{} {}", wait.kind, wait.id),
+            next,
+            one_line(&wait.description),
+            right,
+        );
+        let trouble = wait.failing.iter().map(|failing| {
+            format!("{INDENT}{INDENT}{}", paint(BAD, one_line(&failing.trouble))).into()
+        });
+        [row].into_iter().chain(trouble).collect()
     }
 
     fn expiry(&self, at: Option<Timestamp>) -> String {

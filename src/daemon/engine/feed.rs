@@ -1,40 +1,64 @@
-//! The latest changes, for those who show the board or pass them on as signals.
+//! The latest changes, for the callers that show the board or pass changes on as signals.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::Value;
 
-use super::calls::{Reply, reply};
-use super::{CallId, Engine, Output};
+use super::inputs::{CallId, Outputs};
 use crate::api::replies::{Change, ChangeKind, Changes};
 use crate::model::access::Caller;
 use crate::model::board::project::Project;
 use crate::model::card::{Card, State};
 use crate::model::ids::{CardId, ProjectId, Uid, WaitId};
 use crate::model::refusal::Refusal;
-use crate::store::StoreError;
+use crate::store::{Store, StoreError};
 
 /// A follower that is further behind than this is told to read everything again.
 const KEPT: usize = 2048;
+/// A deleted card's settled record is kept in memory, so larger details are left out of it.
+const KEPT_DETAILS_BYTES: usize = 16 * 1024;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Item {
+#[derive(Debug, Clone, PartialEq)]
+struct Item {
     kind: ChangeKind,
     project: ProjectId,
     card: Option<(CardId, State)>,
-    settled: Option<(WaitId, Uid)>,
-    /// Told although they no longer see the project, or their board would go on showing it.
+    settled: Option<Settled>,
+    /// A person who has left the project. They are told too, or their board would go on showing it.
     leaver: Option<Uid>,
+}
+
+/// An Actions watch that has settled.
+#[derive(Debug, Clone, PartialEq)]
+struct Settled {
+    watch: WaitId,
+    owner: Uid,
+    /// Set once the card is deleted. Until then the store has it.
+    record: Option<Box<Value>>,
 }
 
 #[derive(Debug)]
 pub struct Feed {
     items: VecDeque<Item>,
+    /// The changes of the batch at hand. Only what is committed is published.
+    unpublished: Vec<Item>,
     /// The cursor after the last item.
     end: u64,
     followers: BTreeMap<CallId, (Caller, u64)>,
+}
+
+impl Item {
+    fn of(card: &Card, kind: ChangeKind) -> Self {
+        Self {
+            kind,
+            project: card.project,
+            card: Some((card.id, card.state())),
+            settled: None,
+            leaver: None,
+        }
+    }
 }
 
 impl Feed {
@@ -42,6 +66,7 @@ impl Feed {
     pub fn new(now: Timestamp) -> Self {
         Self {
             items: VecDeque::new(),
+            unpublished: Vec::new(),
             end: now.as_microsecond().unsigned_abs(),
             followers: BTreeMap::new(),
         }
@@ -50,32 +75,25 @@ impl Feed {
     pub fn forget(&mut self, call: CallId) {
         self.followers.remove(&call);
     }
-}
 
-impl Engine {
-    pub(super) fn announce(&mut self, card: &Card, kind: ChangeKind) {
-        self.push_item(Item {
-            kind,
-            project: card.project,
-            card: Some((card.id, card.state())),
-            settled: None,
-            leaver: None,
-        });
+    pub fn announce(&mut self, card: &Card, kind: ChangeKind) {
+        self.push(Item::of(card, kind));
     }
 
-    pub(super) fn announce_settled(&mut self, card: &Card, watch: WaitId) {
-        let (kind, settled) = (ChangeKind::ActionsSettled, Some((watch, card.owner)));
-        self.push_item(Item {
-            kind,
-            project: card.project,
-            card: Some((card.id, card.state())),
+    pub fn announce_settled(&mut self, card: &Card, watch: WaitId) {
+        let settled = Some(Settled {
+            watch,
+            owner: card.owner,
+            record: None,
+        });
+        self.push(Item {
             settled,
-            leaver: None,
+            ..Item::of(card, ChangeKind::ActionsSettled)
         });
     }
 
-    pub(super) fn announce_project(&mut self, project: ProjectId, leaver: Option<Uid>) {
-        self.push_item(Item {
+    pub fn announce_project(&mut self, project: ProjectId, leaver: Option<Uid>) {
+        self.push(Item {
             kind: ChangeKind::Project,
             project,
             card: None,
@@ -84,76 +102,100 @@ impl Engine {
         });
     }
 
-    fn push_item(&mut self, item: Item) {
-        if self.pending.feed.last() != Some(&item) {
-            self.pending.feed.push(item);
+    /// Comes before the card's rows are deleted, since followers are still to get its settled records.
+    pub fn announce_deletion(&mut self, card: &Card, store: &Store) -> Result<(), StoreError> {
+        let items = self.items.iter_mut().chain(&mut self.unpublished);
+        let its_own = items.filter(|item| item.card.is_some_and(|(id, _)| id == card.id));
+        for settled in its_own.filter_map(|item| item.settled.as_mut()) {
+            settled.record = store
+                .settled_actions(card.id, Some(settled.watch))?
+                .pop()
+                .map(Box::new);
+            if let Some(Value::Object(fields)) = settled.record.as_deref_mut() {
+                fields.retain(|_, field| field.to_string().len() <= KEPT_DETAILS_BYTES);
+            }
+        }
+        self.announce(card, ChangeKind::Deleted);
+        Ok(())
+    }
+
+    fn push(&mut self, item: Item) {
+        if self.unpublished.last() != Some(&item) {
+            self.unpublished.push(item);
         }
     }
 
-    pub(super) fn follow_changes(
+    pub fn unpublished(&self) -> usize {
+        self.unpublished.len()
+    }
+
+    /// Takes back all but the first `count` changes of the batch at hand.
+    pub fn keep_unpublished(&mut self, count: usize) {
+        self.unpublished.truncate(count);
+    }
+
+    /// The reply to `Changes`, or `None` if it is held until something changes.
+    pub fn follow(
         &mut self,
         call: CallId,
         caller: Caller,
         cursor: Option<u64>,
-    ) -> Reply {
-        let since = cursor.unwrap_or(self.feed.end);
-        let changes = self.changes_since(caller, since, &mut BTreeMap::new())?;
+        store: &Store,
+    ) -> Result<Option<Changes>, StoreError> {
+        let changes = self.since(
+            caller,
+            cursor.unwrap_or(self.end),
+            store,
+            &mut BTreeMap::new(),
+        )?;
         if cursor.is_none() || changes.missed || !changes.changes.is_empty() {
-            return reply(changes);
+            return Ok(Some(changes));
         }
-        self.feed.followers.insert(call, (caller, changes.cursor));
+        self.followers.insert(call, (caller, changes.cursor));
         Ok(None)
     }
 
-    /// Only what is committed is told.
-    pub(super) fn publish_feed(&mut self) {
-        if self.pending.feed.is_empty() {
+    pub fn publish(&mut self, store: &Store, outputs: &mut Outputs) {
+        if self.unpublished.is_empty() {
             return;
         }
-        let feed = &mut self.feed;
-        feed.end += self.pending.feed.len() as u64;
-        feed.items.extend(self.pending.feed.drain(..));
-        feed.items.drain(..feed.items.len().saturating_sub(KEPT));
+        self.end += self.unpublished.len() as u64;
+        self.items.extend(self.unpublished.drain(..));
+        self.items.drain(..self.items.len().saturating_sub(KEPT));
         let mut projects = BTreeMap::new();
-        for (call, (caller, cursor)) in std::mem::take(&mut feed.followers) {
-            match self.changes_since(caller, cursor, &mut projects) {
+        for (call, (caller, cursor)) in std::mem::take(&mut self.followers) {
+            match self.since(caller, cursor, store, &mut projects) {
                 Ok(changes) if changes.changes.is_empty() && !changes.missed => {
-                    self.feed.followers.insert(call, (caller, changes.cursor));
+                    self.followers.insert(call, (caller, changes.cursor));
                 }
-                changes => {
-                    let failed = |error: StoreError| Refusal::StorageFailed(error.to_string());
-                    self.output(Output::Reply(
-                        call,
-                        changes.map(|changes| json!(changes)).map_err(failed),
-                    ));
-                }
+                Ok(changes) => outputs.answer(call, changes),
+                Err(error) => outputs.refuse(call, Refusal::StorageFailed(error.to_string())),
             }
         }
     }
 
     /// `projects` keeps those that were read, so that many followers cost one read.
-    fn changes_since(
+    fn since(
         &self,
         caller: Caller,
         cursor: u64,
+        store: &Store,
         projects: &mut BTreeMap<ProjectId, Project>,
     ) -> Result<Changes, StoreError> {
-        let Feed { items, end, .. } = &self.feed;
-        let unseen = end
-            .checked_sub(cursor)
-            .and_then(|count| usize::try_from(count).ok());
-        let start = unseen.and_then(|count| items.len().checked_sub(count));
+        let unseen = (self.end.checked_sub(cursor)).and_then(|count| usize::try_from(count).ok());
+        let start = unseen.and_then(|count| self.items.len().checked_sub(count));
         let mut changes = Vec::new();
-        for item in items.range(start.unwrap_or(items.len())..) {
+        for item in self.items.range(start.unwrap_or(self.items.len())..) {
             let is_seen = caller.sees(match projects.entry(item.project) {
                 Entry::Occupied(read) => read.into_mut(),
-                Entry::Vacant(unread) => unread.insert(self.store.project(item.project)?),
+                Entry::Vacant(unread) => unread.insert(store.project(item.project)?),
             });
             let (card, state) = item.card.unzip();
-            let record = match (card, item.settled) {
+            let record = match (card, &item.settled) {
                 _ if !is_seen && item.leaver.map(Caller::Person) != Some(caller) => continue,
-                (Some(card), Some((watch, owner))) if caller == Caller::Person(owner) => {
-                    self.store.settled_actions(card, Some(watch))?.pop()
+                (Some(card), Some(settled)) if caller == Caller::Person(settled.owner) => {
+                    let stored = store.settled_actions(card, Some(settled.watch))?.pop();
+                    stored.or_else(|| settled.record.as_deref().cloned())
                 }
                 (_, Some(_)) => continue,
                 (_, None) => None,
@@ -166,7 +208,7 @@ impl Engine {
             });
         }
         Ok(Changes {
-            cursor: *end,
+            cursor: self.end,
             missed: start.is_none(),
             changes,
         })

@@ -8,7 +8,7 @@ use crate::store::StoreError;
 impl Engine {
     /// The owners of the cards that hold a place, but for `except`.
     fn places_taken(&self, except: Option<CardId>) -> Result<Vec<Uid>, StoreError> {
-        let waiting = self.waiters.waiting_agents();
+        let waiting = self.held_calls.waiting_agents();
         let holders = self.store.cards_holding_places()?.into_iter();
         let at_work = holders.filter(|(card, _)| Some(*card) != except && !waiting.contains(card));
         Ok(at_work.map(|(_, owner)| owner).collect())
@@ -25,18 +25,18 @@ impl Engine {
                 || self.is_place_free(&self.places_taken(Some(card.id))?, card.owner)))
     }
 
-    /// Gives freed places to the cards that have waited longest. Returns whether any were freed.
-    pub(super) fn start_deferred(&mut self) -> Result<bool, StoreError> {
-        if !std::mem::take(&mut self.pending.place_freed) {
-            return Ok(false);
-        }
-        let mut taken = self.places_taken(None)?;
-        for (card, owner) in self.store.deferred_cards()? {
-            if self.is_place_free(&taken, owner) {
-                self.attend(card)?;
-                taken = self.places_taken(None)?;
+    /// Gives freed places to the cards that have waited longest.
+    pub(super) fn start_deferred(&mut self) -> Result<(), StoreError> {
+        while std::mem::take(&mut self.batch.place_freed) {
+            let mut taken = self.places_taken(None)?;
+            for (card, owner) in self.store.deferred_cards()? {
+                if self.is_place_free(&taken, owner) {
+                    self.attend(card)?;
+                    taken = self.places_taken(None)?;
+                }
             }
+            self.draw_consequences()?;
         }
-        Ok(true)
+        Ok(())
     }
 }

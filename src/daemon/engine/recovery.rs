@@ -1,24 +1,34 @@
-//! Taking up what is stored: when the daemon starts, and when its store has failed or was full.
+//! Taking up what is stored: when the daemon starts, and when its store has failed.
 
 use std::collections::BTreeSet;
 
-use super::waits::pollers::Pollers;
+use super::disk::DISK_PAUSE;
 use super::workers::{Duty, Worker};
-use super::{CallId, DISK_PAUSE, Engine, Input, Output};
+use super::{CallId, Engine, Input, Output};
 use crate::api::workers::Up;
-use crate::model::card::host::Departure;
-use crate::model::ids::{WaitId, WorkerId};
+use crate::model::card::progress::host::Departure;
+use crate::model::ids::{CardId, WaitId, WorkerId};
 use crate::model::refusal::Refusal;
 use crate::model::wait::run::RunReport;
 use crate::store::StoreError;
+
+/// The parts of a batch's inputs that nobody sends again if it fails.
+#[derive(Default)]
+pub struct AtStake {
+    calls: Vec<CallId>,
+    /// The runs of monitors that have output.
+    runs: Vec<(WaitId, RunReport)>,
+    /// The cards whose agents' output is in the batch.
+    had_output: Vec<CardId>,
+}
 
 impl Engine {
     /// Fills memory from the store, and writes nothing. Hosts come first of all, so that no agent
     /// is ever taken for a person.
     pub(super) fn recall(&mut self) -> Result<(), StoreError> {
         for id in self.store.cards_with_processes()? {
-            let card = self.load(id)?.card;
-            self.note_terminal(&card, None);
+            let card = self.store.existing_card(id)?.card;
+            self.terminals.note(&card, None, &self.surroundings.boot);
             if let Some(host) = &card.progress.host
                 && let Some(identity) = &host.identity
                 && identity.boot == self.surroundings.boot
@@ -28,30 +38,35 @@ impl Engine {
                     .identify(host.worker, identity.process, identity.nonce_hash.clone());
             }
         }
-        self.store.each_monitor(|owner, card, monitor| {
-            self.schedule.keep(
-                monitor.id,
-                (owner, card),
-                monitor.spec.interval(),
-                monitor.paused,
-            );
+        for wait in self.store.watched_waits()? {
+            self.watchers.add(wait, self.now.steady);
+        }
+        self.store.each_monitor(|owner, card, wait| {
+            if let Some(monitor) = wait.monitor() {
+                (self.schedule).keep(
+                    wait.id,
+                    (owner, card),
+                    monitor.options.interval(),
+                    wait.paused,
+                );
+            }
         })
     }
 
     /// Finds out what became of each host, and goes on with each card that was under way.
     pub(super) fn resume(&mut self) -> Result<(), StoreError> {
         for id in self.store.cards_in_motion()? {
-            let loaded = self.load(id)?;
-            let host = loaded.card.progress.host.as_ref();
+            let stored = self.store.existing_card(id)?;
+            let host = stored.card.progress.host.as_ref();
             let departure = host.and_then(|host| match self.workers.get(host.worker) {
                 Some(known) => {
                     let adoption = known
                         .process
                         .map(|process| Output::Adopt(known.label, process));
-                    self.pending.outputs.extend(adoption);
-                    self.pending
+                    self.batch.outputs.0.extend(adoption);
+                    self.batch
                         .outputs
-                        .extend(host.leaving.then_some(Output::Dismiss(host.worker)));
+                        .dismiss(host.leaving.then_some(host.worker));
                     None
                 }
                 None => match &host.identity {
@@ -61,10 +76,10 @@ impl Engine {
                     _ => Some(Departure::Vanished),
                 },
             });
-            let terminal = loaded.card.progress.terminal.as_ref();
+            let terminal = stored.card.progress.terminal.as_ref();
             let is_terminal_gone =
                 terminal.is_some_and(|terminal| terminal.boot != self.surroundings.boot);
-            self.update(loaded, |card, step| {
+            self.update(stored, |card, step| {
                 card.clamp_timers(step);
                 if is_terminal_gone {
                     card.close_terminal(step);
@@ -75,44 +90,52 @@ impl Engine {
             })?;
             self.draw_consequences()?;
         }
-        self.pending
-            .changed_targets
-            .extend(self.store.actions_targets()?);
-        self.errands.due = Some(self.now.steady);
-        self.next_due = self.store.next_due()?;
-        self.mark_holds_waits()
+        self.errands.look_at_queue(self.now.steady);
+        Ok(())
     }
 
-    /// The runs that this batch may store. Their output exists nowhere else if it fails.
-    pub(super) fn runs_to_store(&self, batch: &[Input]) -> Vec<(WaitId, RunReport)> {
-        let run = |input: &Input| match input {
-            Input::Said(worker, Up::Ran(report)) if !report.lines.is_empty() => {
-                match self.workers.get(*worker)?.duty {
-                    Duty::Runner(id) if self.is_running(id, *worker) => Some((id, report.clone())),
-                    _ => None,
-                }
-            }
-            _ => None,
+    pub(super) fn at_stake(&self, inputs: &[Input]) -> AtStake {
+        let mut at_stake = AtStake {
+            runs: self.schedule.unstored.clone(),
+            ..AtStake::default()
         };
-        let earlier = self.schedule.unstored.iter().cloned();
-        earlier.chain(batch.iter().filter_map(run)).collect()
+        for input in inputs {
+            match input {
+                Input::Call(id, ..) | Input::Account(id, ..) => at_stake.calls.push(*id),
+                Input::Said(worker, Up::Entry(_)) => at_stake
+                    .had_output
+                    .extend(self.workers.get(*worker).map(|host| host.label.card)),
+                Input::Said(worker, Up::Ran(report)) if !report.lines.is_empty() => {
+                    if let Some(Duty::Runner(id)) =
+                        self.workers.get(*worker).map(|runner| runner.duty)
+                        && self.schedule.is_running(id, *worker)
+                    {
+                        at_stake.runs.push((id, report.clone()));
+                    }
+                }
+                _ => {}
+            }
+        }
+        at_stake
     }
 
     /// The batch is undone, so memory is ahead of the store. Does what a crash and a restart would,
-    /// but keeps answering, and keeps the output of the `runs` that are over or under way.
-    pub(super) fn start_over(
-        &mut self,
-        calls: &[CallId],
-        runs: Vec<(WaitId, RunReport)>,
-        error: &StoreError,
-    ) {
+    /// but keeps answering, and keeps the output of the runs that are over or under way.
+    pub(super) fn start_over(&mut self, at_stake: AtStake, error: &StoreError) {
+        let AtStake {
+            calls,
+            runs,
+            had_output,
+        } = at_stake;
         tracing::error!("cannot use the database, and will try again shortly: {error}");
         self.store.roll_back();
-        self.note_full_disk();
+        self.disk.note_full(&self.store, self.now.steady);
+        self.transcripts.discard(had_output);
+        self.feed.keep_unpublished(0);
         self.resume_at = Some(self.now.steady + DISK_PAUSE);
 
-        let undone = std::mem::take(&mut self.pending).outputs;
-        let mut unanswered = std::mem::take(&mut self.waiters).into_calls();
+        let undone = std::mem::take(&mut self.batch).outputs.0;
+        let mut unanswered = std::mem::take(&mut self.held_calls).into_calls();
         unanswered.extend(calls);
         unanswered.extend(std::mem::take(&mut self.errands).into_calls());
         unanswered.iter().for_each(|call| self.feed.forget(*call));
@@ -129,14 +152,14 @@ impl Engine {
             }
         }
         for call in unanswered {
-            self.output(Output::Reply(
-                call,
-                Err(Refusal::StorageFailed(error.to_string())),
-            ));
+            self.batch
+                .outputs
+                .refuse(call, Refusal::StorageFailed(error.to_string()));
         }
 
         let schedule = std::mem::take(&mut self.schedule);
-        self.pollers = Pollers::default();
+        // New watchers go on from the stored checkpoints, which cover all events that were stored.
+        (self.watchers, self.terminals) = Default::default();
         let before = std::mem::take(&mut self.workers);
         match self
             .store
@@ -160,51 +183,11 @@ impl Engine {
         for worker in before.all() {
             let id = worker.label.worker;
             if self.workers.get(id).is_none() {
-                self.pending
+                self.batch
                     .outputs
-                    .extend((!at_work.contains(&id)).then_some(Output::Dismiss(id)));
+                    .dismiss((!at_work.contains(&id)).then_some(id));
                 self.workers.insert(worker.clone());
             }
         }
-    }
-
-    /// Whether anything new may start.
-    pub(super) fn has_room(&mut self) -> bool {
-        if self.room_check_at.is_none() && !self.store.has_room() {
-            tracing::warn!("the disk is nearly full; nothing starts until there is room");
-            self.note_full_disk();
-        }
-        self.room_check_at.is_none()
-    }
-
-    fn note_full_disk(&mut self) {
-        self.room_check_at = Some(self.now.steady + DISK_PAUSE);
-        self.summary_is_stale = true;
-        if let Err(error) = self.store.hold_reserve(false) {
-            tracing::warn!("cannot free the reserved disk space: {error}");
-        }
-    }
-
-    pub(super) fn look_for_room(&mut self) {
-        if self.room_check_at.is_none_or(|at| at > self.now.steady) {
-            return;
-        }
-        if !self.store.has_room() {
-            return self.note_full_disk();
-        }
-        self.room_check_at = None;
-        self.summary_is_stale = true;
-        self.pending.place_freed = true;
-        if let Err(error) = self.store.hold_reserve(true) {
-            tracing::warn!("cannot reserve disk space: {error}");
-        }
-    }
-
-    pub(super) fn mark_holds_waits(&mut self) -> Result<(), StoreError> {
-        let holds = self.store.holds_waits()?;
-        if self.holds_waits != Some(holds) && self.store.mark_holds_waits(holds).is_ok() {
-            self.holds_waits = Some(holds);
-        }
-        Ok(())
     }
 }

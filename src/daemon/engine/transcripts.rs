@@ -1,39 +1,63 @@
-//! Writing a batch's entries to the transcripts, and marking those that could not be written.
+//! The transcript entries that are written once their batch is committed, and the marking of those
+//! that could not be.
 
-use super::{Engine, Input};
-use crate::api::workers::Up;
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
 use crate::model::agent::{Entry, EntryKind};
 use crate::model::ids::CardId;
+use crate::store::Store;
 
 const GAP: &str = "lines are missing here, as the daemon could not store them";
 
-impl Engine {
-    /// The cards of which hosts send entries in this batch. Nobody sends those again if it fails.
-    pub(super) fn cards_with_entries(&self, batch: &[Input]) -> Vec<CardId> {
-        let card = |input: &Input| match input {
-            Input::Said(worker, Up::Entry(_)) => Some(self.workers.get(*worker)?.label.card),
-            _ => None,
-        };
-        batch.iter().filter_map(card).collect()
+#[derive(Default)]
+pub struct Transcripts {
+    unwritten: BTreeMap<CardId, Vec<Entry>>,
+    to_delete: Vec<CardId>,
+    /// The cards whose transcripts lack entries, and do not say so yet.
+    gaps: BTreeSet<CardId>,
+}
+
+impl Transcripts {
+    pub fn add(&mut self, card: CardId, entries: Vec<Entry>) {
+        if !entries.is_empty() {
+            self.unwritten.entry(card).or_default().extend(entries);
+        }
     }
 
-    pub(super) fn write_transcripts(&mut self) {
-        for (card, mut entries) in std::mem::take(&mut self.pending.transcripts) {
-            let had_gap = self.transcript_gaps.remove(&card);
+    pub fn delete(&mut self, card: CardId) {
+        self.to_delete.push(card);
+    }
+
+    /// Forgets a failed batch's changes. Nobody sends the agents' output in it again, so the cards
+    /// that `had_output` get a mark.
+    pub fn discard(&mut self, had_output: Vec<CardId>) {
+        self.unwritten.clear();
+        self.to_delete.clear();
+        self.gaps.extend(had_output);
+    }
+
+    /// Returns the cards that had entries.
+    pub fn write(&mut self, store: &Store, now: Timestamp) -> Vec<CardId> {
+        let cards = self.unwritten.keys().copied().collect();
+        for (card, mut entries) in std::mem::take(&mut self.unwritten) {
+            let had_gap = self.gaps.remove(&card);
             if had_gap {
-                entries.insert(0, Entry::new(self.now.wall, EntryKind::Note, GAP.into()));
+                entries.insert(0, Entry::new(now, EntryKind::Note, GAP.into()));
             }
-            if let Err(error) = self.store.transcribe(card, &entries) {
-                self.transcript_gaps.insert(card);
+            if let Err(error) = store.transcribe(card, &entries) {
+                self.gaps.insert(card);
                 if !had_gap {
                     tracing::warn!(card = card.0, "cannot write the transcript: {error}");
                 }
             }
         }
-        for card in std::mem::take(&mut self.pending.deleted) {
-            if let Err(error) = self.store.delete_transcript(card) {
+        for card in self.to_delete.drain(..) {
+            if let Err(error) = store.delete_transcript(card) {
                 tracing::warn!(card = card.0, "cannot delete the transcript: {error}");
             }
         }
+        cards
     }
 }

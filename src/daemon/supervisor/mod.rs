@@ -23,7 +23,7 @@ use super::settings::Settings;
 use crate::api::frames::{self, Reader};
 use crate::api::workers::{Down, FRAME_BYTES, Hello, Role, Up};
 use crate::launch::{Label, LaunchRequest, Launcher};
-use crate::model::card::host::Departure;
+use crate::model::card::progress::host::Departure;
 use crate::model::ids::{ProcessId, Uid, WorkerId};
 use crate::sys::shared::Shared;
 use crate::sys::{self, process};

@@ -15,7 +15,7 @@ const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const TURN_WAIT: Duration = Duration::from_secs(600);
 const OTHER_WAIT: Duration = Duration::from_secs(20);
 /// A poller is never sent work again, so its owner is checked this often.
-const POLLER_CHECK_INTERVAL: Duration = Duration::from_secs(10);
+const WATCHER_CHECK_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Whether a message makes a worker do something new as its owner.
 pub fn is_work(message: &Down) -> bool {
@@ -23,7 +23,13 @@ pub fn is_work(message: &Down) -> bool {
         message,
         Down::Leave
             | Down::Assign(_)
-            | Down::Order(HostOrder::Acknowledge { .. } | HostOrder::Abandon { .. })
+            | Down::Stored { .. }
+            | Down::Unwatch(_)
+            | Down::Order(
+                HostOrder::Acknowledge { .. }
+                    | HostOrder::AcknowledgeNews { .. }
+                    | HostOrder::Abandon { .. }
+            )
     )
 }
 
@@ -64,7 +70,9 @@ impl Permission<'_> {
         loop {
             match self.label.role {
                 Role::Runner => drop(changes.changed().await),
-                Role::Poller => drop(timeout(POLLER_CHECK_INTERVAL, changes.changed()).await),
+                Role::Watcher | Role::Poller => {
+                    drop(timeout(WATCHER_CHECK_INTERVAL, changes.changed()).await)
+                }
                 Role::Host | Role::Relay | Role::Errand => std::future::pending().await,
             }
             // Boxed, since otherwise each of a thousand runners' tasks would reserve memory for

@@ -18,7 +18,7 @@ use crate::api::workers::{Down, Hello, Up};
 use crate::daemon::engine::Input;
 use crate::daemon::inbox::{NO_HOLD, Submitted, cost};
 use crate::launch::Label;
-use crate::model::card::host::Departure;
+use crate::model::card::progress::host::Departure;
 use crate::model::ids::ProcessId;
 use crate::sys::{descriptors, process};
 

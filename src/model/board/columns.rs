@@ -9,7 +9,7 @@ use crate::model::limits::{COLUMN_PROMPT_BYTES, COLUMNS};
 use crate::model::refusal::Refusal;
 use crate::model::text::{clean, label, shorten};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Column {
     pub id: ColumnId,
     pub name: String,
@@ -35,10 +35,10 @@ pub struct ColumnSettings {
     pub position: Option<usize>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Columns {
-    list: Vec<Column>,
-    last_id: u32,
+    pub list: Vec<Column>,
+    pub last_id: u32,
 }
 
 impl Default for Columns {

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use super::columns::Column;
 use super::project::{Project, check_path};
-use crate::model::agent::EntryKind;
-use crate::model::card::messages::{Message, Origin, PauseKind};
-use crate::model::card::{Card, Progress, Shelf};
+use crate::model::agent::{EntryKind, Origin};
+use crate::model::card::progress::Progress;
+use crate::model::card::progress::message::{Message, PauseKind};
+use crate::model::card::{Card, Shelf};
 use crate::model::delivery::notification::{Audience, Occasion};
 use crate::model::limits::WORKTREES;
 use crate::model::refusal::Refusal;

@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 use super::columns::{Column, Columns};
 use crate::model::card::reference::is_key;
 use crate::model::ids::{CardId, ColumnId, ProjectId, Uid};
@@ -15,16 +13,15 @@ const KEY_CHARS: usize = 10;
 const FORMER_PATHS: usize = 8;
 const PATH_BYTES: usize = 4096;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Project {
     pub id: ProjectId,
     pub key: String,
     pub path: PathBuf,
     /// The path that still holds for each member who has not accepted the present one.
-    earlier_paths: BTreeMap<Uid, PathBuf>,
+    pub earlier_paths: BTreeMap<Uid, PathBuf>,
     /// Where the repository was before, newest first. Cards that were started there stay while that
     /// folder exists.
-    #[serde(default)]
     pub former_paths: Vec<PathBuf>,
     /// Who says who the members are.
     pub creator: Uid,

@@ -1,19 +1,17 @@
 //! Work that goes on after a turn: what a script says of it, and how long it may last.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::progress::Reported;
 use super::{Card, State};
 use crate::model::agent::{
     AgentKind, Background, Cause, Ending, EntryKind, HostOrder, RequestKind, Snapshot,
 };
 use crate::model::delivery::notification::Occasion;
-use crate::model::limits::WatchLimits;
 use crate::model::refusal::Refusal;
 use crate::model::step::{Effect, Step};
-use crate::model::time::{Moment, format_duration};
+use crate::model::time::format_duration;
 
 /// What `stib report` reads. A key that is given replaces its last value.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -25,50 +23,6 @@ pub struct Report {
     /// With `waiting_quota`.
     pub cause: Option<Cause>,
     pub background: Option<Background>,
-}
-
-/// The state that a script has reported.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Reported {
-    /// It outlasts the program, until a person's message comes.
-    pub waiting: Option<RequestKind>,
-    /// How this turn counts as having ended, whatever the exit status.
-    pub ending: Option<Ending>,
-}
-
-/// Since when each piece of background work has been going on, by a name of Stib's own.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Ages {
-    since: BTreeMap<String, Moment>,
-    /// Not counted again, for as long as the agent goes on naming it.
-    abandoned: BTreeSet<String>,
-}
-
-const TASK: &str = "task ";
-const SUBAGENTS: &str = "the sub-agents";
-const RESUME: &str = "the expected resume";
-const WAKEUP: &str = "the wakeup due at ";
-
-impl Ages {
-    pub fn due(&self, limits: &WatchLimits) -> Option<Moment> {
-        Some(*self.since.values().min()? + limits.background_ceiling?)
-    }
-
-    fn leave_out_abandoned(&self, background: &mut Background) {
-        let is_abandoned = |name: &str| self.abandoned.contains(name);
-        background
-            .tasks
-            .retain(|task| !is_abandoned(&format!("{TASK}{}", task.id)));
-        background
-            .wakeup_at
-            .take_if(|at| is_abandoned(&format!("{WAKEUP}{at}")));
-        background.resume_expected &= !is_abandoned(RESUME);
-        if is_abandoned(SUBAGENTS) {
-            background.subagents = 0;
-        }
-    }
 }
 
 impl Card {
@@ -137,27 +91,7 @@ impl Card {
     }
 
     pub fn set_background(&mut self, mut background: Background, step: &Step) {
-        let now = step.now.steady;
-        let tasks = background
-            .tasks
-            .iter()
-            .map(|task| (format!("{TASK}{}", task.id), now));
-        let mut since: BTreeMap<String, Moment> = tasks
-            .chain((background.subagents > 0).then(|| (SUBAGENTS.into(), now)))
-            .chain(background.resume_expected.then(|| (RESUME.into(), now)))
-            .chain(
-                background
-                    .wakeup_at
-                    .map(|at| (format!("{WAKEUP}{at}"), step.now.steady_at(at).max(now))),
-            )
-            .collect();
-        let ages = &mut self.progress.ages;
-        ages.abandoned.retain(|name| since.remove(name).is_some());
-        for (name, first_seen) in &mut since {
-            *first_seen = ages.since.get(name).copied().unwrap_or(*first_seen);
-        }
-        ages.since = since;
-        ages.leave_out_abandoned(&mut background);
+        self.progress.ages.track(&mut background, step.now);
         self.progress.background = background;
     }
 
@@ -168,28 +102,24 @@ impl Card {
         let Some(ceiling) = step.limits.watches.background_ceiling else {
             return Vec::new();
         };
-        let (ages, mut abandoned) = (&mut progress.ages, Vec::new());
-        for (name, _) in ages
-            .since
-            .extract_if(.., |_, since| *since + ceiling <= now)
+        let mut abandoned = Vec::new();
+        for (name, task) in progress
+            .ages
+            .abandon_overdue(&mut progress.background, ceiling, now)
         {
             step.transcribe(
                 EntryKind::Note,
                 format!("abandoned {name} after {}", format_duration(ceiling)),
             );
-            if let (Some(task), Some(host)) = (name.strip_prefix(TASK), &progress.host) {
-                step.effects.push(Effect::Order(
-                    host.worker,
-                    HostOrder::Abandon { task: task.into() },
-                ));
+            if let (Some(task), Some(host)) = (&task, &progress.host) {
+                let order = HostOrder::Abandon {
+                    task: task.id.clone(),
+                };
+                step.effects.push(Effect::Order(host.worker, order));
             }
-            let mut tasks = progress.background.tasks.iter();
-            let task = tasks.find(|task| name.strip_prefix(TASK) == Some(&task.id));
             abandoned
                 .push(task.map_or(name.clone(), |task| format!("{name}: {}", task.description)));
-            ages.abandoned.insert(name);
         }
-        ages.leave_out_abandoned(&mut progress.background);
         abandoned
     }
 }

@@ -2,22 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 use super::Card;
+use super::setup::Substitutes;
 use crate::model::board::project::Project;
-
-/// What may stand in for a directory that has vanished. Only a worker can see which of them exist.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Substitutes {
-    /// Best first. None of them leads out of the directory's worktree.
-    pub folders: Vec<PathBuf>,
-    /// The worktree that the directory lies in, if that is not the repository itself.
-    pub worktree: Option<PathBuf>,
-    /// The card's agent works in that worktree, so without it nothing of the card may run.
-    pub is_agents_worktree: bool,
-}
 
 impl Card {
     fn worktrees(&self) -> impl Iterator<Item = &PathBuf> {
@@ -29,7 +16,10 @@ impl Card {
     /// for as long as the card works there.
     pub fn roots(&self, project: &Project) -> Vec<PathBuf> {
         let is_in_use = |former: &&PathBuf| {
-            let monitors = self.monitors.iter().map(|monitor| &monitor.spec.directory);
+            let monitors = self
+                .waits
+                .iter()
+                .filter_map(|wait| Some(&wait.monitor()?.directory));
             let mut directories = monitors.chain([&self.setup.directory]);
             directories.any(|directory| directory.starts_with(former))
         };

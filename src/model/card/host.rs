@@ -1,60 +1,16 @@
 //! The one process that may hold a card's conversation: when it starts and leaves, and what its
 //! reports mean.
 
-use serde::{Deserialize, Serialize};
-
 use super::Card;
-use super::outage::Outage;
+use super::progress::host::{Departure, Host, HostIdentity};
+use super::progress::outage::Outage;
 use super::turn_end::Finish;
-use crate::model::agent::{AgentKind, Answer, Background, EntryKind, HostOrder, Request, Snapshot};
+use crate::model::agent::{AgentKind, Background, EntryKind, HostOrder, Request, Snapshot};
 use crate::model::delivery::notification::Occasion;
-use crate::model::ids::{ProcessId, WaitId, WorkerId};
 use crate::model::limits::{MESSAGE_BYTES, NOTIFICATION_BYTES};
 use crate::model::refusal::Refusal;
 use crate::model::step::{Effect, Step};
 use crate::model::text::cut;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Host {
-    pub worker: WorkerId,
-    /// `None` until it first calls. Up to then it has done nothing, and can be forgotten.
-    pub identity: Option<HostIdentity>,
-    /// The last turn that it was sent.
-    offered: u64,
-    /// The serial of the last turn end that was stored.
-    acknowledged: u64,
-    /// A person's answer to the request with this id, until the host shows that it has it.
-    answer: Option<(String, Answer)>,
-    pub busy: bool,
-    pub leaving: bool,
-    /// It speaks for a session in a person's terminal.
-    pub is_relay: bool,
-    /// Its conversation is no longer the card's.
-    disowned: bool,
-    /// The model has answered its agent.
-    #[serde(default)]
-    model_answered: bool,
-    /// The monitors that its agent has armed.
-    #[serde(default)]
-    pub monitors: Vec<WaitId>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct HostIdentity {
-    pub boot: String,
-    pub process: ProcessId,
-    pub nonce_hash: String,
-}
-
-/// How a worker came to be gone.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Departure {
-    NeverStarted(String),
-    Exited,
-    /// It was already gone when the daemon started.
-    Vanished,
-    Rebooted,
-}
 
 impl Card {
     /// Starts, feeds or dismisses the host, as the card's state asks.
@@ -71,19 +27,7 @@ impl Card {
             (None, turn) if turn.is_some() || is_relay => {
                 let worker = step.ids.worker();
                 step.effects.push(Effect::StartHost(worker));
-                progress.host = Some(Host {
-                    worker,
-                    identity: None,
-                    offered: 0,
-                    acknowledged: 0,
-                    answer: None,
-                    busy: false,
-                    leaving: false,
-                    is_relay,
-                    disowned: false,
-                    model_answered: false,
-                    monitors: Vec::new(),
-                });
+                progress.host = Some(Host::new(worker, is_relay));
             }
             (Some(host), Some(turn)) => {
                 if let Some(text) = &turn.text

@@ -3,12 +3,12 @@
 use super::{Card, Parked};
 use crate::model::agent::EntryKind;
 use crate::model::board::project::Project;
-use crate::model::delivery::outbox::{EventKind, Source};
+use crate::model::delivery::event::{EventKind, Sender};
 use crate::model::ids::WaitId;
 use crate::model::step::Step;
 use crate::model::text::shorten;
 use crate::model::time::format_duration;
-use crate::model::wait::WaitKind;
+use crate::model::wait::family::Family;
 
 const NAMED: usize = 5;
 const NAME_CHARS: usize = 80;
@@ -37,11 +37,13 @@ impl Card {
             "Stib ended what you left running, since processes end with your turn. Run what you \
              still need in the foreground:{list}"
         );
-        // A monitor that the agent has just armed may be waiting for that very work.
-        let armed = self.progress.host.iter().flat_map(|host| &host.monitors);
-        let monitor = armed.rev().find_map(|id| self.monitor(*id).ok());
-        match monitor.map(|monitor| monitor.source()) {
-            Some(source) => drop(self.outbox.push(&source, EventKind::Notice, text, step)),
+        // A wait that the agent has just armed may be waiting for that very work.
+        let armed = self.progress.host.iter().flat_map(|host| &host.armed_waits);
+        match armed.rev().find_map(|id| self.waits.get(*id)) {
+            Some(wait) => drop(
+                self.outbox
+                    .push(&wait.sender(), EventKind::Notice, text, step),
+            ),
             None => self.outbox.note = Some(text),
         }
     }
@@ -50,10 +52,10 @@ impl Card {
     pub fn tell_abandoned(&mut self, work: &[String], project: &Project, step: &mut Step) {
         // In a person's terminal the work goes on, and the agent hears of its end by itself.
         let is_headless = self.progress.terminal.is_none();
-        if !is_headless || self.check_wakeable(WaitKind::Monitor, project).is_err() {
+        if !is_headless || self.check_wakeable(Family::When, project).is_err() {
             return;
         }
-        let source = Source {
+        let sender = Sender {
             wait: WaitId::NONE,
             name: "background work".into(),
             audience: self.progress.audience.clone(),
@@ -64,6 +66,6 @@ impl Card {
             format_duration(ceiling),
             listed(work)
         );
-        self.outbox.push(&source, EventKind::Notice, text, step);
+        self.outbox.push(&sender, EventKind::Notice, text, step);
     }
 }

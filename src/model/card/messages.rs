@@ -1,71 +1,16 @@
 //! Messages that wait for a card's agent, and the times at which Stib holds them back.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::outage::Outage;
+use super::progress::message::{Message, Pause, PauseKind};
+use super::progress::outage::Outage;
 use super::turn_end::Finish;
 use super::{Card, Parked};
-use crate::model::agent::EntryKind;
-use crate::model::delivery::notification::Audience;
+use crate::model::agent::{EntryKind, Origin};
 use crate::model::delivery::wakes::Wakes;
 use crate::model::limits::{MESSAGE_BYTES, QUEUED_MESSAGES};
 use crate::model::refusal::Refusal;
 use crate::model::step::Step;
-use crate::model::time::{LONGEST, Moment, Now};
-
-/// Who starts a turn with a message.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Origin {
-    Person,
-    Automation,
-    /// The agent that delegated the card.
-    Lead,
-    /// A column's prompt, after a hand-off.
-    Column,
-    /// Stib, going on after a spent quota, an outage, or the end of a conversation.
-    Stib,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Message {
-    pub text: String,
-    pub origin: Origin,
-    pub audience: Audience,
-}
-
-/// Why Stib itself holds a card back.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PauseKind {
-    StartTime,
-    /// Also an outage.
-    Quota,
-    FreshSession,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pause {
-    pub kind: PauseKind,
-    pub until: Moment,
-}
-
-impl Pause {
-    /// A start at `time`, or at once if that has passed.
-    pub fn start_at(time: Timestamp, now: Now) -> Result<Self, Refusal> {
-        let until = now.steady_at(time);
-        if until - now.steady > LONGEST {
-            return Err(Refusal::Invalid(
-                "--at is more than ten years ahead. Give an earlier time".into(),
-            ));
-        }
-        Ok(Self {
-            kind: PauseKind::StartTime,
-            until: until.max(now.steady),
-        })
-    }
-}
 
 pub fn check_message(text: &str) -> Result<(), Refusal> {
     if text.trim().is_empty() {

@@ -6,36 +6,33 @@ pub mod host;
 pub mod leftovers;
 pub mod messages;
 pub mod outage;
+pub mod progress;
 pub mod reference;
+pub mod setup;
+pub mod state;
 pub mod terminal;
 pub mod turn_end;
 pub mod turns;
+pub mod waits;
 
-use std::collections::{BTreeSet, VecDeque};
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::agent::{AgentSpec, Background, Request, RequestKind};
-use super::delivery::notification::Audience;
+use super::agent::{EntryKind, RequestKind};
+use super::delivery::notification::Occasion;
 use super::delivery::outbox::Outbox;
-use super::delivery::wakes::Wakes;
-use super::environment::Environment;
 use super::ids::{CardId, ColumnId, ProjectId, Uid};
-use super::text::display_as_in_json;
-use super::time::Moment;
-use super::wait::card_watch::Watch;
-use super::wait::command::Monitor;
-use super::wait::source::ActionsWatch;
-use background::{Ages, Reported};
-use host::Host;
-use messages::{Message, Pause, PauseKind};
-use outage::Outage;
-use terminal::Terminal;
-use turns::Turn;
+use super::step::{Effect, Step};
+use super::wait::Wait;
+use super::wait::list::Waits;
+use progress::Progress;
+use progress::message::PauseKind;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub use setup::{Setup, Substitutes, Worktree};
+pub use state::{Outcome, Parked, Shelf, State, Until};
+
+#[derive(Debug, Clone, PartialEq)]
 pub struct Card {
     pub id: CardId,
     pub project: ProjectId,
@@ -54,151 +51,9 @@ pub struct Card {
     pub setup: Setup,
     pub progress: Progress,
     pub outbox: Outbox,
-    /// Waits are stored in rows of their own, since they are looked up by id and by target.
-    #[serde(skip)]
-    pub monitors: Vec<Monitor>,
-    #[serde(skip)]
-    pub watches: Vec<Watch>,
-    #[serde(skip)]
-    pub actions: Vec<ActionsWatch>,
+    /// Stored in rows of their own, since they are looked up by id and by what they wait for.
+    pub waits: Waits,
 }
-
-/// Where a card is that has been taken off the board.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Shelf {
-    Archived,
-    Trashed,
-}
-
-/// A git worktree that was made for a card, and goes when the card is deleted.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Worktree {
-    pub path: PathBuf,
-    pub branch: String,
-}
-
-/// What a card's agent is started with, the first time and at every resume.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Setup {
-    pub agent: AgentSpec,
-    pub directory: PathBuf,
-    pub worktree: Option<Worktree>,
-    /// Further folders in which its commands may run.
-    pub worktrees: Vec<PathBuf>,
-    pub environment: Environment,
-    pub allow_monitors: bool,
-    /// Its agent may start cards of its own, and direct them.
-    pub can_delegate: bool,
-}
-
-/// Where a card's conversation stands.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Progress {
-    /// The agent's own name for the conversation, by which it is resumed.
-    pub conversation: Option<String>,
-    /// The person's own terminal, while the conversation is open in one.
-    pub terminal: Option<Terminal>,
-    pub messages: VecDeque<Message>,
-    /// Messages that waited for their start time when the card went to a passive column.
-    pub held_messages: VecDeque<Message>,
-    /// The first and the latest message, for a session that has to start afresh.
-    pub task: Option<String>,
-    pub last_message: String,
-    pub is_fresh_session: bool,
-    /// The model has not answered in the fresh session, so it may not know the task.
-    pub needs_recap: bool,
-    /// The agent did not find its conversation at the last try.
-    pub is_conversation_missing: bool,
-    /// The agent has been started, and its model has never answered. So its set-up may be wrong.
-    pub lacks_first_answer: bool,
-    pub outage: Option<Outage>,
-    /// Whose run the latest is.
-    pub audience: Audience,
-    pub last_turn: u64,
-    /// These two only grow, so that a watch can tell what is new.
-    pub turns_ended: u64,
-    pub requests_made: u64,
-    pub turn: Option<Turn>,
-    pub host: Option<Host>,
-    pub request: Option<Request>,
-    pub background: Background,
-    pub ages: Ages,
-    pub reported: Reported,
-    pub outcome: Outcome,
-    pub last_reply: String,
-    pub parked: Option<Parked>,
-    /// No lead or script undoes a person's `stop`.
-    pub stopped_by_person: bool,
-    pub pause: Option<Pause>,
-    /// The start time of a first message that is not queued yet.
-    pub draft_pause: Option<Pause>,
-    /// Since when a start has been waiting for a free place.
-    pub deferred_since: Option<Moment>,
-    pub wakes: Wakes,
-}
-
-/// How the last turn ended.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    #[default]
-    Idle,
-    Success,
-    Error(String),
-}
-
-/// Why no event may start a card.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Parked {
-    Stopped,
-    Failures,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum State {
-    Running,
-    Idle,
-    Success,
-    Error,
-    WaitingInput,
-    WaitingPlan,
-    Deferred,
-    WaitingQuota,
-    WaitingFreshSession,
-}
-
-impl State {
-    pub fn is_stopped(self) -> bool {
-        matches!(self, Self::Idle | Self::Success | Self::Error)
-    }
-
-    pub fn waits_for_stib(self) -> bool {
-        matches!(
-            self,
-            Self::Deferred | Self::WaitingQuota | Self::WaitingFreshSession
-        )
-    }
-
-    pub fn needs_person(self) -> bool {
-        matches!(self, Self::WaitingInput | Self::WaitingPlan)
-    }
-}
-
-/// How far a card must have come.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Until {
-    #[default]
-    Stopped,
-    Settled,
-    Done,
-}
-
-display_as_in_json!(Shelf, State, Until);
 
 impl Card {
     pub fn state(&self) -> State {
@@ -232,7 +87,7 @@ impl Card {
     }
 
     pub fn is_done(&self) -> bool {
-        self.is_settled() && self.waits().next().is_none() && !self.has_queued()
+        self.is_settled() && self.waits.is_empty() && !self.has_queued()
     }
 
     pub fn has_reached(&self, until: Until) -> bool {
@@ -250,12 +105,25 @@ impl Card {
             || progress.turn.is_some()
             || progress.terminal.is_some()
             || self.has_queued()
-            || self.watches.iter().any(Watch::is_due_soon)
+            || self.waits.iter().any(Wait::is_in_motion)
     }
 
     /// Whether it counts against the number of agents that may be at work.
     pub fn holds_place(&self) -> bool {
         let state = self.state();
         state == State::Running || (!state.needs_person() && !self.progress.background.is_empty())
+    }
+
+    /// Notifies the people whose run this is.
+    pub fn notify(&self, occasion: Occasion, text: String, step: &mut Step) {
+        let people = self.progress.audience.interested_in(occasion);
+        step.effects.push(Effect::Notify(people, occasion, text));
+    }
+
+    /// Notifies the owner, even of a run that automation started, that the card is held up.
+    pub fn alert(&self, occasion: Occasion, text: String, step: &mut Step) {
+        step.transcribe(EntryKind::Note, text.clone());
+        step.effects
+            .push(Effect::Notify([self.owner].into(), occasion, text));
     }
 }

@@ -1,11 +1,7 @@
 //! Waiting out a model's provider that is overloaded or unreachable, or that refuses the login.
 
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
-
-use super::messages::{Pause, PauseKind};
-use super::turn_end::doubled;
+use super::progress::message::{Pause, PauseKind};
+use super::progress::outage::Outage;
 use super::{Card, State};
 use crate::model::agent::Cause;
 use crate::model::delivery::notification::Occasion;
@@ -14,84 +10,10 @@ use crate::model::step::Step;
 use crate::model::text::shorten;
 use crate::model::time::Moment;
 
-/// Each try stays in the agent's conversation. Once the tries have added this much, further ones are
-/// short probes, or three days of them would fill its context window.
-const REPEATED_BYTES: usize = 16 * 1024;
-
-/// Lasts from a turn's first such failure until a try ends in another way. A spent quota with no
-/// known reset is one too, since it may be a balance that only a person can top up.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Outage {
-    pub cause: Cause,
-    pub reason: String,
-    /// Since when the model has not answered. `None` once it has, in the try that is under way.
-    since: Option<Moment>,
-    failures: usize,
-    /// The sum of the pauses since then. Unlike the clock, it is not used up by a suspend.
-    waited: Duration,
-    /// The text of the tries since the last probe that got through.
-    repeated_bytes: usize,
-    /// The cause of which the owner was told.
-    told: Option<Cause>,
-}
-
-/// The pause after so many tries in an outage.
-pub fn pause_after(delivery: &DeliveryLimits, failures: usize) -> Duration {
-    // With no pause at all, tries that the budget of wakes does not count would never rest.
-    let first = delivery.retry_pause.max(Duration::from_millis(1));
-    doubled(first, failures).min(delivery.max_retry_pause)
-}
-
-impl Cause {
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::Quota => "the agent's quota is spent",
-            Self::Overloaded => "the model's provider is overloaded",
-            Self::Unreachable => "the model's provider cannot be reached",
-            Self::Login => "the agent's login has expired or is refused",
-        }
-    }
-}
-
-impl Outage {
-    /// The pause before the next try. `None` once it has lasted too long.
-    pub(crate) fn next_pause(&mut self, delivery: &DeliveryLimits) -> Option<Duration> {
-        if self.waited >= delivery.outage_limit {
-            return None;
-        }
-        self.failures += 1;
-        let pause = pause_after(delivery, self.failures);
-        self.waited += pause;
-        Some(pause)
-    }
-
-    /// The pauses go on growing, so a provider that keeps failing in mid-turn is not hammered.
-    pub fn note_answer(&mut self) {
-        (self.since, self.waited) = (None, Duration::ZERO);
-    }
-
-    /// A person has written, and may have mended the cause.
-    pub fn restart_pauses(&mut self) {
-        (self.failures, self.waited, self.repeated_bytes) = (0, Duration::ZERO, 0);
-    }
-
-    pub(crate) fn count_try(&mut self, text: &str) {
-        self.repeated_bytes += text.len();
-    }
-}
-
 impl Card {
     /// Notes a failed try.
     pub(crate) fn note_outage(&mut self, cause: Cause, reason: &str, now: Moment) -> &mut Outage {
-        let outage = self.progress.outage.get_or_insert(Outage {
-            cause,
-            reason: String::new(),
-            since: None,
-            failures: 0,
-            waited: Duration::ZERO,
-            repeated_bytes: 0,
-            told: None,
-        });
+        let outage = self.progress.outage.get_or_insert(Outage::new(cause));
         (outage.cause, outage.reason) = (cause, shorten(reason, LABEL_CHARS));
         outage.since.get_or_insert(now);
         outage
@@ -100,8 +22,7 @@ impl Card {
     /// Whether the next try is to be a probe. An agent with no conversation keeps no tries.
     pub fn needs_probe(&self) -> bool {
         let outage = self.progress.outage.as_ref();
-        self.progress.conversation.is_some()
-            && outage.is_some_and(|outage| outage.repeated_bytes >= REPEATED_BYTES)
+        self.progress.conversation.is_some() && outage.is_some_and(Outage::needs_probe)
     }
 
     pub(crate) fn is_probing(&self) -> bool {

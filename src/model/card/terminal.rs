@@ -1,39 +1,15 @@
 //! A conversation that a person has open in their own terminal. Its host starts no agent: it relays
 //! between that session and the daemon, for as long as the session lasts.
 
-use serde::{Deserialize, Serialize};
-
-use super::messages::Origin;
+use super::progress::Terminal;
 use super::turn_end::Finish;
 use super::{Card, State};
-use crate::model::agent::{AgentKind, AgentSpec, EntryKind};
+use crate::model::agent::{AgentKind, AgentSpec, EntryKind, HostOrder, Origin, TerminalNews};
 use crate::model::delivery::notification::Audience;
 use crate::model::ids::ProcessId;
 use crate::model::limits::TASK_BYTES;
-use crate::model::step::Step;
+use crate::model::step::{Effect, Step};
 use crate::model::text::{cut, label};
-use crate::model::time::Moment;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Terminal {
-    pub boot: String,
-    /// The agent's process, whose descendants are this card's agent. `None` if it is not known.
-    pub process: Option<ProcessId>,
-    /// When to start a relay again, after one was lost.
-    pub retry_at: Option<Moment>,
-}
-
-/// What a host has to tell of a terminal.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TerminalNews {
-    /// The conversation is open in one, so this host has started no agent.
-    FoundOpen,
-    /// The person has typed this message.
-    Prompted(String),
-    /// Claude Code's, which a resume without the terminal is to have too.
-    PermissionMode(String),
-}
 
 impl Card {
     /// Hands the conversation to a terminal. A host that held it is ended.
@@ -68,6 +44,19 @@ impl Card {
             step.transcribe(EntryKind::Note, "the terminal session ended");
             self.dismiss_host(step);
         }
+    }
+
+    /// Acknowledges a relay's news, and returns whether this is the first time that it has come.
+    pub fn acknowledge_news(&mut self, serial: u64, step: &mut Step) -> bool {
+        self.progress.host.as_mut().is_some_and(|host| {
+            step.effects.push(Effect::Order(
+                host.worker,
+                HostOrder::AcknowledgeNews { serial },
+            ));
+            let is_new = serial > host.acknowledged_news;
+            host.acknowledged_news = host.acknowledged_news.max(serial);
+            is_new
+        })
     }
 
     pub fn hear_terminal(&mut self, news: TerminalNews, boot: &str, step: &mut Step) {

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::messages::{Message, Origin, Pause, PauseKind};
+use super::progress::message::{Message, Pause, PauseKind};
 use super::{Card, Outcome, Parked};
-use crate::model::agent::{Cause, Ending, EntryKind};
+use crate::model::agent::{Cause, Ending, EntryKind, Origin};
+use crate::model::delivery::backoff::retry_pause;
 use crate::model::delivery::follow_up::{
     FreshStart, compose_fresh_start, compose_resume, with_recap,
 };
 use crate::model::delivery::notification::Occasion;
-use crate::model::limits::DeliveryLimits;
 use crate::model::step::Step;
 use crate::model::text::count;
 use crate::model::time::{DAY, Moment, format_duration, format_time};
@@ -323,14 +323,4 @@ impl Card {
             }
         }
     }
-}
-
-/// The pause after so many failures in a row.
-pub fn retry_pause(delivery: &DeliveryLimits, failures: usize) -> Duration {
-    doubled(delivery.retry_pause, failures).min(DAY)
-}
-
-/// The `first` pause, doubled for each failure after the first.
-pub(crate) fn doubled(first: Duration, failures: usize) -> Duration {
-    first.saturating_mul(1 << failures.saturating_sub(1).min(24))
 }

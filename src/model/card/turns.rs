@@ -1,44 +1,17 @@
 //! When a card's agent is given a turn, and with what.
 
-use serde::{Deserialize, Serialize};
-
-use super::messages::{Origin, Pause};
-use super::turn_end::retry_pause;
+use super::progress::Turn;
+use super::progress::message::Pause;
 use super::{Card, Parked, State};
-use crate::model::agent::EntryKind;
+use crate::model::agent::{EntryKind, Origin};
+use crate::model::delivery::backoff::retry_pause;
+use crate::model::delivery::event::Event;
 use crate::model::delivery::follow_up::{self, Frame};
 use crate::model::delivery::notification::{Audience, Occasion};
-use crate::model::delivery::outbox::Event;
 use crate::model::limits::{Limits, REPLY_BYTES, TASK_BYTES};
 use crate::model::step::{Effect, Step};
 use crate::model::text::cut;
 use crate::model::time::{Moment, format_time};
-
-/// A turn that Stib has started and that has not ended.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Turn {
-    pub number: u64,
-    /// `None` if it carries a follow-up.
-    pub origin: Option<Origin>,
-    /// Kept until the host says that it has it.
-    pub text: Option<String>,
-    /// A message's text, until the model answers. It may have to go to another process.
-    #[serde(default)]
-    pub unanswered: Option<String>,
-    /// It only finds out whether an outage is over.
-    #[serde(default)]
-    pub is_probe: bool,
-    /// Its text starts with the task and the agent's last reply.
-    #[serde(default)]
-    pub has_recap: bool,
-}
-
-impl Turn {
-    /// Whether its text may quote what no person wrote, and so must not be read as a command.
-    pub fn is_automatic(&self) -> bool {
-        self.has_recap || matches!(self.origin, None | Some(Origin::Stib | Origin::Lead))
-    }
-}
 
 /// What a card is ready to start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -137,13 +110,9 @@ impl Card {
     /// When this card must be looked at again, if nothing else happens to it.
     pub fn due(&self, now: Moment, limits: &Limits) -> Option<Moment> {
         let held = self.hold(now, limits).filter(|_| self.has_queued());
-        let expiries = self.monitors.iter().filter_map(|monitor| monitor.expires);
-        expiries
-            .chain(
-                self.watches
-                    .iter()
-                    .filter_map(|watch| watch.due(&limits.watches)),
-            )
+        self.waits
+            .due(limits)
+            .into_iter()
             .chain(self.progress.ages.due(&limits.watches))
             .chain(
                 self.progress
@@ -198,7 +167,7 @@ impl Card {
             card: self.id,
             repeat,
             note: (self.outbox.follow_up.as_ref()).and_then(|sent| sent.note.clone()),
-            armed: self.armed(),
+            armed: self.waits.summaries(),
             remaining: self.outbox.total().events - events.len(),
         };
         let text = follow_up::compose(&frame, events);
@@ -290,9 +259,7 @@ impl Card {
         if let (Some(pause), Some(_)) = (&mut progress.pause, &progress.outage) {
             pause.until = pause.until.min(now + delivery.max_retry_pause);
         }
-        for watch in &mut self.watches {
-            watch.clamp(now);
-        }
+        self.waits.clamp_timers(now);
         self.progress.wakes.clamp(now);
     }
 }

@@ -1,7 +1,7 @@
 //! The text of a follow-up: a frame that makes sense to an agent that has forgotten everything,
 //! around events that cannot break out of it.
 
-use super::outbox::{Event, EventKind};
+use super::event::{Event, EventKind};
 use crate::model::agent::{AgentKind, Cause};
 use crate::model::card::Card;
 use crate::model::ids::{CardId, FollowUpId};
@@ -97,7 +97,7 @@ pub fn compose_fresh_start(card: &Card, why: FreshStart, unfinished: Option<&str
     let unfinished = unfinished.filter(|message| *message != task(card));
     let body = recap(card, what)
         + &quoted(UNFINISHED, unfinished.unwrap_or_default())
-        + &armed_list(&card.armed(), ARMED_BYTES);
+        + &armed_list(&card.waits.summaries(), ARMED_BYTES);
     resumption(card.id, &body)
 }
 
@@ -182,7 +182,7 @@ fn armed_list(armed: &[String], bytes: usize) -> String {
     for (listed, wait) in armed.iter().enumerate() {
         let line = format!("- {}\n", inert(wait));
         if text.len() + line.len() > bytes {
-            return text + &format!("- and {} more: stib monitor list\n", armed.len() - listed);
+            return text + &format!("- and {} more: stib waits\n", armed.len() - listed);
         }
         text += &line;
     }

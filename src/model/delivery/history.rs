@@ -9,7 +9,7 @@ use crate::model::ids::{FollowUpId, WaitId};
 use crate::model::text::count;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Record {
+pub struct HistoryEntry {
     pub at: Timestamp,
     #[serde(flatten)]
     pub happening: Happening,

@@ -1,5 +1,7 @@
 //! How events reach an agent, and how notifications reach a person.
 
+pub mod backoff;
+pub mod event;
 pub mod follow_up;
 pub mod history;
 pub mod notification;

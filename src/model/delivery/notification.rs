@@ -5,23 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::agent::EntryKind;
-use crate::model::card::Card;
-use crate::model::ids::{CardId, Uid};
-use crate::model::step::{Effect, Step};
+use crate::model::environment::Environment;
+use crate::model::ids::{CardId, ProjectId, Uid};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Interest {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Interest {
     /// Their agent delegated the work, and will hear of its end itself.
     Answers,
     Everything,
 }
 
 /// The people to whom a run, a wait or an event belongs. For automation there are none.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Audience(BTreeMap<Uid, Interest>);
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Audience(pub BTreeMap<Uid, Interest>);
 
 impl Audience {
     pub fn of(person: Uid) -> Self {
@@ -46,7 +42,12 @@ impl Audience {
         self
     }
 
-    fn with(&self, least: Interest) -> BTreeSet<Uid> {
+    /// The people who want a notification of this `occasion`.
+    pub fn interested_in(&self, occasion: Occasion) -> BTreeSet<Uid> {
+        let least = match occasion {
+            Occasion::NeedsAnswer => Interest::Answers,
+            _ => Interest::Everything,
+        };
         let interested = self.0.iter().filter(|(_, interest)| **interest >= least);
         interested.map(|(person, _)| *person).collect()
     }
@@ -115,20 +116,12 @@ pub struct Receipt {
     pub failure: Option<String>,
 }
 
-impl Card {
-    /// Tells the people whose run this is.
-    pub fn notify(&self, occasion: Occasion, text: String, step: &mut Step) {
-        let people = self.progress.audience.with(match occasion {
-            Occasion::NeedsAnswer => Interest::Answers,
-            _ => Interest::Everything,
-        });
-        step.effects.push(Effect::Notify(people, occasion, text));
-    }
-
-    /// Tells the owner, also under automation, why the card does not go on.
-    pub fn alert(&self, occasion: Occasion, text: String, step: &mut Step) {
-        step.transcribe(EntryKind::Note, text.clone());
-        step.effects
-            .push(Effect::Notify([self.owner].into(), occasion, text));
-    }
+/// A notification that has not yet reached all of its person's channels.
+#[derive(Debug, Clone)]
+pub struct Outgoing {
+    pub notification: Notification,
+    pub project: ProjectId,
+    /// Where the person's settings and session bus are.
+    pub environment: Environment,
+    pub receipt: Receipt,
 }

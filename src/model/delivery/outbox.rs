@@ -2,48 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
+use super::event::{Event, EventKind, Sender};
 use super::history::Happening;
-use super::notification::Audience;
 use crate::model::ids::{FollowUpId, WaitId};
 use crate::model::step::{Change, Step};
 use crate::model::time::Moment;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Event {
-    /// Its place in the one order of all the card's events.
-    pub sequence: i64,
-    pub at: Timestamp,
-    pub wait: WaitId,
-    /// The wait in words, since the event may outlive it.
-    pub source: String,
-    pub kind: EventKind,
-    pub text: String,
-    /// On a run's last line: how many later runs printed the same.
-    pub repeats: usize,
-    pub audience: Audience,
-}
-
-/// The wait that an event comes from.
-#[derive(Debug, Clone)]
-pub struct Source {
-    pub wait: WaitId,
-    pub name: String,
-    pub audience: Audience,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum EventKind {
-    /// What a command printed.
-    Output,
-    /// What Stib itself has to say about the wait.
-    Notice,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Tally {
     pub events: usize,
     pub bytes: usize,
@@ -77,13 +42,12 @@ fn total(tallies: &Tallies) -> Tally {
         .fold(Tally::default(), Tally::plus)
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Outbox {
-    last_sequence: i64,
+    pub last_sequence: i64,
     /// Events up to here have been put in a follow-up.
-    sent_through: i64,
-    unsent: Tallies,
+    pub sent_through: i64,
+    pub unsent: Tallies,
     /// When the unsent events may start to go out.
     pub collect_until: Option<Moment>,
     /// Kept until a turn that carried it has ended well.
@@ -92,16 +56,15 @@ pub struct Outbox {
     pub note: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct FollowUp {
     pub id: FollowUpId,
-    carried: Tallies,
+    pub carried: Tallies,
     /// Waits that were removed during its turn. Their events are not sent again.
-    withdrawn: BTreeMap<WaitId, String>,
+    pub withdrawn: BTreeMap<WaitId, String>,
     pub failures: usize,
     /// `None` while a turn carries it.
     pub retry_at: Option<Moment>,
-    #[serde(default)]
     pub note: Option<String>,
 }
 
@@ -129,24 +92,35 @@ impl Outbox {
         total(&self.undelivered())
     }
 
+    /// How many of a wait's events are undelivered.
+    pub fn events_of(&self, wait: WaitId) -> usize {
+        self.undelivered()
+            .get(&wait)
+            .map_or(0, |tally| tally.events)
+    }
+
+    pub fn has_unsent(&self, wait: WaitId) -> bool {
+        self.unsent.contains_key(&wait)
+    }
+
     pub fn is_unsent(&self, sequence: i64) -> bool {
         sequence > self.sent_through
     }
 
     /// Queues an event and returns its place in the order.
-    pub fn push(&mut self, source: &Source, kind: EventKind, text: String, step: &mut Step) -> i64 {
+    pub fn push(&mut self, sender: &Sender, kind: EventKind, text: String, step: &mut Step) -> i64 {
         self.last_sequence += 1;
         let event = Event {
             sequence: self.last_sequence,
             at: step.now.wall,
-            wait: source.wait,
-            source: source.name.clone(),
+            wait: sender.wait,
+            source: sender.name.clone(),
             kind,
             text,
             repeats: 0,
-            audience: source.audience.clone(),
+            audience: sender.audience.clone(),
         };
-        add(&mut self.unsent, source.wait, Tally::of(&event));
+        add(&mut self.unsent, sender.wait, Tally::of(&event));
         self.collect_until
             .get_or_insert(step.now.steady + step.limits.delivery.window);
         step.changes.push(Change::AddEvent(event));

@@ -3,17 +3,14 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::model::ids::CardId;
 use crate::model::limits::DeliveryLimits;
 use crate::model::time::{DAY, HOUR, Moment};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Wakes {
     /// The last day's wakes since a person's message, oldest first.
-    times: VecDeque<Moment>,
+    pub times: VecDeque<Moment>,
     /// The owner hears of a spent budget once, not at each wake that trickles through.
     pub owner_told: bool,
     /// The target of the card watch that fired last.

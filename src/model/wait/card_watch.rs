@@ -1,72 +1,56 @@
-//! Card watches: which targets they accept, and when they fire.
+//! The trigger of a card watch: which targets it accepts, and when it fires.
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::watched_card::Sighting;
-use super::{WaitKind, expiry, expiry_notice};
-use crate::model::board::project::Project;
-use crate::model::card::{Card, State, Until};
-use crate::model::delivery::notification::Audience;
-use crate::model::delivery::outbox::{EventKind, Source};
-use crate::model::ids::{CardId, WaitId};
+use super::watched_card::WatchedCard;
+use crate::model::card::{State, Until};
+use crate::model::ids::CardId;
 use crate::model::limits::WatchLimits;
 use crate::model::refusal::Refusal;
-use crate::model::step::Step;
-use crate::model::text::label;
 use crate::model::time::Moment;
 
-/// A watch as its caller asks for it, beside the target.
+/// A card watch's options, as the public interface spells them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-pub struct WatchSpec {
+#[serde(default, deny_unknown_fields)]
+pub struct CardWatchOptions {
+    /// A reference to the card to watch.
+    pub target: String,
     pub until: Until,
-    pub description: Option<String>,
-    pub expires_ms: Option<u64>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Watch {
-    pub id: WaitId,
+#[derive(Debug, Clone, PartialEq)]
+pub struct CardWatch {
     pub target: CardId,
     pub until: Until,
-    pub description: String,
-    pub created_at: Timestamp,
-    pub expires: Option<Moment>,
-    expires_ms: Option<u64>,
-    audience: Audience,
-    /// What was so of the target already, and so is no news.
-    known_turns_ended: u64,
-    known_requests: u64,
-    has_been_active: bool,
-    news: Option<News>,
+    /// The target's counts when the watch last looked. Only a higher count is news.
+    pub known_turns_ended: u64,
+    pub known_requests: u64,
+    /// The target has been in an active column, so a move to a passive one is news.
+    pub has_been_active: bool,
+    pub news: Option<News>,
 }
 
-/// An event that is ready, unless a hand-off takes it back.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct News {
-    since: Moment,
-    is_final: bool,
-    text: String,
+/// The watch's event. It waits for a short grace, since a hand-off may start the target again.
+#[derive(Debug, Clone, PartialEq)]
+pub struct News {
+    pub since: Moment,
+    /// No hand-off can take it back, so it needs no grace.
+    pub is_final: bool,
+    pub text: String,
 }
 
-impl Watch {
-    fn source(&self) -> Source {
-        Source {
-            wait: self.id,
-            name: format!("watch {} \"{}\"", self.id, self.description),
-            audience: self.audience.clone(),
-        }
-    }
-
-    pub fn summary(&self) -> String {
-        let (source, target, until) = (self.source().name, self.target.tag(), self.until);
-        let ending = WaitKind::Watch.ending_command(self.id);
-        format!("{source}, until card {target} is {until} (to end it: {ending})")
-    }
-
-    pub fn is_due_soon(&self) -> bool {
-        self.news.is_some()
+impl CardWatch {
+    pub fn new(target: &WatchedCard, until: Until, now: Moment) -> Self {
+        let mut watch = Self {
+            target: target.card,
+            until,
+            known_turns_ended: target.turns_ended,
+            known_requests: target.requests_made,
+            has_been_active: false,
+            news: None,
+        };
+        watch.observe(target, now);
+        watch
     }
 
     pub fn fires_at(&self, limits: &WatchLimits) -> Option<Moment> {
@@ -78,10 +62,6 @@ impl Watch {
         })
     }
 
-    pub fn due(&self, limits: &WatchLimits) -> Option<Moment> {
-        self.fires_at(limits).or(self.expires)
-    }
-
     pub fn clamp(&mut self, now: Moment) {
         if let Some(news) = &mut self.news {
             news.since = news.since.min(now);
@@ -89,7 +69,7 @@ impl Watch {
     }
 
     /// Takes in how the target looks now.
-    pub fn observe(&mut self, target: &Sighting, now: Moment) {
+    pub fn observe(&mut self, target: &WatchedCard, now: Moment) {
         self.has_been_active |= target.passive_column.is_none();
         let since = self.news.as_ref().map_or(now, |news| news.since);
         let news = |words: String, is_final| {
@@ -119,7 +99,7 @@ impl Watch {
     }
 
     /// What fires the watch at once.
-    fn final_news(&self, target: &Sighting) -> Option<String> {
+    fn final_news(&self, target: &WatchedCard) -> Option<String> {
         let is_set_aside =
             self.has_been_active && (self.until == Until::Stopped || target.background.is_empty());
         if let Some(gone) = &target.gone {
@@ -149,7 +129,7 @@ fn verb(until: Until) -> &'static str {
 }
 
 /// Refuses a target of which the watch would have nothing new to tell.
-fn check_target(target: &Sighting, until: Until) -> Result<(), Refusal> {
+pub fn check_target(target: &WatchedCard, until: Until) -> Result<(), Refusal> {
     let state = target.state;
     let is_at_work = state == State::Running || state.waits_for_stib() || target.is_handed_on;
     let advice = match until {
@@ -171,88 +151,4 @@ fn check_target(target: &Sighting, until: Until) -> Result<(), Refusal> {
         state,
         advice,
     })
-}
-
-impl Card {
-    /// `is_circular` says that `done` watches lead from the target back to this card.
-    pub fn add_watch(
-        &mut self,
-        (target, is_circular): (&Sighting, bool),
-        (spec, audience): (WatchSpec, Audience),
-        project: &Project,
-        step: &mut Step,
-    ) -> Result<Watch, Refusal> {
-        if target.card == self.id {
-            return Err(Refusal::WatchSelf);
-        }
-        self.check_wakeable(WaitKind::Watch, project)?;
-        if let Some(armed) = self
-            .watches
-            .iter()
-            .find(|watch| watch.target == target.card)
-        {
-            return Err(Refusal::WatchAlreadyArmed(armed.id, armed.until));
-        }
-        check_target(target, spec.until)?;
-        if self.watches.len() >= step.limits.watches.per_card {
-            return Err(Refusal::WatchLimit(step.limits.watches.per_card));
-        }
-        if is_circular && spec.until == Until::Done {
-            return Err(Refusal::WatchCycle(target.card));
-        }
-        let mut watch = Watch {
-            description: label("description", spec.description.as_deref(), &target.title)?,
-            expires: expiry(spec.expires_ms, step)?,
-            id: step.ids.wait(),
-            target: target.card,
-            until: spec.until,
-            created_at: step.now.wall,
-            expires_ms: spec.expires_ms,
-            audience,
-            known_turns_ended: target.turns_ended,
-            known_requests: target.requests_made,
-            has_been_active: false,
-            news: None,
-        };
-        watch.observe(target, step.now.steady);
-        self.watches.push(watch.clone());
-        Ok(watch)
-    }
-
-    pub fn remove_watch(&mut self, id: WaitId) -> Result<(), Refusal> {
-        let index = self.watches.iter().position(|watch| watch.id == id);
-        self.watches
-            .remove(index.ok_or_else(|| self.no_such_wait(id, WaitKind::Watch))?);
-        Ok(())
-    }
-
-    pub fn observe(&mut self, target: &Sighting, step: &Step) {
-        let now = step.now.steady;
-        for watch in self
-            .watches
-            .iter_mut()
-            .filter(|watch| watch.target == target.card)
-        {
-            watch.observe(target, now);
-        }
-    }
-
-    /// Turns each watch whose time has come into its one event.
-    pub fn attend_watches(&mut self, step: &mut Step) {
-        let (now, limits) = (step.now.steady, step.limits);
-        let is_over = |watch: &mut Watch| watch.due(&limits.watches).is_some_and(|due| due <= now);
-        for watch in self.watches.extract_if(.., is_over) {
-            let source = watch.source();
-            self.progress.wakes.woken_by = Some(watch.target);
-            let (since, text) = match watch.news {
-                Some(news) => (news.since, news.text),
-                None => (now, expiry_notice(watch.expires_ms)),
-            };
-            // The grace for a hand-off is part of the time in which events are collected.
-            self.outbox
-                .collect_until
-                .get_or_insert(since + limits.delivery.window);
-            self.outbox.push(&source, EventKind::Notice, text, step);
-        }
-    }
 }

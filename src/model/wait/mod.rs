@@ -1,121 +1,248 @@
-//! What the three kinds of wait have in common.
+//! A wait: something that a card is to be woken for.
+//!
+//! [`Wait`] has all that the kinds share. What differs is in its [`Trigger`], which is matched with no
+//! catch-all arm, so that the compiler finds each place that a new trigger has to be handled in.
 
 pub mod card_watch;
 pub mod command;
+pub mod exit;
 pub mod fair_queue;
+pub mod family;
+pub mod health;
+pub mod list;
 pub mod run;
 pub mod schedule;
 pub mod source;
+pub mod timer;
 pub mod watched_card;
 
 use std::time::Duration;
 
-use super::board::project::Project;
-use super::card::Card;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::delivery::event::Sender;
+use super::delivery::notification::Audience;
 use super::ids::WaitId;
+use super::limits::Limits;
 use super::refusal::Refusal;
-use super::step::Step;
-use super::time::{LONGEST, Moment, format_duration};
-use source::watch_id;
+use super::time::{LONGEST, Moment, Now, format_duration};
+use card_watch::CardWatch;
+use command::Monitor;
+use family::Family;
+use health::{Failing, Trouble};
+use source::SourceWait;
+use timer::{Next, Timer};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum WaitKind {
-    Monitor,
-    Watch,
-    Actions,
+#[derive(Debug, Clone, PartialEq)]
+pub struct Wait {
+    pub id: WaitId,
+    pub description: String,
+    pub armed_at: Timestamp,
+    pub expiry: Option<Expiry>,
+    /// The people who are notified of the turns that this wait starts.
+    pub audience: Audience,
+    /// Too many of its events are undelivered, so it makes no more until they are.
+    pub paused: bool,
+    pub failing: Option<Failing>,
+    pub trigger: Trigger,
 }
 
-impl WaitKind {
-    pub fn noun(self) -> &'static str {
+/// What makes a wait's events.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Trigger {
+    Command(Monitor),
+    Card(CardWatch),
+    Timer(Timer),
+    Source(SourceWait),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Expiry {
+    pub at: Moment,
+    pub after_ms: u64,
+}
+
+/// How a wait came to its end.
+#[derive(Debug, Clone, PartialEq)]
+pub enum WaitEnd {
+    /// With a source's record of the result, or null.
+    Fired(Value),
+    /// It expired, or was ended from outside, for this reason.
+    Cancelled(String),
+}
+
+/// The kinds that the daemon serves by itself, by their public names. All others are sources.
+pub const MONITOR_KIND: &str = "monitor";
+pub const CARD_KIND: &str = "card";
+pub const TIME_KIND: &str = "time";
+
+impl Expiry {
+    pub fn new(after_ms: u64, now: Moment) -> Result<Self, Refusal> {
+        match Duration::from_millis(after_ms) {
+            span if span.is_zero() || span > LONGEST => Err(Refusal::Invalid(
+                "--expires must be more than zero and at most ten years. Try --expires 2h".into(),
+            )),
+            span => Ok(Self {
+                at: now + span,
+                after_ms,
+            }),
+        }
+    }
+}
+
+impl Trigger {
+    pub fn kind(&self) -> &str {
         match self {
-            Self::Monitor => "monitor",
-            Self::Watch => "card watch",
-            Self::Actions => "Actions watch",
+            Self::Command(_) => MONITOR_KIND,
+            Self::Card(_) => CARD_KIND,
+            Self::Timer(_) => TIME_KIND,
+            Self::Source(source) => &source.kind,
         }
     }
 
-    pub fn ending_command(self, id: WaitId) -> String {
+    pub fn family(&self) -> Family {
         match self {
-            Self::Monitor => format!("stib monitor remove {id}"),
-            Self::Watch => format!("stib monitor unwatch {id}"),
-            Self::Actions => format!("stib actions stop {}", watch_id(id)),
+            Self::Command(_) => Family::Monitor,
+            Self::Card(_) => Family::CardWatch,
+            Self::Timer(_) => Family::When,
+            Self::Source(source) => source.plan.family,
+        }
+    }
+
+    /// When it fires, in a few words.
+    pub fn condition(&self) -> String {
+        match self {
+            Self::Command(monitor) => {
+                format!("every {}", format_duration(monitor.options.interval()))
+            }
+            Self::Card(watch) => format!("until card {} is {}", watch.target.tag(), watch.until),
+            Self::Timer(timer) => timer.condition.clone(),
+            Self::Source(source) => source.plan.condition.clone(),
+        }
+    }
+
+    /// Whether the two wait for the same thing.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        match self {
+            Self::Command(own) => matches!(other, Self::Command(other) if own.is_same_as(other)),
+            Self::Card(own) => {
+                matches!(other, Self::Card(other) if (own.target, own.until) == (other.target, other.until))
+            }
+            Self::Timer(own) => matches!(other, Self::Timer(other) if own.text == other.text),
+            Self::Source(own) => {
+                matches!(other, Self::Source(other) if (&own.kind, &own.plan.key) == (&other.kind, &other.plan.key))
+            }
+        }
+    }
+
+    /// Whether a process on this machine, such as one that the agent started, could be what it waits for.
+    pub fn may_await_local_work(&self) -> bool {
+        match self {
+            Self::Command(_) => true,
+            Self::Card(_) | Self::Timer(_) => false,
+            Self::Source(source) => source.plan.family == Family::When,
         }
     }
 }
 
-/// When a wait that is to last `expires_ms` ends.
-pub fn expiry(expires_ms: Option<u64>, step: &Step) -> Result<Option<Moment>, Refusal> {
-    match expires_ms.map(Duration::from_millis) {
-        Some(span) if span.is_zero() || span > LONGEST => Err(Refusal::Invalid(
-            "--expires must be more than zero and at most ten years. Try --expires 2h".into(),
-        )),
-        span => Ok(span.map(|span| step.now.steady + span)),
-    }
-}
-
-pub fn expiry_notice(expires_ms: Option<u64>) -> String {
-    let span = format_duration(Duration::from_millis(expires_ms.unwrap_or(0)));
-    format!("expired after {span}, and is no longer armed")
-}
-
-impl Card {
-    pub fn waits(&self) -> impl Iterator<Item = (WaitId, WaitKind)> {
-        (self
-            .monitors
-            .iter()
-            .map(|monitor| (monitor.id, WaitKind::Monitor)))
-        .chain(self.watches.iter().map(|watch| (watch.id, WaitKind::Watch)))
-        .chain(
-            self.actions
-                .iter()
-                .map(|watch| (watch.id, WaitKind::Actions)),
-        )
-    }
-
-    /// Each wait in words, for the agent.
-    pub fn armed(&self) -> Vec<String> {
-        (self.monitors.iter().map(|monitor| monitor.summary()))
-            .chain(self.watches.iter().map(|watch| watch.summary()))
-            .chain(self.actions.iter().map(|watch| watch.summary()))
-            .collect()
-    }
-
-    /// The refusal for an id that is no `wanted` wait of this card.
-    pub fn no_such_wait(&self, id: WaitId, wanted: WaitKind) -> Refusal {
-        match self.waits().find(|(other, _)| *other == id) {
-            Some((_, actual)) => Refusal::WaitOfOtherKind { id, wanted, actual },
-            None => Refusal::WaitNotFound(wanted, id),
-        }
-    }
-
-    pub fn check_wakeable(&self, kind: WaitKind, project: &Project) -> Result<(), Refusal> {
-        let passive = project.column(self.column).filter(|column| !column.active);
-        let (place, remedy) = match (self.shelf, passive) {
-            (Some(shelf), _) => (shelf.to_string(), format!("stib cards restore {}", self.id)),
-            (None, Some(column)) if project.agent != Some(self.id) => (
-                format!("in the passive column {}", column.name),
-                format!("stib cards move {} COLUMN", self.id),
-            ),
-            _ if !project.members.contains(&self.owner) => (
-                "owned by someone who has left the project".into(),
-                "stib projects add-member USER".into(),
-            ),
-            _ => return Ok(()),
+impl Wait {
+    pub fn monitor(&self) -> Option<&Monitor> {
+        let Trigger::Command(monitor) = &self.trigger else {
+            return None;
         };
-        Err(Refusal::CardUnwakeable {
-            kind,
-            place,
-            remedy,
-        })
+        Some(monitor)
     }
 
-    /// Deletes all waits and undelivered events for good.
-    pub fn end_waits(&mut self, reason: &str, step: &mut Step) {
-        self.monitors.clear();
-        self.watches.clear();
-        self.stop_actions(|_| true, reason, step);
-        for wait in self.outbox.undelivered().into_keys() {
-            self.outbox.drop_events_of(wait, reason, step);
+    pub fn card_watch(&self) -> Option<&CardWatch> {
+        let Trigger::Card(watch) = &self.trigger else {
+            return None;
+        };
+        Some(watch)
+    }
+
+    pub fn source(&self) -> Option<&SourceWait> {
+        let Trigger::Source(source) = &self.trigger else {
+            return None;
+        };
+        Some(source)
+    }
+
+    /// Such as `monitor 7 "the build"`.
+    pub fn name(&self) -> String {
+        let (id, description) = (self.id, &self.description);
+        match self.trigger.family() {
+            Family::Monitor => format!("monitor {id} \"{description}\""),
+            Family::CardWatch => format!("watch {id} \"{description}\""),
+            Family::Actions => format!("Actions watch {} \"{description}\"", id.as_actions_id()),
+            Family::When => format!("{} wait {id} \"{description}\"", self.trigger.kind()),
         }
+    }
+
+    pub fn sender(&self) -> Sender {
+        Sender {
+            wait: self.id,
+            name: self.name(),
+            audience: self.audience.clone(),
+        }
+    }
+
+    /// The wait's line in the list that tells an agent what is still armed.
+    pub fn summary(&self) -> String {
+        let condition = Some(self.trigger.condition()).filter(|words| *words != self.description);
+        let paused = self
+            .paused
+            .then(|| "paused until its events are delivered".into());
+        let parts: Vec<String> = [Some(self.name()), condition, paused]
+            .into_iter()
+            .flatten()
+            .collect();
+        let ending = self.trigger.family().ending_command(self.id);
+        format!("{} (to end it: {ending})", parts.join(", "))
+    }
+
+    /// Whether arming `other` beside this wait would only repeat it.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let span = |wait: &Self| wait.expiry.map(|expiry| expiry.after_ms);
+        self.trigger.is_same_as(&other.trigger) && span(self) == span(other)
+    }
+
+    /// Notes why the wait cannot look, or with `None` that it can.
+    pub fn set_trouble(&mut self, trouble: Option<Trouble>, now: Now) {
+        self.failing = trouble.map(|trouble| Failing::after(self.failing.take(), trouble, now));
+    }
+
+    /// The next deadline on the steady clock. [`Self::clock_time`] has the one on the wall clock.
+    pub fn due(&self, limits: &Limits) -> Option<Moment> {
+        let expiry = self.expiry.map(|expiry| expiry.at);
+        let own = match &self.trigger {
+            Trigger::Card(watch) => watch.fires_at(&limits.watches).or(expiry),
+            Trigger::Timer(Timer {
+                next: Next::Span { at },
+                ..
+            }) => expiry.into_iter().chain([*at]).min(),
+            Trigger::Command(_) | Trigger::Timer(_) | Trigger::Source(_) => expiry,
+        };
+        let notice =
+            (self.failing.as_ref()).and_then(|failing| failing.notice_due(&limits.delivery));
+        own.into_iter().chain(notice).min()
+    }
+
+    /// The time on the wall clock at which the wait fires, if it has one.
+    pub fn clock_time(&self) -> Option<Timestamp> {
+        match &self.trigger {
+            Trigger::Timer(timer) => match timer.next {
+                Next::Span { .. } => None,
+                Next::Once { at } | Next::Cron { at, .. } => Some(at),
+            },
+            Trigger::Command(_) | Trigger::Card(_) | Trigger::Source(_) => None,
+        }
+    }
+
+    /// Whether it has a deadline that a starting daemon must work out again, since its settings or
+    /// the clock may have changed.
+    pub fn is_in_motion(&self) -> bool {
+        let has_news = self.card_watch().is_some_and(|watch| watch.news.is_some());
+        has_news || (self.failing.as_ref()).is_some_and(|failing| !failing.is_reported)
     }
 }

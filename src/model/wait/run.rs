@@ -1,92 +1,21 @@
 //! One run of a monitor's command, and the events that it makes.
 
-use std::fmt;
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use serde_json::Value;
 
-use super::command::Monitor;
+use super::command::{Monitor, StoredRun};
+use super::exit::Exit;
+use super::health::Trouble;
+use super::{Trigger, Wait, WaitEnd};
 use crate::model::card::Card;
+use crate::model::delivery::event::{EventKind, Sender};
 use crate::model::delivery::notification::Occasion;
-use crate::model::delivery::outbox::{EventKind, Outbox, Source};
+use crate::model::delivery::outbox::Outbox;
+use crate::model::digest::digest;
 use crate::model::ids::WaitId;
 use crate::model::limits::{LINE_BYTES, RUN_BYTES, RUN_LINES, STDERR_BYTES};
 use crate::model::step::{Change, Step};
 use crate::model::text::{clean, clean_line, cut};
-use crate::model::time::format_duration;
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Exit {
-    Status(u8),
-    Signal(i32),
-    TimedOut {
-        after_ms: u64,
-    },
-    CannotStart(String),
-    /// The directory leads out of the card, through a link.
-    OutsideCard,
-    /// Why the pattern does not compile.
-    PatternInvalid(String),
-    RunnerLost,
-    OverLimit(Ceiling),
-}
-
-/// What one worker's scope may take of the machine.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ceilings {
-    /// In bytes.
-    pub memory: Option<u64>,
-    pub tasks: Option<u64>,
-    /// In hundredths of one core.
-    pub cpu: Option<u64>,
-}
-
-/// A limit that the kernel enforces by force. One on the CPU only slows a command down.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ceiling {
-    Memory(u64),
-    Tasks(u64),
-}
-
-impl Exit {
-    /// How a process ended: with a status, or else by a signal.
-    pub fn of(status: Option<i32>, signal: Option<i32>) -> Self {
-        let status = status.and_then(|status| u8::try_from(status).ok());
-        status.map_or(Self::Signal(signal.unwrap_or(0)), Self::Status)
-    }
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Status(status) => write!(f, "exit status {status}"),
-            Self::Signal(signal) => write!(f, "killed by signal {signal}"),
-            Self::TimedOut { after_ms } => {
-                write!(
-                    f,
-                    "timed out after {}",
-                    format_duration(Duration::from_millis(*after_ms))
-                )
-            }
-            Self::CannotStart(why) => write!(f, "cannot start: {why}"),
-            Self::OutsideCard => write!(f, "cannot start: its directory leads outside the card"),
-            Self::PatternInvalid(why) => write!(f, "cannot start: {why}"),
-            Self::RunnerLost => write!(f, "the process that ran it was killed"),
-            Self::OverLimit(Ceiling::Memory(bytes)) => {
-                write!(f, "went past its memory limit of {} MiB", bytes >> 20)
-            }
-            Self::OverLimit(Ceiling::Tasks(most)) => {
-                write!(
-                    f,
-                    "went past its task limit of {most} processes and threads"
-                )
-            }
-        }
-    }
-}
 
 /// What a runner reports.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -145,27 +74,6 @@ impl RunReport {
     }
 }
 
-/// What a monitor must remember of its runs, also across a restart. A quiet run changes none of it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Memory {
-    /// How it has been failing since the agent was last told.
-    pub failure: Option<Exit>,
-    /// With `--on-change`: the digest of the output that the next run is compared with.
-    baseline: Option<String>,
-    uncut_baseline: Option<String>,
-    truncated: bool,
-    has_lost_worktree: bool,
-    last_stored: Option<StoredRun>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct StoredRun {
-    digest: String,
-    first: i64,
-    last: i64,
-}
-
 /// What became of a run.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Verdict {
@@ -174,29 +82,6 @@ pub struct Verdict {
     pub lines: usize,
     /// The lines that `--on-change` took as its first baseline.
     pub baseline: Option<Vec<String>>,
-}
-
-/// The SHA-256 of lines that come one at a time.
-#[derive(Default)]
-pub struct LineDigest(Sha256);
-
-impl LineDigest {
-    pub fn add(&mut self, line: &str) {
-        self.0.update(line);
-        self.0.update("\n");
-    }
-
-    /// In hex.
-    pub fn finish(self) -> String {
-        let bytes = self.0.finalize();
-        bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-    }
-}
-
-pub fn digest(lines: &[impl AsRef<str>]) -> String {
-    let mut digest = LineDigest::default();
-    lines.iter().for_each(|line| digest.add(line.as_ref()));
-    digest.finish()
 }
 
 impl Card {
@@ -209,43 +94,51 @@ impl Card {
         follows_quiet_run: bool,
         step: &mut Step,
     ) -> Verdict {
-        let Some(index) = self.monitors.iter().position(|monitor| monitor.id == id) else {
+        let Some(wait) = self.waits.get_mut(id) else {
             return Verdict::default();
         };
-        let monitor = &mut self.monitors[index];
+        let trouble = (report.exit.is_failure_to_run())
+            .then(|| Trouble::new(step.now.wall, &report.exit.to_string(), false));
+        wait.set_trouble(trouble, step.now);
+        let sender = wait.sender();
+        let Trigger::Command(monitor) = &mut wait.trigger else {
+            return Verdict::default();
+        };
         let had_lost_worktree = std::mem::replace(
             &mut monitor.memory.has_lost_worktree,
             report.has_lost_worktree,
         );
-        if report.has_lost_worktree && !had_lost_worktree {
-            let text = format!(
+        let alert = (report.has_lost_worktree && !had_lost_worktree).then(|| {
+            format!(
                 "the worktree of {} was deleted, so it runs in the project's repository. To end \
                  it: stib monitor remove {id}",
-                monitor.source().name
-            );
-            self.alert(Occasion::WaitFailing, text, step);
-        }
-        let monitor = &mut self.monitors[index];
+                sender.name
+            )
+        });
         let mut run = Run {
-            source: monitor.source(),
+            sender,
             monitor,
             outbox: &mut self.outbox,
             step,
         };
         let (verdict, had_news) = run.judge(report, follows_quiet_run);
-        if had_news && run.monitor.spec.once {
-            self.monitors.remove(index);
+        if had_news && monitor.options.once {
+            self.waits.end(id, WaitEnd::Fired(Value::Null), step);
+        }
+        if let Some(text) = alert {
+            self.alert(Occasion::WaitFailing, text, step);
         }
         verdict
     }
 
     /// Keeps what a run printed before a suspend cut it. Half an output is no change, though.
     pub fn record_cut_run(&mut self, id: WaitId, report: RunReport, step: &mut Step) {
-        let monitor = self.monitor(id).ok();
-        let monitor = monitor.filter(|monitor| !monitor.spec.on_change && !report.lines.is_empty());
+        let monitor = self.waits.get(id).and_then(Wait::monitor);
+        let monitor =
+            monitor.filter(|monitor| !monitor.options.on_change && !report.lines.is_empty());
         // With the exit that it had before, it is neither a new failure nor a recovery.
         let unchanged = monitor.map(|monitor| {
-            let success = Exit::Status(monitor.spec.ok_exit.first().copied().unwrap_or(0));
+            let success = Exit::Status(monitor.options.ok_exit.first().copied().unwrap_or(0));
             monitor.memory.failure.clone().unwrap_or(success)
         });
         if let Some(exit) = unchanged {
@@ -256,7 +149,7 @@ impl Card {
 
 struct Run<'a, 'step> {
     monitor: &'a mut Monitor,
-    source: Source,
+    sender: Sender,
     outbox: &'a mut Outbox,
     step: &'a mut Step<'step>,
 }
@@ -264,7 +157,7 @@ struct Run<'a, 'step> {
 impl Run<'_, '_> {
     /// Also returns whether the output made an event.
     fn judge(&mut self, report: RunReport, follows_quiet_run: bool) -> (Verdict, bool) {
-        let succeeded = self.monitor.spec.counts_as_success(&report.exit);
+        let succeeded = self.monitor.options.counts_as_success(&report.exit);
         let failure = (!succeeded).then_some(report.exit);
         let mut lines = report.lines;
 
@@ -281,7 +174,7 @@ impl Run<'_, '_> {
             ..Verdict::default()
         };
         let mut change = None;
-        if self.monitor.spec.on_change {
+        if self.monitor.options.on_change {
             match self.compare(&lines, report.uncut_digest, succeeded) {
                 Comparison::First => verdict.baseline = Some(std::mem::take(&mut lines)),
                 Comparison::Same => lines.clear(),
@@ -298,7 +191,7 @@ impl Run<'_, '_> {
         }
         verdict.lines = lines.len();
         // A change is never a repeat, even a change back to lines that still wait.
-        let may_repeat = !follows_quiet_run && !status_changed && !self.monitor.spec.on_change;
+        let may_repeat = !follows_quiet_run && !status_changed && !self.monitor.options.on_change;
         let stored = self.store_or_count(lines, may_repeat);
 
         let was_truncated = std::mem::replace(&mut self.monitor.memory.truncated, report.truncated);
@@ -306,7 +199,7 @@ impl Run<'_, '_> {
             self.notice("output truncated: a run keeps its first 5,000 lines or 1 MiB".into());
         }
         if let Some(failure) = verdict.failure.as_ref().filter(|_| status_changed) {
-            let id = self.monitor.id;
+            let id = self.sender.wait;
             self.notice(format!(
                 "failed: {failure}. Its stderr: stib monitor show {id}"
             ));
@@ -367,7 +260,7 @@ impl Run<'_, '_> {
     }
 
     fn push(&mut self, kind: EventKind, text: String) -> i64 {
-        self.outbox.push(&self.source, kind, text, self.step)
+        self.outbox.push(&self.sender, kind, text, self.step)
     }
 }
 

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
+use super::exit::Exit;
 use super::fair_queue::FairQueue;
-use super::run::{Exit, RunReport};
+use super::run::RunReport;
 use crate::model::ids::{CardId, Uid, WaitId, WorkerId};
 use crate::model::limits::{MonitorLimits, REMEMBERED_RUNS};
 use crate::model::time::Moment;
@@ -71,6 +72,14 @@ pub struct Schedule {
 impl Schedule {
     pub fn slot(&self, id: WaitId) -> Option<&Slot> {
         self.slots.get(&id)
+    }
+
+    /// Whether a run of this monitor is under way, and is this runner's.
+    pub fn is_running(&self, id: WaitId, runner: WorkerId) -> bool {
+        let slot = self.slot(id);
+        slot.is_some_and(|slot| {
+            slot.runner == Some(runner) && matches!(slot.phase, Phase::Running { .. })
+        })
     }
 
     pub fn monitors_of(&self, owner: Uid) -> usize {

@@ -1,309 +1,138 @@
-//! Actions watches on a card. The daemon keeps what a poller tells it, and reads none of GitHub's
-//! answers: targets, checkpoints and records are opaque JSON here.
+//! The trigger of a wait that needs its person's identity, such as a file's or GitHub's. A worker
+//! called a watcher does the looking and sends [`Update`]s. The daemon stores the wait's spec and
+//! checkpoint as JSON that it never reads.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::WaitKind;
-use crate::model::board::project::{Project, is_plain_absolute};
-use crate::model::card::Card;
-use crate::model::delivery::notification::{Audience, Occasion};
-use crate::model::delivery::outbox::{EventKind, Source};
-use crate::model::environment::{Environment, carried};
+use super::family::Family;
+use super::health::Trouble;
+use crate::model::delivery::event::EventKind;
+use crate::model::environment::Environment;
 use crate::model::ids::WaitId;
-use crate::model::limits::{LABEL_CHARS, LINE_BYTES, NOTIFICATION_BYTES};
+use crate::model::limits::{LABEL_CHARS, LINE_BYTES};
 use crate::model::refusal::Refusal;
-use crate::model::step::{Effect, Step};
-use crate::model::text::{clean, cut, shorten, trimmed};
+use crate::model::text::{clean, clean_line, cut, shorten};
 
-/// What each piece of opaque JSON, and a report, may take.
-pub const TARGET_BYTES: usize = 16 * 1024;
-pub const PROGRESS_BYTES: usize = 512 * 1024;
+/// The most that a wait's options may take, as JSON.
+pub const OPTIONS_BYTES: usize = 16 * 1024;
+/// The most that each of a checkpoint and a status's details may take.
+pub const PROGRESS_BYTES: usize = 256 * 1024;
+/// The most that the record of a finished wait may take.
 pub const RECORD_BYTES: usize = 1024 * 1024;
-const KEY_BYTES: usize = 1024;
-const NOTICES: usize = 32;
-/// A report is one event, which must fit in a follow-up.
-pub const REPORT_BYTES: usize = LINE_BYTES - 1024;
+/// One event must fit in a follow-up.
+pub const EVENT_BYTES: usize = LINE_BYTES - 1024;
+/// A watcher sends further events in its next update.
+pub const UPDATE_EVENTS: usize = 64;
 
-/// A watch as its caller asks for it, with the target already checked and resolved.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-pub struct ActionsSpec {
-    /// The same for the same resolved target. One person's watches with one key share a poller.
-    pub target_key: String,
-    /// The target in a few words, such as `acme/app main@1a2b3c4`.
-    pub description: String,
-    pub target: Value,
-    /// What the caller typed, for the settled record and the length of its tails.
-    pub input: Value,
+/// What a source makes of a wait's options.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Plan {
+    pub family: Family,
+    /// Equal for waits of one kind that wait for the same thing.
+    pub key: String,
+    /// One person's waits of one kind share a watcher if this is equal.
+    pub group: String,
+    /// What ends the wait, in a few words, such as `when /srv/out exists`.
+    pub condition: String,
+    /// All that the watcher needs to know of the options.
+    pub spec: Value,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct SourceWait {
+    pub kind: String,
+    pub plan: Plan,
     pub directory: PathBuf,
     pub environment: Environment,
 }
 
-/// How far a watch has come.
+/// The one message from a watcher to the daemon. All of it is stored in one transaction, so a
+/// checkpoint never runs ahead of its events. The watcher sends it until it is acknowledged.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Update {
+    pub wait: WaitId,
+    /// Higher than that of the wait's update before, so that a repeat is known as one.
+    pub seq: u64,
+    pub events: Vec<(EventKind, String)>,
+    /// All that a new watcher needs to go on from here.
+    pub checkpoint: Value,
+    pub status: SourceStatus,
+    pub finished: Option<Finished>,
+}
+
+/// What a watcher last saw.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ActionsProgress {
+pub struct SourceStatus {
     /// One line for people.
     pub summary: String,
-    /// The runs and their jobs, as under `details` in a settled record.
+    /// For programs and views that know the kind. Null keeps the last ones.
     pub details: Value,
-    /// All that a new poller needs to go on from here.
-    pub checkpoint: Value,
-    pub failing: Option<Failing>,
+    pub trouble: Option<Trouble>,
 }
 
-/// Why a watch cannot see GitHub. It keeps trying.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Failing {
-    pub since: Timestamp,
-    pub trouble: String,
-    /// It will not end by itself.
-    pub needs_person: bool,
-}
-
-impl Failing {
-    pub fn new(since: Timestamp, why: &str, needs_person: bool) -> Self {
-        Self {
-            since,
-            trouble: shorten(&format!("will try again: {why}"), NOTIFICATION_BYTES),
-            needs_person,
-        }
-    }
-}
-
-impl ActionsProgress {
-    /// Views and programs read it from `details`, whether a poller or the daemon found it.
-    pub fn with_failing_in_details(mut self) -> Self {
-        if let Some(failing) = &self.failing {
-            if !self.details.is_object() {
-                self.details = json!({});
-            }
-            self.details["trouble"] = json!(failing.trouble);
-            self.details["failingSince"] = json!(failing.since);
-        }
-        self
-    }
-
-    /// Watches that share a poller may know its commit by different branches.
-    pub fn named_for(mut self, watch: &ActionsWatch) -> Self {
-        if let Some(target) = self.details.get_mut("target") {
-            *target = watch.spec.description.as_str().into();
-        }
-        self
-    }
-}
-
-/// What a poller tells the daemon.
+/// Why a watcher has no more to say of a wait. The update's last event says so in words.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum PollReport {
-    /// Holds for each of the poller's watches. Each one costs a write, so it comes only on a change.
-    Progress(ActionsProgress),
-    /// The poller cannot start to watch until its person mends this, such as a file of settings.
-    Unable(String),
-    /// An event for each watch that has not yet had one with this `key`.
-    Notice { key: String, text: String },
-    /// Ends one watch. `report` is its one event, and `record` its settled record.
-    Settled {
-        watch: WaitId,
-        report: String,
-        record: Value,
-    },
+pub enum Finished {
+    /// What the wait was for has happened. The value is its record for programs, or null.
+    Happened(Value),
+    /// It can never happen.
+    Impossible,
 }
 
-/// The id that people and programs know a watch by.
-pub fn watch_id(id: WaitId) -> String {
-    format!("actions-{id}")
+/// What is stored of a wait's last update. It is kept apart from the wait, being large and seldom read.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct SourceProgress {
+    pub seq: u64,
+    pub summary: String,
+    pub details: Value,
+    pub checkpoint: Value,
+    pub changed_at: Option<Timestamp>,
 }
 
-pub fn parse_watch_id(typed: &str) -> Result<WaitId, Refusal> {
-    let text = trimmed(typed).to_lowercase();
-    let number = text.strip_prefix("actions-").unwrap_or(&text).parse();
-    number.map(WaitId).map_err(|_| {
-        Refusal::Invalid("a watch's id is like actions-7. `stib actions status` shows them".into())
+impl Update {
+    /// A watcher belongs to its user, so the daemon cleans and bounds what it sends.
+    pub fn made_safe(mut self) -> Self {
+        self.events.truncate(UPDATE_EVENTS);
+        for (kind, text) in &mut self.events {
+            let cleaned = match kind {
+                EventKind::Output => clean_line(text),
+                EventKind::Notice => clean(text),
+            };
+            *text = cut(cleaned, EVENT_BYTES);
+        }
+        self.status.summary = shorten(&self.status.summary, LABEL_CHARS);
+        drop_if_larger(&mut self.status.details, PROGRESS_BYTES);
+        drop_if_larger(&mut self.checkpoint, PROGRESS_BYTES);
+        if let Some(Finished::Happened(record)) = &mut self.finished {
+            drop_if_larger(record, RECORD_BYTES);
+        }
+        self
+    }
+
+    pub fn text(&self) -> String {
+        let texts: Vec<&str> = self.events.iter().map(|(_, text)| text.as_str()).collect();
+        texts.join("\n")
+    }
+}
+
+fn drop_if_larger(value: &mut Value, bytes: usize) {
+    if value.to_string().len() > bytes {
+        *value = Value::Null;
+    }
+}
+
+/// Reads the options of a wait of this `kind`.
+pub fn read_options<T: DeserializeOwned>(kind: &str, options: &Value) -> Result<T, Refusal> {
+    T::deserialize(options).map_err(|error| {
+        let why = shorten(&error.to_string(), 300);
+        Refusal::WaitInvalid(format!(
+            "the options do not suit a {kind} wait: {why}. See docs/api.md"
+        ))
     })
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ActionsWatch {
-    pub id: WaitId,
-    pub spec: ActionsSpec,
-    pub started_at: Timestamp,
-    audience: Audience,
-    /// The keys of the notices that it has had.
-    told: BTreeSet<String>,
-    /// Its person knows that it is failing. Cleared when it sees GitHub again.
-    #[serde(default)]
-    pub is_failure_told: bool,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum ActionsEnd {
-    /// With the poller's record.
-    Settled(Value),
-    Stopped(String),
-    Broken(String),
-}
-
-impl ActionsWatch {
-    fn source(&self) -> Source {
-        Source {
-            wait: self.id,
-            name: format!(
-                "Actions watch {} \"{}\"",
-                watch_id(self.id),
-                self.spec.description
-            ),
-            audience: self.audience.clone(),
-        }
-    }
-
-    pub fn summary(&self) -> String {
-        let ending = WaitKind::Actions.ending_command(self.id);
-        format!("{} (to end it: {ending})", self.source().name)
-    }
-
-    /// The settled record. `details` are the last that its poller gave.
-    pub fn record(&self, end: ActionsEnd, details: Value, now: Timestamp) -> Value {
-        let (state, summary, error) = match end {
-            ActionsEnd::Settled(record) => return record,
-            ActionsEnd::Stopped(reason) => ("cancelled", reason, Value::Null),
-            ActionsEnd::Broken(reason) => ("error", reason.clone(), reason.into()),
-        };
-        let mut record = json!({
-            "eventVersion": 1,
-            "watchId": watch_id(self.id),
-            "targetKey": self.spec.target_key,
-            "terminalState": state,
-            "summary": format!("{}: {summary}", self.spec.description),
-            "input": self.spec.input,
-            "startedAt": self.started_at,
-            "settledAt": now,
-        });
-        for (key, value) in [("details", details), ("error", error)] {
-            if !value.is_null() {
-                record[key] = value;
-            }
-        }
-        record
-    }
-}
-
-impl Card {
-    /// Returns the watch, and whether the card had it already.
-    pub fn add_actions_watch(
-        &mut self,
-        mut spec: ActionsSpec,
-        audience: Audience,
-        project: &Project,
-        step: &mut Step,
-    ) -> Result<(ActionsWatch, bool), Refusal> {
-        self.check_wakeable(WaitKind::Actions, project)?;
-        if let Some(same) = self
-            .actions
-            .iter()
-            .find(|watch| watch.spec.target_key == spec.target_key)
-        {
-            return Ok((same.clone(), true));
-        }
-        if self.actions.len() >= step.limits.watches.actions_per_card {
-            return Err(Refusal::ActionsLimit(step.limits.watches.actions_per_card));
-        }
-        Refusal::unless_within("target's key", &spec.target_key, KEY_BYTES)?;
-        Refusal::unless_within(
-            "target",
-            &format!("{}{}", spec.target, spec.input),
-            TARGET_BYTES,
-        )?;
-        if spec.target_key.is_empty() || !is_plain_absolute(&spec.directory) {
-            return Err(Refusal::Invalid(
-                "give a targetKey, and an absolute directory without `..`".into(),
-            ));
-        }
-        spec.description = shorten(&spec.description, LABEL_CHARS);
-        spec.environment = carried(spec.environment);
-        let watch = ActionsWatch {
-            id: step.ids.wait(),
-            spec,
-            started_at: step.now.wall,
-            audience,
-            told: BTreeSet::new(),
-            is_failure_told: false,
-        };
-        self.actions.push(watch.clone());
-        Ok((watch, false))
-    }
-
-    pub fn tell_actions(&mut self, id: WaitId, key: &str, text: &str, step: &mut Step) {
-        if let Some(watch) = self.actions.iter_mut().find(|watch| watch.id == id)
-            && watch.told.len() < NOTICES
-            && watch.told.insert(cut(key.into(), KEY_BYTES))
-        {
-            self.outbox.push(
-                &watch.source(),
-                EventKind::Notice,
-                cut(clean(text), REPORT_BYTES),
-                step,
-            );
-        }
-    }
-
-    /// Tells the owner once for each outage, however many of the card's watches it hits. The agent
-    /// can do nothing about it, and is not woken.
-    pub fn tell_actions_failing(&mut self, id: WaitId, trouble: &str, step: &mut Step) {
-        let is_known = self.actions.iter().any(|watch| watch.is_failure_told);
-        if let Some(watch) = self.actions.iter_mut().find(|watch| watch.id == id) {
-            watch.is_failure_told = true;
-            let text = format!("{} is failing; {trouble}", watch.source().name);
-            if !is_known {
-                self.alert(Occasion::WaitFailing, cut(clean(&text), REPORT_BYTES), step);
-            }
-        }
-    }
-
-    /// The watch sees GitHub again, so its next outage is news.
-    pub fn note_actions_recovered(&mut self, id: WaitId) {
-        let watches = self.actions.iter_mut().filter(|watch| watch.id == id);
-        watches.for_each(|watch| watch.is_failure_told = false);
-    }
-
-    /// Ends a watch with its one event.
-    pub fn settle_actions(&mut self, id: WaitId, report: &str, end: ActionsEnd, step: &mut Step) {
-        if let Some(watch) = self.actions.extract_if(.., |watch| watch.id == id).next() {
-            self.outbox.push(
-                &watch.source(),
-                EventKind::Notice,
-                cut(clean(report), REPORT_BYTES),
-                step,
-            );
-            step.effects
-                .push(Effect::ActionsEnded(Box::new(watch), end));
-        }
-    }
-
-    /// Ends the `chosen` watches and sends the agent nothing of them. Returns their ids.
-    pub fn stop_actions(
-        &mut self,
-        chosen: impl Fn(WaitId) -> bool,
-        reason: &str,
-        step: &mut Step,
-    ) -> Vec<WaitId> {
-        let stopped = self.actions.extract_if(.., |watch| chosen(watch.id));
-        let stop = |watch: ActionsWatch| {
-            let id = watch.id;
-            self.outbox.drop_events_of(id, reason, step);
-            step.effects.push(Effect::ActionsEnded(
-                Box::new(watch),
-                ActionsEnd::Stopped(reason.into()),
-            ));
-            id
-        };
-        stopped.map(stop).collect()
-    }
 }

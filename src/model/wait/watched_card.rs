@@ -1,17 +1,16 @@
 //! How a card looks to the cards that watch it, and the words in which they are told.
 
 use crate::model::agent::Background;
-use crate::model::board::project::Project;
-use crate::model::card::{Card, Outcome, State, Until};
+use crate::model::card::{Outcome, State, Until};
 use crate::model::ids::{CardId, Uid};
-use crate::model::limits::{Limits, QUOTED_REPLY_BYTES};
+use crate::model::limits::QUOTED_REPLY_BYTES;
 use crate::model::text::{count, cut, shorten};
-use crate::model::time::{Moment, format_time};
+use crate::model::time::format_time;
 
 const ERROR_CHARS: usize = 200;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Sighting {
+pub struct WatchedCard {
     pub card: CardId,
     pub owner: Uid,
     pub title: String,
@@ -29,39 +28,12 @@ pub struct Sighting {
     pub background: Background,
     pub waits: usize,
     pub queued_events: usize,
-    outcome: Outcome,
-    request: Option<String>,
-    last_reply: String,
+    pub outcome: Outcome,
+    pub request: Option<String>,
+    pub last_reply: String,
 }
 
-impl Sighting {
-    pub fn of(card: &Card, project: &Project, now: Moment, limits: &Limits) -> Self {
-        let progress = &card.progress;
-        let passive = project.column(card.column).filter(|column| !column.active);
-        Self {
-            card: card.id,
-            owner: card.owner,
-            title: card.title.clone(),
-            state: card.state(),
-            gone: card.shelf.map(|shelf| shelf.to_string()),
-            passive_column: passive.map(|column| column.name.clone()),
-            is_parked: progress.parked.is_some(),
-            is_out_of_wakes: card.out_of_wakes(now, limits).is_some(),
-            is_handed_on: !progress.messages.is_empty(),
-            turns_ended: progress.turns_ended,
-            requests_made: progress.requests_made,
-            background: progress.background.clone(),
-            waits: card.waits().count(),
-            queued_events: card.outbox.total().events,
-            outcome: progress.outcome.clone(),
-            request: progress
-                .request
-                .as_ref()
-                .map(|request| request.text.clone()),
-            last_reply: progress.last_reply.clone(),
-        }
-    }
-
+impl WatchedCard {
     pub fn has_reached(&self, until: Until) -> bool {
         let is_settled = self.state.is_stopped() && self.background.is_empty();
         match until {

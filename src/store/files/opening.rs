@@ -5,15 +5,15 @@ use std::path::Path;
 
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
-use rusqlite_migration::Migrations;
 
 use super::inspection::{self, Findings};
 use super::mark::Mark;
 use super::open_files::OpenFiles;
 use super::sqlite_files::SqlitePaths;
 use super::{backup, rewriting, transcripts};
+use crate::store::format::migrations;
 use crate::store::repair::set_aside;
-use crate::store::{MIGRATIONS, Result, Store, StoreError};
+use crate::store::{Result, Store, StoreError};
 use crate::sys::paths::{DATABASE_FILE, LOCK_FILE};
 
 /// A person makes this file to let the next start go on although state is missing.
@@ -49,8 +49,9 @@ impl Store {
         Ok(store)
     }
 
-    pub fn in_memory() -> Result<Self> {
-        Ok(Self::with(connect(Connection::open_in_memory()?)?, None))
+    /// A store with no state folder, and so no transcripts, for tests that drive the engine.
+    pub fn on_connection(database: Connection) -> Result<Self> {
+        Ok(Self::with(connect(database)?, None))
     }
 
     /// Makes the first counted commit, so that from now on the mark shows any loss.
@@ -135,7 +136,7 @@ pub fn connect(mut database: Connection) -> Result<Connection> {
          PRAGMA journal_size_limit = 8388608;",
     )?;
     database.set_prepared_statement_cache_capacity(96);
-    Migrations::from_slice(MIGRATIONS).to_latest(&mut database)?;
+    migrations().to_latest(&mut database)?;
     Ok(database)
 }
 

@@ -13,6 +13,7 @@ use crate::model::agent::Entry;
 use crate::model::ids::CardId;
 use crate::model::limits::TRANSCRIPT_BYTES;
 use crate::store::Store;
+use crate::store::format::HasRecord;
 use crate::store::repair::set_aside;
 
 pub const FOLDER: &str = "transcripts";
@@ -49,7 +50,7 @@ impl Store {
         for entry in entries {
             // The break comes first, so that a line torn by a crash does not spoil the next.
             lines.push(b'\n');
-            serde_json::to_writer(&mut lines, entry)?;
+            serde_json::to_writer(&mut lines, &entry.to_record())?;
         }
         let mut file = OpenOptions::new().create(true).append(true).open(path)?;
         file.write_all(&lines)?;
@@ -101,7 +102,7 @@ impl Store {
         for line in BufReader::new(file).split(b'\n') {
             let line = line?;
             end = length.min(end + line.len() as u64 + 1);
-            entries.extend(serde_json::from_slice::<Entry>(&line).ok());
+            entries.extend(serde_json::from_slice(&line).ok().map(Entry::from_record));
             if end - start >= PAGE_BYTES && !entries.is_empty() {
                 break;
             }

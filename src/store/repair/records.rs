@@ -9,13 +9,14 @@ use serde_json::{Map, Value};
 
 use crate::model::board::project::Project;
 use crate::model::card::Card;
-use crate::model::delivery::history::Record;
-use crate::model::delivery::outbox::Event;
+use crate::model::delivery::event::Event;
+use crate::model::delivery::history::HistoryEntry;
+use crate::model::delivery::notification::Outgoing;
 use crate::model::ids::Counters;
-use crate::model::wait::card_watch::Watch;
-use crate::model::wait::command::Monitor;
-use crate::model::wait::source::{ActionsProgress, ActionsWatch};
-use crate::store::{Outgoing, Result, Store, StoreError};
+use crate::model::wait::Wait;
+use crate::model::wait::source::SourceProgress;
+use crate::store::format::HasRecord;
+use crate::store::{Result, Store, StoreError};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Table {
@@ -23,7 +24,7 @@ pub enum Table {
     Projects,
     Cards,
     Waits,
-    ActionsProgress,
+    SourceProgress,
     SettledActions,
     Events,
     History,
@@ -38,7 +39,7 @@ impl Table {
         Self::Projects,
         Self::Cards,
         Self::Waits,
-        Self::ActionsProgress,
+        Self::SourceProgress,
         Self::SettledActions,
         Self::Events,
         Self::History,
@@ -51,7 +52,7 @@ impl Table {
             Self::Projects => "projects",
             Self::Cards => "cards",
             Self::Waits => "waits",
-            Self::ActionsProgress => "actions_progress",
+            Self::SourceProgress => "source_progress",
             Self::SettledActions => "settled_actions",
             Self::Events => "events",
             Self::History => "history",
@@ -64,7 +65,7 @@ impl Table {
         let (more, condition) = match self {
             Self::Counters => ("", "key = 'counters'"),
             Self::Cards => (", project", "true"),
-            Self::Waits => (", kind", "true"),
+
             Self::Events => (", sequence, wait", "true"),
             _ => ("", "true"),
         };
@@ -74,15 +75,15 @@ impl Table {
 
     pub fn check(self, row: &Row) -> Result<()> {
         match self {
-            Self::Counters => document::<Counters>(row).map(drop),
+            Self::Counters => decode::<Counters>(row).map(drop),
             Self::Projects => project(row).map(drop),
             Self::Cards => card(row).map(drop),
             Self::Waits => wait(row).map(drop),
-            Self::ActionsProgress => document::<ActionsProgress>(row).map(drop),
+            Self::SourceProgress => decode::<SourceProgress>(row).map(drop),
             Self::SettledActions => object(row).map(drop),
             Self::Events => event(row).map(drop),
-            Self::History => document::<Record>(row).map(drop),
-            Self::Notifications => document::<Outgoing>(row).map(drop),
+            Self::History => decode::<HistoryEntry>(row).map(drop),
+            Self::Notifications => decode::<Outgoing>(row).map(drop),
         }
     }
 }
@@ -92,6 +93,11 @@ pub fn document<T: DeserializeOwned>(row: &Row) -> Result<T> {
     let bytes = row.get_ref(0)?.as_bytes();
     let bytes = bytes.map_err(|error| StoreError::Unreadable(error.to_string()))?;
     Ok(serde_json::from_slice(bytes)?)
+}
+
+/// The value whose stored record is in a row's first column.
+pub fn decode<T: HasRecord>(row: &Row) -> Result<T> {
+    document(row).map(T::from_record)
 }
 
 /// Checks that a record agrees with the column by which its row was found.
@@ -106,53 +112,27 @@ pub fn object(row: &Row) -> Result<Value> {
 }
 
 pub fn project(row: &Row) -> Result<Project> {
-    let project: Project = document(row)?;
+    let project: Project = decode(row)?;
     agrees(row, 1, project.id.0).map(|()| project)
 }
 
 /// Needs the column `project`.
 pub fn card(row: &Row) -> Result<Card> {
-    let card: Card = document(row)?;
+    let card: Card = decode(row)?;
     agrees(row, 1, card.id.0)?;
     agrees(row, 2, card.project.0).map(|()| card)
 }
 
 /// Needs the columns `sequence` and `wait`.
 pub fn event(row: &Row) -> Result<Event> {
-    let event: Event = document(row)?;
+    let event: Event = decode(row)?;
     agrees(row, 2, event.sequence)?;
     agrees(row, 3, event.wait.0).map(|()| event)
 }
 
-pub fn monitor(row: &Row) -> Result<Monitor> {
-    let monitor: Monitor = document(row)?;
-    agrees(row, 1, monitor.id.0).map(|()| monitor)
-}
-
-pub fn watch(row: &Row) -> Result<Watch> {
-    let watch: Watch = document(row)?;
-    agrees(row, 1, watch.id.0).map(|()| watch)
-}
-
-pub fn actions_watch(row: &Row) -> Result<ActionsWatch> {
-    let watch: ActionsWatch = document(row)?;
-    agrees(row, 1, watch.id.0).map(|()| watch)
-}
-
-pub enum Wait {
-    Monitor(Monitor),
-    Watch(Watch),
-    Actions(ActionsWatch),
-}
-
-/// Needs the column `kind`.
 pub fn wait(row: &Row) -> Result<Wait> {
-    match row.get_ref(2)?.as_str() {
-        Ok("monitor") => monitor(row).map(Wait::Monitor),
-        Ok("watch") => watch(row).map(Wait::Watch),
-        Ok("actions") => actions_watch(row).map(Wait::Actions),
-        _ => Err(StoreError::Unreadable("its kind is unknown".into())),
-    }
+    let wait: Wait = decode(row)?;
+    agrees(row, 1, wait.id.0).map(|()| wait)
 }
 
 impl Store {

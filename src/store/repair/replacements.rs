@@ -3,29 +3,30 @@
 
 use jiff::Timestamp;
 use rusqlite::Row;
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::records::document;
 use crate::model::board::project::Project;
 use crate::model::card::Card;
-use crate::model::delivery::outbox::Event;
+use crate::model::delivery::event::Event;
 use crate::model::ids::{CardId, ProjectId, Uid};
-use crate::store::{Result, Store, StoreError};
+use crate::store::format::HasRecord;
+use crate::store::{Result, Store, StoreError, encode};
 
 /// `record`, with each of `fields` from `damaged` that leaves it readable.
-fn salvage<T: DeserializeOwned>(mut record: Value, damaged: &Value, fields: &[&str]) -> Result<T> {
+fn salvage<T: HasRecord>(mut record: Value, damaged: &Value, fields: &[&str]) -> Result<T> {
     for (field, value) in fields
         .iter()
         .filter_map(|name| Some((name, damaged.get(name)?)))
     {
         let mut tried = record.clone();
         tried[field] = value.clone();
-        if T::deserialize(&tried).is_ok() {
+        if T::Record::deserialize(&tried).is_ok() {
             record = tried;
         }
     }
-    Ok(serde_json::from_value(record)?)
+    Ok(T::from_record(serde_json::from_value(record)?))
 }
 
 fn damaged_record(row: &Row) -> Value {
@@ -103,8 +104,11 @@ impl Store {
                 "agent",
                 "last_card_number",
             ];
-            let mut project: Project =
-                salvage(serde_json::to_value(plain)?, &damaged_record(row), &fields)?;
+            let mut project: Project = salvage(
+                serde_json::to_value(plain.to_record())?,
+                &damaged_record(row),
+                &fields,
+            )?;
             let highest = row.get::<_, Option<i64>>(3)?.unwrap_or(0);
             project.last_card_number = project.last_card_number.max(highest);
             Ok(project)
@@ -135,7 +139,7 @@ impl Store {
             salvage::<Event>(record, &damaged, &fields)
         })?;
         let event = found.pop().ok_or(StoreError::Missing("event"))?;
-        let body = serde_json::to_string(&event)?;
+        let body = encode(&event)?;
         self.execute("UPDATE events SET body = ? WHERE rowid = ?", (body, row_id))
     }
 }

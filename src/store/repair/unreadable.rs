@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::records::{RowId, Table, document};
 use super::set_aside;
+use crate::model::digest::digest;
 use crate::model::ids::{CardId, ProjectId, Uid, WaitId};
-use crate::model::wait::run::digest;
 use crate::store::{Result, Store, json};
 
 /// What an unreadable row held.
@@ -23,8 +23,6 @@ pub enum Unreadable {
     Wait {
         card: CardId,
         id: WaitId,
-        /// The target of an Actions watch.
-        target_key: Option<String>,
     },
     /// Replaced by a notice, which the card's outbox has yet to count.
     Event(CardId),
@@ -63,7 +61,7 @@ impl Store {
         let card = match table {
             Table::Counters | Table::Projects => None,
             Table::Cards => Some(id),
-            Table::ActionsProgress => self.card_of_wait(WaitId(id))?.map(|card| card.0),
+            Table::SourceProgress => self.card_of_wait(WaitId(id))?.map(|card| card.0),
             Table::Waits | Table::SettledActions | Table::Events | Table::History => {
                 column("card")?
             }
@@ -113,16 +111,11 @@ impl Store {
             Table::Projects => Some(Unreadable::Project(ProjectId(id))),
             Table::Cards => card.map(Unreadable::Card),
             Table::Events => card.map(Unreadable::Event),
-            Table::Waits => {
-                let sql = "SELECT target FROM waits WHERE id = ? AND typeof(target) = 'text'";
-                let (target_key, id) = (self.value(sql, [id])?, WaitId(id));
-                card.map(|card| Unreadable::Wait {
-                    card,
-                    id,
-                    target_key,
-                })
-            }
-            Table::ActionsProgress => detail("the last progress of an Actions watch"),
+            Table::Waits => card.map(|card| Unreadable::Wait {
+                card,
+                id: WaitId(id),
+            }),
+            Table::SourceProgress => detail("what a wait last saw"),
             Table::SettledActions => detail("the record of a settled Actions watch"),
             Table::History => detail("an entry of the history that `stib why` shows"),
             Table::Notifications => detail("a notification that was not yet sent"),

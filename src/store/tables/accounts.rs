@@ -9,8 +9,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::board::project::Project;
 use crate::model::ids::{CardId, ProjectId, Uid};
-use crate::store::{Result, Store, json};
+use crate::store::format::HasRecord;
+use crate::store::{Result, Store, encode, json};
 use crate::sys::accounts::identity::Identity;
 
 const KNOWN: &str = "account:";
@@ -27,7 +29,7 @@ const UID_FIELDS: [&str; 7] = [
     "earlier_paths",
 ];
 /// The fields whose content is a caller's.
-const FREE_FORM_FIELDS: [&str; 3] = ["input", "target", "environment"];
+const FREE_FORM_FIELDS: [&str; 2] = ["spec", "environment"];
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct KnownAccount {
@@ -173,8 +175,8 @@ impl Store {
             self.execute("UPDATE cards SET owner = ? WHERE id = ?", (to.0, card.0))?;
         }
         for project in &holdings.projects {
-            if let Some(body) = moved(&json(&self.project(*project)?)?, from, to) {
-                self.save_project(&serde_json::from_str(&body)?)?;
+            if let Some(body) = moved(&encode(&self.project(*project)?)?, from, to) {
+                self.save_project(&Project::from_record(serde_json::from_str(&body)?))?;
             }
         }
         self.execute("DELETE FROM notifications WHERE person = ?", [from.0])
@@ -236,7 +238,7 @@ fn a_uid_is_replaced_only_where_it_names_a_person() {
             "owner": uid,
             "shared_with": [7, uid],
             "messages": [{"audience": {uid.to_string(): "everything"}, "text": "1000"}],
-            "input": {"owner": 1000},
+            "spec": {"owner": 1000},
         })
         .to_string()
     };

@@ -5,8 +5,8 @@ use rusqlite::Params;
 use crate::model::card::{Card, State};
 use crate::model::ids::{CardId, ColumnId, ProjectId, Uid};
 use crate::model::time::Moment;
-use crate::store::repair::records::{self, Table, document};
-use crate::store::{Result, Store, json};
+use crate::store::repair::records::{self, Table, decode};
+use crate::store::{Result, Store, StoreError, encode};
 
 /// Which cards to list.
 pub struct Listing {
@@ -17,20 +17,32 @@ pub struct Listing {
     pub with_shelved: bool,
 }
 
+pub struct StoredCard {
+    pub card: Card,
+    /// Its next deadline, as it was worked out when the card was last written.
+    pub due: Option<Moment>,
+}
+
 impl Store {
-    /// The card with its waits, and when it was last found to be due.
-    pub fn card(&self, id: CardId) -> Result<Option<(Card, Option<Moment>)>> {
+    /// The card, with its waits.
+    pub fn card(&self, id: CardId) -> Result<Option<StoredCard>> {
         let sql = "SELECT body, id, project, due FROM cards WHERE id = ?";
         let mut found = self.records(Table::Cards, sql, [id.0], |row| {
-            Ok((
-                records::card(row)?,
-                row.get::<_, Option<i64>>(3)?.map(Moment),
-            ))
+            let due = row.get::<_, Option<i64>>(3)?.map(Moment);
+            Ok(StoredCard {
+                card: records::card(row)?,
+                due,
+            })
         })?;
-        for (card, _) in &mut found {
-            self.load_waits(card)?;
+        for stored in &mut found {
+            self.load_waits(&mut stored.card)?;
         }
         Ok(found.pop())
+    }
+
+    /// A card that something else in the store or in memory refers to.
+    pub fn existing_card(&self, id: CardId) -> Result<StoredCard> {
+        self.card(id)?.ok_or(StoreError::Missing("card"))
     }
 
     /// Writes `card`, and those of its waits that differ from the ones that it had `before`.
@@ -49,14 +61,14 @@ impl Store {
                 card.column.0,
                 card.shelf.is_some(),
                 card.is_done(),
-                json(&card.state())?,
+                encode(&card.state())?,
                 &card.progress.conversation,
                 due.map(|at| at.0),
                 card.progress.deferred_since.map(|at| at.0),
                 card.is_in_motion(),
                 card.holds_place(),
                 card.outbox.total().bytes,
-                json(card)?,
+                encode(card)?,
             ),
         )?;
         self.save_waits(card, before)
@@ -108,9 +120,9 @@ impl Store {
 
     pub fn state(&self, id: CardId) -> Result<Option<State>> {
         let sql = "SELECT state FROM cards WHERE id = ?";
-        match self.rows(sql, [id.0], |row| Ok(document(row).ok()))?.pop() {
+        match self.rows(sql, [id.0], |row| Ok(decode(row).ok()))?.pop() {
             // The column only repeats what the card's record says.
-            Some(None) => Ok(self.card(id)?.map(|(card, _)| card.state())),
+            Some(None) => Ok(self.card(id)?.map(|stored| stored.card.state())),
             found => Ok(found.flatten()),
         }
     }

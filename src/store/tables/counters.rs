@@ -2,8 +2,9 @@
 
 use crate::model::ids::{CardId, Counters};
 use crate::store::files::mark::LastIds;
-use crate::store::repair::records::{Table, document};
-use crate::store::{Result, Store, json};
+use crate::store::format::HasRecord;
+use crate::store::repair::records::{Table, decode};
+use crate::store::{Result, Store, encode};
 
 /// Where the ids of a kind are in use.
 const HIGHEST_IDS: [(&str, &str); 6] = [
@@ -19,14 +20,14 @@ impl Store {
     /// No lower than the mark and the rows in use say, in case the counters' own row is lost.
     pub fn counters(&self) -> Result<Counters> {
         let sql = "SELECT body, rowid FROM meta WHERE key = 'counters'";
-        for stored in self.records(Table::Counters, sql, [], document::<Counters>)? {
+        for stored in self.records(Table::Counters, sql, [], decode::<Counters>)? {
             self.raise_last_ids(by_kind(&stored)?);
         }
         for (kind, sql) in HIGHEST_IDS {
             self.raise_last_ids(self.value(sql, [])?.map(|id| (kind.into(), id)));
         }
         let last_ids = serde_json::to_value(&*self.last_ids.borrow())?;
-        Ok(serde_json::from_value(last_ids)?)
+        Ok(Counters::from_record(serde_json::from_value(last_ids)?))
     }
 
     pub fn save_counters(&self, counters: &Counters) -> Result<()> {
@@ -37,7 +38,7 @@ impl Store {
             self.set_transcript_aside(CardId(card))?;
         }
         self.raise_last_ids(ids);
-        let body = json(counters)?;
+        let body = encode(counters)?;
         self.execute("REPLACE INTO meta VALUES ('counters', ?)", [body])
     }
 
@@ -51,5 +52,7 @@ impl Store {
 }
 
 fn by_kind(counters: &Counters) -> Result<LastIds> {
-    Ok(serde_json::from_value(serde_json::to_value(counters)?)?)
+    Ok(serde_json::from_value(serde_json::to_value(
+        counters.to_record(),
+    )?)?)
 }

@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 
-use crate::model::delivery::history::Record;
-use crate::model::delivery::outbox::Event;
+use crate::model::delivery::event::Event;
+use crate::model::delivery::history::HistoryEntry;
 use crate::model::ids::CardId;
 use crate::model::limits::{FOLLOW_UP_EVENTS, HISTORY_ENTRIES};
 use crate::model::step::Change;
-use crate::store::repair::records::{self, Table, document};
-use crate::store::{Result, Store, json};
+use crate::store::repair::records::{self, Table, decode};
+use crate::store::{Result, Store, encode};
 
 impl Store {
     pub fn apply(&self, card: CardId, change: &Change) -> Result<()> {
@@ -16,7 +16,7 @@ impl Store {
         match change {
             Change::AddEvent(event) => self.execute(
                 "INSERT INTO events VALUES (?, ?, ?, ?)",
-                (card, event.sequence, event.wait.0, json(event)?),
+                (card, event.sequence, event.wait.0, encode(event)?),
             ),
             Change::CountRepeat { sequence } => self.execute(
                 "UPDATE events SET body = json_set(body, '$.repeats', (body ->> 'repeats') + 1)
@@ -34,7 +34,7 @@ impl Store {
             Change::Record(record) => {
                 self.execute(
                     "INSERT INTO history (card, body) VALUES (?, ?)",
-                    (card, json(record)?),
+                    (card, encode(record)?),
                 )?;
                 self.execute(
                     "DELETE FROM history WHERE card = ?1 AND id <=
@@ -67,8 +67,8 @@ impl Store {
     }
 
     /// Newest first.
-    pub fn history(&self, card: CardId) -> Result<Vec<Record>> {
+    pub fn history(&self, card: CardId) -> Result<Vec<HistoryEntry>> {
         let sql = "SELECT body, id FROM history WHERE card = ? ORDER BY id DESC";
-        self.records(Table::History, sql, [card.0], document)
+        self.records(Table::History, sql, [card.0], decode)
     }
 }

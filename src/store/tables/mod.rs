@@ -6,4 +6,5 @@ pub mod counters;
 pub mod events;
 pub mod notifications;
 pub mod projects;
+pub mod settled_actions;
 pub mod waits;

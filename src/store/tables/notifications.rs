@@ -1,23 +1,11 @@
 //! Notifications that have not yet reached all of their person's channels.
 
-use serde::{Deserialize, Serialize};
-
-use crate::model::delivery::notification::{Notification, Receipt};
-use crate::model::environment::Environment;
-use crate::model::ids::{ProjectId, Uid};
+use crate::model::delivery::notification::Outgoing;
+use crate::model::ids::Uid;
 use crate::model::limits::QUEUED_NOTIFICATIONS;
 use crate::model::time::Moment;
-use crate::store::repair::records::{Table, document};
-use crate::store::{Result, Store, json};
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Outgoing {
-    pub notification: Notification,
-    pub project: ProjectId,
-    /// Where the person's settings and session bus are.
-    pub environment: Environment,
-    pub receipt: Receipt,
-}
+use crate::store::repair::records::{Table, decode};
+use crate::store::{Result, Store, encode};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Queued {
@@ -36,7 +24,7 @@ impl Store {
                 queued.person.0,
                 queued.attempts,
                 queued.due.0,
-                json(outgoing)?,
+                encode(outgoing)?,
             ),
         )?;
         self.execute(
@@ -64,9 +52,7 @@ impl Store {
 
     pub fn notification(&self, id: i64) -> Result<Option<Outgoing>> {
         let sql = "SELECT body, id FROM notifications WHERE id = ?";
-        Ok(self
-            .records(Table::Notifications, sql, [id], document)?
-            .pop())
+        Ok(self.records(Table::Notifications, sql, [id], decode)?.pop())
     }
 
     pub fn delete_notification(&self, id: i64) -> Result<()> {

@@ -7,7 +7,7 @@ use rusqlite::Params;
 use crate::model::board::project::Project;
 use crate::model::ids::{ProjectId, Uid};
 use crate::store::repair::records::{self, Table};
-use crate::store::{Result, Store, StoreError, json};
+use crate::store::{Result, Store, StoreError, encode};
 
 impl Store {
     fn projects_where(&self, rest: &str, parameters: impl Params + Clone) -> Result<Vec<Project>> {
@@ -55,7 +55,7 @@ impl Store {
                 project.id.0,
                 &project.key,
                 project.path.to_string_lossy(),
-                json(project)?,
+                encode(project)?,
             ),
         )?;
         self.execute("DELETE FROM members WHERE project = ?", [project.id.0])?;

@@ -1,83 +1,89 @@
-//! The three kinds of wait, and what is kept of Actions watches beside them.
+//! Waits of every kind, and the progress of those that a watcher looks after.
 
 use jiff::Timestamp;
-use rusqlite::ToSql;
-use serde::Serialize;
-use serde_json::Value;
 
 use crate::model::card::Card;
 use crate::model::ids::{CardId, Uid, WaitId};
-use crate::model::limits::SETTLED_ACTIONS;
-use crate::model::wait::card_watch::Watch;
-use crate::model::wait::command::Monitor;
-use crate::model::wait::source::{ActionsProgress, ActionsWatch};
-use crate::store::repair::records::{self, Table, Wait, document};
-use crate::store::{Result, Store, json};
+use crate::model::wait::Wait;
+use crate::model::wait::source::SourceProgress;
+use crate::store::repair::records::{self, Table, decode};
+use crate::store::{Result, Store, encode};
+
+/// A wait that needs a watcher.
+pub struct WatchedWait {
+    pub id: WaitId,
+    pub card: CardId,
+    pub owner: Uid,
+    pub kind: String,
+    pub group: String,
+}
 
 impl Store {
-    pub(crate) fn load_waits(&self, card: &mut Card) -> Result<()> {
-        let sql = "SELECT body, id, kind FROM waits WHERE card = ? ORDER BY id";
+    pub(super) fn load_waits(&self, card: &mut Card) -> Result<()> {
+        let sql = "SELECT body, id FROM waits WHERE card = ? ORDER BY id";
         for wait in self.records(Table::Waits, sql, [card.id.0], records::wait)? {
-            match wait {
-                Wait::Monitor(monitor) => card.monitors.push(monitor),
-                Wait::Watch(watch) => card.watches.push(watch),
-                Wait::Actions(watch) => card.actions.push(watch),
-            }
+            card.waits.push(wait);
         }
         Ok(())
     }
 
-    pub(crate) fn save_waits(&self, card: &Card, before: &Card) -> Result<()> {
-        for (ended, _) in before
-            .waits()
-            .filter(|old| card.waits().all(|kept| kept != *old))
-        {
-            self.execute("DELETE FROM waits WHERE id = ?", [ended.0])?;
-        }
-        for monitor in card
-            .monitors
+    pub(super) fn save_waits(&self, card: &Card, before: &Card) -> Result<()> {
+        for ended in before
+            .waits
             .iter()
-            .filter(|new| !before.monitors.contains(new))
+            .filter(|old| card.waits.get(old.id).is_none())
         {
-            self.save_wait((monitor.id, card.id), ("monitor", &None::<i64>), monitor)?;
+            self.execute("DELETE FROM waits WHERE id = ?", [ended.id.0])?;
         }
-        for watch in card
-            .watches
+        for wait in card
+            .waits
             .iter()
-            .filter(|new| !before.watches.contains(new))
+            .filter(|new| before.waits.get(new.id) != Some(new))
         {
-            self.save_wait((watch.id, card.id), ("watch", &watch.target.0), watch)?;
-        }
-        for watch in card
-            .actions
-            .iter()
-            .filter(|new| !before.actions.contains(new))
-        {
-            self.save_wait(
-                (watch.id, card.id),
-                ("actions", &watch.spec.target_key),
-                watch,
+            self.execute(
+                "INSERT INTO waits VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+                 ON CONFLICT (id) DO UPDATE SET clock_time = ?5, body = ?7",
+                (
+                    wait.id.0,
+                    card.id.0,
+                    wait.trigger.kind(),
+                    wait.card_watch().map(|watch| watch.target.0),
+                    wait.clock_time().map(|time| time.as_millisecond()),
+                    wait.source().map(|source| &source.plan.group),
+                    encode(wait)?,
+                ),
             )?;
         }
         Ok(())
     }
 
-    fn save_wait(
-        &self,
-        (id, card): (WaitId, CardId),
-        (kind, target): (&str, &dyn ToSql),
-        wait: &impl Serialize,
-    ) -> Result<()> {
-        self.execute(
-            "INSERT INTO waits VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (id) DO UPDATE SET body = ?5",
-            (id.0, card.0, kind, target, json(wait)?),
-        )
+    pub fn wait(&self, id: WaitId) -> Result<Option<Wait>> {
+        let sql = "SELECT body, id FROM waits WHERE id = ?";
+        Ok(self
+            .records(Table::Waits, sql, [id.0], records::wait)?
+            .pop())
     }
 
+    /// The card that has this wait, or that still has its events or its settled record.
     pub fn card_of_wait(&self, wait: WaitId) -> Result<Option<CardId>> {
-        Ok(self
-            .value("SELECT card FROM waits WHERE id = ?", [wait.0])?
-            .map(CardId))
+        let sql = "SELECT coalesce((SELECT card FROM waits WHERE id = ?1),
+            (SELECT card FROM settled_actions WHERE wait = ?1),
+            (SELECT card FROM events WHERE wait = ?1 AND wait > 0))";
+        Ok(self.value(sql, [wait.0])?.map(CardId))
+    }
+
+    /// The next of a person's cards that have waits.
+    pub fn cards_with_waits(
+        &self,
+        owner: Uid,
+        after: Option<CardId>,
+        most: usize,
+    ) -> Result<Vec<CardId>> {
+        self.card_ids(
+            "SELECT id FROM cards WHERE owner = ? AND id > ?
+             AND EXISTS (SELECT 1 FROM waits WHERE card = cards.id) ORDER BY id LIMIT ?",
+            (owner.0, after.map_or(0, |card| card.0), most),
+        )
     }
 
     pub fn count_waits(&self) -> Result<usize> {
@@ -86,117 +92,86 @@ impl Store {
 
     /// Shows each monitor to `visit` in turn, so that they are never all in memory. One may be
     /// shown twice.
-    pub fn each_monitor(&self, mut visit: impl FnMut(Uid, CardId, Monitor)) -> Result<()> {
+    pub fn each_monitor(&self, mut visit: impl FnMut(Uid, CardId, Wait)) -> Result<()> {
         let sql =
             "SELECT waits.body, waits.id, owner, card FROM waits JOIN cards ON cards.id = card
-                   WHERE kind = 'monitor' ORDER BY waits.id";
+            WHERE kind = 'monitor' ORDER BY waits.id";
         let visited = self.records(Table::Waits, sql, [], |row| {
-            visit(
-                Uid(row.get(2)?),
-                CardId(row.get(3)?),
-                records::monitor(row)?,
-            );
+            visit(Uid(row.get(2)?), CardId(row.get(3)?), records::wait(row)?);
             Ok(())
         });
         visited.map(drop)
     }
 
     pub fn is_watched(&self, target: CardId) -> Result<bool> {
-        let sql = "SELECT 1 FROM waits WHERE kind = 'watch' AND target = ? LIMIT 1";
+        let sql = "SELECT 1 FROM waits WHERE watched_card = ? LIMIT 1";
         Ok(self.value::<i64>(sql, [target.0])?.is_some())
     }
 
-    /// The watches on a card, each with the card that armed it.
-    pub fn watches_on(&self, target: CardId) -> Result<Vec<(CardId, Watch)>> {
-        let sql =
-            "SELECT body, id, card FROM waits WHERE kind = 'watch' AND target = ? ORDER BY id";
+    /// The card watches on a card, each with the card that armed it.
+    pub fn watches_on(&self, target: CardId) -> Result<Vec<(CardId, Wait)>> {
+        let sql = "SELECT body, id, card FROM waits WHERE watched_card = ? ORDER BY id";
         self.records(Table::Waits, sql, [target.0], |row| {
-            Ok((CardId(row.get(2)?), records::watch(row)?))
+            Ok((CardId(row.get(2)?), records::wait(row)?))
         })
     }
 
     /// Whether `from` cannot be done before `to` is, by a chain of `done` watches.
     pub fn waits_until_done(&self, from: CardId, to: CardId) -> Result<bool> {
         let sql = "WITH RECURSIVE reached (id) AS (SELECT ?1 UNION
-                       SELECT target FROM reached CROSS JOIN waits INDEXED BY waits_by_card ON card = reached.id
-                       WHERE kind = 'watch' AND iif(json_valid(body), body ->> 'until') = 'done')
-                   SELECT 1 FROM reached WHERE id = ?2 LIMIT 1";
+                SELECT watched_card FROM reached CROSS JOIN waits INDEXED BY waits_by_card ON card = reached.id
+                WHERE iif(json_valid(body), body ->> '$.trigger.card.until') = 'done')
+            SELECT 1 FROM reached WHERE id = ?2 LIMIT 1";
         Ok(self.value::<i64>(sql, (from.0, to.0))?.is_some())
     }
 
-    /// Each person's targets on GitHub.
-    pub fn actions_targets(&self) -> Result<Vec<(Uid, String)>> {
-        let sql = "SELECT DISTINCT owner, target FROM waits JOIN cards ON cards.id = card
-                   WHERE kind = 'actions' AND target IS NOT NULL";
-        self.rows(sql, [], |row| Ok((Uid(row.get(0)?), row.get(1)?)))
+    /// The earliest time on the wall clock at which a timer fires.
+    pub fn next_clock_time(&self) -> Result<Option<Timestamp>> {
+        let time = self.value(
+            "SELECT min(clock_time) FROM waits WHERE clock_time IS NOT NULL",
+            [],
+        )?;
+        Ok(time.and_then(|time| Timestamp::from_millisecond(time).ok()))
     }
 
-    /// One person's watches on one target, oldest first.
-    pub fn actions_watches(
-        &self,
-        owner: Uid,
-        target_key: &str,
-    ) -> Result<Vec<(CardId, ActionsWatch)>> {
-        let sql = "SELECT waits.body, waits.id, card FROM waits CROSS JOIN cards ON cards.id = card
-                   WHERE kind = 'actions' AND target = ? AND owner = ? ORDER BY waits.id";
-        self.records(Table::Waits, sql, (target_key, owner.0), |row| {
-            Ok((CardId(row.get(2)?), records::actions_watch(row)?))
+    pub fn cards_with_clock_time_by(&self, time: Timestamp, most: usize) -> Result<Vec<CardId>> {
+        let sql = "SELECT card FROM waits WHERE clock_time <= ? ORDER BY clock_time LIMIT ?";
+        self.card_ids(sql, (time.as_millisecond(), most))
+    }
+
+    /// The cards with a cron timer whose next time was worked out later than `time`.
+    pub fn cards_with_cron_set_after(&self, time: Timestamp) -> Result<Vec<CardId>> {
+        self.card_ids(
+            "SELECT DISTINCT card FROM waits WHERE clock_time > ?1 * 1000
+             AND unixepoch(iif(json_valid(body), body ->> '$.trigger.timer.next.cron.since')) > ?1",
+            [time.as_second()],
+        )
+    }
+
+    pub fn watched_waits(&self) -> Result<Vec<WatchedWait>> {
+        let sql = "SELECT waits.id, card, owner, kind, watcher_group
+            FROM waits CROSS JOIN cards ON cards.id = card WHERE watcher_group IS NOT NULL";
+        self.rows(sql, [], |row| {
+            Ok(WatchedWait {
+                id: WaitId(row.get(0)?),
+                card: CardId(row.get(1)?),
+                owner: Uid(row.get(2)?),
+                kind: row.get(3)?,
+                group: row.get(4)?,
+            })
         })
     }
 
-    /// How far a watch has come, and since when.
-    pub fn actions_progress(&self, wait: WaitId) -> Result<(ActionsProgress, Option<Timestamp>)> {
-        let mut found = self.records(
-            Table::ActionsProgress,
-            "SELECT body, wait, changed_at FROM actions_progress WHERE wait = ?",
-            [wait.0],
-            |row| {
-                Ok((
-                    document(row)?,
-                    Timestamp::from_millisecond(row.get(2)?).ok(),
-                ))
-            },
-        )?;
+    pub fn source_progress(&self, wait: WaitId) -> Result<SourceProgress> {
+        let sql = "SELECT body, wait FROM source_progress WHERE wait = ?";
+        let mut found = self.records(Table::SourceProgress, sql, [wait.0], decode)?;
         Ok(found.pop().unwrap_or_default())
     }
 
-    pub fn save_actions_progress(
-        &self,
-        wait: WaitId,
-        progress: &ActionsProgress,
-        at: Timestamp,
-    ) -> Result<()> {
+    pub fn save_source_progress(&self, wait: WaitId, progress: &SourceProgress) -> Result<()> {
         self.execute(
-            "REPLACE INTO actions_progress VALUES (?, ?, ?)",
-            (wait.0, at.as_millisecond(), json(progress)?),
+            "REPLACE INTO source_progress VALUES (?, ?)",
+            (wait.0, encode(progress)?),
         )
-    }
-
-    pub fn save_settled_actions(&self, card: CardId, wait: WaitId, record: &Value) -> Result<()> {
-        self.execute(
-            "INSERT INTO settled_actions (wait, card, body) VALUES (?, ?, ?)",
-            (wait.0, card.0, json(record)?),
-        )?;
-        self.execute(
-            "DELETE FROM settled_actions WHERE card = ?1 AND id <=
-             (SELECT id FROM settled_actions WHERE card = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)",
-            (card.0, SETTLED_ACTIONS),
-        )
-    }
-
-    /// A card's lately settled records, newest first, or only that of `wait`.
-    pub fn settled_actions(&self, card: CardId, wait: Option<WaitId>) -> Result<Vec<Value>> {
-        self.records(
-            Table::SettledActions,
-            "SELECT body, id FROM settled_actions WHERE card = ?1 AND (?2 IS NULL OR wait = ?2) ORDER BY id DESC",
-            (card.0, wait.map(|id| id.0)),
-            records::object,
-        )
-    }
-
-    pub fn card_of_settled_actions(&self, wait: WaitId) -> Result<Option<CardId>> {
-        Ok(self
-            .card_ids("SELECT card FROM settled_actions WHERE wait = ?", [wait.0])?
-            .pop())
     }
 }

@@ -9,8 +9,8 @@ use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 
 use super::history::Log;
 use super::identity::{Account, FolderId, Observation};
+use crate::model::digest::digest;
 use crate::model::ids::Uid;
-use crate::model::wait::run::digest;
 use crate::sys::shared::Shared;
 
 pub const PASSWD: &str = "/etc/passwd";

@@ -1,7 +1,7 @@
 //! The excerpt of a failed job in records, reports and cards, and in what an older release stored.
 
 use serde_json::{Value, json};
-use stib::model::wait::source::REPORT_BYTES;
+use stib::model::wait::source::EVENT_BYTES;
 use stib::sources::github::actions::record::Record;
 use stib::sources::github::actions::report;
 use stib::sources::github::actions::verdict::Verdict;
@@ -68,7 +68,7 @@ fn a_report_that_must_shrink_keeps_each_different_cause() {
     let result = run_watch(with(on_run(), "tail", json!(200)), runs([failing(jobs)]));
     let stored: Record = serde_json::from_value(result.json.clone()).unwrap();
     assert_eq!(report::report(&stored), result.report);
-    assert!(result.report.len() <= REPORT_BYTES && !result.report.contains("see page 60 "));
+    assert!(result.report.len() <= EVENT_BYTES && !result.report.contains("see page 60 "));
     for part in ["gear", "belt", "spring"] {
         assert_has(&result.report, &cause(part));
     }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use serde_json::json;
 use stib::model::time::DAY;
-use stib::model::wait::source::{RECORD_BYTES, REPORT_BYTES};
+use stib::model::wait::source::{EVENT_BYTES, RECORD_BYTES};
 use stib::sources::github::actions::logs::excerpt::Excerpt;
 use stib::sources::github::actions::logs::location::LogLocation;
 use stib::sources::github::actions::runs::Step;
@@ -249,7 +249,7 @@ fn a_broken_matrix_still_fits_in_one_event_and_one_record() {
         json!({"repo": "acme/widgets", "run": "101", "tail": 200}),
         scenario,
     );
-    assert!(result.report.len() <= REPORT_BYTES && result.json.to_string().len() <= RECORD_BYTES);
+    assert!(result.report.len() <= EVENT_BYTES && result.json.to_string().len() <= RECORD_BYTES);
     for part in [
         "failure (60 jobs failed)",
         EXIT_SHOWN,

@@ -6,7 +6,7 @@ use stib::agents::errors::provider::ending_of;
 use stib::agents::terminal::record::Event;
 use stib::model::agent::AgentKind::{self, Acp, Claude, Codex, Pi};
 use stib::model::agent::Ending;
-use stib::model::wait::run::Exit;
+use stib::model::wait::exit::Exit;
 
 use crate::support::agents::protocol::{ProtocolDriver, STREAMS, assignment};
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stib::agents::{Action, briefing};
 use stib::model::agent::AgentKind::{Acp, Claude, Codex, Pi};
 use stib::model::agent::{Answer, EntryKind};
-use stib::model::wait::run::Exit;
+use stib::model::wait::exit::Exit;
 
 use crate::support::agents::protocol::{ProtocolDriver, STREAMS, assignment};
 use crate::support::shell::assert_has;

@@ -12,8 +12,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use crate::api::by_kind::WaitsByKind;
 use crate::api::calls::{Call, Place, Run};
-use crate::api::replies::{CardView, LogPage, OneCard, Waits};
+use crate::api::replies::{CardView, LogPage, OneCard};
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::output::{BOLD, Output, paint};
 use crate::cli::render::{log, wait};
@@ -168,7 +169,7 @@ impl Demo {
     }
 
     fn show_waits(&mut self, card: &str) -> Result<(), Failure> {
-        let waits: Waits = self.daemon.connection.call(&Call::ListWaits {
+        let waits: WaitsByKind = self.daemon.connection.call(&Call::ListWaits {
             card: Some(card.into()),
         })?;
         self.output.print_text(&wait::list(&waits));

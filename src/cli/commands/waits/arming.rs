@@ -26,6 +26,14 @@ impl Arming {
         if let Some(caveat) = caveat(&self.status) {
             note(&caveat);
         }
+        if !self
+            .status
+            .features
+            .iter()
+            .any(|feature| feature == "waits")
+        {
+            note("the running stibd is older than its workers, which may fail. Restart it");
+        }
     }
 
     /// The line that tells an agent to end its turn, finished by `when`. `None` for a person.

@@ -6,12 +6,13 @@ use clap::{Args, Subcommand};
 
 use super::arming::Arming;
 use super::watches::{self, WatchArguments};
+use crate::api::by_kind::{
+    MonitorAdded, MonitorDetail, MonitorRemoved, MonitorSpec, RunStatus, RunView, WaitsByKind,
+};
 use crate::api::calls::Call;
-use crate::api::replies::{MonitorAdded, MonitorDetail, MonitorRemoved, RunStatus, RunView, Waits};
-use crate::cli::arguments::{OnCard, wait_id};
+use crate::cli::arguments::{OnCard, WaitFlags, wait_id};
 use crate::cli::caller::identity::can_arm;
 use crate::cli::caller::{credentials, environment};
-
 use crate::cli::folders;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{duration, fields, indent_rest, lines, path, relative};
@@ -22,7 +23,7 @@ use crate::client::failure::FIRST_RUN_FAILED;
 use crate::model::ids::WaitId;
 use crate::model::text::{clean, count};
 use crate::model::time::{millis, parse_duration};
-use crate::model::wait::command::{MonitorSpec, compile_pattern};
+use crate::model::wait::command::compile_pattern;
 
 /// How many lines of a baseline are printed as text. Each line costs an agent tokens.
 const BASELINE_LINES: usize = 100;
@@ -89,9 +90,7 @@ pub struct AddArguments {
     /// Required: says you know that the command runs outside any sandbox, with the owner's permissions
     #[arg(long)]
     allow_unsandboxed: bool,
-    /// What you are waiting for; it is repeated with each event [default: the command]
-    #[arg(long, value_name = "TEXT")]
-    description: Option<String>,
+
     /// Only a run whose output differs from the one before; the first is the baseline
     #[arg(long)]
     on_change: bool,
@@ -101,21 +100,19 @@ pub struct AddArguments {
     /// End the monitor after the first run that prints an event
     #[arg(long)]
     once: bool,
-    /// End the monitor after this long, with an event that says so
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    expires: Option<Duration>,
+
     /// The exit statuses that are no failure, such as 0,1 for grep [default: 0]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = |status: &str| status.trim().parse::<u8>())]
     ok_exit: Vec<u8>,
     #[command(flatten)]
-    on: OnCard,
+    flags: WaitFlags,
 }
 
 pub fn perform(verb: MonitorVerb) -> Outcome {
     match verb {
         MonitorVerb::Add(arguments) => add(arguments),
         MonitorVerb::List { on } => {
-            let waits: Waits = Daemon::find()?.call(&Call::ListWaits { card: on.card })?;
+            let waits: WaitsByKind = Daemon::find()?.call(&Call::ListWaits { card: on.card })?;
             Ok(Printed::new(&waits, wait::list(&waits)))
         }
         MonitorVerb::Show { id, on } => Ok(show(
@@ -129,10 +126,7 @@ pub fn perform(verb: MonitorVerb) -> Outcome {
 
 fn remove(card: Option<String>, id: WaitId) -> Outcome {
     let removed: MonitorRemoved = Daemon::find()?.call(&Call::RemoveMonitor { card, id })?;
-    let dropped = match removed.dropped_events {
-        0 => String::new(),
-        events => format!(", and dropped {}", count(events, "undelivered event")),
-    };
+    let dropped = wait::dropped(removed.dropped_events);
     Ok(Printed::new(
         removed,
         format!("removed monitor {id}{dropped}"),
@@ -150,19 +144,19 @@ fn add(arguments: AddArguments) -> Outcome {
         command: arguments.cmd,
         interval_ms: millis(arguments.interval),
         directory: folders::current()?,
-        description: arguments.description,
+        description: arguments.flags.description,
         allow_unsandboxed: arguments.allow_unsandboxed,
         ok_exit: arguments.ok_exit,
         on_change: arguments.on_change,
         pattern: arguments.pattern,
         once: arguments.once,
-        expires_ms: arguments.expires.map(millis),
+        expires_ms: arguments.flags.expires_ms,
         environment: environment::for_storing(),
     });
     // The daemon itself bounds how long the first run may take.
     let added: MonitorAdded = arming.daemon.call_within(
         &Call::AddMonitor {
-            card: arguments.on.card,
+            card: arguments.flags.on.card,
             monitor,
         },
         None,

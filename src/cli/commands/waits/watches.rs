@@ -1,14 +1,12 @@
 //! `stib monitor watch-card` and `unwatch`: arming and ending a wait for another card.
 
-use std::time::Duration;
-
 use clap::Args;
 use serde_json::Value;
 
 use super::arming::Arming;
+use crate::api::by_kind::{OneWatch, WatchSpec};
 use crate::api::calls::Call;
-use crate::api::replies::OneWatch;
-use crate::cli::arguments::{OnCard, Reference, until};
+use crate::cli::arguments::{Reference, WaitFlags, until};
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::lines;
 use crate::cli::render::output::{BOLD, paint};
@@ -16,8 +14,6 @@ use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::card::Until;
 use crate::model::ids::WaitId;
-use crate::model::time::{millis, parse_duration};
-use crate::model::wait::card_watch::WatchSpec;
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
@@ -33,14 +29,8 @@ pub struct WatchArguments {
     /// stopped: its turn is over; settled: its background work too; done: and nothing is armed or queued
     #[arg(long, default_value = "stopped", ignore_case = true, value_parser = until())]
     until: Until,
-    /// What you are waiting for; it is repeated with the event [default: the target's title]
-    #[arg(long, value_name = "TEXT")]
-    description: Option<String>,
-    /// End the watch after this long, with an event that says so
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    expires: Option<Duration>,
     #[command(flatten)]
-    on: OnCard,
+    flags: WaitFlags,
 }
 
 pub fn watch_card(arguments: WatchArguments) -> Outcome {
@@ -55,11 +45,11 @@ pub fn watch_card(arguments: WatchArguments) -> Outcome {
     }
     let watch = WatchSpec {
         until: arguments.until,
-        description: arguments.description,
-        expires_ms: arguments.expires.map(millis),
+        description: arguments.flags.description,
+        expires_ms: arguments.flags.expires_ms,
     };
     let OneWatch { watch } = arming.daemon.call(&Call::WatchCard {
-        card: arguments.on.card,
+        card: arguments.flags.on.card,
         target,
         watch,
     })?;

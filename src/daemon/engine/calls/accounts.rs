@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::{Reply, reply};
+use super::outcome::{Fault, Reply, reply};
 use crate::api::calls::RemovedAccountView;
 use crate::api::replies::{ChangeKind, Mode};
-use crate::daemon::engine::{Engine, Fault, Output};
+use crate::daemon::engine::Engine;
 use crate::model::access::Caller;
 use crate::model::ids::Uid;
 use crate::model::refusal::Refusal;
@@ -28,13 +28,6 @@ impl Engine {
         Ok(known.into_iter().collect())
     }
 
-    pub(crate) fn name_removed_accounts(&mut self) -> Result<(), StoreError> {
-        let removed = self.store.removed_accounts()?.into_iter();
-        let names = removed.map(|(spare, account)| (spare, format!("{} (removed)", account.name)));
-        self.names.get_mut().extend(names);
-        Ok(())
-    }
-
     /// Sets the uid's state aside if its account has ended, and returns the uid's generation.
     pub(crate) fn observe_account(
         &mut self,
@@ -48,7 +41,7 @@ impl Engine {
             None if stored.is_none() => self.unrecorded_predecessor(uid, seen)?,
             None => None,
         };
-        self.names.get_mut().remove(&uid);
+        self.names.forget(uid);
         if let Some((name, holdings)) = ended {
             known.generation += 1;
             self.set_account_aside(uid, name, &holdings)?;
@@ -56,7 +49,7 @@ impl Engine {
         known.identity = seen.identity(known.identity.as_ref()).or(known.identity);
         if let Some(identity) = &known.identity {
             let name = identity.account.name.clone();
-            self.names.get_mut().insert(uid, name);
+            self.names.set(uid, name);
         }
         if known != stored.unwrap_or_default() {
             self.store.save_known_account(uid, &known)?;
@@ -74,7 +67,7 @@ impl Engine {
         let mut found = seen.predecessor_deleted();
         if found.is_none()
             && let Some(&oldest) = self.store.cards_of(uid, 1)?.first()
-            && let Some(card) = self.find(oldest)?.map(|loaded| loaded.card)
+            && let Some(card) = self.store.card(oldest)?.map(|stored| stored.card)
             && let Some(path) = card.setup.environment.get("PATH")
         {
             found = seen
@@ -120,7 +113,7 @@ impl Engine {
             is_closed: false,
         };
         self.store.save_removed_account(spare, &removed)?;
-        self.name_removed_accounts()?;
+        self.names.add_removed_accounts(&self.store)?;
         self.move_holdings(holdings, uid, spare)?;
         Ok(Some(spare))
     }
@@ -128,33 +121,32 @@ impl Engine {
     /// Moves stored state to another uid, and ends all that runs for it under the old one.
     fn move_holdings(&mut self, holdings: &Holdings, from: Uid, to: Uid) -> Result<(), StoreError> {
         self.draw_consequences()?;
-        let targets = self.store.actions_targets()?.into_iter();
-        for (_, key) in targets.filter(|(owner, _)| *owner == from) {
-            let changed = [(from, key.clone()), (to, key)];
-            self.pending.changed_targets.extend(changed);
-        }
+
         self.store.move_holdings(holdings, from, to)?;
 
         let labels = self.workers.all().map(|worker| worker.label);
         let ended = labels.filter(|it| it.owner == from && holdings.own_cards.contains(&it.card));
-        let dismissals = ended.map(|label| Output::Dismiss(label.worker));
-        self.pending.outputs.extend(dismissals);
+        self.batch.outputs.dismiss(ended.map(|label| label.worker));
         for &id in &holdings.own_cards {
-            if let Some(card) = self.find(id)?.map(|loaded| loaded.card) {
-                for monitor in &card.monitors {
-                    self.schedule.remove(monitor.id);
+            if let Some(card) = self.store.card(id)?.map(|stored| stored.card) {
+                for wait in card.waits.iter() {
+                    self.stop_serving(id, wait.id);
+                    self.serve_wait(&card, wait)?;
                 }
-                self.reschedule(&card, &[]);
-                self.announce(&card, ChangeKind::Card);
+                self.feed.announce(&card, ChangeKind::Card);
             }
         }
         for &project in &holdings.projects {
-            self.announce_project(project, Some(from));
+            self.feed.announce_project(project, Some(from));
         }
-        for card in self.waiters.cards() {
-            if let Some(loaded) = self.find(card)? {
-                let project = self.store.project(loaded.card.project)?;
-                self.refuse_waiters(card, |waiter| !waiter.sees(&project));
+        for card in self.held_calls.cards() {
+            if let Some(stored) = self.store.card(card)? {
+                let project = self.store.project(stored.card.project)?;
+                self.held_calls.refuse(
+                    card,
+                    |waiter| !waiter.sees(&project),
+                    &mut self.batch.outputs,
+                );
             }
         }
         Ok(())
@@ -211,8 +203,8 @@ impl Engine {
         let mut names = known.filter_map(|(uid, it)| Some((uid, it.identity?.account.name)));
         let remembered = names.find(|(_, name)| name == user.trim());
         let uid =
-            (self.user_named(user)).or_else(|unknown| remembered.map(|it| it.0).ok_or(unknown))?;
-        let (name, holdings) = (self.name(uid), self.store.holdings(uid, None)?);
+            (self.names.uid(user)).or_else(|unknown| remembered.map(|it| it.0).ok_or(unknown))?;
+        let (name, holdings) = (self.names.of(uid), self.store.holdings(uid, None)?);
         let spare = match SPARE_UIDS.contains(&uid.0) {
             true => None,
             false => self.set_account_aside(uid, name.clone(), &holdings)?,
@@ -228,7 +220,7 @@ impl Engine {
 
     pub(crate) fn restore_account(&mut self, caller: Caller, typed: &str, user: &str) -> Reply {
         let (spare, account) = self.removed_account(caller, typed)?;
-        let uid = self.user_named(user)?;
+        let uid = self.names.uid(user)?;
         if uid != Uid::ROOT
             && (self.store.known_account(uid)?).is_none_or(|it| it.identity.is_none())
         {
@@ -246,8 +238,8 @@ impl Engine {
     pub(crate) fn purge_account(&mut self, caller: Caller, typed: &str) -> Reply {
         let (spare, account) = self.removed_account(caller, typed)?;
         for card in self.store.cards_of(spare, PURGED_AT_ONCE)? {
-            match self.find(card)? {
-                Some(loaded) => drop(self.erase_card(loaded)?),
+            match self.store.card(card)? {
+                Some(stored) => drop(self.erase_card(stored)?),
                 None => self.store.delete_card(card)?,
             }
             self.draw_consequences()?;

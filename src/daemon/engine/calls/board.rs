@@ -2,22 +2,19 @@
 
 use std::path::PathBuf;
 
-use super::{Reply, reply};
+use super::outcome::{Fault, Reply, reply};
 use crate::api::calls::CardSettings;
-use crate::api::replies::{CardPage, ChangeKind};
-use crate::daemon::engine::changes::Loaded;
-use crate::daemon::engine::consequences::Consequence;
-use crate::daemon::engine::{CallId, Engine, Fault};
+use crate::api::replies::CardPage;
+use crate::daemon::engine::{CallId, Engine};
 use crate::model::access::Caller;
+use crate::model::agent::Origin;
 use crate::model::board::project::Project;
-use crate::model::card::messages::Origin;
 use crate::model::card::{Card, Shelf};
 use crate::model::delivery::notification::Audience;
-use crate::model::ids::{CardId, Uid, WorkerId};
+use crate::model::ids::{CardId, Uid};
 use crate::model::refusal::Refusal;
 use crate::model::text::label;
-use crate::model::wait::watched_card::Sighting;
-use crate::store::Listing;
+use crate::store::{Listing, StoredCard};
 
 const CARDS_A_PAGE: usize = 200;
 
@@ -30,7 +27,7 @@ impl Engine {
         with_shelved: bool,
     ) -> Reply {
         let project = key
-            .map(|key| self.project_named(caller, key))
+            .map(|key| self.access(caller).project_named(key))
             .transpose()?
             .map(|project| project.id);
         let (member, project) = match caller {
@@ -48,26 +45,21 @@ impl Engine {
         let next = ids.last().copied().filter(|_| ids.len() == most);
         let mut cards = Vec::new();
         for id in ids {
-            let found = self.visible_by_id(caller, id)?;
-            cards.extend(found.map(|(loaded, project)| self.card_view(&loaded.card, &project)));
+            let found = self.access(caller).visible_by_id(id)?;
+            cards.extend(found.map(|(stored, project)| self.views().card(&stored.card, &project)));
         }
         reply(CardPage { cards, next })
     }
 
     /// A card that the caller, who must be a person, may change.
-    fn changeable(&self, caller: Caller, reference: &str) -> Result<(Loaded, Project, Uid), Fault> {
+    fn changeable(
+        &self,
+        caller: Caller,
+        reference: &str,
+    ) -> Result<(StoredCard, Project, Uid), Fault> {
         let person = caller.person("move, change or remove a card")?;
-        let (loaded, project) = self.manageable(caller, Some(reference))?;
-        Ok((loaded, project, person))
-    }
-
-    /// The workers that run a card's monitors.
-    pub(crate) fn runners_of(&self, card: &Card) -> Vec<WorkerId> {
-        let runner = |id| self.schedule.slot(id)?.runner;
-        card.monitors
-            .iter()
-            .filter_map(|monitor| runner(monitor.id))
-            .collect()
+        let (stored, project) = self.access(caller).manageable(Some(reference))?;
+        Ok((stored, project, person))
     }
 
     pub(crate) fn move_card(
@@ -77,19 +69,18 @@ impl Engine {
         card: &str,
         column: &str,
     ) -> Reply {
-        let (loaded, project, person) = self.changeable(caller, card)?;
+        let (stored, project, person) = self.changeable(caller, card)?;
         let (column, by) = (
             project.columns.named(column)?,
             (Origin::Person, Audience::of(person)),
         );
-        let mut runners = self.runners_of(&loaded.card);
         let card = self
-            .apply(loaded, |card, step| {
+            .apply(stored, |card, step| {
                 card.move_to(column, by, &project, step)
             })?
             .1;
-        runners.retain(|_| card.monitors.is_empty());
-        self.reply_once_ended(call, card, &project, runners)
+
+        self.reply_once_ended(call, card, &project)
     }
 
     pub(crate) fn shelve_card(
@@ -99,61 +90,53 @@ impl Engine {
         card: &str,
         shelf: Shelf,
     ) -> Reply {
-        let (loaded, project, _) = self.changeable(caller, card)?;
-        let (runners, reason) = (
-            self.runners_of(&loaded.card),
-            format!("the card was {shelf}"),
-        );
+        let (stored, project, _) = self.changeable(caller, card)?;
+        let reason = format!("the card was {shelf}");
         let card = self
-            .update(loaded, |card, step| card.shelve(shelf, &reason, step))?
+            .update(stored, |card, step| card.shelve(shelf, &reason, step))?
             .1;
-        self.reply_once_ended(call, card, &project, runners)
+        self.reply_once_ended(call, card, &project)
     }
 
     pub(crate) fn restore_card(&mut self, caller: Caller, card: &str) -> Reply {
-        let (loaded, project, _) = self.changeable(caller, card)?;
-        let card = self.update(loaded, |card, _| card.shelf = None)?.1;
+        let (stored, project, _) = self.changeable(caller, card)?;
+        let card = self.update(stored, |card, _| card.shelf = None)?.1;
         self.reply_with(&card, &project)
     }
 
     pub(crate) fn delete_card(&mut self, call: CallId, caller: Caller, card: &str) -> Reply {
-        let (loaded, ..) = self.changeable(caller, card)?;
-        let runners = self.runners_of(&loaded.card);
-        let (card, project) = self.erase_card(loaded)?;
-        self.reply_once_ended(call, card, &project, runners)
+        let (stored, ..) = self.changeable(caller, card)?;
+        let (card, project) = self.erase_card(stored)?;
+        self.reply_once_ended(call, card, &project)
     }
 
     /// Returns the card as it was last, and its project.
-    pub(crate) fn erase_card(&mut self, loaded: Loaded) -> Result<(Card, Project), Fault> {
-        let (id, mut project) = (loaded.card.id, self.store.project(loaded.card.project)?);
-        self.refuse_waiters(id, |_| true);
+    pub(crate) fn erase_card(&mut self, stored: StoredCard) -> Result<(Card, Project), Fault> {
+        let (id, mut project) = (stored.card.id, self.store.project(stored.card.project)?);
+        self.held_calls
+            .refuse(id, |_| true, &mut self.batch.outputs);
         let card = self
-            .update(loaded, |card, step| {
+            .update(stored, |card, step| {
                 card.shelve(Shelf::Trashed, "the card was deleted", step)
             })?
             .1;
 
-        let mut last = Sighting::of(&card, &project, self.now.steady, &self.limits);
+        let mut last = card.as_watched(&project, self.now.steady, &self.limits);
         last.gone = Some("deleted".into());
-        self.pending
-            .consequences
-            .retain(|next| !matches!(next, Consequence::Seen(seen) if seen.card == id));
-        self.pending
-            .consequences
-            .push_back(Consequence::Seen(Box::new(last)));
+        self.batch.show_last(last);
         if project.agent.take_if(|agent| *agent == id).is_some() {
             self.save_project(&project)?;
         }
+        self.feed.announce_deletion(&card, &self.store)?;
         self.store.delete_card(id)?;
-        self.pending.deleted.push(id);
-        self.announce(&card, ChangeKind::Deleted);
+        self.transcripts.delete(id);
         tracing::info!(card = id.0, "card {id}: deleted");
         Ok((card, project))
     }
 
     pub(crate) fn set_card(&mut self, caller: Caller, card: &str, settings: CardSettings) -> Reply {
-        let (loaded, project, _) = self.changeable(caller, card)?;
-        let ((), card) = self.apply(loaded, |card, step| {
+        let (stored, project, _) = self.changeable(caller, card)?;
+        let ((), card) = self.apply(stored, |card, step| {
             if let Some(title) = &settings.title {
                 card.title = label("title", Some(title), &card.title)?;
             }
@@ -175,20 +158,20 @@ impl Engine {
         user: &str,
         is_shared: bool,
     ) -> Reply {
-        let (loaded, project, person) = self.changeable(caller, card)?;
-        let (other, owner) = (self.user_named(user)?, loaded.card.owner);
+        let (stored, project, person) = self.changeable(caller, card)?;
+        let (other, owner) = (self.names.uid(user)?, stored.card.owner);
         let gives_up_own = !is_shared && other == person;
         if ![owner, Uid::ROOT].contains(&person) && !gives_up_own {
             return Err(Refusal::Forbidden(format!(
                 "only its owner says who shares a card. Ask {}",
-                self.name(owner)
+                self.names.of(owner)
             ))
             .into());
         }
         if is_shared && !project.members.contains(&other) {
-            return Err(Refusal::MemberNotFound(self.name(other)).into());
+            return Err(Refusal::MemberNotFound(self.names.of(other)).into());
         }
-        let ((), card) = self.update(loaded, |card, _| {
+        let ((), card) = self.update(stored, |card, _| {
             card.shared_with.remove(&other);
             card.shared_with
                 .extend((is_shared && other != owner).then_some(other));
@@ -203,9 +186,9 @@ impl Engine {
         directory: PathBuf,
         is_attached: bool,
     ) -> Reply {
-        let (loaded, project, _) = self.changeable(caller, card)?;
+        let (stored, project, _) = self.changeable(caller, card)?;
         let card = self
-            .apply(loaded, |card, _| {
+            .apply(stored, |card, _| {
                 card.attach_worktree(directory, is_attached)
             })?
             .1;
@@ -213,19 +196,18 @@ impl Engine {
     }
 
     pub(crate) fn reset_project_agent(&mut self, call: CallId, caller: Caller, key: &str) -> Reply {
-        let project = self.project_named(caller, key)?;
+        let project = self.access(caller).project_named(key)?;
         let agent = project
             .agent
             .ok_or(Refusal::ProjectAgentNotFound(project.key))?;
-        let (loaded, project, _) = self.changeable(caller, &agent.to_string())?;
-        if loaded.card.progress.terminal.is_some() {
+        let (stored, project, _) = self.changeable(caller, &agent.to_string())?;
+        if stored.card.progress.terminal.is_some() {
             return Err(Refusal::Invalid(
                 "the conversation is open in a terminal. Close it first".into(),
             )
             .into());
         }
-        let runners = self.runners_of(&loaded.card);
-        let card = self.update(loaded, Card::reset)?.1;
-        self.reply_once_ended(call, card, &project, runners)
+        let card = self.update(stored, Card::reset)?.1;
+        self.reply_once_ended(call, card, &project)
     }
 }

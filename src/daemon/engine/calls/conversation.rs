@@ -1,18 +1,19 @@
 //! The calls that talk to a card's agent, and listen to it.
 
-use super::Reply;
+use super::held::Awaited;
+use super::outcome::{Fault, Reply};
 use crate::api::replies::OneCard;
-use crate::daemon::engine::changes::Loaded;
-use crate::daemon::engine::waiters::Awaited;
-use crate::daemon::engine::{CallId, Engine, Fault};
+use crate::daemon::engine::{CallId, Engine};
 use crate::model::access::Caller;
+use crate::model::agent::Origin;
 use crate::model::board::project::Project;
 use crate::model::card::background::Report;
-use crate::model::card::messages::{Message, Origin};
+use crate::model::card::progress::message::Message;
 use crate::model::card::{Card, Until};
 use crate::model::delivery::notification::Audience;
-use crate::model::ids::{CardId, WorkerId};
+use crate::model::ids::CardId;
 use crate::model::refusal::Refusal;
+use crate::store::StoredCard;
 
 impl Engine {
     /// A card that the caller may send to and stop, and the caller's own card if that is its lead.
@@ -20,20 +21,21 @@ impl Engine {
         &self,
         caller: Caller,
         reference: &str,
-    ) -> Result<(Loaded, Project, Option<Card>), Fault> {
+    ) -> Result<(StoredCard, Project, Option<Card>), Fault> {
         let Some(own) = caller.own_card() else {
-            let (loaded, project) = self.manageable(caller, Some(reference))?;
-            return Ok((loaded, project, None));
+            let (stored, project) = self.access(caller).manageable(Some(reference))?;
+            return Ok((stored, project, None));
         };
-        let (loaded, project) = self.visible(caller, Some(reference))?;
+        let (stored, project) = self.access(caller).visible(Some(reference))?;
         let lead = self
-            .find(own)?
+            .store
+            .card(own)?
             .map(|lead| lead.card)
-            .filter(|lead| lead.setup.can_delegate && loaded.card.lead == Some(own));
+            .filter(|lead| lead.setup.can_delegate && stored.card.lead == Some(own));
         let lead = lead.ok_or(Refusal::PersonOnly(
             "message or stop a card that you did not start",
         ))?;
-        Ok((loaded, project, Some(lead)))
+        Ok((stored, project, Some(lead)))
     }
 
     pub(crate) fn check_delegation_limit(&self, lead: CardId) -> Result<(), Fault> {
@@ -51,8 +53,8 @@ impl Engine {
         text: String,
         is_automation: bool,
     ) -> Reply {
-        let (loaded, project, lead) = self.directable(caller, card)?;
-        if let Some(lead) = lead.as_ref().filter(|_| loaded.card.is_done()) {
+        let (stored, project, lead) = self.directable(caller, card)?;
+        if let Some(lead) = lead.as_ref().filter(|_| stored.card.is_done()) {
             self.check_delegation_limit(lead.id)?;
         }
         let (origin, audience) = sender(caller, lead.as_ref(), is_automation);
@@ -61,7 +63,7 @@ impl Engine {
             origin,
             audience,
         };
-        let card = self.apply(loaded, |card, step| card.send(message, step))?.1;
+        let card = self.apply(stored, |card, step| card.send(message, step))?.1;
         self.reply_with(&card, &project)
     }
 
@@ -73,43 +75,39 @@ impl Engine {
         request: Option<&str>,
     ) -> Reply {
         caller.person("answer an agent's request")?;
-        let (loaded, project) = self.manageable(caller, Some(reference))?;
+        let (stored, project) = self.access(caller).manageable(Some(reference))?;
         // A script that has said that it waits has no request open: its answer is its next message.
-        if loaded.card.progress.reported.waiting.is_some() {
+        if stored.card.progress.reported.waiting.is_some() {
             return self.send(caller, reference, words.join(" "), false);
         }
         let card = self
-            .apply(loaded, |card, step| card.answer(words, request, step))?
+            .apply(stored, |card, step| card.answer(words, request, step))?
             .1;
         self.reply_with(&card, &project)
     }
 
     pub(crate) fn stop(&mut self, call: CallId, caller: Caller, card: &str) -> Reply {
-        let (loaded, project, lead) = self.directable(caller, card)?;
+        let (stored, project, lead) = self.directable(caller, card)?;
         let card = self
-            .update(loaded, |card, step| card.stop(lead.is_none(), step))?
+            .update(stored, |card, step| card.stop(lead.is_none(), step))?
             .1;
-        self.reply_once_ended(call, card, &project, Vec::new())
+        self.reply_once_ended(call, card, &project)
     }
 
-    /// Replies with the card, once a host that is leaving and the given `workers` are gone.
+    /// Replies with the card, once the processes that this call has ended are gone.
     pub(crate) fn reply_once_ended(
         &mut self,
         call: CallId,
-        mut card: Card,
+        card: Card,
         project: &Project,
-        mut workers: Vec<WorkerId>,
     ) -> Reply {
-        workers.extend(
-            card.progress
-                .host
-                .take_if(|host| host.leaving)
-                .map(|host| host.worker),
-        );
-        let view = OneCard {
-            card: self.card_view(&card, project),
-        };
-        self.reply_once_gone(call, workers, view)
+        let mut view = self.views().card(&card, project);
+        view.live &= card
+            .progress
+            .host
+            .as_ref()
+            .is_some_and(|host| !host.leaving);
+        self.reply_once_gone(call, Some(&card), OneCard { card: view })
     }
 
     pub(crate) fn report(&mut self, caller: Caller, report: Report) -> Reply {
@@ -120,9 +118,9 @@ impl Engine {
             )
             .into());
         }
-        let (loaded, project) = self.visible(caller, None)?;
+        let (stored, project) = self.access(caller).visible(None)?;
         let card = self
-            .apply(loaded, |card, step| card.report(report, step))?
+            .apply(stored, |card, step| card.report(report, step))?
             .1;
         self.reply_with(&card, &project)
     }
@@ -134,23 +132,23 @@ impl Engine {
         card: Option<&str>,
         (cursor, follow): (u64, bool),
     ) -> Reply {
-        let card = self.visible(caller, card)?.0.card.id;
+        let card = self.access(caller).visible(card)?.0.card.id;
         // It is answered once this batch's entries are written.
-        self.waiters
+        self.held_calls
             .add(call, (card, caller), Awaited::Entries { cursor, follow });
-        self.pending.asked_for_entries.insert(card);
+        self.batch.asked_for_entries.insert(card);
         Ok(None)
     }
 
     pub(crate) fn wait(&mut self, call: CallId, caller: Caller, card: &str, until: Until) -> Reply {
-        let card = self.visible(caller, Some(card))?.0.card;
+        let card = self.access(caller).visible(Some(card))?.0.card;
         if caller.own_card() == Some(card.id) {
             return Err(Refusal::WaitSelf.into());
         }
-        self.waiters
+        self.held_calls
             .add(call, (card.id, caller), Awaited::Card(until));
         self.answer_waiters(&card)?;
-        self.pending.place_freed |= caller.own_card().is_some();
+        self.batch.place_freed |= caller.own_card().is_some();
         Ok(None)
     }
 }

@@ -1,24 +1,32 @@
 //! The public interface's methods: which handler serves each.
 
+pub mod access;
 pub mod accounts;
 pub mod board;
+pub mod by_kind;
 pub mod conversation;
+pub mod held;
+pub mod held_replies;
 pub mod new_cards;
+pub mod outcome;
 pub mod projects;
 pub mod sessions;
+pub mod waits;
 
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::workers::Duty;
-use super::{CallId, Engine, Fault, Peer};
+use super::{CallId, Engine, Peer};
 use crate::api::calls::Call;
 use crate::api::replies::{CardDetail, OneCard, Status, Tasks};
+use crate::daemon::engine::calls::outcome::reply;
 use crate::model::access::Caller;
 use crate::model::board::project::Project;
 use crate::model::card::{Card, Shelf};
+use crate::model::environment::Environment;
 use crate::model::ids::Uid;
+use crate::model::refusal::Refusal;
 use new_cards::Purpose;
+use outcome::Reply;
 
 const FEATURES: &[&str] = &[
     "monitors",
@@ -26,14 +34,8 @@ const FEATURES: &[&str] = &[
     "actions_watches",
     "board",
     "sessions",
+    "waits",
 ];
-
-/// A call's reply, or `None` if a waiter will give it later.
-pub type Reply = Result<Option<Value>, Fault>;
-
-pub fn reply(parameters: impl Serialize) -> Reply {
-    Ok(Some(json!(parameters)))
-}
 
 impl Engine {
     pub(super) fn call(&mut self, call: CallId, peer: &Peer, method: Call) -> Reply {
@@ -46,7 +48,10 @@ impl Engine {
         let is = |flag: Option<bool>| flag == Some(true);
         match method {
             Call::Status {} => self.status(caller, peer.uid),
-            Call::Changes { cursor } => self.follow_changes(call, caller, cursor),
+            Call::Changes { cursor } => Ok(self
+                .feed
+                .follow(call, caller, cursor, &self.store)?
+                .map(|changes| json!(changes))),
             Call::Probe { environment } => self.probe(call, caller, environment),
 
             Call::Run(run) => self.reply_with_new(caller, *run, Purpose::Run),
@@ -79,19 +84,19 @@ impl Engine {
             ),
             Call::Wait { card, until } => self.wait(call, caller, &card, until.unwrap_or_default()),
             Call::Why { card } => {
-                let (loaded, project) = self.visible(caller, card.as_deref())?;
-                reply(self.why(&loaded.card, &project)?)
+                let (stored, project) = self.access(caller).visible(card.as_deref())?;
+                reply(self.views().why(&stored.card, &project)?)
             }
 
             Call::GetCard { card } => {
-                let (loaded, project) = self.visible(caller, card.as_deref())?;
+                let (stored, project) = self.access(caller).visible(card.as_deref())?;
                 let agent = caller
-                    .may_manage(&loaded.card)
+                    .may_manage(&stored.card)
                     .ok()
-                    .map(|()| loaded.card.setup.agent.clone());
-                let card = self.card_view(&loaded.card, &project);
+                    .map(|()| stored.card.setup.agent.clone());
+                let card = self.views().card(&stored.card, &project);
                 let environment =
-                    (caller.own_card() == Some(card.id)).then_some(loaded.card.setup.environment);
+                    (caller.own_card() == Some(card.id)).then_some(stored.card.setup.environment);
                 reply(CardDetail {
                     card,
                     agent,
@@ -105,7 +110,8 @@ impl Engine {
             } => self.list_cards(caller, project.as_deref(), after, is(all)),
             Call::ListTasks { card } => {
                 let tasks = self
-                    .visible(caller, card.as_deref())?
+                    .access(caller)
+                    .visible(card.as_deref())?
                     .0
                     .card
                     .progress
@@ -152,9 +158,16 @@ impl Engine {
             Call::RestoreAccount { account, user } => self.restore_account(caller, &account, &user),
             Call::PurgeAccount { account } => self.purge_account(caller, &account),
 
-            Call::ListWaits { card } => {
-                reply(self.waits(&self.visible(caller, card.as_deref())?.0.card)?)
+            Call::ArmWait { card, wait } => self.arm_wait(call, caller, card.as_deref(), *wait),
+            Call::GetWaits { card, after } => self.get_waits(caller, card.as_deref(), after),
+            Call::GetWait { card, id } => self.get_wait(caller, card.as_deref(), id),
+            Call::CancelWaits { card, ids, all } => {
+                self.cancel_waits(call, caller, card.as_deref(), (ids, is(all)))
             }
+            Call::ListWaits { card } => reply(
+                self.views()
+                    .waits_by_kind(&self.access(caller).visible(card.as_deref())?.0.card)?,
+            ),
             Call::AddMonitor { card, monitor } => {
                 self.add_monitor(call, caller, card.as_deref(), *monitor)
             }
@@ -188,15 +201,22 @@ impl Engine {
     }
 
     pub(super) fn reply_with(&self, card: &Card, project: &Project) -> Reply {
-        let card = self.card_view(card, project);
+        let card = self.views().card(card, project);
         reply(OneCard { card })
     }
 
+    fn probe(&mut self, call: CallId, caller: Caller, environment: Environment) -> Reply {
+        let person = caller.person("run the doctor's checks")?;
+        (self.surroundings.can_run_as)(person).map_err(Refusal::AccountNotPermitted)?;
+        let worker = self
+            .errands
+            .start_probe(call, person, environment, &mut self.ids)?;
+        self.workers.launch(worker, &mut self.batch.outputs);
+        Ok(None)
+    }
+
     fn status(&mut self, caller: Caller, user: Uid) -> Reply {
-        let hosts = self
-            .workers
-            .all()
-            .filter(|worker| matches!(worker.duty, Duty::Host(_)));
+        let set_aside = self.store.set_aside_files(user);
         reply(Status {
             version: env!("CARGO_PKG_VERSION").into(),
             features: FEATURES.iter().map(|feature| feature.to_string()).collect(),
@@ -205,13 +225,20 @@ impl Engine {
             socket: self.surroundings.socket.clone(),
             state_dir: self.store.folder().map(Into::into).unwrap_or_default(),
             started_at: self.started_at,
-            user: self.name(user),
+            user: self.names.of(user),
             card: caller.own_card(),
             cards: self.store.count_cards(user)?,
-            agents: hosts.filter(|host| host.label.owner == user).count(),
+            agents: self
+                .workers
+                .hosts()
+                .filter(|host| host.label.owner == user)
+                .count(),
             monitors: self.schedule.monitors_of(user),
             disk_full: !self.store.has_room(),
-            set_aside: self.set_aside_files(user),
+            set_aside: set_aside
+                .iter()
+                .map(|file| file.display().to_string())
+                .collect(),
         })
     }
 }

@@ -2,21 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::Reply;
 use super::conversation::sender;
+use super::outcome::{Fault, Reply};
 use crate::api::calls::{Place, Run};
 use crate::api::replies::ChangeKind;
-use crate::daemon::engine::{Engine, Fault};
+use crate::daemon::engine::Engine;
 use crate::model::access::Caller;
 use crate::model::board::project::{Project, is_plain_absolute, lies_within};
-use crate::model::card::messages::{Message, Pause, check_message};
-use crate::model::card::{Card, Progress, Setup, Worktree};
+use crate::model::card::messages::check_message;
+use crate::model::card::progress::Progress;
+use crate::model::card::progress::message::{Message, Pause};
+use crate::model::card::{Card, Setup, Worktree};
 use crate::model::delivery::outbox::Outbox;
 use crate::model::environment::carried;
 use crate::model::ids::Uid;
 use crate::model::limits::LABEL_CHARS;
 use crate::model::refusal::Refusal;
 use crate::model::text::{label, shorten};
+use crate::model::wait::list::Waits;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -96,23 +99,21 @@ impl Engine {
             setup,
             progress: Progress::default(),
             outbox: Outbox::default(),
-            monitors: Vec::new(),
-            watches: Vec::new(),
-            actions: Vec::new(),
+            waits: Waits::default(),
         };
         project.agent = project.agent.or(is_standing.then_some(card.id));
         self.save_project(&project)?;
         self.store.save_card(&card, None, &card)?;
-        self.announce(&card, ChangeKind::Card);
+        self.feed.announce(&card, ChangeKind::Card);
         tracing::info!(
             card = card.id.0,
             "card {}: made by {}",
             card.id,
-            self.name(owner)
+            self.names.of(owner)
         );
 
         let (origin, audience) = sender(caller, lead.as_ref(), run.automation);
-        let ((), card) = self.apply(self.load(card.id)?, |card, step| {
+        let ((), card) = self.apply(self.store.existing_card(card.id)?, |card, step| {
             card.progress.audience = audience.clone();
             card.progress.pause = pause;
             match purpose {
@@ -141,7 +142,7 @@ impl Engine {
         if caller.own_card().is_none() {
             return Ok(None);
         }
-        let lead = self.visible(caller, None)?.0.card;
+        let lead = self.access(caller).visible(None)?.0.card;
         if !lead.setup.can_delegate || purpose != Purpose::Run {
             return Err(Refusal::PersonOnly(
                 "make a card, or let yours start some with --can-delegate",
@@ -155,7 +156,7 @@ impl Engine {
     fn home_of(&mut self, run: &Run, owner: Uid, lead: Option<&Card>) -> Result<Project, Fault> {
         let mut project = match (lead, &run.project) {
             (Some(lead), _) => self.store.project(lead.project)?,
-            (None, Some(key)) => self.project_named(Caller::Person(owner), key)?,
+            (None, Some(key)) => self.access(Caller::Person(owner)).project_named(key)?,
             (None, None) => self.project_for(&run.place, owner)?,
         };
         let home = run.place.home();

@@ -2,39 +2,32 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Reply, reply};
+use super::outcome::{Fault, Reply, reply};
 use crate::api::calls::Place;
 use crate::api::replies::{OneProject, Projects};
-use crate::daemon::engine::{Engine, Fault};
+use crate::daemon::engine::Engine;
 use crate::model::access::Caller;
 use crate::model::board::columns::ColumnSettings;
 use crate::model::board::project::{Project, check_path, key_candidates, parse_key};
 use crate::model::ids::Uid;
 use crate::model::refusal::Refusal;
-use crate::model::text::shorten;
 use crate::store::StoreError;
 
 impl Engine {
-    pub(crate) fn project_named(&self, caller: Caller, key: &str) -> Result<Project, Fault> {
-        let project = self.store.project_with_key(&key.trim().to_uppercase())?;
-        let seen = project.filter(|project| caller.sees(project));
-        Ok(seen.ok_or_else(|| Refusal::ProjectNotFound(shorten(key, 40)))?)
-    }
-
     fn changeable_project(&self, caller: Caller, key: &str) -> Result<(Project, Uid), Fault> {
         let person = caller.person("change a project")?;
-        Ok((self.project_named(caller, key)?, person))
+        Ok((self.access(caller).project_named(key)?, person))
     }
 
     pub(crate) fn save_project(&mut self, project: &Project) -> Result<(), StoreError> {
-        self.announce_project(project.id, None);
+        self.feed.announce_project(project.id, None);
         self.store.save_project(project)
     }
 
     fn save_and_reply(&mut self, project: &Project, person: Uid) -> Reply {
         self.save_project(project)?;
         reply(OneProject {
-            project: self.project_view(project, person),
+            project: self.views().project(project, person),
         })
     }
 
@@ -47,7 +40,7 @@ impl Engine {
         };
         let projects = projects
             .iter()
-            .map(|project| self.project_view(project, person))
+            .map(|project| self.views().project(project, person))
             .collect();
         reply(Projects { projects })
     }
@@ -87,7 +80,7 @@ impl Engine {
         {
             return Err(Refusal::NotMember {
                 key: other.key.clone(),
-                owner: self.name(other.creator),
+                owner: self.names.of(other.creator),
             }
             .into());
         }
@@ -171,7 +164,7 @@ impl Engine {
         let why = || {
             format!(
                 "only {} says who the members of {} are. Ask them",
-                self.name(project.creator),
+                self.names.of(project.creator),
                 project.key
             )
         };
@@ -184,36 +177,41 @@ impl Engine {
     pub(crate) fn add_member(&mut self, caller: Caller, key: &str, user: &str) -> Reply {
         let (mut project, person) = self.changeable_project(caller, key)?;
         self.check_says_who_belongs(&project, person)?;
-        project.add_member(self.user_named(user)?)?;
+        project.add_member(self.names.uid(user)?)?;
         self.save_and_reply(&project, person)
     }
 
     pub(crate) fn remove_member(&mut self, caller: Caller, key: &str, user: &str) -> Reply {
         let (mut project, person) = self.changeable_project(caller, key)?;
-        let leaver = self.user_named(user)?;
+        let leaver = self.names.uid(user)?;
         if leaver != person {
             self.check_says_who_belongs(&project, person)?;
         }
         if !project.members.contains(&leaver) {
-            return Err(Refusal::MemberNotFound(self.name(leaver)).into());
+            return Err(Refusal::MemberNotFound(self.names.of(leaver)).into());
         }
         project.remove_member(leaver)?;
-        self.announce_project(project.id, Some(leaver));
+        self.feed.announce_project(project.id, Some(leaver));
         let replied = self.save_and_reply(&project, person);
         for id in self.store.cards_concerning(project.id, leaver)? {
-            self.update(self.load(id)?, |card, step| {
+            self.update(self.store.existing_card(id)?, |card, step| {
                 card.shared_with.remove(&leaver);
                 if card.owner == leaver {
                     card.abandon(step);
                 }
             })?;
         }
-        for card in self.waiters.cards() {
+        for card in self.held_calls.cards() {
             if self
-                .find(card)?
-                .is_some_and(|loaded| loaded.card.project == project.id)
+                .store
+                .card(card)?
+                .is_some_and(|stored| stored.card.project == project.id)
             {
-                self.refuse_waiters(card, |waiter| !waiter.sees(&project));
+                self.held_calls.refuse(
+                    card,
+                    |waiter| !waiter.sees(&project),
+                    &mut self.batch.outputs,
+                );
             }
         }
         replied
@@ -247,7 +245,7 @@ impl Engine {
         }
         let reason = format!("the column {} was made passive", before.name);
         for id in self.store.cards_in_column(project.id, before.id)? {
-            let ((), card) = self.update(self.load(id)?, |card, step| {
+            let ((), card) = self.update(self.store.existing_card(id)?, |card, step| {
                 if !is_active {
                     card.set_aside(&reason, &project, step);
                 }

@@ -1,41 +1,22 @@
 //! How a session in a person's terminal becomes a card, or takes one over.
 
-use std::collections::BTreeSet;
-
 use super::new_cards::Purpose;
-use super::{Reply, reply};
+use super::outcome::{Fault, Reply, reply};
+use crate::api::by_kind::{ActionsList, WaitsByKind};
 use crate::api::calls::{Call, OpenSession};
-use crate::api::replies::{ActionsList, SessionCard, Waits};
-use crate::daemon::engine::changes::Loaded;
-use crate::daemon::engine::{CallId, Engine, Fault, Peer};
+use crate::api::replies::SessionCard;
+use crate::api::waits::WaitPage;
+use crate::daemon::engine::{CallId, Engine, Peer};
 use crate::model::access::Caller;
-use crate::model::agent::AgentKind;
-use crate::model::card::Card;
-use crate::model::ids::{CardId, ProcessId, ProjectId};
+use crate::model::ids::ProcessId;
 use crate::model::limits::CONVERSATION_BYTES;
 use crate::model::refusal::Refusal;
 use crate::model::text::clean_line;
-
-/// The cards whose conversations a process has open.
-#[derive(Debug)]
-pub enum Seated {
-    Alone(CardId, ProjectId),
-    /// One Codex runs many threads, so each caller has to name its own.
-    Shared(BTreeSet<CardId>),
-}
-
-impl Seated {
-    fn is_empty_without(&mut self, card: CardId) -> bool {
-        match self {
-            Self::Alone(only, _) => *only == card,
-            Self::Shared(cards) => cards.remove(&card) && cards.is_empty(),
-        }
-    }
-}
+use crate::store::StoredCard;
 
 impl Engine {
     /// The card of one of the caller's own conversations. What Stib started has no say in this.
-    fn session_card(&self, peer: &Peer, conversation: &str) -> Result<Option<Loaded>, Fault> {
+    fn session_card(&self, peer: &Peer, conversation: &str) -> Result<Option<StoredCard>, Fault> {
         let mut ancestors = peer.ancestry.iter().flatten();
         if ancestors.any(|process| self.workers.of_process(process).is_some()) {
             return Err(Refusal::PersonOnly("open a conversation in a terminal").into());
@@ -44,8 +25,9 @@ impl Engine {
             return Ok(None);
         };
         Ok(self
-            .visible_by_id(Caller::Person(peer.uid), card)?
-            .map(|(loaded, _)| loaded))
+            .access(Caller::Person(peer.uid))
+            .visible_by_id(card)?
+            .map(|(stored, _)| stored))
     }
 
     pub(crate) fn open_session(
@@ -64,7 +46,7 @@ impl Engine {
         let process = session.pid.map(|pid| own_process(peer, pid)).transpose()?;
         let known = self
             .session_card(peer, &conversation)?
-            .map(|loaded| loaded.card.id);
+            .map(|stored| stored.card.id);
         let card = match (known, session.adopt) {
             (None, Some(run)) => Some(
                 self.make_card(Caller::Person(peer.uid), run, Purpose::Adoption)?
@@ -75,7 +57,7 @@ impl Engine {
         };
         let boot = self.surroundings.boot.clone();
         let opened = card.map(|card| {
-            self.apply(self.load(card)?, |card, step| {
+            self.apply(self.store.existing_card(card)?, |card, step| {
                 card.check_on_board()?;
                 card.progress.conversation = Some(conversation);
                 card.open_terminal(&boot, process, step);
@@ -86,49 +68,8 @@ impl Engine {
         let Some(card) = opened else {
             return reply(SessionCard { card: None });
         };
-        let leaving = card
-            .progress
-            .host
-            .iter()
-            .filter(|host| host.leaving)
-            .map(|host| host.worker)
-            .collect();
-        let card = Some(self.card_view(&card, &self.store.project(card.project)?));
-        self.reply_once_gone(call, leaving, SessionCard { card })
-    }
-
-    /// Keeps track of which process is which card's agent.
-    pub(crate) fn note_terminal(&mut self, card: &Card, before: Option<&Card>) {
-        let process = |card: &Card| {
-            let terminal = card.progress.terminal.as_ref()?;
-            terminal
-                .process
-                .filter(|_| terminal.boot == self.surroundings.boot)
-        };
-        let (old, new) = (before.and_then(process), process(card));
-        let terminals = &mut self.workers.terminals;
-        if old == new && before.is_some() {
-            return;
-        }
-        if let Some(old) = old
-            && terminals
-                .get_mut(&old)
-                .is_some_and(|seated| seated.is_empty_without(card.id))
-        {
-            terminals.remove(&old);
-        }
-        match (new, card.setup.agent.kind) {
-            (Some(new), AgentKind::Codex) => {
-                if let Seated::Shared(cards) = terminals
-                    .entry(new)
-                    .or_insert(Seated::Shared(BTreeSet::new()))
-                {
-                    cards.insert(card.id);
-                }
-            }
-            (Some(new), _) => drop(terminals.insert(new, Seated::Alone(card.id, card.project))),
-            (None, _) => {}
-        }
+        let view = Some(self.views().card(&card, &self.store.project(card.project)?));
+        self.reply_once_gone(call, Some(&card), SessionCard { card: view })
     }
 }
 
@@ -139,9 +80,10 @@ pub fn for_session_without_card(caller: Caller, peer: &Peer, call: &Call) -> Opt
         return None;
     }
     Some(match call {
-        Call::ListWaits { card: None } => reply(Waits::default()),
+        Call::ListWaits { card: None } => reply(WaitsByKind::default()),
+Call::GetWaits { card: None, .. } => reply(WaitPage::default()),
         Call::ActionsStatus { card: None, .. } => reply(ActionsList::default()),
-        Call::AddMonitor { .. }
+        Call::ArmWait { .. } | Call::CancelWaits { .. } | Call::AddMonitor { .. }
         | Call::RemoveMonitor { .. }
         | Call::WatchCard { .. }
         | Call::Unwatch { .. }

@@ -1,23 +1,36 @@
 //! Cards and projects as the public interface shows them.
 
+pub mod by_kind;
 pub mod waits;
 
-use super::Engine;
+use super::names::Names;
 use crate::api::replies::{
     BackgroundView, CardView, ColumnView, FollowUpView, Held, ProjectView, Queued, WakesView, Why,
 };
 use crate::model::agent::Cause;
 use crate::model::board::columns::Column;
 use crate::model::board::project::Project;
-use crate::model::card::messages::PauseKind;
+use crate::model::card::progress::message::PauseKind;
 use crate::model::card::turns::Hold;
 use crate::model::card::{Card, Outcome, Parked, State};
 use crate::model::ids::Uid;
-use crate::model::time::{DAY, HOUR};
-use crate::store::StoreError;
+use crate::model::limits::Limits;
+use crate::model::time::{DAY, HOUR, Now};
+use crate::model::wait::schedule::Schedule;
+use crate::store::{Store, StoreError};
 
-impl Engine {
-    pub(super) fn card_view(&self, card: &Card, project: &Project) -> CardView {
+/// All that the views read. They change nothing.
+pub struct Views<'a> {
+    pub store: &'a Store,
+    pub limits: &'a Limits,
+    pub names: &'a Names,
+    pub schedule: &'a Schedule,
+    pub now: Now,
+    pub is_disk_full: bool,
+}
+
+impl Views<'_> {
+    pub fn card(&self, card: &Card, project: &Project) -> CardView {
         let (progress, state) = (&card.progress, card.state());
         CardView {
             id: card.id,
@@ -28,7 +41,7 @@ impl Engine {
                 .column(card.column)
                 .map(|column| column.name.clone())
                 .unwrap_or_default(),
-            owner: self.name(card.owner),
+            owner: self.names.of(card.owner),
             agent: card.setup.agent.name.clone(),
             directory: card.setup.directory.clone(),
             created_at: card.created_at,
@@ -51,7 +64,7 @@ impl Engine {
             last_reply: progress.last_reply.clone(),
             conversation: progress.conversation.clone(),
             live: progress.host.is_some(),
-            waits: card.waits().count(),
+            waits: card.waits.len(),
             queued_events: card.outbox.total().events,
             queued_messages: progress.messages.len(),
             shelf: card.shelf,
@@ -61,7 +74,7 @@ impl Engine {
             shared_with: card
                 .shared_with
                 .iter()
-                .map(|person| self.name(*person))
+                .map(|person| self.names.of(*person))
                 .collect(),
             allow_monitors: card.setup.allow_monitors,
             can_delegate: card.setup.can_delegate,
@@ -71,7 +84,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn project_view(&self, project: &Project, viewer: Uid) -> ProjectView {
+    pub fn project(&self, project: &Project, viewer: Uid) -> ProjectView {
         let column = |column: &Column| ColumnView {
             name: column.name.clone(),
             active: column.active,
@@ -83,18 +96,18 @@ impl Engine {
             key: project.key.clone(),
             path: project.path.clone(),
             earlier_path: Some(project.path_for(viewer).into()).filter(|own| *own != project.path),
-            creator: self.name(project.creator),
+            creator: self.names.of(project.creator),
             members: project
                 .members
                 .iter()
-                .map(|member| self.name(*member))
+                .map(|member| self.names.of(*member))
                 .collect(),
             columns: project.columns.iter().map(column).collect(),
             agent: project.agent,
         }
     }
 
-    pub(super) fn why(&self, card: &Card, project: &Project) -> Result<Why, StoreError> {
+    pub fn why(&self, card: &Card, project: &Project) -> Result<Why, StoreError> {
         let (now, delivery, wakes) = (self.now.steady, &self.limits.delivery, &card.progress.wakes);
         let queued = card
             .outbox
@@ -106,8 +119,8 @@ impl Engine {
                 bytes: tally.bytes,
             });
         Ok(Why {
-            card: self.card_view(card, project),
-            armed: self.waits(card)?,
+            card: self.card(card, project),
+            armed: self.waits_by_kind(card)?,
             queued: queued.collect(),
             follow_up: card
                 .outbox
@@ -119,7 +132,7 @@ impl Engine {
                     failures: follow_up.failures,
                 }),
             held: card
-                .hold(now, &self.limits)
+                .hold(now, self.limits)
                 .map(|hold| self.held(card, hold)),
             wakes: WakesView {
                 last_hour: wakes.within(HOUR, now),
@@ -174,7 +187,7 @@ impl Engine {
                 "out_of_wakes",
                 format!("the card has been woken too often; {again} at once"),
             ),
-            Hold::NoPlace if self.room_check_at.is_some() => (
+            Hold::NoPlace if self.is_disk_full => (
                 "disk_full",
                 "the daemon's disk is nearly full; free some space".into(),
             ),

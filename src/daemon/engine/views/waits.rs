@@ -1,131 +1,99 @@
-//! Waits as the public interface shows them.
+//! A wait of any kind, as the public interface shows it.
 
-use crate::api::replies::{
-    ActionsView, Activity, MonitorDetail, MonitorView, RunStatus, RunView, Waits, WatchView,
-};
-use crate::daemon::engine::Engine;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::Views;
+use crate::api::by_kind::RunView;
+use crate::api::waits::{Armed, FailingView, WaitDetail, WaitView};
 use crate::model::card::Card;
-use crate::model::time::millis;
-use crate::model::wait::card_watch::Watch;
-use crate::model::wait::command::Monitor;
-use crate::model::wait::schedule::{PastRun, Phase};
-use crate::model::wait::source::{ActionsWatch, watch_id};
+use crate::model::text::count;
+use crate::model::wait::card_watch::CardWatchOptions;
+use crate::model::wait::{Trigger, Wait};
 use crate::store::StoreError;
 
-impl Engine {
-    pub(crate) fn waits(&self, card: &Card) -> Result<Waits, StoreError> {
-        let watches = card
-            .watches
-            .iter()
-            .map(|watch| self.watch_view(card, watch));
-        let actions = card
-            .actions
-            .iter()
-            .map(|watch| self.actions_view(card, watch));
-        Ok(Waits {
-            monitors: card
-                .monitors
-                .iter()
-                .map(|monitor| self.monitor_view(card, monitor))
-                .collect(),
-            watches: watches.collect::<Result<_, _>>()?,
-            actions: actions.collect::<Result<_, _>>()?,
-        })
-    }
-
-    pub(crate) fn watch_view(&self, card: &Card, watch: &Watch) -> Result<WatchView, StoreError> {
-        Ok(WatchView {
-            id: watch.id,
+impl Views<'_> {
+    pub fn wait(&self, card: &Card, wait: &Wait) -> Result<WaitView, StoreError> {
+        let (status, next_at) = match &wait.trigger {
+            Trigger::Command(_) => {
+                let view = self.monitor(card, wait);
+                let (run, next_at) =
+                    view.map_or((None, None), |view| (view.last_run, view.next_run_at));
+                let words = |run: RunView| {
+                    run.error
+                        .unwrap_or_else(|| format!("success, {}", count(run.lines, "new line")))
+                };
+                (run.map(words).unwrap_or_default(), next_at)
+            }
+            Trigger::Card(watch) => {
+                let state = self.store.state(watch.target)?;
+                let state = state.map_or("deleted".into(), |state| state.to_string());
+                let fires_at = watch.fires_at(&self.limits.watches);
+                (
+                    format!("card {} is {state}", watch.target),
+                    fires_at.map(|at| self.now.wall_at(at)),
+                )
+            }
+            Trigger::Timer(timer) => ("not yet".into(), Some(timer.next.wall_time(self.now))),
+            Trigger::Source(_) => (self.store.source_progress(wait.id)?.summary, None),
+        };
+        Ok(WaitView {
+            id: wait.id,
             card: card.id,
-            target: watch.target,
-            target_state: self.store.state(watch.target)?,
-            until: watch.until,
-            description: watch.description.clone(),
-            created_at: watch.created_at,
-            expires_at: watch.expires.map(|at| self.now.wall_at(at)),
-            fires_at: watch
-                .fires_at(&self.limits.watches)
-                .map(|at| self.now.wall_at(at)),
+            kind: wait.trigger.kind().into(),
+            description: wait.description.clone(),
+            condition: wait.trigger.condition(),
+            created_at: wait.armed_at,
+            expires_at: self.expires_at(wait),
+            status,
+            next_at,
+            failing: wait.failing.as_ref().map(|failing| FailingView {
+                since: failing.trouble.since,
+                trouble: failing.trouble.text.clone(),
+            }),
+            paused: wait.paused,
+            queued_events: card.outbox.events_of(wait.id),
         })
     }
 
-    pub(crate) fn actions_view(
+    pub fn wait_detail(&self, card: &Card, wait: &Wait) -> Result<WaitDetail, StoreError> {
+        let (options, directory) = match &wait.trigger {
+            Trigger::Command(monitor) => (json!(monitor.options), Some(monitor.directory.clone())),
+            Trigger::Card(watch) => (
+                json!(CardWatchOptions {
+                    target: watch.target.to_string(),
+                    until: watch.until
+                }),
+                None,
+            ),
+            Trigger::Timer(timer) => (json!(timer.options()), None),
+            Trigger::Source(source) => (source.plan.spec.clone(), Some(source.directory.clone())),
+        };
+        Ok(WaitDetail {
+            wait: self.wait(card, wait)?,
+            options,
+            directory,
+        })
+    }
+
+    /// The reply to `ArmWait`. `wait` is shown as it was armed, if it has ended since.
+    pub fn armed(
         &self,
         card: &Card,
-        watch: &ActionsWatch,
-    ) -> Result<ActionsView, StoreError> {
-        let (progress, changed_at) = self.store.actions_progress(watch.id)?;
-        Ok(ActionsView {
-            watch_id: watch_id(watch.id),
-            card: card.id,
-            target_key: watch.spec.target_key.clone(),
-            description: watch.spec.description.clone(),
-            input: watch.spec.input.clone(),
-            started_at: watch.started_at,
-            changed_at,
-            summary: progress.summary,
-            details: progress.details,
+        wait: &Wait,
+        existing: bool,
+        holds: Option<String>,
+    ) -> Result<Armed, StoreError> {
+        let current = card.waits.get(wait.id);
+        Ok(Armed {
+            wait: self.wait(card, current.unwrap_or(wait))?,
+            armed: current.is_some(),
+            existing,
+            holds,
         })
     }
 
-    fn monitor_view(&self, card: &Card, monitor: &Monitor) -> MonitorView {
-        let (spec, slot) = (&monitor.spec, self.schedule.slot(monitor.id));
-        let (activity, next_run) = match slot.map(|slot| slot.phase) {
-            Some(Phase::Running { .. }) => (Activity::Running, None),
-            _ if monitor.paused => (Activity::Paused, None),
-            Some(Phase::Sleeping { until }) => (Activity::Sleeping, Some(until)),
-            _ => (Activity::Queued, Some(self.now.steady)),
-        };
-        MonitorView {
-            id: monitor.id,
-            card: card.id,
-            description: monitor.description.clone(),
-            command: spec.command.clone(),
-            interval_ms: spec.interval_ms,
-            directory: spec.directory.clone(),
-            allow_unsandboxed: spec.allow_unsandboxed,
-            ok_exit: spec.ok_exit.clone(),
-            on_change: spec.on_change,
-            pattern: spec.pattern.clone(),
-            once: spec.once,
-            created_at: monitor.created_at,
-            expires_at: monitor.expires.map(|at| self.now.wall_at(at)),
-            activity,
-            last_run: slot
-                .and_then(|slot| slot.runs.front())
-                .map(|run| self.run_view(run)),
-            next_run_at: next_run.map(|at| self.now.wall_at(at)),
-            queued_events: card
-                .outbox
-                .undelivered()
-                .get(&monitor.id)
-                .map_or(0, |tally| tally.events),
-        }
-    }
-
-    pub(crate) fn monitor_detail(&self, card: &Card, monitor: &Monitor) -> MonitorDetail {
-        let slot = self.schedule.slot(monitor.id);
-        MonitorDetail {
-            monitor: self.monitor_view(card, monitor),
-            runs: slot
-                .iter()
-                .flat_map(|slot| &slot.runs)
-                .map(|run| self.run_view(run))
-                .collect(),
-            stderr: slot.map(|slot| slot.stderr.clone()).unwrap_or_default(),
-        }
-    }
-
-    fn run_view(&self, run: &PastRun) -> RunView {
-        RunView {
-            started_at: self.now.wall_at(run.started),
-            duration_ms: millis(run.took),
-            status: run
-                .failure
-                .as_ref()
-                .map_or(RunStatus::Success, |_| RunStatus::Failure),
-            error: run.failure.as_ref().map(ToString::to_string),
-            lines: run.lines,
-        }
+    pub(super) fn expires_at(&self, wait: &Wait) -> Option<Timestamp> {
+        wait.expiry.map(|expiry| self.now.wall_at(expiry.at))
     }
 }

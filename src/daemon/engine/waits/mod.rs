@@ -1,6 +1,63 @@
-//! Arming, running and ending waits.
+//! Giving each wait the worker that it needs, and taking in what that worker reports.
 
-pub mod actions;
+pub mod card_watches;
 pub mod monitors;
-pub mod pollers;
-pub mod watches;
+pub mod sources;
+pub mod watchers;
+
+use super::state::Engine;
+use crate::model::card::Card;
+use crate::model::ids::{CardId, WaitId};
+use crate::model::wait::{Trigger, Wait, WaitEnd};
+use crate::store::StoreError;
+
+impl Engine {
+    /// Gets a worker for a new wait, or passes on that back-pressure has paused or resumed it.
+    pub(crate) fn serve_wait(&mut self, card: &Card, wait: &Wait) -> Result<(), StoreError> {
+        match &wait.trigger {
+            Trigger::Command(monitor) => {
+                (self.schedule).keep(
+                    wait.id,
+                    (card.owner, card.id),
+                    monitor.options.interval(),
+                    wait.paused,
+                );
+            }
+            Trigger::Source(source) => self.serve_source(card, wait, source)?,
+            Trigger::Card(_) | Trigger::Timer(_) => {}
+        }
+        Ok(())
+    }
+
+    pub(crate) fn wait_ended(
+        &mut self,
+        card: &Card,
+        wait: &Wait,
+        end: WaitEnd,
+    ) -> Result<(), StoreError> {
+        log_wait(card.id, wait, "ended");
+        self.stop_serving(card.id, wait.id);
+        self.record_settled(card, wait, end)
+    }
+
+    /// Needs only the id, since a wait whose row cannot be read has no known trigger.
+    pub(crate) fn stop_serving(&mut self, card: CardId, id: WaitId) {
+        let worker =
+            (self.schedule.remove(id)).or(self.watchers.remove(id, &mut self.batch.outputs));
+        self.batch.outputs.dismiss(worker);
+        self.batch.dismissed_by_call.extend(worker);
+        self.held_calls.hurry_arming(card, id, self.now.steady);
+    }
+}
+
+/// Writes a line about a wait to the journal. It has nothing in it that a person has typed.
+pub fn log_wait(card: CardId, wait: &Wait, news: &str) {
+    let (id, noun) = (wait.id, wait.trigger.family().noun());
+    let monitor = wait.monitor().map(|_| id.0);
+    tracing::info!(
+        card = card.0,
+        wait = id.0,
+        monitor,
+        "card {card}: {noun} {id} {news}"
+    );
+}

@@ -1,108 +1,23 @@
-//! Monitors: the calls on them, and starting and recording their runs.
+//! Starting monitors' runs, and recording them.
 
-use crate::api::replies::{ChangeKind, MonitorRemoved};
+use super::log_wait;
+use crate::api::replies::ChangeKind;
 use crate::api::workers::{Down, Job, Whereabouts};
-use crate::daemon::engine::callers::{audience, environment_for};
-use crate::daemon::engine::calls::{Reply, reply};
-use crate::daemon::engine::waiters::{Added, Awaited};
+use crate::daemon::engine::Engine;
+use crate::daemon::engine::calls::held_replies::FirstLook;
 use crate::daemon::engine::workers::{Duty, Worker};
-use crate::daemon::engine::{CallId, Engine, Output};
-use crate::model::access::Caller;
 use crate::model::card::Card;
 use crate::model::ids::{WaitId, WorkerId};
 use crate::model::refusal::Refusal;
 use crate::model::time::{Moment, millis};
-use crate::model::wait::WaitKind;
-use crate::model::wait::command::{Monitor, MonitorSpec};
-use crate::model::wait::run::{Exit, RunReport};
+use crate::model::wait::Wait;
+use crate::model::wait::command::Monitor;
+use crate::model::wait::exit::Exit;
+use crate::model::wait::run::RunReport;
 use crate::model::wait::schedule::{PastRun, Phase};
 use crate::store::StoreError;
 
 impl Engine {
-    pub(crate) fn add_monitor(
-        &mut self,
-        call: CallId,
-        caller: Caller,
-        card: Option<&str>,
-        mut spec: MonitorSpec,
-    ) -> Reply {
-        let (loaded, project) = self.manageable(caller, card)?;
-        self.check_storage(loaded.card.owner)?;
-        spec.environment = environment_for(caller, &loaded.card, spec.environment);
-        let patience = spec.timeout(&self.limits.monitors) + self.limits.monitors.first_run_margin;
-        let audience = audience(caller, &loaded.card);
-        let (id, card) = self.apply(loaded, |card, step| {
-            let id = card.add_monitor(spec, audience, &project, step)?;
-            if caller.own_card().is_some() {
-                card.note_own_monitor(id);
-            }
-            Ok(id)
-        })?;
-        tracing::info!(
-            card = card.id.0,
-            monitor = id.0,
-            "card {}: monitor {id} armed",
-            card.id
-        );
-        let awaited = Awaited::FirstRun(Added {
-            monitor: id,
-            description: card.monitor(id)?.description.clone(),
-            same_as: card.monitor_like(id),
-        });
-        self.waiters.add(call, (card.id, caller), awaited);
-        self.waiters.set_deadline(call, self.now.steady + patience);
-        Ok(None)
-    }
-
-    pub(crate) fn show_monitor(&self, caller: Caller, card: Option<&str>, id: WaitId) -> Reply {
-        let card = self.card_with(caller, card, (WaitKind::Monitor, id))?.card;
-        reply(self.monitor_detail(&card, card.monitor(id)?))
-    }
-
-    pub(crate) fn remove_monitor(
-        &mut self,
-        call: CallId,
-        caller: Caller,
-        card: Option<&str>,
-        id: WaitId,
-    ) -> Reply {
-        let loaded = self.card_with(caller, card, (WaitKind::Monitor, id))?;
-        self.check_manages(caller, &loaded.card)?;
-        let runner = self.schedule.slot(id).and_then(|slot| slot.runner);
-        let (dropped_events, _) = self.apply(loaded, |card, step| card.remove_monitor(id, step))?;
-        self.reply_once_gone(
-            call,
-            runner.into_iter().collect(),
-            MonitorRemoved { id, dropped_events },
-        )
-    }
-
-    /// Brings the schedule in line with a card's monitors.
-    pub(crate) fn reschedule(&mut self, card: &Card, before: &[Monitor]) {
-        for ended in before.iter().filter(|old| card.monitor(old.id).is_err()) {
-            tracing::info!(
-                card = card.id.0,
-                monitor = ended.id.0,
-                "card {}: monitor {} ended",
-                card.id,
-                ended.id
-            );
-            self.pending
-                .outputs
-                .extend(self.schedule.remove(ended.id).map(Output::Dismiss));
-            self.waiters
-                .hurry_first_run(card.id, ended.id, self.now.steady);
-        }
-        for monitor in &card.monitors {
-            self.schedule.keep(
-                monitor.id,
-                (card.owner, card.id),
-                monitor.spec.interval(),
-                monitor.paused,
-            );
-        }
-    }
-
     pub(crate) fn start_runs(&mut self) -> Result<(), StoreError> {
         if !self.schedule.unstored.is_empty() && self.has_room() {
             for (id, report) in std::mem::take(&mut self.schedule.unstored) {
@@ -111,7 +26,7 @@ impl Engine {
         }
         for overdue in self.schedule.advance(self.now.steady) {
             let runner = self.schedule.slot(overdue).and_then(|slot| slot.runner);
-            self.pending.outputs.extend(runner.map(Output::Dismiss));
+            self.batch.outputs.dismiss(runner);
             self.schedule.set_runner(overdue, None);
             // The daemon's clock goes on in a suspend, while the runner stands still.
             if !self.schedule.run_again(overdue, self.now.steady) {
@@ -133,21 +48,16 @@ impl Engine {
             } else if let Some(runner) = runner.filter(|_| !is_outdated) {
                 self.send_job(id, runner)?;
             } else {
-                self.pending.outputs.extend(runner.map(Output::Dismiss));
+                self.batch.outputs.dismiss(runner);
                 let runner = self.ids.worker();
                 self.schedule.set_runner(id, Some(runner));
-                self.launch(Worker::new(Duty::Runner(id), runner, of));
+                self.workers.launch(
+                    Worker::new(Duty::Runner(id), runner, of),
+                    &mut self.batch.outputs,
+                );
             }
         }
         Ok(())
-    }
-
-    /// Whether a run of this monitor is under way, and is this runner's.
-    pub(crate) fn is_running(&self, id: WaitId, runner: WorkerId) -> bool {
-        let slot = self.schedule.slot(id);
-        slot.is_some_and(|slot| {
-            slot.runner == Some(runner) && matches!(slot.phase, Phase::Running { .. })
-        })
     }
 
     pub(crate) fn send_job(&mut self, id: WaitId, runner: WorkerId) -> Result<(), StoreError> {
@@ -156,27 +66,27 @@ impl Engine {
             .slot(id)
             .ok_or(StoreError::Missing("monitor"))?
             .card;
-        let card = self.load(card)?.card;
+        let card = self.store.existing_card(card)?.card;
         let project = self.store.project(card.project)?;
         // Loading the card may have set the monitor's row aside. This batch then ends its runner.
-        let Ok(Monitor { spec, .. }) = card.monitor(id) else {
+        let Some(monitor) = card.waits.get(id).and_then(Wait::monitor) else {
             return Ok(());
         };
         let job = Job {
-            command: spec.command.clone(),
+            command: monitor.options.command.clone(),
             whereabouts: Whereabouts {
-                directory: spec.directory.clone(),
-                substitutes: card.substitutes(&spec.directory, &project),
+                directory: monitor.directory.clone(),
+                substitutes: card.substitutes(&monitor.directory, &project),
                 roots: card.roots(&project),
                 fallback: project.path_for(card.owner).into(),
             },
-            environment: spec.environment.clone(),
-            pattern: spec.pattern.clone(),
-            is_compared: spec.on_change,
-            timeout_ms: millis(spec.timeout(&self.limits.monitors)),
+            environment: monitor.environment.clone(),
+            pattern: monitor.options.pattern.clone(),
+            is_compared: monitor.options.on_change,
+            timeout_ms: millis(monitor.options.timeout(&self.limits.monitors)),
         };
-        self.output(Output::Send(runner, Down::Run(job)));
-        self.announce(&card, ChangeKind::Card);
+        self.batch.outputs.send(runner, Down::Run(job));
+        self.feed.announce(&card, ChangeKind::Card);
         Ok(())
     }
 
@@ -187,13 +97,18 @@ impl Engine {
             return Ok(());
         };
         if report.was_suspended {
-            let loaded = self.load(slot.card)?;
-            let has_failed = |monitor: &Monitor| !monitor.spec.counts_as_success(&report.exit);
-            if loaded.card.monitor(id).is_ok_and(has_failed)
+            let stored = self.store.existing_card(slot.card)?;
+            let has_failed = |monitor: &Monitor| !monitor.options.counts_as_success(&report.exit);
+            if stored
+                .card
+                .waits
+                .get(id)
+                .and_then(Wait::monitor)
+                .is_some_and(has_failed)
                 && self.schedule.run_again(id, self.now.steady)
             {
                 let recorded =
-                    self.update(loaded, |card, step| card.record_cut_run(id, report, step));
+                    self.update(stored, |card, step| card.record_cut_run(id, report, step));
                 return recorded.map(drop);
             }
         }
@@ -210,39 +125,32 @@ impl Engine {
             return Ok(());
         };
         let follows_quiet_run = slot.runs.front().is_some_and(|run| run.lines == 0);
-        let loaded = self.load(slot.card)?;
-        let adder = self.waiters.take_first_run(loaded.card.id, id);
-        if let Some((call, _)) = &adder
-            && let Some(refusal) = self.refusal_for(&loaded.card, id, &report.exit)?
+        let stored = self.store.existing_card(slot.card)?;
+        let Some(wait) = stored.card.waits.get(id).cloned() else {
+            return Ok(());
+        };
+        let arming = self.held_calls.take_arming(stored.card.id, id);
+        if let Some((call, _)) = &arming
+            && let Some(refusal) = self.refusal_for(&stored.card, &wait, &report.exit)?
         {
-            self.update(loaded, |card, _| {
-                card.monitors.retain(|monitor| monitor.id != id)
-            })?;
-            self.output(Output::Reply(*call, Err(refusal)));
+            self.cancel(stored, [id], "the monitor was refused")?;
+            self.batch.outputs.refuse(*call, refusal);
             return Ok(());
         }
-
-        let earlier_failure = loaded
-            .card
-            .monitor(id)
-            .ok()
+        let earlier_failure = wait
+            .monitor()
             .and_then(|monitor| monitor.memory.failure.clone());
         let stderr = report.stderr.clone();
-        let (verdict, card) = self.update(loaded, |card, step| {
+        let (verdict, card) = self.update(stored, |card, step| {
             card.record_run(id, report, follows_quiet_run, step)
         })?;
-        self.announce(&card, ChangeKind::Card);
+        self.feed.announce(&card, ChangeKind::Card);
         if verdict.failure != earlier_failure {
             let news = verdict
                 .failure
                 .as_ref()
                 .map_or("recovered".into(), |exit| format!("failed: {exit}"));
-            tracing::info!(
-                card = card.id.0,
-                monitor = id.0,
-                "card {}: monitor {id} {news}",
-                card.id
-            );
+            log_wait(card.id, &wait, &news);
         }
         let run = PastRun {
             started: since,
@@ -250,13 +158,13 @@ impl Engine {
             failure: verdict.failure.clone(),
             lines: verdict.lines,
         };
-        if let Some((call, added)) = adder {
-            self.answer_adder(call, &card, added, Some((verdict, stderr.clone())));
+        if let Some(arming) = arming {
+            self.answer_arming(arming, &card, FirstLook::Run(verdict, stderr.clone()))?;
         }
         let leaving =
             self.schedule
                 .finish(id, (run, stderr), self.now.steady, &self.limits.monitors);
-        self.pending.outputs.extend(leaving.map(Output::Dismiss));
+        self.batch.outputs.dismiss(leaving);
         Ok(())
     }
 
@@ -265,18 +173,13 @@ impl Engine {
     fn refusal_for(
         &self,
         card: &Card,
-        id: WaitId,
+        wait: &Wait,
         exit: &Exit,
     ) -> Result<Option<Refusal>, StoreError> {
-        Ok(match (exit, card.monitor(id)) {
-            (Exit::OutsideCard, Ok(monitor)) => Some(Refusal::CwdOutsideCard {
-                directory: monitor.spec.directory.clone(),
-                home: self
-                    .store
-                    .project(card.project)?
-                    .path_for(card.owner)
-                    .into(),
-            }),
+        Ok(match (exit, wait.monitor()) {
+            (Exit::OutsideCard, Some(monitor)) => {
+                Some(card.outside_refusal(monitor, &self.store.project(card.project)?))
+            }
             (Exit::PatternInvalid(why), _) => Some(Refusal::PatternInvalid(why.clone())),
             _ => None,
         })

@@ -2,22 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::json;
+
 use super::{Duty, Worker};
 use crate::api::workers::{Down, Errand, ErrandTask, Up};
-use crate::daemon::engine::calls::Reply;
-use crate::daemon::engine::{CallId, Engine, Output};
-use crate::model::access::Caller;
+use crate::daemon::engine::CallId;
+use crate::daemon::engine::inputs::Outputs;
+use crate::daemon::engine::names::Names;
 use crate::model::card::Card;
-use crate::model::card::host::Departure;
-use crate::model::card::turn_end::retry_pause;
-use crate::model::delivery::notification::{Notification, Occasion, Receipt};
+use crate::model::card::progress::host::Departure;
+use crate::model::delivery::backoff::retry_pause;
+use crate::model::delivery::notification::{Notification, Occasion, Outgoing, Receipt};
 use crate::model::environment::{Environment, carried};
-use crate::model::ids::{CardId, Uid, WorkerId};
-use crate::model::limits::{LABEL_CHARS, NOTIFICATION_ATTEMPTS, NOTIFICATION_BYTES};
+use crate::model::ids::{CardId, Ids, Uid, WorkerId};
+use crate::model::limits::{
+    DeliveryLimits, LABEL_CHARS, NOTIFICATION_ATTEMPTS, NOTIFICATION_BYTES,
+};
 use crate::model::refusal::Refusal;
 use crate::model::text::{clean, cut, shorten};
-use crate::model::time::Moment;
-use crate::store::{Outgoing, Queued, StoreError};
+use crate::model::time::{Moment, Now};
+use crate::store::{Queued, Store, StoreError};
 
 /// For each person. Repeats get a few of these, so that a dead endpoint holds up nothing new.
 const AT_ONCE: usize = 32;
@@ -33,10 +37,190 @@ enum Purpose {
 pub struct Errands {
     under_way: BTreeMap<WorkerId, (Uid, Purpose, Errand)>,
     /// When to look for notifications to send.
-    pub due: Option<Moment>,
+    due: Option<Moment>,
 }
 
 impl Errands {
+    pub fn deadline(&self) -> Option<Moment> {
+        self.due
+    }
+
+    pub fn look_at_queue(&mut self, now: Moment) {
+        self.due = Some(now);
+    }
+
+    pub fn queue_notifications(
+        &mut self,
+        card: &Card,
+        people: &BTreeSet<Uid>,
+        (kind, text): (Occasion, String),
+        store: &Store,
+        ids: &mut Ids,
+        now: Now,
+    ) -> Result<(), StoreError> {
+        if matches!(kind, Occasion::Parked | Occasion::OutOfWakes) {
+            tracing::warn!(card = card.id.0, "card {} {}", card.id, kind.words());
+        }
+        let (project, text) = (
+            store.project(card.project)?,
+            cut(clean(&text), NOTIFICATION_BYTES),
+        );
+        for &person in people.intersection(&project.members) {
+            let id = ids.notification();
+            let outgoing = Outgoing {
+                notification: Notification {
+                    id,
+                    at: now.wall,
+                    kind,
+                    card: card.id,
+                    reference: format!("{}-{}", project.key, card.number),
+                    title: card.title.clone(),
+                    text: text.clone(),
+                },
+                project: project.id,
+                environment: if person == card.owner {
+                    card.setup.environment.clone()
+                } else {
+                    Environment::new()
+                },
+                receipt: Receipt::default(),
+            };
+            store.save_notification(
+                Queued {
+                    id,
+                    person,
+                    attempts: 0,
+                    due: now.steady,
+                },
+                &outgoing,
+            )?;
+            self.due = Some(now.steady);
+        }
+        Ok(())
+    }
+
+    /// The workers to launch for the notifications that are due.
+    pub fn start_due(
+        &mut self,
+        store: &Store,
+        ids: &mut Ids,
+        now: Moment,
+    ) -> Result<Vec<Worker>, StoreError> {
+        let mut workers = Vec::new();
+        if self.due.take_if(|due| *due <= now).is_none() {
+            return Ok(workers);
+        }
+        for queued in store.queued_notifications()? {
+            let most = if queued.attempts == 0 {
+                AT_ONCE
+            } else {
+                REPEATS_AT_ONCE
+            };
+            if queued.due > now {
+                self.due = self.due.into_iter().chain([queued.due]).min();
+            } else if !self.carries(queued.id)
+                && self.count(queued.person) < most
+                && let Some(outgoing) = store.notification(queued.id)?
+            {
+                if !store
+                    .project(outgoing.project)?
+                    .members
+                    .contains(&queued.person)
+                {
+                    store.delete_notification(queued.id)?;
+                    continue;
+                }
+                let of = (queued.person, outgoing.notification.card);
+                let task = ErrandTask::Notify(Box::new(outgoing.notification), outgoing.receipt);
+                let errand = Errand {
+                    environment: outgoing.environment,
+                    task,
+                };
+                workers.push(self.start(of, Purpose::Notification(queued), errand, ids));
+            }
+        }
+        Ok(workers)
+    }
+
+    /// The worker to launch for a `Probe` call.
+    pub fn start_probe(
+        &mut self,
+        call: CallId,
+        person: Uid,
+        environment: Environment,
+        ids: &mut Ids,
+    ) -> Result<Worker, Refusal> {
+        if self.count(person) >= AT_ONCE {
+            return Err(Refusal::WorkerFailed(
+                "too many of yours are busy. Try again shortly".into(),
+            ));
+        }
+        let errand = Errand {
+            environment: carried(environment),
+            task: ErrandTask::Probe,
+        };
+        Ok(self.start((person, CardId(0)), Purpose::Probe(call), errand, ids))
+    }
+
+    fn start(
+        &mut self,
+        of: (Uid, CardId),
+        purpose: Purpose,
+        errand: Errand,
+        ids: &mut Ids,
+    ) -> Worker {
+        let worker = ids.worker();
+        self.under_way.insert(worker, (of.0, purpose, errand));
+        Worker::new(Duty::Errand, worker, of)
+    }
+
+    /// Returns whether the worker is still wanted.
+    pub fn connected(&self, worker: WorkerId, outputs: &mut Outputs) -> bool {
+        let errand = self
+            .under_way
+            .get(&worker)
+            .map(|(.., errand)| errand.clone());
+        errand
+            .map(|errand| outputs.send(worker, Down::Errand(errand)))
+            .is_some()
+    }
+
+    /// Answers a probe's call. For a notification, it returns how far that has come.
+    pub fn ended(
+        &mut self,
+        worker: WorkerId,
+        outcome: Result<Up, Departure>,
+        now: Moment,
+        outputs: &mut Outputs,
+    ) -> Option<(Queued, Receipt)> {
+        let (_, purpose, _) = self.under_way.remove(&worker)?;
+        self.look_at_queue(now);
+        outputs.dismiss([worker]);
+        let why = match &outcome {
+            Err(Departure::NeverStarted(why)) => why.clone(),
+            _ => "the worker ended with no result".into(),
+        };
+        match (purpose, outcome) {
+            (Purpose::Probe(call), Ok(Up::Probed(checks))) => {
+                outputs.answer(call, json!({"checks": checks}))
+            }
+            (Purpose::Probe(call), _) => outputs.refuse(call, Refusal::WorkerFailed(why)),
+            (Purpose::Notification(queued), Ok(Up::Notified(receipt))) => {
+                return Some((queued, receipt));
+            }
+            (Purpose::Notification(queued), _) => {
+                return Some((
+                    queued,
+                    Receipt {
+                        failure: Some(why),
+                        ..Receipt::default()
+                    },
+                ));
+            }
+        }
+        None
+    }
+
     pub fn into_calls(self) -> impl Iterator<Item = CallId> {
         self.under_way
             .into_values()
@@ -61,203 +245,40 @@ impl Errands {
     }
 }
 
-impl Engine {
-    pub(crate) fn queue_notifications(
-        &mut self,
-        card: &Card,
-        people: &BTreeSet<Uid>,
-        kind: Occasion,
-        text: String,
-    ) -> Result<(), StoreError> {
-        if matches!(kind, Occasion::Parked | Occasion::OutOfWakes) {
-            tracing::warn!(card = card.id.0, "card {} {}", card.id, kind.words());
-        }
-        let (project, text) = (
-            self.store.project(card.project)?,
-            cut(clean(&text), NOTIFICATION_BYTES),
+/// Deletes a notification that has reached its person or is given up, or else plans its next try.
+pub fn note_receipt(
+    mut queued: Queued,
+    receipt: Receipt,
+    store: &Store,
+    names: &Names,
+    delivery: &DeliveryLimits,
+    now: Moment,
+) -> Result<(), StoreError> {
+    let (Some(failure), Some(mut outgoing)) = (receipt.failure, store.notification(queued.id)?)
+    else {
+        return store.delete_notification(queued.id);
+    };
+    queued.attempts += 1;
+    let (card, is_last) = (
+        outgoing.notification.card,
+        queued.attempts >= NOTIFICATION_ATTEMPTS,
+    );
+    if queued.attempts == 1 || is_last {
+        let (person, failure) = (names.of(queued.person), shorten(&failure, LABEL_CHARS));
+        let next = if is_last {
+            "giving up"
+        } else {
+            "will try again"
+        };
+        tracing::warn!(
+            card = card.0,
+            "card {card}: cannot notify {person}, and {next}: {failure}"
         );
-        for &person in people.intersection(&project.members) {
-            let id = self.ids.notification();
-            let outgoing = Outgoing {
-                notification: Notification {
-                    id,
-                    at: self.now.wall,
-                    kind,
-                    card: card.id,
-                    reference: format!("{}-{}", project.key, card.number),
-                    title: card.title.clone(),
-                    text: text.clone(),
-                },
-                project: project.id,
-                environment: if person == card.owner {
-                    card.setup.environment.clone()
-                } else {
-                    Environment::new()
-                },
-                receipt: Receipt::default(),
-            };
-            self.store.save_notification(
-                Queued {
-                    id,
-                    person,
-                    attempts: 0,
-                    due: self.now.steady,
-                },
-                &outgoing,
-            )?;
-            self.errands.due = Some(self.now.steady);
-        }
-        Ok(())
     }
-
-    pub(crate) fn dispatch_notifications(&mut self) -> Result<(), StoreError> {
-        let now = self.now.steady;
-        if self.errands.due.take_if(|due| *due <= now).is_none() {
-            return Ok(());
-        }
-        for queued in self.store.queued_notifications()? {
-            let most = if queued.attempts == 0 {
-                AT_ONCE
-            } else {
-                REPEATS_AT_ONCE
-            };
-            if queued.due > now {
-                self.errands.due = self.errands.due.into_iter().chain([queued.due]).min();
-            } else if !self.errands.carries(queued.id)
-                && self.errands.count(queued.person) < most
-                && let Some(outgoing) = self.store.notification(queued.id)?
-            {
-                if !self
-                    .store
-                    .project(outgoing.project)?
-                    .members
-                    .contains(&queued.person)
-                {
-                    self.store.delete_notification(queued.id)?;
-                    continue;
-                }
-                let card = outgoing.notification.card;
-                let task = ErrandTask::Notify(Box::new(outgoing.notification), outgoing.receipt);
-                self.begin_errand(
-                    (queued.person, card),
-                    Purpose::Notification(queued),
-                    Errand {
-                        environment: outgoing.environment,
-                        task,
-                    },
-                );
-            }
-        }
-        Ok(())
+    if is_last {
+        return store.delete_notification(queued.id);
     }
-
-    pub(crate) fn probe(
-        &mut self,
-        call: CallId,
-        caller: Caller,
-        environment: Environment,
-    ) -> Reply {
-        let person = caller.person("run the doctor's checks")?;
-        (self.surroundings.can_run_as)(person).map_err(Refusal::AccountNotPermitted)?;
-        if self.errands.count(person) >= AT_ONCE {
-            return Err(Refusal::WorkerFailed(
-                "too many of yours are busy. Try again shortly".into(),
-            )
-            .into());
-        }
-        let errand = Errand {
-            environment: carried(environment),
-            task: ErrandTask::Probe,
-        };
-        self.begin_errand((person, CardId(0)), Purpose::Probe(call), errand);
-        Ok(None)
-    }
-
-    fn begin_errand(&mut self, of: (Uid, CardId), purpose: Purpose, errand: Errand) {
-        let worker = self.ids.worker();
-        self.errands
-            .under_way
-            .insert(worker, (of.0, purpose, errand));
-        self.launch(Worker::new(Duty::Errand, worker, of));
-    }
-
-    /// Returns whether it is still wanted.
-    pub(crate) fn errand_connected(&mut self, worker: WorkerId) -> bool {
-        let errand = self
-            .errands
-            .under_way
-            .get(&worker)
-            .map(|(.., errand)| errand.clone());
-        errand
-            .map(|errand| self.output(Output::Send(worker, Down::Errand(errand))))
-            .is_some()
-    }
-
-    /// `outcome` is what the worker said, or how it went without a word.
-    pub(crate) fn errand_ended(
-        &mut self,
-        worker: WorkerId,
-        outcome: Result<Up, Departure>,
-    ) -> Result<(), StoreError> {
-        let Some((_, purpose, _)) = self.errands.under_way.remove(&worker) else {
-            return Ok(());
-        };
-        self.errands.due = Some(self.now.steady);
-        self.output(Output::Dismiss(worker));
-        let why = match &outcome {
-            Err(Departure::NeverStarted(why)) => why.clone(),
-            _ => "the worker ended with no result".into(),
-        };
-        match (purpose, outcome) {
-            (Purpose::Probe(call), Ok(Up::Probed(checks))) => self.output(Output::Reply(
-                call,
-                Ok(serde_json::json!({"checks": checks})),
-            )),
-            (Purpose::Probe(call), _) => {
-                self.output(Output::Reply(call, Err(Refusal::WorkerFailed(why))))
-            }
-            (Purpose::Notification(queued), Ok(Up::Notified(receipt))) => {
-                self.note_receipt(queued, receipt)?
-            }
-            (Purpose::Notification(queued), _) => self.note_receipt(
-                queued,
-                Receipt {
-                    failure: Some(why),
-                    ..Receipt::default()
-                },
-            )?,
-        }
-        Ok(())
-    }
-
-    fn note_receipt(&mut self, mut queued: Queued, receipt: Receipt) -> Result<(), StoreError> {
-        let (Some(failure), Some(mut outgoing)) =
-            (receipt.failure, self.store.notification(queued.id)?)
-        else {
-            return self.store.delete_notification(queued.id);
-        };
-        queued.attempts += 1;
-        let (card, is_last) = (
-            outgoing.notification.card,
-            queued.attempts >= NOTIFICATION_ATTEMPTS,
-        );
-        if queued.attempts == 1 || is_last {
-            let (person, failure) = (self.name(queued.person), shorten(&failure, LABEL_CHARS));
-            let next = if is_last {
-                "giving up"
-            } else {
-                "will try again"
-            };
-            tracing::warn!(
-                card = card.0,
-                "card {card}: cannot notify {person}, and {next}: {failure}"
-            );
-        }
-        if is_last {
-            return self.store.delete_notification(queued.id);
-        }
-        outgoing.receipt.reached.extend(receipt.reached);
-        queued.due = self.now.steady + retry_pause(&self.limits.delivery, queued.attempts);
-        self.store.save_notification(queued, &outgoing)
-    }
+    outgoing.receipt.reached.extend(receipt.reached);
+    queued.due = now + retry_pause(delivery, queued.attempts);
+    store.save_notification(queued, &outgoing)
 }

@@ -1,11 +1,13 @@
 //! The workers that have been started and are not yet gone.
 
+pub mod callers;
 pub mod errands;
 pub mod reports;
+pub mod terminals;
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::calls::sessions::Seated;
+use super::inputs::{Output, Outputs};
 use crate::api::workers::Role;
 use crate::launch::Label;
 use crate::model::card::Card;
@@ -23,7 +25,7 @@ pub struct Worker {
 pub enum Duty {
     Runner(WaitId),
     Host(ProjectId),
-    Poller,
+    Watcher(Role),
     Errand,
 }
 
@@ -45,7 +47,7 @@ impl Worker {
         let role = match duty {
             Duty::Runner(_) => Role::Runner,
             Duty::Host(_) => Role::Host,
-            Duty::Poller => Role::Poller,
+            Duty::Watcher(role) => role,
             Duty::Errand => Role::Errand,
         };
         Self {
@@ -66,8 +68,6 @@ impl Worker {
 pub struct Workers {
     by_id: BTreeMap<WorkerId, Worker>,
     by_process: HashMap<ProcessId, WorkerId>,
-    /// The agents that people have started themselves, and that have a card.
-    pub terminals: HashMap<ProcessId, Seated>,
 }
 
 impl Workers {
@@ -77,6 +77,16 @@ impl Workers {
 
     pub fn of_process(&self, process: &ProcessId) -> Option<&Worker> {
         self.get(*self.by_process.get(process)?)
+    }
+
+    pub fn launch(&mut self, worker: Worker, outputs: &mut Outputs) {
+        outputs.0.push(Output::Launch(worker.label));
+        self.insert(worker);
+    }
+
+    pub fn hosts(&self) -> impl Iterator<Item = &Worker> {
+        self.all()
+            .filter(|worker| matches!(worker.duty, Duty::Host(_)))
     }
 
     pub fn insert(&mut self, worker: Worker) {

@@ -1,14 +1,15 @@
 //! What workers report, and their coming and going.
 
 use super::Duty;
+use super::errands::note_receipt;
 use crate::api::workers::{Assignment, Down, Up};
-use crate::daemon::engine::changes::Loaded;
-use crate::daemon::engine::{Engine, Output};
-use crate::model::card::host::{Departure, HostIdentity};
+use crate::daemon::engine::Engine;
+use crate::model::card::progress::host::{Departure, HostIdentity};
 use crate::model::delivery::follow_up::compose_recap;
 use crate::model::ids::{CardId, ProcessId, WorkerId};
-use crate::model::wait::run::{Exit, RunReport};
-use crate::store::StoreError;
+use crate::model::wait::exit::Exit;
+use crate::model::wait::run::RunReport;
+use crate::store::{StoreError, StoredCard};
 
 impl Engine {
     fn duty(&self, worker: WorkerId) -> Option<(Duty, CardId)> {
@@ -18,16 +19,16 @@ impl Engine {
     }
 
     /// The card, if this worker is still its host.
-    fn hosted(&self, card: CardId, worker: WorkerId) -> Result<Option<Loaded>, StoreError> {
-        let is_host = |loaded: &Loaded| {
-            loaded
+    fn hosted(&self, card: CardId, worker: WorkerId) -> Result<Option<StoredCard>, StoreError> {
+        let is_host = |stored: &StoredCard| {
+            stored
                 .card
                 .progress
                 .host
                 .as_ref()
                 .is_some_and(|host| host.worker == worker)
         };
-        Ok(self.find(card)?.filter(is_host))
+        Ok(self.store.card(card)?.filter(is_host))
     }
 
     pub(crate) fn worker_connected(
@@ -38,23 +39,23 @@ impl Engine {
     ) -> Result<(), StoreError> {
         self.workers.identify(worker, process, nonce_hash.clone());
         match self.duty(worker) {
-            Some((Duty::Runner(monitor), _)) if self.is_running(monitor, worker) => {
+            Some((Duty::Runner(monitor), _)) if self.schedule.is_running(monitor, worker) => {
                 return self.send_job(monitor, worker);
             }
             Some((Duty::Host(project), card)) => {
-                if let Some(loaded) = self.hosted(card, worker)? {
+                if let Some(stored) = self.hosted(card, worker)? {
                     let (setup, project) =
-                        (loaded.card.setup.clone(), self.store.project(project)?);
+                        (stored.card.setup.clone(), self.store.project(project)?);
                     let assignment = Assignment {
                         card,
-                        substitutes: loaded.card.substitutes(&setup.directory, &project),
+                        substitutes: stored.card.substitutes(&setup.directory, &project),
                         setup,
-                        fallback: project.path_for(loaded.card.owner).into(),
-                        recap: compose_recap(&loaded.card),
-                        is_new: loaded.card.progress.turns_ended == 0,
-                        conversation: loaded.card.progress.conversation.clone(),
+                        fallback: project.path_for(stored.card.owner).into(),
+                        recap: compose_recap(&stored.card),
+                        is_new: stored.card.progress.turns_ended == 0,
+                        conversation: stored.card.progress.conversation.clone(),
                     };
-                    self.output(Output::Send(worker, Down::Assign(assignment)));
+                    self.batch.outputs.send(worker, Down::Assign(assignment));
                     let boot = self.surroundings.boot.clone();
                     let identity = HostIdentity {
                         boot,
@@ -62,57 +63,78 @@ impl Engine {
                         nonce_hash,
                     };
                     return self
-                        .update(loaded, |card, step| card.host_connected(identity, step))
+                        .update(stored, |card, step| card.host_connected(identity, step))
                         .map(drop);
                 }
             }
-            Some((Duty::Poller, _)) if self.poller_connected(worker) => return Ok(()),
-            Some((Duty::Errand, _)) if self.errand_connected(worker) => return Ok(()),
+            Some((Duty::Watcher(_), _)) if self.watcher_connected(worker)? => return Ok(()),
+            Some((Duty::Errand, _)) if self.errands.connected(worker, &mut self.batch.outputs) => {
+                return Ok(());
+            }
             _ => {}
         }
-        self.output(Output::Dismiss(worker));
+        self.batch.outputs.dismiss([worker]);
         Ok(())
     }
 
     pub(crate) fn worker_said(&mut self, worker: WorkerId, message: Up) -> Result<(), StoreError> {
         match (self.duty(worker), message) {
             (Some((Duty::Runner(monitor), _)), Up::Ran(report))
-                if self.is_running(monitor, worker) =>
+                if self.schedule.is_running(monitor, worker) =>
             {
-                self.finish_run(monitor, report.made_safe())?;
+                self.finish_run(monitor, report.made_safe())
             }
-            (Some((Duty::Host(_), card)), Up::Snapshot(snapshot)) => {
-                if let Some(loaded) = self.hosted(card, worker)? {
-                    self.update(loaded, |card, step| {
-                        card.host_reported(snapshot.made_safe(), step)
-                    })?;
-                }
-            }
-            (Some((Duty::Host(_), card)), Up::Terminal(news)) => {
-                if let Some(loaded) = self.hosted(card, worker)? {
-                    let boot = self.surroundings.boot.clone();
-                    self.update(loaded, |card, step| card.hear_terminal(news, &boot, step))?;
-                }
-            }
-            (Some((Duty::Host(_), card)), Up::EndedProcesses(commands)) => {
-                if let Some(loaded) = self.hosted(card, worker)? {
-                    self.update(loaded, |card, step| {
-                        card.note_ended_processes(&commands, step)
-                    })?;
-                }
-            }
-            (Some((Duty::Poller, _)), Up::Polled(report)) => self.poller_said(worker, report)?,
-            (Some((Duty::Errand, _)), outcome) => self.errand_ended(worker, Ok(outcome))?,
-            (Some((Duty::Host(_), card)), Up::Entry(entry)) if self.store.has_card(card)? => {
-                self.pending
-                    .transcripts
-                    .entry(card)
-                    .or_default()
-                    .push(entry.made_safe());
-            }
-            _ => {}
+            (Some((Duty::Watcher(_), _)), Up::Update(update)) => self.watcher_said(worker, update),
+            (Some((Duty::Errand, _)), outcome) => self.errand_ended(worker, Ok(outcome)),
+            (Some((Duty::Host(_), card)), message) => self.host_said(worker, card, message),
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    fn host_said(&mut self, worker: WorkerId, card: CardId, message: Up) -> Result<(), StoreError> {
+        if let Up::Entry(entry) = message {
+            if self.store.has_card(card)? {
+                self.transcripts.add(card, vec![entry.made_safe()]);
+            }
+            return Ok(());
+        }
+        let Some(stored) = self.hosted(card, worker)? else {
+            return Ok(());
+        };
+        let boot = self.surroundings.boot.clone();
+        let updated = self.update(stored, |card, step| match message {
+            Up::Snapshot(snapshot) => card.host_reported(snapshot.made_safe(), step),
+            Up::Terminal(news) => card.hear_terminal(news, &boot, step),
+            Up::NumberedNews(serial, news) if card.acknowledge_news(serial, step) => {
+                card.hear_terminal(news, &boot, step)
+            }
+            Up::EndedProcesses(commands) => card.note_ended_processes(&commands, step),
+            _ => {}
+        });
+        updated.map(drop)
+    }
+
+    /// `outcome` is what the worker said, or how it went without a word.
+    fn errand_ended(
+        &mut self,
+        worker: WorkerId,
+        outcome: Result<Up, Departure>,
+    ) -> Result<(), StoreError> {
+        let now = self.now.steady;
+        match self
+            .errands
+            .ended(worker, outcome, now, &mut self.batch.outputs)
+        {
+            Some((queued, receipt)) => note_receipt(
+                queued,
+                receipt,
+                &self.store,
+                &self.names,
+                &self.limits.delivery,
+                now,
+            ),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn worker_gone(
@@ -124,13 +146,13 @@ impl Engine {
             return Ok(());
         };
         self.workers.remove(worker);
-        self.answer_gone(worker);
+        self.held_calls.worker_gone(worker, &mut self.batch.outputs);
         match duty {
-            Duty::Poller => self.poller_gone(worker, &departure)?,
+            Duty::Watcher(_) => self.watcher_gone(worker, &departure)?,
             Duty::Errand => self.errand_ended(worker, Err(departure))?,
             Duty::Host(_) => {
-                if let Some(loaded) = self.hosted(card, worker)? {
-                    self.update(loaded, |card, step| card.host_gone(departure, step))?;
+                if let Some(stored) = self.hosted(card, worker)? {
+                    self.update(stored, |card, step| card.host_gone(departure, step))?;
                 }
             }
             Duty::Runner(monitor) => {

@@ -139,6 +139,56 @@ impl Stib {
         self.pass(connection, header, Call::GetCard { card }).await
     }
 
+    /// One page of waits of every kind. With no card, those of all the caller's own cards.
+    #[zbus(out_args("reply"))]
+    async fn get_waits(
+        &self,
+        #[zbus(connection)] connection: &Connection,
+        #[zbus(header)] header: Header<'_>,
+        card: String,
+        after: i64,
+    ) -> Result<Reply, Error> {
+        let call = Call::GetWaits {
+            card: given(card),
+            after: (after != 0).then_some(CardId(after)),
+        };
+        self.pass(connection, header, call).await
+    }
+
+    /// One wait of any kind, with its options.
+    #[zbus(out_args("reply"))]
+    async fn get_wait(
+        &self,
+        #[zbus(connection)] connection: &Connection,
+        #[zbus(header)] header: Header<'_>,
+        card: String,
+        id: i64,
+    ) -> Result<Reply, Error> {
+        let call = Call::GetWait {
+            card: given(card),
+            id: WaitId(id),
+        };
+        self.pass(connection, header, call).await
+    }
+
+    /// Needs either `ids` or `all`.
+    #[zbus(out_args("reply"))]
+    async fn cancel_waits(
+        &self,
+        #[zbus(connection)] connection: &Connection,
+        #[zbus(header)] header: Header<'_>,
+        card: String,
+        ids: Vec<i64>,
+        all: bool,
+    ) -> Result<Reply, Error> {
+        let call = Call::CancelWaits {
+            card: given(card),
+            ids: ids.into_iter().map(WaitId).collect(),
+            all: Some(all),
+        };
+        self.pass(connection, header, call).await
+    }
+
     /// A card's monitors, card watches and Actions watches.
     #[zbus(out_args("reply"))]
     async fn list_waits(

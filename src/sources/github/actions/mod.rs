@@ -9,6 +9,7 @@ pub mod report;
 pub mod resolve;
 pub mod runs;
 pub mod settings;
+pub mod source;
 pub mod target;
 pub mod verdict;
 pub mod view;

@@ -8,7 +8,7 @@ use super::record::{Details, Gate, Outcome, Record, TerminalState};
 use super::runs::{Run, State};
 use super::verdict::conflict::Conflict;
 use crate::model::text::{clean_line, count, cut};
-use crate::model::wait::source::REPORT_BYTES;
+use crate::model::wait::source::EVENT_BYTES;
 
 const RUNS_LISTED: usize = 20;
 const UNCOUNTED_RUNS_LISTED: usize = 5;
@@ -102,7 +102,7 @@ pub fn whole_report(record: &Record) -> String {
 
 /// As [`whole_report`], shortened to fit in one event.
 pub fn report(record: &Record) -> String {
-    let (mut room, bytes) = (Room::ALL, REPORT_BYTES - MARKER_BYTES);
+    let (mut room, bytes) = (Room::ALL, EVENT_BYTES - MARKER_BYTES);
     loop {
         let text = compose(record, room);
         // Each line gets a mark in front when it is delivered.

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::foreground::Foreground;
 use super::screen;
+use crate::api::by_kind::{ActionsArmed, ActionsList, ActionsSpec, ActionsView};
 use crate::api::calls::Call;
-use crate::api::replies::{ActionsArmed, ActionsList, ActionsView};
+use crate::cli::arguments::WaitFlags;
 use crate::cli::caller::{credentials, environment};
-
 use crate::cli::commands::waits::arming::Arming;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{lines, relative};
@@ -16,7 +16,6 @@ use crate::cli::render::wait;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::text::clean_line;
-use crate::model::wait::source::ActionsSpec;
 use crate::sources::github::actions::logs::log_report::{Room, log_lines};
 use crate::sources::github::actions::record::Details;
 use crate::sources::github::actions::report;
@@ -38,7 +37,8 @@ const GH_VARIABLES: [&str; 6] = [
     "https_proxy",
 ];
 
-pub fn arm(card: Option<String>, input: Input) -> Outcome {
+pub fn arm(flags: WaitFlags, input: Input) -> Outcome {
+    let card = flags.on.card;
     let (target, directory) = {
         let mut foreground = Foreground::new(())?;
         (foreground.resolve(&input)?, foreground.directory.clone())
@@ -52,6 +52,8 @@ pub fn arm(card: Option<String>, input: Input) -> Outcome {
         input: json!(input),
         directory,
         environment: environment::for_storing(),
+        wait_description: flags.description,
+        expires_ms: flags.expires_ms,
     });
     let mut arming = Arming::begin()?;
     let ActionsArmed { watch, existing } =

@@ -9,11 +9,14 @@ mod screen;
 
 use clap::{Args, Subcommand};
 
-use crate::cli::arguments::OnCard;
+use crate::cli::arguments::{OnCard, WaitFlags};
 use crate::cli::caller::identity::can_arm;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::output::{Output, note};
+use crate::client::failure::Failure;
+use crate::sources::github::actions::source::Actions;
 use crate::sources::github::actions::target::Input;
+use crate::sources::source::Source;
 use crate::sys;
 
 /// For each agent, a variable that it sets in its shell, and its name for `stib setup`.
@@ -26,7 +29,7 @@ const AGENT_VARIABLES: [(&str, &str); 3] = [
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
 pub enum ActionsVerb {
-    /// Watch a commit's runs, or one run; on a card this returns at once, and the verdict wakes the agent
+    #[command(about = Actions::VERB.about)]
     Watch(WatchArguments),
     /// Show a card's active watches, and those that have lately settled
     Status {
@@ -66,10 +69,10 @@ pub struct WatchArguments {
     #[command(flatten)]
     input: Input,
     /// Block until the verdict, even on a card; this needs no daemon
-    #[arg(long, conflicts_with = "card")]
+    #[arg(long, conflicts_with_all = ["card", "description", "expires"])]
     wait: bool,
     #[command(flatten)]
-    on: OnCard,
+    flags: WaitFlags,
 }
 
 pub fn perform(verb: ActionsVerb, output: Output) -> Outcome {
@@ -81,10 +84,15 @@ pub fn perform(verb: ActionsVerb, output: Output) -> Outcome {
     }
 }
 
-fn watch(WatchArguments { input, wait, on }: WatchArguments, output: Output) -> Outcome {
+fn watch(WatchArguments { input, wait, flags }: WatchArguments, output: Output) -> Outcome {
     if !wait {
-        if on.card.is_some() || can_arm() {
-            return background::arm(on.card, input);
+        if flags.on.card.is_some() || can_arm() {
+            return background::arm(flags, input);
+        }
+        if flags.expires_ms.is_some() {
+            return Err(Failure::usage(
+                "with no card the watch blocks, and has no --expires. Give --card REF, or run it under `timeout`",
+            ));
         }
         if let Some((_, agent)) = AGENT_VARIABLES
             .iter()

@@ -1,0 +1,89 @@
+//! The parameters and replies of the calls that arm, show and cancel a wait of any kind.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::environment::Environment;
+use crate::model::ids::{CardId, WaitId};
+
+/// A wait as its caller asks for it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct WaitSpec {
+    pub kind: String,
+    /// An object, whose keys depend on the kind.
+    pub options: Value,
+    pub description: Option<String>,
+    pub expires_ms: Option<u64>,
+    /// Where a command runs, and what a relative path starts from. By default the card's.
+    pub directory: Option<PathBuf>,
+    pub environment: Environment,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WaitView {
+    pub id: WaitId,
+    pub card: CardId,
+    pub kind: String,
+    pub description: String,
+    /// When it fires, in words.
+    pub condition: String,
+    pub created_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
+    /// What it last saw, in one line. Empty before its first look.
+    pub status: String,
+    /// When it next fires or looks, if that is known.
+    pub next_at: Option<Timestamp>,
+    pub failing: Option<FailingView>,
+    pub paused: bool,
+    pub queued_events: usize,
+}
+
+/// Why a wait cannot look. It keeps trying.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FailingView {
+    pub since: Timestamp,
+    pub trouble: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct WaitDetail {
+    pub wait: WaitView,
+    pub options: Value,
+    pub directory: Option<PathBuf>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct WaitPage {
+    pub waits: Vec<WaitView>,
+    /// The `after` of the next page.
+    pub next: Option<CardId>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Armed {
+    pub wait: WaitView,
+    pub armed: bool,
+    /// The card had this wait already.
+    pub existing: bool,
+    /// If nothing was armed because the condition holds: what holds, and since when.
+    pub holds: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CancelledWaits {
+    pub cancelled: Vec<CancelledWait>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CancelledWait {
+    pub id: WaitId,
+    /// `None` if the wait had ended by itself, and only its events were left.
+    pub kind: Option<String>,
+    pub dropped_events: usize,
+}

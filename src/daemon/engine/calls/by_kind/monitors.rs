@@ -1,0 +1,80 @@
+//! `AddMonitor`, `ShowMonitor` and `RemoveMonitor`.
+
+use crate::api::by_kind::{FirstRun, MonitorAdded, MonitorRemoved, MonitorSpec, RunStatus};
+use crate::daemon::engine::calls::held::HeldArming;
+use crate::daemon::engine::calls::outcome::{Reply, reply};
+use crate::daemon::engine::inputs::CallId;
+use crate::daemon::engine::state::Engine;
+use crate::model::access::Caller;
+use crate::model::card::Card;
+use crate::model::ids::WaitId;
+use crate::model::wait::family::Family;
+use crate::model::wait::run::Verdict;
+
+impl Engine {
+    pub(crate) fn add_monitor(
+        &mut self,
+        call: CallId,
+        caller: Caller,
+        card: Option<&str>,
+        spec: MonitorSpec,
+    ) -> Reply {
+        let (arming, card) = self.arm(caller, card, spec.into(), true)?;
+        self.await_first_look(call, caller, &card, arming.into_wait(), true)
+    }
+
+    pub(crate) fn show_monitor(&self, caller: Caller, card: Option<&str>, id: WaitId) -> Reply {
+        let card = self
+            .access(caller)
+            .card_with(card, Family::Monitor, id)?
+            .card;
+        reply(
+            self.views()
+                .monitor_detail(&card, card.waits.expect(id, Family::Monitor)?),
+        )
+    }
+
+    pub(crate) fn remove_monitor(
+        &mut self,
+        call: CallId,
+        caller: Caller,
+        card: Option<&str>,
+        id: WaitId,
+    ) -> Reply {
+        let (_, dropped_events) = self.cancel_of_family(
+            caller,
+            card,
+            (Family::Monitor, id),
+            "the monitor was removed",
+        )?;
+        self.reply_once_gone(call, None, MonitorRemoved { id, dropped_events })
+    }
+}
+
+/// The reply to `AddMonitor`. `run` is the first run's verdict and stderr, if that run is over.
+pub fn monitor_added(
+    card: &Card,
+    held: HeldArming,
+    run: Option<(Verdict, String)>,
+) -> MonitorAdded {
+    let status = match &run {
+        None => RunStatus::Pending,
+        Some((Verdict { failure: None, .. }, _)) => RunStatus::Success,
+        Some(_) => RunStatus::Failure,
+    };
+    let (verdict, stderr) = run.unwrap_or_default();
+    MonitorAdded {
+        id: held.wait.id,
+        card: card.id,
+        armed: card.waits.get(held.wait.id).is_some(),
+        description: held.wait.description,
+        same_as: held.same_as,
+        first_run: FirstRun {
+            status,
+            error: verdict.failure.map(|exit| exit.to_string()),
+            stderr,
+            lines: verdict.lines,
+            baseline: verdict.baseline,
+        },
+    }
+}

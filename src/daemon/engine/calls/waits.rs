@@ -1,0 +1,283 @@
+//! The calls that arm, show and cancel a wait of any kind.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::held::{Awaited, HeldArming};
+use super::outcome::{Fault, Reply, reply};
+use crate::api::waits::{CancelledWait, CancelledWaits, WaitPage, WaitSpec};
+use crate::daemon::engine::inputs::CallId;
+use crate::daemon::engine::state::Engine;
+use crate::daemon::engine::waits::log_wait;
+use crate::model::access::Caller;
+use crate::model::board::project::{Project, check_path};
+use crate::model::card::Card;
+use crate::model::card::waits::{Arming, NewWait};
+use crate::model::delivery::notification::Audience;
+use crate::model::environment::{Environment, SAVED_FILE, WAITS_SAVED_FILE, carried};
+use crate::model::ids::{CardId, WaitId};
+use crate::model::refusal::Refusal;
+use crate::model::text::{shorten, trimmed};
+use crate::model::wait::card_watch::{CardWatch, CardWatchOptions};
+use crate::model::wait::command::Monitor;
+use crate::model::wait::family::Family;
+use crate::model::wait::source::{OPTIONS_BYTES, SourceWait, read_options};
+use crate::model::wait::timer::Timer;
+use crate::model::wait::watched_card::WatchedCard;
+use crate::model::wait::{CARD_KIND, MONITOR_KIND, TIME_KIND, Trigger, Wait};
+use crate::store::{StoreError, StoredCard};
+
+const CARDS_A_PAGE: usize = 100;
+const IDS_AT_ONCE: usize = 256;
+
+impl Engine {
+    pub(crate) fn arm_wait(
+        &mut self,
+        call: CallId,
+        caller: Caller,
+        card: Option<&str>,
+        spec: WaitSpec,
+    ) -> Reply {
+        let (arming, card) = self.arm(caller, card, spec, false)?;
+        let views = self.views();
+        match arming {
+            Arming::Existing(wait) => reply(views.armed(&card, &wait, true, None)?),
+            Arming::AlreadyTrue(wait, text) => {
+                reply(views.armed(&card, &wait, false, Some(text))?)
+            }
+            Arming::New(wait) => match wait.trigger {
+                Trigger::Card(_) | Trigger::Timer(_) => {
+                    reply(views.armed(&card, &wait, false, None)?)
+                }
+                Trigger::Command(_) | Trigger::Source(_) => {
+                    self.await_first_look(call, caller, &card, wait, false)
+                }
+            },
+        }
+    }
+
+    /// The one way in which a wait is armed. With `may_repeat`, that happens even if the card has the same.
+    pub(crate) fn arm(
+        &mut self,
+        caller: Caller,
+        card: Option<&str>,
+        spec: WaitSpec,
+        may_repeat: bool,
+    ) -> Result<(Arming, Card), Fault> {
+        let (stored, project) = self.access(caller).manageable(card)?;
+        self.check_storage(stored.card.owner)?;
+        let (trigger, watched) = self.trigger_for(caller, &stored.card, &project, &spec)?;
+        let new = NewWait {
+            trigger,
+            description: spec.description,
+            expires_ms: spec.expires_ms,
+            audience: match caller {
+                Caller::Person(person) => Audience::of(person),
+                Caller::Agent { .. } => stored.card.progress.audience.clone(),
+            },
+            watched,
+            may_repeat,
+            is_by_own_agent: caller.own_card().is_some(),
+        };
+        let (arming, card) = self.apply(stored, |card, step| card.arm(new, &project, step))?;
+        if let Arming::New(wait) = &arming {
+            log_wait(card.id, wait, "armed");
+        }
+        Ok((arming, card))
+    }
+
+    /// Reads a wait's options. For a card watch it also returns what [`NewWait::watched`] needs.
+    fn trigger_for(
+        &self,
+        caller: Caller,
+        card: &Card,
+        project: &Project,
+        spec: &WaitSpec,
+    ) -> Result<(Trigger, Option<(WatchedCard, bool)>), Fault> {
+        let directory = spec
+            .directory
+            .as_ref()
+            .unwrap_or(&card.setup.directory)
+            .clone();
+        let (kind, mut watched) = (trimmed(&spec.kind).to_lowercase(), None);
+        let trigger = match kind.as_str() {
+            MONITOR_KIND => {
+                let environment = environment_for(caller, card, &spec.environment);
+                Trigger::Command(Monitor::new(
+                    read_options(&kind, &spec.options)?,
+                    directory,
+                    environment,
+                    &self.limits.monitors,
+                )?)
+            }
+            CARD_KIND => {
+                let CardWatchOptions { target, until } = read_options(&kind, &spec.options)?;
+                let found = self
+                    .access(caller)
+                    .resolve(&target)?
+                    .map(|id| self.store.card(id));
+                let found = found
+                    .transpose()?
+                    .flatten()
+                    .filter(|found| found.card.project == project.id);
+                let target = found
+                    .ok_or_else(|| Refusal::WatchTargetNotFound(shorten(&target, 40)))?
+                    .card;
+                let is_circular = self.store.waits_until_done(target.id, card.id)?;
+                let (target, _) = watched.insert((
+                    target.as_watched(project, self.now.steady, &self.limits),
+                    is_circular,
+                ));
+                Trigger::Card(CardWatch::new(target, until, self.now.steady))
+            }
+            TIME_KIND => {
+                let zone = (self.surroundings.time_zones)(card.tz());
+                Trigger::Timer(Timer::new(
+                    &read_options(&kind, &spec.options)?,
+                    &zone,
+                    self.now,
+                )?)
+            }
+            _ => {
+                Refusal::unless_within("wait's options", &spec.options.to_string(), OPTIONS_BYTES)?;
+                check_path(&directory)?;
+                let plan = (self.surroundings.plan_source)(&kind, &spec.options, &directory)?;
+                // An agent arms these with no approval, and their watcher runs outside its sandbox.
+                let environment = match caller {
+                    Caller::Person(_) => environment_for(caller, card, &spec.environment),
+                    Caller::Agent { .. } => card.setup.environment.clone(),
+                };
+                Trigger::Source(SourceWait {
+                    kind,
+                    plan,
+                    directory,
+                    environment,
+                })
+            }
+        };
+        Ok((trigger, watched))
+    }
+
+    /// Holds an arming call until a worker has looked for the new wait, or is taking too long.
+    pub(crate) fn await_first_look(
+        &mut self,
+        call: CallId,
+        caller: Caller,
+        card: &Card,
+        wait: Wait,
+        is_add_monitor: bool,
+    ) -> Reply {
+        let limits = &self.limits.monitors;
+        let run_time = wait
+            .monitor()
+            .map(|monitor| monitor.options.timeout(limits));
+        let deadline = self.now.steady + run_time.unwrap_or_default() + limits.first_run_margin;
+        let held = HeldArming {
+            same_as: card.waits.original_of(&wait),
+            wait,
+            is_add_monitor,
+        };
+        self.held_calls
+            .add(call, (card.id, caller), Awaited::FirstLook(Box::new(held)));
+        self.held_calls.set_deadline(call, deadline);
+        Ok(None)
+    }
+
+    pub(crate) fn get_waits(
+        &self,
+        caller: Caller,
+        card: Option<&str>,
+        after: Option<CardId>,
+    ) -> Reply {
+        let (access, mut page) = (self.access(caller), WaitPage::default());
+        let cards = match (caller, card) {
+            (Caller::Person(person), None) => {
+                self.store.cards_with_waits(person, after, CARDS_A_PAGE)?
+            }
+            _ => vec![access.visible(card)?.0.card.id],
+        };
+        page.next = cards.get(CARDS_A_PAGE - 1).copied();
+        for id in cards {
+            let card = self.store.existing_card(id)?.card;
+            for wait in card.waits.iter() {
+                page.waits.push(self.views().wait(&card, wait)?);
+            }
+        }
+        reply(page)
+    }
+
+    pub(crate) fn get_wait(&self, caller: Caller, card: Option<&str>, id: WaitId) -> Reply {
+        let card = self.access(caller).card_with(card, Family::When, id)?.card;
+        let wait = card
+            .waits
+            .get(id)
+            .ok_or(Refusal::WaitNotFound(Family::When, id))?;
+        reply(self.views().wait_detail(&card, wait)?)
+    }
+
+    pub(crate) fn cancel_waits(
+        &mut self,
+        call: CallId,
+        caller: Caller,
+        card: Option<&str>,
+        (ids, all): (Vec<WaitId>, bool),
+    ) -> Reply {
+        if ids.is_empty() != all || ids.len() > IDS_AT_ONCE {
+            return Err(Refusal::Invalid(format!(
+                "give up to {IDS_AT_ONCE} ids, or --all. `stib waits` shows the ids"
+            ))
+            .into());
+        }
+        let (access, mut by_card) = (self.access(caller), BTreeMap::<_, BTreeSet<_>>::new());
+        if all {
+            let card = access.manageable(card)?.0.card;
+            by_card.insert(card.id, card.cancellable_waits());
+        }
+        for id in ids {
+            let card = access.card_with(card, Family::When, id)?.card;
+            access.check_manages(&card)?;
+            if !card.cancellable_waits().contains(&id) {
+                return Err(Refusal::WaitNotFound(Family::When, id).into());
+            }
+            by_card.entry(card.id).or_default().insert(id);
+        }
+        let mut cancelled = Vec::new();
+        for (card, ids) in by_card {
+            cancelled.extend(self.cancel(
+                self.store.existing_card(card)?,
+                ids,
+                "the wait was cancelled",
+            )?);
+        }
+        self.reply_once_gone(call, None, CancelledWaits { cancelled })
+    }
+
+    /// The one way in which a caller ends waits.
+    pub(crate) fn cancel(
+        &mut self,
+        stored: StoredCard,
+        ids: impl IntoIterator<Item = WaitId>,
+        reason: &str,
+    ) -> Result<Vec<CancelledWait>, StoreError> {
+        let (cancelled, _) = self.update(stored, |card, step| {
+            let cancel = |id| CancelledWait {
+                id,
+                kind: card.waits.get(id).map(|wait| wait.trigger.kind().into()),
+                dropped_events: card.waits.cancel(id, reason, &mut card.outbox, step),
+            };
+            ids.into_iter().map(cancel).collect()
+        })?;
+        Ok(cancelled)
+    }
+}
+
+/// The variables of a wait: the card's, and over them the caller's. Another person's folders and
+/// sockets are of no use to the owner, so theirs do not count.
+fn environment_for(caller: Caller, card: &Card, callers: &Environment) -> Environment {
+    let (mut environment, mut callers) = (card.setup.environment.clone(), callers.clone());
+    if !matches!(caller, Caller::Person(person) if person != card.owner) {
+        let file = callers.remove(SAVED_FILE);
+        environment.extend(callers);
+        environment.extend(file.map(|file| (WAITS_SAVED_FILE.into(), file)));
+    }
+    carried(environment)
+}

@@ -1,0 +1,80 @@
+//! Whether the state's disk has room, and the marker file that says that the daemon holds waits.
+
+use std::time::Duration;
+
+use crate::model::time::Moment;
+use crate::store::{Store, StoreError};
+
+/// How long to leave the disk alone after it was full, or failed.
+pub const DISK_PAUSE: Duration = Duration::from_secs(5);
+
+pub struct Disk {
+    /// Set while the disk counts as full: when to look again.
+    check_at: Option<Moment>,
+    has_changed: bool,
+    /// What the marker file says, once it has been written.
+    holds_waits: Option<bool>,
+}
+
+impl Disk {
+    pub fn new(now: Moment) -> Self {
+        Self {
+            check_at: Some(now),
+            has_changed: false,
+            holds_waits: None,
+        }
+    }
+
+    pub fn deadline(&self) -> Option<Moment> {
+        self.check_at
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.check_at.is_some()
+    }
+
+    /// Whether the disk has filled up or been freed since this was last asked.
+    pub fn take_change(&mut self) -> bool {
+        std::mem::take(&mut self.has_changed)
+    }
+
+    pub fn has_room(&mut self, store: &Store, now: Moment) -> bool {
+        if !self.is_full() && !store.has_room() {
+            tracing::warn!("the disk is nearly full; nothing starts until there is room");
+            self.note_full(store, now);
+        }
+        !self.is_full()
+    }
+
+    /// Gives up the reserved space, so that a person can still remove things.
+    pub fn note_full(&mut self, store: &Store, now: Moment) {
+        (self.check_at, self.has_changed) = (Some(now + DISK_PAUSE), true);
+        if let Err(error) = store.hold_reserve(false) {
+            tracing::warn!("cannot free the reserved disk space: {error}");
+        }
+    }
+
+    /// Looks at a full disk if that is due. True if it has just been found to have room.
+    pub fn has_room_again(&mut self, store: &Store, now: Moment) -> bool {
+        if self.check_at.is_none_or(|at| at > now) {
+            return false;
+        }
+        if !store.has_room() {
+            self.note_full(store, now);
+            return false;
+        }
+        (self.check_at, self.has_changed) = (None, true);
+        if let Err(error) = store.hold_reserve(true) {
+            tracing::warn!("cannot reserve disk space: {error}");
+        }
+        true
+    }
+
+    pub fn mark_holds_waits(&mut self, store: &Store) -> Result<(), StoreError> {
+        let holds = store.holds_waits()?;
+        if self.holds_waits != Some(holds) && store.mark_holds_waits(holds).is_ok() {
+            self.holds_waits = Some(holds);
+        }
+        Ok(())
+    }
+}

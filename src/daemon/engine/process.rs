@@ -1,0 +1,210 @@
+//! One batch: the inputs, then all that has come due, then the commit.
+
+use std::time::Duration;
+
+use super::calls::outcome::Fault;
+use super::inputs::{CallId, Input, Output, Peer};
+use super::state::Engine;
+use crate::api::calls::Call;
+use crate::model::ids::Uid;
+use crate::model::text::count;
+use crate::model::time::{DAY, Moment, Now};
+use crate::store::StoreError;
+
+/// Due cards are taken a few at a time, so that calls are answered in between.
+const DUE_AT_ONCE: usize = 16;
+/// The two clocks are not read at the same instant, so a smaller shift between them is no step.
+const SMALLEST_STEP: Duration = Duration::from_secs(1);
+
+impl Engine {
+    /// When [`Input::Tick`] is next needed. One is also needed whenever the wall clock is set.
+    pub fn deadline(&self) -> Option<Moment> {
+        let timers = [
+            self.next_due,
+            self.next_clock_time.map(|time| self.now.steady_at(time)),
+            self.schedule.deadline(),
+            self.watchers.deadline(),
+            self.errands.deadline(),
+            self.disk.deadline(),
+        ];
+        let timers = self.resume_at.or(timers.into_iter().flatten().min());
+        timers.into_iter().chain(self.held_calls.deadline()).min()
+    }
+
+    pub fn process(&mut self, inputs: Vec<Input>, now: Now) -> Vec<Output> {
+        let was_set_back = now.steady_at(self.now.wall) - self.now.steady > SMALLEST_STEP;
+        self.now = now;
+        let at_stake = self.at_stake(&inputs);
+        if let Err(error) = self.transact(inputs, was_set_back) {
+            self.start_over(at_stake, &error);
+        }
+        self.publish();
+        std::mem::take(&mut self.batch).outputs.0
+    }
+
+    fn transact(&mut self, inputs: Vec<Input>, was_clock_set_back: bool) -> Result<(), StoreError> {
+        let (counters, now) = (self.ids.stored.clone(), self.now.steady);
+        self.store.begin()?;
+        self.batch.place_freed |= self.disk.has_room_again(&self.store, now);
+        let resumes = self.resume_at.take_if(|at| *at <= now).is_some();
+        if resumes {
+            self.resume()?;
+        }
+        if resumes || was_clock_set_back {
+            self.attend_all(self.store.cards_with_cron_set_after(self.now.wall)?)?;
+        }
+        for input in inputs {
+            self.take(input)?;
+            self.draw_consequences()?;
+        }
+        if self.resume_at.is_none() {
+            self.do_what_is_due()?;
+        }
+        self.answer_overdue()?;
+        if self.ids.stored != counters {
+            self.store.save_counters(&self.ids.stored)?;
+        }
+        if resumes || !self.batch.saved.is_empty() {
+            self.next_due = self.store.next_due()?;
+            self.next_clock_time = self.store.next_clock_time()?;
+            self.disk.mark_holds_waits(&self.store)?;
+            self.is_summary_stale = true;
+        }
+        self.store.commit()
+    }
+
+    fn take(&mut self, input: Input) -> Result<(), StoreError> {
+        match input {
+            Input::Call(id, peer, call) => self.take_call(id, &peer, call)?,
+            Input::Hangup(id) => {
+                self.held_calls.forget(id);
+                self.feed.forget(id);
+            }
+            Input::Account(id, uid, observation) => {
+                let generation = self.observe_account(uid, &observation)?;
+                self.batch.outputs.answer(id, generation);
+            }
+            Input::Connected {
+                worker,
+                process,
+                nonce_hash,
+            } => self.worker_connected(worker, process, nonce_hash)?,
+            Input::Said(worker, message) => self.worker_said(worker, message)?,
+            Input::Gone(worker, departure) => self.worker_gone(worker, departure)?,
+            Input::Tick => {}
+        }
+        Ok(())
+    }
+
+    /// A call that is refused half-way changes nothing.
+    fn take_call(&mut self, id: CallId, peer: &Peer, call: Call) -> Result<(), StoreError> {
+        let (writes, counters, announced) = (
+            !call.only_reads(),
+            self.ids.stored.clone(),
+            self.feed.unpublished(),
+        );
+        self.batch.has_call_changed_card = false;
+        self.batch.dismissed_by_call.clear();
+        if writes {
+            self.store.begin_call()?;
+        }
+        let outcome = self.call(id, peer, call);
+        let is_refused = outcome.is_err();
+        match outcome {
+            Ok(Some(reply)) => self.batch.outputs.0.push(Output::Reply(id, Ok(reply))),
+            Ok(None) => {}
+            Err(Fault::Store(error)) => return Err(error),
+            // Memory has no savepoint, so the whole batch has to fail. No handler is meant to do this.
+            Err(Fault::Refused(refusal)) if self.batch.has_call_changed_card => {
+                return Err(StoreError::RefusedTooLate(refusal.code()));
+            }
+            Err(Fault::Refused(refusal)) => {
+                self.ids.stored = counters;
+                self.feed.keep_unpublished(announced);
+                self.batch.outputs.refuse(id, refusal);
+            }
+        }
+        match writes {
+            true => self.store.end_call(!is_refused),
+            false => Ok(()),
+        }
+    }
+
+    fn do_what_is_due(&mut self) -> Result<(), StoreError> {
+        let Now { steady, wall } = self.now;
+        if self.next_due.is_some_and(|due| due <= steady) {
+            self.attend_all(self.store.cards_due(steady, DUE_AT_ONCE)?)?;
+        }
+        if self.next_clock_time.is_some_and(|time| time <= wall) {
+            self.attend_all(self.store.cards_with_clock_time_by(wall, DUE_AT_ONCE)?)?;
+        }
+        self.start_runs()?;
+        self.draw_consequences()?;
+        self.start_deferred()?;
+        for watcher in self.watchers.start_due(&mut self.ids, steady) {
+            self.workers.launch(watcher, &mut self.batch.outputs);
+        }
+        for errand in self.errands.start_due(&self.store, &mut self.ids, steady)? {
+            self.workers.launch(errand, &mut self.batch.outputs);
+        }
+        self.prune()?;
+        self.report_set_aside()
+    }
+
+    /// Writes the batch's transcripts, and answers the calls that follow them or the feed.
+    fn publish(&mut self) {
+        let mut touched = std::mem::take(&mut self.batch.saved);
+        touched.append(&mut self.batch.asked_for_entries);
+        touched.extend(self.transcripts.write(&self.store, self.now.wall));
+        for card in touched {
+            self.answer_followers(card);
+        }
+        self.feed.publish(&self.store, &mut self.batch.outputs);
+    }
+
+    /// Runs at the start and then at most daily, when the daemon is awake for something else.
+    fn prune(&mut self) -> Result<(), StoreError> {
+        if self.pruned_at.is_some_and(|at| at + DAY > self.now.steady) {
+            return Ok(());
+        }
+        self.pruned_at = Some(self.now.steady);
+        let Some(before) = self
+            .limits
+            .retention
+            .logs
+            .and_then(|span| self.now.wall.checked_sub(span).ok())
+        else {
+            return Ok(());
+        };
+        for card in self.store.transcripts_older_than(before) {
+            if self.store.is_done(card)? {
+                self.transcripts.delete(card);
+            }
+        }
+        self.store.prune_history(before)
+    }
+
+    /// One line on the load, with nothing of any person's in it. `None` if nothing was written
+    /// since it was last given.
+    pub fn take_summary(&mut self) -> Option<String> {
+        if !(std::mem::take(&mut self.is_summary_stale) | self.disk.take_change()) {
+            return None;
+        }
+        let agents = self.workers.hosts().count();
+        let disk = if self.disk.is_full() {
+            "; the disk is nearly full"
+        } else {
+            ""
+        };
+        let waits = self.store.count_waits().ok()?;
+        let set_aside = match self.store.set_aside_files(Uid::ROOT).len() {
+            0 => String::new(),
+            files => format!("; {} set aside", count(files, "file")),
+        };
+        Some(format!(
+            "{} armed, {}{disk}{set_aside}",
+            count(waits, "wait"),
+            count(agents, "live agent")
+        ))
+    }
+}

@@ -1,0 +1,141 @@
+//! The engine's state: the store, and the parts that hold what is kept in memory alone. A part
+//! knows nothing of the engine, and is handed only what it uses.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::batch::Batch;
+use super::calls::access::Access;
+use super::calls::held::HeldCalls;
+use super::disk::Disk;
+use super::feed::Feed;
+use super::inputs::{AccountCheck, Surroundings};
+use super::names::Names;
+use super::transcripts::Transcripts;
+use super::views::Views;
+use super::waits::watchers::Watchers;
+use super::workers::Workers;
+use super::workers::errands::Errands;
+use super::workers::terminals::Terminals;
+use crate::model::access::Caller;
+use crate::model::ids::Ids;
+use crate::model::limits::Limits;
+use crate::model::time::{Moment, Now};
+use crate::model::wait::schedule::Schedule;
+use crate::store::{Store, StoreError};
+
+pub struct Engine {
+    pub(super) store: Store,
+    pub(super) limits: Arc<Limits>,
+    pub(super) surroundings: Surroundings,
+    pub(super) started_at: Timestamp,
+    /// The time of the batch at hand.
+    pub(super) now: Now,
+    pub(super) ids: Ids,
+    pub(super) batch: Batch,
+
+    pub(super) schedule: Schedule,
+    pub(super) watchers: Watchers,
+    pub(super) workers: Workers,
+    pub(super) terminals: Terminals,
+    pub(super) errands: Errands,
+    pub(super) held_calls: HeldCalls,
+    pub(super) feed: Feed,
+    pub(super) transcripts: Transcripts,
+    pub(super) disk: Disk,
+    pub(super) names: Names,
+
+    /// The earliest stored deadlines, on the steady clock and on the wall clock.
+    pub(super) next_due: Option<Moment>,
+    pub(super) next_clock_time: Option<Timestamp>,
+    /// When to take up what is stored: at the start, after a reload, and a while after the store has failed.
+    pub(super) resume_at: Option<Moment>,
+    pub(super) pruned_at: Option<Moment>,
+    pub(super) is_summary_stale: bool,
+}
+
+impl Engine {
+    pub fn new(
+        store: Store,
+        limits: Limits,
+        surroundings: Surroundings,
+        now: Now,
+    ) -> Result<Self, StoreError> {
+        let mut engine = Self {
+            ids: Ids {
+                stored: store.counters()?,
+                last_worker: surroundings.random,
+            },
+            names: Names::new(surroundings.name_of, surroundings.uid_of),
+            store,
+            limits: Arc::new(limits),
+            surroundings,
+            started_at: now.wall,
+            now,
+            batch: Batch::default(),
+            schedule: Schedule::default(),
+            watchers: Watchers::default(),
+            workers: Workers::default(),
+            terminals: Terminals::default(),
+            errands: Errands::default(),
+            held_calls: HeldCalls::default(),
+            feed: Feed::new(now.wall),
+            transcripts: Transcripts::default(),
+            disk: Disk::new(now.steady),
+            next_due: None,
+            next_clock_time: None,
+            resume_at: Some(now.steady),
+            pruned_at: None,
+            is_summary_stale: true,
+        };
+        engine.names.add_removed_accounts(&engine.store)?;
+        engine.recall()?;
+        Ok(engine)
+    }
+
+    /// Gives the store back, as a crash would leave it.
+    pub fn into_store(self) -> Store {
+        self.store
+    }
+
+    /// Takes new settings. The next batch applies them to what is under way.
+    pub fn reload(&mut self, limits: Limits, can_run_as: AccountCheck) {
+        self.limits = Arc::new(limits);
+        self.surroundings.can_run_as = can_run_as;
+        self.batch.place_freed = true;
+        self.pruned_at = None;
+        self.schedule.outdate_runners();
+        self.resume_at = Some(self.now.steady);
+    }
+
+    /// The files of the state folder that the next batch puts back, should they be deleted.
+    pub fn guarded_files(&self) -> Vec<PathBuf> {
+        self.store.guarded_files()
+    }
+
+    pub(super) fn views(&self) -> Views<'_> {
+        Views {
+            store: &self.store,
+            limits: &self.limits,
+            names: &self.names,
+            schedule: &self.schedule,
+            now: self.now,
+            is_disk_full: self.disk.is_full(),
+        }
+    }
+
+    pub(super) fn access(&self, caller: Caller) -> Access<'_> {
+        Access {
+            store: &self.store,
+            names: &self.names,
+            caller,
+        }
+    }
+
+    /// Whether the disk has room for anything new to start.
+    pub(super) fn has_room(&mut self) -> bool {
+        self.disk.has_room(&self.store, self.now.steady)
+    }
+}

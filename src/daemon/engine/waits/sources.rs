@@ -1,0 +1,186 @@
+//! The daemon's side of the watchers' protocol: orders go down, and updates are stored and acknowledged.
+
+use serde_json::Value;
+
+use crate::api::replies::ChangeKind;
+use crate::api::workers::{Down, WatchOrder};
+use crate::daemon::engine::calls::held_replies::FirstLook;
+use crate::daemon::engine::state::Engine;
+use crate::model::card::Card;
+use crate::model::card::progress::host::Departure;
+use crate::model::ids::{WaitId, WorkerId};
+use crate::model::refusal::Refusal;
+use crate::model::wait::source::{Finished, SourceProgress, SourceWait, Update};
+use crate::model::wait::{Trigger, Wait};
+use crate::store::tables::waits::WatchedWait;
+use crate::store::{StoreError, StoredCard};
+
+impl Engine {
+    pub(super) fn serve_source(
+        &mut self,
+        card: &Card,
+        wait: &Wait,
+        source: &SourceWait,
+    ) -> Result<(), StoreError> {
+        let watched = WatchedWait {
+            id: wait.id,
+            card: card.id,
+            owner: card.owner,
+            kind: source.kind.clone(),
+            group: source.plan.group.clone(),
+        };
+        let is_new = self.watchers.add(watched, self.now.steady);
+        match self.watchers.serving(wait.id) {
+            Some((worker, _)) if is_new => self.send_order(worker, wait.id)?,
+            // The watcher may hold an update that was not taken while the wait was paused.
+            Some((worker, _)) if !wait.paused => {
+                let seq = self.store.source_progress(wait.id)?.seq;
+                self.batch
+                    .outputs
+                    .send(worker, Down::Stored { wait: wait.id, seq });
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Returns whether the watcher is still wanted.
+    pub(crate) fn watcher_connected(&mut self, worker: WorkerId) -> Result<bool, StoreError> {
+        let waits = self.watchers.connected(worker);
+        waits
+            .iter()
+            .try_for_each(|id| self.send_order(worker, *id))?;
+        Ok(!waits.is_empty())
+    }
+
+    fn send_order(&mut self, worker: WorkerId, id: WaitId) -> Result<(), StoreError> {
+        let Some(Wait {
+            armed_at,
+            trigger: Trigger::Source(source),
+            ..
+        }) = self.store.wait(id)?
+        else {
+            return Ok(());
+        };
+        let SourceProgress {
+            seq, checkpoint, ..
+        } = self.store.source_progress(id)?;
+        let SourceWait {
+            kind,
+            plan,
+            directory,
+            environment,
+        } = source;
+        let order = WatchOrder {
+            id,
+            kind,
+            spec: plan.spec,
+            armed_at,
+            directory,
+            environment,
+            seq,
+            checkpoint,
+        };
+        self.batch.outputs.send(worker, Down::Watch(order));
+        Ok(())
+    }
+
+    pub(crate) fn watcher_said(
+        &mut self,
+        worker: WorkerId,
+        update: Update,
+    ) -> Result<(), StoreError> {
+        let (id, seq) = (update.wait, update.seq);
+        let Some((_, card)) = self.watchers.serving(id).filter(|(own, _)| *own == worker) else {
+            return Ok(());
+        };
+        let (stored, before) = (
+            self.store.existing_card(card)?,
+            self.store.source_progress(id)?,
+        );
+        let Some(wait) = stored.card.waits.get(id) else {
+            return Ok(());
+        };
+        if seq > before.seq {
+            // A wait has only one last update, so taking that whatever the backlog is still bounded.
+            let adds_to_backlog = !update.events.is_empty() && update.finished.is_none();
+            if adds_to_backlog && (wait.paused || self.check_storage(stored.card.owner).is_err()) {
+                return Ok(());
+            }
+            self.store_update(stored, before, update.made_safe())?;
+        }
+        self.batch
+            .outputs
+            .send(worker, Down::Stored { wait: id, seq });
+        Ok(())
+    }
+
+    fn store_update(
+        &mut self,
+        stored: StoredCard,
+        before: SourceProgress,
+        mut update: Update,
+    ) -> Result<(), StoreError> {
+        let id = update.wait;
+        let progress = SourceProgress {
+            summary: std::mem::take(&mut update.status.summary),
+            details: match update.status.details.take() {
+                Value::Null => before.details.clone(),
+                details => details,
+            },
+            checkpoint: update.checkpoint.take(),
+            ..before.clone()
+        };
+        // A new watcher repeats where each wait stands. That needs no write, and no guard against repeats.
+        if progress != before || !update.events.is_empty() {
+            let progress = SourceProgress {
+                seq: update.seq,
+                changed_at: Some(self.now.wall),
+                ..progress
+            };
+            self.store.save_source_progress(id, &progress)?;
+            self.feed.announce(&stored.card, ChangeKind::Card);
+        }
+        // If the first look ends the wait, its caller is told so, and the agent need not be woken.
+        let arming = self.held_calls.take_arming(stored.card.id, id);
+        let (text, finished) = (update.text(), update.finished.clone());
+        update
+            .events
+            .retain(|_| arming.is_none() || finished.is_none());
+        let ((), card) = self.update(stored, |card, step| {
+            card.waits.apply_update(update, &mut card.outbox, step)
+        })?;
+        match (arming, finished) {
+            (None, _) => {}
+            (Some(arming), None) => self.answer_arming(arming, &card, FirstLook::Nothing)?,
+            (Some(arming), Some(Finished::Happened(_))) => {
+                self.answer_arming(arming, &card, FirstLook::Holds(text))?
+            }
+            (Some((call, _)), Some(Finished::Impossible)) => {
+                self.batch.outputs.refuse(call, Refusal::WaitInvalid(text))
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn watcher_gone(
+        &mut self,
+        worker: WorkerId,
+        departure: &Departure,
+    ) -> Result<(), StoreError> {
+        let Some((trouble, waits)) =
+            (self.watchers).lost(worker, departure, self.now, &self.limits.delivery)
+        else {
+            return Ok(());
+        };
+        for (id, card) in waits {
+            self.held_calls.hurry_arming(card, id, self.now.steady);
+            self.update_if_there(card, |card, step| {
+                if let Some(wait) = card.waits.get_mut(id) {
+                    wait.set_trouble(Some(trouble.clone()), step.now);
+                }
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,68 @@
+//! Finding out who calls, by the caller's uid, its ancestors and what it says of itself.
+
+use super::terminals::Seated;
+use super::{Duty, Worker};
+use crate::api::replies::Mode;
+use crate::daemon::engine::calls::outcome::Fault;
+use crate::daemon::engine::inputs::{Peer, Surroundings};
+use crate::daemon::engine::state::Engine;
+use crate::model::access::Caller;
+use crate::model::digest::digest;
+use crate::model::ids::Uid;
+use crate::model::refusal::Refusal;
+
+const THREAD_UNNAMED: &str = "this command comes from Codex, and does not say from which thread. \
+    Leave CODEX_THREAD_ID as it is, and have the person run `stib setup codex`";
+
+fn agent_of(worker: &Worker) -> Result<Caller, Refusal> {
+    let card = worker.label.card;
+    match worker.duty {
+        Duty::Host(project) => Ok(Caller::Agent { card, project }),
+        _ => Err(Refusal::InsideMonitor),
+    }
+}
+
+impl Engine {
+    pub(crate) fn identify(&self, peer: &Peer) -> Result<Caller, Fault> {
+        let Surroundings { mode, user, .. } = self.surroundings;
+        if mode != Mode::System && peer.uid != user && peer.uid != Uid::ROOT {
+            return Err(Refusal::NotThisDaemonsUser.into());
+        }
+        let ancestry = peer.ancestry.as_ref().ok_or(Refusal::CallerUnseen)?;
+        let nonce_hash = peer.claim.nonce.as_ref().map(|nonce| digest(&[nonce]));
+        if let Some(worker) = ancestry
+            .iter()
+            .find_map(|process| self.workers.of_process(process))
+        {
+            let agent = agent_of(worker)?;
+            let is_own = nonce_hash.is_none_or(|hash| hash == worker.nonce_hash);
+            return Ok(is_own.then_some(agent).ok_or(Refusal::NonceUnknown)?);
+        }
+        let terminal = ancestry
+            .iter()
+            .find_map(|process| self.terminals.get(process));
+        let session = match (terminal, &peer.claim.session) {
+            (Some(Seated::Alone(card, project)), _) => Some((*card, *project)),
+            (_, Some(conversation)) => self.store.card_of_conversation(peer.uid, conversation)?,
+            (Some(Seated::Shared(_)), None) => {
+                return Err(Refusal::Forbidden(THREAD_UNNAMED.into()).into());
+            }
+            (None, None) => None,
+        };
+        // A session may have inherited the nonce of a card that it has nothing to do with.
+        match (session, nonce_hash.filter(|_| peer.claim.session.is_none())) {
+            (Some((card, project)), _) => Ok(Caller::Agent { card, project }),
+            (None, None) => Ok(Caller::Person(peer.uid)),
+            (None, Some(hash)) => {
+                let is_named =
+                    |worker: &&Worker| worker.nonce_hash == hash && worker.label.owner == peer.uid;
+                Ok(agent_of(
+                    self.workers
+                        .all()
+                        .find(is_named)
+                        .ok_or(Refusal::NonceUnknown)?,
+                )?)
+            }
+        }
+    }
+}

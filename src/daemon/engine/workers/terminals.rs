@@ -1,0 +1,65 @@
+//! The agents that people have started in their own terminals, and that have a card.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::model::agent::AgentKind;
+use crate::model::card::Card;
+use crate::model::ids::{CardId, ProcessId, ProjectId};
+
+/// The cards whose conversations a process has open.
+#[derive(Debug)]
+pub enum Seated {
+    Alone(CardId, ProjectId),
+    /// One Codex runs many threads, so each caller has to name its own.
+    Shared(BTreeSet<CardId>),
+}
+
+impl Seated {
+    fn is_empty_without(&mut self, card: CardId) -> bool {
+        match self {
+            Self::Alone(only, _) => *only == card,
+            Self::Shared(cards) => cards.remove(&card) && cards.is_empty(),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Terminals(HashMap<ProcessId, Seated>);
+
+impl Terminals {
+    pub fn get(&self, process: &ProcessId) -> Option<&Seated> {
+        self.0.get(process)
+    }
+
+    /// Keeps track of which process is which card's agent.
+    pub fn note(&mut self, card: &Card, before: Option<&Card>, boot: &str) {
+        let process = |card: &Card| {
+            let terminal = card.progress.terminal.as_ref()?;
+            terminal.process.filter(|_| terminal.boot == boot)
+        };
+        let (old, new) = (before.and_then(process), process(card));
+        let terminals = &mut self.0;
+        if old == new && before.is_some() {
+            return;
+        }
+        if let Some(old) = old
+            && terminals
+                .get_mut(&old)
+                .is_some_and(|seated| seated.is_empty_without(card.id))
+        {
+            terminals.remove(&old);
+        }
+        match (new, card.setup.agent.kind) {
+            (Some(new), AgentKind::Codex) => {
+                if let Seated::Shared(cards) = terminals
+                    .entry(new)
+                    .or_insert(Seated::Shared(BTreeSet::new()))
+                {
+                    cards.insert(card.id);
+                }
+            }
+            (Some(new), _) => drop(terminals.insert(new, Seated::Alone(card.id, card.project))),
+            (None, _) => {}
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! SHA-256 digests of lines of text.
+
+use sha2::{Digest, Sha256};
+
+/// The SHA-256 of lines that come one at a time.
+#[derive(Default)]
+pub struct LineDigest(Sha256);
+
+impl LineDigest {
+    pub fn add(&mut self, line: &str) {
+        self.0.update(line);
+        self.0.update("\n");
+    }
+
+    /// In hex.
+    pub fn finish(self) -> String {
+        let bytes = self.0.finalize();
+        bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+pub fn digest(lines: &[impl AsRef<str>]) -> String {
+    let mut digest = LineDigest::default();
+    lines.iter().for_each(|line| digest.add(line.as_ref()));
+    digest.finish()
+}

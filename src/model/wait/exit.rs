@@ -1,0 +1,88 @@
+//! How a command ended, and the limits of a scope that may have ended it.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::time::format_duration;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Status(u8),
+    Signal(i32),
+    TimedOut {
+        after_ms: u64,
+    },
+    CannotStart(String),
+    /// The directory leads out of the card, through a link.
+    OutsideCard,
+    /// Why the pattern does not compile.
+    PatternInvalid(String),
+    RunnerLost,
+    OverLimit(Ceiling),
+}
+
+/// What one worker's scope may take of the machine.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ceilings {
+    /// In bytes.
+    pub memory: Option<u64>,
+    pub tasks: Option<u64>,
+    /// In hundredths of one core.
+    pub cpu: Option<u64>,
+}
+
+/// A limit that the kernel enforces by force. One on the CPU only slows a command down.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ceiling {
+    Memory(u64),
+    Tasks(u64),
+}
+
+impl Exit {
+    /// Whether the command never came to a result of its own, so that its monitor has seen nothing.
+    pub fn is_failure_to_run(&self) -> bool {
+        matches!(
+            self,
+            Self::CannotStart(_) | Self::OutsideCard | Self::PatternInvalid(_) | Self::RunnerLost
+        )
+    }
+
+    /// How a process ended: with a status, or else by a signal.
+    pub fn of(status: Option<i32>, signal: Option<i32>) -> Self {
+        let status = status.and_then(|status| u8::try_from(status).ok());
+        status.map_or(Self::Signal(signal.unwrap_or(0)), Self::Status)
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Status(status) => write!(f, "exit status {status}"),
+            Self::Signal(signal) => write!(f, "killed by signal {signal}"),
+            Self::TimedOut { after_ms } => {
+                write!(
+                    f,
+                    "timed out after {}",
+                    format_duration(Duration::from_millis(*after_ms))
+                )
+            }
+            Self::CannotStart(why) => write!(f, "cannot start: {why}"),
+            Self::OutsideCard => write!(f, "cannot start: its directory leads outside the card"),
+            Self::PatternInvalid(why) => write!(f, "cannot start: {why}"),
+            Self::RunnerLost => write!(f, "the process that ran it was killed"),
+            Self::OverLimit(Ceiling::Memory(bytes)) => {
+                write!(f, "went past its memory limit of {} MiB", bytes >> 20)
+            }
+            Self::OverLimit(Ceiling::Tasks(most)) => {
+                write!(
+                    f,
+                    "went past its task limit of {most} processes and threads"
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The kernel's notices that a path may have changed. All of a person's file waits share one inotify
+//! instance, since a user has only 128.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::event::{Timespec, epoll};
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+
+use super::look::walk;
+
+/// The file systems that only this kernel writes to, by their `statfs` numbers. Any other, such as
+/// NFS, FUSE or /proc, can change with no notice.
+const LOCAL_FILE_SYSTEMS: [u32; 12] = [
+    0xef53,      // ext2, ext3 and ext4
+    0x5846_5342, // XFS
+    0x9123_683e, // Btrfs
+    0x2fc1_2fc1, // ZFS
+    0xca45_1a4e, // bcachefs
+    0xf2f5_2010, // F2FS
+    0x0102_1994, // tmpfs
+    0x8584_58f6, // ramfs
+    0x794c_7630, // overlayfs
+    0x7371_7368, // SquashFS
+    0x4d44,      // FAT
+    0x2011_bab0, // exFAT
+];
+/// One call reads no more events than this, so that a flood of them does not hold up the looks.
+const EVENTS_AT_ONCE: usize = 4096;
+
+/// An inotify watch, and the name in its folder that matters. With no name, all of its events do.
+pub type Watch = (i32, Option<OsString>);
+
+pub struct Notices {
+    inotify: OwnedFd,
+    /// Readable after a mount or an unmount, which can change what a path leads to with no event.
+    mounts: OwnedFd,
+    _mount_table: std::fs::File,
+}
+
+/// What has happened since the notices were last read.
+#[derive(Default)]
+pub struct Changes {
+    events: BTreeSet<Watch>,
+    /// Events were lost, or something was mounted, so any path may have changed.
+    is_general: bool,
+}
+
+impl Notices {
+    pub fn new() -> io::Result<Self> {
+        let table = std::fs::File::open("/proc/self/mountinfo")?;
+        let mounts = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        // The table is always readable, so only the edge says that it has changed.
+        let flags = epoll::EventFlags::IN | epoll::EventFlags::ET;
+        epoll::add(&mounts, &table, epoll::EventData::new_u64(0), flags)?;
+        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+        Ok(Self {
+            inotify,
+            mounts,
+            _mount_table: table,
+        })
+    }
+
+    pub fn descriptors(&self) -> [BorrowedFd<'_>; 2] {
+        [self.inotify.as_fd(), self.mounts.as_fd()]
+    }
+
+    /// Watches each step of the way to `path`. Also returns whether that covers every change.
+    pub fn watch(&self, path: &Path) -> (Vec<Watch>, bool) {
+        let (mut watches, mut is_complete) = (Vec::new(), true);
+        walk(path, |file, name| {
+            let mut events =
+                WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::ATTRIB;
+            events |= WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF | WatchFlags::MASK_ADD;
+            // Closing a file is the only notice of what was written to it through mmap.
+            events.set(WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE, name.is_none());
+            let watch = inotify::add_watch(&self.inotify, file, events);
+            is_complete &= watch.is_ok() && is_local(file);
+            watches.extend(watch.map(|watch| (watch, name)));
+        });
+        (watches, is_complete)
+    }
+
+    pub fn unwatch(&self, watch: i32) {
+        // The kernel has already removed the watch of a file that is gone.
+        let _ = inotify::remove_watch(&self.inotify, watch);
+    }
+
+    pub fn read(&self) -> Changes {
+        let mut ready = [MaybeUninit::uninit()];
+        let mounted = epoll::wait(&self.mounts, &mut ready, Some(&Timespec::default()));
+        let mut changes = Changes {
+            is_general: mounted.is_ok_and(|(ready, _)| !ready.is_empty()),
+            ..Changes::default()
+        };
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let (mut events, mut count) = (inotify::Reader::new(&self.inotify, &mut buffer), 0);
+        while (count < EVENTS_AT_ONCE || !events.is_buffer_empty())
+            && let Ok(event) = events.next()
+        {
+            count += 1;
+            changes.is_general |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
+            let name = event
+                .file_name()
+                .map(|name| OsStr::from_bytes(name.to_bytes()).into());
+            changes.events.insert((event.wd(), name));
+        }
+        changes
+    }
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        !self.is_general && self.events.is_empty()
+    }
+
+    pub fn concern(&self, watches: &[Watch]) -> bool {
+        let concerns = |watch: &Watch| {
+            // An event with no name is about the watched file itself, and sorts first.
+            let first = self
+                .events
+                .range((watch.0, None)..)
+                .next()
+                .filter(|event| event.0 == watch.0);
+            first.is_some_and(|event| event.1.is_none() || watch.1.is_none())
+                || self.events.contains(watch)
+        };
+        self.is_general || watches.iter().any(concerns)
+    }
+}
+
+fn is_local(file: &Path) -> bool {
+    let is_listed = |kind| {
+        LOCAL_FILE_SYSTEMS
+            .iter()
+            .any(|local| i128::from(*local) == kind)
+    };
+    rustix::fs::statfs(file).is_ok_and(|system| is_listed(i128::from(system.f_type)))
+}

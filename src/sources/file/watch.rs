@@ -1,0 +1,183 @@
+//! The loop that looks after all of one person's file waits: it looks at a path when the kernel
+//! says that it may have changed, and every few seconds where the kernel cannot say.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use super::condition::Condition;
+use super::look::{Seen, look};
+use super::notices::{Notices, Watch};
+use crate::api::updates::Report;
+use crate::api::workers::WatchOrder;
+use crate::model::ids::WaitId;
+use crate::sources::source::Watcher;
+use crate::sys::clock::wall_time;
+
+const POLL_PAUSE: Duration = Duration::from_secs(2);
+/// Events come in bursts, and one look serves all of a burst.
+const BURST_TIME: Duration = Duration::from_millis(20);
+/// A path that keeps changing gets no more than about a tenth of a core.
+const REST_PER_LOOK: u32 = 9;
+/// A look that takes longer, as on an NFS mount whose server is away, is left to finish by itself.
+const LOOK_TIMEOUT: Duration = Duration::from_secs(2);
+
+struct Looked {
+    watches: Vec<Watch>,
+    /// The watches tell of every change, so the path need not be polled.
+    is_watched: bool,
+    seen: io::Result<Seen>,
+}
+
+struct FileWait {
+    condition: Condition,
+    watches: Vec<Watch>,
+    look_at: Option<Instant>,
+    rests_until: Instant,
+    /// A look that has not come back in time.
+    slow_look: Option<Receiver<Looked>>,
+}
+
+/// `condition_of` reads a wait's order.
+pub fn watch(
+    watcher: &mut dyn Watcher,
+    condition_of: impl Fn(&WatchOrder, &dyn Watcher) -> io::Result<Condition>,
+) {
+    // If the person has no inotify instance left, every path is polled.
+    let notices = Notices::new().ok().map(Arc::new);
+    let (mut waits, mut watches) = (BTreeMap::new(), BTreeSet::new());
+    while !watcher.is_leaving() {
+        let is_any_unread = take_orders(&mut waits, watcher, &condition_of);
+        for (id, wait) in &mut waits {
+            if wait.look_at.is_some_and(|at| at <= Instant::now())
+                && let Some(report) = wait.look(notices.clone())
+            {
+                let is_finished = report.finished.is_some();
+                watcher.report(*id, report);
+                wait.look_at.take_if(|_| is_finished);
+            }
+        }
+        let retry = is_any_unread.then(|| Instant::now() + POLL_PAUSE);
+        let until = waits
+            .values()
+            .filter_map(|wait| wait.look_at)
+            .chain(retry)
+            .min();
+        let Some(notices) = &notices else {
+            watcher.sleep(&[], until);
+            continue;
+        };
+        let in_use = waits
+            .values()
+            .flat_map(|wait| &wait.watches)
+            .map(|(watch, _)| *watch);
+        let before = std::mem::replace(&mut watches, in_use.collect());
+        before
+            .difference(&watches)
+            .for_each(|watch| notices.unwatch(*watch));
+        watcher.sleep(&notices.descriptors(), until);
+        let changes = notices.read();
+        for wait in waits
+            .values_mut()
+            .filter(|wait| changes.concern(&wait.watches))
+        {
+            wait.look_at = wait.look_at.into_iter().chain([wait.rests_until]).min();
+        }
+        if !changes.is_empty() {
+            watcher.sleep(&[], Some(Instant::now() + BURST_TIME));
+        }
+    }
+}
+
+/// Brings `waits` in line with the watcher's. Returns whether an order has to be read again later.
+fn take_orders(
+    waits: &mut BTreeMap<WaitId, FileWait>,
+    watcher: &mut dyn Watcher,
+    condition_of: impl Fn(&WatchOrder, &dyn Watcher) -> io::Result<Condition>,
+) -> bool {
+    let (orders, mut unread) = (watcher.waits(), Vec::new());
+    waits.retain(|id, _| orders.binary_search_by_key(id, |order| order.id).is_ok());
+    for order in orders {
+        if let Entry::Vacant(place) = waits.entry(order.id) {
+            match condition_of(order, watcher) {
+                Ok(condition) => drop(place.insert(FileWait::new(condition))),
+                Err(error) => {
+                    unread.push((order.id, Report::failing(order, &error.to_string(), true)))
+                }
+            }
+        }
+    }
+    let is_any_unread = !unread.is_empty();
+    unread
+        .into_iter()
+        .for_each(|(id, report)| watcher.report(id, report));
+    is_any_unread
+}
+
+impl FileWait {
+    fn new(condition: Condition) -> Self {
+        let now = Instant::now();
+        Self {
+            condition,
+            watches: Vec::new(),
+            look_at: Some(now),
+            rests_until: now,
+            slow_look: None,
+        }
+    }
+
+    fn look(&mut self, notices: Option<Arc<Notices>>) -> Option<Report> {
+        let started = Instant::now();
+        let was_slow = self.slow_look.is_some();
+        let looked = self.look_on_thread(notices);
+        let now = Instant::now();
+        self.rests_until = now + (now - started).min(LOOK_TIMEOUT) * REST_PER_LOOK;
+        let (is_watched, seen) = match looked {
+            Ok(Looked {
+                watches,
+                is_watched,
+                seen,
+            }) => {
+                self.watches = watches;
+                // Events that came during a slow look were not known to be this wait's.
+                (is_watched && seen.is_ok() && !was_slow, seen)
+            }
+            Err(error) => (false, Err(error)),
+        };
+        let report = self.condition.judge(seen, is_watched, now, wall_time());
+        let poll = (!is_watched).then(|| self.rests_until.max(now + POLL_PAUSE));
+        self.look_at = poll.into_iter().chain(self.condition.settles_at()).min();
+        report
+    }
+
+    /// A file system that does not answer would block this thread, and with it all other waits.
+    fn look_on_thread(&mut self, notices: Option<Arc<Notices>>) -> io::Result<Looked> {
+        let (result, timeout) = match self.slow_look.take() {
+            Some(earlier) => (earlier, Duration::ZERO),
+            None => {
+                let (path, with_entries) =
+                    (self.condition.path.clone(), self.condition.needs_entries());
+                let (sender, result) = mpsc::channel();
+                std::thread::Builder::new().spawn(move || {
+                    // The watches are set before the look, so that no change falls between the two.
+                    let (watches, is_watched) = notices
+                        .map(|notices| notices.watch(&path))
+                        .unwrap_or_default();
+                    // The wait may have ended meanwhile.
+                    let _ = sender.send(Looked {
+                        watches,
+                        is_watched,
+                        seen: look(&path, with_entries),
+                    });
+                })?;
+                (result, LOOK_TIMEOUT)
+            }
+        };
+        let looked = result.recv_timeout(timeout);
+        self.slow_look = matches!(looked, Err(RecvTimeoutError::Timeout)).then_some(result);
+        looked.map_err(|_| io::Error::other("its file system is slow to answer"))
+    }
+}

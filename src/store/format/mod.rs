@@ -1,0 +1,29 @@
+//! What is on disk: the tables, the JSON records in their rows, and the way from each format to the next.
+//!
+//! The model's types are never stored as they are. Each has a record type here, which spells out its
+//! names, so that renaming a field in the rules cannot change what is stored.
+
+mod agent;
+mod board;
+mod card;
+mod delivery;
+mod record;
+mod upgrade_to_2;
+mod wait;
+
+use rusqlite_migration::{M, Migrations};
+
+pub use record::HasRecord;
+
+pub const FORMAT: usize = 2;
+
+/// A released migration is never edited: a change of format is a new entry.
+pub fn migrations() -> Migrations<'static> {
+    let all: [M; FORMAT] = [
+        M::up(include_str!("1.sql")),
+        M::up_with_hook(include_str!("2.sql"), |database| {
+            Ok(upgrade_to_2::rewrite_waits(database)?)
+        }),
+    ];
+    Migrations::new(all.into())
+}

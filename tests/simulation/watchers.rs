@@ -1,0 +1,126 @@
+//! A stand-in for a watcher. Whatever a wait's kind, its source is a numbered series of lines and then
+//! an end, so that a line which is lost or repeated shows. The updates go through the real queue.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+use stib::api::updates::{Report, UpdateQueue};
+use stib::api::workers::{Down, Up};
+use stib::model::delivery::event::EventKind;
+use stib::model::ids::WaitId;
+use stib::model::time::Moment;
+use stib::model::wait::health::Trouble;
+use stib::model::wait::source::{Finished, UPDATE_EVENTS};
+
+/// All the lines that the source of this wait has. Some sources have enough for back-pressure.
+pub fn lines_of(wait: WaitId) -> Vec<String> {
+    let count = [0, 0, 2, 5, 0, 3, 400][wait.0 as usize % 7];
+    (0..count)
+        .map(|line| format!("line-{wait}-{line}"))
+        .collect()
+}
+
+#[derive(Default)]
+pub struct Watcher {
+    waits: BTreeMap<WaitId, Reader>,
+    /// The watcher's own clock, which only moves to let an update be sent again.
+    now: i64,
+    /// The lines of each update that was sent.
+    pub sent: BTreeMap<(WaitId, u64), Vec<String>>,
+}
+
+struct Reader {
+    updates: UpdateQueue,
+    /// How many lines have been reported. `None` before the wait's first look.
+    read: Option<usize>,
+    may_have_unsent: bool,
+}
+
+impl Watcher {
+    pub fn obey(&mut self, order: Down) {
+        match order {
+            Down::Watch(order) => {
+                let read = order.checkpoint.as_u64().map(|read| read as usize);
+                let reader = Reader {
+                    updates: UpdateQueue::new(&order),
+                    read,
+                    may_have_unsent: false,
+                };
+                assert!(
+                    self.waits.insert(order.id, reader).is_none(),
+                    "wait {} was ordered twice",
+                    order.id
+                );
+            }
+            Down::Stored { wait, seq } => {
+                if let Some(reader) = self.waits.get_mut(&wait) {
+                    reader.updates.acknowledge(seq, Moment(self.now));
+                    reader.may_have_unsent = true;
+                }
+            }
+            Down::Unwatch(wait) => drop(self.waits.remove(&wait)),
+            other => panic!("a watcher was sent {other:?}"),
+        }
+    }
+
+    pub fn has_work(&self) -> bool {
+        (self.waits.values()).any(|reader| !reader.updates.is_finished() || reader.may_have_unsent)
+    }
+
+    /// Lets so much time pass that each unacknowledged update is due again.
+    pub fn time_out(&mut self) {
+        self.now += 3_600_000;
+        self.waits
+            .values_mut()
+            .for_each(|reader| reader.may_have_unsent = true);
+    }
+
+    /// Reads on in some of the sources, and returns the updates that are due.
+    pub fn work(&mut self, random: &mut Rng, is_calm: bool) -> Vec<Up> {
+        let mut due = Vec::new();
+        for (wait, reader) in &mut self.waits {
+            if is_calm || random.bool() {
+                let report = reader.read_on(&lines_of(*wait), random, is_calm);
+                reader.updates.push(report);
+            }
+            reader.may_have_unsent = false;
+            if let Some(update) = reader.updates.take_due(Moment(self.now)) {
+                let lines = update
+                    .events
+                    .iter()
+                    .filter(|(kind, _)| *kind == EventKind::Output);
+                self.sent.insert(
+                    (*wait, update.seq),
+                    lines.map(|(_, line)| line.clone()).collect(),
+                );
+                due.push(Up::Update(update.clone()));
+            }
+        }
+        due
+    }
+}
+
+impl Reader {
+    fn read_on(&mut self, lines: &[String], random: &mut Rng, is_calm: bool) -> Report {
+        let mut report = Report::default();
+        let (is_first_look, read) = (self.read.is_none(), self.read.get_or_insert(0));
+        if !is_calm && random.u8(..8) == 0 {
+            let since = jiff::Timestamp::from_second(1_800_000_000).unwrap();
+            report.status.trouble = Some(Trouble::new(since, "down", random.bool()));
+        } else if *read == lines.len() && (is_calm || random.u8(..3) == 0) {
+            report.events.push((EventKind::Notice, "over".into()));
+            report.finished = Some(Finished::Happened(Value::Null));
+        } else if !is_first_look {
+            let new = lines[*read..].iter().take(random.usize(1..=UPDATE_EVENTS));
+            report
+                .events
+                .extend(new.map(|line| (EventKind::Output, line.clone())));
+            *read += report.events.len();
+        }
+        Report {
+            checkpoint: json!(read),
+            ..report
+        }
+    }
+}
