@@ -45,6 +45,6 @@ fn compare(setup: &mut Setup) -> io::Result<Check> {
         let why = format!("{name}'s set-up is incomplete or out of date in {file}");
         return Ok(Subject::Agents.warning(why, again));
     }
-    let objection = (setup.installer.other_problem)(setup);
-    Ok(objection.unwrap_or_else(|| Subject::Agents.ok(format!("{name} is set up"))))
+    let problem = (setup.installer.other_problem)(setup);
+    Ok(problem.unwrap_or_else(|| Subject::Agents.ok(format!("{name} is set up"))))
 }

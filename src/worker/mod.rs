@@ -5,7 +5,7 @@
 //! replaces itself with `stib-worker-full`.
 
 mod directory;
-pub mod environment;
+mod environment;
 mod host;
 mod link;
 pub mod notifier;
@@ -13,10 +13,10 @@ pub mod one_shot;
 pub mod output;
 mod pipes;
 mod poller;
-pub mod reconnecting_link;
+mod reconnecting_link;
 mod relay;
 mod runner;
-pub mod scope_limits;
+mod scope_limits;
 pub mod timeout;
 
 use std::io;

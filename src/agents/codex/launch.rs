@@ -50,8 +50,8 @@ pub fn arguments(assignment: &Assignment, session: &mut Session) -> Vec<String> 
 /// own instructions alone and also reaches a thread that they began. Codex adds it to the history
 /// only when it changes.
 pub fn turn_context(assignment: &Assignment) -> Value {
-    let told = format!("{}\n\n{SANDBOX_ADVICE}", briefing(assignment));
-    json!({"stib": {"kind": "application", "value": told}})
+    let context = format!("{}\n\n{SANDBOX_ADVICE}", briefing(assignment));
+    json!({"stib": {"kind": "application", "value": context}})
 }
 
 pub fn thread_settings(assignment: &Assignment) -> Value {

@@ -1,8 +1,8 @@
 //! The host: the worker that holds one card's agent. It outlives the daemon and reconnects, so that
 //! a restart of the daemon interrupts no turn.
 
-pub mod agent_process;
-pub mod leftovers;
+mod agent_process;
+mod leftovers;
 
 use std::io;
 use std::time::{Duration, Instant};
