@@ -5,17 +5,17 @@
 //! replaces itself with `stib-worker-full`.
 
 mod directory;
-pub mod environment;
+mod environment;
 mod host;
 mod link;
 pub mod notifier;
 pub mod one_shot;
 pub mod output;
 mod pipes;
-pub mod reconnecting_link;
+mod reconnecting_link;
 mod relay;
 mod runner;
-pub mod scope_limits;
+mod scope_limits;
 pub mod timeout;
 mod watcher;
 
