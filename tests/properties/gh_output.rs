@@ -17,7 +17,7 @@ use stib::sources::github::actions::target::{Commit, Input, Target};
 use stib::sources::github::actions::view::rows::{self, Logs};
 use stib::sources::github::actions::view::symbols::{ASCII, UNICODE};
 use stib::sources::github::actions::view::{Panel, draw};
-use stib::sources::github::actions::watch::follow;
+use stib::sources::github::actions::watch::{ProgressSink, follow};
 use stib::sources::github::address::Repo;
 use stib::sources::github::backend::{Backend, Head, Media, Request};
 use stib::sources::github::client::Client;
