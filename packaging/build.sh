@@ -55,7 +55,7 @@ stage() {
         for file in sysusers.d/* tmpfiles.d/*; do write "usr/lib/$file" <"$file"; done
         for file in dbus-1/*/*; do write "usr/share/$file" <"$file"; done
     )
-    awk -f "$source/packaging/default-config.awk" "$source/man/stibd.toml.5" | write etc/stib/stibd.toml
+    "$programs/stibd" --print-default-config | write etc/stib/stibd.toml
     for page in "$source"/man/*; do
         gzip -9n <"$page" | write "usr/share/man/man${page##*.}/${page##*/}.gz"
     done

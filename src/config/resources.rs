@@ -3,6 +3,7 @@
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+use crate::model::limits::{Key, Table};
 use crate::model::wait::run::Ceilings;
 
 /// Stib's own worker is in the scope too, and must fit beside a shell.
@@ -16,6 +17,48 @@ pub struct Resources {
     pub monitor: Ceilings,
     #[serde(with = "AsWritten")]
     pub agent: Ceilings,
+}
+
+impl Resources {
+    pub fn monitor_table(&self) -> Table {
+        let description = "What one monitor may take of the machine, with all that its command starts. \
+            A run that goes past its memory or task limit fails, with an event that names the limit. \
+            These limits need systemd and cgroup v2, so a standalone daemon has none.";
+        table(description, self.monitor)
+    }
+
+    pub fn agent_table(&self) -> Table {
+        let description = "What one agent may take of the machine. Past its memory limit, the kernel \
+            kills the largest of the agent's processes. An agent that is running keeps the limits \
+            with which it started.";
+        table(description, self.agent)
+    }
+}
+
+fn table(description: &'static str, ceilings: Ceilings) -> Table {
+    let key = |name, description, amount: Option<String>| Key {
+        name,
+        description,
+        value: Some(format!("\"{}\"", amount.unwrap_or("off".into()))),
+    };
+    let keys = vec![
+        key(
+            "memory",
+            r#"A size from "16M" up, such as "512M" or "2G". With a limit, there is no swap."#,
+            ceilings.memory.map(|bytes| format!("{}K", bytes / 1024)),
+        ),
+        key(
+            "tasks",
+            r#"How many processes and threads, from 4 up. With "off", systemd's DefaultTasksMax applies."#,
+            ceilings.tasks.map(|tasks| tasks.to_string()),
+        ),
+        key(
+            "cpu",
+            r#"A share of one core, such as "50%" or "200%"."#,
+            ceilings.cpu.map(|share| format!("{share}%")),
+        ),
+    ];
+    Table { description, keys }
 }
 
 /// [`Ceilings`] as the settings file spells them.

@@ -1,4 +1,4 @@
-//! `stibd.toml`.
+//! `stibd.toml`, the daemon's settings: reading the file, and printing its defaults.
 
 use std::io;
 use std::path::Path;
@@ -7,8 +7,11 @@ use serde::Deserialize;
 
 use super::resources::Resources;
 use crate::model::limits::{
-    AgentLimits, DeliveryLimits, Limits, MonitorLimits, PersonLimits, Retention, WatchLimits,
+    AgentLimits, DeliveryLimits, Key, Limits, MonitorLimits, PersonLimits, Retention, Table,
+    ToToml, WatchLimits, settings_table,
 };
+
+const COMMENT_WIDTH: usize = 80;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,14 +26,29 @@ pub struct ServiceConfig {
     pub resources: Resources,
 }
 
-/// Whom the system service runs things as.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Accounts {
-    /// If set, only these users and `@groups` may use the service, beside root and `also_allow`.
-    pub only: Option<Vec<String>>,
-    /// Names of accounts that are permitted although they are no ordinary login accounts.
-    pub also_allow: Vec<String>,
+settings_table! {
+    /// Who may use the system service. Only that service reads this table.
+    Accounts {
+        /// Who may use the service, as a list of users and groups: ["alice", "@developers"].
+        /// Everybody else is refused, and nothing is started as them. Unset, every ordinary account
+        /// may.
+        only: Option<Vec<String>> = None,
+        /// The service runs nothing as root, or as a system, expired or no-login account, unless
+        /// its name is in this list. Such an account may use it, whatever "only" says.
+        also_allow: Vec<String> = Vec::new(),
+    }
+}
+
+impl ToToml for Vec<String> {
+    fn to_toml(&self) -> Option<String> {
+        Some(toml::Value::from(self.clone()).to_string())
+    }
+}
+
+impl ToToml for Option<Vec<String>> {
+    fn to_toml(&self) -> Option<String> {
+        self.as_ref()?.to_toml()
+    }
 }
 
 impl ServiceConfig {
@@ -42,6 +60,21 @@ impl ServiceConfig {
             return Err(super::invalid(file, why));
         }
         Ok(config)
+    }
+
+    /// Every table, by its name in the file.
+    pub fn tables(&self) -> Vec<(&'static str, Table)> {
+        vec![
+            ("monitors", self.monitors.table()),
+            ("watches", self.watches.table()),
+            ("delivery", self.delivery.table()),
+            ("agents", self.agents.table()),
+            ("people", self.people.table()),
+            ("retention", self.retention.table()),
+            ("resources.monitor", self.resources.monitor_table()),
+            ("resources.agent", self.resources.agent_table()),
+            ("accounts", self.accounts.table()),
+        ]
     }
 
     pub fn limits(&self) -> Limits {
@@ -56,6 +89,37 @@ impl ServiceConfig {
     }
 }
 
+/// A settings file that describes every key, and has its default commented out.
+pub fn default_file() -> String {
+    let mut file = comment(
+        "Stib's settings, each with its default. See stibd.toml(5). To change one, remove its #. \
+         Then, for the system service, run: systemctl reload stibd",
+    );
+    for (name, table) in ServiceConfig::default().tables() {
+        file += &format!("\n[{name}]\n{}", comment(table.description));
+        for key in table.keys {
+            let assignment = match key.value {
+                Some(value) => format!("#{} = {value}", key.name),
+                None => format!("## {} = ...", key.name),
+            };
+            file += &format!("\n{}{assignment}\n", comment(key.description));
+        }
+    }
+    file
+}
+
+/// Wraps `text` in comment lines. They start with `##`, to differ from a key that is commented out.
+fn comment(text: &str) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if line.len() + word.len() < COMMENT_WIDTH => *line += &format!(" {word}"),
+            _ => lines.push(format!("## {word}")),
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -64,6 +128,18 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
         ServiceConfig::load(file.path())
+    }
+
+    #[test]
+    fn the_default_file_sets_nothing_and_shows_the_true_defaults() {
+        let file = default_file();
+        assert_eq!(load(&file).unwrap(), ServiceConfig::default());
+        let uncommented = file.replace("\n#", "\n");
+        assert!(
+            uncommented.contains("\noutage_limit = \"3d\"\n"),
+            "{uncommented}"
+        );
+        assert_eq!(load(&uncommented).unwrap(), ServiceConfig::default());
     }
 
     #[test]

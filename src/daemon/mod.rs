@@ -19,6 +19,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::api::replies::Mode;
+use crate::config::service;
 use crate::store::Store;
 pub use crate::store::back_up;
 use crate::sys::clock::Clock;
@@ -49,12 +50,19 @@ pub struct Options {
     /// Only check the settings: those that --config or --launcher names, or else the system's and your own
     #[arg(long)]
     check_config: bool,
+    /// Only print a settings file that describes every key, with its default commented out
+    #[arg(long, conflicts_with = "check_config")]
+    print_default_config: bool,
 }
 
 pub fn main() -> ExitCode {
     let options = Options::parse();
     if options.check_config {
         return check_config(options);
+    }
+    if options.print_default_config {
+        anstream::print!("{}", service::default_file());
+        return ExitCode::SUCCESS;
     }
     sys::log::start("stibd");
     descriptors::raise_limit();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::time::{DAY, parse_duration};
+use super::time::{DAY, format_duration, parse_duration};
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
@@ -70,181 +70,194 @@ pub struct Limits {
     pub retention: Retention,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct MonitorLimits {
-    #[serde(deserialize_with = "positive_duration")]
-    pub min_interval: Duration,
-    #[serde(deserialize_with = "positive_duration")]
-    pub max_interval: Duration,
-    #[serde(deserialize_with = "positive_duration")]
-    pub max_run_time: Duration,
-    #[serde(deserialize_with = "positive")]
-    pub concurrent: usize,
-    #[serde(deserialize_with = "count")]
-    pub per_card: usize,
-    /// How long `monitor add` waits for its first run, beyond the run's own timeout.
-    #[serde(deserialize_with = "duration")]
-    pub first_run_margin: Duration,
-    /// How many runners stay between runs. A new scope costs systemd time and two journal lines.
-    #[serde(deserialize_with = "count")]
-    pub warm_runners: usize,
-    #[serde(deserialize_with = "duration")]
-    pub warm_interval: Duration,
-    /// A monitor with this much undelivered pauses until it has drained.
-    #[serde(deserialize_with = "positive")]
-    pub backlog_events: usize,
-    #[serde(deserialize_with = "positive")]
-    pub backlog_bytes: usize,
+/// One table of `stibd.toml`, as the default file and the man page show it.
+pub struct Table {
+    pub description: &'static str,
+    pub keys: Vec<Key>,
 }
 
-impl Default for MonitorLimits {
-    fn default() -> Self {
-        Self {
-            min_interval: Duration::from_secs(10),
-            max_interval: DAY,
-            max_run_time: Duration::from_secs(60),
-            concurrent: 4,
-            per_card: 8,
-            first_run_margin: Duration::from_secs(15),
-            warm_runners: 256,
-            warm_interval: Duration::from_secs(600),
-            backlog_events: 5000,
-            backlog_bytes: 4 * MIB,
-        }
+pub struct Key {
+    pub name: &'static str,
+    pub description: &'static str,
+    /// In TOML. `None` for a key that is unset.
+    pub value: Option<String>,
+}
+
+/// A setting's value as `stibd.toml` spells it.
+pub trait ToToml {
+    fn to_toml(&self) -> Option<String>;
+}
+
+impl ToToml for usize {
+    fn to_toml(&self) -> Option<String> {
+        Some(self.to_string())
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct WatchLimits {
-    #[serde(deserialize_with = "count")]
-    pub per_card: usize,
-    #[serde(deserialize_with = "count")]
-    pub actions_per_card: usize,
-    #[serde(deserialize_with = "duration")]
-    pub handoff_grace: Duration,
-    #[serde(deserialize_with = "duration_or_off")]
-    pub background_ceiling: Option<Duration>,
-}
-
-impl Default for WatchLimits {
-    fn default() -> Self {
-        Self {
-            per_card: 32,
-            actions_per_card: 3,
-            handoff_grace: Duration::from_secs(3),
-            background_ceiling: Some(Duration::from_secs(6 * 3600)),
-        }
+impl ToToml for Duration {
+    fn to_toml(&self) -> Option<String> {
+        let days = self.as_secs() / DAY.as_secs();
+        Some(
+            match days > 0 && self.as_millis().is_multiple_of(DAY.as_millis()) {
+                true => format!("\"{days}d\""),
+                false => format!("\"{}\"", format_duration(*self)),
+            },
+        )
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct DeliveryLimits {
-    #[serde(deserialize_with = "duration")]
-    pub window: Duration,
-    #[serde(deserialize_with = "positive")]
-    pub wakes_per_hour: usize,
-    #[serde(deserialize_with = "positive")]
-    pub wakes_per_day: usize,
-    /// The pause after a follow-up's first failed turn. It doubles with each further one.
-    #[serde(deserialize_with = "duration")]
-    pub retry_pause: Duration,
-    #[serde(deserialize_with = "positive")]
-    pub max_failures: usize,
-    /// The longest pause between two tries in an outage.
-    #[serde(deserialize_with = "positive_duration")]
-    pub max_retry_pause: Duration,
-    /// How long an outage, or a wait that cannot look, lasts before its person is told.
-    #[serde(deserialize_with = "duration")]
-    pub outage_notice: Duration,
-    /// How long an outage of the model's provider is waited out.
-    #[serde(deserialize_with = "duration")]
-    pub outage_limit: Duration,
-}
-
-impl Default for DeliveryLimits {
-    fn default() -> Self {
-        Self {
-            window: Duration::from_secs(10),
-            wakes_per_hour: 60,
-            wakes_per_day: 300,
-            retry_pause: Duration::from_secs(30),
-            max_failures: 5,
-            max_retry_pause: Duration::from_secs(30 * 60),
-            outage_notice: Duration::from_secs(15 * 60),
-            outage_limit: 3 * DAY,
-        }
+impl ToToml for Option<Duration> {
+    fn to_toml(&self) -> Option<String> {
+        self.map_or(Some("\"off\"".into()), |duration| duration.to_toml())
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct AgentLimits {
-    /// For each person.
-    #[serde(deserialize_with = "positive")]
-    pub concurrent: usize,
-    #[serde(deserialize_with = "positive")]
-    pub total: usize,
-    /// How many of one lead's cards may be not yet done.
-    #[serde(deserialize_with = "count")]
-    pub delegated: usize,
-    /// How long to wait for a spent quota, if the agent does not say when it resets.
-    #[serde(deserialize_with = "positive_duration")]
-    pub quota_pause: Duration,
-}
+/// Declares a table of `stibd.toml`: its struct, its `Default`, and `table()`, which describes it.
+///
+/// Each key is `name: Type = default => "parser"`, and the parser is optional. The doc comments are
+/// what people read in `stibd --print-default-config` and in stibd.toml(5).
+macro_rules! settings_table {
+    (
+        $(#[doc = $about:literal])+
+        $table:ident {$(
+            $(#[doc = $description:literal])+
+            $key:ident: $type:ty = $default:expr $(=> $parser:literal)?,
+        )+}
+    ) => {
+        $(#[doc = $about])+
+        #[derive(Debug, Clone, PartialEq, serde::Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $table {$(
+            $(#[doc = $description])+
+            $(#[serde(deserialize_with = $parser)])?
+            pub $key: $type,
+        )+}
 
-impl Default for AgentLimits {
-    fn default() -> Self {
-        Self {
-            concurrent: 16,
-            total: 64,
-            delegated: 16,
-            quota_pause: Duration::from_secs(15 * 60),
+        impl Default for $table {
+            fn default() -> Self {
+                Self { $($key: $default),+ }
+            }
         }
+
+        impl $table {
+            pub fn table(&self) -> Table {
+                let keys = vec![$(Key {
+                    name: stringify!($key),
+                    description: concat!($($description),+),
+                    value: self.$key.to_toml(),
+                }),+];
+                Table { description: concat!($($about),+), keys }
+            }
+        }
+    };
+}
+pub(crate) use settings_table;
+
+settings_table! {
+    /// Limits on monitors and their runs.
+    MonitorLimits {
+        /// The shortest interval that a new monitor may have.
+        min_interval: Duration = Duration::from_secs(10) => "positive_duration",
+        /// The longest interval that a new monitor may have.
+        max_interval: Duration = DAY => "positive_duration",
+        /// A run is killed after this long, or after its interval if that is shorter.
+        max_run_time: Duration = Duration::from_secs(60) => "positive_duration",
+        /// How many of a person's commands run at a time. Their cards take turns.
+        concurrent: usize = 4 => "positive",
+        /// How many monitors a card may have.
+        per_card: usize = 8 => "count",
+        /// How long `stib monitor add` waits for the first run, beyond that run's own timeout.
+        first_run_margin: Duration = Duration::from_secs(15) => "duration",
+        /// How many monitors keep their worker between runs. The others cost systemd a new scope
+        /// and two journal lines for each run.
+        warm_runners: usize = 256 => "count",
+        /// A monitor with a longer interval never keeps its worker.
+        warm_interval: Duration = Duration::from_secs(600) => "duration",
+        /// A monitor with this many undelivered events pauses until they are delivered.
+        backlog_events: usize = 5000 => "positive",
+        /// A monitor with this many bytes of undelivered events pauses until they are delivered.
+        backlog_bytes: usize = 4 * MIB => "positive",
     }
 }
 
-/// What one person may take of a shared daemon.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct PersonLimits {
-    #[serde(deserialize_with = "positive")]
-    pub connections: usize,
-    #[serde(deserialize_with = "count")]
-    pub cards: usize,
-    #[serde(deserialize_with = "count")]
-    pub projects: usize,
-    /// Undelivered events, over all of the person's cards.
-    #[serde(deserialize_with = "count")]
-    pub stored_bytes: usize,
-}
-
-impl Default for PersonLimits {
-    fn default() -> Self {
-        Self {
-            connections: 256,
-            cards: 50_000,
-            projects: 5000,
-            stored_bytes: 1024 * MIB,
-        }
+settings_table! {
+    /// Limits on watches, and on agents' background tasks.
+    WatchLimits {
+        /// How many other cards a card may watch.
+        per_card: usize = 32 => "count",
+        /// How many active Actions watches a card may have.
+        actions_per_card: usize = 3 => "count",
+        /// A card watch does not fire if a hand-off restarts its target within this time.
+        handoff_grace: Duration = Duration::from_secs(3) => "duration",
+        /// An agent's background task is abandoned after this long, so that its card can settle,
+        /// and the agent is told. "off" lifts the ceiling.
+        background_ceiling: Option<Duration> = Some(Duration::from_secs(6 * 3600)) => "duration_or_off",
     }
 }
 
-/// How long the past is kept of a card that waits for nothing.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Retention {
-    #[serde(deserialize_with = "duration_or_off")]
-    pub logs: Option<Duration>,
+settings_table! {
+    /// When follow-ups are sent, and how failed ones are retried.
+    DeliveryLimits {
+        /// How long events are collected after the first, before a follow-up goes out.
+        window: Duration = Duration::from_secs(10) => "duration",
+        /// How often a card may be started in an hour without a person's message. Past that its
+        /// events wait, and its owner is told once.
+        wakes_per_hour: usize = 60 => "positive",
+        /// How often a card may be started in a day without a person's message.
+        wakes_per_day: usize = 300 => "positive",
+        /// The pause before a failed follow-up or notification is tried again. It doubles with each
+        /// further failure.
+        retry_pause: Duration = Duration::from_secs(30) => "duration",
+        /// After this many failed turns of one follow-up, the card is parked. Its events are kept,
+        /// and a person's message starts it again.
+        max_failures: usize = 5 => "positive",
+        /// In an outage, the pause between tries grows from `retry_pause` to this.
+        max_retry_pause: Duration = Duration::from_secs(30 * 60) => "positive_duration",
+        /// A card's owner is told once that its model's provider, or one of its waits, has been
+        /// failing for this long. A lost login is told at once.
+        outage_notice: Duration = Duration::from_secs(15 * 60) => "duration",
+        /// How long the pauses in an outage of the model's provider may add up to. Then the turn
+        /// fails, and a card with a follow-up is parked.
+        outage_limit: Duration = 3 * DAY => "duration",
+    }
 }
 
-impl Default for Retention {
-    fn default() -> Self {
-        Self {
-            logs: Some(90 * DAY),
-        }
+settings_table! {
+    /// Limits on working agents.
+    AgentLimits {
+        /// How many of one person's agents work at a time. A further start is deferred. A card that
+        /// waits for a person holds no place.
+        concurrent: usize = 16 => "positive",
+        /// How many agents work at a time, for all people together.
+        total: usize = 64 => "positive",
+        /// How many of the cards that one agent started may be not yet done.
+        delegated: usize = 16 => "count",
+        /// How long to wait for a spent quota, if the agent does not say when it resets.
+        quota_pause: Duration = Duration::from_secs(15 * 60) => "positive_duration",
+    }
+}
+
+settings_table! {
+    /// What one person may take of a shared daemon.
+    PersonLimits {
+        /// Open connections to the socket, and calls and subscriptions on D-Bus.
+        connections: usize = 256 => "positive",
+        /// Cards that they own.
+        cards: usize = 50_000 => "count",
+        /// Projects that they are in.
+        projects: usize = 5000 => "count",
+        /// Undelivered events over all of their cards. Past this, their monitors do not run and
+        /// they can make no card.
+        stored_bytes: usize = 1024 * MIB => "count",
+    }
+}
+
+settings_table! {
+    /// How long the past is kept of a card that waits for nothing.
+    Retention {
+        /// How long history is kept, and the transcript of a card that is done. "off" keeps them
+        /// for ever.
+        logs: Option<Duration> = Some(90 * DAY) => "duration_or_off",
     }
 }
 

@@ -61,6 +61,12 @@ fn stibd_8_has_every_option() {
     check("stibd.8", &parts);
 }
 
+#[test]
+fn stibd_toml_5_has_the_codes_descriptions() {
+    let settings = roff::settings(&ServiceConfig::default());
+    check("stibd.toml.5", &[("settings", settings)]);
+}
+
 /// The dotted names of the settings under `prefix`, as the parser lists them when it refuses one.
 fn accepted_keys(prefix: &str) -> BTreeSet<String> {
     let refusal = toml::from_str::<ServiceConfig>(&format!("{prefix}no_such_key = 1")).unwrap_err();

@@ -1,6 +1,7 @@
 //! A command line's grammar and help, as parts of a man page.
 
 use clap::{Arg, Command};
+use stib::config::service::ServiceConfig;
 
 /// mandoc objects to longer lines of text.
 const LINE_BYTES: usize = 76;
@@ -25,6 +26,23 @@ pub fn verbs(program: &Command) -> String {
 
 pub fn options(program: &Command) -> String {
     arguments(program, |_| true)
+}
+
+/// Each table of `stibd.toml`, with its keys and their values.
+pub fn settings(config: &ServiceConfig) -> String {
+    let words = |text: &str| prose(&text.replace('`', ""));
+    let mut page = String::new();
+    for (name, table) in config.tables() {
+        page += &format!(".SS [{name}]\n{}", words(table.description));
+        for key in table.keys {
+            let value = key
+                .value
+                .map(|value| format!(" = {value}"))
+                .unwrap_or_default();
+            page += &format!(".TP\n{}{value}\n{}", bold(key.name), words(key.description));
+        }
+    }
+    page
 }
 
 fn is_public(verb: &&Command) -> bool {

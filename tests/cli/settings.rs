@@ -44,9 +44,7 @@ fn check_config_names_a_mistakes_line_and_warns_of_unknown_accounts() {
 #[test]
 fn the_packages_settings_file_is_valid_as_it_is_and_with_every_key_set() {
     let stib = Standalone::new();
-    stib.run(
-        "cd $SUPPORT/../.. && awk -f packaging/default-config.awk man/stibd.toml.5 >~/plain.toml",
-    );
+    stib.run("stibd --print-default-config >~/plain.toml");
     assert_has(
         &stib.run("sed 's/^#\\b//' ~/plain.toml | tee ~/set.toml"),
         "\nwindow = \"10s\"\n",
