@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::time::Duration;
-use stib::sources::github::actions::watch::ProgressSink;
 
 use fastrand::Rng;
 use jiff::Timestamp;

@@ -25,7 +25,7 @@ fn a_reference_names_its_card_however_it_is_typed() {
         assert_eq!(typed.parse(), Ok(CardRef::Numbered { key, number }));
 
         let typed = with_random_case_and_padding(random, &WaitId(number).as_actions_id());
-        assert_eq!(WaitId::parse(&typed), Ok(WaitId(number)), "{typed:?}");
+        assert_eq!(WaitId::parse(&typed), Some(WaitId(number)), "{typed:?}");
     });
 }
 
