@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::time::Duration;
+use stib::sources::github::actions::watch::ProgressSink;
 
 use fastrand::Rng;
 use jiff::Timestamp;
