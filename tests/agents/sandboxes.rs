@@ -1,4 +1,4 @@
-//! What an agent can do from inside a sandbox that blocks Stib's socket.
+//! Agents that call Stib from inside a sandbox that blocks its socket.
 
 use serde_json::{Value, json};
 

@@ -1,5 +1,4 @@
-//! What callers may do: an agent manages only its own card, and a monitor's command may not call
-//! Stib.
+//! Callers' rights: an agent manages only its own card, and a monitor's command may not call Stib.
 
 use crate::support::shell::{assert_has, data_lines};
 use crate::support::standalone::Standalone;

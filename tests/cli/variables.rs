@@ -1,4 +1,4 @@
-//! What agents and monitors get of the caller's variables.
+//! The caller's variables in agents and monitors, and the env file.
 
 use crate::support::shell::{assert_has, data_lines};
 use crate::support::standalone::Standalone;

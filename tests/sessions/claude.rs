@@ -1,4 +1,4 @@
-//! What is particular to a session of Claude Code.
+//! Behaviour that only a terminal session of Claude Code has.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! What is particular to a session of Codex.
+//! Behaviour that only a terminal session of Codex has.
 
 use crate::sessions::user::SessionUser;
 use crate::support::agents::real::RealAgent::Codex;

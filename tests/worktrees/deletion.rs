@@ -1,4 +1,4 @@
-//! What `cards delete` does with the agent, git's record of the worktree, and the branch.
+//! The effects of `cards delete` on the agent, git's record of the worktree, and the branch.
 
 use crate::support::shell::assert_has;
 use crate::worktrees::repository::{

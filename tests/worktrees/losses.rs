@@ -1,4 +1,4 @@
-//! What keeps a worktree from being deleted, and what does not.
+//! The kinds of unsaved work that keep a worktree from being deleted, and the files that do not.
 
 use crate::support::shell::Shell;
 use crate::worktrees::repository::{assert_nothing_left, card, repository, with_submodules};

@@ -1,4 +1,4 @@
-//! What a person and an agent see while a card's watch is failing.
+//! The status and notifications of a card's watch while it is failing.
 
 use std::fs;
 use std::process::{Command, Stdio};

@@ -1,4 +1,4 @@
-//! What an admin sets, and what systemd's own tools then show.
+//! The system service's settings and backup, checked with systemd's own tools.
 
 use serde_json::{Value, json};
 
