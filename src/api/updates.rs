@@ -125,7 +125,7 @@ impl UpdateQueue {
             status,
             finished,
         };
-        self.updates.push_back(update.made_safe());
+        self.updates.push_back(update.sanitized());
     }
 
     /// The update to send now, for the first time or again.

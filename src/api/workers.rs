@@ -30,7 +30,8 @@ pub enum Role {
     Watcher,
     /// A watcher for one remote target, such as a commit on GitHub.
     Poller,
-    Errand,
+    #[serde(rename = "errand")]
+    OneShot,
 }
 
 display_as_in_json!(Role);
@@ -82,7 +83,7 @@ pub enum Up {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Down {
-    Run(Job),
+    Run(RunOrder),
     Assign(Assignment),
     Order(HostOrder),
     Watch(WatchOrder),
@@ -92,13 +93,14 @@ pub enum Down {
         seq: u64,
     },
     Unwatch(WaitId),
-    Errand(Errand),
+    #[serde(rename = "errand")]
+    OneShot(OneShotTask),
     Leave,
 }
 
 /// Where a command is to run, and where it may.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Whereabouts {
+pub struct RunDirectories {
     pub directory: PathBuf,
     #[serde(default)]
     pub substitutes: Substitutes,
@@ -109,9 +111,10 @@ pub struct Whereabouts {
 
 /// One run of a monitor.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Job {
+pub struct RunOrder {
     pub command: String,
-    pub whereabouts: Whereabouts,
+    #[serde(rename = "whereabouts")]
+    pub directories: RunDirectories,
     pub environment: Environment,
     pub timeout_ms: u64,
     #[serde(default)]
@@ -140,14 +143,15 @@ pub struct Assignment {
 
 /// A short job that needs a person's files, network or session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Errand {
+pub struct OneShotTask {
     pub environment: Environment,
-    pub task: ErrandTask,
+    #[serde(rename = "task")]
+    pub action: OneShotAction,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum ErrandTask {
+pub enum OneShotAction {
     /// To the channels that the receipt does not have yet.
     Notify(Box<Notification>, Receipt),
     Probe,

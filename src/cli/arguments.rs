@@ -111,6 +111,6 @@ pub fn text_or_stdin(typed: String) -> Result<String, Failure> {
         .read_to_end(&mut bytes)
         .context("cannot read stdin")?;
     let text = String::from_utf8_lossy(&bytes);
-    Refusal::unless_within("message", &text, MESSAGE_BYTES)?;
+    Refusal::check_length("message", &text, MESSAGE_BYTES)?;
     Ok(text.trim_start_matches('\u{feff}').into())
 }

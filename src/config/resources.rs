@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::model::limits::Key;
 use crate::model::limits::Table;
-use crate::model::wait::exit::Ceilings;
+use crate::model::wait::exit::ResourceLimits;
 
 /// Stib's own worker is in the scope too, and must fit beside a shell.
 const MIN_MEMORY: u64 = 16 << 20;
@@ -15,9 +15,9 @@ const MIN_TASKS: u64 = 4;
 #[serde(default, deny_unknown_fields)]
 pub struct Resources {
     #[serde(with = "AsWritten")]
-    pub monitor: Ceilings,
+    pub monitor: ResourceLimits,
     #[serde(with = "AsWritten")]
-    pub agent: Ceilings,
+    pub agent: ResourceLimits,
 }
 
 impl Resources {
@@ -36,7 +36,7 @@ impl Resources {
     }
 }
 
-fn table(description: &'static str, ceilings: Ceilings) -> Table {
+fn table(description: &'static str, ceilings: ResourceLimits) -> Table {
     let key = |name, description, amount: Option<String>| Key {
         name,
         description,
@@ -62,9 +62,9 @@ fn table(description: &'static str, ceilings: Ceilings) -> Table {
     Table { description, keys }
 }
 
-/// [`Ceilings`] as the settings file spells them.
+/// [`ResourceLimits`] as the settings file spells them.
 #[derive(Deserialize)]
-#[serde(remote = "Ceilings", deny_unknown_fields)]
+#[serde(remote = "ResourceLimits", deny_unknown_fields)]
 struct AsWritten {
     #[serde(default, deserialize_with = "memory")]
     memory: Option<u64>,
@@ -125,7 +125,7 @@ fn cpu<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
 mod tests {
     use super::*;
 
-    fn read(line: &str) -> Result<Ceilings, toml::de::Error> {
+    fn read(line: &str) -> Result<ResourceLimits, toml::de::Error> {
         toml::from_str(&format!("[monitor]\n{line}")).map(|all: Resources| all.monitor)
     }
 

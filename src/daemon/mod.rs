@@ -24,7 +24,7 @@ use crate::store::Store;
 pub use crate::store::back_up;
 use crate::sys::clock::Clock;
 use crate::sys::{self, Context, descriptors, paths};
-use engine::{Engine, Surroundings};
+use engine::{Engine, MachineInfo};
 use server::listen;
 use settings::{Settings, SettingsFile};
 
@@ -139,7 +139,7 @@ async fn serve(options: Options, activated: Option<&UnixListener>) -> io::Result
     )?;
 
     let clock = Clock::start();
-    let surroundings = Surroundings {
+    let machine = MachineInfo {
         mode,
         user: sys::accounts::current(),
         boot: sys::process::boot_id()?,
@@ -151,8 +151,7 @@ async fn serve(options: Options, activated: Option<&UnixListener>) -> io::Result
         time_zones: sys::wall_clock::time_zone,
         plan_source: crate::sources::plan,
     };
-    let engine =
-        Engine::new(store, settings.limits(), surroundings, clock.now()).context(&unusable)?;
+    let engine = Engine::new(store, settings.limits(), machine, clock.now()).context(&unusable)?;
     tracing::info!("serving {} ({mode})", sockets.path.display());
     driver::drive(engine, clock, sockets, settings).await
 }

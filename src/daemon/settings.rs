@@ -12,7 +12,7 @@ use crate::config::service::ServiceConfig;
 use crate::launch::permitted;
 use crate::model::ids::Uid;
 use crate::model::limits::Limits;
-use crate::model::wait::exit::Ceilings;
+use crate::model::wait::exit::ResourceLimits;
 use crate::sys::{self, Context, accounts, paths};
 
 const CONTROLLERS: &str = "/sys/fs/cgroup/cgroup.controllers";
@@ -134,12 +134,12 @@ impl Settings {
         self.current.borrow().limits()
     }
 
-    pub fn ceilings(&self, role: Role) -> Ceilings {
+    pub fn ceilings(&self, role: Role) -> ResourceLimits {
         let resources = &self.current.borrow().resources;
         match role {
             Role::Runner => resources.monitor,
             Role::Host => resources.agent,
-            Role::Relay | Role::Watcher | Role::Poller | Role::Errand => Ceilings::default(),
+            Role::Relay | Role::Watcher | Role::Poller | Role::OneShot => ResourceLimits::default(),
         }
     }
 

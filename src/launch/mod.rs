@@ -19,7 +19,7 @@ use crate::api::workers::{Pass, Role};
 use crate::api::{WORKER_VARIABLE, frames};
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, ProcessId, Uid, WorkerId};
-use crate::model::wait::exit::Ceilings;
+use crate::model::wait::exit::ResourceLimits;
 use crate::sys::{self, Context, accounts, descendants, descriptors, paths, process};
 use scopes::{Manager, Scopes};
 
@@ -40,7 +40,7 @@ pub struct LaunchRequest {
     pub ticket: String,
     pub socket: PathBuf,
     #[serde(default)]
-    pub ceilings: Ceilings,
+    pub ceilings: ResourceLimits,
 }
 
 pub enum Launcher {

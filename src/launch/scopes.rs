@@ -15,7 +15,7 @@ use super::Label;
 use crate::api::bus::ListedUnit;
 use crate::api::workers::Role;
 use crate::model::ids::WorkerId;
-use crate::model::wait::exit::Ceilings;
+use crate::model::wait::exit::ResourceLimits;
 use crate::sys::accounts;
 use crate::sys::shared::Shared;
 
@@ -93,7 +93,7 @@ impl Scopes {
 
     /// Puts a process in a new scope, and waits for systemd's job, which ends after the call's
     /// reply.
-    pub async fn enter(&self, label: Label, ceilings: Ceilings, pid: i32) -> io::Result<()> {
+    pub async fn enter(&self, label: Label, ceilings: ResourceLimits, pid: i32) -> io::Result<()> {
         let (owner, (kind, slice)) = (accounts::name(label.owner), kind_and_slice(label.role));
         let name = unit_name(label, &unit_safe_name(&owner));
         let description = format!("Stib {kind} of card {} ({owner})", label.card);
@@ -250,7 +250,7 @@ fn kind_and_slice(role: Role) -> (&'static str, &'static str) {
         Role::Relay => ("session", "stib-agents.slice"),
         Role::Watcher => ("watcher", "stib-monitors.slice"),
         Role::Poller => ("poller", "stib-monitors.slice"),
-        Role::Errand => ("errand", "stib-monitors.slice"),
+        Role::OneShot => ("errand", "stib-monitors.slice"),
     }
 }
 

@@ -249,7 +249,7 @@ impl Refusal {
     }
 
     /// Refuses `text` if it is longer than `limit` bytes.
-    pub fn unless_within(what: &'static str, text: &str, limit: usize) -> Result<(), Self> {
+    pub fn check_length(what: &'static str, text: &str, limit: usize) -> Result<(), Self> {
         let unit = "bytes";
         if text.len() > limit {
             return Err(Self::TooLong { what, limit, unit });

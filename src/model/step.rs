@@ -6,8 +6,8 @@ use jiff::tz::TimeZone;
 
 use super::agent::{Entry, EntryKind, HostOrder, Origin};
 use super::delivery::event::Event;
-use super::delivery::history::{Happening, HistoryEntry};
-use super::delivery::notification::Occasion;
+use super::delivery::history::{DeliveryOutcome, HistoryEntry};
+use super::delivery::notification::NotificationKind;
 use super::ids::{CardId, Ids, Uid, WaitId, WorkerId};
 use super::limits::Limits;
 use super::time::{Moment, Now};
@@ -45,7 +45,7 @@ pub enum Effect {
     StartHost(WorkerId),
     Order(WorkerId, HostOrder),
     Dismiss(WorkerId),
-    Notify(BTreeSet<Uid>, Occasion, String),
+    Notify(BTreeSet<Uid>, NotificationKind, String),
     /// A delegated card's wake counts against its lead too.
     ChargeLead(CardId),
     LeadOutOfWakes(CardId, Moment),
@@ -68,7 +68,7 @@ impl<'a> Step<'a> {
 
     pub fn transcribe(&mut self, kind: EntryKind, text: impl Into<String>) {
         let entry = Entry::new(self.now.wall, kind, text.into());
-        self.transcript.push(entry.made_safe());
+        self.transcript.push(entry.sanitized());
     }
 
     pub fn transcribe_message(&mut self, origin: Origin, text: String) {
@@ -77,12 +77,12 @@ impl<'a> Step<'a> {
             _ => (EntryKind::Message, Some(origin)),
         };
         let entry = Entry::new(self.now.wall, kind, text);
-        self.transcript.push(Entry { from, ..entry }.made_safe());
+        self.transcript.push(Entry { from, ..entry }.sanitized());
     }
 
-    pub fn record(&mut self, happening: Happening) {
+    pub fn record(&mut self, outcome: DeliveryOutcome) {
         let at = self.now.wall;
         self.changes
-            .push(Change::Record(HistoryEntry { at, happening }));
+            .push(Change::Record(HistoryEntry { at, outcome }));
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::api::workers::{Assignment, Whereabouts};
+use crate::api::workers::{Assignment, RunDirectories};
 use crate::model::card::Substitutes;
 use crate::sys::Context;
 
@@ -29,7 +29,7 @@ pub fn of_agent(assignment: &Assignment) -> io::Result<PathBuf> {
 }
 
 /// The directory for a monitor's command, and whether the command has had to leave its worktree.
-pub fn of_command(place: &Whereabouts) -> io::Result<(PathBuf, bool)> {
+pub fn of_command(place: &RunDirectories) -> io::Result<(PathBuf, bool)> {
     let substitutes = &place.substitutes;
     match (
         first_existing(&place.directory, substitutes)?,

@@ -132,7 +132,7 @@ impl Link {
 
     /// Sends an entry for the card's transcript.
     pub fn send_entry(&mut self, kind: EntryKind, text: String) -> io::Result<()> {
-        self.send(&Up::Entry(Entry::new(wall_time(), kind, text).made_safe()))
+        self.send(&Up::Entry(Entry::new(wall_time(), kind, text).sanitized()))
     }
 
     /// Writes the queued messages, and returns the received ones. An unknown message from a newer

@@ -45,7 +45,7 @@ pub fn main() -> ExitCode {
         match pass.role {
             Role::Runner => runner::serve(pass),
             Role::Host => host::serve(pass),
-            Role::Relay | Role::Watcher | Role::Poller | Role::Errand => exec_full_program(pass),
+            Role::Relay | Role::Watcher | Role::Poller | Role::OneShot => exec_full_program(pass),
         }
     })
 }
@@ -55,7 +55,7 @@ pub fn full_main(probe: one_shot::Probe) -> ExitCode {
     run(FULL_PROGRAM, |pass| match pass.role {
         Role::Relay => relay::serve(pass),
         Role::Watcher | Role::Poller => watcher::serve(pass),
-        Role::Errand => one_shot::serve(pass, probe),
+        Role::OneShot => one_shot::serve(pass, probe),
         Role::Runner | Role::Host => Err(io::ErrorKind::Unsupported.into()),
     })
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::link::Link;
 use super::{environment, notifier};
 use crate::api::checks::Check;
-use crate::api::workers::{Down, ErrandTask, Pass, Up};
+use crate::api::workers::{Down, OneShotAction, Pass, Up};
 use crate::config::latest_login::LatestLogin;
 use crate::model::environment::Environment;
 use crate::sys;
@@ -27,19 +27,19 @@ pub fn serve(pass: &Pass, probe: Probe) -> io::Result<()> {
         let Some(message) = link.exchange().into_iter().next() else {
             continue;
         };
-        if let Down::Errand(errand) = message {
-            let mut stored = errand.environment;
+        if let Down::OneShot(task) = message {
+            let mut stored = task.environment;
             // A notification about another person's card carries none of this person's variables.
             if stored.is_empty() {
                 let latest = LatestLogin::load(&sys::variable);
                 stored.extend(latest.variables.into_iter().chain(latest.network));
             }
             let variables = environment::variables(&stored, pass);
-            link.send(&match errand.task {
-                ErrandTask::Notify(notification, receipt) => {
+            link.send(&match task.action {
+                OneShotAction::Notify(notification, receipt) => {
                     Up::Notified(notifier::deliver(&notification, receipt, &variables?))
                 }
-                ErrandTask::Probe => Up::Probed(serde_json::json!(probe(&stored, variables))),
+                OneShotAction::Probe => Up::Probed(serde_json::json!(probe(&stored, variables))),
             })?;
         }
         break;

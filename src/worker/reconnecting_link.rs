@@ -98,6 +98,6 @@ impl<'a> ReconnectingLink<'a> {
             return Ok(());
         }
         self.reported = Some(snapshot.clone());
-        self.link.send(&Up::Snapshot(snapshot.clone().made_safe()))
+        self.link.send(&Up::Snapshot(snapshot.clone().sanitized()))
     }
 }

@@ -16,7 +16,7 @@ use super::output::{RunOutput, Tail};
 use super::pipes::NonblockingReader;
 use super::scope_limits::ScopeLimits;
 use super::{directory, environment};
-use crate::api::workers::{Down, Job, Pass, Up};
+use crate::api::workers::{Down, Pass, RunOrder, Up};
 use crate::model::refusal::Refusal;
 use crate::model::wait::command::compile_pattern;
 use crate::model::wait::exit::Exit;
@@ -32,7 +32,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 struct Runner {
     link: Link,
     terminations: NonblockingReader,
-    jobs: VecDeque<Job>,
+    orders: VecDeque<RunOrder>,
     limits: ScopeLimits,
     is_exiting: bool,
 }
@@ -41,13 +41,13 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
     let mut runner = Runner {
         link: Link::default(),
         terminations: NonblockingReader::of_signals(&[SIGTERM])?,
-        jobs: VecDeque::new(),
+        orders: VecDeque::new(),
         limits: ScopeLimits::of_own_scope(),
         is_exiting: false,
     };
     runner.link.connect(pass, String::new())?;
     while !runner.is_exiting {
-        let Some(job) = runner.jobs.pop_front() else {
+        let Some(order) = runner.orders.pop_front() else {
             runner
                 .link
                 .poll_set()
@@ -56,7 +56,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
             runner.handle_messages();
             continue;
         };
-        let report = runner.run(&job, pass)?;
+        let report = runner.run(&order, pass)?;
         if let Some(report) = report {
             runner.link.send(&Up::Ran(report))?;
         }
@@ -68,18 +68,18 @@ fn cannot_start(error: io::Error) -> Exit {
     Exit::CannotStart(error.to_string())
 }
 
-fn output_for(job: &Job) -> Result<RunOutput, Exit> {
-    let pattern = job.pattern.as_deref().map(compile_pattern).transpose();
+fn output_for(order: &RunOrder) -> Result<RunOutput, Exit> {
+    let pattern = order.pattern.as_deref().map(compile_pattern).transpose();
     let pattern = pattern.map_err(|refusal| match refusal {
         Refusal::PatternInvalid(why) => Exit::PatternInvalid(why),
         other => Exit::PatternInvalid(other.to_string()),
     })?;
-    Ok(RunOutput::new(pattern, job.is_compared))
+    Ok(RunOutput::new(pattern, order.is_compared))
 }
 
 /// Starts the command. Also returns whether the command has had to leave its worktree.
-fn start(job: &Job, pass: &Pass) -> Result<(Child, bool), Exit> {
-    let place = &job.whereabouts;
+fn start(order: &RunOrder, pass: &Pass) -> Result<(Child, bool), Exit> {
+    let place = &order.directories;
     let (directory, has_lost_worktree) = directory::of_command(place).map_err(cannot_start)?;
     // A symbolic link may have been put in the path since the monitor was armed.
     let mut roots = place
@@ -89,9 +89,9 @@ fn start(job: &Job, pass: &Pass) -> Result<(Child, bool), Exit> {
     if !roots.any(|root| directory.starts_with(root)) {
         return Err(Exit::OutsideCard);
     }
-    let variables = environment::variables(&job.environment, pass).map_err(cannot_start)?;
+    let variables = environment::variables(&order.environment, pass).map_err(cannot_start)?;
     command::isolated("/bin/sh", &variables, &directory)
-        .args(["-c", "--", &job.command])
+        .args(["-c", "--", &order.command])
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -105,7 +105,7 @@ impl Runner {
     fn handle_messages(&mut self) {
         for message in self.link.exchange() {
             match message {
-                Down::Run(job) => self.jobs.push_back(job),
+                Down::Run(order) => self.orders.push_back(order),
                 _ => self.is_exiting = true,
             }
         }
@@ -113,10 +113,10 @@ impl Runner {
     }
 
     /// Runs one job. `None` if the runner has to exit before the run is over.
-    fn run(&mut self, job: &Job, pass: &Pass) -> io::Result<Option<RunReport>> {
-        let started = output_for(job).and_then(|output| {
+    fn run(&mut self, order: &RunOrder, pass: &Pass) -> io::Result<Option<RunReport>> {
+        let started = output_for(order).and_then(|output| {
             Ok((
-                self.limits.with_highest_oom_score(|| start(job, pass))?,
+                self.limits.with_highest_oom_score(|| start(order, pass))?,
                 output,
             ))
         });
@@ -124,7 +124,7 @@ impl Runner {
             Ok(started) => started,
             Err(exit) => return Ok(Some(RunReport::without_output(exit))),
         };
-        let report = self.follow(child, output, job.timeout_ms)?;
+        let report = self.follow(child, output, order.timeout_ms)?;
         Ok(report.map(|report| RunReport {
             has_lost_worktree,
             ..report

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::Signal;
 
-use crate::model::wait::exit::{Ceiling, Exit};
+use crate::model::wait::exit::{ExceededLimit, Exit};
 
 const OWN_OOM_SCORE: &str = "/proc/self/oom_score_adj";
 
@@ -22,7 +22,7 @@ pub struct ScopeLimits {
 pub fn explain_kill(exit: Exit) -> Exit {
     let is_killed = exit == Exit::Signal(Signal::KILL.as_raw());
     match is_killed.then(|| ScopeLimits::of_own_scope().take_exceeded()) {
-        Some(Some(limit @ Ceiling::Memory(_))) => Exit::OverLimit(limit),
+        Some(Some(limit @ ExceededLimit::Memory(_))) => Exit::OverLimit(limit),
         _ => exit,
     }
 }
@@ -45,14 +45,14 @@ impl ScopeLimits {
     }
 
     /// The limit that was hit since the last call.
-    pub fn take_exceeded(&mut self) -> Option<Ceiling> {
+    pub fn take_exceeded(&mut self) -> Option<ExceededLimit> {
         let memory_hits = self.number("memory.events", "oom ").unwrap_or(0);
         let task_hits = self.number("pids.events", "max ").unwrap_or(0);
         let was_memory = std::mem::replace(&mut self.memory_hits, memory_hits) < memory_hits;
         let was_tasks = std::mem::replace(&mut self.task_hits, task_hits) < task_hits;
         match (was_memory, was_tasks) {
-            (true, _) => self.number("memory.max", "").map(Ceiling::Memory),
-            (_, true) => self.number("pids.max", "").map(Ceiling::Tasks),
+            (true, _) => self.number("memory.max", "").map(ExceededLimit::Memory),
+            (_, true) => self.number("pids.max", "").map(ExceededLimit::Tasks),
             _ => None,
         }
     }

@@ -7,7 +7,7 @@ use rusqlite::{Connection, OpenFlags};
 use serde_json::{Value, json};
 use stib::api::replies::Mode;
 use stib::api::workers::Role;
-use stib::daemon::engine::{CallId, Engine, Input, Output, Peer, Surroundings};
+use stib::daemon::engine::{CallId, Engine, Input, MachineInfo, Output, Peer};
 use stib::model::ids::{CardId, Uid};
 use stib::model::limits::Limits;
 use stib::model::time::{HOUR, Moment, Now};
@@ -70,7 +70,7 @@ fn released_folder(format: usize) -> TempDir {
 }
 
 fn engine(folder: &TempDir, now: Now) -> Engine {
-    let surroundings = Surroundings {
+    let machine = MachineInfo {
         mode: Mode::System,
         user: Uid(900),
         boot: "another".into(),
@@ -83,7 +83,7 @@ fn engine(folder: &TempDir, now: Now) -> Engine {
         plan_source: stib::sources::plan,
     };
     let store = Store::open(folder.path()).unwrap();
-    Engine::new(store, Limits::default(), surroundings, now).unwrap()
+    Engine::new(store, Limits::default(), machine, now).unwrap()
 }
 
 fn assert_opens_whole(folder: &TempDir, format: usize) {
@@ -102,7 +102,7 @@ fn assert_opens_whole(folder: &TempDir, format: usize) {
 
     let later = at(now.steady + HOUR);
     started.extend(engine.process(vec![Input::Tick], later));
-    for role in [Role::Runner, Role::Poller, Role::Errand] {
+    for role in [Role::Runner, Role::Poller, Role::OneShot] {
         let is_it = |output: &Output| matches!(output, Output::Launch(it) if it.role == role);
         assert!(started.iter().any(is_it), "no {role:?} goes on");
     }

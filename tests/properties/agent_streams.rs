@@ -60,7 +60,7 @@ fn whatever_an_agent_says_its_turn_ends_exactly_once() {
                 .agent
                 .exited(&Exit::Status(1), "", &mut driver.session);
 
-            let snapshot = driver.session.snapshot.clone().made_safe();
+            let snapshot = driver.session.snapshot.clone().sanitized();
             let ours = snapshot.ended.iter().filter(|end| end.turn == Some(1));
             assert_eq!(ours.count(), 1, "{kind:?}");
             assert!(
@@ -105,7 +105,7 @@ fn any_reply_arrives_whole_however_its_lines_end_and_the_pipe_cuts() {
                     driver.receive(&String::from_utf8_lossy(line))
                 });
             }
-            let ended = driver.session.snapshot.made_safe().ended;
+            let ended = driver.session.snapshot.sanitized().ended;
             let ends: Vec<_> = ended.iter().map(|end| (&end.ending, &end.reply)).collect();
             assert_eq!(
                 ends,

@@ -115,7 +115,7 @@ fn a_flood_is_cut_with_a_marker_and_the_daemon_takes_what_the_runner_kept() {
         }
         assert!(report.lines.len() <= RUN_LINES && report.lines.concat().len() <= RUN_BYTES);
         assert_eq!(report.truncated, report.lines.len() < count);
-        assert!(report.clone().made_safe() == report);
+        assert!(report.clone().sanitized() == report);
     });
 }
 

@@ -6,7 +6,7 @@ use stib::api::waits::WaitPage;
 use serde_json::json;
 use stib::api::replies::{CardView, Why};
 use stib::model::card::{State, Until};
-use stib::model::delivery::history::Happening;
+use stib::model::delivery::history::DeliveryOutcome;
 use stib::model::ids::{CardId, Uid};
 use stib::model::time::HOUR;
 
@@ -95,7 +95,7 @@ fn has_reached(card: &CardView, until: Until) -> bool {
 fn note_drops(account: &mut Account, why: &Why) {
     let mut alike = BTreeMap::new();
     for record in &why.history {
-        if let Happening::Dropped { wait, events, .. } = record.happening {
+        if let DeliveryOutcome::Dropped { wait, events, .. } = record.outcome {
             assert!(account.ended.contains(&wait), "nobody ended wait {wait}");
             let nth = alike.entry((wait, record.at, events)).or_insert(0);
             *nth += 1;

@@ -81,7 +81,7 @@ impl Guest {
                 return vec![Up::Ran(run(dice(), dice(), ledger))];
             }
 
-            Some(Down::Errand(_)) => {
+            Some(Down::OneShot(_)) => {
                 let failure = (dice() < 20).then(|| "down".into());
                 let reached = Default::default();
                 return vec![Up::Notified(Receipt { reached, failure })];

@@ -10,8 +10,8 @@ use serde_json::Value;
 use stib::api::calls::Call;
 use stib::api::replies::Mode;
 use stib::api::workers::{Down, Role, Up};
-use stib::daemon::engine::{CallId, Engine, Input, Output, Peer, Surroundings};
-use stib::model::card::progress::host::Departure;
+use stib::daemon::engine::{CallId, Engine, Input, MachineInfo, Output, Peer};
+use stib::model::card::progress::host::WorkerExit;
 use stib::model::ids::{ProcessId, Uid, WorkerId};
 use stib::model::limits::Limits;
 use stib::model::time::{Moment, Now};
@@ -149,7 +149,7 @@ impl Machine {
             self.steady += std::mem::take(&mut self.stepped);
             self.ledger.forget_wakes(None);
         }
-        let surroundings = Surroundings {
+        let machine = MachineInfo {
             mode: Mode::System,
             user: Uid(900),
             boot: self.boots.to_string(),
@@ -161,7 +161,7 @@ impl Machine {
             time_zones: |_| TimeZone::UTC,
             plan_source: stib::sources::plan,
         };
-        let engine = Engine::new(store, self.limits.clone(), surroundings, self.now());
+        let engine = Engine::new(store, self.limits.clone(), machine, self.now());
         self.daemon = Some(Ok(engine.unwrap()));
         self.commit(Vec::new());
     }
@@ -215,12 +215,12 @@ impl Machine {
         self.trace(("gone", worker));
         let guest = self.guests.remove(&worker).unwrap();
         self.ledger.host_gone(worker);
-        let departure = match guest.has_called {
-            true => Departure::Exited,
-            false => Departure::NeverStarted("killed".into()),
+        let worker_exit = match guest.has_called {
+            true => WorkerExit::Exited,
+            false => WorkerExit::NeverStarted("killed".into()),
         };
         self.inbox
-            .extend(guest.is_watched.then_some(Input::Gone(worker, departure)));
+            .extend(guest.is_watched.then_some(Input::Gone(worker, worker_exit)));
     }
 
     /// Lets time pass, with a tick at each deadline. Workers are slow meanwhile.
@@ -292,7 +292,7 @@ impl Machine {
                 1 => 2,
                 _ => 1,
             };
-            let inputs = (0..copies).map(|_| Input::Said(worker, message.clone()));
+            let inputs = (0..copies).map(|_| Input::Message(worker, message.clone()));
             let Up::Ran(report) = &message else {
                 self.inbox.extend(inputs);
                 continue;
@@ -422,7 +422,7 @@ impl Machine {
                 Some(guest) => (guest.is_watched, guest.is_connected) = (true, false),
                 None => self
                     .inbox
-                    .push(Input::Gone(label.worker, Departure::Vanished)),
+                    .push(Input::Gone(label.worker, WorkerExit::Vanished)),
             },
             Output::Send(worker, message) => {
                 if let Some(guest) = self

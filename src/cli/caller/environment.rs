@@ -10,7 +10,7 @@ use crate::config::belongs_to_another_user;
 use crate::config::env_file::EnvFile;
 use crate::config::latest_login::{LOGIN_VARIABLES, LatestLogin};
 use crate::config::saved_environment::{SavedEnvironment, VARIABLES_BYTES};
-use crate::model::environment::{Environment, SAVED_FILE, carried, passed_on};
+use crate::model::environment::{Environment, SAVED_FILE, passed_on, storable};
 use crate::sys::paths::{self, Lookup};
 use crate::sys::{self, logins};
 
@@ -26,7 +26,7 @@ pub fn for_storing() -> Environment {
     }
     let shell: Environment = sys::variables().collect();
     // The minimal set is enough for an agent's wait, which also gets its card's saved variables.
-    let minimal = || carried(passed_on(&shell));
+    let minimal = || storable(passed_on(&shell));
     if can_arm()
         && SANDBOX_VARIABLES
             .iter()
@@ -59,7 +59,7 @@ pub fn save(shell: &Environment) -> io::Result<Environment> {
     let folder = paths::state_folder_of(&|name| variables.get(name).cloned());
     let lookup = |name: &str| shell.get(name).cloned();
     resolve_temporary_links(&mut variables, &lookup);
-    let mut stored = carried(variables.clone());
+    let mut stored = storable(variables.clone());
 
     // Values from the env file are not saved. They may be secrets that do not look like secrets,
     // and `stib env forget` must remove the only copy.

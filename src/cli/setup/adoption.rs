@@ -16,7 +16,7 @@ use crate::cli::render::output::note;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::agent::{AgentKind, AgentSpec};
-use crate::model::environment::{Environment, carried, passed_on};
+use crate::model::environment::{Environment, passed_on, storable};
 use crate::model::text::shorten;
 use crate::sys::{self, Context, paths};
 
@@ -89,7 +89,7 @@ fn environment_of(session: &Session) -> Environment {
             note(&format!(
                 "a resume will get little more than PATH of this session's variables: {error}"
             ));
-            carried(passed_on(&variables))
+            storable(passed_on(&variables))
         })
     })
 }

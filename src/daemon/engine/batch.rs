@@ -14,9 +14,9 @@ pub struct Batch {
     pub saved: BTreeSet<CardId>,
     /// The cards whose transcripts a `Logs` call has asked for.
     pub asked_for_entries: BTreeSet<CardId>,
-    pub consequences: VecDeque<Consequence>,
+    pub cross_card_effects: VecDeque<CrossCardEffect>,
     /// An agent has stopped, or there is room on the disk again, so a deferred card may start.
-    pub place_freed: bool,
+    pub slot_freed: bool,
     /// The call at hand has changed a card, and with it the engine's memory.
     pub has_call_changed_card: bool,
     /// The runners and watchers that the call at hand has dismissed.
@@ -26,7 +26,7 @@ pub struct Batch {
 /// What one card's change means for other cards. It is queued until that card is written, so that
 /// no card is ever stored twice at a time.
 #[derive(Debug)]
-pub enum Consequence {
+pub enum CrossCardEffect {
     Seen(Box<WatchedCard>),
     ChargeLead(CardId),
     LeadOutOfWakes(CardId, Moment),
@@ -37,9 +37,9 @@ pub enum Consequence {
 impl Batch {
     /// Shows a card to its watchers for the last time, in the place of all that they were to see of it.
     pub fn show_last(&mut self, last: WatchedCard) {
-        self.consequences
-            .retain(|next| !matches!(next, Consequence::Seen(seen) if seen.card == last.card));
-        self.consequences
-            .push_back(Consequence::Seen(Box::new(last)));
+        self.cross_card_effects
+            .retain(|next| !matches!(next, CrossCardEffect::Seen(seen) if seen.card == last.card));
+        self.cross_card_effects
+            .push_back(CrossCardEffect::Seen(Box::new(last)));
     }
 }

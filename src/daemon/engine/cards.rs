@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::Engine;
-use super::batch::{Batch, Consequence};
-use super::calls::outcome::Fault;
+use super::batch::{Batch, CrossCardEffect};
+use super::calls::outcome::CallError;
 use super::workers::Worker;
 use crate::api::replies::ChangeKind;
 use crate::api::workers::Down;
@@ -17,14 +17,14 @@ use crate::store::{StoreError, StoredCard};
 
 impl Engine {
     /// Does what has come due for a card.
-    pub(super) fn attend(&mut self, id: CardId) -> Result<(), StoreError> {
+    pub(super) fn refresh_card(&mut self, id: CardId) -> Result<(), StoreError> {
         self.update_if_there(id, |_, _| {})
     }
 
-    pub(super) fn attend_all(&mut self, cards: Vec<CardId>) -> Result<(), StoreError> {
+    pub(super) fn refresh_cards(&mut self, cards: Vec<CardId>) -> Result<(), StoreError> {
         for card in cards {
-            self.attend(card)?;
-            self.draw_consequences()?;
+            self.refresh_card(card)?;
+            self.apply_cross_card_effects()?;
         }
         Ok(())
     }
@@ -52,7 +52,7 @@ impl Engine {
         &mut self,
         stored: StoredCard,
         rule: impl FnOnce(&mut Card, &mut Step) -> Result<T, Refusal>,
-    ) -> Result<(T, Card), Fault> {
+    ) -> Result<(T, Card), CallError> {
         self.try_update(stored, |card, step| Ok(rule(card, step)?))
     }
 
@@ -64,11 +64,11 @@ impl Engine {
         rule: impl FnOnce(&mut Card, &mut Step) -> Result<T, E>,
     ) -> Result<(T, Card), E> {
         let (limits, mut ids) = (Arc::clone(&self.limits), self.ids.clone());
-        let mut step = Step::new(self.now, &limits, &mut ids, self.surroundings.time_zones);
+        let mut step = Step::new(self.now, &limits, &mut ids, self.machine.time_zones);
         let mut card = stored.card.clone();
         let result = rule(&mut card, &mut step)?;
         self.batch.has_call_changed_card = true;
-        self.follow_through(&mut card, &stored, &mut step)?;
+        self.advance_card(&mut card, &stored, &mut step)?;
         let Step {
             effects,
             transcript,
@@ -83,19 +83,19 @@ impl Engine {
         Ok((result, card))
     }
 
-    fn follow_through(
+    fn advance_card(
         &mut self,
         card: &mut Card,
         before: &StoredCard,
         step: &mut Step,
     ) -> Result<(), StoreError> {
         let now = step.now.steady;
-        card.attend_waits(step);
-        let abandoned = card.attend_background(step);
+        card.advance_waits(step);
+        let abandoned = card.abandon_overdue_background(step);
         if !abandoned.is_empty() {
             card.tell_abandoned(&abandoned, &self.store.project(card.project)?, step);
         }
-        card.attend_outage(step);
+        card.advance_outage(step);
         if std::mem::take(&mut step.turn_succeeded) {
             card.hand_off(&self.store.project(card.project)?, step);
         }
@@ -115,7 +115,7 @@ impl Engine {
         }
         match start {
             None => {}
-            Some(_) if !self.has_place(card)? => {
+            Some(_) if !self.has_slot(card)? => {
                 card.progress.deferred_since.get_or_insert(now);
             }
             Some(_) if card.needs_probe() => card.start_probe(step),
@@ -129,7 +129,7 @@ impl Engine {
             card.progress.wakes.owner_told = self.shares_alert(card)?;
         }
         card.alert_if_out_of_wakes(step);
-        card.attend_host(step);
+        card.reconcile_host(step);
         self.store_changes(card.id, step)
     }
 
@@ -142,26 +142,28 @@ impl Engine {
     fn perform(&mut self, card: &Card, effect: Effect) -> Result<(), StoreError> {
         let Batch {
             outputs,
-            consequences,
+            cross_card_effects,
             ..
         } = &mut self.batch;
         match effect {
             Effect::StartHost(worker) => self.workers.launch(Worker::host(card, worker), outputs),
             Effect::Order(worker, order) => outputs.send(worker, Down::Order(order)),
             Effect::Dismiss(worker) => outputs.dismiss([worker]),
-            Effect::Notify(people, occasion, text) => {
-                (self.errands).queue_notifications(
+            Effect::Notify(people, kind, text) => {
+                (self.one_shot_tasks).queue_notifications(
                     card,
                     &people,
-                    (occasion, text),
+                    (kind, text),
                     &self.store,
                     &mut self.ids,
                     self.now,
                 )?;
             }
-            Effect::ChargeLead(lead) => consequences.push_back(Consequence::ChargeLead(lead)),
+            Effect::ChargeLead(lead) => {
+                cross_card_effects.push_back(CrossCardEffect::ChargeLead(lead))
+            }
             Effect::LeadOutOfWakes(lead, until) => {
-                consequences.push_back(Consequence::LeadOutOfWakes(lead, until))
+                cross_card_effects.push_back(CrossCardEffect::LeadOutOfWakes(lead, until))
             }
             Effect::WaitEnded(wait, end) => self.wait_ended(card, &wait, end)?,
         }
@@ -175,13 +177,13 @@ impl Engine {
         }
         self.store.save_card(card, due, &before.card)?;
         self.batch.saved.insert(card.id);
-        self.batch.place_freed |= before.card.holds_place() && !card.holds_place();
+        self.batch.slot_freed |= before.card.holds_slot() && !card.holds_slot();
         self.terminals
-            .note(card, Some(&before.card), &self.surroundings.boot);
+            .note(card, Some(&before.card), &self.machine.boot);
         if card.progress.wakes.is_fresh() && !before.card.progress.wakes.is_fresh() {
             self.batch
-                .consequences
-                .push_back(Consequence::BudgetRenewed(card.id));
+                .cross_card_effects
+                .push_back(CrossCardEffect::BudgetRenewed(card.id));
         }
         self.feed.announce(card, ChangeKind::Card);
         if card.state() != before.card.state() {

@@ -10,7 +10,7 @@ use crate::api::replies::Mode;
 use crate::api::varlink::Claim;
 use crate::api::workers::{Down, Up};
 use crate::launch::Label;
-use crate::model::card::progress::host::Departure;
+use crate::model::card::progress::host::WorkerExit;
 use crate::model::ids::{ProcessId, Uid, WorkerId};
 use crate::model::refusal::Refusal;
 use crate::model::step::TimeZones;
@@ -40,9 +40,9 @@ pub enum Input {
         process: ProcessId,
         nonce_hash: String,
     },
-    Said(WorkerId, Up),
+    Message(WorkerId, Up),
     /// The worker and all that it started are gone.
-    Gone(WorkerId, Departure),
+    Gone(WorkerId, WorkerExit),
     /// The deadline has come.
     Tick,
 }
@@ -65,7 +65,7 @@ pub enum Output {
 pub type AccountCheck = Box<dyn Fn(Uid) -> Result<(), String> + Send>;
 
 /// What the engine is told about the machine.
-pub struct Surroundings {
+pub struct MachineInfo {
     pub mode: Mode,
     pub user: Uid,
     pub boot: String,

@@ -8,20 +8,20 @@
 mod batch;
 mod calls;
 mod cards;
-mod consequences;
+pub mod cross_card;
 mod disk;
 mod feed;
 mod inputs;
 mod names;
-mod places;
 mod process;
 mod recovery;
 mod set_aside;
+pub mod slots;
 mod state;
 mod transcripts;
 mod views;
 mod waits;
 mod workers;
 
-pub use inputs::{AccountCheck, CallId, Input, Output, Peer, Surroundings};
+pub use inputs::{AccountCheck, CallId, Input, MachineInfo, Output, Peer};
 pub use state::Engine;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::calls::outcome::Fault;
+use super::calls::outcome::CallError;
 use super::inputs::{CallId, Input, Output, Peer};
 use super::state::Engine;
 use crate::api::calls::Call;
@@ -24,7 +24,7 @@ impl Engine {
             self.next_clock_time.map(|time| self.now.steady_at(time)),
             self.schedule.deadline(),
             self.watchers.deadline(),
-            self.errands.deadline(),
+            self.one_shot_tasks.deadline(),
             self.disk.deadline(),
         ];
         let timers = self.resume_at.or(timers.into_iter().flatten().min());
@@ -45,17 +45,17 @@ impl Engine {
     fn transact(&mut self, inputs: Vec<Input>, was_clock_set_back: bool) -> Result<(), StoreError> {
         let (counters, now) = (self.ids.stored.clone(), self.now.steady);
         self.store.begin()?;
-        self.batch.place_freed |= self.disk.has_room_again(&self.store, now);
+        self.batch.slot_freed |= self.disk.has_room_again(&self.store, now);
         let resumes = self.resume_at.take_if(|at| *at <= now).is_some();
         if resumes {
             self.resume()?;
         }
         if resumes || was_clock_set_back {
-            self.attend_all(self.store.cards_with_cron_set_after(self.now.wall)?)?;
+            self.refresh_cards(self.store.cards_with_cron_set_after(self.now.wall)?)?;
         }
         for input in inputs {
             self.take(input)?;
-            self.draw_consequences()?;
+            self.apply_cross_card_effects()?;
         }
         if self.resume_at.is_none() {
             self.do_what_is_due()?;
@@ -89,8 +89,8 @@ impl Engine {
                 process,
                 nonce_hash,
             } => self.worker_connected(worker, process, nonce_hash)?,
-            Input::Said(worker, message) => self.worker_said(worker, message)?,
-            Input::Gone(worker, departure) => self.worker_gone(worker, departure)?,
+            Input::Message(worker, message) => self.handle_worker_message(worker, message)?,
+            Input::Gone(worker, worker_exit) => self.worker_gone(worker, worker_exit)?,
             Input::Tick => {}
         }
         Ok(())
@@ -113,12 +113,12 @@ impl Engine {
         match outcome {
             Ok(Some(reply)) => self.batch.outputs.0.push(Output::Reply(id, Ok(reply))),
             Ok(None) => {}
-            Err(Fault::Store(error)) => return Err(error),
+            Err(CallError::Store(error)) => return Err(error),
             // Memory has no savepoint, so the whole batch has to fail. No handler is meant to do this.
-            Err(Fault::Refused(refusal)) if self.batch.has_call_changed_card => {
+            Err(CallError::Refused(refusal)) if self.batch.has_call_changed_card => {
                 return Err(StoreError::RefusedTooLate(refusal.code()));
             }
-            Err(Fault::Refused(refusal)) => {
+            Err(CallError::Refused(refusal)) => {
                 self.ids.stored = counters;
                 self.feed.keep_unpublished(announced);
                 self.batch.outputs.refuse(id, refusal);
@@ -133,19 +133,22 @@ impl Engine {
     fn do_what_is_due(&mut self) -> Result<(), StoreError> {
         let Now { steady, wall } = self.now;
         if self.next_due.is_some_and(|due| due <= steady) {
-            self.attend_all(self.store.cards_due(steady, DUE_AT_ONCE)?)?;
+            self.refresh_cards(self.store.cards_due(steady, DUE_AT_ONCE)?)?;
         }
         if self.next_clock_time.is_some_and(|time| time <= wall) {
-            self.attend_all(self.store.cards_with_clock_time_by(wall, DUE_AT_ONCE)?)?;
+            self.refresh_cards(self.store.cards_with_clock_time_by(wall, DUE_AT_ONCE)?)?;
         }
         self.start_runs()?;
-        self.draw_consequences()?;
+        self.apply_cross_card_effects()?;
         self.start_deferred()?;
         for watcher in self.watchers.start_due(&mut self.ids, steady) {
             self.workers.launch(watcher, &mut self.batch.outputs);
         }
-        for errand in self.errands.start_due(&self.store, &mut self.ids, steady)? {
-            self.workers.launch(errand, &mut self.batch.outputs);
+        for task in self
+            .one_shot_tasks
+            .start_due(&self.store, &mut self.ids, steady)?
+        {
+            self.workers.launch(task, &mut self.batch.outputs);
         }
         self.prune()?;
         self.report_set_aside()

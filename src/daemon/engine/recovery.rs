@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::disk::DISK_PAUSE;
-use super::workers::{Duty, Worker};
+use super::workers::{Worker, WorkerKind};
 use super::{CallId, Engine, Input, Output};
 use crate::api::workers::Up;
-use crate::model::card::progress::host::Departure;
+use crate::model::card::progress::host::WorkerExit;
 use crate::model::ids::{CardId, WaitId, WorkerId};
 use crate::model::refusal::Refusal;
 use crate::model::wait::run::RunReport;
@@ -25,13 +25,13 @@ pub struct AtStake {
 impl Engine {
     /// Fills memory from the store, and writes nothing. Hosts come first of all, so that no agent
     /// is ever taken for a person.
-    pub(super) fn recall(&mut self) -> Result<(), StoreError> {
+    pub(super) fn load_from_store(&mut self) -> Result<(), StoreError> {
         for id in self.store.cards_with_processes()? {
             let card = self.store.existing_card(id)?.card;
-            self.terminals.note(&card, None, &self.surroundings.boot);
+            self.terminals.note(&card, None, &self.machine.boot);
             if let Some(host) = &card.progress.host
                 && let Some(identity) = &host.identity
-                && identity.boot == self.surroundings.boot
+                && identity.boot == self.machine.boot
             {
                 self.workers.insert(Worker::host(&card, host.worker));
                 self.workers
@@ -55,10 +55,10 @@ impl Engine {
 
     /// Finds out what became of each host, and goes on with each card that was under way.
     pub(super) fn resume(&mut self) -> Result<(), StoreError> {
-        for id in self.store.cards_in_motion()? {
+        for id in self.store.cards_to_resume()? {
             let stored = self.store.existing_card(id)?;
             let host = stored.card.progress.host.as_ref();
-            let departure = host.and_then(|host| match self.workers.get(host.worker) {
+            let worker_exit = host.and_then(|host| match self.workers.get(host.worker) {
                 Some(known) => {
                     let adoption = known
                         .process
@@ -70,27 +70,27 @@ impl Engine {
                     None
                 }
                 None => match &host.identity {
-                    Some(identity) if identity.boot != self.surroundings.boot => {
-                        Some(Departure::Rebooted)
+                    Some(identity) if identity.boot != self.machine.boot => {
+                        Some(WorkerExit::Rebooted)
                     }
-                    _ => Some(Departure::Vanished),
+                    _ => Some(WorkerExit::Vanished),
                 },
             });
             let terminal = stored.card.progress.terminal.as_ref();
             let is_terminal_gone =
-                terminal.is_some_and(|terminal| terminal.boot != self.surroundings.boot);
+                terminal.is_some_and(|terminal| terminal.boot != self.machine.boot);
             self.update(stored, |card, step| {
                 card.clamp_timers(step);
                 if is_terminal_gone {
                     card.close_terminal(step);
                 }
-                if let Some(departure) = departure {
-                    card.host_gone(departure, step);
+                if let Some(worker_exit) = worker_exit {
+                    card.host_gone(worker_exit, step);
                 }
             })?;
-            self.draw_consequences()?;
+            self.apply_cross_card_effects()?;
         }
-        self.errands.look_at_queue(self.now.steady);
+        self.one_shot_tasks.look_at_queue(self.now.steady);
         Ok(())
     }
 
@@ -102,12 +102,12 @@ impl Engine {
         for input in inputs {
             match input {
                 Input::Call(id, ..) | Input::Account(id, ..) => at_stake.calls.push(*id),
-                Input::Said(worker, Up::Entry(_)) => at_stake
+                Input::Message(worker, Up::Entry(_)) => at_stake
                     .had_output
                     .extend(self.workers.get(*worker).map(|host| host.label.card)),
-                Input::Said(worker, Up::Ran(report)) if !report.lines.is_empty() => {
-                    if let Some(Duty::Runner(id)) =
-                        self.workers.get(*worker).map(|runner| runner.duty)
+                Input::Message(worker, Up::Ran(report)) if !report.lines.is_empty() => {
+                    if let Some(WorkerKind::Runner(id)) =
+                        self.workers.get(*worker).map(|runner| runner.kind)
                         && self.schedule.is_running(id, *worker)
                     {
                         at_stake.runs.push((id, report.clone()));
@@ -137,11 +137,11 @@ impl Engine {
         let undone = std::mem::take(&mut self.batch).outputs.0;
         let mut unanswered = std::mem::take(&mut self.held_calls).into_calls();
         unanswered.extend(calls);
-        unanswered.extend(std::mem::take(&mut self.errands).into_calls());
+        unanswered.extend(std::mem::take(&mut self.one_shot_tasks).into_calls());
         unanswered.iter().for_each(|call| self.feed.forget(*call));
         // These runners have no run to go on with: it is over, or they never got its order.
         let mut idle: BTreeSet<WorkerId> = (runs.iter())
-            .filter_map(|(id, _)| self.schedule.slot(*id)?.runner)
+            .filter_map(|(id, _)| self.schedule.scheduled(*id)?.runner)
             .collect();
         for output in undone {
             match output {
@@ -164,7 +164,7 @@ impl Engine {
         match self
             .store
             .counters()
-            .and_then(|counters| self.recall().map(|()| counters))
+            .and_then(|counters| self.load_from_store().map(|()| counters))
         {
             Ok(counters) => self.ids.stored = counters,
             Err(error) => {

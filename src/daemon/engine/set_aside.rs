@@ -6,7 +6,7 @@ use super::Engine;
 use crate::model::agent::EntryKind;
 use crate::model::card::Shelf;
 use crate::model::delivery::event::{EventKind, Sender};
-use crate::model::delivery::notification::{Audience, Occasion};
+use crate::model::delivery::notification::{Audience, NotificationKind};
 use crate::model::ids::{CardId, ProjectId, WaitId};
 use crate::store::{SetAside, StoreError, Unreadable};
 
@@ -28,10 +28,10 @@ impl Engine {
                         step.transcribe(EntryKind::Note, note);
                     })?,
                 }
-                self.draw_consequences()?;
+                self.apply_cross_card_effects()?;
             }
             self.is_summary_stale = true;
-            self.batch.place_freed = true;
+            self.batch.slot_freed = true;
             self.start_deferred()?;
         }
         Ok(())
@@ -55,7 +55,7 @@ impl Engine {
                 "the card's stored record could not be read, so the card was set aside and \
                  archived. This has ended its turn, its undelivered events{ended}. {kept}"
             );
-            card.alert(Occasion::Error, text, step);
+            card.alert(NotificationKind::Error, text, step);
         })?;
         self.batch.saved.insert(id);
 
@@ -78,7 +78,9 @@ impl Engine {
                 "the stored record of the project {key} could not be read, and was set aside. Its \
                  cards go on, but it may have lost its own columns: see `stib columns list`. {kept}"
             );
-            self.update_if_there(card, |card, step| card.alert(Occasion::Error, text, step))?;
+            self.update_if_there(card, |card, step| {
+                card.alert(NotificationKind::Error, text, step)
+            })?;
         }
         Ok(())
     }
@@ -95,7 +97,7 @@ impl Engine {
         let updated = self.update(stored, |card, step| {
             let name = format!("wait {id}");
             card.alert(
-                Occasion::WaitFailing,
+                NotificationKind::WaitFailing,
                 format!("{name} {news}. {kept}"),
                 step,
             );
@@ -123,7 +125,7 @@ impl Engine {
                 "the stored record of an undelivered event could not be read, and was set aside. \
                  The agent gets what is left of it, or else a notice. {kept}"
             );
-            card.alert(Occasion::WaitFailing, text, step);
+            card.alert(NotificationKind::WaitFailing, text, step);
         });
         updated.map(drop)
     }

@@ -11,13 +11,13 @@ use super::calls::access::Access;
 use super::calls::held::HeldCalls;
 use super::disk::Disk;
 use super::feed::Feed;
-use super::inputs::{AccountCheck, Surroundings};
+use super::inputs::{AccountCheck, MachineInfo};
 use super::names::Names;
 use super::transcripts::Transcripts;
 use super::views::Views;
 use super::waits::watchers::Watchers;
 use super::workers::Workers;
-use super::workers::errands::Errands;
+use super::workers::one_shot::OneShotTasks;
 use super::workers::terminals::Terminals;
 use crate::model::access::Caller;
 use crate::model::ids::Ids;
@@ -29,7 +29,7 @@ use crate::store::{Store, StoreError};
 pub struct Engine {
     pub(super) store: Store,
     pub(super) limits: Arc<Limits>,
-    pub(super) surroundings: Surroundings,
+    pub(super) machine: MachineInfo,
     pub(super) started_at: Timestamp,
     /// The time of the batch at hand.
     pub(super) now: Now,
@@ -40,7 +40,7 @@ pub struct Engine {
     pub(super) watchers: Watchers,
     pub(super) workers: Workers,
     pub(super) terminals: Terminals,
-    pub(super) errands: Errands,
+    pub(super) one_shot_tasks: OneShotTasks,
     pub(super) held_calls: HeldCalls,
     pub(super) feed: Feed,
     pub(super) transcripts: Transcripts,
@@ -60,18 +60,18 @@ impl Engine {
     pub fn new(
         store: Store,
         limits: Limits,
-        surroundings: Surroundings,
+        machine: MachineInfo,
         now: Now,
     ) -> Result<Self, StoreError> {
         let mut engine = Self {
             ids: Ids {
                 stored: store.counters()?,
-                last_worker: surroundings.random,
+                last_worker: machine.random,
             },
-            names: Names::new(surroundings.name_of, surroundings.uid_of),
+            names: Names::new(machine.name_of, machine.uid_of),
             store,
             limits: Arc::new(limits),
-            surroundings,
+            machine,
             started_at: now.wall,
             now,
             batch: Batch::default(),
@@ -79,7 +79,7 @@ impl Engine {
             watchers: Watchers::default(),
             workers: Workers::default(),
             terminals: Terminals::default(),
-            errands: Errands::default(),
+            one_shot_tasks: OneShotTasks::default(),
             held_calls: HeldCalls::default(),
             feed: Feed::new(now.wall),
             transcripts: Transcripts::default(),
@@ -91,7 +91,7 @@ impl Engine {
             is_summary_stale: true,
         };
         engine.names.add_removed_accounts(&engine.store)?;
-        engine.recall()?;
+        engine.load_from_store()?;
         Ok(engine)
     }
 
@@ -103,8 +103,8 @@ impl Engine {
     /// Takes new settings. The next batch applies them to what is under way.
     pub fn reload(&mut self, limits: Limits, can_run_as: AccountCheck) {
         self.limits = Arc::new(limits);
-        self.surroundings.can_run_as = can_run_as;
-        self.batch.place_freed = true;
+        self.machine.can_run_as = can_run_as;
+        self.batch.slot_freed = true;
         self.pruned_at = None;
         self.schedule.outdate_runners();
         self.resume_at = Some(self.now.steady);

@@ -23,7 +23,7 @@ use super::settings::Settings;
 use crate::api::frames::{self, Reader};
 use crate::api::workers::{Down, FRAME_BYTES, Hello, Role, Up};
 use crate::launch::{Label, LaunchRequest, Launcher};
-use crate::model::card::progress::host::Departure;
+use crate::model::card::progress::host::WorkerExit;
 use crate::model::ids::{ProcessId, Uid, WorkerId};
 use crate::sys::shared::Shared;
 use crate::sys::{self, process};
@@ -103,12 +103,12 @@ impl Supervisor {
                 label,
                 generation,
             };
-            let departure = this.supervise(permission, running, commands).await;
-            let departure =
-                departure.unwrap_or_else(|error| Departure::NeverStarted(error.to_string()));
+            let worker_exit = this.supervise(permission, running, commands).await;
+            let worker_exit =
+                worker_exit.unwrap_or_else(|error| WorkerExit::NeverStarted(error.to_string()));
             this.workers.lock().remove(&label.worker);
             this.worker_exited.notify_one();
-            this.submit(label, vec![Input::Gone(label.worker, departure)], NO_HOLD);
+            this.submit(label, vec![Input::Gone(label.worker, worker_exit)], NO_HOLD);
         });
     }
 
@@ -137,7 +137,7 @@ impl Supervisor {
         // While stopping, only agents' output is passed on: the runners that the daemon ends have
         // not failed, and a host repeats everything else to the next daemon.
         if self.is_stopping.load(Ordering::Relaxed) {
-            inputs.retain(|input| matches!(input, Input::Said(_, Up::Entry(_))));
+            inputs.retain(|input| matches!(input, Input::Message(_, Up::Entry(_))));
         }
         (!inputs.is_empty()).then(|| self.inbox.submit(origin_of(label), inputs, longest_hold))
     }
@@ -201,7 +201,7 @@ impl Supervisor {
         permission: Permission<'_>,
         running: Option<ProcessId>,
         mut commands: mpsc::UnboundedReceiver<TaskCommand>,
-    ) -> io::Result<Departure> {
+    ) -> io::Result<WorkerExit> {
         let label = permission.label;
         let (process, ticket) = match running {
             Some(process) => (process, None),
@@ -216,7 +216,7 @@ impl Supervisor {
         if !connection.has_cleared {
             Box::pin(self.launcher.clear(label, process)).await;
         }
-        followed.map(|()| connection.departure())
+        followed.map(|()| connection.worker_exit())
     }
 
     async fn launch(

@@ -73,7 +73,7 @@ impl Permission<'_> {
                 Role::Watcher | Role::Poller => {
                     drop(timeout(WATCHER_CHECK_INTERVAL, changes.changed()).await)
                 }
-                Role::Host | Role::Relay | Role::Errand => std::future::pending().await,
+                Role::Host | Role::Relay | Role::OneShot => std::future::pending().await,
             }
             // Boxed, since otherwise each of a thousand runners' tasks would reserve memory for
             // this future.

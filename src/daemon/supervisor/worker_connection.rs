@@ -18,7 +18,7 @@ use crate::api::workers::{Down, Hello, Up};
 use crate::daemon::engine::Input;
 use crate::daemon::inbox::{NO_HOLD, Submitted, cost};
 use crate::launch::Label;
-use crate::model::card::progress::host::Departure;
+use crate::model::card::progress::host::WorkerExit;
 use crate::model::ids::ProcessId;
 use crate::sys::{descriptors, process};
 
@@ -113,13 +113,13 @@ impl<'a> WorkerConnection<'a> {
         Ok(())
     }
 
-    pub fn departure(self) -> Departure {
+    pub fn worker_exit(self) -> WorkerExit {
         match (self.denial, self.has_connected, self.ticket) {
-            (Some(why), ..) => Departure::NeverStarted(why),
-            (None, true, _) => Departure::Exited,
-            (None, false, None) => Departure::Vanished,
+            (Some(why), ..) => WorkerExit::NeverStarted(why),
+            (None, true, _) => WorkerExit::Exited,
+            (None, false, None) => WorkerExit::Vanished,
             (None, false, Some(_)) => {
-                Departure::NeverStarted("stib-worker ended before it called the daemon".into())
+                WorkerExit::NeverStarted("stib-worker ended before it called the daemon".into())
             }
         }
     }
@@ -130,7 +130,7 @@ impl<'a> WorkerConnection<'a> {
         while let Some(message) = next.take() {
             match message {
                 Ok(Up::Cleared) => self.has_cleared = true,
-                Ok(message) => inputs.push(Input::Said(self.label.worker, message)),
+                Ok(message) => inputs.push(Input::Message(self.label.worker, message)),
                 Err(_) => self.link = None,
             }
             if let Some(link) = &mut self.link
@@ -141,7 +141,7 @@ impl<'a> WorkerConnection<'a> {
             }
         }
         let output_bytes = inputs.iter().filter_map(|input| match input {
-            Input::Said(_, Up::Entry(entry)) => Some(entry.text.len()),
+            Input::Message(_, Up::Entry(entry)) => Some(entry.text.len()),
             _ => None,
         });
         let surcharge = output_bytes.reduce(usize::add).map(cost::output_surcharge);

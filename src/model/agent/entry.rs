@@ -56,7 +56,7 @@ impl Entry {
         }
     }
 
-    pub fn made_safe(self) -> Self {
+    pub fn sanitized(self) -> Self {
         // A line can have megabytes, so only its start is cleaned, with room for what that removes.
         let start = cut(self.text, 2 * ENTRY_BYTES);
         let text = cut(clean(&start), ENTRY_BYTES);

@@ -111,7 +111,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// A host belongs to its user, so its word that the text is clean and bounded is not enough.
-    pub fn made_safe(mut self) -> Self {
+    pub fn sanitized(mut self) -> Self {
         let label = |text: &mut String| *text = shorten(text, LABEL_CHARS);
         // It may be a path, which would name another file if it were tidied.
         self.conversation

@@ -59,8 +59,8 @@ pub struct AgentSpec {
 impl AgentSpec {
     pub fn check(&self) -> Result<(), Refusal> {
         let words = [self.program.as_str(), &self.args.join(" ")].join(" ");
-        Refusal::unless_within("agent's command line", &words, COMMAND_BYTES)?;
-        Refusal::unless_within("agent's name", &self.name, LABEL_CHARS)?;
+        Refusal::check_length("agent's command line", &words, COMMAND_BYTES)?;
+        Refusal::check_length("agent's name", &self.name, LABEL_CHARS)?;
         if self.program.is_empty() || words.contains('\0') || self.name != clean_line(&self.name) {
             return Err(Refusal::Invalid(
                 "give the agent a program and a name, as plain text".into(),

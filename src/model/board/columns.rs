@@ -156,7 +156,7 @@ impl Columns {
         column.active = settings.active.unwrap_or(column.active);
         column.hand_off = settings.hand_off.unwrap_or(column.hand_off);
         if let Some(prompt) = settings.prompt {
-            Refusal::unless_within("column's prompt", &prompt, COLUMN_PROMPT_BYTES)?;
+            Refusal::check_length("column's prompt", &prompt, COLUMN_PROMPT_BYTES)?;
             // Cleaned, so that what a member reads before accepting it is all that there is.
             let prompt = Some(clean(&prompt)).filter(|prompt| !prompt.is_empty());
             if std::mem::replace(&mut column.prompt, prompt) != column.prompt {

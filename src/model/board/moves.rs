@@ -9,7 +9,7 @@ use crate::model::agent::{EntryKind, Origin};
 use crate::model::card::progress::Progress;
 use crate::model::card::progress::message::{Message, PauseKind};
 use crate::model::card::{Card, Shelf};
-use crate::model::delivery::notification::{Audience, Occasion};
+use crate::model::delivery::notification::{Audience, NotificationKind};
 use crate::model::limits::WORKTREES;
 use crate::model::refusal::Refusal;
 use crate::model::step::Step;
@@ -40,7 +40,7 @@ impl Card {
         self.column = column.id;
         step.transcribe(EntryKind::Note, format!("moved to {}", column.name));
         if !column.active {
-            self.set_aside(
+            self.deactivate(
                 &format!("the card was moved to {}", column.name),
                 project,
                 step,
@@ -68,7 +68,7 @@ impl Card {
                  `stib columns list --project {1}`, and accept it with `stib projects accept {1}`",
                 column.name, project.key
             );
-            self.alert(Occasion::NeedsAcceptance, text, step);
+            self.alert(NotificationKind::NeedsAcceptance, text, step);
         }
         let parts: Vec<String> = self.take_draft().into_iter().chain(prompt).collect();
         if parts.is_empty() {
@@ -85,7 +85,7 @@ impl Card {
     }
 
     /// The card has come to be in a passive column, where nothing is to wake it.
-    pub fn set_aside(&mut self, reason: &str, project: &Project, step: &mut Step) {
+    pub fn deactivate(&mut self, reason: &str, project: &Project, step: &mut Step) {
         if project.agent == Some(self.id) {
             return;
         }
@@ -140,7 +140,7 @@ impl Card {
     }
 
     /// Its owner has left the project, so nothing of the card goes on there.
-    pub fn abandon(&mut self, step: &mut Step) {
+    pub fn stop_after_owner_left(&mut self, step: &mut Step) {
         self.shared_with.clear();
         self.progress.terminal = None;
         if !self.is_done() {

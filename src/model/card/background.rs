@@ -8,7 +8,7 @@ use super::{Card, State};
 use crate::model::agent::{
     AgentKind, Background, Cause, Ending, EntryKind, HostOrder, RequestKind, Snapshot,
 };
-use crate::model::delivery::notification::Occasion;
+use crate::model::delivery::notification::NotificationKind;
 use crate::model::refusal::Refusal;
 use crate::model::step::{Effect, Step};
 use crate::model::time::format_duration;
@@ -46,7 +46,7 @@ impl Card {
                 background,
                 ..Snapshot::default()
             };
-            self.set_background(snapshot.made_safe().background, step);
+            self.set_background(snapshot.sanitized().background, step);
         }
         Ok(())
     }
@@ -85,7 +85,7 @@ impl Card {
             self.progress.requests_made += 1;
             let text = format!("The agent is {state}. To go on: stib send {} TEXT", self.id);
             step.transcribe(EntryKind::Request, text.clone());
-            self.notify(Occasion::NeedsAnswer, text, step);
+            self.notify(NotificationKind::NeedsAnswer, text, step);
         }
         Ok(())
     }
@@ -97,7 +97,7 @@ impl Card {
 
     /// Abandons the work that has outlasted the ceiling, so that the card can settle. Returns
     /// each piece of it in words.
-    pub fn attend_background(&mut self, step: &mut Step) -> Vec<String> {
+    pub fn abandon_overdue_background(&mut self, step: &mut Step) -> Vec<String> {
         let (progress, now) = (&mut self.progress, step.now.steady);
         let Some(ceiling) = step.limits.watches.background_ceiling else {
             return Vec::new();

@@ -2,11 +2,11 @@
 //! reports mean.
 
 use super::Card;
-use super::progress::host::{Departure, Host, HostIdentity};
+use super::progress::host::{Host, HostIdentity, WorkerExit};
 use super::progress::outage::Outage;
 use super::turn_end::Finish;
 use crate::model::agent::{AgentKind, Background, EntryKind, HostOrder, Request, Snapshot};
-use crate::model::delivery::notification::Occasion;
+use crate::model::delivery::notification::NotificationKind;
 use crate::model::limits::{MESSAGE_BYTES, NOTIFICATION_BYTES};
 use crate::model::refusal::Refusal;
 use crate::model::step::{Effect, Step};
@@ -14,7 +14,7 @@ use crate::model::text::cut;
 
 impl Card {
     /// Starts, feeds or dismisses the host, as the card's state asks.
-    pub fn attend_host(&mut self, step: &mut Step) {
+    pub fn reconcile_host(&mut self, step: &mut Step) {
         let progress = &mut self.progress;
         let is_relay = progress.terminal.is_some();
         if let Some(terminal) = &mut progress.terminal {
@@ -163,14 +163,18 @@ impl Card {
             };
             step.transcribe(EntryKind::Request, format!("{}\n{how}", new.text));
             let asked = cut(new.text.clone(), NOTIFICATION_BYTES / 2);
-            self.notify(Occasion::NeedsAnswer, format!("{asked}\n{how}"), step);
+            self.notify(
+                NotificationKind::NeedsAnswer,
+                format!("{asked}\n{how}"),
+                step,
+            );
             self.progress.requests_made += 1;
         }
         self.progress.request = request;
     }
 
     /// The host and all that it started are gone.
-    pub fn host_gone(&mut self, departure: Departure, step: &mut Step) {
+    pub fn host_gone(&mut self, worker_exit: WorkerExit, step: &mut Step) {
         let Some(host) = self.progress.host.take() else {
             return;
         };
@@ -188,23 +192,26 @@ impl Card {
             Some(_) if host.leaving => false,
             Some(turn) => {
                 host.offered == turn.number
-                    || matches!(departure, Departure::NeverStarted(_) | Departure::Exited)
+                    || matches!(
+                        worker_exit,
+                        WorkerExit::NeverStarted(_) | WorkerExit::Exited
+                    )
             }
             None => had_work,
         };
         if interrupted {
-            let finish = match departure {
-                Departure::NeverStarted(why) => {
+            let finish = match worker_exit {
+                WorkerExit::NeverStarted(why) => {
                     Finish::Failed(format!("cannot start the agent: {why}"))
                 }
-                Departure::Exited if host.is_relay => {
+                WorkerExit::Exited if host.is_relay => {
                     Finish::CutShort("the terminal session was lost".into())
                 }
-                Departure::Exited => Finish::Failed("the agent's host was killed".into()),
-                Departure::Vanished => {
+                WorkerExit::Exited => Finish::Failed("the agent's host was killed".into()),
+                WorkerExit::Vanished => {
                     Finish::CutShort("the agent ended while the daemon was not running".into())
                 }
-                Departure::Rebooted => Finish::CutShort("the machine was restarted".into()),
+                WorkerExit::Rebooted => Finish::CutShort("the machine was restarted".into()),
             };
             // A reboot in the middle of a try does not end the waiting.
             let finish = match (finish, self.progress.outage.clone()) {
@@ -241,7 +248,7 @@ impl Card {
             )));
         }
         let typed = words.join(" ");
-        Refusal::unless_within("answer", &typed, MESSAGE_BYTES)?;
+        Refusal::check_length("answer", &typed, MESSAGE_BYTES)?;
         let (request, answer) = (request.id.clone(), request.read_answer(words)?);
         step.transcribe(EntryKind::Answer, typed);
         host.answer = Some((request.clone(), answer.clone()));

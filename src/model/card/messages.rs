@@ -18,7 +18,7 @@ pub fn check_message(text: &str) -> Result<(), Refusal> {
             "the message is empty. Give the text to send".into(),
         ));
     }
-    Refusal::unless_within("message", text, MESSAGE_BYTES)
+    Refusal::check_length("message", text, MESSAGE_BYTES)
 }
 
 impl Card {
@@ -69,13 +69,13 @@ impl Card {
         }
         progress.parked = None;
         if is_persons {
-            self.attended(step);
+            self.note_message_from_person(step);
         }
         Ok(())
     }
 
     /// A person has spoken to the agent, so the card has a clean slate.
-    pub fn attended(&mut self, step: &Step) {
+    pub fn note_message_from_person(&mut self, step: &Step) {
         let progress = &mut self.progress;
         progress.parked = None;
         progress.wakes = Wakes::default();

@@ -20,7 +20,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::agent::{EntryKind, RequestKind};
-use super::delivery::notification::Occasion;
+use super::delivery::notification::NotificationKind;
 use super::delivery::outbox::Outbox;
 use super::ids::{CardId, ColumnId, ProjectId, Uid};
 use super::step::{Effect, Step};
@@ -99,31 +99,31 @@ impl Card {
     }
 
     /// Whether a starting daemon has anything to take up here, beside running monitors.
-    pub fn is_in_motion(&self) -> bool {
+    pub fn needs_resume(&self) -> bool {
         let progress = &self.progress;
         progress.host.is_some()
             || progress.turn.is_some()
             || progress.terminal.is_some()
             || self.has_queued()
-            || self.waits.iter().any(Wait::is_in_motion)
+            || self.waits.iter().any(Wait::needs_resume)
     }
 
     /// Whether it counts against the number of agents that may be at work.
-    pub fn holds_place(&self) -> bool {
+    pub fn holds_slot(&self) -> bool {
         let state = self.state();
         state == State::Running || (!state.needs_person() && !self.progress.background.is_empty())
     }
 
     /// Notifies the people whose run this is.
-    pub fn notify(&self, occasion: Occasion, text: String, step: &mut Step) {
-        let people = self.progress.audience.interested_in(occasion);
-        step.effects.push(Effect::Notify(people, occasion, text));
+    pub fn notify(&self, kind: NotificationKind, text: String, step: &mut Step) {
+        let people = self.progress.audience.interested_in(kind);
+        step.effects.push(Effect::Notify(people, kind, text));
     }
 
     /// Notifies the owner, even of a run that automation started, that the card is held up.
-    pub fn alert(&self, occasion: Occasion, text: String, step: &mut Step) {
+    pub fn alert(&self, kind: NotificationKind, text: String, step: &mut Step) {
         step.transcribe(EntryKind::Note, text.clone());
         step.effects
-            .push(Effect::Notify([self.owner].into(), occasion, text));
+            .push(Effect::Notify([self.owner].into(), kind, text));
     }
 }

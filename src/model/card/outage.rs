@@ -4,7 +4,7 @@ use super::progress::message::{Pause, PauseKind};
 use super::progress::outage::Outage;
 use super::{Card, State};
 use crate::model::agent::Cause;
-use crate::model::delivery::notification::Occasion;
+use crate::model::delivery::notification::NotificationKind;
 use crate::model::limits::{DeliveryLimits, LABEL_CHARS};
 use crate::model::step::Step;
 use crate::model::text::shorten;
@@ -61,7 +61,7 @@ impl Card {
     }
 
     /// Tells the owner of an outage when that is due, and forgets one that holds nothing up.
-    pub fn attend_outage(&mut self, step: &mut Step) {
+    pub fn advance_outage(&mut self, step: &mut Step) {
         if self.progress.turn.is_none() && !self.has_queued() {
             self.progress.outage = None;
         }
@@ -81,6 +81,6 @@ impl Card {
             self.id,
             outage.reason
         );
-        self.alert(Occasion::Outage, text, step);
+        self.alert(NotificationKind::Outage, text, step);
     }
 }

@@ -59,7 +59,7 @@ impl Card {
         })
     }
 
-    pub fn hear_terminal(&mut self, news: TerminalNews, boot: &str, step: &mut Step) {
+    pub fn apply_terminal_news(&mut self, news: TerminalNews, boot: &str, step: &mut Step) {
         let is_open = self.progress.terminal.is_some();
         let is_heeded = self
             .progress
@@ -73,7 +73,7 @@ impl Card {
             TerminalNews::FoundOpen => {}
             _ if !is_open => {}
             TerminalNews::Prompted(text) => {
-                self.attended(step);
+                self.note_message_from_person(step);
                 // The person has said how to go on, so Stib need not.
                 let messages = &mut self.progress.messages;
                 messages.retain(|message| message.origin != Origin::Stib);

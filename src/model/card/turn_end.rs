@@ -11,7 +11,7 @@ use crate::model::delivery::backoff::retry_pause;
 use crate::model::delivery::follow_up::{
     FreshStart, compose_fresh_start, compose_resume, with_recap,
 };
-use crate::model::delivery::notification::Occasion;
+use crate::model::delivery::notification::NotificationKind;
 use crate::model::step::Step;
 use crate::model::text::count;
 use crate::model::time::{DAY, Moment, format_duration, format_time};
@@ -258,15 +258,19 @@ impl Card {
             Finish::Success if self.progress.reported.waiting.is_some() => {}
             Finish::Success => {
                 step.turn_succeeded = true;
-                self.notify(Occasion::Success, self.progress.last_reply.clone(), step);
+                self.notify(
+                    NotificationKind::Success,
+                    self.progress.last_reply.clone(),
+                    step,
+                );
             }
-            Finish::Failed(reason) => self.notify(Occasion::Error, reason.clone(), step),
+            Finish::Failed(reason) => self.notify(NotificationKind::Error, reason.clone(), step),
             Finish::CutShort(reason) => {
                 let text = format!(
                     "the turn was not finished: {reason}. To go on: stib send {} TEXT",
                     self.id
                 );
-                self.notify(Occasion::Error, text, step);
+                self.notify(NotificationKind::Error, text, step);
             }
             Finish::Stopped => {}
         }
@@ -318,7 +322,7 @@ impl Card {
                         count(failures, "failed follow-up turn"),
                         self.id
                     );
-                    self.alert(Occasion::Parked, text, step);
+                    self.alert(NotificationKind::Parked, text, step);
                 }
             }
         }

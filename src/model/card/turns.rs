@@ -7,7 +7,7 @@ use crate::model::agent::{EntryKind, Origin};
 use crate::model::delivery::backoff::retry_pause;
 use crate::model::delivery::event::Event;
 use crate::model::delivery::follow_up::{self, Frame};
-use crate::model::delivery::notification::{Audience, Occasion};
+use crate::model::delivery::notification::{Audience, NotificationKind};
 use crate::model::limits::{Limits, REPLY_BYTES, TASK_BYTES};
 use crate::model::step::{Effect, Step};
 use crate::model::text::cut;
@@ -30,7 +30,7 @@ pub enum Hold {
     Collecting(Moment),
     Retrying(Moment),
     OutOfWakes(Moment),
-    NoPlace,
+    NoSlot,
 }
 
 impl Hold {
@@ -40,7 +40,7 @@ impl Hold {
                 Some(until)
             }
             Self::Paused(pause) => Some(pause.until),
-            Self::Parked(_) | Self::Running | Self::NeedsPerson | Self::NoPlace => None,
+            Self::Parked(_) | Self::Running | Self::NeedsPerson | Self::NoSlot => None,
         }
     }
 }
@@ -74,7 +74,7 @@ impl Card {
         .into_iter()
         .flatten()
         .find(|hold| hold.until() > Some(now))
-        .or(progress.deferred_since.map(|_| Hold::NoPlace))
+        .or(progress.deferred_since.map(|_| Hold::NoSlot))
     }
 
     pub fn has_persons_message(&self) -> bool {
@@ -99,10 +99,8 @@ impl Card {
 
     pub fn next_start(&self, now: Moment, limits: &Limits) -> Option<Start> {
         match self.hold(now, limits) {
-            None | Some(Hold::NoPlace) if !self.progress.messages.is_empty() => {
-                Some(Start::Message)
-            }
-            None | Some(Hold::NoPlace) if !self.outbox.is_empty() => Some(Start::FollowUp),
+            None | Some(Hold::NoSlot) if !self.progress.messages.is_empty() => Some(Start::Message),
+            None | Some(Hold::NoSlot) if !self.outbox.is_empty() => Some(Start::FollowUp),
             _ => None,
         }
     }
@@ -239,7 +237,7 @@ impl Card {
                 "out of wakes: events wait until {until}, or until `stib send {} TEXT`",
                 self.id
             );
-            self.alert(Occasion::OutOfWakes, text, step);
+            self.alert(NotificationKind::OutOfWakes, text, step);
         }
     }
 

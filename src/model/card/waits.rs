@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Card;
 use super::state::Until;
 use crate::model::board::project::{Project, lies_within};
-use crate::model::delivery::notification::{Audience, Occasion};
+use crate::model::delivery::notification::{Audience, NotificationKind};
 use crate::model::ids::WaitId;
 use crate::model::limits::{LABEL_CHARS, Limits};
 use crate::model::refusal::Refusal;
@@ -180,7 +180,7 @@ impl Card {
     }
 
     /// Does all that has come due for the card's waits.
-    pub fn attend_waits(&mut self, step: &mut Step) {
+    pub fn advance_waits(&mut self, step: &mut Step) {
         let tz = self.tz().map(String::from);
         if let Some(target) = self.waits.fire_due(tz.as_deref(), &mut self.outbox, step) {
             self.progress.wakes.woken_by = Some(target);
@@ -189,7 +189,7 @@ impl Card {
             .apply_back_pressure(&self.outbox, &step.limits.monitors);
         // The agent can do nothing about a wait that cannot look, so it is not woken.
         for notice in self.waits.take_failure_notices(step) {
-            self.alert(Occasion::WaitFailing, notice, step);
+            self.alert(NotificationKind::WaitFailing, notice, step);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::model::text::count;
 pub struct HistoryEntry {
     pub at: Timestamp,
     #[serde(flatten)]
-    pub happening: Happening,
+    pub outcome: DeliveryOutcome,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct HistoryEntry {
     rename_all = "snake_case",
     rename_all_fields = "camelCase"
 )]
-pub enum Happening {
+pub enum DeliveryOutcome {
     Delivered {
         follow_up: FollowUpId,
         events: usize,
@@ -47,7 +47,7 @@ pub fn events_of(events: usize, wait: WaitId) -> String {
     }
 }
 
-impl fmt::Display for Happening {
+impl fmt::Display for DeliveryOutcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Delivered {

@@ -43,9 +43,9 @@ impl Audience {
     }
 
     /// The people who want a notification of this `occasion`.
-    pub fn interested_in(&self, occasion: Occasion) -> BTreeSet<Uid> {
-        let least = match occasion {
-            Occasion::NeedsAnswer => Interest::Answers,
+    pub fn interested_in(&self, kind: NotificationKind) -> BTreeSet<Uid> {
+        let least = match kind {
+            NotificationKind::NeedsAnswer => Interest::Answers,
             _ => Interest::Everything,
         };
         let interested = self.0.iter().filter(|(_, interest)| **interest >= least);
@@ -55,7 +55,7 @@ impl Audience {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Occasion {
+pub enum NotificationKind {
     Success,
     Error,
     NeedsAnswer,
@@ -69,7 +69,7 @@ pub enum Occasion {
     WaitFailing,
 }
 
-impl Occasion {
+impl NotificationKind {
     pub fn words(self) -> &'static str {
         match self {
             Self::Success => "finished",
@@ -91,7 +91,7 @@ pub struct Notification {
     /// The same each time that it is tried again.
     pub id: i64,
     pub at: Timestamp,
-    pub kind: Occasion,
+    pub kind: NotificationKind,
     pub card: CardId,
     #[serde(rename = "ref")]
     pub reference: String,

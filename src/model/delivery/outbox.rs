@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::event::{Event, EventKind, Sender};
-use super::history::Happening;
+use super::history::DeliveryOutcome;
 use crate::model::ids::{FollowUpId, WaitId};
 use crate::model::step::{Change, Step};
 use crate::model::time::Moment;
@@ -59,7 +59,7 @@ pub struct Outbox {
 #[derive(Debug, Clone, PartialEq)]
 pub struct FollowUp {
     pub id: FollowUpId,
-    pub carried: Tallies,
+    pub included: Tallies,
     /// Waits that were removed during its turn. Their events are not sent again.
     pub withdrawn: BTreeMap<WaitId, String>,
     pub failures: usize,
@@ -70,7 +70,7 @@ pub struct FollowUp {
 
 impl FollowUp {
     pub fn events(&self) -> usize {
-        total(&self.carried).events
+        total(&self.included).events
     }
 }
 
@@ -82,7 +82,7 @@ impl Outbox {
     /// What each wait has undelivered, in a follow-up or not.
     pub fn undelivered(&self) -> Tallies {
         let mut tallies = self.unsent.clone();
-        for (wait, tally) in self.follow_up.iter().flat_map(|sent| &sent.carried) {
+        for (wait, tally) in self.follow_up.iter().flat_map(|sent| &sent.included) {
             add(&mut tallies, *wait, *tally);
         }
         tallies
@@ -129,13 +129,13 @@ impl Outbox {
 
     /// Makes a new follow-up of `events`, which are the oldest ones.
     pub fn begin_follow_up(&mut self, id: FollowUpId, events: &[Event]) {
-        let mut carried = Tallies::new();
+        let mut included = Tallies::new();
         for event in events {
-            add(&mut carried, event.wait, Tally::of(event));
+            add(&mut included, event.wait, Tally::of(event));
             self.sent_through = event.sequence;
         }
         self.unsent.retain(|wait, left| {
-            let taken = carried.get(wait).copied().unwrap_or_default();
+            let taken = included.get(wait).copied().unwrap_or_default();
             left.events -= taken.events;
             // A notice that replaces an unreadable event may be longer than that event was.
             left.bytes = left.bytes.saturating_sub(taken.bytes);
@@ -144,7 +144,7 @@ impl Outbox {
         self.end_collection_if_empty();
         self.follow_up = Some(FollowUp {
             id,
-            carried,
+            included,
             withdrawn: BTreeMap::new(),
             failures: 0,
             retry_at: None,
@@ -157,10 +157,10 @@ impl Outbox {
         if let Some(follow_up) = self.follow_up.take() {
             step.changes
                 .push(Change::DeleteEventsThrough(self.sent_through));
-            step.record(Happening::Delivered {
+            step.record(DeliveryOutcome::Delivered {
                 follow_up: follow_up.id,
                 events: follow_up.events(),
-                sources: follow_up.carried.into_keys().collect(),
+                sources: follow_up.included.into_keys().collect(),
             });
         }
     }
@@ -171,7 +171,7 @@ impl Outbox {
             return;
         };
         follow_up.retry_at = Some(retry_at);
-        step.record(Happening::Failed {
+        step.record(DeliveryOutcome::Failed {
             follow_up: follow_up.id,
             events: follow_up.events(),
             reason: reason.into(),
@@ -190,17 +190,17 @@ impl Outbox {
             if follow_up.retry_at.is_none() {
                 follow_up.withdrawn.insert(wait, reason.into());
             } else {
-                events += follow_up.carried.remove(&wait).unwrap_or_default().events;
+                events += follow_up.included.remove(&wait).unwrap_or_default().events;
                 after = 0;
             }
         }
         self.follow_up
-            .take_if(|follow_up| follow_up.carried.is_empty());
+            .take_if(|follow_up| follow_up.included.is_empty());
         self.end_collection_if_empty();
         if events > 0 {
             let reason = reason.into();
             step.changes.push(Change::DeleteEventsOf { wait, after });
-            step.record(Happening::Dropped {
+            step.record(DeliveryOutcome::Dropped {
                 wait,
                 events,
                 reason,
@@ -211,17 +211,17 @@ impl Outbox {
 
     /// Takes the tallies afresh from `events`, which are all that the card has stored.
     pub fn recount(&mut self, events: &[Event]) {
-        let (mut unsent, mut carried) = (Tallies::new(), Tallies::new());
+        let (mut unsent, mut included) = (Tallies::new(), Tallies::new());
         for event in events {
             let tallies = match self.is_unsent(event.sequence) {
                 true => &mut unsent,
-                false => &mut carried,
+                false => &mut included,
             };
             add(tallies, event.wait, Tally::of(event));
         }
         self.unsent = unsent;
         if let Some(follow_up) = &mut self.follow_up {
-            follow_up.carried = carried;
+            follow_up.included = included;
         }
         self.end_collection_if_empty();
     }

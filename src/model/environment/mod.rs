@@ -15,7 +15,7 @@ pub const SAVED_FILE: &str = "STIB_ENVIRONMENT";
 pub const WAITS_SAVED_FILE: &str = "STIB_WAIT_ENVIRONMENT";
 
 /// Harmless in the daemon's database, and enough to find an agent's tools and settings.
-const CARRIED: &[&str] = &[
+const STORABLE: &[&str] = &[
     SAVED_FILE,
     WAITS_SAVED_FILE,
     "PATH",
@@ -42,10 +42,10 @@ const CARRIED: &[&str] = &[
 ];
 
 /// The part of `variables` that may be stored with a card or a wait.
-pub fn carried(variables: impl IntoIterator<Item = (String, String)>) -> Environment {
+pub fn storable(variables: impl IntoIterator<Item = (String, String)>) -> Environment {
     variables
         .into_iter()
-        .filter(|(name, _)| CARRIED.contains(&name.as_str()))
+        .filter(|(name, _)| STORABLE.contains(&name.as_str()))
         .filter(|(_, value)| value.len() <= VALUE_BYTES && !value.contains('\0'))
         .collect()
 }
@@ -68,7 +68,7 @@ pub fn secrets(shell: &Environment) -> impl Iterator<Item = &str> {
 }
 
 fn is_secret(name: &str, value: &str) -> bool {
-    !CARRIED.contains(&name) && secrets::looks_secret(name, value)
+    !STORABLE.contains(&name) && secrets::looks_secret(name, value)
 }
 
 /// Git refuses to run if a pair below `GIT_CONFIG_COUNT` lacks a member, as when that was a secret.

@@ -118,8 +118,8 @@ impl MonitorOptions {
                 "--cmd needs a shell command, as text without NUL".into(),
             ));
         }
-        Refusal::unless_within("command", &self.command, COMMAND_BYTES)?;
-        Refusal::unless_within(
+        Refusal::check_length("command", &self.command, COMMAND_BYTES)?;
+        Refusal::check_length(
             "pattern",
             self.pattern.as_deref().unwrap_or(""),
             PATTERN_BYTES,
@@ -129,7 +129,7 @@ impl MonitorOptions {
 
 /// Compiling and matching can take long, so the daemon does neither.
 pub fn compile_pattern(pattern: &str) -> Result<Regex, Refusal> {
-    Refusal::unless_within("pattern", pattern, PATTERN_BYTES)?;
+    Refusal::check_length("pattern", pattern, PATTERN_BYTES)?;
     let compiled = RegexBuilder::new(pattern)
         .size_limit(COMPILED_PATTERN_BYTES)
         .build();

@@ -21,12 +21,12 @@ pub enum Exit {
     /// Why the pattern does not compile.
     PatternInvalid(String),
     RunnerLost,
-    OverLimit(Ceiling),
+    OverLimit(ExceededLimit),
 }
 
 /// What one worker's scope may take of the machine.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ceilings {
+pub struct ResourceLimits {
     /// In bytes.
     pub memory: Option<u64>,
     pub tasks: Option<u64>,
@@ -37,7 +37,7 @@ pub struct Ceilings {
 /// A limit that the kernel enforces by force. One on the CPU only slows a command down.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ceiling {
+pub enum ExceededLimit {
     Memory(u64),
     Tasks(u64),
 }
@@ -74,10 +74,10 @@ impl fmt::Display for Exit {
             Self::OutsideCard => write!(f, "cannot start: its directory leads outside the card"),
             Self::PatternInvalid(why) => write!(f, "cannot start: {why}"),
             Self::RunnerLost => write!(f, "the process that ran it was killed"),
-            Self::OverLimit(Ceiling::Memory(bytes)) => {
+            Self::OverLimit(ExceededLimit::Memory(bytes)) => {
                 write!(f, "went past its memory limit of {} MiB", bytes >> 20)
             }
-            Self::OverLimit(Ceiling::Tasks(most)) => {
+            Self::OverLimit(ExceededLimit::Tasks(most)) => {
                 write!(
                     f,
                     "went past its task limit of {most} processes and threads"

@@ -241,7 +241,7 @@ impl Wait {
 
     /// Whether it has a deadline that a starting daemon must work out again, since its settings or
     /// the clock may have changed.
-    pub fn is_in_motion(&self) -> bool {
+    pub fn needs_resume(&self) -> bool {
         let has_news = self.card_watch().is_some_and(|watch| watch.news.is_some());
         has_news || (self.failing.as_ref()).is_some_and(|failing| !failing.is_reported)
     }

@@ -9,7 +9,7 @@ use super::health::Trouble;
 use super::{Trigger, Wait, WaitEnd};
 use crate::model::card::Card;
 use crate::model::delivery::event::{EventKind, Sender};
-use crate::model::delivery::notification::Occasion;
+use crate::model::delivery::notification::NotificationKind;
 use crate::model::delivery::outbox::Outbox;
 use crate::model::digest::digest;
 use crate::model::ids::WaitId;
@@ -51,7 +51,7 @@ impl RunReport {
     }
 
     /// A runner belongs to its user, so its word that the text is clean and bounded is not enough.
-    pub fn made_safe(mut self) -> Self {
+    pub fn sanitized(mut self) -> Self {
         // Room for the markers that the runner adds to what it cut.
         const SLACK: usize = 32;
         let (reported, mut bytes) = (self.lines.len(), 0);
@@ -76,7 +76,7 @@ impl RunReport {
 
 /// What became of a run.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Verdict {
+pub struct RunOutcome {
     pub failure: Option<Exit>,
     /// Lines of output that became events, or were counted as a repeat.
     pub lines: usize,
@@ -93,16 +93,16 @@ impl Card {
         report: RunReport,
         follows_quiet_run: bool,
         step: &mut Step,
-    ) -> Verdict {
+    ) -> RunOutcome {
         let Some(wait) = self.waits.get_mut(id) else {
-            return Verdict::default();
+            return RunOutcome::default();
         };
         let trouble = (report.exit.is_failure_to_run())
             .then(|| Trouble::new(step.now.wall, &report.exit.to_string(), false));
         wait.set_trouble(trouble, step.now);
         let sender = wait.sender();
         let Trigger::Command(monitor) = &mut wait.trigger else {
-            return Verdict::default();
+            return RunOutcome::default();
         };
         let had_lost_worktree = std::mem::replace(
             &mut monitor.memory.has_lost_worktree,
@@ -121,14 +121,14 @@ impl Card {
             outbox: &mut self.outbox,
             step,
         };
-        let (verdict, had_news) = run.judge(report, follows_quiet_run);
+        let (outcome, had_news) = run.judge(report, follows_quiet_run);
         if had_news && monitor.options.once {
             self.waits.end(id, WaitEnd::Fired(Value::Null), step);
         }
         if let Some(text) = alert {
-            self.alert(Occasion::WaitFailing, text, step);
+            self.alert(NotificationKind::WaitFailing, text, step);
         }
-        verdict
+        outcome
     }
 
     /// Keeps what a run printed before a suspend cut it. Half an output is no change, though.
@@ -156,7 +156,7 @@ struct Run<'a, 'step> {
 
 impl Run<'_, '_> {
     /// Also returns whether the output made an event.
-    fn judge(&mut self, report: RunReport, follows_quiet_run: bool) -> (Verdict, bool) {
+    fn judge(&mut self, report: RunReport, follows_quiet_run: bool) -> (RunOutcome, bool) {
         let succeeded = self.monitor.options.counts_as_success(&report.exit);
         let failure = (!succeeded).then_some(report.exit);
         let mut lines = report.lines;
@@ -169,14 +169,14 @@ impl Run<'_, '_> {
             ));
         }
 
-        let mut verdict = Verdict {
+        let mut outcome = RunOutcome {
             failure,
-            ..Verdict::default()
+            ..RunOutcome::default()
         };
         let mut change = None;
         if self.monitor.options.on_change {
             match self.compare(&lines, report.uncut_digest, succeeded) {
-                Comparison::First => verdict.baseline = Some(std::mem::take(&mut lines)),
+                Comparison::First => outcome.baseline = Some(std::mem::take(&mut lines)),
                 Comparison::Same => lines.clear(),
                 Comparison::Different => change = lines.is_empty().then_some(": it is now empty"),
                 Comparison::DifferentPastLimit => {
@@ -189,7 +189,7 @@ impl Run<'_, '_> {
         if let Some(change) = change {
             self.notice(format!("the output changed{change}"));
         }
-        verdict.lines = lines.len();
+        outcome.lines = lines.len();
         // A change is never a repeat, even a change back to lines that still wait.
         let may_repeat = !follows_quiet_run && !status_changed && !self.monitor.options.on_change;
         let stored = self.store_or_count(lines, may_repeat);
@@ -198,13 +198,13 @@ impl Run<'_, '_> {
         if report.truncated && (stored || !was_truncated) {
             self.notice("output truncated: a run keeps its first 5,000 lines or 1 MiB".into());
         }
-        if let Some(failure) = verdict.failure.as_ref().filter(|_| status_changed) {
+        if let Some(failure) = outcome.failure.as_ref().filter(|_| status_changed) {
             let id = self.sender.wait;
             self.notice(format!(
                 "failed: {failure}. Its stderr: stib monitor show {id}"
             ));
         }
-        (verdict, stored || change.is_some())
+        (outcome, stored || change.is_some())
     }
 
     fn compare(&mut self, lines: &[String], uncut: Option<String>, succeeded: bool) -> Comparison {

@@ -41,7 +41,7 @@ pub struct PastRun {
 }
 
 #[derive(Debug)]
-pub struct Slot {
+pub struct ScheduledMonitor {
     pub card: CardId,
     pub owner: Uid,
     interval: Duration,
@@ -59,7 +59,7 @@ pub struct Slot {
 
 #[derive(Debug, Default)]
 pub struct Schedule {
-    slots: BTreeMap<WaitId, Slot>,
+    monitors: BTreeMap<WaitId, ScheduledMonitor>,
     timers: BTreeSet<(Moment, WaitId)>,
     queue: FairQueue,
     running: BTreeSet<WaitId>,
@@ -70,22 +70,22 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn slot(&self, id: WaitId) -> Option<&Slot> {
-        self.slots.get(&id)
+    pub fn scheduled(&self, id: WaitId) -> Option<&ScheduledMonitor> {
+        self.monitors.get(&id)
     }
 
     /// Whether a run of this monitor is under way, and is this runner's.
     pub fn is_running(&self, id: WaitId, runner: WorkerId) -> bool {
-        let slot = self.slot(id);
-        slot.is_some_and(|slot| {
-            slot.runner == Some(runner) && matches!(slot.phase, Phase::Running { .. })
+        let scheduled = self.scheduled(id);
+        scheduled.is_some_and(|scheduled| {
+            scheduled.runner == Some(runner) && matches!(scheduled.phase, Phase::Running { .. })
         })
     }
 
     pub fn monitors_of(&self, owner: Uid) -> usize {
-        self.slots
+        self.monitors
             .values()
-            .filter(|slot| slot.owner == owner)
+            .filter(|scheduled| scheduled.owner == owner)
             .count()
     }
 
@@ -101,7 +101,7 @@ impl Schedule {
         interval: Duration,
         paused: bool,
     ) {
-        let slot = self.slots.entry(id).or_insert_with(|| Slot {
+        let scheduled = self.monitors.entry(id).or_insert_with(|| ScheduledMonitor {
             card,
             owner,
             interval,
@@ -113,8 +113,8 @@ impl Schedule {
             stderr: String::new(),
             reruns: 0,
         });
-        slot.paused = paused;
-        if slot.phase == Phase::Held && !paused {
+        scheduled.paused = paused;
+        if scheduled.phase == Phase::Held && !paused {
             self.enter(id, Phase::Queued);
         }
     }
@@ -123,7 +123,7 @@ impl Schedule {
     pub fn remove(&mut self, id: WaitId) -> Option<WorkerId> {
         self.enter(id, Phase::Held);
         self.warm.remove(&id);
-        self.slots.remove(&id)?.runner
+        self.monitors.remove(&id)?.runner
     }
 
     /// Queues the monitors that are due, and returns those whose run should long be over.
@@ -131,7 +131,11 @@ impl Schedule {
         let mut overdue = Vec::new();
         while let Some(&(at, id)) = self.timers.first().filter(|(at, _)| *at <= now) {
             self.timers.remove(&(at, id));
-            match self.slots.get(&id).map(|slot| (slot.phase, slot.paused)) {
+            match self
+                .monitors
+                .get(&id)
+                .map(|scheduled| (scheduled.phase, scheduled.paused))
+            {
                 Some((Phase::Running { .. }, _)) => overdue.push(id),
                 Some((_, true)) => self.enter(id, Phase::Held),
                 _ => self.enter(id, Phase::Queued),
@@ -149,8 +153,10 @@ impl Schedule {
     }
 
     fn running_for(&self) -> Vec<(Uid, CardId)> {
-        let running = self.running.iter().filter_map(|id| self.slots.get(id));
-        running.map(|slot| (slot.owner, slot.card)).collect()
+        let running = self.running.iter().filter_map(|id| self.monitors.get(id));
+        running
+            .map(|scheduled| (scheduled.owner, scheduled.card))
+            .collect()
     }
 
     /// Marks the next monitor as running, if one is queued and a place is free.
@@ -158,12 +164,12 @@ impl Schedule {
         while self.could_start(limits) {
             let id = self.queue.pop(&self.running_for())?;
             // A monitor that no longer waits for a place is left in the queue, and skipped here.
-            if let Some(slot) = self
-                .slots
+            if let Some(scheduled) = self
+                .monitors
                 .get(&id)
-                .filter(|slot| slot.phase == Phase::Queued)
+                .filter(|scheduled| scheduled.phase == Phase::Queued)
             {
-                let give_up = now + slot.interval.min(limits.max_run_time) + RUNNER_MARGIN;
+                let give_up = now + scheduled.interval.min(limits.max_run_time) + RUNNER_MARGIN;
                 self.enter(
                     id,
                     Phase::Running {
@@ -179,11 +185,15 @@ impl Schedule {
 
     /// Has a run that was cut made again shortly. False if that has been tried often enough.
     pub fn run_again(&mut self, id: WaitId, now: Moment) -> bool {
-        let Some(slot) = self.slots.get_mut(&id).filter(|slot| slot.reruns < RERUNS) else {
+        let Some(scheduled) = self
+            .monitors
+            .get_mut(&id)
+            .filter(|scheduled| scheduled.reruns < RERUNS)
+        else {
             return false;
         };
-        slot.reruns += 1;
-        let until = now + slot.interval.min(RERUN_PAUSE);
+        scheduled.reruns += 1;
+        let until = now + scheduled.interval.min(RERUN_PAUSE);
         self.enter(id, Phase::Sleeping { until });
         true
     }
@@ -196,11 +206,13 @@ impl Schedule {
     ) -> Vec<WorkerId> {
         let mut runners = Vec::new();
         for id in &earlier.running {
-            if let Some(slot) = earlier.slot(*id).filter(|_| self.slots.contains_key(id))
-                && let Some(runner) = slot.runner.filter(|runner| go_on(*runner))
+            if let Some(scheduled) = earlier
+                .scheduled(*id)
+                .filter(|_| self.monitors.contains_key(id))
+                && let Some(runner) = scheduled.runner.filter(|runner| go_on(*runner))
             {
                 self.set_runner(*id, Some(runner));
-                self.enter(*id, slot.phase);
+                self.enter(*id, scheduled.phase);
                 runners.push(runner);
             }
         }
@@ -208,14 +220,14 @@ impl Schedule {
     }
 
     pub fn outdate_runners(&mut self) {
-        for slot in self.slots.values_mut() {
-            slot.is_runner_outdated = true;
+        for scheduled in self.monitors.values_mut() {
+            scheduled.is_runner_outdated = true;
         }
     }
 
     pub fn set_runner(&mut self, id: WaitId, runner: Option<WorkerId>) {
-        if let Some(slot) = self.slots.get_mut(&id) {
-            (slot.runner, slot.is_runner_outdated) = (runner, false);
+        if let Some(scheduled) = self.monitors.get_mut(&id) {
+            (scheduled.runner, scheduled.is_runner_outdated) = (runner, false);
             self.warm.remove(&id);
         }
     }
@@ -228,33 +240,33 @@ impl Schedule {
         now: Moment,
         limits: &MonitorLimits,
     ) -> Option<WorkerId> {
-        let slot = self.slots.get_mut(&id)?;
-        slot.runs.truncate(REMEMBERED_RUNS - 1);
-        slot.runs.push_front(run);
-        (slot.stderr, slot.reruns) = (stderr, 0);
+        let scheduled = self.monitors.get_mut(&id)?;
+        scheduled.runs.truncate(REMEMBERED_RUNS - 1);
+        scheduled.runs.push_front(run);
+        (scheduled.stderr, scheduled.reruns) = (stderr, 0);
         let has_room = self.warm.contains(&id) || self.warm.len() < limits.warm_runners;
-        let leaving = slot
+        let leaving = scheduled
             .runner
-            .take_if(|_| !has_room || slot.interval > limits.warm_interval);
-        if slot.runner.is_some() {
+            .take_if(|_| !has_room || scheduled.interval > limits.warm_interval);
+        if scheduled.runner.is_some() {
             self.warm.insert(id);
         }
-        let until = now + slot.interval;
+        let until = now + scheduled.interval;
         self.enter(id, Phase::Sleeping { until });
         leaving
     }
 
     fn enter(&mut self, id: WaitId, phase: Phase) {
-        let Some(slot) = self.slots.get_mut(&id) else {
+        let Some(scheduled) = self.monitors.get_mut(&id) else {
             return;
         };
-        if let Some(at) = std::mem::replace(&mut slot.phase, phase).timer() {
+        if let Some(at) = std::mem::replace(&mut scheduled.phase, phase).timer() {
             self.timers.remove(&(at, id));
         }
         self.timers.extend(phase.timer().map(|at| (at, id)));
         self.running.remove(&id);
         match phase {
-            Phase::Queued => self.queue.push(slot.owner, slot.card, id),
+            Phase::Queued => self.queue.push(scheduled.owner, scheduled.card, id),
             Phase::Running { .. } => drop(self.running.insert(id)),
             Phase::Sleeping { .. } | Phase::Held => {}
         }

@@ -97,7 +97,7 @@ pub struct SourceProgress {
 
 impl Update {
     /// A watcher belongs to its user, so the daemon cleans and bounds what it sends.
-    pub fn made_safe(mut self) -> Self {
+    pub fn sanitized(mut self) -> Self {
         self.events.truncate(UPDATE_EVENTS);
         for (kind, text) in &mut self.events {
             let cleaned = match kind {

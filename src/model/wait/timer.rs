@@ -61,7 +61,7 @@ impl Timer {
                 "give either a time or --cron, as in `stib when time 2h`".into(),
             ));
         };
-        Refusal::unless_within("time", typed, TEXT_BYTES)?;
+        Refusal::check_length("time", typed, TEXT_BYTES)?;
         let text = shorten(&typed.to_lowercase(), usize::MAX);
         let (next, condition) = if options.cron.is_some() {
             let at = next_cron_time(&text, zone, now.wall).map_err(|why| {

@@ -70,7 +70,7 @@ impl Source for File {
         };
         let path: PathBuf = start.join(typed).components().collect();
         let path = path.to_string_lossy().into_owned();
-        Refusal::unless_within("path", &path, PATH_BYTES)?;
+        Refusal::check_length("path", &path, PATH_BYTES)?;
         let news = match options.goal() {
             Goal::Exists => "exists",
             Goal::Gone => "is gone",

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use super::HasRecord;
 use super::record::{stored_enum, stored_struct};
 use crate::model::delivery::event::{Event, EventKind};
-use crate::model::delivery::history::{Happening, HistoryEntry};
+use crate::model::delivery::history::{DeliveryOutcome, HistoryEntry};
 use crate::model::delivery::notification::{
-    Audience, Channel, Interest, Notification, Occasion, Outgoing, Receipt,
+    Audience, Channel, Interest, Notification, NotificationKind, Outgoing, Receipt,
 };
 use crate::model::delivery::outbox::{FollowUp, Outbox, Tally};
 use crate::model::delivery::wakes::Wakes;
@@ -81,7 +81,7 @@ stored_struct! {
 stored_struct! {
     FollowUpRecord for FollowUp {
         "id" => id: FollowUpId,
-        "carried" => carried: BTreeMap<WaitId, TallyRecord>,
+        "carried" => included: BTreeMap<WaitId, TallyRecord>,
         "withdrawn" => withdrawn: BTreeMap<WaitId, String>,
         "failures" => failures: usize,
         "retry_at" => retry_at: Option<Moment>,
@@ -104,13 +104,13 @@ stored_struct! {
     HistoryEntryRecord for HistoryEntry {
         "at" => at: Timestamp,
         #[serde(flatten)]
-        "happening" => happening: HappeningRecord,
+        "happening" => outcome: DeliveryOutcomeRecord,
     }
 }
 
 stored_enum! {
     #[serde(tag = "kind")]
-    HappeningRecord for Happening {
+    DeliveryOutcomeRecord for DeliveryOutcome {
         "delivered" => Delivered { "followUp" => follow_up: FollowUpId, "events" => events: usize, "sources" => sources: Vec<WaitId> },
         "failed" => Failed { "followUp" => follow_up: FollowUpId, "events" => events: usize, "reason" => reason: String },
         "dropped" => Dropped { "wait" => wait: WaitId, "events" => events: usize, "reason" => reason: String },
@@ -130,7 +130,7 @@ stored_struct! {
     NotificationRecord for Notification {
         "id" => id: i64,
         "at" => at: Timestamp,
-        "kind" => kind: OccasionRecord,
+        "kind" => kind: NotificationKindRecord,
         "card" => card: CardId,
         "ref" => reference: String,
         "title" => title: String,
@@ -139,7 +139,7 @@ stored_struct! {
 }
 
 stored_enum! {
-    OccasionRecord for Occasion {
+    NotificationKindRecord for NotificationKind {
         "success" => Success,
         "error" => Error,
         "needs_answer" => NeedsAnswer,

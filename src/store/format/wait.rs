@@ -14,7 +14,7 @@ use crate::model::ids::{CardId, WaitId};
 use crate::model::time::Moment;
 use crate::model::wait::card_watch::{CardWatch, News};
 use crate::model::wait::command::{Monitor, MonitorOptions, RunMemory, StoredRun};
-use crate::model::wait::exit::{Ceiling, Exit};
+use crate::model::wait::exit::{ExceededLimit, Exit};
 use crate::model::wait::family::Family;
 use crate::model::wait::health::{Failing, Trouble};
 use crate::model::wait::source::{Plan, SourceProgress, SourceWait};
@@ -118,12 +118,12 @@ stored_enum! {
         "outside_card" => OutsideCard,
         "pattern_invalid" => PatternInvalid(why: String),
         "runner_lost" => RunnerLost,
-        "over_limit" => OverLimit(ceiling: CeilingRecord),
+        "over_limit" => OverLimit(ceiling: ExceededLimitRecord),
     }
 }
 
 stored_enum! {
-    CeilingRecord for Ceiling {
+    ExceededLimitRecord for ExceededLimit {
         "memory" => Memory(bytes: u64),
         "tasks" => Tasks(most: u64),
     }

@@ -65,8 +65,8 @@ impl Store {
                 &card.progress.conversation,
                 due.map(|at| at.0),
                 card.progress.deferred_since.map(|at| at.0),
-                card.is_in_motion(),
-                card.holds_place(),
+                card.needs_resume(),
+                card.holds_slot(),
                 card.outbox.total().bytes,
                 encode(card)?,
             ),
@@ -154,7 +154,7 @@ impl Store {
         )
     }
 
-    pub fn cards_in_motion(&self) -> Result<Vec<CardId>> {
+    pub fn cards_to_resume(&self) -> Result<Vec<CardId>> {
         self.card_ids("SELECT id FROM cards WHERE in_motion", [])
     }
 
@@ -185,7 +185,7 @@ impl Store {
         self.owned("SELECT id, owner FROM cards WHERE deferred_since IS NOT NULL ORDER BY deferred_since, id", [])
     }
 
-    pub fn cards_holding_places(&self) -> Result<Vec<(CardId, Uid)>> {
+    pub fn cards_holding_slots(&self) -> Result<Vec<(CardId, Uid)>> {
         self.owned("SELECT id, owner FROM cards WHERE holds_place", [])
     }
 

@@ -15,7 +15,7 @@ use zbus::fdo;
 
 use super::timeout::run_with_timeout;
 use crate::config::person::{Endpoint, PersonConfig};
-use crate::model::delivery::notification::{Channel, Notification, Occasion, Receipt};
+use crate::model::delivery::notification::{Channel, Notification, NotificationKind, Receipt};
 use crate::model::environment::Environment;
 use crate::sys::{accounts, paths};
 
@@ -92,7 +92,10 @@ fn headline(notification: &Notification) -> String {
 }
 
 fn is_urgent(notification: &Notification) -> bool {
-    !matches!(notification.kind, Occasion::Success | Occasion::Error)
+    !matches!(
+        notification.kind,
+        NotificationKind::Success | NotificationKind::Error
+    )
 }
 
 /// Posts JSON to the server's root, since ntfy's headers can carry neither line breaks nor all

@@ -38,7 +38,7 @@ pub fn why(card: Option<String>) -> Outcome {
         .history
         .iter()
         .take(HISTORY_LINES)
-        .map(|record| format!("{}: {}", relative(record.at), record.happening));
+        .map(|record| format!("{}: {}", relative(record.at), record.outcome));
     let wakes = &why.wakes;
     let details = fields([
         ("state", card::outcome(&why.card)),

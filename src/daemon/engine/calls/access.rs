@@ -1,6 +1,6 @@
 //! Finding the cards and projects that a caller may see or change.
 
-use super::outcome::Fault;
+use super::outcome::CallError;
 use crate::daemon::engine::names::Names;
 use crate::model::access::{Caller, Denial};
 use crate::model::board::project::Project;
@@ -19,7 +19,7 @@ pub struct Access<'a> {
 }
 
 impl Access<'_> {
-    pub fn resolve(&self, reference: &str) -> Result<Option<CardId>, Fault> {
+    pub fn resolve(&self, reference: &str) -> Result<Option<CardId>, CallError> {
         Ok(match reference.parse()? {
             CardRef::Id(id) => Some(id),
             CardRef::Numbered { key, number } => self.store.card_numbered(&key, number)?,
@@ -28,7 +28,7 @@ impl Access<'_> {
 
     /// The card that `reference` names, or else the caller's own. A card that the caller may not see
     /// is refused as if it did not exist.
-    pub fn visible(&self, reference: Option<&str>) -> Result<(StoredCard, Project), Fault> {
+    pub fn visible(&self, reference: Option<&str>) -> Result<(StoredCard, Project), CallError> {
         let id = match reference {
             None => Some(self.caller.own_card().ok_or(Refusal::CardRequired)?),
             Some(reference) => self.resolve(reference)?,
@@ -38,7 +38,7 @@ impl Access<'_> {
             .ok_or_else(|| Refusal::CardNotFound(shorten(reference.unwrap_or_default(), 40)))?)
     }
 
-    pub fn visible_by_id(&self, id: CardId) -> Result<Option<(StoredCard, Project)>, Fault> {
+    pub fn visible_by_id(&self, id: CardId) -> Result<Option<(StoredCard, Project)>, CallError> {
         let Some(stored) = self.store.card(id)? else {
             return Ok(None);
         };
@@ -46,7 +46,7 @@ impl Access<'_> {
         Ok(self.caller.sees(&project).then_some((stored, project)))
     }
 
-    pub fn manageable(&self, reference: Option<&str>) -> Result<(StoredCard, Project), Fault> {
+    pub fn manageable(&self, reference: Option<&str>) -> Result<(StoredCard, Project), CallError> {
         let (stored, project) = self.visible(reference)?;
         self.check_manages(&stored.card)?;
         Ok((stored, project))
@@ -69,7 +69,7 @@ impl Access<'_> {
         card: Option<&str>,
         family: Family,
         id: WaitId,
-    ) -> Result<StoredCard, Fault> {
+    ) -> Result<StoredCard, CallError> {
         let found = match (
             card,
             self.store.card_of_wait(id)?.or(self.caller.own_card()),
@@ -81,7 +81,7 @@ impl Access<'_> {
         Ok(found.ok_or(Refusal::WaitNotFound(family, id))?.0)
     }
 
-    pub fn project_named(&self, key: &str) -> Result<Project, Fault> {
+    pub fn project_named(&self, key: &str) -> Result<Project, CallError> {
         let project = self.store.project_with_key(&key.trim().to_uppercase())?;
         let seen = project.filter(|project| self.caller.sees(project));
         Ok(seen.ok_or_else(|| Refusal::ProjectNotFound(shorten(key, 40)))?)

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::outcome::{Fault, Reply, reply};
+use super::outcome::{CallError, Reply, reply};
 use crate::api::calls::RemovedAccountView;
 use crate::api::replies::{ChangeKind, Mode};
 use crate::daemon::engine::Engine;
@@ -72,7 +72,7 @@ impl Engine {
         {
             found = seen
                 .other_home(card.created_at, &card.setup.directory, path)
-                .filter(|(name, _)| (self.surroundings.uid_of)(name).is_none());
+                .filter(|(name, _)| (self.machine.uid_of)(name).is_none());
         }
         let Some((name, before)) = found else {
             return Ok(None);
@@ -120,7 +120,7 @@ impl Engine {
 
     /// Moves stored state to another uid, and ends all that runs for it under the old one.
     fn move_holdings(&mut self, holdings: &Holdings, from: Uid, to: Uid) -> Result<(), StoreError> {
-        self.draw_consequences()?;
+        self.apply_cross_card_effects()?;
 
         self.store.move_holdings(holdings, from, to)?;
 
@@ -153,7 +153,7 @@ impl Engine {
     }
 
     fn check_administers(&self, caller: Caller) -> Result<(), Refusal> {
-        let why = match (caller.person("manage accounts")?, self.surroundings.mode) {
+        let why = match (caller.person("manage accounts")?, self.machine.mode) {
             (Uid::ROOT, Mode::System) => return Ok(()),
             (_, Mode::System) => "only root manages accounts. Run this with sudo",
             _ => "only the system service has accounts. Use `stib cards delete` on your own daemon",
@@ -162,7 +162,11 @@ impl Engine {
     }
 
     /// The removed account with this id, or the only one with this name.
-    fn removed_account(&self, caller: Caller, typed: &str) -> Result<(Uid, RemovedAccount), Fault> {
+    fn removed_account(
+        &self,
+        caller: Caller,
+        typed: &str,
+    ) -> Result<(Uid, RemovedAccount), CallError> {
         self.check_administers(caller)?;
         let typed = typed.trim();
         let mut found = self.store.removed_accounts()?;
@@ -177,7 +181,11 @@ impl Engine {
         Err(Refusal::Invalid(format!("{why} {typed}. {advice}")).into())
     }
 
-    fn removed_view(&self, id: Uid, account: RemovedAccount) -> Result<RemovedAccountView, Fault> {
+    fn removed_view(
+        &self,
+        id: Uid,
+        account: RemovedAccount,
+    ) -> Result<RemovedAccountView, CallError> {
         Ok(RemovedAccountView {
             id,
             name: account.name,
@@ -242,7 +250,7 @@ impl Engine {
                 Some(stored) => drop(self.erase_card(stored)?),
                 None => self.store.delete_card(card)?,
             }
-            self.draw_consequences()?;
+            self.apply_cross_card_effects()?;
         }
         if self.store.count_cards(spare)? == 0 {
             for mut project in self.store.projects_of(Some(spare))? {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::outcome::{Fault, Reply, reply};
+use super::outcome::{CallError, Reply, reply};
 use crate::api::calls::CardSettings;
 use crate::api::replies::CardPage;
 use crate::daemon::engine::{CallId, Engine};
@@ -56,7 +56,7 @@ impl Engine {
         &self,
         caller: Caller,
         reference: &str,
-    ) -> Result<(StoredCard, Project, Uid), Fault> {
+    ) -> Result<(StoredCard, Project, Uid), CallError> {
         let person = caller.person("move, change or remove a card")?;
         let (stored, project) = self.access(caller).manageable(Some(reference))?;
         Ok((stored, project, person))
@@ -111,7 +111,7 @@ impl Engine {
     }
 
     /// Returns the card as it was last, and its project.
-    pub(crate) fn erase_card(&mut self, stored: StoredCard) -> Result<(Card, Project), Fault> {
+    pub(crate) fn erase_card(&mut self, stored: StoredCard) -> Result<(Card, Project), CallError> {
         let (id, mut project) = (stored.card.id, self.store.project(stored.card.project)?);
         self.held_calls
             .refuse(id, |_| true, &mut self.batch.outputs);

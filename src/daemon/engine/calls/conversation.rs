@@ -1,7 +1,7 @@
 //! The calls that talk to a card's agent, and listen to it.
 
 use super::held::Awaited;
-use super::outcome::{Fault, Reply};
+use super::outcome::{CallError, Reply};
 use crate::api::replies::OneCard;
 use crate::daemon::engine::{CallId, Engine};
 use crate::model::access::Caller;
@@ -17,11 +17,11 @@ use crate::store::StoredCard;
 
 impl Engine {
     /// A card that the caller may send to and stop, and the caller's own card if that is its lead.
-    fn directable(
+    fn controllable_card(
         &self,
         caller: Caller,
         reference: &str,
-    ) -> Result<(StoredCard, Project, Option<Card>), Fault> {
+    ) -> Result<(StoredCard, Project, Option<Card>), CallError> {
         let Some(own) = caller.own_card() else {
             let (stored, project) = self.access(caller).manageable(Some(reference))?;
             return Ok((stored, project, None));
@@ -38,7 +38,7 @@ impl Engine {
         Ok((stored, project, Some(lead)))
     }
 
-    pub(crate) fn check_delegation_limit(&self, lead: CardId) -> Result<(), Fault> {
+    pub(crate) fn check_delegation_limit(&self, lead: CardId) -> Result<(), CallError> {
         let limit = self.limits.agents.delegated;
         match self.store.delegated_cards(lead)?.len() < limit {
             true => Ok(()),
@@ -53,7 +53,7 @@ impl Engine {
         text: String,
         is_automation: bool,
     ) -> Reply {
-        let (stored, project, lead) = self.directable(caller, card)?;
+        let (stored, project, lead) = self.controllable_card(caller, card)?;
         if let Some(lead) = lead.as_ref().filter(|_| stored.card.is_done()) {
             self.check_delegation_limit(lead.id)?;
         }
@@ -87,7 +87,7 @@ impl Engine {
     }
 
     pub(crate) fn stop(&mut self, call: CallId, caller: Caller, card: &str) -> Reply {
-        let (stored, project, lead) = self.directable(caller, card)?;
+        let (stored, project, lead) = self.controllable_card(caller, card)?;
         let card = self
             .update(stored, |card, step| card.stop(lead.is_none(), step))?
             .1;
@@ -148,7 +148,7 @@ impl Engine {
         self.held_calls
             .add(call, (card.id, caller), Awaited::Card(until));
         self.answer_waiters(&card)?;
-        self.batch.place_freed |= caller.own_card().is_some();
+        self.batch.slot_freed |= caller.own_card().is_some();
         Ok(None)
     }
 }

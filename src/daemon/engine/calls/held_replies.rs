@@ -14,7 +14,7 @@ use crate::model::card::turns::Hold;
 use crate::model::card::{Card, Until};
 use crate::model::ids::CardId;
 use crate::model::refusal::Refusal;
-use crate::model::wait::run::Verdict;
+use crate::model::wait::run::RunOutcome;
 use crate::store::StoreError;
 
 /// What came of a new wait's first look.
@@ -22,7 +22,7 @@ pub enum FirstLook {
     /// It has nothing to tell, or has not come in time.
     Nothing,
     /// A monitor's first run, with its stderr.
-    Run(Verdict, String),
+    Run(RunOutcome, String),
     /// The condition holds already, as this text says.
     Holds(String),
 }
@@ -131,7 +131,7 @@ impl Engine {
     ) -> Result<(), StoreError> {
         let (run, holds) = match look {
             FirstLook::Nothing => (None, None),
-            FirstLook::Run(verdict, stderr) => (Some((verdict, stderr)), None),
+            FirstLook::Run(outcome, stderr) => (Some((outcome, stderr)), None),
             FirstLook::Holds(text) => (None, Some(text)),
         };
         let reply = match held.is_add_monitor {

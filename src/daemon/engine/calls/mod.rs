@@ -207,9 +207,9 @@ impl Engine {
 
     fn probe(&mut self, call: CallId, caller: Caller, environment: Environment) -> Reply {
         let person = caller.person("run the doctor's checks")?;
-        (self.surroundings.can_run_as)(person).map_err(Refusal::AccountNotPermitted)?;
+        (self.machine.can_run_as)(person).map_err(Refusal::AccountNotPermitted)?;
         let worker = self
-            .errands
+            .one_shot_tasks
             .start_probe(call, person, environment, &mut self.ids)?;
         self.workers.launch(worker, &mut self.batch.outputs);
         Ok(None)
@@ -220,9 +220,9 @@ impl Engine {
         reply(Status {
             version: env!("CARGO_PKG_VERSION").into(),
             features: FEATURES.iter().map(|feature| feature.to_string()).collect(),
-            launcher: self.surroundings.mode,
+            launcher: self.machine.mode,
             pid: std::process::id(),
-            socket: self.surroundings.socket.clone(),
+            socket: self.machine.socket.clone(),
             state_dir: self.store.folder().map(Into::into).unwrap_or_default(),
             started_at: self.started_at,
             user: self.names.of(user),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::conversation::sender;
-use super::outcome::{Fault, Reply};
+use super::outcome::{CallError, Reply};
 use crate::api::calls::{Place, Run};
 use crate::api::replies::ChangeKind;
 use crate::daemon::engine::Engine;
@@ -14,7 +14,7 @@ use crate::model::card::progress::Progress;
 use crate::model::card::progress::message::{Message, Pause};
 use crate::model::card::{Card, Setup, Worktree};
 use crate::model::delivery::outbox::Outbox;
-use crate::model::environment::carried;
+use crate::model::environment::storable;
 use crate::model::ids::Uid;
 use crate::model::limits::LABEL_CHARS;
 use crate::model::refusal::Refusal;
@@ -42,14 +42,14 @@ impl Engine {
         caller: Caller,
         run: Run,
         purpose: Purpose,
-    ) -> Result<(Card, Project), Fault> {
+    ) -> Result<(Card, Project), CallError> {
         check_place(&run.place)?;
         run.prompt.as_deref().map(check_message).transpose()?;
         let lead = self.lead(caller, purpose)?;
         let owner = lead
             .as_ref()
             .map_or_else(|| caller.person("make a card"), |lead| Ok(lead.owner))?;
-        (self.surroundings.can_run_as)(owner).map_err(Refusal::AccountNotPermitted)?;
+        (self.machine.can_run_as)(owner).map_err(Refusal::AccountNotPermitted)?;
         if self.store.count_cards(owner)? >= self.limits.people.cards {
             return Err(Refusal::CardLimit(self.limits.people.cards).into());
         }
@@ -138,7 +138,7 @@ impl Engine {
     }
 
     /// The caller's own card, if the caller is an agent. It must be one that may delegate.
-    fn lead(&self, caller: Caller, purpose: Purpose) -> Result<Option<Card>, Fault> {
+    fn lead(&self, caller: Caller, purpose: Purpose) -> Result<Option<Card>, CallError> {
         if caller.own_card().is_none() {
             return Ok(None);
         }
@@ -153,7 +153,12 @@ impl Engine {
         Ok(Some(lead))
     }
 
-    fn home_of(&mut self, run: &Run, owner: Uid, lead: Option<&Card>) -> Result<Project, Fault> {
+    fn home_of(
+        &mut self,
+        run: &Run,
+        owner: Uid,
+        lead: Option<&Card>,
+    ) -> Result<Project, CallError> {
         let mut project = match (lead, &run.project) {
             (Some(lead), _) => self.store.project(lead.project)?,
             (None, Some(key)) => self.access(Caller::Person(owner)).project_named(key)?,
@@ -178,7 +183,7 @@ impl Engine {
     }
 
     /// Refuses to take on more while there is no room for it.
-    pub(crate) fn check_storage(&mut self, owner: Uid) -> Result<(), Fault> {
+    pub(crate) fn check_storage(&mut self, owner: Uid) -> Result<(), CallError> {
         if !self.has_room() {
             return Err(Refusal::StorageFailed(
                 "the disk is nearly full. Free some space, and try again".into(),
@@ -213,7 +218,7 @@ fn setup(run: &Run, lead: Option<&Card>) -> Result<Setup, Refusal> {
             directory: run.place.directory.clone(),
             worktree: None,
             worktrees: Vec::new(),
-            environment: carried(run.environment.clone()),
+            environment: storable(run.environment.clone()),
             allow_monitors: run.allow_monitors,
             can_delegate: run.can_delegate,
         },

@@ -7,7 +7,7 @@ use crate::model::refusal::Refusal;
 use crate::store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
+pub enum CallError {
     #[error(transparent)]
     Refused(#[from] Refusal),
     #[error(transparent)]
@@ -15,7 +15,7 @@ pub enum Fault {
 }
 
 /// A call's reply, or `None` if a waiter will give it later.
-pub type Reply = Result<Option<Value>, Fault>;
+pub type Reply = Result<Option<Value>, CallError>;
 
 pub fn reply(parameters: impl Serialize) -> Reply {
     Ok(Some(json!(parameters)))

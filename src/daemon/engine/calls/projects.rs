@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::outcome::{Fault, Reply, reply};
+use super::outcome::{CallError, Reply, reply};
 use crate::api::calls::Place;
 use crate::api::replies::{OneProject, Projects};
 use crate::daemon::engine::Engine;
@@ -14,7 +14,7 @@ use crate::model::refusal::Refusal;
 use crate::store::StoreError;
 
 impl Engine {
-    fn changeable_project(&self, caller: Caller, key: &str) -> Result<(Project, Uid), Fault> {
+    fn changeable_project(&self, caller: Caller, key: &str) -> Result<(Project, Uid), CallError> {
         let person = caller.person("change a project")?;
         Ok((self.access(caller).project_named(key)?, person))
     }
@@ -46,7 +46,7 @@ impl Engine {
     }
 
     /// A repository is its own project. A plain folder belongs to the person's nearest one above.
-    pub(crate) fn project_for(&mut self, place: &Place, person: Uid) -> Result<Project, Fault> {
+    pub(crate) fn project_for(&mut self, place: &Place, person: Uid) -> Result<Project, CallError> {
         let levels = if place.repository.is_some() {
             1
         } else {
@@ -70,7 +70,7 @@ impl Engine {
         key: Option<&str>,
         place: &Place,
         creator: Uid,
-    ) -> Result<Project, Fault> {
+    ) -> Result<Project, CallError> {
         let home = place.home();
         if let Some(other) = self
             .store
@@ -90,14 +90,14 @@ impl Engine {
         let mut candidates = key_candidates(home);
         let key = loop {
             match self.free_key(key.unwrap_or(&candidates.next().unwrap_or_default())) {
-                Err(Fault::Refused(Refusal::AlreadyExists(_))) if key.is_none() => {}
+                Err(CallError::Refused(Refusal::AlreadyExists(_))) if key.is_none() => {}
                 chosen => break chosen?,
             }
         };
         Ok(Project::new(self.ids.project(), key, home.into(), creator))
     }
 
-    fn free_key(&self, typed: &str) -> Result<String, Fault> {
+    fn free_key(&self, typed: &str) -> Result<String, CallError> {
         let key = parse_key(typed)?;
         match self.store.project_with_key(&key)? {
             None => Ok(key),
@@ -108,7 +108,7 @@ impl Engine {
         }
     }
 
-    fn check_no_project_at(&self, path: &Path, person: Uid) -> Result<(), Fault> {
+    fn check_no_project_at(&self, path: &Path, person: Uid) -> Result<(), CallError> {
         match self.own_project_at(path, person)? {
             None => Ok(()),
             Some(own) => Err(Refusal::AlreadyExists(format!(
@@ -197,7 +197,7 @@ impl Engine {
             self.update(self.store.existing_card(id)?, |card, step| {
                 card.shared_with.remove(&leaver);
                 if card.owner == leaver {
-                    card.abandon(step);
+                    card.stop_after_owner_left(step);
                 }
             })?;
         }
@@ -247,7 +247,7 @@ impl Engine {
         for id in self.store.cards_in_column(project.id, before.id)? {
             let ((), card) = self.update(self.store.existing_card(id)?, |card, step| {
                 if !is_active {
-                    card.set_aside(&reason, &project, step);
+                    card.deactivate(&reason, &project, step);
                 }
             })?;
             // The card itself may be just as it was.

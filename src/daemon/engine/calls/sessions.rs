@@ -1,7 +1,7 @@
 //! How a session in a person's terminal becomes a card, or takes one over.
 
 use super::new_cards::Purpose;
-use super::outcome::{Fault, Reply, reply};
+use super::outcome::{CallError, Reply, reply};
 use crate::api::by_kind::{ActionsList, WaitsByKind};
 use crate::api::calls::{Call, OpenSession};
 use crate::api::replies::SessionCard;
@@ -16,7 +16,11 @@ use crate::store::StoredCard;
 
 impl Engine {
     /// The card of one of the caller's own conversations. What Stib started has no say in this.
-    fn session_card(&self, peer: &Peer, conversation: &str) -> Result<Option<StoredCard>, Fault> {
+    fn session_card(
+        &self,
+        peer: &Peer,
+        conversation: &str,
+    ) -> Result<Option<StoredCard>, CallError> {
         let mut ancestors = peer.ancestry.iter().flatten();
         if ancestors.any(|process| self.workers.of_process(process).is_some()) {
             return Err(Refusal::PersonOnly("open a conversation in a terminal").into());
@@ -37,7 +41,7 @@ impl Engine {
         session: OpenSession,
     ) -> Reply {
         let conversation = session.conversation;
-        Refusal::unless_within("conversation's id", &conversation, CONVERSATION_BYTES)?;
+        Refusal::check_length("conversation's id", &conversation, CONVERSATION_BYTES)?;
         if conversation.is_empty() || conversation != clean_line(&conversation) {
             return Err(
                 Refusal::Invalid("give the conversation's id, as plain text".into()).into(),
@@ -55,7 +59,7 @@ impl Engine {
             ),
             _ => known,
         };
-        let boot = self.surroundings.boot.clone();
+        let boot = self.machine.boot.clone();
         let opened = card.map(|card| {
             self.apply(self.store.existing_card(card)?, |card, step| {
                 card.check_on_board()?;

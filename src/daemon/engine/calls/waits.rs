@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::held::{Awaited, HeldArming};
-use super::outcome::{Fault, Reply, reply};
+use super::outcome::{CallError, Reply, reply};
 use crate::api::waits::{CancelledWait, CancelledWaits, WaitPage, WaitSpec};
 use crate::daemon::engine::inputs::CallId;
 use crate::daemon::engine::state::Engine;
@@ -13,7 +13,7 @@ use crate::model::board::project::{Project, check_path};
 use crate::model::card::Card;
 use crate::model::card::waits::{Arming, NewWait};
 use crate::model::delivery::notification::Audience;
-use crate::model::environment::{Environment, SAVED_FILE, WAITS_SAVED_FILE, carried};
+use crate::model::environment::{Environment, SAVED_FILE, WAITS_SAVED_FILE, storable};
 use crate::model::ids::{CardId, WaitId};
 use crate::model::refusal::Refusal;
 use crate::model::text::{shorten, trimmed};
@@ -62,7 +62,7 @@ impl Engine {
         card: Option<&str>,
         spec: WaitSpec,
         may_repeat: bool,
-    ) -> Result<(Arming, Card), Fault> {
+    ) -> Result<(Arming, Card), CallError> {
         let (stored, project) = self.access(caller).manageable(card)?;
         self.check_storage(stored.card.owner)?;
         let (trigger, watched) = self.trigger_for(caller, &stored.card, &project, &spec)?;
@@ -92,7 +92,7 @@ impl Engine {
         card: &Card,
         project: &Project,
         spec: &WaitSpec,
-    ) -> Result<(Trigger, Option<(WatchedCard, bool)>), Fault> {
+    ) -> Result<(Trigger, Option<(WatchedCard, bool)>), CallError> {
         let directory = spec
             .directory
             .as_ref()
@@ -130,7 +130,7 @@ impl Engine {
                 Trigger::Card(CardWatch::new(target, until, self.now.steady))
             }
             TIME_KIND => {
-                let zone = (self.surroundings.time_zones)(card.tz());
+                let zone = (self.machine.time_zones)(card.tz());
                 Trigger::Timer(Timer::new(
                     &read_options(&kind, &spec.options)?,
                     &zone,
@@ -138,9 +138,9 @@ impl Engine {
                 )?)
             }
             _ => {
-                Refusal::unless_within("wait's options", &spec.options.to_string(), OPTIONS_BYTES)?;
+                Refusal::check_length("wait's options", &spec.options.to_string(), OPTIONS_BYTES)?;
                 check_path(&directory)?;
-                let plan = (self.surroundings.plan_source)(&kind, &spec.options, &directory)?;
+                let plan = (self.machine.plan_source)(&kind, &spec.options, &directory)?;
                 // An agent arms these with no approval, and their watcher runs outside its sandbox.
                 let environment = match caller {
                     Caller::Person(_) => environment_for(caller, card, &spec.environment),
@@ -279,5 +279,5 @@ fn environment_for(caller: Caller, card: &Card, callers: &Environment) -> Enviro
         environment.extend(callers);
         environment.extend(file.map(|file| (WAITS_SAVED_FILE.into(), file)));
     }
-    carried(environment)
+    storable(environment)
 }

@@ -101,9 +101,9 @@ impl Views<'_> {
             Monitor {
                 options, directory, ..
             },
-            slot,
-        ) = (wait.monitor()?, self.schedule.slot(wait.id));
-        let (activity, next_run) = match slot.map(|slot| slot.phase) {
+            scheduled,
+        ) = (wait.monitor()?, self.schedule.scheduled(wait.id));
+        let (activity, next_run) = match scheduled.map(|scheduled| scheduled.phase) {
             Some(Phase::Running { .. }) => (Activity::Running, None),
             _ if wait.paused => (Activity::Paused, None),
             Some(Phase::Sleeping { until }) => (Activity::Sleeping, Some(until)),
@@ -124,8 +124,8 @@ impl Views<'_> {
             created_at: wait.armed_at,
             expires_at: self.expires_at(wait),
             activity,
-            last_run: slot
-                .and_then(|slot| slot.runs.front())
+            last_run: scheduled
+                .and_then(|scheduled| scheduled.runs.front())
                 .map(|run| self.run_view(run)),
             next_run_at: next_run.map(|at| self.now.wall_at(at)),
             queued_events: card.outbox.events_of(wait.id),
@@ -133,15 +133,17 @@ impl Views<'_> {
     }
 
     pub fn monitor_detail(&self, card: &Card, wait: &Wait) -> Option<MonitorDetail> {
-        let slot = self.schedule.slot(wait.id);
+        let scheduled = self.schedule.scheduled(wait.id);
         Some(MonitorDetail {
             monitor: self.monitor(card, wait)?,
-            runs: slot
+            runs: scheduled
                 .iter()
-                .flat_map(|slot| &slot.runs)
+                .flat_map(|scheduled| &scheduled.runs)
                 .map(|run| self.run_view(run))
                 .collect(),
-            stderr: slot.map(|slot| slot.stderr.clone()).unwrap_or_default(),
+            stderr: scheduled
+                .map(|scheduled| scheduled.stderr.clone())
+                .unwrap_or_default(),
         })
     }
 

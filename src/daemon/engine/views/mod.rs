@@ -187,11 +187,11 @@ impl Views<'_> {
                 "out_of_wakes",
                 format!("the card has been woken too often; {again} at once"),
             ),
-            Hold::NoPlace if self.is_disk_full => (
+            Hold::NoSlot if self.is_disk_full => (
                 "disk_full",
                 "the daemon's disk is nearly full; free some space".into(),
             ),
-            Hold::NoPlace => (
+            Hold::NoSlot => (
                 "no_place",
                 "too many agents are at work; it starts when one stops".into(),
             ),

@@ -1,7 +1,7 @@
 //! How a card's changes reach the card watches on it.
 
 use crate::daemon::engine::Engine;
-use crate::daemon::engine::batch::Consequence;
+use crate::daemon::engine::batch::CrossCardEffect;
 use crate::model::card::Card;
 use crate::model::wait::watched_card::WatchedCard;
 use crate::store::StoreError;
@@ -15,8 +15,8 @@ impl Engine {
                 &self.limits,
             );
             self.batch
-                .consequences
-                .push_back(Consequence::Seen(Box::new(watched)));
+                .cross_card_effects
+                .push_back(CrossCardEffect::Seen(Box::new(watched)));
         }
         Ok(())
     }

@@ -2,10 +2,10 @@
 
 use super::log_wait;
 use crate::api::replies::ChangeKind;
-use crate::api::workers::{Down, Job, Whereabouts};
+use crate::api::workers::{Down, RunDirectories, RunOrder};
 use crate::daemon::engine::Engine;
 use crate::daemon::engine::calls::held_replies::FirstLook;
-use crate::daemon::engine::workers::{Duty, Worker};
+use crate::daemon::engine::workers::{Worker, WorkerKind};
 use crate::model::card::Card;
 use crate::model::ids::{WaitId, WorkerId};
 use crate::model::refusal::Refusal;
@@ -21,11 +21,14 @@ impl Engine {
     pub(crate) fn start_runs(&mut self) -> Result<(), StoreError> {
         if !self.schedule.unstored.is_empty() && self.has_room() {
             for (id, report) in std::mem::take(&mut self.schedule.unstored) {
-                self.store_run(id, self.now.steady, report.made_safe())?;
+                self.store_run(id, self.now.steady, report.sanitized())?;
             }
         }
         for overdue in self.schedule.advance(self.now.steady) {
-            let runner = self.schedule.slot(overdue).and_then(|slot| slot.runner);
+            let runner = self
+                .schedule
+                .scheduled(overdue)
+                .and_then(|scheduled| scheduled.runner);
             self.batch.outputs.dismiss(runner);
             self.schedule.set_runner(overdue, None);
             // The daemon's clock goes on in a suspend, while the runner stands still.
@@ -38,21 +41,21 @@ impl Engine {
             && let Some(id) = self
                 .schedule
                 .start_next(self.now.steady, &self.limits.monitors)
-            && let Some(slot) = self.schedule.slot(id)
+            && let Some(scheduled) = self.schedule.scheduled(id)
         {
-            let (of, runner) = ((slot.owner, slot.card), slot.runner);
-            let is_outdated = slot.is_runner_outdated;
-            if self.store.queued_bytes(slot.owner)? > self.limits.people.stored_bytes {
+            let (of, runner) = ((scheduled.owner, scheduled.card), scheduled.runner);
+            let is_outdated = scheduled.is_runner_outdated;
+            if self.store.queued_bytes(scheduled.owner)? > self.limits.people.stored_bytes {
                 let why = "its owner's cards hold too many undelivered events".into();
                 self.finish_run(id, RunReport::without_output(Exit::CannotStart(why)))?;
             } else if let Some(runner) = runner.filter(|_| !is_outdated) {
-                self.send_job(id, runner)?;
+                self.send_run_order(id, runner)?;
             } else {
                 self.batch.outputs.dismiss(runner);
                 let runner = self.ids.worker();
                 self.schedule.set_runner(id, Some(runner));
                 self.workers.launch(
-                    Worker::new(Duty::Runner(id), runner, of),
+                    Worker::new(WorkerKind::Runner(id), runner, of),
                     &mut self.batch.outputs,
                 );
             }
@@ -60,10 +63,14 @@ impl Engine {
         Ok(())
     }
 
-    pub(crate) fn send_job(&mut self, id: WaitId, runner: WorkerId) -> Result<(), StoreError> {
+    pub(crate) fn send_run_order(
+        &mut self,
+        id: WaitId,
+        runner: WorkerId,
+    ) -> Result<(), StoreError> {
         let card = self
             .schedule
-            .slot(id)
+            .scheduled(id)
             .ok_or(StoreError::Missing("monitor"))?
             .card;
         let card = self.store.existing_card(card)?.card;
@@ -72,9 +79,9 @@ impl Engine {
         let Some(monitor) = card.waits.get(id).and_then(Wait::monitor) else {
             return Ok(());
         };
-        let job = Job {
+        let order = RunOrder {
             command: monitor.options.command.clone(),
-            whereabouts: Whereabouts {
+            directories: RunDirectories {
                 directory: monitor.directory.clone(),
                 substitutes: card.substitutes(&monitor.directory, &project),
                 roots: card.roots(&project),
@@ -85,19 +92,21 @@ impl Engine {
             is_compared: monitor.options.on_change,
             timeout_ms: millis(monitor.options.timeout(&self.limits.monitors)),
         };
-        self.batch.outputs.send(runner, Down::Run(job));
+        self.batch.outputs.send(runner, Down::Run(order));
         self.feed.announce(&card, ChangeKind::Card);
         Ok(())
     }
 
     pub(crate) fn finish_run(&mut self, id: WaitId, report: RunReport) -> Result<(), StoreError> {
-        let Some((slot, Phase::Running { since, .. })) =
-            self.schedule.slot(id).map(|slot| (slot, slot.phase))
+        let Some((scheduled, Phase::Running { since, .. })) = self
+            .schedule
+            .scheduled(id)
+            .map(|scheduled| (scheduled, scheduled.phase))
         else {
             return Ok(());
         };
         if report.was_suspended {
-            let stored = self.store.existing_card(slot.card)?;
+            let stored = self.store.existing_card(scheduled.card)?;
             let has_failed = |monitor: &Monitor| !monitor.options.counts_as_success(&report.exit);
             if stored
                 .card
@@ -121,11 +130,11 @@ impl Engine {
         since: Moment,
         report: RunReport,
     ) -> Result<(), StoreError> {
-        let Some(slot) = self.schedule.slot(id) else {
+        let Some(scheduled) = self.schedule.scheduled(id) else {
             return Ok(());
         };
-        let follows_quiet_run = slot.runs.front().is_some_and(|run| run.lines == 0);
-        let stored = self.store.existing_card(slot.card)?;
+        let follows_quiet_run = scheduled.runs.front().is_some_and(|run| run.lines == 0);
+        let stored = self.store.existing_card(scheduled.card)?;
         let Some(wait) = stored.card.waits.get(id).cloned() else {
             return Ok(());
         };
@@ -141,12 +150,12 @@ impl Engine {
             .monitor()
             .and_then(|monitor| monitor.memory.failure.clone());
         let stderr = report.stderr.clone();
-        let (verdict, card) = self.update(stored, |card, step| {
+        let (outcome, card) = self.update(stored, |card, step| {
             card.record_run(id, report, follows_quiet_run, step)
         })?;
         self.feed.announce(&card, ChangeKind::Card);
-        if verdict.failure != earlier_failure {
-            let news = verdict
+        if outcome.failure != earlier_failure {
+            let news = outcome
                 .failure
                 .as_ref()
                 .map_or("recovered".into(), |exit| format!("failed: {exit}"));
@@ -155,11 +164,11 @@ impl Engine {
         let run = PastRun {
             started: since,
             took: self.now.steady - since,
-            failure: verdict.failure.clone(),
-            lines: verdict.lines,
+            failure: outcome.failure.clone(),
+            lines: outcome.lines,
         };
         if let Some(arming) = arming {
-            self.answer_arming(arming, &card, FirstLook::Run(verdict, stderr.clone()))?;
+            self.answer_arming(arming, &card, FirstLook::Run(outcome, stderr.clone()))?;
         }
         let leaving =
             self.schedule

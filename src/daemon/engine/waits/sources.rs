@@ -7,7 +7,7 @@ use crate::api::workers::{Down, WatchOrder};
 use crate::daemon::engine::calls::held_replies::FirstLook;
 use crate::daemon::engine::state::Engine;
 use crate::model::card::Card;
-use crate::model::card::progress::host::Departure;
+use crate::model::card::progress::host::WorkerExit;
 use crate::model::ids::{WaitId, WorkerId};
 use crate::model::refusal::Refusal;
 use crate::model::wait::source::{Finished, SourceProgress, SourceWait, Update};
@@ -85,7 +85,7 @@ impl Engine {
         Ok(())
     }
 
-    pub(crate) fn watcher_said(
+    pub(crate) fn handle_update(
         &mut self,
         worker: WorkerId,
         update: Update,
@@ -107,7 +107,7 @@ impl Engine {
             if adds_to_backlog && (wait.paused || self.check_storage(stored.card.owner).is_err()) {
                 return Ok(());
             }
-            self.store_update(stored, before, update.made_safe())?;
+            self.store_update(stored, before, update.sanitized())?;
         }
         self.batch
             .outputs
@@ -166,10 +166,10 @@ impl Engine {
     pub(crate) fn watcher_gone(
         &mut self,
         worker: WorkerId,
-        departure: &Departure,
+        worker_exit: &WorkerExit,
     ) -> Result<(), StoreError> {
         let Some((trouble, waits)) =
-            (self.watchers).lost(worker, departure, self.now, &self.limits.delivery)
+            (self.watchers).lost(worker, worker_exit, self.now, &self.limits.delivery)
         else {
             return Ok(());
         };

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use crate::api::workers::{Down, Role};
 use crate::daemon::engine::inputs::Outputs;
-use crate::daemon::engine::workers::{Duty, Worker};
-use crate::model::card::progress::host::Departure;
+use crate::daemon::engine::workers::{Worker, WorkerKind};
+use crate::model::card::progress::host::WorkerExit;
 use crate::model::ids::{CardId, Ids, Uid, WaitId, WorkerId};
 use crate::model::limits::DeliveryLimits;
 use crate::model::time::{Moment, Now};
@@ -119,7 +119,7 @@ impl Watchers {
             {
                 let id = *watcher.worker.insert(ids.worker());
                 workers.push(Worker::new(
-                    Duty::Watcher(role_for(group)),
+                    WorkerKind::Watcher(role_for(group)),
                     id,
                     (*owner, *card),
                 ));
@@ -148,12 +148,12 @@ impl Watchers {
     pub fn lost(
         &mut self,
         worker: WorkerId,
-        departure: &Departure,
+        worker_exit: &WorkerExit,
         now: Now,
         delivery: &DeliveryLimits,
     ) -> Option<(Trouble, BTreeMap<WaitId, CardId>)> {
         let ((.., group), watcher) = self.of_worker(worker)?;
-        let has_started = !matches!(departure, Departure::NeverStarted(_));
+        let has_started = !matches!(worker_exit, WorkerExit::NeverStarted(_));
         if has_started && now.steady - watcher.starts_at >= LASTING {
             watcher.losses = None;
         }
@@ -166,8 +166,8 @@ impl Watchers {
         watcher.starts_at = now.steady + (PAUSE_AFTER_LOSS * losses.count).min(LONGEST_PAUSE);
         (watcher.worker, watcher.is_connected) = (None, false);
         let role = role_for(group);
-        let why = match departure {
-            Departure::NeverStarted(why) => format!("its {role} cannot start: {why}"),
+        let why = match worker_exit {
+            WorkerExit::NeverStarted(why) => format!("its {role} cannot start: {why}"),
             // One is lost at each shutdown.
             _ if losses.count == 1 => return None,
             _ => format!("its {role} keeps ending"),

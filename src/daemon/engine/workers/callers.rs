@@ -1,10 +1,10 @@
 //! Finding out who calls, by the caller's uid, its ancestors and what it says of itself.
 
-use super::terminals::Seated;
-use super::{Duty, Worker};
+use super::terminals::TerminalCards;
+use super::{Worker, WorkerKind};
 use crate::api::replies::Mode;
-use crate::daemon::engine::calls::outcome::Fault;
-use crate::daemon::engine::inputs::{Peer, Surroundings};
+use crate::daemon::engine::calls::outcome::CallError;
+use crate::daemon::engine::inputs::{MachineInfo, Peer};
 use crate::daemon::engine::state::Engine;
 use crate::model::access::Caller;
 use crate::model::digest::digest;
@@ -16,15 +16,15 @@ const THREAD_UNNAMED: &str = "this command comes from Codex, and does not say fr
 
 fn agent_of(worker: &Worker) -> Result<Caller, Refusal> {
     let card = worker.label.card;
-    match worker.duty {
-        Duty::Host(project) => Ok(Caller::Agent { card, project }),
+    match worker.kind {
+        WorkerKind::Host(project) => Ok(Caller::Agent { card, project }),
         _ => Err(Refusal::InsideMonitor),
     }
 }
 
 impl Engine {
-    pub(crate) fn identify(&self, peer: &Peer) -> Result<Caller, Fault> {
-        let Surroundings { mode, user, .. } = self.surroundings;
+    pub(crate) fn identify(&self, peer: &Peer) -> Result<Caller, CallError> {
+        let MachineInfo { mode, user, .. } = self.machine;
         if mode != Mode::System && peer.uid != user && peer.uid != Uid::ROOT {
             return Err(Refusal::NotThisDaemonsUser.into());
         }
@@ -42,9 +42,9 @@ impl Engine {
             .iter()
             .find_map(|process| self.terminals.get(process));
         let session = match (terminal, &peer.claim.session) {
-            (Some(Seated::Alone(card, project)), _) => Some((*card, *project)),
+            (Some(TerminalCards::Alone(card, project)), _) => Some((*card, *project)),
             (_, Some(conversation)) => self.store.card_of_conversation(peer.uid, conversation)?,
-            (Some(Seated::Shared(_)), None) => {
+            (Some(TerminalCards::Shared(_)), None) => {
                 return Err(Refusal::Forbidden(THREAD_UNNAMED.into()).into());
             }
             (None, None) => None,

@@ -1,7 +1,7 @@
 //! The workers that have been started and are not yet gone.
 
 pub mod callers;
-pub mod errands;
+pub mod one_shot;
 pub mod reports;
 pub mod terminals;
 
@@ -16,17 +16,17 @@ use crate::model::ids::{CardId, ProcessId, ProjectId, Uid, WaitId, WorkerId};
 #[derive(Debug, Clone)]
 pub struct Worker {
     pub label: Label,
-    pub duty: Duty,
+    pub kind: WorkerKind,
     pub process: Option<ProcessId>,
     pub nonce_hash: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Duty {
+pub enum WorkerKind {
     Runner(WaitId),
     Host(ProjectId),
     Watcher(Role),
-    Errand,
+    OneShot,
 }
 
 impl Worker {
@@ -36,19 +36,23 @@ impl Worker {
             .host
             .as_ref()
             .is_some_and(|host| host.is_relay);
-        let mut host = Self::new(Duty::Host(card.project), worker, (card.owner, card.id));
+        let mut host = Self::new(
+            WorkerKind::Host(card.project),
+            worker,
+            (card.owner, card.id),
+        );
         if is_relay {
             host.label.role = Role::Relay;
         }
         host
     }
 
-    pub fn new(duty: Duty, worker: WorkerId, (owner, card): (Uid, CardId)) -> Self {
-        let role = match duty {
-            Duty::Runner(_) => Role::Runner,
-            Duty::Host(_) => Role::Host,
-            Duty::Watcher(role) => role,
-            Duty::Errand => Role::Errand,
+    pub fn new(kind: WorkerKind, worker: WorkerId, (owner, card): (Uid, CardId)) -> Self {
+        let role = match kind {
+            WorkerKind::Runner(_) => Role::Runner,
+            WorkerKind::Host(_) => Role::Host,
+            WorkerKind::Watcher(role) => role,
+            WorkerKind::OneShot => Role::OneShot,
         };
         Self {
             label: Label {
@@ -57,7 +61,7 @@ impl Worker {
                 owner,
                 card,
             },
-            duty,
+            kind,
             process: None,
             nonce_hash: String::new(),
         }
@@ -86,7 +90,7 @@ impl Workers {
 
     pub fn hosts(&self) -> impl Iterator<Item = &Worker> {
         self.all()
-            .filter(|worker| matches!(worker.duty, Duty::Host(_)))
+            .filter(|worker| matches!(worker.kind, WorkerKind::Host(_)))
     }
 
     pub fn insert(&mut self, worker: Worker) {

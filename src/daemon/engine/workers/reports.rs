@@ -1,10 +1,10 @@
 //! What workers report, and their coming and going.
 
-use super::Duty;
-use super::errands::note_receipt;
+use super::WorkerKind;
+use super::one_shot::note_receipt;
 use crate::api::workers::{Assignment, Down, Up};
 use crate::daemon::engine::Engine;
-use crate::model::card::progress::host::{Departure, HostIdentity};
+use crate::model::card::progress::host::{HostIdentity, WorkerExit};
 use crate::model::delivery::follow_up::compose_recap;
 use crate::model::ids::{CardId, ProcessId, WorkerId};
 use crate::model::wait::exit::Exit;
@@ -12,10 +12,10 @@ use crate::model::wait::run::RunReport;
 use crate::store::{StoreError, StoredCard};
 
 impl Engine {
-    fn duty(&self, worker: WorkerId) -> Option<(Duty, CardId)> {
+    fn kind(&self, worker: WorkerId) -> Option<(WorkerKind, CardId)> {
         self.workers
             .get(worker)
-            .map(|known| (known.duty, known.label.card))
+            .map(|known| (known.kind, known.label.card))
     }
 
     /// The card, if this worker is still its host.
@@ -38,11 +38,11 @@ impl Engine {
         nonce_hash: String,
     ) -> Result<(), StoreError> {
         self.workers.identify(worker, process, nonce_hash.clone());
-        match self.duty(worker) {
-            Some((Duty::Runner(monitor), _)) if self.schedule.is_running(monitor, worker) => {
-                return self.send_job(monitor, worker);
+        match self.kind(worker) {
+            Some((WorkerKind::Runner(monitor), _)) if self.schedule.is_running(monitor, worker) => {
+                return self.send_run_order(monitor, worker);
             }
-            Some((Duty::Host(project), card)) => {
+            Some((WorkerKind::Host(project), card)) => {
                 if let Some(stored) = self.hosted(card, worker)? {
                     let (setup, project) =
                         (stored.card.setup.clone(), self.store.project(project)?);
@@ -56,7 +56,7 @@ impl Engine {
                         conversation: stored.card.progress.conversation.clone(),
                     };
                     self.batch.outputs.send(worker, Down::Assign(assignment));
-                    let boot = self.surroundings.boot.clone();
+                    let boot = self.machine.boot.clone();
                     let identity = HostIdentity {
                         boot,
                         process,
@@ -67,8 +67,12 @@ impl Engine {
                         .map(drop);
                 }
             }
-            Some((Duty::Watcher(_), _)) if self.watcher_connected(worker)? => return Ok(()),
-            Some((Duty::Errand, _)) if self.errands.connected(worker, &mut self.batch.outputs) => {
+            Some((WorkerKind::Watcher(_), _)) if self.watcher_connected(worker)? => return Ok(()),
+            Some((WorkerKind::OneShot, _))
+                if self
+                    .one_shot_tasks
+                    .connected(worker, &mut self.batch.outputs) =>
+            {
                 return Ok(());
             }
             _ => {}
@@ -77,36 +81,51 @@ impl Engine {
         Ok(())
     }
 
-    pub(crate) fn worker_said(&mut self, worker: WorkerId, message: Up) -> Result<(), StoreError> {
-        match (self.duty(worker), message) {
-            (Some((Duty::Runner(monitor), _)), Up::Ran(report))
+    pub(crate) fn handle_worker_message(
+        &mut self,
+        worker: WorkerId,
+        message: Up,
+    ) -> Result<(), StoreError> {
+        match (self.kind(worker), message) {
+            (Some((WorkerKind::Runner(monitor), _)), Up::Ran(report))
                 if self.schedule.is_running(monitor, worker) =>
             {
-                self.finish_run(monitor, report.made_safe())
+                self.finish_run(monitor, report.sanitized())
             }
-            (Some((Duty::Watcher(_), _)), Up::Update(update)) => self.watcher_said(worker, update),
-            (Some((Duty::Errand, _)), outcome) => self.errand_ended(worker, Ok(outcome)),
-            (Some((Duty::Host(_), card)), message) => self.host_said(worker, card, message),
+            (Some((WorkerKind::Watcher(_), _)), Up::Update(update)) => {
+                self.handle_update(worker, update)
+            }
+            (Some((WorkerKind::OneShot, _)), outcome) => {
+                self.one_shot_task_ended(worker, Ok(outcome))
+            }
+            (Some((WorkerKind::Host(_), card)), message) => {
+                self.handle_host_message(worker, card, message)
+            }
             _ => Ok(()),
         }
     }
 
-    fn host_said(&mut self, worker: WorkerId, card: CardId, message: Up) -> Result<(), StoreError> {
+    fn handle_host_message(
+        &mut self,
+        worker: WorkerId,
+        card: CardId,
+        message: Up,
+    ) -> Result<(), StoreError> {
         if let Up::Entry(entry) = message {
             if self.store.has_card(card)? {
-                self.transcripts.add(card, vec![entry.made_safe()]);
+                self.transcripts.add(card, vec![entry.sanitized()]);
             }
             return Ok(());
         }
         let Some(stored) = self.hosted(card, worker)? else {
             return Ok(());
         };
-        let boot = self.surroundings.boot.clone();
+        let boot = self.machine.boot.clone();
         let updated = self.update(stored, |card, step| match message {
-            Up::Snapshot(snapshot) => card.host_reported(snapshot.made_safe(), step),
-            Up::Terminal(news) => card.hear_terminal(news, &boot, step),
+            Up::Snapshot(snapshot) => card.host_reported(snapshot.sanitized(), step),
+            Up::Terminal(news) => card.apply_terminal_news(news, &boot, step),
             Up::NumberedNews(serial, news) if card.acknowledge_news(serial, step) => {
-                card.hear_terminal(news, &boot, step)
+                card.apply_terminal_news(news, &boot, step)
             }
             Up::EndedProcesses(commands) => card.note_ended_processes(&commands, step),
             _ => {}
@@ -115,14 +134,14 @@ impl Engine {
     }
 
     /// `outcome` is what the worker said, or how it went without a word.
-    fn errand_ended(
+    fn one_shot_task_ended(
         &mut self,
         worker: WorkerId,
-        outcome: Result<Up, Departure>,
+        outcome: Result<Up, WorkerExit>,
     ) -> Result<(), StoreError> {
         let now = self.now.steady;
         match self
-            .errands
+            .one_shot_tasks
             .ended(worker, outcome, now, &mut self.batch.outputs)
         {
             Some((queued, receipt)) => note_receipt(
@@ -140,30 +159,30 @@ impl Engine {
     pub(crate) fn worker_gone(
         &mut self,
         worker: WorkerId,
-        departure: Departure,
+        worker_exit: WorkerExit,
     ) -> Result<(), StoreError> {
-        let Some((duty, card)) = self.duty(worker) else {
+        let Some((kind, card)) = self.kind(worker) else {
             return Ok(());
         };
         self.workers.remove(worker);
         self.held_calls.worker_gone(worker, &mut self.batch.outputs);
-        match duty {
-            Duty::Watcher(_) => self.watcher_gone(worker, &departure)?,
-            Duty::Errand => self.errand_ended(worker, Err(departure))?,
-            Duty::Host(_) => {
+        match kind {
+            WorkerKind::Watcher(_) => self.watcher_gone(worker, &worker_exit)?,
+            WorkerKind::OneShot => self.one_shot_task_ended(worker, Err(worker_exit))?,
+            WorkerKind::Host(_) => {
                 if let Some(stored) = self.hosted(card, worker)? {
-                    self.update(stored, |card, step| card.host_gone(departure, step))?;
+                    self.update(stored, |card, step| card.host_gone(worker_exit, step))?;
                 }
             }
-            Duty::Runner(monitor) => {
+            WorkerKind::Runner(monitor) => {
                 if self
                     .schedule
-                    .slot(monitor)
-                    .is_some_and(|slot| slot.runner == Some(worker))
+                    .scheduled(monitor)
+                    .is_some_and(|scheduled| scheduled.runner == Some(worker))
                 {
                     self.schedule.set_runner(monitor, None);
-                    let exit = match departure {
-                        Departure::NeverStarted(why) => Exit::CannotStart(why),
+                    let exit = match worker_exit {
+                        WorkerExit::NeverStarted(why) => Exit::CannotStart(why),
                         _ => Exit::RunnerLost,
                     };
                     self.finish_run(monitor, RunReport::without_output(exit))?;

@@ -8,13 +8,13 @@ use crate::model::ids::{CardId, ProcessId, ProjectId};
 
 /// The cards whose conversations a process has open.
 #[derive(Debug)]
-pub enum Seated {
+pub enum TerminalCards {
     Alone(CardId, ProjectId),
     /// One Codex runs many threads, so each caller has to name its own.
     Shared(BTreeSet<CardId>),
 }
 
-impl Seated {
+impl TerminalCards {
     fn is_empty_without(&mut self, card: CardId) -> bool {
         match self {
             Self::Alone(only, _) => *only == card,
@@ -24,10 +24,10 @@ impl Seated {
 }
 
 #[derive(Debug, Default)]
-pub struct Terminals(HashMap<ProcessId, Seated>);
+pub struct Terminals(HashMap<ProcessId, TerminalCards>);
 
 impl Terminals {
-    pub fn get(&self, process: &ProcessId) -> Option<&Seated> {
+    pub fn get(&self, process: &ProcessId) -> Option<&TerminalCards> {
         self.0.get(process)
     }
 
@@ -45,20 +45,22 @@ impl Terminals {
         if let Some(old) = old
             && terminals
                 .get_mut(&old)
-                .is_some_and(|seated| seated.is_empty_without(card.id))
+                .is_some_and(|cards| cards.is_empty_without(card.id))
         {
             terminals.remove(&old);
         }
         match (new, card.setup.agent.kind) {
             (Some(new), AgentKind::Codex) => {
-                if let Seated::Shared(cards) = terminals
+                if let TerminalCards::Shared(cards) = terminals
                     .entry(new)
-                    .or_insert(Seated::Shared(BTreeSet::new()))
+                    .or_insert(TerminalCards::Shared(BTreeSet::new()))
                 {
                     cards.insert(card.id);
                 }
             }
-            (Some(new), _) => drop(terminals.insert(new, Seated::Alone(card.id, card.project))),
+            (Some(new), _) => {
+                drop(terminals.insert(new, TerminalCards::Alone(card.id, card.project)))
+            }
             (None, _) => {}
         }
     }

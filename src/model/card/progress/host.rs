@@ -37,7 +37,7 @@ pub struct HostIdentity {
 
 /// How a worker came to be gone.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Departure {
+pub enum WorkerExit {
     NeverStarted(String),
     Exited,
     /// It was already gone when the daemon started.

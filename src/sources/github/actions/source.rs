@@ -80,7 +80,7 @@ impl Source for Actions {
     type Options = ActionsOptions;
 
     fn plan(mut options: ActionsOptions, _: &Path) -> Result<Plan, Refusal> {
-        Refusal::unless_within("target's key", &options.target_key, KEY_BYTES)?;
+        Refusal::check_length("target's key", &options.target_key, KEY_BYTES)?;
         if options.target_key.is_empty() {
             return Err(Refusal::Invalid("give a targetKey".into()));
         }

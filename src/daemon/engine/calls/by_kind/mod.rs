@@ -4,7 +4,7 @@ pub mod actions;
 pub mod card_watches;
 pub mod monitors;
 
-use super::outcome::Fault;
+use super::outcome::CallError;
 use crate::daemon::engine::state::Engine;
 use crate::model::access::Caller;
 use crate::model::ids::{CardId, WaitId};
@@ -19,7 +19,7 @@ impl Engine {
         card: Option<&str>,
         (family, id): (Family, WaitId),
         reason: &str,
-    ) -> Result<(CardId, usize), Fault> {
+    ) -> Result<(CardId, usize), CallError> {
         let access = self.access(caller);
         let stored = access.card_with(card, family, id)?;
         let card = &stored.card;

@@ -9,7 +9,7 @@ use crate::model::access::Caller;
 use crate::model::card::Card;
 use crate::model::ids::WaitId;
 use crate::model::wait::family::Family;
-use crate::model::wait::run::Verdict;
+use crate::model::wait::run::RunOutcome;
 
 impl Engine {
     pub(crate) fn add_monitor(
@@ -55,14 +55,14 @@ impl Engine {
 pub fn monitor_added(
     card: &Card,
     held: HeldArming,
-    run: Option<(Verdict, String)>,
+    run: Option<(RunOutcome, String)>,
 ) -> MonitorAdded {
     let status = match &run {
         None => RunStatus::Pending,
-        Some((Verdict { failure: None, .. }, _)) => RunStatus::Success,
+        Some((RunOutcome { failure: None, .. }, _)) => RunStatus::Success,
         Some(_) => RunStatus::Failure,
     };
-    let (verdict, stderr) = run.unwrap_or_default();
+    let (outcome, stderr) = run.unwrap_or_default();
     MonitorAdded {
         id: held.wait.id,
         card: card.id,
@@ -71,10 +71,10 @@ pub fn monitor_added(
         same_as: held.same_as,
         first_run: FirstRun {
             status,
-            error: verdict.failure.map(|exit| exit.to_string()),
+            error: outcome.failure.map(|exit| exit.to_string()),
             stderr,
-            lines: verdict.lines,
-            baseline: verdict.baseline,
+            lines: outcome.lines,
+            baseline: outcome.baseline,
         },
     }
 }

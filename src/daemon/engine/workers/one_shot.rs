@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::{Duty, Worker};
-use crate::api::workers::{Down, Errand, ErrandTask, Up};
+use super::{Worker, WorkerKind};
+use crate::api::workers::{Down, OneShotAction, OneShotTask, Up};
 use crate::daemon::engine::CallId;
 use crate::daemon::engine::inputs::Outputs;
 use crate::daemon::engine::names::Names;
 use crate::model::card::Card;
-use crate::model::card::progress::host::Departure;
+use crate::model::card::progress::host::WorkerExit;
 use crate::model::delivery::backoff::retry_pause;
-use crate::model::delivery::notification::{Notification, Occasion, Outgoing, Receipt};
-use crate::model::environment::{Environment, carried};
+use crate::model::delivery::notification::{Notification, NotificationKind, Outgoing, Receipt};
+use crate::model::environment::{Environment, storable};
 use crate::model::ids::{CardId, Ids, Uid, WorkerId};
 use crate::model::limits::{
     DeliveryLimits, LABEL_CHARS, NOTIFICATION_ATTEMPTS, NOTIFICATION_BYTES,
@@ -34,13 +34,13 @@ enum Purpose {
 }
 
 #[derive(Debug, Default)]
-pub struct Errands {
-    under_way: BTreeMap<WorkerId, (Uid, Purpose, Errand)>,
+pub struct OneShotTasks {
+    under_way: BTreeMap<WorkerId, (Uid, Purpose, OneShotTask)>,
     /// When to look for notifications to send.
     due: Option<Moment>,
 }
 
-impl Errands {
+impl OneShotTasks {
     pub fn deadline(&self) -> Option<Moment> {
         self.due
     }
@@ -53,12 +53,15 @@ impl Errands {
         &mut self,
         card: &Card,
         people: &BTreeSet<Uid>,
-        (kind, text): (Occasion, String),
+        (kind, text): (NotificationKind, String),
         store: &Store,
         ids: &mut Ids,
         now: Now,
     ) -> Result<(), StoreError> {
-        if matches!(kind, Occasion::Parked | Occasion::OutOfWakes) {
+        if matches!(
+            kind,
+            NotificationKind::Parked | NotificationKind::OutOfWakes
+        ) {
             tracing::warn!(card = card.id.0, "card {} {}", card.id, kind.words());
         }
         let (project, text) = (
@@ -131,12 +134,13 @@ impl Errands {
                     continue;
                 }
                 let of = (queued.person, outgoing.notification.card);
-                let task = ErrandTask::Notify(Box::new(outgoing.notification), outgoing.receipt);
-                let errand = Errand {
+                let action =
+                    OneShotAction::Notify(Box::new(outgoing.notification), outgoing.receipt);
+                let task = OneShotTask {
                     environment: outgoing.environment,
-                    task,
+                    action,
                 };
-                workers.push(self.start(of, Purpose::Notification(queued), errand, ids));
+                workers.push(self.start(of, Purpose::Notification(queued), task, ids));
             }
         }
         Ok(workers)
@@ -155,33 +159,29 @@ impl Errands {
                 "too many of yours are busy. Try again shortly".into(),
             ));
         }
-        let errand = Errand {
-            environment: carried(environment),
-            task: ErrandTask::Probe,
+        let task = OneShotTask {
+            environment: storable(environment),
+            action: OneShotAction::Probe,
         };
-        Ok(self.start((person, CardId(0)), Purpose::Probe(call), errand, ids))
+        Ok(self.start((person, CardId(0)), Purpose::Probe(call), task, ids))
     }
 
     fn start(
         &mut self,
         of: (Uid, CardId),
         purpose: Purpose,
-        errand: Errand,
+        task: OneShotTask,
         ids: &mut Ids,
     ) -> Worker {
         let worker = ids.worker();
-        self.under_way.insert(worker, (of.0, purpose, errand));
-        Worker::new(Duty::Errand, worker, of)
+        self.under_way.insert(worker, (of.0, purpose, task));
+        Worker::new(WorkerKind::OneShot, worker, of)
     }
 
     /// Returns whether the worker is still wanted.
     pub fn connected(&self, worker: WorkerId, outputs: &mut Outputs) -> bool {
-        let errand = self
-            .under_way
-            .get(&worker)
-            .map(|(.., errand)| errand.clone());
-        errand
-            .map(|errand| outputs.send(worker, Down::Errand(errand)))
+        let task = self.under_way.get(&worker).map(|(.., task)| task.clone());
+        task.map(|task| outputs.send(worker, Down::OneShot(task)))
             .is_some()
     }
 
@@ -189,7 +189,7 @@ impl Errands {
     pub fn ended(
         &mut self,
         worker: WorkerId,
-        outcome: Result<Up, Departure>,
+        outcome: Result<Up, WorkerExit>,
         now: Moment,
         outputs: &mut Outputs,
     ) -> Option<(Queued, Receipt)> {
@@ -197,7 +197,7 @@ impl Errands {
         self.look_at_queue(now);
         outputs.dismiss([worker]);
         let why = match &outcome {
-            Err(Departure::NeverStarted(why)) => why.clone(),
+            Err(WorkerExit::NeverStarted(why)) => why.clone(),
             _ => "the worker ended with no result".into(),
         };
         match (purpose, outcome) {
@@ -238,8 +238,8 @@ impl Errands {
     }
 
     fn carries(&self, id: i64) -> bool {
-        let mut errands = self.under_way.values();
-        errands.any(
+        let mut tasks = self.under_way.values();
+        tasks.any(
             |(_, purpose, _)| matches!(purpose, Purpose::Notification(queued) if queued.id == id),
         )
     }

@@ -1,27 +1,27 @@
 //! Carrying one card's change over to the cards that watch it, lead it or are led by it.
 
 use super::Engine;
-use super::batch::Consequence;
+use super::batch::CrossCardEffect;
 use crate::model::ids::CardId;
 use crate::model::time::Moment;
 use crate::store::StoreError;
 
 impl Engine {
-    pub(super) fn draw_consequences(&mut self) -> Result<(), StoreError> {
-        while let Some(consequence) = self.batch.consequences.pop_front() {
-            match consequence {
-                Consequence::Seen(watched) => self.tell_watchers(&watched)?,
-                Consequence::ChargeLead(lead) => {
+    pub(super) fn apply_cross_card_effects(&mut self) -> Result<(), StoreError> {
+        while let Some(effect) = self.batch.cross_card_effects.pop_front() {
+            match effect {
+                CrossCardEffect::Seen(watched) => self.tell_watchers(&watched)?,
+                CrossCardEffect::ChargeLead(lead) => {
                     self.update_if_there(lead, |lead, step| {
                         lead.progress.wakes.count(step.now.steady)
                     })?;
                 }
-                Consequence::LeadOutOfWakes(lead, until) => {
+                CrossCardEffect::LeadOutOfWakes(lead, until) => {
                     self.update_if_there(lead, |lead, step| lead.alert_out_of_wakes(until, step))?;
                 }
-                Consequence::BudgetRenewed(lead) => {
+                CrossCardEffect::BudgetRenewed(lead) => {
                     for card in self.store.delegated_cards(lead)? {
-                        self.attend(card)?;
+                        self.refresh_card(card)?;
                     }
                 }
             }
@@ -34,8 +34,8 @@ impl Engine {
         let Some(mut wakes) = self.store.card(lead)?.map(|lead| lead.card.progress.wakes) else {
             return Ok(None);
         };
-        for consequence in &self.batch.consequences {
-            if matches!(consequence, Consequence::ChargeLead(charged) if *charged == lead) {
+        for effect in &self.batch.cross_card_effects {
+            if matches!(effect, CrossCardEffect::ChargeLead(charged) if *charged == lead) {
                 wakes.count(self.now.steady);
             }
         }
