@@ -9,6 +9,7 @@ pub mod delivery;
 pub mod digest;
 pub mod environment;
 pub mod ids;
+pub mod label;
 pub mod limits;
 pub mod local_time;
 pub mod refusal;

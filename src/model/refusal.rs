@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::card::{Shelf, State, Until};
+use super::card::state::{Shelf, State, Until};
 use super::ids::{CardId, WaitId};
 use super::wait::family::Family;
 

@@ -1,8 +1,5 @@
 //! Text from commands, agents and people, made safe to show and to quote.
 
-use super::limits::LABEL_CHARS;
-use super::refusal::Refusal;
-
 const TRUNCATED: &str = " [truncated]";
 
 /// `text` as one line with nothing in it that a terminal or an agent would act on.
@@ -72,20 +69,6 @@ pub fn shorten(text: &str, chars: usize) -> String {
         return line;
     }
     line.chars().take(chars - 1).chain(['…']).collect()
-}
-
-/// A title or description on one line: the `given` one, or else the start of `otherwise`.
-pub fn label(what: &'static str, given: Option<&str>, otherwise: &str) -> Result<String, Refusal> {
-    let line = shorten(given.unwrap_or_default(), usize::MAX);
-    match line.chars().count() {
-        0 => Ok(shorten(otherwise, 60)),
-        1..=LABEL_CHARS => Ok(line),
-        _ => Err(Refusal::TooLong {
-            what,
-            limit: LABEL_CHARS,
-            unit: "characters",
-        }),
-    }
 }
 
 pub fn count(number: usize, noun: &str) -> String {

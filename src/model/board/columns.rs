@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::model::ids::{ColumnId, Uid};
+use crate::model::label::label;
 use crate::model::limits::{COLUMN_PROMPT_BYTES, COLUMNS};
 use crate::model::refusal::Refusal;
-use crate::model::text::{clean, label, shorten};
+use crate::model::text::{clean, shorten};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Column {

@@ -7,9 +7,10 @@ use super::{Card, State};
 use crate::model::agent::{AgentKind, AgentSpec, EntryKind, HostOrder, Origin, TerminalNews};
 use crate::model::delivery::notification::Audience;
 use crate::model::ids::ProcessId;
+use crate::model::label::label;
 use crate::model::limits::TASK_BYTES;
 use crate::model::step::{Effect, Step};
-use crate::model::text::{cut, label};
+use crate::model::text::cut;
 
 impl Card {
     /// Hands the conversation to a terminal. A host that held it is ended.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::watched_card::WatchedCard;
-use crate::model::card::{State, Until};
+use crate::model::card::state::{State, Until};
 use crate::model::ids::CardId;
 use crate::model::limits::WatchLimits;
 use crate::model::refusal::Refusal;

@@ -1,7 +1,7 @@
 //! How a card looks to the cards that watch it, and the words in which they are told.
 
 use crate::model::agent::Background;
-use crate::model::card::{Outcome, State, Until};
+use crate::model::card::state::{Outcome, State, Until};
 use crate::model::ids::{CardId, Uid};
 use crate::model::limits::QUOTED_REPLY_BYTES;
 use crate::model::text::{count, cut, shorten};

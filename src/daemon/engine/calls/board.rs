@@ -12,8 +12,8 @@ use crate::model::board::project::Project;
 use crate::model::card::{Card, Shelf};
 use crate::model::delivery::notification::Audience;
 use crate::model::ids::{CardId, Uid};
+use crate::model::label::label;
 use crate::model::refusal::Refusal;
-use crate::model::text::label;
 use crate::store::{Listing, StoredCard};
 
 const CARDS_A_PAGE: usize = 200;

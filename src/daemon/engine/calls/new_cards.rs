@@ -16,9 +16,10 @@ use crate::model::card::{Card, Setup, Worktree};
 use crate::model::delivery::outbox::Outbox;
 use crate::model::environment::storable;
 use crate::model::ids::Uid;
+use crate::model::label::label;
 use crate::model::limits::LABEL_CHARS;
 use crate::model::refusal::Refusal;
-use crate::model::text::{label, shorten};
+use crate::model::text::shorten;
 use crate::model::wait::list::Waits;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
