@@ -23,6 +23,16 @@ pub enum Refusal {
          daemon's PID namespace; if /proc is mounted with hidepid, add the daemon to its group"
     )]
     CallerUnseen,
+    #[error(
+        "this command comes from Codex, and does not say from which thread. Leave CODEX_THREAD_ID \
+         as it is, and have the person run `stib setup codex`"
+    )]
+    CodexThreadUnnamed,
+    #[error(
+        "this session has armed no wait, and cannot change another card's. A person can, from a \
+         plain terminal"
+    )]
+    SessionHasNoCard,
     #[error("this daemon serves only the user who started it. Unset STIB_SOCKET to use your own")]
     NotThisDaemonsUser,
     #[error("{0}")]
@@ -33,6 +43,10 @@ pub enum Refusal {
     PersonOnly(&'static str),
     #[error("only the owner of card {} can do this. Ask {owner} to, or to share it: stib cards share {card} USER", .card.tag())]
     NotOwner { card: CardId, owner: String },
+    #[error("only its owner says who shares a card. Ask {0}")]
+    OnlyOwnerShares(String),
+    #[error("only {creator} says who the members of {key} are. Ask them")]
+    OnlyCreatorSetsMembers { creator: String, key: String },
     #[error(
         "this folder is the project {key}, and you are not a member. Ask {owner} to add you: stib projects add-member USER"
     )]
@@ -74,6 +88,20 @@ pub enum Refusal {
     NothingToAnswer { card: CardId, state: State },
     #[error("{0}")]
     AnswerInvalid(String),
+    #[error("the conversation is open in a terminal. Answer there")]
+    AnswerInTerminal,
+    #[error("the agent now asks something else. `stib cards get {0}` shows it")]
+    RequestChanged(CardId),
+    #[error("the conversation is open in a terminal. Close it first")]
+    OpenInTerminal,
+    #[error("card {0} has no start to move: it is {1}. Use `stib send`")]
+    NoStartToMove(CardId, State),
+    #[error("Stib learns the state of {0} by itself. `stib report` is for the `command` agent")]
+    ReportUnsupported(String),
+    #[error("only a card's own agent can report its state. Call this from the agent's script")]
+    ReportNotFromAgent,
+    #[error("a card has at most {0} worktrees. Take one off with --detach")]
+    WorktreeLimit(usize),
     #[error("a card cannot wait for itself. End your turn instead")]
     WaitSelf,
     #[error(
@@ -129,14 +157,21 @@ pub enum Refusal {
         "watch {0} is on that card already, until it is {1}. To change it, first run: stib monitor unwatch {0}"
     )]
     WatchAlreadyArmed(WaitId, Until),
-
     #[error("card {} waits, itself or through others, for this one to be done, so neither would ever be. Use --until settled", .0.tag())]
     WatchCycle(CardId),
-
     #[error(
         "{0} of the cards that you started are not yet done, which is the limit. Watch them with `stib monitor watch-card REF --until done`, and end your turn"
     )]
     DelegationLimit(usize),
+    #[error(
+        "a delegated card cannot delegate in turn. Start a card of your own with --can-delegate"
+    )]
+    NestedDelegation,
+    #[error(
+        "a card that you start gets your agent and permissions, and cannot delegate. Leave out \
+         --agent, agent arguments, --allow-monitors and --can-delegate"
+    )]
+    DelegatedSetupDiffers,
     #[error("{0}")]
     Forbidden(String),
     #[error("card {} is {}. Bring it back first: stib cards restore {}", .0.tag(), .1, .0)]
@@ -149,20 +184,65 @@ pub enum Refusal {
         "the column {0} has cards, which may be archived or trashed ones. Move or delete them first; `stib cards list --all` shows them"
     )]
     ColumnNotEmpty(String),
+    #[error("the project has no {0} column. Add one: stib columns add NAME --{0}")]
+    NoColumnOfKind(&'static str),
+    #[error("a project has at most {0} columns. Remove one first")]
+    ColumnLimit(usize),
+    #[error("there is a column called {0}. Choose another name")]
+    ColumnExists(String),
+    #[error("the key {0} is taken. Choose another")]
+    KeyTaken(String),
+    #[error("that folder is your project {0} already. Use that one")]
+    FolderIsProject(String),
+    #[error("this folder is not in the project {key}. Run this from inside {}", .path.display())]
+    FolderOutsideProject { key: String, path: PathBuf },
     #[error("{0}")]
     AlreadyExists(String),
     #[error("there is no user {0} on this machine. Give a login name")]
     UserNotFound(String),
     #[error("{0} is not a member of the project. `stib projects list` shows who is")]
     MemberNotFound(String),
+    #[error("a project has at most {0} members. Remove one first")]
+    MemberLimit(usize),
+    #[error("a project keeps its last member. Add another first")]
+    LastMember,
     #[error("{0} has no project agent. Make one: stib projects agent start")]
     ProjectAgentNotFound(String),
+    #[error("{key} has a project agent. Talk to it: stib send {agent} TEXT")]
+    ProjectAgentExists { key: String, agent: CardId },
+    #[error("the project agent lives in a passive column. Choose one of those")]
+    ProjectAgentInActiveColumn,
     #[error("you are in {0} projects, which is the limit. Ask the admin to raise people.projects")]
     ProjectLimit(usize),
+    #[error("only root manages accounts. Run this with sudo")]
+    AccountsNeedRoot,
+    #[error("only the system service has accounts. Use `stib cards delete` on your own daemon")]
+    AccountsNeedSystemService,
+    #[error(
+        "no removed account has the name or id {0}. Give an id that `stib accounts list` shows"
+    )]
+    RemovedAccountNotFound(String),
+    #[error(
+        "several removed accounts have the name {0}. Give an id that `stib accounts list` shows"
+    )]
+    RemovedAccountAmbiguous(String),
+    #[error(
+        "{0} has nothing in Stib to set aside. `stib accounts list` shows what is set aside already"
+    )]
+    NothingToSetAside(String),
     #[error("the daemon cannot start a worker as you: {0}")]
     WorkerFailed(String),
+    #[error(
+        "the daemon cannot start a worker as you: too many of yours are busy. Try again shortly"
+    )]
+    TooManyWorkers,
     #[error("Stib cannot use its database, and nothing was changed: {0}")]
     StorageFailed(String),
+    #[error(
+        "Stib cannot use its database, and nothing was changed: the disk is nearly full. Free some \
+         space, and try again"
+    )]
+    DiskFull,
     #[error(
         "stibd cannot start, because of its settings or its database. `systemctl{0} status stibd` says why"
     )]
@@ -177,7 +257,16 @@ impl Refusal {
             | Self::SelfScope(_)
             | Self::PersonOnly(_)
             | Self::Forbidden(_)
-            | Self::NotOwner { .. } => "FORBIDDEN",
+            | Self::NotOwner { .. }
+            | Self::OnlyOwnerShares(_)
+            | Self::OnlyCreatorSetsMembers { .. }
+            | Self::CodexThreadUnnamed
+            | Self::SessionHasNoCard
+            | Self::ReportNotFromAgent
+            | Self::NestedDelegation
+            | Self::DelegatedSetupDiffers
+            | Self::AccountsNeedRoot
+            | Self::AccountsNeedSystemService => "FORBIDDEN",
             Self::AccountNotPermitted(_) => "ACCOUNT_NOT_PERMITTED",
             Self::NotMember { .. } | Self::MemberNotFound(_) => "NOT_A_MEMBER",
             Self::CardRequired => "CARD_REQUIRED",
@@ -188,10 +277,25 @@ impl Refusal {
             Self::CardLimit(_) => "CARD_LIMIT_REACHED",
             Self::StorageLimit(_) => "STORAGE_LIMIT_REACHED",
             Self::TooLong { .. } => "INPUT_TOO_LARGE",
-            Self::Invalid(_) => "INVALID_ARGUMENT",
+            Self::Invalid(_)
+            | Self::OpenInTerminal
+            | Self::NoStartToMove(..)
+            | Self::ReportUnsupported(_)
+            | Self::WorktreeLimit(_)
+            | Self::NoColumnOfKind(_)
+            | Self::ColumnLimit(_)
+            | Self::FolderOutsideProject { .. }
+            | Self::MemberLimit(_)
+            | Self::LastMember
+            | Self::ProjectAgentInActiveColumn
+            | Self::RemovedAccountNotFound(_)
+            | Self::RemovedAccountAmbiguous(_)
+            | Self::NothingToSetAside(_) => "INVALID_ARGUMENT",
             Self::MessageLimit(_) => "MESSAGE_LIMIT_REACHED",
             Self::NothingToAnswer { .. } => "NOTHING_TO_ANSWER",
-            Self::AnswerInvalid(_) => "ANSWER_INVALID",
+            Self::AnswerInvalid(_) | Self::AnswerInTerminal | Self::RequestChanged(_) => {
+                "ANSWER_INVALID"
+            }
             Self::WaitSelf => "WAIT_SELF",
             Self::UnsandboxedAckRequired => "MONITOR_UNSANDBOXED_ACK_REQUIRED",
             Self::IntervalInvalid { .. } => "MONITOR_INTERVAL_INVALID",
@@ -220,20 +324,22 @@ impl Refusal {
             Self::WatchTargetNotFound(_) => "CARD_WATCH_TARGET_NOT_FOUND",
             Self::WatchTargetNotRunning { .. } => "CARD_WATCH_TARGET_NOT_RUNNING",
             Self::WatchAlreadyArmed(..) => "CARD_WATCH_ALREADY_ARMED",
-
             Self::WatchCycle(_) => "CARD_WATCH_CYCLE",
-
             Self::DelegationLimit(_) => "DELEGATION_LIMIT_REACHED",
             Self::CardShelved(..) => "CARD_INACTIVE",
             Self::CardParked(_) => "CARD_PARKED",
             Self::ColumnNotFound { .. } => "COLUMN_NOT_FOUND",
             Self::ColumnNotEmpty(_) => "COLUMN_NOT_EMPTY",
-            Self::AlreadyExists(_) => "ALREADY_EXISTS",
+            Self::AlreadyExists(_)
+            | Self::ColumnExists(_)
+            | Self::KeyTaken(_)
+            | Self::FolderIsProject(_)
+            | Self::ProjectAgentExists { .. } => "ALREADY_EXISTS",
             Self::UserNotFound(_) => "USER_NOT_FOUND",
             Self::ProjectAgentNotFound(_) => "PROJECT_AGENT_NOT_FOUND",
             Self::ProjectLimit(_) => "PROJECT_LIMIT_REACHED",
-            Self::WorkerFailed(_) => "WORKER_FAILED",
-            Self::StorageFailed(_) => "STORAGE_FAILED",
+            Self::WorkerFailed(_) | Self::TooManyWorkers => "WORKER_FAILED",
+            Self::StorageFailed(_) | Self::DiskFull => "STORAGE_FAILED",
             Self::CannotStart(_) => "DAEMON_UNREACHABLE",
         }
     }

@@ -83,11 +83,7 @@ impl Columns {
         let kind = if active { "active" } else { "passive" };
         self.iter()
             .find(|column| column.active == active)
-            .ok_or_else(|| {
-                Refusal::Invalid(format!(
-                    "the project has no {kind} column. Add one: stib columns add NAME --{kind}"
-                ))
-            })
+            .ok_or(Refusal::NoColumnOfKind(kind))
     }
 
     pub fn next_active(&self, after: ColumnId) -> Option<&Column> {
@@ -100,9 +96,7 @@ impl Columns {
     /// A new column is active, and comes after the last active one, unless `settings` say otherwise.
     pub fn add(&mut self, settings: ColumnSettings, setter: Uid) -> Result<(), Refusal> {
         if self.list.len() >= COLUMNS {
-            return Err(Refusal::Invalid(format!(
-                "a project has at most {COLUMNS} columns. Remove one first"
-            )));
+            return Err(Refusal::ColumnLimit(COLUMNS));
         }
         let last_active = self.list.iter().rposition(|column| column.active);
         let index = last_active
@@ -147,9 +141,7 @@ impl Columns {
                 return Err(Refusal::Invalid("give the column a name".into()));
             }
             if self.index_of(&name).is_ok_and(|other| other != index) {
-                return Err(Refusal::AlreadyExists(format!(
-                    "there is a column called {name}. Choose another name"
-                )));
+                return Err(Refusal::ColumnExists(name));
             }
             self.list[index].name = name;
         }

@@ -33,9 +33,7 @@ impl Card {
             return Ok(());
         }
         if project.agent == Some(self.id) && column.active {
-            return Err(Refusal::Invalid(
-                "the project agent lives in a passive column. Choose one of those".into(),
-            ));
+            return Err(Refusal::ProjectAgentInActiveColumn);
         }
         self.column = column.id;
         step.transcribe(EntryKind::Note, format!("moved to {}", column.name));
@@ -172,9 +170,7 @@ impl Card {
         worktrees.retain(|other| *other != directory);
         worktrees.extend(attached.then_some(directory));
         if worktrees.len() > WORKTREES {
-            return Err(Refusal::Invalid(format!(
-                "a card has at most {WORKTREES} worktrees. Take one off with --detach"
-            )));
+            return Err(Refusal::WorktreeLimit(WORKTREES));
         }
         Ok(())
     }

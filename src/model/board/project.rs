@@ -83,9 +83,7 @@ impl Project {
 
     pub fn add_member(&mut self, person: Uid) -> Result<(), Refusal> {
         if self.members.len() >= MEMBERS {
-            return Err(Refusal::Invalid(format!(
-                "a project has at most {MEMBERS} members. Remove one first"
-            )));
+            return Err(Refusal::MemberLimit(MEMBERS));
         }
         self.members.insert(person);
         Ok(())
@@ -93,9 +91,7 @@ impl Project {
 
     pub fn remove_member(&mut self, person: Uid) -> Result<(), Refusal> {
         let heir = self.members.iter().find(|member| **member != person);
-        let heir = heir.ok_or_else(|| {
-            Refusal::Invalid("a project keeps its last member. Add another first".into())
-        })?;
+        let heir = heir.ok_or(Refusal::LastMember)?;
         if self.creator == person {
             self.creator = *heir;
         }

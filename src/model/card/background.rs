@@ -28,10 +28,7 @@ pub struct Report {
 impl Card {
     pub fn report(&mut self, report: Report, step: &mut Step) -> Result<(), Refusal> {
         if self.setup.agent.kind != AgentKind::Command {
-            return Err(Refusal::Invalid(format!(
-                "Stib learns the state of {} by itself. `stib report` is for the `command` agent",
-                self.setup.agent.name
-            )));
+            return Err(Refusal::ReportUnsupported(self.setup.agent.name.clone()));
         }
         if let Some(state) = report.state {
             self.report_state(state, report.cause, report.resets_at, step)?;

@@ -238,14 +238,10 @@ impl Card {
             return Err(Refusal::NothingToAnswer { card, state });
         };
         if !takes_answers {
-            return Err(Refusal::AnswerInvalid(
-                "the conversation is open in a terminal. Answer there".into(),
-            ));
+            return Err(Refusal::AnswerInTerminal);
         }
         if expected.is_some_and(|id| id != request.id) {
-            return Err(Refusal::AnswerInvalid(format!(
-                "the agent now asks something else. `stib cards get {card}` shows it"
-            )));
+            return Err(Refusal::RequestChanged(card));
         }
         let typed = words.join(" ");
         Refusal::check_length("answer", &typed, MESSAGE_BYTES)?;

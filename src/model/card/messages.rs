@@ -119,11 +119,7 @@ impl Card {
         match progress.pause.as_mut().or(progress.draft_pause.as_mut()) {
             Some(pause) => pause.until = Pause::start_at(time, step.now)?.until,
             None => {
-                return Err(Refusal::Invalid(format!(
-                    "card {} has no start to move: it is {}. Use `stib send`",
-                    self.id,
-                    self.state()
-                )));
+                return Err(Refusal::NoStartToMove(self.id, self.state()));
             }
         }
         Ok(())

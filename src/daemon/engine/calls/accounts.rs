@@ -153,12 +153,11 @@ impl Engine {
     }
 
     fn check_administers(&self, caller: Caller) -> Result<(), Refusal> {
-        let why = match (caller.person("manage accounts")?, self.machine.mode) {
-            (Uid::ROOT, Mode::System) => return Ok(()),
-            (_, Mode::System) => "only root manages accounts. Run this with sudo",
-            _ => "only the system service has accounts. Use `stib cards delete` on your own daemon",
-        };
-        Err(Refusal::Forbidden(why.into()))
+        match (caller.person("manage accounts")?, self.machine.mode) {
+            (Uid::ROOT, Mode::System) => Ok(()),
+            (_, Mode::System) => Err(Refusal::AccountsNeedRoot),
+            _ => Err(Refusal::AccountsNeedSystemService),
+        }
     }
 
     /// The removed account with this id, or the only one with this name.
@@ -171,14 +170,11 @@ impl Engine {
         let typed = typed.trim();
         let mut found = self.store.removed_accounts()?;
         found.retain(|spare, it| !it.is_closed && (it.name == typed || spare.to_string() == typed));
-        let why = match (found.pop_first(), found.is_empty()) {
-            (Some(only), true) => return Ok(only),
-            (Some(_), false) => "several removed accounts have the name",
-            (None, _) => "no removed account has the name or id",
-        };
-        let typed = shorten(typed, 40);
-        let advice = "Give an id that `stib accounts list` shows";
-        Err(Refusal::Invalid(format!("{why} {typed}. {advice}")).into())
+        match (found.pop_first(), found.is_empty()) {
+            (Some(only), true) => Ok(only),
+            (Some(_), false) => Err(Refusal::RemovedAccountAmbiguous(shorten(typed, 40)).into()),
+            (None, _) => Err(Refusal::RemovedAccountNotFound(shorten(typed, 40)).into()),
+        }
     }
 
     fn removed_view(
@@ -217,11 +213,7 @@ impl Engine {
             true => None,
             false => self.set_account_aside(uid, name.clone(), &holdings)?,
         };
-        let spare = spare.ok_or_else(|| {
-            Refusal::Invalid(format!(
-                "{name} has nothing in Stib to set aside. `stib accounts list` shows what is set aside already"
-            ))
-        })?;
+        let spare = spare.ok_or(Refusal::NothingToSetAside(name))?;
         let (spare, account) = self.removed_account(caller, &spare.to_string())?;
         reply(json!({"account": self.removed_view(spare, account)?}))
     }

@@ -141,12 +141,14 @@ impl Engine {
                 card.title = label("title", Some(title), &card.title)?;
             }
             if card.lead.is_some() && settings.can_delegate == Some(true) {
-                return Err(Refusal::Forbidden("a delegated card cannot delegate in turn. Start a card of your own with --can-delegate".into()));
+                return Err(Refusal::NestedDelegation);
             }
             let setup = &mut card.setup;
             setup.allow_monitors = settings.allow_monitors.unwrap_or(setup.allow_monitors);
             setup.can_delegate = settings.can_delegate.unwrap_or(setup.can_delegate);
-            settings.at.map_or(Ok(()), |time| card.reschedule_start(time, step))
+            settings
+                .at
+                .map_or(Ok(()), |time| card.reschedule_start(time, step))
         })?;
         self.reply_with(&card, &project)
     }
@@ -162,11 +164,7 @@ impl Engine {
         let (other, owner) = (self.names.uid(user)?, stored.card.owner);
         let gives_up_own = !is_shared && other == person;
         if ![owner, Uid::ROOT].contains(&person) && !gives_up_own {
-            return Err(Refusal::Forbidden(format!(
-                "only its owner says who shares a card. Ask {}",
-                self.names.of(owner)
-            ))
-            .into());
+            return Err(Refusal::OnlyOwnerShares(self.names.of(owner)).into());
         }
         if is_shared && !project.members.contains(&other) {
             return Err(Refusal::MemberNotFound(self.names.of(other)).into());
@@ -202,10 +200,7 @@ impl Engine {
             .ok_or(Refusal::ProjectAgentNotFound(project.key))?;
         let (stored, project, _) = self.changeable(caller, &agent.to_string())?;
         if stored.card.progress.terminal.is_some() {
-            return Err(Refusal::Invalid(
-                "the conversation is open in a terminal. Close it first".into(),
-            )
-            .into());
+            return Err(Refusal::OpenInTerminal.into());
         }
         let card = self.update(stored, Card::reset)?.1;
         self.reply_once_ended(call, card, &project)

@@ -112,11 +112,7 @@ impl Engine {
 
     pub(crate) fn report(&mut self, caller: Caller, report: Report) -> Reply {
         if caller.own_card().is_none() {
-            return Err(Refusal::Forbidden(
-                "only a card's own agent can report its state. Call this from the agent's script"
-                    .into(),
-            )
-            .into());
+            return Err(Refusal::ReportNotFromAgent.into());
         }
         let (stored, project) = self.access(caller).visible(None)?;
         let card = self

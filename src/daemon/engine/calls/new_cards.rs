@@ -78,10 +78,10 @@ impl Engine {
         };
         let column = column.clone();
         if let Some(agent) = project.agent.filter(|_| is_standing) {
-            return Err(Refusal::AlreadyExists(format!(
-                "{} has a project agent. Talk to it: stib send {agent} TEXT",
-                project.key
-            ))
+            return Err(Refusal::ProjectAgentExists {
+                key: project.key,
+                agent,
+            }
             .into());
         }
         project.last_card_number += 1;
@@ -173,11 +173,10 @@ impl Engine {
         let own_path = project.path_for(owner).to_owned();
         let roots = lead.map_or_else(|| vec![own_path.clone()], |lead| lead.roots(&project));
         if !lies_within(home, &roots) {
-            return Err(Refusal::Invalid(format!(
-                "this folder is not in the project {}. Run this from inside {}",
-                project.key,
-                own_path.display()
-            ))
+            return Err(Refusal::FolderOutsideProject {
+                key: project.key,
+                path: own_path,
+            }
             .into());
         }
         Ok(project)
@@ -186,10 +185,7 @@ impl Engine {
     /// Refuses to take on more while there is no room for it.
     pub(crate) fn check_storage(&mut self, owner: Uid) -> Result<(), CallError> {
         if !self.has_room() {
-            return Err(Refusal::StorageFailed(
-                "the disk is nearly full. Free some space, and try again".into(),
-            )
-            .into());
+            return Err(Refusal::DiskFull.into());
         }
         if self.store.queued_bytes(owner)? > self.limits.people.stored_bytes {
             return Err(Refusal::StorageLimit(self.limits.people.stored_bytes).into());
@@ -204,10 +200,7 @@ fn setup(run: &Run, lead: Option<&Card>) -> Result<Setup, Refusal> {
         (Some(own), asked) => {
             let is_other_agent = asked.as_ref().is_some_and(|asked| *asked != own.agent);
             if is_other_agent || run.can_delegate || (run.allow_monitors && !own.allow_monitors) {
-                return Err(Refusal::Forbidden(
-                    "a card that you start gets your agent and permissions, and cannot delegate. Leave out \
-                     --agent, agent arguments, --allow-monitors and --can-delegate".into(),
-                ));
+                return Err(Refusal::DelegatedSetupDiffers);
             }
             Setup {
                 can_delegate: false,

@@ -90,7 +90,7 @@ impl Engine {
         let mut candidates = key_candidates(home);
         let key = loop {
             match self.free_key(key.unwrap_or(&candidates.next().unwrap_or_default())) {
-                Err(CallError::Refused(Refusal::AlreadyExists(_))) if key.is_none() => {}
+                Err(CallError::Refused(Refusal::KeyTaken(_))) if key.is_none() => {}
                 chosen => break chosen?,
             }
         };
@@ -101,21 +101,14 @@ impl Engine {
         let key = parse_key(typed)?;
         match self.store.project_with_key(&key)? {
             None => Ok(key),
-            Some(_) => Err(Refusal::AlreadyExists(format!(
-                "the key {key} is taken. Choose another"
-            ))
-            .into()),
+            Some(_) => Err(Refusal::KeyTaken(key).into()),
         }
     }
 
     fn check_no_project_at(&self, path: &Path, person: Uid) -> Result<(), CallError> {
         match self.own_project_at(path, person)? {
             None => Ok(()),
-            Some(own) => Err(Refusal::AlreadyExists(format!(
-                "that folder is your project {} already. Use that one",
-                own.key
-            ))
-            .into()),
+            Some(own) => Err(Refusal::FolderIsProject(own.key).into()),
         }
     }
 
@@ -161,17 +154,13 @@ impl Engine {
     }
 
     fn check_says_who_belongs(&self, project: &Project, person: Uid) -> Result<(), Refusal> {
-        let why = || {
-            format!(
-                "only {} says who the members of {} are. Ask them",
-                self.names.of(project.creator),
-                project.key
-            )
-        };
-        [project.creator, Uid::ROOT]
-            .contains(&person)
-            .then_some(())
-            .ok_or_else(|| Refusal::Forbidden(why()))
+        if [project.creator, Uid::ROOT].contains(&person) {
+            return Ok(());
+        }
+        Err(Refusal::OnlyCreatorSetsMembers {
+            creator: self.names.of(project.creator),
+            key: project.key.clone(),
+        })
     }
 
     pub(crate) fn add_member(&mut self, caller: Caller, key: &str, user: &str) -> Reply {

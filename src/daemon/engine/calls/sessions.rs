@@ -85,17 +85,16 @@ pub fn for_session_without_card(caller: Caller, peer: &Peer, call: &Call) -> Opt
     }
     Some(match call {
         Call::ListWaits { card: None } => reply(WaitsByKind::default()),
-Call::GetWaits { card: None, .. } => reply(WaitPage::default()),
+        Call::GetWaits { card: None, .. } => reply(WaitPage::default()),
         Call::ActionsStatus { card: None, .. } => reply(ActionsList::default()),
-        Call::ArmWait { .. } | Call::CancelWaits { .. } | Call::AddMonitor { .. }
+        Call::ArmWait { .. }
+        | Call::CancelWaits { .. }
+        | Call::AddMonitor { .. }
         | Call::RemoveMonitor { .. }
         | Call::WatchCard { .. }
         | Call::Unwatch { .. }
         | Call::WatchActions { .. }
-        | Call::StopActions { .. } => Err(Refusal::Forbidden(
-            "this session has armed no wait, and cannot change another card's. A person can, from a plain terminal".into(),
-        )
-        .into()),
+        | Call::StopActions { .. } => Err(Refusal::SessionHasNoCard.into()),
         _ => return None,
     })
 }

@@ -11,9 +11,6 @@ use crate::model::digest::digest;
 use crate::model::ids::Uid;
 use crate::model::refusal::Refusal;
 
-const THREAD_UNNAMED: &str = "this command comes from Codex, and does not say from which thread. \
-    Leave CODEX_THREAD_ID as it is, and have the person run `stib setup codex`";
-
 fn agent_of(worker: &Worker) -> Result<Caller, Refusal> {
     let card = worker.label.card;
     match worker.kind {
@@ -45,7 +42,7 @@ impl Engine {
             (Some(TerminalCards::Alone(card, project)), _) => Some((*card, *project)),
             (_, Some(conversation)) => self.store.card_of_conversation(peer.uid, conversation)?,
             (Some(TerminalCards::Shared(_)), None) => {
-                return Err(Refusal::Forbidden(THREAD_UNNAMED.into()).into());
+                return Err(Refusal::CodexThreadUnnamed.into());
             }
             (None, None) => None,
         };

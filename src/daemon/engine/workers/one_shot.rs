@@ -155,9 +155,7 @@ impl OneShotTasks {
         ids: &mut Ids,
     ) -> Result<Worker, Refusal> {
         if self.count(person) >= AT_ONCE {
-            return Err(Refusal::WorkerFailed(
-                "too many of yours are busy. Try again shortly".into(),
-            ));
+            return Err(Refusal::TooManyWorkers);
         }
         let task = OneShotTask {
             environment: storable(environment),
