@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::outcome::{Fault, Reply, reply};
+use super::outcome::{CallError, Reply, reply};
 use crate::api::calls::RemovedAccountView;
 use crate::api::replies::{ChangeKind, Mode};
 use crate::daemon::engine::Engine;
@@ -72,7 +72,7 @@ impl Engine {
         {
             found = seen
                 .other_home(card.created_at, &card.setup.directory, path)
-                .filter(|(name, _)| (self.surroundings.uid_of)(name).is_none());
+                .filter(|(name, _)| (self.machine.uid_of)(name).is_none());
         }
         let Some((name, before)) = found else {
             return Ok(None);
@@ -120,7 +120,7 @@ impl Engine {
 
     /// Moves stored state to another uid, and ends all that runs for it under the old one.
     fn move_holdings(&mut self, holdings: &Holdings, from: Uid, to: Uid) -> Result<(), StoreError> {
-        self.draw_consequences()?;
+        self.apply_cross_card_effects()?;
 
         self.store.move_holdings(holdings, from, to)?;
 
@@ -153,31 +153,35 @@ impl Engine {
     }
 
     fn check_administers(&self, caller: Caller) -> Result<(), Refusal> {
-        let why = match (caller.person("manage accounts")?, self.surroundings.mode) {
-            (Uid::ROOT, Mode::System) => return Ok(()),
-            (_, Mode::System) => "only root manages accounts. Run this with sudo",
-            _ => "only the system service has accounts. Use `stib cards delete` on your own daemon",
-        };
-        Err(Refusal::Forbidden(why.into()))
+        match (caller.person("manage accounts")?, self.machine.mode) {
+            (Uid::ROOT, Mode::System) => Ok(()),
+            (_, Mode::System) => Err(Refusal::AccountsNeedRoot),
+            _ => Err(Refusal::AccountsNeedSystemService),
+        }
     }
 
     /// The removed account with this id, or the only one with this name.
-    fn removed_account(&self, caller: Caller, typed: &str) -> Result<(Uid, RemovedAccount), Fault> {
+    fn removed_account(
+        &self,
+        caller: Caller,
+        typed: &str,
+    ) -> Result<(Uid, RemovedAccount), CallError> {
         self.check_administers(caller)?;
         let typed = typed.trim();
         let mut found = self.store.removed_accounts()?;
         found.retain(|spare, it| !it.is_closed && (it.name == typed || spare.to_string() == typed));
-        let why = match (found.pop_first(), found.is_empty()) {
-            (Some(only), true) => return Ok(only),
-            (Some(_), false) => "several removed accounts have the name",
-            (None, _) => "no removed account has the name or id",
-        };
-        let typed = shorten(typed, 40);
-        let advice = "Give an id that `stib accounts list` shows";
-        Err(Refusal::Invalid(format!("{why} {typed}. {advice}")).into())
+        match (found.pop_first(), found.is_empty()) {
+            (Some(only), true) => Ok(only),
+            (Some(_), false) => Err(Refusal::RemovedAccountAmbiguous(shorten(typed, 40)).into()),
+            (None, _) => Err(Refusal::RemovedAccountNotFound(shorten(typed, 40)).into()),
+        }
     }
 
-    fn removed_view(&self, id: Uid, account: RemovedAccount) -> Result<RemovedAccountView, Fault> {
+    fn removed_view(
+        &self,
+        id: Uid,
+        account: RemovedAccount,
+    ) -> Result<RemovedAccountView, CallError> {
         Ok(RemovedAccountView {
             id,
             name: account.name,
@@ -209,11 +213,7 @@ impl Engine {
             true => None,
             false => self.set_account_aside(uid, name.clone(), &holdings)?,
         };
-        let spare = spare.ok_or_else(|| {
-            Refusal::Invalid(format!(
-                "{name} has nothing in Stib to set aside. `stib accounts list` shows what is set aside already"
-            ))
-        })?;
+        let spare = spare.ok_or(Refusal::NothingToSetAside(name))?;
         let (spare, account) = self.removed_account(caller, &spare.to_string())?;
         reply(json!({"account": self.removed_view(spare, account)?}))
     }
@@ -242,7 +242,7 @@ impl Engine {
                 Some(stored) => drop(self.erase_card(stored)?),
                 None => self.store.delete_card(card)?,
             }
-            self.draw_consequences()?;
+            self.apply_cross_card_effects()?;
         }
         if self.store.count_cards(spare)? == 0 {
             for mut project in self.store.projects_of(Some(spare))? {

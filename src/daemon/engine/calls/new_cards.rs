@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::conversation::sender;
-use super::outcome::{Fault, Reply};
+use super::outcome::{CallError, Reply};
 use crate::api::calls::{Place, Run};
 use crate::api::replies::ChangeKind;
 use crate::daemon::engine::Engine;
@@ -14,11 +14,12 @@ use crate::model::card::progress::Progress;
 use crate::model::card::progress::message::{Message, Pause};
 use crate::model::card::{Card, Setup, Worktree};
 use crate::model::delivery::outbox::Outbox;
-use crate::model::environment::carried;
+use crate::model::environment::storable;
 use crate::model::ids::Uid;
+use crate::model::label::label;
 use crate::model::limits::LABEL_CHARS;
 use crate::model::refusal::Refusal;
-use crate::model::text::{label, shorten};
+use crate::model::text::shorten;
 use crate::model::wait::list::Waits;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,14 +43,14 @@ impl Engine {
         caller: Caller,
         run: Run,
         purpose: Purpose,
-    ) -> Result<(Card, Project), Fault> {
+    ) -> Result<(Card, Project), CallError> {
         check_place(&run.place)?;
         run.prompt.as_deref().map(check_message).transpose()?;
         let lead = self.lead(caller, purpose)?;
         let owner = lead
             .as_ref()
             .map_or_else(|| caller.person("make a card"), |lead| Ok(lead.owner))?;
-        (self.surroundings.can_run_as)(owner).map_err(Refusal::AccountNotPermitted)?;
+        (self.machine.can_run_as)(owner).map_err(Refusal::AccountNotPermitted)?;
         if self.store.count_cards(owner)? >= self.limits.people.cards {
             return Err(Refusal::CardLimit(self.limits.people.cards).into());
         }
@@ -77,10 +78,10 @@ impl Engine {
         };
         let column = column.clone();
         if let Some(agent) = project.agent.filter(|_| is_standing) {
-            return Err(Refusal::AlreadyExists(format!(
-                "{} has a project agent. Talk to it: stib send {agent} TEXT",
-                project.key
-            ))
+            return Err(Refusal::ProjectAgentExists {
+                key: project.key,
+                agent,
+            }
             .into());
         }
         project.last_card_number += 1;
@@ -138,7 +139,7 @@ impl Engine {
     }
 
     /// The caller's own card, if the caller is an agent. It must be one that may delegate.
-    fn lead(&self, caller: Caller, purpose: Purpose) -> Result<Option<Card>, Fault> {
+    fn lead(&self, caller: Caller, purpose: Purpose) -> Result<Option<Card>, CallError> {
         if caller.own_card().is_none() {
             return Ok(None);
         }
@@ -153,7 +154,12 @@ impl Engine {
         Ok(Some(lead))
     }
 
-    fn home_of(&mut self, run: &Run, owner: Uid, lead: Option<&Card>) -> Result<Project, Fault> {
+    fn home_of(
+        &mut self,
+        run: &Run,
+        owner: Uid,
+        lead: Option<&Card>,
+    ) -> Result<Project, CallError> {
         let mut project = match (lead, &run.project) {
             (Some(lead), _) => self.store.project(lead.project)?,
             (None, Some(key)) => self.access(Caller::Person(owner)).project_named(key)?,
@@ -167,23 +173,19 @@ impl Engine {
         let own_path = project.path_for(owner).to_owned();
         let roots = lead.map_or_else(|| vec![own_path.clone()], |lead| lead.roots(&project));
         if !lies_within(home, &roots) {
-            return Err(Refusal::Invalid(format!(
-                "this folder is not in the project {}. Run this from inside {}",
-                project.key,
-                own_path.display()
-            ))
+            return Err(Refusal::FolderOutsideProject {
+                key: project.key,
+                path: own_path,
+            }
             .into());
         }
         Ok(project)
     }
 
     /// Refuses to take on more while there is no room for it.
-    pub(crate) fn check_storage(&mut self, owner: Uid) -> Result<(), Fault> {
+    pub(crate) fn check_storage(&mut self, owner: Uid) -> Result<(), CallError> {
         if !self.has_room() {
-            return Err(Refusal::StorageFailed(
-                "the disk is nearly full. Free some space, and try again".into(),
-            )
-            .into());
+            return Err(Refusal::DiskFull.into());
         }
         if self.store.queued_bytes(owner)? > self.limits.people.stored_bytes {
             return Err(Refusal::StorageLimit(self.limits.people.stored_bytes).into());
@@ -198,10 +200,7 @@ fn setup(run: &Run, lead: Option<&Card>) -> Result<Setup, Refusal> {
         (Some(own), asked) => {
             let is_other_agent = asked.as_ref().is_some_and(|asked| *asked != own.agent);
             if is_other_agent || run.can_delegate || (run.allow_monitors && !own.allow_monitors) {
-                return Err(Refusal::Forbidden(
-                    "a card that you start gets your agent and permissions, and cannot delegate. Leave out \
-                     --agent, agent arguments, --allow-monitors and --can-delegate".into(),
-                ));
+                return Err(Refusal::DelegatedSetupDiffers);
             }
             Setup {
                 can_delegate: false,
@@ -213,7 +212,7 @@ fn setup(run: &Run, lead: Option<&Card>) -> Result<Setup, Refusal> {
             directory: run.place.directory.clone(),
             worktree: None,
             worktrees: Vec::new(),
-            environment: carried(run.environment.clone()),
+            environment: storable(run.environment.clone()),
             allow_monitors: run.allow_monitors,
             can_delegate: run.can_delegate,
         },
