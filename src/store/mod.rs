@@ -14,8 +14,8 @@ use rusqlite::{CachedStatement, Connection, OptionalExtension, Params, Row};
 use serde::Serialize;
 
 pub use error::{Result, StoreError};
+use files::acknowledged::LastIds;
 pub use files::backup::back_up;
-use files::mark::LastIds;
 use files::open_files::OpenFiles;
 use files::sqlite_files::COMMITS_PRAGMA;
 pub use format::FORMAT;

@@ -9,7 +9,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension};
 use rustix::fs::{Access, access};
 use rustix::io::Errno;
 
-use super::mark::{Commits, Mark};
+use super::acknowledged::{Commits, Mark};
 use super::sqlite_files::{COMMITS_PRAGMA, Header, SqlitePaths, log_hides_commit};
 use super::{backup, transcripts};
 use crate::model::text::count;

@@ -1,11 +1,11 @@
 //! The files of the state folder: opening them, guarding them and backing them up.
 
+pub mod acknowledged;
 pub mod backup;
+pub mod disk_space;
 pub mod inspection;
-pub mod mark;
 pub mod open_files;
 pub mod opening;
-pub mod rewriting;
-pub mod room;
+pub mod recreation;
 pub mod sqlite_files;
 pub mod transcripts;

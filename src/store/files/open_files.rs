@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, ErrorCode};
 
+use super::acknowledged::{Commits, LastIds, Mark};
 use super::inspection::{self, check, open_to_read};
-use super::mark::{Commits, LastIds, Mark};
 use super::opening;
 use super::sqlite_files::{Header, SqlitePaths};
 use crate::store::{Result, StoreError};

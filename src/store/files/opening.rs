@@ -6,11 +6,11 @@ use std::path::Path;
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
+use super::acknowledged::Mark;
 use super::inspection::{self, Findings};
-use super::mark::Mark;
 use super::open_files::OpenFiles;
 use super::sqlite_files::SqlitePaths;
-use super::{backup, rewriting, transcripts};
+use super::{backup, recreation, transcripts};
 use crate::store::format::migrations;
 use crate::store::repair::set_aside;
 use crate::store::{Result, Store, StoreError};
@@ -22,7 +22,7 @@ const CONSENT_FILE: &str = "accept-loss";
 impl Store {
     pub fn open(folder: &Path) -> Result<Self> {
         let lock = lock(folder)?;
-        rewriting::take_rescued(folder)?;
+        recreation::take_rescued(folder)?;
         let mark = Mark::read(folder);
         let findings = inspection::inspect(folder, mark.as_ref())?;
         let consent = folder.join(CONSENT_FILE);

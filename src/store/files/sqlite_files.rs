@@ -6,7 +6,7 @@ use std::io::{self, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::mark::Commits;
+use super::acknowledged::Commits;
 use crate::sys::paths::DATABASE_FILE;
 
 /// The count of commits is kept in this field of the header. There it changes with a transaction,

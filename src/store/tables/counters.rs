@@ -1,7 +1,7 @@
 //! The last id that was given out of each kind.
 
 use crate::model::ids::{CardId, Counters};
-use crate::store::files::mark::LastIds;
+use crate::store::files::acknowledged::LastIds;
 use crate::store::format::HasRecord;
 use crate::store::repair::records::{Table, decode};
 use crate::store::{Result, Store, encode};
