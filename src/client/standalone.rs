@@ -33,7 +33,11 @@ const CONFINEMENT_VARIABLES: [&str; 3] = [
 /// Whether a daemon has ever run with this state folder. The database may since have been lost,
 /// which the daemon reports when it starts.
 pub fn has_been_used(state: &Path) -> bool {
-    let files = [paths::DATABASE_FILE, paths::MARK_FILE, paths::LOCK_FILE];
+    let files = [
+        paths::DATABASE_FILE,
+        paths::ACKNOWLEDGED_FILE,
+        paths::LOCK_FILE,
+    ];
     files.iter().any(|name| state.join(name).exists())
 }
 

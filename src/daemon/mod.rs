@@ -21,7 +21,6 @@ use clap::Parser;
 use crate::api::replies::Mode;
 use crate::config::service;
 use crate::store::Store;
-pub use crate::store::back_up;
 use crate::sys::clock::Clock;
 use crate::sys::{self, Context, descriptors, paths};
 use engine::{Engine, Surroundings};

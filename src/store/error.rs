@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use rusqlite::ErrorCode;
 
 const FREE_SPACE: &str = "Free some space on the disk of the daemon's state folder, and try again";
-const CHECK_RIGHTS: &str =
+const CHECK_PERMISSIONS: &str =
     "Check that the daemon's user may write to its state folder and to the files in it";
 const CHECK_DISK: &str = "Check the disk of the daemon's state folder, and try again";
 
@@ -27,12 +27,15 @@ pub enum StoreError {
         "{cause}, so changes that Stib has acknowledged are missing. The files are left as they \
          are. Put the right ones back, or restore a backup as stib.db. To go on with what is \
          left, run `touch {}` and start again",
-        shlex::try_quote(&.consent.to_string_lossy()).unwrap_or_default()
+        shlex::try_quote(&.consent_file.to_string_lossy()).unwrap_or_default()
     )]
-    Incomplete { cause: String, consent: PathBuf },
+    Incomplete {
+        cause: String,
+        consent_file: PathBuf,
+    },
     #[error("the daemon's user may not read and write {}. Give it to that user with chown", .0.display())]
     NotOwned(PathBuf),
-    /// The files cannot be written any more, and nothing is read either, so that the daemon ends.
+    /// The files can no longer be written. Reads then fail too, so that the daemon exits.
     #[error("{0}. This daemon ends, and the next one checks what is left")]
     Lost(String),
     #[error("a stored record cannot be read ({0}). Restore a backup if this goes on")]
@@ -53,7 +56,7 @@ fn database_advice(error: &rusqlite::Error) -> &'static str {
     match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => FREE_SPACE,
         Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
-            CHECK_RIGHTS
+            CHECK_PERMISSIONS
         }
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
             "Another program is writing to stib.db. Close it, and try again"
@@ -69,7 +72,7 @@ fn database_advice(error: &rusqlite::Error) -> &'static str {
 fn file_advice(error: &io::Error) -> &'static str {
     match error.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => FREE_SPACE,
-        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => CHECK_RIGHTS,
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => CHECK_PERMISSIONS,
         io::ErrorKind::AlreadyExists
         | io::ErrorKind::IsADirectory
         | io::ErrorKind::NotADirectory => "Move what is in the way out of the state folder",
@@ -104,7 +107,7 @@ impl From<serde_json::Error> for StoreError {
 }
 
 impl From<StoreError> for io::Error {
-    /// `InvalidData` stands for what another try cannot mend.
+    /// An error that a retry cannot fix gets the kind `InvalidData`.
     fn from(error: StoreError) -> Self {
         let kind = match error {
             StoreError::Newer(_)

@@ -1,4 +1,5 @@
-//! All that the daemon remembers: one SQLite database, and a transcript file for each card.
+//! The daemon's stored state: one SQLite database, and a transcript file for each card. This file
+//! holds the `Store` type, its transactions and the helpers that run queries.
 
 mod error;
 pub mod files;
@@ -15,7 +16,6 @@ use serde::Serialize;
 
 pub use error::{Result, StoreError};
 use files::acknowledged::LastIds;
-pub use files::backup::back_up;
 use files::open_files::OpenFiles;
 use files::sqlite_files::COMMITS_PRAGMA;
 pub use format::FORMAT;
@@ -27,33 +27,35 @@ pub use tables::notifications::Queued;
 
 pub struct Store {
     database: Connection,
-    /// `None` in memory, where transcripts are not kept. It has the lock, so it is dropped after
-    /// the database.
+    /// `None` for a store in memory, which keeps no transcripts. This field holds the state
+    /// folder's lock, so it comes after `database` and is dropped last.
     files: Option<OpenFiles>,
-    /// While a transaction is open: how many rows the connection had changed before it.
+    /// The connection's count of changed rows when the open transaction began, if one is open.
     changes_at_begin: Option<u64>,
     last_ids: RefCell<LastIds>,
+    /// Whether the `holds-waits` file should exist.
     holds_waits: Cell<bool>,
-    /// Whether a row may have been set aside that nobody has been told of.
-    has_unreported: Cell<bool>,
+    /// Whether there may be set-aside rows that the engine has not yet taken.
+    may_have_set_aside_notes: Cell<bool>,
+    /// The rows that the open transaction has set aside. A rollback brings them back.
     uncommitted_set_aside: RefCell<Vec<RowId>>,
     scan: Option<repair::scan::Scan>,
-    /// Why the files cannot be used any more.
-    lost: Option<String>,
+    /// Why the files can no longer be used. Once this is set, every query fails.
+    fatal_error: Option<String>,
 }
 
 impl Store {
-    fn with(database: Connection, files: Option<OpenFiles>) -> Self {
+    fn new(database: Connection, files: Option<OpenFiles>) -> Self {
         Self {
             database,
             files,
             changes_at_begin: None,
             last_ids: RefCell::default(),
             holds_waits: Cell::new(false),
-            has_unreported: Cell::new(true),
+            may_have_set_aside_notes: Cell::new(true),
             uncommitted_set_aside: RefCell::default(),
             scan: None,
-            lost: None,
+            fatal_error: None,
         }
     }
 
@@ -61,10 +63,10 @@ impl Store {
         Some(&self.files.as_ref()?.folder)
     }
 
-    /// A transaction that writes nothing costs no sync.
+    /// Begins a transaction. A transaction that writes nothing costs no sync.
     pub fn begin(&mut self) -> Result<()> {
         self.check_files()?;
-        self.finish_scan_if_over();
+        self.finish_scan_if_done();
         self.execute("BEGIN", [])?;
         self.changes_at_begin = Some(self.database.total_changes());
         Ok(())
@@ -89,29 +91,31 @@ impl Store {
         (self.database)
             .execute_batch(&format!("PRAGMA {COMMITS_PRAGMA} = {}; COMMIT", commits.0))?;
         files.commits = commits;
-        if !files.note_writes(&self.database) {
+        if !files.record_own_writes(&self.database) {
             return self.check_files();
         }
-        // A mark that stays behind does no harm, and the changes are stored.
-        if let Err(error) = files.write_mark(self.last_ids.get_mut()) {
+        // The changes are stored, and an `acknowledged` file that lags behind does no harm.
+        if let Err(error) = files.write_acknowledged(self.last_ids.get_mut()) {
             tracing::warn!("cannot note a commit beside the database: {error}");
         }
         Ok(())
     }
 
     pub fn roll_back(&mut self) {
-        // This fails only where SQLite has rolled back by itself.
+        // A rollback fails only if SQLite has already rolled back.
         let _ = self.database.execute_batch("ROLLBACK");
         if let (Some(_), Some(files)) = (self.changes_at_begin.take(), &mut self.files) {
-            files.note_writes(&self.database);
+            files.record_own_writes(&self.database);
         }
-        // A row may be why the transaction failed, and must not fail the next one too.
+        // The rollback has restored the unreadable rows. Set them aside again, since one of them
+        // may have failed this transaction and must not fail the next.
         let rows = self.uncommitted_set_aside.take();
-        self.check_rows(&rows);
-        self.has_unreported.set(true);
+        self.set_aside_if_unreadable(&rows);
+        self.may_have_set_aside_notes.set(true);
     }
 
-    /// Marks the start of a call, so that its writes can be undone by themselves.
+    /// Marks the start of an API call, so that its writes can be undone without the rest of the
+    /// transaction.
     pub fn begin_call(&self) -> Result<()> {
         self.execute("SAVEPOINT call", [])
     }
@@ -122,19 +126,19 @@ impl Store {
         }
         self.execute("ROLLBACK TO call", [])?;
         self.execute("RELEASE call", [])?;
-        // A row that the call has set aside is back, and is still unreadable.
+        // The rollback has restored any unreadable rows that the call set aside.
         let rows = self.uncommitted_set_aside.take();
-        self.check_rows(&rows);
+        self.set_aside_if_unreadable(&rows);
         self.uncommitted_set_aside.borrow_mut().extend(rows);
         Ok(())
     }
 
-    fn check_not_lost(&self) -> Result<()> {
-        (self.lost.clone()).map_or(Ok(()), |cause| Err(StoreError::Lost(cause)))
+    fn check_usable(&self) -> Result<()> {
+        (self.fatal_error.clone()).map_or(Ok(()), |cause| Err(StoreError::Lost(cause)))
     }
 
     fn prepare(&self, sql: &str) -> Result<CachedStatement<'_>> {
-        self.check_not_lost()?;
+        self.check_usable()?;
         Ok(self.database.prepare_cached(sql)?)
     }
 
@@ -143,6 +147,7 @@ impl Store {
         Ok(())
     }
 
+    /// The first column of the first row. `None` if there is no row, or the column is NULL.
     fn value<T: rusqlite::types::FromSql>(
         &self,
         sql: &str,
@@ -164,8 +169,8 @@ impl Store {
     }
 }
 
-fn json(document: &impl Serialize) -> Result<String> {
-    Ok(serde_json::to_string(document)?)
+fn json(parse_body: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(parse_body)?)
 }
 
 /// The JSON of a value's stored record.

@@ -21,7 +21,7 @@ pub const DATABASE_FILE: &str = "stib.db";
 /// The daemon that uses a state folder has this file in it open, and locked.
 pub const LOCK_FILE: &str = "lock";
 /// Records how much the database must hold, so that lost state is noticed.
-pub const MARK_FILE: &str = "acknowledged";
+pub const ACKNOWLEDGED_FILE: &str = "acknowledged";
 /// Exists in the state folder while the daemon holds waits, so the CLI need not ask it.
 pub const HOLDS_WAITS_FILE: &str = "holds-waits";
 

@@ -10,9 +10,9 @@ use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::path;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
-use crate::daemon::back_up;
 use crate::model::refusal::Refusal;
 use crate::model::text::count;
+use crate::store::files::backup::back_up;
 use crate::sys::{Context, paths};
 
 #[derive(Debug, Args)]

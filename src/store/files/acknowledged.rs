@@ -1,7 +1,7 @@
-//! The mark: a small file beside the database that says how much has been acknowledged, so that a
-//! start can tell when some of it is missing.
+//! The `acknowledged` file, beside the database. It records how many commits the daemon has
+//! acknowledged, so that the next daemon can tell if some are missing.
 //!
-//! The database counts its commits. The mark is written after a commit has been synced, and is not
+//! The database counts its commits. This file is written after a commit has been synced, and is not
 //! synced itself, so a power cut can leave it behind the database but never ahead.
 
 use std::collections::BTreeMap;
@@ -12,17 +12,17 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sys::paths::MARK_FILE;
+use crate::sys::paths::ACKNOWLEDGED_FILE;
 
 /// One sector, which a disk writes whole or not at all.
-const MARK_BYTES: usize = 512;
+const FILE_BYTES: usize = 512;
 
 /// A number of commits. It wraps around.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Commits(pub i32);
+pub struct CommitCount(pub i32);
 
-impl Commits {
+impl CommitCount {
     pub fn next(self) -> Self {
         Self(self.0.wrapping_add(1))
     }
@@ -33,23 +33,24 @@ impl Commits {
     }
 }
 
-/// The last id that was given out, by its kind.
+/// The last id that was given out, for each kind of id.
 pub type LastIds = BTreeMap<String, i64>;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Mark {
-    /// What the database holds, with its log.
-    pub commits: Option<Commits>,
-    /// What the main file holds by itself. An older main file would pass under the present log.
-    pub checkpointed: Option<Commits>,
-    /// So that no id is given out twice when a daemon goes on after a loss.
+pub struct Acknowledged {
+    /// The count of the main file and the log together.
+    pub commits: Option<CommitCount>,
+    /// The count of the main file alone. Without this count, an older main file under the current
+    /// log would go unnoticed.
+    pub checkpointed: Option<CommitCount>,
+    /// Kept here so that no id is given out twice when a daemon goes on after a loss.
     pub ids: LastIds,
 }
 
-impl Mark {
-    /// `None` if there is none that can be read, as in state from before there was a mark.
+impl Acknowledged {
+    /// `None` if the file is missing or unreadable. Release 0.1.0 did not write it.
     pub fn read(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(folder.join(MARK_FILE)).ok()?).ok()
+        serde_json::from_slice(&std::fs::read(folder.join(ACKNOWLEDGED_FILE)).ok()?).ok()
     }
 
     pub fn open_file(folder: &Path) -> io::Result<File> {
@@ -57,18 +58,18 @@ impl Mark {
             .write(true)
             .create(true)
             .truncate(false)
-            .open(folder.join(MARK_FILE))
+            .open(folder.join(ACKNOWLEDGED_FILE))
     }
 
     pub fn write(&self, file: &File) -> io::Result<()> {
-        let line = format!("{:1$}\n", serde_json::to_string(self)?, MARK_BYTES - 1);
+        let line = format!("{:1$}\n", serde_json::to_string(self)?, FILE_BYTES - 1);
         file.write_all_at(line.as_bytes(), 0)
     }
 
-    /// Replaces whatever the file held, and returns once that is on disk.
+    /// Replaces the file's whole contents, and syncs them to disk.
     pub fn write_and_sync(&self, file: &File) -> io::Result<()> {
         self.write(file)?;
-        file.set_len(MARK_BYTES as u64)?;
+        file.set_len(FILE_BYTES as u64)?;
         file.sync_all()
     }
 }
@@ -79,7 +80,7 @@ mod tests {
 
     #[test]
     fn counts_compare_across_their_wrap() {
-        let last = Commits(i32::MAX);
+        let last = CommitCount(i32::MAX);
         assert_eq!(last.behind(Some(last.next())), Some(1));
         assert_eq!(last.next().behind(Some(last)), None);
         assert_eq!(last.behind(Some(last)), None);

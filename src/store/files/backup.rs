@@ -1,5 +1,6 @@
-//! A backup is a copy of the database, with the transcripts in one more table. So it is one file,
-//! and restoring is putting it in the database's place: the next start unpacks that table.
+//! Making and restoring backups. A backup is one file: a copy of the database, with the transcripts
+//! in an extra table. To restore it, a person puts it in the database's place, and the next daemon
+//! unpacks that table.
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -10,16 +11,16 @@ use std::time::{Duration, SystemTime};
 use rusqlite::{Connection, OpenFlags};
 use rustix::fs::OFlags;
 
-use super::transcripts::{FOLDER, file_of};
+use super::transcripts::{FOLDER, path_of};
 use crate::model::ids::CardId;
 use crate::model::limits::TRANSCRIPT_BYTES;
 use crate::store::Result;
 use crate::sys::paths::DATABASE_FILE;
 
 /// Copies the state in `folder`, which a daemon may be using, into the empty file `copy`. Returns
-/// how many cards that has.
+/// the number of cards in the copy.
 pub fn back_up(folder: &Path, copy: &Path) -> Result<usize> {
-    // Root does this in another user's folder, so it follows no link that it finds there.
+    // Root may run this on another user's folder, so links in that folder are not followed.
     let source = Connection::open_with_flags(
         folder.canonicalize()?.join(DATABASE_FILE),
         OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NOFOLLOW,
@@ -42,19 +43,19 @@ pub fn back_up(folder: &Path, copy: &Path) -> Result<usize> {
         let opened = File::options()
             .read(true)
             .custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed())
-            .open(file_of(folder, CardId(*card)));
+            .open(path_of(folder, CardId(*card)));
         let mut file = match opened {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => continue,
             file => file?,
         };
-        let (about, mut lines) = (file.metadata()?, Vec::new());
+        let (metadata, mut lines) = (file.metadata()?, Vec::new());
         file.seek(SeekFrom::Start(
-            about.len().saturating_sub(TRANSCRIPT_BYTES),
+            metadata.len().saturating_sub(TRANSCRIPT_BYTES),
         ))?;
         file.take(TRANSCRIPT_BYTES).read_to_end(&mut lines)?;
         packing.execute(
             "INSERT INTO packed_transcripts VALUES (?, ?, ?)",
-            (card, about.mtime().max(0), lines),
+            (card, metadata.mtime().max(0), lines),
         )?;
     }
     packing.commit()?;
@@ -65,7 +66,7 @@ pub fn is_packed(database: &Connection) -> Result<bool> {
     Ok(database.table_exists(None, "packed_transcripts")?)
 }
 
-/// Finishes a restore, if the database is a backup. A crash on the way only repeats this.
+/// Finishes a restore, if the database is a backup. It is safe to run again after a crash.
 pub fn unpack(database: &Connection, folder: &Path) -> Result<()> {
     if !is_packed(database)? {
         return Ok(());
@@ -74,9 +75,9 @@ pub fn unpack(database: &Connection, folder: &Path) -> Result<()> {
     fs::create_dir(folder.join(FOLDER))?;
     let mut packed = database.prepare("SELECT card, modified, lines FROM packed_transcripts")?;
     let unpacked = packed.query_and_then([], |row| {
-        let mut file = File::create(file_of(folder, CardId(row.get(0)?)))?;
+        let mut file = File::create(path_of(folder, CardId(row.get(0)?)))?;
         file.write_all(&row.get::<_, Vec<u8>>(2)?)?;
-        // Pruning goes by this.
+        // Old transcripts are pruned by their modification time.
         Ok(file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(row.get(1)?))?)
     });
     unpacked?.collect::<Result<()>>()?;

@@ -1,4 +1,4 @@
-//! Disk space, and the small files beside the database.
+//! Free disk space, the file that reserves some of it, and the `holds-waits` file.
 
 use std::fs::File;
 use std::io;
@@ -6,20 +6,22 @@ use std::path::PathBuf;
 
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
 
-use super::opening::remove_if_there;
+use super::opening::remove_if_exists;
 use crate::store::Store;
 use crate::sys::paths::HOLDS_WAITS_FILE;
 
-/// With less than this free, nothing new starts: a few runs at their limit must still fit.
-const LOW_BYTES: u64 = 32 * 1024 * 1024;
-/// Held back while there is room and given up when there is none, so that removing things works.
+/// With less free space than this, nothing new starts. A few runs with the largest allowed output
+/// must still fit.
+const MIN_FREE_BYTES: u64 = 32 * 1024 * 1024;
+/// The space that is reserved while the disk has room and freed when it is full, so that a person
+/// can still remove things.
 const RESERVE_BYTES: u64 = 4 * 1024 * 1024;
 const RESERVE_FILE: &str = "reserve";
 
 impl Store {
     pub fn has_room(&self) -> bool {
         let disk = self.folder().and_then(|folder| statvfs(folder).ok());
-        disk.is_none_or(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >= LOW_BYTES)
+        disk.is_none_or(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >= MIN_FREE_BYTES)
     }
 
     pub fn hold_reserve(&self, hold: bool) -> io::Result<()> {
@@ -32,11 +34,12 @@ impl Store {
         Ok(())
     }
 
+    /// Creates or removes the file that tells the CLI that this daemon holds waits.
     pub fn mark_holds_waits(&self, holds: bool) -> io::Result<()> {
         self.holds_waits.set(holds);
         match self.waits_marker() {
             Some(marker) if holds => File::create(marker).map(drop),
-            Some(marker) => remove_if_there(&marker),
+            Some(marker) => remove_if_exists(&marker),
             None => Ok(()),
         }
     }

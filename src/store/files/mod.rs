@@ -1,4 +1,4 @@
-//! The files of the state folder: opening them, guarding them and backing them up.
+//! The files of the state folder: opening and checking them, recreating them, and backing them up.
 
 pub mod acknowledged;
 pub mod backup;

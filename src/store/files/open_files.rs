@@ -1,27 +1,28 @@
-//! The files that a running daemon holds open, and whether the state folder still shows them.
+//! The files that a running daemon holds open, and the checks of whether another program has
+//! changed, replaced or deleted them.
 
-use std::fs::{File, Metadata};
+use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, ErrorCode};
 
-use super::acknowledged::{Commits, LastIds, Mark};
-use super::inspection::{self, check, open_to_read};
-use super::opening;
-use super::sqlite_files::{Header, SqlitePaths};
-use crate::store::{Result, StoreError};
-use crate::sys::paths::{LOCK_FILE, MARK_FILE};
+use super::acknowledged::{Acknowledged, CommitCount, LastIds};
+use super::sqlite_files::{Header, SqlitePaths, check, commit_count, open_to_read};
+use crate::store::error::{Result, StoreError};
+use crate::sys::paths::{ACKNOWLEDGED_FILE, LOCK_FILE};
 
-/// What tells one file from another, and one state of a file from the next.
+/// The metadata that shows whether a file has been replaced or written to.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Stamp {
+struct Fingerprint {
+    /// The device and inode numbers.
     inode: (u64, u64),
+    /// The length, and the modification time in seconds and nanoseconds.
     contents: (u64, i64, i64),
 }
 
-impl Stamp {
+impl Fingerprint {
     fn of(file: io::Result<Metadata>) -> Option<Self> {
         file.ok().map(|file| Self {
             inode: (file.dev(), file.ino()),
@@ -30,19 +31,19 @@ impl Stamp {
     }
 }
 
-/// Those of the main file, the log and the log's index.
-type Stamps = [Option<Stamp>; 3];
+/// The fingerprints of the main file, the log and the log's index, in that order.
+type Fingerprints = [Option<Fingerprint>; 3];
 
-fn stamps(paths: &SqlitePaths) -> Stamps {
-    [&paths.main, &paths.log, &paths.log_index].map(|path| Stamp::of(path.metadata()))
+fn fingerprints(paths: &SqlitePaths) -> Fingerprints {
+    [&paths.main, &paths.log, &paths.log_index].map(|path| Fingerprint::of(path.metadata()))
 }
 
-fn inodes(stamps: Stamps) -> [Option<(u64, u64)>; 3] {
-    stamps.map(|stamp| Some(stamp?.inode))
+fn inodes(fingerprints: Fingerprints) -> [Option<(u64, u64)>; 3] {
+    fingerprints.map(|stamp| Some(stamp?.inode))
 }
 
-fn is_at(file: &File, path: &Path) -> bool {
-    let inode = |file| Some(Stamp::of(file)?.inode);
+fn is_same_file(file: &File, path: &Path) -> bool {
+    let inode = |file| Some(Fingerprint::of(file)?.inode);
     inode(file.metadata()) == inode(path.metadata())
 }
 
@@ -50,7 +51,7 @@ fn is_at(file: &File, path: &Path) -> bool {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Interference {
     None,
-    /// It has written through SQLite, so the files are sound but a row may not be.
+    /// The program wrote through SQLite, so the files are intact but a row may be unreadable.
     Edited,
     /// The files no longer hold the state, but the open connection may.
     Removed,
@@ -64,14 +65,14 @@ pub struct OpenFiles {
     /// Closing any descriptor of the main file drops SQLite's locks on it, so this one stays open.
     main: File,
     pub lock: File,
-    mark: File,
-    pub commits: Commits,
-    checkpointed: Option<Commits>,
-    /// As this daemon's own last write left the files.
-    stamps: Stamps,
-    /// How many rows this daemon had changed by then.
+    acknowledged_file: File,
+    pub commits: CommitCount,
+    checkpointed: Option<CommitCount>,
+    /// The fingerprints after this daemon's last write.
+    fingerprints: Fingerprints,
+    /// The connection's count of changed rows after that write.
     changes: u64,
-    /// SQLite's number that changes when another connection writes.
+    /// SQLite's `data_version`, which changes when another connection writes.
     data_version: i64,
 }
 
@@ -80,31 +81,32 @@ impl OpenFiles {
         folder: &Path,
         database: &Connection,
         lock: File,
-        checkpointed: Option<Commits>,
+        checkpointed: Option<CommitCount>,
     ) -> Result<Self> {
         let paths = SqlitePaths::of(folder);
         Ok(Self {
             folder: folder.into(),
             main: File::open(&paths.main)?,
             lock,
-            mark: Mark::open_file(folder)?,
-            commits: inspection::commits(database)?,
+            acknowledged_file: Acknowledged::open_file(folder)?,
+            commits: commit_count(database)?,
             checkpointed,
             data_version: data_version(database)?,
-            stamps: stamps(&paths),
+            fingerprints: fingerprints(&paths),
             changes: database.total_changes(),
             paths,
         })
     }
 
-    /// Takes note of this daemon's own writes. False if they went to files that are gone.
-    pub fn note_writes(&mut self, database: &Connection) -> bool {
+    /// Updates the fingerprints after this daemon's own writes. Returns false if the writes went to
+    /// files that have been deleted or replaced.
+    pub fn record_own_writes(&mut self, database: &Connection) -> bool {
         self.changes = database.total_changes();
-        let now = stamps(&self.paths);
-        if inodes(now) != inodes(self.stamps) {
+        let now = fingerprints(&self.paths);
+        if inodes(now) != inodes(self.fingerprints) {
             return false;
         }
-        self.stamps = now;
+        self.fingerprints = now;
         // SQLite syncs the main file only after a whole checkpoint, which leaves the counts equal.
         if Header::read(&self.main).is_some_and(|header| header.commits == self.commits) {
             self.checkpointed = Some(self.commits);
@@ -112,57 +114,62 @@ impl OpenFiles {
         true
     }
 
-    fn mark_with(&self, ids: &LastIds) -> Mark {
-        Mark {
+    fn acknowledged(&self, ids: &LastIds) -> Acknowledged {
+        Acknowledged {
             commits: Some(self.commits),
             checkpointed: self.checkpointed,
             ids: ids.clone(),
         }
     }
 
-    pub fn write_mark(&self, ids: &LastIds) -> io::Result<()> {
-        self.mark_with(ids).write(&self.mark)
+    pub fn write_acknowledged(&self, ids: &LastIds) -> io::Result<()> {
+        self.acknowledged(ids).write(&self.acknowledged_file)
     }
 
-    pub fn sync_mark(&self, ids: &LastIds) -> io::Result<()> {
-        self.mark_with(ids).write_and_sync(&self.mark)
+    pub fn sync_acknowledged(&self, ids: &LastIds) -> io::Result<()> {
+        self.acknowledged(ids)
+            .write_and_sync(&self.acknowledged_file)
     }
 
-    pub fn has_lock(&self) -> bool {
-        is_at(&self.lock, &self.folder.join(LOCK_FILE))
+    pub fn has_lock_file(&self) -> bool {
+        is_same_file(&self.lock, &self.folder.join(LOCK_FILE))
     }
 
-    pub fn has_mark(&self) -> bool {
-        is_at(&self.mark, &self.folder.join(MARK_FILE))
+    pub fn has_acknowledged_file(&self) -> bool {
+        is_same_file(
+            &self.acknowledged_file,
+            &self.folder.join(ACKNOWLEDGED_FILE),
+        )
     }
 
-    pub fn has_main(&self) -> bool {
-        is_at(&self.main, &self.paths.main)
+    pub fn has_main_file(&self) -> bool {
+        is_same_file(&self.main, &self.paths.main)
     }
 
-    pub fn remake_lock(&mut self) -> Result<()> {
-        if !self.has_lock() {
-            self.lock = opening::lock(&self.folder)?;
+    pub fn recreate_lock_file(&mut self) -> Result<()> {
+        if !self.has_lock_file() {
+            self.lock = lock(&self.folder)?;
         }
         Ok(())
     }
 
-    pub fn remake_mark(&mut self, ids: &LastIds) -> io::Result<()> {
-        if !self.has_mark() {
-            self.mark = Mark::open_file(&self.folder)?;
-            self.sync_mark(ids)?;
+    pub fn recreate_acknowledged_file(&mut self, ids: &LastIds) -> io::Result<()> {
+        if !self.has_acknowledged_file() {
+            self.acknowledged_file = Acknowledged::open_file(&self.folder)?;
+            self.sync_acknowledged(ids)?;
         }
         Ok(())
     }
 
-    /// Costs three `stat` calls unless a file has changed. Must be called outside a transaction.
+    /// Finds out what other programs have done to the files. This costs three `stat` calls unless a
+    /// file has changed, and must be called outside a transaction.
     pub fn interference(&mut self, database: &Connection) -> Result<Interference> {
-        // A row can be set aside between two transactions.
+        // The daemon also writes between transactions, when it sets a row aside.
         if self.changes != database.total_changes() {
-            self.note_writes(database);
+            self.record_own_writes(database);
         }
-        let now = stamps(&self.paths);
-        if now[..2] == self.stamps[..2] && inodes(now) == inodes(self.stamps) {
+        let now = fingerprints(&self.paths);
+        if now[..2] == self.fingerprints[..2] && inodes(now) == inodes(self.fingerprints) {
             return Ok(Interference::None);
         }
         let is_other_database = |header: Header| {
@@ -173,10 +180,10 @@ impl OpenFiles {
         if Header::read(&self.main).is_some_and(is_other_database) {
             return Ok(Interference::Overwritten);
         }
-        if inodes(now) != inodes(self.stamps) {
+        if inodes(now) != inodes(self.fingerprints) {
             return Ok(Interference::Removed);
         }
-        // With the write lock, another program's commit is either whole or has not begun.
+        // Take the write lock, so that no other program is in the middle of a commit.
         match database.execute_batch("BEGIN IMMEDIATE") {
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
                 return Err(error.into());
@@ -184,24 +191,24 @@ impl OpenFiles {
             Err(_) => return Ok(Interference::Removed),
             Ok(()) => {}
         }
-        let (now, version) = (stamps(&self.paths), data_version(database));
+        let (now, version) = (fingerprints(&self.paths), data_version(database));
         database.execute_batch("ROLLBACK")?;
         let is_edited = version
             .as_ref()
             .is_ok_and(|version| *version != self.data_version);
-        let is_log_sound = is_edited || now[1] == self.stamps[1];
-        if !is_log_sound || (now[0] != self.stamps[0] && !self.is_main_sound()?) {
+        let is_log_intact = is_edited || now[1] == self.fingerprints[1];
+        if !is_log_intact || (now[0] != self.fingerprints[0] && !self.is_main_intact()?) {
             return Ok(Interference::Removed);
         }
-        (self.stamps, self.data_version) = (now, version?);
+        (self.fingerprints, self.data_version) = (now, version?);
         Ok(match is_edited {
             true => Interference::Edited,
             false => Interference::None,
         })
     }
 
-    /// Looks with a new connection, since the daemon's own has pages in memory.
-    fn is_main_sound(&self) -> Result<bool> {
+    /// Checks the file through a new connection, since the daemon's own has pages cached.
+    fn is_main_intact(&self) -> Result<bool> {
         if Header::read(&self.main).is_none() {
             return Ok(false);
         }
@@ -214,4 +221,14 @@ impl OpenFiles {
 
 fn data_version(database: &Connection) -> Result<i64> {
     Ok(database.pragma_query_value(None, "data_version", |row| row.get(0))?)
+}
+
+/// Locks the state folder against other daemons, until the returned file is closed.
+pub fn lock(folder: &Path) -> Result<File> {
+    let lock = File::create(folder.join(LOCK_FILE))?;
+    lock.try_lock().map_err(|error| match error {
+        fs::TryLockError::WouldBlock => StoreError::InUse,
+        fs::TryLockError::Error(error) => error.into(),
+    })?;
+    Ok(lock)
 }

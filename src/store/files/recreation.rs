@@ -1,21 +1,20 @@
-//! Putting back what is deleted from the state folder, or replaced in it, while the daemon runs.
-//! The open connection can still read a deleted database, and writes it out again.
+//! Recreating files that are deleted from the state folder, or replaced in it, while the daemon
+//! runs. The open connection can still read a deleted database, so it can write a new copy.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
-use super::inspection::{self, check};
 use super::open_files::{Interference, OpenFiles};
-use super::opening::{connect, leave_files_at_close, remove_if_there};
-use super::sqlite_files::SqlitePaths;
+use super::opening::{connect, remove_if_exists, skip_checkpoint_on_close};
+use super::sqlite_files::{SqlitePaths, check, commit_count};
 use super::transcripts;
 use crate::store::repair::set_aside;
 use crate::store::{Result, Store, StoreError};
-use crate::sys::paths::{self, DATABASE_FILE, LOCK_FILE, MARK_FILE};
+use crate::sys::paths::{self, ACKNOWLEDGED_FILE, DATABASE_FILE, LOCK_FILE};
 
-/// The new database has this name until it is whole.
+/// The name of the new database until it is complete.
 const UNFINISHED_FILE: &str = "rewritten.db";
 const RESCUED_FILE: &str = "rescued.db";
 
@@ -24,21 +23,24 @@ impl Store {
     pub fn guarded_files(&self) -> Vec<PathBuf> {
         let of = |folder: &Path| {
             let sqlite = SqlitePaths::of(folder);
-            let others = [LOCK_FILE, MARK_FILE, transcripts::FOLDER].map(|name| folder.join(name));
+            let others =
+                [LOCK_FILE, ACKNOWLEDGED_FILE, transcripts::FOLDER].map(|name| folder.join(name));
             [[sqlite.main, sqlite.log, sqlite.log_index], others].concat()
         };
         self.folder().map(of).unwrap_or_default()
     }
 
-    /// Makes sure that what is written next goes to the state folder.
+    /// Recreates any missing file, so that the next write goes to the state folder.
     pub(crate) fn check_files(&mut self) -> Result<()> {
-        self.check_not_lost()?;
+        self.check_usable()?;
         let Some(files) = &mut self.files else {
             return Ok(());
         };
         let interference = files.interference(&self.database)?;
-        let (folder, has_small_files) =
-            (files.folder.clone(), files.has_lock() && files.has_mark());
+        let (folder, has_other_files) = (
+            files.folder.clone(),
+            files.has_lock_file() && files.has_acknowledged_file(),
+        );
         match interference {
             Interference::Overwritten => {
                 return Err(self.give_up("another database was copied over stib.db"));
@@ -47,7 +49,7 @@ impl Store {
             Interference::Removed | Interference::None => {}
         }
         if interference != Interference::Removed
-            && has_small_files
+            && has_other_files
             && folder.join(transcripts::FOLDER).exists()
             && !self.lacks_waits_marker()
         {
@@ -60,7 +62,7 @@ impl Store {
         let Some(files) = &mut self.files else {
             return Ok(());
         };
-        match files.remake_lock() {
+        match files.recreate_lock_file() {
             Err(StoreError::InUse) => {
                 return Err(self.give_up("another stibd has taken the state folder"));
             }
@@ -68,11 +70,14 @@ impl Store {
         }
         // More may have been removed while `recreate_folder` waited.
         if files.interference(&self.database)? == Interference::Removed {
-            self.rewrite(&folder)?;
+            self.recreate_database(&folder)?;
         }
-        // These only spare trouble later, so a full disk must not fail the transaction.
+        // The transaction does not need these files, so a failure such as a full disk is ignored.
         let ids = self.last_ids.borrow();
-        let _ = self.files.as_mut().map(|files| files.remake_mark(&ids));
+        let _ = self
+            .files
+            .as_mut()
+            .map(|files| files.recreate_acknowledged_file(&ids));
         let _ = fs::create_dir(folder.join(transcripts::FOLDER));
         if self.lacks_waits_marker() {
             let _ = self.mark_holds_waits(true);
@@ -80,32 +85,33 @@ impl Store {
         Ok(())
     }
 
-    fn rewrite(&mut self, folder: &Path) -> Result<()> {
+    fn recreate_database(&mut self, folder: &Path) -> Result<()> {
         let Some(files) = &self.files else {
             return Ok(());
         };
-        let is_whole = check(&self.database, "integrity_check").is_ok()
-            && inspection::commits(&self.database).ok() == Some(files.commits);
-        if !is_whole {
+        let is_intact = check(&self.database, "integrity_check").is_ok()
+            && commit_count(&self.database).ok() == Some(files.commits);
+        if !is_intact {
             return Err(self.give_up("a part of stib.db or stib.db-wal was destroyed"));
         }
         let (main, unfinished) = (folder.join(DATABASE_FILE), folder.join(UNFINISHED_FILE));
         copy_to(&self.database, &unfinished)?;
-        if !files.has_main() && main.exists() {
-            let place = set_aside::place_for(folder, &main)?;
-            fs::rename(&main, &place)?;
+        if !files.has_main_file() && main.exists() {
+            let path = set_aside::unused_path(folder, &main)?;
+            fs::rename(&main, &path)?;
             tracing::warn!(
                 "another file was put in the place of stib.db, and is now {}. To restore a backup, stop the daemon first",
-                place.display()
+                path.display()
             );
         }
-        // After a crash from here on, a start sees by the new file's header that the log is not its own.
+        // After a crash from here on, the new file's header tells the next daemon that the old log
+        // does not belong to it.
         fs::rename(&unfinished, &main)?;
         File::open(folder)?.sync_all()?;
-        leave_files_at_close(&self.database);
+        skip_checkpoint_on_close(&self.database);
         let paths = SqlitePaths::of(folder);
-        remove_if_there(&paths.log)?;
-        remove_if_there(&paths.log_index)?;
+        remove_if_exists(&paths.log)?;
+        remove_if_exists(&paths.log_index)?;
 
         let database = connect(Connection::open(main)?)?;
         let (lock, commits) = (files.lock.try_clone()?, files.commits);
@@ -113,34 +119,35 @@ impl Store {
         self.database = database;
         self.files
             .insert(files)
-            .sync_mark(&self.last_ids.borrow())?;
+            .sync_acknowledged(&self.last_ids.borrow())?;
         tracing::warn!(
             "the database's files were removed or replaced, and have been written again"
         );
         Ok(())
     }
 
-    /// Saves what can still be read, if there is a place for it, and refuses all further use.
+    /// Saves what can still be read, if there is a place for it, and makes all further queries
+    /// fail.
     fn give_up(&mut self, cause: &str) -> StoreError {
-        leave_files_at_close(&self.database);
-        let place = self.folder().and_then(|folder| match folder.exists() {
-            true => set_aside::place_for(folder, Path::new(RESCUED_FILE)).ok(),
-            false => rescue_place(folder),
+        skip_checkpoint_on_close(&self.database);
+        let path = self.folder().and_then(|folder| match folder.exists() {
+            true => set_aside::unused_path(folder, Path::new(RESCUED_FILE)).ok(),
+            false => rescue_path(folder),
         });
-        let cause = match place.filter(|place| copy_to(&self.database, place).is_ok()) {
-            Some(place) => format!("{cause}; what could be read is in {}", place.display()),
+        let cause = match path.filter(|path| copy_to(&self.database, path).is_ok()) {
+            Some(path) => format!("{cause}; what could be read is in {}", path.display()),
             None => cause.into(),
         };
-        self.lost = Some(cause.clone());
+        self.fatal_error = Some(cause.clone());
         StoreError::Lost(cause)
     }
 }
 
-/// Writes all of `database` to a new file, which is on disk afterwards or else does not exist.
+/// Copies `database` to a new file and syncs it. On failure, no file is left.
 fn copy_to(database: &Connection, file: &Path) -> Result<()> {
-    remove_if_there(file)?;
+    remove_if_exists(file)?;
     let copy = || {
-        // Bound as bytes, since a path need not be text.
+        // The path is bound as bytes, since it need not be UTF-8.
         let name = file.as_os_str().as_encoded_bytes();
         database.execute("VACUUM INTO CAST(? AS TEXT)", [name])?;
         Ok(File::open(file)?.sync_all()?)
@@ -148,30 +155,31 @@ fn copy_to(database: &Connection, file: &Path) -> Result<()> {
     copy().inspect_err(|_| drop(fs::remove_file(file)))
 }
 
-/// The system service may not make its own state folder. It leaves the database in its runtime
-/// folder for the next daemon, for which systemd makes the state folder again.
-fn rescue_place(folder: &Path) -> Option<PathBuf> {
+/// Where the system service saves its database when its state folder is gone. It has no permission
+/// to recreate that folder, so it uses its runtime folder. systemd recreates the state folder for
+/// the next daemon.
+fn rescue_path(folder: &Path) -> Option<PathBuf> {
     (folder == Path::new(paths::SYSTEM_STATE))
         .then(|| Path::new(paths::SYSTEM_WORKERS).join(RESCUED_FILE))
 }
 
-/// Takes over the database that the daemon before left in [`rescue_place`].
-pub fn take_rescued(folder: &Path) -> Result<()> {
-    let Some(rescued) = rescue_place(folder).filter(|place| place.exists()) else {
+/// Moves a database that the previous daemon left at [`rescue_path`] into the state folder.
+pub fn import_rescued_database(folder: &Path) -> Result<()> {
+    let Some(rescued) = rescue_path(folder).filter(|path| path.exists()) else {
         return Ok(());
     };
     let (main, unfinished) = (folder.join(DATABASE_FILE), folder.join(UNFINISHED_FILE));
-    let place = match main.exists() {
-        true => set_aside::place_for(folder, &rescued)?,
+    let path = match main.exists() {
+        true => set_aside::unused_path(folder, &rescued)?,
         false => main,
     };
     fs::copy(&rescued, &unfinished)?;
     File::open(&unfinished)?.sync_all()?;
-    fs::rename(unfinished, &place)?;
+    fs::rename(unfinished, &path)?;
     File::open(folder)?.sync_all()?;
     tracing::warn!(
         "the state folder was removed under the daemon before, whose database is now {}",
-        place.display()
+        path.display()
     );
     Ok(fs::remove_file(rescued)?)
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{FallocateFlags, fallocate};
 
-use super::opening::remove_if_there;
+use super::opening::remove_if_exists;
 use crate::model::agent::Entry;
 use crate::model::ids::CardId;
 use crate::model::limits::TRANSCRIPT_BYTES;
@@ -19,7 +19,7 @@ use crate::store::repair::set_aside;
 pub const FOLDER: &str = "transcripts";
 const PAGE_BYTES: u64 = 256 * 1024;
 
-pub fn file_of(state: &Path, card: CardId) -> PathBuf {
+pub fn path_of(state: &Path, card: CardId) -> PathBuf {
     state.join(FOLDER).join(format!("{card}.jsonl"))
 }
 
@@ -38,17 +38,17 @@ pub fn last_card(state: &Path) -> Option<CardId> {
 }
 
 impl Store {
-    fn transcript(&self, card: CardId) -> Option<PathBuf> {
-        Some(file_of(self.folder()?, card))
+    fn transcript_path(&self, card: CardId) -> Option<PathBuf> {
+        Some(path_of(self.folder()?, card))
     }
 
     pub fn transcribe(&self, card: CardId, entries: &[Entry]) -> io::Result<()> {
-        let Some(path) = self.transcript(card) else {
+        let Some(path) = self.transcript_path(card) else {
             return Ok(());
         };
         let mut lines = Vec::new();
         for entry in entries {
-            // The break comes first, so that a line torn by a crash does not spoil the next.
+            // The newline comes first, so that a line torn by a crash does not spoil the next.
             lines.push(b'\n');
             serde_json::to_writer(&mut lines, &entry.to_record())?;
         }
@@ -66,14 +66,14 @@ impl Store {
     }
 
     pub fn delete_transcript(&self, card: CardId) -> io::Result<()> {
-        (self.transcript(card)).map_or(Ok(()), |file| remove_if_there(&file))
+        (self.transcript_path(card)).map_or(Ok(()), |file| remove_if_exists(&file))
     }
 
-    /// Takes away a transcript that a lost card left under the id of a new one.
+    /// Sets aside a transcript that a lost card left under the id of a new card.
     pub(crate) fn set_transcript_aside(&self, card: CardId) -> io::Result<()> {
-        match (self.folder(), self.transcript(card)) {
+        match (self.folder(), self.transcript_path(card)) {
             (Some(state), Some(file)) if file.exists() => {
-                std::fs::rename(&file, set_aside::place_for(state, &file)?)
+                std::fs::rename(&file, set_aside::unused_path(state, &file)?)
             }
             _ => Ok(()),
         }
@@ -88,9 +88,10 @@ impl Store {
         (self.folder().into_iter().flat_map(all).filter_map(if_older)).collect()
     }
 
-    /// A page of entries from `cursor` on, and the cursor after them. Empty only at the end.
+    /// A page of entries from `cursor` on, and the cursor after them. The page is empty only at the
+    /// end of the transcript.
     pub fn read_transcript(&self, card: CardId, cursor: u64) -> io::Result<(Vec<Entry>, u64)> {
-        let mut file = match self.transcript(card).map(File::open) {
+        let mut file = match self.transcript_path(card).map(File::open) {
             Some(Ok(file)) => file,
             Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => return Err(error),
             _ => return Ok((Vec::new(), 0)),
@@ -138,7 +139,13 @@ mod tests {
             cursor = next;
         }
         assert_eq!(seen, (117..200).collect::<Vec<_>>());
-        let on_disk = store.transcript(card).unwrap().metadata().unwrap().blocks() * 512;
+        let on_disk = store
+            .transcript_path(card)
+            .unwrap()
+            .metadata()
+            .unwrap()
+            .blocks()
+            * 512;
         assert!(on_disk < TRANSCRIPT_BYTES + PAGE_BYTES, "{on_disk}");
     }
 }

@@ -1,4 +1,4 @@
-//! The records of what a card keeps of its agent.
+//! The records of a card's agent, of its requests and results, and of transcript entries.
 
 use jiff::Timestamp;
 

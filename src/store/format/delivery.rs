@@ -1,4 +1,4 @@
-//! The records of events, of what became of them, and of notifications.
+//! The records of events, of their delivery, and of notifications.
 
 use std::collections::BTreeMap;
 

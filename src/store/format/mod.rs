@@ -1,7 +1,7 @@
-//! What is on disk: the tables, the JSON records in their rows, and the way from each format to the next.
+//! The disk format: the tables, the JSON records in their rows, and the migrations between formats.
 //!
-//! The model's types are never stored as they are. Each has a record type here, which spells out its
-//! names, so that renaming a field in the rules cannot change what is stored.
+//! The model's types are never stored directly. Each has a record type here, which spells out the
+//! stored names, so that renaming a field in the model cannot change what is stored.
 
 mod agent;
 mod board;

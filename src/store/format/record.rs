@@ -93,7 +93,8 @@ macro_rules! stored_enum {
 
 pub(super) use {stored_enum, stored_struct};
 
-/// These have no names in their JSON, or are not Stib's to rename.
+/// Makes each type its own record. This is for types whose JSON has no field names, or which come
+/// from another crate.
 macro_rules! stored_as_is {
     ($($type:ty),*) => {$(
         impl HasRecord for $type {

@@ -20,7 +20,6 @@ use crate::model::wait::health::{Failing, Trouble};
 use crate::model::wait::source::{Plan, SourceProgress, SourceWait};
 use crate::model::wait::timer::{Next, Timer};
 use crate::model::wait::{Expiry, Trigger, Wait};
-use crate::sources::source::Source;
 
 stored_struct! {
     WaitRecord for Wait {

@@ -1,7 +1,8 @@
-//! Reading the JSON record in a row. A row that cannot be read is set aside as soon as it is met, so
-//! no caller ever sees one.
+//! Reading the JSON record in a row. An unreadable row is set aside as soon as a query finds it, so
+//! callers never see such a row.
 //!
-//! A query for records selects `body`, then the row's id, then whatever its reader needs.
+//! A query for records selects `body`, then the row's id, then any other columns that its reader
+//! needs.
 
 use rusqlite::{Params, Row};
 use serde::de::DeserializeOwned;
@@ -60,12 +61,12 @@ impl Table {
         }
     }
 
-    /// Selects all records for [`Self::check`]. A further condition can follow with `AND`.
+    /// The SQL that selects all records for [`Self::check`]. A further condition can follow with
+    /// `AND`.
     pub fn query(self) -> String {
         let (more, condition) = match self {
             Self::Counters => ("", "key = 'counters'"),
             Self::Cards => (", project", "true"),
-
             Self::Events => (", sequence, wait", "true"),
             _ => ("", "true"),
         };
@@ -89,7 +90,7 @@ impl Table {
 }
 
 /// The JSON record in a row's first column.
-pub fn document<T: DeserializeOwned>(row: &Row) -> Result<T> {
+pub fn parse_body<T: DeserializeOwned>(row: &Row) -> Result<T> {
     let bytes = row.get_ref(0)?.as_bytes();
     let bytes = bytes.map_err(|error| StoreError::Unreadable(error.to_string()))?;
     Ok(serde_json::from_slice(bytes)?)
@@ -97,47 +98,47 @@ pub fn document<T: DeserializeOwned>(row: &Row) -> Result<T> {
 
 /// The value whose stored record is in a row's first column.
 pub fn decode<T: HasRecord>(row: &Row) -> Result<T> {
-    document(row).map(T::from_record)
+    parse_body(row).map(T::from_record)
 }
 
-/// Checks that a record agrees with the column by which its row was found.
-fn agrees(row: &Row, column: usize, in_record: i64) -> Result<()> {
+/// Checks that a number in a record equals the column by which its row was found.
+fn check_column(row: &Row, column: usize, in_record: i64) -> Result<()> {
     let in_row: i64 = row.get(column)?;
     let why = || StoreError::Unreadable(format!("it says {in_record} where its row says {in_row}"));
     (in_row == in_record).then_some(()).ok_or_else(why)
 }
 
 pub fn object(row: &Row) -> Result<Value> {
-    document::<Map<String, Value>>(row).map(Value::Object)
+    parse_body::<Map<String, Value>>(row).map(Value::Object)
 }
 
 pub fn project(row: &Row) -> Result<Project> {
     let project: Project = decode(row)?;
-    agrees(row, 1, project.id.0).map(|()| project)
+    check_column(row, 1, project.id.0).map(|()| project)
 }
 
 /// Needs the column `project`.
 pub fn card(row: &Row) -> Result<Card> {
     let card: Card = decode(row)?;
-    agrees(row, 1, card.id.0)?;
-    agrees(row, 2, card.project.0).map(|()| card)
+    check_column(row, 1, card.id.0)?;
+    check_column(row, 2, card.project.0).map(|()| card)
 }
 
 /// Needs the columns `sequence` and `wait`.
 pub fn event(row: &Row) -> Result<Event> {
     let event: Event = decode(row)?;
-    agrees(row, 2, event.sequence)?;
-    agrees(row, 3, event.wait.0).map(|()| event)
+    check_column(row, 2, event.sequence)?;
+    check_column(row, 3, event.wait.0).map(|()| event)
 }
 
 pub fn wait(row: &Row) -> Result<Wait> {
     let wait: Wait = decode(row)?;
-    agrees(row, 1, wait.id.0).map(|()| wait)
+    check_column(row, 1, wait.id.0).map(|()| wait)
 }
 
 impl Store {
-    /// The records that `sql` finds in `table`. If it meets an unreadable one it is run again, so
-    /// `read` may see a row twice.
+    /// The records that `sql` finds in `table`. The query runs again after unreadable rows have
+    /// been set aside, so `read` may see a row twice.
     pub(crate) fn records<T>(
         &self,
         table: Table,
@@ -163,8 +164,9 @@ impl Store {
         }
     }
 
-    /// Sets aside those of `rows` that cannot be read. One for which that fails is met again later.
-    pub(crate) fn check_rows(&self, rows: &[RowId]) {
+    /// Sets aside each of `rows` that is unreadable. A failure is only logged, since the next query
+    /// that reads the row tries again.
+    pub(crate) fn set_aside_if_unreadable(&self, rows: &[RowId]) {
         for (table, id) in rows {
             let sql = format!("{} AND rowid = ?", table.query());
             if let Err(error) = self.records(*table, &sql, [id], |row| table.check(row)) {

@@ -1,12 +1,13 @@
-//! What takes the place of an unreadable card, project or event, since other rows refer to it.
-//! It is made of the row's other columns, and of those fields of the record that are still sound.
+//! Replacements for an unreadable card, project or event, which cannot be deleted since other rows
+//! refer to it. A replacement is built from the row's other columns, and from the fields of the
+//! record that are still readable.
 
 use jiff::Timestamp;
 use rusqlite::Row;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::records::document;
+use super::records::parse_body;
 use crate::model::board::project::Project;
 use crate::model::card::Card;
 use crate::model::delivery::event::Event;
@@ -14,7 +15,8 @@ use crate::model::ids::{CardId, ProjectId, Uid};
 use crate::store::format::HasRecord;
 use crate::store::{Result, Store, StoreError, encode};
 
-/// `record`, with each of `fields` from `damaged` that leaves it readable.
+/// Copies each of `fields` from `damaged` into `record`, unless that would make `record`
+/// unreadable.
 fn salvage<T: HasRecord>(mut record: Value, damaged: &Value, fields: &[&str]) -> Result<T> {
     for (field, value) in fields
         .iter()
@@ -30,11 +32,11 @@ fn salvage<T: HasRecord>(mut record: Value, damaged: &Value, fields: &[&str]) ->
 }
 
 fn damaged_record(row: &Row) -> Value {
-    document(row).unwrap_or_default()
+    parse_body(row).unwrap_or_default()
 }
 
 impl Store {
-    /// The card is archived and parked, so that nothing starts with a set-up that is a guess.
+    /// The replacement is archived and parked, so that no agent starts with a guessed set-up.
     pub(crate) fn replace_card(&self, id: CardId) -> Result<()> {
         let sql =
             "SELECT cards.body, project, number, board_column, owner, lead, conversation, path
@@ -73,7 +75,8 @@ impl Store {
         self.save_card(&card, None, &card)
     }
 
-    /// Gives cards whose project's row is gone an empty one, which is then replaced like any other.
+    /// Inserts an unreadable row for a project that is missing but still has cards. Reading the row
+    /// then replaces it, like any other unreadable project.
     pub(crate) fn insert_unreadable_project(&self, id: ProjectId) -> Result<()> {
         self.execute(
             "INSERT INTO projects SELECT project, 'LOST' || project,

@@ -1,17 +1,17 @@
-//! Reading every record once, at the start and after another program has written. Otherwise an
-//! unreadable wait would be found only when it should have fired.
+//! A scan of every record, made at start-up and after another program has written to the database.
+//! Without it, an unreadable wait would be found only when it should have fired.
 
 use std::thread::{self, JoinHandle};
 
 use rusqlite::Connection;
 
 use super::records::{RowId, Table};
-use crate::store::files::inspection::open_to_read;
-use crate::store::files::sqlite_files::SqlitePaths;
+use crate::store::files::sqlite_files::{SqlitePaths, open_to_read};
 use crate::store::{Result, Store};
 
-/// A database of up to this size is scanned at once, and a larger one while the daemon goes on.
-const SMALL_BYTES: u64 = 4 * 1024 * 1024;
+/// The daemon waits for the scan of a database up to this size. A larger database is scanned in the
+/// background.
+const BLOCKING_SCAN_BYTES: u64 = 4 * 1024 * 1024;
 
 pub type Scan = JoinHandle<Result<Vec<RowId>>>;
 
@@ -21,7 +21,9 @@ impl Store {
         let Some(main) = self.folder().map(|folder| SqlitePaths::of(folder).main) else {
             return;
         };
-        let is_small = main.metadata().is_ok_and(|file| file.len() <= SMALL_BYTES);
+        let is_small = main
+            .metadata()
+            .is_ok_and(|file| file.len() <= BLOCKING_SCAN_BYTES);
         let scan = move || find_unreadable(&open_to_read(&main, true)?);
         self.scan = thread::Builder::new().name("scan".into()).spawn(scan).ok();
         if is_small {
@@ -29,16 +31,17 @@ impl Store {
         }
     }
 
-    pub(crate) fn finish_scan_if_over(&mut self) {
+    pub(crate) fn finish_scan_if_done(&mut self) {
         if self.scan.as_ref().is_some_and(JoinHandle::is_finished) {
             self.finish_scan();
         }
     }
 
-    /// Waits for the scan, and sets aside what it found. A row that it missed is found when used.
+    /// Waits for the scan, and sets aside the rows that it found. A row that the scan missed is
+    /// found when a query reads it.
     pub(crate) fn finish_scan(&mut self) {
         match self.scan.take().and_then(|scan| scan.join().ok()) {
-            Some(Ok(unreadable)) => self.check_rows(&unreadable),
+            Some(Ok(unreadable)) => self.set_aside_if_unreadable(&unreadable),
             Some(Err(error)) => tracing::warn!("cannot check the stored records: {error}"),
             None => {}
         }

@@ -1,5 +1,5 @@
-//! The folder for what the daemon cannot use and must not destroy. Only a person empties it.
-//! What belongs to one person is in a subfolder that is named by their uid.
+//! The `set-aside` folder, for data that the daemon cannot use and must not destroy. Only a person
+//! empties it. Each person's data is in a subfolder named after their uid.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -11,17 +11,17 @@ use crate::store::Store;
 const FOLDER: &str = "set-aside";
 
 /// An unused path for a file that is to be set aside.
-pub fn place_for(state: &Path, file: &Path) -> io::Result<PathBuf> {
+pub fn unused_path(state: &Path, file: &Path) -> io::Result<PathBuf> {
     let folder = state.join(FOLDER);
     make_folder(&folder)?;
     let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let mut places = (1..).map(|number: u64| folder.join(format!("{number}-{name}")));
-    let unused = places.find(|place| place.symlink_metadata().is_err());
+    let mut paths = (1..).map(|number: u64| folder.join(format!("{number}-{name}")));
+    let unused = paths.find(|path| path.symlink_metadata().is_err());
     unused.ok_or_else(|| io::ErrorKind::AlreadyExists.into())
 }
 
-/// Writes a file, and returns its path once it is on disk.
-pub fn keep(state: &Path, owner: Option<Uid>, name: &str, text: &str) -> io::Result<PathBuf> {
+/// Writes a file into the folder and syncs it. Returns the file's path.
+pub fn write(state: &Path, owner: Option<Uid>, name: &str, text: &str) -> io::Result<PathBuf> {
     let top = state.join(FOLDER);
     let folder = owner.map_or(top.clone(), |owner| top.join(owner.to_string()));
     make_folder(&top)?;
@@ -34,7 +34,7 @@ pub fn keep(state: &Path, owner: Option<Uid>, name: &str, text: &str) -> io::Res
     Ok(path)
 }
 
-/// Makes no parent, so that a state folder that was removed does not come back.
+/// Does not create parents, so that a state folder that was removed does not come back.
 fn make_folder(folder: &Path) -> io::Result<()> {
     match fs::create_dir(folder) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
@@ -43,7 +43,7 @@ fn make_folder(folder: &Path) -> io::Result<()> {
 }
 
 impl Store {
-    /// The files that are set aside, and are `viewer`'s or nobody's in particular. Root sees all.
+    /// The set-aside files that belong to `viewer` or to nobody in particular. Root sees them all.
     pub fn set_aside_files(&self, viewer: Uid) -> Vec<PathBuf> {
         let entries = |folder: PathBuf| {
             let entries = folder.read_dir().into_iter().flatten().flatten();

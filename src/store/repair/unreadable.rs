@@ -1,12 +1,12 @@
-//! Setting aside a row that cannot be read. A copy goes to a file, the row is deleted or replaced,
-//! and a note of it is stored until the engine has told those whom it concerns.
+//! Setting aside a row that cannot be read. The row is copied to a file, and then deleted or
+//! replaced. A note about it is stored until the engine has told the people concerned.
 
 use std::path::PathBuf;
 
 use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 
-use super::records::{RowId, Table, document};
+use super::records::{RowId, Table, parse_body};
 use super::set_aside;
 use crate::model::digest::digest;
 use crate::model::ids::{CardId, ProjectId, Uid, WaitId};
@@ -26,14 +26,14 @@ pub enum Unreadable {
     },
     /// Replaced by a notice, which the card's outbox has yet to count.
     Event(CardId),
-    /// Something of a card on which nothing depends, in words.
+    /// A record of a card that nothing else depends on, with a description of it.
     Detail(CardId, String),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SetAside {
     pub what: Unreadable,
-    /// Where the copy is.
+    /// The file that holds the row's copy.
     pub file: PathBuf,
 }
 
@@ -42,12 +42,12 @@ impl Store {
         self.execute("SAVEPOINT set_aside", [])?;
         let replaced = self.copy_and_replace(row, why);
         if replaced.is_err() {
-            // This fails only where SQLite has rolled back by itself.
+            // A rollback fails only if SQLite has already rolled back.
             let _ = self.execute("ROLLBACK TO set_aside", []);
         }
         let released = self.execute("RELEASE set_aside", []);
         replaced.and(released)?;
-        self.has_unreported.set(true);
+        self.may_have_set_aside_notes.set(true);
         self.uncommitted_set_aside.borrow_mut().push(row);
         Ok(())
     }
@@ -75,10 +75,10 @@ impl Store {
         };
         let owner = owner.and_then(|owner| owner.try_into().ok()).map(Uid);
 
-        let copy = self.copy_of((table, id), why)?;
+        let copy = self.copy_as_sql((table, id), why)?;
         let file_name = format!("{name}-{id}-{:.8}.sql", digest(&[&copy]));
         let file = match self.folder() {
-            Some(folder) => set_aside::keep(folder, owner, &file_name, &copy)?,
+            Some(folder) => set_aside::write(folder, owner, &file_name, &copy)?,
             None => file_name.into(),
         };
         let what = self.describe((table, id), card.map(CardId))?;
@@ -122,14 +122,14 @@ impl Store {
         })
     }
 
-    /// The row, and those that go with it, as SQL.
-    fn copy_of(&self, (table, id): RowId, why: &str) -> Result<String> {
+    /// The row as SQL. A card's copy includes its waits and events.
+    fn copy_as_sql(&self, (table, id): RowId, why: &str) -> Result<String> {
         let mut copy = format!(
             "-- Stib could not read this row of {}: {why:?}\n",
             table.name()
         );
-        let can_return = matches!(table, Table::Projects | Table::Cards | Table::Waits);
-        if can_return {
+        let can_be_restored = matches!(table, Table::Projects | Table::Cards | Table::Waits);
+        if can_be_restored {
             copy +=
                 "-- To put it back: mend it, stop the daemon, and run `sqlite3 stib.db < FILE`.\n";
         }
@@ -139,12 +139,12 @@ impl Store {
         }
         for (table, column) in parts {
             let name = table.name();
-            let verb = can_return.then(|| format!("REPLACE INTO {name} "));
+            let verb = can_be_restored.then(|| format!("REPLACE INTO {name} "));
             let sql = format!("SELECT * FROM {name} WHERE {column} = ?");
             self.rows(&sql, [id], |row| {
                 let values = (0..)
                     .map_while(|index| row.get_ref(index).ok())
-                    .map(literal);
+                    .map(sql_literal);
                 let (verb, values) = (verb.as_deref().unwrap_or(""), Vec::from_iter(values));
                 copy += &format!("{verb}VALUES ({});\n", values.join(", "));
                 Ok(())
@@ -153,13 +153,14 @@ impl Store {
         Ok(copy)
     }
 
-    /// What was set aside and is yet to be told. The same transaction must do the telling.
+    /// Takes the notes about newly set-aside rows. This deletes the notes, so the caller must
+    /// report them in the same transaction.
     pub fn take_set_aside(&self) -> Result<Vec<SetAside>> {
-        if !self.has_unreported.replace(false) {
+        if !self.may_have_set_aside_notes.replace(false) {
             return Ok(Vec::new());
         }
         let sql = "SELECT body FROM meta WHERE key GLOB 'unreported *' ORDER BY rowid";
-        let notes = self.rows(sql, [], |row| Ok(document(row).ok()))?;
+        let notes = self.rows(sql, [], |row| Ok(parse_body(row).ok()))?;
         if !notes.is_empty() {
             self.execute("DELETE FROM meta WHERE key GLOB 'unreported *'", [])?;
         }
@@ -167,7 +168,7 @@ impl Store {
     }
 }
 
-fn literal(value: ValueRef) -> String {
+fn sql_literal(value: ValueRef) -> String {
     let hex = |bytes: &[u8]| String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}")));
     match value {
         ValueRef::Null => "NULL".into(),

@@ -15,8 +15,8 @@ use crate::store::format::HasRecord;
 use crate::store::{Result, Store, encode, json};
 use crate::sys::accounts::identity::Identity;
 
-const KNOWN: &str = "account:";
-const REMOVED: &str = "removed_account:";
+const KNOWN_PREFIX: &str = "account:";
+const REMOVED_PREFIX: &str = "removed_account:";
 
 /// The fields of stored records that hold a uid, a list of uids, or a map by uid.
 const UID_FIELDS: [&str; 7] = [
@@ -28,7 +28,7 @@ const UID_FIELDS: [&str; 7] = [
     "audience",
     "earlier_paths",
 ];
-/// The fields whose content is a caller's.
+/// The fields whose contents a caller chooses, and which are therefore not searched for uids.
 const FREE_FORM_FIELDS: [&str; 2] = ["spec", "environment"];
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -42,23 +42,24 @@ pub struct KnownAccount {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RemovedAccount {
     pub name: String,
-    /// The uid that it had.
+    /// The uid that the account had.
     pub uid: Uid,
     pub removed_at: Timestamp,
-    /// Its state was handed back or deleted. The record stays, so its spare uid is not used again.
+    /// Whether the account's state was handed back or deleted. The record stays, so that its spare
+    /// uid is not used again.
     pub is_closed: bool,
 }
 
-/// What a uid has a part in.
+/// The cards and projects that refer to a uid.
 #[derive(Debug, Default)]
-pub struct Holdings {
+pub struct AccountData {
     pub own_cards: Vec<CardId>,
-    /// Those whose records, waits and events may name it.
+    /// The cards whose records, waits and events may name the uid.
     cards: BTreeSet<CardId>,
     pub projects: Vec<ProjectId>,
 }
 
-impl Holdings {
+impl AccountData {
     pub fn is_empty(&self) -> bool {
         self.own_cards.is_empty() && self.projects.is_empty()
     }
@@ -66,31 +67,31 @@ impl Holdings {
 
 impl Store {
     pub fn known_accounts(&self) -> Result<BTreeMap<Uid, KnownAccount>> {
-        self.by_uid(KNOWN)
+        self.by_uid(KNOWN_PREFIX)
     }
 
     pub fn known_account(&self, uid: Uid) -> Result<Option<KnownAccount>> {
         let sql = "SELECT body FROM meta WHERE key = ?";
-        let body: Option<String> = self.value(sql, [format!("{KNOWN}{uid}")])?;
+        let body: Option<String> = self.value(sql, [format!("{KNOWN_PREFIX}{uid}")])?;
         Ok(body.and_then(|body| serde_json::from_str(&body).ok()))
     }
 
     pub fn save_known_account(&self, uid: Uid, account: &KnownAccount) -> Result<()> {
-        let row = (format!("{KNOWN}{uid}"), json(account)?);
+        let row = (format!("{KNOWN_PREFIX}{uid}"), json(account)?);
         self.execute("REPLACE INTO meta VALUES (?, ?)", row)
     }
 
-    /// By their spare uids.
+    /// The removed accounts, by their spare uids.
     pub fn removed_accounts(&self) -> Result<BTreeMap<Uid, RemovedAccount>> {
-        self.by_uid(REMOVED)
+        self.by_uid(REMOVED_PREFIX)
     }
 
     pub fn save_removed_account(&self, spare: Uid, account: &RemovedAccount) -> Result<()> {
-        let row = (format!("{REMOVED}{spare}"), json(account)?);
+        let row = (format!("{REMOVED_PREFIX}{spare}"), json(account)?);
         self.execute("REPLACE INTO meta VALUES (?, ?)", row)
     }
 
-    /// A record that cannot be read is left out, so that it stops nobody else.
+    /// Leaves out a record that cannot be read, so that it does not block other accounts.
     fn by_uid<T: DeserializeOwned>(&self, prefix: &str) -> Result<BTreeMap<Uid, T>> {
         let sql = "SELECT substr(key, length(?1) + 1), body FROM meta WHERE key GLOB ?1 || '*'";
         let rows = self.rows(sql, [prefix], |row| {
@@ -100,22 +101,22 @@ impl Store {
         Ok(rows?.into_iter().flatten().collect())
     }
 
-    /// All who own a card or are in a project.
+    /// Everyone who owns a card or is a member of a project.
     pub fn people(&self) -> Result<Vec<Uid>> {
         let sql = "SELECT owner FROM cards UNION SELECT person FROM members";
         self.rows(sql, [], |row| Ok(Uid(row.get(0)?)))
     }
 
     /// A person's oldest cards.
-    pub fn cards_of(&self, owner: Uid, most: usize) -> Result<Vec<CardId>> {
+    pub fn cards_of(&self, owner: Uid, limit: usize) -> Result<Vec<CardId>> {
         let sql = "SELECT id FROM cards WHERE owner = ? ORDER BY id LIMIT ?";
-        self.card_ids(sql, (owner.0, most))
+        self.card_ids(sql, (owner.0, limit))
     }
 
-    /// With `before`, only the cards made before then, and the projects that the uid cannot be
-    /// shown to have joined later.
-    pub fn holdings(&self, uid: Uid, before: Option<Timestamp>) -> Result<Holdings> {
-        // Reading them replaces a damaged record, in which the uid could not be found.
+    /// Finds the cards and projects that refer to `uid`. With `before`, leaves out the cards made
+    /// since then, and the projects that the uid is known to have joined since then.
+    pub fn account_data(&self, uid: Uid, before: Option<Timestamp>) -> Result<AccountData> {
+        // Reading the projects replaces any damaged record, in which a search would miss the uid.
         self.projects_of(Some(uid))?;
         let sql = "SELECT id, project, owner, iif(json_valid(body), body ->> 'created_at', NULL) FROM cards
                    WHERE owner = ?1 OR project IN (SELECT id FROM projects WHERE instr(body, ?1))";
@@ -131,11 +132,11 @@ impl Store {
                 is_earlier,
             ))
         })?;
-        let (mut holdings, mut joined_later) = (Holdings::default(), BTreeMap::new());
+        let (mut data, mut joined_later) = (AccountData::default(), BTreeMap::new());
         for &(card, project, is_own, is_earlier) in &cards {
             if is_earlier {
-                holdings.cards.insert(card);
-                holdings.own_cards.extend(is_own.then_some(card));
+                data.cards.insert(card);
+                data.own_cards.extend(is_own.then_some(card));
                 joined_later.insert(project, false);
             } else {
                 joined_later.entry(project).or_insert(true);
@@ -148,34 +149,35 @@ impl Store {
 
         let sql = "SELECT id, body FROM projects WHERE instr(body, ?)";
         for (id, body) in self.bodies(sql, [uid.0])? {
-            let is_named = moved(&body, uid, uid).is_some();
+            let is_named = with_uid_replaced(&body, uid, uid).is_some();
             if is_named && joined_later.get(&ProjectId(id)) != Some(&true) {
-                holdings.projects.push(ProjectId(id));
+                data.projects.push(ProjectId(id));
             }
         }
-        Ok(holdings)
+        Ok(data)
     }
 
-    /// Gives the part that `from` has in `holdings` to `to`, and drops its queued notifications.
-    pub fn move_holdings(&self, holdings: &Holdings, from: Uid, to: Uid) -> Result<()> {
-        for card in &holdings.cards {
+    /// Replaces the uid `from` with `to` in `data`, and deletes the notifications queued for
+    /// `from`.
+    pub fn move_account_data(&self, data: &AccountData, from: Uid, to: Uid) -> Result<()> {
+        for card in &data.cards {
             for (table, column) in [("cards", "id"), ("waits", "card"), ("events", "card")] {
                 let sql = format!(
                     "SELECT rowid, body FROM {table} WHERE {column} = ? AND instr(body, ?)"
                 );
                 for (row, body) in self.bodies(&sql, (card.0, from.0))? {
-                    if let Some(body) = moved(&body, from, to) {
+                    if let Some(body) = with_uid_replaced(&body, from, to) {
                         let sql = format!("UPDATE {table} SET body = ? WHERE rowid = ?");
                         self.execute(&sql, (body, row))?;
                     }
                 }
             }
         }
-        for card in &holdings.own_cards {
+        for card in &data.own_cards {
             self.execute("UPDATE cards SET owner = ? WHERE id = ?", (to.0, card.0))?;
         }
-        for project in &holdings.projects {
-            if let Some(body) = moved(&encode(&self.project(*project)?)?, from, to) {
+        for project in &data.projects {
+            if let Some(body) = with_uid_replaced(&encode(&self.project(*project)?)?, from, to) {
                 self.save_project(&Project::from_record(serde_json::from_str(&body)?))?;
             }
         }
@@ -187,8 +189,8 @@ impl Store {
     }
 }
 
-/// A record with one uid in place of another. `None` if it does not name `from`.
-fn moved(body: &str, from: Uid, to: Uid) -> Option<String> {
+/// The record with the uid `to` in place of `from`. `None` if the record does not name `from`.
+fn with_uid_replaced(body: &str, from: Uid, to: Uid) -> Option<String> {
     let mut record = serde_json::from_str(body).ok()?;
     replace_in_record(&mut record, from, to).then(|| record.to_string())
 }
@@ -242,6 +244,9 @@ fn a_uid_is_replaced_only_where_it_names_a_person() {
         })
         .to_string()
     };
-    assert_eq!(moved(&record(1000), Uid(1000), Uid(5)), Some(record(5)));
-    assert_eq!(moved(&record(5), Uid(1000), Uid(6)), None);
+    assert_eq!(
+        with_uid_replaced(&record(1000), Uid(1000), Uid(5)),
+        Some(record(5))
+    );
+    assert_eq!(with_uid_replaced(&record(5), Uid(1000), Uid(6)), None);
 }

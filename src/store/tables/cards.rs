@@ -19,7 +19,7 @@ pub struct Listing {
 
 pub struct StoredCard {
     pub card: Card,
-    /// Its next deadline, as it was worked out when the card was last written.
+    /// The card's next deadline, as computed when the card was last saved.
     pub due: Option<Moment>,
 }
 
@@ -40,12 +40,13 @@ impl Store {
         Ok(found.pop())
     }
 
-    /// A card that something else in the store or in memory refers to.
+    /// Like [`Self::card`], for a card that must exist because the store or the engine refers to
+    /// it.
     pub fn existing_card(&self, id: CardId) -> Result<StoredCard> {
         self.card(id)?.ok_or(StoreError::Missing("card"))
     }
 
-    /// Writes `card`, and those of its waits that differ from the ones that it had `before`.
+    /// Saves `card`, and each of its waits that differs from `before`.
     pub fn save_card(&self, card: &Card, due: Option<Moment>, before: &Card) -> Result<()> {
         self.execute(
             "INSERT INTO cards VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
@@ -74,7 +75,7 @@ impl Store {
         self.save_waits(card, before)
     }
 
-    /// Its waits, events and history go with it.
+    /// Deletes the card with its waits, events and history.
     pub fn delete_card(&self, id: CardId) -> Result<()> {
         self.execute("DELETE FROM cards WHERE id = ?", [id.0])
     }
@@ -121,7 +122,7 @@ impl Store {
     pub fn state(&self, id: CardId) -> Result<Option<State>> {
         let sql = "SELECT state FROM cards WHERE id = ?";
         match self.rows(sql, [id.0], |row| Ok(decode(row).ok()))?.pop() {
-            // The column only repeats what the card's record says.
+            // The column is unreadable, but it only caches what the card's record says.
             Some(None) => Ok(self.card(id)?.map(|stored| stored.card.state())),
             found => Ok(found.flatten()),
         }
@@ -154,11 +155,12 @@ impl Store {
         )
     }
 
+    /// The cards that have work for a starting daemon to resume, apart from running monitors.
     pub fn cards_in_motion(&self) -> Result<Vec<CardId>> {
         self.card_ids("SELECT id FROM cards WHERE in_motion", [])
     }
 
-    /// Those with a host or a terminal.
+    /// The cards that have a host or a terminal.
     pub fn cards_with_processes(&self) -> Result<Vec<CardId>> {
         self.card_ids(
             "SELECT id FROM cards WHERE in_motion AND iif(json_valid(body),
@@ -180,19 +182,20 @@ impl Store {
             .map(Moment))
     }
 
-    /// Longest waiting first.
+    /// The deferred cards with their owners, longest waiting first.
     pub fn deferred_cards(&self) -> Result<Vec<(CardId, Uid)>> {
-        self.owned("SELECT id, owner FROM cards WHERE deferred_since IS NOT NULL ORDER BY deferred_since, id", [])
+        self.cards_and_owners("SELECT id, owner FROM cards WHERE deferred_since IS NOT NULL ORDER BY deferred_since, id", [])
     }
 
+    /// The cards that count against the limit on working agents, with their owners.
     pub fn cards_holding_places(&self) -> Result<Vec<(CardId, Uid)>> {
-        self.owned("SELECT id, owner FROM cards WHERE holds_place", [])
+        self.cards_and_owners("SELECT id, owner FROM cards WHERE holds_place", [])
     }
 
-    /// Oldest first.
+    /// A project's cards with their owners, oldest first.
     pub fn cards_of_project(&self, project: ProjectId) -> Result<Vec<(CardId, Uid)>> {
         let sql = "SELECT id, owner FROM cards WHERE project = ? ORDER BY id";
-        self.owned(sql, [project.0])
+        self.cards_and_owners(sql, [project.0])
     }
 
     pub fn count_cards(&self, owner: Uid) -> Result<usize> {
@@ -206,7 +209,8 @@ impl Store {
         Ok(self.value(sql, [owner.0])?.unwrap_or(0))
     }
 
-    /// Whether anything stored here would be lost sight of if the CLI turned to another daemon.
+    /// Whether there are waits or unfinished work, which a person would lose sight of if the CLI
+    /// switched to another daemon.
     pub fn holds_waits(&self) -> Result<bool> {
         let sql =
             "SELECT EXISTS (SELECT 1 FROM waits) OR EXISTS (SELECT 1 FROM cards WHERE in_motion)";
@@ -217,7 +221,7 @@ impl Store {
         self.rows(sql, parameters, |row| Ok(CardId(row.get(0)?)))
     }
 
-    fn owned(&self, sql: &str, parameters: impl Params) -> Result<Vec<(CardId, Uid)>> {
+    fn cards_and_owners(&self, sql: &str, parameters: impl Params) -> Result<Vec<(CardId, Uid)>> {
         self.rows(sql, parameters, |row| {
             Ok((CardId(row.get(0)?), Uid(row.get(1)?)))
         })

@@ -6,7 +6,7 @@ use crate::store::format::HasRecord;
 use crate::store::repair::records::{Table, decode};
 use crate::store::{Result, Store, encode};
 
-/// Where the ids of a kind are in use.
+/// For each kind of id, the queries for the highest id in use.
 const HIGHEST_IDS: [(&str, &str); 6] = [
     ("project", "SELECT max(id) FROM projects"),
     ("card", "SELECT max(id) FROM cards"),
@@ -17,7 +17,8 @@ const HIGHEST_IDS: [(&str, &str); 6] = [
 ];
 
 impl Store {
-    /// No lower than the mark and the rows in use say, in case the counters' own row is lost.
+    /// The counters, raised to the ids in the `acknowledged` file and in the tables, in case the
+    /// counters' own row was lost.
     pub fn counters(&self) -> Result<Counters> {
         let sql = "SELECT body, rowid FROM meta WHERE key = 'counters'";
         for stored in self.records(Table::Counters, sql, [], decode::<Counters>)? {

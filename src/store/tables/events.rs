@@ -1,4 +1,4 @@
-//! Undelivered events, and the record of what became of the others.
+//! Undelivered events, and the history of deliveries, failures and drops.
 
 use jiff::Timestamp;
 
@@ -45,19 +45,19 @@ impl Store {
         }
     }
 
-    /// As many as one follow-up could hold.
+    /// A card's oldest events, as many as one follow-up can hold.
     pub fn oldest_events(&self, card: CardId) -> Result<Vec<Event>> {
         self.events(card, Some(FOLLOW_UP_EVENTS))
     }
 
-    /// Oldest first.
-    pub fn events(&self, card: CardId, most: Option<usize>) -> Result<Vec<Event>> {
+    /// A card's undelivered events, oldest first.
+    pub fn events(&self, card: CardId, limit: Option<usize>) -> Result<Vec<Event>> {
         let sql = "SELECT body, rowid, sequence, wait FROM events WHERE card = ?
                    ORDER BY sequence LIMIT coalesce(?, -1)";
-        self.records(Table::Events, sql, (card.0, most), records::event)
+        self.records(Table::Events, sql, (card.0, limit), records::event)
     }
 
-    /// Forgets what happened before `time` to cards that wait for nothing.
+    /// Deletes the history from before `time` of cards that are done.
     pub fn prune_history(&self, time: Timestamp) -> Result<()> {
         self.execute(
             "DELETE FROM history WHERE unixepoch(iif(json_valid(body), body ->> 'at')) < ?
@@ -66,7 +66,7 @@ impl Store {
         )
     }
 
-    /// Newest first.
+    /// A card's history, newest first.
     pub fn history(&self, card: CardId) -> Result<Vec<HistoryEntry>> {
         let sql = "SELECT body, id FROM history WHERE card = ? ORDER BY id DESC";
         self.records(Table::History, sql, [card.0], decode)

@@ -34,7 +34,7 @@ impl Store {
         )
     }
 
-    /// Those that have not been tried come first.
+    /// All queued notifications, with the fewest attempts first.
     pub fn queued_notifications(&self) -> Result<Vec<Queued>> {
         self.rows(
             "SELECT id, person, attempts, due FROM notifications ORDER BY attempts, id",

@@ -10,8 +10,12 @@ use crate::store::repair::records::{self, Table};
 use crate::store::{Result, Store, StoreError, encode};
 
 impl Store {
-    fn projects_where(&self, rest: &str, parameters: impl Params + Clone) -> Result<Vec<Project>> {
-        let sql = format!("SELECT body, id FROM projects WHERE {rest}");
+    fn projects_where(
+        &self,
+        condition: &str,
+        parameters: impl Params + Clone,
+    ) -> Result<Vec<Project>> {
+        let sql = format!("SELECT body, id FROM projects WHERE {condition}");
         self.records(Table::Projects, &sql, parameters, records::project)
     }
 
@@ -33,7 +37,7 @@ impl Store {
         self.projects_where("path = ? ORDER BY id", [path.to_string_lossy()])
     }
 
-    /// All, or those that have this member.
+    /// The projects that have this member, or for `None` all projects.
     pub fn projects_of(&self, member: Option<Uid>) -> Result<Vec<Project>> {
         self.projects_where(
             "?1 IS NULL OR id IN (SELECT project FROM members WHERE person = ?1) ORDER BY key",

@@ -1,4 +1,4 @@
-//! The records of the Actions watches that have lately settled.
+//! The records of the Actions watches that have recently settled.
 
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ impl Store {
         )
     }
 
-    /// A card's lately settled records, newest first, or only that of `wait`.
+    /// A card's recently settled records, newest first, or only that of `wait`.
     pub fn settled_actions(&self, card: CardId, wait: Option<WaitId>) -> Result<Vec<Value>> {
         self.records(
             Table::SettledActions,
@@ -30,7 +30,7 @@ impl Store {
         )
     }
 
-    /// The ids of a card's lately settled watches.
+    /// The ids of a card's recently settled watches.
     pub fn settled_actions_ids(&self, card: CardId) -> Result<Vec<WaitId>> {
         let sql = "SELECT wait FROM settled_actions WHERE card = ?";
         self.rows(sql, [card.0], |row| Ok(WaitId(row.get(0)?)))

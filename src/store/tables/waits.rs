@@ -1,4 +1,4 @@
-//! Waits of every kind, and the progress of those that a watcher looks after.
+//! Waits of every kind, and the progress of the waits that a watcher serves.
 
 use jiff::Timestamp;
 
@@ -72,17 +72,17 @@ impl Store {
         Ok(self.value(sql, [wait.0])?.map(CardId))
     }
 
-    /// The next of a person's cards that have waits.
+    /// A page of a person's cards that have waits.
     pub fn cards_with_waits(
         &self,
         owner: Uid,
         after: Option<CardId>,
-        most: usize,
+        limit: usize,
     ) -> Result<Vec<CardId>> {
         self.card_ids(
             "SELECT id FROM cards WHERE owner = ? AND id > ?
              AND EXISTS (SELECT 1 FROM waits WHERE card = cards.id) ORDER BY id LIMIT ?",
-            (owner.0, after.map_or(0, |card| card.0), most),
+            (owner.0, after.map_or(0, |card| card.0), limit),
         )
     }
 
@@ -90,8 +90,8 @@ impl Store {
         Ok(self.value("SELECT count(*) FROM waits", [])?.unwrap_or(0))
     }
 
-    /// Shows each monitor to `visit` in turn, so that they are never all in memory. One may be
-    /// shown twice.
+    /// Calls `visit` for each monitor in turn, so that they are never all in memory. A monitor may
+    /// be visited twice.
     pub fn each_monitor(&self, mut visit: impl FnMut(Uid, CardId, Wait)) -> Result<()> {
         let sql =
             "SELECT waits.body, waits.id, owner, card FROM waits JOIN cards ON cards.id = card
@@ -134,12 +134,12 @@ impl Store {
         Ok(time.and_then(|time| Timestamp::from_millisecond(time).ok()))
     }
 
-    pub fn cards_with_clock_time_by(&self, time: Timestamp, most: usize) -> Result<Vec<CardId>> {
+    pub fn cards_with_clock_time_by(&self, time: Timestamp, limit: usize) -> Result<Vec<CardId>> {
         let sql = "SELECT card FROM waits WHERE clock_time <= ? ORDER BY clock_time LIMIT ?";
-        self.card_ids(sql, (time.as_millisecond(), most))
+        self.card_ids(sql, (time.as_millisecond(), limit))
     }
 
-    /// The cards with a cron timer whose next time was worked out later than `time`.
+    /// The cards with a cron timer whose next time was computed later than `time`.
     pub fn cards_with_cron_set_after(&self, time: Timestamp) -> Result<Vec<CardId>> {
         self.card_ids(
             "SELECT DISTINCT card FROM waits WHERE clock_time > ?1 * 1000

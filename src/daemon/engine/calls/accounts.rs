@@ -11,7 +11,7 @@ use crate::model::ids::Uid;
 use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
 use crate::store::StoreError;
-use crate::store::tables::accounts::{Holdings, KnownAccount, RemovedAccount};
+use crate::store::tables::accounts::{AccountData, KnownAccount, RemovedAccount};
 use crate::sys::accounts::SPARE_UIDS;
 use crate::sys::accounts::identity::Observation;
 
@@ -37,7 +37,7 @@ impl Engine {
         let stored = self.store.known_account(uid)?;
         let mut known = stored.clone().unwrap_or_default();
         let ended = match known.identity.take_if(|identity| seen.ends(identity)) {
-            Some(ended) => Some((ended.account.name, self.store.holdings(uid, None)?)),
+            Some(ended) => Some((ended.account.name, self.store.account_data(uid, None)?)),
             None if stored.is_none() => self.unrecorded_predecessor(uid, seen)?,
             None => None,
         };
@@ -63,7 +63,7 @@ impl Engine {
         &mut self,
         uid: Uid,
         seen: &Observation,
-    ) -> Result<Option<(String, Holdings)>, StoreError> {
+    ) -> Result<Option<(String, AccountData)>, StoreError> {
         let mut found = seen.predecessor_deleted();
         if found.is_none()
             && let Some(&oldest) = self.store.cards_of(uid, 1)?.first()
@@ -77,7 +77,7 @@ impl Engine {
         let Some((name, before)) = found else {
             return Ok(None);
         };
-        let holdings = self.store.holdings(uid, Some(before))?;
+        let holdings = self.store.account_data(uid, Some(before))?;
         Ok((!holdings.is_empty()).then_some((name, holdings)))
     }
 
@@ -86,7 +86,7 @@ impl Engine {
         &mut self,
         uid: Uid,
         name: String,
-        holdings: &Holdings,
+        holdings: &AccountData,
     ) -> Result<Option<Uid>, StoreError> {
         if holdings.is_empty() {
             return Ok(None);
@@ -114,15 +114,20 @@ impl Engine {
         };
         self.store.save_removed_account(spare, &removed)?;
         self.names.add_removed_accounts(&self.store)?;
-        self.move_holdings(holdings, uid, spare)?;
+        self.move_account_data(holdings, uid, spare)?;
         Ok(Some(spare))
     }
 
     /// Moves stored state to another uid, and ends all that runs for it under the old one.
-    fn move_holdings(&mut self, holdings: &Holdings, from: Uid, to: Uid) -> Result<(), StoreError> {
+    fn move_account_data(
+        &mut self,
+        holdings: &AccountData,
+        from: Uid,
+        to: Uid,
+    ) -> Result<(), StoreError> {
         self.draw_consequences()?;
 
-        self.store.move_holdings(holdings, from, to)?;
+        self.store.move_account_data(holdings, from, to)?;
 
         let labels = self.workers.all().map(|worker| worker.label);
         let ended = labels.filter(|it| it.owner == from && holdings.own_cards.contains(&it.card));
@@ -204,7 +209,7 @@ impl Engine {
         let remembered = names.find(|(_, name)| name == user.trim());
         let uid =
             (self.names.uid(user)).or_else(|unknown| remembered.map(|it| it.0).ok_or(unknown))?;
-        let (name, holdings) = (self.names.of(uid), self.store.holdings(uid, None)?);
+        let (name, holdings) = (self.names.of(uid), self.store.account_data(uid, None)?);
         let spare = match SPARE_UIDS.contains(&uid.0) {
             true => None,
             false => self.set_account_aside(uid, name.clone(), &holdings)?,
@@ -227,7 +232,7 @@ impl Engine {
             return Err(Refusal::UserNotFound(shorten(user, 40)).into());
         }
         let view = self.removed_view(spare, account.clone())?;
-        self.move_holdings(&self.store.holdings(spare, None)?, spare, uid)?;
+        self.move_account_data(&self.store.account_data(spare, None)?, spare, uid)?;
         tracing::info!("gave what {} had to uid {uid}", account.name);
         self.close(spare, account)?;
         reply(json!({"account": view}))
