@@ -10,8 +10,10 @@ use super::protocol::session::Agent;
 use super::setup::Installer;
 use super::terminal::connection::TerminalConnection;
 use super::terminal::record::Event;
+use super::terminal::session::Resume;
 use super::terminal::{files, hooked};
 use crate::api::workers::Assignment;
+use crate::client::failure::Failure;
 use crate::model::environment::Environment;
 use crate::sys::paths::Lookup;
 
@@ -46,7 +48,8 @@ impl Definition {
     }
 }
 
-/// What `stib open` and `stib hook` need to know of an agent's terminal UI.
+/// The facts about an agent's terminal UI that the CLI needs, to open a session or to run inside
+/// one.
 #[derive(Clone, Copy)]
 pub struct TerminalUi {
     /// The argument before the name of the conversation to resume.
@@ -57,7 +60,20 @@ pub struct TerminalUi {
     pub parse_hook: Option<fn(&Value) -> Option<Event>>,
     /// The variable that gives a hook the agent's pid, if the hook may not be the agent's child.
     pub pid_variable: Option<&'static str>,
+    /// The permission modes, as hooks report them, in which the agent never asks for approval.
+    pub modes_without_approval: &'static [&'static str],
+    /// For an agent without hooks, whose sessions have no record.
+    pub query_session: Option<QuerySession>,
+    /// A variable that the agent always sets for its commands.
+    pub marker_variable: &'static str,
+    /// The variable that names the session for the agent's commands.
+    pub session_variable: &'static str,
+    /// The variable that is set for commands in the agent's sandbox, if it has one.
+    pub sandbox_variable: Option<&'static str>,
 }
+
+/// Asks an agent how one of its conversations would be resumed.
+pub type QuerySession = fn(conversation: &str, program: &str) -> Result<Resume, Failure>;
 
 /// What `stib doctor` needs to know to check an agent's usual program.
 #[derive(Clone, Copy)]

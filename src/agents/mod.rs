@@ -9,7 +9,7 @@ mod command;
 pub mod definition;
 pub mod errors;
 pub mod flags;
-mod pi;
+pub mod pi;
 pub mod protocol;
 pub mod setup;
 pub mod terminal;
@@ -20,6 +20,7 @@ use std::io;
 use crate::api::workers::Assignment;
 use crate::model::agent::{AgentKind, AgentSpec};
 use crate::model::environment::Environment;
+use crate::sys;
 use crate::sys::paths::Lookup;
 use definition::{Diagnostics, TerminalUi};
 use flags::CommandLine;
@@ -57,6 +58,20 @@ pub fn flags_for_resume(kind: AgentKind, arguments: &[String]) -> Vec<String> {
 
 pub fn terminal_ui(kind: AgentKind) -> Option<TerminalUi> {
     pick!(kind, terminal_ui)
+}
+
+/// The agents that have a terminal UI.
+pub fn terminal_uis() -> impl Iterator<Item = (AgentKind, TerminalUi)> {
+    (AgentKind::ALL.into_iter()).filter_map(|kind| Some((kind, terminal_ui(kind)?)))
+}
+
+/// The agent whose marker variable is set in this process, if any.
+pub fn marked_in_environment() -> Option<AgentKind> {
+    terminal_uis().find_map(|(kind, ui)| sys::variable(ui.marker_variable).map(|_| kind))
+}
+
+pub fn has_hooks(kind: AgentKind) -> bool {
+    terminal_ui(kind).is_some_and(|ui| ui.parse_hook.is_some())
 }
 
 /// Whether the person has the conversation open in a process of their own.

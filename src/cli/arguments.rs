@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::caller::identity::has_own_card;
+use crate::agents;
 use crate::client::failure::Failure;
 use crate::model::agent::AgentKind;
 use crate::model::card::Until;
@@ -83,7 +84,7 @@ pub fn until() -> impl TypedValueParser<Value = Until> {
 
 /// Parses the name of an agent that has a terminal UI.
 pub fn terminal_agent() -> impl TypedValueParser<Value = AgentKind> {
-    PossibleValuesParser::new(["claude", "codex", "pi"])
+    PossibleValuesParser::new(agents::terminal_uis().map(|(kind, _)| kind.name()))
         .try_map(|name| serde_json::from_value(name.to_lowercase().into()))
 }
 

@@ -17,6 +17,7 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
+use crate::agents;
 use crate::cli::commands::waits::{any_kind, when};
 use crate::client::failure;
 use crate::client::failure::Failure;
@@ -57,9 +58,9 @@ fn hook_agent() -> Option<AgentKind> {
     let mut arguments = std::env::args_os().skip(1);
     arguments.next().filter(|verb| verb == "hook")?;
     let name = arguments.next()?;
-    [AgentKind::Claude, AgentKind::Pi]
+    AgentKind::ALL
         .into_iter()
-        .find(|agent| name == agent.name())
+        .find(|agent| name == agent.name() && agents::has_hooks(*agent))
 }
 
 fn configure_client(use_bus: bool) {

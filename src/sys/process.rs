@@ -85,6 +85,12 @@ pub fn variables(pid: i32) -> Option<Environment> {
     Some(pairs.collect())
 }
 
+/// The path of the process's executable.
+pub fn program(process: ProcessId) -> Option<String> {
+    let program = fs::read_link(format!("/proc/{}/exe", process.pid)).ok()?;
+    program.into_os_string().into_string().ok()
+}
+
 /// A descriptor that becomes readable when the process ends. `None` if it is gone already.
 pub fn open(process: ProcessId) -> io::Result<Option<OwnedFd>> {
     let is_there = || stat(process.pid).is_some_and(|stat| stat.id == process);

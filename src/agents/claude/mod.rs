@@ -11,6 +11,10 @@ mod setup;
 
 use super::definition::{Definition, Diagnostics, TerminalUi};
 use super::terminal::hooked;
+use crate::sys;
+
+const SESSION_VARIABLE: &str = "CLAUDE_CODE_SESSION_ID";
+pub const SANDBOX_VARIABLE: &str = "SANDBOX_RUNTIME";
 
 pub const DEFINITION: Definition = Definition {
     flags: &flags::FLAGS,
@@ -19,6 +23,11 @@ pub const DEFINITION: Definition = Definition {
         allows_several_terminals: false,
         parse_hook: Some(hooks::parse),
         pid_variable: Some("CLAUDE_PID"),
+        modes_without_approval: &["bypassPermissions", "dontAsk"],
+        query_session: None,
+        marker_variable: "CLAUDECODE",
+        session_variable: SESSION_VARIABLE,
+        sandbox_variable: Some(SANDBOX_VARIABLE),
     }),
     connect: |assignment, variables| hooked::connect(assignment, &variables, hooks::QUIRKS),
     installer: Some(&setup::INSTALLER),
@@ -30,3 +39,9 @@ pub const DEFINITION: Definition = Definition {
     }),
     ..Definition::new(|assignment| Box::new(protocol::Claude::new(assignment)))
 };
+
+/// This process's conversation, if it runs in Claude Code's sandbox. The sandbox hides the
+/// processes outside it, so only a variable can name the session.
+pub fn sandboxed_conversation() -> Option<String> {
+    sys::variable(SANDBOX_VARIABLE).and(sys::variable(SESSION_VARIABLE))
+}

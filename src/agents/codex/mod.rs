@@ -5,8 +5,9 @@ mod launch;
 mod outcome;
 mod protocol;
 mod requests;
+pub mod session;
 mod setup;
-pub mod terminal;
+mod terminal;
 
 use super::definition::{Definition, Diagnostics, TerminalUi};
 
@@ -18,6 +19,11 @@ pub const DEFINITION: Definition = Definition {
         allows_several_terminals: true,
         parse_hook: None,
         pid_variable: None,
+        modes_without_approval: &[],
+        query_session: Some(session::query),
+        marker_variable: session::THREAD_VARIABLE,
+        session_variable: session::THREAD_VARIABLE,
+        sandbox_variable: Some("CODEX_SANDBOX_NETWORK_DISABLED"),
     }),
     is_open_in_terminal: terminal::is_open,
     connect: |assignment, variables| Ok(Box::new(terminal::Thread::new(assignment, variables))),

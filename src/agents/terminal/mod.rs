@@ -7,3 +7,4 @@ pub mod files;
 pub mod hooked;
 pub mod interruption;
 pub mod record;
+pub mod session;

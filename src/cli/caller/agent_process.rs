@@ -2,8 +2,10 @@
 //! person or the host and can be trusted, while the model chooses this command's own variables. So
 //! the search does not rely on them.
 
-use super::identity::{self, ANCESTORS, THREAD_VARIABLE, has_process, is_codex, is_worker};
+use super::identity::{self, ANCESTORS, has_process, is_worker};
+use crate::agents::codex::session::is_codex;
 use crate::agents::terminal::files::SessionFiles;
+use crate::agents::{self, claude};
 use crate::api::{CARD_VARIABLE, SOCKET_VARIABLE, WORKER_VARIABLE};
 use crate::config::variables::without_env_file;
 use crate::model::environment::Environment;
@@ -14,15 +16,8 @@ use crate::sys::{self, accounts, paths};
 /// `stib mcp`, and a wrapper such as `timeout`. A test suite that the agent has started is deeper,
 /// and has its own home.
 const MAX_AGENT_DEPTH: usize = 3;
-/// Agents and workers set at least one of these variables for their commands.
-const AGENT_VARIABLES: [&str; 6] = [
-    WORKER_VARIABLE,
-    THREAD_VARIABLE,
-    "AI_AGENT",
-    "CLAUDECODE",
-    "PI_SESSION_ID",
-    "SANDBOX_RUNTIME",
-];
+/// The variables, besides each agent's marker, that show that an agent or a worker runs a command.
+const AGENT_VARIABLES: [&str; 3] = [WORKER_VARIABLE, "AI_AGENT", claude::SANDBOX_VARIABLE];
 
 pub struct AgentProcess {
     pub variables: Environment,
@@ -33,9 +28,10 @@ pub struct AgentProcess {
 
 /// Whether this command's variables say that it comes from an agent, set up for Stib or not.
 pub fn has_agent_variables() -> bool {
-    AGENT_VARIABLES
-        .iter()
-        .any(|name| sys::variable(name).is_some())
+    agents::marked_in_environment().is_some()
+        || AGENT_VARIABLES
+            .iter()
+            .any(|name| sys::variable(name).is_some())
 }
 
 /// The agent's process. `None` for a person, for a monitor's command, and inside a sandbox that

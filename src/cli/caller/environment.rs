@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::identity::can_arm;
 use super::{agent_process, reexec};
+use crate::agents;
 use crate::cli::render::output::note;
 use crate::config::belongs_to_another_user;
 use crate::config::env_file::EnvFile;
@@ -13,10 +14,6 @@ use crate::config::saved_environment::{SavedEnvironment, VARIABLES_BYTES};
 use crate::model::environment::{Environment, SAVED_FILE, carried, passed_on};
 use crate::sys::paths::{self, Lookup};
 use crate::sys::{self, logins};
-
-/// These variables show that the caller is in a sandbox, whose proxy and temporary folder are of no
-/// use outside it.
-const SANDBOX_VARIABLES: [&str; 2] = ["SANDBOX_RUNTIME", "CODEX_SANDBOX_NETWORK_DISABLED"];
 
 /// The variables for the daemon to store, from which a worker can later rebuild this shell's
 /// environment.
@@ -27,11 +24,9 @@ pub fn for_storing() -> Environment {
     let shell: Environment = sys::variables().collect();
     // The minimal set is enough for an agent's wait, which also gets its card's saved variables.
     let minimal = || carried(passed_on(&shell));
-    if can_arm()
-        && SANDBOX_VARIABLES
-            .iter()
-            .any(|name| shell.contains_key(*name))
-    {
+    // A sandbox's proxy and temporary folder are of no use outside it.
+    let mut sandboxes = agents::terminal_uis().filter_map(|(_, ui)| ui.sandbox_variable);
+    if can_arm() && sandboxes.any(|name| shell.contains_key(name)) {
         return minimal();
     }
     // An account with no home that it can write to must still be able to start a card.

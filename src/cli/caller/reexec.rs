@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::agent_process::{self, AgentProcess};
-use super::identity::{SESSION_VARIABLE, THREAD_VARIABLE, has_own_card};
+use super::identity::has_own_card;
 use crate::agents::verbs::{DELEGATING_VERBS, is_harmless};
+use crate::agents::{self, pi};
 use crate::api::calls::Call;
 use crate::api::replies::CardDetail;
 use crate::api::{CARD_VARIABLE, NONCE_VARIABLE, SOCKET_VARIABLE, WORKER_VARIABLE};
@@ -55,17 +56,6 @@ const TERMINAL_ROUTING_VARIABLES: &[&str] = &[
     "XDG_STATE_HOME",
     "XDG_RUNTIME_DIR",
     "CODEX_HOME",
-];
-/// The variables that keep the caller's values. They only say which session calls and from which
-/// sandbox, and cannot choose a program.
-const CALLER_VARIABLES: [&str; 7] = [
-    THREAD_VARIABLE,
-    SESSION_VARIABLE,
-    "CLAUDECODE",
-    "CLAUDE_CODE_SESSION_ID",
-    "PI_SESSION_ID",
-    "SANDBOX_RUNTIME",
-    "CODEX_SANDBOX_NETWORK_DISABLED",
 ];
 /// How long to wait for the daemon to send the card's variables, before falling back on those of
 /// the agent's process.
@@ -140,12 +130,17 @@ fn wanted_variables(agent: &AgentProcess) -> Environment {
     for name in routing_variables(agent) {
         set(name, agent.variables.get(*name).cloned());
     }
-    for name in CALLER_VARIABLES {
-        set(name, sys::variable(name));
+    // These variables keep the caller's values. They only say which session calls and from which
+    // sandbox, and cannot choose a program.
+    for (_, ui) in agents::terminal_uis() {
+        let names = [ui.marker_variable, ui.session_variable];
+        for name in names.into_iter().chain(ui.sandbox_variable) {
+            set(name, sys::variable(name));
+        }
     }
     // Otherwise Codex could get itself resumed as Pi, which has no sandbox.
     if agent.is_codex {
-        set(SESSION_VARIABLE, None);
+        set(pi::SESSION_VARIABLE, None);
     }
     // An agent's settings or profile may name the socket, where the person's shell does not.
     if !agent.variables.contains_key(SOCKET_VARIABLE) {

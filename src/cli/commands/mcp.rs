@@ -13,8 +13,8 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
+use crate::agents::codex::session::THREAD_VARIABLE;
 use crate::agents::verbs::is_harmless;
-use crate::cli::caller::identity::THREAD_VARIABLE;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::model::text::shorten;
 use crate::sources;

@@ -97,11 +97,6 @@ fn caller(agent: AgentKind) -> io::Result<ProcessId> {
         .context("the agent's process")
 }
 
-pub fn program_of(process: ProcessId) -> Option<String> {
-    let program = std::fs::read_link(format!("/proc/{}/exe", process.pid)).ok()?;
-    program.into_os_string().into_string().ok()
-}
-
 fn describe(record: &mut Record, agent: AgentKind, process: ProcessId, input: &Value) {
     // Pi writes its title over its command line, so its extension passes that on.
     let mut words: Vec<String> = list(&input["argv"]).map(|word| text(word).into()).collect();
@@ -109,7 +104,7 @@ fn describe(record: &mut Record, agent: AgentKind, process: ProcessId, input: &V
         let line = std::fs::read(format!("/proc/{}/cmdline", process.pid)).unwrap_or_default();
         let line = String::from_utf8_lossy(&line);
         let arguments = line.split_terminator('\0').skip(1).map(String::from);
-        words = [program_of(process).unwrap_or_default()]
+        words = [process::program(process).unwrap_or_default()]
             .into_iter()
             .chain(arguments)
             .collect();

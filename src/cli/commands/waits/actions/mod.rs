@@ -9,22 +9,16 @@ mod screen;
 
 use clap::{Args, Subcommand};
 
+use crate::agents;
 use crate::cli::arguments::{OnCard, WaitFlags};
 use crate::cli::caller::identity::can_arm;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::output::{Output, note};
 use crate::client::failure::Failure;
+use crate::model::agent::AgentKind;
 use crate::sources::github::actions::source::Actions;
 use crate::sources::github::actions::target::Input;
 use crate::sources::source::Source;
-use crate::sys;
-
-/// For each agent, a variable that it sets in its shell, and its name for `stib setup`.
-const AGENT_VARIABLES: [(&str, &str); 3] = [
-    ("CLAUDECODE", "claude"),
-    ("CODEX_THREAD_ID", "codex"),
-    ("PI_SESSION_ID", "pi"),
-];
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
@@ -94,10 +88,7 @@ fn watch(WatchArguments { input, wait, flags }: WatchArguments, output: Output) 
                 "with no card the watch blocks, and has no --expires. Give --card REF, or run it under `timeout`",
             ));
         }
-        if let Some((_, agent)) = AGENT_VARIABLES
-            .iter()
-            .find(|(name, _)| sys::variable(name).is_some())
-        {
+        if let Some(agent) = agents::marked_in_environment().map(AgentKind::name) {
             note(&format!(
                 "this session is not set up for Stib, so the watch blocks. After `stib setup {agent}`, a new session can end its turn and be resumed"
             ));
