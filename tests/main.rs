@@ -17,4 +17,5 @@ mod properties;
 mod sessions;
 mod system;
 mod top;
+mod waits;
 mod worktrees;

@@ -27,6 +27,7 @@ fi
 # Many tests spend their time waiting, so one test for each core would leave the cores idle.
 export RUST_TEST_THREADS=${RUST_TEST_THREADS:-$(($(nproc) + 2))}
 if [ $# -eq 0 ]; then set -- --tests; else set -- --test main "$@"; fi
+tests/support/build-released.sh
 cargo test --no-run "$@"
 # The tests get only loopback, so that no agent or gh can reach a real service.
 # shellcheck disable=SC2016

@@ -135,7 +135,7 @@ pub enum Refusal {
         "--match is not a usable regular expression. Correct it, or escape its special characters: {0}"
     )]
     PatternInvalid(String),
-    #[error("there is no {} {}; it may have ended. `stib waits` shows what is armed", .0.noun(), .1)]
+    #[error("there is no {} {}; it may have ended. `{}` shows what is armed", .0.noun(), .1, .0.listing_command())]
     WaitNotFound(Family, WaitId),
     #[error("{id} is no {}. To end this {}: {}", .wanted.noun(), .actual.noun(), .actual.ending_command(*.id))]
     WaitOfOtherKind {

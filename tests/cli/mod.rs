@@ -11,5 +11,5 @@ mod monitor_options;
 mod monitor_output;
 mod monitor_refusals;
 mod settings;
-mod socket;
+pub mod socket;
 mod variables;

@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use rusqlite::types::FromSql;
 use rusqlite::{Connection, OpenFlags};
 use serde_json::{Value, json};
-use stib::api::replies::Mode;
 use stib::api::workers::Role;
-use stib::daemon::engine::{CallId, Engine, Input, MachineInfo, Output, Peer};
+use stib::daemon::engine::Output;
 use stib::model::ids::{CardId, Uid};
-use stib::model::limits::Limits;
-use stib::model::time::{HOUR, Moment, Now};
 use stib::store::{FORMAT, Store, StoreError};
 use tempfile::TempDir;
+
+use crate::support::engine::VirtualDaemon;
 
 /// These live in the daemon's memory alone.
 const PASSING: [&str; 3] = ["activity", "lastRun", "nextRunAt"];
@@ -32,28 +32,6 @@ fn assert_kept(then: &Value, now: &Value, place: &str) {
     }
 }
 
-fn at(moment: Moment) -> Now {
-    Now {
-        steady: moment,
-        wall: jiff::Timestamp::from_millisecond(moment.0).unwrap(),
-    }
-}
-
-fn ask(engine: &mut Engine, call: Value, now: Now) -> Value {
-    let peer = Peer {
-        uid: Uid::ROOT,
-        ancestry: Some(Vec::new()),
-        claim: Default::default(),
-    };
-    let input = Input::Call(CallId(1), peer, serde_json::from_value(call).unwrap());
-    let mut outputs = engine.process(vec![input], now).into_iter();
-    let reply = outputs.find_map(|output| match output {
-        Output::Reply(_, reply) => Some(reply.unwrap()),
-        _ => None,
-    });
-    reply.unwrap()
-}
-
 fn fixture(format: usize, ending: &str) -> PathBuf {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/faults/formats");
     fixtures.join(format!("{format}.{ending}"))
@@ -69,44 +47,38 @@ fn released_folder(format: usize) -> TempDir {
     folder
 }
 
-fn engine(folder: &TempDir, now: Now) -> Engine {
-    let machine = MachineInfo {
-        mode: Mode::System,
-        user: Uid(900),
-        boot: "another".into(),
-        socket: "/run/stib/stibd.sock".into(),
-        random: 1,
-        name_of: |uid| if uid.0 == 1000 { "alice" } else { "bob" }.into(),
-        uid_of: |_| None,
-        can_run_as: Box::new(|_| Ok(())),
-        time_zones: |_| jiff::tz::TimeZone::UTC,
-        plan_source: stib::sources::plan,
-    };
-    let store = Store::open(folder.path()).unwrap();
-    Engine::new(store, Limits::default(), machine, now).unwrap()
+/// Starts a daemon on the folder, at the time at which the format's fixture was made. Also returns
+/// the calls that were made then, each with its reply.
+fn start(folder: &TempDir, format: usize) -> (VirtualDaemon, Vec<Value>) {
+    let recorded = std::fs::read(fixture(format, "json")).unwrap();
+    let recorded: Value = serde_json::from_slice(&recorded).unwrap();
+    let then = jiff::Timestamp::from_millisecond(recorded["at"].as_i64().unwrap()).unwrap();
+    let daemon = VirtualDaemon::start(Store::open(folder.path()).unwrap(), then);
+    (daemon, recorded["answers"].as_array().unwrap().clone())
+}
+
+fn repeat(daemon: &mut VirtualDaemon, call: &Value) -> Value {
+    daemon.ask(call["method"].as_str().unwrap(), call["parameters"].clone())
 }
 
 fn assert_opens_whole(folder: &TempDir, format: usize) {
-    let recorded = std::fs::read(fixture(format, "json")).unwrap();
-    let recorded: Value = serde_json::from_slice(&recorded).unwrap();
-    let now = at(Moment(recorded["at"].as_i64().unwrap()));
-    let mut engine = engine(folder, now);
-    let mut started = engine.process(Vec::new(), now);
-    for pair in recorded["answers"].as_array().unwrap() {
-        let answer = ask(&mut engine, pair[0].clone(), now);
-        assert_kept(&pair[1], &answer, &pair[0].to_string());
+    let (mut daemon, answers) = start(folder, format);
+    for pair in answers {
+        assert_kept(
+            &pair[1],
+            &repeat(&mut daemon, &pair[0]),
+            &pair[0].to_string(),
+        );
     }
-    let on = |card, method| json!({"method": method, "parameters": {"card": card}});
-    let cut_short = ask(&mut engine, on("1", "GetCard"), now);
+    let cut_short = daemon.ask("GetCard", json!({"card": "1"}));
     assert_eq!(cut_short["card"]["error"], "the machine was restarted");
 
-    let later = at(now.steady + HOUR);
-    started.extend(engine.process(vec![Input::Tick], later));
+    daemon.pass_seconds(3600);
     for role in [Role::Runner, Role::Poller, Role::OneShot] {
         let is_it = |output: &Output| matches!(output, Output::Launch(it) if it.role == role);
-        assert!(started.iter().any(is_it), "no {role:?} goes on");
+        assert!(daemon.outputs.iter().any(is_it), "no {role:?} goes on");
     }
-    let store = engine.into_store();
+    let store = daemon.into_store();
     assert_eq!(store.oldest_events(CardId(2)).unwrap()[0].text, "kept");
     assert_eq!(store.set_aside_files(Uid::ROOT), [] as [PathBuf; 0]);
 }
@@ -153,45 +125,54 @@ fn a_loss_in_the_first_releases_folder_is_found_without_a_mark() {
     }
 }
 
-/// The fixture has rows of every kind.
+/// Each fixture has rows of every kind.
 #[test]
 fn any_one_row_can_be_spoilt_and_all_calls_are_still_answered() {
-    let tables =
-        "meta projects cards waits actions_progress settled_actions events history notifications";
     // As SQL: cut short, of another shape, and not text.
     let bad_bodies = ["substr(body, 1, 9)", "'[[1], 2]'", "CAST(x'ff00' AS TEXT)"];
-    let recorded: Value =
-        serde_json::from_slice(&std::fs::read(fixture(1, "json")).unwrap()).unwrap();
-    let now = at(Moment(recorded["at"].as_i64().unwrap()));
-    let original =
-        Connection::open_with_flags(fixture(1, "db"), OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
     let mut bad_bodies = bad_bodies.iter().cycle();
-    for table in tables.split(' ') {
-        let mut rows = original
-            .prepare(&format!("SELECT rowid FROM {table} LIMIT 4"))
-            .unwrap();
-        let rows: Vec<i64> =
-            Result::from_iter(rows.query_map([], |row| row.get(0)).unwrap()).unwrap();
-        assert!(!rows.is_empty(), "{table}");
-        for (row, body) in rows.into_iter().zip(&mut bad_bodies) {
-            let folder = tempfile::tempdir().unwrap();
-            let file = folder.path().join("stib.db");
-            std::fs::copy(fixture(1, "db"), &file).unwrap();
-            let sql = format!("UPDATE {table} SET body = {body} WHERE rowid = {row}");
-            Connection::open(file).unwrap().execute_batch(&sql).unwrap();
-
-            let mut engine = engine(&folder, now);
-            engine.process(Vec::new(), now);
-            for pair in recorded["answers"].as_array().unwrap() {
-                ask(&mut engine, pair[0].clone(), now);
+    for format in 1..=FORMAT {
+        let original =
+            Connection::open_with_flags(fixture(format, "db"), OpenFlags::SQLITE_OPEN_READ_ONLY)
+                .unwrap();
+        let with_bodies =
+            "SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE c.name = 'body'";
+        let tables: Vec<String> = first_column(&original, with_bodies);
+        assert!(tables.len() >= 9, "{tables:?}");
+        for table in tables {
+            let rows: Vec<i64> =
+                first_column(&original, &format!("SELECT rowid FROM {table} LIMIT 4"));
+            assert!(!rows.is_empty(), "{table}");
+            for (row, body) in rows.into_iter().zip(&mut bad_bodies) {
+                assert_one_row_is_set_aside(
+                    format,
+                    &format!("UPDATE {table} SET body = {body} WHERE rowid = {row}"),
+                );
             }
-            let later = at(now.steady + HOUR);
-            let status = ask(
-                &mut engine,
-                json!({"method": "Status", "parameters": {}}),
-                later,
-            );
-            assert_eq!(status["setAside"].as_array().unwrap().len(), 1, "{sql}");
         }
     }
+}
+
+fn first_column<T: FromSql>(database: &Connection, sql: &str) -> Vec<T> {
+    let mut query = database.prepare(sql).unwrap();
+    Result::from_iter(query.query_map([], |row| row.get(0)).unwrap()).unwrap()
+}
+
+fn assert_one_row_is_set_aside(format: usize, sql: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("stib.db");
+    std::fs::copy(fixture(format, "db"), &file).unwrap();
+    Connection::open(file).unwrap().execute_batch(sql).unwrap();
+
+    let (mut daemon, answers) = start(&folder, format);
+    for pair in answers {
+        repeat(&mut daemon, &pair[0]);
+    }
+    daemon.pass_seconds(3600);
+    let status = daemon.ask("Status", json!({}));
+    assert_eq!(
+        status["setAside"].as_array().unwrap().len(),
+        1,
+        "format {format}: {sql}"
+    );
 }

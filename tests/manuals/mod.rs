@@ -4,3 +4,4 @@ mod api_page;
 mod completions;
 mod man_pages;
 mod roff;
+mod varlink;

@@ -16,7 +16,7 @@ fn monitor() -> Value {
 }
 
 /// Sends `requests` to one `stib mcp` server, and returns their results.
-fn ask(shell: &Shell, requests: &[(&str, Value)]) -> Vec<Value> {
+pub fn ask(shell: &Shell, requests: &[(&str, Value)]) -> Vec<Value> {
     let mut command = shell.command("exec stib mcp");
     let mut server = command
         .stdin(Stdio::piped())

@@ -3,7 +3,7 @@
 mod claude;
 mod codex;
 mod lifecycle;
-mod mcp;
+pub mod mcp;
 mod scripted;
 mod setup;
 mod user;

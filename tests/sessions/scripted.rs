@@ -130,6 +130,33 @@ fn a_follow_up_in_a_terminal_outlasts_the_daemon_and_is_not_repeated() {
 }
 
 #[test]
+fn a_permission_mode_that_the_daemon_never_stored_is_told_to_the_next() {
+    let mut stib = Standalone::new();
+    stib.write("~/bin/claude", "#!/bin/sh\necho \"$@\" >~/resumed");
+    let shell = stib.with_prelude("chmod +x ~/bin/claude; PATH=~/bin:$PATH");
+    let session = Session::start(&shell, "startup");
+    session.run(ARM_MONITOR);
+    stib.until_card(1, |card| card["terminal"] == true);
+
+    // The stopped daemon reads nothing, so what the relay sends is lost at the kill.
+    let daemon = stib.stib("status")["pid"].clone();
+    stib.run(&format!("kill -STOP {daemon}"));
+    session.hook(
+        "UserPromptSubmit",
+        json!({"prompt": "Only plan", "permission_mode": "plan"}),
+    );
+    session.hook("Stop", json!({"permission_mode": "plan"}));
+    stib.until("! grep -l 'Only plan' ~/.local/state/stib/sessions/*");
+    stib.crash_and_restart();
+    stib.until("stib logs 1 | grep 'Only plan'");
+
+    drop(session);
+    stib.until_quiet(1);
+    stib.stib("send 1 'Go on'");
+    assert_has(&stib.until("grep . ~/resumed"), "--permission-mode plan");
+}
+
+#[test]
 fn neither_a_killed_relay_nor_a_stop_takes_the_conversation_from_its_terminal() {
     let stib = Standalone::new();
     stib.write("~/bin/claude", "#!/bin/sh\ntouch ~/headless");

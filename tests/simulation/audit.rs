@@ -72,7 +72,7 @@ pub fn look(machine: &mut Machine) -> BTreeMap<CardId, Why> {
             assert!(may_wait, "watch {} should fire: {target:?}", watch.id);
         }
         let is_at_work = why.card.state == State::Running;
-        places += usize::from(is_at_work && !account.may_exceed_places);
+        places += usize::from(is_at_work && !account.may_exceed_slots);
     }
     assert!(
         places <= machine.limits.agents.total,

@@ -159,7 +159,7 @@ impl Agent {
                     text: "May I?".into(),
                     questions: Vec::new(),
                 });
-                return ledger.may_exceed_places(host.card);
+                return ledger.may_exceed_slots(host.card);
             }
             8..22 => {
                 self.hangs = dice < 11;

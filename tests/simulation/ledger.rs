@@ -59,7 +59,7 @@ pub struct Account {
     /// A person is just now ending its turn.
     pub is_being_halted: bool,
     /// An answered agent goes on whether or not a place is free.
-    pub may_exceed_places: bool,
+    pub may_exceed_slots: bool,
     /// The lines and watch events of turns that ended well.
     pub delivered: BTreeSet<String>,
     /// The follow-up in which each came first.
@@ -154,8 +154,8 @@ impl Ledger {
         }
     }
 
-    pub fn may_exceed_places(&mut self, card: CardId) {
-        self.of(card).may_exceed_places = true;
+    pub fn may_exceed_slots(&mut self, card: CardId) {
+        self.of(card).may_exceed_slots = true;
     }
 
     pub fn forget_wakes(&mut self, card: Option<CardId>) {

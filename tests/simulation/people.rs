@@ -33,7 +33,7 @@ pub fn send(machine: &mut Machine, card: CardId) {
 }
 
 pub fn answer(machine: &mut Machine, card: CardId) {
-    machine.ledger.may_exceed_places(card);
+    machine.ledger.may_exceed_slots(card);
     ask(
         machine,
         "Answer",
@@ -94,10 +94,13 @@ fn run(machine: &mut Machine) {
         "at": (machine.random.u8(..8) == 0).then_some(later),
         "automation": machine.random.bool(),
     });
-    let card = ask(machine, "Run", run).unwrap()["card"]["id"]
-        .as_i64()
-        .unwrap();
-    machine.ledger.of(CardId(card));
+    // The call is refused while the daemon recovers from a failed commit.
+    let Some(started) = ask(machine, "Run", run) else {
+        return;
+    };
+    machine
+        .ledger
+        .of(CardId(started["card"]["id"].as_i64().unwrap()));
     if is_first {
         let review = json!({"name": "Review", "prompt": "Review it"});
         ask(

@@ -2,6 +2,7 @@
 //! test's shell.
 
 pub mod agents;
+pub mod engine;
 pub mod load;
 pub mod mocks;
 pub mod random;

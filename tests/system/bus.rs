@@ -50,7 +50,7 @@ fn busctl_and_varlinkctl_serve_a_person_and_show_another_nothing() {
     for name in names.iter().filter_map(|line| line.split(' ').next()) {
         assert_has(documented, &format!("`{name}"));
     }
-    assert_eq!(names.len(), 21, "{members}");
+    assert_eq!(names.len(), 24, "{members}");
     assert_has(&members, "1 wait armed, 0 live agents");
     assert_has(
         &alice.run("varlinkctl introspect /run/stib/stibd.sock org.stib.Stib1"),
@@ -71,12 +71,20 @@ fn busctl_and_varlinkctl_serve_a_person_and_show_another_nothing() {
     assert_eq!(call(&bob, "ListCards sxb '' 0 true")["cards"], json!([]));
     assert_eq!(varlink(&bob, "ListCards {}")["cards"], json!([]));
     assert_eq!(varlink(&bob, "ListProjects {}")["projects"], json!([]));
+    assert_eq!(varlink(&bob, "GetWaits {}")["waits"], json!([]));
     for (over_bus, over_socket, parameters) in [
         ("GetCard s 1", "GetCard", r#""card":"1""#),
         ("ListWaits s 1", "ListWaits", r#""card":"1""#),
         ("Send ssb 1 hi false", "Send", r#""card":"1","text":"hi""#),
         ("ShowMonitor sx '' 1", "ShowMonitor", r#""id":1"#),
         ("RemoveMonitor sx '' 1", "RemoveMonitor", r#""id":1"#),
+        ("GetWaits sx 1 0", "GetWaits", r#""card":"1""#),
+        ("GetWait sx '' 1", "GetWait", r#""id":1"#),
+        (
+            "CancelWaits saxb '' 1 1 false",
+            "CancelWaits",
+            r#""ids":[1]"#,
+        ),
     ] {
         assert_has(&failure(&bob, &format!("{CALL} {over_bus}")), "there is no");
         let refusal = failure(&bob, &format!("{VARLINK}.{over_socket} '{{{parameters}}}'"));
@@ -144,7 +152,7 @@ fn signals_reach_only_those_who_may_see_them() {
 
     alice.write(
         "~/github.json",
-        r#"{"runs": [{"id": 7, "state": {"0": "in_progress", "1": "success"}}]}"#,
+        r#"{"runs": [{"id": 7, "state": {"0": "in_progress", "1": "success"}}, {"id": 8, "state": {"0": "in_progress"}}]}"#,
     );
     alice.write(
         "~/.config/gh/config.yml",
@@ -173,7 +181,15 @@ fn signals_reach_only_those_who_may_see_them() {
     assert_eq!(member.try_run("grep ActionsSettled ~/signals").out, "");
     bed.root.until("grep StateChanged ~/seen | grep success");
 
+    let endless = alice
+        .with_prelude("export GH_TELEMETRY=false")
+        .stib(&watching.replace("--run 7", "--run 8"));
     alice.stib(&format!("cards delete {card}"));
+    let settled = alice.until("grep ActionsSettled ~/signals | grep cancelled");
+    assert_eq!(
+        settled.parse::<Value>().unwrap()[2]["watchId"][1],
+        endless["watchId"]
+    );
     member.until(r#"grep -F '["CardDeleted", 1]' ~/signals"#);
 
     // Signals come in order, so once carol has her own card's signal she would have any earlier
@@ -203,6 +219,8 @@ fn verbs_give_the_same_over_the_bus_and_status_adds_systemds_view() {
         ("cards list", "ListCards"),
         ("monitor list --card 1", "ListWaits"),
         ("monitor show 1", "ShowMonitor"),
+        ("waits", "GetWaits"),
+        ("waits show 2", "GetWait"),
         ("actions status --card 1", "ActionsStatus"),
         ("actions stop --all --card 1", "StopActions"),
     ] {
@@ -218,6 +236,8 @@ fn verbs_give_the_same_over_the_bus_and_status_adds_systemds_view() {
     alice.stib("monitor remove 1 --bus");
     alice.stib("monitor unwatch 2 --bus");
     alice.refused("monitor remove 1 --bus", "MONITOR_NOT_FOUND");
+    alice.stib("when time 1d --card 1");
+    assert_eq!(alice.stib("cancel 3 --bus")["cancelled"][0]["kind"], "time");
     alice.stib("send 1 'echo sent' --bus");
     assert_eq!(alice.wait(card, "done")["lastReply"], "sent");
 

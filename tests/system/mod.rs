@@ -10,3 +10,4 @@ mod recovery;
 mod resources;
 mod users;
 mod waking;
+mod when;

@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+
 use std::time::Duration;
 
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::timeout;
 
 use super::accounts::Accounts;
@@ -59,7 +59,7 @@ pub struct Supervisor {
     socket: PathBuf,
     workers: Shared<BTreeMap<WorkerId, (Role, mpsc::UnboundedSender<TaskCommand>)>>,
     unidentified: ConnectionLimit,
-    is_stopping: AtomicBool,
+    is_stopping: watch::Sender<bool>,
     worker_exited: Notify,
 }
 
@@ -79,7 +79,7 @@ impl Supervisor {
             socket,
             workers: Shared::default(),
             unidentified: ConnectionLimit::default(),
-            is_stopping: AtomicBool::new(false),
+            is_stopping: watch::Sender::new(false),
             worker_exited: Notify::new(),
         }
     }
@@ -136,7 +136,7 @@ impl Supervisor {
     ) -> Option<Submitted> {
         // While stopping, only agents' output is passed on: the runners that the daemon ends have
         // not failed, and a host repeats everything else to the next daemon.
-        if self.is_stopping.load(Ordering::Relaxed) {
+        if *self.is_stopping.borrow() {
             inputs.retain(|input| matches!(input, Input::Message(_, Up::Entry(_))));
         }
         (!inputs.is_empty()).then(|| self.inbox.submit(origin_of(label), inputs, longest_hold))
@@ -168,7 +168,7 @@ impl Supervisor {
     /// Ends all monitor commands, and returns when they are gone and the engine has all that
     /// agents have printed. Hosts go on without the daemon.
     pub async fn stop(&self) {
-        self.is_stopping.store(true, Ordering::Relaxed);
+        self.is_stopping.send_replace(true);
         let workers = |outlives_daemon: bool| -> Vec<WorkerId> {
             let workers = self.workers.lock();
             workers
@@ -240,7 +240,13 @@ impl Supervisor {
             socket: self.socket.clone(),
             ceilings: self.settings.ceilings(permission.label.role),
         };
-        self.launcher.start(order).await
+        // systemd starts no scope while the daemon's own stop is queued, so waiting for one would
+        // only delay the stop. The next daemon launches another worker, as after a crash.
+        let mut is_stopping = self.is_stopping.subscribe();
+        tokio::select! {
+            started = self.launcher.start(order) => started,
+            _ = is_stopping.wait_for(|it| *it) => Err(io::Error::other("the daemon is stopping")),
+        }
     }
 }
 

@@ -48,6 +48,14 @@ impl Family {
         }
     }
 
+    pub fn listing_command(self) -> &'static str {
+        match self {
+            Self::Monitor | Self::CardWatch => "stib monitor list",
+            Self::Actions => "stib actions status",
+            Self::When => "stib waits",
+        }
+    }
+
     /// How many waits of this family one card may have.
     pub fn limit(self, limits: &Limits) -> usize {
         match self {

@@ -106,6 +106,39 @@ fn cards_on_one_commit_share_their_requests_and_each_gets_its_own_tail() {
 
 #[test]
 #[ignore = "needs real gh; run tests/real-system.sh"]
+fn a_watch_takes_a_description_and_an_expiry() {
+    let user = GitHubUser::usual();
+    let card = user.idle_card();
+    arm(
+        &user,
+        card,
+        "--description 'the release build' --expires 2s",
+    );
+    let follow_up = &user.await_follow_ups(card, 1)[0];
+    assert_has(follow_up, "\"the release build\"");
+    assert_eq!(
+        notices(follow_up),
+        ["expired after 2s, and is no longer armed"]
+    );
+    user.await_no_watchers();
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
+fn each_of_forty_gates_is_told_once() {
+    let gated = (1..=40).map(|id| {
+        let jobs = json!([{"name": "deploy", "state": {"0": "waiting"}}]);
+        json!({"id": id, "name": format!("Site {id}"), "state": {"0": "waiting"}, "jobs": jobs})
+    });
+    let user = GitHubUser::new(GhVersion::New, &json!({"runs": Vec::from_iter(gated)}));
+    let card = user.idle_card();
+    user.stib(&format!("stop {card}"));
+    arm(&user, card, &format!("--sha {SHA}"));
+    user.until_card(card, |card| card["queuedEvents"] == 40);
+}
+
+#[test]
+#[ignore = "needs real gh; run tests/real-system.sh"]
 fn a_card_has_three_watches_and_stop_ends_gh_and_wakes_nobody() {
     let mut scenario = usual_scenario();
     scenario["faults"] = json!([{"kind": "stall", "path": "/jobs"}]);

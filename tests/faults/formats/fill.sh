@@ -34,6 +34,12 @@ stib actions watch --card 4 --repo acme/widgets --branch main --event schedule
 stib actions stop --card 4 --all
 stib actions watch --card 4 --repo acme/widgets --branch main
 eventually shows 4 ' running'
+stib when time 30d --card 4 --description 'a reminder'
+stib when time --cron '0 9 1 1 *' --card 4
+stib when file out/report.pdf --card 4 --expires 30d
+stib when file . --changed --card 2
+touch new
+eventually shows 2 '"queuedEvents":3'
 card run "report '{\"state\": \"waiting_input\"}'" --title 'Asking'
 eventually shows 5 '"live":false'
 card cards create 'echo draft'

@@ -1,6 +1,7 @@
 //! Installing and configuring the service.
 
 mod own_daemon;
-mod packages;
+pub mod packages;
+mod released;
 mod service;
 mod settings;

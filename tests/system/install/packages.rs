@@ -24,7 +24,7 @@ fn packages() -> &'static PathBuf {
     })
 }
 
-fn bed_with_packages(suite: &str) -> TestBed {
+pub fn bed_with_packages(suite: &str) -> TestBed {
     let (packages, bed) = (packages().display(), TestBed::bare(suite));
     host().run(&format!("cp -r '{packages}' '{}'", bed.mounted.display()));
     bed

@@ -11,16 +11,12 @@ fn call(method: &str, parameters: Value) -> Option<Call> {
 }
 
 #[test]
-fn each_kind_of_wait_is_removed_by_its_own_call_and_only_after_a_yes() {
+fn a_card_or_any_kind_of_wait_is_removed_only_after_a_yes() {
     for (down, method, parameters) in [
         (1, "TrashCard", json!({"card": "7"})),
-        (3, "RemoveMonitor", json!({"card": "7", "id": 2})),
-        (
-            5,
-            "StopActions",
-            json!({"card": "6", "watchId": "actions-4"}),
-        ),
-        (7, "Unwatch", json!({"card": "5", "id": 3})),
+        (3, "CancelWaits", json!({"card": "7", "ids": [2]})),
+        (5, "CancelWaits", json!({"card": "6", "ids": [4]})),
+        (7, "CancelWaits", json!({"card": "5", "ids": [3]})),
     ] {
         let mut top = Harness::new(busy_board());
         top.type_text(&"j".repeat(down));
@@ -43,7 +39,7 @@ fn a_confirmation_removes_the_wait_that_it_named_even_if_the_list_has_changed() 
     let mut top = Harness::new(busy_board());
     top.type_text("jjx");
     top.receive([card(7, "No waits", json!({}))]);
-    let removal = call("RemoveMonitor", json!({"card": "7", "id": 1}));
+    let removal = call("CancelWaits", json!({"card": "7", "ids": [1]}));
     assert_eq!(top.type_text("y"), removal);
 }
 

@@ -1,0 +1,113 @@
+//! `stib when time` and `stib when file` under the system service.
+
+use super::install::packages::bed_with_packages;
+use crate::support::mocks::model::MockModel;
+use crate::support::shell::{assert_has, notices, quote};
+use crate::support::test_bed::{SOURCE_DIR, TestBed, host, mounted_folder};
+
+const PORT: u16 = 8099;
+
+#[test]
+#[ignore = "needs the test bed and Claude Code; run tests/real-system.sh"]
+fn claude_arms_when_file_unasked_and_the_package_resumes_it_after_a_reboot() {
+    let bed = bed_with_packages("bookworm");
+    bed.root.run("dpkg -i /mnt/host/packages/1/*.deb");
+    let alice = bed.person("alice");
+    let model = MockModel::start(&alice, PORT);
+    alice.write("~/.config/stib/env", &model.claude_variables());
+    let prompt = quote("Remember the word apricot.\nRUN: stib when file out/report.pdf");
+    let card = alice.stib(&format!("run {prompt}"))["id"].as_i64().unwrap();
+    // An approval would have left the card in `waiting_input`.
+    let waiting = alice.until_quiet(card);
+    assert_eq!(
+        (&waiting["state"], &waiting["waits"]),
+        (&"success".into(), &1.into()),
+        "{waiting}"
+    );
+    assert_eq!(alice.try_run("pgrep -x claude").code, 1);
+
+    bed.reboot();
+    drop(model);
+    let model = MockModel::start(&alice, PORT);
+    // The test makes no call until the wake, so the daemon must have started by itself.
+    bed.root.until("pgrep -u alice stib-worker");
+    alice.write("out/report.pdf", "ready");
+    let news = "/home/alice/app/out/report.pdf exists (";
+    assert_has(
+        model.await_request(news)["everything"].as_str().unwrap(),
+        "Remember the word apricot",
+    );
+    assert_eq!(
+        alice.wait(card, "done")["conversation"],
+        waiting["conversation"]
+    );
+    assert_eq!(model.requests_with(news).len(), 1);
+    bed.root.until("! pgrep -u alice stib-worker");
+    bed.assert_no_failed_unit();
+}
+
+#[test]
+#[ignore = "needs the test bed; run tests/real-system.sh"]
+fn a_file_is_looked_for_with_its_owners_rights_and_an_unreadable_folder_is_no_quiet() {
+    let bed = TestBed::with_service("");
+    let (alice, bob) = (bed.person("alice"), bed.person("bob"));
+    bob.run("chmod 755 ~; mkdir -m 700 ~/private; touch ~/private/secret");
+    let card = alice.idle_card();
+    // Root may arm a wait on the card, and still it is not root who looks.
+    for (caller, arguments) in [(&bed.root, "secret"), (&alice, "absent --gone")] {
+        let armed = caller.stib(&format!(
+            "when file /home/bob/private/{arguments} --card {card}"
+        ));
+        assert_eq!(armed["armed"], true, "{armed}");
+    }
+    for wait in alice.stib("waits").as_array().unwrap() {
+        assert_has(&wait["failing"].to_string(), "Permission denied");
+    }
+    assert_eq!(bed.scopes(), "Stib watcher of card 1 (alice)");
+
+    bob.run("chmod 755 ~/private");
+    alice.wait(card, "done");
+    let follow_ups = alice.follow_ups(card).concat();
+    assert_eq!(notices(&follow_ups).len(), 2, "{follow_ups}");
+}
+
+#[test]
+#[ignore = "needs the test bed; run tests/real-system.sh"]
+fn a_file_that_comes_with_a_mount_is_noticed() {
+    let bed = TestBed::with_service("");
+    let alice = bed.person("alice");
+    alice.run("mkdir disk ~/elsewhere && touch ~/elsewhere/backup");
+    let card = alice.idle_card();
+    alice.stib(&format!("when file disk/backup --card {card}"));
+    bed.root
+        .run("mount --bind /home/alice/elsewhere /home/alice/app/disk");
+    assert_has(&alice.await_follow_ups(card, 1)[0], "disk/backup exists");
+}
+
+/// Nothing calls the daemon between the step and the wake, and its own next deadline is a day away.
+const STEP_THE_CLOCK: &str = r#"set -e
+date -s '2027-01-14 09:00' >/dev/null
+/mnt/host/systemd/install.sh system /mnt/host/programs 2>/dev/null
+cd /home/alice
+alice() { setpriv --reuid alice --regid alice --init-groups env HOME=/home/alice stib "$@" >/dev/null; }
+alice run --agent command -- sh /mnt/host/support/agent.sh
+alice when time '2027-01-15 09:00' --card 1
+alice when time 1d --card 1
+date -s '2027-01-15 10:00' >/dev/null
+until [ -s inbox.1 ]; do sleep 0.2; done
+cat inbox.1
+"#;
+
+/// A container shares this machine's clock, so this boots a virtual machine.
+#[test]
+#[ignore = "needs QEMU and the test bed; run tests/real-system.sh"]
+fn a_step_of_the_wall_clock_fires_a_time_of_day_and_not_a_span() {
+    let folder = mounted_folder();
+    let there = host().with_prelude(&format!("cd '{}'", folder.path().display()));
+    there.write("root.sh", STEP_THE_CLOCK);
+    let said = there.run(&format!(
+        "rm -r bin; '{SOURCE_DIR}/tests/support/vm.sh' root.sh ."
+    ));
+    assert_eq!(notices(&said).len(), 1, "{said}");
+    assert_has(&said, "(to end it: stib cancel 2)");
+}
