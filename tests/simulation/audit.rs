@@ -7,7 +7,7 @@ use serde_json::json;
 use stib::api::replies::{CardView, Why};
 use stib::model::card::{State, Until};
 use stib::model::delivery::history::DeliveryOutcome;
-use stib::model::ids::{CardId, Uid};
+use stib::model::ids::CardId;
 use stib::model::time::HOUR;
 
 use crate::ledger::{Account, Kind, notice_of};
@@ -25,12 +25,12 @@ pub fn look(machine: &mut Machine) -> BTreeMap<CardId, Why> {
         .iter()
         .filter(|(_, account)| !account.is_deleted);
     let calls = present.map(|(card, _)| call("Why", json!({"card": card.to_string()})));
-    let replies = machine.call(Uid::ROOT, calls.collect()).into_iter();
+    let calls = calls.chain([call("GetWaits", json!({}))]).collect();
+let mut replies = machine.call(people::PERSON, calls).into_iter();
+let page = replies.next_back().unwrap();
     let whys = replies.map(|why| serde_json::from_value::<Why>(why.unwrap()).unwrap());
     let whys: BTreeMap<CardId, Why> = whys.map(|why| (why.card.id, why)).collect();
-    let page = machine
-        .call(people::PERSON, vec![call("GetWaits", json!({}))])
-        .remove(0);
+    
     let armed = serde_json::from_value::<WaitPage>(page.unwrap())
         .unwrap()
         .waits;

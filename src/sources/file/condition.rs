@@ -39,7 +39,7 @@ pub struct Condition {
     baseline: Option<Baseline>,
     /// The fingerprint of a file that may still be being written, and when it was first seen.
     unsettled: Option<(u64, Instant)>,
-    has_looked: bool,
+    has_reported: bool,
 }
 
 impl Condition {
@@ -50,7 +50,7 @@ impl Condition {
             goal,
             baseline,
             unsettled: None,
-            has_looked: false,
+            has_reported: false,
         }
     }
 
@@ -72,7 +72,7 @@ impl Condition {
         now: Instant,
         wall: Timestamp,
     ) -> Option<Report> {
-        let is_first = !std::mem::replace(&mut self.has_looked, true);
+        let is_first = !std::mem::replace(&mut self.has_reported, true);
         let seen = match seen {
             Ok(seen) => seen,
             Err(error) => return Some(self.failed(&error, wall)),
@@ -82,7 +82,8 @@ impl Condition {
         let standing = seen.fingerprint.map_or("does not exist", |_| "exists");
         Some(match (self.goal, seen.fingerprint) {
             (Goal::Exists, Some(fingerprint)) => {
-                let earlier = self.unsettled.filter(|(before, _)| *before == fingerprint);
+                let is_being_written = self.unsettled.is_some_and(|(before, _)| before != fingerprint);
+let earlier = self.unsettled.filter(|_| !is_being_written);
                 let (_, since) = *self.unsettled.insert(earlier.unwrap_or((fingerprint, now)));
                 let is_old = is_local
                     && seen
@@ -91,7 +92,7 @@ impl Condition {
                         .is_ok_and(|quiet| quiet <= wall);
                 match (is_old && is_first) || now >= since + QUIET_TIME {
                     true => self.happened(&format!("exists, unchanged since {time}")),
-                    false if is_first => return None,
+                    false if is_first && !is_being_written => { self.has_reported = false; return None; }
                     false => self.waiting("exists, and is still being written"),
                 }
             }
