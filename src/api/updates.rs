@@ -77,16 +77,9 @@ impl UpdateQueue {
     /// Queues a report, unless it says nothing new. It may have up to [`UPDATE_EVENTS`] events.
     pub fn push(&mut self, mut report: Report) {
         // Trouble that goes on is no news.
-        if let (
-            Some(trouble),
-            Some((
-                _,
-                SourceStatus {
-                    trouble: Some(earlier),
-                    ..
-                },
-            )),
-        ) = (&mut report.status.trouble, &self.latest)
+        if let Some(trouble) = &mut report.status.trouble
+            && let Some((_, status)) = &self.latest
+            && let Some(earlier) = &status.trouble
         {
             trouble.since = trouble.since.min(earlier.since);
         }
@@ -98,15 +91,11 @@ impl UpdateQueue {
         }
         (self.latest, self.is_finished) = (latest, report.finished.is_some());
         let is_last_unsent = self.updates.len() > usize::from(self.sent.is_some());
-        let has_room = |last: &mut Update| {
+        let has_room = |last: &Update| {
             is_last_unsent && last.events.len() + report.events.len() <= UPDATE_EVENTS
         };
-        if let Some(merged) = self
-            .updates
-            .back_mut()
-            .is_some_and(has_room)
-            .then(|| self.updates.pop_back())
-            .flatten()
+        if self.updates.back().is_some_and(has_room)
+            && let Some(merged) = self.updates.pop_back()
         {
             report.events.splice(..0, merged.events);
         }

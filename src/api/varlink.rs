@@ -8,7 +8,7 @@ use super::replies::Refused;
 use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
 
-pub const INTERFACE: &str = "org.stib.Stib1";
+const INTERFACE: &str = "org.stib.Stib1";
 pub const DESCRIPTION: &str = include_str!("org.stib.Stib1.varlink");
 /// The interface by which every Varlink service describes itself.
 const SERVICE: &str = "org.varlink.service";
@@ -16,7 +16,7 @@ const SERVICE_DESCRIPTION: &str = include_str!("org.varlink.service.varlink");
 const INTERFACES: [(&str, &str); 2] = [(INTERFACE, DESCRIPTION), (SERVICE, SERVICE_DESCRIPTION)];
 /// The parameters of a [`Claim`], which a client may add to any call.
 const CLAIM: [&str; 2] = ["nonce", "session"];
-pub const REFUSED: &str = "org.stib.Stib1.Refused";
+const REFUSED: &str = "org.stib.Stib1.Refused";
 pub const METHOD_NOT_FOUND: &str = "org.varlink.service.MethodNotFound";
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -125,10 +125,10 @@ pub enum Refusal {
     WaitLimit(Family, usize),
     #[error("{0}")]
     WaitInvalid(String),
-    #[error("this card is {place}, so nothing can wake it. A person can change that: {remedy}")]
+    #[error("this card is {situation}, so nothing can wake it. A person can change that: {remedy}")]
     CardUnwakeable {
         family: Family,
-        place: String,
+        situation: String,
         remedy: String,
     },
     #[error(

@@ -66,6 +66,10 @@ impl<'a> Step<'a> {
         }
     }
 
+    pub fn order(&mut self, host: WorkerId, order: HostOrder) {
+        self.effects.push(Effect::Order(host, order));
+    }
+
     pub fn transcribe(&mut self, kind: EntryKind, text: impl Into<String>) {
         let entry = Entry::new(self.now.wall, kind, text.into());
         self.transcript.push(entry.sanitized());

@@ -128,7 +128,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_no_duration_is_refused_with_an_example() {
+    fn an_invalid_duration_is_refused_with_an_example() {
         let bare = parse_duration("45").unwrap_err().to_string();
         assert_eq!(bare, "45 has no unit; write for example 45s or 45m");
         for typed in ["", "soon", "-5s", "5s ago", "1 month", "99999d"] {

@@ -18,7 +18,7 @@ pub struct Batch {
     /// An agent has stopped, or there is room on the disk again, so a deferred card may start.
     pub slot_freed: bool,
     /// The call at hand has changed a card, and with it the engine's memory.
-    pub has_call_changed_card: bool,
+    pub call_changed_card: bool,
     /// The runners and watchers that the call at hand has dismissed.
     pub dismissed_by_call: Vec<WorkerId>,
 }
@@ -27,7 +27,7 @@ pub struct Batch {
 /// no card is ever stored twice at a time.
 #[derive(Debug)]
 pub enum CrossCardEffect {
-    Seen(Box<WatchedCard>),
+    WatchedCardChanged(Box<WatchedCard>),
     ChargeLead(CardId),
     LeadOutOfWakes(CardId, Moment),
     /// A person has written to this card, so those that it leads may be woken again too.
@@ -36,10 +36,10 @@ pub enum CrossCardEffect {
 
 impl Batch {
     /// Shows a card to its watchers for the last time, in the place of all that they were to see of it.
-    pub fn show_last(&mut self, last: WatchedCard) {
+    pub fn queue_final_state(&mut self, last: WatchedCard) {
         self.cross_card_effects
-            .retain(|next| !matches!(next, CrossCardEffect::Seen(seen) if seen.card == last.card));
+            .retain(|next| !matches!(next, CrossCardEffect::WatchedCardChanged(seen) if seen.card == last.card));
         self.cross_card_effects
-            .push_back(CrossCardEffect::Seen(Box::new(last)));
+            .push_back(CrossCardEffect::WatchedCardChanged(Box::new(last)));
     }
 }

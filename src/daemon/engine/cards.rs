@@ -67,7 +67,7 @@ impl Engine {
         let mut step = Step::new(self.now, &limits, &mut ids, self.machine.time_zones);
         let mut card = stored.card.clone();
         let result = rule(&mut card, &mut step)?;
-        self.batch.has_call_changed_card = true;
+        self.batch.call_changed_card = true;
         self.advance_card(&mut card, &stored, &mut step)?;
         let Step {
             effects,
@@ -93,7 +93,7 @@ impl Engine {
         card.advance_waits(step);
         let abandoned = card.abandon_overdue_background(step);
         if !abandoned.is_empty() {
-            card.tell_abandoned(&abandoned, &self.store.project(card.project)?, step);
+            card.report_abandoned_work(&abandoned, &self.store.project(card.project)?, step);
         }
         card.advance_outage(step);
         if std::mem::take(&mut step.turn_succeeded) {
@@ -111,7 +111,7 @@ impl Engine {
         // A follow-up may start the card again at once, and yet it has stopped.
         self.answer_waiters(card)?;
         if *card != before.card || before.due.is_some_and(|due| due <= now) {
-            self.show_to_watchers(card)?;
+            self.queue_for_card_watches(card)?;
         }
         match start {
             None => {}
@@ -126,7 +126,7 @@ impl Engine {
             }
         }
         if card.out_of_wakes(now, step.limits).is_some() && !card.progress.wakes.owner_told {
-            card.progress.wakes.owner_told = self.shares_alert(card)?;
+            card.progress.wakes.owner_told = self.is_alert_covered_by_waker(card)?;
         }
         card.alert_if_out_of_wakes(step);
         card.reconcile_host(step);
@@ -150,7 +150,7 @@ impl Engine {
             Effect::Order(worker, order) => outputs.send(worker, Down::Order(order)),
             Effect::Dismiss(worker) => outputs.dismiss([worker]),
             Effect::Notify(people, kind, text) => {
-                (self.one_shot_tasks).queue_notifications(
+                self.one_shot_tasks.queue_notifications(
                     card,
                     &people,
                     (kind, text),
@@ -179,7 +179,7 @@ impl Engine {
         self.batch.saved.insert(card.id);
         self.batch.slot_freed |= before.card.holds_slot() && !card.holds_slot();
         self.terminals
-            .note(card, Some(&before.card), &self.machine.boot);
+            .track(card, Some(&before.card), &self.machine.boot);
         if card.progress.wakes.is_fresh() && !before.card.progress.wakes.is_fresh() {
             self.batch
                 .cross_card_effects
@@ -192,12 +192,8 @@ impl Engine {
         }
         for wait in card.waits.iter() {
             // A wait needs its worker when it is new, and when back-pressure pauses or resumes it.
-            if before
-                .card
-                .waits
-                .get(wait.id)
-                .is_none_or(|old| old.paused != wait.paused)
-            {
+            let old = before.card.waits.get(wait.id);
+            if old.is_none_or(|old| old.paused != wait.paused) {
                 self.serve_wait(card, wait)?;
             }
         }

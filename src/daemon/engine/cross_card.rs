@@ -10,7 +10,9 @@ impl Engine {
     pub(super) fn apply_cross_card_effects(&mut self) -> Result<(), StoreError> {
         while let Some(effect) = self.batch.cross_card_effects.pop_front() {
             match effect {
-                CrossCardEffect::Seen(watched) => self.tell_watchers(&watched)?,
+                CrossCardEffect::WatchedCardChanged(watched) => {
+                    self.update_card_watches(&watched)?
+                }
                 CrossCardEffect::ChargeLead(lead) => {
                     self.update_if_there(lead, |lead, step| {
                         lead.progress.wakes.count(step.now.steady)

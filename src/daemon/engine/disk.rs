@@ -6,7 +6,7 @@ use crate::model::time::Moment;
 use crate::store::{Store, StoreError};
 
 /// How long to leave the disk alone after it was full, or failed.
-pub const DISK_PAUSE: Duration = Duration::from_secs(5);
+pub const DISK_RETRY_DELAY: Duration = Duration::from_secs(5);
 
 pub struct Disk {
     /// Set while the disk counts as full: when to look again.
@@ -48,7 +48,7 @@ impl Disk {
 
     /// Gives up the reserved space, so that a person can still remove things.
     pub fn note_full(&mut self, store: &Store, now: Moment) {
-        (self.check_at, self.has_changed) = (Some(now + DISK_PAUSE), true);
+        (self.check_at, self.has_changed) = (Some(now + DISK_RETRY_DELAY), true);
         if let Err(error) = store.hold_reserve(false) {
             tracing::warn!("cannot free the reserved disk space: {error}");
         }

@@ -16,7 +16,7 @@ use crate::model::refusal::Refusal;
 use crate::store::{Store, StoreError};
 
 /// A follower that is further behind than this is told to read everything again.
-const KEPT: usize = 2048;
+const KEPT_CHANGES: usize = 2048;
 /// A deleted card's settled record is kept in memory, so larger details are left out of it.
 const KEPT_DETAILS_BYTES: usize = 16 * 1024;
 
@@ -27,7 +27,7 @@ struct Item {
     card: Option<(CardId, State)>,
     settled: Option<Settled>,
     /// A person who has left the project. They are told too, or their board would go on showing it.
-    leaver: Option<Uid>,
+    removed_member: Option<Uid>,
 }
 
 /// An Actions watch that has settled.
@@ -56,7 +56,7 @@ impl Item {
             project: card.project,
             card: Some((card.id, card.state())),
             settled: None,
-            leaver: None,
+            removed_member: None,
         }
     }
 }
@@ -92,13 +92,13 @@ impl Feed {
         });
     }
 
-    pub fn announce_project(&mut self, project: ProjectId, leaver: Option<Uid>) {
+    pub fn announce_project(&mut self, project: ProjectId, removed_member: Option<Uid>) {
         self.push(Item {
             kind: ChangeKind::Project,
             project,
             card: None,
             settled: None,
-            leaver,
+            removed_member,
         });
     }
 
@@ -161,7 +161,8 @@ impl Feed {
         }
         self.end += self.unpublished.len() as u64;
         self.items.extend(self.unpublished.drain(..));
-        self.items.drain(..self.items.len().saturating_sub(KEPT));
+        self.items
+            .drain(..self.items.len().saturating_sub(KEPT_CHANGES));
         let mut projects = BTreeMap::new();
         for (call, (caller, cursor)) in std::mem::take(&mut self.followers) {
             match self.since(caller, cursor, store, &mut projects) {
@@ -192,7 +193,9 @@ impl Feed {
             });
             let (card, state) = item.card.unzip();
             let record = match (card, &item.settled) {
-                _ if !is_seen && item.leaver.map(Caller::Person) != Some(caller) => continue,
+                _ if !is_seen && item.removed_member.map(Caller::Person) != Some(caller) => {
+                    continue;
+                }
                 (Some(card), Some(settled)) if caller == Caller::Person(settled.owner) => {
                     let stored = store.settled_actions(card, Some(settled.watch))?.pop();
                     stored.or_else(|| settled.record.as_deref().cloned())

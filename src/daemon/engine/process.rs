@@ -12,9 +12,9 @@ use crate::model::time::{DAY, Moment, Now};
 use crate::store::StoreError;
 
 /// Due cards are taken a few at a time, so that calls are answered in between.
-const DUE_AT_ONCE: usize = 16;
+const DUE_CARDS_PER_BATCH: usize = 16;
 /// The two clocks are not read at the same instant, so a smaller shift between them is no step.
-const SMALLEST_STEP: Duration = Duration::from_secs(1);
+const MIN_CLOCK_STEP: Duration = Duration::from_secs(1);
 
 impl Engine {
     /// When [`Input::Tick`] is next needed. One is also needed whenever the wall clock is set.
@@ -32,11 +32,11 @@ impl Engine {
     }
 
     pub fn process(&mut self, inputs: Vec<Input>, now: Now) -> Vec<Output> {
-        let was_set_back = now.steady_at(self.now.wall) - self.now.steady > SMALLEST_STEP;
+        let was_set_back = now.steady_at(self.now.wall) - self.now.steady > MIN_CLOCK_STEP;
         self.now = now;
-        let at_stake = self.at_stake(&inputs);
+        let unrepeated = self.unrepeated(&inputs);
         if let Err(error) = self.transact(inputs, was_set_back) {
-            self.start_over(at_stake, &error);
+            self.recover_from_failed_batch(unrepeated, &error);
         }
         self.publish();
         std::mem::take(&mut self.batch).outputs.0
@@ -54,11 +54,11 @@ impl Engine {
             self.refresh_cards(self.store.cards_with_cron_set_after(self.now.wall)?)?;
         }
         for input in inputs {
-            self.take(input)?;
+            self.handle_input(input)?;
             self.apply_cross_card_effects()?;
         }
         if self.resume_at.is_none() {
-            self.do_what_is_due()?;
+            self.run_due_work()?;
         }
         self.answer_overdue()?;
         if self.ids.stored != counters {
@@ -73,9 +73,9 @@ impl Engine {
         self.store.commit()
     }
 
-    fn take(&mut self, input: Input) -> Result<(), StoreError> {
+    fn handle_input(&mut self, input: Input) -> Result<(), StoreError> {
         match input {
-            Input::Call(id, peer, call) => self.take_call(id, &peer, call)?,
+            Input::Call(id, peer, call) => self.handle_call(id, &peer, call)?,
             Input::Hangup(id) => {
                 self.held_calls.forget(id);
                 self.feed.forget(id);
@@ -97,13 +97,11 @@ impl Engine {
     }
 
     /// A call that is refused half-way changes nothing.
-    fn take_call(&mut self, id: CallId, peer: &Peer, call: Call) -> Result<(), StoreError> {
-        let (writes, counters, announced) = (
-            !call.only_reads(),
-            self.ids.stored.clone(),
-            self.feed.unpublished(),
-        );
-        self.batch.has_call_changed_card = false;
+    fn handle_call(&mut self, id: CallId, peer: &Peer, call: Call) -> Result<(), StoreError> {
+        let writes = !call.only_reads();
+        let counters = self.ids.stored.clone();
+        let announced = self.feed.unpublished();
+        self.batch.call_changed_card = false;
         self.batch.dismissed_by_call.clear();
         if writes {
             self.store.begin_call()?;
@@ -115,7 +113,7 @@ impl Engine {
             Ok(None) => {}
             Err(CallError::Store(error)) => return Err(error),
             // Memory has no savepoint, so the whole batch has to fail. No handler is meant to do this.
-            Err(CallError::Refused(refusal)) if self.batch.has_call_changed_card => {
+            Err(CallError::Refused(refusal)) if self.batch.call_changed_card => {
                 return Err(StoreError::RefusedTooLate(refusal.code()));
             }
             Err(CallError::Refused(refusal)) => {
@@ -130,13 +128,16 @@ impl Engine {
         }
     }
 
-    fn do_what_is_due(&mut self) -> Result<(), StoreError> {
+    fn run_due_work(&mut self) -> Result<(), StoreError> {
         let Now { steady, wall } = self.now;
         if self.next_due.is_some_and(|due| due <= steady) {
-            self.refresh_cards(self.store.cards_due(steady, DUE_AT_ONCE)?)?;
+            self.refresh_cards(self.store.cards_due(steady, DUE_CARDS_PER_BATCH)?)?;
         }
         if self.next_clock_time.is_some_and(|time| time <= wall) {
-            self.refresh_cards(self.store.cards_with_clock_time_by(wall, DUE_AT_ONCE)?)?;
+            self.refresh_cards(
+                self.store
+                    .cards_with_clock_time_by(wall, DUE_CARDS_PER_BATCH)?,
+            )?;
         }
         self.start_runs()?;
         self.apply_cross_card_effects()?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::disk::DISK_PAUSE;
+use super::disk::DISK_RETRY_DELAY;
 use super::workers::{Worker, WorkerKind};
 use super::{CallId, Engine, Input, Output};
 use crate::api::workers::Up;
@@ -14,7 +14,7 @@ use crate::store::StoreError;
 
 /// The parts of a batch's inputs that nobody sends again if it fails.
 #[derive(Default)]
-pub struct AtStake {
+pub struct UnrepeatedInputs {
     calls: Vec<CallId>,
     /// The runs of monitors that have output.
     runs: Vec<(WaitId, RunReport)>,
@@ -28,7 +28,7 @@ impl Engine {
     pub(super) fn load_from_store(&mut self) -> Result<(), StoreError> {
         for id in self.store.cards_with_processes()? {
             let card = self.store.existing_card(id)?.card;
-            self.terminals.note(&card, None, &self.machine.boot);
+            self.terminals.track(&card, None, &self.machine.boot);
             if let Some(host) = &card.progress.host
                 && let Some(identity) = &host.identity
                 && identity.boot == self.machine.boot
@@ -43,7 +43,7 @@ impl Engine {
         }
         self.store.each_monitor(|owner, card, wait| {
             if let Some(monitor) = wait.monitor() {
-                (self.schedule).keep(
+                self.schedule.upsert(
                     wait.id,
                     (owner, card),
                     monitor.options.interval(),
@@ -90,19 +90,19 @@ impl Engine {
             })?;
             self.apply_cross_card_effects()?;
         }
-        self.one_shot_tasks.look_at_queue(self.now.steady);
+        self.one_shot_tasks.schedule_queue_check(self.now.steady);
         Ok(())
     }
 
-    pub(super) fn at_stake(&self, inputs: &[Input]) -> AtStake {
-        let mut at_stake = AtStake {
+    pub(super) fn unrepeated(&self, inputs: &[Input]) -> UnrepeatedInputs {
+        let mut unrepeated = UnrepeatedInputs {
             runs: self.schedule.unstored.clone(),
-            ..AtStake::default()
+            ..UnrepeatedInputs::default()
         };
         for input in inputs {
             match input {
-                Input::Call(id, ..) | Input::Account(id, ..) => at_stake.calls.push(*id),
-                Input::Message(worker, Up::Entry(_)) => at_stake
+                Input::Call(id, ..) | Input::Account(id, ..) => unrepeated.calls.push(*id),
+                Input::Message(worker, Up::Entry(_)) => unrepeated
                     .had_output
                     .extend(self.workers.get(*worker).map(|host| host.label.card)),
                 Input::Message(worker, Up::Ran(report)) if !report.lines.is_empty() => {
@@ -110,29 +110,33 @@ impl Engine {
                         self.workers.get(*worker).map(|runner| runner.kind)
                         && self.schedule.is_running(id, *worker)
                     {
-                        at_stake.runs.push((id, report.clone()));
+                        unrepeated.runs.push((id, report.clone()));
                     }
                 }
                 _ => {}
             }
         }
-        at_stake
+        unrepeated
     }
 
     /// The batch is undone, so memory is ahead of the store. Does what a crash and a restart would,
     /// but keeps answering, and keeps the output of the runs that are over or under way.
-    pub(super) fn start_over(&mut self, at_stake: AtStake, error: &StoreError) {
-        let AtStake {
+    pub(super) fn recover_from_failed_batch(
+        &mut self,
+        unrepeated: UnrepeatedInputs,
+        error: &StoreError,
+    ) {
+        let UnrepeatedInputs {
             calls,
             runs,
             had_output,
-        } = at_stake;
+        } = unrepeated;
         tracing::error!("cannot use the database, and will try again shortly: {error}");
         self.store.roll_back();
         self.disk.note_full(&self.store, self.now.steady);
         self.transcripts.discard(had_output);
         self.feed.keep_unpublished(0);
-        self.resume_at = Some(self.now.steady + DISK_PAUSE);
+        self.resume_at = Some(self.now.steady + DISK_RETRY_DELAY);
 
         let undone = std::mem::take(&mut self.batch).outputs.0;
         let mut unanswered = std::mem::take(&mut self.held_calls).into_calls();
@@ -141,7 +145,7 @@ impl Engine {
         unanswered.iter().for_each(|call| self.feed.forget(*call));
         // These runners have no run to go on with: it is over, or they never got its order.
         let mut idle: BTreeSet<WorkerId> = (runs.iter())
-            .filter_map(|(id, _)| self.schedule.scheduled(*id)?.runner)
+            .filter_map(|(id, _)| self.schedule.get(*id)?.runner)
             .collect();
         for output in undone {
             match output {
@@ -172,20 +176,20 @@ impl Engine {
                 std::process::exit(1);
             }
         }
-        let is_at_work = |runner| {
+        let is_working = |runner| {
             !idle.contains(&runner)
                 && before
                     .get(runner)
                     .is_some_and(|known| known.process.is_some())
         };
-        let at_work = self.schedule.take_over_runs(&schedule, is_at_work);
+        let working = self.schedule.take_over_runs(&schedule, is_working);
         self.schedule.unstored = runs;
         for worker in before.all() {
             let id = worker.label.worker;
             if self.workers.get(id).is_none() {
                 self.batch
                     .outputs
-                    .dismiss((!at_work.contains(&id)).then_some(id));
+                    .dismiss((!working.contains(&id)).then_some(id));
                 self.workers.insert(worker.clone());
             }
         }

@@ -62,7 +62,7 @@ impl Engine {
         let project = self.store.project(card.project)?;
         let mut last = card.as_watched(&project, self.now.steady, &self.limits);
         last.gone = Some("set aside, as its stored record could not be read".into());
-        self.batch.show_last(last);
+        self.batch.queue_final_state(last);
         Ok(())
     }
 
@@ -107,7 +107,8 @@ impl Engine {
                     name,
                     audience: Audience::of(owner),
                 };
-                (card.outbox).push(&sender, EventKind::Notice, news.into(), step);
+                card.outbox
+                    .push(&sender, EventKind::Notice, news.into(), step);
             }
         });
         updated.map(drop)

@@ -10,8 +10,8 @@ impl Engine {
     fn slots_taken(&self, except: Option<CardId>) -> Result<Vec<Uid>, StoreError> {
         let waiting = self.held_calls.waiting_agents();
         let holders = self.store.cards_holding_slots()?.into_iter();
-        let at_work = holders.filter(|(card, _)| Some(*card) != except && !waiting.contains(card));
-        Ok(at_work.map(|(_, owner)| owner).collect())
+        let working = holders.filter(|(card, _)| Some(*card) != except && !waiting.contains(card));
+        Ok(working.map(|(_, owner)| owner).collect())
     }
 
     fn is_slot_free(&self, taken: &[Uid], owner: Uid) -> bool {

@@ -106,7 +106,7 @@ impl Engine {
         self.machine.can_run_as = can_run_as;
         self.batch.slot_freed = true;
         self.pruned_at = None;
-        self.schedule.outdate_runners();
+        self.schedule.mark_runners_outdated();
         self.resume_at = Some(self.now.steady);
     }
 

@@ -130,7 +130,7 @@ mod tests {
     }
 
     #[test]
-    fn a_reply_names_an_option_or_stands_for_itself() {
+    fn a_reply_picks_an_option_or_is_free_text() {
         let replies =
             |list: &[&str]| Some(Answer::Reply(list.iter().map(|r| r.to_string()).collect()));
         let question = |number, words| read(RequestKind::Question, number, words);

@@ -52,6 +52,15 @@ impl Project {
         self.columns.iter().find(|column| column.id == id)
     }
 
+    pub fn passive_column(&self, id: ColumnId) -> Option<&Column> {
+        self.column(id).filter(|column| !column.active)
+    }
+
+    /// Such as `STIB-12`.
+    pub fn card_reference(&self, number: i64) -> String {
+        format!("{}-{number}", self.key)
+    }
+
     pub fn admits(&self, person: Uid) -> bool {
         person == Uid::ROOT || self.members.contains(&person)
     }
@@ -90,10 +99,10 @@ impl Project {
     }
 
     pub fn remove_member(&mut self, person: Uid) -> Result<(), Refusal> {
-        let heir = self.members.iter().find(|member| **member != person);
-        let heir = heir.ok_or(Refusal::LastMember)?;
+        let successor = self.members.iter().find(|member| **member != person);
+        let successor = successor.ok_or(Refusal::LastMember)?;
         if self.creator == person {
-            self.creator = *heir;
+            self.creator = *successor;
         }
         self.members.remove(&person);
         // If they come back, their cards do not follow a path that was set meanwhile.
@@ -185,7 +194,7 @@ mod tests {
     }
 
     #[test]
-    fn a_prefix_or_a_way_up_is_not_inside() {
+    fn a_name_prefix_or_a_parent_component_is_not_inside() {
         let roots = [PathBuf::from("/src/app")];
         for inside in ["/src/app", "/src/app/a/b"] {
             assert!(lies_within(Path::new(inside), &roots));

@@ -10,7 +10,7 @@ use crate::model::agent::{
 };
 use crate::model::delivery::notification::NotificationKind;
 use crate::model::refusal::Refusal;
-use crate::model::step::{Effect, Step};
+use crate::model::step::Step;
 use crate::model::time::format_duration;
 
 /// What `stib report` reads. A key that is given replaces its last value.
@@ -33,12 +33,7 @@ impl Card {
         if let Some(state) = report.state {
             self.report_state(state, report.cause, report.resets_at, step)?;
         }
-        let has_host = self
-            .progress
-            .host
-            .as_ref()
-            .is_some_and(|host| !host.leaving);
-        if let Some(background) = report.background.filter(|_| has_host) {
+        if let Some(background) = report.background.filter(|_| self.has_active_host()) {
             let snapshot = Snapshot {
                 background,
                 ..Snapshot::default()
@@ -112,7 +107,7 @@ impl Card {
                 let order = HostOrder::Abandon {
                     task: task.id.clone(),
                 };
-                step.effects.push(Effect::Order(host.worker, order));
+                step.order(host.worker, order);
             }
             abandoned
                 .push(task.map_or(name.clone(), |task| format!("{name}: {}", task.description)));

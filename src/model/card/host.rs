@@ -41,7 +41,7 @@ impl Card {
                         text: text.clone(),
                         automatic: turn.is_automatic(),
                     };
-                    step.effects.push(Effect::Order(host.worker, order));
+                    step.order(host.worker, order);
                 }
             }
             (Some(host), None) if !is_relay && !host.busy && progress.background.is_empty() => {
@@ -88,10 +88,7 @@ impl Card {
             host.offered = turn.number - 1;
         }
         if let Some((request, answer)) = host.answer.clone() {
-            step.effects.push(Effect::Order(
-                host.worker,
-                HostOrder::Answer { request, answer },
-            ));
+            step.order(host.worker, HostOrder::Answer { request, answer });
         }
     }
 
@@ -130,10 +127,7 @@ impl Card {
         if let Some(last) = snapshot.ended.last() {
             host.acknowledged = stored.max(last.serial);
             let serial = host.acknowledged;
-            step.effects.push(Effect::Order(
-                host.worker,
-                HostOrder::Acknowledge { serial },
-            ));
+            step.order(host.worker, HostOrder::Acknowledge { serial });
         }
         self.set_request(request, step);
         // A script's host knows nothing of what the script reports.
@@ -220,9 +214,9 @@ impl Card {
                 }
                 (finish, _) => Some(finish),
             };
-            finish
-                .into_iter()
-                .for_each(|finish| self.finish_turn(finish, step));
+            if let Some(finish) = finish {
+                self.finish_turn(finish, step);
+            }
         }
     }
 
@@ -248,10 +242,7 @@ impl Card {
         let (request, answer) = (request.id.clone(), request.read_answer(words)?);
         step.transcribe(EntryKind::Answer, typed);
         host.answer = Some((request.clone(), answer.clone()));
-        step.effects.push(Effect::Order(
-            host.worker,
-            HostOrder::Answer { request, answer },
-        ));
+        step.order(host.worker, HostOrder::Answer { request, answer });
         self.progress.request = None;
         Ok(())
     }

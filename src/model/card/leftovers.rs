@@ -10,14 +10,15 @@ use crate::model::text::shorten;
 use crate::model::time::format_duration;
 use crate::model::wait::family::Family;
 
-const NAMED: usize = 5;
+const MAX_LISTED_NAMES: usize = 5;
 const NAME_CHARS: usize = 80;
 
 /// A line for each of the first few names. They come from the agent's side, so they are cleaned.
 fn listed(names: &[String]) -> String {
-    let lines = names.iter().take(NAMED);
+    let lines = names.iter().take(MAX_LISTED_NAMES);
     let lines = lines.map(|name| format!("\n{}", shorten(name, NAME_CHARS)));
-    let more = (names.len() > NAMED).then(|| format!("\nand {} more", names.len() - NAMED));
+    let more = (names.len() > MAX_LISTED_NAMES)
+        .then(|| format!("\nand {} more", names.len() - MAX_LISTED_NAMES));
     lines.chain(more).collect()
 }
 
@@ -49,7 +50,7 @@ impl Card {
     }
 
     /// Wakes an agent that expects a turn when this background `work` ends, as it now never will.
-    pub fn tell_abandoned(&mut self, work: &[String], project: &Project, step: &mut Step) {
+    pub fn report_abandoned_work(&mut self, work: &[String], project: &Project, step: &mut Step) {
         // In a person's terminal the work goes on, and the agent hears of its end by itself.
         let is_headless = self.progress.terminal.is_none();
         if !is_headless || self.check_wakeable(Family::When, project).is_err() {

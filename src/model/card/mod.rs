@@ -82,6 +82,12 @@ impl Card {
         }
     }
 
+    /// Whether the card has a host that has not been dismissed.
+    pub fn has_active_host(&self) -> bool {
+        let host = self.progress.host.as_ref();
+        host.is_some_and(|host| !host.leaving)
+    }
+
     pub fn is_settled(&self) -> bool {
         self.state().is_stopped() && self.progress.background.is_empty()
     }

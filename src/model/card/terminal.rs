@@ -9,7 +9,7 @@ use crate::model::delivery::notification::Audience;
 use crate::model::ids::ProcessId;
 use crate::model::label::label;
 use crate::model::limits::TASK_BYTES;
-use crate::model::step::{Effect, Step};
+use crate::model::step::Step;
 use crate::model::text::cut;
 
 impl Card {
@@ -50,10 +50,7 @@ impl Card {
     /// Acknowledges a relay's news, and returns whether this is the first time that it has come.
     pub fn acknowledge_news(&mut self, serial: u64, step: &mut Step) -> bool {
         self.progress.host.as_mut().is_some_and(|host| {
-            step.effects.push(Effect::Order(
-                host.worker,
-                HostOrder::AcknowledgeNews { serial },
-            ));
+            step.order(host.worker, HostOrder::AcknowledgeNews { serial });
             let is_new = serial > host.acknowledged_news;
             host.acknowledged_news = host.acknowledged_news.max(serial);
             is_new
@@ -62,13 +59,8 @@ impl Card {
 
     pub fn apply_terminal_news(&mut self, news: TerminalNews, boot: &str, step: &mut Step) {
         let is_open = self.progress.terminal.is_some();
-        let is_heeded = self
-            .progress
-            .host
-            .as_ref()
-            .is_some_and(|host| !host.leaving);
         match news {
-            TerminalNews::FoundOpen if is_heeded && !is_open => {
+            TerminalNews::FoundOpen if self.has_active_host() && !is_open => {
                 self.open_terminal(boot, None, step)
             }
             TerminalNews::FoundOpen => {}

@@ -42,7 +42,7 @@ impl Card {
         let is_headless = progress.terminal.is_none();
         let finish = match ending {
             Ending::Quota { reason, resets_at } => {
-                return self.await_quota(is_ours, &reason, resets_at, step);
+                return self.wait_for_quota(is_ours, &reason, resets_at, step);
             }
             Ending::Outage { cause, reason } if !progress.lacks_first_answer => {
                 match self.await_provider(is_ours, cause, &reason, step) {
@@ -53,12 +53,12 @@ impl Card {
             _ if is_probe => return self.end_probe(step),
             // A session that is full from its start would be so each time.
             Ending::ContextFull(reason) if is_headless && !progress.is_fresh_session => {
-                return self.start_afresh(FreshStart::ContextFull, &reason, step);
+                return self.start_fresh_session(FreshStart::ContextFull, &reason, step);
             }
             Ending::ConversationLost(reason) if is_headless && progress.conversation.is_some() => {
                 // Its folder may only be away, as a home on a network is early in a boot.
                 return match was_missing || progress.lacks_first_answer {
-                    true => self.start_afresh(FreshStart::ConversationLost, &reason, step),
+                    true => self.start_fresh_session(FreshStart::ConversationLost, &reason, step),
                     false => self.look_for_conversation_again(&reason, step),
                 };
             }
@@ -66,7 +66,7 @@ impl Card {
             Ending::Interrupted => {
                 // The model has the follow-up, and the person does not want its turn again.
                 let turn = self.progress.turn.as_ref();
-                if is_ours && turn.is_some_and(|turn| turn.origin.is_none()) {
+                if is_ours && turn.is_some_and(|turn| turn.is_follow_up()) {
                     self.outbox.confirm_follow_up(step);
                 }
                 Finish::Stopped
@@ -84,7 +84,7 @@ impl Card {
         }
     }
 
-    fn await_quota(
+    fn wait_for_quota(
         &mut self,
         is_ours: bool,
         reason: &str,
@@ -187,7 +187,7 @@ impl Card {
     }
 
     /// Goes on in a new conversation, which is told what it needs of the old one.
-    fn start_afresh(&mut self, why: FreshStart, reason: &str, step: &mut Step) {
+    fn start_fresh_session(&mut self, why: FreshStart, reason: &str, step: &mut Step) {
         let note = match why {
             FreshStart::ContextFull => format!("the context window is full ({reason})"),
             FreshStart::ConversationLost => format!("{reason}, so it starts without its history"),
@@ -219,7 +219,7 @@ impl Card {
         step.transcribe(EntryKind::Note, note);
         self.progress.pause = Some(Pause { kind, until });
         let turn = self.progress.turn.take_if(|_| is_ours);
-        let carried_follow_up = turn.is_some_and(|turn| turn.origin.is_none());
+        let carried_follow_up = turn.is_some_and(|turn| turn.is_follow_up());
         if carried_follow_up {
             self.outbox.keep_follow_up(step.now.steady, note, step);
         }
@@ -240,7 +240,7 @@ impl Card {
     /// Ends the turn that Stib started, or else one that the agent started by itself.
     pub fn finish_turn(&mut self, finish: Finish, step: &mut Step) {
         let turn = self.progress.turn.take();
-        if turn.is_some_and(|turn| turn.origin.is_none()) {
+        if turn.is_some_and(|turn| turn.is_follow_up()) {
             // A follow-up that was cut short is sent again, so its run has not ended.
             match finish {
                 Finish::CutShort(_) => self.set_outcome(&finish, step),

@@ -106,11 +106,8 @@ impl Card {
             }
             Trigger::Card(watch) => {
                 let on_target = self.waits.iter().find_map(|wait| {
-                    Some((
-                        wait.id,
-                        wait.card_watch()
-                            .filter(|armed| armed.target == watch.target)?,
-                    ))
+                    let armed = wait.card_watch()?;
+                    (armed.target == watch.target).then_some((wait.id, armed))
                 });
                 match (on_target, watched) {
                     _ if watch.target == self.id => Err(Refusal::WatchSelf),
@@ -160,8 +157,8 @@ impl Card {
 
     /// Refuses if no event could start this card. The family chooses the refusal's code.
     pub fn check_wakeable(&self, family: Family, project: &Project) -> Result<(), Refusal> {
-        let passive = project.column(self.column).filter(|column| !column.active);
-        let (place, remedy) = match (self.shelf, passive) {
+        let passive = project.passive_column(self.column);
+        let (situation, remedy) = match (self.shelf, passive) {
             (Some(shelf), _) => (shelf.to_string(), format!("stib cards restore {}", self.id)),
             (None, Some(column)) if project.agent != Some(self.id) => (
                 format!("in the passive column {}", column.name),
@@ -175,7 +172,7 @@ impl Card {
         };
         Err(Refusal::CardUnwakeable {
             family,
-            place,
+            situation,
             remedy,
         })
     }
@@ -219,7 +216,7 @@ impl Card {
     /// How the card looks to the cards that watch it.
     pub fn as_watched(&self, project: &Project, now: Moment, limits: &Limits) -> WatchedCard {
         let progress = &self.progress;
-        let passive = project.column(self.column).filter(|column| !column.active);
+        let passive = project.passive_column(self.column);
         WatchedCard {
             card: self.id,
             owner: self.owner,

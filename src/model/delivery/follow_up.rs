@@ -62,7 +62,8 @@ pub fn compose(frame: &Frame, events: &[Event]) -> String {
         let remaining = count(frame.remaining, "more event");
         text += &format!("\n{remaining} will follow after this turn.\n");
     }
-    let note = |note: &String| format!("\n! {}\n", inert(note).replace('\n', "\n| "));
+    let note =
+        |note: &String| format!("\n! {}\n", escape_reserved_tags(note).replace('\n', "\n| "));
     let note = frame.note.as_ref().map(note).unwrap_or_default();
     let armed = armed_list(&frame.armed, ARMED_BYTES.saturating_sub(note.len()));
     text + &note + &armed + "</stib-follow-up>"
@@ -143,7 +144,7 @@ fn resumption(card: CardId, body: &str) -> String {
 }
 
 fn quoted(heading: &str, text: &str) -> String {
-    match inert(&clean(text)) {
+    match escape_reserved_tags(&clean(text)) {
         text if text.is_empty() => text,
         text => format!("\n{heading}:\n> {}\n", text.replace('\n', "\n> ")),
     }
@@ -153,7 +154,11 @@ fn quoted(heading: &str, text: &str) -> String {
 fn rendered(events: &[Event]) -> impl Iterator<Item = String> {
     let mut previous = String::new();
     events.iter().map(move |event| {
-        let heading = format!("\n{} {}:\n", format_time(event.at), inert(&event.source));
+        let heading = format!(
+            "\n{} {}:\n",
+            format_time(event.at),
+            escape_reserved_tags(&event.source)
+        );
         let mut text = String::new();
         if heading != previous {
             text += &heading;
@@ -164,7 +169,7 @@ fn rendered(events: &[Event]) -> impl Iterator<Item = String> {
             EventKind::Notice => '!',
         };
         // Only a notice has several lines, and what follows its first is quoted from elsewhere.
-        let body = inert(&event.text).replace('\n', "\n| ");
+        let body = escape_reserved_tags(&event.text).replace('\n', "\n| ");
         text += &format!("{mark} {}\n", cut(body, LINE_BYTES + 64));
         if event.repeats > 0 {
             let runs = count(event.repeats, "later run");
@@ -180,7 +185,7 @@ fn armed_list(armed: &[String], bytes: usize) -> String {
     }
     let mut text = String::from("\nStill armed (end your turn to keep waiting):\n");
     for (listed, wait) in armed.iter().enumerate() {
-        let line = format!("- {}\n", inert(wait));
+        let line = format!("- {}\n", escape_reserved_tags(wait));
         if text.len() + line.len() > bytes {
             return text + &format!("- and {} more: stib waits\n", armed.len() - listed);
         }
@@ -190,7 +195,7 @@ fn armed_list(armed: &[String], bytes: usize) -> String {
 }
 
 /// Disarms the tags that frame Stib's messages and the agents' own. Other markup stays as it is.
-fn inert(text: &str) -> String {
+fn escape_reserved_tags(text: &str) -> String {
     let mut pieces = text.split('<');
     let mut result = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

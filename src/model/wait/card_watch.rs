@@ -100,7 +100,7 @@ impl CardWatch {
 
     /// What fires the watch at once.
     fn final_news(&self, target: &WatchedCard) -> Option<String> {
-        let is_set_aside =
+        let is_deactivated =
             self.has_been_active && (self.until == Until::Stopped || target.background.is_empty());
         if let Some(gone) = &target.gone {
             Some(format!("was {gone}"))
@@ -111,7 +111,7 @@ impl CardWatch {
         } else if target.is_out_of_wakes {
             Some(format!("is out of wakes: {}", target.outcome()))
         } else {
-            let column = target.passive_column.as_ref().filter(|_| is_set_aside)?;
+            let column = target.passive_column.as_ref().filter(|_| is_deactivated)?;
             Some(format!(
                 "is now in the passive column {column}: {}",
                 target.state

@@ -70,9 +70,8 @@ impl fmt::Display for Exit {
                     format_duration(Duration::from_millis(*after_ms))
                 )
             }
-            Self::CannotStart(why) => write!(f, "cannot start: {why}"),
+            Self::CannotStart(why) | Self::PatternInvalid(why) => write!(f, "cannot start: {why}"),
             Self::OutsideCard => write!(f, "cannot start: its directory leads outside the card"),
-            Self::PatternInvalid(why) => write!(f, "cannot start: {why}"),
             Self::RunnerLost => write!(f, "the process that ran it was killed"),
             Self::OverLimit(ExceededLimit::Memory(bytes)) => {
                 write!(f, "went past its memory limit of {} MiB", bytes >> 20)

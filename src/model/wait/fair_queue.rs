@@ -115,7 +115,7 @@ mod tests {
     }
 
     #[test]
-    fn whoever_has_commands_hanging_goes_last() {
+    fn a_person_with_hanging_commands_is_served_last() {
         let mut queue = queue(&[(1, 1, 1), (1, 2, 2), (2, 3, 3)]);
         let hanging = [(Uid(1), CardId(1)); 3];
         let order: Vec<i64> = std::iter::from_fn(|| queue.pop(&hanging))

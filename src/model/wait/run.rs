@@ -66,7 +66,7 @@ impl RunReport {
             .filter(|line| !line.is_empty())
             .collect();
         self.stderr = cut(clean(&self.stderr), 3 * STDERR_BYTES);
-        self.uncut_digest = self.uncut_digest.map(|told| digest(&[told]));
+        self.uncut_digest = self.uncut_digest.map(|reported| digest(&[reported]));
         if let Exit::CannotStart(why) | Exit::PatternInvalid(why) = &mut self.exit {
             *why = cut(clean_line(why), STDERR_BYTES);
         }
@@ -121,7 +121,7 @@ impl Card {
             outbox: &mut self.outbox,
             step,
         };
-        let (outcome, had_news) = run.judge(report, follows_quiet_run);
+        let (outcome, had_news) = run.record(report, follows_quiet_run);
         if had_news && monitor.options.once {
             self.waits.end(id, WaitEnd::Fired(Value::Null), step);
         }
@@ -132,7 +132,7 @@ impl Card {
     }
 
     /// Keeps what a run printed before a suspend cut it. Half an output is no change, though.
-    pub fn record_cut_run(&mut self, id: WaitId, report: RunReport, step: &mut Step) {
+    pub fn record_interrupted_run(&mut self, id: WaitId, report: RunReport, step: &mut Step) {
         let monitor = self.waits.get(id).and_then(Wait::monitor);
         let monitor =
             monitor.filter(|monitor| !monitor.options.on_change && !report.lines.is_empty());
@@ -156,7 +156,7 @@ struct Run<'a, 'step> {
 
 impl Run<'_, '_> {
     /// Also returns whether the output made an event.
-    fn judge(&mut self, report: RunReport, follows_quiet_run: bool) -> (RunOutcome, bool) {
+    fn record(&mut self, report: RunReport, follows_quiet_run: bool) -> (RunOutcome, bool) {
         let succeeded = self.monitor.options.counts_as_success(&report.exit);
         let failure = (!succeeded).then_some(report.exit);
         let mut lines = report.lines;
@@ -242,11 +242,11 @@ impl Run<'_, '_> {
             });
             return false;
         }
-        let places: Vec<i64> = lines
+        let sequences: Vec<i64> = lines
             .into_iter()
             .map(|line| self.push(EventKind::Output, line))
             .collect();
-        let (first, last) = (places[0], places[places.len() - 1]);
+        let (first, last) = (sequences[0], sequences[sequences.len() - 1]);
         self.monitor.memory.last_stored = Some(StoredRun {
             digest,
             first,

@@ -14,7 +14,7 @@ use crate::model::time::Moment;
 /// takes seconds to make a scope.
 const RUNNER_MARGIN: Duration = Duration::from_secs(45);
 /// A run that is cut more often than this in a row has a fault of its own.
-const RERUNS: usize = 2;
+const MAX_RERUNS: usize = 2;
 /// For the network to come back after a suspend.
 const RERUN_PAUSE: Duration = Duration::from_secs(5);
 
@@ -26,7 +26,7 @@ pub enum Phase {
     Queued,
     Running {
         since: Moment,
-        give_up: Moment,
+        deadline: Moment,
     },
     /// It came due while it was paused.
     Held,
@@ -70,13 +70,13 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn scheduled(&self, id: WaitId) -> Option<&ScheduledMonitor> {
+    pub fn get(&self, id: WaitId) -> Option<&ScheduledMonitor> {
         self.monitors.get(&id)
     }
 
     /// Whether a run of this monitor is under way, and is this runner's.
     pub fn is_running(&self, id: WaitId, runner: WorkerId) -> bool {
-        let scheduled = self.scheduled(id);
+        let scheduled = self.get(id);
         scheduled.is_some_and(|scheduled| {
             scheduled.runner == Some(runner) && matches!(scheduled.phase, Phase::Running { .. })
         })
@@ -94,7 +94,7 @@ impl Schedule {
     }
 
     /// Adds a monitor, due at once, or updates whether a known one is paused.
-    pub fn keep(
+    pub fn upsert(
         &mut self,
         id: WaitId,
         (owner, card): (Uid, CardId),
@@ -148,7 +148,9 @@ impl Schedule {
     pub fn could_start(&self, limits: &MonitorLimits) -> bool {
         match self.running.len() < limits.concurrent {
             true => !self.queue.is_empty(),
-            false => (self.queue).has_person_below(limits.concurrent, &self.running_for()),
+            false => self
+                .queue
+                .has_person_below(limits.concurrent, &self.running_for()),
         }
     }
 
@@ -169,12 +171,12 @@ impl Schedule {
                 .get(&id)
                 .filter(|scheduled| scheduled.phase == Phase::Queued)
             {
-                let give_up = now + scheduled.interval.min(limits.max_run_time) + RUNNER_MARGIN;
+                let deadline = now + scheduled.interval.min(limits.max_run_time) + RUNNER_MARGIN;
                 self.enter(
                     id,
                     Phase::Running {
                         since: now,
-                        give_up,
+                        deadline,
                     },
                 );
                 return Some(id);
@@ -188,7 +190,7 @@ impl Schedule {
         let Some(scheduled) = self
             .monitors
             .get_mut(&id)
-            .filter(|scheduled| scheduled.reruns < RERUNS)
+            .filter(|scheduled| scheduled.reruns < MAX_RERUNS)
         else {
             return false;
         };
@@ -202,14 +204,12 @@ impl Schedule {
     pub fn take_over_runs(
         &mut self,
         earlier: &Self,
-        go_on: impl Fn(WorkerId) -> bool,
+        is_still_running: impl Fn(WorkerId) -> bool,
     ) -> Vec<WorkerId> {
         let mut runners = Vec::new();
         for id in &earlier.running {
-            if let Some(scheduled) = earlier
-                .scheduled(*id)
-                .filter(|_| self.monitors.contains_key(id))
-                && let Some(runner) = scheduled.runner.filter(|runner| go_on(*runner))
+            if let Some(scheduled) = earlier.get(*id).filter(|_| self.monitors.contains_key(id))
+                && let Some(runner) = scheduled.runner.filter(|runner| is_still_running(*runner))
             {
                 self.set_runner(*id, Some(runner));
                 self.enter(*id, scheduled.phase);
@@ -219,7 +219,7 @@ impl Schedule {
         runners
     }
 
-    pub fn outdate_runners(&mut self) {
+    pub fn mark_runners_outdated(&mut self) {
         for scheduled in self.monitors.values_mut() {
             scheduled.is_runner_outdated = true;
         }
@@ -277,7 +277,7 @@ impl Phase {
     fn timer(self) -> Option<Moment> {
         match self {
             Self::Sleeping { until } => Some(until),
-            Self::Running { give_up, .. } => Some(give_up),
+            Self::Running { deadline, .. } => Some(deadline),
             Self::Queued | Self::Held => None,
         }
     }
@@ -292,7 +292,7 @@ mod tests {
     fn with_monitors(count: i64) -> Schedule {
         let mut schedule = Schedule::default();
         for id in 1..=count {
-            schedule.keep(WaitId(id), (Uid(1), CardId(id)), INTERVAL, false);
+            schedule.upsert(WaitId(id), (Uid(1), CardId(id)), INTERVAL, false);
         }
         schedule
     }
@@ -330,11 +330,11 @@ mod tests {
     }
 
     #[test]
-    fn another_persons_hung_commands_take_no_place() {
+    fn another_persons_hung_commands_take_no_slot() {
         let mut schedule = with_monitors(6);
         assert_eq!(start_all(&mut schedule, 0), [1, 2, 3, 4]);
         for id in 7..=11 {
-            schedule.keep(WaitId(id), (Uid(2), CardId(id)), INTERVAL, false);
+            schedule.upsert(WaitId(id), (Uid(2), CardId(id)), INTERVAL, false);
         }
         assert_eq!(start_all(&mut schedule, 1), [7, 8, 9, 10]);
         finish(&mut schedule, 7, 2, &MonitorLimits::default());
@@ -342,7 +342,7 @@ mod tests {
     }
 
     #[test]
-    fn a_cut_run_is_made_again_twice() {
+    fn an_interrupted_run_is_repeated_at_most_twice() {
         let mut schedule = with_monitors(1);
         let mut rerun_at = |at| {
             assert_eq!(start_all(&mut schedule, at), [1]);
@@ -364,7 +364,7 @@ mod tests {
     }
 
     #[test]
-    fn only_so_many_runners_stay() {
+    fn warm_runners_are_limited() {
         let limits = MonitorLimits {
             warm_runners: 1,
             ..MonitorLimits::default()

@@ -15,7 +15,7 @@ use crate::model::time::{LONGEST, Moment, Now, format_duration};
 
 const TEXT_BYTES: usize = 200;
 /// An event that comes later than this after its time says so.
-const LATE: Duration = Duration::from_secs(60);
+const LATE_THRESHOLD: Duration = Duration::from_secs(60);
 /// As in cron(8): a fixed time of day is not repeated when the clock is set back by less than this.
 const CLOCK_CORRECTION: Duration = Duration::from_secs(3 * 3600);
 
@@ -55,7 +55,7 @@ pub enum Next {
 
 impl Timer {
     pub fn new(options: &TimerOptions, zone: &TimeZone, now: Now) -> Result<Self, Refusal> {
-        let invalid = |why: String| Refusal::WaitInvalid(why);
+        let invalid = Refusal::WaitInvalid;
         let ((Some(typed), None) | (None, Some(typed))) = (&options.time, &options.cron) else {
             return Err(invalid(
                 "give either a time or --cron, as in `stib when time 2h`".into(),
@@ -120,7 +120,7 @@ impl Timer {
     pub fn event(&self, zone: &TimeZone, now: Now) -> String {
         let time = format_local(self.next.wall_time(now), zone);
         match now.steady - self.next.steady_time(now) {
-            late if late < LATE => format!("it is {time}"),
+            late if late < LATE_THRESHOLD => format!("it is {time}"),
             late => format!(
                 "{time} passed {} ago",
                 format_duration(Duration::from_secs(late.as_secs() / 60 * 60))
@@ -131,17 +131,13 @@ impl Timer {
     /// Moves a cron timer to its first time after now, past any that were missed. Returns whether
     /// the timer has such a time.
     pub fn advance(&mut self, zone: &TimeZone, now: Now) -> bool {
-        let is_cron = matches!(self.next, Next::Cron { .. });
-        let at = is_cron
-            .then(|| next_cron_time(&self.text, zone, now.wall).ok())
-            .flatten();
-        at.map(|at| {
-            self.next = Next::Cron {
-                at,
-                since: now.wall,
-            }
-        })
-        .is_some()
+        if let Next::Cron { at, since } = &mut self.next
+            && let Ok(next) = next_cron_time(&self.text, zone, now.wall)
+        {
+            (*at, *since) = (next, now.wall);
+            return true;
+        }
+        false
     }
 
     /// Whether the wall clock has been set back, so that a cron line has a time before `next` now.

@@ -38,6 +38,10 @@ impl Access<'_> {
             .ok_or_else(|| Refusal::CardNotFound(shorten(reference.unwrap_or_default(), 40)))?)
     }
 
+    pub fn visible_card(&self, reference: Option<&str>) -> Result<Card, CallError> {
+        Ok(self.visible(reference)?.0.card)
+    }
+
     pub fn visible_by_id(&self, id: CardId) -> Result<Option<(StoredCard, Project)>, CallError> {
         let Some(stored) = self.store.card(id)? else {
             return Ok(None);

@@ -16,7 +16,7 @@ use crate::sys::accounts::SPARE_UIDS;
 use crate::sys::accounts::identity::Observation;
 
 /// One call deletes this many, so that other calls are answered in between.
-const PURGED_AT_ONCE: usize = 50;
+const PURGED_CARDS_PER_CALL: usize = 50;
 
 impl Engine {
     /// Everyone with stored state, and what is known of their account.
@@ -121,9 +121,7 @@ impl Engine {
     /// Moves stored state to another uid, and ends all that runs for it under the old one.
     fn move_holdings(&mut self, holdings: &Holdings, from: Uid, to: Uid) -> Result<(), StoreError> {
         self.apply_cross_card_effects()?;
-
         self.store.move_holdings(holdings, from, to)?;
-
         let labels = self.workers.all().map(|worker| worker.label);
         let ended = labels.filter(|it| it.owner == from && holdings.own_cards.contains(&it.card));
         self.batch.outputs.dismiss(ended.map(|label| label.worker));
@@ -139,17 +137,7 @@ impl Engine {
         for &project in &holdings.projects {
             self.feed.announce_project(project, Some(from));
         }
-        for card in self.held_calls.cards() {
-            if let Some(stored) = self.store.card(card)? {
-                let project = self.store.project(stored.card.project)?;
-                self.held_calls.refuse(
-                    card,
-                    |waiter| !waiter.sees(&project),
-                    &mut self.batch.outputs,
-                );
-            }
-        }
-        Ok(())
+        self.refuse_held_calls_without_access()
     }
 
     fn check_administers(&self, caller: Caller) -> Result<(), Refusal> {
@@ -229,7 +217,7 @@ impl Engine {
         let view = self.removed_view(spare, account.clone())?;
         self.move_holdings(&self.store.holdings(spare, None)?, spare, uid)?;
         tracing::info!("gave what {} had to uid {uid}", account.name);
-        self.close(spare, account)?;
+        self.close_removed_account(spare, account)?;
         reply(json!({"account": view}))
     }
 
@@ -237,7 +225,7 @@ impl Engine {
     /// counts what is left.
     pub(crate) fn purge_account(&mut self, caller: Caller, typed: &str) -> Reply {
         let (spare, account) = self.removed_account(caller, typed)?;
-        for card in self.store.cards_of(spare, PURGED_AT_ONCE)? {
+        for card in self.store.cards_of(spare, PURGED_CARDS_PER_CALL)? {
             match self.store.card(card)? {
                 Some(stored) => drop(self.erase_card(stored)?),
                 None => self.store.delete_card(card)?,
@@ -257,12 +245,16 @@ impl Engine {
                 }
             }
             tracing::info!("deleted what {} had", account.name);
-            self.close(spare, account.clone())?;
+            self.close_removed_account(spare, account.clone())?;
         }
         reply(json!({"account": self.removed_view(spare, account)?}))
     }
 
-    fn close(&mut self, spare: Uid, mut account: RemovedAccount) -> Result<(), StoreError> {
+    fn close_removed_account(
+        &mut self,
+        spare: Uid,
+        mut account: RemovedAccount,
+    ) -> Result<(), StoreError> {
         account.is_closed = true;
         self.store.save_removed_account(spare, &account)
     }

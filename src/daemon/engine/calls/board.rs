@@ -16,7 +16,7 @@ use crate::model::label::label;
 use crate::model::refusal::Refusal;
 use crate::store::{Listing, StoredCard};
 
-const CARDS_A_PAGE: usize = 200;
+const CARDS_PER_PAGE: usize = 200;
 
 impl Engine {
     pub(crate) fn list_cards(
@@ -34,7 +34,7 @@ impl Engine {
             Caller::Person(person) => (Some(person).filter(|person| *person != Uid::ROOT), project),
             Caller::Agent { project: own, .. } => (None, Some(own)),
         };
-        let most = CARDS_A_PAGE;
+        let most = CARDS_PER_PAGE;
         let ids = self.store.list_cards(&Listing {
             member,
             project,
@@ -52,7 +52,7 @@ impl Engine {
     }
 
     /// A card that the caller, who must be a person, may change.
-    fn changeable(
+    fn changeable_card(
         &self,
         caller: Caller,
         reference: &str,
@@ -69,16 +69,12 @@ impl Engine {
         card: &str,
         column: &str,
     ) -> Reply {
-        let (stored, project, person) = self.changeable(caller, card)?;
-        let (column, by) = (
-            project.columns.named(column)?,
-            (Origin::Person, Audience::of(person)),
-        );
-        let card = self
-            .apply(stored, |card, step| {
-                card.move_to(column, by, &project, step)
-            })?
-            .1;
+        let (stored, project, person) = self.changeable_card(caller, card)?;
+        let column = project.columns.named(column)?;
+        let by = (Origin::Person, Audience::of(person));
+        let ((), card) = self.apply(stored, |card, step| {
+            card.move_to(column, by, &project, step)
+        })?;
 
         self.reply_once_ended(call, card, &project)
     }
@@ -90,22 +86,20 @@ impl Engine {
         card: &str,
         shelf: Shelf,
     ) -> Reply {
-        let (stored, project, _) = self.changeable(caller, card)?;
+        let (stored, project, _) = self.changeable_card(caller, card)?;
         let reason = format!("the card was {shelf}");
-        let card = self
-            .update(stored, |card, step| card.shelve(shelf, &reason, step))?
-            .1;
+        let ((), card) = self.update(stored, |card, step| card.shelve(shelf, &reason, step))?;
         self.reply_once_ended(call, card, &project)
     }
 
     pub(crate) fn restore_card(&mut self, caller: Caller, card: &str) -> Reply {
-        let (stored, project, _) = self.changeable(caller, card)?;
-        let card = self.update(stored, |card, _| card.shelf = None)?.1;
+        let (stored, project, _) = self.changeable_card(caller, card)?;
+        let ((), card) = self.update(stored, |card, _| card.shelf = None)?;
         self.reply_with(&card, &project)
     }
 
     pub(crate) fn delete_card(&mut self, call: CallId, caller: Caller, card: &str) -> Reply {
-        let (stored, ..) = self.changeable(caller, card)?;
+        let (stored, ..) = self.changeable_card(caller, card)?;
         let (card, project) = self.erase_card(stored)?;
         self.reply_once_ended(call, card, &project)
     }
@@ -115,15 +109,13 @@ impl Engine {
         let (id, mut project) = (stored.card.id, self.store.project(stored.card.project)?);
         self.held_calls
             .refuse(id, |_| true, &mut self.batch.outputs);
-        let card = self
-            .update(stored, |card, step| {
-                card.shelve(Shelf::Trashed, "the card was deleted", step)
-            })?
-            .1;
+        let ((), card) = self.update(stored, |card, step| {
+            card.shelve(Shelf::Trashed, "the card was deleted", step)
+        })?;
 
         let mut last = card.as_watched(&project, self.now.steady, &self.limits);
         last.gone = Some("deleted".into());
-        self.batch.show_last(last);
+        self.batch.queue_final_state(last);
         if project.agent.take_if(|agent| *agent == id).is_some() {
             self.save_project(&project)?;
         }
@@ -135,7 +127,7 @@ impl Engine {
     }
 
     pub(crate) fn set_card(&mut self, caller: Caller, card: &str, settings: CardSettings) -> Reply {
-        let (stored, project, _) = self.changeable(caller, card)?;
+        let (stored, project, _) = self.changeable_card(caller, card)?;
         let ((), card) = self.apply(stored, |card, step| {
             if let Some(title) = &settings.title {
                 card.title = label("title", Some(title), &card.title)?;
@@ -160,10 +152,10 @@ impl Engine {
         user: &str,
         is_shared: bool,
     ) -> Reply {
-        let (stored, project, person) = self.changeable(caller, card)?;
+        let (stored, project, person) = self.changeable_card(caller, card)?;
         let (other, owner) = (self.names.uid(user)?, stored.card.owner);
-        let gives_up_own = !is_shared && other == person;
-        if ![owner, Uid::ROOT].contains(&person) && !gives_up_own {
+        let is_leaving_share = !is_shared && other == person;
+        if ![owner, Uid::ROOT].contains(&person) && !is_leaving_share {
             return Err(Refusal::OnlyOwnerShares(self.names.of(owner)).into());
         }
         if is_shared && !project.members.contains(&other) {
@@ -184,12 +176,10 @@ impl Engine {
         directory: PathBuf,
         is_attached: bool,
     ) -> Reply {
-        let (stored, project, _) = self.changeable(caller, card)?;
-        let card = self
-            .apply(stored, |card, _| {
-                card.attach_worktree(directory, is_attached)
-            })?
-            .1;
+        let (stored, project, _) = self.changeable_card(caller, card)?;
+        let ((), card) = self.apply(stored, |card, _| {
+            card.attach_worktree(directory, is_attached)
+        })?;
         self.reply_with(&card, &project)
     }
 
@@ -198,11 +188,11 @@ impl Engine {
         let agent = project
             .agent
             .ok_or(Refusal::ProjectAgentNotFound(project.key))?;
-        let (stored, project, _) = self.changeable(caller, &agent.to_string())?;
+        let (stored, project, _) = self.changeable_card(caller, &agent.to_string())?;
         if stored.card.progress.terminal.is_some() {
             return Err(Refusal::OpenInTerminal.into());
         }
-        let card = self.update(stored, Card::reset)?.1;
+        let ((), card) = self.update(stored, Card::reset)?;
         self.reply_once_ended(call, card, &project)
     }
 }

@@ -63,7 +63,7 @@ impl Engine {
             origin,
             audience,
         };
-        let card = self.apply(stored, |card, step| card.send(message, step))?.1;
+        let ((), card) = self.apply(stored, |card, step| card.send(message, step))?;
         self.reply_with(&card, &project)
     }
 
@@ -80,17 +80,13 @@ impl Engine {
         if stored.card.progress.reported.waiting.is_some() {
             return self.send(caller, reference, words.join(" "), false);
         }
-        let card = self
-            .apply(stored, |card, step| card.answer(words, request, step))?
-            .1;
+        let ((), card) = self.apply(stored, |card, step| card.answer(words, request, step))?;
         self.reply_with(&card, &project)
     }
 
     pub(crate) fn stop(&mut self, call: CallId, caller: Caller, card: &str) -> Reply {
         let (stored, project, lead) = self.controllable_card(caller, card)?;
-        let card = self
-            .update(stored, |card, step| card.stop(lead.is_none(), step))?
-            .1;
+        let ((), card) = self.update(stored, |card, step| card.stop(lead.is_none(), step))?;
         self.reply_once_ended(call, card, &project)
     }
 
@@ -102,11 +98,7 @@ impl Engine {
         project: &Project,
     ) -> Reply {
         let mut view = self.views().card(&card, project);
-        view.live &= card
-            .progress
-            .host
-            .as_ref()
-            .is_some_and(|host| !host.leaving);
+        view.live &= card.has_active_host();
         self.reply_once_gone(call, Some(&card), OneCard { card: view })
     }
 
@@ -115,9 +107,7 @@ impl Engine {
             return Err(Refusal::ReportNotFromAgent.into());
         }
         let (stored, project) = self.access(caller).visible(None)?;
-        let card = self
-            .apply(stored, |card, step| card.report(report, step))?
-            .1;
+        let ((), card) = self.apply(stored, |card, step| card.report(report, step))?;
         self.reply_with(&card, &project)
     }
 
@@ -128,7 +118,7 @@ impl Engine {
         card: Option<&str>,
         (cursor, follow): (u64, bool),
     ) -> Reply {
-        let card = self.access(caller).visible(card)?.0.card.id;
+        let card = self.access(caller).visible_card(card)?.id;
         // It is answered once this batch's entries are written.
         self.held_calls
             .add(call, (card, caller), Awaited::Entries { cursor, follow });
@@ -137,7 +127,7 @@ impl Engine {
     }
 
     pub(crate) fn wait(&mut self, call: CallId, caller: Caller, card: &str, until: Until) -> Reply {
-        let card = self.access(caller).visible(Some(card))?.0.card;
+        let card = self.access(caller).visible_card(Some(card))?;
         if caller.own_card() == Some(card.id) {
             return Err(Refusal::WaitSelf.into());
         }

@@ -112,7 +112,7 @@ impl HeldCalls {
     }
 
     /// The wait has ended or cannot look, so its call is not to wait for the first look.
-    pub fn hurry_arming(&mut self, card: CardId, id: WaitId, now: Moment) {
+    pub fn stop_awaiting_first_look(&mut self, card: CardId, id: WaitId, now: Moment) {
         if let Some((call, _)) = self.arming(card, id) {
             self.set_deadline(call, now);
         }

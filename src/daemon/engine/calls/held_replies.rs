@@ -5,11 +5,11 @@ use serde_json::json;
 
 use super::by_kind::monitors::monitor_added;
 use super::held::{Awaited, HeldArming};
-use super::outcome::Reply;
+use super::outcome::{Reply, reply};
 use crate::api::replies::{LogPage, Reason, Waited};
-use crate::daemon::engine::calls::outcome::reply;
 use crate::daemon::engine::inputs::CallId;
 use crate::daemon::engine::state::Engine;
+use crate::model::access::Caller;
 use crate::model::card::turns::Hold;
 use crate::model::card::{Card, Until};
 use crate::model::ids::CardId;
@@ -54,7 +54,7 @@ impl Engine {
     }
 
     /// Why there is no more point in waiting for `card` to come as far as `until`.
-    fn reason(&self, card: &Card, until: Until) -> Option<Reason> {
+    fn reason_to_stop_waiting(&self, card: &Card, until: Until) -> Option<Reason> {
         match card.hold(self.now.steady, &self.limits) {
             Some(Hold::NeedsPerson) => Some(Reason::NeedsPerson),
             Some(Hold::Parked(_)) => Some(Reason::Parked),
@@ -73,7 +73,7 @@ impl Engine {
     pub(crate) fn answer_waiters(&mut self, card: &Card) -> Result<(), StoreError> {
         for (call, awaited) in self.held_calls.on(card.id) {
             if let Awaited::Card(until) = awaited
-                && let Some(reason) = self.reason(card, until)
+                && let Some(reason) = self.reason_to_stop_waiting(card, until)
             {
                 let card = self.views().card(card, &self.store.project(card.project)?);
                 self.answer(call, Waited { reason, card });
@@ -100,9 +100,23 @@ impl Engine {
         }
     }
 
+    /// Refuses the held calls whose callers can no longer see their card's project.
+    pub(crate) fn refuse_held_calls_without_access(&mut self) -> Result<(), StoreError> {
+        for card in self.held_calls.cards() {
+            if let Some(stored) = self.store.card(card)? {
+                let project = self.store.project(stored.card.project)?;
+                let lacks_access = |caller: Caller| !caller.sees(&project);
+                self.held_calls
+                    .refuse(card, lacks_access, &mut self.batch.outputs);
+            }
+        }
+        Ok(())
+    }
+
     fn log_page(&self, card: CardId, cursor: u64) -> Result<LogPage, StoreError> {
         let (entries, cursor) = self.store.read_transcript(card, cursor)?;
-        let reason = self.reason(&self.store.existing_card(card)?.card, Until::Done);
+        let reason =
+            self.reason_to_stop_waiting(&self.store.existing_card(card)?.card, Until::Done);
         let ended = reason
             .filter(|reason| entries.is_empty() && matches!(reason, Reason::Done | Reason::Parked));
         Ok(LogPage {

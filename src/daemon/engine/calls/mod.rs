@@ -18,7 +18,6 @@ use serde_json::json;
 use super::{CallId, Engine, Peer};
 use crate::api::calls::Call;
 use crate::api::replies::{CardDetail, OneCard, Status, Tasks};
-use crate::daemon::engine::calls::outcome::reply;
 use crate::model::access::Caller;
 use crate::model::board::project::Project;
 use crate::model::card::{Card, Shelf};
@@ -26,7 +25,7 @@ use crate::model::environment::Environment;
 use crate::model::ids::Uid;
 use crate::model::refusal::Refusal;
 use new_cards::Purpose;
-use outcome::Reply;
+use outcome::{Reply, reply};
 
 const FEATURES: &[&str] = &[
     "monitors",
@@ -40,9 +39,7 @@ const FEATURES: &[&str] = &[
 impl Engine {
     pub(super) fn call(&mut self, call: CallId, peer: &Peer, method: Call) -> Reply {
         let caller = self.identify(peer)?;
-        if let Some(reply) =
-            crate::daemon::engine::calls::sessions::for_session_without_card(caller, peer, &method)
-        {
+        if let Some(reply) = sessions::for_session_without_card(caller, peer, &method) {
             return reply;
         }
         let is = |flag: Option<bool>| flag == Some(true);
@@ -109,14 +106,8 @@ impl Engine {
                 all,
             } => self.list_cards(caller, project.as_deref(), after, is(all)),
             Call::ListTasks { card } => {
-                let tasks = self
-                    .access(caller)
-                    .visible(card.as_deref())?
-                    .0
-                    .card
-                    .progress
-                    .background
-                    .tasks;
+                let card = self.access(caller).visible_card(card.as_deref())?;
+                let tasks = card.progress.background.tasks;
                 reply(Tasks { tasks })
             }
             Call::MoveCard { card, column } => self.move_card(call, caller, &card, &column),
@@ -166,7 +157,7 @@ impl Engine {
             }
             Call::ListWaits { card } => reply(
                 self.views()
-                    .waits_by_kind(&self.access(caller).visible(card.as_deref())?.0.card)?,
+                    .waits_by_kind(&self.access(caller).visible_card(card.as_deref())?)?,
             ),
             Call::AddMonitor { card, monitor } => {
                 self.add_monitor(call, caller, card.as_deref(), *monitor)

@@ -46,7 +46,7 @@ impl Engine {
     ) -> Result<(Card, Project), CallError> {
         check_place(&run.place)?;
         run.prompt.as_deref().map(check_message).transpose()?;
-        let lead = self.lead(caller, purpose)?;
+        let lead = self.calling_lead(caller, purpose)?;
         let owner = lead
             .as_ref()
             .map_or_else(|| caller.person("make a card"), |lead| Ok(lead.owner))?;
@@ -56,9 +56,9 @@ impl Engine {
         }
         self.check_storage(owner)?;
         let mut setup = setup(&run, lead.as_ref())?;
-        let is_standing = purpose == Purpose::ProjectAgent;
-        setup.can_delegate |= is_standing;
-        let untitled = if is_standing {
+        let is_project_agent = purpose == Purpose::ProjectAgent;
+        setup.can_delegate |= is_project_agent;
+        let untitled = if is_project_agent {
             "Project agent"
         } else {
             run.prompt.as_deref().unwrap_or(&setup.agent.name)
@@ -69,7 +69,7 @@ impl Engine {
             .map(|time| Pause::start_at(time, self.now))
             .transpose()?;
 
-        let mut project = self.home_of(&run, owner, lead.as_ref())?;
+        let mut project = self.project_for_new_card(&run, owner, lead.as_ref())?;
         let column = match &run.column {
             Some(name) => project.columns.named(name)?,
             None => project
@@ -77,7 +77,7 @@ impl Engine {
                 .first(matches!(purpose, Purpose::Run | Purpose::Adoption))?,
         };
         let column = column.clone();
-        if let Some(agent) = project.agent.filter(|_| is_standing) {
+        if let Some(agent) = project.agent.filter(|_| is_project_agent) {
             return Err(Refusal::ProjectAgentExists {
                 key: project.key,
                 agent,
@@ -102,7 +102,7 @@ impl Engine {
             outbox: Outbox::default(),
             waits: Waits::default(),
         };
-        project.agent = project.agent.or(is_standing.then_some(card.id));
+        project.agent = project.agent.or(is_project_agent.then_some(card.id));
         self.save_project(&project)?;
         self.store.save_card(&card, None, &card)?;
         self.feed.announce(&card, ChangeKind::Card);
@@ -139,11 +139,11 @@ impl Engine {
     }
 
     /// The caller's own card, if the caller is an agent. It must be one that may delegate.
-    fn lead(&self, caller: Caller, purpose: Purpose) -> Result<Option<Card>, CallError> {
+    fn calling_lead(&self, caller: Caller, purpose: Purpose) -> Result<Option<Card>, CallError> {
         if caller.own_card().is_none() {
             return Ok(None);
         }
-        let lead = self.access(caller).visible(None)?.0.card;
+        let lead = self.access(caller).visible_card(None)?;
         if !lead.setup.can_delegate || purpose != Purpose::Run {
             return Err(Refusal::PersonOnly(
                 "make a card, or let yours start some with --can-delegate",
@@ -154,7 +154,7 @@ impl Engine {
         Ok(Some(lead))
     }
 
-    fn home_of(
+    fn project_for_new_card(
         &mut self,
         run: &Run,
         owner: Uid,

@@ -153,7 +153,7 @@ impl Engine {
         self.save_and_reply(&project, person)
     }
 
-    fn check_says_who_belongs(&self, project: &Project, person: Uid) -> Result<(), Refusal> {
+    fn check_manages_members(&self, project: &Project, person: Uid) -> Result<(), Refusal> {
         if [project.creator, Uid::ROOT].contains(&person) {
             return Ok(());
         }
@@ -165,44 +165,32 @@ impl Engine {
 
     pub(crate) fn add_member(&mut self, caller: Caller, key: &str, user: &str) -> Reply {
         let (mut project, person) = self.changeable_project(caller, key)?;
-        self.check_says_who_belongs(&project, person)?;
+        self.check_manages_members(&project, person)?;
         project.add_member(self.names.uid(user)?)?;
         self.save_and_reply(&project, person)
     }
 
     pub(crate) fn remove_member(&mut self, caller: Caller, key: &str, user: &str) -> Reply {
         let (mut project, person) = self.changeable_project(caller, key)?;
-        let leaver = self.names.uid(user)?;
-        if leaver != person {
-            self.check_says_who_belongs(&project, person)?;
+        let removed_member = self.names.uid(user)?;
+        if removed_member != person {
+            self.check_manages_members(&project, person)?;
         }
-        if !project.members.contains(&leaver) {
-            return Err(Refusal::MemberNotFound(self.names.of(leaver)).into());
+        if !project.members.contains(&removed_member) {
+            return Err(Refusal::MemberNotFound(self.names.of(removed_member)).into());
         }
-        project.remove_member(leaver)?;
-        self.feed.announce_project(project.id, Some(leaver));
+        project.remove_member(removed_member)?;
+        self.feed.announce_project(project.id, Some(removed_member));
         let replied = self.save_and_reply(&project, person);
-        for id in self.store.cards_concerning(project.id, leaver)? {
+        for id in self.store.cards_concerning(project.id, removed_member)? {
             self.update(self.store.existing_card(id)?, |card, step| {
-                card.shared_with.remove(&leaver);
-                if card.owner == leaver {
+                card.shared_with.remove(&removed_member);
+                if card.owner == removed_member {
                     card.stop_after_owner_left(step);
                 }
             })?;
         }
-        for card in self.held_calls.cards() {
-            if self
-                .store
-                .card(card)?
-                .is_some_and(|stored| stored.card.project == project.id)
-            {
-                self.held_calls.refuse(
-                    card,
-                    |waiter| !waiter.sees(&project),
-                    &mut self.batch.outputs,
-                );
-            }
-        }
+        self.refuse_held_calls_without_access()?;
         replied
     }
 
@@ -240,7 +228,7 @@ impl Engine {
                 }
             })?;
             // The card itself may be just as it was.
-            self.show_to_watchers(&card)?;
+            self.queue_for_card_watches(&card)?;
         }
         replied
     }

@@ -26,8 +26,8 @@ use crate::model::wait::watched_card::WatchedCard;
 use crate::model::wait::{CARD_KIND, MONITOR_KIND, TIME_KIND, Trigger, Wait};
 use crate::store::{StoreError, StoredCard};
 
-const CARDS_A_PAGE: usize = 100;
-const IDS_AT_ONCE: usize = 256;
+const CARDS_PER_PAGE: usize = 100;
+const MAX_IDS_PER_CALL: usize = 256;
 
 impl Engine {
     pub(crate) fn arm_wait(
@@ -191,11 +191,11 @@ impl Engine {
         let (access, mut page) = (self.access(caller), WaitPage::default());
         let cards = match (caller, card) {
             (Caller::Person(person), None) => {
-                self.store.cards_with_waits(person, after, CARDS_A_PAGE)?
+                self.store.cards_with_waits(person, after, CARDS_PER_PAGE)?
             }
-            _ => vec![access.visible(card)?.0.card.id],
+            _ => vec![access.visible_card(card)?.id],
         };
-        page.next = cards.get(CARDS_A_PAGE - 1).copied();
+        page.next = cards.get(CARDS_PER_PAGE - 1).copied();
         for id in cards {
             let card = self.store.existing_card(id)?.card;
             for wait in card.waits.iter() {
@@ -221,9 +221,9 @@ impl Engine {
         card: Option<&str>,
         (ids, all): (Vec<WaitId>, bool),
     ) -> Reply {
-        if ids.is_empty() != all || ids.len() > IDS_AT_ONCE {
+        if ids.is_empty() != all || ids.len() > MAX_IDS_PER_CALL {
             return Err(Refusal::Invalid(format!(
-                "give up to {IDS_AT_ONCE} ids, or --all. `stib waits` shows the ids"
+                "give up to {MAX_IDS_PER_CALL} ids, or --all. `stib waits` shows the ids"
             ))
             .into());
         }

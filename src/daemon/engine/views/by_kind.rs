@@ -97,12 +97,10 @@ impl Views<'_> {
     }
 
     pub(super) fn monitor(&self, card: &Card, wait: &Wait) -> Option<MonitorView> {
-        let (
-            Monitor {
-                options, directory, ..
-            },
-            scheduled,
-        ) = (wait.monitor()?, self.schedule.scheduled(wait.id));
+        let Monitor {
+            options, directory, ..
+        } = wait.monitor()?;
+        let scheduled = self.schedule.get(wait.id);
         let (activity, next_run) = match scheduled.map(|scheduled| scheduled.phase) {
             Some(Phase::Running { .. }) => (Activity::Running, None),
             _ if wait.paused => (Activity::Paused, None),
@@ -133,7 +131,7 @@ impl Views<'_> {
     }
 
     pub fn monitor_detail(&self, card: &Card, wait: &Wait) -> Option<MonitorDetail> {
-        let scheduled = self.schedule.scheduled(wait.id);
+        let scheduled = self.schedule.get(wait.id);
         Some(MonitorDetail {
             monitor: self.monitor(card, wait)?,
             runs: scheduled

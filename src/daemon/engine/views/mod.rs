@@ -34,7 +34,7 @@ impl Views<'_> {
         let (progress, state) = (&card.progress, card.state());
         CardView {
             id: card.id,
-            reference: format!("{}-{}", project.key, card.number),
+            reference: project.card_reference(card.number),
             title: card.title.clone(),
             project: project.key.clone(),
             column: project

@@ -7,7 +7,7 @@ use crate::model::wait::watched_card::WatchedCard;
 use crate::store::StoreError;
 
 impl Engine {
-    pub(crate) fn show_to_watchers(&mut self, card: &Card) -> Result<(), StoreError> {
+    pub(crate) fn queue_for_card_watches(&mut self, card: &Card) -> Result<(), StoreError> {
         if self.store.is_watched(card.id)? {
             let watched = card.as_watched(
                 &self.store.project(card.project)?,
@@ -16,13 +16,13 @@ impl Engine {
             );
             self.batch
                 .cross_card_effects
-                .push_back(CrossCardEffect::Seen(Box::new(watched)));
+                .push_back(CrossCardEffect::WatchedCardChanged(Box::new(watched)));
         }
         Ok(())
     }
 
     /// Cards that have worn each other out are one matter to their owner, who is told of the first.
-    pub(crate) fn shares_alert(&self, card: &Card) -> Result<bool, StoreError> {
+    pub(crate) fn is_alert_covered_by_waker(&self, card: &Card) -> Result<bool, StoreError> {
         let waker = card
             .progress
             .wakes
@@ -36,7 +36,7 @@ impl Engine {
     }
 
     /// Loads only those watchers to whom the watched is news.
-    pub(crate) fn tell_watchers(&mut self, target: &WatchedCard) -> Result<(), StoreError> {
+    pub(crate) fn update_card_watches(&mut self, target: &WatchedCard) -> Result<(), StoreError> {
         for (watcher, wait) in self.store.watches_on(target.card)? {
             let before = wait.card_watch();
             let mut after = before.cloned();

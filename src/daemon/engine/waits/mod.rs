@@ -16,7 +16,7 @@ impl Engine {
     pub(crate) fn serve_wait(&mut self, card: &Card, wait: &Wait) -> Result<(), StoreError> {
         match &wait.trigger {
             Trigger::Command(monitor) => {
-                (self.schedule).keep(
+                self.schedule.upsert(
                     wait.id,
                     (card.owner, card.id),
                     monitor.options.interval(),
@@ -46,7 +46,8 @@ impl Engine {
             (self.schedule.remove(id)).or(self.watchers.remove(id, &mut self.batch.outputs));
         self.batch.outputs.dismiss(worker);
         self.batch.dismissed_by_call.extend(worker);
-        self.held_calls.hurry_arming(card, id, self.now.steady);
+        self.held_calls
+            .stop_awaiting_first_look(card, id, self.now.steady);
     }
 }
 

@@ -27,7 +27,7 @@ impl Engine {
         for overdue in self.schedule.advance(self.now.steady) {
             let runner = self
                 .schedule
-                .scheduled(overdue)
+                .get(overdue)
                 .and_then(|scheduled| scheduled.runner);
             self.batch.outputs.dismiss(runner);
             self.schedule.set_runner(overdue, None);
@@ -41,7 +41,7 @@ impl Engine {
             && let Some(id) = self
                 .schedule
                 .start_next(self.now.steady, &self.limits.monitors)
-            && let Some(scheduled) = self.schedule.scheduled(id)
+            && let Some(scheduled) = self.schedule.get(id)
         {
             let (of, runner) = ((scheduled.owner, scheduled.card), scheduled.runner);
             let is_outdated = scheduled.is_runner_outdated;
@@ -70,7 +70,7 @@ impl Engine {
     ) -> Result<(), StoreError> {
         let card = self
             .schedule
-            .scheduled(id)
+            .get(id)
             .ok_or(StoreError::Missing("monitor"))?
             .card;
         let card = self.store.existing_card(card)?.card;
@@ -100,7 +100,7 @@ impl Engine {
     pub(crate) fn finish_run(&mut self, id: WaitId, report: RunReport) -> Result<(), StoreError> {
         let Some((scheduled, Phase::Running { since, .. })) = self
             .schedule
-            .scheduled(id)
+            .get(id)
             .map(|scheduled| (scheduled, scheduled.phase))
         else {
             return Ok(());
@@ -108,16 +108,11 @@ impl Engine {
         if report.was_suspended {
             let stored = self.store.existing_card(scheduled.card)?;
             let has_failed = |monitor: &Monitor| !monitor.options.counts_as_success(&report.exit);
-            if stored
-                .card
-                .waits
-                .get(id)
-                .and_then(Wait::monitor)
-                .is_some_and(has_failed)
-                && self.schedule.run_again(id, self.now.steady)
-            {
-                let recorded =
-                    self.update(stored, |card, step| card.record_cut_run(id, report, step));
+            let monitor = stored.card.waits.get(id).and_then(Wait::monitor);
+            if monitor.is_some_and(has_failed) && self.schedule.run_again(id, self.now.steady) {
+                let recorded = self.update(stored, |card, step| {
+                    card.record_interrupted_run(id, report, step)
+                });
                 return recorded.map(drop);
             }
         }
@@ -130,7 +125,7 @@ impl Engine {
         since: Moment,
         report: RunReport,
     ) -> Result<(), StoreError> {
-        let Some(scheduled) = self.schedule.scheduled(id) else {
+        let Some(scheduled) = self.schedule.get(id) else {
             return Ok(());
         };
         let follows_quiet_run = scheduled.runs.front().is_some_and(|run| run.lines == 0);

@@ -94,10 +94,8 @@ impl Engine {
         let Some((_, card)) = self.watchers.serving(id).filter(|(own, _)| *own == worker) else {
             return Ok(());
         };
-        let (stored, before) = (
-            self.store.existing_card(card)?,
-            self.store.source_progress(id)?,
-        );
+        let stored = self.store.existing_card(card)?;
+        let before = self.store.source_progress(id)?;
         let Some(wait) = stored.card.waits.get(id) else {
             return Ok(());
         };
@@ -169,12 +167,14 @@ impl Engine {
         worker_exit: &WorkerExit,
     ) -> Result<(), StoreError> {
         let Some((trouble, waits)) =
-            (self.watchers).lost(worker, worker_exit, self.now, &self.limits.delivery)
+            self.watchers
+                .lost(worker, worker_exit, self.now, &self.limits.delivery)
         else {
             return Ok(());
         };
         for (id, card) in waits {
-            self.held_calls.hurry_arming(card, id, self.now.steady);
+            self.held_calls
+                .stop_awaiting_first_look(card, id, self.now.steady);
             self.update_if_there(card, |card, step| {
                 if let Some(wait) = card.waits.get_mut(id) {
                     wait.set_trouble(Some(trouble.clone()), step.now);

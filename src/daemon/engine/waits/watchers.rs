@@ -19,7 +19,7 @@ use crate::store::tables::waits::WatchedWait;
 const PAUSE_AFTER_LOSS: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// A watcher that lasted this long was not lost for the same reason as the one before.
-const LASTING: Duration = Duration::from_secs(60);
+const STABLE_UPTIME: Duration = Duration::from_secs(60);
 
 /// A person, a kind, and a group within that kind.
 type Key = (Uid, String, String);
@@ -101,7 +101,7 @@ impl Watchers {
     }
 
     /// The oldest other wait that shares this one's watcher.
-    pub fn oldest_beside(&self, id: WaitId) -> Option<WaitId> {
+    pub fn oldest_sharing_watcher(&self, id: WaitId) -> Option<WaitId> {
         self.of_wait(id)?
             .waits
             .keys()
@@ -154,7 +154,7 @@ impl Watchers {
     ) -> Option<(Trouble, BTreeMap<WaitId, CardId>)> {
         let ((.., group), watcher) = self.of_worker(worker)?;
         let has_started = !matches!(worker_exit, WorkerExit::NeverStarted(_));
-        if has_started && now.steady - watcher.starts_at >= LASTING {
+        if has_started && now.steady - watcher.starts_at >= STABLE_UPTIME {
             watcher.losses = None;
         }
         let losses = watcher.losses.get_or_insert(Losses {

@@ -39,7 +39,7 @@ impl Engine {
             .iter()
             .find_map(|process| self.terminals.get(process));
         let session = match (terminal, &peer.claim.session) {
-            (Some(TerminalCards::Alone(card, project)), _) => Some((*card, *project)),
+            (Some(TerminalCards::One(card, project)), _) => Some((*card, *project)),
             (_, Some(conversation)) => self.store.card_of_conversation(peer.uid, conversation)?,
             (Some(TerminalCards::Shared(_)), None) => {
                 return Err(Refusal::CodexThreadUnnamed.into());

@@ -31,11 +31,7 @@ pub enum WorkerKind {
 
 impl Worker {
     pub fn host(card: &Card, worker: WorkerId) -> Self {
-        let is_relay = card
-            .progress
-            .host
-            .as_ref()
-            .is_some_and(|host| host.is_relay);
+        let is_relay = card.progress.host.iter().any(|host| host.is_relay);
         let mut host = Self::new(
             WorkerKind::Host(card.project),
             worker,

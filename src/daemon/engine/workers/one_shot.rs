@@ -24,8 +24,8 @@ use crate::model::time::{Moment, Now};
 use crate::store::{Queued, Store, StoreError};
 
 /// For each person. Repeats get a few of these, so that a dead endpoint holds up nothing new.
-const AT_ONCE: usize = 32;
-const REPEATS_AT_ONCE: usize = 4;
+const MAX_TASKS_PER_PERSON: usize = 32;
+const MAX_TASKS_BEFORE_RETRY: usize = 4;
 
 #[derive(Debug, Clone, Copy)]
 enum Purpose {
@@ -45,7 +45,7 @@ impl OneShotTasks {
         self.due
     }
 
-    pub fn look_at_queue(&mut self, now: Moment) {
+    pub fn schedule_queue_check(&mut self, now: Moment) {
         self.due = Some(now);
     }
 
@@ -64,10 +64,8 @@ impl OneShotTasks {
         ) {
             tracing::warn!(card = card.id.0, "card {} {}", card.id, kind.words());
         }
-        let (project, text) = (
-            store.project(card.project)?,
-            cut(clean(&text), NOTIFICATION_BYTES),
-        );
+        let project = store.project(card.project)?;
+        let text = cut(clean(&text), NOTIFICATION_BYTES);
         for &person in people.intersection(&project.members) {
             let id = ids.notification();
             let outgoing = Outgoing {
@@ -76,7 +74,7 @@ impl OneShotTasks {
                     at: now.wall,
                     kind,
                     card: card.id,
-                    reference: format!("{}-{}", project.key, card.number),
+                    reference: project.card_reference(card.number),
                     title: card.title.clone(),
                     text: text.clone(),
                 },
@@ -115,13 +113,13 @@ impl OneShotTasks {
         }
         for queued in store.queued_notifications()? {
             let most = if queued.attempts == 0 {
-                AT_ONCE
+                MAX_TASKS_PER_PERSON
             } else {
-                REPEATS_AT_ONCE
+                MAX_TASKS_BEFORE_RETRY
             };
             if queued.due > now {
                 self.due = self.due.into_iter().chain([queued.due]).min();
-            } else if !self.carries(queued.id)
+            } else if !self.is_sending(queued.id)
                 && self.count(queued.person) < most
                 && let Some(outgoing) = store.notification(queued.id)?
             {
@@ -154,7 +152,7 @@ impl OneShotTasks {
         environment: Environment,
         ids: &mut Ids,
     ) -> Result<Worker, Refusal> {
-        if self.count(person) >= AT_ONCE {
+        if self.count(person) >= MAX_TASKS_PER_PERSON {
             return Err(Refusal::TooManyWorkers);
         }
         let task = OneShotTask {
@@ -192,7 +190,7 @@ impl OneShotTasks {
         outputs: &mut Outputs,
     ) -> Option<(Queued, Receipt)> {
         let (_, purpose, _) = self.under_way.remove(&worker)?;
-        self.look_at_queue(now);
+        self.schedule_queue_check(now);
         outputs.dismiss([worker]);
         let why = match &outcome {
             Err(WorkerExit::NeverStarted(why)) => why.clone(),
@@ -235,7 +233,7 @@ impl OneShotTasks {
             .count()
     }
 
-    fn carries(&self, id: i64) -> bool {
+    fn is_sending(&self, id: i64) -> bool {
         let mut tasks = self.under_way.values();
         tasks.any(
             |(_, purpose, _)| matches!(purpose, Purpose::Notification(queued) if queued.id == id),
@@ -244,7 +242,7 @@ impl OneShotTasks {
 }
 
 /// Deletes a notification that has reached its person or is given up, or else plans its next try.
-pub fn note_receipt(
+pub fn record_receipt(
     mut queued: Queued,
     receipt: Receipt,
     store: &Store,
@@ -257,10 +255,8 @@ pub fn note_receipt(
         return store.delete_notification(queued.id);
     };
     queued.attempts += 1;
-    let (card, is_last) = (
-        outgoing.notification.card,
-        queued.attempts >= NOTIFICATION_ATTEMPTS,
-    );
+    let card = outgoing.notification.card;
+    let is_last = queued.attempts >= NOTIFICATION_ATTEMPTS;
     if queued.attempts == 1 || is_last {
         let (person, failure) = (names.of(queued.person), shorten(&failure, LABEL_CHARS));
         let next = if is_last {

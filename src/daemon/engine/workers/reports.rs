@@ -1,7 +1,7 @@
 //! What workers report, and their coming and going.
 
 use super::WorkerKind;
-use super::one_shot::note_receipt;
+use super::one_shot::record_receipt;
 use crate::api::workers::{Assignment, Down, Up};
 use crate::daemon::engine::Engine;
 use crate::model::card::progress::host::{HostIdentity, WorkerExit};
@@ -19,14 +19,14 @@ impl Engine {
     }
 
     /// The card, if this worker is still its host.
-    fn hosted(&self, card: CardId, worker: WorkerId) -> Result<Option<StoredCard>, StoreError> {
+    fn card_hosted_by(
+        &self,
+        card: CardId,
+        worker: WorkerId,
+    ) -> Result<Option<StoredCard>, StoreError> {
         let is_host = |stored: &StoredCard| {
-            stored
-                .card
-                .progress
-                .host
-                .as_ref()
-                .is_some_and(|host| host.worker == worker)
+            let host = stored.card.progress.host.as_ref();
+            host.is_some_and(|host| host.worker == worker)
         };
         Ok(self.store.card(card)?.filter(is_host))
     }
@@ -43,7 +43,7 @@ impl Engine {
                 return self.send_run_order(monitor, worker);
             }
             Some((WorkerKind::Host(project), card)) => {
-                if let Some(stored) = self.hosted(card, worker)? {
+                if let Some(stored) = self.card_hosted_by(card, worker)? {
                     let (setup, project) =
                         (stored.card.setup.clone(), self.store.project(project)?);
                     let assignment = Assignment {
@@ -117,7 +117,7 @@ impl Engine {
             }
             return Ok(());
         }
-        let Some(stored) = self.hosted(card, worker)? else {
+        let Some(stored) = self.card_hosted_by(card, worker)? else {
             return Ok(());
         };
         let boot = self.machine.boot.clone();
@@ -144,7 +144,7 @@ impl Engine {
             .one_shot_tasks
             .ended(worker, outcome, now, &mut self.batch.outputs)
         {
-            Some((queued, receipt)) => note_receipt(
+            Some((queued, receipt)) => record_receipt(
                 queued,
                 receipt,
                 &self.store,
@@ -170,14 +170,14 @@ impl Engine {
             WorkerKind::Watcher(_) => self.watcher_gone(worker, &worker_exit)?,
             WorkerKind::OneShot => self.one_shot_task_ended(worker, Err(worker_exit))?,
             WorkerKind::Host(_) => {
-                if let Some(stored) = self.hosted(card, worker)? {
+                if let Some(stored) = self.card_hosted_by(card, worker)? {
                     self.update(stored, |card, step| card.host_gone(worker_exit, step))?;
                 }
             }
             WorkerKind::Runner(monitor) => {
                 if self
                     .schedule
-                    .scheduled(monitor)
+                    .get(monitor)
                     .is_some_and(|scheduled| scheduled.runner == Some(worker))
                 {
                     self.schedule.set_runner(monitor, None);

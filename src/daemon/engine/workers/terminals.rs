@@ -9,15 +9,15 @@ use crate::model::ids::{CardId, ProcessId, ProjectId};
 /// The cards whose conversations a process has open.
 #[derive(Debug)]
 pub enum TerminalCards {
-    Alone(CardId, ProjectId),
+    One(CardId, ProjectId),
     /// One Codex runs many threads, so each caller has to name its own.
     Shared(BTreeSet<CardId>),
 }
 
 impl TerminalCards {
-    fn is_empty_without(&mut self, card: CardId) -> bool {
+    fn remove_card(&mut self, card: CardId) -> bool {
         match self {
-            Self::Alone(only, _) => *only == card,
+            Self::One(only, _) => *only == card,
             Self::Shared(cards) => cards.remove(&card) && cards.is_empty(),
         }
     }
@@ -32,7 +32,7 @@ impl Terminals {
     }
 
     /// Keeps track of which process is which card's agent.
-    pub fn note(&mut self, card: &Card, before: Option<&Card>, boot: &str) {
+    pub fn track(&mut self, card: &Card, before: Option<&Card>, boot: &str) {
         let process = |card: &Card| {
             let terminal = card.progress.terminal.as_ref()?;
             terminal.process.filter(|_| terminal.boot == boot)
@@ -45,7 +45,7 @@ impl Terminals {
         if let Some(old) = old
             && terminals
                 .get_mut(&old)
-                .is_some_and(|cards| cards.is_empty_without(card.id))
+                .is_some_and(|cards| cards.remove_card(card.id))
         {
             terminals.remove(&old);
         }
@@ -59,7 +59,7 @@ impl Terminals {
                 }
             }
             (Some(new), _) => {
-                drop(terminals.insert(new, TerminalCards::Alone(card.id, card.project)))
+                drop(terminals.insert(new, TerminalCards::One(card.id, card.project)))
             }
             (None, _) => {}
         }

@@ -81,6 +81,10 @@ pub struct Turn {
 }
 
 impl Turn {
+    pub fn is_follow_up(&self) -> bool {
+        self.origin.is_none()
+    }
+
     /// Whether its text may quote what no person wrote, and so must not be read as a command.
     pub fn is_automatic(&self) -> bool {
         self.has_recap || matches!(self.origin, None | Some(Origin::Stib | Origin::Lead))

@@ -28,13 +28,6 @@ pub struct Outage {
     pub told: Option<Cause>,
 }
 
-/// The pause after so many tries in an outage.
-pub fn pause_after(delivery: &DeliveryLimits, failures: usize) -> Duration {
-    // With no pause at all, tries that the budget of wakes does not count would never rest.
-    let first = delivery.retry_pause.max(Duration::from_millis(1));
-    doubled(first, failures).min(delivery.max_retry_pause)
-}
-
 impl Outage {
     pub fn new(cause: Cause) -> Self {
         Self {
@@ -58,7 +51,9 @@ impl Outage {
             return None;
         }
         self.failures += 1;
-        let pause = pause_after(delivery, self.failures);
+        // These tries do not count against the wake budget, so a zero pause would be a busy loop.
+        let first = delivery.retry_pause.max(Duration::from_millis(1));
+        let pause = doubled(first, self.failures).min(delivery.max_retry_pause);
         self.waited += pause;
         Some(pause)
     }

@@ -35,7 +35,11 @@ impl Engine {
         let existing = matches!(arming, Arming::Existing(_));
         let wait = arming.into_wait();
         // A watch that joins others shows at once what they have seen.
-        if let Some(oldest) = self.watchers.oldest_beside(wait.id).filter(|_| !existing) {
+        if let Some(oldest) = self
+            .watchers
+            .oldest_sharing_watcher(wait.id)
+            .filter(|_| !existing)
+        {
             let progress = SourceProgress {
                 seq: 0,
                 checkpoint: Value::Null,
@@ -55,7 +59,7 @@ impl Engine {
         let (access, id) = (self.access(caller), id.map(parse_watch_id).transpose()?);
         let card = match id {
             Some(id) => access.card_with(card, Family::Actions, id)?.card,
-            None => access.visible(card)?.0.card,
+            None => access.visible_card(card)?,
         };
         let mut list = ActionsList {
             active: Vec::new(),
@@ -84,24 +88,17 @@ impl Engine {
         let (card, stopped) = match (id, all) {
             (Some(typed), false) => {
                 let id = parse_watch_id(typed)?;
-                (
-                    self.cancel_of_family(caller, card, (Family::Actions, id), STOPPED)?
-                        .0,
-                    vec![id],
-                )
+                let (card, _) =
+                    self.cancel_of_family(caller, card, (Family::Actions, id), STOPPED)?;
+                (card, vec![id])
             }
             (None, true) => {
                 let (stored, _) = self.access(caller).manageable(card)?;
                 let (card, cancellable) = (stored.card.id, stored.card.cancellable_waits());
                 let mut ids = self.store.settled_actions_ids(card)?;
                 ids.retain(|id| cancellable.contains(id));
-                ids.extend(
-                    stored
-                        .card
-                        .waits
-                        .of_family(Family::Actions)
-                        .map(|wait| wait.id),
-                );
+                let armed = stored.card.waits.of_family(Family::Actions);
+                ids.extend(armed.map(|wait| wait.id));
                 self.cancel(stored, ids.clone(), STOPPED)?;
                 (card, ids)
             }
