@@ -9,14 +9,14 @@ use zbus::{OwnedObjectPath, Variant};
 
 use super::replies::Mode;
 
-/// Of the service, and of its interface.
+/// The name of the service, and of its interface.
 pub const NAME: &str = "org.stib.Stib1";
 pub const PATH: &str = "/org/stib/Stib1";
-/// An error's name is this, and then its code.
+/// A D-Bus error's name is this prefix followed by the refusal's code.
 pub const ERROR_PREFIX: &str = "org.stib.Stib1.Error.";
 
-/// These fields travel as JSON text. A caller chooses their shape, and a bus cuts off whoever sends
-/// it a message that is nested too deeply.
+/// These fields are sent as JSON text. A caller chooses their shape, and a bus disconnects the
+/// sender of a message that is nested too deeply.
 const FREE_FORM: [&str; 3] = ["input", "details", "options"];
 
 pub type Dictionary<'a> = BTreeMap<String, Variant<'a>>;
@@ -45,12 +45,12 @@ pub fn of(mode: Mode) -> Option<Builder<'static>> {
     }
 }
 
-/// The `options` of an agent's question are a list, and are not a wait's.
+/// `options` is free-form for a wait, but is a plain list in an agent's question.
 fn is_free_form(name: &str, value: &Value) -> bool {
     FREE_FORM.contains(&name) && !(name == "options" && value.is_array())
 }
 
-/// D-Bus has no null, so such a field is left out.
+/// Converts a JSON object. D-Bus has no null, so null fields are left out.
 pub fn dictionary(object: &Value) -> Dictionary<'static> {
     let field = |(name, value): (&String, &Value)| match is_free_form(name, value) {
         true => Some((name.clone(), value.to_string().into())),
@@ -60,7 +60,7 @@ pub fn dictionary(object: &Value) -> Dictionary<'static> {
     fields.filter_map(field).collect()
 }
 
-/// No string on a bus may hold a NUL.
+/// Replaces NULs, which D-Bus strings may not contain.
 pub fn text(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }

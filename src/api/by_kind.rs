@@ -27,7 +27,7 @@ pub struct MonitorSpec {
     pub directory: PathBuf,
     pub description: Option<String>,
     pub allow_unsandboxed: bool,
-    /// The exit statuses that are no failure. Empty means 0 alone.
+    /// The exit statuses that count as success. Empty means only 0.
     pub ok_exit: Vec<u8>,
     pub on_change: bool,
     #[serde(rename = "match")]
@@ -37,7 +37,7 @@ pub struct MonitorSpec {
     pub environment: Environment,
 }
 
-/// A watch as its caller asks for it, beside the target.
+/// A card watch as its caller asks for it, without the target.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct WatchSpec {
@@ -46,7 +46,7 @@ pub struct WatchSpec {
     pub expires_ms: Option<u64>,
 }
 
-/// A watch as its caller asks for it, with the target already checked and resolved.
+/// An Actions watch as its caller asks for it, with the target already checked and resolved.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct ActionsSpec {
@@ -55,11 +55,11 @@ pub struct ActionsSpec {
     /// The target in a few words, such as `acme/app main@1a2b3c4`.
     pub description: String,
     pub target: Value,
-    /// What the caller typed, for the settled record and the length of its tails.
+    /// The caller's input, for the settled record and the length of its log tails.
     pub input: Value,
     pub directory: PathBuf,
     pub environment: Environment,
-    /// What the watch is for, if the target's words do not say.
+    /// The watch's own description, if it differs from the target's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wait_description: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -233,7 +233,7 @@ pub struct WatchView {
     pub description: String,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
-    /// Set once the target has come that far, unless a hand-off starts it again before then.
+    /// Set once the target has reached `until`. A hand-off before this time cancels the firing.
     pub fires_at: Option<Timestamp>,
 }
 
@@ -252,7 +252,7 @@ pub struct ActionsView {
     pub input: serde_json::Value,
     pub started_at: Timestamp,
     pub expires_at: Option<Timestamp>,
-    /// When its poller last had news.
+    /// When the poller last reported a change.
     pub changed_at: Option<Timestamp>,
     pub summary: String,
     pub details: serde_json::Value,

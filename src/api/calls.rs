@@ -35,7 +35,7 @@ pub enum Call {
     Send {
         card: String,
         text: String,
-        /// No person sends it, so nobody is notified of its run.
+        /// The message is not from a person, so nobody is notified of its turn.
         automation: Option<bool>,
     },
     Answer {
@@ -50,7 +50,7 @@ pub enum Call {
     Logs {
         card: Option<String>,
         cursor: Option<u64>,
-        /// Holds the reply until there is something to say.
+        /// Holds the reply until there are new entries, or the card is done or parked.
         follow: Option<bool>,
     },
     Wait {
@@ -66,7 +66,7 @@ pub enum Call {
     ListCards {
         project: Option<String>,
         after: Option<CardId>,
-        /// Archived and trashed ones too.
+        /// Include archived and trashed cards.
         all: Option<bool>,
     },
     ListTasks {
@@ -139,11 +139,11 @@ pub enum Call {
         project: String,
         column: String,
     },
-    /// Without a cursor, replies at once with the present one.
+    /// Without a cursor, replies at once with the current cursor.
     Changes {
         cursor: Option<u64>,
     },
-    /// Has a worker look at the caller's set-up, as one that was started for them would see it.
+    /// Checks the caller's set-up from inside a worker that runs as the caller.
     Probe {
         #[serde(default)]
         environment: Environment,
@@ -215,7 +215,7 @@ pub enum Call {
         account: String,
         user: String,
     },
-    /// Deletes some of the cards. Call it until none is left.
+    /// Deletes some of the account's cards. Repeat the call until none is left.
     PurgeAccount {
         account: String,
     },
@@ -317,7 +317,7 @@ pub struct RemovedAccountView {
 pub struct Run {
     pub prompt: Option<String>,
     pub title: Option<String>,
-    /// An agent that delegates leaves it out.
+    /// Left out by an agent that delegates, since the new card gets its lead's agent.
     pub agent: Option<AgentSpec>,
     pub place: Place,
     /// The key of the project, where `place` alone would not say which.
@@ -342,7 +342,7 @@ pub struct OpenSession {
     pub adopt: Option<Run>,
 }
 
-/// What to change of a card. What is left out stays.
+/// Changes to a card. A field that is left out keeps its value.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct CardSettings {
@@ -352,7 +352,7 @@ pub struct CardSettings {
     pub at: Option<Timestamp>,
 }
 
-/// Where the caller stands, with links resolved. The daemon may not be able to look for itself.
+/// The caller's location, with links resolved. The daemon may have no access to these folders.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Place {
@@ -366,7 +366,7 @@ pub struct Place {
 }
 
 impl Place {
-    /// The folder that makes a project.
+    /// The folder that a project for this location is rooted at.
     pub fn home(&self) -> &Path {
         self.repository.as_ref().unwrap_or(&self.directory)
     }

@@ -6,7 +6,7 @@ use crate::model::text::display_as_in_json;
 
 display_as_in_json!(Subject, Health);
 
-/// In the order of the report.
+/// The subject of a check, in the order of the report.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
@@ -28,7 +28,7 @@ pub enum Health {
     /// Something is missing that not everyone needs.
     Warning,
     Fault,
-    /// Another fault keeps it from being checked.
+    /// Another fault prevents this check.
     Skipped,
 }
 
@@ -63,7 +63,7 @@ impl Subject {
         self.check(Health::Skipped, why, None)
     }
 
-    /// For one of Stib's own messages, which name the cause and then the next step.
+    /// Makes a check from one of Stib's own messages, which give the cause and then the next step.
     pub fn explained(self, status: Health, message: &str, usual_fix: &str) -> Check {
         let (cause, fix) = message.split_once(". ").unwrap_or((message, usual_fix));
         self.check(status, cause, Some(fix.into()))

@@ -1,4 +1,4 @@
-//! Every socket carries JSON texts, each ended by a NUL, and none past a limit.
+//! The framing on every socket: JSON texts of bounded size, each ended by a NUL.
 
 use std::io::{self, BufRead, Read, Write};
 
@@ -22,7 +22,7 @@ pub fn read<T: DeserializeOwned>(input: &mut impl BufRead, limit: usize) -> io::
     decode(frame, limit)
 }
 
-/// Reads frames in a task that also waits for other things: a cancelled read loses nothing.
+/// An asynchronous frame reader that is cancel-safe: a cancelled read loses no bytes.
 pub struct Reader<R> {
     input: R,
     partial: Vec<u8>,

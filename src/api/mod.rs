@@ -1,4 +1,4 @@
-//! What crosses Stib's sockets: the public Varlink interface, and the workers' private protocol.
+//! The messages on Stib's sockets: the public Varlink interface, and the workers' private protocol.
 
 pub mod bus;
 pub mod by_kind;
@@ -15,5 +15,5 @@ pub mod workers;
 pub const SOCKET_VARIABLE: &str = "STIB_SOCKET";
 pub const CARD_VARIABLE: &str = "STIB_CARD";
 pub const NONCE_VARIABLE: &str = "STIB_NONCE";
-/// Marks all that a worker starts.
+/// Set in every process that a worker starts.
 pub const WORKER_VARIABLE: &str = "STIB_WORKER";

@@ -1,4 +1,4 @@
-//! What the public interface answers.
+//! The replies of the public interface.
 
 use std::path::PathBuf;
 
@@ -16,7 +16,7 @@ use crate::model::text::display_as_in_json;
 
 display_as_in_json!(Mode, Reason);
 
-/// The three ways to run.
+/// How the daemon runs: as the system service, as a user service, or without systemd.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
@@ -39,12 +39,12 @@ pub struct Status {
     pub user: String,
     /// The caller's card, if the caller is an agent.
     pub card: Option<CardId>,
-    /// These three count what `user` owns.
+    /// This count and the next two cover only what `user` owns.
     pub cards: usize,
     pub agents: usize,
     pub monitors: usize,
     pub disk_full: bool,
-    /// The files with what the daemon could not use, that are `user`'s or nobody's in particular.
+    /// The files of state that the daemon could not use, which belong to `user` or to nobody.
     #[serde(default)]
     pub set_aside: Vec<String>,
 }
@@ -63,7 +63,7 @@ pub struct CardView {
     pub directory: PathBuf,
     pub created_at: Timestamp,
     pub state: State,
-    /// Why it is in `waiting_quota`.
+    /// Why the card is in `waiting_quota`.
     pub cause: Option<Cause>,
     pub settled: bool,
     pub done: bool,
@@ -79,7 +79,7 @@ pub struct CardView {
     pub queued_events: usize,
     pub queued_messages: usize,
     pub shelf: Option<Shelf>,
-    /// When Stib starts it, if it waits for a time.
+    /// When Stib will start the card, if it is paused until a time.
     pub resumes_at: Option<Timestamp>,
     pub lead: Option<CardId>,
     pub project_agent: bool,
@@ -95,9 +95,9 @@ pub struct CardView {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct CardDetail {
     pub card: CardView,
-    /// How its agent is started, for those who may change the card.
+    /// How the agent is started. Only for callers who may change the card.
     pub agent: Option<AgentSpec>,
-    /// The variables that are stored with it, for its own agent.
+    /// The card's stored variables. Only for the card's own agent.
     pub environment: Option<Environment>,
 }
 
@@ -130,7 +130,7 @@ pub struct ColumnView {
     pub name: String,
     pub active: bool,
     pub prompt: Option<String>,
-    /// Whether the prompt, if there is one, holds for the caller's cards.
+    /// False if the column has a prompt that the caller has not accepted.
     pub accepted: bool,
     pub hand_off: bool,
 }
@@ -148,7 +148,7 @@ pub struct Projects {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Changes {
     pub cursor: u64,
-    /// Changes were lost, as in a restart of the daemon, so all has to be read again.
+    /// Changes were lost, as in a restart of the daemon, so the caller must reload everything.
     pub missed: bool,
     pub changes: Vec<Change>,
 }
@@ -227,7 +227,7 @@ pub struct Why {
     pub card: CardView,
     pub armed: WaitsByKind,
     pub queued: Vec<Queued>,
-    /// The follow-up that is out, or is to be sent again.
+    /// The follow-up that is in a running turn, or is waiting to be sent again.
     pub follow_up: Option<FollowUpView>,
     pub held: Option<Held>,
     pub wakes: WakesView,

@@ -1,6 +1,5 @@
-//! A watcher's side of the promise that no event is lost: each wait has one update under way, which
-//! is sent again until the daemon acknowledges it. What the source reports meanwhile is merged into
-//! the next.
+//! A watcher's queue of updates. So that no event is lost, each wait has one update in flight,
+//! which is resent until it is acknowledged. Later reports are merged into the next update.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -18,7 +17,7 @@ use crate::model::wait::source::{Finished, SourceStatus, UPDATE_EVENTS, Update};
 const FIRST_RESEND: Duration = Duration::from_secs(2);
 const SLOWEST_RESEND: Duration = Duration::from_secs(60);
 
-/// What a source has to say of one wait.
+/// A source's report about one wait.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Report {
     pub events: Vec<(EventKind, String)>,
@@ -29,7 +28,7 @@ pub struct Report {
 }
 
 impl Report {
-    /// Says that the source cannot even start on a wait, and keeps the checkpoint of its `order`.
+    /// A report that the source cannot start checking a wait. It keeps the checkpoint of `order`.
     pub fn failing(order: &WatchOrder, why: &str, needs_person: bool) -> Self {
         let trouble = Trouble::new(crate::sys::clock::wall_time(), why, needs_person);
         let status = SourceStatus {
@@ -51,7 +50,7 @@ pub struct UpdateQueue {
     last_seq: u64,
     /// The checkpoint and status of the latest report.
     latest: Option<(Value, SourceStatus)>,
-    /// The first is under way, if `sent` is set.
+    /// The first update is in flight, if `sent` is set.
     updates: VecDeque<Update>,
     /// When to send the first update again, and how often it has been sent.
     sent: Option<(Moment, usize)>,
@@ -76,7 +75,7 @@ impl UpdateQueue {
 
     /// Queues a report, unless it says nothing new. It may have up to [`UPDATE_EVENTS`] events.
     pub fn push(&mut self, mut report: Report) {
-        // Trouble that goes on is no news.
+        // Continuing trouble keeps its start time, so that it does not count as a change.
         if let Some(trouble) = &mut report.status.trouble
             && let Some((_, status)) = &self.latest
             && let Some(earlier) = &status.trouble
@@ -134,8 +133,8 @@ impl UpdateQueue {
         self.sent.map(|(due, _)| due)
     }
 
-    /// The daemon has stored the updates up to `seq`. If that is not the one under way, the daemon
-    /// had no room for it, and now asks for it again.
+    /// Handles the daemon's notice that it has stored the updates up to `seq`. If that excludes the
+    /// update in flight, the daemon had no room for it earlier, and wants it resent now.
     pub fn acknowledge(&mut self, seq: u64, now: Moment) {
         match self.updates.front() {
             Some(first) if first.seq <= seq => {

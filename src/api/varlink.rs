@@ -35,7 +35,7 @@ pub struct Response {
     pub parameters: Value,
 }
 
-/// What an agent says of itself, beside any call's parameters.
+/// An agent's claim about its identity, which is sent beside any call's parameters.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Claim {
     pub nonce: Option<String>,
@@ -53,7 +53,8 @@ impl Request {
         Ok(request)
     }
 
-    /// The call and the caller's claim, or else the response if the engine has no part in it.
+    /// Parses the call and the caller's claim. Returns a response instead if the request is invalid
+    /// or is not for the engine.
     pub fn open(self) -> Result<(Call, Claim), Response> {
         let mut parameters = self.parameters.unwrap_or_default();
         let method = match self.method.rsplit_once('.') {

@@ -18,7 +18,7 @@ pub struct WaitSpec {
     pub options: Value,
     pub description: Option<String>,
     pub expires_ms: Option<u64>,
-    /// Where a command runs, and what a relative path starts from. By default the card's.
+    /// Where a command runs, and the base of relative paths. The default is the card's directory.
     pub directory: Option<PathBuf>,
     pub environment: Environment,
 }
@@ -30,20 +30,20 @@ pub struct WaitView {
     pub card: CardId,
     pub kind: String,
     pub description: String,
-    /// When it fires, in words.
+    /// When the wait fires, in words.
     pub condition: String,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
-    /// What it last saw, in one line. Empty before its first look.
+    /// The result of the latest check, in one line. Empty before the first check.
     pub status: String,
-    /// When it next fires or looks, if that is known.
+    /// When the wait next fires or checks, if that is known.
     pub next_at: Option<Timestamp>,
     pub failing: Option<FailingView>,
     pub paused: bool,
     pub queued_events: usize,
 }
 
-/// Why a wait cannot look. It keeps trying.
+/// Why a wait cannot check its condition. It keeps trying.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FailingView {
     pub since: Timestamp,
@@ -70,7 +70,7 @@ pub struct Armed {
     pub armed: bool,
     /// The card had this wait already.
     pub existing: bool,
-    /// If nothing was armed because the condition holds: what holds, and since when.
+    /// If nothing was armed because the condition is already true: what is true, and since when.
     pub holds: Option<String>,
 }
 

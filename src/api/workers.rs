@@ -26,7 +26,7 @@ pub enum Role {
     Host,
     /// A host for a session in a person's terminal.
     Relay,
-    /// Looks after all of one person's waits of one kind, such as their `file` waits.
+    /// Checks all of one person's waits of one kind, such as their `file` waits.
     Watcher,
     /// A watcher for one remote target, such as a commit on GitHub.
     Poller,
@@ -37,13 +37,13 @@ pub enum Role {
 display_as_in_json!(Role);
 
 impl Role {
-    /// Only what holds a conversation goes on without the daemon.
+    /// Only a worker that holds a conversation keeps running without the daemon.
     pub fn outlives_daemon(self) -> bool {
         matches!(self, Self::Host | Self::Relay)
     }
 }
 
-/// What a worker reads on stdin once it is in its scope. Until then it does nothing.
+/// A worker's identity, sent on stdin once it is in its scope. The worker is idle until then.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pass {
     pub role: Role,
@@ -62,6 +62,7 @@ pub struct Hello {
     pub nonce_hash: String,
 }
 
+/// A message from a worker to the daemon.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Up {
@@ -71,7 +72,7 @@ pub enum Up {
     /// The commands that a host's agent left running, which the host now ends.
     EndedProcesses(Vec<String>),
     Terminal(TerminalNews),
-    /// The same with a serial, which a relay sends again at each connection until it is acknowledged.
+    /// Terminal news with a serial. A relay resends it at each connection until it is acknowledged.
     NumberedNews(u64, TerminalNews),
     Update(Update),
     Notified(Receipt),
@@ -80,6 +81,7 @@ pub enum Up {
     Cleared,
 }
 
+/// A message from the daemon to a worker.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Down {
@@ -98,18 +100,18 @@ pub enum Down {
     Leave,
 }
 
-/// Where a command is to run, and where it may.
+/// The directory for a command, its fallbacks, and the `roots` that it must be inside.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RunDirectories {
     pub directory: PathBuf,
     #[serde(default)]
     pub substitutes: Substitutes,
-    /// The project's path, for when those have vanished too.
+    /// The project's path, used if the directory and all of its substitutes are gone.
     pub fallback: PathBuf,
     pub roots: Vec<PathBuf>,
 }
 
-/// One run of a monitor.
+/// The order to run a monitor's command once.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RunOrder {
     pub command: String,
@@ -119,7 +121,7 @@ pub struct RunOrder {
     pub timeout_ms: u64,
     #[serde(default)]
     pub pattern: Option<String>,
-    /// Its output is compared with the last run's, also past the limits.
+    /// The output is compared with the previous run's, including the part past the limits.
     #[serde(default)]
     pub is_compared: bool,
 }
@@ -133,15 +135,15 @@ pub struct Assignment {
     pub substitutes: Substitutes,
     pub fallback: PathBuf,
     pub conversation: Option<String>,
-    /// For a relay: the card has heard of no turn yet, so the session's latest is news to it.
+    /// For a relay: no turn of the card has ended yet, so report the session's latest turn.
     #[serde(default)]
     pub is_new: bool,
-    /// For an agent that can never resume: what a new conversation is told of the one before.
+    /// For an agent that cannot resume: the summary that starts each new conversation.
     #[serde(default)]
     pub recap: String,
 }
 
-/// A short job that needs a person's files, network or session.
+/// A short task that needs a person's files, network or session.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OneShotTask {
     pub environment: Environment,
@@ -152,12 +154,12 @@ pub struct OneShotTask {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OneShotAction {
-    /// To the channels that the receipt does not have yet.
+    /// Send the notification to the channels that the receipt does not list yet.
     Notify(Box<Notification>, Receipt),
     Probe,
 }
 
-/// A wait that a watcher is to look after. All of one watcher's waits are of one kind.
+/// The order to start checking a wait. All of one watcher's waits are of one kind.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct WatchOrder {
     pub id: WaitId,
@@ -166,7 +168,7 @@ pub struct WatchOrder {
     pub armed_at: Timestamp,
     pub directory: PathBuf,
     pub environment: Environment,
-    /// From the last update that was stored. They are 0 and null if there was none.
+    /// This and `checkpoint` are from the last stored update, or else 0 and null.
     pub seq: u64,
     pub checkpoint: Value,
 }

@@ -1,4 +1,4 @@
-//! Who is calling, and what that lets them do.
+//! The caller of a method, and the caller's permissions.
 
 use super::board::project::Project;
 use super::card::Card;
@@ -26,7 +26,7 @@ impl Caller {
         }
     }
 
-    /// Changing a card or its waits runs code as its owner.
+    /// Allows few callers, because changing a card or its waits runs code as the card's owner.
     pub fn may_manage(self, card: &Card) -> Result<(), Denial> {
         match self {
             Self::Person(person)
@@ -41,6 +41,7 @@ impl Caller {
         }
     }
 
+    /// The calling person. An agent is refused, with `wants_to` in the message.
     pub fn person(self, wants_to: &'static str) -> Result<Uid, Refusal> {
         match self {
             Self::Person(person) => Ok(person),

@@ -12,7 +12,7 @@ impl LineDigest {
         self.0.update("\n");
     }
 
-    /// In hex.
+    /// The digest, in hexadecimal.
     pub fn finish(self) -> String {
         let bytes = self.0.finalize();
         bytes.iter().map(|byte| format!("{byte:02x}")).collect()

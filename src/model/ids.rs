@@ -1,4 +1,4 @@
-//! Each kind of id has its own type, so that one cannot be passed for another.
+//! Ids. Each kind has its own type, so that one kind cannot be passed for another.
 
 use std::fmt;
 
@@ -28,7 +28,7 @@ id!(
     ColumnId(u32)
 );
 id!(
-    /// All kinds of wait share one sequence, so an id names one wait for ever.
+    /// A wait. All kinds share one sequence, and an id is never reused.
     WaitId(i64)
 );
 id!(FollowUpId(i64));
@@ -39,7 +39,7 @@ id!(
 );
 
 impl WaitId {
-    /// Stands for the wait of an event that is about none.
+    /// Used for an event that belongs to no wait.
     pub const NONE: Self = Self(0);
 
     /// The form in which Actions watches show their ids, such as `actions-7`.
@@ -65,14 +65,14 @@ impl CardId {
     }
 }
 
-/// A pid is reused; a pid with its start time is not.
+/// Identifies a process. Pids are reused, but a pid with its start time is unique.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ProcessId {
     pub pid: i32,
     pub start_ticks: u64,
 }
 
-/// The last id given out of each stored kind.
+/// The last id that was allocated, for each kind that is stored.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Counters {
     pub project: i64,
@@ -82,7 +82,7 @@ pub struct Counters {
     pub notification: i64,
 }
 
-/// Gives out ids.
+/// Allocates ids.
 #[derive(Debug, Clone)]
 pub struct Ids {
     pub stored: Counters,

@@ -4,7 +4,7 @@ use super::limits::LABEL_CHARS;
 use super::refusal::Refusal;
 use super::text::shorten;
 
-/// A title or description on one line: the `given` one, or else the start of `otherwise`.
+/// The `given` text on one line, or else the start of `otherwise`. `what` names it in a refusal.
 pub fn label(what: &'static str, given: Option<&str>, otherwise: &str) -> Result<String, Refusal> {
     let line = shorten(given.unwrap_or_default(), usize::MAX);
     match line.chars().count() {

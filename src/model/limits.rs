@@ -1,4 +1,4 @@
-//! Every bound that Stib keeps: those that the configuration can set, and the fixed ones.
+//! All of Stib's limits: the fixed ones, and those that the configuration can set.
 
 use std::time::Duration;
 
@@ -10,14 +10,14 @@ use super::time::{DAY, format_duration, parse_duration};
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
-/// One event always fits in a follow-up, beside the frame.
+/// The longest event. It always fits in a follow-up, beside the frame.
 pub const LINE_BYTES: usize = 16 * KIB;
-/// What one run may add to the daemon's memory and database.
+/// The most that one run may add to the daemon's memory and database.
 pub const RUN_BYTES: usize = MIB;
 pub const RUN_LINES: usize = 5000;
 /// Enough of stderr for an error message and its context.
 pub const STDERR_BYTES: usize = 4 * KIB;
-/// A follow-up costs the agent tokens.
+/// Follow-ups are bounded because they cost the agent tokens.
 pub const FOLLOW_UP_EVENTS: usize = 100;
 pub const FOLLOW_UP_BYTES: usize = 32 * KIB;
 /// A message stays in its card's record until its turn starts.
@@ -50,7 +50,7 @@ pub const WORKTREES: usize = 32;
 pub const SETTLED_ACTIONS: usize = 10;
 /// A notification is read at a glance.
 pub const NOTIFICATION_BYTES: usize = 500;
-/// For each person. Past this, the oldest that could not be delivered is given up.
+/// Per person. Past this limit, the oldest undelivered notification is dropped.
 pub const QUEUED_NOTIFICATIONS: usize = 200;
 pub const NOTIFICATION_ATTEMPTS: usize = 10;
 pub const ENTRY_BYTES: usize = 256 * KIB;
@@ -59,7 +59,7 @@ pub const HISTORY_ENTRIES: usize = 50;
 pub const REMEMBERED_RUNS: usize = 10;
 pub const REQUEST_BYTES: usize = 2 * MIB;
 
-/// What the configuration can set.
+/// The limits that the configuration can set.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Limits {
     pub monitors: MonitorLimits,

@@ -37,7 +37,8 @@ impl TypedTime {
     }
 }
 
-/// A time of day or a weekday means the next such time. A day with no time means its start.
+/// Parses a span or a time. A time of day or a weekday means its next occurrence, and a day without
+/// a time means the start of that day.
 pub fn parse_time(typed: &str, zone: &TimeZone, now: Timestamp) -> Option<TypedTime> {
     let text = trimmed(typed).to_lowercase();
     let span = parse_duration(text.trim_start_matches("in ").trim_start_matches('+'));

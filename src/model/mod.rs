@@ -1,5 +1,5 @@
-//! Stib's records and rules. Nothing here does I/O or reads a clock: a card, an input and the time
-//! go in, and a [`step::Step`] full of changes and effects comes out.
+//! Stib's records and rules. Nothing here does I/O or reads a clock: a rule takes a card, an input
+//! and the time, and collects its changes and effects in a [`step::Step`].
 
 pub mod access;
 pub mod agent;

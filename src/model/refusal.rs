@@ -1,4 +1,4 @@
-//! Every reason for which the daemon says no: its code, and words that name the next step.
+//! Every reason for which the daemon refuses a call: its code, and a message with the next step.
 
 use std::path::PathBuf;
 
@@ -344,7 +344,7 @@ impl Refusal {
         }
     }
 
-    /// The state of the card that the refusal is about, where that is the reason.
+    /// The card's state, for the refusals that report it in their JSON.
     pub fn state(&self) -> Option<State> {
         match self {
             Self::NothingToAnswer { state, .. } | Self::WatchTargetNotRunning { state, .. } => {

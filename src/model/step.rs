@@ -1,4 +1,4 @@
-//! What a rule is given beside its card, and what it hands back.
+//! The context that a rule runs in, and the changes and effects that it produces.
 
 use std::collections::BTreeSet;
 
@@ -25,11 +25,11 @@ pub struct Step<'a> {
     pub changes: Vec<Change>,
     pub effects: Vec<Effect>,
     pub transcript: Vec<Entry>,
-    /// The card may have to be handed on, which takes a look at its project.
+    /// Tells the engine to check for a hand-off, which needs the card's project.
     pub turn_succeeded: bool,
 }
 
-/// A change to what is stored beside the card's own record.
+/// A change to the card's stored events or history.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Change {
     AddEvent(Event),
@@ -39,7 +39,7 @@ pub enum Change {
     Record(HistoryEntry),
 }
 
-/// What follows beyond this card. Nothing leaves the daemon before the changes are committed.
+/// An effect outside this card. Nothing leaves the daemon before the changes are committed.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Effect {
     StartHost(WorkerId),

@@ -1,4 +1,4 @@
-//! Time as data, and durations as people type them.
+//! The daemon's two clocks as values, and parsing and formatting of durations.
 
 use std::ops::{Add, Sub};
 use std::time::Duration;
@@ -36,7 +36,7 @@ impl Sub for Moment {
     }
 }
 
-/// The present: `steady` for deadlines, `wall` for what people read.
+/// The current time: `steady` for deadlines, `wall` for display.
 #[derive(Debug, Clone, Copy)]
 pub struct Now {
     pub steady: Moment,
@@ -44,14 +44,14 @@ pub struct Now {
 }
 
 impl Now {
-    /// What the wall clock shows at `moment`, if it is not stepped before then.
+    /// The wall clock's time at `moment`, assuming that the clock is not set before then.
     pub fn wall_at(&self, moment: Moment) -> Timestamp {
         let ahead = moment.0.saturating_sub(self.steady.0);
         Timestamp::from_millisecond(self.wall.as_millisecond().saturating_add(ahead))
             .unwrap_or(self.wall)
     }
 
-    /// The other way round.
+    /// The inverse of [`Self::wall_at`].
     pub fn steady_at(&self, time: Timestamp) -> Moment {
         Moment(self.steady.0 + (time.as_millisecond() - self.wall.as_millisecond()))
     }

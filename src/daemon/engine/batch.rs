@@ -1,4 +1,4 @@
-//! What a batch has come to, beside its writes. It is thrown away if the commit fails.
+//! The in-memory results of a batch. They are discarded if the commit fails.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -17,25 +17,25 @@ pub struct Batch {
     pub cross_card_effects: VecDeque<CrossCardEffect>,
     /// An agent has stopped, or there is room on the disk again, so a deferred card may start.
     pub slot_freed: bool,
-    /// The call at hand has changed a card, and with it the engine's memory.
+    /// The current call has changed a card, and so also the engine's memory.
     pub call_changed_card: bool,
-    /// The runners and watchers that the call at hand has dismissed.
+    /// The runners and watchers that the current call has dismissed.
     pub dismissed_by_call: Vec<WorkerId>,
 }
 
-/// What one card's change means for other cards. It is queued until that card is written, so that
-/// no card is ever stored twice at a time.
+/// The effect of one card's change on other cards. It is queued until the first card is written, so
+/// that two updates of one card never overlap.
 #[derive(Debug)]
 pub enum CrossCardEffect {
     WatchedCardChanged(Box<WatchedCard>),
     ChargeLead(CardId),
     LeadOutOfWakes(CardId, Moment),
-    /// A person has written to this card, so those that it leads may be woken again too.
+    /// A person's message has reset this card's wake budget, so the cards it leads may wake too.
     BudgetRenewed(CardId),
 }
 
 impl Batch {
-    /// Shows a card to its watchers for the last time, in the place of all that they were to see of it.
+    /// Queues a card's final state for the watches on it, replacing its other queued states.
     pub fn queue_final_state(&mut self, last: WatchedCard) {
         self.cross_card_effects
             .retain(|next| !matches!(next, CrossCardEffect::WatchedCardChanged(seen) if seen.card == last.card));

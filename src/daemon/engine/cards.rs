@@ -1,4 +1,4 @@
-//! The one path by which a card changes: a rule, then all that follows from it, then the write.
+//! The only path by which a card changes: apply a rule, advance the card, then save it.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::model::step::{Effect, Step};
 use crate::store::{StoreError, StoredCard};
 
 impl Engine {
-    /// Does what has come due for a card.
+    /// Does the work that is due for a card, with no other change.
     pub(super) fn refresh_card(&mut self, id: CardId) -> Result<(), StoreError> {
         self.update_if_there(id, |_, _| {})
     }
@@ -56,8 +56,7 @@ impl Engine {
         self.try_update(stored, |card, step| Ok(rule(card, step)?))
     }
 
-    /// Applies `rule`, and returns its result and the card as it then is. If the rule refuses,
-    /// nothing has changed.
+    /// Applies `rule`, and returns its result and the updated card. A refusal changes nothing.
     fn try_update<T, E: From<StoreError>>(
         &mut self,
         stored: StoredCard,
@@ -83,6 +82,7 @@ impl Engine {
         Ok((result, card))
     }
 
+    /// Runs after every rule: handles deadlines, starts the next turn, and reconciles the host.
     fn advance_card(
         &mut self,
         card: &mut Card,
@@ -108,7 +108,7 @@ impl Engine {
         let start = card.next_start(now, step.limits);
         card.progress.deferred_since.take_if(|_| start.is_none());
 
-        // A follow-up may start the card again at once, and yet it has stopped.
+        // Report a stop now, since a follow-up may restart the card at once.
         self.answer_waiters(card)?;
         if *card != before.card || before.due.is_some_and(|due| due <= now) {
             self.queue_for_card_watches(card)?;

@@ -1,4 +1,4 @@
-//! Carrying one card's change over to the cards that watch it, lead it or are led by it.
+//! Applying one card's change to the cards that watch it, lead it or are led by it.
 
 use super::Engine;
 use super::batch::CrossCardEffect;
@@ -31,7 +31,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Until when a lead's budget is spent, with the wakes that it has yet to be charged.
+    /// Until when a lead's wake budget is spent, counting the charges that are still queued.
     pub(super) fn lead_spent_until(&self, lead: CardId) -> Result<Option<Moment>, StoreError> {
         let Some(mut wakes) = self.store.card(lead)?.map(|lead| lead.card.progress.wakes) else {
             return Ok(None);

@@ -5,14 +5,14 @@ use std::time::Duration;
 use crate::model::time::Moment;
 use crate::store::{Store, StoreError};
 
-/// How long to leave the disk alone after it was full, or failed.
+/// How long to wait before using the disk again after it was full or failed.
 pub const DISK_RETRY_DELAY: Duration = Duration::from_secs(5);
 
 pub struct Disk {
-    /// Set while the disk counts as full: when to look again.
+    /// When to check for free space again. Set while the disk counts as full.
     check_at: Option<Moment>,
     has_changed: bool,
-    /// What the marker file says, once it has been written.
+    /// The marker file's state, once it has been written.
     holds_waits: Option<bool>,
 }
 
@@ -46,7 +46,7 @@ impl Disk {
         !self.is_full()
     }
 
-    /// Gives up the reserved space, so that a person can still remove things.
+    /// Marks the disk as full, and frees the reserve so that a person can still delete things.
     pub fn note_full(&mut self, store: &Store, now: Moment) {
         (self.check_at, self.has_changed) = (Some(now + DISK_RETRY_DELAY), true);
         if let Err(error) = store.hold_reserve(false) {
@@ -54,7 +54,7 @@ impl Disk {
         }
     }
 
-    /// Looks at a full disk if that is due. True if it has just been found to have room.
+    /// Rechecks a full disk if that is due. Returns true if the disk now has room.
     pub fn has_room_again(&mut self, store: &Store, now: Moment) -> bool {
         if self.check_at.is_none_or(|at| at > now) {
             return false;

@@ -26,7 +26,7 @@ struct Item {
     project: ProjectId,
     card: Option<(CardId, State)>,
     settled: Option<Settled>,
-    /// A person who has left the project. They are told too, or their board would go on showing it.
+    /// A person who has left the project. They get this change too, so that their board drops it.
     removed_member: Option<Uid>,
 }
 
@@ -35,14 +35,14 @@ struct Item {
 struct Settled {
     watch: WaitId,
     owner: Uid,
-    /// Set once the card is deleted. Until then the store has it.
+    /// Set once the card is deleted. Until then the record is in the store.
     record: Option<Box<Value>>,
 }
 
 #[derive(Debug)]
 pub struct Feed {
     items: VecDeque<Item>,
-    /// The changes of the batch at hand. Only what is committed is published.
+    /// The current batch's changes, which are published after its commit.
     unpublished: Vec<Item>,
     /// The cursor after the last item.
     end: u64,
@@ -62,7 +62,7 @@ impl Item {
 }
 
 impl Feed {
-    /// Cursors start from the time, so that an earlier daemon's is not taken for one of this one's.
+    /// Cursors start from the current time, so that an earlier daemon's cursors are invalid.
     pub fn new(now: Timestamp) -> Self {
         Self {
             items: VecDeque::new(),
@@ -102,7 +102,7 @@ impl Feed {
         });
     }
 
-    /// Comes before the card's rows are deleted, since followers are still to get its settled records.
+    /// Must precede deleting the card's rows, since it copies their settled records.
     pub fn announce_deletion(&mut self, card: &Card, store: &Store) -> Result<(), StoreError> {
         let items = self.items.iter_mut().chain(&mut self.unpublished);
         let its_own = items.filter(|item| item.card.is_some_and(|(id, _)| id == card.id));
@@ -129,7 +129,7 @@ impl Feed {
         self.unpublished.len()
     }
 
-    /// Takes back all but the first `count` changes of the batch at hand.
+    /// Discards all but the first `count` changes of the current batch.
     pub fn keep_unpublished(&mut self, count: usize) {
         self.unpublished.truncate(count);
     }
@@ -175,7 +175,8 @@ impl Feed {
         }
     }
 
-    /// `projects` keeps those that were read, so that many followers cost one read.
+    /// The changes after `cursor` that the caller may see. `projects` is a cache, so that many
+    /// followers cost one read.
     fn since(
         &self,
         caller: Caller,

@@ -1,4 +1,4 @@
-//! What goes into the engine, and what comes out of it.
+//! The engine's inputs and outputs.
 
 use std::path::{Path, PathBuf};
 
@@ -17,11 +17,11 @@ use crate::model::step::TimeZones;
 use crate::model::wait::source::Plan;
 use crate::sys::accounts::identity::Observation;
 
-/// One call, until it is answered.
+/// Identifies a call until it is answered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CallId(pub u64);
 
-/// What the kernel says about a caller, and what it says of itself.
+/// A caller's identity from the kernel, and the caller's own claim.
 #[derive(Debug, Clone)]
 pub struct Peer {
     pub uid: Uid,
@@ -33,7 +33,7 @@ pub struct Peer {
 pub enum Input {
     Call(CallId, Peer, Call),
     Hangup(CallId),
-    /// What root sees of a uid. The reply is the uid's generation.
+    /// Root's observation of a uid's account. The reply is the uid's generation.
     Account(CallId, Uid, Box<Observation>),
     Connected {
         worker: WorkerId,
@@ -55,16 +55,16 @@ pub enum Input {
 pub enum Output {
     Reply(CallId, Result<Value, Refusal>),
     Launch(Label),
-    /// Watch a worker that is said to be running already, and have it call again.
+    /// Supervise a worker that is recorded as already running, and make it reconnect.
     Adopt(Label, ProcessId),
-    /// Lost if the worker is not connected; it is told again when it connects.
+    /// Dropped if the worker is not connected. The engine resends what it needs when it connects.
     Send(WorkerId, Down),
     Dismiss(WorkerId),
 }
 
 pub type AccountCheck = Box<dyn Fn(Uid) -> Result<(), String> + Send>;
 
-/// What the engine is told about the machine.
+/// Facts about the machine, and the functions through which the engine queries it.
 pub struct MachineInfo {
     pub mode: Mode,
     pub user: Uid,
@@ -77,7 +77,7 @@ pub struct MachineInfo {
     /// Whether the launcher can run things as an account, or else why not.
     pub can_run_as: AccountCheck,
     pub time_zones: TimeZones,
-    /// Checks a wait's options, given its kind and its directory. It is all that the engine knows of sources.
+    /// Checks a wait's options, given its kind and directory. The engine's only link to sources.
     pub plan_source: fn(&str, &Value, &Path) -> Result<Plan, Refusal>,
 }
 

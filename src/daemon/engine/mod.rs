@@ -1,6 +1,6 @@
-//! Applies the rules to what is stored. Inputs and the time go in, each batch of them is one
-//! transaction, and what is to be done comes out once that is committed. The engine has no socket,
-//! process or clock, so a simulation can drive it as the daemon does.
+//! Applies the model's rules to the stored state. Each batch of inputs is one transaction, and its
+//! outputs are returned after the commit. The engine has no socket, process or clock, so a
+//! simulation can drive it as the daemon does.
 //!
 //! `state` lists the engine's parts, `process` runs a batch, and `cards` is the one path by which
 //! a card changes.

@@ -1,4 +1,4 @@
-//! One batch: the inputs, then all that has come due, then the commit.
+//! Processing one batch: the inputs, then the work that is due, then the commit.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::store::StoreError;
 
 /// Due cards are taken a few at a time, so that calls are answered in between.
 const DUE_CARDS_PER_BATCH: usize = 16;
-/// The two clocks are not read at the same instant, so a smaller shift between them is no step.
+/// The two clocks are not read at the same instant, so a smaller shift between them is ignored.
 const MIN_CLOCK_STEP: Duration = Duration::from_secs(1);
 
 impl Engine {
@@ -112,7 +112,7 @@ impl Engine {
             Ok(Some(reply)) => self.batch.outputs.0.push(Output::Reply(id, Ok(reply))),
             Ok(None) => {}
             Err(CallError::Store(error)) => return Err(error),
-            // Memory has no savepoint, so the whole batch has to fail. No handler is meant to do this.
+            // No handler should refuse this late. Memory has no savepoint, so the batch fails.
             Err(CallError::Refused(refusal)) if self.batch.call_changed_card => {
                 return Err(StoreError::RefusedTooLate(refusal.code()));
             }
@@ -166,7 +166,8 @@ impl Engine {
         self.feed.publish(&self.store, &mut self.batch.outputs);
     }
 
-    /// Runs at the start and then at most daily, when the daemon is awake for something else.
+    /// Deletes old history and transcripts. Runs at startup and then at most daily, and never wakes
+    /// the daemon by itself.
     fn prune(&mut self) -> Result<(), StoreError> {
         if self.pruned_at.is_some_and(|at| at + DAY > self.now.steady) {
             return Ok(());
@@ -188,8 +189,7 @@ impl Engine {
         self.store.prune_history(before)
     }
 
-    /// One line on the load, with nothing of any person's in it. `None` if nothing was written
-    /// since it was last given.
+    /// A one-line status with no personal data. `None` if nothing has changed since the last call.
     pub fn take_summary(&mut self) -> Option<String> {
         if !(std::mem::take(&mut self.is_summary_stale) | self.disk.take_change()) {
             return None;

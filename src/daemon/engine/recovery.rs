@@ -1,4 +1,4 @@
-//! Taking up what is stored: when the daemon starts, and when its store has failed.
+//! Resuming from the stored state, when the daemon starts and after the store has failed.
 
 use std::collections::BTreeSet;
 
@@ -23,8 +23,8 @@ pub struct UnrepeatedInputs {
 }
 
 impl Engine {
-    /// Fills memory from the store, and writes nothing. Hosts come first of all, so that no agent
-    /// is ever taken for a person.
+    /// Fills memory from the store, and writes nothing. Hosts are loaded before any call is
+    /// handled, so that an agent is never mistaken for a person.
     pub(super) fn load_from_store(&mut self) -> Result<(), StoreError> {
         for id in self.store.cards_with_processes()? {
             let card = self.store.existing_card(id)?.card;
@@ -53,7 +53,7 @@ impl Engine {
         })
     }
 
-    /// Finds out what became of each host, and goes on with each card that was under way.
+    /// Adopts the surviving hosts, handles the others' exits, and resumes unfinished work.
     pub(super) fn resume(&mut self) -> Result<(), StoreError> {
         for id in self.store.cards_to_resume()? {
             let stored = self.store.existing_card(id)?;
@@ -119,8 +119,8 @@ impl Engine {
         unrepeated
     }
 
-    /// The batch is undone, so memory is ahead of the store. Does what a crash and a restart would,
-    /// but keeps answering, and keeps the output of the runs that are over or under way.
+    /// Rolls back a failed batch and reloads memory, which is ahead of the store. Unlike a restart,
+    /// this keeps answering calls, and keeps the output of finished and unfinished runs.
     pub(super) fn recover_from_failed_batch(
         &mut self,
         unrepeated: UnrepeatedInputs,
@@ -143,7 +143,7 @@ impl Engine {
         unanswered.extend(calls);
         unanswered.extend(std::mem::take(&mut self.one_shot_tasks).into_calls());
         unanswered.iter().for_each(|call| self.feed.forget(*call));
-        // These runners have no run to go on with: it is over, or they never got its order.
+        // These runners are idle: their run is over, or its order was never sent.
         let mut idle: BTreeSet<WorkerId> = (runs.iter())
             .filter_map(|(id, _)| self.schedule.get(*id)?.runner)
             .collect();

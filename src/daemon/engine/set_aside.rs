@@ -1,4 +1,5 @@
-//! Telling those whom it concerns that the store has set a row aside, and bringing the rest in line.
+//! Notifying the affected people when the store sets an unreadable row aside, and updating the
+//! state that depended on the row.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,7 @@ use crate::model::ids::{CardId, ProjectId, WaitId};
 use crate::store::{SetAside, StoreError, Unreadable};
 
 impl Engine {
-    /// Comes last in a batch, since any step of one can meet an unreadable row.
+    /// Runs last in a batch, since any earlier step can meet an unreadable row.
     pub(super) fn report_set_aside(&mut self) -> Result<(), StoreError> {
         while let rows = self.store.take_set_aside()?
             && !rows.is_empty()
@@ -38,7 +39,7 @@ impl Engine {
     }
 
     fn report_card(&mut self, id: CardId, kept: &str) -> Result<(), StoreError> {
-        // The replacement does not know the card's host, so no rule would end it.
+        // The replacement record does not name the card's host, so no rule would dismiss it.
         let hosts = self.workers.hosts().filter(|host| host.label.card == id);
         self.batch
             .outputs
@@ -66,7 +67,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Each owner is told once, on their newest card.
+    /// Notifies each card owner in the project once, on their newest card.
     fn report_project(&mut self, id: ProjectId, kept: &str) -> Result<(), StoreError> {
         let key = self.store.project(id)?.key;
         self.feed.announce_project(id, None);
@@ -85,7 +86,7 @@ impl Engine {
         Ok(())
     }
 
-    /// The agent is woken too, since it would wait for ever.
+    /// Notifies the owner, and wakes the agent, which would otherwise wait for ever.
     fn report_wait(&mut self, card: CardId, id: WaitId, kept: &str) -> Result<(), StoreError> {
         self.stop_serving(card, id);
         let Some(stored) = self.store.card(card)? else {

@@ -1,4 +1,4 @@
-//! How many agents may be at work at a time, and who is next.
+//! The limits on concurrently working agents, and which deferred card starts next.
 
 use super::Engine;
 use crate::model::card::Card;
@@ -6,7 +6,8 @@ use crate::model::ids::{CardId, Uid};
 use crate::store::StoreError;
 
 impl Engine {
-    /// The owners of the cards that hold a place, but for `except`.
+    /// The owner of each card, other than `except`, that holds a slot. An agent that is blocked in
+    /// `stib wait` holds none.
     fn slots_taken(&self, except: Option<CardId>) -> Result<Vec<Uid>, StoreError> {
         let waiting = self.held_calls.waiting_agents();
         let holders = self.store.cards_holding_slots()?.into_iter();
@@ -25,7 +26,7 @@ impl Engine {
                 || self.is_slot_free(&self.slots_taken(Some(card.id))?, card.owner)))
     }
 
-    /// Gives freed places to the cards that have waited longest.
+    /// Gives freed slots to the cards that have waited longest.
     pub(super) fn start_deferred(&mut self) -> Result<(), StoreError> {
         while std::mem::take(&mut self.batch.slot_freed) {
             let mut taken = self.slots_taken(None)?;

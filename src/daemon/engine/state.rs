@@ -1,5 +1,5 @@
-//! The engine's state: the store, and the parts that hold what is kept in memory alone. A part
-//! knows nothing of the engine, and is handed only what it uses.
+//! The engine's state: the store, and the parts that live only in memory. A part does not know the
+//! engine, and is passed only what it uses.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -31,7 +31,7 @@ pub struct Engine {
     pub(super) limits: Arc<Limits>,
     pub(super) machine: MachineInfo,
     pub(super) started_at: Timestamp,
-    /// The time of the batch at hand.
+    /// The time of the current batch.
     pub(super) now: Now,
     pub(super) ids: Ids,
     pub(super) batch: Batch,
@@ -50,7 +50,7 @@ pub struct Engine {
     /// The earliest stored deadlines, on the steady clock and on the wall clock.
     pub(super) next_due: Option<Moment>,
     pub(super) next_clock_time: Option<Timestamp>,
-    /// When to take up what is stored: at the start, after a reload, and a while after the store has failed.
+    /// When to resume from the store: at startup, after a reload, and after a store failure.
     pub(super) resume_at: Option<Moment>,
     pub(super) pruned_at: Option<Moment>,
     pub(super) is_summary_stale: bool,
@@ -95,7 +95,7 @@ impl Engine {
         Ok(engine)
     }
 
-    /// Gives the store back, as a crash would leave it.
+    /// Returns the store as a crash would leave it, for tests.
     pub fn into_store(self) -> Store {
         self.store
     }
@@ -110,7 +110,7 @@ impl Engine {
         self.resume_at = Some(self.now.steady);
     }
 
-    /// The files of the state folder that the next batch puts back, should they be deleted.
+    /// The files in the state folder that the next batch restores if they are deleted.
     pub fn guarded_files(&self) -> Vec<PathBuf> {
         self.store.guarded_files()
     }

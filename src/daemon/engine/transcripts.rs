@@ -1,5 +1,4 @@
-//! The transcript entries that are written once their batch is committed, and the marking of those
-//! that could not be.
+//! Writing transcript entries after their batch commits, and marking those that were lost.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,15 +29,15 @@ impl Transcripts {
         self.to_delete.push(card);
     }
 
-    /// Forgets a failed batch's changes. Nobody sends the agents' output in it again, so the cards
-    /// that `had_output` get a mark.
+    /// Discards a failed batch's changes. Agents' output is never resent, so the transcripts of the
+    /// cards that `had_output` get a note about the gap.
     pub fn discard(&mut self, had_output: Vec<CardId>) {
         self.unwritten.clear();
         self.to_delete.clear();
         self.gaps.extend(had_output);
     }
 
-    /// Returns the cards that had entries.
+    /// Writes and deletes transcripts. Returns the cards that had new entries.
     pub fn write(&mut self, store: &Store, now: Timestamp) -> Vec<CardId> {
         let cards = self.unwritten.keys().copied().collect();
         for (card, mut entries) in std::mem::take(&mut self.unwritten) {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::limits::ENTRY_BYTES;
 use crate::model::text::{clean, cut};
 
-/// Who starts a turn with a message.
+/// The sender of the message that starts a turn.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
@@ -16,7 +16,7 @@ pub enum Origin {
     Lead,
     /// A column's prompt, after a hand-off.
     Column,
-    /// Stib, going on after a spent quota, an outage, or the end of a conversation.
+    /// Stib itself, resuming after a spent quota, an outage, or the end of a conversation.
     Stib,
 }
 
@@ -40,7 +40,7 @@ pub enum EntryKind {
 pub struct Entry {
     pub at: Timestamp,
     pub kind: EntryKind,
-    /// Who sent a message.
+    /// The sender, if the entry is a message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<Origin>,
     pub text: String,
@@ -57,7 +57,8 @@ impl Entry {
     }
 
     pub fn sanitized(self) -> Self {
-        // A line can have megabytes, so only its start is cleaned, with room for what that removes.
+        // An entry can be megabytes long, so only its start is cleaned. Cleaning removes bytes, so
+        // that start is twice the limit.
         let start = cut(self.text, 2 * ENTRY_BYTES);
         let text = cut(clean(&start), ENTRY_BYTES);
         Self { text, ..self }

@@ -1,4 +1,4 @@
-//! The vocabulary in which the daemon deals with every kind of agent.
+//! The types that the daemon uses for every kind of agent.
 
 mod entry;
 mod request;

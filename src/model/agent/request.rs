@@ -13,7 +13,7 @@ pub enum RequestKind {
     Plan,
 }
 
-/// What an agent needs from a person before it can go on.
+/// An approval or an answer that an agent needs from a person before it can continue.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
     pub id: String,
@@ -40,7 +40,7 @@ pub enum Answer {
 }
 
 impl Request {
-    /// Reads what a person typed. Only an explicit word allows; other text never does.
+    /// Parses a person's answer. Only an explicit word such as `allow` approves a request.
     pub fn read_answer(&self, words: &[String]) -> Result<Answer, Refusal> {
         let first = words.first().map(|word| word.trim().to_lowercase());
         let rest = words.get(1..).unwrap_or_default().join(" ");

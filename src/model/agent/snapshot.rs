@@ -1,4 +1,4 @@
-//! What a host reports of its agent, and what the daemon orders the host to do.
+//! A host's reports about its agent, and the daemon's orders to the host.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ pub struct Task {
     pub description: String,
 }
 
-/// Work that goes on, or is still to come, after an agent's turn has ended.
+/// Work that continues, or is scheduled, after an agent's turn has ended.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Background {
@@ -32,6 +32,7 @@ impl Background {
     }
 }
 
+/// How a turn ended, as the host reports it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
@@ -51,7 +52,7 @@ pub enum Ending {
     },
     /// The agent cannot find the conversation that it was to resume.
     ConversationLost(String),
-    /// The person has ended it in their terminal.
+    /// The person interrupted the turn in their terminal.
     Interrupted,
 }
 
@@ -61,7 +62,7 @@ pub enum Ending {
 pub enum Cause {
     /// The account's allowance is spent.
     Quota,
-    /// The provider answers with a server error, or with a rate limit that passes.
+    /// The provider answers with a server error or a temporary rate limit.
     Overloaded,
     /// No connection to the provider can be made or kept.
     Unreachable,
@@ -92,7 +93,7 @@ pub struct TurnEnd {
     pub reply: String,
 }
 
-/// All that a host knows. Each snapshot replaces the one before, so a lost one does no harm.
+/// A host's whole state. Each snapshot replaces the previous one, so losing one does no harm.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Snapshot {
@@ -110,10 +111,10 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// A host belongs to its user, so its word that the text is clean and bounded is not enough.
+    /// Cleans and bounds all text. A host runs as its user, so the daemon cannot trust it to.
     pub fn sanitized(mut self) -> Self {
         let label = |text: &mut String| *text = shorten(text, LABEL_CHARS);
-        // It may be a path, which would name another file if it were tidied.
+        // A bad conversation id is dropped: it may be a path, and cleaning would change its target.
         self.conversation
             .take_if(|name| name.len() > CONVERSATION_BYTES || *name != clean_line(name));
         self.background.tasks.truncate(BACKGROUND_TASKS);
@@ -146,7 +147,7 @@ impl Snapshot {
     }
 }
 
-/// What the daemon tells a host.
+/// An order from the daemon to a host.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HostOrder {
@@ -165,20 +166,20 @@ pub enum HostOrder {
     AcknowledgeNews {
         serial: u64,
     },
-    /// This background task has outlasted the ceiling, and is to be ended.
+    /// End this background task, which has run longer than `background_ceiling`.
     Abandon {
         task: String,
     },
 }
 
-/// What a host has to tell of a terminal.
+/// A host's report about a session in a person's terminal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TerminalNews {
-    /// The conversation is open in one, so this host has started no agent.
+    /// The conversation is already open in a terminal, so the host has started no agent.
     FoundOpen,
     /// The person has typed this message.
     Prompted(String),
-    /// Claude Code's, which a resume without the terminal is to have too.
+    /// Claude Code's current permission mode, which a later headless resume must use too.
     PermissionMode(String),
 }

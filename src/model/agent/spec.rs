@@ -48,7 +48,7 @@ impl AgentKind {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AgentSpec {
-    /// What the person called it: the kind, or a profile.
+    /// The name that the person gave: the kind's, or a profile's.
     pub name: String,
     pub kind: AgentKind,
     pub program: String,

@@ -17,22 +17,22 @@ pub struct Column {
     pub active: bool,
     /// Sent to the agent of a card that enters, if the column is active.
     pub prompt: Option<String>,
-    /// The people for whose cards the prompt holds, since it runs code as them.
+    /// The people who accepted the prompt. Only their cards get it, as it runs code as them.
     pub accepted_by: BTreeSet<Uid>,
     /// After a successful turn here, a card moves on to the next active column.
     pub hand_off: bool,
 }
 
-/// What to change of a column. What is left out stays.
+/// Changes to a column. A field that is left out keeps its value.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct ColumnSettings {
     pub name: Option<String>,
     pub active: Option<bool>,
-    /// Empty for none.
+    /// An empty string removes the prompt.
     pub prompt: Option<String>,
     pub hand_off: Option<bool>,
-    /// From 1.
+    /// Counted from 1.
     pub position: Option<usize>,
 }
 
@@ -150,7 +150,7 @@ impl Columns {
         column.hand_off = settings.hand_off.unwrap_or(column.hand_off);
         if let Some(prompt) = settings.prompt {
             Refusal::check_length("column's prompt", &prompt, COLUMN_PROMPT_BYTES)?;
-            // Cleaned, so that what a member reads before accepting it is all that there is.
+            // Clean the prompt, so that it hides nothing from a member who accepts it.
             let prompt = Some(clean(&prompt)).filter(|prompt| !prompt.is_empty());
             if std::mem::replace(&mut column.prompt, prompt) != column.prompt {
                 column.accepted_by.clear();

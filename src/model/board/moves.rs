@@ -1,4 +1,4 @@
-//! A card's way across the board, and off it.
+//! Moving a card between columns, and taking it off the board.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -20,7 +20,7 @@ impl Card {
             .map_or(Ok(()), |shelf| Err(Refusal::CardShelved(self.id, shelf)))
     }
 
-    /// Moves the card. `by` is to whom a turn belongs that this starts.
+    /// Moves the card. `by` is the origin and audience of the turn that the move may start.
     pub fn move_to(
         &mut self,
         column: &Column,
@@ -48,7 +48,7 @@ impl Card {
         self.enter(column, by, project, step)
     }
 
-    /// Starts the agent, if the card or the active column that it has come into has a message for it.
+    /// Queues the card's draft and the prompt of the active `column` that it has entered, if any.
     pub fn enter(
         &mut self,
         column: &Column,
@@ -82,7 +82,8 @@ impl Card {
         )
     }
 
-    /// The card has come to be in a passive column, where nothing is to wake it.
+    /// Ends the waits and Stib's own messages of a card that is now in a passive column, where
+    /// nothing may wake it. The project agent is exempt.
     pub fn deactivate(&mut self, reason: &str, project: &Project, step: &mut Step) {
         if project.agent == Some(self.id) {
             return;
@@ -100,7 +101,7 @@ impl Card {
         if !dropped.is_empty() {
             step.transcribe(EntryKind::Note, format!("not going on, as {reason}"));
         }
-        // Messages that still wait for their time start the card when it comes back.
+        // Messages with a future start time are held until the card is active again.
         match progress.pause.map(|pause| pause.kind) {
             Some(PauseKind::StartTime) => progress.held_messages.extend(kept),
             _ => progress.messages = kept,
@@ -118,7 +119,7 @@ impl Card {
             && is_free
             && let Some(next) = project.columns.next_active(column.id)
         {
-            // Only a card that is not to be handed on is refused.
+            // The move is refused only for a card that should not be handed off, so ignore that.
             let _ = self.move_to(
                 next,
                 (Origin::Column, self.progress.audience.clone()),
@@ -128,7 +129,7 @@ impl Card {
         }
     }
 
-    /// Takes the card off the board, with nothing of it left running.
+    /// Takes the card off the board, and ends its turn, its host and its waits.
     pub fn shelve(&mut self, shelf: Shelf, reason: &str, step: &mut Step) {
         self.progress.terminal = None;
         self.halt(step);
@@ -137,7 +138,7 @@ impl Card {
         step.transcribe(EntryKind::Note, reason);
     }
 
-    /// Its owner has left the project, so nothing of the card goes on there.
+    /// Stops the card and ends its waits and shares, because its owner has left the project.
     pub fn stop_after_owner_left(&mut self, step: &mut Step) {
         self.shared_with.clear();
         self.progress.terminal = None;

@@ -18,16 +18,16 @@ pub struct Project {
     pub id: ProjectId,
     pub key: String,
     pub path: PathBuf,
-    /// The path that still holds for each member who has not accepted the present one.
+    /// For each member who has not accepted the current `path`, the path that they still use.
     pub earlier_paths: BTreeMap<Uid, PathBuf>,
-    /// Where the repository was before, newest first. Cards that were started there stay while that
-    /// folder exists.
+    /// The repository's previous paths, newest first. A card that started in one keeps running
+    /// there while that folder exists.
     pub former_paths: Vec<PathBuf>,
-    /// Who says who the members are.
+    /// The person who may add and remove members.
     pub creator: Uid,
     pub members: BTreeSet<Uid>,
     pub columns: Columns,
-    /// The card of its standing conversation.
+    /// The project agent's card.
     pub agent: Option<CardId>,
     pub last_card_number: i64,
 }
@@ -65,7 +65,7 @@ impl Project {
         person == Uid::ROOT || self.members.contains(&person)
     }
 
-    /// Where this person's commands run. Nobody else can send them to another folder.
+    /// The path where this person's commands run. No other member can change it for them.
     pub fn path_for(&self, person: Uid) -> &Path {
         self.earlier_paths.get(&person).unwrap_or(&self.path)
     }
@@ -105,7 +105,7 @@ impl Project {
             self.creator = *successor;
         }
         self.members.remove(&person);
-        // If they come back, their cards do not follow a path that was set meanwhile.
+        // If the person rejoins, their cards must not follow a path that was set meanwhile.
         self.earlier_paths
             .entry(person)
             .or_insert_with(|| self.path.clone());
@@ -113,7 +113,7 @@ impl Project {
     }
 }
 
-/// A key as it is stored.
+/// Checks a typed project key, and returns it in its stored, upper-case form.
 pub fn parse_key(typed: &str) -> Result<String, Refusal> {
     let key = typed.trim().to_ascii_uppercase();
     if !is_key(&key) || key.len() > 2 * KEY_CHARS {
@@ -130,7 +130,7 @@ pub fn check_path(path: &Path) -> Result<(), Refusal> {
     is_plain_absolute(path).then_some(()).ok_or_else(why)
 }
 
-/// What people call the repository or folder at `path`: `app` for `app.git` and `app/.bare` too.
+/// The usual name of the repository or folder at `path`: `app` for `app.git` and `app/.bare` too.
 pub fn name_of(path: &Path) -> String {
     let names = path
         .ancestors()
@@ -156,7 +156,7 @@ pub fn key_candidates(path: &Path) -> impl Iterator<Item = String> + use<> {
     std::iter::once(base.clone()).chain((2u64..).map(move |suffix| format!("{base}{suffix}")))
 }
 
-/// Whether `path` says where it leads without the file system, which the daemon may not see.
+/// Whether `path` can be compared as text. The daemon may have no access to resolve it.
 pub fn is_plain_absolute(path: &Path) -> bool {
     let bytes = path.as_os_str().as_encoded_bytes();
     path.is_absolute()

@@ -1,4 +1,4 @@
-//! Work that goes on after a turn: what a script says of it, and how long it may last.
+//! A script's reports of its state, and the time limit on work that outlasts a turn.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use crate::model::refusal::Refusal;
 use crate::model::step::Step;
 use crate::model::time::format_duration;
 
-/// What `stib report` reads. A key that is given replaces its last value.
+/// The input of `stib report`. Each key that is given replaces its previous value.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Report {
@@ -55,7 +55,7 @@ impl Card {
             State::WaitingInput => (Some(RequestKind::Question), None),
             State::WaitingPlan => (Some(RequestKind::Plan), None),
             State::WaitingQuota => {
-                // A script that asks Stib to wait knows its model better than Stib does.
+                // A script that asks to wait is believed, even if its model has never answered.
                 self.progress.lacks_first_answer = false;
                 let reason = reason();
                 let ending = match cause {
@@ -87,8 +87,8 @@ impl Card {
         self.progress.background = background;
     }
 
-    /// Abandons the work that has outlasted the ceiling, so that the card can settle. Returns
-    /// each piece of it in words.
+    /// Abandons work older than `background_ceiling`, so that the card can settle. Returns a
+    /// description of each abandoned piece.
     pub fn abandon_overdue_background(&mut self, step: &mut Step) -> Vec<String> {
         let (progress, now) = (&mut self.progress, step.now.steady);
         let Some(ceiling) = step.limits.watches.background_ceiling else {

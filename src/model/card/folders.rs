@@ -12,8 +12,8 @@ impl Card {
         own.chain(&self.setup.worktrees)
     }
 
-    /// The folders in which this card's commands may run. A former path of the project stays one
-    /// for as long as the card works there.
+    /// The folders in which this card's commands may run. A former path of the project counts for
+    /// as long as the card or one of its monitors works there.
     pub fn roots(&self, project: &Project) -> Vec<PathBuf> {
         let is_in_use = |former: &&PathBuf| {
             let monitors = self
@@ -30,6 +30,7 @@ impl Card {
             .collect()
     }
 
+    /// The folders to use if `directory` no longer exists.
     pub fn substitutes(&self, directory: &Path, project: &Project) -> Substitutes {
         let moved = |folder: &Path| {
             let mut former = project.former_paths.iter();

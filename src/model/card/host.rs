@@ -1,5 +1,5 @@
-//! The one process that may hold a card's conversation: when it starts and leaves, and what its
-//! reports mean.
+//! The life of a card's host, the only process that may hold its conversation: when the host starts
+//! and stops, and how its reports change the card.
 
 use super::Card;
 use super::progress::host::{Host, HostIdentity, WorkerExit};
@@ -13,7 +13,7 @@ use crate::model::step::{Effect, Step};
 use crate::model::text::cut;
 
 impl Card {
-    /// Starts, feeds or dismisses the host, as the card's state asks.
+    /// Starts the host, sends it the pending turn or dismisses it, as the card's state requires.
     pub fn reconcile_host(&mut self, step: &mut Step) {
         let progress = &mut self.progress;
         let is_relay = progress.terminal.is_some();
@@ -61,7 +61,7 @@ impl Card {
         }
     }
 
-    /// The next turn starts a new conversation, whatever the present host may yet say.
+    /// Makes the next turn start a new conversation, and ignores the current host's later reports.
     pub fn forget_conversation(&mut self, step: &mut Step) {
         self.dismiss_host(step);
         self.progress.conversation = None;
@@ -70,7 +70,7 @@ impl Card {
         }
     }
 
-    /// The host has called, for the first time or again. It is sent what it may have missed.
+    /// Records that the host has connected or reconnected, and resends orders it may have missed.
     pub fn host_connected(&mut self, identity: HostIdentity, step: &mut Step) {
         let Some(host) = &mut self.progress.host else {
             return;
@@ -130,7 +130,7 @@ impl Card {
             step.order(host.worker, HostOrder::Acknowledge { serial });
         }
         self.set_request(request, step);
-        // A script's host knows nothing of what the script reports.
+        // A script reports background work through `stib report`, so its host's snapshot has none.
         if self.setup.agent.kind != AgentKind::Command {
             self.set_background(snapshot.background, step);
         }
@@ -167,7 +167,7 @@ impl Card {
         self.progress.request = request;
     }
 
-    /// The host and all that it started are gone.
+    /// Handles the exit of the host and of every process that it started.
     pub fn host_gone(&mut self, worker_exit: WorkerExit, step: &mut Step) {
         let Some(host) = self.progress.host.take() else {
             return;
@@ -176,7 +176,7 @@ impl Card {
         self.set_background(Background::default(), step);
         let progress = &mut self.progress;
         progress.request = None;
-        // The session may well live on, so nothing else may take the conversation.
+        // A terminal session may outlive its relay, so keep its conversation and retry.
         if let Some(terminal) = progress.terminal.as_mut().filter(|_| !host.leaving) {
             terminal.retry_at = Some(step.now.steady + step.limits.delivery.retry_pause);
         }
@@ -207,7 +207,7 @@ impl Card {
                 }
                 WorkerExit::Rebooted => Finish::CutShort("the machine was restarted".into()),
             };
-            // A reboot in the middle of a try does not end the waiting.
+            // A reboot during a retry does not end the wait for an outage.
             let finish = match (finish, self.progress.outage.clone()) {
                 (Finish::CutShort(_), Some(outage)) => {
                     self.await_provider(true, outage.cause, &outage.reason, step)

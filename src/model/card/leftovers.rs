@@ -13,7 +13,7 @@ use crate::model::wait::family::Family;
 const MAX_LISTED_NAMES: usize = 5;
 const NAME_CHARS: usize = 80;
 
-/// A line for each of the first few names. They come from the agent's side, so they are cleaned.
+/// Lists the first few names, one per line. The agent supplied them, so they are cleaned.
 fn listed(names: &[String]) -> String {
     let lines = names.iter().take(MAX_LISTED_NAMES);
     let lines = lines.map(|name| format!("\n{}", shorten(name, NAME_CHARS)));
@@ -23,14 +23,14 @@ fn listed(names: &[String]) -> String {
 }
 
 impl Card {
-    /// The host has ended these `commands`, which its agent had left running.
+    /// Tells the agent that its host has ended these `commands`, which it had left running.
     pub fn note_ended_processes(&mut self, commands: &[String], step: &mut Step) {
         let list = listed(commands);
         step.transcribe(
             EntryKind::Note,
             format!("ended what the agent left running:{list}"),
         );
-        // Whoever stopped the card meant all of it to end.
+        // Stopping a card is meant to end its processes, so there is nothing to report.
         if self.progress.parked == Some(Parked::Stopped) {
             return;
         }
@@ -38,7 +38,7 @@ impl Card {
             "Stib ended what you left running, since processes end with your turn. Run what you \
              still need in the foreground:{list}"
         );
-        // A wait that the agent has just armed may be waiting for that very work.
+        // Wake the agent if a wait that it has just armed may depend on those processes.
         let armed = self.progress.host.iter().flat_map(|host| &host.armed_waits);
         match armed.rev().find_map(|id| self.waits.get(*id)) {
             Some(wait) => drop(
@@ -49,9 +49,9 @@ impl Card {
         }
     }
 
-    /// Wakes an agent that expects a turn when this background `work` ends, as it now never will.
+    /// Wakes an agent that expects a turn when this background `work` ends, which it never will.
     pub fn report_abandoned_work(&mut self, work: &[String], project: &Project, step: &mut Step) {
-        // In a person's terminal the work goes on, and the agent hears of its end by itself.
+        // In a person's terminal the work continues, and the agent sees its end without Stib.
         let is_headless = self.progress.terminal.is_none();
         if !is_headless || self.check_wakeable(Family::When, project).is_err() {
             return;

@@ -31,8 +31,7 @@ impl Card {
         self.queue(message, step)
     }
 
-    /// The first message, which is to be queued now. Those that were held are queued again, and
-    /// the start time applies again.
+    /// Takes the draft for queueing, requeues the held messages, and restores the start time.
     pub fn take_draft(&mut self) -> Option<String> {
         let progress = &mut self.progress;
         progress.pause = progress.draft_pause.take().or(progress.pause);
@@ -40,8 +39,7 @@ impl Card {
         self.draft.take()
     }
 
-    /// With nothing queued there is nothing to hold back, but a start that is still to come keeps
-    /// its time.
+    /// Clears the pause of a card with nothing queued. A future start keeps its time.
     pub fn lift_pause(&mut self) {
         let progress = &mut self.progress;
         let is_to_start = self.draft.is_some() || !progress.held_messages.is_empty();
@@ -49,7 +47,7 @@ impl Card {
         progress.draft_pause = lifted.or(progress.draft_pause);
     }
 
-    /// A person's message also lifts all that kept the card from being woken.
+    /// Queues a message. A person's message also clears whatever kept the card from being woken.
     pub(crate) fn queue(&mut self, message: Message, step: &mut Step) -> Result<(), Refusal> {
         let progress = &mut self.progress;
         if progress.messages.len() >= QUEUED_MESSAGES {
@@ -62,7 +60,7 @@ impl Card {
             return Err(Refusal::CardParked(self.id));
         }
         let is_persons = message.origin == Origin::Person;
-        // What a person says to a script that waits for them is its answer.
+        // A person's message answers a script that is waiting for input, so it goes first.
         match progress.reported.waiting.take_if(|_| is_persons) {
             Some(_) => progress.messages.push_front(message),
             None => progress.messages.push_back(message),
@@ -74,12 +72,12 @@ impl Card {
         Ok(())
     }
 
-    /// A person has spoken to the agent, so the card has a clean slate.
+    /// Unparks the card and resets its wake budget, quota pause and failure counts.
     pub fn note_message_from_person(&mut self, step: &Step) {
         let progress = &mut self.progress;
         progress.parked = None;
         progress.wakes = Wakes::default();
-        // They may have topped the account up, or logged in again.
+        // The person may have topped up the account or logged in again, so retry at once.
         progress.outage.iter_mut().for_each(Outage::restart_pauses);
         progress
             .pause
@@ -99,7 +97,7 @@ impl Card {
         self.progress.stopped_by_person = by_person;
     }
 
-    /// Ends the turn and the agent, and forgets the turns that were to come.
+    /// Ends the turn, dismisses the host, and drops the queued messages.
     pub fn halt(&mut self, step: &mut Step) {
         for message in std::mem::take(&mut self.progress.messages) {
             let note = format!("not sent, as the card was stopped: {}", message.text);
@@ -113,7 +111,7 @@ impl Card {
         self.dismiss_host(step);
     }
 
-    /// Moves a start that is still to come.
+    /// Changes the time of a scheduled start.
     pub fn reschedule_start(&mut self, time: Timestamp, step: &Step) -> Result<(), Refusal> {
         let progress = &mut self.progress;
         match progress.pause.as_mut().or(progress.draft_pause.as_mut()) {

@@ -42,11 +42,11 @@ pub struct Card {
     pub title: String,
     pub created_at: Timestamp,
     pub shelf: Option<Shelf>,
-    /// Those beside the owner who may change it.
+    /// The people, other than the owner, who may change the card.
     pub shared_with: BTreeSet<Uid>,
     /// The card whose agent started this one.
     pub lead: Option<CardId>,
-    /// Its first message, until it enters an active column.
+    /// The first message, kept here until the card enters an active column.
     pub draft: Option<String>,
     pub setup: Setup,
     pub progress: Progress,
@@ -104,7 +104,7 @@ impl Card {
         }
     }
 
-    /// Whether a starting daemon has anything to take up here, beside running monitors.
+    /// Whether a starting daemon has work to resume for this card, apart from running monitors.
     pub fn needs_resume(&self) -> bool {
         let progress = &self.progress;
         progress.host.is_some()
@@ -114,19 +114,19 @@ impl Card {
             || self.waits.iter().any(Wait::needs_resume)
     }
 
-    /// Whether it counts against the number of agents that may be at work.
+    /// Whether the card counts against the limits on concurrently working agents.
     pub fn holds_slot(&self) -> bool {
         let state = self.state();
         state == State::Running || (!state.needs_person() && !self.progress.background.is_empty())
     }
 
-    /// Notifies the people whose run this is.
+    /// Notifies the audience of the current turn.
     pub fn notify(&self, kind: NotificationKind, text: String, step: &mut Step) {
         let people = self.progress.audience.interested_in(kind);
         step.effects.push(Effect::Notify(people, kind, text));
     }
 
-    /// Notifies the owner, even of a run that automation started, that the card is held up.
+    /// Transcribes a problem, and notifies the owner even if automation started the turn.
     pub fn alert(&self, kind: NotificationKind, text: String, step: &mut Step) {
         step.transcribe(EntryKind::Note, text.clone());
         step.effects

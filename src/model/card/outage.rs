@@ -11,7 +11,7 @@ use crate::model::text::shorten;
 use crate::model::time::Moment;
 
 impl Card {
-    /// Notes a failed try.
+    /// Records a failed attempt to use the provider.
     pub(crate) fn note_outage(&mut self, cause: Cause, reason: &str, now: Moment) -> &mut Outage {
         let outage = self.progress.outage.get_or_insert(Outage::new(cause));
         (outage.cause, outage.reason) = (cause, shorten(reason, LABEL_CHARS));
@@ -19,7 +19,8 @@ impl Card {
         outage
     }
 
-    /// Whether the next try is to be a probe. An agent with no conversation keeps no tries.
+    /// Whether the next attempt should be a short probe, to spare the context window. An agent
+    /// without a conversation remembers no attempts, so it needs none.
     pub fn needs_probe(&self) -> bool {
         let outage = self.progress.outage.as_ref();
         self.progress.conversation.is_some() && outage.is_some_and(Outage::needs_probe)
@@ -29,7 +30,7 @@ impl Card {
         (self.progress.turn.as_ref()).is_some_and(|turn| turn.is_probe)
     }
 
-    /// A probe has met no outage. Its turn counts for nothing, and what waited behind it goes now.
+    /// Ends a successful probe without counting its turn, and lets the queued turn start.
     pub(crate) fn end_probe(&mut self, step: &Step) {
         let progress = &mut self.progress;
         progress.turn = None;
@@ -49,7 +50,7 @@ impl Card {
         (self.state() == State::WaitingQuota).then(|| cause.unwrap_or(Cause::Quota))
     }
 
-    /// When the owner is to be told, if that falls before the next try, which may yet succeed.
+    /// When to notify the owner of the outage, if that is before the next attempt.
     pub(crate) fn outage_notice_due(&self, delivery: &DeliveryLimits) -> Option<Moment> {
         let (outage, pause) = (self.progress.outage.as_ref()?, self.progress.pause?);
         let due = match (outage.cause, outage.told) {
@@ -60,7 +61,7 @@ impl Card {
         Some(due).filter(|due| pause.kind == PauseKind::Quota && *due <= pause.until)
     }
 
-    /// Tells the owner of an outage when that is due, and forgets one that holds nothing up.
+    /// Notifies the owner of an outage when that is due, and clears an outage that delays nothing.
     pub fn advance_outage(&mut self, step: &mut Step) {
         if self.progress.turn.is_none() && !self.has_queued() {
             self.progress.outage = None;

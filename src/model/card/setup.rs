@@ -7,35 +7,35 @@ use serde::{Deserialize, Serialize};
 use crate::model::agent::AgentSpec;
 use crate::model::environment::Environment;
 
-/// What a card's agent is started with, the first time and at every resume.
+/// The settings that a card's agent is started with, the first time and at every resume.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
     pub agent: AgentSpec,
     pub directory: PathBuf,
     pub worktree: Option<Worktree>,
-    /// Further folders in which its commands may run.
+    /// Further folders in which the card's commands may run.
     pub worktrees: Vec<PathBuf>,
     pub environment: Environment,
     pub allow_monitors: bool,
-    /// Its agent may start cards of its own, and direct them.
+    /// The agent may start other cards, and message and stop them.
     pub can_delegate: bool,
 }
 
-/// A git worktree that was made for a card, and goes when the card is deleted.
+/// A git worktree that was made for a card, and is removed when the card is deleted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Worktree {
     pub path: PathBuf,
     pub branch: String,
 }
 
-/// What may stand in for a directory that has vanished. Only a worker can see which of them exist.
+/// Replacements for a directory that may have vanished. Only a worker can see which of them exist.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Substitutes {
-    /// Best first. None of them leads out of the directory's worktree.
+    /// Best first. None of them is outside the directory's worktree.
     pub folders: Vec<PathBuf>,
     /// The worktree that the directory lies in, if that is not the repository itself.
     pub worktree: Option<PathBuf>,
-    /// The card's agent works in that worktree, so without it nothing of the card may run.
+    /// The card's agent works in `worktree`, so without it none of the card's commands may run.
     pub is_agents_worktree: bool,
 }

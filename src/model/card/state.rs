@@ -35,7 +35,7 @@ impl State {
     }
 }
 
-/// How far a card must have come.
+/// The condition that `stib wait` or a card watch waits for.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Until {
@@ -45,7 +45,7 @@ pub enum Until {
     Done,
 }
 
-/// Where a card is that has been taken off the board.
+/// The status of a card that has been taken off the board.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Shelf {

@@ -24,7 +24,7 @@ impl Card {
             return;
         }
         let is_in_turn = match &self.progress.turn {
-            // One that no agent has yet goes to the terminal.
+            // A turn that no host has accepted yet is passed on to the terminal.
             Some(turn) => turn.text.is_none(),
             None => self.state() == State::Running || self.progress.request.is_some(),
         };
@@ -47,7 +47,7 @@ impl Card {
         }
     }
 
-    /// Acknowledges a relay's news, and returns whether this is the first time that it has come.
+    /// Acknowledges a relay's news. Returns false if the news is a repeat.
     pub fn acknowledge_news(&mut self, serial: u64, step: &mut Step) -> bool {
         self.progress.host.as_mut().is_some_and(|host| {
             step.order(host.worker, HostOrder::AcknowledgeNews { serial });
@@ -67,10 +67,10 @@ impl Card {
             _ if !is_open => {}
             TerminalNews::Prompted(text) => {
                 self.note_message_from_person(step);
-                // The person has said how to go on, so Stib need not.
+                // The person's prompt replaces Stib's own message about how to continue.
                 let messages = &mut self.progress.messages;
                 messages.retain(|message| message.origin != Origin::Stib);
-                // A card that was adopted has no better title until now.
+                // An adopted card is titled after its agent until its first prompt.
                 if self.progress.task.is_none() && self.title == self.setup.agent.name {
                     self.title = label("title", None, &text).unwrap_or(self.title.clone());
                 }
@@ -92,7 +92,7 @@ impl Card {
 
 pub const MODE_FLAG: &str = "--permission-mode";
 
-/// The same agent, with `mode` in the place of whatever has set one so far.
+/// Copies `agent`, replacing all of its permission mode flags with `mode`.
 fn with_mode(agent: &AgentSpec, mode: String) -> AgentSpec {
     let (mut args, mut old) = (Vec::new(), agent.args.iter());
     while let Some(argument) = old.next() {

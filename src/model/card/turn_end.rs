@@ -1,4 +1,4 @@
-//! What follows from the end of a turn.
+//! Handling the end of a turn: success, failure, a spent quota, an outage or a lost conversation.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::model::step::Step;
 use crate::model::text::count;
 use crate::model::time::{DAY, Moment, format_duration, format_time};
 
-/// No plan's allowance takes longer to come back, so a later time is a mistake.
+/// No plan's quota takes longer than this to reset, so a later reset time is a mistake.
 const LONGEST_QUOTA_PAUSE: Duration = DAY.saturating_mul(32);
 
 /// Why a turn is over.
@@ -24,13 +24,13 @@ const LONGEST_QUOTA_PAUSE: Duration = DAY.saturating_mul(32);
 pub enum Finish {
     Success,
     Failed(String),
-    /// By a reboot or the like, which is not the agent's fault.
+    /// Interrupted by a reboot or similar, through no fault of the agent.
     CutShort(String),
     Stopped,
 }
 
 impl Card {
-    /// A host says that a turn has ended: the one that Stib started if `is_ours`, else the agent's own.
+    /// Handles the end of a turn that Stib started (`is_ours`) or that the agent started.
     pub fn turn_ended(&mut self, is_ours: bool, ending: Ending, reply: String, step: &mut Step) {
         let is_probe = is_ours && self.is_probing();
         let progress = &mut self.progress;
@@ -51,12 +51,12 @@ impl Card {
                 }
             }
             _ if is_probe => return self.end_probe(step),
-            // A session that is full from its start would be so each time.
+            // If a fresh session is already full, another would be too, so that case fails below.
             Ending::ContextFull(reason) if is_headless && !progress.is_fresh_session => {
                 return self.start_fresh_session(FreshStart::ContextFull, &reason, step);
             }
             Ending::ConversationLost(reason) if is_headless && progress.conversation.is_some() => {
-                // Its folder may only be away, as a home on a network is early in a boot.
+                // Look once more first: a network home may not be mounted yet early in a boot.
                 return match was_missing || progress.lacks_first_answer {
                     true => self.start_fresh_session(FreshStart::ConversationLost, &reason, step),
                     false => self.look_for_conversation_again(&reason, step),
@@ -64,7 +64,7 @@ impl Card {
             }
             Ending::Success => Finish::Success,
             Ending::Interrupted => {
-                // The model has the follow-up, and the person does not want its turn again.
+                // The model has read the follow-up, and the person does not want it repeated.
                 let turn = self.progress.turn.as_ref();
                 if is_ours && turn.is_some_and(|turn| turn.is_follow_up()) {
                     self.outbox.confirm_follow_up(step);
@@ -107,7 +107,7 @@ impl Card {
         self.resume_later(is_ours, Cause::Quota, until, &note, step);
     }
 
-    /// Sets the turn aside until the next try. Returns how it ends, if there is to be none.
+    /// Suspends the turn until the next attempt. Returns how the turn ends if no attempt is left.
     pub(crate) fn await_provider(
         &mut self,
         is_ours: bool,
@@ -117,12 +117,12 @@ impl Card {
     ) -> Option<Finish> {
         let (now, delivery) = (step.now.steady, &step.limits.delivery);
         let Some(pause) = self.note_outage(cause, reason, now).next_pause(delivery) else {
-            // It takes the failure of the real turn to park a card.
+            // A failed probe does not park the card: the real turn gets one last attempt.
             if is_ours && self.is_probing() {
                 self.end_probe(step);
                 return None;
             }
-            // This failure is a follow-up's last, or its next try would begin another outage.
+            // Use up the follow-up's retries, or the next would begin another outage.
             if let Some(follow_up) = &mut self.outbox.follow_up {
                 follow_up.failures = follow_up.failures.max(delivery.max_failures - 1);
             }
@@ -155,7 +155,7 @@ impl Card {
         let briefing = turn
             .filter(|turn| self.progress.is_fresh_session && turn.origin == Some(Origin::Stib))
             .and_then(|turn| turn.unanswered.clone());
-        // What a probe stood in for is still queued.
+        // After a probe, the real message is still queued.
         let is_probe = is_ours && self.is_probing();
         if !self.suspend_turn(is_ours, PauseKind::Quota, until, note, step) && !is_probe {
             let unfinished = is_ours.then_some(self.progress.last_message.as_str());
@@ -186,14 +186,14 @@ impl Card {
         self.dismiss_host(step);
     }
 
-    /// Goes on in a new conversation, which is told what it needs of the old one.
+    /// Continues in a new conversation, which starts with a recap of the old one.
     fn start_fresh_session(&mut self, why: FreshStart, reason: &str, step: &mut Step) {
         let note = match why {
             FreshStart::ContextFull => format!("the context window is full ({reason})"),
             FreshStart::ConversationLost => format!("{reason}, so it starts without its history"),
         };
         let note = format!("{note}; going on in a fresh session");
-        // A turn that crossed with the agent's own goes down with the conversation too.
+        // Stib's turn is lost with the conversation, even if the agent's own turn failed.
         let unfinished = self.progress.turn.as_ref().and_then(|turn| {
             let is_unread =
                 why == FreshStart::ConversationLost && turn.origin != Some(Origin::Stib);
@@ -207,7 +207,7 @@ impl Card {
         self.queue_first(compose_fresh_start(self, why, unfinished.as_deref()));
     }
 
-    /// Sets the turn aside, to go on at `until`. Returns whether it carried a follow-up.
+    /// Suspends the turn until `until`. Returns whether it carried a follow-up.
     fn suspend_turn(
         &mut self,
         is_ours: bool,
@@ -241,7 +241,7 @@ impl Card {
     pub fn finish_turn(&mut self, finish: Finish, step: &mut Step) {
         let turn = self.progress.turn.take();
         if turn.is_some_and(|turn| turn.is_follow_up()) {
-            // A follow-up that was cut short is sent again, so its run has not ended.
+            // An interrupted follow-up is sent again, so nobody is notified yet.
             match finish {
                 Finish::CutShort(_) => self.set_outcome(&finish, step),
                 _ => self.note_outcome(&finish, step),
@@ -254,7 +254,7 @@ impl Card {
     fn note_outcome(&mut self, finish: &Finish, step: &mut Step) {
         self.set_outcome(finish, step);
         match finish {
-            // Its person has just been told that it needs them.
+            // The person has just been notified that the script needs an answer.
             Finish::Success if self.progress.reported.waiting.is_some() => {}
             Finish::Success => {
                 step.turn_succeeded = true;
@@ -287,7 +287,7 @@ impl Card {
         let progress = &mut self.progress;
         progress.outcome = outcome;
         if *finish == Finish::Success {
-            // The model answers again, as a turn that the agent took by itself can show.
+            // A success shows that the model is available, even in a turn that the agent started.
             progress
                 .pause
                 .take_if(|pause| pause.kind == PauseKind::Quota);
@@ -313,7 +313,7 @@ impl Card {
                 let failures = follow_up.failures;
                 self.outbox
                     .keep_follow_up(now + retry_pause(delivery, failures), &reason, step);
-                // A person's message is already on its way to start the card again.
+                // Do not park the card if a person's message is about to restart it.
                 if failures >= delivery.max_failures && !self.has_persons_message() {
                     self.progress.parked = Some(Parked::Failures);
                     let text = format!(

@@ -1,4 +1,4 @@
-//! When a card's agent is given a turn, and with what.
+//! Deciding when a card's next turn starts, and composing that turn.
 
 use super::progress::Turn;
 use super::progress::message::Pause;
@@ -13,14 +13,14 @@ use crate::model::step::{Effect, Step};
 use crate::model::text::cut;
 use crate::model::time::{Moment, format_time};
 
-/// What a card is ready to start.
+/// The kind of turn that a card is ready to start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Start {
     Message,
     FollowUp,
 }
 
-/// What keeps a card's next turn from starting.
+/// The reason why a card's next turn cannot start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Hold {
     Parked(Parked),
@@ -46,7 +46,7 @@ impl Hold {
 }
 
 impl Card {
-    /// What keeps a turn from starting now, whether or not anything is queued for one.
+    /// Why no turn can start now, whether or not anything is queued.
     pub fn hold(&self, now: Moment, limits: &Limits) -> Option<Hold> {
         let progress = &self.progress;
         if let Some(parked) = progress.parked {
@@ -84,12 +84,12 @@ impl Card {
             .any(|message| message.origin == Origin::Person)
     }
 
-    /// Whether anything waits for a turn.
+    /// Whether a message or an event is waiting for a turn.
     pub fn has_queued(&self) -> bool {
         !self.progress.messages.is_empty() || !self.outbox.is_empty()
     }
 
-    /// Until when something is queued that only the budget of wakes holds back.
+    /// When the wake budget allows the next turn, if only the budget is delaying queued work.
     pub fn out_of_wakes(&self, now: Moment, limits: &Limits) -> Option<Moment> {
         match self.hold(now, limits) {
             Some(Hold::OutOfWakes(until)) if self.has_queued() => Some(until),
@@ -105,7 +105,7 @@ impl Card {
         }
     }
 
-    /// When this card must be looked at again, if nothing else happens to it.
+    /// The card's next deadline.
     pub fn due(&self, now: Moment, limits: &Limits) -> Option<Moment> {
         let held = self.hold(now, limits).filter(|_| self.has_queued());
         self.waits
@@ -187,7 +187,7 @@ impl Card {
         step: &mut Step,
     ) {
         let unanswered = origin.map(|_| text.clone());
-        // Stib's own messages are composed with the task in them, where they need it.
+        // Stib's own messages already include the recap where it is needed.
         let has_recap = self.progress.needs_recap && origin != Some(Origin::Stib);
         let text = match has_recap {
             true => follow_up::with_recap(self, text),
@@ -195,7 +195,7 @@ impl Card {
         };
         let progress = &mut self.progress;
         if let Some(outage) = &mut progress.outage {
-            // Another try is no new wake.
+            // A retry during an outage does not count as a wake.
             outage.count_try(&text);
         } else if origin != Some(Origin::Person) {
             progress.wakes.count(step.now.steady);
@@ -216,7 +216,7 @@ impl Card {
         });
     }
 
-    /// Tells the owner, once, that something waits because the card has been woken too often.
+    /// Notifies the owner, once, that queued work is delayed because the wake budget is spent.
     pub fn alert_if_out_of_wakes(&mut self, step: &mut Step) {
         let Some(until) = self.out_of_wakes(step.now.steady, step.limits) else {
             return;
@@ -241,7 +241,7 @@ impl Card {
         }
     }
 
-    /// Pulls in timers that lie too far ahead, as they do if the clock was set back while the
+    /// Shortens timers that are too far ahead, as happens if the clock was set back while the
     /// daemon was not running.
     pub fn clamp_timers(&mut self, step: &Step) {
         let (now, delivery) = (step.now.steady, &step.limits.delivery);

@@ -25,9 +25,9 @@ pub struct NewWait {
     pub description: Option<String>,
     pub expires_ms: Option<u64>,
     pub audience: Audience,
-    /// For a card watch: its target, and whether `done` watches lead from there back to this card.
+    /// A card watch's target, and whether `done` watches lead from it back to this card.
     pub watched: Option<(WatchedCard, bool)>,
-    /// Arm it even if the card has the same wait already.
+    /// Arm the wait even if the card already has the same one.
     pub may_repeat: bool,
     pub is_by_own_agent: bool,
 }
@@ -37,7 +37,7 @@ pub enum Arming {
     New(Wait),
     /// The card has the same wait already.
     Existing(Wait),
-    /// Nothing was armed, since the condition holds. The text says since when.
+    /// Nothing was armed, because the condition is already true. The text says since when.
     AlreadyTrue(Wait, String),
 }
 
@@ -92,7 +92,7 @@ impl Card {
         Ok(Arming::New(wait))
     }
 
-    /// Refuses a trigger that does not suit this card. Returns what holds, if the condition already does.
+    /// Refuses a trigger that does not suit this card. Returns its event if it is already true.
     fn check_trigger(
         &self,
         trigger: &Trigger,
@@ -138,7 +138,7 @@ impl Card {
         }
     }
 
-    /// Remembers which waits may be for processes that end with the agent's turn.
+    /// Records a wait that may depend on processes that end with the agent's turn.
     fn note_armed(&mut self, wait: &Wait, is_by_own_agent: bool) {
         if let Some(host) = &mut self.progress.host
             && is_by_own_agent
@@ -177,7 +177,7 @@ impl Card {
         })
     }
 
-    /// Does all that has come due for the card's waits.
+    /// Fires and expires the waits that are due, applies back-pressure, and reports failing waits.
     pub fn advance_waits(&mut self, step: &mut Step) {
         let tz = self.tz().map(String::from);
         if let Some(target) = self.waits.fire_due(tz.as_deref(), &mut self.outbox, step) {
@@ -185,7 +185,7 @@ impl Card {
         }
         self.waits
             .apply_back_pressure(&self.outbox, &step.limits.monitors);
-        // The agent can do nothing about a wait that cannot look, so it is not woken.
+        // The agent cannot fix a failing wait, so only the owner is notified.
         for notice in self.waits.take_failure_notices(step) {
             self.alert(NotificationKind::WaitFailing, notice, step);
         }
@@ -213,7 +213,7 @@ impl Card {
         self.outbox.drop_events_of(WaitId::NONE, reason, step);
     }
 
-    /// How the card looks to the cards that watch it.
+    /// The card's state as card watches see it.
     pub fn as_watched(&self, project: &Project, now: Moment, limits: &Limits) -> WatchedCard {
         let progress = &self.progress;
         let passive = project.passive_column(self.column);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::model::limits::DeliveryLimits;
 use crate::model::time::DAY;
 
-/// The pause after so many failures in a row.
+/// The pause after this many consecutive failures.
 pub fn retry_pause(delivery: &DeliveryLimits, failures: usize) -> Duration {
     doubled(delivery.retry_pause, failures).min(DAY)
 }

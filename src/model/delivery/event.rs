@@ -1,4 +1,4 @@
-//! An event: one thing that a wait has to tell its agent.
+//! An event: one item that a wait reports to its agent.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -8,11 +8,11 @@ use crate::model::ids::WaitId;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Event {
-    /// Its place in the one order of all the card's events.
+    /// The position among all of the card's events.
     pub sequence: i64,
     pub at: Timestamp,
     pub wait: WaitId,
-    /// The wait in words, since the event may outlive it.
+    /// The wait's name, kept here because the event may outlive the wait.
     pub source: String,
     pub kind: EventKind,
     pub text: String,
@@ -24,9 +24,9 @@ pub struct Event {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EventKind {
-    /// What a command printed.
+    /// A line that a command printed.
     Output,
-    /// What Stib itself has to say about the wait.
+    /// Stib's own message about the wait.
     Notice,
 }
 

@@ -1,5 +1,5 @@
-//! The text of a follow-up: a frame that makes sense to an agent that has forgotten everything,
-//! around events that cannot break out of it.
+//! The text of follow-ups and of Stib's other messages to an agent. A follow-up is a frame that
+//! makes sense without any earlier context, around events that cannot break out of the frame.
 
 use super::event::{Event, EventKind};
 use crate::model::agent::{AgentKind, Cause};
@@ -11,8 +11,8 @@ use crate::model::time::format_time;
 
 /// The note and the list of armed waits are cut here, so that they cannot crowd out the events.
 const ARMED_BYTES: usize = 3 * 1024;
-/// What the frame can take at most, also as a repeat and whatever is armed by then. The choice of
-/// events does not depend on the frame, so a repeat always has room for the same ones.
+/// The frame's maximum size. Events are chosen against this fixed size, so a repeat always has room
+/// for the same events, whatever is armed by then.
 const FRAME_BYTES: usize = ARMED_BYTES + 1024;
 
 const PREAMBLE: &str = "\
@@ -30,11 +30,11 @@ pub struct Frame {
     pub id: FollowUpId,
     pub card: CardId,
     pub repeat: bool,
-    /// What the agent should know, and was not worth waking it for.
+    /// Information for the agent that did not justify a wake of its own.
     pub note: Option<String>,
     /// Each wait that is still armed, in words.
     pub armed: Vec<String>,
-    /// How many events wait behind these.
+    /// How many events are left for later follow-ups.
     pub remaining: usize,
 }
 
@@ -69,7 +69,7 @@ pub fn compose(frame: &Frame, events: &[Event]) -> String {
     text + &note + &armed + "</stib-follow-up>"
 }
 
-/// What starts an agent again once its model can be used.
+/// The message that resumes an agent once its model can be used again.
 pub fn compose_resume(card: CardId, cause: Cause, unfinished: Option<&str>) -> String {
     let what = match cause {
         Cause::Quota => "Your quota ran out in your last turn, and should be back now",
@@ -82,14 +82,14 @@ pub fn compose_resume(card: CardId, cause: Cause, unfinished: Option<&str>) -> S
     )
 }
 
-/// Why a card goes on in a new conversation.
+/// Why a card continues in a new conversation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FreshStart {
     ContextFull,
     ConversationLost,
 }
 
-/// All that a fresh session is told of the conversation before it.
+/// The first message of a fresh session, which sums up the previous conversation.
 pub fn compose_fresh_start(card: &Card, why: FreshStart, unfinished: Option<&str>) -> String {
     let what = match why {
         FreshStart::ContextFull => "The context window of this card's conversation was full",
@@ -102,7 +102,7 @@ pub fn compose_fresh_start(card: &Card, why: FreshStart, unfinished: Option<&str
     resumption(card.id, &body)
 }
 
-/// What goes before a turn's own text, for an ACP agent that turns out to be unable to resume.
+/// The recap that precedes a turn's prompt if an ACP agent turns out to be unable to resume.
 pub fn compose_recap(card: &Card) -> String {
     if card.setup.agent.kind != AgentKind::Acp || card.progress.conversation.is_none() {
         return String::new();
@@ -113,7 +113,7 @@ pub fn compose_recap(card: &Card) -> String {
     )
 }
 
-/// Puts the task before `text`, if a stop, a failure or a reboot kept it from a fresh session.
+/// Prepends the recap, if a stop, a failure or a reboot kept it from the fresh session.
 pub fn with_recap(card: &Card, text: String) -> String {
     if !card.progress.needs_recap {
         return text;
@@ -168,7 +168,7 @@ fn rendered(events: &[Event]) -> impl Iterator<Item = String> {
             EventKind::Output => '|',
             EventKind::Notice => '!',
         };
-        // Only a notice has several lines, and what follows its first is quoted from elsewhere.
+        // Only a notice has several lines. Those after the first are quoted data, so they get "|".
         let body = escape_reserved_tags(&event.text).replace('\n', "\n| ");
         text += &format!("{mark} {}\n", cut(body, LINE_BYTES + 64));
         if event.repeats > 0 {
@@ -194,7 +194,7 @@ fn armed_list(armed: &[String], bytes: usize) -> String {
     text
 }
 
-/// Disarms the tags that frame Stib's messages and the agents' own. Other markup stays as it is.
+/// Escapes the tags that frame Stib's messages and the agents' own. Other markup is unchanged.
 fn escape_reserved_tags(text: &str) -> String {
     let mut pieces = text.split('<');
     let mut result = pieces.next().unwrap_or_default().to_owned();

@@ -1,4 +1,4 @@
-//! Whom a run belongs to, and what they are told of it.
+//! Notifications to people, and the audience that receives them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,12 +10,12 @@ use crate::model::ids::{CardId, ProjectId, Uid};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Interest {
-    /// Their agent delegated the work, and will hear of its end itself.
+    /// Only requests for an answer: the person's agent delegated the work, and handles its result.
     Answers,
     Everything,
 }
 
-/// The people to whom a run, a wait or an event belongs. For automation there are none.
+/// The people to notify about a turn, a wait or an event. Empty for automation.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Audience(pub BTreeMap<Uid, Interest>);
 
@@ -24,7 +24,7 @@ impl Audience {
         Self([(person, Interest::Everything)].into())
     }
 
-    /// The audience of what this run's agent hands on to another card.
+    /// The audience for work that the agent delegates to another card.
     pub fn delegated(&self) -> Self {
         Self(
             self.0
@@ -42,7 +42,7 @@ impl Audience {
         self
     }
 
-    /// The people who want a notification of this `occasion`.
+    /// The people who want a notification of this `kind`.
     pub fn interested_in(&self, kind: NotificationKind) -> BTreeSet<Uid> {
         let least = match kind {
             NotificationKind::NeedsAnswer => Interest::Answers,
@@ -65,7 +65,7 @@ pub enum NotificationKind {
     NeedsAcceptance,
     /// The model's provider cannot be used, and Stib keeps trying.
     Outage,
-    /// A wait cannot see what it waits for, and Stib keeps trying.
+    /// A wait cannot check its condition, and Stib keeps trying.
     WaitFailing,
 }
 
@@ -84,11 +84,11 @@ impl NotificationKind {
     }
 }
 
-/// What a person is told. A webhook gets exactly this.
+/// A notification to a person. A webhook receives exactly this JSON.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Notification {
-    /// The same each time that it is tried again.
+    /// Stays the same across retries.
     pub id: i64,
     pub at: Timestamp,
     pub kind: NotificationKind,
@@ -107,12 +107,12 @@ pub enum Channel {
     Webhook,
 }
 
-/// How far a notification has come.
+/// The progress of a notification's delivery.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Receipt {
     pub reached: BTreeSet<Channel>,
-    /// Why it has to be tried again, if it has.
+    /// The error that makes a retry necessary, if any.
     pub failure: Option<String>,
 }
 
@@ -121,7 +121,7 @@ pub struct Receipt {
 pub struct Outgoing {
     pub notification: Notification,
     pub project: ProjectId,
-    /// Where the person's settings and session bus are.
+    /// The variables that locate the person's settings and session bus.
     pub environment: Environment,
     pub receipt: Receipt,
 }

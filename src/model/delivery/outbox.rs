@@ -1,4 +1,4 @@
-//! A card's undelivered events. The events are rows in the store; this is the account of them.
+//! The bookkeeping for a card's undelivered events. The events themselves are rows in the store.
 
 use std::collections::BTreeMap;
 
@@ -45,14 +45,14 @@ fn total(tallies: &Tallies) -> Tally {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Outbox {
     pub last_sequence: i64,
-    /// Events up to here have been put in a follow-up.
+    /// The sequence number of the last event that was put in a follow-up.
     pub sent_through: i64,
     pub unsent: Tallies,
-    /// When the unsent events may start to go out.
+    /// The end of the collection window, after which the unsent events may be sent.
     pub collect_until: Option<Moment>,
-    /// Kept until a turn that carried it has ended well.
+    /// Kept until a turn that carried it has succeeded.
     pub follow_up: Option<FollowUp>,
-    /// Goes with the next follow-up, and starts none.
+    /// Text that is added to the next follow-up, but does not cause one.
     pub note: Option<String>,
 }
 
@@ -60,10 +60,10 @@ pub struct Outbox {
 pub struct FollowUp {
     pub id: FollowUpId,
     pub included: Tallies,
-    /// Waits that were removed during its turn. Their events are not sent again.
+    /// The waits removed during the follow-up's turn, and why. Their events are not resent.
     pub withdrawn: BTreeMap<WaitId, String>,
     pub failures: usize,
-    /// `None` while a turn carries it.
+    /// `None` while the follow-up's turn is running.
     pub retry_at: Option<Moment>,
     pub note: Option<String>,
 }
@@ -79,7 +79,7 @@ impl Outbox {
         self.unsent.is_empty() && self.follow_up.is_none()
     }
 
-    /// What each wait has undelivered, in a follow-up or not.
+    /// Each wait's undelivered events, including those in the current follow-up.
     pub fn undelivered(&self) -> Tallies {
         let mut tallies = self.unsent.clone();
         for (wait, tally) in self.follow_up.iter().flat_map(|sent| &sent.included) {
@@ -107,7 +107,7 @@ impl Outbox {
         sequence > self.sent_through
     }
 
-    /// Queues an event and returns its place in the order.
+    /// Queues an event and returns its sequence number.
     pub fn push(&mut self, sender: &Sender, kind: EventKind, text: String, step: &mut Step) -> i64 {
         self.last_sequence += 1;
         let event = Event {
@@ -152,7 +152,7 @@ impl Outbox {
         });
     }
 
-    /// The turn that carried the follow-up ended well.
+    /// Marks the follow-up as delivered, and deletes its events.
     pub fn confirm_follow_up(&mut self, step: &mut Step) {
         if let Some(follow_up) = self.follow_up.take() {
             step.changes
@@ -165,7 +165,7 @@ impl Outbox {
         }
     }
 
-    /// The turn that carried the follow-up did not end well: keeps it to send again at `retry_at`.
+    /// Keeps a follow-up whose turn did not succeed, to send it again at `retry_at`.
     pub fn keep_follow_up(&mut self, retry_at: Moment, reason: &str, step: &mut Step) {
         let Some(follow_up) = &mut self.follow_up else {
             return;
@@ -181,8 +181,8 @@ impl Outbox {
         }
     }
 
-    /// Drops a wait's events, on record, and returns how many. Those that the agent is reading at
-    /// this moment count as delivered if its turn ends well.
+    /// Drops a wait's events, records that in the history, and returns how many. Events in a
+    /// running turn are kept, and count as delivered if that turn succeeds.
     pub fn drop_events_of(&mut self, wait: WaitId, reason: &str, step: &mut Step) -> usize {
         let mut events = self.unsent.remove(&wait).unwrap_or_default().events;
         let mut after = self.sent_through;
@@ -209,7 +209,7 @@ impl Outbox {
         events
     }
 
-    /// Takes the tallies afresh from `events`, which are all that the card has stored.
+    /// Recomputes the tallies from `events`, which must be all of the card's stored events.
     pub fn recount(&mut self, events: &[Event]) {
         let (mut unsent, mut included) = (Tallies::new(), Tallies::new());
         for event in events {

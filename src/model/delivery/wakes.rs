@@ -1,4 +1,4 @@
-//! The budget of starts that a card gets without a person's message.
+//! The wake budget: how often a card may start without a person's message.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -11,11 +11,11 @@ use crate::model::time::{DAY, HOUR, Moment};
 pub struct Wakes {
     /// The last day's wakes since a person's message, oldest first.
     pub times: VecDeque<Moment>,
-    /// The owner hears of a spent budget once, not at each wake that trickles through.
+    /// The owner is notified of a spent budget once, not again at each wake that the budget allows.
     pub owner_told: bool,
     /// The target of the card watch that fired last.
     pub woken_by: Option<CardId>,
-    /// A delegated card also waits for its lead's budget.
+    /// Until when the lead's budget is spent, which also delays a delegated card.
     pub lead_spent_until: Option<Moment>,
 }
 
@@ -36,7 +36,7 @@ impl Wakes {
         self.times.iter().filter(|time| **time + span > now).count()
     }
 
-    /// When the next wake is allowed, if that is not yet.
+    /// When the next wake is allowed. `None` if it is allowed now.
     pub fn spent_until(&self, limits: &DeliveryLimits, now: Moment) -> Option<Moment> {
         [(limits.wakes_per_hour, HOUR), (limits.wakes_per_day, DAY)]
             .into_iter()
@@ -49,7 +49,7 @@ impl Wakes {
             .filter(|until| *until > now)
     }
 
-    /// Moves wakes that lie ahead, since the clock was set back, to the present.
+    /// Moves wakes that are in the future, because the clock was set back, to the present.
     pub fn clamp(&mut self, now: Moment) {
         self.times
             .iter_mut()

@@ -9,12 +9,13 @@ pub type Environment = BTreeMap<String, String>;
 
 const VALUE_BYTES: usize = 32 * 1024;
 
-/// Among stored variables, the path of the owner's file that has all of the caller's.
+/// The stored variable that names the owner's file with the caller's whole environment.
 pub const SAVED_FILE: &str = "STIB_ENVIRONMENT";
-/// For a wait, the same of the shell that armed it. [`SAVED_FILE`] is then its card's.
+/// In a wait's variables, names the file of the shell that armed the wait. [`SAVED_FILE`] then
+/// names the card's file.
 pub const WAITS_SAVED_FILE: &str = "STIB_WAIT_ENVIRONMENT";
 
-/// Harmless in the daemon's database, and enough to find an agent's tools and settings.
+/// Variables that are safe to store, and enough to find an agent's tools and settings.
 const STORABLE: &[&str] = &[
     SAVED_FILE,
     WAITS_SAVED_FILE,
@@ -71,8 +72,8 @@ fn is_secret(name: &str, value: &str) -> bool {
     !STORABLE.contains(&name) && secrets::looks_secret(name, value)
 }
 
-/// Git refuses to run if a pair below `GIT_CONFIG_COUNT` lacks a member, as when that was a secret.
-/// So the whole pairs are numbered anew.
+/// Renumbers the complete `GIT_CONFIG_KEY_n` and `GIT_CONFIG_VALUE_n` pairs. Git refuses to run if
+/// half of a pair below `GIT_CONFIG_COUNT` is missing, as when that half was a secret.
 pub fn renumber_git_settings(variables: &mut Environment) {
     const COUNT: &str = "GIT_CONFIG_COUNT";
     let names = |index: usize| ["KEY", "VALUE"].map(|part| format!("GIT_CONFIG_{part}_{index}"));
@@ -89,8 +90,7 @@ pub fn renumber_git_settings(variables: &mut Environment) {
     variables.insert(COUNT.into(), whole.to_string());
 }
 
-/// Takes the folders that depend on the current directory out of the lists in which code is looked
-/// for. An agent may write there.
+/// Removes relative folders, where an agent may write, from the search paths for code.
 pub fn drop_relative_folders(variables: &mut Environment) {
     for name in ["PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH"] {
         let list = variables.remove(name).unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use super::Environment;
 
-/// Names, of which one that ends in `*` stands for all that begin so.
+/// Variable names, separated by spaces. A trailing `*` matches any ending.
 const PER_PROCESS: &[&str] = &[
     // A shell's own state. The workers set USER and LOGNAME from the account.
     "_ PWD OLDPWD SHLVL PS1 PS2 PS3 PS4 PROMPT RPROMPT PROMPT_COMMAND SHELLOPTS BASHOPTS IFS USER LOGNAME",
@@ -20,7 +20,7 @@ const PER_PROCESS: &[&str] = &[
     "SSH_CLIENT SSH_CONNECTION SSH_TTY SSH_ORIGINAL_COMMAND SSH_USER_AUTH SSH_AUTH_INFO_* XDG_SESSION_ID",
     "XDG_SESSION_PATH XDG_SEAT* XDG_VTNR XDG_ACTIVATION_TOKEN DESKTOP_STARTUP_ID SESSION_MANAGER",
     "GIO_LAUNCHED_* SUDO_COMMAND SUDO_USER SUDO_UID SUDO_GID SUDO_HOME SUDO_TTY",
-    // What systemd, make and git tell a process that they start.
+    // Set by systemd, make and git for a process that they start.
     "INVOCATION_ID JOURNAL_STREAM NOTIFY_SOCKET LISTEN_FDS LISTEN_FDNAMES LISTEN_PID WATCHDOG_USEC",
     "WATCHDOG_PID MAINPID MANAGERPID MANAGERPIDFDID SYSTEMD_EXEC_PID MEMORY_PRESSURE_* SSH_AGENT_PID",
     "MAKELEVEL MAKE_TERMOUT MAKE_TERMERR GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_PREFIX GIT_COMMON_DIR",
@@ -36,7 +36,7 @@ const PER_PROCESS: &[&str] = &[
     "CURSOR_AGENT CURSOR_TRACE_ID",
 ];
 
-/// What Pi tells its commands of the session in which they run.
+/// Set by Pi to describe the session in which a command runs.
 const OF_PI_SESSION: [&str; 3] = ["PI_MODEL", "PI_PROVIDER", "PI_REASONING_LEVEL"];
 
 pub fn is_per_process(name: &str, value: &str, shell: &Environment) -> bool {

@@ -1,14 +1,14 @@
-//! Whether a variable looks like a secret. One that is wrongly taken for a secret costs an
-//! `env keep`, and is named. One that is missed lies in a private file. So doubt counts as a secret.
+//! Guessing whether a variable is a secret. A false positive is reported and costs a `stib env
+//! keep`, while a missed secret is written to a private file. So doubt counts as a secret.
 
-/// The words of a name that make it a secret's.
+/// Words in a name that mark a secret.
 const SECRET_WORDS: &str = "KEY KEYS TOKENS AUTH AUTHORIZATION PWD PW PAT PSK JWT BEARER COOKIE COOKIES \
     CREDS DSN WEBHOOK SALT PIN OTP TOTP MNEMONIC PHRASE SAS HMAC SK";
 /// These count at the end of a longer word too, as in PGPASSWORD.
 const SECRET_ENDINGS: &str = "TOKEN SECRET SECRETS PASSWORD PASSWORDS PASSWD PASSPHRASE PASSCODE PASS \
     CREDENTIAL CREDENTIALS APIKEY ACCESSKEY SECRETKEY PRIVATEKEY PRIVKEY AUTHKEY";
 const HARMLESS_ENDINGS: &str = "ASKPASS BYPASS COMPASS";
-/// Before KEY, these make it a name or a key that anybody may have.
+/// Before KEY, these words mark an identifier or a public key.
 const OPEN_KEYS: &str = "PUBLIC PUB PUBLISHABLE SORT CACHE PROJECT PARTITION";
 /// A name that ends in one of these says something about a secret, and does not hold it.
 const SETTING_WORDS: &str = "FILE FILES FILENAME PATH DIR DIRECTORY FOLDER HOME SOCK SOCKET COMMAND CMD \
@@ -16,23 +16,23 @@ const SETTING_WORDS: &str = "FILE FILES FILENAME PATH DIR DIRECTORY FOLDER HOME 
     DOMAIN NAME USER USERNAME EMAIL ID ARN REGION PROFILE TYPE MODE METHOD FORMAT ALGORITHM SCOPE SCOPES \
     ISSUER AUDIENCE VERSION TTL MS SECONDS TIMEOUT DELAY TIME EXPIRY EXPIRATION LENGTH SIZE COUNT LIMIT \
     BUDGET ENABLED BINDINGS MAP LAYOUT OPTS OPTIONS PREFERENCE";
-/// Parts of names that are secrets whatever their last word is.
+/// Parts of names that mark a secret, whatever the name's last word is.
 const SECRET_NAMES: &str =
     "ACCESS_KEY_ID SECRET_ID WEBHOOK_URL WEBHOOK_URI BW_SESSION OP_SESSION_ SESSION_KEY";
 const SWITCHES: &str = "0 1 TRUE FALSE YES NO ON OFF NONE AUTO";
 const KEY_FILE_ENDINGS: &str = ".json .pem .key .p12 .pfx .crt .gpg .asc .txt .toml .yaml .yml";
 
-/// How providers' tokens begin, where nothing else does.
+/// Prefixes that only providers' tokens have.
 const TOKEN_STARTS: &str = "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glrt- gldt- sk-ant- sk-proj- \
     sk-svcacct- sk-or- sk_live_ sk_test_ rk_live_ whsec_ xoxb- xoxp- xoxa- xoxr- xoxs- xoxe- ya29. dop_v1_ \
     dckr_pat_ tskey- AGE-SECRET-KEY- shpat_ lin_api_ glsa_ sntrys_ pypi-Ag GOCSPX- LS0tLS1CRUdJTi";
-/// These count only before a long run of letters and digits, since package names begin so too.
+/// Token prefixes that count only before a long random run, since package names have them too.
 const SHORT_TOKEN_STARTS: &str = "sk- sk_ hf_ npm_ AKIA ASIA ABSK AIza eyJ SG. hvs. hvb. gsk_ xai- r8_ \
     pplx- sbp_ ops_ ntn_ secret_ tk_ xapp- ATATT dapi nvapi- glc_ pul-";
 const RANDOM_RUN: usize = 12;
 /// A shorter run of small letters alone may be a word, as in `ops_administrator`.
 const LONGER_THAN_A_WORD: usize = 20;
-/// Of a key that has no provider's start.
+/// The minimum length of a key that has no known prefix.
 const BARE_KEY_BYTES: usize = 32;
 const TOKEN_AS_USER_BYTES: usize = 20;
 const SECRET_TEXTS: [&str; 6] = [
@@ -55,7 +55,7 @@ fn is_in(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 
-/// In upper case. `authToken` has two.
+/// Splits a name into upper-case words. `authToken` has two.
 fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (before, letter) in " ".chars().chain(name.chars()).zip(name.chars()) {
@@ -92,7 +92,7 @@ fn is_named_secret(name: &str, value: &str) -> bool {
     (is_listed || (has_secret_word && !is_setting)) && !is_harmless_value(&words, value)
 }
 
-/// Whether a secret's name has something else behind it: a switch, a number of tokens or a file.
+/// Whether the value is no secret despite its name: a switch, a number of tokens or a path.
 fn is_harmless_value(words: &[String], value: &str) -> bool {
     let is_amount = words.iter().any(|word| is_in("TOKENS MAX MIN", word))
         && value.trim_end_matches(['k', 'K']).parse::<f64>().is_ok();
@@ -170,8 +170,8 @@ fn has_password(text: &str, is_proxy: bool) -> bool {
     })
 }
 
-/// Whether what precedes an `@` has a password, or a token for a name. It may also be a host, with a
-/// port or not, and the start of a path.
+/// Whether the text before an `@` has a password, or a token as its user name. The text may instead
+/// be a host, an optional port and the start of a path.
 fn is_login(text: &str) -> bool {
     let (user, password) = text.split_once(':').unwrap_or((text, ""));
     let port = password

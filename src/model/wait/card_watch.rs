@@ -22,19 +22,19 @@ pub struct CardWatchOptions {
 pub struct CardWatch {
     pub target: CardId,
     pub until: Until,
-    /// The target's counts when the watch last looked. Only a higher count is news.
+    /// The target's counts when the watch last observed it. Only a higher count fires the watch.
     pub known_turns_ended: u64,
     pub known_requests: u64,
-    /// The target has been in an active column, so a move to a passive one is news.
+    /// The target has been in an active column, so a move to a passive one fires the watch.
     pub has_been_active: bool,
     pub news: Option<News>,
 }
 
-/// The watch's event. It waits for a short grace, since a hand-off may start the target again.
+/// The watch's event, delayed by a grace period since a hand-off may restart the target.
 #[derive(Debug, Clone, PartialEq)]
 pub struct News {
     pub since: Moment,
-    /// No hand-off can take it back, so it needs no grace.
+    /// No hand-off can cancel the event, so it needs no grace period.
     pub is_final: bool,
     pub text: String,
 }
@@ -68,7 +68,7 @@ impl CardWatch {
         }
     }
 
-    /// Takes in how the target looks now.
+    /// Updates the pending event from the target's current state.
     pub fn observe(&mut self, target: &WatchedCard, now: Moment) {
         self.has_been_active |= target.passive_column.is_none();
         let since = self.news.as_ref().map_or(now, |news| news.since);
@@ -84,7 +84,7 @@ impl CardWatch {
             self.news = news(words, true);
         } else if target.is_handed_on || target.state.waits_for_stib() {
             self.known_turns_ended = target.turns_ended;
-            // What was queued behind a follow-up, or deferred one, has not restarted the card.
+            // A deferred follow-up, or a message queued behind a running turn, is not a hand-off.
             self.news.take_if(|_| target.is_handed_on && !is_running);
         } else if target.has_reached(self.until) {
             self.news = news(format!("{}: {}", verb(self.until), target.outcome()), false);
@@ -93,12 +93,12 @@ impl CardWatch {
             && self.news.is_none()
             && target.turns_ended > self.known_turns_ended
         {
-            // It resumed by itself too quickly to be seen stopped.
+            // The target resumed by itself too quickly to be seen stopped.
             self.news = news(format!("stopped: {}", target.outcome()), false);
         }
     }
 
-    /// What fires the watch at once.
+    /// The text of an event that needs no grace period, if the target's state calls for one.
     fn final_news(&self, target: &WatchedCard) -> Option<String> {
         let is_deactivated =
             self.has_been_active && (self.until == Until::Stopped || target.background.is_empty());
@@ -128,7 +128,7 @@ fn verb(until: Until) -> &'static str {
     }
 }
 
-/// Refuses a target of which the watch would have nothing new to tell.
+/// Refuses a target about which the watch could report nothing new.
 pub fn check_target(target: &WatchedCard, until: Until) -> Result<(), Refusal> {
     let state = target.state;
     let is_at_work = state == State::Running || state.waits_for_stib() || target.is_handed_on;

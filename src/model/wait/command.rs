@@ -19,7 +19,7 @@ pub struct MonitorOptions {
     pub command: String,
     pub interval_ms: u64,
     pub allow_unsandboxed: bool,
-    /// The exit statuses that are no failure. Empty means 0 alone.
+    /// The exit statuses that count as success. Empty means only 0.
     pub ok_exit: Vec<u8>,
     pub on_change: bool,
     #[serde(rename = "match")]
@@ -35,10 +35,10 @@ pub struct Monitor {
     pub memory: RunMemory,
 }
 
-/// What a monitor must remember of its runs, also across a restart. A quiet run changes none of it.
+/// The state that a monitor keeps between runs and across restarts. A quiet run does not change it.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct RunMemory {
-    /// How it has been failing since the agent was last told.
+    /// The failure that was last reported to the agent, until the command recovers.
     pub failure: Option<Exit>,
     /// With `--on-change`: the digest of the output that the next run is compared with.
     pub baseline: Option<String>,
@@ -127,7 +127,7 @@ impl MonitorOptions {
     }
 }
 
-/// Compiling and matching can take long, so the daemon does neither.
+/// Compiles a `--match` pattern. Compiling and matching can be slow, so the daemon does neither.
 pub fn compile_pattern(pattern: &str) -> Result<Regex, Refusal> {
     Refusal::check_length("pattern", pattern, PATTERN_BYTES)?;
     let compiled = RegexBuilder::new(pattern)

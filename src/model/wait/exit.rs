@@ -1,4 +1,4 @@
-//! How a command ended, and the limits of a scope that may have ended it.
+//! How a command ended, and the resource limits that may have ended it.
 
 use std::fmt;
 use std::time::Duration;
@@ -24,7 +24,7 @@ pub enum Exit {
     OverLimit(ExceededLimit),
 }
 
-/// What one worker's scope may take of the machine.
+/// The resources that one worker's systemd scope may use.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ResourceLimits {
     /// In bytes.
@@ -34,7 +34,7 @@ pub struct ResourceLimits {
     pub cpu: Option<u64>,
 }
 
-/// A limit that the kernel enforces by force. One on the CPU only slows a command down.
+/// A limit that the kernel enforced on a command. A CPU limit only slows it, so is not listed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ExceededLimit {
@@ -43,7 +43,7 @@ pub enum ExceededLimit {
 }
 
 impl Exit {
-    /// Whether the command never came to a result of its own, so that its monitor has seen nothing.
+    /// Whether the command never produced a result, so that its monitor has checked nothing.
     pub fn is_failure_to_run(&self) -> bool {
         matches!(
             self,

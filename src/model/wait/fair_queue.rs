@@ -1,4 +1,4 @@
-//! Monitors that are due, served in turns between people and then between a person's cards.
+//! The queue of due monitors, served round-robin between people and then between a person's cards.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -28,8 +28,8 @@ impl<Key: Ord + Copy, Queue: Default> Rotation<Key, Queue> {
         })
     }
 
-    /// Serves the first key that has nothing running, or else the one that has least.
-    /// `take` returns the item, and whether its queue has more.
+    /// Serves the first key with the fewest running commands. `take` returns the item, and whether
+    /// its queue has more.
     fn serve(
         &mut self,
         running: impl Fn(Key) -> usize,
@@ -66,7 +66,7 @@ impl FairQueue {
         self.0.order.is_empty()
     }
 
-    /// Whether someone waits of whom fewer than `most` commands are `running`.
+    /// Whether a queued person has fewer than `most` commands in `running`.
     pub fn has_person_below(&self, most: usize, running: &[(Uid, CardId)]) -> bool {
         let of_person = |person| running.iter().filter(|(owner, _)| owner == person).count();
         self.0.order.iter().any(|person| of_person(person) < most)

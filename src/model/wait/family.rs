@@ -9,7 +9,7 @@ pub enum Family {
     Monitor,
     CardWatch,
     Actions,
-    /// All that `stib when` arms.
+    /// Every kind that `stib when` arms.
     When,
 }
 

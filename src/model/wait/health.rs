@@ -1,4 +1,4 @@
-//! A wait that cannot look keeps trying. This is the record of that, and of when its person is told.
+//! The record of a wait that cannot check its condition, and when to notify the card's owner.
 
 use std::time::Duration;
 
@@ -9,16 +9,16 @@ use crate::model::limits::{DeliveryLimits, NOTIFICATION_BYTES};
 use crate::model::text::shorten;
 use crate::model::time::{Moment, Now};
 
-/// A notice that is overdue by this much came due while the machine was off or suspended. The
-/// network then gets as long to come back.
+/// A notice that is this much overdue came due while the machine was off or suspended. It is then
+/// postponed by the same time, so that the network can come back.
 const WAKE_GRACE: Duration = Duration::from_secs(120);
 
-/// Why a wait cannot look.
+/// Why a wait cannot check its condition.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trouble {
     pub since: Timestamp,
     pub text: String,
-    /// Waiting will not mend it, so the person is told at once.
+    /// Retrying will not help, so the owner is notified at once.
     pub needs_person: bool,
 }
 
@@ -32,7 +32,7 @@ impl Trouble {
     }
 }
 
-/// Lasts from a wait's first trouble until it can look again, even if the reason changes.
+/// Lasts from a wait's first failure until its next successful check, even if the reason changes.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Failing {
     pub trouble: Trouble,
@@ -44,7 +44,7 @@ pub struct Failing {
 }
 
 impl Failing {
-    /// The record after `trouble`, given the one from `before`.
+    /// Merges new `trouble` into the earlier record, keeping the earliest start.
     pub fn after(before: Option<Self>, mut trouble: Trouble, now: Now) -> Self {
         trouble.text = shorten(&trouble.text, NOTIFICATION_BYTES);
         trouble.since = trouble.since.min(now.wall);
@@ -81,7 +81,7 @@ impl Failing {
         (!self.is_reported).then_some(due)
     }
 
-    /// Whether the person is to be told now. It says so only once.
+    /// Whether to notify the owner now. Returns true only once.
     pub fn take_notice(&mut self, delivery: &DeliveryLimits, now: Moment) -> bool {
         let Some(due) = self.notice_due(delivery).filter(|due| *due <= now) else {
             return false;

@@ -1,4 +1,4 @@
-//! A card's waits, and what happens to every kind alike: ending, expiry, back-pressure and health.
+//! A card's waits, and the rules common to all kinds: ending, expiry, back-pressure and health.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -82,15 +82,15 @@ impl Waits {
 
     /// Ends a wait whose last event has just been queued.
     fn finish(&mut self, id: WaitId, end: WaitEnd, outbox: &mut Outbox, step: &mut Step) {
-        // No other event can come to be collected with it.
+        // If this was the card's only wait, no event can follow, so stop collecting.
         if matches!(&self[..], [last] if last.trigger.family() == Family::When) {
             outbox.collect_until = outbox.collect_until.map(|at| at.min(step.now.steady));
         }
         self.end(id, end, step);
     }
 
-    /// Ends a wait and wakes nobody. Returns how many of its events were dropped, which a wait that
-    /// has already ended by itself may have too.
+    /// Ends a wait without waking the agent, and returns how many of its events were dropped. A
+    /// wait that has already ended may still have events to drop.
     pub fn cancel(
         &mut self,
         id: WaitId,
@@ -102,7 +102,7 @@ impl Waits {
         outbox.drop_events_of(id, reason, step)
     }
 
-    /// Takes in the events, the health and the end that a watcher reports.
+    /// Applies the events, the health and the end that a watcher reports.
     pub fn apply_update(&mut self, update: Update, outbox: &mut Outbox, step: &mut Step) {
         let Some(wait) = self.get_mut(update.wait) else {
             return;
@@ -120,14 +120,14 @@ impl Waits {
         }
     }
 
-    /// Shows `target` to the card watches on it.
+    /// Passes the state of `target` to the card watches on it.
     pub fn observe(&mut self, target: &WatchedCard, now: Moment) {
         self.card_watches()
             .filter(|watch| watch.target == target.card)
             .for_each(|watch| watch.observe(target, now));
     }
 
-    /// Pulls in the deadlines that lie too far ahead after the clock was set back.
+    /// Shortens the deadlines that are too far ahead after the clock was set back.
     pub fn clamp_timers(&mut self, now: Moment) {
         self.card_watches().for_each(|watch| watch.clamp(now));
         for failing in self.0.iter_mut().filter_map(|wait| wait.failing.as_mut()) {
@@ -177,8 +177,8 @@ impl Waits {
         }
     }
 
-    /// The notices that the card's owner is now due of failing waits. One outage often hits several
-    /// waits of a kind, so only the first of those makes a notice.
+    /// Takes the notices about failing waits that are due to the card's owner. One outage often
+    /// hits several waits of a kind, so only the first of those makes a notice.
     pub fn take_failure_notices(&mut self, step: &Step) -> Vec<String> {
         let is_reported = |wait: &&Wait| {
             wait.failing
@@ -222,7 +222,7 @@ fn fire_if_due(
                     .get_or_insert(news.since + step.limits.delivery.window);
                 (Some(news.text.clone()), true)
             }
-            // News that is only waiting out the grace beats the expiry.
+            // An event that is only waiting for its grace period takes priority over the expiry.
             (Some(_), _) => return None,
             (None, _) => (None, false),
         },

@@ -42,13 +42,13 @@ pub struct Wait {
     pub expiry: Option<Expiry>,
     /// The people who are notified of the turns that this wait starts.
     pub audience: Audience,
-    /// Too many of its events are undelivered, so it makes no more until they are.
+    /// Too many of the wait's events are undelivered, so it makes no more until they are delivered.
     pub paused: bool,
     pub failing: Option<Failing>,
     pub trigger: Trigger,
 }
 
-/// What makes a wait's events.
+/// The condition that produces a wait's events.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Trigger {
     Command(Monitor),
@@ -63,12 +63,12 @@ pub struct Expiry {
     pub after_ms: u64,
 }
 
-/// How a wait came to its end.
+/// How a wait ended.
 #[derive(Debug, Clone, PartialEq)]
 pub enum WaitEnd {
-    /// With a source's record of the result, or null.
+    /// The wait fired. The value is a source's record of the result, or null.
     Fired(Value),
-    /// It expired, or was ended from outside, for this reason.
+    /// The wait expired or was cancelled, for this reason.
     Cancelled(String),
 }
 
@@ -110,7 +110,7 @@ impl Trigger {
         }
     }
 
-    /// When it fires, in a few words.
+    /// The condition, in a few words.
     pub fn condition(&self) -> String {
         match self {
             Self::Command(monitor) => {
@@ -136,7 +136,7 @@ impl Trigger {
         }
     }
 
-    /// Whether a process on this machine, such as one that the agent started, could be what it waits for.
+    /// Whether the wait could depend on a local process, such as one that the agent started.
     pub fn may_await_local_work(&self) -> bool {
         match self {
             Self::Command(_) => true,
@@ -207,7 +207,7 @@ impl Wait {
         self.trigger.is_same_as(&other.trigger) && span(self) == span(other)
     }
 
-    /// Notes why the wait cannot look, or with `None` that it can.
+    /// Records why the wait cannot check its condition. `None` means that it can.
     pub fn set_trouble(&mut self, trouble: Option<Trouble>, now: Now) {
         self.failing = trouble.map(|trouble| Failing::after(self.failing.take(), trouble, now));
     }
@@ -239,7 +239,7 @@ impl Wait {
         }
     }
 
-    /// Whether it has a deadline that a starting daemon must work out again, since its settings or
+    /// Whether the wait has a deadline that a starting daemon must recompute, since the settings or
     /// the clock may have changed.
     pub fn needs_resume(&self) -> bool {
         let has_news = self.card_watch().is_some_and(|watch| watch.news.is_some());

@@ -17,22 +17,22 @@ use crate::model::limits::{LINE_BYTES, RUN_BYTES, RUN_LINES, STDERR_BYTES};
 use crate::model::step::{Change, Step};
 use crate::model::text::{clean, clean_line, cut};
 
-/// What a runner reports.
+/// A runner's report of one run.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunReport {
     pub exit: Exit,
-    /// Only those that match, if there is a pattern.
+    /// The output. If the monitor has a pattern, only the matching lines.
     pub lines: Vec<String>,
     /// There was more output than a run may have.
     pub truncated: bool,
-    /// For `--on-change`, where a limit has cut `lines`: the digest of them uncut.
+    /// For `--on-change`: the digest of the whole output, if a limit has cut `lines`.
     #[serde(default)]
     pub uncut_digest: Option<String>,
     pub stderr: String,
     /// The machine slept during the run, so a failure says nothing about the command.
     #[serde(default)]
     pub was_suspended: bool,
-    /// The worktree of its directory is gone, so it ran in the project's path.
+    /// The monitor's worktree is gone, so the command ran in the project's path.
     #[serde(default)]
     pub has_lost_worktree: bool,
 }
@@ -50,7 +50,7 @@ impl RunReport {
         }
     }
 
-    /// A runner belongs to its user, so its word that the text is clean and bounded is not enough.
+    /// Cleans and bounds all text. A runner runs as its user, so the daemon cannot trust it to.
     pub fn sanitized(mut self) -> Self {
         // Room for the markers that the runner adds to what it cut.
         const SLACK: usize = 32;
@@ -74,7 +74,7 @@ impl RunReport {
     }
 }
 
-/// What became of a run.
+/// The result of recording a run.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct RunOutcome {
     pub failure: Option<Exit>,
@@ -85,8 +85,8 @@ pub struct RunOutcome {
 }
 
 impl Card {
-    /// Turns a run into events. `follows_quiet_run` says that the run before made none of its lines
-    /// an event, so this one repeats nothing.
+    /// Turns a run into events. `follows_quiet_run` means that the previous run had no lines to
+    /// report, so this run cannot be a repeat.
     pub fn record_run(
         &mut self,
         id: WaitId,
@@ -131,12 +131,13 @@ impl Card {
         outcome
     }
 
-    /// Keeps what a run printed before a suspend cut it. Half an output is no change, though.
+    /// Records the output of a run that a suspend interrupted. With `--on-change` it is dropped,
+    /// since partial output would look like a change.
     pub fn record_interrupted_run(&mut self, id: WaitId, report: RunReport, step: &mut Step) {
         let monitor = self.waits.get(id).and_then(Wait::monitor);
         let monitor =
             monitor.filter(|monitor| !monitor.options.on_change && !report.lines.is_empty());
-        // With the exit that it had before, it is neither a new failure nor a recovery.
+        // Reuse the previous exit, so that the run counts as neither a new failure nor a recovery.
         let unchanged = monitor.map(|monitor| {
             let success = Exit::Status(monitor.options.ok_exit.first().copied().unwrap_or(0));
             monitor.memory.failure.clone().unwrap_or(success)
@@ -155,7 +156,7 @@ struct Run<'a, 'step> {
 }
 
 impl Run<'_, '_> {
-    /// Also returns whether the output made an event.
+    /// Queues the run's events. The flag says whether the output made an event.
     fn record(&mut self, report: RunReport, follows_quiet_run: bool) -> (RunOutcome, bool) {
         let succeeded = self.monitor.options.counts_as_success(&report.exit);
         let failure = (!succeeded).then_some(report.exit);
@@ -190,7 +191,7 @@ impl Run<'_, '_> {
             self.notice(format!("the output changed{change}"));
         }
         outcome.lines = lines.len();
-        // A change is never a repeat, even a change back to lines that still wait.
+        // A change is never a repeat, even a change back to lines that are still undelivered.
         let may_repeat = !follows_quiet_run && !status_changed && !self.monitor.options.on_change;
         let stored = self.store_or_count(lines, may_repeat);
 
@@ -209,11 +210,11 @@ impl Run<'_, '_> {
 
     fn compare(&mut self, lines: &[String], uncut: Option<String>, succeeded: bool) -> Comparison {
         let memory = &mut self.monitor.memory;
-        // A run that failed without a word says nothing about what is being watched.
+        // A run that failed without output says nothing about what is being watched.
         if memory.baseline.is_some() && !succeeded && lines.is_empty() {
             return Comparison::Same;
         }
-        // How far a failed run came past the limit is chance.
+        // A failed run stops at an arbitrary point, so its output past the limit is not compared.
         let is_different_uncut = succeeded
             && std::mem::replace(&mut memory.uncut_baseline, uncut.clone())
                 .is_some_and(|before| Some(before) != uncut);
@@ -225,8 +226,8 @@ impl Run<'_, '_> {
         }
     }
 
-    /// Stores `lines` as events and returns true, unless there are none or they only repeat the
-    /// run before, which still waits.
+    /// Stores `lines` as events and returns true. Returns false if there are none, or if they
+    /// repeat a run whose events are still unsent, in which case the repeat is counted.
     fn store_or_count(&mut self, lines: Vec<String>, may_repeat: bool) -> bool {
         if lines.is_empty() {
             return false;

@@ -1,4 +1,4 @@
-//! Which monitor runs when. This lives in memory alone: every monitor is due when the daemon starts.
+//! The schedule of monitors' runs. It is not stored: every monitor is due when the daemon starts.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -13,9 +13,9 @@ use crate::model::time::Moment;
 /// How long past a command's timeout its runner may take to start and to report. A busy systemd
 /// takes seconds to make a scope.
 const RUNNER_MARGIN: Duration = Duration::from_secs(45);
-/// A run that is cut more often than this in a row has a fault of its own.
+/// A run that is interrupted more often than this in a row counts as failed.
 const MAX_RERUNS: usize = 2;
-/// For the network to come back after a suspend.
+/// Gives the network time to come back after a suspend.
 const RERUN_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,7 +28,7 @@ pub enum Phase {
         since: Moment,
         deadline: Moment,
     },
-    /// It came due while it was paused.
+    /// The monitor came due while it was paused.
     Held,
 }
 
@@ -53,7 +53,7 @@ pub struct ScheduledMonitor {
     /// Newest first.
     pub runs: VecDeque<PastRun>,
     pub stderr: String,
-    /// How many runs in a row were cut, and not counted.
+    /// How many consecutive runs were interrupted and not recorded.
     reruns: usize,
 }
 
@@ -65,7 +65,7 @@ pub struct Schedule {
     running: BTreeSet<WaitId>,
     /// Monitors whose runner stays between runs.
     warm: BTreeSet<WaitId>,
-    /// Runs that are over, and that the store could not take.
+    /// Finished runs that could not be stored yet.
     pub unstored: Vec<(WaitId, RunReport)>,
 }
 
@@ -126,7 +126,7 @@ impl Schedule {
         self.monitors.remove(&id)?.runner
     }
 
-    /// Queues the monitors that are due, and returns those whose run should long be over.
+    /// Queues the monitors that are due, and returns those whose run has passed its deadline.
     pub fn advance(&mut self, now: Moment) -> Vec<WaitId> {
         let mut overdue = Vec::new();
         while let Some(&(at, id)) = self.timers.first().filter(|(at, _)| *at <= now) {
@@ -144,7 +144,8 @@ impl Schedule {
         overdue
     }
 
-    /// Each person has places of their own, so nobody waits behind another's commands.
+    /// Whether a queued monitor has a free slot. Each person has their own slots, so nobody waits
+    /// behind another person's commands.
     pub fn could_start(&self, limits: &MonitorLimits) -> bool {
         match self.running.len() < limits.concurrent {
             true => !self.queue.is_empty(),
@@ -161,11 +162,11 @@ impl Schedule {
             .collect()
     }
 
-    /// Marks the next monitor as running, if one is queued and a place is free.
+    /// Marks the next monitor as running, if one is queued and a slot is free.
     pub fn start_next(&mut self, now: Moment, limits: &MonitorLimits) -> Option<WaitId> {
         while self.could_start(limits) {
             let id = self.queue.pop(&self.running_for())?;
-            // A monitor that no longer waits for a place is left in the queue, and skipped here.
+            // A monitor that was removed or rescheduled stays in the queue, and is skipped here.
             if let Some(scheduled) = self
                 .monitors
                 .get(&id)
@@ -185,7 +186,7 @@ impl Schedule {
         None
     }
 
-    /// Has a run that was cut made again shortly. False if that has been tried often enough.
+    /// Schedules a repeat of an interrupted run. Returns false after `MAX_RERUNS` repeats.
     pub fn run_again(&mut self, id: WaitId, now: Moment) -> bool {
         let Some(scheduled) = self
             .monitors
@@ -200,7 +201,7 @@ impl Schedule {
         true
     }
 
-    /// Takes over from `earlier` the runs under way whose runners `go_on`, and returns those runners.
+    /// Copies the runs whose runners are still running from `earlier`, and returns those runners.
     pub fn take_over_runs(
         &mut self,
         earlier: &Self,
@@ -232,7 +233,7 @@ impl Schedule {
         }
     }
 
-    /// Notes a run's end, from which the next interval counts. Returns a runner that is not to stay.
+    /// Records a run's end, from which the next interval counts. Returns a runner to dismiss.
     pub fn finish(
         &mut self,
         id: WaitId,

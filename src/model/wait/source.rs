@@ -1,6 +1,6 @@
-//! The trigger of a wait that needs its person's identity, such as a file's or GitHub's. A worker
-//! called a watcher does the looking and sends [`Update`]s. The daemon stores the wait's spec and
-//! checkpoint as JSON that it never reads.
+//! The trigger of a wait that must be checked as its person, such as a wait on a file or on GitHub.
+//! A watcher does the checking and sends [`Update`]s. The daemon stores the wait's spec and
+//! checkpoint as opaque JSON.
 
 use std::path::PathBuf;
 
@@ -18,18 +18,18 @@ use crate::model::limits::{LABEL_CHARS, LINE_BYTES};
 use crate::model::refusal::Refusal;
 use crate::model::text::{clean, clean_line, cut, shorten};
 
-/// The most that a wait's options may take, as JSON.
+/// The maximum size of a wait's options, as JSON.
 pub const OPTIONS_BYTES: usize = 16 * 1024;
-/// The most that each of a checkpoint and a status's details may take.
+/// The maximum size of a checkpoint, and of a status's details.
 pub const PROGRESS_BYTES: usize = 256 * 1024;
-/// The most that the record of a finished wait may take.
+/// The maximum size of a finished wait's record.
 pub const RECORD_BYTES: usize = 1024 * 1024;
 /// One event must fit in a follow-up.
 pub const EVENT_BYTES: usize = LINE_BYTES - 1024;
-/// A watcher sends further events in its next update.
+/// The most events in one update. A watcher sends the rest in its next update.
 pub const UPDATE_EVENTS: usize = 64;
 
-/// What a source makes of a wait's options.
+/// A wait's options, after its source has checked them.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Plan {
     pub family: Family,
@@ -37,9 +37,9 @@ pub struct Plan {
     pub key: String,
     /// One person's waits of one kind share a watcher if this is equal.
     pub group: String,
-    /// What ends the wait, in a few words, such as `when /srv/out exists`.
+    /// The condition, in a few words, such as `when /srv/out exists`.
     pub condition: String,
-    /// All that the watcher needs to know of the options.
+    /// The options in the form that the watcher needs.
     pub spec: Value,
 }
 
@@ -56,36 +56,36 @@ pub struct SourceWait {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Update {
     pub wait: WaitId,
-    /// Higher than that of the wait's update before, so that a repeat is known as one.
+    /// Increases with each update of the wait, so that the daemon can recognize a repeat.
     pub seq: u64,
     pub events: Vec<(EventKind, String)>,
-    /// All that a new watcher needs to go on from here.
+    /// The state that a new watcher needs to continue from here.
     pub checkpoint: Value,
     pub status: SourceStatus,
     pub finished: Option<Finished>,
 }
 
-/// What a watcher last saw.
+/// The result of a watcher's latest check.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SourceStatus {
     /// One line for people.
     pub summary: String,
-    /// For programs and views that know the kind. Null keeps the last ones.
+    /// For programs and views that know the kind. Null keeps the previous details.
     pub details: Value,
     pub trouble: Option<Trouble>,
 }
 
-/// Why a watcher has no more to say of a wait. The update's last event says so in words.
+/// Why a watcher has finished with a wait. The update's last event explains it in words.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Finished {
-    /// What the wait was for has happened. The value is its record for programs, or null.
+    /// The condition was met. The value is the result's record for programs, or null.
     Happened(Value),
-    /// It can never happen.
+    /// The condition can never be met.
     Impossible,
 }
 
-/// What is stored of a wait's last update. It is kept apart from the wait, being large and seldom read.
+/// The stored part of a wait's last update. Large and seldom read, so kept apart from the wait.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct SourceProgress {
     pub seq: u64,
@@ -96,7 +96,7 @@ pub struct SourceProgress {
 }
 
 impl Update {
-    /// A watcher belongs to its user, so the daemon cleans and bounds what it sends.
+    /// Cleans and bounds the update. A watcher runs as its user, so the daemon cannot trust it to.
     pub fn sanitized(mut self) -> Self {
         self.events.truncate(UPDATE_EVENTS);
         for (kind, text) in &mut self.events {

@@ -14,7 +14,7 @@ use crate::model::text::shorten;
 use crate::model::time::{LONGEST, Moment, Now, format_duration};
 
 const TEXT_BYTES: usize = 200;
-/// An event that comes later than this after its time says so.
+/// An event that is at least this late says how late it is.
 const LATE_THRESHOLD: Duration = Duration::from_secs(60);
 /// As in cron(8): a fixed time of day is not repeated when the clock is set back by less than this.
 const CLOCK_CORRECTION: Duration = Duration::from_secs(3 * 3600);
@@ -31,7 +31,7 @@ pub struct TimerOptions {
 pub struct Timer {
     /// The time or the cron line as it was asked for, in lower case and with single spaces.
     pub text: String,
-    /// When it fires, in words.
+    /// When the timer fires, in words.
     pub condition: String,
     pub next: Next,
 }

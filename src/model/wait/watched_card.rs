@@ -1,4 +1,4 @@
-//! How a card looks to the cards that watch it, and the words in which they are told.
+//! A card's state as card watches see it, and the text of their events.
 
 use crate::model::agent::Background;
 use crate::model::card::state::{Outcome, State, Until};
@@ -17,11 +17,11 @@ pub struct WatchedCard {
     pub state: State,
     /// `archived`, `trashed` or `deleted`.
     pub gone: Option<String>,
-    /// The name of its column, if that is passive.
+    /// The name of the card's column, if that column is passive.
     pub passive_column: Option<String>,
     pub is_parked: bool,
     pub is_out_of_wakes: bool,
-    /// A message waits to start it again.
+    /// A queued message is about to start the card again.
     pub is_handed_on: bool,
     pub turns_ended: u64,
     pub requests_made: u64,
@@ -43,7 +43,7 @@ impl WatchedCard {
         }
     }
 
-    /// How its last turn ended.
+    /// How the card's last turn ended.
     pub fn outcome(&self) -> String {
         match &self.outcome {
             Outcome::Idle => "idle".into(),
@@ -52,7 +52,7 @@ impl WatchedCard {
         }
     }
 
-    /// The event: the card, the `news`, what is still to come, and below that what it last said.
+    /// The event's text: the card, the `news`, its remaining work, and its request or last reply.
     pub fn describe(&self, news: &str) -> String {
         let mut text = format!(
             "card {} \"{}\" {news} — {}",

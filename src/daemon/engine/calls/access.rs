@@ -66,8 +66,8 @@ impl Access<'_> {
         })
     }
 
-    /// The card in which to look for a wait. A person need not name it, since no two ids are alike.
-    /// The family chooses the refusal's code.
+    /// The card that has this wait. A person need not name the card, since wait ids are unique. The
+    /// family chooses the refusal's code.
     pub fn card_with(
         &self,
         card: Option<&str>,

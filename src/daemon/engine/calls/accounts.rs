@@ -1,4 +1,5 @@
-//! Keeping a removed account's state from the next account with its uid, and what root does with it.
+//! Setting a removed account's state aside, so that a new account with the same uid does not get
+//! it, and root's calls to list, restore and purge that state.
 
 use serde_json::json;
 
@@ -15,7 +16,7 @@ use crate::store::tables::accounts::{Holdings, KnownAccount, RemovedAccount};
 use crate::sys::accounts::SPARE_UIDS;
 use crate::sys::accounts::identity::Observation;
 
-/// One call deletes this many, so that other calls are answered in between.
+/// A purge takes many calls, so that other calls are answered in between.
 const PURGED_CARDS_PER_CALL: usize = 50;
 
 impl Engine {
@@ -57,8 +58,8 @@ impl Engine {
         Ok(known.generation)
     }
 
-    /// For state from a release that stored only the uid: the name of an earlier account that had
-    /// it, and what is that account's.
+    /// Detects an earlier account with this uid, for state from a release that stored only the uid.
+    /// Returns that account's name and state.
     fn unrecorded_predecessor(
         &mut self,
         uid: Uid,
@@ -81,7 +82,7 @@ impl Engine {
         Ok((!holdings.is_empty()).then_some((name, holdings)))
     }
 
-    /// Returns the spare uid that has the state now, unless there was none.
+    /// Moves an account's state to a spare uid, and returns that uid. `None` if there is no state.
     fn set_account_aside(
         &mut self,
         uid: Uid,
@@ -118,7 +119,7 @@ impl Engine {
         Ok(Some(spare))
     }
 
-    /// Moves stored state to another uid, and ends all that runs for it under the old one.
+    /// Moves stored state to another uid, and dismisses its workers that run as the old uid.
     fn move_holdings(&mut self, holdings: &Holdings, from: Uid, to: Uid) -> Result<(), StoreError> {
         self.apply_cross_card_effects()?;
         self.store.move_holdings(holdings, from, to)?;
@@ -190,7 +191,7 @@ impl Engine {
 
     pub(crate) fn remove_account(&mut self, caller: Caller, user: &str) -> Reply {
         self.check_administers(caller)?;
-        // After `userdel` the name no longer leads to the uid.
+        // After `userdel` the system cannot resolve the name, so also search the stored accounts.
         let known = self.store.known_accounts()?.into_iter();
         let mut names = known.filter_map(|(uid, it)| Some((uid, it.identity?.account.name)));
         let remembered = names.find(|(_, name)| name == user.trim());

@@ -51,7 +51,7 @@ impl Engine {
         reply(CardPage { cards, next })
     }
 
-    /// A card that the caller, who must be a person, may change.
+    /// Loads a card for a change that only a person who manages it may make.
     fn changeable_card(
         &self,
         caller: Caller,
@@ -104,7 +104,7 @@ impl Engine {
         self.reply_once_ended(call, card, &project)
     }
 
-    /// Returns the card as it was last, and its project.
+    /// Deletes a card, and returns its last state and its project.
     pub(crate) fn erase_card(&mut self, stored: StoredCard) -> Result<(Card, Project), CallError> {
         let (id, mut project) = (stored.card.id, self.store.project(stored.card.project)?);
         self.held_calls

@@ -1,4 +1,4 @@
-//! The calls that talk to a card's agent, and listen to it.
+//! The calls that message, answer, stop and follow a card's agent.
 
 use super::held::Awaited;
 use super::outcome::{CallError, Reply};
@@ -16,7 +16,7 @@ use crate::model::refusal::Refusal;
 use crate::store::StoredCard;
 
 impl Engine {
-    /// A card that the caller may send to and stop, and the caller's own card if that is its lead.
+    /// Loads a card that the caller may message and stop, and its lead if that is the caller.
     fn controllable_card(
         &self,
         caller: Caller,
@@ -76,7 +76,7 @@ impl Engine {
     ) -> Reply {
         caller.person("answer an agent's request")?;
         let (stored, project) = self.access(caller).manageable(Some(reference))?;
-        // A script that has said that it waits has no request open: its answer is its next message.
+        // A waiting script has no open request, so the answer is sent as a message.
         if stored.card.progress.reported.waiting.is_some() {
             return self.send(caller, reference, words.join(" "), false);
         }
@@ -119,7 +119,7 @@ impl Engine {
         (cursor, follow): (u64, bool),
     ) -> Reply {
         let card = self.access(caller).visible_card(card)?.id;
-        // It is answered once this batch's entries are written.
+        // The call is answered after this batch's entries are written.
         self.held_calls
             .add(call, (card, caller), Awaited::Entries { cursor, follow });
         self.batch.asked_for_entries.insert(card);
@@ -139,7 +139,7 @@ impl Engine {
     }
 }
 
-/// Who a message is from, and whose run it starts.
+/// The origin of a message, and the audience of the turn that it starts.
 pub fn sender(caller: Caller, lead: Option<&Card>, is_automation: bool) -> (Origin, Audience) {
     match (caller, lead) {
         (_, Some(lead)) => (Origin::Lead, lead.progress.audience.delegated()),

@@ -12,7 +12,7 @@ use crate::model::refusal::Refusal;
 use crate::model::time::Moment;
 use crate::model::wait::Wait;
 
-/// What a held call on a card is waiting for.
+/// The condition that a held call on a card waits for.
 #[derive(Debug, Clone)]
 pub enum Awaited {
     Card(Until),
@@ -20,14 +20,14 @@ pub enum Awaited {
     FirstLook(Box<HeldArming>),
 }
 
-/// A call that has armed a wait, and is answered once that has looked for the first time.
+/// An arming call that is held until the wait's first look (the first check of its condition).
 #[derive(Debug, Clone)]
 pub struct HeldArming {
     /// The wait as it was armed, since its first look may end it.
     pub wait: Wait,
     /// The call is `AddMonitor`, which has a reply of its own.
     pub is_add_monitor: bool,
-    /// The earlier wait that it repeats.
+    /// The earlier wait that this wait repeats.
     pub same_as: Option<WaitId>,
 }
 
@@ -111,7 +111,7 @@ impl HeldCalls {
             .inspect(|(call, _)| drop(self.forget(*call)))
     }
 
-    /// The wait has ended or cannot look, so its call is not to wait for the first look.
+    /// Makes the call that armed this wait due now, because the wait has ended or is failing.
     pub fn stop_awaiting_first_look(&mut self, card: CardId, id: WaitId, now: Moment) {
         if let Some((call, _)) = self.arming(card, id) {
             self.set_deadline(call, now);
@@ -130,7 +130,7 @@ impl HeldCalls {
         ready.for_each(|(call, (_, reply))| outputs.answer(call, reply));
     }
 
-    /// Tells the `chosen` callers that are held on a card that, for them, it is no longer there.
+    /// Refuses the `chosen` callers' held calls on a card, as if the card did not exist.
     pub fn refuse(&mut self, card: CardId, chosen: impl Fn(Caller) -> bool, outputs: &mut Outputs) {
         for (call, _) in self.on(card) {
             if self

@@ -17,13 +17,13 @@ use crate::model::refusal::Refusal;
 use crate::model::wait::run::RunOutcome;
 use crate::store::StoreError;
 
-/// What came of a new wait's first look.
+/// The result of a new wait's first check of its condition.
 pub enum FirstLook {
-    /// It has nothing to tell, or has not come in time.
+    /// The check found nothing, or did not finish in time.
     Nothing,
     /// A monitor's first run, with its stderr.
     Run(RunOutcome, String),
-    /// The condition holds already, as this text says.
+    /// The condition is already true, as this text describes.
     Holds(String),
 }
 
@@ -53,7 +53,7 @@ impl Engine {
         Ok(None)
     }
 
-    /// Why there is no more point in waiting for `card` to come as far as `until`.
+    /// Why a call that waits for `card` to reach `until` should be answered now, if it should.
     fn reason_to_stop_waiting(&self, card: &Card, until: Until) -> Option<Reason> {
         match card.hold(self.now.steady, &self.limits) {
             Some(Hold::NeedsPerson) => Some(Reason::NeedsPerson),
@@ -126,7 +126,7 @@ impl Engine {
         })
     }
 
-    /// Answers the arming calls whose first look is not worth waiting for any longer.
+    /// Answers the arming calls whose first look has passed its deadline.
     pub(crate) fn answer_overdue(&mut self) -> Result<(), StoreError> {
         for call in self.held_calls.overdue(self.now.steady) {
             if let Some((card, Awaited::FirstLook(held))) = self.held_calls.forget(call) {

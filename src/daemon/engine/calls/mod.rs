@@ -1,4 +1,4 @@
-//! The public interface's methods: which handler serves each.
+//! Dispatches each method of the public interface to its handler.
 
 pub mod access;
 pub mod accounts;

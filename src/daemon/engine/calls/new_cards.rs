@@ -25,7 +25,7 @@ use crate::model::wait::list::Waits;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Run,
-    /// It waits in a passive column until it is moved.
+    /// The card waits in a passive column until it is moved.
     Later,
     ProjectAgent,
     /// A conversation that is under way in a person's terminal.
@@ -138,7 +138,7 @@ impl Engine {
         Ok((card, project))
     }
 
-    /// The caller's own card, if the caller is an agent. It must be one that may delegate.
+    /// The caller's own card, if the caller is an agent. Refuses an agent that may not delegate.
     fn calling_lead(&self, caller: Caller, purpose: Purpose) -> Result<Option<Card>, CallError> {
         if caller.own_card().is_none() {
             return Ok(None);
@@ -166,7 +166,7 @@ impl Engine {
             (None, None) => self.project_for(&run.place, owner)?,
         };
         let home = run.place.home();
-        // Starting a card at the project's path says that the path is right.
+        // Starting a card at the project's path implies accepting that path.
         if lead.is_none() && home.starts_with(&project.path) {
             project.accept_path(owner);
         }
@@ -182,7 +182,7 @@ impl Engine {
         Ok(project)
     }
 
-    /// Refuses to take on more while there is no room for it.
+    /// Refuses if the disk is nearly full, or the owner has too many bytes of undelivered events.
     pub(crate) fn check_storage(&mut self, owner: Uid) -> Result<(), CallError> {
         if !self.has_room() {
             return Err(Refusal::DiskFull.into());

@@ -1,4 +1,4 @@
-//! What a call's handler returns.
+//! The result type of a call's handler.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ pub enum CallError {
     Store(#[from] StoreError),
 }
 
-/// A call's reply, or `None` if a waiter will give it later.
+/// A call's reply, or `None` if the call is held and will be answered later.
 pub type Reply = Result<Option<Value>, CallError>;
 
 pub fn reply(parameters: impl Serialize) -> Reply {

@@ -45,7 +45,8 @@ impl Engine {
         reply(Projects { projects })
     }
 
-    /// A repository is its own project. A plain folder belongs to the person's nearest one above.
+    /// Finds or makes the project for `place`. A repository is its own project, and a plain folder
+    /// belongs to the person's nearest project above it.
     pub(crate) fn project_for(&mut self, place: &Place, person: Uid) -> Result<Project, CallError> {
         let levels = if place.repository.is_some() {
             1
@@ -227,7 +228,7 @@ impl Engine {
                     card.deactivate(&reason, &project, step);
                 }
             })?;
-            // The card itself may be just as it was.
+            // The card's record may be unchanged, yet its watches must see the new column.
             self.queue_for_card_watches(&card)?;
         }
         replied

@@ -15,7 +15,7 @@ use crate::model::text::clean_line;
 use crate::store::StoredCard;
 
 impl Engine {
-    /// The card of one of the caller's own conversations. What Stib started has no say in this.
+    /// The card of one of the caller's own conversations. Refuses a process that Stib started.
     fn session_card(
         &self,
         peer: &Peer,
@@ -77,8 +77,8 @@ impl Engine {
     }
 }
 
-/// Until it arms a wait, a session has no card, and acts as its person. But the verbs for waits need
-/// no approval, so they must not reach another card.
+/// Answers the wait calls of a session that has no card yet. Such a session acts as its person, but
+/// the wait verbs need no approval, so they must not reach another card.
 pub fn for_session_without_card(caller: Caller, peer: &Peer, call: &Call) -> Option<Reply> {
     if caller.own_card().is_some() || peer.claim.session.is_none() {
         return None;

@@ -55,7 +55,7 @@ impl Engine {
         }
     }
 
-    /// The one way in which a wait is armed. With `may_repeat`, that happens even if the card has the same.
+    /// Arms a wait; every arming call uses this. `may_repeat` allows a copy of an existing wait.
     pub(crate) fn arm(
         &mut self,
         caller: Caller,
@@ -141,7 +141,8 @@ impl Engine {
                 Refusal::check_length("wait's options", &spec.options.to_string(), OPTIONS_BYTES)?;
                 check_path(&directory)?;
                 let plan = (self.machine.plan_source)(&kind, &spec.options, &directory)?;
-                // An agent arms these with no approval, and their watcher runs outside its sandbox.
+                // An agent needs no approval to arm these, and their watcher runs outside its
+                // sandbox, so the agent's variables are ignored.
                 let environment = match caller {
                     Caller::Person(_) => environment_for(caller, card, &spec.environment),
                     Caller::Agent { .. } => card.setup.environment.clone(),
@@ -157,7 +158,7 @@ impl Engine {
         Ok((trigger, watched))
     }
 
-    /// Holds an arming call until a worker has looked for the new wait, or is taking too long.
+    /// Holds an arming call until a worker has checked the new wait once, or a deadline passes.
     pub(crate) fn await_first_look(
         &mut self,
         call: CallId,
@@ -251,7 +252,7 @@ impl Engine {
         self.reply_once_gone(call, None, CancelledWaits { cancelled })
     }
 
-    /// The one way in which a caller ends waits.
+    /// Cancels waits; every cancelling call uses this.
     pub(crate) fn cancel(
         &mut self,
         stored: StoredCard,
@@ -270,8 +271,8 @@ impl Engine {
     }
 }
 
-/// The variables of a wait: the card's, and over them the caller's. Another person's folders and
-/// sockets are of no use to the owner, so theirs do not count.
+/// A wait's variables: the card's, overridden by the caller's. Those of a person other than the
+/// owner are ignored, since their folders and sockets are of no use to the owner.
 fn environment_for(caller: Caller, card: &Card, callers: &Environment) -> Environment {
     let (mut environment, mut callers) = (card.setup.environment.clone(), callers.clone());
     if !matches!(caller, Caller::Person(person) if person != card.owner) {

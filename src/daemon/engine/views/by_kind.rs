@@ -72,7 +72,7 @@ impl Views<'_> {
             *target = plan.condition.as_str().into();
         }
         if let Some(Failing { trouble, .. }) = &wait.failing {
-            // The poller has not said so itself if it is the poller that is missing.
+            // A poller that is not running cannot have put the trouble in its own status.
             if details["trouble"] != trouble.text {
                 summary = shorten(&trouble.text, LABEL_CHARS);
             }

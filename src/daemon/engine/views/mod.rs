@@ -19,7 +19,7 @@ use crate::model::time::{DAY, HOUR, Now};
 use crate::model::wait::schedule::Schedule;
 use crate::store::{Store, StoreError};
 
-/// All that the views read. They change nothing.
+/// The read-only state from which views are built.
 pub struct Views<'a> {
     pub store: &'a Store,
     pub limits: &'a Limits,

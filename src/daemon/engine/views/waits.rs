@@ -76,7 +76,7 @@ impl Views<'_> {
         })
     }
 
-    /// The reply to `ArmWait`. `wait` is shown as it was armed, if it has ended since.
+    /// The reply to `ArmWait`. If the wait has already ended, it is shown as it was armed.
     pub fn armed(
         &self,
         card: &Card,

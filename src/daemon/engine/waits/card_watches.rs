@@ -21,7 +21,8 @@ impl Engine {
         Ok(())
     }
 
-    /// Cards that have worn each other out are one matter to their owner, who is told of the first.
+    /// Whether the owner already got an out-of-wakes alert for the card that woke this one. Cards
+    /// that exhaust each other's budgets are one problem, and get one alert.
     pub(crate) fn is_alert_covered_by_waker(&self, card: &Card) -> Result<bool, StoreError> {
         let waker = card
             .progress
@@ -35,7 +36,7 @@ impl Engine {
         }))
     }
 
-    /// Loads only those watchers to whom the watched is news.
+    /// Passes `target` to the watches on it, loading only the cards whose watch changes.
     pub(crate) fn update_card_watches(&mut self, target: &WatchedCard) -> Result<(), StoreError> {
         for (watcher, wait) in self.store.watches_on(target.card)? {
             let before = wait.card_watch();

@@ -1,4 +1,4 @@
-//! Giving each wait the worker that it needs, and taking in what that worker reports.
+//! Starting and stopping the worker that each wait needs, and handling that worker's reports.
 
 pub mod card_watches;
 pub mod monitors;
@@ -40,7 +40,7 @@ impl Engine {
         self.record_settled(card, wait, end)
     }
 
-    /// Needs only the id, since a wait whose row cannot be read has no known trigger.
+    /// Releases a wait's worker. Takes only the id, since an unreadable wait has no known trigger.
     pub(crate) fn stop_serving(&mut self, card: CardId, id: WaitId) {
         let worker =
             (self.schedule.remove(id)).or(self.watchers.remove(id, &mut self.batch.outputs));
@@ -51,7 +51,7 @@ impl Engine {
     }
 }
 
-/// Writes a line about a wait to the journal. It has nothing in it that a person has typed.
+/// Logs a line about a wait to the journal. The line contains nothing that a person typed.
 pub fn log_wait(card: CardId, wait: &Wait, news: &str) {
     let (id, noun) = (wait.id, wait.trigger.family().noun());
     let monitor = wait.monitor().map(|_| id.0);

@@ -31,7 +31,7 @@ impl Engine {
                 .and_then(|scheduled| scheduled.runner);
             self.batch.outputs.dismiss(runner);
             self.schedule.set_runner(overdue, None);
-            // The daemon's clock goes on in a suspend, while the runner stands still.
+            // The run may only look overdue: the daemon's clock advances during a suspend.
             if !self.schedule.run_again(overdue, self.now.steady) {
                 self.finish_run(overdue, RunReport::without_output(Exit::RunnerLost))?;
             }
@@ -172,8 +172,8 @@ impl Engine {
         Ok(())
     }
 
-    /// Only a runner sees where a link leads, or compiles a pattern. So these refusals come after
-    /// the monitor was stored.
+    /// The refusal that a first run's exit implies. Only a runner resolves links and compiles
+    /// patterns, so these refusals come after the monitor was stored.
     fn refusal_for(
         &self,
         card: &Card,

@@ -32,7 +32,7 @@ impl Engine {
         let is_new = self.watchers.add(watched, self.now.steady);
         match self.watchers.serving(wait.id) {
             Some((worker, _)) if is_new => self.send_order(worker, wait.id)?,
-            // The watcher may hold an update that was not taken while the wait was paused.
+            // Prompt the watcher to resend an update that was ignored while the wait was paused.
             Some((worker, _)) if !wait.paused => {
                 let seq = self.store.source_progress(wait.id)?.seq;
                 self.batch
@@ -100,7 +100,7 @@ impl Engine {
             return Ok(());
         };
         if seq > before.seq {
-            // A wait has only one last update, so taking that whatever the backlog is still bounded.
+            // A wait has only one last update, so accepting that keeps the backlog bounded.
             let adds_to_backlog = !update.events.is_empty() && update.finished.is_none();
             if adds_to_backlog && (wait.paused || self.check_storage(stored.card.owner).is_err()) {
                 return Ok(());
@@ -129,7 +129,7 @@ impl Engine {
             checkpoint: update.checkpoint.take(),
             ..before.clone()
         };
-        // A new watcher repeats where each wait stands. That needs no write, and no guard against repeats.
+        // A new watcher resends each wait's status. An unchanged one needs no write, even of `seq`.
         if progress != before || !update.events.is_empty() {
             let progress = SourceProgress {
                 seq: update.seq,
@@ -139,7 +139,7 @@ impl Engine {
             self.store.save_source_progress(id, &progress)?;
             self.feed.announce(&stored.card, ChangeKind::Card);
         }
-        // If the first look ends the wait, its caller is told so, and the agent need not be woken.
+        // If the first look ends the wait, the arming call reports that, so the agent is not woken.
         let arming = self.held_calls.take_arming(stored.card.id, id);
         let (text, finished) = (update.text(), update.finished.clone());
         update

@@ -1,4 +1,4 @@
-//! Which watcher looks after which wait, and when a lost watcher is started again.
+//! Which watcher serves which wait, and when a lost watcher is restarted.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,10 +15,10 @@ use crate::model::time::{Moment, Now};
 use crate::model::wait::health::Trouble;
 use crate::store::tables::waits::WatchedWait;
 
-/// The pause after a lost watcher grows by this with each loss in a row, up to the longest.
+/// The restart delay grows by this with each consecutive loss, up to `LONGEST_PAUSE`.
 const PAUSE_AFTER_LOSS: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// A watcher that lasted this long was not lost for the same reason as the one before.
+/// Losing a watcher that ran for this long starts a new count of losses.
 const STABLE_UPTIME: Duration = Duration::from_secs(60);
 
 /// A person, a kind, and a group within that kind.
@@ -34,12 +34,12 @@ struct Watcher {
     losses: Option<Losses>,
 }
 
-/// A watcher's workers that were lost in a row.
+/// The consecutive losses of one watcher's worker.
 #[derive(Debug)]
 struct Losses {
     count: u32,
     since: Timestamp,
-    /// They have gone on for as long as it takes for the person to be told.
+    /// The losses have lasted for `outage_notice`, so the owner has been notified.
     is_long: bool,
 }
 
@@ -64,7 +64,7 @@ impl Watchers {
         stopped.map(|watcher| watcher.starts_at).min()
     }
 
-    /// Returns whether the wait is new here.
+    /// Adds a wait, and returns whether it is new.
     pub fn add(&mut self, wait: WatchedWait, now: Moment) -> bool {
         let key = (wait.owner, wait.kind, wait.group);
         let watcher = self.by_key.entry(key.clone()).or_insert(Watcher {
@@ -78,7 +78,7 @@ impl Watchers {
         self.keys.insert(wait.id, key).is_none()
     }
 
-    /// Returns the wait's worker if that has no other wait, and so is to be dismissed.
+    /// Removes a wait. Returns its worker for dismissal if the worker has no other wait.
     pub fn remove(&mut self, id: WaitId, outputs: &mut Outputs) -> Option<WorkerId> {
         let key = self.keys.remove(&id)?;
         let watcher = self.by_key.get_mut(&key)?;
@@ -94,7 +94,7 @@ impl Watchers {
         self.by_key.get(self.keys.get(&id)?)
     }
 
-    /// The connected worker that looks after this wait, and the wait's card.
+    /// The connected worker that serves this wait, and the wait's card.
     pub fn serving(&self, id: WaitId) -> Option<(WorkerId, CardId)> {
         let watcher = self.of_wait(id)?;
         Some((watcher.connected_worker()?, *watcher.waits.get(&id)?))
@@ -134,7 +134,7 @@ impl Watchers {
             .find(|(_, watcher)| watcher.worker == Some(worker))
     }
 
-    /// Returns the waits that the worker is to be told of, oldest first. It is not wanted if there are none.
+    /// Marks the worker as connected, and returns its waits, oldest first.
     pub fn connected(&mut self, worker: WorkerId) -> Vec<WaitId> {
         let Some((_, watcher)) = self.of_worker(worker) else {
             return Vec::new();
@@ -143,8 +143,8 @@ impl Watchers {
         watcher.waits.keys().copied().collect()
     }
 
-    /// Plans the next start. Returns why the worker's waits cannot look, and those waits, unless
-    /// the loss is an ordinary one.
+    /// Schedules the restart of a lost worker. Returns the trouble to record and the affected
+    /// waits, unless this is the first loss of a worker that did start.
     pub fn lost(
         &mut self,
         worker: WorkerId,
@@ -168,12 +168,12 @@ impl Watchers {
         let role = role_for(group);
         let why = match worker_exit {
             WorkerExit::NeverStarted(why) => format!("its {role} cannot start: {why}"),
-            // One is lost at each shutdown.
+            // A single loss is normal: it happens at every shutdown.
             _ if losses.count == 1 => return None,
             _ => format!("its {role} keeps ending"),
         };
-        // Each of these workers may report a good look before it ends, which would make every loss
-        // a new outage. The person is told only once.
+        // A worker may report success before it ends, so each loss looks like a new outage. Once
+        // the owner has been notified, restart the clock to avoid a notice for each loss.
         let since = if has_started && losses.is_long {
             now.wall
         } else {
@@ -184,7 +184,7 @@ impl Watchers {
     }
 }
 
-/// A kind whose waits all share one watcher has no name for its group.
+/// The group is empty for a kind whose waits all share one watcher.
 fn role_for(group: &str) -> Role {
     if group.is_empty() {
         Role::Watcher

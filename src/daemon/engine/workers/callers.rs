@@ -1,4 +1,4 @@
-//! Finding out who calls, by the caller's uid, its ancestors and what it says of itself.
+//! Identifying a caller by its uid, its ancestor processes and its own claim.
 
 use super::terminals::TerminalCards;
 use super::{Worker, WorkerKind};

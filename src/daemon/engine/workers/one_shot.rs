@@ -1,4 +1,4 @@
-//! Short jobs that a worker does as a person: a notification, or a look at their set-up.
+//! Short tasks that a worker does as a person: sending a notification, or checking their set-up.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,7 +23,7 @@ use crate::model::text::{clean, cut, shorten};
 use crate::model::time::{Moment, Now};
 use crate::store::{Queued, Store, StoreError};
 
-/// For each person. Repeats get a few of these, so that a dead endpoint holds up nothing new.
+/// Retries start only below the second, lower limit, so a dead endpoint delays no new notification.
 const MAX_TASKS_PER_PERSON: usize = 32;
 const MAX_TASKS_BEFORE_RETRY: usize = 4;
 
@@ -181,7 +181,7 @@ impl OneShotTasks {
             .is_some()
     }
 
-    /// Answers a probe's call. For a notification, it returns how far that has come.
+    /// Handles a task's end: answers a probe's call, or returns a notification's receipt.
     pub fn ended(
         &mut self,
         worker: WorkerId,
@@ -241,7 +241,7 @@ impl OneShotTasks {
     }
 }
 
-/// Deletes a notification that has reached its person or is given up, or else plans its next try.
+/// Deletes a notification that was delivered or has no attempts left, or else schedules its retry.
 pub fn record_receipt(
     mut queued: Queued,
     receipt: Receipt,

@@ -1,4 +1,4 @@
-//! What workers report, and their coming and going.
+//! Handling workers' connections, messages and exits.
 
 use super::WorkerKind;
 use super::one_shot::record_receipt;
@@ -133,7 +133,7 @@ impl Engine {
         updated.map(drop)
     }
 
-    /// `outcome` is what the worker said, or how it went without a word.
+    /// `outcome` is the worker's report, or its exit if it sent none.
     fn one_shot_task_ended(
         &mut self,
         worker: WorkerId,

@@ -1,4 +1,4 @@
-//! How long each piece of an agent's background work has lasted, so that none lasts for ever.
+//! The age of each piece of an agent's background work, so that old work can be abandoned.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -7,11 +7,11 @@ use crate::model::agent::{Background, Task};
 use crate::model::limits::WatchLimits;
 use crate::model::time::{Moment, Now};
 
-/// Since when each piece of background work has been going on, by a name of Stib's own.
+/// The start of each piece of background work, keyed by a name that Stib gives it.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Ages {
     pub since: BTreeMap<String, Moment>,
-    /// Not counted again, for as long as the agent goes on naming it.
+    /// Abandoned pieces, which are ignored for as long as the agent keeps reporting them.
     pub abandoned: BTreeSet<String>,
 }
 
@@ -47,8 +47,8 @@ impl Ages {
         self.leave_out_abandoned(background);
     }
 
-    /// Takes the pieces that began `ceiling` ago or earlier out of `background`. Returns the name of
-    /// each, and the task if it is one.
+    /// Removes the pieces that are at least `ceiling` old from `background`. Returns each piece's
+    /// name, and its `Task` if it is a task.
     pub fn abandon_overdue(
         &mut self,
         background: &mut Background,

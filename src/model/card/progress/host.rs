@@ -1,4 +1,4 @@
-//! What a card records of its host, the worker that holds its conversation.
+//! A card's record of its host, the worker that holds its conversation.
 
 use crate::model::agent::Answer;
 use crate::model::ids::{ProcessId, WaitId, WorkerId};
@@ -6,25 +6,26 @@ use crate::model::ids::{ProcessId, WaitId, WorkerId};
 #[derive(Debug, Clone, PartialEq)]
 pub struct Host {
     pub worker: WorkerId,
-    /// `None` until it first calls. Up to then it has done nothing, and can be forgotten.
+    /// `None` until the host first connects. Before that it has done nothing, and can be forgotten.
     pub identity: Option<HostIdentity>,
-    /// The last turn that it was sent.
+    /// The number of the last turn that was sent to the host.
     pub offered: u64,
     /// The serial of the last turn end that was stored.
     pub acknowledged: u64,
-    /// The same, of the news from a terminal.
+    /// The serial of the last terminal news that was stored.
     pub acknowledged_news: u64,
-    /// A person's answer to the request with this id, until the host shows that it has it.
+    /// A request's id and a person's answer, kept until the host shows that it has the answer.
     pub answer: Option<(String, Answer)>,
     pub busy: bool,
+    /// The host has been dismissed, and has not exited yet.
     pub leaving: bool,
-    /// It speaks for a session in a person's terminal.
+    /// The host relays for a session in a person's terminal.
     pub is_relay: bool,
-    /// Its conversation is no longer the card's.
+    /// The host's conversation is no longer the card's, so its reports are ignored.
     pub disowned: bool,
-    /// The model has answered its agent.
+    /// The model has answered this host's agent at least once.
     pub model_answered: bool,
-    /// The waits that its agent has armed, and that may be for work which that agent started.
+    /// Waits that this host's agent has armed, and that may depend on processes that it started.
     pub armed_waits: Vec<WaitId>,
 }
 
@@ -35,12 +36,12 @@ pub struct HostIdentity {
     pub nonce_hash: String,
 }
 
-/// How a worker came to be gone.
+/// How a worker ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum WorkerExit {
     NeverStarted(String),
     Exited,
-    /// It was already gone when the daemon started.
+    /// The worker was already gone when the daemon started.
     Vanished,
     Rebooted,
 }

@@ -18,7 +18,7 @@ pub struct Message {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PauseKind {
     StartTime,
-    /// Also an outage.
+    /// A spent quota, or an outage of the provider.
     Quota,
     FreshSession,
 }
@@ -30,7 +30,7 @@ pub struct Pause {
 }
 
 impl Pause {
-    /// A start at `time`, or at once if that has passed.
+    /// A pause that ends at `time`, or at once if `time` has passed.
     pub fn start_at(time: Timestamp, now: Now) -> Result<Self, Refusal> {
         let until = now.steady_at(time);
         if until - now.steady > LONGEST {

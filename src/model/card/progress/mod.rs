@@ -1,4 +1,4 @@
-//! The record of where a card's conversation stands. The rules that change it are in the folder above.
+//! The state of a card's conversation. The rules that change it are in the parent module.
 
 pub mod ages;
 pub mod host;
@@ -18,7 +18,6 @@ use host::Host;
 use message::{Message, Pause};
 use outage::Outage;
 
-/// Where a card's conversation stands.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Progress {
     /// The agent's own name for the conversation, by which it is resumed.
@@ -28,7 +27,7 @@ pub struct Progress {
     pub messages: VecDeque<Message>,
     /// Messages that waited for their start time when the card went to a passive column.
     pub held_messages: VecDeque<Message>,
-    /// The first and the latest message, for a session that has to start afresh.
+    /// The first message. It and `last_message` are quoted to a fresh session.
     pub task: Option<String>,
     pub last_message: String,
     pub is_fresh_session: bool,
@@ -36,13 +35,13 @@ pub struct Progress {
     pub needs_recap: bool,
     /// The agent did not find its conversation at the last try.
     pub is_conversation_missing: bool,
-    /// The agent has been started, and its model has never answered. So its set-up may be wrong.
+    /// The agent has been started, but its model has never answered, so its set-up may be wrong.
     pub lacks_first_answer: bool,
     pub outage: Option<Outage>,
-    /// Whose run the latest is.
+    /// The audience of the latest turn.
     pub audience: Audience,
     pub last_turn: u64,
-    /// These two only grow, so that a watch can tell what is new.
+    /// This count and the next only grow, so that a card watch can tell what is new.
     pub turns_ended: u64,
     pub requests_made: u64,
     pub turn: Option<Turn>,
@@ -54,12 +53,12 @@ pub struct Progress {
     pub outcome: Outcome,
     pub last_reply: String,
     pub parked: Option<Parked>,
-    /// No lead or script undoes a person's `stop`.
+    /// A person stopped the card, so a lead's or a script's message cannot restart it.
     pub stopped_by_person: bool,
     pub pause: Option<Pause>,
     /// The start time of a first message that is not queued yet.
     pub draft_pause: Option<Pause>,
-    /// Since when a start has been waiting for a free place.
+    /// Since when the next turn has been waiting for a free slot.
     pub deferred_since: Option<Moment>,
     pub wakes: Wakes,
 }
@@ -68,15 +67,15 @@ pub struct Progress {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Turn {
     pub number: u64,
-    /// `None` if it carries a follow-up.
+    /// `None` if the turn carries a follow-up.
     pub origin: Option<Origin>,
-    /// Kept until the host says that it has it.
+    /// The prompt, kept until the host confirms that it has received it.
     pub text: Option<String>,
-    /// A message's text, until the model answers. It may have to go to another process.
+    /// The message's text, kept until the model answers in case another process needs it.
     pub unanswered: Option<String>,
-    /// It only finds out whether an outage is over.
+    /// The turn only tests whether an outage is over.
     pub is_probe: bool,
-    /// Its text starts with the task and the agent's last reply.
+    /// The prompt starts with the task and the agent's last reply.
     pub has_recap: bool,
 }
 
@@ -85,7 +84,7 @@ impl Turn {
         self.origin.is_none()
     }
 
-    /// Whether its text may quote what no person wrote, and so must not be read as a command.
+    /// Whether the prompt may quote text that no person wrote, and so must not be run as a command.
     pub fn is_automatic(&self) -> bool {
         self.has_recap || matches!(self.origin, None | Some(Origin::Stib | Origin::Lead))
     }
@@ -103,8 +102,8 @@ pub struct Terminal {
 /// The state that a script has reported.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Reported {
-    /// It outlasts the program, until a person's message comes.
+    /// The input that the script waits for. Stays set after it exits, until a person writes.
     pub waiting: Option<RequestKind>,
-    /// How this turn counts as having ended, whatever the exit status.
+    /// Overrides the ending that the script's exit status would give this turn.
     pub ending: Option<Ending>,
 }

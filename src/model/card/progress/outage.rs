@@ -1,4 +1,4 @@
-//! The count of tries while a model's provider cannot be used, and the pauses between them.
+//! The record of retries while a model's provider cannot be used, and the pauses between them.
 
 use std::time::Duration;
 
@@ -7,24 +7,24 @@ use crate::model::delivery::backoff::doubled;
 use crate::model::limits::DeliveryLimits;
 use crate::model::time::Moment;
 
-/// Each try stays in the agent's conversation. Once the tries have added this much, further ones are
-/// short probes, or three days of them would fill its context window.
+/// Each attempt stays in the agent's conversation. After attempts have added this many bytes, short
+/// probes replace them, so that three days of retries cannot fill the context window.
 const REPEATED_BYTES: usize = 16 * 1024;
 
-/// Lasts from a turn's first such failure until a try ends in another way. A spent quota with no
-/// known reset is one too, since it may be a balance that only a person can top up.
+/// An outage lasts from a turn's first provider failure until an attempt ends in another way. A
+/// spent quota with no known reset counts too, since it may need a person to top up a balance.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Outage {
     pub cause: Cause,
     pub reason: String,
-    /// Since when the model has not answered. `None` once it has, in the try that is under way.
+    /// Since when the model has not answered. `None` if it has answered in the current attempt.
     pub since: Option<Moment>,
     pub failures: usize,
-    /// The sum of the pauses since then. Unlike the clock, it is not used up by a suspend.
+    /// The sum of the pauses since `since`. Unlike elapsed time, it does not grow during a suspend.
     pub waited: Duration,
-    /// The text of the tries since the last probe that got through.
+    /// The total size of the prompts that were sent since the last successful probe.
     pub repeated_bytes: usize,
-    /// The cause of which the owner was told.
+    /// The cause that the owner was last notified of.
     pub told: Option<Cause>,
 }
 
@@ -45,7 +45,7 @@ impl Outage {
         self.repeated_bytes >= REPEATED_BYTES
     }
 
-    /// The pause before the next try. `None` once it has lasted too long.
+    /// The pause before the next attempt. `None` once the outage has reached `outage_limit`.
     pub fn next_pause(&mut self, delivery: &DeliveryLimits) -> Option<Duration> {
         if self.waited >= delivery.outage_limit {
             return None;
@@ -58,12 +58,13 @@ impl Outage {
         Some(pause)
     }
 
-    /// The pauses go on growing, so a provider that keeps failing in mid-turn is not hammered.
+    /// Records that the model answered. `failures` is kept, so that the pauses keep growing for a
+    /// provider that fails in mid-turn.
     pub fn note_answer(&mut self) {
         (self.since, self.waited) = (None, Duration::ZERO);
     }
 
-    /// A person has written, and may have mended the cause.
+    /// Resets the backoff, since a person who writes to the card may have fixed the cause.
     pub fn restart_pauses(&mut self) {
         (self.failures, self.waited, self.repeated_bytes) = (0, Duration::ZERO, 0);
     }

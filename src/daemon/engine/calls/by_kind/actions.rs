@@ -34,7 +34,7 @@ impl Engine {
         let (arming, card) = self.arm(caller, card, spec.into(), false)?;
         let existing = matches!(arming, Arming::Existing(_));
         let wait = arming.into_wait();
-        // A watch that joins others shows at once what they have seen.
+        // A watch that shares a poller starts with the status of the poller's oldest watch.
         if let Some(oldest) = self
             .watchers
             .oldest_sharing_watcher(wait.id)
@@ -117,8 +117,8 @@ impl Engine {
         self.reply_once_gone(call, None, list)
     }
 
-    /// Stores and announces the record of an Actions watch that has ended. A watch that ends
-    /// without its poller gets a record of what it last saw.
+    /// Stores and announces the record of an Actions watch that has ended. If the poller supplied
+    /// no record, one is made from the watch's last status.
     pub(crate) fn record_settled(
         &mut self,
         card: &Card,

@@ -17,7 +17,7 @@ impl Engine {
         target: &str,
         spec: WatchSpec,
     ) -> Reply {
-        // A repeat is then refused, as any second watch on the same target is.
+        // With `may_repeat`, a repeat is refused like any second watch on the same target.
         let (arming, card) = self.arm(caller, card, spec.on(target.into()), true)?;
         reply(json!({"watch": self.views().card_watch(&card, &arming.into_wait())?}))
     }

@@ -51,7 +51,7 @@ impl Engine {
     }
 }
 
-/// The reply to `AddMonitor`. `run` is the first run's verdict and stderr, if that run is over.
+/// The reply to `AddMonitor`. `run` is the first run's outcome and stderr, if that run is over.
 pub fn monitor_added(
     card: &Card,
     held: HeldArming,
