@@ -99,19 +99,13 @@ impl UpdateQueue {
             report.events.splice(..0, merged.events);
         }
         self.last_seq += 1;
-        let Report {
-            events,
-            checkpoint,
-            status,
-            finished,
-        } = report;
         let update = Update {
             wait: self.wait,
             seq: self.last_seq,
-            events,
-            checkpoint,
-            status,
-            finished,
+            events: report.events,
+            checkpoint: report.checkpoint,
+            status: report.status,
+            finished: report.finished,
         };
         self.updates.push_back(update.sanitized());
     }

@@ -75,6 +75,11 @@ impl<'a> Step<'a> {
         self.transcript.push(entry.sanitized());
     }
 
+    /// Adds Stib's own remark to the transcript.
+    pub fn note(&mut self, text: impl Into<String>) {
+        self.transcribe(EntryKind::Note, text);
+    }
+
     pub fn transcribe_message(&mut self, origin: Origin, text: String) {
         let (kind, from) = match origin {
             Origin::Stib => (EntryKind::FollowUp, None),

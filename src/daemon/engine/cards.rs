@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Engine;
-use super::batch::{Batch, CrossCardEffect};
+use super::batch::CrossCardEffect;
 use super::calls::outcome::CallError;
 use super::workers::Worker;
 use crate::api::replies::ChangeKind;
@@ -140,11 +140,8 @@ impl Engine {
     }
 
     fn perform(&mut self, card: &Card, effect: Effect) -> Result<(), StoreError> {
-        let Batch {
-            outputs,
-            cross_card_effects,
-            ..
-        } = &mut self.batch;
+        let outputs = &mut self.batch.outputs;
+        let cross_card_effects = &mut self.batch.cross_card_effects;
         match effect {
             Effect::StartHost(worker) => self.workers.launch(Worker::host(card, worker), outputs),
             Effect::Order(worker, order) => outputs.send(worker, Down::Order(order)),

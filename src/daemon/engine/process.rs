@@ -173,12 +173,8 @@ impl Engine {
             return Ok(());
         }
         self.pruned_at = Some(self.now.steady);
-        let Some(before) = self
-            .limits
-            .retention
-            .logs
-            .and_then(|span| self.now.wall.checked_sub(span).ok())
-        else {
+        let retention = self.limits.retention.logs;
+        let Some(before) = retention.and_then(|span| self.now.wall.checked_sub(span).ok()) else {
             return Ok(());
         };
         for card in self.store.transcripts_older_than(before) {

@@ -43,12 +43,8 @@ impl Engine {
         }
         self.store.each_monitor(|owner, card, wait| {
             if let Some(monitor) = wait.monitor() {
-                self.schedule.upsert(
-                    wait.id,
-                    (owner, card),
-                    monitor.options.interval(),
-                    wait.paused,
-                );
+                let (of, interval) = ((owner, card), monitor.options.interval());
+                self.schedule.upsert(wait.id, of, interval, wait.paused);
             }
         })
     }
@@ -126,25 +122,20 @@ impl Engine {
         unrepeated: UnrepeatedInputs,
         error: &StoreError,
     ) {
-        let UnrepeatedInputs {
-            calls,
-            runs,
-            had_output,
-        } = unrepeated;
         tracing::error!("cannot use the database, and will try again shortly: {error}");
         self.store.roll_back();
         self.disk.note_full(&self.store, self.now.steady);
-        self.transcripts.discard(had_output);
+        self.transcripts.discard(unrepeated.had_output);
         self.feed.keep_unpublished(0);
         self.resume_at = Some(self.now.steady + DISK_RETRY_DELAY);
 
         let undone = std::mem::take(&mut self.batch).outputs.0;
         let mut unanswered = std::mem::take(&mut self.held_calls).into_calls();
-        unanswered.extend(calls);
+        unanswered.extend(unrepeated.calls);
         unanswered.extend(std::mem::take(&mut self.one_shot_tasks).into_calls());
         unanswered.iter().for_each(|call| self.feed.forget(*call));
         // These runners are idle: their run is over, or its order was never sent.
-        let mut idle: BTreeSet<WorkerId> = (runs.iter())
+        let mut idle: BTreeSet<WorkerId> = (unrepeated.runs.iter())
             .filter_map(|(id, _)| self.schedule.get(*id)?.runner)
             .collect();
         for output in undone {
@@ -183,7 +174,7 @@ impl Engine {
                     .is_some_and(|known| known.process.is_some())
         };
         let working = self.schedule.take_over_runs(&schedule, is_working);
-        self.schedule.unstored = runs;
+        self.schedule.unstored = unrepeated.runs;
         for worker in before.all() {
             let id = worker.label.worker;
             if self.workers.get(id).is_none() {

@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 
 use super::Engine;
-use crate::model::agent::EntryKind;
 use crate::model::card::Shelf;
 use crate::model::delivery::event::{EventKind, Sender};
 use crate::model::delivery::notification::{Audience, NotificationKind};
@@ -26,7 +25,7 @@ impl Engine {
                     Unreadable::Event(card) => self.report_event(card, &kept)?,
                     Unreadable::Detail(card, words) => self.update_if_there(card, |_, step| {
                         let note = format!("{words} could not be read, and was set aside. {kept}");
-                        step.transcribe(EntryKind::Note, note);
+                        step.note(note);
                     })?,
                 }
                 self.apply_cross_card_effects()?;
@@ -97,11 +96,8 @@ impl Engine {
         let news = "is no longer armed, since its stored record could not be read. Arm it again";
         let updated = self.update(stored, |card, step| {
             let name = format!("wait {id}");
-            card.alert(
-                NotificationKind::WaitFailing,
-                format!("{name} {news}. {kept}"),
-                step,
-            );
+            let text = format!("{name} {news}. {kept}");
+            card.alert(NotificationKind::WaitFailing, text, step);
             if card.shelf.is_none() {
                 let sender = Sender {
                     wait: id,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::columns::Column;
 use super::project::{Project, check_path};
-use crate::model::agent::{EntryKind, Origin};
+use crate::model::agent::Origin;
 use crate::model::card::progress::Progress;
 use crate::model::card::progress::message::{Message, PauseKind};
 use crate::model::card::{Card, Shelf};
@@ -36,7 +36,7 @@ impl Card {
             return Err(Refusal::ProjectAgentInActiveColumn);
         }
         self.column = column.id;
-        step.transcribe(EntryKind::Note, format!("moved to {}", column.name));
+        step.note(format!("moved to {}", column.name));
         if !column.active {
             self.deactivate(
                 &format!("the card was moved to {}", column.name),
@@ -72,14 +72,7 @@ impl Card {
         if parts.is_empty() {
             return Ok(());
         }
-        self.queue(
-            Message {
-                text: parts.join("\n\n"),
-                origin,
-                audience,
-            },
-            step,
-        )
+        self.queue(Message::new(parts.join("\n\n"), origin, audience), step)
     }
 
     /// Ends the waits and Stib's own messages of a card that is now in a passive column, where
@@ -99,7 +92,7 @@ impl Card {
         let messages = std::mem::take(&mut progress.messages).into_iter();
         let (kept, dropped): (VecDeque<_>, VecDeque<_>) = messages.partition(is_sent_anyway);
         if !dropped.is_empty() {
-            step.transcribe(EntryKind::Note, format!("not going on, as {reason}"));
+            step.note(format!("not going on, as {reason}"));
         }
         // Messages with a future start time are held until the card is active again.
         match progress.pause.map(|pause| pause.kind) {
@@ -135,7 +128,7 @@ impl Card {
         self.halt(step);
         self.end_waits(reason, step);
         self.shelf = Some(shelf);
-        step.transcribe(EntryKind::Note, reason);
+        step.note(reason);
     }
 
     /// Stops the card and ends its waits and shares, because its owner has left the project.
@@ -154,7 +147,7 @@ impl Card {
         self.halt(step);
         self.end_waits(reason, step);
         self.forget_conversation(step);
-        step.transcribe(EntryKind::Note, reason);
+        step.note(reason);
         let before = std::mem::take(&mut self.progress);
         self.progress = Progress {
             host: before.host,

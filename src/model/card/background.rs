@@ -99,10 +99,10 @@ impl Card {
             .ages
             .abandon_overdue(&mut progress.background, ceiling, now)
         {
-            step.transcribe(
-                EntryKind::Note,
-                format!("abandoned {name} after {}", format_duration(ceiling)),
-            );
+            step.note(format!(
+                "abandoned {name} after {}",
+                format_duration(ceiling)
+            ));
             if let (Some(task), Some(host)) = (&task, &progress.host) {
                 let order = HostOrder::Abandon {
                     task: task.id.clone(),

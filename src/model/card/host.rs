@@ -79,11 +79,8 @@ impl Card {
         if host.leaving {
             return step.effects.push(Effect::Dismiss(host.worker));
         }
-        if let Some(turn) = self
-            .progress
-            .turn
-            .as_ref()
-            .filter(|turn| turn.text.is_some())
+        if let Some(turn) = &self.progress.turn
+            && turn.text.is_some()
         {
             host.offered = turn.number - 1;
         }
@@ -112,10 +109,8 @@ impl Card {
                 turn.unanswered = None;
             }
         }
-        if let Some(turn) = progress
-            .turn
-            .as_mut()
-            .filter(|turn| turn.number <= snapshot.accepted)
+        if let Some(turn) = &mut progress.turn
+            && turn.number <= snapshot.accepted
         {
             turn.text = None;
         }

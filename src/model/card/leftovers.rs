@@ -1,7 +1,6 @@
 //! Telling an agent of work that it left running, and that Stib has ended.
 
 use super::{Card, Parked};
-use crate::model::agent::EntryKind;
 use crate::model::board::project::Project;
 use crate::model::delivery::event::{EventKind, Sender};
 use crate::model::ids::WaitId;
@@ -26,10 +25,7 @@ impl Card {
     /// Tells the agent that its host has ended these `commands`, which it had left running.
     pub fn note_ended_processes(&mut self, commands: &[String], step: &mut Step) {
         let list = listed(commands);
-        step.transcribe(
-            EntryKind::Note,
-            format!("ended what the agent left running:{list}"),
-        );
+        step.note(format!("ended what the agent left running:{list}"));
         // Stopping a card is meant to end its processes, so there is nothing to report.
         if self.progress.parked == Some(Parked::Stopped) {
             return;

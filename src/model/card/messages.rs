@@ -6,7 +6,7 @@ use super::progress::message::{Message, Pause, PauseKind};
 use super::progress::outage::Outage;
 use super::turn_end::Finish;
 use super::{Card, Parked};
-use crate::model::agent::{EntryKind, Origin};
+use crate::model::agent::Origin;
 use crate::model::delivery::wakes::Wakes;
 use crate::model::limits::{MESSAGE_BYTES, QUEUED_MESSAGES};
 use crate::model::refusal::Refusal;
@@ -101,7 +101,7 @@ impl Card {
     pub fn halt(&mut self, step: &mut Step) {
         for message in std::mem::take(&mut self.progress.messages) {
             let note = format!("not sent, as the card was stopped: {}", message.text);
-            step.transcribe(EntryKind::Note, note);
+            step.note(note);
         }
         if !self.state().is_stopped() {
             self.finish_turn(Finish::Stopped, step);

@@ -19,7 +19,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::agent::{EntryKind, RequestKind};
+use super::agent::RequestKind;
 use super::delivery::notification::NotificationKind;
 use super::delivery::outbox::Outbox;
 use super::ids::{CardId, ColumnId, ProjectId, Uid};
@@ -128,7 +128,7 @@ impl Card {
 
     /// Transcribes a problem, and notifies the owner even if automation started the turn.
     pub fn alert(&self, kind: NotificationKind, text: String, step: &mut Step) {
-        step.transcribe(EntryKind::Note, text.clone());
+        step.note(text.clone());
         step.effects
             .push(Effect::Notify([self.owner].into(), kind, text));
     }

@@ -4,7 +4,7 @@
 use super::progress::Terminal;
 use super::turn_end::Finish;
 use super::{Card, State};
-use crate::model::agent::{AgentKind, AgentSpec, EntryKind, HostOrder, Origin, TerminalNews};
+use crate::model::agent::{AgentKind, AgentSpec, HostOrder, Origin, TerminalNews};
 use crate::model::delivery::notification::Audience;
 use crate::model::ids::ProcessId;
 use crate::model::label::label;
@@ -32,7 +32,7 @@ impl Card {
             self.finish_turn(Finish::Stopped, step);
         }
         self.dismiss_host(step);
-        step.transcribe(EntryKind::Note, "opened in a terminal");
+        step.note("opened in a terminal");
     }
 
     /// Of the agents in a terminal, only Codex can be answered from outside it.
@@ -42,7 +42,7 @@ impl Card {
 
     pub fn close_terminal(&mut self, step: &mut Step) {
         if self.progress.terminal.take().is_some() {
-            step.transcribe(EntryKind::Note, "the terminal session ended");
+            step.note("the terminal session ended");
             self.dismiss_host(step);
         }
     }

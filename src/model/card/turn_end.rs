@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::progress::message::{Message, Pause, PauseKind};
 use super::{Card, Outcome, Parked};
-use crate::model::agent::{Cause, Ending, EntryKind, Origin};
+use crate::model::agent::{Cause, Ending, Origin};
 use crate::model::delivery::backoff::retry_pause;
 use crate::model::delivery::follow_up::{
     FreshStart, compose_fresh_start, compose_resume, with_recap,
@@ -176,11 +176,9 @@ impl Card {
             && let (Some(origin), Some(text)) = (turn.origin, turn.unanswered.take())
         {
             let audience = progress.audience.clone();
-            progress.messages.push_front(Message {
-                text,
-                origin,
-                audience,
-            });
+            progress
+                .messages
+                .push_front(Message::new(text, origin, audience));
         }
         self.suspend_turn(true, PauseKind::FreshSession, until, &note, step);
         self.dismiss_host(step);
@@ -216,7 +214,7 @@ impl Card {
         note: &str,
         step: &mut Step,
     ) -> bool {
-        step.transcribe(EntryKind::Note, note);
+        step.note(note);
         self.progress.pause = Some(Pause { kind, until });
         let turn = self.progress.turn.take_if(|_| is_ours);
         let carried_follow_up = turn.is_some_and(|turn| turn.is_follow_up());
@@ -230,11 +228,7 @@ impl Card {
         let (origin, audience) = (Origin::Stib, self.progress.audience.clone());
         let messages = &mut self.progress.messages;
         messages.retain(|queued| queued.origin != origin);
-        messages.push_front(Message {
-            text,
-            origin,
-            audience,
-        });
+        messages.push_front(Message::new(text, origin, audience));
     }
 
     /// Ends the turn that Stib started, or else one that the agent started by itself.
@@ -296,7 +290,7 @@ impl Card {
             progress.outage = None;
         }
         progress.turns_ended += 1;
-        step.transcribe(EntryKind::Note, format!("turn ended: {note}"));
+        step.note(format!("turn ended: {note}"));
     }
 
     fn settle_follow_up(&mut self, finish: Finish, step: &mut Step) {

@@ -108,16 +108,12 @@ impl Card {
     /// The card's next deadline.
     pub fn due(&self, now: Moment, limits: &Limits) -> Option<Moment> {
         let held = self.hold(now, limits).filter(|_| self.has_queued());
+        let terminal = self.progress.terminal.as_ref();
         self.waits
             .due(limits)
             .into_iter()
             .chain(self.progress.ages.due(&limits.watches))
-            .chain(
-                self.progress
-                    .terminal
-                    .as_ref()
-                    .and_then(|terminal| terminal.retry_at),
-            )
+            .chain(terminal.and_then(|terminal| terminal.retry_at))
             .chain(self.outage_notice_due(&limits.delivery))
             .chain(held.and_then(Hold::until))
             .min()
@@ -171,12 +167,8 @@ impl Card {
         let text = follow_up::compose(&frame, events);
         step.transcribe(EntryKind::FollowUp, text.clone());
         let audiences = events.iter().map(|event| &event.audience);
-        self.begin_turn(
-            text,
-            None,
-            audiences.fold(Audience::default(), Audience::join),
-            step,
-        );
+        let audience = audiences.fold(Audience::default(), Audience::join);
+        self.begin_turn(text, None, audience, step);
     }
 
     fn begin_turn(
@@ -248,10 +240,8 @@ impl Card {
         let clamp = |timer: &mut Option<Moment>, most| *timer = timer.map(|at| at.min(now + most));
         clamp(&mut self.outbox.collect_until, delivery.window);
         if let Some(follow_up) = &mut self.outbox.follow_up {
-            clamp(
-                &mut follow_up.retry_at,
-                retry_pause(delivery, follow_up.failures),
-            );
+            let longest = retry_pause(delivery, follow_up.failures);
+            clamp(&mut follow_up.retry_at, longest);
         }
         let progress = &mut self.progress;
         if let (Some(pause), Some(_)) = (&mut progress.pause, &progress.outage) {

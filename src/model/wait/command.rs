@@ -119,11 +119,8 @@ impl MonitorOptions {
             ));
         }
         Refusal::check_length("command", &self.command, COMMAND_BYTES)?;
-        Refusal::check_length(
-            "pattern",
-            self.pattern.as_deref().unwrap_or(""),
-            PATTERN_BYTES,
-        )
+        let pattern = self.pattern.as_deref().unwrap_or("");
+        Refusal::check_length("pattern", pattern, PATTERN_BYTES)
     }
 }
 

@@ -48,27 +48,17 @@ impl Failing {
     pub fn after(before: Option<Self>, mut trouble: Trouble, now: Now) -> Self {
         trouble.text = shorten(&trouble.text, NOTIFICATION_BYTES);
         trouble.since = trouble.since.min(now.wall);
-        let started = now.steady_at(trouble.since);
-        match before {
-            None => Self {
-                trouble,
-                started,
-                postponed_until: None,
-                is_reported: false,
-            },
-            Some(before) if trouble.since < before.trouble.since => Self {
-                trouble,
-                started,
-                ..before
-            },
-            Some(before) => Self {
-                trouble: Trouble {
-                    since: before.trouble.since,
-                    ..trouble
-                },
-                ..before
-            },
+        let mut failing = Self {
+            started: now.steady_at(trouble.since),
+            trouble,
+            postponed_until: before.as_ref().and_then(|before| before.postponed_until),
+            is_reported: before.as_ref().is_some_and(|before| before.is_reported),
+        };
+        if let Some(before) = before.filter(|before| before.trouble.since <= failing.trouble.since)
+        {
+            (failing.trouble.since, failing.started) = (before.trouble.since, before.started);
         }
+        failing
     }
 
     pub fn notice_due(&self, delivery: &DeliveryLimits) -> Option<Moment> {

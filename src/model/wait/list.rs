@@ -249,11 +249,7 @@ fn fire_if_due(
         "expired after {}",
         format_duration(Duration::from_millis(expired?.after_ms))
     );
-    outbox.push(
-        &wait.sender(),
-        EventKind::Notice,
-        format!("{reason}, and is no longer armed"),
-        step,
-    );
+    let text = format!("{reason}, and is no longer armed");
+    outbox.push(&wait.sender(), EventKind::Notice, text, step);
     Some(WaitEnd::Cancelled(reason))
 }

@@ -167,19 +167,12 @@ impl Schedule {
         while self.could_start(limits) {
             let id = self.queue.pop(&self.running_for())?;
             // A monitor that was removed or rescheduled stays in the queue, and is skipped here.
-            if let Some(scheduled) = self
-                .monitors
-                .get(&id)
-                .filter(|scheduled| scheduled.phase == Phase::Queued)
+            if let Some(scheduled) = self.get(id)
+                && scheduled.phase == Phase::Queued
             {
                 let deadline = now + scheduled.interval.min(limits.max_run_time) + RUNNER_MARGIN;
-                self.enter(
-                    id,
-                    Phase::Running {
-                        since: now,
-                        deadline,
-                    },
-                );
+                let since = now;
+                self.enter(id, Phase::Running { since, deadline });
                 return Some(id);
             }
         }

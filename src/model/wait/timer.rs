@@ -69,13 +69,9 @@ impl Timer {
                     "--cron '{text}' cannot be used: {why}. Give minute, hour, day, month and weekday, as in '0 9 * * mon-fri'"
                 ))
             })?;
-            (
-                Next::Cron {
-                    at,
-                    since: now.wall,
-                },
-                format!("at each time of the cron line '{text}'"),
-            )
+            let condition = format!("at each time of the cron line '{text}'");
+            let since = now.wall;
+            (Next::Cron { at, since }, condition)
         } else {
             let next = match parse_time(&text, zone, now.wall) {
                 Some(TypedTime::Span(span)) => Next::Span {
@@ -90,10 +86,8 @@ impl Timer {
                     )));
                 }
             };
-            (
-                next,
-                format!("at {}", format_local(next.wall_time(now), zone)),
-            )
+            let time = format_local(next.wall_time(now), zone);
+            (next, format!("at {time}"))
         };
         Ok(Self {
             text,
@@ -103,17 +97,11 @@ impl Timer {
     }
 
     pub fn options(&self) -> TimerOptions {
-        let text = Some(self.text.clone());
-        match self.next {
-            Next::Span { .. } | Next::Once { .. } => TimerOptions {
-                time: text,
-                cron: None,
-            },
-            Next::Cron { .. } => TimerOptions {
-                time: None,
-                cron: text,
-            },
-        }
+        let (time, cron) = match self.next {
+            Next::Span { .. } | Next::Once { .. } => (Some(self.text.clone()), None),
+            Next::Cron { .. } => (None, Some(self.text.clone())),
+        };
+        TimerOptions { time, cron }
     }
 
     /// The event for the time in `next`, which has come.

@@ -74,10 +74,8 @@ impl Access<'_> {
         family: Family,
         id: WaitId,
     ) -> Result<StoredCard, CallError> {
-        let found = match (
-            card,
-            self.store.card_of_wait(id)?.or(self.caller.own_card()),
-        ) {
+        let holder = self.store.card_of_wait(id)?.or(self.caller.own_card());
+        let found = match (card, holder) {
             (Some(_), _) => Some(self.visible(card)?),
             (None, Some(card)) => self.visible_by_id(card)?,
             (None, None) => None,

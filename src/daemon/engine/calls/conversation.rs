@@ -58,11 +58,7 @@ impl Engine {
             self.check_delegation_limit(lead.id)?;
         }
         let (origin, audience) = sender(caller, lead.as_ref(), is_automation);
-        let message = Message {
-            text,
-            origin,
-            audience,
-        };
+        let message = Message::new(text, origin, audience);
         let ((), card) = self.apply(stored, |card, step| card.send(message, step))?;
         self.reply_with(&card, &project)
     }

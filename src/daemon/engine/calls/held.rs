@@ -133,11 +133,8 @@ impl HeldCalls {
     /// Refuses the `chosen` callers' held calls on a card, as if the card did not exist.
     pub fn refuse(&mut self, card: CardId, chosen: impl Fn(Caller) -> bool, outputs: &mut Outputs) {
         for (call, _) in self.on(card) {
-            if self
-                .cards
-                .get(&call)
-                .is_some_and(|(_, caller)| chosen(*caller))
-            {
+            let held = self.cards.get(&call);
+            if held.is_some_and(|(_, caller)| chosen(*caller)) {
                 self.forget(call);
                 outputs.refuse(call, Refusal::CardNotFound(card.to_string()));
             }

@@ -122,14 +122,7 @@ impl Engine {
                     card.enter(&column, (origin, audience), &project, step)
                 }
                 Purpose::Run | Purpose::ProjectAgent => match card.draft.take() {
-                    Some(text) => card.send(
-                        Message {
-                            text,
-                            origin,
-                            audience,
-                        },
-                        step,
-                    ),
+                    Some(text) => card.send(Message::new(text, origin, audience), step),
                     None => Ok(()),
                 },
                 Purpose::Later | Purpose::Adoption => Ok(()),

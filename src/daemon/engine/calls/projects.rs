@@ -73,11 +73,8 @@ impl Engine {
         creator: Uid,
     ) -> Result<Project, CallError> {
         let home = place.home();
-        if let Some(other) = self
-            .store
-            .projects_at(home)?
-            .first()
-            .filter(|_| !place.owned)
+        if let Some(other) = self.store.projects_at(home)?.first()
+            && !place.owned
         {
             return Err(Refusal::NotMember {
                 key: other.key.clone(),
@@ -237,11 +234,8 @@ impl Engine {
     pub(crate) fn remove_column(&mut self, caller: Caller, key: &str, name: &str) -> Reply {
         let (mut project, person) = self.changeable_project(caller, key)?;
         let column = project.columns.named(name)?;
-        if !self
-            .store
-            .cards_in_column(project.id, column.id)?
-            .is_empty()
-        {
+        let cards = self.store.cards_in_column(project.id, column.id)?;
+        if !cards.is_empty() {
             return Err(Refusal::ColumnNotEmpty(column.name.clone()).into());
         }
         project.columns.remove(column.id);

@@ -93,11 +93,8 @@ impl Engine {
         project: &Project,
         spec: &WaitSpec,
     ) -> Result<(Trigger, Option<(WatchedCard, bool)>), CallError> {
-        let directory = spec
-            .directory
-            .as_ref()
-            .unwrap_or(&card.setup.directory)
-            .clone();
+        let directory = spec.directory.clone();
+        let directory = directory.unwrap_or_else(|| card.setup.directory.clone());
         let (kind, mut watched) = (trimmed(&spec.kind).to_lowercase(), None);
         let trigger = match kind.as_str() {
             MONITOR_KIND => {
@@ -131,11 +128,8 @@ impl Engine {
             }
             TIME_KIND => {
                 let zone = (self.machine.time_zones)(card.tz());
-                Trigger::Timer(Timer::new(
-                    &read_options(&kind, &spec.options)?,
-                    &zone,
-                    self.now,
-                )?)
+                let options = read_options(&kind, &spec.options)?;
+                Trigger::Timer(Timer::new(&options, &zone, self.now)?)
             }
             _ => {
                 Refusal::check_length("wait's options", &spec.options.to_string(), OPTIONS_BYTES)?;
@@ -243,11 +237,8 @@ impl Engine {
         }
         let mut cancelled = Vec::new();
         for (card, ids) in by_card {
-            cancelled.extend(self.cancel(
-                self.store.existing_card(card)?,
-                ids,
-                "the wait was cancelled",
-            )?);
+            let stored = self.store.existing_card(card)?;
+            cancelled.extend(self.cancel(stored, ids, "the wait was cancelled")?);
         }
         self.reply_once_gone(call, None, CancelledWaits { cancelled })
     }

@@ -9,11 +9,8 @@ use crate::store::StoreError;
 impl Engine {
     pub(crate) fn queue_for_card_watches(&mut self, card: &Card) -> Result<(), StoreError> {
         if self.store.is_watched(card.id)? {
-            let watched = card.as_watched(
-                &self.store.project(card.project)?,
-                self.now.steady,
-                &self.limits,
-            );
+            let project = self.store.project(card.project)?;
+            let watched = card.as_watched(&project, self.now.steady, &self.limits);
             self.batch
                 .cross_card_effects
                 .push_back(CrossCardEffect::WatchedCardChanged(Box::new(watched)));

@@ -16,12 +16,8 @@ impl Engine {
     pub(crate) fn serve_wait(&mut self, card: &Card, wait: &Wait) -> Result<(), StoreError> {
         match &wait.trigger {
             Trigger::Command(monitor) => {
-                self.schedule.upsert(
-                    wait.id,
-                    (card.owner, card.id),
-                    monitor.options.interval(),
-                    wait.paused,
-                );
+                let (of, interval) = ((card.owner, card.id), monitor.options.interval());
+                self.schedule.upsert(wait.id, of, interval, wait.paused);
             }
             Trigger::Source(source) => self.serve_source(card, wait, source)?,
             Trigger::Card(_) | Trigger::Timer(_) => {}

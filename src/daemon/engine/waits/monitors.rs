@@ -68,11 +68,8 @@ impl Engine {
         id: WaitId,
         runner: WorkerId,
     ) -> Result<(), StoreError> {
-        let card = self
-            .schedule
-            .get(id)
-            .ok_or(StoreError::Missing("monitor"))?
-            .card;
+        let scheduled = self.schedule.get(id);
+        let card = scheduled.ok_or(StoreError::Missing("monitor"))?.card;
         let card = self.store.existing_card(card)?.card;
         let project = self.store.project(card.project)?;
         // Loading the card may have set the monitor's row aside. This batch then ends its runner.

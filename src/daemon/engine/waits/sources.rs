@@ -62,24 +62,16 @@ impl Engine {
         else {
             return Ok(());
         };
-        let SourceProgress {
-            seq, checkpoint, ..
-        } = self.store.source_progress(id)?;
-        let SourceWait {
-            kind,
-            plan,
-            directory,
-            environment,
-        } = source;
+        let progress = self.store.source_progress(id)?;
         let order = WatchOrder {
             id,
-            kind,
-            spec: plan.spec,
+            kind: source.kind,
+            spec: source.plan.spec,
             armed_at,
-            directory,
-            environment,
-            seq,
-            checkpoint,
+            directory: source.directory,
+            environment: source.environment,
+            seq: progress.seq,
+            checkpoint: progress.checkpoint,
         };
         self.batch.outputs.send(worker, Down::Watch(order));
         Ok(())

@@ -118,11 +118,8 @@ impl Watchers {
                 && watcher.starts_at <= now
             {
                 let id = *watcher.worker.insert(ids.worker());
-                workers.push(Worker::new(
-                    WorkerKind::Watcher(role_for(group)),
-                    id,
-                    (*owner, *card),
-                ));
+                let kind = WorkerKind::Watcher(role_for(group));
+                workers.push(Worker::new(kind, id, (*owner, *card)));
             }
         }
         workers

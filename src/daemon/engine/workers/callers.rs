@@ -53,12 +53,8 @@ impl Engine {
             (None, Some(hash)) => {
                 let is_named =
                     |worker: &&Worker| worker.nonce_hash == hash && worker.label.owner == peer.uid;
-                Ok(agent_of(
-                    self.workers
-                        .all()
-                        .find(is_named)
-                        .ok_or(Refusal::NonceUnknown)?,
-                )?)
+                let worker = self.workers.all().find(is_named);
+                Ok(agent_of(worker.ok_or(Refusal::NonceUnknown)?)?)
             }
         }
     }

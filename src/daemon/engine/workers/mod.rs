@@ -96,13 +96,9 @@ impl Workers {
     }
 
     pub fn identify(&mut self, id: WorkerId, process: ProcessId, nonce_hash: String) {
-        if let Some(worker) = self.remove(id) {
-            let process = Some(process);
-            self.insert(Worker {
-                process,
-                nonce_hash,
-                ..worker
-            });
+        if let Some(mut worker) = self.remove(id) {
+            (worker.process, worker.nonce_hash) = (Some(process), nonce_hash);
+            self.insert(worker);
         }
     }
 

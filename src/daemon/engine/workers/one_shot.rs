@@ -86,15 +86,13 @@ impl OneShotTasks {
                 },
                 receipt: Receipt::default(),
             };
-            store.save_notification(
-                Queued {
-                    id,
-                    person,
-                    attempts: 0,
-                    due: now.steady,
-                },
-                &outgoing,
-            )?;
+            let queued = Queued {
+                id,
+                person,
+                attempts: 0,
+                due: now.steady,
+            };
+            store.save_notification(queued, &outgoing)?;
             self.due = Some(now.steady);
         }
         Ok(())
@@ -123,11 +121,8 @@ impl OneShotTasks {
                 && self.count(queued.person) < most
                 && let Some(outgoing) = store.notification(queued.id)?
             {
-                if !store
-                    .project(outgoing.project)?
-                    .members
-                    .contains(&queued.person)
-                {
+                let project = store.project(outgoing.project)?;
+                if !project.members.contains(&queued.person) {
                     store.delete_notification(queued.id)?;
                     continue;
                 }
@@ -176,9 +171,11 @@ impl OneShotTasks {
 
     /// Returns whether the worker is still wanted.
     pub fn connected(&self, worker: WorkerId, outputs: &mut Outputs) -> bool {
-        let task = self.under_way.get(&worker).map(|(.., task)| task.clone());
-        task.map(|task| outputs.send(worker, Down::OneShot(task)))
-            .is_some()
+        let Some((.., task)) = self.under_way.get(&worker) else {
+            return false;
+        };
+        outputs.send(worker, Down::OneShot(task.clone()));
+        true
     }
 
     /// Handles a task's end: answers a probe's call, or returns a notification's receipt.
@@ -205,13 +202,11 @@ impl OneShotTasks {
                 return Some((queued, receipt));
             }
             (Purpose::Notification(queued), _) => {
-                return Some((
-                    queued,
-                    Receipt {
-                        failure: Some(why),
-                        ..Receipt::default()
-                    },
-                ));
+                let receipt = Receipt {
+                    failure: Some(why),
+                    ..Receipt::default()
+                };
+                return Some((queued, receipt));
             }
         }
         None

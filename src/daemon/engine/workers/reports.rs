@@ -140,20 +140,13 @@ impl Engine {
         outcome: Result<Up, WorkerExit>,
     ) -> Result<(), StoreError> {
         let now = self.now.steady;
-        match self
-            .one_shot_tasks
-            .ended(worker, outcome, now, &mut self.batch.outputs)
-        {
-            Some((queued, receipt)) => record_receipt(
-                queued,
-                receipt,
-                &self.store,
-                &self.names,
-                &self.limits.delivery,
-                now,
-            ),
-            None => Ok(()),
-        }
+        let outputs = &mut self.batch.outputs;
+        let Some((queued, receipt)) = self.one_shot_tasks.ended(worker, outcome, now, outputs)
+        else {
+            return Ok(());
+        };
+        let delivery = &self.limits.delivery;
+        record_receipt(queued, receipt, &self.store, &self.names, delivery, now)
     }
 
     pub(crate) fn worker_gone(
@@ -175,11 +168,8 @@ impl Engine {
                 }
             }
             WorkerKind::Runner(monitor) => {
-                if self
-                    .schedule
-                    .get(monitor)
-                    .is_some_and(|scheduled| scheduled.runner == Some(worker))
-                {
+                let scheduled = self.schedule.get(monitor);
+                if scheduled.is_some_and(|scheduled| scheduled.runner == Some(worker)) {
                     self.schedule.set_runner(monitor, None);
                     let exit = match worker_exit {
                         WorkerExit::NeverStarted(why) => Exit::CannotStart(why),

@@ -14,6 +14,16 @@ pub struct Message {
     pub audience: Audience,
 }
 
+impl Message {
+    pub fn new(text: String, origin: Origin, audience: Audience) -> Self {
+        Self {
+            text,
+            origin,
+            audience,
+        }
+    }
+}
+
 /// Why Stib itself holds a card back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PauseKind {

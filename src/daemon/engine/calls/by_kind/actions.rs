@@ -35,11 +35,7 @@ impl Engine {
         let existing = matches!(arming, Arming::Existing(_));
         let wait = arming.into_wait();
         // A watch that shares a poller starts with the status of the poller's oldest watch.
-        if let Some(oldest) = self
-            .watchers
-            .oldest_sharing_watcher(wait.id)
-            .filter(|_| !existing)
-        {
+        if !existing && let Some(oldest) = self.watchers.oldest_sharing_watcher(wait.id) {
             let progress = SourceProgress {
                 seq: 0,
                 checkpoint: Value::Null,

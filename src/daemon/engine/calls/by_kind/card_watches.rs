@@ -23,12 +23,8 @@ impl Engine {
     }
 
     pub(crate) fn unwatch(&mut self, caller: Caller, card: Option<&str>, id: WaitId) -> Reply {
-        self.cancel_of_family(
-            caller,
-            card,
-            (Family::CardWatch, id),
-            "the watch was removed",
-        )?;
+        let reason = "the watch was removed";
+        self.cancel_of_family(caller, card, (Family::CardWatch, id), reason)?;
         reply(json!({"id": id}))
     }
 }

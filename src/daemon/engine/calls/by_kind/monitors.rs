@@ -24,14 +24,9 @@ impl Engine {
     }
 
     pub(crate) fn show_monitor(&self, caller: Caller, card: Option<&str>, id: WaitId) -> Reply {
-        let card = self
-            .access(caller)
-            .card_with(card, Family::Monitor, id)?
-            .card;
-        reply(
-            self.views()
-                .monitor_detail(&card, card.waits.expect(id, Family::Monitor)?),
-        )
+        let stored = self.access(caller).card_with(card, Family::Monitor, id)?;
+        let wait = stored.card.waits.expect(id, Family::Monitor)?;
+        reply(self.views().monitor_detail(&stored.card, wait))
     }
 
     pub(crate) fn remove_monitor(
@@ -41,12 +36,9 @@ impl Engine {
         card: Option<&str>,
         id: WaitId,
     ) -> Reply {
-        let (_, dropped_events) = self.cancel_of_family(
-            caller,
-            card,
-            (Family::Monitor, id),
-            "the monitor was removed",
-        )?;
+        let reason = "the monitor was removed";
+        let (_, dropped_events) =
+            self.cancel_of_family(caller, card, (Family::Monitor, id), reason)?;
         self.reply_once_gone(call, None, MonitorRemoved { id, dropped_events })
     }
 }
