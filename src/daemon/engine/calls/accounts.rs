@@ -12,7 +12,7 @@ use crate::model::ids::Uid;
 use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
 use crate::store::StoreError;
-use crate::store::tables::accounts::{Holdings, KnownAccount, RemovedAccount};
+use crate::store::tables::accounts::{AccountData, KnownAccount, RemovedAccount};
 use crate::sys::accounts::SPARE_UIDS;
 use crate::sys::accounts::identity::Observation;
 
@@ -38,14 +38,14 @@ impl Engine {
         let stored = self.store.known_account(uid)?;
         let mut known = stored.clone().unwrap_or_default();
         let ended = match known.identity.take_if(|identity| seen.ends(identity)) {
-            Some(ended) => Some((ended.account.name, self.store.holdings(uid, None)?)),
+            Some(ended) => Some((ended.account.name, self.store.account_data(uid, None)?)),
             None if stored.is_none() => self.unrecorded_predecessor(uid, seen)?,
             None => None,
         };
         self.names.forget(uid);
-        if let Some((name, holdings)) = ended {
+        if let Some((name, data)) = ended {
             known.generation += 1;
-            self.set_account_aside(uid, name, &holdings)?;
+            self.set_account_aside(uid, name, &data)?;
         }
         known.identity = seen.identity(known.identity.as_ref()).or(known.identity);
         if let Some(identity) = &known.identity {
@@ -64,7 +64,7 @@ impl Engine {
         &mut self,
         uid: Uid,
         seen: &Observation,
-    ) -> Result<Option<(String, Holdings)>, StoreError> {
+    ) -> Result<Option<(String, AccountData)>, StoreError> {
         let mut found = seen.predecessor_deleted();
         if found.is_none()
             && let Some(&oldest) = self.store.cards_of(uid, 1)?.first()
@@ -78,8 +78,8 @@ impl Engine {
         let Some((name, before)) = found else {
             return Ok(None);
         };
-        let holdings = self.store.holdings(uid, Some(before))?;
-        Ok((!holdings.is_empty()).then_some((name, holdings)))
+        let data = self.store.account_data(uid, Some(before))?;
+        Ok((!data.is_empty()).then_some((name, data)))
     }
 
     /// Moves an account's state to a spare uid, and returns that uid. `None` if there is no state.
@@ -87,16 +87,16 @@ impl Engine {
         &mut self,
         uid: Uid,
         name: String,
-        holdings: &Holdings,
+        data: &AccountData,
     ) -> Result<Option<Uid>, StoreError> {
-        if holdings.is_empty() {
+        if data.is_empty() {
             return Ok(None);
         }
         let last = self.store.removed_accounts()?.into_keys().max();
         let last = last.into_iter().chain(self.store.people()?);
         let last = last.filter(|uid| SPARE_UIDS.contains(&uid.0)).max();
         let spare = Uid(last.map_or(SPARE_UIDS.start, |last| last.0 + 1));
-        for &card in &holdings.own_cards {
+        for &card in &data.own_cards {
             self.update_if_there(card, |card, step| {
                 card.progress.terminal = None;
                 if card.progress.host.is_some() || card.progress.turn.is_some() {
@@ -115,18 +115,25 @@ impl Engine {
         };
         self.store.save_removed_account(spare, &removed)?;
         self.names.add_removed_accounts(&self.store)?;
-        self.move_holdings(holdings, uid, spare)?;
+        self.move_account_data(data, uid, spare)?;
         Ok(Some(spare))
     }
 
     /// Moves stored state to another uid, and dismisses its workers that run as the old uid.
-    fn move_holdings(&mut self, holdings: &Holdings, from: Uid, to: Uid) -> Result<(), StoreError> {
+    fn move_account_data(
+        &mut self,
+        data: &AccountData,
+        from: Uid,
+        to: Uid,
+    ) -> Result<(), StoreError> {
         self.apply_cross_card_effects()?;
-        self.store.move_holdings(holdings, from, to)?;
+
+        self.store.move_account_data(data, from, to)?;
+
         let labels = self.workers.all().map(|worker| worker.label);
-        let ended = labels.filter(|it| it.owner == from && holdings.own_cards.contains(&it.card));
+        let ended = labels.filter(|it| it.owner == from && data.own_cards.contains(&it.card));
         self.batch.outputs.dismiss(ended.map(|label| label.worker));
-        for &id in &holdings.own_cards {
+        for &id in &data.own_cards {
             if let Some(card) = self.store.card(id)?.map(|stored| stored.card) {
                 for wait in card.waits.iter() {
                     self.stop_serving(id, wait.id);
@@ -135,7 +142,7 @@ impl Engine {
                 self.feed.announce(&card, ChangeKind::Card);
             }
         }
-        for &project in &holdings.projects {
+        for &project in &data.projects {
             self.feed.announce_project(project, Some(from));
         }
         self.refuse_held_calls_without_access()
@@ -197,10 +204,10 @@ impl Engine {
         let remembered = names.find(|(_, name)| name == user.trim());
         let uid =
             (self.names.uid(user)).or_else(|unknown| remembered.map(|it| it.0).ok_or(unknown))?;
-        let (name, holdings) = (self.names.of(uid), self.store.holdings(uid, None)?);
+        let (name, data) = (self.names.of(uid), self.store.account_data(uid, None)?);
         let spare = match SPARE_UIDS.contains(&uid.0) {
             true => None,
-            false => self.set_account_aside(uid, name.clone(), &holdings)?,
+            false => self.set_account_aside(uid, name.clone(), &data)?,
         };
         let spare = spare.ok_or(Refusal::NothingToSetAside(name))?;
         let (spare, account) = self.removed_account(caller, &spare.to_string())?;
@@ -216,7 +223,7 @@ impl Engine {
             return Err(Refusal::UserNotFound(shorten(user, 40)).into());
         }
         let view = self.removed_view(spare, account.clone())?;
-        self.move_holdings(&self.store.holdings(spare, None)?, spare, uid)?;
+        self.move_account_data(&self.store.account_data(spare, None)?, spare, uid)?;
         tracing::info!("gave what {} had to uid {uid}", account.name);
         self.close_removed_account(spare, account)?;
         reply(json!({"account": view}))
