@@ -8,7 +8,7 @@ use super::replies::Refused;
 use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
 
-pub const INTERFACE: &str = "org.stib.Stib1";
+const INTERFACE: &str = "org.stib.Stib1";
 pub const DESCRIPTION: &str = include_str!("org.stib.Stib1.varlink");
 /// The interface by which every Varlink service describes itself.
 const SERVICE: &str = "org.varlink.service";
@@ -16,7 +16,7 @@ const SERVICE_DESCRIPTION: &str = include_str!("org.varlink.service.varlink");
 const INTERFACES: [(&str, &str); 2] = [(INTERFACE, DESCRIPTION), (SERVICE, SERVICE_DESCRIPTION)];
 /// The parameters of a [`Claim`], which a client may add to any call.
 const CLAIM: [&str; 2] = ["nonce", "session"];
-pub const REFUSED: &str = "org.stib.Stib1.Refused";
+const REFUSED: &str = "org.stib.Stib1.Refused";
 pub const METHOD_NOT_FOUND: &str = "org.varlink.service.MethodNotFound";
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub struct Response {
     pub parameters: Value,
 }
 
-/// What an agent says of itself, beside any call's parameters.
+/// An agent's claim about its identity, which is sent beside any call's parameters.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Claim {
     pub nonce: Option<String>,
@@ -53,7 +53,8 @@ impl Request {
         Ok(request)
     }
 
-    /// The call and the caller's claim, or else the response if the engine has no part in it.
+    /// Parses the call and the caller's claim. Returns a response instead if the request is invalid
+    /// or is not for the engine.
     pub fn open(self) -> Result<(Call, Claim), Response> {
         let mut parameters = self.parameters.unwrap_or_default();
         let method = match self.method.rsplit_once('.') {

@@ -1,9 +1,9 @@
-//! The one path by which a card changes: a rule, then all that follows from it, then the write.
+//! The only path by which a card changes: apply a rule, advance the card, then save it.
 
 use std::sync::Arc;
 
 use super::Engine;
-use super::batch::{Batch, CrossCardEffect};
+use super::batch::CrossCardEffect;
 use super::calls::outcome::CallError;
 use super::workers::Worker;
 use crate::api::replies::ChangeKind;
@@ -16,7 +16,7 @@ use crate::model::step::{Effect, Step};
 use crate::store::{StoreError, StoredCard};
 
 impl Engine {
-    /// Does what has come due for a card.
+    /// Does the work that is due for a card, with no other change.
     pub(super) fn refresh_card(&mut self, id: CardId) -> Result<(), StoreError> {
         self.update_if_there(id, |_, _| {})
     }
@@ -56,8 +56,7 @@ impl Engine {
         self.try_update(stored, |card, step| Ok(rule(card, step)?))
     }
 
-    /// Applies `rule`, and returns its result and the card as it then is. If the rule refuses,
-    /// nothing has changed.
+    /// Applies `rule`, and returns its result and the updated card. A refusal changes nothing.
     fn try_update<T, E: From<StoreError>>(
         &mut self,
         stored: StoredCard,
@@ -67,7 +66,7 @@ impl Engine {
         let mut step = Step::new(self.now, &limits, &mut ids, self.machine.time_zones);
         let mut card = stored.card.clone();
         let result = rule(&mut card, &mut step)?;
-        self.batch.has_call_changed_card = true;
+        self.batch.call_changed_card = true;
         self.advance_card(&mut card, &stored, &mut step)?;
         let Step {
             effects,
@@ -83,6 +82,7 @@ impl Engine {
         Ok((result, card))
     }
 
+    /// Runs after every rule: handles deadlines, starts the next turn, and reconciles the host.
     fn advance_card(
         &mut self,
         card: &mut Card,
@@ -93,7 +93,7 @@ impl Engine {
         card.advance_waits(step);
         let abandoned = card.abandon_overdue_background(step);
         if !abandoned.is_empty() {
-            card.tell_abandoned(&abandoned, &self.store.project(card.project)?, step);
+            card.report_abandoned_work(&abandoned, &self.store.project(card.project)?, step);
         }
         card.advance_outage(step);
         if std::mem::take(&mut step.turn_succeeded) {
@@ -108,10 +108,10 @@ impl Engine {
         let start = card.next_start(now, step.limits);
         card.progress.deferred_since.take_if(|_| start.is_none());
 
-        // A follow-up may start the card again at once, and yet it has stopped.
+        // Report a stop now, since a follow-up may restart the card at once.
         self.answer_waiters(card)?;
         if *card != before.card || before.due.is_some_and(|due| due <= now) {
-            self.show_to_watchers(card)?;
+            self.queue_for_card_watches(card)?;
         }
         match start {
             None => {}
@@ -126,7 +126,7 @@ impl Engine {
             }
         }
         if card.out_of_wakes(now, step.limits).is_some() && !card.progress.wakes.owner_told {
-            card.progress.wakes.owner_told = self.shares_alert(card)?;
+            card.progress.wakes.owner_told = self.is_alert_covered_by_waker(card)?;
         }
         card.alert_if_out_of_wakes(step);
         card.reconcile_host(step);
@@ -140,17 +140,14 @@ impl Engine {
     }
 
     fn perform(&mut self, card: &Card, effect: Effect) -> Result<(), StoreError> {
-        let Batch {
-            outputs,
-            cross_card_effects,
-            ..
-        } = &mut self.batch;
+        let outputs = &mut self.batch.outputs;
+        let cross_card_effects = &mut self.batch.cross_card_effects;
         match effect {
             Effect::StartHost(worker) => self.workers.launch(Worker::host(card, worker), outputs),
             Effect::Order(worker, order) => outputs.send(worker, Down::Order(order)),
             Effect::Dismiss(worker) => outputs.dismiss([worker]),
             Effect::Notify(people, kind, text) => {
-                (self.one_shot_tasks).queue_notifications(
+                self.one_shot_tasks.queue_notifications(
                     card,
                     &people,
                     (kind, text),
@@ -179,7 +176,7 @@ impl Engine {
         self.batch.saved.insert(card.id);
         self.batch.slot_freed |= before.card.holds_slot() && !card.holds_slot();
         self.terminals
-            .note(card, Some(&before.card), &self.machine.boot);
+            .track(card, Some(&before.card), &self.machine.boot);
         if card.progress.wakes.is_fresh() && !before.card.progress.wakes.is_fresh() {
             self.batch
                 .cross_card_effects
@@ -192,12 +189,8 @@ impl Engine {
         }
         for wait in card.waits.iter() {
             // A wait needs its worker when it is new, and when back-pressure pauses or resumes it.
-            if before
-                .card
-                .waits
-                .get(wait.id)
-                .is_none_or(|old| old.paused != wait.paused)
-            {
+            let old = before.card.waits.get(wait.id);
+            if old.is_none_or(|old| old.paused != wait.paused) {
                 self.serve_wait(card, wait)?;
             }
         }

@@ -1,4 +1,4 @@
-//! Carrying one card's change over to the cards that watch it, lead it or are led by it.
+//! Applying one card's change to the cards that watch it, lead it or are led by it.
 
 use super::Engine;
 use super::batch::CrossCardEffect;
@@ -10,7 +10,9 @@ impl Engine {
     pub(super) fn apply_cross_card_effects(&mut self) -> Result<(), StoreError> {
         while let Some(effect) = self.batch.cross_card_effects.pop_front() {
             match effect {
-                CrossCardEffect::Seen(watched) => self.tell_watchers(&watched)?,
+                CrossCardEffect::WatchedCardChanged(watched) => {
+                    self.update_card_watches(&watched)?
+                }
                 CrossCardEffect::ChargeLead(lead) => {
                     self.update_if_there(lead, |lead, step| {
                         lead.progress.wakes.count(step.now.steady)
@@ -29,7 +31,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Until when a lead's budget is spent, with the wakes that it has yet to be charged.
+    /// Until when a lead's wake budget is spent, counting the charges that are still queued.
     pub(super) fn lead_spent_until(&self, lead: CardId) -> Result<Option<Moment>, StoreError> {
         let Some(mut wakes) = self.store.card(lead)?.map(|lead| lead.card.progress.wakes) else {
             return Ok(None);

@@ -16,7 +16,7 @@ use crate::model::refusal::Refusal;
 use crate::store::{Store, StoreError};
 
 /// A follower that is further behind than this is told to read everything again.
-const KEPT: usize = 2048;
+const KEPT_CHANGES: usize = 2048;
 /// A deleted card's settled record is kept in memory, so larger details are left out of it.
 const KEPT_DETAILS_BYTES: usize = 16 * 1024;
 
@@ -26,8 +26,8 @@ struct Item {
     project: ProjectId,
     card: Option<(CardId, State)>,
     settled: Option<Settled>,
-    /// A person who has left the project. They are told too, or their board would go on showing it.
-    leaver: Option<Uid>,
+    /// A person who has left the project. They get this change too, so that their board drops it.
+    removed_member: Option<Uid>,
 }
 
 /// An Actions watch that has settled.
@@ -35,14 +35,14 @@ struct Item {
 struct Settled {
     watch: WaitId,
     owner: Uid,
-    /// Set once the card is deleted. Until then the store has it.
+    /// Set once the card is deleted. Until then the record is in the store.
     record: Option<Box<Value>>,
 }
 
 #[derive(Debug)]
 pub struct Feed {
     items: VecDeque<Item>,
-    /// The changes of the batch at hand. Only what is committed is published.
+    /// The current batch's changes, which are published after its commit.
     unpublished: Vec<Item>,
     /// The cursor after the last item.
     end: u64,
@@ -56,13 +56,13 @@ impl Item {
             project: card.project,
             card: Some((card.id, card.state())),
             settled: None,
-            leaver: None,
+            removed_member: None,
         }
     }
 }
 
 impl Feed {
-    /// Cursors start from the time, so that an earlier daemon's is not taken for one of this one's.
+    /// Cursors start from the current time, so that an earlier daemon's cursors are invalid.
     pub fn new(now: Timestamp) -> Self {
         Self {
             items: VecDeque::new(),
@@ -92,17 +92,17 @@ impl Feed {
         });
     }
 
-    pub fn announce_project(&mut self, project: ProjectId, leaver: Option<Uid>) {
+    pub fn announce_project(&mut self, project: ProjectId, removed_member: Option<Uid>) {
         self.push(Item {
             kind: ChangeKind::Project,
             project,
             card: None,
             settled: None,
-            leaver,
+            removed_member,
         });
     }
 
-    /// Comes before the card's rows are deleted, since followers are still to get its settled records.
+    /// Must precede deleting the card's rows, since it copies their settled records.
     pub fn announce_deletion(&mut self, card: &Card, store: &Store) -> Result<(), StoreError> {
         let items = self.items.iter_mut().chain(&mut self.unpublished);
         let its_own = items.filter(|item| item.card.is_some_and(|(id, _)| id == card.id));
@@ -129,7 +129,7 @@ impl Feed {
         self.unpublished.len()
     }
 
-    /// Takes back all but the first `count` changes of the batch at hand.
+    /// Discards all but the first `count` changes of the current batch.
     pub fn keep_unpublished(&mut self, count: usize) {
         self.unpublished.truncate(count);
     }
@@ -161,7 +161,8 @@ impl Feed {
         }
         self.end += self.unpublished.len() as u64;
         self.items.extend(self.unpublished.drain(..));
-        self.items.drain(..self.items.len().saturating_sub(KEPT));
+        self.items
+            .drain(..self.items.len().saturating_sub(KEPT_CHANGES));
         let mut projects = BTreeMap::new();
         for (call, (caller, cursor)) in std::mem::take(&mut self.followers) {
             match self.since(caller, cursor, store, &mut projects) {
@@ -174,7 +175,8 @@ impl Feed {
         }
     }
 
-    /// `projects` keeps those that were read, so that many followers cost one read.
+    /// The changes after `cursor` that the caller may see. `projects` is a cache, so that many
+    /// followers cost one read.
     fn since(
         &self,
         caller: Caller,
@@ -192,7 +194,9 @@ impl Feed {
             });
             let (card, state) = item.card.unzip();
             let record = match (card, &item.settled) {
-                _ if !is_seen && item.leaver.map(Caller::Person) != Some(caller) => continue,
+                _ if !is_seen && item.removed_member.map(Caller::Person) != Some(caller) => {
+                    continue;
+                }
                 (Some(card), Some(settled)) if caller == Caller::Person(settled.owner) => {
                     let stored = store.settled_actions(card, Some(settled.watch))?.pop();
                     stored.or_else(|| settled.record.as_deref().cloned())

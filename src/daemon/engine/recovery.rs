@@ -1,8 +1,8 @@
-//! Taking up what is stored: when the daemon starts, and when its store has failed.
+//! Resuming from the stored state, when the daemon starts and after the store has failed.
 
 use std::collections::BTreeSet;
 
-use super::disk::DISK_PAUSE;
+use super::disk::DISK_RETRY_DELAY;
 use super::workers::{Worker, WorkerKind};
 use super::{CallId, Engine, Input, Output};
 use crate::api::workers::Up;
@@ -14,7 +14,7 @@ use crate::store::StoreError;
 
 /// The parts of a batch's inputs that nobody sends again if it fails.
 #[derive(Default)]
-pub struct AtStake {
+pub struct UnrepeatedInputs {
     calls: Vec<CallId>,
     /// The runs of monitors that have output.
     runs: Vec<(WaitId, RunReport)>,
@@ -23,12 +23,12 @@ pub struct AtStake {
 }
 
 impl Engine {
-    /// Fills memory from the store, and writes nothing. Hosts come first of all, so that no agent
-    /// is ever taken for a person.
+    /// Fills memory from the store, and writes nothing. Hosts are loaded before any call is
+    /// handled, so that an agent is never mistaken for a person.
     pub(super) fn load_from_store(&mut self) -> Result<(), StoreError> {
         for id in self.store.cards_with_processes()? {
             let card = self.store.existing_card(id)?.card;
-            self.terminals.note(&card, None, &self.machine.boot);
+            self.terminals.track(&card, None, &self.machine.boot);
             if let Some(host) = &card.progress.host
                 && let Some(identity) = &host.identity
                 && identity.boot == self.machine.boot
@@ -43,17 +43,13 @@ impl Engine {
         }
         self.store.each_monitor(|owner, card, wait| {
             if let Some(monitor) = wait.monitor() {
-                (self.schedule).keep(
-                    wait.id,
-                    (owner, card),
-                    monitor.options.interval(),
-                    wait.paused,
-                );
+                let (of, interval) = ((owner, card), monitor.options.interval());
+                self.schedule.upsert(wait.id, of, interval, wait.paused);
             }
         })
     }
 
-    /// Finds out what became of each host, and goes on with each card that was under way.
+    /// Adopts the surviving hosts, handles the others' exits, and resumes unfinished work.
     pub(super) fn resume(&mut self) -> Result<(), StoreError> {
         for id in self.store.cards_to_resume()? {
             let stored = self.store.existing_card(id)?;
@@ -90,19 +86,19 @@ impl Engine {
             })?;
             self.apply_cross_card_effects()?;
         }
-        self.one_shot_tasks.look_at_queue(self.now.steady);
+        self.one_shot_tasks.schedule_queue_check(self.now.steady);
         Ok(())
     }
 
-    pub(super) fn at_stake(&self, inputs: &[Input]) -> AtStake {
-        let mut at_stake = AtStake {
+    pub(super) fn unrepeated(&self, inputs: &[Input]) -> UnrepeatedInputs {
+        let mut unrepeated = UnrepeatedInputs {
             runs: self.schedule.unstored.clone(),
-            ..AtStake::default()
+            ..UnrepeatedInputs::default()
         };
         for input in inputs {
             match input {
-                Input::Call(id, ..) | Input::Account(id, ..) => at_stake.calls.push(*id),
-                Input::Message(worker, Up::Entry(_)) => at_stake
+                Input::Call(id, ..) | Input::Account(id, ..) => unrepeated.calls.push(*id),
+                Input::Message(worker, Up::Entry(_)) => unrepeated
                     .had_output
                     .extend(self.workers.get(*worker).map(|host| host.label.card)),
                 Input::Message(worker, Up::Ran(report)) if !report.lines.is_empty() => {
@@ -110,38 +106,37 @@ impl Engine {
                         self.workers.get(*worker).map(|runner| runner.kind)
                         && self.schedule.is_running(id, *worker)
                     {
-                        at_stake.runs.push((id, report.clone()));
+                        unrepeated.runs.push((id, report.clone()));
                     }
                 }
                 _ => {}
             }
         }
-        at_stake
+        unrepeated
     }
 
-    /// The batch is undone, so memory is ahead of the store. Does what a crash and a restart would,
-    /// but keeps answering, and keeps the output of the runs that are over or under way.
-    pub(super) fn start_over(&mut self, at_stake: AtStake, error: &StoreError) {
-        let AtStake {
-            calls,
-            runs,
-            had_output,
-        } = at_stake;
+    /// Rolls back a failed batch and reloads memory, which is ahead of the store. Unlike a restart,
+    /// this keeps answering calls, and keeps the output of finished and unfinished runs.
+    pub(super) fn recover_from_failed_batch(
+        &mut self,
+        unrepeated: UnrepeatedInputs,
+        error: &StoreError,
+    ) {
         tracing::error!("cannot use the database, and will try again shortly: {error}");
         self.store.roll_back();
         self.disk.note_full(&self.store, self.now.steady);
-        self.transcripts.discard(had_output);
+        self.transcripts.discard(unrepeated.had_output);
         self.feed.keep_unpublished(0);
-        self.resume_at = Some(self.now.steady + DISK_PAUSE);
+        self.resume_at = Some(self.now.steady + DISK_RETRY_DELAY);
 
         let undone = std::mem::take(&mut self.batch).outputs.0;
         let mut unanswered = std::mem::take(&mut self.held_calls).into_calls();
-        unanswered.extend(calls);
+        unanswered.extend(unrepeated.calls);
         unanswered.extend(std::mem::take(&mut self.one_shot_tasks).into_calls());
         unanswered.iter().for_each(|call| self.feed.forget(*call));
-        // These runners have no run to go on with: it is over, or they never got its order.
-        let mut idle: BTreeSet<WorkerId> = (runs.iter())
-            .filter_map(|(id, _)| self.schedule.scheduled(*id)?.runner)
+        // These runners are idle: their run is over, or its order was never sent.
+        let mut idle: BTreeSet<WorkerId> = (unrepeated.runs.iter())
+            .filter_map(|(id, _)| self.schedule.get(*id)?.runner)
             .collect();
         for output in undone {
             match output {
@@ -172,20 +167,20 @@ impl Engine {
                 std::process::exit(1);
             }
         }
-        let is_at_work = |runner| {
+        let is_working = |runner| {
             !idle.contains(&runner)
                 && before
                     .get(runner)
                     .is_some_and(|known| known.process.is_some())
         };
-        let at_work = self.schedule.take_over_runs(&schedule, is_at_work);
-        self.schedule.unstored = runs;
+        let working = self.schedule.take_over_runs(&schedule, is_working);
+        self.schedule.unstored = unrepeated.runs;
         for worker in before.all() {
             let id = worker.label.worker;
             if self.workers.get(id).is_none() {
                 self.batch
                     .outputs
-                    .dismiss((!at_work.contains(&id)).then_some(id));
+                    .dismiss((!working.contains(&id)).then_some(id));
                 self.workers.insert(worker.clone());
             }
         }

@@ -1,9 +1,9 @@
-//! Telling those whom it concerns that the store has set a row aside, and bringing the rest in line.
+//! Notifying the affected people when the store sets an unreadable row aside, and updating the
+//! state that depended on the row.
 
 use std::collections::BTreeMap;
 
 use super::Engine;
-use crate::model::agent::EntryKind;
 use crate::model::card::Shelf;
 use crate::model::delivery::event::{EventKind, Sender};
 use crate::model::delivery::notification::{Audience, NotificationKind};
@@ -11,7 +11,7 @@ use crate::model::ids::{CardId, ProjectId, WaitId};
 use crate::store::{SetAside, StoreError, Unreadable};
 
 impl Engine {
-    /// Comes last in a batch, since any step of one can meet an unreadable row.
+    /// Runs last in a batch, since any earlier step can meet an unreadable row.
     pub(super) fn report_set_aside(&mut self) -> Result<(), StoreError> {
         while let rows = self.store.take_set_aside()?
             && !rows.is_empty()
@@ -25,7 +25,7 @@ impl Engine {
                     Unreadable::Event(card) => self.report_event(card, &kept)?,
                     Unreadable::Detail(card, words) => self.update_if_there(card, |_, step| {
                         let note = format!("{words} could not be read, and was set aside. {kept}");
-                        step.transcribe(EntryKind::Note, note);
+                        step.note(note);
                     })?,
                 }
                 self.apply_cross_card_effects()?;
@@ -38,7 +38,7 @@ impl Engine {
     }
 
     fn report_card(&mut self, id: CardId, kept: &str) -> Result<(), StoreError> {
-        // The replacement does not know the card's host, so no rule would end it.
+        // The replacement record does not name the card's host, so no rule would dismiss it.
         let hosts = self.workers.hosts().filter(|host| host.label.card == id);
         self.batch
             .outputs
@@ -62,11 +62,11 @@ impl Engine {
         let project = self.store.project(card.project)?;
         let mut last = card.as_watched(&project, self.now.steady, &self.limits);
         last.gone = Some("set aside, as its stored record could not be read".into());
-        self.batch.show_last(last);
+        self.batch.queue_final_state(last);
         Ok(())
     }
 
-    /// Each owner is told once, on their newest card.
+    /// Notifies each card owner in the project once, on their newest card.
     fn report_project(&mut self, id: ProjectId, kept: &str) -> Result<(), StoreError> {
         let key = self.store.project(id)?.key;
         self.feed.announce_project(id, None);
@@ -85,7 +85,7 @@ impl Engine {
         Ok(())
     }
 
-    /// The agent is woken too, since it would wait for ever.
+    /// Notifies the owner, and wakes the agent, which would otherwise wait for ever.
     fn report_wait(&mut self, card: CardId, id: WaitId, kept: &str) -> Result<(), StoreError> {
         self.stop_serving(card, id);
         let Some(stored) = self.store.card(card)? else {
@@ -96,18 +96,16 @@ impl Engine {
         let news = "is no longer armed, since its stored record could not be read. Arm it again";
         let updated = self.update(stored, |card, step| {
             let name = format!("wait {id}");
-            card.alert(
-                NotificationKind::WaitFailing,
-                format!("{name} {news}. {kept}"),
-                step,
-            );
+            let text = format!("{name} {news}. {kept}");
+            card.alert(NotificationKind::WaitFailing, text, step);
             if card.shelf.is_none() {
                 let sender = Sender {
                     wait: id,
                     name,
                     audience: Audience::of(owner),
                 };
-                (card.outbox).push(&sender, EventKind::Notice, news.into(), step);
+                card.outbox
+                    .push(&sender, EventKind::Notice, news.into(), step);
             }
         });
         updated.map(drop)

@@ -13,7 +13,7 @@ pub enum RequestKind {
     Plan,
 }
 
-/// What an agent needs from a person before it can go on.
+/// An approval or an answer that an agent needs from a person before it can continue.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
     pub id: String,
@@ -40,7 +40,7 @@ pub enum Answer {
 }
 
 impl Request {
-    /// Reads what a person typed. Only an explicit word allows; other text never does.
+    /// Parses a person's answer. Only an explicit word such as `allow` approves a request.
     pub fn read_answer(&self, words: &[String]) -> Result<Answer, Refusal> {
         let first = words.first().map(|word| word.trim().to_lowercase());
         let rest = words.get(1..).unwrap_or_default().join(" ");
@@ -130,7 +130,7 @@ mod tests {
     }
 
     #[test]
-    fn a_reply_names_an_option_or_stands_for_itself() {
+    fn a_reply_picks_an_option_or_is_free_text() {
         let replies =
             |list: &[&str]| Some(Answer::Reply(list.iter().map(|r| r.to_string()).collect()));
         let question = |number, words| read(RequestKind::Question, number, words);

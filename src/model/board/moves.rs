@@ -1,11 +1,11 @@
-//! A card's way across the board, and off it.
+//! Moving a card between columns, and taking it off the board.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use super::columns::Column;
 use super::project::{Project, check_path};
-use crate::model::agent::{EntryKind, Origin};
+use crate::model::agent::Origin;
 use crate::model::card::progress::Progress;
 use crate::model::card::progress::message::{Message, PauseKind};
 use crate::model::card::{Card, Shelf};
@@ -20,7 +20,7 @@ impl Card {
             .map_or(Ok(()), |shelf| Err(Refusal::CardShelved(self.id, shelf)))
     }
 
-    /// Moves the card. `by` is to whom a turn belongs that this starts.
+    /// Moves the card. `by` is the origin and audience of the turn that the move may start.
     pub fn move_to(
         &mut self,
         column: &Column,
@@ -36,7 +36,7 @@ impl Card {
             return Err(Refusal::ProjectAgentInActiveColumn);
         }
         self.column = column.id;
-        step.transcribe(EntryKind::Note, format!("moved to {}", column.name));
+        step.note(format!("moved to {}", column.name));
         if !column.active {
             self.deactivate(
                 &format!("the card was moved to {}", column.name),
@@ -48,7 +48,7 @@ impl Card {
         self.enter(column, by, project, step)
     }
 
-    /// Starts the agent, if the card or the active column that it has come into has a message for it.
+    /// Queues the card's draft and the prompt of the active `column` that it has entered, if any.
     pub fn enter(
         &mut self,
         column: &Column,
@@ -72,17 +72,11 @@ impl Card {
         if parts.is_empty() {
             return Ok(());
         }
-        self.queue(
-            Message {
-                text: parts.join("\n\n"),
-                origin,
-                audience,
-            },
-            step,
-        )
+        self.queue(Message::new(parts.join("\n\n"), origin, audience), step)
     }
 
-    /// The card has come to be in a passive column, where nothing is to wake it.
+    /// Ends the waits and Stib's own messages of a card that is now in a passive column, where
+    /// nothing may wake it. The project agent is exempt.
     pub fn deactivate(&mut self, reason: &str, project: &Project, step: &mut Step) {
         if project.agent == Some(self.id) {
             return;
@@ -98,9 +92,9 @@ impl Card {
         let messages = std::mem::take(&mut progress.messages).into_iter();
         let (kept, dropped): (VecDeque<_>, VecDeque<_>) = messages.partition(is_sent_anyway);
         if !dropped.is_empty() {
-            step.transcribe(EntryKind::Note, format!("not going on, as {reason}"));
+            step.note(format!("not going on, as {reason}"));
         }
-        // Messages that still wait for their time start the card when it comes back.
+        // Messages with a future start time are held until the card is active again.
         match progress.pause.map(|pause| pause.kind) {
             Some(PauseKind::StartTime) => progress.held_messages.extend(kept),
             _ => progress.messages = kept,
@@ -118,7 +112,7 @@ impl Card {
             && is_free
             && let Some(next) = project.columns.next_active(column.id)
         {
-            // Only a card that is not to be handed on is refused.
+            // The move is refused only for a card that should not be handed off, so ignore that.
             let _ = self.move_to(
                 next,
                 (Origin::Column, self.progress.audience.clone()),
@@ -128,16 +122,16 @@ impl Card {
         }
     }
 
-    /// Takes the card off the board, with nothing of it left running.
+    /// Takes the card off the board, and ends its turn, its host and its waits.
     pub fn shelve(&mut self, shelf: Shelf, reason: &str, step: &mut Step) {
         self.progress.terminal = None;
         self.halt(step);
         self.end_waits(reason, step);
         self.shelf = Some(shelf);
-        step.transcribe(EntryKind::Note, reason);
+        step.note(reason);
     }
 
-    /// Its owner has left the project, so nothing of the card goes on there.
+    /// Stops the card and ends its waits and shares, because its owner has left the project.
     pub fn stop_after_owner_left(&mut self, step: &mut Step) {
         self.shared_with.clear();
         self.progress.terminal = None;
@@ -153,7 +147,7 @@ impl Card {
         self.halt(step);
         self.end_waits(reason, step);
         self.forget_conversation(step);
-        step.transcribe(EntryKind::Note, reason);
+        step.note(reason);
         let before = std::mem::take(&mut self.progress);
         self.progress = Progress {
             host: before.host,

@@ -1,4 +1,4 @@
-//! Work that goes on after a turn: what a script says of it, and how long it may last.
+//! A script's reports of its state, and the time limit on work that outlasts a turn.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -10,10 +10,10 @@ use crate::model::agent::{
 };
 use crate::model::delivery::notification::NotificationKind;
 use crate::model::refusal::Refusal;
-use crate::model::step::{Effect, Step};
+use crate::model::step::Step;
 use crate::model::time::format_duration;
 
-/// What `stib report` reads. A key that is given replaces its last value.
+/// The input of `stib report`. Each key that is given replaces its previous value.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Report {
@@ -33,12 +33,7 @@ impl Card {
         if let Some(state) = report.state {
             self.report_state(state, report.cause, report.resets_at, step)?;
         }
-        let has_host = self
-            .progress
-            .host
-            .as_ref()
-            .is_some_and(|host| !host.leaving);
-        if let Some(background) = report.background.filter(|_| has_host) {
+        if let Some(background) = report.background.filter(|_| self.has_active_host()) {
             let snapshot = Snapshot {
                 background,
                 ..Snapshot::default()
@@ -60,7 +55,7 @@ impl Card {
             State::WaitingInput => (Some(RequestKind::Question), None),
             State::WaitingPlan => (Some(RequestKind::Plan), None),
             State::WaitingQuota => {
-                // A script that asks Stib to wait knows its model better than Stib does.
+                // A script that asks to wait is believed, even if its model has never answered.
                 self.progress.lacks_first_answer = false;
                 let reason = reason();
                 let ending = match cause {
@@ -92,8 +87,8 @@ impl Card {
         self.progress.background = background;
     }
 
-    /// Abandons the work that has outlasted the ceiling, so that the card can settle. Returns
-    /// each piece of it in words.
+    /// Abandons work older than `background_ceiling`, so that the card can settle. Returns a
+    /// description of each abandoned piece.
     pub fn abandon_overdue_background(&mut self, step: &mut Step) -> Vec<String> {
         let (progress, now) = (&mut self.progress, step.now.steady);
         let Some(ceiling) = step.limits.watches.background_ceiling else {
@@ -104,15 +99,15 @@ impl Card {
             .ages
             .abandon_overdue(&mut progress.background, ceiling, now)
         {
-            step.transcribe(
-                EntryKind::Note,
-                format!("abandoned {name} after {}", format_duration(ceiling)),
-            );
+            step.note(format!(
+                "abandoned {name} after {}",
+                format_duration(ceiling)
+            ));
             if let (Some(task), Some(host)) = (&task, &progress.host) {
                 let order = HostOrder::Abandon {
                     task: task.id.clone(),
                 };
-                step.effects.push(Effect::Order(host.worker, order));
+                step.order(host.worker, order);
             }
             abandoned
                 .push(task.map_or(name.clone(), |task| format!("{name}: {}", task.description)));

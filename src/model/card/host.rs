@@ -1,5 +1,5 @@
-//! The one process that may hold a card's conversation: when it starts and leaves, and what its
-//! reports mean.
+//! The life of a card's host, the only process that may hold its conversation: when the host starts
+//! and stops, and how its reports change the card.
 
 use super::Card;
 use super::progress::host::{Host, HostIdentity, WorkerExit};
@@ -13,7 +13,7 @@ use crate::model::step::{Effect, Step};
 use crate::model::text::cut;
 
 impl Card {
-    /// Starts, feeds or dismisses the host, as the card's state asks.
+    /// Starts the host, sends it the pending turn or dismisses it, as the card's state requires.
     pub fn reconcile_host(&mut self, step: &mut Step) {
         let progress = &mut self.progress;
         let is_relay = progress.terminal.is_some();
@@ -41,7 +41,7 @@ impl Card {
                         text: text.clone(),
                         automatic: turn.is_automatic(),
                     };
-                    step.effects.push(Effect::Order(host.worker, order));
+                    step.order(host.worker, order);
                 }
             }
             (Some(host), None) if !is_relay && !host.busy && progress.background.is_empty() => {
@@ -61,7 +61,7 @@ impl Card {
         }
     }
 
-    /// The next turn starts a new conversation, whatever the present host may yet say.
+    /// Makes the next turn start a new conversation, and ignores the current host's later reports.
     pub fn forget_conversation(&mut self, step: &mut Step) {
         self.dismiss_host(step);
         self.progress.conversation = None;
@@ -70,7 +70,7 @@ impl Card {
         }
     }
 
-    /// The host has called, for the first time or again. It is sent what it may have missed.
+    /// Records that the host has connected or reconnected, and resends orders it may have missed.
     pub fn host_connected(&mut self, identity: HostIdentity, step: &mut Step) {
         let Some(host) = &mut self.progress.host else {
             return;
@@ -79,19 +79,13 @@ impl Card {
         if host.leaving {
             return step.effects.push(Effect::Dismiss(host.worker));
         }
-        if let Some(turn) = self
-            .progress
-            .turn
-            .as_ref()
-            .filter(|turn| turn.text.is_some())
+        if let Some(turn) = &self.progress.turn
+            && turn.text.is_some()
         {
             host.offered = turn.number - 1;
         }
         if let Some((request, answer)) = host.answer.clone() {
-            step.effects.push(Effect::Order(
-                host.worker,
-                HostOrder::Answer { request, answer },
-            ));
+            step.order(host.worker, HostOrder::Answer { request, answer });
         }
     }
 
@@ -115,10 +109,8 @@ impl Card {
                 turn.unanswered = None;
             }
         }
-        if let Some(turn) = progress
-            .turn
-            .as_mut()
-            .filter(|turn| turn.number <= snapshot.accepted)
+        if let Some(turn) = &mut progress.turn
+            && turn.number <= snapshot.accepted
         {
             turn.text = None;
         }
@@ -130,13 +122,10 @@ impl Card {
         if let Some(last) = snapshot.ended.last() {
             host.acknowledged = stored.max(last.serial);
             let serial = host.acknowledged;
-            step.effects.push(Effect::Order(
-                host.worker,
-                HostOrder::Acknowledge { serial },
-            ));
+            step.order(host.worker, HostOrder::Acknowledge { serial });
         }
         self.set_request(request, step);
-        // A script's host knows nothing of what the script reports.
+        // A script reports background work through `stib report`, so its host's snapshot has none.
         if self.setup.agent.kind != AgentKind::Command {
             self.set_background(snapshot.background, step);
         }
@@ -173,7 +162,7 @@ impl Card {
         self.progress.request = request;
     }
 
-    /// The host and all that it started are gone.
+    /// Handles the exit of the host and of every process that it started.
     pub fn host_gone(&mut self, worker_exit: WorkerExit, step: &mut Step) {
         let Some(host) = self.progress.host.take() else {
             return;
@@ -182,7 +171,7 @@ impl Card {
         self.set_background(Background::default(), step);
         let progress = &mut self.progress;
         progress.request = None;
-        // The session may well live on, so nothing else may take the conversation.
+        // A terminal session may outlive its relay, so keep its conversation and retry.
         if let Some(terminal) = progress.terminal.as_mut().filter(|_| !host.leaving) {
             terminal.retry_at = Some(step.now.steady + step.limits.delivery.retry_pause);
         }
@@ -213,16 +202,16 @@ impl Card {
                 }
                 WorkerExit::Rebooted => Finish::CutShort("the machine was restarted".into()),
             };
-            // A reboot in the middle of a try does not end the waiting.
+            // A reboot during a retry does not end the wait for an outage.
             let finish = match (finish, self.progress.outage.clone()) {
                 (Finish::CutShort(_), Some(outage)) => {
                     self.await_provider(true, outage.cause, &outage.reason, step)
                 }
                 (finish, _) => Some(finish),
             };
-            finish
-                .into_iter()
-                .for_each(|finish| self.finish_turn(finish, step));
+            if let Some(finish) = finish {
+                self.finish_turn(finish, step);
+            }
         }
     }
 
@@ -248,10 +237,7 @@ impl Card {
         let (request, answer) = (request.id.clone(), request.read_answer(words)?);
         step.transcribe(EntryKind::Answer, typed);
         host.answer = Some((request.clone(), answer.clone()));
-        step.effects.push(Effect::Order(
-            host.worker,
-            HostOrder::Answer { request, answer },
-        ));
+        step.order(host.worker, HostOrder::Answer { request, answer });
         self.progress.request = None;
         Ok(())
     }

@@ -4,12 +4,12 @@
 use super::progress::Terminal;
 use super::turn_end::Finish;
 use super::{Card, State};
-use crate::model::agent::{AgentKind, AgentSpec, EntryKind, HostOrder, Origin, TerminalNews};
+use crate::model::agent::{AgentKind, AgentSpec, HostOrder, Origin, TerminalNews};
 use crate::model::delivery::notification::Audience;
 use crate::model::ids::ProcessId;
 use crate::model::label::label;
 use crate::model::limits::TASK_BYTES;
-use crate::model::step::{Effect, Step};
+use crate::model::step::Step;
 use crate::model::text::cut;
 
 impl Card {
@@ -24,7 +24,7 @@ impl Card {
             return;
         }
         let is_in_turn = match &self.progress.turn {
-            // One that no agent has yet goes to the terminal.
+            // A turn that no host has accepted yet is passed on to the terminal.
             Some(turn) => turn.text.is_none(),
             None => self.state() == State::Running || self.progress.request.is_some(),
         };
@@ -32,7 +32,7 @@ impl Card {
             self.finish_turn(Finish::Stopped, step);
         }
         self.dismiss_host(step);
-        step.transcribe(EntryKind::Note, "opened in a terminal");
+        step.note("opened in a terminal");
     }
 
     /// Of the agents in a terminal, only Codex can be answered from outside it.
@@ -42,18 +42,15 @@ impl Card {
 
     pub fn close_terminal(&mut self, step: &mut Step) {
         if self.progress.terminal.take().is_some() {
-            step.transcribe(EntryKind::Note, "the terminal session ended");
+            step.note("the terminal session ended");
             self.dismiss_host(step);
         }
     }
 
-    /// Acknowledges a relay's news, and returns whether this is the first time that it has come.
+    /// Acknowledges a relay's news. Returns false if the news is a repeat.
     pub fn acknowledge_news(&mut self, serial: u64, step: &mut Step) -> bool {
         self.progress.host.as_mut().is_some_and(|host| {
-            step.effects.push(Effect::Order(
-                host.worker,
-                HostOrder::AcknowledgeNews { serial },
-            ));
+            step.order(host.worker, HostOrder::AcknowledgeNews { serial });
             let is_new = serial > host.acknowledged_news;
             host.acknowledged_news = host.acknowledged_news.max(serial);
             is_new
@@ -62,23 +59,18 @@ impl Card {
 
     pub fn apply_terminal_news(&mut self, news: TerminalNews, boot: &str, step: &mut Step) {
         let is_open = self.progress.terminal.is_some();
-        let is_heeded = self
-            .progress
-            .host
-            .as_ref()
-            .is_some_and(|host| !host.leaving);
         match news {
-            TerminalNews::FoundOpen if is_heeded && !is_open => {
+            TerminalNews::FoundOpen if self.has_active_host() && !is_open => {
                 self.open_terminal(boot, None, step)
             }
             TerminalNews::FoundOpen => {}
             _ if !is_open => {}
             TerminalNews::Prompted(text) => {
                 self.note_message_from_person(step);
-                // The person has said how to go on, so Stib need not.
+                // The person's prompt replaces Stib's own message about how to continue.
                 let messages = &mut self.progress.messages;
                 messages.retain(|message| message.origin != Origin::Stib);
-                // A card that was adopted has no better title until now.
+                // An adopted card is titled after its agent until its first prompt.
                 if self.progress.task.is_none() && self.title == self.setup.agent.name {
                     self.title = label("title", None, &text).unwrap_or(self.title.clone());
                 }
@@ -100,7 +92,7 @@ impl Card {
 
 pub const MODE_FLAG: &str = "--permission-mode";
 
-/// The same agent, with `mode` in the place of whatever has set one so far.
+/// Copies `agent`, replacing all of its permission mode flags with `mode`.
 fn with_mode(agent: &AgentSpec, mode: String) -> AgentSpec {
     let (mut args, mut old) = (Vec::new(), agent.args.iter());
     while let Some(argument) = old.next() {

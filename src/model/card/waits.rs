@@ -25,9 +25,9 @@ pub struct NewWait {
     pub description: Option<String>,
     pub expires_ms: Option<u64>,
     pub audience: Audience,
-    /// For a card watch: its target, and whether `done` watches lead from there back to this card.
+    /// A card watch's target, and whether `done` watches lead from it back to this card.
     pub watched: Option<(WatchedCard, bool)>,
-    /// Arm it even if the card has the same wait already.
+    /// Arm the wait even if the card already has the same one.
     pub may_repeat: bool,
     pub is_by_own_agent: bool,
 }
@@ -37,7 +37,7 @@ pub enum Arming {
     New(Wait),
     /// The card has the same wait already.
     Existing(Wait),
-    /// Nothing was armed, since the condition holds. The text says since when.
+    /// Nothing was armed, because the condition is already true. The text says since when.
     AlreadyTrue(Wait, String),
 }
 
@@ -92,7 +92,7 @@ impl Card {
         Ok(Arming::New(wait))
     }
 
-    /// Refuses a trigger that does not suit this card. Returns what holds, if the condition already does.
+    /// Refuses a trigger that does not suit this card. Returns its event if it is already true.
     fn check_trigger(
         &self,
         trigger: &Trigger,
@@ -106,11 +106,8 @@ impl Card {
             }
             Trigger::Card(watch) => {
                 let on_target = self.waits.iter().find_map(|wait| {
-                    Some((
-                        wait.id,
-                        wait.card_watch()
-                            .filter(|armed| armed.target == watch.target)?,
-                    ))
+                    let armed = wait.card_watch()?;
+                    (armed.target == watch.target).then_some((wait.id, armed))
                 });
                 match (on_target, watched) {
                     _ if watch.target == self.id => Err(Refusal::WatchSelf),
@@ -141,7 +138,7 @@ impl Card {
         }
     }
 
-    /// Remembers which waits may be for processes that end with the agent's turn.
+    /// Records a wait that may depend on processes that end with the agent's turn.
     fn note_armed(&mut self, wait: &Wait, is_by_own_agent: bool) {
         if let Some(host) = &mut self.progress.host
             && is_by_own_agent
@@ -160,8 +157,8 @@ impl Card {
 
     /// Refuses if no event could start this card. The family chooses the refusal's code.
     pub fn check_wakeable(&self, family: Family, project: &Project) -> Result<(), Refusal> {
-        let passive = project.column(self.column).filter(|column| !column.active);
-        let (place, remedy) = match (self.shelf, passive) {
+        let passive = project.passive_column(self.column);
+        let (situation, remedy) = match (self.shelf, passive) {
             (Some(shelf), _) => (shelf.to_string(), format!("stib cards restore {}", self.id)),
             (None, Some(column)) if project.agent != Some(self.id) => (
                 format!("in the passive column {}", column.name),
@@ -175,12 +172,12 @@ impl Card {
         };
         Err(Refusal::CardUnwakeable {
             family,
-            place,
+            situation,
             remedy,
         })
     }
 
-    /// Does all that has come due for the card's waits.
+    /// Fires and expires the waits that are due, applies back-pressure, and reports failing waits.
     pub fn advance_waits(&mut self, step: &mut Step) {
         let tz = self.tz().map(String::from);
         if let Some(target) = self.waits.fire_due(tz.as_deref(), &mut self.outbox, step) {
@@ -188,7 +185,7 @@ impl Card {
         }
         self.waits
             .apply_back_pressure(&self.outbox, &step.limits.monitors);
-        // The agent can do nothing about a wait that cannot look, so it is not woken.
+        // The agent cannot fix a failing wait, so only the owner is notified.
         for notice in self.waits.take_failure_notices(step) {
             self.alert(NotificationKind::WaitFailing, notice, step);
         }
@@ -216,10 +213,10 @@ impl Card {
         self.outbox.drop_events_of(WaitId::NONE, reason, step);
     }
 
-    /// How the card looks to the cards that watch it.
+    /// The card's state as card watches see it.
     pub fn as_watched(&self, project: &Project, now: Moment, limits: &Limits) -> WatchedCard {
         let progress = &self.progress;
-        let passive = project.column(self.column).filter(|column| !column.active);
+        let passive = project.passive_column(self.column);
         WatchedCard {
             card: self.id,
             owner: self.owner,

@@ -1,4 +1,4 @@
-//! Which monitor runs when. This lives in memory alone: every monitor is due when the daemon starts.
+//! The schedule of monitors' runs. It is not stored: every monitor is due when the daemon starts.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -13,9 +13,9 @@ use crate::model::time::Moment;
 /// How long past a command's timeout its runner may take to start and to report. A busy systemd
 /// takes seconds to make a scope.
 const RUNNER_MARGIN: Duration = Duration::from_secs(45);
-/// A run that is cut more often than this in a row has a fault of its own.
-const RERUNS: usize = 2;
-/// For the network to come back after a suspend.
+/// A run that is interrupted more often than this in a row counts as failed.
+const MAX_RERUNS: usize = 2;
+/// Gives the network time to come back after a suspend.
 const RERUN_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,9 +26,9 @@ pub enum Phase {
     Queued,
     Running {
         since: Moment,
-        give_up: Moment,
+        deadline: Moment,
     },
-    /// It came due while it was paused.
+    /// The monitor came due while it was paused.
     Held,
 }
 
@@ -53,7 +53,7 @@ pub struct ScheduledMonitor {
     /// Newest first.
     pub runs: VecDeque<PastRun>,
     pub stderr: String,
-    /// How many runs in a row were cut, and not counted.
+    /// How many consecutive runs were interrupted and not recorded.
     reruns: usize,
 }
 
@@ -65,18 +65,18 @@ pub struct Schedule {
     running: BTreeSet<WaitId>,
     /// Monitors whose runner stays between runs.
     warm: BTreeSet<WaitId>,
-    /// Runs that are over, and that the store could not take.
+    /// Finished runs that could not be stored yet.
     pub unstored: Vec<(WaitId, RunReport)>,
 }
 
 impl Schedule {
-    pub fn scheduled(&self, id: WaitId) -> Option<&ScheduledMonitor> {
+    pub fn get(&self, id: WaitId) -> Option<&ScheduledMonitor> {
         self.monitors.get(&id)
     }
 
     /// Whether a run of this monitor is under way, and is this runner's.
     pub fn is_running(&self, id: WaitId, runner: WorkerId) -> bool {
-        let scheduled = self.scheduled(id);
+        let scheduled = self.get(id);
         scheduled.is_some_and(|scheduled| {
             scheduled.runner == Some(runner) && matches!(scheduled.phase, Phase::Running { .. })
         })
@@ -94,7 +94,7 @@ impl Schedule {
     }
 
     /// Adds a monitor, due at once, or updates whether a known one is paused.
-    pub fn keep(
+    pub fn upsert(
         &mut self,
         id: WaitId,
         (owner, card): (Uid, CardId),
@@ -126,7 +126,7 @@ impl Schedule {
         self.monitors.remove(&id)?.runner
     }
 
-    /// Queues the monitors that are due, and returns those whose run should long be over.
+    /// Queues the monitors that are due, and returns those whose run has passed its deadline.
     pub fn advance(&mut self, now: Moment) -> Vec<WaitId> {
         let mut overdue = Vec::new();
         while let Some(&(at, id)) = self.timers.first().filter(|(at, _)| *at <= now) {
@@ -144,11 +144,14 @@ impl Schedule {
         overdue
     }
 
-    /// Each person has places of their own, so nobody waits behind another's commands.
+    /// Whether a queued monitor has a free slot. Each person has their own slots, so nobody waits
+    /// behind another person's commands.
     pub fn could_start(&self, limits: &MonitorLimits) -> bool {
         match self.running.len() < limits.concurrent {
             true => !self.queue.is_empty(),
-            false => (self.queue).has_person_below(limits.concurrent, &self.running_for()),
+            false => self
+                .queue
+                .has_person_below(limits.concurrent, &self.running_for()),
         }
     }
 
@@ -159,36 +162,29 @@ impl Schedule {
             .collect()
     }
 
-    /// Marks the next monitor as running, if one is queued and a place is free.
+    /// Marks the next monitor as running, if one is queued and a slot is free.
     pub fn start_next(&mut self, now: Moment, limits: &MonitorLimits) -> Option<WaitId> {
         while self.could_start(limits) {
             let id = self.queue.pop(&self.running_for())?;
-            // A monitor that no longer waits for a place is left in the queue, and skipped here.
-            if let Some(scheduled) = self
-                .monitors
-                .get(&id)
-                .filter(|scheduled| scheduled.phase == Phase::Queued)
+            // A monitor that was removed or rescheduled stays in the queue, and is skipped here.
+            if let Some(scheduled) = self.get(id)
+                && scheduled.phase == Phase::Queued
             {
-                let give_up = now + scheduled.interval.min(limits.max_run_time) + RUNNER_MARGIN;
-                self.enter(
-                    id,
-                    Phase::Running {
-                        since: now,
-                        give_up,
-                    },
-                );
+                let deadline = now + scheduled.interval.min(limits.max_run_time) + RUNNER_MARGIN;
+                let since = now;
+                self.enter(id, Phase::Running { since, deadline });
                 return Some(id);
             }
         }
         None
     }
 
-    /// Has a run that was cut made again shortly. False if that has been tried often enough.
+    /// Schedules a repeat of an interrupted run. Returns false after `MAX_RERUNS` repeats.
     pub fn run_again(&mut self, id: WaitId, now: Moment) -> bool {
         let Some(scheduled) = self
             .monitors
             .get_mut(&id)
-            .filter(|scheduled| scheduled.reruns < RERUNS)
+            .filter(|scheduled| scheduled.reruns < MAX_RERUNS)
         else {
             return false;
         };
@@ -198,18 +194,16 @@ impl Schedule {
         true
     }
 
-    /// Takes over from `earlier` the runs under way whose runners `go_on`, and returns those runners.
+    /// Copies the runs whose runners are still running from `earlier`, and returns those runners.
     pub fn take_over_runs(
         &mut self,
         earlier: &Self,
-        go_on: impl Fn(WorkerId) -> bool,
+        is_still_running: impl Fn(WorkerId) -> bool,
     ) -> Vec<WorkerId> {
         let mut runners = Vec::new();
         for id in &earlier.running {
-            if let Some(scheduled) = earlier
-                .scheduled(*id)
-                .filter(|_| self.monitors.contains_key(id))
-                && let Some(runner) = scheduled.runner.filter(|runner| go_on(*runner))
+            if let Some(scheduled) = earlier.get(*id).filter(|_| self.monitors.contains_key(id))
+                && let Some(runner) = scheduled.runner.filter(|runner| is_still_running(*runner))
             {
                 self.set_runner(*id, Some(runner));
                 self.enter(*id, scheduled.phase);
@@ -219,7 +213,7 @@ impl Schedule {
         runners
     }
 
-    pub fn outdate_runners(&mut self) {
+    pub fn mark_runners_outdated(&mut self) {
         for scheduled in self.monitors.values_mut() {
             scheduled.is_runner_outdated = true;
         }
@@ -232,7 +226,7 @@ impl Schedule {
         }
     }
 
-    /// Notes a run's end, from which the next interval counts. Returns a runner that is not to stay.
+    /// Records a run's end, from which the next interval counts. Returns a runner to dismiss.
     pub fn finish(
         &mut self,
         id: WaitId,
@@ -277,7 +271,7 @@ impl Phase {
     fn timer(self) -> Option<Moment> {
         match self {
             Self::Sleeping { until } => Some(until),
-            Self::Running { give_up, .. } => Some(give_up),
+            Self::Running { deadline, .. } => Some(deadline),
             Self::Queued | Self::Held => None,
         }
     }
@@ -292,7 +286,7 @@ mod tests {
     fn with_monitors(count: i64) -> Schedule {
         let mut schedule = Schedule::default();
         for id in 1..=count {
-            schedule.keep(WaitId(id), (Uid(1), CardId(id)), INTERVAL, false);
+            schedule.upsert(WaitId(id), (Uid(1), CardId(id)), INTERVAL, false);
         }
         schedule
     }
@@ -330,11 +324,11 @@ mod tests {
     }
 
     #[test]
-    fn another_persons_hung_commands_take_no_place() {
+    fn another_persons_hung_commands_take_no_slot() {
         let mut schedule = with_monitors(6);
         assert_eq!(start_all(&mut schedule, 0), [1, 2, 3, 4]);
         for id in 7..=11 {
-            schedule.keep(WaitId(id), (Uid(2), CardId(id)), INTERVAL, false);
+            schedule.upsert(WaitId(id), (Uid(2), CardId(id)), INTERVAL, false);
         }
         assert_eq!(start_all(&mut schedule, 1), [7, 8, 9, 10]);
         finish(&mut schedule, 7, 2, &MonitorLimits::default());
@@ -342,7 +336,7 @@ mod tests {
     }
 
     #[test]
-    fn a_cut_run_is_made_again_twice() {
+    fn an_interrupted_run_is_repeated_at_most_twice() {
         let mut schedule = with_monitors(1);
         let mut rerun_at = |at| {
             assert_eq!(start_all(&mut schedule, at), [1]);
@@ -364,7 +358,7 @@ mod tests {
     }
 
     #[test]
-    fn only_so_many_runners_stay() {
+    fn warm_runners_are_limited() {
         let limits = MonitorLimits {
             warm_runners: 1,
             ..MonitorLimits::default()

@@ -14,8 +14,8 @@ use crate::model::text::shorten;
 use crate::model::time::{LONGEST, Moment, Now, format_duration};
 
 const TEXT_BYTES: usize = 200;
-/// An event that comes later than this after its time says so.
-const LATE: Duration = Duration::from_secs(60);
+/// An event that is at least this late says how late it is.
+const LATE_THRESHOLD: Duration = Duration::from_secs(60);
 /// As in cron(8): a fixed time of day is not repeated when the clock is set back by less than this.
 const CLOCK_CORRECTION: Duration = Duration::from_secs(3 * 3600);
 
@@ -31,7 +31,7 @@ pub struct TimerOptions {
 pub struct Timer {
     /// The time or the cron line as it was asked for, in lower case and with single spaces.
     pub text: String,
-    /// When it fires, in words.
+    /// When the timer fires, in words.
     pub condition: String,
     pub next: Next,
 }
@@ -55,7 +55,7 @@ pub enum Next {
 
 impl Timer {
     pub fn new(options: &TimerOptions, zone: &TimeZone, now: Now) -> Result<Self, Refusal> {
-        let invalid = |why: String| Refusal::WaitInvalid(why);
+        let invalid = Refusal::WaitInvalid;
         let ((Some(typed), None) | (None, Some(typed))) = (&options.time, &options.cron) else {
             return Err(invalid(
                 "give either a time or --cron, as in `stib when time 2h`".into(),
@@ -69,13 +69,9 @@ impl Timer {
                     "--cron '{text}' cannot be used: {why}. Give minute, hour, day, month and weekday, as in '0 9 * * mon-fri'"
                 ))
             })?;
-            (
-                Next::Cron {
-                    at,
-                    since: now.wall,
-                },
-                format!("at each time of the cron line '{text}'"),
-            )
+            let condition = format!("at each time of the cron line '{text}'");
+            let since = now.wall;
+            (Next::Cron { at, since }, condition)
         } else {
             let next = match parse_time(&text, zone, now.wall) {
                 Some(TypedTime::Span(span)) => Next::Span {
@@ -90,10 +86,8 @@ impl Timer {
                     )));
                 }
             };
-            (
-                next,
-                format!("at {}", format_local(next.wall_time(now), zone)),
-            )
+            let time = format_local(next.wall_time(now), zone);
+            (next, format!("at {time}"))
         };
         Ok(Self {
             text,
@@ -103,24 +97,18 @@ impl Timer {
     }
 
     pub fn options(&self) -> TimerOptions {
-        let text = Some(self.text.clone());
-        match self.next {
-            Next::Span { .. } | Next::Once { .. } => TimerOptions {
-                time: text,
-                cron: None,
-            },
-            Next::Cron { .. } => TimerOptions {
-                time: None,
-                cron: text,
-            },
-        }
+        let (time, cron) = match self.next {
+            Next::Span { .. } | Next::Once { .. } => (Some(self.text.clone()), None),
+            Next::Cron { .. } => (None, Some(self.text.clone())),
+        };
+        TimerOptions { time, cron }
     }
 
     /// The event for the time in `next`, which has come.
     pub fn event(&self, zone: &TimeZone, now: Now) -> String {
         let time = format_local(self.next.wall_time(now), zone);
         match now.steady - self.next.steady_time(now) {
-            late if late < LATE => format!("it is {time}"),
+            late if late < LATE_THRESHOLD => format!("it is {time}"),
             late => format!(
                 "{time} passed {} ago",
                 format_duration(Duration::from_secs(late.as_secs() / 60 * 60))
@@ -131,17 +119,13 @@ impl Timer {
     /// Moves a cron timer to its first time after now, past any that were missed. Returns whether
     /// the timer has such a time.
     pub fn advance(&mut self, zone: &TimeZone, now: Now) -> bool {
-        let is_cron = matches!(self.next, Next::Cron { .. });
-        let at = is_cron
-            .then(|| next_cron_time(&self.text, zone, now.wall).ok())
-            .flatten();
-        at.map(|at| {
-            self.next = Next::Cron {
-                at,
-                since: now.wall,
-            }
-        })
-        .is_some()
+        if let Next::Cron { at, since } = &mut self.next
+            && let Ok(next) = next_cron_time(&self.text, zone, now.wall)
+        {
+            (*at, *since) = (next, now.wall);
+            return true;
+        }
+        false
     }
 
     /// Whether the wall clock has been set back, so that a cron line has a time before `next` now.

@@ -38,6 +38,10 @@ impl Access<'_> {
             .ok_or_else(|| Refusal::CardNotFound(shorten(reference.unwrap_or_default(), 40)))?)
     }
 
+    pub fn visible_card(&self, reference: Option<&str>) -> Result<Card, CallError> {
+        Ok(self.visible(reference)?.0.card)
+    }
+
     pub fn visible_by_id(&self, id: CardId) -> Result<Option<(StoredCard, Project)>, CallError> {
         let Some(stored) = self.store.card(id)? else {
             return Ok(None);
@@ -62,18 +66,16 @@ impl Access<'_> {
         })
     }
 
-    /// The card in which to look for a wait. A person need not name it, since no two ids are alike.
-    /// The family chooses the refusal's code.
+    /// The card that has this wait. A person need not name the card, since wait ids are unique. The
+    /// family chooses the refusal's code.
     pub fn card_with(
         &self,
         card: Option<&str>,
         family: Family,
         id: WaitId,
     ) -> Result<StoredCard, CallError> {
-        let found = match (
-            card,
-            self.store.card_of_wait(id)?.or(self.caller.own_card()),
-        ) {
+        let holder = self.store.card_of_wait(id)?.or(self.caller.own_card());
+        let found = match (card, holder) {
             (Some(_), _) => Some(self.visible(card)?),
             (None, Some(card)) => self.visible_by_id(card)?,
             (None, None) => None,

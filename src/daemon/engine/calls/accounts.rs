@@ -1,4 +1,5 @@
-//! Keeping a removed account's state from the next account with its uid, and what root does with it.
+//! Setting a removed account's state aside, so that a new account with the same uid does not get
+//! it, and root's calls to list, restore and purge that state.
 
 use serde_json::json;
 
@@ -15,8 +16,8 @@ use crate::store::tables::accounts::{AccountData, KnownAccount, RemovedAccount};
 use crate::sys::accounts::SPARE_UIDS;
 use crate::sys::accounts::identity::Observation;
 
-/// One call deletes this many, so that other calls are answered in between.
-const PURGED_AT_ONCE: usize = 50;
+/// A purge takes many calls, so that other calls are answered in between.
+const PURGED_CARDS_PER_CALL: usize = 50;
 
 impl Engine {
     /// Everyone with stored state, and what is known of their account.
@@ -42,9 +43,9 @@ impl Engine {
             None => None,
         };
         self.names.forget(uid);
-        if let Some((name, holdings)) = ended {
+        if let Some((name, data)) = ended {
             known.generation += 1;
-            self.set_account_aside(uid, name, &holdings)?;
+            self.set_account_aside(uid, name, &data)?;
         }
         known.identity = seen.identity(known.identity.as_ref()).or(known.identity);
         if let Some(identity) = &known.identity {
@@ -57,8 +58,8 @@ impl Engine {
         Ok(known.generation)
     }
 
-    /// For state from a release that stored only the uid: the name of an earlier account that had
-    /// it, and what is that account's.
+    /// Detects an earlier account with this uid, for state from a release that stored only the uid.
+    /// Returns that account's name and state.
     fn unrecorded_predecessor(
         &mut self,
         uid: Uid,
@@ -77,25 +78,25 @@ impl Engine {
         let Some((name, before)) = found else {
             return Ok(None);
         };
-        let holdings = self.store.account_data(uid, Some(before))?;
-        Ok((!holdings.is_empty()).then_some((name, holdings)))
+        let data = self.store.account_data(uid, Some(before))?;
+        Ok((!data.is_empty()).then_some((name, data)))
     }
 
-    /// Returns the spare uid that has the state now, unless there was none.
+    /// Moves an account's state to a spare uid, and returns that uid. `None` if there is no state.
     fn set_account_aside(
         &mut self,
         uid: Uid,
         name: String,
-        holdings: &AccountData,
+        data: &AccountData,
     ) -> Result<Option<Uid>, StoreError> {
-        if holdings.is_empty() {
+        if data.is_empty() {
             return Ok(None);
         }
         let last = self.store.removed_accounts()?.into_keys().max();
         let last = last.into_iter().chain(self.store.people()?);
         let last = last.filter(|uid| SPARE_UIDS.contains(&uid.0)).max();
         let spare = Uid(last.map_or(SPARE_UIDS.start, |last| last.0 + 1));
-        for &card in &holdings.own_cards {
+        for &card in &data.own_cards {
             self.update_if_there(card, |card, step| {
                 card.progress.terminal = None;
                 if card.progress.host.is_some() || card.progress.turn.is_some() {
@@ -114,25 +115,25 @@ impl Engine {
         };
         self.store.save_removed_account(spare, &removed)?;
         self.names.add_removed_accounts(&self.store)?;
-        self.move_account_data(holdings, uid, spare)?;
+        self.move_account_data(data, uid, spare)?;
         Ok(Some(spare))
     }
 
-    /// Moves stored state to another uid, and ends all that runs for it under the old one.
+    /// Moves stored state to another uid, and dismisses its workers that run as the old uid.
     fn move_account_data(
         &mut self,
-        holdings: &AccountData,
+        data: &AccountData,
         from: Uid,
         to: Uid,
     ) -> Result<(), StoreError> {
         self.apply_cross_card_effects()?;
 
-        self.store.move_account_data(holdings, from, to)?;
+        self.store.move_account_data(data, from, to)?;
 
         let labels = self.workers.all().map(|worker| worker.label);
-        let ended = labels.filter(|it| it.owner == from && holdings.own_cards.contains(&it.card));
+        let ended = labels.filter(|it| it.owner == from && data.own_cards.contains(&it.card));
         self.batch.outputs.dismiss(ended.map(|label| label.worker));
-        for &id in &holdings.own_cards {
+        for &id in &data.own_cards {
             if let Some(card) = self.store.card(id)?.map(|stored| stored.card) {
                 for wait in card.waits.iter() {
                     self.stop_serving(id, wait.id);
@@ -141,20 +142,10 @@ impl Engine {
                 self.feed.announce(&card, ChangeKind::Card);
             }
         }
-        for &project in &holdings.projects {
+        for &project in &data.projects {
             self.feed.announce_project(project, Some(from));
         }
-        for card in self.held_calls.cards() {
-            if let Some(stored) = self.store.card(card)? {
-                let project = self.store.project(stored.card.project)?;
-                self.held_calls.refuse(
-                    card,
-                    |waiter| !waiter.sees(&project),
-                    &mut self.batch.outputs,
-                );
-            }
-        }
-        Ok(())
+        self.refuse_held_calls_without_access()
     }
 
     fn check_administers(&self, caller: Caller) -> Result<(), Refusal> {
@@ -207,16 +198,16 @@ impl Engine {
 
     pub(crate) fn remove_account(&mut self, caller: Caller, user: &str) -> Reply {
         self.check_administers(caller)?;
-        // After `userdel` the name no longer leads to the uid.
+        // After `userdel` the system cannot resolve the name, so also search the stored accounts.
         let known = self.store.known_accounts()?.into_iter();
         let mut names = known.filter_map(|(uid, it)| Some((uid, it.identity?.account.name)));
         let remembered = names.find(|(_, name)| name == user.trim());
         let uid =
             (self.names.uid(user)).or_else(|unknown| remembered.map(|it| it.0).ok_or(unknown))?;
-        let (name, holdings) = (self.names.of(uid), self.store.account_data(uid, None)?);
+        let (name, data) = (self.names.of(uid), self.store.account_data(uid, None)?);
         let spare = match SPARE_UIDS.contains(&uid.0) {
             true => None,
-            false => self.set_account_aside(uid, name.clone(), &holdings)?,
+            false => self.set_account_aside(uid, name.clone(), &data)?,
         };
         let spare = spare.ok_or(Refusal::NothingToSetAside(name))?;
         let (spare, account) = self.removed_account(caller, &spare.to_string())?;
@@ -234,7 +225,7 @@ impl Engine {
         let view = self.removed_view(spare, account.clone())?;
         self.move_account_data(&self.store.account_data(spare, None)?, spare, uid)?;
         tracing::info!("gave what {} had to uid {uid}", account.name);
-        self.close(spare, account)?;
+        self.close_removed_account(spare, account)?;
         reply(json!({"account": view}))
     }
 
@@ -242,7 +233,7 @@ impl Engine {
     /// counts what is left.
     pub(crate) fn purge_account(&mut self, caller: Caller, typed: &str) -> Reply {
         let (spare, account) = self.removed_account(caller, typed)?;
-        for card in self.store.cards_of(spare, PURGED_AT_ONCE)? {
+        for card in self.store.cards_of(spare, PURGED_CARDS_PER_CALL)? {
             match self.store.card(card)? {
                 Some(stored) => drop(self.erase_card(stored)?),
                 None => self.store.delete_card(card)?,
@@ -262,12 +253,16 @@ impl Engine {
                 }
             }
             tracing::info!("deleted what {} had", account.name);
-            self.close(spare, account.clone())?;
+            self.close_removed_account(spare, account.clone())?;
         }
         reply(json!({"account": self.removed_view(spare, account)?}))
     }
 
-    fn close(&mut self, spare: Uid, mut account: RemovedAccount) -> Result<(), StoreError> {
+    fn close_removed_account(
+        &mut self,
+        spare: Uid,
+        mut account: RemovedAccount,
+    ) -> Result<(), StoreError> {
         account.is_closed = true;
         self.store.save_removed_account(spare, &account)
     }

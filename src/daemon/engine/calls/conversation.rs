@@ -1,4 +1,4 @@
-//! The calls that talk to a card's agent, and listen to it.
+//! The calls that message, answer, stop and follow a card's agent.
 
 use super::held::Awaited;
 use super::outcome::{CallError, Reply};
@@ -16,7 +16,7 @@ use crate::model::refusal::Refusal;
 use crate::store::StoredCard;
 
 impl Engine {
-    /// A card that the caller may send to and stop, and the caller's own card if that is its lead.
+    /// Loads a card that the caller may message and stop, and its lead if that is the caller.
     fn controllable_card(
         &self,
         caller: Caller,
@@ -58,12 +58,8 @@ impl Engine {
             self.check_delegation_limit(lead.id)?;
         }
         let (origin, audience) = sender(caller, lead.as_ref(), is_automation);
-        let message = Message {
-            text,
-            origin,
-            audience,
-        };
-        let card = self.apply(stored, |card, step| card.send(message, step))?.1;
+        let message = Message::new(text, origin, audience);
+        let ((), card) = self.apply(stored, |card, step| card.send(message, step))?;
         self.reply_with(&card, &project)
     }
 
@@ -76,21 +72,17 @@ impl Engine {
     ) -> Reply {
         caller.person("answer an agent's request")?;
         let (stored, project) = self.access(caller).manageable(Some(reference))?;
-        // A script that has said that it waits has no request open: its answer is its next message.
+        // A waiting script has no open request, so the answer is sent as a message.
         if stored.card.progress.reported.waiting.is_some() {
             return self.send(caller, reference, words.join(" "), false);
         }
-        let card = self
-            .apply(stored, |card, step| card.answer(words, request, step))?
-            .1;
+        let ((), card) = self.apply(stored, |card, step| card.answer(words, request, step))?;
         self.reply_with(&card, &project)
     }
 
     pub(crate) fn stop(&mut self, call: CallId, caller: Caller, card: &str) -> Reply {
         let (stored, project, lead) = self.controllable_card(caller, card)?;
-        let card = self
-            .update(stored, |card, step| card.stop(lead.is_none(), step))?
-            .1;
+        let ((), card) = self.update(stored, |card, step| card.stop(lead.is_none(), step))?;
         self.reply_once_ended(call, card, &project)
     }
 
@@ -102,11 +94,7 @@ impl Engine {
         project: &Project,
     ) -> Reply {
         let mut view = self.views().card(&card, project);
-        view.live &= card
-            .progress
-            .host
-            .as_ref()
-            .is_some_and(|host| !host.leaving);
+        view.live &= card.has_active_host();
         self.reply_once_gone(call, Some(&card), OneCard { card: view })
     }
 
@@ -115,9 +103,7 @@ impl Engine {
             return Err(Refusal::ReportNotFromAgent.into());
         }
         let (stored, project) = self.access(caller).visible(None)?;
-        let card = self
-            .apply(stored, |card, step| card.report(report, step))?
-            .1;
+        let ((), card) = self.apply(stored, |card, step| card.report(report, step))?;
         self.reply_with(&card, &project)
     }
 
@@ -128,8 +114,8 @@ impl Engine {
         card: Option<&str>,
         (cursor, follow): (u64, bool),
     ) -> Reply {
-        let card = self.access(caller).visible(card)?.0.card.id;
-        // It is answered once this batch's entries are written.
+        let card = self.access(caller).visible_card(card)?.id;
+        // The call is answered after this batch's entries are written.
         self.held_calls
             .add(call, (card, caller), Awaited::Entries { cursor, follow });
         self.batch.asked_for_entries.insert(card);
@@ -137,7 +123,7 @@ impl Engine {
     }
 
     pub(crate) fn wait(&mut self, call: CallId, caller: Caller, card: &str, until: Until) -> Reply {
-        let card = self.access(caller).visible(Some(card))?.0.card;
+        let card = self.access(caller).visible_card(Some(card))?;
         if caller.own_card() == Some(card.id) {
             return Err(Refusal::WaitSelf.into());
         }
@@ -149,7 +135,7 @@ impl Engine {
     }
 }
 
-/// Who a message is from, and whose run it starts.
+/// The origin of a message, and the audience of the turn that it starts.
 pub fn sender(caller: Caller, lead: Option<&Card>, is_automation: bool) -> (Origin, Audience) {
     match (caller, lead) {
         (_, Some(lead)) => (Origin::Lead, lead.progress.audience.delegated()),

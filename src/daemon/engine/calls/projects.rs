@@ -45,7 +45,8 @@ impl Engine {
         reply(Projects { projects })
     }
 
-    /// A repository is its own project. A plain folder belongs to the person's nearest one above.
+    /// Finds or makes the project for `place`. A repository is its own project, and a plain folder
+    /// belongs to the person's nearest project above it.
     pub(crate) fn project_for(&mut self, place: &Place, person: Uid) -> Result<Project, CallError> {
         let levels = if place.repository.is_some() {
             1
@@ -72,11 +73,8 @@ impl Engine {
         creator: Uid,
     ) -> Result<Project, CallError> {
         let home = place.home();
-        if let Some(other) = self
-            .store
-            .projects_at(home)?
-            .first()
-            .filter(|_| !place.owned)
+        if let Some(other) = self.store.projects_at(home)?.first()
+            && !place.owned
         {
             return Err(Refusal::NotMember {
                 key: other.key.clone(),
@@ -153,7 +151,7 @@ impl Engine {
         self.save_and_reply(&project, person)
     }
 
-    fn check_says_who_belongs(&self, project: &Project, person: Uid) -> Result<(), Refusal> {
+    fn check_manages_members(&self, project: &Project, person: Uid) -> Result<(), Refusal> {
         if [project.creator, Uid::ROOT].contains(&person) {
             return Ok(());
         }
@@ -165,44 +163,32 @@ impl Engine {
 
     pub(crate) fn add_member(&mut self, caller: Caller, key: &str, user: &str) -> Reply {
         let (mut project, person) = self.changeable_project(caller, key)?;
-        self.check_says_who_belongs(&project, person)?;
+        self.check_manages_members(&project, person)?;
         project.add_member(self.names.uid(user)?)?;
         self.save_and_reply(&project, person)
     }
 
     pub(crate) fn remove_member(&mut self, caller: Caller, key: &str, user: &str) -> Reply {
         let (mut project, person) = self.changeable_project(caller, key)?;
-        let leaver = self.names.uid(user)?;
-        if leaver != person {
-            self.check_says_who_belongs(&project, person)?;
+        let removed_member = self.names.uid(user)?;
+        if removed_member != person {
+            self.check_manages_members(&project, person)?;
         }
-        if !project.members.contains(&leaver) {
-            return Err(Refusal::MemberNotFound(self.names.of(leaver)).into());
+        if !project.members.contains(&removed_member) {
+            return Err(Refusal::MemberNotFound(self.names.of(removed_member)).into());
         }
-        project.remove_member(leaver)?;
-        self.feed.announce_project(project.id, Some(leaver));
+        project.remove_member(removed_member)?;
+        self.feed.announce_project(project.id, Some(removed_member));
         let replied = self.save_and_reply(&project, person);
-        for id in self.store.cards_concerning(project.id, leaver)? {
+        for id in self.store.cards_concerning(project.id, removed_member)? {
             self.update(self.store.existing_card(id)?, |card, step| {
-                card.shared_with.remove(&leaver);
-                if card.owner == leaver {
+                card.shared_with.remove(&removed_member);
+                if card.owner == removed_member {
                     card.stop_after_owner_left(step);
                 }
             })?;
         }
-        for card in self.held_calls.cards() {
-            if self
-                .store
-                .card(card)?
-                .is_some_and(|stored| stored.card.project == project.id)
-            {
-                self.held_calls.refuse(
-                    card,
-                    |waiter| !waiter.sees(&project),
-                    &mut self.batch.outputs,
-                );
-            }
-        }
+        self.refuse_held_calls_without_access()?;
         replied
     }
 
@@ -239,8 +225,8 @@ impl Engine {
                     card.deactivate(&reason, &project, step);
                 }
             })?;
-            // The card itself may be just as it was.
-            self.show_to_watchers(&card)?;
+            // The card's record may be unchanged, yet its watches must see the new column.
+            self.queue_for_card_watches(&card)?;
         }
         replied
     }
@@ -248,11 +234,8 @@ impl Engine {
     pub(crate) fn remove_column(&mut self, caller: Caller, key: &str, name: &str) -> Reply {
         let (mut project, person) = self.changeable_project(caller, key)?;
         let column = project.columns.named(name)?;
-        if !self
-            .store
-            .cards_in_column(project.id, column.id)?
-            .is_empty()
-        {
+        let cards = self.store.cards_in_column(project.id, column.id)?;
+        if !cards.is_empty() {
             return Err(Refusal::ColumnNotEmpty(column.name.clone()).into());
         }
         project.columns.remove(column.id);

@@ -26,8 +26,8 @@ use crate::model::wait::watched_card::WatchedCard;
 use crate::model::wait::{CARD_KIND, MONITOR_KIND, TIME_KIND, Trigger, Wait};
 use crate::store::{StoreError, StoredCard};
 
-const CARDS_A_PAGE: usize = 100;
-const IDS_AT_ONCE: usize = 256;
+const CARDS_PER_PAGE: usize = 100;
+const MAX_IDS_PER_CALL: usize = 256;
 
 impl Engine {
     pub(crate) fn arm_wait(
@@ -55,7 +55,7 @@ impl Engine {
         }
     }
 
-    /// The one way in which a wait is armed. With `may_repeat`, that happens even if the card has the same.
+    /// Arms a wait; every arming call uses this. `may_repeat` allows a copy of an existing wait.
     pub(crate) fn arm(
         &mut self,
         caller: Caller,
@@ -93,11 +93,8 @@ impl Engine {
         project: &Project,
         spec: &WaitSpec,
     ) -> Result<(Trigger, Option<(WatchedCard, bool)>), CallError> {
-        let directory = spec
-            .directory
-            .as_ref()
-            .unwrap_or(&card.setup.directory)
-            .clone();
+        let directory = spec.directory.clone();
+        let directory = directory.unwrap_or_else(|| card.setup.directory.clone());
         let (kind, mut watched) = (trimmed(&spec.kind).to_lowercase(), None);
         let trigger = match kind.as_str() {
             MONITOR_KIND => {
@@ -131,17 +128,15 @@ impl Engine {
             }
             TIME_KIND => {
                 let zone = (self.machine.time_zones)(card.tz());
-                Trigger::Timer(Timer::new(
-                    &read_options(&kind, &spec.options)?,
-                    &zone,
-                    self.now,
-                )?)
+                let options = read_options(&kind, &spec.options)?;
+                Trigger::Timer(Timer::new(&options, &zone, self.now)?)
             }
             _ => {
                 Refusal::check_length("wait's options", &spec.options.to_string(), OPTIONS_BYTES)?;
                 check_path(&directory)?;
                 let plan = (self.machine.plan_source)(&kind, &spec.options, &directory)?;
-                // An agent arms these with no approval, and their watcher runs outside its sandbox.
+                // An agent needs no approval to arm these, and their watcher runs outside its
+                // sandbox, so the agent's variables are ignored.
                 let environment = match caller {
                     Caller::Person(_) => environment_for(caller, card, &spec.environment),
                     Caller::Agent { .. } => card.setup.environment.clone(),
@@ -157,7 +152,7 @@ impl Engine {
         Ok((trigger, watched))
     }
 
-    /// Holds an arming call until a worker has looked for the new wait, or is taking too long.
+    /// Holds an arming call until a worker has checked the new wait once, or a deadline passes.
     pub(crate) fn await_first_look(
         &mut self,
         call: CallId,
@@ -191,11 +186,11 @@ impl Engine {
         let (access, mut page) = (self.access(caller), WaitPage::default());
         let cards = match (caller, card) {
             (Caller::Person(person), None) => {
-                self.store.cards_with_waits(person, after, CARDS_A_PAGE)?
+                self.store.cards_with_waits(person, after, CARDS_PER_PAGE)?
             }
-            _ => vec![access.visible(card)?.0.card.id],
+            _ => vec![access.visible_card(card)?.id],
         };
-        page.next = cards.get(CARDS_A_PAGE - 1).copied();
+        page.next = cards.get(CARDS_PER_PAGE - 1).copied();
         for id in cards {
             let card = self.store.existing_card(id)?.card;
             for wait in card.waits.iter() {
@@ -221,9 +216,9 @@ impl Engine {
         card: Option<&str>,
         (ids, all): (Vec<WaitId>, bool),
     ) -> Reply {
-        if ids.is_empty() != all || ids.len() > IDS_AT_ONCE {
+        if ids.is_empty() != all || ids.len() > MAX_IDS_PER_CALL {
             return Err(Refusal::Invalid(format!(
-                "give up to {IDS_AT_ONCE} ids, or --all. `stib waits` shows the ids"
+                "give up to {MAX_IDS_PER_CALL} ids, or --all. `stib waits` shows the ids"
             ))
             .into());
         }
@@ -242,16 +237,13 @@ impl Engine {
         }
         let mut cancelled = Vec::new();
         for (card, ids) in by_card {
-            cancelled.extend(self.cancel(
-                self.store.existing_card(card)?,
-                ids,
-                "the wait was cancelled",
-            )?);
+            let stored = self.store.existing_card(card)?;
+            cancelled.extend(self.cancel(stored, ids, "the wait was cancelled")?);
         }
         self.reply_once_gone(call, None, CancelledWaits { cancelled })
     }
 
-    /// The one way in which a caller ends waits.
+    /// Cancels waits; every cancelling call uses this.
     pub(crate) fn cancel(
         &mut self,
         stored: StoredCard,
@@ -270,8 +262,8 @@ impl Engine {
     }
 }
 
-/// The variables of a wait: the card's, and over them the caller's. Another person's folders and
-/// sockets are of no use to the owner, so theirs do not count.
+/// A wait's variables: the card's, overridden by the caller's. Those of a person other than the
+/// owner are ignored, since their folders and sockets are of no use to the owner.
 fn environment_for(caller: Caller, card: &Card, callers: &Environment) -> Environment {
     let (mut environment, mut callers) = (card.setup.environment.clone(), callers.clone());
     if !matches!(caller, Caller::Person(person) if person != card.owner) {

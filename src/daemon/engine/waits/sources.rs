@@ -32,7 +32,7 @@ impl Engine {
         let is_new = self.watchers.add(watched, self.now.steady);
         match self.watchers.serving(wait.id) {
             Some((worker, _)) if is_new => self.send_order(worker, wait.id)?,
-            // The watcher may hold an update that was not taken while the wait was paused.
+            // Prompt the watcher to resend an update that was ignored while the wait was paused.
             Some((worker, _)) if !wait.paused => {
                 let seq = self.store.source_progress(wait.id)?.seq;
                 self.batch
@@ -62,24 +62,16 @@ impl Engine {
         else {
             return Ok(());
         };
-        let SourceProgress {
-            seq, checkpoint, ..
-        } = self.store.source_progress(id)?;
-        let SourceWait {
-            kind,
-            plan,
-            directory,
-            environment,
-        } = source;
+        let progress = self.store.source_progress(id)?;
         let order = WatchOrder {
             id,
-            kind,
-            spec: plan.spec,
+            kind: source.kind,
+            spec: source.plan.spec,
             armed_at,
-            directory,
-            environment,
-            seq,
-            checkpoint,
+            directory: source.directory,
+            environment: source.environment,
+            seq: progress.seq,
+            checkpoint: progress.checkpoint,
         };
         self.batch.outputs.send(worker, Down::Watch(order));
         Ok(())
@@ -94,15 +86,13 @@ impl Engine {
         let Some((_, card)) = self.watchers.serving(id).filter(|(own, _)| *own == worker) else {
             return Ok(());
         };
-        let (stored, before) = (
-            self.store.existing_card(card)?,
-            self.store.source_progress(id)?,
-        );
+        let stored = self.store.existing_card(card)?;
+        let before = self.store.source_progress(id)?;
         let Some(wait) = stored.card.waits.get(id) else {
             return Ok(());
         };
         if seq > before.seq {
-            // A wait has only one last update, so taking that whatever the backlog is still bounded.
+            // A wait has only one last update, so accepting that keeps the backlog bounded.
             let adds_to_backlog = !update.events.is_empty() && update.finished.is_none();
             if adds_to_backlog && (wait.paused || self.check_storage(stored.card.owner).is_err()) {
                 return Ok(());
@@ -131,7 +121,7 @@ impl Engine {
             checkpoint: update.checkpoint.take(),
             ..before.clone()
         };
-        // A new watcher repeats where each wait stands. That needs no write, and no guard against repeats.
+        // A new watcher resends each wait's status. An unchanged one needs no write, even of `seq`.
         if progress != before || !update.events.is_empty() {
             let progress = SourceProgress {
                 seq: update.seq,
@@ -141,7 +131,7 @@ impl Engine {
             self.store.save_source_progress(id, &progress)?;
             self.feed.announce(&stored.card, ChangeKind::Card);
         }
-        // If the first look ends the wait, its caller is told so, and the agent need not be woken.
+        // If the first look ends the wait, the arming call reports that, so the agent is not woken.
         let arming = self.held_calls.take_arming(stored.card.id, id);
         let (text, finished) = (update.text(), update.finished.clone());
         update
@@ -169,12 +159,14 @@ impl Engine {
         worker_exit: &WorkerExit,
     ) -> Result<(), StoreError> {
         let Some((trouble, waits)) =
-            (self.watchers).lost(worker, worker_exit, self.now, &self.limits.delivery)
+            self.watchers
+                .lost(worker, worker_exit, self.now, &self.limits.delivery)
         else {
             return Ok(());
         };
         for (id, card) in waits {
-            self.held_calls.hurry_arming(card, id, self.now.steady);
+            self.held_calls
+                .stop_awaiting_first_look(card, id, self.now.steady);
             self.update_if_there(card, |card, step| {
                 if let Some(wait) = card.waits.get_mut(id) {
                     wait.set_trouble(Some(trouble.clone()), step.now);

@@ -1,4 +1,4 @@
-//! Finding out who calls, by the caller's uid, its ancestors and what it says of itself.
+//! Identifying a caller by its uid, its ancestor processes and its own claim.
 
 use super::terminals::TerminalCards;
 use super::{Worker, WorkerKind};
@@ -39,7 +39,7 @@ impl Engine {
             .iter()
             .find_map(|process| self.terminals.get(process));
         let session = match (terminal, &peer.claim.session) {
-            (Some(TerminalCards::Alone(card, project)), _) => Some((*card, *project)),
+            (Some(TerminalCards::One(card, project)), _) => Some((*card, *project)),
             (_, Some(conversation)) => self.store.card_of_conversation(peer.uid, conversation)?,
             (Some(TerminalCards::Shared(_)), None) => {
                 return Err(Refusal::CodexThreadUnnamed.into());
@@ -53,12 +53,8 @@ impl Engine {
             (None, Some(hash)) => {
                 let is_named =
                     |worker: &&Worker| worker.nonce_hash == hash && worker.label.owner == peer.uid;
-                Ok(agent_of(
-                    self.workers
-                        .all()
-                        .find(is_named)
-                        .ok_or(Refusal::NonceUnknown)?,
-                )?)
+                let worker = self.workers.all().find(is_named);
+                Ok(agent_of(worker.ok_or(Refusal::NonceUnknown)?)?)
             }
         }
     }

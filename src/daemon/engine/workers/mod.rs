@@ -31,11 +31,7 @@ pub enum WorkerKind {
 
 impl Worker {
     pub fn host(card: &Card, worker: WorkerId) -> Self {
-        let is_relay = card
-            .progress
-            .host
-            .as_ref()
-            .is_some_and(|host| host.is_relay);
+        let is_relay = card.progress.host.iter().any(|host| host.is_relay);
         let mut host = Self::new(
             WorkerKind::Host(card.project),
             worker,
@@ -100,13 +96,9 @@ impl Workers {
     }
 
     pub fn identify(&mut self, id: WorkerId, process: ProcessId, nonce_hash: String) {
-        if let Some(worker) = self.remove(id) {
-            let process = Some(process);
-            self.insert(Worker {
-                process,
-                nonce_hash,
-                ..worker
-            });
+        if let Some(mut worker) = self.remove(id) {
+            (worker.process, worker.nonce_hash) = (Some(process), nonce_hash);
+            self.insert(worker);
         }
     }
 

@@ -14,11 +14,21 @@ pub struct Message {
     pub audience: Audience,
 }
 
+impl Message {
+    pub fn new(text: String, origin: Origin, audience: Audience) -> Self {
+        Self {
+            text,
+            origin,
+            audience,
+        }
+    }
+}
+
 /// Why Stib itself holds a card back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PauseKind {
     StartTime,
-    /// Also an outage.
+    /// A spent quota, or an outage of the provider.
     Quota,
     FreshSession,
 }
@@ -30,7 +40,7 @@ pub struct Pause {
 }
 
 impl Pause {
-    /// A start at `time`, or at once if that has passed.
+    /// A pause that ends at `time`, or at once if `time` has passed.
     pub fn start_at(time: Timestamp, now: Now) -> Result<Self, Refusal> {
         let until = now.steady_at(time);
         if until - now.steady > LONGEST {

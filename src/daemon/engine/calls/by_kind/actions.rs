@@ -34,8 +34,8 @@ impl Engine {
         let (arming, card) = self.arm(caller, card, spec.into(), false)?;
         let existing = matches!(arming, Arming::Existing(_));
         let wait = arming.into_wait();
-        // A watch that joins others shows at once what they have seen.
-        if let Some(oldest) = self.watchers.oldest_beside(wait.id).filter(|_| !existing) {
+        // A watch that shares a poller starts with the status of the poller's oldest watch.
+        if !existing && let Some(oldest) = self.watchers.oldest_sharing_watcher(wait.id) {
             let progress = SourceProgress {
                 seq: 0,
                 checkpoint: Value::Null,
@@ -55,7 +55,7 @@ impl Engine {
         let (access, id) = (self.access(caller), id.map(parse_watch_id).transpose()?);
         let card = match id {
             Some(id) => access.card_with(card, Family::Actions, id)?.card,
-            None => access.visible(card)?.0.card,
+            None => access.visible_card(card)?,
         };
         let mut list = ActionsList {
             active: Vec::new(),
@@ -84,24 +84,17 @@ impl Engine {
         let (card, stopped) = match (id, all) {
             (Some(typed), false) => {
                 let id = parse_watch_id(typed)?;
-                (
-                    self.cancel_of_family(caller, card, (Family::Actions, id), STOPPED)?
-                        .0,
-                    vec![id],
-                )
+                let (card, _) =
+                    self.cancel_of_family(caller, card, (Family::Actions, id), STOPPED)?;
+                (card, vec![id])
             }
             (None, true) => {
                 let (stored, _) = self.access(caller).manageable(card)?;
                 let (card, cancellable) = (stored.card.id, stored.card.cancellable_waits());
                 let mut ids = self.store.settled_actions_ids(card)?;
                 ids.retain(|id| cancellable.contains(id));
-                ids.extend(
-                    stored
-                        .card
-                        .waits
-                        .of_family(Family::Actions)
-                        .map(|wait| wait.id),
-                );
+                let armed = stored.card.waits.of_family(Family::Actions);
+                ids.extend(armed.map(|wait| wait.id));
                 self.cancel(stored, ids.clone(), STOPPED)?;
                 (card, ids)
             }
@@ -120,8 +113,8 @@ impl Engine {
         self.reply_once_gone(call, None, list)
     }
 
-    /// Stores and announces the record of an Actions watch that has ended. A watch that ends
-    /// without its poller gets a record of what it last saw.
+    /// Stores and announces the record of an Actions watch that has ended. If the poller supplied
+    /// no record, one is made from the watch's last status.
     pub(crate) fn record_settled(
         &mut self,
         card: &Card,

@@ -17,18 +17,14 @@ impl Engine {
         target: &str,
         spec: WatchSpec,
     ) -> Reply {
-        // A repeat is then refused, as any second watch on the same target is.
+        // With `may_repeat`, a repeat is refused like any second watch on the same target.
         let (arming, card) = self.arm(caller, card, spec.on(target.into()), true)?;
         reply(json!({"watch": self.views().card_watch(&card, &arming.into_wait())?}))
     }
 
     pub(crate) fn unwatch(&mut self, caller: Caller, card: Option<&str>, id: WaitId) -> Reply {
-        self.cancel_of_family(
-            caller,
-            card,
-            (Family::CardWatch, id),
-            "the watch was removed",
-        )?;
+        let reason = "the watch was removed";
+        self.cancel_of_family(caller, card, (Family::CardWatch, id), reason)?;
         reply(json!({"id": id}))
     }
 }
