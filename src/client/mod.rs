@@ -1,6 +1,7 @@
 //! Finding, starting and calling a daemon.
 
 pub mod bus;
+pub mod caveat;
 pub mod daemon;
 pub mod failure;
 mod queries;

@@ -1,5 +1,6 @@
 //! The service's settings, and a person's.
 
+pub mod credentials;
 pub mod env_file;
 pub mod latest_login;
 pub mod person;

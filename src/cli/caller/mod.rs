@@ -2,7 +2,6 @@
 //! environment.
 
 pub mod agent_process;
-pub mod credentials;
 pub mod environment;
 pub mod identity;
 pub mod place;

@@ -4,10 +4,10 @@ use clap::Subcommand;
 use serde_json::json;
 
 use crate::api::WORKER_VARIABLE;
-use crate::cli::caller::credentials;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{fields, path};
 use crate::client::failure::Failure;
+use crate::config::credentials;
 use crate::config::env_file::{EnvFile, is_name};
 use crate::model::refusal::Refusal;
 use crate::sys;

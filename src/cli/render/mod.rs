@@ -5,5 +5,4 @@ pub mod layout;
 pub mod log;
 pub mod output;
 pub mod project;
-pub mod status;
 pub mod wait;

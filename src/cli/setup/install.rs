@@ -9,13 +9,13 @@ use crate::agents::setup::edits::ByHand;
 use crate::api::WORKER_VARIABLE;
 use crate::api::calls::Call;
 use crate::api::replies::Status;
-use crate::cli::caller::credentials;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{lines, path};
 use crate::cli::render::output::note;
-use crate::cli::render::status;
+use crate::client::caveat;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
+use crate::config::credentials;
 use crate::config::env_file::EnvFile;
 use crate::model::agent::AgentKind;
 use crate::model::refusal::Refusal;
@@ -85,7 +85,7 @@ fn advise(agent: &str) {
         Daemon::find_or_start().and_then(|mut daemon| daemon.call::<Status>(&Call::Status {}));
     let caveat = found.map_or_else(
         |failure| Some(failure.error.message),
-        |found| status::caveat(&found),
+        |found| caveat::caveat(&found),
     );
     let env_file = EnvFile::load(&paths::config_folder(&sys::variable));
     let credentials = env_file.map_or_else(

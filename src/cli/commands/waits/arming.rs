@@ -2,8 +2,8 @@
 
 use crate::api::replies::Status;
 use crate::cli::render::output::note;
-use crate::cli::render::status::caveat;
 use crate::cli::setup::adoption::find_for_arming;
+use crate::client::caveat::caveat;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 

@@ -11,8 +11,8 @@ use crate::api::by_kind::{
 };
 use crate::api::calls::Call;
 use crate::cli::arguments::{OnCard, WaitFlags, wait_id};
+use crate::cli::caller::environment;
 use crate::cli::caller::identity::can_arm;
-use crate::cli::caller::{credentials, environment};
 use crate::cli::folders;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{duration, fields, indent_rest, lines, path, relative};
@@ -20,6 +20,7 @@ use crate::cli::render::output::{BAD, BOLD, GOOD, NOTABLE, note, paint};
 use crate::cli::render::wait::{self, next_run, result};
 use crate::client::daemon::Daemon;
 use crate::client::failure::FIRST_RUN_FAILED;
+use crate::config::credentials;
 use crate::model::ids::WaitId;
 use crate::model::text::{clean, count};
 use crate::model::time::{millis, parse_duration};

@@ -3,7 +3,7 @@
 
 use std::io;
 
-use crate::config::env_file::{EnvFile, is_name};
+use super::env_file::{EnvFile, is_name};
 use crate::model::environment::secrets;
 use crate::sys::{self, paths};
 
