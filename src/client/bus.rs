@@ -15,7 +15,7 @@ use super::socket::CallError;
 use crate::api::bus::{self, ERROR_PREFIX, ListedUnit, NAME, PATH};
 use crate::api::calls::Call;
 use crate::api::replies::{Mode, Refused};
-use crate::sys::{Context, paths};
+use crate::sys::{self, Context, paths};
 
 /// How long to wait for a reply: longer than the bus waits for a service that it has asked systemd
 /// to start.
@@ -69,9 +69,7 @@ impl BusClient {
         };
         let builder = bus::of(mode)
             .ok_or_else(|| io::Error::other("the daemon in use is standalone, and is on no bus"))?;
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
+        let runtime = sys::runtime()?;
         let connection = runtime.block_on(builder.method_timeout(REPLY_TIMEOUT).build());
         Ok(Self {
             connection: connection.map_err(io::Error::other).context("D-Bus")?,

@@ -56,7 +56,7 @@ impl Daemon {
         let bus = BusClient::for_socket(&self.socket).map_err(refused)?;
         // The socket says at once why a daemon cannot start; the bus only times out.
         if claim() != Claim::default() || !bus.has_daemon() {
-            let own = self.call::<Status>(&Call::Status {})?.card;
+            let own = self.status()?.card;
             if (bus.call(&Call::Status {})).is_ok_and(|on_bus: Status| on_bus.card != own) {
                 let why = "on D-Bus the daemon cannot tell whose agent you are. Leave out --bus";
                 return Err(Refusal::Forbidden(why.into()).into());

@@ -1,5 +1,7 @@
 //! Shorthands for the read-only calls that many verbs make.
 
+use std::path::PathBuf;
+
 use super::daemon::Daemon;
 use super::failure::Failure;
 use crate::api::calls::Call;
@@ -12,6 +14,14 @@ impl Daemon {
 
     pub fn projects(&mut self) -> Result<Vec<ProjectView>, Failure> {
         Ok(self.call::<Projects>(&Call::ListProjects {})?.projects)
+    }
+
+    /// The folder of a card's project. A path that someone else has set does not count until the
+    /// caller accepts it.
+    pub fn project_folder(&mut self, card: &CardView) -> Result<Option<PathBuf>, Failure> {
+        let mut projects = self.projects()?.into_iter();
+        let project = projects.find(|project| project.key == card.project);
+        Ok(project.map(|project| project.earlier_path.unwrap_or(project.path)))
     }
 
     /// The card with this reference, or for `None` the calling agent's own card.

@@ -1,9 +1,8 @@
 //! Starting a standalone daemon for the caller, where no service is installed.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -93,10 +92,7 @@ pub fn start(state: &Path, socket: &Path) -> Result<(), Failure> {
              monitor. Run `stib status` in a plain terminal",
         ));
     }
-    let started = DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(state)
+    let started = sys::create_private_folder(state)
         .context(state.display())
         .and_then(|()| {
             // Of several verbs that start at once, one starts the daemon and the others find it.

@@ -26,3 +26,8 @@ pub fn advice(file: &EnvFile) -> Option<String> {
         "agents and monitors do not get this shell's credentials. To pass them on: stib env keep {names}"
     ))
 }
+
+/// The [`advice`] for the caller's env file, or else why that file cannot be read.
+pub fn advice_or_error() -> Option<String> {
+    env_file().map_or_else(|error| Some(error.to_string()), |file| advice(&file))
+}

@@ -9,14 +9,14 @@ pub mod saved_environment;
 pub mod service;
 pub mod variables;
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use crate::sys::{Context, accounts};
+use crate::sys::{self, Context, accounts};
 
 /// Reads a settings file. A missing file counts as empty.
 fn read(file: &Path) -> io::Result<String> {
@@ -37,8 +37,7 @@ fn read_toml<T: DeserializeOwned>(file: &Path) -> io::Result<T> {
 fn write_private(path: &Path, text: &str) -> io::Result<()> {
     let write = || -> io::Result<()> {
         let folder = path.parent().unwrap_or(Path::new("/"));
-        let mut builder = DirBuilder::new();
-        builder.recursive(true).mode(0o700).create(folder)?;
+        sys::create_private_folder(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;

@@ -40,10 +40,8 @@ pub struct SavedEnvironment {
 impl SavedEnvironment {
     /// Returns the file's path.
     pub fn save(&self, state_folder: &Path) -> io::Result<PathBuf> {
-        let (folder, text) = (
-            state_folder.join("environments"),
-            serde_json::to_string(self)?,
-        );
+        let folder = state_folder.join("environments");
+        let text = serde_json::to_string(self)?;
         let path = folder.join(digest(&[&text]));
         if Self::load(&path).is_err() {
             super::write_private(&path, &text)?;

@@ -161,10 +161,8 @@ fn serve_until_stopped(
     bus: &Arc<Bus>,
     inbox: &Inbox,
 ) -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let bus_runtime = bus.runtime()?;
     Ok(async move {
         let on_the_bus =

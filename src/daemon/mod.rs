@@ -9,9 +9,7 @@ pub mod server;
 mod settings;
 mod supervisor;
 
-use std::fs::DirBuilder;
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -104,10 +102,7 @@ fn check_config(options: Options) -> ExitCode {
 
 fn run(options: Options) -> io::Result<()> {
     let (activated, mode) = (descriptors::activated_socket()?, options.launcher);
-    let served = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?
-        .block_on(serve(options, activated.as_ref()));
+    let served = sys::runtime()?.block_on(serve(options, activated.as_ref()));
     if let (Some(activated), Err(error)) = (&activated, &served)
         && is_permanent(error)
     {
@@ -125,11 +120,7 @@ async fn serve(options: Options, activated: Option<&UnixListener>) -> io::Result
     };
     let state = std::path::absolute(options.state_dir.unwrap_or(state))?;
     let unusable = format!("cannot use the state in {}", state.display());
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&state)
-        .context(&unusable)?;
+    sys::create_private_folder(&state).context(&unusable)?;
     let store = Store::open(&state).context(&unusable)?;
     let sockets = listen::Sockets::open(
         activated,

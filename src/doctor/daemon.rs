@@ -7,12 +7,13 @@ use super::probe::version_check;
 use crate::api::calls::Call;
 use crate::api::checks::{Check, Health, Probed, Subject};
 use crate::api::replies::{Mode, Status};
+use crate::client::caveat::caveat;
 use crate::client::daemon::Daemon;
-use crate::config::env_file::EnvFile;
+use crate::config::credentials;
 use crate::model::environment::{Environment, secrets};
 use crate::model::text::clean_line;
 use crate::model::time::format_duration;
-use crate::sys::{self, paths};
+use crate::sys;
 
 const DAEMON_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the slowest of a worker's checks, which run side by side.
@@ -28,20 +29,11 @@ const WORKER_SUBJECTS: [Subject; 6] = [
     Subject::Disk,
 ];
 
-/// The command line's functions that the doctor shares with other verbs.
-pub struct Shell {
-    /// This shell's variables, as a new card would store them.
-    pub variables_to_store: fn() -> Environment,
-    /// A warning if the daemon will not outlast a logout or a reboot.
-    pub daemon_caveat: fn(&Status) -> Option<String>,
-    /// A warning if this shell has credentials that the env file lacks.
-    pub credentials_advice: fn(&EnvFile) -> Option<String>,
-}
-
 /// Runs every check. Returns them in the order of the report, and whether the daemon was reached.
-pub fn examine(shell: &Shell) -> (Vec<Check>, bool) {
+/// `variables_to_store` gives this shell's variables, as a new card would store them.
+pub fn examine(variables_to_store: fn() -> Environment) -> (Vec<Check>, bool) {
     let (mut checks, has_reached_daemon) = match reach() {
-        Ok((daemon, status)) => (with_daemon(daemon, &status, shell), true),
+        Ok((daemon, status)) => (with_daemon(daemon, &status, variables_to_store), true),
         Err(fault) => {
             let rest = [Subject::Versions, Subject::Launcher]
                 .into_iter()
@@ -78,7 +70,11 @@ fn reach() -> Result<(Daemon, Status), Check> {
     }
 }
 
-fn with_daemon(mut daemon: Daemon, status: &Status, shell: &Shell) -> Vec<Check> {
+fn with_daemon(
+    mut daemon: Daemon,
+    status: &Status,
+    variables_to_store: fn() -> Environment,
+) -> Vec<Check> {
     let socket = format!("{} answers (pid {})", status.socket.display(), status.pid);
     let mut checks = vec![Subject::Socket.ok(socket), versions(status)];
     checks.push(match status.disk_full {
@@ -88,7 +84,7 @@ fn with_daemon(mut daemon: Daemon, status: &Status, shell: &Shell) -> Vec<Check>
         ),
         false => Subject::Disk.ok("the daemon has room for its state"),
     });
-    match ask_worker(&mut daemon, status, shell) {
+    match ask_worker(&mut daemon, status, variables_to_store) {
         Ok(found) => {
             let way = match status.launcher {
                 Mode::System => "the system service",
@@ -103,11 +99,11 @@ fn with_daemon(mut daemon: Daemon, status: &Status, shell: &Shell) -> Vec<Check>
             checks.extend(WORKER_SUBJECTS.map(|subject| subject.skipped("needs a worker")));
         }
     }
-    let caveat = (shell.daemon_caveat)(status);
+    let caveat = caveat(status);
     checks.extend(caveat.map(|caveat| Subject::Launcher.explained(Health::Warning, &caveat, "")));
     // An agent's shell has other variables than the person's shell.
     if status.card.is_none() {
-        checks.extend(shell_credentials(shell));
+        checks.extend(shell_credentials());
     }
     checks
 }
@@ -144,7 +140,11 @@ fn hide_matching_version(check: Check) -> Option<Check> {
     }
 }
 
-fn ask_worker(daemon: &mut Daemon, status: &Status, shell: &Shell) -> Result<Vec<Check>, Check> {
+fn ask_worker(
+    daemon: &mut Daemon,
+    status: &Status,
+    variables_to_store: fn() -> Environment,
+) -> Result<Vec<Check>, Check> {
     if status.card.is_some() {
         return Err(Subject::Launcher.skipped("only a person can have a worker check their set-up"));
     }
@@ -158,7 +158,7 @@ fn ask_worker(daemon: &mut Daemon, status: &Status, shell: &Shell) -> Result<Vec
         }
     };
     // If the variables cannot be saved, the worker's check of the disk says why.
-    let environment = (shell.variables_to_store)();
+    let environment = variables_to_store();
     let deadline = Instant::now() + WORKER_TIMEOUT;
     match daemon.call_until(&Call::Probe { environment }, Some(deadline)) {
         Ok(Some(Probed { checks })) => Ok(checks),
@@ -171,8 +171,8 @@ fn ask_worker(daemon: &mut Daemon, status: &Status, shell: &Shell) -> Result<Vec
 
 /// Finds credentials that this shell has and an agent would lack. A broken env file is left for the
 /// worker to report.
-fn shell_credentials(shell: &Shell) -> Vec<Check> {
-    let Ok(file) = EnvFile::load(&paths::config_folder(&sys::variable)) else {
+fn shell_credentials() -> Vec<Check> {
+    let Ok(file) = credentials::env_file() else {
         return Vec::new();
     };
     let (current, kept): (Environment, _) = (sys::variables().collect(), file.variables());
@@ -191,7 +191,7 @@ fn shell_credentials(shell: &Shell) -> Vec<Check> {
             format!("If this shell's is the current one: stib env keep {names}"),
         )
     });
-    let advice = (shell.credentials_advice)(&file);
+    let advice = credentials::advice(&file);
     let missing = advice.map(|advice| Subject::Credentials.explained(Health::Warning, &advice, ""));
     missing.into_iter().chain(stale).collect()
 }

@@ -80,10 +80,7 @@ pub fn main() -> ExitCode {
     let result = match arguments.as_slice() {
         [] => {
             sys::log::start("stib-spawn");
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build();
-            runtime.and_then(|runtime| runtime.block_on(serve()))
+            sys::runtime().and_then(|runtime| runtime.block_on(serve()))
         }
         [flag, uid] if flag == BECOME_FLAG => become_worker(uid),
         _ => Err(io::Error::other(

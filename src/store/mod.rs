@@ -147,6 +147,11 @@ impl Store {
         Ok(())
     }
 
+    /// Saves `body` as JSON in the table of single records.
+    fn save_meta(&self, key: &str, body: &impl Serialize) -> Result<()> {
+        self.execute("REPLACE INTO meta VALUES (?, ?)", (key, json(body)?))
+    }
+
     /// The first column of the first row. `None` if there is no row, or the column is NULL.
     fn value<T: rusqlite::types::FromSql>(
         &self,
@@ -156,6 +161,15 @@ impl Store {
         let mut statement = self.prepare(sql)?;
         let row = statement.query_row(parameters, |row| row.get::<_, Option<T>>(0));
         Ok(row.optional()?.flatten())
+    }
+
+    /// The number that `sql` selects, or zero for NULL.
+    fn count(&self, sql: &str, parameters: impl Params) -> Result<usize> {
+        Ok(self.value(sql, parameters)?.unwrap_or(0))
+    }
+
+    fn exists(&self, sql: &str, parameters: impl Params) -> Result<bool> {
+        Ok(self.prepare(sql)?.exists(parameters)?)
     }
 
     fn rows<T>(

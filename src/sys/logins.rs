@@ -6,10 +6,10 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
-use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, connect, socket_with};
+use rustix::net::SocketAddrUnix;
 
-use super::accounts;
 use super::paths::Lookup;
+use super::{accounts, sockets};
 
 const TEMPORARY_FOLDERS: [&str; 4] = ["/tmp", "/var/tmp", "/dev/shm", "/run/user"];
 
@@ -105,7 +105,6 @@ fn is_usable(path: &Path) -> bool {
 
 /// Whether a server listens at `address`. Does not wait for one that is stuck.
 fn listens(address: rustix::io::Result<SocketAddrUnix>) -> bool {
-    let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
-    let socket = socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None);
-    socket.and_then(|socket| connect(socket, &address?)) != Err(Errno::CONNREFUSED)
+    let connected = address.and_then(|address| sockets::connect_without_waiting(&address));
+    connected.err() != Some(Errno::CONNREFUSED)
 }

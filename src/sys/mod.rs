@@ -14,7 +14,10 @@ pub mod shared;
 pub mod sockets;
 pub mod wall_clock;
 
+use std::fs::DirBuilder;
 use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
 
 /// 128 random bits, in hex.
 pub fn secret() -> io::Result<String> {
@@ -34,6 +37,30 @@ pub fn variables() -> impl Iterator<Item = (String, String)> {
 /// The value of a variable that is set and not empty.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// An async runtime that runs its tasks on the thread that blocks on it.
+pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+}
+
+/// Turns the error of a file that does not exist into `None`.
+pub fn if_exists<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub fn remove_if_exists(file: &Path) -> io::Result<()> {
+    if_exists(std::fs::remove_file(file)).map(drop)
+}
+
+/// Creates a folder and its missing parents, so that only their owner can enter them.
+pub fn create_private_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 /// Names what an I/O error is about.

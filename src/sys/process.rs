@@ -85,6 +85,13 @@ pub fn variables(pid: i32) -> Option<Environment> {
     Some(pairs.collect())
 }
 
+/// The words of the process's command line. Empty if the process is gone.
+pub fn command_line(process: ProcessId) -> Vec<String> {
+    let bytes = fs::read(format!("/proc/{}/cmdline", process.pid)).unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    text.split_terminator('\0').map(String::from).collect()
+}
+
 /// The path of the process's executable.
 pub fn program(process: ProcessId) -> Option<String> {
     let program = fs::read_link(format!("/proc/{}/exe", process.pid)).ok()?;

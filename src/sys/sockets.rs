@@ -1,7 +1,7 @@
 //! Unix sockets that are named by a path, of any length.
 
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -31,14 +31,18 @@ pub fn await_recreation(path: &Path) {
     }
 }
 
+/// Fails with `AGAIN` if the server's queue is full.
+pub fn connect_without_waiting(address: &SocketAddrUnix) -> Result<OwnedFd, Errno> {
+    let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
+    let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
+    rustix::net::connect(&socket, address).map(|()| socket)
+}
+
 /// Whether a process listens there. Unlike [`connect`], this does not wait while its queue is full.
 pub fn is_listening(path: &Path) -> bool {
     let attempt = |path: &Path| {
-        let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
-        let socket =
-            rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
-        let connected = rustix::net::connect(socket, &SocketAddrUnix::new(path)?);
-        Ok(matches!(connected, Ok(()) | Err(Errno::AGAIN)))
+        let connected = connect_without_waiting(&SocketAddrUnix::new(path)?);
+        Ok(matches!(connected, Ok(_) | Err(Errno::AGAIN)))
     };
     by_short_path(path, attempt).unwrap_or(false)
 }

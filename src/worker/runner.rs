@@ -143,10 +143,8 @@ impl Runner {
         };
         let pid = Pid::from_child(&child);
         let end = pidfd_open(pid, PidfdFlags::empty())?;
-        let (mut stdout, mut stderr) = (
-            NonblockingReader::new(child.stdout.take())?,
-            NonblockingReader::new(child.stderr.take())?,
-        );
+        let mut stdout = NonblockingReader::new(child.stdout.take())?;
+        let mut stderr = NonblockingReader::new(child.stderr.take())?;
         let (mut tail, suspended_before) = (Tail::default(), time_suspended());
         let mut overslept = Duration::ZERO;
         let mut exit = loop {

@@ -4,12 +4,11 @@ use std::io;
 use std::time::Duration;
 
 use crate::model::time::format_duration;
+use crate::sys;
 
 /// Runs `work` on this thread, and fails if it takes longer than `limit`.
 pub fn run_with_timeout<T>(limit: Duration, work: impl Future<Output = T>) -> io::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = sys::runtime()?;
     let done = runtime.block_on(async { tokio::time::timeout(limit, work).await });
     done.map_err(|_| io::Error::other(format!("no answer in {}", format_duration(limit))))
 }

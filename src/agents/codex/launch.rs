@@ -55,10 +55,8 @@ pub fn turn_context(assignment: &Assignment) -> Value {
 }
 
 pub fn thread_settings(assignment: &Assignment) -> Value {
-    let (own, directory) = (
-        CommandLine::new(&assignment.setup.agent, &FLAGS),
-        &assignment.setup.directory,
-    );
+    let own = CommandLine::new(&assignment.setup.agent, &FLAGS);
+    let directory = &assignment.setup.directory;
     let mut settings = json!({"cwd": directory.to_string_lossy(), "config": {}});
     let overrides = own.values("--config");
     let keys = overrides.iter().filter_map(|pair| pair.split('=').next());

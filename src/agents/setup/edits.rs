@@ -9,7 +9,7 @@ use rustix::fs::{Access, access};
 use serde::Serialize;
 
 use super::Package;
-use crate::sys::Context;
+use crate::sys::{Context, if_exists};
 
 #[derive(Default)]
 pub struct Edits {
@@ -35,10 +35,7 @@ pub struct ByHand {
 
 /// Reads a file. `None` if there is no such file.
 pub fn read(file: &Path) -> io::Result<Option<String>> {
-    match fs::read_to_string(file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).context(file.display()),
-    }
+    if_exists(fs::read_to_string(file)).context(file.display())
 }
 
 impl Edits {

@@ -8,13 +8,13 @@ use std::os::unix::net::{SocketAddr, UnixListener};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::SocketAddrUnix;
 use rustix::net::sockopt::socket_peercred;
-use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, connect, socket_with};
 use rustix::process::Signal;
 
 use crate::model::digest::digest;
 use crate::model::ids::ProcessId;
-use crate::sys::{Context, accounts, process};
+use crate::sys::{Context, accounts, process, sockets};
 
 /// How long an evicted host may take to exit. Longer than a host gives its agent.
 const EVICTION_TIMEOUT: Duration = Duration::from_secs(8);
@@ -44,10 +44,8 @@ impl ConversationLock {
 /// The host that holds the conversation, if it belongs to this person.
 pub fn holder(conversation: &str) -> Option<ProcessId> {
     // Any user can bind the name, so connecting must not block.
-    let flags = SocketFlags::NONBLOCK | SocketFlags::CLOEXEC;
-    let socket = socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None).ok()?;
     let address = SocketAddrUnix::new_abstract_name(name(conversation).as_bytes()).ok()?;
-    connect(&socket, &address).ok()?;
+    let socket = sockets::connect_without_waiting(&address).ok()?;
     let peer = socket_peercred(socket).ok()?;
     let host = process::stat(peer.pid.as_raw_pid())?.id;
     (peer.uid.as_raw() == accounts::current().0).then_some(host)

@@ -1,9 +1,9 @@
 //! A session's two files in the person's state folder. Hooks and the relay change the record under
 //! a lock. The agent watches the wake file, and runs its hook when that file changes.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::record::Record;
@@ -67,8 +67,7 @@ impl SessionFiles {
             })?;
         }
         let folder = self.0.parent().unwrap_or(&self.0);
-        let mut builder = DirBuilder::new();
-        (builder.recursive(true).mode(0o700).create(folder)).context(folder.display())?;
+        sys::create_private_folder(folder).context(folder.display())?;
         let boot = process::boot_id()?;
         self.edit(true, |record| {
             if !retain_live_processes(record) {

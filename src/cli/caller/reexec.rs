@@ -71,10 +71,8 @@ pub fn has_card_environment() -> bool {
 /// process comes here again, and returns because its variables are exactly the wanted ones. A
 /// marker would not do, since the caller could set it too.
 pub fn use_card_environment(verb: &str) -> io::Result<()> {
-    let (delegates, only_calls) = (
-        DELEGATING_VERBS.contains(&verb),
-        CALL_ONLY_VERBS.contains(&verb),
-    );
+    let delegates = DELEGATING_VERBS.contains(&verb);
+    let only_calls = CALL_ONLY_VERBS.contains(&verb);
     if !(delegates || is_harmless(verb)) || (only_calls && sys::variable(SOCKET_VARIABLE).is_some())
     {
         return Ok(());

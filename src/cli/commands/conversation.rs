@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use super::cards;
 use crate::api::calls::Call;
 use crate::api::replies::{LogPage, OneCard, Reason, Waited};
 use crate::cli::arguments::text_or_stdin;
@@ -46,12 +47,10 @@ pub fn answer(card: String, words: Vec<String>, request: Option<String>) -> Outc
 }
 
 pub fn stop(card: String) -> Outcome {
-    let OneCard { card } = Daemon::find()?.call(&Call::Stop { card })?;
-    let text = format!(
-        "card {0} is stopped and parked. `stib send {0} TEXT` starts it again",
-        card.id
-    );
-    Ok(Printed::new(card, text))
+    cards::change(Call::Stop { card }, |card| {
+        let id = card.id;
+        format!("is stopped and parked. `stib send {id} TEXT` starts it again")
+    })
 }
 
 pub fn report() -> Outcome {

@@ -7,19 +7,12 @@ use crate::cli::caller::environment;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::lines;
 use crate::cli::render::output::{BAD, BOLD, DIM, GOOD, NOTABLE, paint};
-use crate::client::caveat;
 use crate::client::failure::{FAILED, UNREACHABLE};
-use crate::config::credentials;
 use crate::doctor;
-use crate::doctor::daemon::Shell;
 use crate::model::text::count;
 
 pub fn doctor() -> Outcome {
-    let (checks, has_reached_daemon) = doctor::daemon::examine(&Shell {
-        variables_to_store: environment::for_storing,
-        daemon_caveat: caveat::caveat,
-        credentials_advice: credentials::advice,
-    });
+    let (checks, has_reached_daemon) = doctor::daemon::examine(environment::for_storing);
     let exit = if has_reached_daemon {
         FAILED
     } else {

@@ -18,7 +18,7 @@ use crate::agents::verbs::is_harmless;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::model::text::shorten;
 use crate::sources;
-use crate::sys::paths;
+use crate::sys::{self, paths};
 
 const READ_ONLY_VERBS: [&str; 11] = [
     "waits",
@@ -85,9 +85,7 @@ pub fn serve(mut root: Command) -> Outcome {
                 grammar: grammar?.clone(),
             })
         });
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = sys::runtime()?;
     let served = runtime.block_on(async {
         let service = Server(verbs.collect())
             .serve(rmcp::transport::stdio())

@@ -8,21 +8,21 @@ use crate::agents;
 use crate::agents::definition::TerminalUi;
 use crate::agents::terminal::files::{SessionFiles, retain_live_processes};
 use crate::api::calls::{Call, OpenSession};
-use crate::api::replies::{CardDetail, CardView, Projects, SessionCard, Status};
+use crate::api::replies::{CardDetail, CardView, SessionCard};
 use crate::cli::caller::identity;
 use crate::cli::outcome::Outcome;
 use crate::cli::render::output::note;
 use crate::cli::setup::hook;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
-use crate::config::env_file::EnvFile;
+use crate::config::credentials;
 use crate::model::agent::AgentSpec;
 use crate::model::refusal::Refusal;
 use crate::sys::{self, Context, paths, process};
 
 pub fn open(reference: String) -> Outcome {
     let mut daemon = Daemon::find()?;
-    let status: Status = daemon.call(&Call::Status {})?;
+    let status = daemon.status()?;
     if status.card.is_some() || identity::can_arm() {
         return Err(Refusal::PersonOnly("open a conversation in a terminal").into());
     }
@@ -41,15 +41,7 @@ pub fn open(reference: String) -> Outcome {
     let mut command = command(&agent, &ui, conversation)?;
     command.current_dir(match card.directory.is_dir() {
         true => card.directory.clone(),
-        false => {
-            let Projects { projects } = daemon.call(&Call::ListProjects {})?;
-            let project = projects
-                .into_iter()
-                .find(|project| project.key == card.project);
-            project.map_or(card.directory.clone(), |project| {
-                project.earlier_path.unwrap_or(project.path)
-            })
-        }
+        false => (daemon.project_folder(&card)?).unwrap_or(card.directory.clone()),
     });
 
     let own = process::stat(std::process::id().cast_signed()).ok_or(io::ErrorKind::NotFound);
@@ -110,7 +102,7 @@ fn check<'a>(card: &'a CardView, agent: &AgentSpec) -> Result<(&'a str, Terminal
 }
 
 fn command(agent: &AgentSpec, ui: &TerminalUi, conversation: &str) -> Result<Command, Failure> {
-    let env_file = EnvFile::load(&paths::config_folder(&sys::variable)).map_err(Failure::config)?;
+    let env_file = credentials::env_file().map_err(Failure::config)?;
     let mut variables = env_file.variables();
     variables.retain(|name, _| !name.starts_with("STIB_"));
     let path = variables.get("PATH").cloned().or(sys::variable("PATH"));

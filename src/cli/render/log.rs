@@ -28,9 +28,7 @@ pub fn entry(entry: &Entry) -> String {
         EntryKind::Note => ("stib", DIM),
     };
     let time = TimeZone::system().to_datetime(entry.at);
-    let (time, speaker) = (
-        paint(DIM, time.strftime("%H:%M:%S")),
-        paint(style, format!("{speaker:9}")),
-    );
+    let time = paint(DIM, time.strftime("%H:%M:%S"));
+    let speaker = paint(style, format!("{speaker:9}"));
     format!("{time} {speaker} {}", indent_rest(&entry.text, MARGIN))
 }

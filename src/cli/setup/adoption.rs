@@ -48,11 +48,7 @@ pub fn find_for_arming() -> Result<Daemon, Failure> {
     })))?;
     if let Some(card) = card {
         note(&describe(&card, &resume));
-        let env_file = credentials::env_file();
-        let advice = env_file.map_or_else(
-            |error| Some(error.to_string()),
-            |file| credentials::advice(&file),
-        );
+        let advice = credentials::advice_or_error();
         if let Some(advice) = advice.filter(|_| before.card != Some(card.id)) {
             note(&format!("tell the person: {advice}"));
         }

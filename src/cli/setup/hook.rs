@@ -42,10 +42,8 @@ pub fn hook(agent: AgentKind) -> Outcome {
     let Some(event) = event else {
         return Ok(printed);
     };
-    let (files, process) = (
-        SessionFiles::of(conversation, &sys::variable),
-        caller(agent)?,
-    );
+    let files = SessionFiles::of(conversation, &sys::variable);
+    let process = caller(agent)?;
     let mut answer =
         json!({"hookEventName": input["hook_event_name"], "watchPaths": [files.wake_file()]});
     match event {
@@ -101,13 +99,8 @@ fn describe(record: &mut Record, agent: AgentKind, process: ProcessId, input: &V
     // Pi writes its title over its command line, so its extension passes that on.
     let mut words: Vec<String> = list(&input["argv"]).map(|word| text(word).into()).collect();
     if words.is_empty() {
-        let line = std::fs::read(format!("/proc/{}/cmdline", process.pid)).unwrap_or_default();
-        let line = String::from_utf8_lossy(&line);
-        let arguments = line.split_terminator('\0').skip(1).map(String::from);
-        words = [process::program(process).unwrap_or_default()]
-            .into_iter()
-            .chain(arguments)
-            .collect();
+        words.push(process::program(process).unwrap_or_default());
+        words.extend(process::command_line(process).into_iter().skip(1));
     }
     record.agent = Some(agent);
     record.conversation = text(&input["session_id"]).into();

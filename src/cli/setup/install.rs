@@ -7,8 +7,6 @@ use serde_json::json;
 use crate::agents;
 use crate::agents::setup::edits::ByHand;
 use crate::api::WORKER_VARIABLE;
-use crate::api::calls::Call;
-use crate::api::replies::Status;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{lines, path};
 use crate::cli::render::output::note;
@@ -16,7 +14,6 @@ use crate::client::caveat;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::credentials;
-use crate::config::env_file::EnvFile;
 use crate::model::agent::AgentKind;
 use crate::model::refusal::Refusal;
 use crate::sys::{self, paths};
@@ -81,18 +78,12 @@ fn advise(agent: &str) {
             ));
         }
     }
-    let found =
-        Daemon::find_or_start().and_then(|mut daemon| daemon.call::<Status>(&Call::Status {}));
+    let found = Daemon::find_or_start().and_then(|mut daemon| daemon.status());
     let caveat = found.map_or_else(
         |failure| Some(failure.error.message),
         |found| caveat::caveat(&found),
     );
-    let env_file = EnvFile::load(&paths::config_folder(&sys::variable));
-    let credentials = env_file.map_or_else(
-        |error| Some(error.to_string()),
-        |file| credentials::advice(&file),
-    );
-    for remark in caveat.into_iter().chain(credentials) {
+    for remark in caveat.into_iter().chain(credentials::advice_or_error()) {
         note(&remark);
     }
 }

@@ -8,8 +8,8 @@ use std::path::Path;
 
 use super::located::LocatedWorktree;
 use super::naming::{BRANCH_PREFIX, is_card_worktree};
-use crate::sys::Context;
 use crate::sys::git::Git;
+use crate::sys::{Context, if_exists};
 
 impl LocatedWorktree {
     /// Removes the worktree with all that is in it, and its branch unless that has commits of its
@@ -96,10 +96,8 @@ fn remove_folder(folder: &Path) -> io::Result<()> {
         }
         removal => removal,
     };
-    match removal {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removal => removal.context(format_args!("cannot remove {}", folder.display())),
-    }
+    if_exists(removal).context(format_args!("cannot remove {}", folder.display()))?;
+    Ok(())
 }
 
 /// Makes a tree's folders writable. Some tools, such as Go, make the folders of their caches

@@ -71,10 +71,8 @@ fn is_unchanged_copy(copy: &GitDir, top: &Path) -> bool {
         Some((git.commit("HEAD").ok()??, index))
     };
     let is_copied = |submodule: &Submodule| {
-        let (top, copy) = (
-            top.join(&submodule.path),
-            submodule.git_dir_under(&copy.own),
-        );
+        let top = top.join(&submodule.path);
+        let copy = submodule.git_dir_under(&copy.own);
         !top.join(".git").is_file()
             || GitDir::open(&copy).is_some_and(|copy| is_unchanged_copy(&copy, &top))
     };

@@ -155,10 +155,8 @@ impl Usage {
             return;
         }
         let payment = (now - std::mem::replace(paid_at, now)) / TIME_SHARE;
-        let (calling, reporting) = (
-            self.flooders(Priority::Call),
-            self.flooders(Priority::Background),
-        );
+        let calling = self.flooders(Priority::Call);
+        let reporting = self.flooders(Priority::Background);
         self.debts.retain(|(priority, _), debts| {
             let flooders = match priority {
                 Priority::Call => calling,

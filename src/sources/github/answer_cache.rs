@@ -1,14 +1,13 @@
 //! Keeps GitHub's latest answers on disk, so that arming a watch again costs no quota.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
 use super::client::Answers;
-use crate::sys::Context;
+use crate::sys::{self, Context};
 
 const FOLDER: &str = "actions";
 const ANSWERS_FILE: &str = "answers.json";
@@ -17,11 +16,7 @@ const ANSWERS_KEPT: usize = 32;
 /// Makes the folder under `state` for cached answers and saved logs, which only its owner can read.
 pub fn private_folder(state: &Path) -> io::Result<PathBuf> {
     let folder = state.join(FOLDER);
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&folder)
-        .context(folder.display())?;
+    sys::create_private_folder(&folder).context(folder.display())?;
     Ok(folder)
 }
 

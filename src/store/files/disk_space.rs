@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
 
-use super::opening::remove_if_exists;
 use crate::store::Store;
 use crate::sys::paths::HOLDS_WAITS_FILE;
+use crate::sys::remove_if_exists;
 
 /// With less free space than this, nothing new starts. A few runs with the largest allowed output
 /// must still fit.

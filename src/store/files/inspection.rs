@@ -14,6 +14,7 @@ use super::sqlite_files::{
 use super::{backup, transcripts};
 use crate::model::text::count;
 use crate::store::{FORMAT, Result, StoreError};
+use crate::sys::if_exists;
 
 #[derive(Default)]
 pub struct Inspection {
@@ -26,10 +27,7 @@ pub struct Inspection {
 }
 
 fn file_length(file: &Path) -> Result<Option<u64>> {
-    match file.metadata() {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        found => Ok(Some(found?.len())),
-    }
+    Ok(if_exists(file.metadata())?.map(|found| found.len()))
 }
 
 pub fn inspect(folder: &Path, acknowledged: Option<&Acknowledged>) -> Result<Inspection> {

@@ -15,6 +15,7 @@ use crate::store::format::migrations;
 use crate::store::repair::set_aside;
 use crate::store::{Result, Store, StoreError};
 use crate::sys::paths::DATABASE_FILE;
+use crate::sys::remove_if_exists;
 
 /// A person creates this file to let the daemon start although state is missing.
 const CONSENT_FILE: &str = "accept-loss";
@@ -139,13 +140,6 @@ pub fn connect(mut database: Connection) -> Result<Connection> {
     database.set_prepared_statement_cache_capacity(96);
     migrations().to_latest(&mut database)?;
     Ok(database)
-}
-
-pub fn remove_if_exists(file: &Path) -> std::io::Result<()> {
-    match fs::remove_file(file) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
-        removed => removed,
-    }
 }
 
 #[cfg(test)]

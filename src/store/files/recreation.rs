@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 
 use super::open_files::{Interference, OpenFiles};
-use super::opening::{connect, remove_if_exists, skip_checkpoint_on_close};
+use super::opening::{connect, skip_checkpoint_on_close};
 use super::sqlite_files::{SqlitePaths, check, commit_count};
 use super::transcripts;
 use crate::store::repair::set_aside;
 use crate::store::{Result, Store, StoreError};
 use crate::sys::paths::{self, ACKNOWLEDGED_FILE, DATABASE_FILE, LOCK_FILE};
+use crate::sys::remove_if_exists;
 
 /// The name of the new database until it is complete.
 const UNFINISHED_FILE: &str = "rewritten.db";
@@ -37,10 +38,8 @@ impl Store {
             return Ok(());
         };
         let interference = files.interference(&self.database)?;
-        let (folder, has_other_files) = (
-            files.folder.clone(),
-            files.has_lock_file() && files.has_acknowledged_file(),
-        );
+        let folder = files.folder.clone();
+        let has_other_files = files.has_lock_file() && files.has_acknowledged_file();
         match interference {
             Interference::Overwritten => {
                 return Err(self.give_up("another database was copied over stib.db"));

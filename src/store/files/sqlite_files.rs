@@ -87,10 +87,8 @@ pub fn log_hides_commit(log: &Path) -> io::Result<bool> {
         (first, second)
     };
     let checksum_at = |bytes: &[u8], at| (read_u32(bytes, at), read_u32(bytes, at + 4));
-    let (mut checksum, page) = (
-        add_to_checksum((0, 0), &header[..24]),
-        read_u32(&header, 8) as usize,
-    );
+    let mut checksum = add_to_checksum((0, 0), &header[..24]);
+    let page = read_u32(&header, 8) as usize;
     let is_page_size = page.is_power_of_two() && (512..=65536).contains(&page);
     if checksum != checksum_at(&header, 24) || !is_page_size {
         return Ok(true);

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{FallocateFlags, fallocate};
 
-use super::opening::remove_if_exists;
 use crate::model::agent::Entry;
 use crate::model::ids::CardId;
 use crate::model::limits::TRANSCRIPT_BYTES;
 use crate::store::Store;
 use crate::store::format::HasRecord;
 use crate::store::repair::set_aside;
+use crate::sys::remove_if_exists;
 
 pub const FOLDER: &str = "transcripts";
 const PAGE_BYTES: u64 = 256 * 1024;

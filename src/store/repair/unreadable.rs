@@ -10,7 +10,7 @@ use super::records::{RowId, Table, parse_body};
 use super::set_aside;
 use crate::model::digest::digest;
 use crate::model::ids::{CardId, ProjectId, Uid, WaitId};
-use crate::store::{Result, Store, json};
+use crate::store::{Result, Store};
 
 /// What an unreadable row held.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -95,11 +95,7 @@ impl Store {
             file.display()
         );
         what.map_or(Ok(()), |what| {
-            let note = (
-                format!("unreported {name} {id}"),
-                json(&SetAside { what, file })?,
-            );
-            self.execute("REPLACE INTO meta VALUES (?, ?)", note)
+            self.save_meta(&format!("unreported {name} {id}"), &SetAside { what, file })
         })
     }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::model::board::project::Project;
 use crate::model::ids::{CardId, ProjectId, Uid};
 use crate::store::format::HasRecord;
-use crate::store::{Result, Store, encode, json};
+use crate::store::{Result, Store, encode};
 use crate::sys::accounts::identity::Identity;
 
 const KNOWN_PREFIX: &str = "account:";
@@ -77,8 +77,7 @@ impl Store {
     }
 
     pub fn save_known_account(&self, uid: Uid, account: &KnownAccount) -> Result<()> {
-        let row = (format!("{KNOWN_PREFIX}{uid}"), json(account)?);
-        self.execute("REPLACE INTO meta VALUES (?, ?)", row)
+        self.save_meta(&format!("{KNOWN_PREFIX}{uid}"), account)
     }
 
     /// The removed accounts, by their spare uids.
@@ -87,8 +86,7 @@ impl Store {
     }
 
     pub fn save_removed_account(&self, spare: Uid, account: &RemovedAccount) -> Result<()> {
-        let row = (format!("{REMOVED_PREFIX}{spare}"), json(account)?);
-        self.execute("REPLACE INTO meta VALUES (?, ?)", row)
+        self.save_meta(&format!("{REMOVED_PREFIX}{spare}"), account)
     }
 
     /// Leaves out a record that cannot be read, so that it does not block other accounts.

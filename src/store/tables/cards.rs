@@ -81,9 +81,7 @@ impl Store {
     }
 
     pub fn has_card(&self, id: CardId) -> Result<bool> {
-        Ok(self
-            .value::<i64>("SELECT 1 FROM cards WHERE id = ?", [id.0])?
-            .is_some())
+        self.exists("SELECT 1 FROM cards WHERE id = ?", [id.0])
     }
 
     pub fn card_of_conversation(
@@ -129,9 +127,8 @@ impl Store {
     }
 
     pub fn is_done(&self, id: CardId) -> Result<bool> {
-        Ok(self
-            .value("SELECT done FROM cards WHERE id = ?", [id.0])?
-            .unwrap_or(true))
+        let sql = "SELECT done FROM cards WHERE id = ?";
+        Ok(self.value(sql, [id.0])?.unwrap_or(true))
     }
 
     pub fn card_numbered(&self, key: &str, number: i64) -> Result<Option<CardId>> {
@@ -177,9 +174,8 @@ impl Store {
     }
 
     pub fn next_due(&self) -> Result<Option<Moment>> {
-        Ok(self
-            .value("SELECT min(due) FROM cards WHERE due IS NOT NULL", [])?
-            .map(Moment))
+        let sql = "SELECT min(due) FROM cards WHERE due IS NOT NULL";
+        Ok(self.value(sql, [])?.map(Moment))
     }
 
     /// The deferred cards with their owners, longest waiting first.
@@ -199,14 +195,12 @@ impl Store {
     }
 
     pub fn count_cards(&self, owner: Uid) -> Result<usize> {
-        Ok(self
-            .value("SELECT count(*) FROM cards WHERE owner = ?", [owner.0])?
-            .unwrap_or(0))
+        self.count("SELECT count(*) FROM cards WHERE owner = ?", [owner.0])
     }
 
     pub fn queued_bytes(&self, owner: Uid) -> Result<usize> {
         let sql = "SELECT sum(queued_bytes) FROM cards WHERE owner = ? AND queued_bytes > 0";
-        Ok(self.value(sql, [owner.0])?.unwrap_or(0))
+        self.count(sql, [owner.0])
     }
 
     /// Whether there are waits or unfinished work, which a person would lose sight of if the CLI

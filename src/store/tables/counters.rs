@@ -4,7 +4,7 @@ use crate::model::ids::{CardId, Counters};
 use crate::store::files::acknowledged::LastIds;
 use crate::store::format::HasRecord;
 use crate::store::repair::records::{Table, decode};
-use crate::store::{Result, Store, encode};
+use crate::store::{Result, Store};
 
 /// For each kind of id, the queries for the highest id in use.
 const HIGHEST_IDS: [(&str, &str); 6] = [
@@ -39,8 +39,7 @@ impl Store {
             self.set_transcript_aside(CardId(card))?;
         }
         self.raise_last_ids(ids);
-        let body = encode(counters)?;
-        self.execute("REPLACE INTO meta VALUES ('counters', ?)", [body])
+        self.save_meta("counters", &counters.to_record())
     }
 
     fn raise_last_ids(&self, ids: impl IntoIterator<Item = (String, i64)>) {

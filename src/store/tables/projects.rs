@@ -46,9 +46,7 @@ impl Store {
     }
 
     pub fn count_projects(&self, member: Uid) -> Result<usize> {
-        Ok(self
-            .value("SELECT count(*) FROM members WHERE person = ?", [member.0])?
-            .unwrap_or(0))
+        self.count("SELECT count(*) FROM members WHERE person = ?", [member.0])
     }
 
     pub fn save_project(&self, project: &Project) -> Result<()> {

@@ -28,18 +28,12 @@ impl Store {
     }
 
     pub(super) fn save_waits(&self, card: &Card, before: &Card) -> Result<()> {
-        for ended in before
-            .waits
-            .iter()
-            .filter(|old| card.waits.get(old.id).is_none())
-        {
+        let has_ended = |old: &&Wait| card.waits.get(old.id).is_none();
+        for ended in before.waits.iter().filter(has_ended) {
             self.execute("DELETE FROM waits WHERE id = ?", [ended.id.0])?;
         }
-        for wait in card
-            .waits
-            .iter()
-            .filter(|new| before.waits.get(new.id) != Some(new))
-        {
+        let has_changed = |new: &&Wait| before.waits.get(new.id) != Some(new);
+        for wait in card.waits.iter().filter(has_changed) {
             self.execute(
                 "INSERT INTO waits VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
                  ON CONFLICT (id) DO UPDATE SET clock_time = ?5, body = ?7",
@@ -59,9 +53,8 @@ impl Store {
 
     pub fn wait(&self, id: WaitId) -> Result<Option<Wait>> {
         let sql = "SELECT body, id FROM waits WHERE id = ?";
-        Ok(self
-            .records(Table::Waits, sql, [id.0], records::wait)?
-            .pop())
+        let mut found = self.records(Table::Waits, sql, [id.0], records::wait)?;
+        Ok(found.pop())
     }
 
     /// The card that has this wait, or that still has its events or its settled record.
@@ -87,7 +80,7 @@ impl Store {
     }
 
     pub fn count_waits(&self) -> Result<usize> {
-        Ok(self.value("SELECT count(*) FROM waits", [])?.unwrap_or(0))
+        self.count("SELECT count(*) FROM waits", [])
     }
 
     /// Calls `visit` for each monitor in turn, so that they are never all in memory. A monitor may
@@ -105,7 +98,7 @@ impl Store {
 
     pub fn is_watched(&self, target: CardId) -> Result<bool> {
         let sql = "SELECT 1 FROM waits WHERE watched_card = ? LIMIT 1";
-        Ok(self.value::<i64>(sql, [target.0])?.is_some())
+        self.exists(sql, [target.0])
     }
 
     /// The card watches on a card, each with the card that armed it.
@@ -122,15 +115,13 @@ impl Store {
                 SELECT watched_card FROM reached CROSS JOIN waits INDEXED BY waits_by_card ON card = reached.id
                 WHERE iif(json_valid(body), body ->> '$.trigger.card.until') = 'done')
             SELECT 1 FROM reached WHERE id = ?2 LIMIT 1";
-        Ok(self.value::<i64>(sql, (from.0, to.0))?.is_some())
+        self.exists(sql, (from.0, to.0))
     }
 
     /// The earliest time on the wall clock at which a timer fires.
     pub fn next_clock_time(&self) -> Result<Option<Timestamp>> {
-        let time = self.value(
-            "SELECT min(clock_time) FROM waits WHERE clock_time IS NOT NULL",
-            [],
-        )?;
+        let sql = "SELECT min(clock_time) FROM waits WHERE clock_time IS NOT NULL";
+        let time = self.value(sql, [])?;
         Ok(time.and_then(|time| Timestamp::from_millisecond(time).ok()))
     }
 

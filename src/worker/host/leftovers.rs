@@ -56,11 +56,7 @@ impl Leftovers {
 }
 
 fn command_line(process: &Stat) -> String {
-    let words = fs::read(format!("/proc/{}/cmdline", process.id.pid)).unwrap_or_default();
-    match shorten(
-        &String::from_utf8_lossy(&words).replace('\0', " "),
-        LABEL_CHARS,
-    ) {
+    match shorten(&process::command_line(process.id).join(" "), LABEL_CHARS) {
         line if line.is_empty() => process.name.clone(),
         line => line,
     }

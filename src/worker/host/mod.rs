@@ -43,10 +43,8 @@ struct Host<'a> {
 }
 
 pub fn serve(pass: &Pass) -> io::Result<()> {
-    let (mut terminations, mut exits) = (
-        NonblockingReader::of_signals(&[SIGTERM])?,
-        NonblockingReader::of_signals(&[SIGCHLD])?,
-    );
+    let mut terminations = NonblockingReader::of_signals(&[SIGTERM])?;
+    let mut exits = NonblockingReader::of_signals(&[SIGCHLD])?;
     let nonce = sys::secret()?;
     let mut host = Host {
         pass,

@@ -65,13 +65,7 @@ fn locate(
     card: &CardView,
     worktree: &Worktree,
 ) -> Result<LocatedWorktree, Failure> {
-    let projects = daemon.projects()?;
-    let project = projects
-        .into_iter()
-        .find(|project| project.key == card.project);
-    // A project path that someone else has set does not count until the caller accepts it.
-    let mut folders =
-        Vec::from_iter(project.map(|project| project.earlier_path.unwrap_or(project.path)));
+    let mut folders = Vec::from_iter(daemon.project_folder(card)?);
     folders.extend(card.attached_worktrees.iter().cloned());
     let lead = card
         .lead

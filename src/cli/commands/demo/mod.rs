@@ -64,10 +64,8 @@ struct Stibd {
 
 impl Stibd {
     fn start(home: &Path) -> io::Result<Self> {
-        let (socket, mut command) = (
-            home.join(paths::SOCKET_FILE),
-            Command::new(paths::sibling("stibd")?),
-        );
+        let socket = home.join(paths::SOCKET_FILE);
+        let mut command = Command::new(paths::sibling("stibd")?);
         command
             .arg("--config")
             .arg(home.join("stibd.toml"))

@@ -21,17 +21,16 @@ impl Arming {
         Ok(Self { daemon, status })
     }
 
+    pub fn has_feature(&self, name: &str) -> bool {
+        self.status.features.iter().any(|feature| feature == name)
+    }
+
     /// Warns if the new wait will pause at a logout or a reboot.
     pub fn note_caveat(&self) {
         if let Some(caveat) = caveat(&self.status) {
             note(&caveat);
         }
-        if !self
-            .status
-            .features
-            .iter()
-            .any(|feature| feature == "waits")
-        {
+        if !self.has_feature("waits") {
             note("the running stibd is older than its workers, which may fail. Restart it");
         }
     }

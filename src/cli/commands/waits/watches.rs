@@ -36,8 +36,7 @@ pub struct WatchArguments {
 pub fn watch_card(arguments: WatchArguments) -> Outcome {
     let target = arguments.target.required()?;
     let mut arming = Arming::begin()?;
-    let features = &arming.status.features;
-    if !features.iter().any(|feature| feature == "card_watches") {
+    if !arming.has_feature("card_watches") {
         return Err(Failure::new(
             "DAEMON_TOO_OLD",
             "this daemon has no card watches. Update Stib, and restart stibd",

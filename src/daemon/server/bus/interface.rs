@@ -51,10 +51,8 @@ impl Stib {
         header: &Header<'_>,
     ) -> Result<(Peer, ConnectionPermit), Refusal> {
         let credentials = async {
-            let (driver, sender) = (
-                DBusProxy::new(connection).await.ok()?,
-                header.sender()?.clone(),
-            );
+            let driver = DBusProxy::new(connection).await.ok()?;
+            let sender = header.sender()?.clone();
             let known = driver
                 .get_connection_credentials(sender.into())
                 .await
@@ -304,10 +302,8 @@ impl Stib {
         let removed = self.subscribers.add(&name);
         let subscriber = async {
             let (peer, permit) = self.caller(connection, &header).await?;
-            let (dispatcher, now) = (
-                Arc::clone(&self.bus.dispatcher),
-                Call::Changes { cursor: None },
-            );
+            let dispatcher = Arc::clone(&self.bus.dispatcher);
+            let now = Call::Changes { cursor: None };
             let origin = dispatcher::origin_of(&peer, &now);
             let cursor = dispatcher
                 .ask(origin, peer.clone(), now, pending())

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use zbus::Connection;
@@ -17,6 +17,7 @@ use zbus::fdo::DBusProxy;
 use super::dispatcher::Dispatcher;
 use crate::api::bus::{self, NAME, PATH};
 use crate::api::replies::Mode;
+use crate::sys;
 use crate::sys::shared::Shared;
 use interface::Stib;
 use signals::Subscribers;
@@ -56,7 +57,7 @@ impl Bus {
         if self.mode == Mode::Standalone {
             return Ok(Handle::current());
         }
-        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let runtime = sys::runtime()?;
         let handle = runtime.handle().clone();
         std::thread::Builder::new()
             .name("bus".into())

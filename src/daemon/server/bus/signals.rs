@@ -96,12 +96,10 @@ impl Subscriber {
     pub async fn follow(mut self, mut removed: oneshot::Receiver<()>) -> zbus::Result<()> {
         let _permit = self.permit.take();
         while removed.try_recv() == Err(oneshot::error::TryRecvError::Empty) {
-            let (call, gone) = (
-                Call::Changes {
-                    cursor: self.cursor,
-                },
-                async { drop((&mut removed).await) },
-            );
+            let call = Call::Changes {
+                cursor: self.cursor,
+            };
+            let gone = async { drop((&mut removed).await) };
             let origin = dispatcher::origin_of(&self.peer, &call);
             let outcome = self
                 .dispatcher

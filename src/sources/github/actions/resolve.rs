@@ -308,10 +308,8 @@ fn branch_tip(
     struct Object {
         sha: String,
     }
-    let (what, path) = (
-        format!("branch \"{}\"", shorten(branch, 80)),
-        format!("/git/ref/heads/{}", encode(branch)),
-    );
+    let what = format!("branch \"{}\"", shorten(branch, 80));
+    let path = format!("/git/ref/heads/{}", encode(branch));
     let advice = "Push it, or check its spelling and letter case";
     first_found(repos, &what, advice, |repo| {
         client.json::<Reference>(repo, &path)

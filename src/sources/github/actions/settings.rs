@@ -8,7 +8,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use crate::model::time::parse_duration;
-use crate::sys::Context;
+use crate::sys::{Context, if_exists};
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -60,11 +60,8 @@ impl Default for Settings {
 impl Settings {
     pub fn load(config_folder: &Path) -> io::Result<Self> {
         let file = config_folder.join("actions.toml");
-        let text = match std::fs::read_to_string(&file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-            text => text.context(file.display())?,
-        };
-        toml::from_str(&text)
+        let text = if_exists(std::fs::read_to_string(&file)).context(file.display())?;
+        toml::from_str(&text.unwrap_or_default())
             .map_err(io::Error::other)
             .context(file.display())
     }

@@ -185,10 +185,8 @@ impl Poller<'_> {
             state: state_folder(&variables),
             keep: settings.keep_logs,
         };
-        let (gh, timeout) = (
-            Gh::new(variables, oldest.directory.clone()),
-            settings.request_timeout,
-        );
+        let gh = Gh::new(variables, oldest.directory.clone());
+        let timeout = settings.request_timeout;
         let mut client = Client::new(GhBackend::new(gh, timeout, self), timeout);
         client.answers = std::mem::take(answers);
         let ending = follow(

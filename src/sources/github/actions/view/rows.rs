@@ -296,10 +296,8 @@ fn state_in_words(state: State, conclusion: Option<&str>) -> Option<String> {
 }
 
 fn timed(row: Row, state: State, start: Option<Timestamp>, end: Option<Timestamp>) -> Row {
-    let (start, end) = (
-        start.map(Timestamp::as_millisecond),
-        end.map(Timestamp::as_millisecond),
-    );
+    let start = start.map(Timestamp::as_millisecond);
+    let end = end.map(Timestamp::as_millisecond);
     match state {
         State::Running => Row {
             since_ms: start,
