@@ -15,7 +15,7 @@ use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::credentials;
 use crate::model::agent::AgentSpec;
-use crate::model::environment::{Environment, carried, passed_on};
+use crate::model::environment::{Environment, passed_on, storable};
 use crate::sys::{self, Context, paths, process};
 
 /// Connects to the daemon for a verb that arms a wait. If the caller is a session that is set up
@@ -73,7 +73,7 @@ fn environment_of(session: &TerminalSession) -> Environment {
             note(&format!(
                 "a resume will get little more than PATH of this session's variables: {error}"
             ));
-            carried(passed_on(&variables))
+            storable(passed_on(&variables))
         })
     })
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::model::ids::{ColumnId, Uid};
+use crate::model::label::label;
 use crate::model::limits::{COLUMN_PROMPT_BYTES, COLUMNS};
 use crate::model::refusal::Refusal;
-use crate::model::text::{clean, label, shorten};
+use crate::model::text::{clean, shorten};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Column {
@@ -82,11 +83,7 @@ impl Columns {
         let kind = if active { "active" } else { "passive" };
         self.iter()
             .find(|column| column.active == active)
-            .ok_or_else(|| {
-                Refusal::Invalid(format!(
-                    "the project has no {kind} column. Add one: stib columns add NAME --{kind}"
-                ))
-            })
+            .ok_or(Refusal::NoColumnOfKind(kind))
     }
 
     pub fn next_active(&self, after: ColumnId) -> Option<&Column> {
@@ -99,9 +96,7 @@ impl Columns {
     /// A new column is active, and comes after the last active one, unless `settings` say otherwise.
     pub fn add(&mut self, settings: ColumnSettings, setter: Uid) -> Result<(), Refusal> {
         if self.list.len() >= COLUMNS {
-            return Err(Refusal::Invalid(format!(
-                "a project has at most {COLUMNS} columns. Remove one first"
-            )));
+            return Err(Refusal::ColumnLimit(COLUMNS));
         }
         let last_active = self.list.iter().rposition(|column| column.active);
         let index = last_active
@@ -146,9 +141,7 @@ impl Columns {
                 return Err(Refusal::Invalid("give the column a name".into()));
             }
             if self.index_of(&name).is_ok_and(|other| other != index) {
-                return Err(Refusal::AlreadyExists(format!(
-                    "there is a column called {name}. Choose another name"
-                )));
+                return Err(Refusal::ColumnExists(name));
             }
             self.list[index].name = name;
         }
@@ -156,7 +149,7 @@ impl Columns {
         column.active = settings.active.unwrap_or(column.active);
         column.hand_off = settings.hand_off.unwrap_or(column.hand_off);
         if let Some(prompt) = settings.prompt {
-            Refusal::unless_within("column's prompt", &prompt, COLUMN_PROMPT_BYTES)?;
+            Refusal::check_length("column's prompt", &prompt, COLUMN_PROMPT_BYTES)?;
             // Cleaned, so that what a member reads before accepting it is all that there is.
             let prompt = Some(clean(&prompt)).filter(|prompt| !prompt.is_empty());
             if std::mem::replace(&mut column.prompt, prompt) != column.prompt {

@@ -7,9 +7,10 @@ use super::{Card, State};
 use crate::model::agent::{AgentKind, AgentSpec, EntryKind, HostOrder, Origin, TerminalNews};
 use crate::model::delivery::notification::Audience;
 use crate::model::ids::ProcessId;
+use crate::model::label::label;
 use crate::model::limits::TASK_BYTES;
 use crate::model::step::{Effect, Step};
-use crate::model::text::{cut, label};
+use crate::model::text::cut;
 
 impl Card {
     /// Hands the conversation to a terminal. A host that held it is ended.
@@ -59,7 +60,7 @@ impl Card {
         })
     }
 
-    pub fn hear_terminal(&mut self, news: TerminalNews, boot: &str, step: &mut Step) {
+    pub fn apply_terminal_news(&mut self, news: TerminalNews, boot: &str, step: &mut Step) {
         let is_open = self.progress.terminal.is_some();
         let is_heeded = self
             .progress
@@ -73,7 +74,7 @@ impl Card {
             TerminalNews::FoundOpen => {}
             _ if !is_open => {}
             TerminalNews::Prompted(text) => {
-                self.attended(step);
+                self.note_message_from_person(step);
                 // The person has said how to go on, so Stib need not.
                 let messages = &mut self.progress.messages;
                 messages.retain(|message| message.origin != Origin::Stib);

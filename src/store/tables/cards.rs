@@ -66,8 +66,8 @@ impl Store {
                 &card.progress.conversation,
                 due.map(|at| at.0),
                 card.progress.deferred_since.map(|at| at.0),
-                card.is_in_motion(),
-                card.holds_place(),
+                card.needs_resume(),
+                card.holds_slot(),
                 card.outbox.total().bytes,
                 encode(card)?,
             ),
@@ -153,7 +153,7 @@ impl Store {
     }
 
     /// The cards that have work for a starting daemon to resume, apart from running monitors.
-    pub fn cards_in_motion(&self) -> Result<Vec<CardId>> {
+    pub fn cards_to_resume(&self) -> Result<Vec<CardId>> {
         self.card_ids("SELECT id FROM cards WHERE in_motion", [])
     }
 
@@ -184,7 +184,7 @@ impl Store {
     }
 
     /// The cards that count against the limit on working agents, with their owners.
-    pub fn cards_holding_places(&self) -> Result<Vec<(CardId, Uid)>> {
+    pub fn cards_holding_slots(&self) -> Result<Vec<(CardId, Uid)>> {
         self.cards_and_owners("SELECT id, owner FROM cards WHERE holds_place", [])
     }
 

@@ -1,30 +1,27 @@
 //! Finding out who calls, by the caller's uid, its ancestors and what it says of itself.
 
-use super::terminals::Seated;
-use super::{Duty, Worker};
+use super::terminals::TerminalCards;
+use super::{Worker, WorkerKind};
 use crate::api::replies::Mode;
-use crate::daemon::engine::calls::outcome::Fault;
-use crate::daemon::engine::inputs::{Peer, Surroundings};
+use crate::daemon::engine::calls::outcome::CallError;
+use crate::daemon::engine::inputs::{MachineInfo, Peer};
 use crate::daemon::engine::state::Engine;
 use crate::model::access::Caller;
 use crate::model::digest::digest;
 use crate::model::ids::Uid;
 use crate::model::refusal::Refusal;
 
-const THREAD_UNNAMED: &str = "this command comes from Codex, and does not say from which thread. \
-    Leave CODEX_THREAD_ID as it is, and have the person run `stib setup codex`";
-
 fn agent_of(worker: &Worker) -> Result<Caller, Refusal> {
     let card = worker.label.card;
-    match worker.duty {
-        Duty::Host(project) => Ok(Caller::Agent { card, project }),
+    match worker.kind {
+        WorkerKind::Host(project) => Ok(Caller::Agent { card, project }),
         _ => Err(Refusal::InsideMonitor),
     }
 }
 
 impl Engine {
-    pub(crate) fn identify(&self, peer: &Peer) -> Result<Caller, Fault> {
-        let Surroundings { mode, user, .. } = self.surroundings;
+    pub(crate) fn identify(&self, peer: &Peer) -> Result<Caller, CallError> {
+        let MachineInfo { mode, user, .. } = self.machine;
         if mode != Mode::System && peer.uid != user && peer.uid != Uid::ROOT {
             return Err(Refusal::NotThisDaemonsUser.into());
         }
@@ -42,10 +39,10 @@ impl Engine {
             .iter()
             .find_map(|process| self.terminals.get(process));
         let session = match (terminal, &peer.claim.session) {
-            (Some(Seated::Alone(card, project)), _) => Some((*card, *project)),
+            (Some(TerminalCards::Alone(card, project)), _) => Some((*card, *project)),
             (_, Some(conversation)) => self.store.card_of_conversation(peer.uid, conversation)?,
-            (Some(Seated::Shared(_)), None) => {
-                return Err(Refusal::Forbidden(THREAD_UNNAMED.into()).into());
+            (Some(TerminalCards::Shared(_)), None) => {
+                return Err(Refusal::CodexThreadUnnamed.into());
             }
             (None, None) => None,
         };
