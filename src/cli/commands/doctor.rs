@@ -3,23 +3,16 @@
 use serde_json::json;
 
 use crate::api::checks::{Check, Health};
-use crate::cli::caller::credentials;
 use crate::cli::caller::environment;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::lines;
 use crate::cli::render::output::{BAD, BOLD, DIM, GOOD, NOTABLE, paint};
-use crate::cli::render::status;
 use crate::client::failure::{FAILED, UNREACHABLE};
 use crate::doctor;
-use crate::doctor::daemon::Shell;
 use crate::model::text::count;
 
 pub fn doctor() -> Outcome {
-    let (checks, has_reached_daemon) = doctor::daemon::examine(&Shell {
-        variables_to_store: environment::for_storing,
-        daemon_caveat: status::caveat,
-        credentials_advice: credentials::advice,
-    });
+    let (checks, has_reached_daemon) = doctor::daemon::examine(environment::for_storing);
     let exit = if has_reached_daemon {
         FAILED
     } else {

@@ -8,12 +8,12 @@ use crate::agents::terminal::files::SessionFiles;
 use crate::agents::terminal::session::{Resume, TerminalSession};
 use crate::api::calls::{Call, OpenSession, Run};
 use crate::api::replies::{CardView, SessionCard};
-use crate::cli::caller::identity;
-use crate::cli::caller::{agent_process, credentials, environment, place};
+use crate::cli::caller::{agent_process, environment, identity, place};
 use crate::cli::folders;
 use crate::cli::render::output::note;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
+use crate::config::credentials;
 use crate::model::agent::AgentSpec;
 use crate::model::environment::{Environment, passed_on, storable};
 use crate::sys::{self, Context, paths, process};
@@ -48,11 +48,7 @@ pub fn find_for_arming() -> Result<Daemon, Failure> {
     })))?;
     if let Some(card) = card {
         note(&describe(&card, &resume));
-        let env_file = credentials::env_file();
-        let advice = env_file.map_or_else(
-            |error| Some(error.to_string()),
-            |file| credentials::advice(&file),
-        );
+        let advice = credentials::advice_or_error();
         if let Some(advice) = advice.filter(|_| before.card != Some(card.id)) {
             note(&format!("tell the person: {advice}"));
         }

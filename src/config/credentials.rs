@@ -3,7 +3,7 @@
 
 use std::io;
 
-use crate::config::env_file::{EnvFile, is_name};
+use super::env_file::{EnvFile, is_name};
 use crate::model::environment::secrets;
 use crate::sys::{self, paths};
 
@@ -25,4 +25,9 @@ pub fn advice(file: &EnvFile) -> Option<String> {
     Some(format!(
         "agents and monitors do not get this shell's credentials. To pass them on: stib env keep {names}"
     ))
+}
+
+/// The [`advice`] for the caller's env file, or else why that file cannot be read.
+pub fn advice_or_error() -> Option<String> {
+    env_file().map_or_else(|error| Some(error.to_string()), |file| advice(&file))
 }
