@@ -26,11 +26,11 @@ pub fn look(machine: &mut Machine) -> BTreeMap<CardId, Why> {
         .filter(|(_, account)| !account.is_deleted);
     let calls = present.map(|(card, _)| call("Why", json!({"card": card.to_string()})));
     let calls = calls.chain([call("GetWaits", json!({}))]).collect();
-let mut replies = machine.call(people::PERSON, calls).into_iter();
-let page = replies.next_back().unwrap();
+    let mut replies = machine.call(people::PERSON, calls).into_iter();
+    let page = replies.next_back().unwrap();
     let whys = replies.map(|why| serde_json::from_value::<Why>(why.unwrap()).unwrap());
     let whys: BTreeMap<CardId, Why> = whys.map(|why| (why.card.id, why)).collect();
-    
+
     let armed = serde_json::from_value::<WaitPage>(page.unwrap())
         .unwrap()
         .waits;

@@ -167,9 +167,10 @@ fn arm(machine: &mut Machine, card: CardId, other: CardId) {
         call("ArmWait", json!({"card": card.to_string(), "wait": wait})),
         call("GetWaits", on_card),
     ];
-    if let [Some(before), Some(_), Some(after)] = &machine.call(PERSON, calls)[..] {
+    if let [Some(before), Some(reply), Some(after)] = &machine.call(PERSON, calls)[..] {
         let last_id = |page: &Value| page["waits"].as_array().unwrap().last()?["id"].as_i64();
-        if let Some(id) = last_id(after).filter(|id| Some(*id) > last_id(before)) {
+        let id = reply["wait"]["id"].as_i64().or_else(|| last_id(after));
+        if let Some(id) = id.filter(|id| Some(*id) > last_id(before)) {
             machine.ledger.of(card).waits.insert(WaitId(id), kind);
         }
     }

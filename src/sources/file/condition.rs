@@ -82,8 +82,10 @@ impl Condition {
         let standing = seen.fingerprint.map_or("does not exist", |_| "exists");
         Some(match (self.goal, seen.fingerprint) {
             (Goal::Exists, Some(fingerprint)) => {
-                let is_being_written = self.unsettled.is_some_and(|(before, _)| before != fingerprint);
-let earlier = self.unsettled.filter(|_| !is_being_written);
+                let is_being_written = self
+                    .unsettled
+                    .is_some_and(|(before, _)| before != fingerprint);
+                let earlier = self.unsettled.filter(|_| !is_being_written);
                 let (_, since) = *self.unsettled.insert(earlier.unwrap_or((fingerprint, now)));
                 let is_old = is_local
                     && seen
@@ -92,7 +94,10 @@ let earlier = self.unsettled.filter(|_| !is_being_written);
                         .is_ok_and(|quiet| quiet <= wall);
                 match (is_old && is_first) || now >= since + QUIET_TIME {
                     true => self.happened(&format!("exists, unchanged since {time}")),
-                    false if is_first && !is_being_written => { self.has_reported = false; return None; }
+                    false if is_first && !is_being_written => {
+                        self.has_reported = false;
+                        return None;
+                    }
                     false => self.waiting("exists, and is still being written"),
                 }
             }
