@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 use serde_json::Value;
+use zbus::address::{Address, Transport};
 use zbus::connection::Builder;
 use zbus::{OwnedObjectPath, Variant};
 
@@ -36,13 +37,16 @@ pub struct ListedUnit {
     _job_path: OwnedObjectPath,
 }
 
-/// The bus that a daemon of this kind is on.
+/// The bus that a daemon of this kind is on, if that is a Unix socket. The address comes from a
+/// variable, which an agent can set for a verb that runs unasked, and other kinds of address send a
+/// file over the network or run a program.
 pub fn of(mode: Mode) -> Option<Builder<'static>> {
-    match mode {
-        Mode::System => Some(Builder::system()),
-        Mode::User => Some(Builder::session()),
-        Mode::Standalone => None,
-    }
+    let address = match mode {
+        Mode::System => Address::system().ok()?,
+        Mode::User => Address::session().ok()?,
+        Mode::Standalone => return None,
+    };
+    matches!(address.transport(), Transport::Unix(_)).then(|| Builder::address(address))
 }
 
 /// `options` is free-form for a wait, but is a plain list in an agent's question.

@@ -139,3 +139,43 @@ impl UpdateQueue {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_event_is_sent_in_order_until_it_is_acknowledged() {
+        let mut queue = UpdateQueue::new(&WatchOrder {
+            id: WaitId(1),
+            kind: "file".into(),
+            spec: Value::Null,
+            armed_at: jiff::Timestamp::UNIX_EPOCH,
+            directory: "/".into(),
+            environment: Default::default(),
+            seq: 7,
+            checkpoint: Value::Null,
+        });
+        for number in 0..200 {
+            let events = vec![(EventKind::Notice, number.to_string())];
+            queue.push(Report {
+                events,
+                checkpoint: number.into(),
+                ..Report::default()
+            });
+        }
+        let (mut now, mut stored) = (Moment(0), Vec::new());
+        while let Some(lost) = queue.take_due(now).cloned() {
+            assert_eq!(queue.take_due(now), None);
+            now = queue.resend_at().unwrap();
+            assert_eq!(queue.take_due(now), Some(&lost));
+            stored.extend(lost.events.into_iter().map(|(_, text)| text));
+            assert!(lost.seq > 7 && lost.checkpoint == stored.len() - 1);
+            queue.acknowledge(lost.seq, now);
+        }
+        assert_eq!(
+            stored,
+            Vec::from_iter((0..200).map(|number| number.to_string()))
+        );
+    }
+}

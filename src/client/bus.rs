@@ -67,8 +67,12 @@ impl BusClient {
         } else {
             Mode::Standalone
         };
-        let builder = bus::of(mode)
-            .ok_or_else(|| io::Error::other("the daemon in use is standalone, and is on no bus"))?;
+        let builder = bus::of(mode).ok_or_else(|| {
+            io::Error::other(match mode {
+                Mode::Standalone => "the daemon in use is standalone, and is on no bus",
+                Mode::System | Mode::User => "the address of D-Bus names no Unix socket",
+            })
+        })?;
         let runtime = sys::runtime()?;
         let connection = runtime.block_on(builder.method_timeout(REPLY_TIMEOUT).build());
         Ok(Self {

@@ -112,6 +112,13 @@ fn agents_and_monitors_have_on_the_bus_the_rights_that_they_have_on_the_socket()
         &alice.as_agent(card, &format!("env -i {CALL} RemoveMonitor sx {other} 1")),
         "an agent manages only its own card",
     );
+    // An address of this kind would have the client send the named file to the named port.
+    let elsewhere =
+        "DBUS_SYSTEM_BUS_ADDRESS=nonce-tcp:host=127.0.0.1,port=9,noncefile=/etc/hostname";
+    assert_has(
+        &alice.as_agent(card, &format!("{elsewhere} stib waits --bus")),
+        "names no Unix socket",
+    );
     let remove = "stib --bus monitor remove 1";
     assert_has(&alice.as_agent(card, remove), "FORBIDDEN");
     // Outside the agent's own processes only its nonce identifies it, and a call over the bus

@@ -224,3 +224,31 @@ fn an_agent_that_waits_for_its_own_process_is_told_that_this_was_ended() {
         "Stib ended what you left running",
     );
 }
+
+#[test]
+fn a_change_before_the_first_look_that_works_is_not_lost() {
+    let stib = Standalone::new();
+    let card = stib.idle_card();
+    stib.run("ln -s loop loop");
+    arm(&stib, card, "file loop --changed");
+    // A file's times come from a coarse clock, so it is written until they are past the arming.
+    stib.run("touch armed");
+    stib.until("touch new; [ new -nt armed ] && mv -T new loop");
+    assert_has(&final_notices(&stib, card)[0], "loop changed at");
+}
+
+#[test]
+fn a_caller_who_is_told_already_armed_is_woken_by_the_first_look() {
+    let stib = Standalone::new();
+    let card = stib.idle_card();
+    let other = arm(&stib, card, "file never");
+    let watcher = stib.run(&watchers(&stib));
+    stib.run(&format!(
+        "touch out; kill -STOP {watcher}; stib when file out --card 1 >first 2>&1 &"
+    ));
+    stib.until_card(card, |card| card["waits"] == 2);
+    assert_eq!(stib.stib("when file out --card 1")["existing"], true);
+    stib.until("grep Armed first");
+    stib.run(&format!("kill -CONT {watcher}; stib cancel {other}"));
+    assert_has(&final_notices(&stib, card)[0], "out exists");
+}

@@ -121,3 +121,19 @@ fn an_agent_arms_lists_and_cancels_over_mcp() {
     stib.run("touch ~/go ./-out");
     assert_has(&final_notices(&stib, card).concat(), "-out was created");
 }
+
+#[test]
+fn options_too_deep_to_read_back_are_refused() {
+    let stib = Standalone::new();
+    stib.idle_card();
+    let input = (0..120).fold(json!(1), |inner, _| json!([inner]));
+    assert_eq!(
+        arm(
+            &stib,
+            "actions",
+            json!({"targetKey": "key", "input": input})
+        )["code"],
+        "WAIT_INVALID"
+    );
+    assert_eq!(stib.stib("status")["setAside"], json!([]));
+}

@@ -3,6 +3,9 @@
 use jiff::Timestamp;
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use stib::model::time::{Moment, Now};
+use stib::model::wait::timer::{Timer, TimerOptions};
+use stib::sys::wall_clock::time_zone;
 
 use super::{arm, final_notices};
 use crate::support::engine::VirtualDaemon;
@@ -86,6 +89,7 @@ fn what_is_no_time_is_refused_with_an_example() {
         ("--cron '0 0 9 * * *'", "minute, hour"),
         ("--cron '61 * * * *'", "minute, hour"),
         ("--cron '0 0 30 2 *'", "no such time"),
+        ("--cron '0 0 1w * +0'", "no such time"),
     ] {
         assert_has(
             &stib.refused(&format!("when time {arguments} --card 1"), "WAIT_INVALID"),
@@ -193,4 +197,49 @@ fn of_a_time_and_an_expiry_that_were_both_slept_through_the_earlier_counts() {
         let events = daemon.into_events(1);
         assert!(events.len() == 1 && events[0].contains(event), "{events:?}");
     }
+}
+
+#[test]
+fn a_cron_line_is_searched_for_ten_years_and_no_further() {
+    let wall: Timestamp = "2027-01-15T08:00:00Z".parse().unwrap();
+    let now = Now {
+        steady: Moment(0),
+        wall,
+    };
+    for (zone, line, comes) in [
+        ("UTC", "0 0 29 2 *", true),
+        ("UTC", "0 0 29 2 +1#5", false),
+        // These times are all in the hour that daylight saving skips.
+        ("Europe/Berlin", "* 2 25-31 3 +0", false),
+        ("Europe/Berlin", "30 2 25-31 3 +0", true),
+        ("AAA24BBB-24,J100/0,J300/0", "* * 10,11 4 *", false),
+    ] {
+        let options = TimerOptions {
+            time: None,
+            cron: Some(line.into()),
+        };
+        assert_eq!(
+            Timer::new(&options, &time_zone(Some(zone)), now).is_ok(),
+            comes,
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn tomorrow_is_another_time_on_the_next_day() {
+    let options = TimerOptions {
+        time: Some("tomorrow 9:00".into()),
+        cron: None,
+    };
+    let armed_at = |wall: &str| {
+        let now = Now {
+            steady: Moment(0),
+            wall: wall.parse().unwrap(),
+        };
+        Timer::new(&options, &time_zone(Some("UTC")), now).unwrap()
+    };
+    let first = armed_at("2027-01-14T10:00:00Z");
+    assert!(first.is_same_as(&armed_at("2027-01-14T23:00:00Z")));
+    assert!(!first.is_same_as(&armed_at("2027-01-15T08:00:00Z")));
 }

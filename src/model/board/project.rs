@@ -91,7 +91,7 @@ impl Project {
     }
 
     pub fn add_member(&mut self, person: Uid) -> Result<(), Refusal> {
-        if self.members.len() >= MEMBERS {
+        if self.members.len() >= MEMBERS && !self.members.contains(&person) {
             return Err(Refusal::MemberLimit(MEMBERS));
         }
         self.members.insert(person);

@@ -129,7 +129,7 @@ impl Trigger {
             Self::Card(own) => {
                 matches!(other, Self::Card(other) if (own.target, own.until) == (other.target, other.until))
             }
-            Self::Timer(own) => matches!(other, Self::Timer(other) if own.text == other.text),
+            Self::Timer(own) => matches!(other, Self::Timer(other) if own.is_same_as(other)),
             Self::Source(own) => {
                 matches!(other, Self::Source(other) if (&own.kind, &own.plan.key) == (&other.kind, &other.plan.key))
             }

@@ -19,7 +19,9 @@ use crate::model::refusal::Refusal;
 use crate::model::text::{clean, clean_line, cut, shorten};
 
 /// The maximum size of a wait's options, as JSON.
-pub const OPTIONS_BYTES: usize = 16 * 1024;
+const OPTIONS_BYTES: usize = 16 * 1024;
+/// The parser reads 128 levels, and a stored record or a reply adds some around a source's own JSON.
+const JSON_DEPTH: usize = 100;
 /// The maximum size of a checkpoint, and of a status's details.
 pub const PROGRESS_BYTES: usize = 256 * 1024;
 /// The maximum size of a finished wait's record.
@@ -59,7 +61,7 @@ pub struct Update {
     /// Increases with each update of the wait, so that the daemon can recognize a repeat.
     pub seq: u64,
     pub events: Vec<(EventKind, String)>,
-    /// The state that a new watcher needs to continue from here.
+    /// The state that a new watcher needs to continue from here. Null keeps the previous one.
     pub checkpoint: Value,
     pub status: SourceStatus,
     pub finished: Option<Finished>,
@@ -122,8 +124,26 @@ impl Update {
 }
 
 fn drop_if_larger(value: &mut Value, bytes: usize) {
-    if value.to_string().len() > bytes {
+    if value.to_string().len() > bytes || depth(value) > JSON_DEPTH {
         *value = Value::Null;
+    }
+}
+
+/// Refuses options that the daemon could not store, or could not read back.
+pub fn check_options(options: &Value) -> Result<(), Refusal> {
+    if depth(options) > JSON_DEPTH {
+        return Err(Refusal::WaitInvalid(format!(
+            "the options are nested more than {JSON_DEPTH} deep. Flatten them"
+        )));
+    }
+    Refusal::check_length("wait's options", &options.to_string(), OPTIONS_BYTES)
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }
 

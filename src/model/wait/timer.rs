@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
-use croner::{Cron, JobType};
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
+use croner::{Cron, JobType, Weekday};
+use jiff::civil::Date;
+use jiff::tz::{AmbiguousOffset, TimeZone};
+use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
 use crate::model::local_time::{TIME_EXAMPLES, TypedTime, format_local, parse_time};
@@ -96,6 +97,12 @@ impl Timer {
         })
     }
 
+    /// `tomorrow 9:00` means another time on each day, while a span is the same whenever it is typed.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.text == other.text
+            && (self.next == other.next || !matches!(self.next, Next::Once { .. }))
+    }
+
     pub fn options(&self) -> TimerOptions {
         let (time, cron) = match self.next {
             Next::Span { .. } | Next::Once { .. } => (Some(self.text.clone()), None),
@@ -166,8 +173,40 @@ fn parse_cron(line: &str) -> Result<Cron, String> {
 fn next_cron_time(line: &str, zone: &TimeZone, after: Timestamp) -> Result<Timestamp, String> {
     // Cron lines name whole seconds, and the search would carry a fraction over to its result.
     let after = Timestamp::from_second(after.as_second()).unwrap_or(after);
-    let next = parse_cron(line)?
-        .find_next_occurrence(&jiff::ZonedDateTime::new(after, zone.clone()), false);
-    next.map(|next| next.timestamp())
-        .map_err(|_| "no such time ever comes".into())
+    let (cron, after) = (parse_cron(line)?, ZonedDateTime::new(after, zone.clone()));
+    let next =
+        comes_in_ten_years(&cron, &after).then(|| cron.find_next_occurrence(&after, false).ok());
+    let next = next
+        .flatten()
+        .ok_or("no such time comes in the next ten years")?;
+    Ok(next.timestamp())
+}
+
+/// The library's search for a time that never comes goes on to the year 5000, and would hold up the
+/// daemon for seconds. A time that daylight saving skips counts only as a fixed time of day.
+fn comes_in_ten_years(cron: &Cron, after: &ZonedDateTime) -> bool {
+    let pattern = &cron.pattern;
+    let is_chosen = |day: &Date| {
+        let (month, number) = (day.month() as u32, day.day() as u32);
+        let weekday = Weekday::from_days_from_sunday(day.weekday().to_sunday_zero_offset() as u32);
+        pattern.month_match(month).unwrap_or(false)
+            && pattern
+                .day_match(day.year().into(), month, number, weekday)
+                .unwrap_or(false)
+    };
+    let hours = (0..24).filter(|hour| pattern.hour_match(*hour as u32).unwrap_or(false));
+    let minutes = (0..60).filter(|minute| pattern.minute_match(*minute as u32).unwrap_or(false));
+    let is_fixed = cron.determine_job_type() == JobType::FixedTime;
+    let exists = |time| {
+        let offset = after.time_zone().to_ambiguous_timestamp(time).offset();
+        is_fixed || !matches!(offset, AmbiguousOffset::Gap { .. })
+    };
+    let days = std::iter::successors(after.date().tomorrow().ok(), |day| day.tomorrow().ok());
+    days.take(3653).filter(is_chosen).any(|day| {
+        (hours.clone()).any(|hour| {
+            minutes
+                .clone()
+                .any(|minute| exists(day.at(hour, minute, 0, 0)))
+        })
+    })
 }

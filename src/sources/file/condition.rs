@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::look::Seen;
 use crate::api::updates::Report;
+use crate::api::workers::WatchOrder;
 use crate::model::delivery::event::EventKind;
 use crate::model::text::clean_line;
 use crate::model::time::format_time;
@@ -36,6 +37,7 @@ struct Baseline {
 pub struct Condition {
     pub path: PathBuf,
     goal: Goal,
+    armed_at: Timestamp,
     baseline: Option<Baseline>,
     /// The fingerprint of a file that may still be being written, and when it was first seen.
     unsettled: Option<(u64, Instant)>,
@@ -43,12 +45,12 @@ pub struct Condition {
 }
 
 impl Condition {
-    pub fn new(path: PathBuf, goal: Goal, checkpoint: &Value) -> Self {
-        let baseline = Baseline::deserialize(checkpoint).ok();
+    pub fn new(path: PathBuf, goal: Goal, order: &WatchOrder) -> Self {
         Self {
             path,
             goal,
-            baseline,
+            armed_at: order.armed_at,
+            baseline: Baseline::deserialize(&order.checkpoint).ok(),
             unsettled: None,
             has_reported: false,
         }
@@ -75,7 +77,10 @@ impl Condition {
         let is_first = !std::mem::replace(&mut self.has_reported, true);
         let seen = match seen {
             Ok(seen) => seen,
-            Err(error) => return Some(self.failed(&error, wall)),
+            Err(error) => {
+                self.unsettled = None;
+                return Some(self.failed(&error, wall));
+            }
         };
 
         let time = format_time(seen.changed_at);
@@ -108,6 +113,15 @@ impl Condition {
                 self.unsettled = None;
                 self.waiting(standing)
             }
+            // The first look that works can come long after the caller was told that the wait is armed.
+            (Goal::Changed, Some(_))
+                if self.baseline.is_none()
+                    && is_local
+                    && self.armed_at < seen.changed_at
+                    && seen.changed_at <= wall =>
+            {
+                self.happened(&format!("changed at {time}"))
+            }
             (Goal::Changed, fingerprint) => match (
                 self.baseline
                     .get_or_insert(Baseline { fingerprint })
@@ -122,8 +136,7 @@ impl Condition {
         })
     }
 
-    fn failed(&mut self, error: &io::Error, wall: Timestamp) -> Report {
-        self.unsettled = None;
+    pub fn failed(&self, error: &io::Error, wall: Timestamp) -> Report {
         let why = format!("cannot look at {}: {error}", self.path.display());
         if error.kind() == io::ErrorKind::InvalidFilename {
             return last_report(format!("{why}. Give a shorter name"), Finished::Impossible);

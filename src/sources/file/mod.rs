@@ -100,7 +100,7 @@ impl Source for File {
                 .join(below),
                 Err(_) => options.path.clone().into(),
             };
-            Ok(Condition::new(path, options.goal(), &order.checkpoint))
+            Ok(Condition::new(path, options.goal(), order))
         });
         Ok(())
     }

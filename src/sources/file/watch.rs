@@ -22,8 +22,11 @@ const POLL_PAUSE: Duration = Duration::from_secs(2);
 const BURST_TIME: Duration = Duration::from_millis(20);
 /// A path that keeps changing gets no more than about a tenth of a core.
 const REST_PER_LOOK: u32 = 9;
-/// A look that takes longer, as on an NFS mount whose server is away, is left to finish by itself.
-const LOOK_TIMEOUT: Duration = Duration::from_secs(2);
+const LONGEST_REST: Duration = Duration::from_secs(20);
+/// The loop waits this long for a look. One that takes longer finishes on its own thread.
+const QUICK_LOOK: Duration = Duration::from_millis(100);
+/// A wait counts as failing while its look takes longer, as on an NFS mount whose server is away.
+const LOOK_TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Looked {
     watches: Vec<Watch>,
@@ -37,8 +40,8 @@ struct FileWait {
     watches: Vec<Watch>,
     look_at: Option<Instant>,
     rests_until: Instant,
-    /// A look that has not come back in time.
-    slow_look: Option<Receiver<Looked>>,
+    /// A look that is still going on, and when it began.
+    slow_look: Option<(Receiver<Looked>, Instant)>,
 }
 
 /// `condition_of` reads a wait's order.
@@ -130,54 +133,53 @@ impl FileWait {
     }
 
     fn look(&mut self, notices: Option<Arc<Notices>>) -> Option<Report> {
-        let started = Instant::now();
         let was_slow = self.slow_look.is_some();
-        let looked = self.look_on_thread(notices);
+        let (result, began) =
+            (self.slow_look.take()).unwrap_or_else(|| (self.begin_look(notices), Instant::now()));
+        let looked = result.recv_timeout(if was_slow { Duration::ZERO } else { QUICK_LOOK });
         let now = Instant::now();
-        self.rests_until = now + (now - started).min(LOOK_TIMEOUT) * REST_PER_LOOK;
         let (is_watched, seen) = match looked {
-            Ok(Looked {
-                watches,
-                is_watched,
-                seen,
-            }) => {
-                self.watches = watches;
-                // Events that came during a slow look were not known to be this wait's.
-                (is_watched && seen.is_ok() && !was_slow, seen)
+            Ok(looked) => {
+                self.watches = looked.watches;
+                (looked.is_watched && looked.seen.is_ok(), looked.seen)
             }
-            Err(error) => (false, Err(error)),
+            Err(RecvTimeoutError::Disconnected) => {
+                (false, Err(io::Error::other("no thread could be started")))
+            }
+            Err(RecvTimeoutError::Timeout) => {
+                self.slow_look = Some((result, began));
+                self.look_at = Some(now + (now - began).min(POLL_PAUSE));
+                let error = io::Error::other("its file system is slow to answer");
+                return (now - began > LOOK_TIMEOUT)
+                    .then(|| self.condition.failed(&error, wall_time()));
+            }
         };
+        self.rests_until = now + ((now - began) * REST_PER_LOOK).min(LONGEST_REST);
         let report = self.condition.judge(seen, is_watched, now, wall_time());
-        let poll = (!is_watched).then(|| self.rests_until.max(now + POLL_PAUSE));
+        // Events that came during a slow look were not known to be this wait's, so it looks again.
+        let poll = (!is_watched || was_slow).then(|| self.rests_until.max(now + POLL_PAUSE));
         self.look_at = poll.into_iter().chain(self.condition.settles_at()).min();
         report
     }
 
-    /// A file system that does not answer would block this thread, and with it all other waits.
-    fn look_on_thread(&mut self, notices: Option<Arc<Notices>>) -> io::Result<Looked> {
-        let (result, timeout) = match self.slow_look.take() {
-            Some(earlier) => (earlier, Duration::ZERO),
-            None => {
-                let (path, with_entries) =
-                    (self.condition.path.clone(), self.condition.needs_entries());
-                let (sender, result) = mpsc::channel();
-                std::thread::Builder::new().spawn(move || {
-                    // The watches are set before the look, so that no change falls between the two.
-                    let (watches, is_watched) = notices
-                        .map(|notices| notices.watch(&path))
-                        .unwrap_or_default();
-                    // The wait may have ended meanwhile.
-                    let _ = sender.send(Looked {
-                        watches,
-                        is_watched,
-                        seen: look(&path, with_entries),
-                    });
-                })?;
-                (result, LOOK_TIMEOUT)
-            }
-        };
-        let looked = result.recv_timeout(timeout);
-        self.slow_look = matches!(looked, Err(RecvTimeoutError::Timeout)).then_some(result);
-        looked.map_err(|_| io::Error::other("its file system is slow to answer"))
+    /// Looks on another thread, since a file system that does not answer would block all waits.
+    fn begin_look(&self, notices: Option<Arc<Notices>>) -> Receiver<Looked> {
+        let (path, with_entries) = (self.condition.path.clone(), self.condition.needs_entries());
+        let (sender, result) = mpsc::channel();
+        // If the thread does not start, the receiver finds its sender gone.
+        let _ = std::thread::Builder::new().spawn(move || {
+            // The watches are set before the look, so that no change falls between the two.
+            let (watches, is_watched) = notices
+                .map(|notices| notices.watch(&path))
+                .unwrap_or_default();
+            let seen = look(&path, with_entries);
+            // The wait may have ended meanwhile.
+            let _ = sender.send(Looked {
+                watches,
+                is_watched,
+                seen,
+            });
+        });
+        result
     }
 }

@@ -133,7 +133,7 @@ fn each_of_forty_gates_is_told_once() {
     let user = GitHubUser::new(GhVersion::New, &json!({"runs": Vec::from_iter(gated)}));
     let card = user.idle_card();
     user.stib(&format!("stop {card}"));
-    arm(&user, card, &format!("--sha {SHA}"));
+    arm(&user, card, &format!("--commit {SHA}"));
     user.until_card(card, |card| card["queuedEvents"] == 40);
 }
 

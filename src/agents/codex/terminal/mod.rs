@@ -11,7 +11,6 @@ use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use crate::agents::protocol::session::Prompt;
@@ -22,6 +21,7 @@ use crate::model::agent::{Answer, Ending};
 use crate::model::environment::Environment;
 use crate::sys::command;
 use crate::sys::paths::Lookup;
+use crate::sys::wall_clock;
 use requests::OpenRequests;
 use server::{Server, has_writer, is_loaded};
 use turns::{Listing, Progress, Turns};
@@ -60,10 +60,9 @@ struct Message {
 
 impl Thread {
     pub fn new(assignment: &Assignment, variables: Environment) -> Self {
-        let zone = match variables.get("TZ") {
-            Some(name) => TimeZone::get(name.trim_start_matches(':')).ok(),
-            None => TimeZone::try_system().ok(),
-        };
+        let zone = Some(wall_clock::time_zone(
+            variables.get("TZ").map(String::as_str),
+        ));
         Self {
             id: assignment.conversation.clone().unwrap_or_default(),
             program: assignment.setup.agent.program.clone(),

@@ -1,5 +1,6 @@
 //! The calls that arm, show and cancel a wait of any kind.
 
+use super::held_replies::FirstLook;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::held::{Awaited, HeldArming};
@@ -20,7 +21,7 @@ use crate::model::text::{shorten, trimmed};
 use crate::model::wait::card_watch::{CardWatch, CardWatchOptions};
 use crate::model::wait::command::Monitor;
 use crate::model::wait::family::Family;
-use crate::model::wait::source::{OPTIONS_BYTES, SourceWait, read_options};
+use crate::model::wait::source::{SourceWait, check_options, read_options};
 use crate::model::wait::timer::Timer;
 use crate::model::wait::watched_card::WatchedCard;
 use crate::model::wait::{CARD_KIND, MONITOR_KIND, TIME_KIND, Trigger, Wait};
@@ -79,8 +80,16 @@ impl Engine {
             is_by_own_agent: caller.own_card().is_some(),
         };
         let (arming, card) = self.apply(stored, |card, step| card.arm(new, &project, step))?;
-        if let Arming::New(wait) = &arming {
-            log_wait(card.id, wait, "armed");
+        match &arming {
+            Arming::New(wait) => log_wait(card.id, wait, "armed"),
+            // This caller is told that the wait is armed, so its first look must wake the agent. It
+            // would not while the call that armed it is still held to hear the result.
+            Arming::Existing(wait) if wait.source().is_some() => {
+                if let Some(first) = self.held_calls.take_arming(card.id, wait.id) {
+                    self.answer_arming(first, &card, FirstLook::Nothing)?;
+                }
+            }
+            Arming::Existing(_) | Arming::AlreadyTrue(..) => {}
         }
         Ok((arming, card))
     }
@@ -132,7 +141,7 @@ impl Engine {
                 Trigger::Timer(Timer::new(&options, &zone, self.now)?)
             }
             _ => {
-                Refusal::check_length("wait's options", &spec.options.to_string(), OPTIONS_BYTES)?;
+                check_options(&spec.options)?;
                 check_path(&directory)?;
                 let plan = (self.machine.plan_source)(&kind, &spec.options, &directory)?;
                 // An agent needs no approval to arm these, and their watcher runs outside its

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::api::replies::ChangeKind;
 use crate::api::workers::{Down, WatchOrder};
 use crate::daemon::engine::calls::held_replies::FirstLook;
+use crate::daemon::engine::calls::outcome::CallError;
 use crate::daemon::engine::state::Engine;
 use crate::model::card::Card;
 use crate::model::card::progress::host::WorkerExit;
@@ -94,8 +95,12 @@ impl Engine {
         if seq > before.seq {
             // A wait has only one last update, so accepting that keeps the backlog bounded.
             let adds_to_backlog = !update.events.is_empty() && update.finished.is_none();
-            if adds_to_backlog && (wait.paused || self.check_storage(stored.card.owner).is_err()) {
-                return Ok(());
+            if adds_to_backlog {
+                match self.check_storage(stored.card.owner) {
+                    Err(CallError::Store(error)) => return Err(error),
+                    Ok(()) if !wait.paused => {}
+                    Ok(()) | Err(CallError::Refused(_)) => return Ok(()),
+                }
             }
             self.store_update(stored, before, update.sanitized())?;
         }
@@ -114,11 +119,8 @@ impl Engine {
         let id = update.wait;
         let progress = SourceProgress {
             summary: std::mem::take(&mut update.status.summary),
-            details: match update.status.details.take() {
-                Value::Null => before.details.clone(),
-                details => details,
-            },
-            checkpoint: update.checkpoint.take(),
+            details: or_earlier(update.status.details.take(), &before.details),
+            checkpoint: or_earlier(update.checkpoint.take(), &before.checkpoint),
             ..before.clone()
         };
         // A new watcher resends each wait's status. An unchanged one needs no write, even of `seq`.
@@ -174,5 +176,13 @@ impl Engine {
             })?;
         }
         Ok(())
+    }
+}
+
+fn or_earlier(value: Value, earlier: &Value) -> Value {
+    if value.is_null() {
+        earlier.clone()
+    } else {
+        value
     }
 }
