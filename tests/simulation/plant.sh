@@ -26,3 +26,5 @@ plant 'Events go to a busy agent' src/model/card/turns.rs \
     's/State::Running => return Some(Hold::Running),//'
 plant 'A watch is not told that its target was deleted or shelved' src/model/wait/card_watch.rs \
     's/if let Some(words) = self.final_news(target) {/if target.gone.is_some() {} else &/'
+plant "A source's repeated update is stored again" src/daemon/engine/waits/sources.rs \
+    's/if seq > before.seq {/if seq >= before.seq {/'

@@ -114,3 +114,13 @@ fn a_file_system_that_gives_no_notices_is_polled() {
     process.kill().and_then(|()| process.wait()).unwrap();
     assert_eq!(final_notices(&stib, card).len(), 1);
 }
+
+#[test]
+fn a_name_that_looks_like_a_pattern_is_said_to_be_none() {
+    let stib = Standalone::new();
+    stib.idle_card();
+    assert_has(
+        &stib.run("stib when file '*.pdf' --card 1"),
+        "it is no pattern",
+    );
+}

@@ -76,7 +76,13 @@ impl Source for File {
             Goal::Gone => "is gone",
             Goal::Changed => "changes",
         };
-        let condition = format!("when {} {news}", clean_line(&path));
+        // An agent that meant a pattern would otherwise wait for ever.
+        let hint = if typed.contains('*') {
+            " (that very name: it is no pattern)"
+        } else {
+            ""
+        };
+        let condition = format!("when {} {news}{hint}", clean_line(&path));
         let spec = json!(FileOptions { path, ..options });
         Ok(Plan {
             family: Family::When,
