@@ -14,7 +14,7 @@ use stib::model::ids::{CardId, WaitId, WorkerId};
 use stib::model::limits::{FOLLOW_UP_BYTES, FOLLOW_UP_EVENTS, Limits};
 use stib::model::time::{HOUR, Moment};
 
-use crate::guests::Guest;
+use crate::workers::Guest;
 
 pub const COUNTED: [&str; 8] = [
     "lines of monitors",

@@ -17,7 +17,7 @@ use stib::model::limits::Limits;
 use stib::model::time::{Moment, Now};
 use stib::store::Store;
 
-use crate::guests::Guest;
+use crate::workers::Guest;
 use crate::ledger::Ledger;
 
 const MINUTE: i64 = 60_000;

@@ -5,7 +5,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod audit;
-mod guests;
+mod workers;
 mod ledger;
 mod machine;
 mod people;
