@@ -10,15 +10,15 @@ use stib::model::delivery::history::DeliveryOutcome;
 use stib::model::ids::CardId;
 use stib::model::time::HOUR;
 
-use crate::ledger::{Account, Kind, notice_of};
+use crate::ledger::{CardLedger, Kind, notice_of};
 use crate::machine::Machine;
 use crate::people::{self, ask, call};
 use crate::watchers::lines_of;
 
-const CALM_ROUNDS: usize = 400;
+const MAX_DRAIN_ROUNDS: usize = 400;
 
-/// Checks what must hold at any moment, and returns each card's account of itself.
-pub fn look(machine: &mut Machine) -> BTreeMap<CardId, Why> {
+/// Checks what must hold at any moment, and returns the daemon's `Why` reply for each card.
+pub fn check_invariants(machine: &mut Machine) -> BTreeMap<CardId, Why> {
     let present = machine
         .ledger
         .cards
@@ -57,7 +57,7 @@ pub fn look(machine: &mut Machine) -> BTreeMap<CardId, Why> {
             let should_be = !account.ended.contains(wait);
             assert!(should_be || !is_listed, "wait {wait} has come back");
             assert!(
-                *kind != Kind::Lasting || is_listed == should_be,
+                *kind != Kind::Endless || is_listed == should_be,
                 "wait {wait} is lost"
             );
         }
@@ -92,7 +92,7 @@ fn has_reached(card: &CardView, until: Until) -> bool {
         || (has_come_that_far && card.queued_messages == 0)
 }
 
-fn note_drops(account: &mut Account, why: &Why) {
+fn note_drops(account: &mut CardLedger, why: &Why) {
     let mut alike = BTreeMap::new();
     for record in &why.history {
         if let DeliveryOutcome::Dropped { wait, events, .. } = record.outcome {
@@ -104,41 +104,42 @@ fn note_drops(account: &mut Account, why: &Why) {
     }
 }
 
-/// Ends the faults, has a person do all that only a person can, and checks that all was delivered
+/// Ends the faults, does the steps that need a person, and checks that all was delivered
 /// and that nothing is left running.
-pub fn calm_down(machine: &mut Machine) {
-    machine.is_calm = true;
-    for round in 0..CALM_ROUNDS {
+pub fn drain_and_check(machine: &mut Machine) {
+    machine.is_fault_free = true;
+    for round in 0..MAX_DRAIN_ROUNDS {
         machine.start_daemon();
-        // What came due in a suspend would otherwise happen just after the look.
+        // Work that came due in a suspend would otherwise happen just after the check.
         machine.commit(Vec::new());
         machine.time_out_updates();
         while machine.work() {}
-        let whys = look(machine);
+        let whys = check_invariants(machine);
         let mut has_acted = false;
         for why in whys.values() {
-            has_acted |= attend(machine, why);
+            has_acted |= act_as_person(machine, why);
         }
         match machine.deadline() {
             _ if has_acted || machine.work() => {}
             // A frequent monitor would use up the rounds before a start that is days away.
-            Some(deadline) if round > CALM_ROUNDS / 2 => machine.tick_at(deadline + 3 * HOUR),
+            Some(deadline) if round > MAX_DRAIN_ROUNDS / 2 => machine.tick_at(deadline + 3 * HOUR),
             Some(deadline) => machine.tick_at(deadline),
             None => {
                 for why in whys.values() {
                     assert!(why.card.done && !why.card.live, "stuck: {why:?}");
                 }
-                assert!(machine.guests.is_empty(), "a worker is left");
+                assert!(machine.workers.is_empty(), "a worker is left");
                 assert!(machine.unanswered.is_empty(), "a call has no reply");
-                return machine.ledger.cards.values().for_each(balance);
+                return machine.ledger.cards.values().for_each(assert_nothing_lost);
             }
         }
     }
-    panic!("the system does not go quiet: {:?}", look(machine));
+    panic!("the system does not go quiet: {:?}", check_invariants(machine));
 }
 
-/// Returns whether the card needed its person.
-fn attend(machine: &mut Machine, why: &Why) -> bool {
+/// Answers the card's request, restarts it with a message, or cancels a repeating wait that has
+/// nothing queued. Returns whether any of these was needed.
+fn act_as_person(machine: &mut Machine, why: &Why) -> bool {
     let card = &why.card;
     let is_held = |reason| why.held.as_ref().is_some_and(|held| held.reason == reason);
     let has_queued = card.queued_events + card.queued_messages > 0;
@@ -168,8 +169,9 @@ fn attend(machine: &mut Machine, why: &Why) -> bool {
     true
 }
 
-/// Each line was delivered or dropped on record, and each wait that nobody ended has said all that it had to.
-fn balance(account: &Account) {
+/// Checks that each line was delivered or dropped on record, and that each wait that nobody ended
+/// has delivered all of its events.
+fn assert_nothing_lost(account: &CardLedger) {
     let mut undelivered = BTreeMap::new();
     for (wait, line) in &account.lines {
         *undelivered.entry(*wait).or_insert(0) += usize::from(!account.delivered.contains(line));
@@ -185,7 +187,7 @@ fn balance(account: &Account) {
     for (wait, kind) in &account.waits {
         let owed = match kind {
             _ if account.ended.contains(wait) => continue,
-            Kind::Lasting | Kind::Passing => continue,
+            Kind::Endless | Kind::SelfEnding => continue,
             Kind::CardWatch | Kind::Timer | Kind::Source { expires: true } => Vec::new(),
             Kind::Source { expires: false } => lines_of(*wait),
         };

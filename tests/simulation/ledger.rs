@@ -1,4 +1,5 @@
-//! What was promised and what the agents got, kept apart from the daemon's own account.
+//! The simulation's record of the events that were stored and those that the agents received. It is
+//! kept apart from the daemon's state, so that the two can be compared.
 
 use std::collections::{BTreeMap, BTreeSet};
 use stib::api::by_kind::WaitsByKind;
@@ -14,7 +15,7 @@ use stib::model::ids::{CardId, WaitId, WorkerId};
 use stib::model::limits::{FOLLOW_UP_BYTES, FOLLOW_UP_EVENTS, Limits};
 use stib::model::time::{HOUR, Moment};
 
-use crate::workers::Guest;
+use crate::workers::SimulatedWorker;
 
 pub const COUNTED: [&str; 8] = [
     "lines of monitors",
@@ -33,7 +34,7 @@ pub const ONE_NOTICE: &str = "one notice";
 pub struct Ledger {
     pub cancels: u64,
     pub failed_commits: u64,
-    pub cards: BTreeMap<CardId, Account>,
+    pub cards: BTreeMap<CardId, CardLedger>,
     /// The hosts that the daemon has had a reason to end.
     dismissed: BTreeSet<WorkerId>,
     wakes_per_hour: usize,
@@ -42,9 +43,9 @@ pub struct Ledger {
     ticks: (i64, usize),
 }
 
-/// One card's part.
+/// One card's part of the ledger.
 #[derive(Default)]
-pub struct Account {
+pub struct CardLedger {
     /// Stored lines, in their order.
     pub lines: Vec<(WaitId, String)>,
     /// The lines of runs that a failed commit held up. The daemon keeps them in memory alone for a while.
@@ -53,33 +54,33 @@ pub struct Account {
     pub waits: BTreeMap<WaitId, Kind>,
     /// The waits that a person has ended.
     pub ended: BTreeSet<WaitId>,
-    /// The daemon's record of drops, with the time of each and its place among those just like it.
+    /// The daemon's record of drops, with the time of each and its index among those just like it.
     pub drops: BTreeSet<(WaitId, jiff::Timestamp, u32, usize)>,
     pub is_deleted: bool,
-    /// A person is just now ending its turn.
+    /// A person is just now ending the card's turn.
     pub is_being_halted: bool,
-    /// An answered agent goes on whether or not a place is free.
+    /// An answered agent goes on whether or not a slot is free.
     pub may_exceed_slots: bool,
     /// The lines and watch events of turns that ended well.
     pub delivered: BTreeSet<String>,
-    /// The follow-up in which each came first.
+    /// The follow-up in which each event first appeared.
     seen: BTreeMap<String, u64>,
     last_line: Option<usize>,
-    latest: Option<Carried>,
+    latest: Option<SentFollowUp>,
     messages: BTreeSet<String>,
     holder: Option<WorkerId>,
     last_offered: u64,
     wakes: Vec<Moment>,
-    /// Its turns are tries in an outage, which the budget of wakes does not count.
+    /// The card's turns are retries in an outage, which the budget of wakes does not count.
     is_in_outage: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
     /// A monitor or a cron line that never ends by itself.
-    Lasting,
+    Endless,
     /// The same, with `--once` or `--expires`.
-    Passing,
+    SelfEnding,
     CardWatch,
     Timer,
     Source {
@@ -88,7 +89,7 @@ pub enum Kind {
 }
 
 /// A follow-up, and the turn that carries it.
-struct Carried {
+struct SentFollowUp {
     id: u64,
     turn: (WorkerId, u64),
     events: Vec<String>,
@@ -112,7 +113,7 @@ impl Ledger {
         format!("{kind}-{}", self.names)
     }
 
-    pub fn of(&mut self, card: CardId) -> &mut Account {
+    pub fn of(&mut self, card: CardId) -> &mut CardLedger {
         self.cards.entry(card).or_default()
     }
 
@@ -146,7 +147,7 @@ impl Ledger {
         ]
     }
 
-    /// The daemon has told a caller that a wait's condition held already, so no event is owed.
+    /// The daemon has told a caller that a wait's condition held already, so no event is expected.
     pub fn replied(&mut self, reply: &Value) {
         if reply["holds"].is_string() {
             let wait: WaitView = serde_json::from_value(reply["wait"].clone()).unwrap();
@@ -190,15 +191,15 @@ impl Ledger {
     }
 
     /// The daemon has committed to `output`, whether or not it lives to perform it.
-    pub fn decided(&mut self, output: &Output, guests: &BTreeMap<WorkerId, Guest>, now: Moment) {
-        let (Output::Send(worker, _) | Output::Dismiss(worker)) = output else {
+    pub fn decided(&mut self, output: &Output, workers: &BTreeMap<WorkerId, SimulatedWorker>, now: Moment) {
+        let (Output::Send(worker_id, _) | Output::Dismiss(worker_id)) = output else {
             return;
         };
-        let Some(guest) = guests.get(worker) else {
+        let Some(worker) = workers.get(worker_id) else {
             return;
         };
         if let Output::Send(_, Down::Stored { wait, seq }) = output {
-            let lines = guest.watcher.sent.get(&(*wait, *seq)).into_iter().flatten();
+            let lines = worker.watcher.sent.get(&(*wait, *seq)).into_iter().flatten();
             let account = self
                 .cards
                 .values_mut()
@@ -215,25 +216,25 @@ impl Ledger {
         }
         let allowed = self.wakes_per_hour;
         let is_full = |end: &TurnEnd| matches!(end.ending, Ending::ContextFull(_));
-        let account = self.of(guest.label.card);
+        let account = self.of(worker.label.card);
         match output {
             Output::Dismiss(_) => {
                 let has_reason =
-                    account.is_being_halted || guest.agent.snapshot.ended.iter().any(is_full);
-                self.dismissed(guest.label, guest.agent.turn.filter(|_| !has_reason));
+                    account.is_being_halted || worker.agent.snapshot.ended.iter().any(is_full);
+                self.dismissed(worker.label, worker.agent.turn.filter(|_| !has_reason));
             }
             Output::Send(_, Down::Order(HostOrder::Acknowledge { serial })) => {
                 if let Some(carried) = account
                     .latest
                     .as_mut()
-                    .filter(|carried| carried.turn.0 == *worker)
+                    .filter(|carried| carried.turn.0 == *worker_id)
                 {
-                    // What a full conversation took in afterwards is owed to the fresh one.
-                    let ends = guest.agent.snapshot.ended.iter();
+                    // Events that a full conversation received afterwards must be sent again to the fresh one.
+                    let ends = worker.agent.snapshot.ended.iter();
                     let mut kept = ends.take_while(|end| !is_full(end) && end.serial <= *serial);
                     carried.is_acknowledged |= kept.any(|end| Some(end.serial) == carried.success);
                 }
-                let ends = guest.agent.snapshot.ended.iter();
+                let ends = worker.agent.snapshot.ended.iter();
                 for end in ends.filter(|end| end.serial <= *serial) {
                     match end.ending {
                         Ending::Outage { .. } | Ending::Quota { .. } => account.is_in_outage = true,
@@ -261,13 +262,13 @@ impl Ledger {
         assert!(!is_new || turn.is_none(), "the daemon interrupted a turn");
     }
 
-    pub fn host_gone(&mut self, worker: WorkerId) {
+    pub fn host_gone(&mut self, worker_id: WorkerId) {
         for account in self.cards.values_mut() {
-            account.holder.take_if(|holder| *holder == worker);
+            account.holder.take_if(|holder| *holder == worker_id);
             if let Some(carried) = account
                 .latest
                 .as_mut()
-                .filter(|carried| carried.turn.0 == worker)
+                .filter(|carried| carried.turn.0 == worker_id)
             {
                 carried.may_repeat = true;
             }
@@ -302,7 +303,7 @@ impl Ledger {
                 account.last_line = place;
             }
         }
-        account.latest = Some(Carried {
+        account.latest = Some(SentFollowUp {
             id,
             turn: (host.worker, number),
             events,
@@ -315,7 +316,7 @@ impl Ledger {
     pub fn turn_ended(&mut self, host: Label, end: &TurnEnd) {
         let account = self.of(host.card);
         let is_its_turn =
-            |carried: &&mut Carried| Some(carried.turn) == end.turn.map(|turn| (host.worker, turn));
+            |carried: &&mut SentFollowUp| Some(carried.turn) == end.turn.map(|turn| (host.worker, turn));
         match account.latest.as_mut().filter(is_its_turn) {
             Some(carried) if end.ending == Ending::Success => {
                 carried.success = Some(end.serial);

@@ -17,7 +17,7 @@ use stib::model::limits::Limits;
 use stib::model::time::{Moment, Now};
 use stib::store::Store;
 
-use crate::workers::Guest;
+use crate::workers::SimulatedWorker;
 use crate::ledger::Ledger;
 
 const MINUTE: i64 = 60_000;
@@ -36,13 +36,13 @@ const FAULT_TABLES: &str = "
 pub struct Machine {
     pub random: Rng,
     pub ledger: Ledger,
-    pub is_calm: bool,
+    pub is_fault_free: bool,
     pub limits: Limits,
-    pub guests: BTreeMap<WorkerId, Guest>,
+    pub workers: BTreeMap<WorkerId, SimulatedWorker>,
     pub unanswered: BTreeSet<CallId>,
     /// The engine, or else the store as the daemon left it.
     daemon: Option<Result<Engine, Store>>,
-    /// What has reached the daemon, and is not yet committed.
+    /// The inputs that have reached the daemon, and are not yet committed.
     inbox: Vec<Input>,
     steady: i64,
     /// How far the wall clock has been stepped since the daemon started.
@@ -84,9 +84,9 @@ impl Machine {
             failed_at: None,
             random,
             ledger: Ledger::new(&limits),
-            is_calm: false,
+            is_fault_free: false,
             limits,
-            guests: BTreeMap::new(),
+            workers: BTreeMap::new(),
             unanswered: BTreeSet::new(),
             daemon: Some(Err(store)),
             inbox: Vec::new(),
@@ -121,13 +121,13 @@ impl Machine {
     }
 
     pub fn maybe_fail_next_commit(&mut self) {
-        self.fails_next_commit = !self.is_calm && self.is_up() && self.random.u8(..20) == 0;
+        self.fails_next_commit = !self.is_fault_free && self.is_up() && self.random.u8(..20) == 0;
     }
 
     pub fn time_out_updates(&mut self) {
-        self.guests
+        self.workers
             .values_mut()
-            .for_each(|guest| guest.watcher.time_out());
+            .for_each(|worker| worker.watcher.time_out());
     }
 
     fn reload(&mut self) {
@@ -173,23 +173,24 @@ impl Machine {
         }
         self.inbox.clear();
         self.unanswered.clear();
-        self.guests
-            .retain(|_, guest| guest.label.role.outlives_daemon());
-        for guest in self.guests.values_mut() {
-            (guest.is_watched, guest.is_connected) = (false, false);
-            guest.orders.truncate(self.random.usize(..3));
+        self.workers
+            .retain(|_, worker| worker.label.role.outlives_daemon());
+        for worker in self.workers.values_mut() {
+            (worker.is_watched, worker.is_connected) = (false, false);
+            worker.orders.truncate(self.random.usize(..3));
         }
     }
 
-    pub fn misfortune(&mut self) {
-        let victim = self.random.choice(self.guests.keys()).copied();
+    /// Causes a random crash, reboot, suspend, clock step, reload, worker exit or disconnection.
+    pub fn inject_fault(&mut self) {
+        let victim = self.random.choice(self.workers.keys()).copied();
         match (self.random.u8(..12), victim) {
             (0..3, _) => self.crash(),
             (3, _) => {
                 self.crash();
                 self.boots += 1;
-                for worker in std::mem::take(&mut self.guests).into_keys() {
-                    self.ledger.host_gone(worker);
+                for worker_id in std::mem::take(&mut self.workers).into_keys() {
+                    self.ledger.host_gone(worker_id);
                 }
             }
             // A suspend: nothing runs meanwhile.
@@ -199,32 +200,32 @@ impl Machine {
                 self.commit(vec![Input::Tick]);
             }
             (10.., _) => self.reload(),
-            (6..8, Some(victim)) => self.bury(victim),
+            (6..8, Some(victim)) => self.end_worker(victim),
             (_, Some(victim)) => {
-                let guest = self.guests.get_mut(&victim).unwrap();
-                if guest.label.role == Role::Host {
-                    guest.is_connected = false;
-                    guest.orders.clear();
+                let worker = self.workers.get_mut(&victim).unwrap();
+                if worker.label.role == Role::Host {
+                    worker.is_connected = false;
+                    worker.orders.clear();
                 }
             }
             (_, None) => {}
         }
     }
 
-    fn bury(&mut self, worker: WorkerId) {
-        self.trace(("gone", worker));
-        let guest = self.guests.remove(&worker).unwrap();
-        self.ledger.host_gone(worker);
-        let worker_exit = match guest.has_called {
+    fn end_worker(&mut self, worker_id: WorkerId) {
+        self.trace(("gone", worker_id));
+        let worker = self.workers.remove(&worker_id).unwrap();
+        self.ledger.host_gone(worker_id);
+        let worker_exit = match worker.has_ever_connected {
             true => WorkerExit::Exited,
             false => WorkerExit::NeverStarted("killed".into()),
         };
         self.inbox
-            .extend(guest.is_watched.then_some(Input::Gone(worker, worker_exit)));
+            .extend(worker.is_watched.then_some(Input::Gone(worker_id, worker_exit)));
     }
 
     /// Lets time pass, with a tick at each deadline. Workers are slow meanwhile.
-    pub fn pass(&mut self, span: i64) {
+    pub fn advance_time(&mut self, span: i64) {
         let end = self.steady + span;
         while let Some(deadline) = self.deadline().filter(|deadline| deadline.0 <= end) {
             self.tick_at(deadline);
@@ -241,58 +242,58 @@ impl Machine {
         self.ledger.count_tick(self.steady);
     }
 
-    /// Has one worker take a step. Returns whether there was anything to do.
+    /// Runs one step of a random worker. Returns whether there was anything to do.
     pub fn work(&mut self) -> bool {
         let is_up = self.is_up();
-        let can_act = |guest: &&Guest| {
-            guest.has_work() || guest.is_told_to_leave || (is_up && !guest.is_connected)
+        let can_act = |worker: &&SimulatedWorker| {
+            worker.has_work() || worker.is_dismissed || (is_up && !worker.is_connected)
         };
         let able: Vec<WorkerId> = self
-            .guests
+            .workers
             .values()
             .filter(can_act)
-            .map(|guest| guest.label.worker)
+            .map(|worker| worker.label.worker)
             .collect();
         let chosen = self.random.choice(able);
-        chosen.inspect(|worker| self.step(*worker));
+        chosen.inspect(|worker_id| self.step(*worker_id));
         let has_input = !self.inbox.is_empty();
-        if has_input && (self.is_calm || self.random.u8(..4) > 0) {
+        if has_input && (self.is_fault_free || self.random.u8(..4) > 0) {
             self.maybe_fail_next_commit();
             self.commit(Vec::new());
         }
         chosen.is_some() || has_input
     }
 
-    fn step(&mut self, worker: WorkerId) {
+    fn step(&mut self, worker_id: WorkerId) {
         let is_up = self.is_up();
-        let guest = self.guests.get_mut(&worker).unwrap();
-        if guest.is_told_to_leave && (!guest.has_work() || self.random.bool()) {
-            return self.bury(worker);
+        let worker = self.workers.get_mut(&worker_id).unwrap();
+        if worker.is_dismissed && (!worker.has_work() || self.random.bool()) {
+            return self.end_worker(worker_id);
         }
-        if is_up && !guest.is_connected && !guest.is_told_to_leave {
-            if !guest.is_watched {
-                self.ledger.dismissed(guest.label, guest.agent.turn);
-                return self.bury(worker);
+        if is_up && !worker.is_connected && !worker.is_dismissed {
+            if !worker.is_watched {
+                self.ledger.dismissed(worker.label, worker.agent.turn);
+                return self.end_worker(worker_id);
             }
-            (guest.is_connected, guest.has_called) = (true, true);
-            guest.agent.has_news = guest.label.role == Role::Host;
+            (worker.is_connected, worker.has_ever_connected) = (true, true);
+            worker.agent.has_unsent_snapshot = worker.label.role == Role::Host;
             return self.inbox.push(Input::Connected {
-                worker,
-                process: process_of(worker),
+                worker: worker_id,
+                process: process_of(worker_id),
                 nonce_hash: String::new(),
             });
         }
-        let (card, is_dismissed) = (guest.label.card, guest.is_told_to_leave);
-        let said = guest.work(&mut self.random, self.is_calm, &mut self.ledger);
-        let command = guest.command.take();
+        let (card, is_dismissed) = (worker.label.card, worker.is_dismissed);
+        let said = worker.work(&mut self.random, self.is_fault_free, &mut self.ledger);
+        let command = worker.command.take();
         for message in said {
             let copies = match self.random.u8(..20) {
-                _ if self.is_calm => 1,
+                _ if self.is_fault_free => 1,
                 0 if matches!(message, Up::Ran(_) | Up::Update(_)) => 0,
                 1 => 2,
                 _ => 1,
             };
-            let inputs = (0..copies).map(|_| Input::Message(worker, message.clone()));
+            let inputs = (0..copies).map(|_| Input::Message(worker_id, message.clone()));
             let Up::Ran(report) = &message else {
                 self.inbox.extend(inputs);
                 continue;
@@ -375,14 +376,14 @@ impl Machine {
             self.failed_at = Some(self.steady);
         }
         self.trace(&outputs);
-        let dies = !self.is_calm && !outputs.is_empty() && self.random.u8(..60) == 0;
+        let dies = !self.is_fault_free && !outputs.is_empty() && self.random.u8(..60) == 0;
         let performed = if dies {
             self.random.usize(..outputs.len())
         } else {
             outputs.len()
         };
         for (index, output) in outputs.into_iter().enumerate() {
-            self.ledger.decided(&output, &self.guests, now.steady);
+            self.ledger.decided(&output, &self.workers, now.steady);
             match output {
                 Output::Reply(call, reply) => {
                     self.unanswered.remove(&call);
@@ -398,11 +399,11 @@ impl Machine {
                 _ => {}
             }
         }
-        let is_running = |guest: &&Guest| {
-            !guest.is_told_to_leave && matches!(guest.orders.front(), Some(Down::Run(_)))
+        let is_running = |worker: &&SimulatedWorker| {
+            !worker.is_dismissed && matches!(worker.orders.front(), Some(Down::Run(_)))
         };
-        let running = self.guests.values().filter(is_running);
-        let owners: Vec<Uid> = running.map(|guest| guest.label.owner).collect();
+        let running = self.workers.values().filter(is_running);
+        let owners: Vec<Uid> = running.map(|worker| worker.label.owner).collect();
         let commands_of = |person| owners.iter().filter(|owner| *owner == person).count();
         assert!(
             owners.iter().map(commands_of).max() <= Some(self.limits.monitors.concurrent),
@@ -416,26 +417,26 @@ impl Machine {
 
     fn perform(&mut self, output: Output) {
         match output {
-            Output::Launch(label) => drop(self.guests.insert(label.worker, Guest::new(label))),
-            Output::Adopt(label, _) => match self.guests.get_mut(&label.worker) {
+            Output::Launch(label) => drop(self.workers.insert(label.worker, SimulatedWorker::new(label))),
+            Output::Adopt(label, _) => match self.workers.get_mut(&label.worker) {
                 // A host that is connected has to call again, and so repeats where it stands.
-                Some(guest) => (guest.is_watched, guest.is_connected) = (true, false),
+                Some(worker) => (worker.is_watched, worker.is_connected) = (true, false),
                 None => self
                     .inbox
                     .push(Input::Gone(label.worker, WorkerExit::Vanished)),
             },
-            Output::Send(worker, message) => {
-                if let Some(guest) = self
-                    .guests
-                    .get_mut(&worker)
-                    .filter(|guest| guest.is_connected)
+            Output::Send(worker_id, message) => {
+                if let Some(worker) = self
+                    .workers
+                    .get_mut(&worker_id)
+                    .filter(|worker| worker.is_connected)
                 {
-                    guest.orders.push_back(message);
+                    worker.orders.push_back(message);
                 }
             }
-            Output::Dismiss(worker) => {
-                if let Some(guest) = self.guests.get_mut(&worker) {
-                    guest.is_told_to_leave = true;
+            Output::Dismiss(worker_id) => {
+                if let Some(worker) = self.workers.get_mut(&worker_id) {
+                    worker.is_dismissed = true;
                 }
             }
             Output::Reply(..) => {}
@@ -449,9 +450,9 @@ impl Machine {
     }
 }
 
-fn process_of(worker: WorkerId) -> ProcessId {
+fn process_of(worker_id: WorkerId) -> ProcessId {
     ProcessId {
         pid: 2,
-        start_ticks: worker.0,
+        start_ticks: worker_id.0,
     }
 }

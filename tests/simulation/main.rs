@@ -1,5 +1,6 @@
 //! The real rules and store on virtual time, through crashes, reboots, suspends, clock steps, failed
-//! commits, reloads, unreliable workers, cancels and random changes of the board, and then a calm phase.
+//! commits, reloads, unreliable workers, cancels and random changes of the board, and then a phase
+//! without faults in which everything must be delivered.
 //!
 //! `SEEDS=17..18 cargo test --test simulation` replays a seed, and `TRACE=1` prints its batches.
 #![allow(clippy::unwrap_used)]
@@ -18,27 +19,27 @@ use ledger::COUNTED;
 use machine::Machine;
 
 const USUAL_SEEDS: Range<u64> = 0..200;
-const STORMY_STEPS: usize = 200;
+const STEPS_WITH_FAULTS: usize = 200;
 
 /// Returns a count for each of [`COUNTED`].
 fn simulate(seed: u64) -> [u64; COUNTED.len()] {
     let mut machine = Machine::new(seed);
-    for step in 0..STORMY_STEPS {
+    for step in 0..STEPS_WITH_FAULTS {
         match machine.random.u8(..100) {
             0..20 => people::act(&mut machine),
-            20..23 => machine.misfortune(),
+            20..23 => machine.inject_fault(),
             23..33 => {
                 let longest = [1000, 5000, 15_000, 90_000][machine.random.usize(..4)];
                 let span = machine.random.i64(0..longest);
-                machine.pass(span);
+                machine.advance_time(span);
             }
             _ => drop(machine.work()),
         }
         if step % 16 == 0 {
-            audit::look(&mut machine);
+            audit::check_invariants(&mut machine);
         }
     }
-    audit::calm_down(&mut machine);
+    audit::drain_and_check(&mut machine);
     machine.ledger.totals()
 }
 

@@ -1,4 +1,4 @@
-//! What people and agents ask of the daemon, at random.
+//! The random calls that simulated people and agents make to the daemon.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use crate::machine::Machine;
 pub const PERSON: Uid = Uid(1000);
 pub const CRON_LINE: &str = "*/2 * * * *";
 pub const CRON_PERIOD: Duration = Duration::from_secs(120);
-const MOST_CARDS: usize = 4;
+const MAX_CARDS: usize = 4;
 
 pub fn call(method: &str, parameters: Value) -> Call {
     serde_json::from_value(json!({"method": method, "parameters": parameters})).unwrap()
@@ -48,7 +48,7 @@ pub fn act(machine: &mut Machine) {
         .iter()
         .filter(|(_, account)| !account.is_deleted);
     let cards: Vec<CardId> = present.map(|(card, _)| *card).collect();
-    if machine.random.usize(..MOST_CARDS) >= cards.len() {
+    if machine.random.usize(..MAX_CARDS) >= cards.len() {
         return run(machine);
     }
     let [card, other] = [(); 2].map(|()| *machine.random.choice(&cards).unwrap());
@@ -119,9 +119,9 @@ fn run(machine: &mut Machine) {
 fn arm(machine: &mut Machine, card: CardId, other: CardId) {
     let expires = (machine.random.u8(..6) == 0).then(|| machine.random.u64(1..200_000));
     let repeating = if expires.is_some() {
-        Kind::Passing
+        Kind::SelfEnding
     } else {
-        Kind::Lasting
+        Kind::Endless
     };
     let source = Kind::Source {
         expires: expires.is_some(),
@@ -134,7 +134,7 @@ fn arm(machine: &mut Machine, card: CardId, other: CardId) {
             (
                 "monitor",
                 options,
-                if once { Kind::Passing } else { repeating },
+                if once { Kind::SelfEnding } else { repeating },
             )
         }
         30..65 => {
@@ -157,7 +157,7 @@ fn arm(machine: &mut Machine, card: CardId, other: CardId) {
         80..88 => ("actions", json!({"targetKey": number.to_string()}), source),
         _ => ("file", json!({"path": number.to_string()}), source),
     };
-    let description = (![Kind::Lasting, Kind::Passing].contains(&kind)).then_some(ONE_NOTICE);
+    let description = (![Kind::Endless, Kind::SelfEnding].contains(&kind)).then_some(ONE_NOTICE);
     let wait =
         json!({"kind": name, "options": options, "expiresMs": expires, "description": description});
     let on_card = json!({"card": card.to_string()});

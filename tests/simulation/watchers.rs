@@ -38,7 +38,7 @@ struct Reader {
 }
 
 impl Watcher {
-    pub fn obey(&mut self, order: Down) {
+    pub fn handle_order(&mut self, order: Down) {
         match order {
             Down::Watch(order) => {
                 let read = order.checkpoint.as_u64().map(|read| read as usize);
@@ -77,11 +77,11 @@ impl Watcher {
     }
 
     /// Reads on in some of the sources, and returns the updates that are due.
-    pub fn work(&mut self, random: &mut Rng, is_calm: bool) -> Vec<Up> {
+    pub fn work(&mut self, random: &mut Rng, is_fault_free: bool) -> Vec<Up> {
         let mut due = Vec::new();
         for (wait, reader) in &mut self.waits {
-            if is_calm || random.bool() {
-                let report = reader.read_on(&lines_of(*wait), random, is_calm);
+            if is_fault_free || random.bool() {
+                let report = reader.read_on(&lines_of(*wait), random, is_fault_free);
                 reader.updates.push(report);
             }
             reader.may_have_unsent = false;
@@ -102,13 +102,13 @@ impl Watcher {
 }
 
 impl Reader {
-    fn read_on(&mut self, lines: &[String], random: &mut Rng, is_calm: bool) -> Report {
+    fn read_on(&mut self, lines: &[String], random: &mut Rng, is_fault_free: bool) -> Report {
         let mut report = Report::default();
         let (is_first_look, read) = (self.read.is_none(), self.read.get_or_insert(0));
-        if !is_calm && random.u8(..8) == 0 {
+        if !is_fault_free && random.u8(..8) == 0 {
             let since = jiff::Timestamp::from_second(1_800_000_000).unwrap();
             report.status.trouble = Some(Trouble::new(since, "down", random.bool()));
-        } else if *read == lines.len() && (is_calm || random.u8(..3) == 0) {
+        } else if *read == lines.len() && (is_fault_free || random.u8(..3) == 0) {
             report.events.push((EventKind::Notice, "over".into()));
             report.finished = Some(Finished::Happened(Value::Null));
         } else if !is_first_look {

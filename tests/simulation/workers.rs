@@ -1,4 +1,4 @@
-//! Stand-ins for the workers. They keep to the workers' protocol, and are as awkward as it allows.
+//! Simulated workers. They keep to the workers' protocol, but fail and delay as much as it allows.
 
 use std::collections::VecDeque;
 
@@ -13,13 +13,13 @@ use stib::model::wait::run::RunReport;
 use crate::ledger::Ledger;
 use crate::watchers::Watcher;
 
-pub struct Guest {
+pub struct SimulatedWorker {
     pub label: Label,
-    /// The present daemon has launched or adopted it.
+    /// The present daemon has launched or adopted this worker.
     pub is_watched: bool,
     pub is_connected: bool,
-    pub has_called: bool,
-    pub is_told_to_leave: bool,
+    pub has_ever_connected: bool,
+    pub is_dismissed: bool,
     pub orders: VecDeque<Down>,
     /// A runner's command, from its job until its report.
     pub command: Option<String>,
@@ -31,24 +31,24 @@ pub struct Guest {
 #[derive(Default)]
 pub struct Agent {
     pub snapshot: Snapshot,
-    /// The turn of Stib's that it is in.
+    /// The number of the current turn, if Stib started that turn.
     pub turn: Option<u64>,
-    /// One that crossed with a turn of its own.
+    /// A turn that Stib sent while the agent was in a turn that it had started itself.
     next_turn: Option<u64>,
     serial: u64,
-    /// Its background task never ends by itself.
+    /// The agent's background task never ends by itself.
     hangs: bool,
-    pub has_news: bool,
+    pub has_unsent_snapshot: bool,
 }
 
-impl Guest {
+impl SimulatedWorker {
     pub fn new(label: Label) -> Self {
         Self {
             label,
             is_watched: true,
             is_connected: false,
-            has_called: false,
-            is_told_to_leave: false,
+            has_ever_connected: false,
+            is_dismissed: false,
             orders: VecDeque::new(),
             command: None,
             agent: Agent::default(),
@@ -63,18 +63,18 @@ impl Guest {
         !self.orders.is_empty()
             || self.watcher.has_work()
             || goes_on
-            || (agent.has_news && self.is_connected)
+            || (agent.has_unsent_snapshot && self.is_connected)
     }
 
-    /// Takes one step, and returns what it has to say.
-    pub fn work(&mut self, random: &mut Rng, is_calm: bool, ledger: &mut Ledger) -> Vec<Up> {
+    /// Takes one step, and returns the worker's messages for the daemon.
+    pub fn work(&mut self, random: &mut Rng, is_fault_free: bool, ledger: &mut Ledger) -> Vec<Up> {
         if matches!(self.label.role, Role::Watcher | Role::Poller) {
             self.orders
                 .drain(..)
-                .for_each(|order| self.watcher.obey(order));
-            return self.watcher.work(random, is_calm);
+                .for_each(|order| self.watcher.handle_order(order));
+            return self.watcher.work(random, is_fault_free);
         }
-        let mut dice = || if is_calm { 99 } else { random.u8(..100) };
+        let mut dice = || if is_fault_free { 99 } else { random.u8(..100) };
         match self.orders.pop_front() {
             Some(Down::Run(job)) => {
                 self.command = Some(job.command);
@@ -86,13 +86,13 @@ impl Guest {
                 let reached = Default::default();
                 return vec![Up::Notified(Receipt { reached, failure })];
             }
-            Some(Down::Order(order)) => self.agent.obey(order, self.label, ledger),
+            Some(Down::Order(order)) => self.agent.handle_order(order, self.label, ledger),
             Some(_) => {}
-            None if self.label.role == Role::Host => self.agent.go_on(dice(), self.label, ledger),
+            None if self.label.role == Role::Host => self.agent.advance(dice(), self.label, ledger),
             None => {}
         }
-        let tells = self.is_connected && std::mem::take(&mut self.agent.has_news);
-        Vec::from_iter(tells.then(|| Up::Snapshot(self.agent.snapshot.clone())))
+        let sends_snapshot = self.is_connected && std::mem::take(&mut self.agent.has_unsent_snapshot);
+        Vec::from_iter(sends_snapshot.then(|| Up::Snapshot(self.agent.snapshot.clone())))
     }
 }
 
@@ -109,7 +109,7 @@ fn run(outcome: u8, output: u8, ledger: &mut Ledger) -> RunReport {
 }
 
 impl Agent {
-    fn obey(&mut self, order: HostOrder, host: Label, ledger: &mut Ledger) {
+    fn handle_order(&mut self, order: HostOrder, host: Label, ledger: &mut Ledger) {
         let snapshot = &mut self.snapshot;
         match order {
             HostOrder::Turn { number, .. } if number <= snapshot.accepted => return,
@@ -136,21 +136,21 @@ impl Agent {
             HostOrder::AcknowledgeNews { .. } => return,
             HostOrder::Abandon { .. } => snapshot.background.tasks.clear(),
         }
-        self.has_news = true;
+        self.has_unsent_snapshot = true;
     }
 
-    fn go_on(&mut self, dice: u8, host: Label, ledger: &mut Ledger) {
+    fn advance(&mut self, dice: u8, host: Label, ledger: &mut Ledger) {
         let snapshot = &mut self.snapshot;
         if snapshot.request.is_some() || (!snapshot.busy && self.hangs) {
             return;
         }
         if !snapshot.busy {
-            // Its task is over, and it resumes by itself.
+            // The background task is over, and the agent resumes by itself.
             snapshot.busy = snapshot.background.tasks.pop().is_some();
-            self.has_news |= snapshot.busy;
+            self.has_unsent_snapshot |= snapshot.busy;
             return;
         }
-        self.has_news = true;
+        self.has_unsent_snapshot = true;
         let ending = match dice {
             0..8 => {
                 snapshot.request = Some(Request {
