@@ -37,7 +37,7 @@ pub struct ListedUnit {
 }
 
 /// The bus that a daemon of this kind is on.
-pub fn of(mode: Mode) -> Option<Builder<'static>> {
+pub fn builder_for(mode: Mode) -> Option<Builder<'static>> {
     match mode {
         Mode::System => Some(Builder::system()),
         Mode::User => Some(Builder::session()),

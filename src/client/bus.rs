@@ -67,7 +67,7 @@ impl BusClient {
         } else {
             Mode::Standalone
         };
-        let builder = bus::of(mode)
+        let builder = bus::builder_for(mode)
             .ok_or_else(|| io::Error::other("the daemon in use is standalone, and is on no bus"))?;
         let runtime = sys::runtime()?;
         let connection = runtime.block_on(builder.method_timeout(REPLY_TIMEOUT).build());

@@ -18,9 +18,9 @@ use crate::sys::descriptors::await_readable;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 
-struct Unattended;
+struct BlockingLoop;
 
-impl EventLoop for Unattended {
+impl EventLoop for BlockingLoop {
     fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped> {
         await_readable(sources, limit);
         Ok(())
@@ -94,7 +94,7 @@ fn ask(gh: &mut Gh, host: &str, path: &str) -> Result<Value, Fault> {
         timeout: REQUEST_TIMEOUT,
     };
     let mut body = Vec::new();
-    let head = gh.get(&request, &mut body, &mut Unattended)?;
+    let head = gh.get(&request, &mut body, &mut BlockingLoop)?;
     match refusal(host, &head, &body) {
         None => Ok(leading_json(&body).unwrap_or_default()),
         // A token that is refused is a fault, while having none is a choice.

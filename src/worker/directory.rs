@@ -7,7 +7,7 @@ use crate::api::workers::{Assignment, RunDirectories};
 use crate::model::card::Substitutes;
 use crate::sys::Context;
 
-pub fn of_agent(assignment: &Assignment) -> io::Result<PathBuf> {
+pub fn for_agent(assignment: &Assignment) -> io::Result<PathBuf> {
     let (setup, substitutes) = (&assignment.setup, &assignment.substitutes);
     if let Some(found) = first_existing(&setup.directory, substitutes)? {
         return Ok(found);
@@ -29,7 +29,7 @@ pub fn of_agent(assignment: &Assignment) -> io::Result<PathBuf> {
 }
 
 /// The directory for a monitor's command, and whether the command has had to leave its worktree.
-pub fn of_command(place: &RunDirectories) -> io::Result<(PathBuf, bool)> {
+pub fn for_command(place: &RunDirectories) -> io::Result<(PathBuf, bool)> {
     let substitutes = &place.substitutes;
     match (
         first_existing(&place.directory, substitutes)?,

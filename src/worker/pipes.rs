@@ -63,7 +63,7 @@ impl NonblockingReader {
     }
 
     /// A reader that gets a byte each time one of `signals` arrives.
-    pub fn of_signals(signals: &[i32]) -> io::Result<Self> {
+    pub fn for_signals(signals: &[i32]) -> io::Result<Self> {
         let (source, sink) = UnixStream::pair()?;
         for signal in signals {
             signal_hook::low_level::pipe::register(*signal, sink.try_clone()?)?;

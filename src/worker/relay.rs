@@ -30,7 +30,7 @@ struct Relay<'a> {
 }
 
 pub fn serve(pass: &Pass) -> io::Result<()> {
-    let mut terminations = NonblockingReader::of_signals(&[SIGTERM])?;
+    let mut terminations = NonblockingReader::for_signals(&[SIGTERM])?;
     let mut relay = Relay {
         pass,
         // The daemon identifies a session by its process or its conversation, so no process gets

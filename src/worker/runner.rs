@@ -40,9 +40,9 @@ struct Runner {
 pub fn serve(pass: &Pass) -> io::Result<()> {
     let mut runner = Runner {
         link: Link::default(),
-        terminations: NonblockingReader::of_signals(&[SIGTERM])?,
+        terminations: NonblockingReader::for_signals(&[SIGTERM])?,
         orders: VecDeque::new(),
-        limits: ScopeLimits::of_own_scope(),
+        limits: ScopeLimits::for_own_scope(),
         is_exiting: false,
     };
     runner.link.connect(pass, String::new())?;
@@ -80,7 +80,7 @@ fn output_for(order: &RunOrder) -> Result<RunOutput, Exit> {
 /// Starts the command. Also returns whether the command has had to leave its worktree.
 fn start(order: &RunOrder, pass: &Pass) -> Result<(Child, bool), Exit> {
     let place = &order.directories;
-    let (directory, has_lost_worktree) = directory::of_command(place).map_err(cannot_start)?;
+    let (directory, has_lost_worktree) = directory::for_command(place).map_err(cannot_start)?;
     // A symbolic link may have been put in the path since the monitor was armed.
     let mut roots = place
         .roots
@@ -149,7 +149,7 @@ impl Runner {
         let mut overslept = Duration::ZERO;
         let mut exit = loop {
             if let Some(status) = child.try_wait()? {
-                break Exit::of(status.code(), status.signal());
+                break Exit::from_status_or_signal(status.code(), status.signal());
             }
             if self.is_exiting || Instant::now() >= deadline {
                 // Killing the group stops most process trees at once, however fast they fork.

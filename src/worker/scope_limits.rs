@@ -21,14 +21,14 @@ pub struct ScopeLimits {
 /// survives many failures of its commands, so no other exit is blamed on a limit.
 pub fn explain_kill(exit: Exit) -> Exit {
     let is_killed = exit == Exit::Signal(Signal::KILL.as_raw());
-    match is_killed.then(|| ScopeLimits::of_own_scope().take_exceeded()) {
+    match is_killed.then(|| ScopeLimits::for_own_scope().take_exceeded()) {
         Some(Some(limit @ ExceededLimit::Memory(_))) => Exit::OverLimit(limit),
         _ => exit,
     }
 }
 
 impl ScopeLimits {
-    pub fn of_own_scope() -> Self {
+    pub fn for_own_scope() -> Self {
         let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
         let own = groups.lines().find_map(|line| line.strip_prefix("0::/"));
         let is_scope = |group: &&str| {

@@ -36,7 +36,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
     let mut worker = Worker {
         pass,
         link: Link::default(),
-        terminations: NonblockingReader::of_signals(&[SIGTERM])?,
+        terminations: NonblockingReader::for_signals(&[SIGTERM])?,
         clock: Clock::start(),
         waits: BTreeMap::new(),
         is_leaving: false,

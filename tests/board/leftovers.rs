@@ -51,7 +51,7 @@ fn work_that_ends_by_itself_is_not_named() {
 }
 
 #[test]
-fn work_past_the_ceiling_wakes_the_agent_unless_its_column_is_passive() {
+fn background_work_past_its_time_limit_wakes_the_agent_unless_its_column_is_passive() {
     let stib = Standalone::with("watches.background_ceiling = '300ms'");
     let (active, passive) = (stib.start("task never"), stib.start("await go; task never"));
     stib.stib(&format!("cards move {passive} Done"));

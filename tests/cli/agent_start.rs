@@ -82,7 +82,7 @@ fn messages_wait_their_turn() {
 }
 
 #[test]
-fn past_the_limit_a_start_is_deferred_until_a_place_is_free() {
+fn past_the_limit_a_start_is_deferred_until_a_slot_is_free() {
     let stib = Standalone::with("agents.concurrent = 1");
     let (_, second) = (stib.start("await go"), stib.start("echo second"));
     assert_eq!(stib.card(second)["state"], "deferred");
@@ -95,7 +95,7 @@ fn past_the_limit_a_start_is_deferred_until_a_place_is_free() {
 }
 
 #[test]
-fn an_agent_in_stib_wait_holds_no_place() {
+fn an_agent_in_stib_wait_holds_no_slot() {
     let stib = Standalone::with("agents.concurrent = 1");
     let (first, _) = (stib.start("await go; stib wait 2"), stib.start("true"));
     stib.run("touch ~/go");

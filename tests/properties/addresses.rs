@@ -31,7 +31,7 @@ fn every_form_of_a_remote_gives_its_repository() {
             let name = format!("{}/{}", word(&mut random), word(&mut random));
             let url = format!("{start}{name}{end}");
             assert_eq!(
-                Repo::of_remote(&url),
+                Repo::from_remote_url(&url),
                 Some(Repo {
                     host: "github.com".into(),
                     name
@@ -49,7 +49,7 @@ fn every_form_of_a_remote_gives_its_repository() {
         "https://forge.example/a/b/c",
         "-oProxy:a/b",
     ] {
-        assert_eq!(Repo::of_remote(url), None, "{url}");
+        assert_eq!(Repo::from_remote_url(url), None, "{url}");
     }
 }
 
@@ -108,7 +108,7 @@ fn no_mistyped_address_gives_a_name_that_could_change_a_request() {
         let url = with_typos(random, "https://github.com/acme/widgets/actions/runs/101");
         let repos = [
             parse_run(&url).and_then(|(repo, _)| repo),
-            Repo::of_remote(&with_typos(random, "git@github.com:acme/w.git")),
+            Repo::from_remote_url(&with_typos(random, "git@github.com:acme/w.git")),
             Repo::parse(&with_typos(random, "a/w"), "github.com"),
         ];
         for repo in repos.into_iter().flatten() {

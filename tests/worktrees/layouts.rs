@@ -35,8 +35,8 @@ fn assert_one_project(stib: &Shell, key: &str, places: &[&str]) {
         let card = card(&there);
         assert_eq!(card.inside.run("unset GIT_DIR GIT_WORK_TREE; cat a"), "a");
         let inside = format!("cd {}", card.path);
-        let guest = stib.with_prelude(&inside).idle_card();
-        assert_eq!(stib.card(guest)["project"], key, "{place}");
+        let inner_card = stib.with_prelude(&inside).idle_card();
+        assert_eq!(stib.card(inner_card)["project"], key, "{place}");
         there.stib("columns list");
         there.refused("projects create", "ALREADY_EXISTS");
         card.assert_deleted(&there, "");

@@ -10,7 +10,7 @@ use crate::model::agent::{Ending, EntryKind};
 
 /// The ending and the reply of a `result` message. Its `subtype` is ignored, since a failure can
 /// have "success" there. `error_kind` comes from the turn's last message.
-pub fn of_result(result: &Value, rate_limit: &Value, error_kind: &str) -> (Ending, String) {
+pub fn parse_result(result: &Value, rate_limit: &Value, error_kind: &str) -> (Ending, String) {
     if result["is_error"] != true {
         return (Ending::Success, text(&result["result"]).into());
     }

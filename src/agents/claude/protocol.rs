@@ -139,7 +139,7 @@ impl Claude {
         self.release_result(session);
         self.prompt.take_if(|_| is_ours);
         let error_kind = std::mem::take(&mut self.error_kind);
-        let (ending, reply) = outcome::of_result(message, &self.rate_limit, &error_kind);
+        let (ending, reply) = outcome::parse_result(message, &self.rate_limit, &error_kind);
         self.result = Some((is_ours, ending, reply));
         // The card stays busy until Claude says what comes next. This turn has not seen a task that
         // ends from here on, so that task gets another turn even if `idle` comes first.

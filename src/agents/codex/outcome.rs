@@ -9,7 +9,7 @@ use crate::agents::protocol::session::Session;
 use crate::model::agent::{Ending, EntryKind};
 
 /// How a turn ended. If the quota is spent, `resets_at` is called with the error's message.
-pub fn of_turn(turn: &Value, resets_at: impl FnOnce(&str) -> Option<Timestamp>) -> Ending {
+pub fn turn_ending(turn: &Value, resets_at: impl FnOnce(&str) -> Option<Timestamp>) -> Ending {
     let reason = match (text(&turn["status"]), turn["error"]["message"].as_str()) {
         ("completed", _) => return Ending::Success,
         (_, Some(message)) => message,

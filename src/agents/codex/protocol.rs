@@ -159,7 +159,7 @@ impl Codex {
                 outcome::transcribe_end(item, session);
             }
             "turn/completed" => {
-                let ending = outcome::of_turn(&params["turn"], |_| self.quota_resets_at);
+                let ending = outcome::turn_ending(&params["turn"], |_| self.quota_resets_at);
                 self.end_turn(ending, session);
             }
             _ => {}

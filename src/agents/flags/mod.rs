@@ -58,15 +58,15 @@ impl<'a> CommandLine<'a> {
         self.arguments
             .iter()
             .find_map(|argument| match argument.rule {
-                Rule::Refused(why) | Rule::RefusedIfNew(why) => Some(self.objection(argument, why)),
+                Rule::Refused(why) | Rule::RefusedIfNew(why) => Some(self.refusal_text(argument, why)),
                 _ => (self.table.conflicts.iter())
                     .filter(|conflict| conflict.flag == argument.name)
                     .find(|conflict| self.last(conflict.other_flag) == Some(conflict.other_value))
-                    .map(|conflict| self.objection(argument, conflict.reason)),
+                    .map(|conflict| self.refusal_text(argument, conflict.reason)),
             })
     }
 
-    fn objection(&self, argument: &Argument, why: &str) -> String {
+    fn refusal_text(&self, argument: &Argument, why: &str) -> String {
         // Only a flag's name is quoted, since its value may be a key.
         let word = argument.words[0].split('=').next().unwrap_or_default();
         let (word, agent) = (shorten(word, LABEL_CHARS), self.kind.name());
@@ -78,7 +78,7 @@ impl<'a> CommandLine<'a> {
     pub fn headless(&self, session: &mut Session) -> Vec<String> {
         for argument in self.arguments.iter().filter(|_| self.is_named) {
             if let Rule::Refused(why) = argument.rule {
-                let note = format!("left out a flag. {}", self.objection(argument, why));
+                let note = format!("left out a flag. {}", self.refusal_text(argument, why));
                 session.transcribe(EntryKind::Note, note);
             }
         }

@@ -55,7 +55,7 @@ pub fn perform(verb: AccountsVerb) -> Outcome {
         }
         AccountsVerb::Remove { user } => {
             let OneAccount { account } = daemon.call(&Call::RemoveAccount { user })?;
-            let (what, id) = (possessions(&account), account.id);
+            let (what, id) = (describe_data(&account), account.id);
             let text = format!("set aside {what}. To delete them: stib accounts purge {id}");
             Ok(Printed::new(account, text))
         }
@@ -64,7 +64,7 @@ pub fn perform(verb: AccountsVerb) -> Outcome {
             let OneAccount { account } = daemon.call(&Call::RestoreAccount { account, user })?;
             let text = format!(
                 "gave {} to {to}. `stib send` starts a card that was parked meanwhile",
-                possessions(&account)
+                describe_data(&account)
             );
             Ok(Printed::new(account, text))
         }
@@ -81,7 +81,7 @@ pub fn perform(verb: AccountsVerb) -> Outcome {
     }
 }
 
-fn possessions(account: &RemovedAccountView) -> String {
+fn describe_data(account: &RemovedAccountView) -> String {
     let cards = count(account.cards, "card");
     let memberships = count(account.projects, "membership");
     format!("{}'s {cards} and {memberships}", account.name)

@@ -199,10 +199,10 @@ impl App {
             KeyCode::Char('a') => self.begin_answer(&self.card()?.clone()),
             KeyCode::Char('s') => self.dialog = Dialog::Typing(Prompt::new(self.card()?, None)),
             KeyCode::Char('p') => {
-                self.dialog = Dialog::Confirming(Confirmation::of_stop(self.card()?))
+                self.dialog = Dialog::Confirming(Confirmation::for_stop(self.card()?))
             }
             KeyCode::Char('x') | KeyCode::Delete if self.page.is_none() => {
-                let removal = Confirmation::of_removal(self.selected.as_ref()?, self.card()?);
+                let removal = Confirmation::for_removal(self.selected.as_ref()?, self.card()?);
                 self.dialog = Dialog::Confirming(removal);
             }
             code => self.scroll(code),

@@ -25,10 +25,10 @@ pub struct Confirmation {
 }
 
 impl Confirmation {
-    pub fn of_removal(target: &Selection, shown: &CardView) -> Self {
+    pub fn for_removal(target: &Selection, shown: &CardView) -> Self {
         let (name, card) = (&shown.reference, Some(shown.id.to_string()));
         let Some((id, what)) = &target.wait else {
-            return Self::of_trashing(shown);
+            return Self::for_trashing(shown);
         };
         let call = Call::CancelWaits {
             card,
@@ -42,7 +42,7 @@ impl Confirmation {
         }
     }
 
-    fn of_trashing(card: &CardView) -> Self {
+    fn for_trashing(card: &CardView) -> Self {
         let name = &card.reference;
         Self {
             question: match card.waits {
@@ -58,7 +58,7 @@ impl Confirmation {
         }
     }
 
-    pub fn of_stop(card: &CardView) -> Self {
+    pub fn for_stop(card: &CardView) -> Self {
         let name = &card.reference;
         Self {
             question: format!("Stop and park {name}?"),

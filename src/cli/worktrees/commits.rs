@@ -27,7 +27,7 @@ type Tips = BTreeMap<String, String>;
 
 /// The losses in a linked worktree's git directory. Branches, tags and stashes belong to the
 /// repository, so they outlast the worktree.
-pub fn of_worktree(git_dir: &GitDir) -> io::Result<Vec<Kind>> {
+pub fn worktree_losses(git_dir: &GitDir) -> io::Result<Vec<Kind>> {
     let git = Git::of(&git_dir.own);
     let mut found = operations(git_dir);
     found.extend(git_dir.own.join("locked").exists().then_some(Kind::Locked));
@@ -43,7 +43,7 @@ pub fn of_worktree(git_dir: &GitDir) -> io::Result<Vec<Kind>> {
 
 /// The losses in a submodule, whose whole repository is deleted with the worktree. Its commits are
 /// safe only on a remote, or in one of `clones`.
-pub fn of_submodule(git_dir: &GitDir, clones: &[GitDir]) -> io::Result<Vec<Kind>> {
+pub fn submodule_losses(git_dir: &GitDir, clones: &[GitDir]) -> io::Result<Vec<Kind>> {
     let git = Git::of(&git_dir.own);
     let mut found = operations(git_dir);
     let worktrees = git_dir.worktrees().into_iter().map(|(_, top)| top);

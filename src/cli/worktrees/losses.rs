@@ -137,7 +137,7 @@ impl Search<'_> {
         {
             self.add(Path::new(".git"), Kind::Repository);
         }
-        for kind in commits::of_worktree(git_dir)? {
+        for kind in commits::worktree_losses(git_dir)? {
             self.add(root, kind);
         }
         self.attempt(root, |search| unsaved_files::search(search, git_dir, root));
@@ -162,7 +162,7 @@ impl Search<'_> {
 
     fn in_repository(&mut self, git_dir: &GitDir, inner: &Path) -> io::Result<()> {
         self.searched.insert(git_dir.own.clone());
-        for kind in commits::of_submodule(git_dir, &self.other_clones(git_dir, inner))? {
+        for kind in commits::submodule_losses(git_dir, &self.other_clones(git_dir, inner))? {
             self.add(inner, kind);
         }
         self.attempt(inner, |search| {

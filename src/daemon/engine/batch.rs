@@ -13,7 +13,7 @@ pub struct Batch {
     /// The cards that were written.
     pub saved: BTreeSet<CardId>,
     /// The cards whose transcripts a `Logs` call has asked for.
-    pub asked_for_entries: BTreeSet<CardId>,
+    pub transcripts_requested: BTreeSet<CardId>,
     pub cross_card_effects: VecDeque<CrossCardEffect>,
     /// An agent has stopped, or there is room on the disk again, so a deferred card may start.
     pub slot_freed: bool,

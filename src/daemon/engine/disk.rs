@@ -70,9 +70,9 @@ impl Disk {
         true
     }
 
-    pub fn mark_holds_waits(&mut self, store: &Store) -> Result<(), StoreError> {
+    pub fn update_waits_marker(&mut self, store: &Store) -> Result<(), StoreError> {
         let holds = store.holds_waits()?;
-        if self.holds_waits != Some(holds) && store.mark_holds_waits(holds).is_ok() {
+        if self.holds_waits != Some(holds) && store.update_waits_marker(holds).is_ok() {
             self.holds_waits = Some(holds);
         }
         Ok(())

@@ -125,12 +125,12 @@ impl Feed {
         }
     }
 
-    pub fn unpublished(&self) -> usize {
+    pub fn unpublished_count(&self) -> usize {
         self.unpublished.len()
     }
 
     /// Discards all but the first `count` changes of the current batch.
-    pub fn keep_unpublished(&mut self, count: usize) {
+    pub fn truncate_unpublished(&mut self, count: usize) {
         self.unpublished.truncate(count);
     }
 

@@ -34,9 +34,9 @@ impl Engine {
     pub fn process(&mut self, inputs: Vec<Input>, now: Now) -> Vec<Output> {
         let was_set_back = now.steady_at(self.now.wall) - self.now.steady > MIN_CLOCK_STEP;
         self.now = now;
-        let unrepeated = self.unrepeated(&inputs);
+        let sent_once = self.inputs_sent_once(&inputs);
         if let Err(error) = self.transact(inputs, was_set_back) {
-            self.recover_from_failed_batch(unrepeated, &error);
+            self.recover_from_failed_batch(sent_once, &error);
         }
         self.publish();
         std::mem::take(&mut self.batch).outputs.0
@@ -67,7 +67,7 @@ impl Engine {
         if resumes || !self.batch.saved.is_empty() {
             self.next_due = self.store.next_due()?;
             self.next_clock_time = self.store.next_clock_time()?;
-            self.disk.mark_holds_waits(&self.store)?;
+            self.disk.update_waits_marker(&self.store)?;
             self.is_summary_stale = true;
         }
         self.store.commit()
@@ -100,7 +100,7 @@ impl Engine {
     fn handle_call(&mut self, id: CallId, peer: &Peer, call: Call) -> Result<(), StoreError> {
         let writes = !call.only_reads();
         let counters = self.ids.stored.clone();
-        let announced = self.feed.unpublished();
+        let changes_before = self.feed.unpublished_count();
         self.batch.call_changed_card = false;
         self.batch.dismissed_by_call.clear();
         if writes {
@@ -118,7 +118,7 @@ impl Engine {
             }
             Err(CallError::Refused(refusal)) => {
                 self.ids.stored = counters;
-                self.feed.keep_unpublished(announced);
+                self.feed.truncate_unpublished(changes_before);
                 self.batch.outputs.refuse(id, refusal);
             }
         }
@@ -158,7 +158,7 @@ impl Engine {
     /// Writes the batch's transcripts, and answers the calls that follow them or the feed.
     fn publish(&mut self) {
         let mut touched = std::mem::take(&mut self.batch.saved);
-        touched.append(&mut self.batch.asked_for_entries);
+        touched.append(&mut self.batch.transcripts_requested);
         touched.extend(self.transcripts.write(&self.store, self.now.wall));
         for card in touched {
             self.answer_followers(card);

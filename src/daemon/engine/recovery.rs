@@ -14,7 +14,7 @@ use crate::store::StoreError;
 
 /// The parts of a batch's inputs that nobody sends again if it fails.
 #[derive(Default)]
-pub struct UnrepeatedInputs {
+pub struct InputsSentOnce {
     calls: Vec<CallId>,
     /// The runs of monitors that have output.
     runs: Vec<(WaitId, RunReport)>,
@@ -90,15 +90,15 @@ impl Engine {
         Ok(())
     }
 
-    pub(super) fn unrepeated(&self, inputs: &[Input]) -> UnrepeatedInputs {
-        let mut unrepeated = UnrepeatedInputs {
+    pub(super) fn inputs_sent_once(&self, inputs: &[Input]) -> InputsSentOnce {
+        let mut sent_once = InputsSentOnce {
             runs: self.schedule.unstored.clone(),
-            ..UnrepeatedInputs::default()
+            ..InputsSentOnce::default()
         };
         for input in inputs {
             match input {
-                Input::Call(id, ..) | Input::Account(id, ..) => unrepeated.calls.push(*id),
-                Input::Message(worker, Up::Entry(_)) => unrepeated
+                Input::Call(id, ..) | Input::Account(id, ..) => sent_once.calls.push(*id),
+                Input::Message(worker, Up::Entry(_)) => sent_once
                     .had_output
                     .extend(self.workers.get(*worker).map(|host| host.label.card)),
                 Input::Message(worker, Up::Ran(report)) if !report.lines.is_empty() => {
@@ -106,36 +106,36 @@ impl Engine {
                         self.workers.get(*worker).map(|runner| runner.kind)
                         && self.schedule.is_running(id, *worker)
                     {
-                        unrepeated.runs.push((id, report.clone()));
+                        sent_once.runs.push((id, report.clone()));
                     }
                 }
                 _ => {}
             }
         }
-        unrepeated
+        sent_once
     }
 
     /// Rolls back a failed batch and reloads memory, which is ahead of the store. Unlike a restart,
     /// this keeps answering calls, and keeps the output of finished and unfinished runs.
     pub(super) fn recover_from_failed_batch(
         &mut self,
-        unrepeated: UnrepeatedInputs,
+        sent_once: InputsSentOnce,
         error: &StoreError,
     ) {
         tracing::error!("cannot use the database, and will try again shortly: {error}");
         self.store.roll_back();
         self.disk.note_full(&self.store, self.now.steady);
-        self.transcripts.discard(unrepeated.had_output);
-        self.feed.keep_unpublished(0);
+        self.transcripts.discard(sent_once.had_output);
+        self.feed.truncate_unpublished(0);
         self.resume_at = Some(self.now.steady + DISK_RETRY_DELAY);
 
         let undone = std::mem::take(&mut self.batch).outputs.0;
         let mut unanswered = std::mem::take(&mut self.held_calls).into_calls();
-        unanswered.extend(unrepeated.calls);
+        unanswered.extend(sent_once.calls);
         unanswered.extend(std::mem::take(&mut self.one_shot_tasks).into_calls());
         unanswered.iter().for_each(|call| self.feed.forget(*call));
         // These runners are idle: their run is over, or its order was never sent.
-        let mut idle: BTreeSet<WorkerId> = (unrepeated.runs.iter())
+        let mut idle: BTreeSet<WorkerId> = (sent_once.runs.iter())
             .filter_map(|(id, _)| self.schedule.get(*id)?.runner)
             .collect();
         for output in undone {
@@ -174,7 +174,7 @@ impl Engine {
                     .is_some_and(|known| known.process.is_some())
         };
         let working = self.schedule.take_over_runs(&schedule, is_working);
-        self.schedule.unstored = unrepeated.runs;
+        self.schedule.unstored = sent_once.runs;
         for worker in before.all() {
             let id = worker.label.worker;
             if self.workers.get(id).is_none() {

@@ -77,7 +77,7 @@ impl Debts {
         }
     }
 
-    fn owing(&self, is_flooding: bool) -> u32 {
+    fn count_in_debt(&self, is_flooding: bool) -> u32 {
         self.0.values().filter(|it| it.owes(is_flooding)).count() as u32
     }
 
@@ -125,7 +125,7 @@ impl Usage {
             .debts
             .entry((origin.priority, origin.person))
             .or_default();
-        let allowance = ORIGIN_ALLOWANCE.min(PERSON_ALLOWANCE / debts.owing(false).max(1));
+        let allowance = ORIGIN_ALLOWANCE.min(PERSON_ALLOWANCE / debts.count_in_debt(false).max(1));
         let debt = debts.0.entry(debts.key_for(origin.key)).or_insert(Debt {
             owed: Duration::ZERO,
             is_flooding: false,
@@ -177,7 +177,7 @@ impl Usage {
         let times = self.debts.iter().filter_map(|((priority, _), debts)| {
             let owing = debts.0.values().filter(|debt| debt.owes(true));
             let least = owing.map(|debt| debt.owed).min()?;
-            Some(least * TIME_SHARE * self.flooders(*priority) * debts.owing(true))
+            Some(least * TIME_SHARE * self.flooders(*priority) * debts.count_in_debt(true))
         });
         times.min()
     }
@@ -185,7 +185,7 @@ impl Usage {
     /// How many people have a flooding origin of this priority with a debt.
     fn flooders(&self, priority: Priority) -> u32 {
         let floods = |((of, _), debts): &(&(Priority, Uid), &Debts)| {
-            *of == priority && debts.owing(true) > 0
+            *of == priority && debts.count_in_debt(true) > 0
         };
         self.debts.iter().filter(floods).count() as u32
     }

@@ -166,7 +166,7 @@ pub fn is_plain_absolute(path: &Path) -> bool {
 }
 
 /// Whether `directory` is one of `roots` or below one.
-pub fn lies_within(directory: &Path, roots: &[PathBuf]) -> bool {
+pub fn is_within(directory: &Path, roots: &[PathBuf]) -> bool {
     is_plain_absolute(directory) && roots.iter().any(|root| directory.starts_with(root))
 }
 
@@ -197,10 +197,10 @@ mod tests {
     fn a_name_prefix_or_a_parent_component_is_not_inside() {
         let roots = [PathBuf::from("/src/app")];
         for inside in ["/src/app", "/src/app/a/b"] {
-            assert!(lies_within(Path::new(inside), &roots));
+            assert!(is_within(Path::new(inside), &roots));
         }
         for outside in ["/src/app-evil", "/src/app/../other", "/src", "app"] {
-            assert!(!lies_within(Path::new(outside), &roots), "{outside}");
+            assert!(!is_within(Path::new(outside), &roots), "{outside}");
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Card;
 use super::state::Until;
-use crate::model::board::project::{Project, lies_within};
+use crate::model::board::project::{Project, is_within};
 use crate::model::delivery::notification::{Audience, NotificationKind};
 use crate::model::ids::WaitId;
 use crate::model::label::label;
@@ -101,7 +101,7 @@ impl Card {
         step: &Step,
     ) -> Result<Option<String>, Refusal> {
         match trigger {
-            Trigger::Command(monitor) if !lies_within(&monitor.directory, &self.roots(project)) => {
+            Trigger::Command(monitor) if !is_within(&monitor.directory, &self.roots(project)) => {
                 Err(self.outside_refusal(monitor, project))
             }
             Trigger::Card(watch) => {

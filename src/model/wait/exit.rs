@@ -52,7 +52,7 @@ impl Exit {
     }
 
     /// How a process ended: with a status, or else by a signal.
-    pub fn of(status: Option<i32>, signal: Option<i32>) -> Self {
+    pub fn from_status_or_signal(status: Option<i32>, signal: Option<i32>) -> Self {
         let status = status.and_then(|status| u8::try_from(status).ok());
         status.map_or(Self::Signal(signal.unwrap_or(0)), Self::Status)
     }

@@ -58,7 +58,7 @@ impl WatchedCard {
             "card {} \"{}\" {news} — {}",
             self.card.tag(),
             self.title,
-            self.outlook()
+            self.describe_remaining_work()
         );
         let said = self.request.as_ref().unwrap_or(&self.last_reply);
         if !said.is_empty() {
@@ -67,7 +67,7 @@ impl WatchedCard {
         text
     }
 
-    fn outlook(&self) -> String {
+    fn describe_remaining_work(&self) -> String {
         let background = &self.background;
         let some =
             |number, noun, how| (number > 0).then(|| format!("{} {how}", count(number, noun)));

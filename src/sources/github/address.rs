@@ -49,7 +49,7 @@ impl Repo {
     /// Reads `OWNER/REPO`, `HOST/OWNER/REPO`, or the address of a repository.
     pub fn parse(typed: &str, default_host: &str) -> Option<Self> {
         if typed.contains(':') {
-            return Self::of_remote(typed);
+            return Self::from_remote_url(typed);
         }
         match segments(typed)[..] {
             [owner, name] => Self::new(default_host, owner, name),
@@ -59,7 +59,7 @@ impl Repo {
     }
 
     /// Reads a URL, or git's short form `user@host:owner/repo`.
-    pub fn of_remote(url: &str) -> Option<Self> {
+    pub fn from_remote_url(url: &str) -> Option<Self> {
         let url = match url.split_once(':')? {
             (_, rest) if rest.starts_with("//") => url.to_owned(),
             (authority, path) if !authority.contains('/') => format!("ssh://{authority}/{path}"),

@@ -56,7 +56,7 @@ impl Checkout<'_> {
     /// The repository at a remote's URL. Resolves a `Host` alias in ssh's configuration, which
     /// people with two accounts use.
     fn repo_at(&self, url: &str) -> Option<Repo> {
-        let repo = Repo::of_remote(url)?;
+        let repo = Repo::from_remote_url(url)?;
         if repo.host == GITHUB || url.starts_with("http") {
             return Some(repo);
         }

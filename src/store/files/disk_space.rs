@@ -35,7 +35,7 @@ impl Store {
     }
 
     /// Creates or removes the file that tells the CLI that this daemon holds waits.
-    pub fn mark_holds_waits(&self, holds: bool) -> io::Result<()> {
+    pub fn update_waits_marker(&self, holds: bool) -> io::Result<()> {
         self.holds_waits.set(holds);
         match self.waits_marker() {
             Some(marker) if holds => File::create(marker).map(drop),

@@ -79,7 +79,7 @@ impl Store {
             .map(|files| files.recreate_acknowledged_file(&ids));
         let _ = fs::create_dir(folder.join(transcripts::FOLDER));
         if self.lacks_waits_marker() {
-            let _ = self.mark_holds_waits(true);
+            let _ = self.update_waits_marker(true);
         }
         Ok(())
     }

@@ -43,8 +43,8 @@ struct Host<'a> {
 }
 
 pub fn serve(pass: &Pass) -> io::Result<()> {
-    let mut terminations = NonblockingReader::of_signals(&[SIGTERM])?;
-    let mut exits = NonblockingReader::of_signals(&[SIGCHLD])?;
+    let mut terminations = NonblockingReader::for_signals(&[SIGTERM])?;
+    let mut exits = NonblockingReader::for_signals(&[SIGCHLD])?;
     let nonce = sys::secret()?;
     let mut host = Host {
         pass,
@@ -142,7 +142,7 @@ impl Host<'_> {
             (Down::Assign(mut assignment), _) if is_new => {
                 // Some protocols need the directory and the variables. If either fails here,
                 // `start` reports it.
-                if let Ok(found) = directory::of_agent(&assignment) {
+                if let Ok(found) = directory::for_agent(&assignment) {
                     assignment.setup.directory = found;
                 }
                 let variables = environment::variables(&assignment.setup.environment, self.pass);
@@ -235,7 +235,7 @@ impl Host<'_> {
             process.input.close();
             route_lines(process.read(), self.work.as_mut(), &mut self.session);
             if let Some((_, agent)) = &mut self.work {
-                let exit = Exit::of(status.exit_status(), status.terminating_signal());
+                let exit = Exit::from_status_or_signal(status.exit_status(), status.terminating_signal());
                 agent.exited(
                     &scope_limits::explain_kill(exit),
                     &process.stderr_tail(),
@@ -312,7 +312,7 @@ impl Host<'_> {
     fn start(&mut self, arguments: &[String], more: &[(&str, String)]) -> io::Result<AgentProcess> {
         let (assignment, _) = self.work.as_ref().ok_or(io::ErrorKind::NotFound)?;
         let setup = &assignment.setup;
-        let directory = directory::of_agent(assignment)?;
+        let directory = directory::for_agent(assignment)?;
         let mut command = command::isolated(
             &setup.agent.program,
             &environment::variables(&setup.environment, self.pass)?,

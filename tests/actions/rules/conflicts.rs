@@ -8,17 +8,17 @@ use crate::support::shell::assert_has;
 
 const CANNOT_START: &str = "Pull request #7 conflicts with main, so its CI cannot start";
 
-fn on_topic() -> Value {
+fn topic_branch_input() -> Value {
     json!({"repo": "acme/widgets", "branch": "topic"})
 }
 
-fn of_event(id: u64, event: &str, state: Value) -> Value {
+fn run_for_event(id: u64, event: &str, state: Value) -> Value {
     let run = with(run(id, event, state), "event", json!(event));
     with(run, "branch", json!("topic"))
 }
 
 fn labeler() -> Value {
-    of_event(101, "pull_request_target", ends(2, "success"))
+    run_for_event(101, "pull_request_target", ends(2, "success"))
 }
 
 fn scenario(mergeable: Value, runs: &[Value]) -> Value {
@@ -51,8 +51,8 @@ fn assert_cannot_start(result: &WatchResult) {
 #[test]
 fn a_labeler_that_passes_is_no_success_while_ci_cannot_start() {
     let by_hash = json!({"repo": "acme/widgets", "commit": SHA});
-    let skipped = of_event(102, "push", json!("skipped"));
-    for input in [on_topic(), by_hash.clone()] {
+    let skipped = run_for_event(102, "push", json!("skipped"));
+    for input in [topic_branch_input(), by_hash.clone()] {
         for runs in [&[labeler()][..], &[labeler(), skipped.clone()], &[]] {
             assert_cannot_start(&run_watch(input.clone(), scenario(json!("no"), runs)));
         }
@@ -71,21 +71,21 @@ fn a_conflict_is_found_through_both_versions_of_gh() {
     for version in GH_VERSIONS {
         let scenario = scenario(json!("no"), &[labeler()]);
         let client = client_with(MockGitHub::serve(&scenario), scenario, Some(version));
-        assert_cannot_start(&run_watch_with(client, on_topic(), None));
+        assert_cannot_start(&run_watch_with(client, topic_branch_input(), None));
     }
 }
 
 #[test]
 fn a_watch_waits_until_github_knows_of_a_conflict_and_then_for_the_runs_that_follow() {
     let until = |known: &str| json!({"0": "unknown", "20": known});
-    assert_cannot_start(&run_watch(on_topic(), scenario(until("no"), &[labeler()])));
-    let late = of_event(102, "pull_request", json!({"23": "failure"}));
-    let result = run_watch(on_topic(), scenario(until("yes"), &[labeler(), late]));
+    assert_cannot_start(&run_watch(topic_branch_input(), scenario(until("no"), &[labeler()])));
+    let late = run_for_event(102, "pull_request", json!({"23": "failure"}));
+    let result = run_watch(topic_branch_input(), scenario(until("yes"), &[labeler(), late]));
     assert_eq!(result.outcome(), "failure");
-    let blip = json!([{"kind": "html", "path": "/pulls", "until": 20}]);
+    let brief_outage = json!([{"kind": "html", "path": "/pulls", "until": 20}]);
     assert_cannot_start(&run_watch(
-        on_topic(),
-        with(scenario(json!("no"), &[labeler()]), "faults", blip),
+        topic_branch_input(),
+        with(scenario(json!("no"), &[labeler()]), "faults", brief_outage),
     ));
 }
 
@@ -96,7 +96,7 @@ fn if_github_does_not_say_whether_there_is_a_conflict_the_report_warns_of_one() 
         (refused, 6),
         (scenario(json!("unknown"), &[labeler()]), 105),
     ] {
-        let result = run_watch(on_topic(), scenario);
+        let result = run_watch(topic_branch_input(), scenario);
         assert_eq!(result.end(), ("success", at));
         assert_has(&result.report, "If the pull request has conflicts");
     }
@@ -105,20 +105,20 @@ fn if_github_does_not_say_whether_there_is_a_conflict_the_report_warns_of_one() 
 #[test]
 fn tests_that_ran_keep_their_verdict() {
     let pushed = run_watch(
-        on_topic(),
-        scenario(json!("no"), &[of_event(102, "push", json!("success"))]),
+        topic_branch_input(),
+        scenario(json!("no"), &[run_for_event(102, "push", json!("success"))]),
     );
     assert_eq!(pushed.outcome(), "success");
     assert_has(&pushed.report, CANNOT_START);
 
     let mut moved_on = scenario(json!("no"), &[labeler()]);
     moved_on["pulls"][0]["sha"] = "b".repeat(40).into();
-    let tested = [labeler(), of_event(102, "pull_request", json!("success"))];
-    let only_labeler = with(on_topic(), "event", json!("pull_request_target"));
+    let tested = [labeler(), run_for_event(102, "pull_request", json!("success"))];
+    let only_labeler = with(topic_branch_input(), "event", json!("pull_request_target"));
     for (input, scenario, searches) in [
-        (on_topic(), scenario(json!("yes"), &[labeler()]), 1),
-        (on_topic(), moved_on, 1),
-        (on_topic(), scenario(json!("no"), &tested), 0),
+        (topic_branch_input(), scenario(json!("yes"), &[labeler()]), 1),
+        (topic_branch_input(), moved_on, 1),
+        (topic_branch_input(), scenario(json!("no"), &tested), 0),
         (only_labeler, scenario(json!("no"), &[labeler()]), 0),
     ] {
         let result = run_watch(input, scenario);

@@ -148,7 +148,7 @@ impl Turns {
             "inProgress" if age == 0 => return Err(Progress::UnderWay),
             "interrupted" if age == 0 && !listing.is_here => return Err(Progress::UnderWay),
             "inProgress" | "interrupted" => true,
-            _ => return Ok(outcome::of_turn(turn, resets_at)),
+            _ => return Ok(outcome::turn_ending(turn, resets_at)),
         };
         let pending = match doubted {
             Some((_, pending)) => pending,

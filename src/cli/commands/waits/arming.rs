@@ -8,12 +8,12 @@ use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 
 /// A connection over which to arm a wait, and the daemon's status from just before.
-pub struct Arming {
+pub struct ArmingClient {
     pub daemon: Daemon,
     pub status: Status,
 }
 
-impl Arming {
+impl ArmingClient {
     /// Connects to the daemon. If the caller is a session in a terminal, this gives it a card.
     pub fn begin() -> Result<Self, Failure> {
         let mut daemon = find_for_arming()?;
@@ -26,7 +26,7 @@ impl Arming {
     }
 
     /// Warns if the new wait will pause at a logout or a reboot.
-    pub fn note_caveat(&self) {
+    pub fn warn_if_wait_may_pause(&self) {
         if let Some(caveat) = caveat(&self.status) {
             note(&caveat);
         }

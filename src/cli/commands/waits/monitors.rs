@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
-use super::arming::Arming;
+use super::arming::ArmingClient;
 use super::watches::{self, WatchArguments};
 use crate::api::by_kind::{
     MonitorAdded, MonitorDetail, MonitorRemoved, MonitorSpec, RunStatus, RunView, WaitsByKind,
@@ -140,7 +140,7 @@ fn add(arguments: AddArguments) -> Outcome {
         .as_deref()
         .map(compile_pattern)
         .transpose()?;
-    let mut arming = Arming::begin()?;
+    let mut arming = ArmingClient::begin()?;
     let monitor = Box::new(MonitorSpec {
         command: arguments.cmd,
         interval_ms: millis(arguments.interval),
@@ -163,7 +163,7 @@ fn add(arguments: AddArguments) -> Outcome {
         None,
     )?;
     if added.armed {
-        arming.note_caveat();
+        arming.warn_if_wait_may_pause();
     }
     // Only a person is told. An agent's secrets come from the env file, or were listed when its
     // session became a card.
@@ -178,7 +178,7 @@ fn add(arguments: AddArguments) -> Outcome {
     Ok(Printed::new(added, text).exit_if(has_failed, FIRST_RUN_FAILED))
 }
 
-fn describe_added(added: &MonitorAdded, arming: &Arming) -> String {
+fn describe_added(added: &MonitorAdded, arming: &ArmingClient) -> String {
     let (id, run) = (added.id, &added.first_run);
     let state = if added.armed { "armed" } else { "already over" };
     let mut text = vec![format!(

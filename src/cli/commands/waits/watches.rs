@@ -3,7 +3,7 @@
 use clap::Args;
 use serde_json::Value;
 
-use super::arming::Arming;
+use super::arming::ArmingClient;
 use crate::api::by_kind::{OneWatch, WatchSpec};
 use crate::api::calls::Call;
 use crate::cli::arguments::{Reference, WaitFlags, until};
@@ -35,7 +35,7 @@ pub struct WatchArguments {
 
 pub fn watch_card(arguments: WatchArguments) -> Outcome {
     let target = arguments.target.required()?;
-    let mut arming = Arming::begin()?;
+    let mut arming = ArmingClient::begin()?;
     if !arming.has_feature("card_watches") {
         return Err(Failure::new(
             "DAEMON_TOO_OLD",
@@ -52,7 +52,7 @@ pub fn watch_card(arguments: WatchArguments) -> Outcome {
         target,
         watch,
     })?;
-    arming.note_caveat();
+    arming.warn_if_wait_may_pause();
     let name = paint(BOLD, format!("watch {}", watch.id));
     let armed = format!(
         "{name} armed: {}, until card {} is {}",

@@ -3,7 +3,7 @@
 use clap::{ArgMatches, Args, Command, FromArgMatches, Subcommand};
 use serde_json::{Value, json};
 
-use super::arming::Arming;
+use super::arming::ArmingClient;
 use crate::api::calls::Call;
 use crate::api::waits::{Armed, WaitSpec};
 use crate::cli::arguments::WaitFlags;
@@ -117,11 +117,11 @@ pub fn arm(when: When) -> Outcome {
             false => environment::for_storing(),
         },
     });
-    let mut arming = Arming::begin()?;
+    let mut arming = ArmingClient::begin()?;
     let card = when.flags.on.card;
     let armed: Armed = arming.daemon.call(&Call::ArmWait { card, wait })?;
     if armed.armed {
-        arming.note_caveat();
+        arming.warn_if_wait_may_pause();
     }
     let text = describe(&armed, arming.status.card.is_some());
     let printed = Printed::new(&armed.wait, text).with("armed", armed.armed);

@@ -58,7 +58,7 @@ impl Engine {
         reference: &str,
     ) -> Result<(StoredCard, Project, Uid), CallError> {
         let person = caller.person("move, change or remove a card")?;
-        let (stored, project) = self.access(caller).manageable(Some(reference))?;
+        let (stored, project) = self.access(caller).manageable_card(Some(reference))?;
         Ok((stored, project, person))
     }
 

@@ -23,7 +23,7 @@ impl Engine {
         reference: &str,
     ) -> Result<(StoredCard, Project, Option<Card>), CallError> {
         let Some(own) = caller.own_card() else {
-            let (stored, project) = self.access(caller).manageable(Some(reference))?;
+            let (stored, project) = self.access(caller).manageable_card(Some(reference))?;
             return Ok((stored, project, None));
         };
         let (stored, project) = self.access(caller).visible(Some(reference))?;
@@ -71,7 +71,7 @@ impl Engine {
         request: Option<&str>,
     ) -> Reply {
         caller.person("answer an agent's request")?;
-        let (stored, project) = self.access(caller).manageable(Some(reference))?;
+        let (stored, project) = self.access(caller).manageable_card(Some(reference))?;
         // A waiting script has no open request, so the answer is sent as a message.
         if stored.card.progress.reported.waiting.is_some() {
             return self.send(caller, reference, words.join(" "), false);
@@ -95,7 +95,7 @@ impl Engine {
     ) -> Reply {
         let mut view = self.views().card(&card, project);
         view.live &= card.has_active_host();
-        self.reply_once_gone(call, Some(&card), OneCard { card: view })
+        self.reply_after_workers_exit(call, Some(&card), OneCard { card: view })
     }
 
     pub(crate) fn report(&mut self, caller: Caller, report: Report) -> Reply {
@@ -118,7 +118,7 @@ impl Engine {
         // The call is answered after this batch's entries are written.
         self.held_calls
             .add(call, (card, caller), Awaited::Entries { cursor, follow });
-        self.batch.asked_for_entries.insert(card);
+        self.batch.transcripts_requested.insert(card);
         Ok(None)
     }
 

@@ -35,7 +35,7 @@ impl Engine {
 
     /// Replies once the runners and watchers that this call has dismissed are gone, and the host
     /// of `card` too if it is leaving.
-    pub(crate) fn reply_once_gone(
+    pub(crate) fn reply_after_workers_exit(
         &mut self,
         call: CallId,
         card: Option<&Card>,

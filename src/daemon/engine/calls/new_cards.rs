@@ -8,7 +8,7 @@ use crate::api::calls::{Place, Run};
 use crate::api::replies::ChangeKind;
 use crate::daemon::engine::Engine;
 use crate::model::access::Caller;
-use crate::model::board::project::{Project, is_plain_absolute, lies_within};
+use crate::model::board::project::{Project, is_plain_absolute, is_within};
 use crate::model::card::messages::check_message;
 use crate::model::card::progress::Progress;
 use crate::model::card::progress::message::{Message, Pause};
@@ -165,7 +165,7 @@ impl Engine {
         }
         let own_path = project.path_for(owner).to_owned();
         let roots = lead.map_or_else(|| vec![own_path.clone()], |lead| lead.roots(&project));
-        if !lies_within(home, &roots) {
+        if !is_within(home, &roots) {
             return Err(Refusal::FolderOutsideProject {
                 key: project.key,
                 path: own_path,
@@ -236,7 +236,7 @@ fn check_place(place: &Place) -> Result<(), Refusal> {
         .cloned()
         .collect();
     let is_inside = match place.repository {
-        Some(_) => lies_within(&place.directory, &roots),
+        Some(_) => is_within(&place.directory, &roots),
         None => is_plain_absolute(&place.directory),
     };
     if is_inside && roots.iter().all(|root| is_plain_absolute(root)) {

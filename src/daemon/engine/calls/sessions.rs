@@ -73,7 +73,7 @@ impl Engine {
             return reply(SessionCard { card: None });
         };
         let view = Some(self.views().card(&card, &self.store.project(card.project)?));
-        self.reply_once_gone(call, Some(&card), SessionCard { card: view })
+        self.reply_after_workers_exit(call, Some(&card), SessionCard { card: view })
     }
 }
 

@@ -63,7 +63,7 @@ impl Engine {
         spec: WaitSpec,
         may_repeat: bool,
     ) -> Result<(Arming, Card), CallError> {
-        let (stored, project) = self.access(caller).manageable(card)?;
+        let (stored, project) = self.access(caller).manageable_card(card)?;
         self.check_storage(stored.card.owner)?;
         let (trigger, watched) = self.trigger_for(caller, &stored.card, &project, &spec)?;
         let new = NewWait {
@@ -224,7 +224,7 @@ impl Engine {
         }
         let (access, mut by_card) = (self.access(caller), BTreeMap::<_, BTreeSet<_>>::new());
         if all {
-            let card = access.manageable(card)?.0.card;
+            let card = access.manageable_card(card)?.0.card;
             by_card.insert(card.id, card.cancellable_waits());
         }
         for id in ids {
@@ -240,7 +240,7 @@ impl Engine {
             let stored = self.store.existing_card(card)?;
             cancelled.extend(self.cancel(stored, ids, "the wait was cancelled")?);
         }
-        self.reply_once_gone(call, None, CancelledWaits { cancelled })
+        self.reply_after_workers_exit(call, None, CancelledWaits { cancelled })
     }
 
     /// Cancels waits; every cancelling call uses this.

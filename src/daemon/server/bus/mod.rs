@@ -68,7 +68,7 @@ impl Bus {
     /// Serves for ever. `tried` is called once the name is taken, or could not be.
     pub async fn serve(self: Arc<Self>, tried: impl FnOnce()) {
         let (mut tried, mut pause) = (Some(tried), FIRST_PAUSE);
-        while let Some(builder) = bus::of(self.mode) {
+        while let Some(builder) = bus::builder_for(self.mode) {
             let subscribers = Arc::new(Subscribers::default());
             let joining = builder
                 .method_timeout(BUS_TIMEOUT)

@@ -16,7 +16,7 @@ pub struct Listing {
     workflows: WorkflowFilter,
     /// The remotes that the last poll left out, since the login cannot see them. Under a rate limit
     /// a watch starts without checking its remotes.
-    pub unseen: Vec<Repo>,
+    pub invisible_remotes: Vec<Repo>,
 }
 
 impl Listing {
@@ -30,19 +30,19 @@ impl Listing {
             Target::Run { repo, id } => return Ok(vec![fetch_run(client, repo, *id)?]),
             Target::Commit(commit) => commit,
         };
-        let (mut runs, mut unseen) = (Vec::new(), Vec::new());
+        let (mut runs, mut invisible_remotes) = (Vec::new(), Vec::new());
         for repo in &commit.repos {
             match self.runs_in(repo, commit, client) {
                 Err(Fault::Invisible(_))
-                    if unseen.len() + 1 < commit.repos.len()
+                    if invisible_remotes.len() + 1 < commit.repos.len()
                         && verdict.runs().all(|run| run.repo != *repo) =>
                 {
-                    unseen.push(repo.clone());
+                    invisible_remotes.push(repo.clone());
                 }
                 listed => runs.extend(listed.map_err(|fault| fault.at(repo, &commit.repos))?),
             }
         }
-        self.unseen = unseen;
+        self.invisible_remotes = invisible_remotes;
         // The list can leave out a run that is still going.
         for seen in verdict.runs().filter(|run| run.is_awaited()) {
             if runs.iter().all(|run| run.id != seen.id) {
@@ -67,7 +67,7 @@ impl Listing {
         );
         let pages = client
             .pages::<RunPage>(repo, &path)
-            .map_err(|fault| explain(fault, "its list of runs", repo, client))?;
+            .map_err(|fault| explain_not_found(fault, "its list of runs", repo, client))?;
         let mut runs: Vec<WireRun> = pages
             .into_iter()
             .flat_map(|page| page.workflow_runs)
@@ -83,13 +83,13 @@ impl Listing {
 fn fetch_run(client: &mut Client<impl Backend>, repo: &Repo, id: u64) -> Result<Run, Fault> {
     match client.json::<WireRun>(repo, &format!("/actions/runs/{id}")) {
         Ok(run) => Ok(run.into_run(repo)),
-        Err(fault) => Err(explain(fault, &format!("run {id}"), repo, client)),
+        Err(fault) => Err(explain_not_found(fault, &format!("run {id}"), repo, client)),
     }
 }
 
 /// Finds out what a 404 means. GitHub gives it both for a deleted item and for everything in a
 /// repository that the login cannot see.
-fn explain(fault: Fault, what: &str, repo: &Repo, client: &mut Client<impl Backend>) -> Fault {
+fn explain_not_found(fault: Fault, what: &str, repo: &Repo, client: &mut Client<impl Backend>) -> Fault {
     if !matches!(fault, Fault::Status(404 | 410, _)) {
         return fault;
     }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::logs::log_report::{Room, log_lines};
+use super::logs::log_report::{LogLimits, log_lines};
 use super::record::{Details, Gate, Outcome, Record, TerminalState};
 use super::runs::{Run, State};
 use super::verdict::conflict::Conflict;
@@ -97,18 +97,18 @@ pub fn gate_news(details: &Details, gate: &Gate) -> String {
 
 /// The verdict with all that explains it.
 pub fn whole_report(record: &Record) -> String {
-    compose(record, Room::ALL)
+    compose(record, LogLimits::ALL)
 }
 
 /// As [`whole_report`], shortened to fit in one event.
 pub fn report(record: &Record) -> String {
-    let (mut room, bytes) = (Room::ALL, EVENT_BYTES - MARKER_BYTES);
+    let (mut limits, bytes) = (LogLimits::ALL, EVENT_BYTES - MARKER_BYTES);
     loop {
-        let text = compose(record, room);
+        let text = compose(record, limits);
         // Each line gets a mark in front when it is delivered.
         let is_too_long = text.len() + 2 * text.lines().count() > bytes;
-        match is_too_long.then(|| room.less(&record.details)).flatten() {
-            Some(less) => room = less,
+        match is_too_long.then(|| limits.less(&record.details)).flatten() {
+            Some(less) => limits = less,
             None => return cut(text, bytes),
         }
     }
@@ -120,11 +120,11 @@ pub fn message(record: &Record) -> String {
     format!("{PREAMBLE}\n\n{} settled: {quoted}", record.watch_id)
 }
 
-fn compose(record: &Record, room: Room) -> String {
+fn compose(record: &Record, limits: LogLimits) -> String {
     [
         vec![record.summary.clone()],
         run_lines(&record.details),
-        explanation(record, room),
+        explanation(record, limits),
     ]
     .concat()
     .join("\n")
@@ -203,7 +203,7 @@ pub fn caveats(details: &Details) -> Vec<String> {
 }
 
 /// What an outcome means, where its name does not say it all.
-pub fn remark(record: &Record) -> Option<String> {
+pub fn outcome_note(record: &Record) -> Option<String> {
     let lacks_jobs = |run: &Run| {
         run.counts() && run.jobs_unknown && matches!(run.state(), State::Failed | State::Cancelled)
     };
@@ -231,8 +231,8 @@ pub fn remark(record: &Record) -> Option<String> {
 }
 
 /// The part of a report that follows the list of runs.
-pub fn explanation(record: &Record, room: Room) -> Vec<String> {
-    let mut lines: Vec<String> = remark(record).into_iter().collect();
+pub fn explanation(record: &Record, limits: LogLimits) -> Vec<String> {
+    let mut lines: Vec<String> = outcome_note(record).into_iter().collect();
     lines.extend(caveats(&record.details));
     lines.extend(record.artifact_path.iter().map(|folder| {
         format!(
@@ -240,7 +240,7 @@ pub fn explanation(record: &Record, room: Room) -> Vec<String> {
             clean_line(&folder.to_string_lossy())
         )
     }));
-    lines.extend(log_lines(&record.details, room));
+    lines.extend(log_lines(&record.details, limits));
     lines
 }
 

@@ -41,11 +41,11 @@ use crate::sys::paths;
 
 const KEY_BYTES: usize = 1024;
 /// How many gates' keys a checkpoint keeps, the oldest being forgotten first.
-const TOLD_GATES: usize = 512;
+const MAX_REPORTED_GATES: usize = 512;
 /// What the verdict may take of a checkpoint, beside those keys.
-const VERDICT_BYTES: usize = PROGRESS_BYTES - 64 * TOLD_GATES;
+const VERDICT_BYTES: usize = PROGRESS_BYTES - 64 * MAX_REPORTED_GATES;
 /// How often a file of settings that cannot be used is read again.
-const SETTINGS_PAUSE: Duration = Duration::from_secs(2);
+const SETTINGS_RETRY_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Actions;
 
@@ -116,7 +116,7 @@ impl Source for Actions {
                     }
                     poller
                         .watcher
-                        .sleep(&[], Some(Instant::now() + SETTINGS_PAUSE));
+                        .sleep(&[], Some(Instant::now() + SETTINGS_RETRY_INTERVAL));
                     continue;
                 }
             };
@@ -202,7 +202,7 @@ impl Poller<'_> {
     }
 
     /// Reports the latest progress to the watches that have not had it.
-    fn inform(&mut self) {
+    fn report_progress(&mut self) {
         let Some(progress) = &self.shown else {
             return;
         };
@@ -270,11 +270,11 @@ fn reports(progress: &Progress, told: &mut VecDeque<String>) -> Vec<Report> {
     };
     let verdict =
         Some(json!(checkpoint)).filter(|verdict| verdict.to_string().len() <= VERDICT_BYTES);
-    let gates = details.gates.iter().take(TOLD_GATES);
+    let gates = details.gates.iter().take(MAX_REPORTED_GATES);
     let new: Vec<&Gate> = gates.filter(|gate| !told.contains(&gate.key)).collect();
     let report = |gates: &[&Gate]| {
         told.extend(gates.iter().map(|gate| gate.key.clone()));
-        told.drain(..told.len().saturating_sub(TOLD_GATES));
+        told.drain(..told.len().saturating_sub(MAX_REPORTED_GATES));
         let checkpoint = Checkpoint {
             verdict: verdict.clone().unwrap_or_default(),
             told: told.clone(),
@@ -306,7 +306,7 @@ fn state_folder(variables: &Environment) -> PathBuf {
 impl EventLoop for &mut Poller<'_> {
     fn idle(&mut self, sources: &[BorrowedFd], limit: Duration) -> Result<(), Stopped> {
         self.watcher.sleep(sources, Some(Instant::now() + limit));
-        self.inform();
+        self.report_progress();
         if self.watcher.is_leaving() {
             Err(Stopped)
         } else {
@@ -323,6 +323,6 @@ impl ProgressSink for &mut Poller<'_> {
     fn show(&mut self, progress: &Progress) {
         self.shown = Some(progress.clone());
         self.informed.clear();
-        self.inform();
+        self.report_progress();
     }
 }

@@ -47,7 +47,7 @@ struct Watch<'a, B> {
 }
 
 /// What follows a poll.
-enum After {
+enum AfterPoll {
     Sleep(Moment),
     End(Box<Ending>),
 }
@@ -87,8 +87,8 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
                 Err(fault) => self.after_fault(fault)?,
             };
             match after {
-                After::Sleep(until) => self.client.backend.sleep(until)?,
-                After::End(ending) => return Ok(*ending),
+                AfterPoll::Sleep(until) => self.client.backend.sleep(until)?,
+                AfterPoll::End(ending) => return Ok(*ending),
             }
             if self.verdict.failing_since.is_some() {
                 self.client.backend.reload_environment();
@@ -96,31 +96,31 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
         }
     }
 
-    fn after_answer(&mut self, logs: &LogLocation) -> Result<After, Stopped> {
+    fn after_answer(&mut self, logs: &LogLocation) -> Result<AfterPoll, Stopped> {
         let now = self.client.backend.now();
         let usual = self.pace.after_answer(now.steady);
         let next = self.verdict.decide(self.target, &self.settings, now.steady);
         self.show(None, false);
         Ok(match next {
-            Next::Poll => After::Sleep(usual),
-            Next::PollBy(latest) => After::Sleep(usual.min(latest)),
-            Next::PollAt(moment) => After::Sleep(moment),
+            Next::Poll => AfterPoll::Sleep(usual),
+            Next::PollBy(latest) => AfterPoll::Sleep(usual.min(latest)),
+            Next::PollAt(moment) => AfterPoll::Sleep(moment),
             Next::Settle { outcome, since } => match self.conclude(outcome, logs)? {
-                Some(ending) => After::End(Box::new(Ending {
+                Some(ending) => AfterPoll::End(Box::new(Ending {
                     since: now.wall_at(since),
                     ..ending
                 })),
-                None => After::Sleep(usual),
+                None => AfterPoll::Sleep(usual),
             },
         })
     }
 
-    fn after_fault(&mut self, fault: Fault) -> Result<After, Stopped> {
+    fn after_fault(&mut self, fault: Fault) -> Result<AfterPoll, Stopped> {
         let fault = self.blame_account(fault)?;
         let (now, awake_for) = (self.client.backend.now(), self.client.backend.awake_for());
         let Some(wake) = self.pace.after_fault(&fault, now.steady, awake_for) else {
             let end = End::Failed(Problem::from(fault));
-            return Ok(After::End(Box::new(self.ending(end))));
+            return Ok(AfterPoll::End(Box::new(self.ending(end))));
         };
         self.conflict = ConflictCheck::default();
         self.verdict.failing_since.get_or_insert(now.wall);
@@ -133,7 +133,7 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
             fault => format!("will try again: {fault}"),
         };
         self.show(Some(trouble), needs_person);
-        Ok(After::Sleep(wake))
+        Ok(AfterPoll::Sleep(wake))
     }
 
     /// Blames an invisible repository on `gh auth switch`, if gh's account has changed. A private
@@ -246,7 +246,7 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
             gates: self.verdict.gates.clone(),
             ..Details::of(self.target)
         };
-        let unseen = self.listing.unseen.iter().map(ToString::to_string);
+        let unseen = self.listing.invisible_remotes.iter().map(ToString::to_string);
         details.unseen_remotes.extend(unseen);
         details
     }

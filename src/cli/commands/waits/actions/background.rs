@@ -8,7 +8,7 @@ use crate::api::by_kind::{ActionsArmed, ActionsList, ActionsSpec, ActionsView};
 use crate::api::calls::Call;
 use crate::cli::arguments::WaitFlags;
 use crate::cli::caller::environment;
-use crate::cli::commands::waits::arming::Arming;
+use crate::cli::commands::waits::arming::ArmingClient;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{lines, relative};
 use crate::cli::render::output::{BOLD, DIM, note, paint};
@@ -17,7 +17,7 @@ use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::credentials;
 use crate::model::text::clean_line;
-use crate::sources::github::actions::logs::log_report::{Room, log_lines};
+use crate::sources::github::actions::logs::log_report::{LogLimits, log_lines};
 use crate::sources::github::actions::record::Details;
 use crate::sources::github::actions::report;
 use crate::sources::github::actions::target::Input;
@@ -56,10 +56,10 @@ pub fn arm(flags: WaitFlags, input: Input) -> Outcome {
         wait_description: flags.description,
         expires_ms: flags.expires_ms,
     });
-    let mut arming = Arming::begin()?;
+    let mut arming = ArmingClient::begin()?;
     let ActionsArmed { watch, existing } =
         arming.daemon.call(&Call::WatchActions { card, watch })?;
-    arming.note_caveat();
+    arming.warn_if_wait_may_pause();
     let lost: Vec<&str> = GH_VARIABLES
         .into_iter()
         .filter(|name| missing.iter().any(|secret| secret == name))
@@ -163,7 +163,7 @@ fn settled(record: &Value, with_logs: bool) -> Vec<String> {
                 .chain(details.cause.clone())
                 .chain(report::caveats(&details)),
         );
-        text.extend(log_lines(&details, Room::ALL));
+        text.extend(log_lines(&details, LogLimits::ALL));
     }
     text
 }

@@ -11,7 +11,7 @@ use crate::cli::render::layout::lines;
 use crate::cli::render::output::{Output, note};
 use crate::client::failure::WATCH_UNSUCCESSFUL;
 use crate::sources::github::actions::logs::location::LogLocation;
-use crate::sources::github::actions::logs::log_report::Room;
+use crate::sources::github::actions::logs::log_report::LogLimits;
 use crate::sources::github::actions::record::Details;
 use crate::sources::github::actions::report;
 use crate::sources::github::actions::target::Input;
@@ -78,7 +78,7 @@ pub fn watch(input: Input, output: Output) -> Outcome {
         // Logs go below the panel, where long lines stay whole and can be copied.
         Some(screen) => {
             screen.finish(rows::settled(&record, Logs::None, symbols));
-            let explanation = report::explanation(&record, Room::ALL);
+            let explanation = report::explanation(&record, LogLimits::ALL);
             lines(explanation.iter().map(|line| symbols.legible(line)))
         }
         None => format!("\n{}", report::whole_report(&record)),

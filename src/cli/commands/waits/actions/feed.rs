@@ -20,13 +20,13 @@ const LOGS: LogLocation = LogLocation::Temporary("pi-github-actions-watch-");
 /// The most watches that a Pi session may have. A panel is laid out for each possible number.
 const MAX_WATCHES: usize = 3;
 
-struct Feed {
+struct FeedPrinter {
     symbols: &'static Symbols,
     watch_id: String,
     target_key: String,
 }
 
-impl ProgressView for Feed {
+impl ProgressView for FeedPrinter {
     fn show(&mut self, details: &Details) {
         let panels: Vec<_> = (1..=MAX_WATCHES)
             .map(|watches| rows::live(details, watches, self.symbols))
@@ -52,7 +52,7 @@ impl ProgressView for Feed {
 
 pub fn feed(input: Input) -> Outcome {
     let symbols = Symbols::for_pi(&sys::variable);
-    let mut foreground = Foreground::new(Feed {
+    let mut foreground = Foreground::new(FeedPrinter {
         symbols,
         watch_id: String::new(),
         target_key: String::new(),

@@ -89,7 +89,7 @@ impl Engine {
                 (card, vec![id])
             }
             (None, true) => {
-                let (stored, _) = self.access(caller).manageable(card)?;
+                let (stored, _) = self.access(caller).manageable_card(card)?;
                 let (card, cancellable) = (stored.card.id, stored.card.cancellable_waits());
                 let mut ids = self.store.settled_actions_ids(card)?;
                 ids.retain(|id| cancellable.contains(id));
@@ -110,7 +110,7 @@ impl Engine {
             list.settled
                 .extend(self.store.settled_actions(card, Some(id))?);
         }
-        self.reply_once_gone(call, None, list)
+        self.reply_after_workers_exit(call, None, list)
     }
 
     /// Stores and announces the record of an Actions watch that has ended. If the poller supplied

@@ -39,7 +39,7 @@ impl Engine {
         let reason = "the monitor was removed";
         let (_, dropped_events) =
             self.cancel_of_family(caller, card, (Family::Monitor, id), reason)?;
-        self.reply_once_gone(call, None, MonitorRemoved { id, dropped_events })
+        self.reply_after_workers_exit(call, None, MonitorRemoved { id, dropped_events })
     }
 }
 

@@ -12,14 +12,14 @@ const SHORTEST_CAUSE: usize = 12;
 
 /// How much of the logs a report has.
 #[derive(Debug, Clone, Copy)]
-pub struct Room {
+pub struct LogLimits {
     tail: usize,
     /// The lines of each excerpt before its tail.
     cause: usize,
     jobs: usize,
 }
 
-impl Room {
+impl LogLimits {
     pub const ALL: Self = Self {
         tail: LONGEST_TAIL,
         cause: usize::MAX,
@@ -76,13 +76,13 @@ fn repeats(logs: &[(&FailedLog, bool)], index: usize) -> bool {
     logs[..index].iter().any(|other| words(other) == own)
 }
 
-pub fn log_lines(details: &Details, room: Room) -> Vec<String> {
+pub fn log_lines(details: &Details, limits: LogLimits) -> Vec<String> {
     let logs = all_logs(details);
     let mut order: Vec<usize> = (0..logs.len()).collect();
-    if logs.len() > room.jobs {
+    if logs.len() > limits.jobs {
         order.sort_by_cached_key(|index| repeats(&logs, *index));
     }
-    let (shown, rest) = order.split_at(room.jobs.min(logs.len()));
+    let (shown, rest) = order.split_at(limits.jobs.min(logs.len()));
     let mut lines = Vec::new();
     for (log, is_earlier) in shown.iter().map(|index| logs[*index]) {
         lines.extend([String::new(), heading(log, is_earlier), log.url.clone()]);
@@ -92,7 +92,7 @@ pub fn log_lines(details: &Details, room: Room) -> Vec<String> {
                 .map(|path| format!("Whole log: {}", clean_line(&path.to_string_lossy()))),
         );
         lines.extend(missing_log_note(log));
-        lines.extend(room.excerpt(log).iter().map(|line| format!("    {line}")));
+        lines.extend(limits.excerpt(log).iter().map(|line| format!("    {line}")));
     }
     if !rest.is_empty() {
         let names: Vec<&str> = rest.iter().map(|index| &*logs[*index].0.job).collect();

@@ -65,7 +65,7 @@ pub fn settled(record: &Record, logs: Logs, symbols: &'static Symbols) -> Panel 
         (row.mark, row.tone, row.since_ms) = (symbols.mark(State::Queued), Tone::Dim, None);
     }
     if logs != Logs::None {
-        let remarks = report::remark(record)
+        let remarks = report::outcome_note(record)
             .into_iter()
             .chain(report::caveats(details));
         rows.extend(remarks.map(|remark| Row {
