@@ -1,4 +1,4 @@
-//! What every agent is told about Stib.
+//! The briefing: the text that tells every agent how to use Stib.
 
 use crate::api::workers::Assignment;
 use crate::sources;

@@ -75,7 +75,7 @@ pub struct TerminalUi {
 /// Asks an agent how one of its conversations would be resumed.
 pub type QuerySession = fn(conversation: &str, program: &str) -> Result<Resume, Failure>;
 
-/// What `stib doctor` needs to know to check an agent's usual program.
+/// The facts that `stib doctor` needs to check an agent's usual program.
 #[derive(Clone, Copy)]
 pub struct Diagnostics {
     pub tested_version: &'static str,

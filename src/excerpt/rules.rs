@@ -1,7 +1,7 @@
 //! What tools print when they fail, and what only looks like it. The first rule that fits a line
 //! decides. The patterns are those of [`super::pattern`], for a line without its indentation.
 
-/// What a line says about the failure, from the most telling to the least.
+/// The kind of a line, from the most useful for explaining a failure to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// The start of a test runner's report on a failed test.
@@ -14,7 +14,7 @@ pub enum Kind {
     Summary,
     /// The name of a test or a check that failed.
     Verdict,
-    /// What a Go test logged. It explains a failure only if that test goes on to fail.
+    /// A line that a Go test logged. It explains a failure only if that test goes on to fail.
     Note,
     /// An error in a common form, which a passing test or a tolerated command may print too.
     Error,

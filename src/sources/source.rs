@@ -1,4 +1,4 @@
-//! What a source provides, and what the watcher that runs it provides in return.
+//! The interface between a source and the watcher that runs it.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -36,7 +36,7 @@ pub trait Source {
 #[derive(Debug, Clone, Copy)]
 pub struct Verb {
     pub kind: &'static str,
-    /// What follows `stib`. The CLI makes the command of a verb that starts with `when` by itself.
+    /// The subcommand after `stib`. If it starts with `when`, the CLI generates the command.
     pub words: &'static str,
     /// The verb's line in `--help`, and its MCP tool's description.
     pub about: &'static str,

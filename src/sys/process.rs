@@ -1,4 +1,4 @@
-//! What `/proc` says about processes.
+//! Reads facts about processes from `/proc`.
 
 use std::fs;
 use std::io::{self, Read};

@@ -1,8 +1,11 @@
 //! Work that an agent leaves running, and that Stib ends.
+//!
+//! Each agent here is a shell script. Its commands `task` and `await` are in `support/agent.sh`.
 
 use crate::support::shell::{assert_has, notices};
 use crate::support::standalone::Standalone;
 
+/// Stands in for a long build that the agent leaves running, detached from its shell.
 const BUILD: &str = "nohup setsid sleep 601 >/dev/null 2>&1 &";
 const ARM_MONITOR: &str =
     "stib monitor add --cmd 'cat result' --ok-exit 0,1 --interval 1h --allow-unsandboxed";

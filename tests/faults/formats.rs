@@ -1,4 +1,5 @@
-//! What each storage format's own release stored still opens, whole. `formats/make.sh` makes a fixture.
+//! A database in each released storage format still opens, with nothing lost.
+//! `formats/make.sh` makes a fixture.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

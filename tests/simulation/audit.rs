@@ -134,7 +134,10 @@ pub fn drain_and_check(machine: &mut Machine) {
             }
         }
     }
-    panic!("the system does not go quiet: {:?}", check_invariants(machine));
+    panic!(
+        "the system does not go quiet: {:?}",
+        check_invariants(machine)
+    );
 }
 
 /// Answers the card's request, restarts it with a message, or cancels a repeating wait that has

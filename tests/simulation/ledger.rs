@@ -191,7 +191,12 @@ impl Ledger {
     }
 
     /// The daemon has committed to `output`, whether or not it lives to perform it.
-    pub fn decided(&mut self, output: &Output, workers: &BTreeMap<WorkerId, SimulatedWorker>, now: Moment) {
+    pub fn decided(
+        &mut self,
+        output: &Output,
+        workers: &BTreeMap<WorkerId, SimulatedWorker>,
+        now: Moment,
+    ) {
         let (Output::Send(worker_id, _) | Output::Dismiss(worker_id)) = output else {
             return;
         };
@@ -199,7 +204,12 @@ impl Ledger {
             return;
         };
         if let Output::Send(_, Down::Stored { wait, seq }) = output {
-            let lines = worker.watcher.sent.get(&(*wait, *seq)).into_iter().flatten();
+            let lines = worker
+                .watcher
+                .sent
+                .get(&(*wait, *seq))
+                .into_iter()
+                .flatten();
             let account = self
                 .cards
                 .values_mut()
@@ -229,7 +239,8 @@ impl Ledger {
                     .as_mut()
                     .filter(|carried| carried.turn.0 == *worker_id)
                 {
-                    // Events that a full conversation received afterwards must be sent again to the fresh one.
+                    // Events that a full conversation received afterwards must be sent again to
+                    // the fresh one.
                     let ends = worker.agent.snapshot.ended.iter();
                     let mut kept = ends.take_while(|end| !is_full(end) && end.serial <= *serial);
                     carried.is_acknowledged |= kept.any(|end| Some(end.serial) == carried.success);
@@ -315,8 +326,9 @@ impl Ledger {
 
     pub fn turn_ended(&mut self, host: Label, end: &TurnEnd) {
         let account = self.of(host.card);
-        let is_its_turn =
-            |carried: &&mut SentFollowUp| Some(carried.turn) == end.turn.map(|turn| (host.worker, turn));
+        let is_its_turn = |carried: &&mut SentFollowUp| {
+            Some(carried.turn) == end.turn.map(|turn| (host.worker, turn))
+        };
         match account.latest.as_mut().filter(is_its_turn) {
             Some(carried) if end.ending == Ending::Success => {
                 carried.success = Some(end.serial);

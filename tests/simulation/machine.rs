@@ -17,8 +17,8 @@ use stib::model::limits::Limits;
 use stib::model::time::{Moment, Now};
 use stib::store::Store;
 
-use crate::workers::SimulatedWorker;
 use crate::ledger::Ledger;
+use crate::workers::SimulatedWorker;
 
 const MINUTE: i64 = 60_000;
 /// How long the engine leaves the store alone after a failed commit.
@@ -220,8 +220,11 @@ impl Machine {
             true => WorkerExit::Exited,
             false => WorkerExit::NeverStarted("killed".into()),
         };
-        self.inbox
-            .extend(worker.is_watched.then_some(Input::Gone(worker_id, worker_exit)));
+        self.inbox.extend(
+            worker
+                .is_watched
+                .then_some(Input::Gone(worker_id, worker_exit)),
+        );
     }
 
     /// Lets time pass, with a tick at each deadline. Workers are slow meanwhile.
@@ -417,7 +420,10 @@ impl Machine {
 
     fn perform(&mut self, output: Output) {
         match output {
-            Output::Launch(label) => drop(self.workers.insert(label.worker, SimulatedWorker::new(label))),
+            Output::Launch(label) => drop(
+                self.workers
+                    .insert(label.worker, SimulatedWorker::new(label)),
+            ),
             Output::Adopt(label, _) => match self.workers.get_mut(&label.worker) {
                 // A host that is connected has to call again, and so repeats where it stands.
                 Some(worker) => (worker.is_watched, worker.is_connected) = (true, false),

@@ -6,11 +6,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod audit;
-mod workers;
 mod ledger;
 mod machine;
 mod people;
 mod watchers;
+mod workers;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -91,7 +91,8 @@ impl SimulatedWorker {
             None if self.label.role == Role::Host => self.agent.advance(dice(), self.label, ledger),
             None => {}
         }
-        let sends_snapshot = self.is_connected && std::mem::take(&mut self.agent.has_unsent_snapshot);
+        let sends_snapshot =
+            self.is_connected && std::mem::take(&mut self.agent.has_unsent_snapshot);
         Vec::from_iter(sends_snapshot.then(|| Up::Snapshot(self.agent.snapshot.clone())))
     }
 }

@@ -1,4 +1,4 @@
-//! The input of Claude Code's hooks, and the other things that a relay must know of its sessions.
+//! The input of Claude Code's hooks, and the other facts that a relay needs about its sessions.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};

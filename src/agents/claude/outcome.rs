@@ -1,4 +1,4 @@
-//! What Claude Code said and did in a turn, and how that turn ended.
+//! Reads a turn's replies, tool calls and ending from Claude Code's messages.
 
 use serde_json::Value;
 

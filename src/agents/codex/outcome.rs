@@ -1,4 +1,4 @@
-//! What Codex said and did in a turn, and how that turn ended.
+//! Reads a turn's replies, tool calls and ending from Codex's messages.
 
 use jiff::Timestamp;
 use serde_json::Value;

@@ -58,7 +58,9 @@ impl<'a> CommandLine<'a> {
         self.arguments
             .iter()
             .find_map(|argument| match argument.rule {
-                Rule::Refused(why) | Rule::RefusedIfNew(why) => Some(self.refusal_text(argument, why)),
+                Rule::Refused(why) | Rule::RefusedIfNew(why) => {
+                    Some(self.refusal_text(argument, why))
+                }
                 _ => (self.table.conflicts.iter())
                     .filter(|conflict| conflict.flag == argument.name)
                     .find(|conflict| self.last(conflict.other_flag) == Some(conflict.other_value))

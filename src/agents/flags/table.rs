@@ -9,7 +9,7 @@ pub enum Takes {
     Many,
 }
 
-/// What becomes of a flag under Stib.
+/// How Stib treats one of an agent's flags.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rule {
     Passed,

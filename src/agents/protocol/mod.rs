@@ -1,4 +1,4 @@
-//! What the agents' protocols share: the trait that they implement, and helpers for their messages.
+//! The trait that each agent's protocol implements, and helpers for their messages.
 
 pub mod json;
 pub mod requests;

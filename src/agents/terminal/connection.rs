@@ -32,7 +32,7 @@ pub enum SessionState {
     Closed,
 }
 
-/// What a relay has yet to send to the daemon.
+/// The session state and news that a relay has yet to send to the daemon.
 #[derive(Default)]
 pub struct Report {
     pub session: Session,

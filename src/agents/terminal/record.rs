@@ -83,7 +83,7 @@ pub enum News {
     },
 }
 
-/// What a hook reports about its session.
+/// A hook's report about its session.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Event {
     /// `resumed` is true if the conversation has a history, and so may have a card.

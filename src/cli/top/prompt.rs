@@ -72,12 +72,13 @@ impl Confirmation {
     }
 }
 
+/// A message or an answer that the person is typing for one card.
 #[derive(Debug)]
 pub struct Prompt {
     card: CardId,
     name: String,
-    /// The request as it was when the person began to answer, so that a later request is never
-    /// answered unread.
+    /// The request as it was when the person began to answer. If the agent has asked something
+    /// else since, the answer must not go to that newer request.
     pub request: Option<Request>,
     /// The replies to the questions before the current one.
     replies: Vec<String>,

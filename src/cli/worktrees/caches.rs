@@ -80,8 +80,8 @@ const FILE_EXTENSIONS: &[&str] = &["class", "o", "tsbuildinfo"];
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Disposable {
     Nothing,
-    /// Those that git ignores. Only the name suggests a cache, and test fixtures have such names
-    /// too.
+    /// The files that git ignores. Only the name suggests a cache, and test fixtures have such
+    /// names too.
     Ignored,
     All,
 }

@@ -8,7 +8,7 @@ use crate::model::card::Worktree;
 use crate::sys::git::Git;
 use crate::sys::git::layout::GitDir;
 
-/// A card's worktree, and what git still knows of it. Its folder may be gone.
+/// A card's worktree, and git's remaining record of it. Its folder may be gone.
 pub struct LocatedWorktree {
     pub path: PathBuf,
     pub branch: String,

@@ -70,6 +70,7 @@ impl Disk {
         true
     }
 
+    /// Keeps up to date the file that tells the CLI whether this daemon holds waits.
     pub fn update_waits_marker(&mut self, store: &Store) -> Result<(), StoreError> {
         let holds = store.holds_waits()?;
         if self.holds_waits != Some(holds) && store.update_waits_marker(holds).is_ok() {

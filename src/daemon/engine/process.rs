@@ -13,11 +13,12 @@ use crate::store::StoreError;
 
 /// Due cards are taken a few at a time, so that calls are answered in between.
 const DUE_CARDS_PER_BATCH: usize = 16;
-/// The two clocks are not read at the same instant, so a smaller shift between them is ignored.
+/// The wall clock and the steady clock are not read at the same instant, so a smaller shift between
+/// them does not count as the wall clock being set.
 const MIN_CLOCK_STEP: Duration = Duration::from_secs(1);
 
 impl Engine {
-    /// When [`Input::Tick`] is next needed. One is also needed whenever the wall clock is set.
+    /// When [`Input::Tick`] is next needed. A tick is also needed whenever the wall clock is set.
     pub fn deadline(&self) -> Option<Moment> {
         let timers = [
             self.next_due,
@@ -96,7 +97,7 @@ impl Engine {
         Ok(())
     }
 
-    /// A call that is refused half-way changes nothing.
+    /// Handles a call inside a savepoint, so that a call that is refused half-way changes nothing.
     fn handle_call(&mut self, id: CallId, peer: &Peer, call: Call) -> Result<(), StoreError> {
         let writes = !call.only_reads();
         let counters = self.ids.stored.clone();
@@ -112,7 +113,8 @@ impl Engine {
             Ok(Some(reply)) => self.batch.outputs.0.push(Output::Reply(id, Ok(reply))),
             Ok(None) => {}
             Err(CallError::Store(error)) => return Err(error),
-            // No handler should refuse this late. Memory has no savepoint, so the batch fails.
+            // No handler should refuse after it has changed a card. The engine's memory cannot be
+            // rolled back to the savepoint, so the whole batch fails.
             Err(CallError::Refused(refusal)) if self.batch.call_changed_card => {
                 return Err(StoreError::RefusedTooLate(refusal.code()));
             }
@@ -155,7 +157,8 @@ impl Engine {
         self.report_set_aside()
     }
 
-    /// Writes the batch's transcripts, and answers the calls that follow them or the feed.
+    /// Writes the batch's transcripts, and answers the calls that wait for new transcript entries
+    /// or for the change feed.
     fn publish(&mut self) {
         let mut touched = std::mem::take(&mut self.batch.saved);
         touched.append(&mut self.batch.transcripts_requested);

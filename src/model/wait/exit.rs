@@ -16,10 +16,11 @@ pub enum Exit {
         after_ms: u64,
     },
     CannotStart(String),
-    /// The directory leads out of the card, through a link.
+    /// A symbolic link takes the command's directory outside the card's folders.
     OutsideCard,
-    /// Why the pattern does not compile.
+    /// The monitor's pattern for matching output does not compile, for this reason.
     PatternInvalid(String),
+    /// The runner, which is the worker that ran the command, died or did not report in time.
     RunnerLost,
     OverLimit(ExceededLimit),
 }

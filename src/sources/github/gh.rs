@@ -23,7 +23,7 @@ const OUTPUT_VARIABLES: [&str; 4] = ["CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG
 /// flag.
 const RAW_FLAG: &str = "--allow-escape-sequences";
 const NO_LOGIN_EXIT: i32 = 4;
-/// What gh prints with no login, for a wrapper that loses the exit code.
+/// The text that gh prints with no login. It is matched since a wrapper may lose the exit code.
 const NO_LOGIN_WORDS: &str = "To get started with GitHub CLI";
 const CHUNK_BYTES: usize = 64 * 1024;
 

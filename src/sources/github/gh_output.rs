@@ -14,7 +14,7 @@ const KEPT_BYTES: usize = 16 * 1024;
 
 /// Keeps the head of an HTTP answer, and streams its body on.
 pub struct ResponseSplitter<'a> {
-    /// What came before the status line.
+    /// The output that came before the status line.
     preamble: Vec<u8>,
     head: Vec<u8>,
     is_in_body: bool,

@@ -47,7 +47,7 @@ fn is_same_file(file: &File, path: &Path) -> bool {
     inode(file.metadata()) == inode(path.metadata())
 }
 
-/// What another program has done to the database's files.
+/// A change that another program has made to the database's files.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Interference {
     None,

@@ -12,7 +12,7 @@ use crate::model::digest::digest;
 use crate::model::ids::{CardId, ProjectId, Uid, WaitId};
 use crate::store::{Result, Store};
 
-/// What an unreadable row held.
+/// Identifies the item that an unreadable row held.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Unreadable {

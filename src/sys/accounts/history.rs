@@ -1,4 +1,4 @@
-//! What `useradd`, `usermod` and `userdel` have written to the journal about a uid.
+//! Reads the journal entries that `useradd`, `usermod` and `userdel` have written about a uid.
 
 use std::collections::BTreeMap;
 use std::io;

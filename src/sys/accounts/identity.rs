@@ -15,7 +15,7 @@ use super::history::History;
 /// after it has written the file, and `adduser` writes again once its questions are answered.
 const CREATION_TIME: SignedDuration = SignedDuration::from_mins(10);
 
-/// What root sees of a uid at one moment.
+/// The state of a uid at one moment, as read by root.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     pub account: Option<Account>,
@@ -43,7 +43,7 @@ pub struct FolderId {
     pub born: Option<Timestamp>,
 }
 
-/// What is stored of the account that a uid's state belongs to.
+/// The stored record of the account that a uid's state belongs to.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
     pub account: Account,

@@ -111,7 +111,7 @@ impl GitDir {
     }
 }
 
-/// What `top/.git` names, if it is a file that links to a git directory.
+/// The path that `top/.git` names, if it is a file that links to a git directory.
 pub fn link_target(top: &Path) -> Option<PathBuf> {
     read_path(&top.join(".git"), "gitdir: ")
 }

@@ -235,7 +235,8 @@ impl Host<'_> {
             process.input.close();
             route_lines(process.read(), self.work.as_mut(), &mut self.session);
             if let Some((_, agent)) = &mut self.work {
-                let exit = Exit::from_status_or_signal(status.exit_status(), status.terminating_signal());
+                let exit =
+                    Exit::from_status_or_signal(status.exit_status(), status.terminating_signal());
                 agent.exited(
                     &scope_limits::explain_kill(exit),
                     &process.stderr_tail(),

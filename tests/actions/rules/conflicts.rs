@@ -17,6 +17,7 @@ fn run_for_event(id: u64, event: &str, state: Value) -> Value {
     with(run, "branch", json!("topic"))
 }
 
+/// A run that only labels the pull request. Its event fires even if there is a conflict.
 fn labeler() -> Value {
     run_for_event(101, "pull_request_target", ends(2, "success"))
 }
@@ -78,9 +79,15 @@ fn a_conflict_is_found_through_both_versions_of_gh() {
 #[test]
 fn a_watch_waits_until_github_knows_of_a_conflict_and_then_for_the_runs_that_follow() {
     let until = |known: &str| json!({"0": "unknown", "20": known});
-    assert_cannot_start(&run_watch(topic_branch_input(), scenario(until("no"), &[labeler()])));
+    assert_cannot_start(&run_watch(
+        topic_branch_input(),
+        scenario(until("no"), &[labeler()]),
+    ));
     let late = run_for_event(102, "pull_request", json!({"23": "failure"}));
-    let result = run_watch(topic_branch_input(), scenario(until("yes"), &[labeler(), late]));
+    let result = run_watch(
+        topic_branch_input(),
+        scenario(until("yes"), &[labeler(), late]),
+    );
     assert_eq!(result.outcome(), "failure");
     let brief_outage = json!([{"kind": "html", "path": "/pulls", "until": 20}]);
     assert_cannot_start(&run_watch(
@@ -113,10 +120,17 @@ fn tests_that_ran_keep_their_verdict() {
 
     let mut moved_on = scenario(json!("no"), &[labeler()]);
     moved_on["pulls"][0]["sha"] = "b".repeat(40).into();
-    let tested = [labeler(), run_for_event(102, "pull_request", json!("success"))];
+    let tested = [
+        labeler(),
+        run_for_event(102, "pull_request", json!("success")),
+    ];
     let only_labeler = with(topic_branch_input(), "event", json!("pull_request_target"));
     for (input, scenario, searches) in [
-        (topic_branch_input(), scenario(json!("yes"), &[labeler()]), 1),
+        (
+            topic_branch_input(),
+            scenario(json!("yes"), &[labeler()]),
+            1,
+        ),
         (topic_branch_input(), moved_on, 1),
         (topic_branch_input(), scenario(json!("no"), &tested), 0),
         (only_labeler, scenario(json!("no"), &[labeler()]), 0),

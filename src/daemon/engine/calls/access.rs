@@ -50,7 +50,10 @@ impl Access<'_> {
         Ok(self.caller.sees(&project).then_some((stored, project)))
     }
 
-    pub fn manageable_card(&self, reference: Option<&str>) -> Result<(StoredCard, Project), CallError> {
+    pub fn manageable_card(
+        &self,
+        reference: Option<&str>,
+    ) -> Result<(StoredCard, Project), CallError> {
         let (stored, project) = self.visible(reference)?;
         self.check_manages(&stored.card)?;
         Ok((stored, project))

@@ -11,11 +11,12 @@ use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
 use crate::sources::github::fault::Fault;
 
+/// Fetches a target's runs at each poll, and keeps the state that one poll leaves for the next.
 #[derive(Default)]
 pub struct Listing {
     workflows: WorkflowFilter,
-    /// The remotes that the last poll left out, since the login cannot see them. Under a rate limit
-    /// a watch starts without checking its remotes.
+    /// The remotes that the last poll left out, since the login cannot see them. They can turn up
+    /// this late because a watch that starts under a rate limit does not check its remotes first.
     pub invisible_remotes: Vec<Repo>,
 }
 
@@ -43,13 +44,13 @@ impl Listing {
             }
         }
         self.invisible_remotes = invisible_remotes;
-        // The list can leave out a run that is still going.
+        // GitHub's list can leave out a run that is still going, so fetch such a run by its id.
         for seen in verdict.runs().filter(|run| run.is_awaited()) {
             if runs.iter().all(|run| run.id != seen.id) {
                 runs.push(fetch_run(client, &seen.repo, seen.id)?);
             }
         }
-        // Pages can shift between two requests.
+        // Pages can shift between two requests, so a run may be listed twice.
         runs.sort_by_key(|run| run.id);
         runs.dedup_by_key(|run| run.id);
         Ok(runs)
@@ -89,7 +90,12 @@ fn fetch_run(client: &mut Client<impl Backend>, repo: &Repo, id: u64) -> Result<
 
 /// Finds out what a 404 means. GitHub gives it both for a deleted item and for everything in a
 /// repository that the login cannot see.
-fn explain_not_found(fault: Fault, what: &str, repo: &Repo, client: &mut Client<impl Backend>) -> Fault {
+fn explain_not_found(
+    fault: Fault,
+    what: &str,
+    repo: &Repo,
+    client: &mut Client<impl Backend>,
+) -> Fault {
     if !matches!(fault, Fault::Status(404 | 410, _)) {
         return fault;
     }

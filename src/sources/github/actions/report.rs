@@ -202,7 +202,7 @@ pub fn caveats(details: &Details) -> Vec<String> {
         .collect()
 }
 
-/// What an outcome means, where its name does not say it all.
+/// A sentence that explains the outcome, if its name is not enough.
 pub fn outcome_note(record: &Record) -> Option<String> {
     let lacks_jobs = |run: &Run| {
         run.counts() && run.jobs_unknown && matches!(run.state(), State::Failed | State::Cancelled)

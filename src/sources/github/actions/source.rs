@@ -42,7 +42,7 @@ use crate::sys::paths;
 const KEY_BYTES: usize = 1024;
 /// How many gates' keys a checkpoint keeps, the oldest being forgotten first.
 const MAX_REPORTED_GATES: usize = 512;
-/// What the verdict may take of a checkpoint, beside those keys.
+/// The most bytes of a checkpoint that the verdict may use. The rest is for the gates' keys.
 const VERDICT_BYTES: usize = PROGRESS_BYTES - 64 * MAX_REPORTED_GATES;
 /// How often a file of settings that cannot be used is read again.
 const SETTINGS_RETRY_INTERVAL: Duration = Duration::from_secs(2);
@@ -63,7 +63,7 @@ pub struct ActionsOptions {
 #[serde(default)]
 struct Checkpoint {
     verdict: Value,
-    /// The keys of the deployment gates that this watch's agent has been told of.
+    /// The keys of the deployment gates that have been reported to this watch's agent.
     told: VecDeque<String>,
 }
 
@@ -250,8 +250,8 @@ impl Poller<'_> {
     }
 }
 
-/// What one watch is to hear of `progress`: an event for each gate that is not among those `told`,
-/// in as many reports as that takes.
+/// The reports of `progress` for one watch, with an event for each deployment gate that is not yet
+/// in `told`. The events are split over as many reports as they need.
 fn reports(progress: &Progress, told: &mut VecDeque<String>) -> Vec<Report> {
     let Progress {
         details,

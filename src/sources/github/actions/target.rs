@@ -1,4 +1,4 @@
-//! What a caller asks to watch, and the run or commit that this resolves to.
+//! The input that a caller gives for a watch, and the run or commit that this resolves to.
 
 use clap::Args;
 use serde::{Deserialize, Serialize};

@@ -46,7 +46,7 @@ struct Watch<'a, B> {
     shown: Option<Progress>,
 }
 
-/// What follows a poll.
+/// The watch's next step after a poll.
 enum AfterPoll {
     Sleep(Moment),
     End(Box<Ending>),
@@ -246,7 +246,11 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
             gates: self.verdict.gates.clone(),
             ..Details::of(self.target)
         };
-        let unseen = self.listing.invisible_remotes.iter().map(ToString::to_string);
+        let unseen = self
+            .listing
+            .invisible_remotes
+            .iter()
+            .map(ToString::to_string);
         details.unseen_remotes.extend(unseen);
         details
     }

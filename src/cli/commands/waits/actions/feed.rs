@@ -1,7 +1,8 @@
-//! `stib actions feed`: a watch for the Pi package, with every line chosen and worded here.
+//! `stib actions feed`: a GitHub Actions watch for Stib's extension to the Pi agent. All of the
+//! text that the extension shows is made here.
 //!
-//! It prints `{"data": {"type": ...}}` lines: `progress` at the start and on each change, and then
-//! one `settled`. The end of stdin stops the watch, so it cannot outlive Pi.
+//! The command prints `{"data": {"type": ...}}` lines: `progress` at the start and on each change,
+//! and then one `settled`. The end of stdin stops the watch, so it cannot outlive Pi.
 
 use serde_json::json;
 

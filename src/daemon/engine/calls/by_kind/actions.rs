@@ -1,4 +1,5 @@
-//! `WatchActions`, `ActionsStatus` and `StopActions`, and the settled records that they give.
+//! Handles the calls `WatchActions`, `ActionsStatus` and `StopActions`, and stores the final
+//! ("settled") record of each GitHub Actions watch that ends.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -34,7 +35,8 @@ impl Engine {
         let (arming, card) = self.arm(caller, card, spec.into(), false)?;
         let existing = matches!(arming, Arming::Existing(_));
         let wait = arming.into_wait();
-        // A watch that shares a poller starts with the status of the poller's oldest watch.
+        // A watch that shares a poller starts with the status of the poller's oldest watch, so
+        // that it has one to show before the next poll.
         if !existing && let Some(oldest) = self.watchers.oldest_sharing_watcher(wait.id) {
             let progress = SourceProgress {
                 seq: 0,

@@ -10,7 +10,7 @@ use crate::sources::github::actions::target::LONGEST_TAIL;
 const SHORTEST_TAIL: usize = 3;
 const SHORTEST_CAUSE: usize = 12;
 
-/// How much of the logs a report has.
+/// Limits on how much of the logs a report includes.
 #[derive(Debug, Clone, Copy)]
 pub struct LogLimits {
     tail: usize,

@@ -35,7 +35,7 @@ pub struct Row {
     pub detail: String,
     /// The Unix time in milliseconds that a running clock counts from.
     pub since_ms: Option<i64>,
-    /// What a stopped clock shows.
+    /// The elapsed time to show once the clock has stopped.
     pub took_ms: Option<i64>,
     /// The row wraps to the next line instead of being cut.
     pub wraps: bool,
