@@ -40,7 +40,7 @@ pub struct ListedUnit {
 /// The bus that a daemon of this kind is on, if that is a Unix socket. The address comes from a
 /// variable, which an agent can set for a verb that runs unasked, and other kinds of address send a
 /// file over the network or run a program.
-pub fn of(mode: Mode) -> Option<Builder<'static>> {
+pub fn builder_for(mode: Mode) -> Option<Builder<'static>> {
     let address = match mode {
         Mode::System => Address::system().ok()?,
         Mode::User => Address::session().ok()?,

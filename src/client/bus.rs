@@ -67,7 +67,7 @@ impl BusClient {
         } else {
             Mode::Standalone
         };
-        let builder = bus::of(mode).ok_or_else(|| {
+        let builder = bus::builder_for(mode).ok_or_else(|| {
             io::Error::other(match mode {
                 Mode::Standalone => "the daemon in use is standalone, and is on no bus",
                 Mode::System | Mode::User => "the address of D-Bus names no Unix socket",

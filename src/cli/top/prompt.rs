@@ -25,10 +25,10 @@ pub struct Confirmation {
 }
 
 impl Confirmation {
-    pub fn of_removal(target: &Selection, shown: &CardView) -> Self {
+    pub fn for_removal(target: &Selection, shown: &CardView) -> Self {
         let (name, card) = (&shown.reference, Some(shown.id.to_string()));
         let Some((id, what)) = &target.wait else {
-            return Self::of_trashing(shown);
+            return Self::for_trashing(shown);
         };
         let call = Call::CancelWaits {
             card,
@@ -42,7 +42,7 @@ impl Confirmation {
         }
     }
 
-    fn of_trashing(card: &CardView) -> Self {
+    fn for_trashing(card: &CardView) -> Self {
         let name = &card.reference;
         Self {
             question: match card.waits {
@@ -58,7 +58,7 @@ impl Confirmation {
         }
     }
 
-    pub fn of_stop(card: &CardView) -> Self {
+    pub fn for_stop(card: &CardView) -> Self {
         let name = &card.reference;
         Self {
             question: format!("Stop and park {name}?"),
@@ -72,12 +72,13 @@ impl Confirmation {
     }
 }
 
+/// A message or an answer that the person is typing for one card.
 #[derive(Debug)]
 pub struct Prompt {
     card: CardId,
     name: String,
-    /// The request as it was when the person began to answer, so that a later request is never
-    /// answered unread.
+    /// The request as it was when the person began to answer. If the agent has asked something
+    /// else since, the answer must not go to that newer request.
     pub request: Option<Request>,
     /// The replies to the questions before the current one.
     replies: Vec<String>,

@@ -1,7 +1,8 @@
-//! `stib actions feed`: a watch for the Pi package, with every line chosen and worded here.
+//! `stib actions feed`: a GitHub Actions watch for Stib's extension to the Pi agent. All of the
+//! text that the extension shows is made here.
 //!
-//! It prints `{"data": {"type": ...}}` lines: `progress` at the start and on each change, and then
-//! one `settled`. The end of stdin stops the watch, so it cannot outlive Pi.
+//! The command prints `{"data": {"type": ...}}` lines: `progress` at the start and on each change,
+//! and then one `settled`. The end of stdin stops the watch, so it cannot outlive Pi.
 
 use serde_json::json;
 
@@ -20,13 +21,13 @@ const LOGS: LogLocation = LogLocation::Temporary("pi-github-actions-watch-");
 /// The most watches that a Pi session may have. A panel is laid out for each possible number.
 const MAX_WATCHES: usize = 3;
 
-struct Feed {
+struct FeedPrinter {
     symbols: &'static Symbols,
     watch_id: String,
     target_key: String,
 }
 
-impl ProgressView for Feed {
+impl ProgressView for FeedPrinter {
     fn show(&mut self, details: &Details) {
         let panels: Vec<_> = (1..=MAX_WATCHES)
             .map(|watches| rows::live(details, watches, self.symbols))
@@ -52,7 +53,7 @@ impl ProgressView for Feed {
 
 pub fn feed(input: Input) -> Outcome {
     let symbols = Symbols::for_pi(&sys::variable);
-    let mut foreground = Foreground::new(Feed {
+    let mut foreground = Foreground::new(FeedPrinter {
         symbols,
         watch_id: String::new(),
         target_key: String::new(),

@@ -1,4 +1,5 @@
-//! `WatchActions`, `ActionsStatus` and `StopActions`, and the settled records that they give.
+//! Handles the calls `WatchActions`, `ActionsStatus` and `StopActions`, and stores the final
+//! ("settled") record of each GitHub Actions watch that ends.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -34,7 +35,8 @@ impl Engine {
         let (arming, card) = self.arm(caller, card, spec.into(), false)?;
         let existing = matches!(arming, Arming::Existing(_));
         let wait = arming.into_wait();
-        // A watch that shares a poller starts with the status of the poller's oldest watch.
+        // A watch that shares a poller starts with the status of the poller's oldest watch, so
+        // that it has one to show before the next poll.
         if !existing && let Some(oldest) = self.watchers.oldest_sharing_watcher(wait.id) {
             let progress = SourceProgress {
                 seq: 0,
@@ -89,7 +91,7 @@ impl Engine {
                 (card, vec![id])
             }
             (None, true) => {
-                let (stored, _) = self.access(caller).manageable(card)?;
+                let (stored, _) = self.access(caller).manageable_card(card)?;
                 let (card, cancellable) = (stored.card.id, stored.card.cancellable_waits());
                 let mut ids = self.store.settled_actions_ids(card)?;
                 ids.retain(|id| cancellable.contains(id));
@@ -110,7 +112,7 @@ impl Engine {
             list.settled
                 .extend(self.store.settled_actions(card, Some(id))?);
         }
-        self.reply_once_gone(call, None, list)
+        self.reply_after_workers_exit(call, None, list)
     }
 
     /// Stores and announces the record of an Actions watch that has ended. If the poller supplied
