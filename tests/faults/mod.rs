@@ -1,9 +1,10 @@
-//! The real programs under kills, damage and abuse.
+//! Kills, damage, abuse, and rare orders of events.
 
 mod damage;
 mod formats;
 mod kills;
 mod losses;
+mod rare_orders;
 mod removals;
 mod sockets;
 mod unreadable;
