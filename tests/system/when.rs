@@ -32,7 +32,7 @@ fn claude_arms_when_file_unasked_and_the_package_resumes_it_after_a_reboot() {
     // The test makes no call until the wake, so the daemon must have started by itself.
     bed.root.until("pgrep -u alice stib-worker");
     alice.write("out/report.pdf", "ready");
-    let news = "/home/alice/app/out/report.pdf exists (";
+    let news = "/home/alice/app/out/report.pdf exists, unchanged";
     assert_has(
         model.await_request(news)["everything"].as_str().unwrap(),
         "Remember the word apricot",
@@ -95,7 +95,7 @@ alice when time '2027-01-15 09:00' --card 1
 alice when time 1d --card 1
 date -s '2027-01-15 10:00' >/dev/null
 until [ -s inbox.1 ]; do sleep 0.2; done
-cat inbox.1
+cat inbox.1; echo
 "#;
 
 /// A container shares this machine's clock, so this boots a virtual machine.
