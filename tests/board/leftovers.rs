@@ -1,8 +1,11 @@
 //! Work that an agent leaves running, and that Stib ends.
+//!
+//! Each agent here is a shell script. Its commands `task` and `await` are in `support/agent.sh`.
 
 use crate::support::shell::{assert_has, notices};
 use crate::support::standalone::Standalone;
 
+/// Stands in for a long build that the agent leaves running, detached from its shell.
 const BUILD: &str = "nohup setsid sleep 601 >/dev/null 2>&1 &";
 const ARM_MONITOR: &str =
     "stib monitor add --cmd 'cat result' --ok-exit 0,1 --interval 1h --allow-unsandboxed";
@@ -51,7 +54,7 @@ fn work_that_ends_by_itself_is_not_named() {
 }
 
 #[test]
-fn work_past_the_ceiling_wakes_the_agent_unless_its_column_is_passive() {
+fn background_work_past_its_time_limit_wakes_the_agent_unless_its_column_is_passive() {
     let stib = Standalone::with("watches.background_ceiling = '300ms'");
     let (active, passive) = (stib.start("task never"), stib.start("await go; task never"));
     stib.stib(&format!("cards move {passive} Done"));

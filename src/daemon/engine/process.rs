@@ -13,11 +13,12 @@ use crate::store::StoreError;
 
 /// Due cards are taken a few at a time, so that calls are answered in between.
 const DUE_CARDS_PER_BATCH: usize = 16;
-/// The two clocks are not read at the same instant, so a smaller shift between them is ignored.
+/// The wall clock and the steady clock are not read at the same instant, so a smaller shift between
+/// them does not count as the wall clock being set.
 const MIN_CLOCK_STEP: Duration = Duration::from_secs(1);
 
 impl Engine {
-    /// When [`Input::Tick`] is next needed. One is also needed whenever the wall clock is set.
+    /// When [`Input::Tick`] is next needed. A tick is also needed whenever the wall clock is set.
     pub fn deadline(&self) -> Option<Moment> {
         let timers = [
             self.next_due,
@@ -34,9 +35,9 @@ impl Engine {
     pub fn process(&mut self, inputs: Vec<Input>, now: Now) -> Vec<Output> {
         let was_set_back = now.steady_at(self.now.wall) - self.now.steady > MIN_CLOCK_STEP;
         self.now = now;
-        let unrepeated = self.unrepeated(&inputs);
+        let sent_once = self.inputs_sent_once(&inputs);
         if let Err(error) = self.transact(inputs, was_set_back) {
-            self.recover_from_failed_batch(unrepeated, &error);
+            self.recover_from_failed_batch(sent_once, &error);
         }
         self.publish();
         std::mem::take(&mut self.batch).outputs.0
@@ -67,7 +68,7 @@ impl Engine {
         if resumes || !self.batch.saved.is_empty() {
             self.next_due = self.store.next_due()?;
             self.next_clock_time = self.store.next_clock_time()?;
-            self.disk.mark_holds_waits(&self.store)?;
+            self.disk.update_waits_marker(&self.store)?;
             self.is_summary_stale = true;
         }
         self.store.commit()
@@ -96,11 +97,11 @@ impl Engine {
         Ok(())
     }
 
-    /// A call that is refused half-way changes nothing.
+    /// Handles a call inside a savepoint, so that a call that is refused half-way changes nothing.
     fn handle_call(&mut self, id: CallId, peer: &Peer, call: Call) -> Result<(), StoreError> {
         let writes = !call.only_reads();
         let counters = self.ids.stored.clone();
-        let announced = self.feed.unpublished();
+        let changes_before = self.feed.unpublished_count();
         self.batch.call_changed_card = false;
         self.batch.dismissed_by_call.clear();
         if writes {
@@ -112,13 +113,14 @@ impl Engine {
             Ok(Some(reply)) => self.batch.outputs.0.push(Output::Reply(id, Ok(reply))),
             Ok(None) => {}
             Err(CallError::Store(error)) => return Err(error),
-            // No handler should refuse this late. Memory has no savepoint, so the batch fails.
+            // No handler should refuse after it has changed a card. The engine's memory cannot be
+            // rolled back to the savepoint, so the whole batch fails.
             Err(CallError::Refused(refusal)) if self.batch.call_changed_card => {
                 return Err(StoreError::RefusedTooLate(refusal.code()));
             }
             Err(CallError::Refused(refusal)) => {
                 self.ids.stored = counters;
-                self.feed.keep_unpublished(announced);
+                self.feed.truncate_unpublished(changes_before);
                 self.batch.outputs.refuse(id, refusal);
             }
         }
@@ -155,10 +157,11 @@ impl Engine {
         self.report_set_aside()
     }
 
-    /// Writes the batch's transcripts, and answers the calls that follow them or the feed.
+    /// Writes the batch's transcripts, and answers the calls that wait for new transcript entries
+    /// or for the change feed.
     fn publish(&mut self) {
         let mut touched = std::mem::take(&mut self.batch.saved);
-        touched.append(&mut self.batch.asked_for_entries);
+        touched.append(&mut self.batch.transcripts_requested);
         touched.extend(self.transcripts.write(&self.store, self.now.wall));
         for card in touched {
             self.answer_followers(card);

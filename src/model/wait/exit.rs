@@ -16,10 +16,11 @@ pub enum Exit {
         after_ms: u64,
     },
     CannotStart(String),
-    /// The directory leads out of the card, through a link.
+    /// A symbolic link takes the command's directory outside the card's folders.
     OutsideCard,
-    /// Why the pattern does not compile.
+    /// The monitor's pattern for matching output does not compile, for this reason.
     PatternInvalid(String),
+    /// The runner, which is the worker that ran the command, died or did not report in time.
     RunnerLost,
     OverLimit(ExceededLimit),
 }
@@ -52,7 +53,7 @@ impl Exit {
     }
 
     /// How a process ended: with a status, or else by a signal.
-    pub fn of(status: Option<i32>, signal: Option<i32>) -> Self {
+    pub fn from_status_or_signal(status: Option<i32>, signal: Option<i32>) -> Self {
         let status = status.and_then(|status| u8::try_from(status).ok());
         status.map_or(Self::Signal(signal.unwrap_or(0)), Self::Status)
     }

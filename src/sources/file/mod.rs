@@ -76,7 +76,13 @@ impl Source for File {
             Goal::Gone => "is gone",
             Goal::Changed => "changes",
         };
-        let condition = format!("when {} {news}", clean_line(&path));
+        // An agent that meant a pattern would otherwise wait for ever.
+        let hint = if typed.contains('*') {
+            " (that very name: it is no pattern)"
+        } else {
+            ""
+        };
+        let condition = format!("when {} {news}{hint}", clean_line(&path));
         let spec = json!(FileOptions { path, ..options });
         Ok(Plan {
             family: Family::When,
@@ -100,7 +106,7 @@ impl Source for File {
                 .join(below),
                 Err(_) => options.path.clone().into(),
             };
-            Ok(Condition::new(path, options.goal(), &order.checkpoint))
+            Ok(Condition::new(path, options.goal(), order))
         });
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The calls that arm, show and cancel a wait of any kind.
 
+use super::held_replies::FirstLook;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::held::{Awaited, HeldArming};
@@ -20,7 +21,7 @@ use crate::model::text::{shorten, trimmed};
 use crate::model::wait::card_watch::{CardWatch, CardWatchOptions};
 use crate::model::wait::command::Monitor;
 use crate::model::wait::family::Family;
-use crate::model::wait::source::{OPTIONS_BYTES, SourceWait, read_options};
+use crate::model::wait::source::{SourceWait, check_options, read_options};
 use crate::model::wait::timer::Timer;
 use crate::model::wait::watched_card::WatchedCard;
 use crate::model::wait::{CARD_KIND, MONITOR_KIND, TIME_KIND, Trigger, Wait};
@@ -63,7 +64,7 @@ impl Engine {
         spec: WaitSpec,
         may_repeat: bool,
     ) -> Result<(Arming, Card), CallError> {
-        let (stored, project) = self.access(caller).manageable(card)?;
+        let (stored, project) = self.access(caller).manageable_card(card)?;
         self.check_storage(stored.card.owner)?;
         let (trigger, watched) = self.trigger_for(caller, &stored.card, &project, &spec)?;
         let new = NewWait {
@@ -79,8 +80,16 @@ impl Engine {
             is_by_own_agent: caller.own_card().is_some(),
         };
         let (arming, card) = self.apply(stored, |card, step| card.arm(new, &project, step))?;
-        if let Arming::New(wait) = &arming {
-            log_wait(card.id, wait, "armed");
+        match &arming {
+            Arming::New(wait) => log_wait(card.id, wait, "armed"),
+            // This caller is told that the wait is armed, so its first look must wake the agent. It
+            // would not while the call that armed it is still held to hear the result.
+            Arming::Existing(wait) if wait.source().is_some() => {
+                if let Some(first) = self.held_calls.take_arming(card.id, wait.id) {
+                    self.answer_arming(first, &card, FirstLook::Nothing)?;
+                }
+            }
+            Arming::Existing(_) | Arming::AlreadyTrue(..) => {}
         }
         Ok((arming, card))
     }
@@ -132,7 +141,7 @@ impl Engine {
                 Trigger::Timer(Timer::new(&options, &zone, self.now)?)
             }
             _ => {
-                Refusal::check_length("wait's options", &spec.options.to_string(), OPTIONS_BYTES)?;
+                check_options(&spec.options)?;
                 check_path(&directory)?;
                 let plan = (self.machine.plan_source)(&kind, &spec.options, &directory)?;
                 // An agent needs no approval to arm these, and their watcher runs outside its
@@ -224,7 +233,7 @@ impl Engine {
         }
         let (access, mut by_card) = (self.access(caller), BTreeMap::<_, BTreeSet<_>>::new());
         if all {
-            let card = access.manageable(card)?.0.card;
+            let card = access.manageable_card(card)?.0.card;
             by_card.insert(card.id, card.cancellable_waits());
         }
         for id in ids {
@@ -240,7 +249,7 @@ impl Engine {
             let stored = self.store.existing_card(card)?;
             cancelled.extend(self.cancel(stored, ids, "the wait was cancelled")?);
         }
-        self.reply_once_gone(call, None, CancelledWaits { cancelled })
+        self.reply_after_workers_exit(call, None, CancelledWaits { cancelled })
     }
 
     /// Cancels waits; every cancelling call uses this.
