@@ -141,8 +141,16 @@ fn any_one_row_can_be_spoilt_and_all_calls_are_still_answered() {
         let tables: Vec<String> = first_column(&original, with_bodies);
         assert!(tables.len() >= 9, "{tables:?}");
         for table in tables {
-            let rows: Vec<i64> =
-                first_column(&original, &format!("SELECT rowid FROM {table} LIMIT 4"));
+            // The other rows of `meta` are notes on accounts, which are not set aside.
+            let filter = if table == "meta" {
+                "key = 'counters'"
+            } else {
+                "true"
+            };
+            let rows: Vec<i64> = first_column(
+                &original,
+                &format!("SELECT rowid FROM {table} WHERE {filter} LIMIT 4"),
+            );
             assert!(!rows.is_empty(), "{table}");
             for (row, body) in rows.into_iter().zip(&mut bad_bodies) {
                 assert_one_row_is_set_aside(
