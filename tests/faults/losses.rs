@@ -1,9 +1,10 @@
 //! Starting with state files that are missing or cut short, although the rest is a valid database.
 
+use rusqlite::{Connection, OpenFlags};
 use rustix::process::Signal;
 
 use crate::faults::damage::assert_refused;
-use crate::support::shell::assert_has;
+use crate::support::shell::{assert_has, eventually};
 use crate::support::standalone::Standalone;
 
 /// A daemon that was killed with two cards, of which the second is only in the write-ahead log.
@@ -16,9 +17,23 @@ fn crashed() -> Standalone {
         stib.start_daemon();
         stib.until_quiet(stib.start("echo an earlier secret"));
     }
+    await_last_commit(&stib);
     stib.end_daemon(Signal::KILL);
     stib.run("cp -a ~/state ~/whole");
     stib
+}
+
+/// Waits until the turns' notifications are dealt with, which takes a commit. A kill in the middle
+/// of a commit leaves an end of the log that was never acknowledged, and whose loss is none.
+fn await_last_commit(stib: &Standalone) {
+    let file = stib.home.join("state/stib.db");
+    let database = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
+    eventually(|| {
+        let left = database.query_row("SELECT count(*) FROM notifications", [], |row| row.get(0));
+        (left == Ok(0)).then_some(()).ok_or(left)
+    });
+    // The daemon answers only once that commit is behind it.
+    stib.stib("status");
 }
 
 fn count_cards(stib: &Standalone) -> usize {

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/../.."
 export CARGO_TARGET_DIR=$PWD/target/planted
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
-cp -r Cargo.* src tests packaging systemd "$copy"
+cp -r .cargo Cargo.* src tests packaging systemd "$copy"
 cd "$copy"
 
 # plant NAME FILE SED-SCRIPT
