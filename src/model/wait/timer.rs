@@ -15,6 +15,7 @@ use crate::model::text::shorten;
 use crate::model::time::{LONGEST, Moment, Now, format_duration};
 
 const TEXT_BYTES: usize = 200;
+const DAYS_IN_TEN_YEARS: usize = 3653;
 /// An event that is at least this late says how late it is.
 const LATE_THRESHOLD: Duration = Duration::from_secs(60);
 /// As in cron(8): a fixed time of day is not repeated when the clock is set back by less than this.
@@ -174,16 +175,17 @@ fn next_cron_time(line: &str, zone: &TimeZone, after: Timestamp) -> Result<Times
     // Cron lines name whole seconds, and the search would carry a fraction over to its result.
     let after = Timestamp::from_second(after.as_second()).unwrap_or(after);
     let (cron, after) = (parse_cron(line)?, ZonedDateTime::new(after, zone.clone()));
-    let next =
-        comes_in_ten_years(&cron, &after).then(|| cron.find_next_occurrence(&after, false).ok());
-    let next = next
-        .flatten()
-        .ok_or("no such time comes in the next ten years")?;
+    let never = "no such time comes in the next ten years";
+    if !comes_in_ten_years(&cron, &after) {
+        return Err(never.into());
+    }
+    let next = cron.find_next_occurrence(&after, false).or(Err(never))?;
     Ok(next.timestamp())
 }
 
-/// The library's search for a time that never comes goes on to the year 5000, and would hold up the
-/// daemon for seconds. A time that daylight saving skips counts only as a fixed time of day.
+/// Whether the cron line has a time in the next ten years. This is asked first because croner's own
+/// search for a time that never comes goes on to the year 5000, and would hold up the daemon for
+/// seconds. In the hour that daylight saving skips, only a line with a fixed time of day still fires.
 fn comes_in_ten_years(cron: &Cron, after: &ZonedDateTime) -> bool {
     let pattern = &cron.pattern;
     let is_chosen = |day: &Date| {
@@ -202,7 +204,7 @@ fn comes_in_ten_years(cron: &Cron, after: &ZonedDateTime) -> bool {
         is_fixed || !matches!(offset, AmbiguousOffset::Gap { .. })
     };
     let days = std::iter::successors(after.date().tomorrow().ok(), |day| day.tomorrow().ok());
-    days.take(3653).filter(is_chosen).any(|day| {
+    days.take(DAYS_IN_TEN_YEARS).filter(is_chosen).any(|day| {
         (hours.clone()).any(|hour| {
             minutes
                 .clone()

@@ -65,8 +65,9 @@ impl Condition {
         self.unsettled.map(|(_, since)| since + QUIET_TIME)
     }
 
-    /// `is_local` says that the file's times are on this machine's clock. `None` leaves the first
-    /// report until it is known whether a file that has just been written is complete.
+    /// Turns a look into a report. `is_local` says that the file's times are known to be on this
+    /// machine's clock. `None` holds back the first report until it is known whether a file that has
+    /// just been written is complete.
     pub fn judge(
         &mut self,
         seen: io::Result<Seen>,
@@ -74,66 +75,76 @@ impl Condition {
         now: Instant,
         wall: Timestamp,
     ) -> Option<Report> {
-        let is_first = !std::mem::replace(&mut self.has_reported, true);
-        let seen = match seen {
-            Ok(seen) => seen,
+        let report = match seen {
             Err(error) => {
                 self.unsettled = None;
-                return Some(self.failed(&error, wall));
+                self.failed(&error, wall)
             }
-        };
-
-        let time = format_time(seen.changed_at);
-        let standing = seen.fingerprint.map_or("does not exist", |_| "exists");
-        Some(match (self.goal, seen.fingerprint) {
-            (Goal::Exists, Some(fingerprint)) => {
-                let is_being_written = self
-                    .unsettled
-                    .is_some_and(|(before, _)| before != fingerprint);
-                let earlier = self.unsettled.filter(|_| !is_being_written);
-                let (_, since) = *self.unsettled.insert(earlier.unwrap_or((fingerprint, now)));
-                let is_old = is_local
-                    && seen
-                        .changed_at
-                        .checked_add(QUIET_TIME)
-                        .is_ok_and(|quiet| quiet <= wall);
-                match (is_old && is_first) || now >= since + QUIET_TIME {
-                    true => self.happened(&format!("exists, unchanged since {time}")),
-                    false if is_first && !is_being_written => {
-                        self.has_reported = false;
-                        return None;
-                    }
-                    false => self.waiting("exists, and is still being written"),
-                }
-            }
-            (Goal::Gone, None) => self.happened(&format!(
-                "does not exist, and has not since {time} or earlier"
-            )),
-            (Goal::Exists, None) | (Goal::Gone, Some(_)) => {
-                self.unsettled = None;
-                self.waiting(standing)
-            }
-            // The first look that works can come long after the caller was told that the wait is armed.
-            (Goal::Changed, Some(_))
-                if self.baseline.is_none()
-                    && is_local
-                    && self.armed_at < seen.changed_at
-                    && seen.changed_at <= wall =>
-            {
-                self.happened(&format!("changed at {time}"))
-            }
-            (Goal::Changed, fingerprint) => match (
-                self.baseline
-                    .get_or_insert(Baseline { fingerprint })
-                    .fingerprint,
-                fingerprint,
-            ) {
-                (before, now) if before == now => self.waiting(&format!("{standing}, unchanged")),
-                (None, _) => self.happened("was created"),
-                (_, None) => self.happened("was removed"),
-                _ => self.happened(&format!("changed at {time}")),
+            Ok(seen) => match self.goal {
+                Goal::Exists => self.judge_exists(seen, is_local, now, wall)?,
+                Goal::Gone => self.judge_gone(seen),
+                Goal::Changed => self.judge_changed(seen, is_local, wall),
             },
-        })
+        };
+        self.has_reported = true;
+        Some(report)
+    }
+
+    fn judge_exists(
+        &mut self,
+        seen: Seen,
+        is_local: bool,
+        now: Instant,
+        wall: Timestamp,
+    ) -> Option<Report> {
+        let Some(fingerprint) = seen.fingerprint else {
+            self.unsettled = None;
+            return Some(self.waiting("does not exist"));
+        };
+        let (since, is_being_written) = match self.unsettled {
+            Some((before, since)) if before == fingerprint => (since, false),
+            earlier => (now, earlier.is_some()),
+        };
+        self.unsettled = Some((fingerprint, since));
+        let quiet_at = seen.changed_at.checked_add(QUIET_TIME);
+        let is_old = is_local && quiet_at.is_ok_and(|quiet| quiet <= wall);
+        if (is_old && !self.has_reported) || now >= since + QUIET_TIME {
+            let time = format_time(seen.changed_at);
+            return Some(self.happened(&format!("exists, unchanged since {time}")));
+        }
+        (self.has_reported || is_being_written)
+            .then(|| self.waiting("exists, and is still being written"))
+    }
+
+    fn judge_gone(&self, seen: Seen) -> Report {
+        if seen.fingerprint.is_some() {
+            return self.waiting("exists");
+        }
+        let time = format_time(seen.changed_at);
+        self.happened(&format!(
+            "does not exist, and has not since {time} or earlier"
+        ))
+    }
+
+    fn judge_changed(&mut self, seen: Seen, is_local: bool, wall: Timestamp) -> Report {
+        let Seen {
+            fingerprint,
+            changed_at,
+        } = seen;
+        let changed = format!("changed at {}", format_time(changed_at));
+        // The first look that works can come long after the caller was told that the wait is armed.
+        let is_since_arming = is_local && self.armed_at < changed_at && changed_at <= wall;
+        if self.baseline.is_none() && fingerprint.is_some() && is_since_arming {
+            return self.happened(&changed);
+        }
+        let baseline = *self.baseline.get_or_insert(Baseline { fingerprint });
+        match (baseline.fingerprint, fingerprint) {
+            (None, None) => self.waiting("does not exist, unchanged"),
+            (None, Some(_)) => self.happened("was created"),
+            (Some(_), None) => self.happened("was removed"),
+            (Some(before), Some(now)) if before == now => self.waiting("exists, unchanged"),
+            (Some(_), Some(_)) => self.happened(&changed),
+        }
     }
 
     pub fn failed(&self, error: &io::Error, wall: Timestamp) -> Report {

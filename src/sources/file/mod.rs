@@ -1,8 +1,8 @@
 //! `stib when file`: waiting for a file to exist, to be gone, or to change.
 
 mod condition;
+mod inotify;
 mod look;
-mod notices;
 mod watch;
 
 use std::io;

@@ -9,8 +9,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::condition::Condition;
+use super::inotify::{Inotify, Watch};
 use super::look::{Seen, look};
-use super::notices::{Notices, Watch};
 use crate::api::updates::Report;
 use crate::api::workers::WatchOrder;
 use crate::model::ids::WaitId;
@@ -28,7 +28,7 @@ const QUICK_LOOK: Duration = Duration::from_millis(100);
 /// A wait counts as failing while its look takes longer, as on an NFS mount whose server is away.
 const LOOK_TIMEOUT: Duration = Duration::from_secs(10);
 
-struct Looked {
+struct LookResult {
     watches: Vec<Watch>,
     /// The watches tell of every change, so the path need not be polled.
     is_watched: bool,
@@ -41,35 +41,36 @@ struct FileWait {
     look_at: Option<Instant>,
     rests_until: Instant,
     /// A look that is still going on, and when it began.
-    slow_look: Option<(Receiver<Looked>, Instant)>,
+    slow_look: Option<(Receiver<LookResult>, Instant)>,
 }
 
-/// `condition_of` reads a wait's order.
+/// `condition_of` turns the daemon's order into the condition to check. If it fails, the wait is
+/// reported as failing, and it is tried again.
 pub fn watch(
     watcher: &mut dyn Watcher,
     condition_of: impl Fn(&WatchOrder, &dyn Watcher) -> io::Result<Condition>,
 ) {
     // If the person has no inotify instance left, every path is polled.
-    let notices = Notices::new().ok().map(Arc::new);
+    let inotify = Inotify::new().ok().map(Arc::new);
     let (mut waits, mut watches) = (BTreeMap::new(), BTreeSet::new());
     while !watcher.is_leaving() {
-        let is_any_unread = take_orders(&mut waits, watcher, &condition_of);
+        let needs_retry = take_orders(&mut waits, watcher, &condition_of);
         for (id, wait) in &mut waits {
             if wait.look_at.is_some_and(|at| at <= Instant::now())
-                && let Some(report) = wait.look(notices.clone())
+                && let Some(report) = wait.look(inotify.clone())
             {
                 let is_finished = report.finished.is_some();
                 watcher.report(*id, report);
                 wait.look_at.take_if(|_| is_finished);
             }
         }
-        let retry = is_any_unread.then(|| Instant::now() + POLL_PAUSE);
+        let retry = needs_retry.then(|| Instant::now() + POLL_PAUSE);
         let until = waits
             .values()
             .filter_map(|wait| wait.look_at)
             .chain(retry)
             .min();
-        let Some(notices) = &notices else {
+        let Some(inotify) = &inotify else {
             watcher.sleep(&[], until);
             continue;
         };
@@ -80,9 +81,9 @@ pub fn watch(
         let before = std::mem::replace(&mut watches, in_use.collect());
         before
             .difference(&watches)
-            .for_each(|watch| notices.unwatch(*watch));
-        watcher.sleep(&notices.descriptors(), until);
-        let changes = notices.read();
+            .for_each(|watch| inotify.unwatch(*watch));
+        watcher.sleep(&inotify.descriptors(), until);
+        let changes = inotify.read();
         for wait in waits
             .values_mut()
             .filter(|wait| changes.concern(&wait.watches))
@@ -101,23 +102,23 @@ fn take_orders(
     watcher: &mut dyn Watcher,
     condition_of: impl Fn(&WatchOrder, &dyn Watcher) -> io::Result<Condition>,
 ) -> bool {
-    let (orders, mut unread) = (watcher.waits(), Vec::new());
+    let (orders, mut failures) = (watcher.waits(), Vec::new());
     waits.retain(|id, _| orders.binary_search_by_key(id, |order| order.id).is_ok());
     for order in orders {
         if let Entry::Vacant(place) = waits.entry(order.id) {
             match condition_of(order, watcher) {
                 Ok(condition) => drop(place.insert(FileWait::new(condition))),
                 Err(error) => {
-                    unread.push((order.id, Report::failing(order, &error.to_string(), true)))
+                    failures.push((order.id, Report::failing(order, &error.to_string(), true)))
                 }
             }
         }
     }
-    let is_any_unread = !unread.is_empty();
-    unread
+    let needs_retry = !failures.is_empty();
+    failures
         .into_iter()
         .for_each(|(id, report)| watcher.report(id, report));
-    is_any_unread
+    needs_retry
 }
 
 impl FileWait {
@@ -132,10 +133,10 @@ impl FileWait {
         }
     }
 
-    fn look(&mut self, notices: Option<Arc<Notices>>) -> Option<Report> {
+    fn look(&mut self, inotify: Option<Arc<Inotify>>) -> Option<Report> {
         let was_slow = self.slow_look.is_some();
         let (result, began) =
-            (self.slow_look.take()).unwrap_or_else(|| (self.begin_look(notices), Instant::now()));
+            (self.slow_look.take()).unwrap_or_else(|| (self.begin_look(inotify), Instant::now()));
         let looked = result.recv_timeout(if was_slow { Duration::ZERO } else { QUICK_LOOK });
         let now = Instant::now();
         let (is_watched, seen) = match looked {
@@ -163,18 +164,18 @@ impl FileWait {
     }
 
     /// Looks on another thread, since a file system that does not answer would block all waits.
-    fn begin_look(&self, notices: Option<Arc<Notices>>) -> Receiver<Looked> {
+    fn begin_look(&self, inotify: Option<Arc<Inotify>>) -> Receiver<LookResult> {
         let (path, with_entries) = (self.condition.path.clone(), self.condition.needs_entries());
         let (sender, result) = mpsc::channel();
         // If the thread does not start, the receiver finds its sender gone.
         let _ = std::thread::Builder::new().spawn(move || {
             // The watches are set before the look, so that no change falls between the two.
-            let (watches, is_watched) = notices
-                .map(|notices| notices.watch(&path))
+            let (watches, is_watched) = inotify
+                .map(|inotify| inotify.watch(&path))
                 .unwrap_or_default();
             let seen = look(&path, with_entries);
             // The wait may have ended meanwhile.
-            let _ = sender.send(Looked {
+            let _ = sender.send(LookResult {
                 watches,
                 is_watched,
                 seen,

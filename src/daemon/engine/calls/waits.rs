@@ -1,9 +1,9 @@
 //! The calls that arm, show and cancel a wait of any kind.
 
-use super::held_replies::FirstLook;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::held::{Awaited, HeldArming};
+use super::held_replies::FirstLook;
 use super::outcome::{CallError, Reply, reply};
 use crate::api::waits::{CancelledWait, CancelledWaits, WaitPage, WaitSpec};
 use crate::daemon::engine::inputs::CallId;
@@ -29,6 +29,8 @@ use crate::store::{StoreError, StoredCard};
 
 const CARDS_PER_PAGE: usize = 100;
 const MAX_IDS_PER_CALL: usize = 256;
+/// The family whose refusals say plain "wait", and so suit an id of any kind.
+const ANY_KIND: Family = Family::When;
 
 impl Engine {
     pub(crate) fn arm_wait(
@@ -210,11 +212,11 @@ impl Engine {
     }
 
     pub(crate) fn get_wait(&self, caller: Caller, card: Option<&str>, id: WaitId) -> Reply {
-        let card = self.access(caller).card_with(card, Family::When, id)?.card;
+        let card = self.access(caller).card_with(card, ANY_KIND, id)?.card;
         let wait = card
             .waits
             .get(id)
-            .ok_or(Refusal::WaitNotFound(Family::When, id))?;
+            .ok_or(Refusal::WaitNotFound(ANY_KIND, id))?;
         reply(self.views().wait_detail(&card, wait)?)
     }
 
@@ -237,10 +239,10 @@ impl Engine {
             by_card.insert(card.id, card.cancellable_waits());
         }
         for id in ids {
-            let card = access.card_with(card, Family::When, id)?.card;
+            let card = access.card_with(card, ANY_KIND, id)?.card;
             access.check_manages(&card)?;
             if !card.cancellable_waits().contains(&id) {
-                return Err(Refusal::WaitNotFound(Family::When, id).into());
+                return Err(Refusal::WaitNotFound(ANY_KIND, id).into());
             }
             by_card.entry(card.id).or_default().insert(id);
         }

@@ -136,9 +136,9 @@ impl Engine {
         // If the first look ends the wait, the arming call reports that, so the agent is not woken.
         let arming = self.held_calls.take_arming(stored.card.id, id);
         let (text, finished) = (update.text(), update.finished.clone());
-        update
-            .events
-            .retain(|_| arming.is_none() || finished.is_none());
+        if arming.is_some() && finished.is_some() {
+            update.events.clear();
+        }
         let ((), card) = self.update(stored, |card, step| {
             card.waits.apply_update(update, &mut card.outbox, step)
         })?;

@@ -1,4 +1,4 @@
-//! The kernel's notices that a path may have changed. All of a person's file waits share one inotify
+//! Learning from the kernel that a path may have changed. All of a person's file waits share one inotify
 //! instance, since a user has only 128.
 
 use std::collections::BTreeSet;
@@ -15,7 +15,7 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use super::look::walk;
 
 /// The file systems that only this kernel writes to, by their `statfs` numbers. Any other, such as
-/// NFS, FUSE or /proc, can change with no notice.
+/// NFS, FUSE or /proc, can change with no event.
 const LOCAL_FILE_SYSTEMS: [u32; 12] = [
     0xef53,      // ext2, ext3 and ext4
     0x5846_5342, // XFS
@@ -36,38 +36,38 @@ const EVENTS_AT_ONCE: usize = 4096;
 /// An inotify watch, and the name in its folder that matters. With no name, all of its events do.
 pub type Watch = (i32, Option<OsString>);
 
-pub struct Notices {
-    inotify: OwnedFd,
+pub struct Inotify {
+    instance: OwnedFd,
     /// Readable after a mount or an unmount, which can change what a path leads to with no event.
     mounts: OwnedFd,
     _mount_table: std::fs::File,
 }
 
-/// What has happened since the notices were last read.
+/// What has happened since the events were last read.
 #[derive(Default)]
 pub struct Changes {
     events: BTreeSet<Watch>,
     /// Events were lost, or something was mounted, so any path may have changed.
-    is_general: bool,
+    affects_every_path: bool,
 }
 
-impl Notices {
+impl Inotify {
     pub fn new() -> io::Result<Self> {
         let table = std::fs::File::open("/proc/self/mountinfo")?;
         let mounts = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         // The table is always readable, so only the edge says that it has changed.
         let flags = epoll::EventFlags::IN | epoll::EventFlags::ET;
         epoll::add(&mounts, &table, epoll::EventData::new_u64(0), flags)?;
-        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+        let instance = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
         Ok(Self {
-            inotify,
+            instance,
             mounts,
             _mount_table: table,
         })
     }
 
     pub fn descriptors(&self) -> [BorrowedFd<'_>; 2] {
-        [self.inotify.as_fd(), self.mounts.as_fd()]
+        [self.instance.as_fd(), self.mounts.as_fd()]
     }
 
     /// Watches each step of the way to `path`. Also returns whether that covers every change.
@@ -77,9 +77,9 @@ impl Notices {
             let mut events =
                 WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::ATTRIB;
             events |= WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF | WatchFlags::MASK_ADD;
-            // Closing a file is the only notice of what was written to it through mmap.
+            // Closing a file is the only sign of what was written to it through mmap.
             events.set(WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE, name.is_none());
-            let watch = inotify::add_watch(&self.inotify, file, events);
+            let watch = inotify::add_watch(&self.instance, file, events);
             is_complete &= watch.is_ok() && is_local(file);
             watches.extend(watch.map(|watch| (watch, name)));
         });
@@ -88,23 +88,23 @@ impl Notices {
 
     pub fn unwatch(&self, watch: i32) {
         // The kernel has already removed the watch of a file that is gone.
-        let _ = inotify::remove_watch(&self.inotify, watch);
+        let _ = inotify::remove_watch(&self.instance, watch);
     }
 
     pub fn read(&self) -> Changes {
         let mut ready = [MaybeUninit::uninit()];
         let mounted = epoll::wait(&self.mounts, &mut ready, Some(&Timespec::default()));
         let mut changes = Changes {
-            is_general: mounted.is_ok_and(|(ready, _)| !ready.is_empty()),
+            affects_every_path: mounted.is_ok_and(|(ready, _)| !ready.is_empty()),
             ..Changes::default()
         };
         let mut buffer = [MaybeUninit::uninit(); 4096];
-        let (mut events, mut count) = (inotify::Reader::new(&self.inotify, &mut buffer), 0);
+        let (mut events, mut count) = (inotify::Reader::new(&self.instance, &mut buffer), 0);
         while (count < EVENTS_AT_ONCE || !events.is_buffer_empty())
             && let Ok(event) = events.next()
         {
             count += 1;
-            changes.is_general |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
+            changes.affects_every_path |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
             let name = event
                 .file_name()
                 .map(|name| OsStr::from_bytes(name.to_bytes()).into());
@@ -116,7 +116,7 @@ impl Notices {
 
 impl Changes {
     pub fn is_empty(&self) -> bool {
-        !self.is_general && self.events.is_empty()
+        !self.affects_every_path && self.events.is_empty()
     }
 
     pub fn concern(&self, watches: &[Watch]) -> bool {
@@ -130,7 +130,7 @@ impl Changes {
             first.is_some_and(|event| event.1.is_none() || watch.1.is_none())
                 || self.events.contains(watch)
         };
-        self.is_general || watches.iter().any(concerns)
+        self.affects_every_path || watches.iter().any(concerns)
     }
 }
 
