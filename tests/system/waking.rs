@@ -1,25 +1,52 @@
-//! Real Claude Code arms a monitor, exits and is woken: by the system service, the user service and
-//! a standalone daemon.
+//! Real Claude Code arms a wait, exits and is woken: by the system service, the user service and a
+//! standalone daemon.
 
+use super::install::packages::bed_with_packages;
 use crate::support::mocks::model::MockModel;
 use crate::support::shell::{Shell, assert_has, quote};
 use crate::support::standalone::settings;
 use crate::support::test_bed::TestBed;
 
 const PORT: u16 = 8099;
-const ARM_MONITOR: &str = "Remember the word apricot.
-RUN: stib monitor add --cmd 'cat news' --ok-exit 0,1 --once --interval 2s --allow-unsandboxed";
 
-/// Checks that Claude Code is woken by its monitor. `between` runs while the card waits with no
+/// A wait that Claude Code arms, and that writing a file fires.
+struct Scenario {
+    command: &'static str,
+    run_flags: &'static str,
+    file: &'static str,
+    /// A part of the follow-up that only this wait's event has.
+    news: &'static str,
+}
+
+const MONITOR: Scenario = Scenario {
+    command: "stib monitor add --cmd 'cat news' --ok-exit 0,1 --once --interval 2s --allow-unsandboxed",
+    run_flags: "--allow-monitors",
+    file: "news",
+    news: "| the deploy is over",
+};
+/// The card is granted nothing, so a request for approval would leave it in `waiting_input`.
+const WHEN_FILE: Scenario = Scenario {
+    command: "stib when file out/report.pdf",
+    run_flags: "",
+    file: "out/report.pdf",
+    news: "/home/alice/app/out/report.pdf exists, unchanged",
+};
+
+/// Checks that Claude Code is woken by its wait. `between` runs while the card waits with no
 /// process, and returns the mock model to go on with.
 fn assert_claude_is_woken(
     alice: &Shell,
+    scenario: &Scenario,
     launcher: &str,
     between: impl FnOnce(MockModel) -> MockModel,
 ) {
     let model = MockModel::start(alice, PORT);
     alice.write("~/.config/stib/env", &model.claude_variables());
-    let card = alice.stib(&format!("run {} --allow-monitors", quote(ARM_MONITOR)));
+    let prompt = quote(&format!(
+        "Remember the word apricot.\nRUN: {}",
+        scenario.command
+    ));
+    let card = alice.stib(&format!("run {prompt} {}", scenario.run_flags));
     assert_eq!(card["agent"], "claude");
     let card = card["id"].as_i64().unwrap();
     let waiting = alice.until_quiet(card);
@@ -33,8 +60,8 @@ fn assert_claude_is_woken(
 
     let model = between(model);
     // The test makes no call until the wake, so the daemon must have started by itself.
-    alice.write("news", "the deploy is over\n");
-    let request = model.await_request("| the deploy is over");
+    alice.write(scenario.file, "the deploy is over\n");
+    let request = model.await_request(scenario.news);
     assert_has(
         request["everything"].as_str().unwrap(),
         "Remember the word apricot",
@@ -44,7 +71,7 @@ fn assert_claude_is_woken(
         (&done["state"], &done["conversation"]),
         (&waiting["state"], &waiting["conversation"])
     );
-    assert_eq!(model.requests_with("| the deploy is over").len(), 1);
+    assert_eq!(model.requests_with(scenario.news).len(), 1);
 }
 
 #[test]
@@ -52,11 +79,28 @@ fn assert_claude_is_woken(
 fn the_system_service_wakes_claude_after_a_reboot() {
     let bed = TestBed::with_service("");
     let alice = bed.person("alice");
-    assert_claude_is_woken(&alice, "system", |before| {
+    assert_claude_is_woken(&alice, &MONITOR, "system", |before| {
         bed.reboot();
         drop(before);
         MockModel::start(&alice, PORT)
     });
+    bed.assert_no_failed_unit();
+}
+
+#[test]
+#[ignore = "needs the test bed; run tests/real-system.sh"]
+fn claude_arms_when_file_unasked_and_the_package_resumes_it_after_a_reboot() {
+    let bed = bed_with_packages("bookworm");
+    bed.root.run("dpkg -i /mnt/host/packages/1/*.deb");
+    let alice = bed.person("alice");
+    assert_claude_is_woken(&alice, &WHEN_FILE, "system", |before| {
+        bed.reboot();
+        drop(before);
+        let model = MockModel::start(&alice, PORT);
+        bed.root.until("pgrep -u alice stib-worker");
+        model
+    });
+    bed.root.until("! pgrep -u alice stib-worker");
     bed.assert_no_failed_unit();
 }
 
@@ -68,7 +112,7 @@ fn the_user_service_wakes_claude() {
     bed.linger("alice");
     alice.write("~/.config/stib/stibd.toml", &settings(""));
     alice.run("/mnt/host/systemd/install.sh user /mnt/host/programs");
-    assert_claude_is_woken(&alice, "user", |model| {
+    assert_claude_is_woken(&alice, &MONITOR, "user", |model| {
         assert_has(
             &alice.run("systemctl --user list-units 'stib-*.scope'"),
             "Stib monitor of card 1",
@@ -89,7 +133,7 @@ fn a_standalone_daemon_starts_by_itself_and_wakes_claude() {
         .with_prelude("PATH=$PATH:/mnt/host/programs");
     alice.write("~/.config/stib/stibd.toml", &settings(""));
     assert_eq!(alice.try_run("stib status").code, 3);
-    assert_claude_is_woken(&alice, "standalone", |model| model);
+    assert_claude_is_woken(&alice, &MONITOR, "standalone", |model| model);
 }
 
 #[test]

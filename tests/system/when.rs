@@ -1,50 +1,7 @@
 //! `stib when time` and `stib when file` under the system service.
 
-use super::install::packages::bed_with_packages;
-use crate::support::mocks::model::MockModel;
-use crate::support::shell::{assert_has, notices, quote};
+use crate::support::shell::{assert_has, notices};
 use crate::support::test_bed::{SOURCE_DIR, TestBed, host, mounted_folder};
-
-const PORT: u16 = 8099;
-
-#[test]
-#[ignore = "needs the test bed and Claude Code; run tests/real-system.sh"]
-fn claude_arms_when_file_unasked_and_the_package_resumes_it_after_a_reboot() {
-    let bed = bed_with_packages("bookworm");
-    bed.root.run("dpkg -i /mnt/host/packages/1/*.deb");
-    let alice = bed.person("alice");
-    let model = MockModel::start(&alice, PORT);
-    alice.write("~/.config/stib/env", &model.claude_variables());
-    let prompt = quote("Remember the word apricot.\nRUN: stib when file out/report.pdf");
-    let card = alice.stib(&format!("run {prompt}"))["id"].as_i64().unwrap();
-    // An approval would have left the card in `waiting_input`.
-    let waiting = alice.until_quiet(card);
-    assert_eq!(
-        (&waiting["state"], &waiting["waits"]),
-        (&"success".into(), &1.into()),
-        "{waiting}"
-    );
-    assert_eq!(alice.try_run("pgrep -x claude").code, 1);
-
-    bed.reboot();
-    drop(model);
-    let model = MockModel::start(&alice, PORT);
-    // The test makes no call until the wake, so the daemon must have started by itself.
-    bed.root.until("pgrep -u alice stib-worker");
-    alice.write("out/report.pdf", "ready");
-    let news = "/home/alice/app/out/report.pdf exists, unchanged";
-    assert_has(
-        model.await_request(news)["everything"].as_str().unwrap(),
-        "Remember the word apricot",
-    );
-    assert_eq!(
-        alice.wait(card, "done")["conversation"],
-        waiting["conversation"]
-    );
-    assert_eq!(model.requests_with(news).len(), 1);
-    bed.root.until("! pgrep -u alice stib-worker");
-    bed.assert_no_failed_unit();
-}
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
