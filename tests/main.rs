@@ -12,6 +12,7 @@ mod doctor;
 mod environment;
 mod excerpts;
 mod faults;
+mod jobs;
 mod manuals;
 mod properties;
 mod sessions;

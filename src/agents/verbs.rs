@@ -20,7 +20,15 @@ const HARMLESS_VERBS: &[&str] = &[
     "waits show",
     "cancel",
     "when --help",
+    "job --help",
+    "job start --help",
+    "job logs",
+    "when log --help",
+    "when unit --help",
+    "emit --help",
     "when time",
+    "when card",
+    "when event",
     "monitor --help",
     "monitor add --help",
     "monitor list",
@@ -52,7 +60,7 @@ pub fn unprompted_verbs(setup: &Setup) -> Vec<&'static str> {
         verbs.extend(DELEGATING_VERBS);
     }
     if setup.allow_monitors {
-        verbs.push("monitor add");
+        verbs.extend(["monitor add", "emit"]);
         let of_sources = sources::VERBS.iter().filter(|verb| !verb.needs_no_approval);
         verbs.extend(of_sources.map(|verb| verb.words));
     }
@@ -116,6 +124,9 @@ mod tests {
             "stib monitor add --cmd true --description --help",
             "stib monitor listing",
             "stib when log app.log --match x",
+            "stib when unit nginx",
+            "stib job start --allow-unsandboxed -- make",
+            "stib emit deployed",
             "stib 'monitor list'",
             "stib run hello",
             "stib answer 1 allow",

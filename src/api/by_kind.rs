@@ -33,6 +33,8 @@ pub struct MonitorSpec {
     #[serde(rename = "match")]
     pub pattern: Option<String>,
     pub once: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub until_success: bool,
     pub expires_ms: Option<u64>,
     pub environment: Environment,
 }
@@ -76,6 +78,7 @@ impl From<MonitorSpec> for WaitSpec {
             on_change: spec.on_change,
             pattern: spec.pattern,
             once: spec.once,
+            until_success: spec.until_success,
         };
         Self {
             kind: MONITOR_KIND.into(),
@@ -84,6 +87,7 @@ impl From<MonitorSpec> for WaitSpec {
             expires_ms: spec.expires_ms,
             directory: Some(spec.directory),
             environment: spec.environment,
+            restart: false,
         }
     }
 }
@@ -120,6 +124,7 @@ impl From<ActionsSpec> for WaitSpec {
             expires_ms: spec.expires_ms,
             directory: Some(spec.directory),
             environment: spec.environment,
+            restart: false,
         }
     }
 }
@@ -158,6 +163,8 @@ pub struct MonitorView {
     #[serde(rename = "match")]
     pub pattern: Option<String>,
     pub once: bool,
+    #[serde(default)]
+    pub until_success: bool,
     pub created_at: Timestamp,
     pub expires_at: Option<Timestamp>,
     pub activity: Activity,
@@ -203,6 +210,8 @@ pub struct MonitorAdded {
     /// An earlier monitor of the card that runs the same command in the same way.
     pub same_as: Option<WaitId>,
     pub first_run: FirstRun,
+    /// With `untilSuccess`: the event of a first run that has succeeded, so that nothing was armed.
+    pub holds: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

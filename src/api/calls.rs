@@ -168,6 +168,21 @@ pub enum Call {
         ids: Vec<WaitId>,
         all: Option<bool>,
     },
+    /// Says where the log of a job is, also after its end.
+    GetJob {
+        card: Option<String>,
+        id: WaitId,
+    },
+    /// An agent or a job may leave out `project` to mean its own.
+    Emit {
+        project: Option<String>,
+        name: String,
+        text: Option<String>,
+    },
+    /// Records that a card has been warned that its waits may pause, and says whether it had been.
+    MarkWarned {
+        card: Option<String>,
+    },
     WatchCard {
         card: Option<String>,
         target: String,
@@ -245,6 +260,8 @@ impl Call {
             | Self::GetWaits { card, .. }
             | Self::GetWait { card, .. }
             | Self::CancelWaits { card, .. }
+            | Self::GetJob { card, .. }
+            | Self::MarkWarned { card }
             | Self::WatchCard { card, .. }
             | Self::Unwatch { card, .. }
             | Self::AddMonitor { card, .. }
@@ -279,6 +296,7 @@ impl Call {
                 | Self::ListCards { .. }
                 | Self::GetWaits { .. }
                 | Self::GetWait { .. }
+                | Self::GetJob { .. }
                 | Self::ListWaits { .. }
                 | Self::ShowMonitor { .. }
                 | Self::ActionsStatus { .. }

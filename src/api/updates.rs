@@ -4,7 +4,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::workers::WatchOrder;
 use crate::model::delivery::backoff::doubled;
@@ -21,25 +22,55 @@ const SLOWEST_RESEND: Duration = Duration::from_secs(60);
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Report {
     pub events: Vec<(EventKind, String)>,
-    /// Covers these events and all before them.
+    /// Covers these events and all before them. Null keeps the previous one.
     pub checkpoint: Value,
     pub status: SourceStatus,
     pub finished: Option<Finished>,
 }
 
 impl Report {
-    /// A report that the source cannot start checking a wait. It keeps the checkpoint of `order`.
-    pub fn failing(order: &WatchOrder, why: &str, needs_person: bool) -> Self {
-        let trouble = Trouble::new(crate::sys::clock::wall_time(), why, needs_person);
+    /// A report that the wait goes on, with what was last seen.
+    pub fn waiting(summary: impl Into<String>) -> Self {
         let status = SourceStatus {
-            summary: trouble.text.clone(),
-            details: Value::Null,
-            trouble: Some(trouble),
+            summary: summary.into(),
+            ..SourceStatus::default()
         };
         Self {
-            checkpoint: order.checkpoint.clone(),
             status,
             ..Self::default()
+        }
+    }
+
+    /// A report that the source cannot check the wait, and will try again.
+    pub fn failing(why: &str, needs_person: bool) -> Self {
+        let trouble = Trouble::new(crate::sys::clock::wall_time(), why, needs_person);
+        let mut report = Self::waiting(&trouble.text);
+        report.status.trouble = Some(trouble);
+        report
+    }
+
+    /// The last report of a wait whose condition is met.
+    pub fn happened(text: String) -> Self {
+        Self::last(text, Finished::Happened(Value::Null))
+    }
+
+    /// The last report of a wait whose condition can never be met. As a first report, it refuses the wait.
+    pub fn impossible(text: String) -> Self {
+        Self::last(text, Finished::Impossible)
+    }
+
+    fn last(text: String, finished: Finished) -> Self {
+        Self {
+            events: vec![(EventKind::Notice, text)],
+            finished: Some(finished),
+            ..Self::default()
+        }
+    }
+
+    pub fn with_checkpoint(self, checkpoint: impl Serialize) -> Self {
+        Self {
+            checkpoint: json!(checkpoint),
+            ..self
         }
     }
 }
@@ -48,8 +79,9 @@ impl Report {
 pub struct UpdateQueue {
     wait: WaitId,
     last_seq: u64,
-    /// The checkpoint and status of the latest report.
-    latest: Option<(Value, SourceStatus)>,
+    /// The status of the latest report, and the latest checkpoint as text, which takes less memory.
+    status: Option<SourceStatus>,
+    checkpoint: String,
     /// The first update is in flight, if `sent` is set.
     updates: VecDeque<Update>,
     /// When to send the first update again, and how often it has been sent.
@@ -62,7 +94,8 @@ impl UpdateQueue {
         Self {
             wait: order.id,
             last_seq: order.seq,
-            latest: None,
+            status: None,
+            checkpoint: String::new(),
             updates: VecDeque::new(),
             sent: None,
             is_finished: false,
@@ -73,22 +106,39 @@ impl UpdateQueue {
         self.is_finished
     }
 
+    /// How many updates the daemon has yet to store.
+    pub fn unstored(&self) -> usize {
+        self.updates.len()
+    }
+
+    /// When [`Self::take_due`] has an update. That is `now` for one that was never sent.
+    pub fn due(&self, now: Moment) -> Option<Moment> {
+        self.updates.front()?;
+        Some(self.resend_at().unwrap_or(now))
+    }
+
     /// Queues a report, unless it says nothing new. It may have up to [`UPDATE_EVENTS`] events.
     pub fn push(&mut self, mut report: Report) {
         // Continuing trouble keeps its start time, so that it does not count as a change.
         if let Some(trouble) = &mut report.status.trouble
-            && let Some((_, status)) = &self.latest
+            && let Some(status) = &self.status
             && let Some(earlier) = &status.trouble
         {
             trouble.since = trouble.since.min(earlier.since);
         }
-        let latest = Some((report.checkpoint.clone(), report.status.clone()));
-        let is_new =
-            !report.events.is_empty() || report.finished.is_some() || latest != self.latest;
+        let checkpoint = (!report.checkpoint.is_null()).then(|| report.checkpoint.to_string());
+        let checkpoint = checkpoint.filter(|checkpoint| *checkpoint != self.checkpoint);
+        let is_new = !report.events.is_empty()
+            || report.finished.is_some()
+            || checkpoint.is_some()
+            || self.status.as_ref() != Some(&report.status);
         if self.is_finished || !is_new {
             return;
         }
-        (self.latest, self.is_finished) = (latest, report.finished.is_some());
+        if let Some(checkpoint) = checkpoint {
+            self.checkpoint = checkpoint;
+        }
+        (self.status, self.is_finished) = (Some(report.status.clone()), report.finished.is_some());
         let is_last_unsent = self.updates.len() > usize::from(self.sent.is_some());
         let has_room = |last: &Update| {
             is_last_unsent && last.events.len() + report.events.len() <= UPDATE_EVENTS
@@ -97,6 +147,9 @@ impl UpdateQueue {
             && let Some(merged) = self.updates.pop_back()
         {
             report.events.splice(..0, merged.events);
+            if report.checkpoint.is_null() {
+                report.checkpoint = merged.checkpoint;
+            }
         }
         self.last_seq += 1;
         let update = Update {
@@ -133,6 +186,8 @@ impl UpdateQueue {
         match self.updates.front() {
             Some(first) if first.seq <= seq => {
                 self.updates.pop_front();
+                // An idle wait keeps no buffer.
+                self.updates.shrink_to_fit();
                 self.sent = None;
             }
             _ => self.sent = self.sent.map(|(_, times)| (now, times)),

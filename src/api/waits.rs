@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, WaitId};
+use crate::model::wait::source::JobLog;
 
 /// A wait as its caller asks for it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +22,9 @@ pub struct WaitSpec {
     /// Where a command runs, and the base of relative paths. The default is the card's directory.
     pub directory: Option<PathBuf>,
     pub environment: Environment,
+    /// For a job: first end the card's job that runs the same command in the same directory.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub restart: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -65,6 +69,7 @@ pub struct WaitPage {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Armed {
     pub wait: WaitView,
     pub armed: bool,
@@ -72,6 +77,41 @@ pub struct Armed {
     pub existing: bool,
     /// If nothing was armed because the condition is already true: what is true, and since when.
     pub holds: Option<String>,
+    /// For a job: an earlier one of the card's that runs the same command, with other options.
+    pub same_as: Option<WaitId>,
+    /// For an event wait: the last emit in the past day that it would have heard.
+    pub last_emit: Option<EmitView>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct EmitView {
+    pub at: Timestamp,
+    pub sender: String,
+    pub text: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Emitted {
+    /// How many waits have the event.
+    pub heard: usize,
+    /// How many more would have, had they not too many undelivered events.
+    pub missed: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct JobView {
+    pub id: WaitId,
+    pub card: CardId,
+    pub running: bool,
+    #[serde(flatten)]
+    pub log: JobLog,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Warned {
+    pub was_warned: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

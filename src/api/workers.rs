@@ -1,4 +1,4 @@
-//! The private protocol between the daemon and its workers. A host outlives an upgrade, so a new
+//! The private protocol between the daemon and its workers. A host or a job outlives an upgrade, so a new
 //! daemon must go on reading what the previous release sends, and new fields need defaults.
 
 use std::path::PathBuf;
@@ -23,6 +23,8 @@ pub const FRAME_BYTES: usize = 4 * 1024 * 1024;
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Runner,
+    /// Runs one job's command.
+    Job,
     Host,
     /// A host for a session in a person's terminal.
     Relay,
@@ -37,9 +39,9 @@ pub enum Role {
 display_as_in_json!(Role);
 
 impl Role {
-    /// Only a worker that holds a conversation keeps running without the daemon.
+    /// Only a worker that holds a conversation or a job keeps running without the daemon.
     pub fn outlives_daemon(self) -> bool {
-        matches!(self, Self::Host | Self::Relay)
+        matches!(self, Self::Host | Self::Relay | Self::Job)
     }
 }
 
@@ -75,6 +77,8 @@ pub enum Up {
     /// Terminal news with a serial. A relay resends it at each connection until it is acknowledged.
     NumberedNews(u64, TerminalNews),
     Update(Update),
+    /// A job's latest line. It is shown, and not stored.
+    LastLine(String),
     Notified(Receipt),
     Probed(Value),
     /// The worker is about to exit, and has left no process behind.
@@ -89,6 +93,7 @@ pub enum Down {
     Assign(Assignment),
     Order(HostOrder),
     Watch(WatchOrder),
+    Job(JobOrder),
     /// The wait's update with this `seq` is stored.
     Stored {
         wait: WaitId,
@@ -171,4 +176,13 @@ pub struct WatchOrder {
     /// This and `checkpoint` are from the last stored update, or else 0 and null.
     pub seq: u64,
     pub checkpoint: Value,
+}
+
+/// The order to run a job's command. A worker that has had it before ignores it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct JobOrder {
+    pub watch: WatchOrder,
+    /// The job's directory must be inside one of these.
+    pub roots: Vec<PathBuf>,
+    pub timeout_ms: Option<u64>,
 }

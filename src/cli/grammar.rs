@@ -16,6 +16,8 @@ use super::commands::projects::ProjectsVerb;
 use super::commands::run::RunArguments;
 use super::commands::waits::actions::ActionsVerb;
 use super::commands::waits::any_kind::{CancelArguments, WaitsArguments};
+use super::commands::waits::emit::EmitArguments;
+use super::commands::waits::jobs::JobVerb;
 use super::commands::waits::monitors::MonitorVerb;
 use super::commands::waits::when::When;
 use crate::client::failure::Failure;
@@ -27,20 +29,19 @@ const GUIDE: &str = "\
 If you are an agent, do not poll or sleep. Arm a wait, then END YOUR TURN. Stib resumes your
 conversation when something happens, even after a reboot.
 
+  Run a long command of your own, or a server (what you start in any other way ends with your turn):
+    stib job start --allow-unsandboxed --cmd 'make test'
+    stib job start --allow-unsandboxed --cmd 'npm run dev' --ready 'Listening on'
   Wait for GitHub Actions on the commit that you pushed:
     stib actions watch
-  Wait for a time, or for a file:
-    stib when time 2h
-    stib when file build/done
-  Wait for another agent's card:
-    stib monitor watch-card 905 --until done
-  Wait for anything that a command can see:
-    stib monitor add --cmd './deploy-status' --match 'ready|failed' \\
-        --interval 30s --once --description 'the deploy' --allow-unsandboxed
+  Wait for something on this machine, or for other cards:
+    stib when time 2h                  stib when port 5432        stib when unit backup
+    stib when file build/done          stib when exit 48213       stib when event deployed
+    stib when log app.log --match ERROR                           stib when card 905 906
+  Wait for anything else that a command can see:
+    stib monitor add --cmd './deploy-status --check' --until-success --allow-unsandboxed
 
-  That command runs every interval. Each line that it prints is an event, and so is a new
-  failure. So print nothing until there is news, or use --on-change or --match REGEX.
-
+  stib job logs 7 --tail 50  a job's output
   stib waits                 what is armed on your card
   stib cancel 7              end a wait that you no longer need
   stib why                   what is queued, and what holds it back
@@ -78,14 +79,19 @@ pub struct Cli {
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
 pub enum Verb {
-    /// Be woken at a time, or when something happens on this machine
+    /// Run a long command or a server that outlives your turn, and be woken with its result
+    #[command(subcommand)]
+    Job(JobVerb),
+    /// Be woken by a time, a file, a log, a process, a port, a unit, an event or other cards
     #[command(subcommand)]
     When(When),
+    /// Send an event to the cards that wait for it with `stib when event`
+    Emit(EmitArguments),
     /// List the waits that are armed, and what each last saw
     Waits(WaitsArguments),
     /// End waits of any kind, and drop their undelivered events; this wakes nobody
     Cancel(CancelArguments),
-    /// Wait for what a command can see, or for another card
+    /// Wait for what only a repeated command can see
     #[command(subcommand)]
     Monitor(MonitorVerb),
     /// Wait for GitHub Actions to finish, and get the verdict with the lines that explain it
@@ -185,7 +191,8 @@ Examples:
     #[command(after_help = "\
 A session becomes a card when it first arms a wait. Follow-ups reach it in its terminal while that
 is open, and resume it without one afterwards. The verbs that read or watch will need no approval;
-`monitor add` still does. Your other settings are kept. Run this again after you update Stib.
+those that run a command or pass on text, such as `job start`, still do. Your other settings are kept.
+Run this again after you update Stib.
 
 Examples:
   stib setup claude
@@ -256,7 +263,7 @@ Examples:
     Status,
     /// Copy all of the daemon's state into one file, while it runs
     Backup(BackupArguments),
-    /// Watch a small script agent arm a monitor, exit and be woken
+    /// Watch a small script agent start a job, exit, and be woken with its failure
     Demo,
 }
 

@@ -18,7 +18,7 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::agents;
-use crate::cli::commands::waits::{any_kind, when};
+use crate::cli::commands::waits::{any_kind, emit, jobs, when};
 use crate::client::failure;
 use crate::client::failure::Failure;
 use crate::client::settings::Settings;
@@ -111,6 +111,8 @@ fn perform(verb: Verb, output: Output) -> Outcome {
             timeout,
         } => conversation::wait(card.required()?, until, timeout),
         Verb::Why { card } => why::why(card.or_own()?),
+        Verb::Job(verb) => jobs::perform(verb, output),
+        Verb::Emit(arguments) => emit::emit(arguments),
         Verb::When(arguments) => when::arm(arguments),
         Verb::Waits(arguments) => any_kind::waits(arguments),
         Verb::Cancel(arguments) => any_kind::cancel(arguments),

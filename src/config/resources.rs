@@ -1,4 +1,4 @@
-//! `[resources]`: what the scope of one monitor, or of one agent, may take of the machine.
+//! `[resources]`: what the scope of one monitor, job or agent may take of the machine.
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -17,6 +17,8 @@ pub struct Resources {
     #[serde(with = "AsWritten")]
     pub monitor: ResourceLimits,
     #[serde(with = "AsWritten")]
+    pub job: ResourceLimits,
+    #[serde(with = "AsWritten")]
     pub agent: ResourceLimits,
 }
 
@@ -26,6 +28,12 @@ impl Resources {
             A run that goes past its memory or task limit fails, with an event that names the limit. \
             These limits need systemd and cgroup v2, so a standalone daemon has none.";
         table(description, self.monitor)
+    }
+
+    pub fn job_table(&self) -> Table {
+        let description = "What one job may take of the machine, with all that it starts. Past its memory \
+            limit, the kernel kills the largest of its processes, and its event says so.";
+        table(description, self.job)
     }
 
     pub fn agent_table(&self) -> Table {

@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 use super::resources::Resources;
 use crate::model::limits::{
-    AgentLimits, DeliveryLimits, Key, Limits, MonitorLimits, PersonLimits, Retention, Table,
-    ToToml, WatchLimits, settings_table,
+    AgentLimits, DeliveryLimits, JobLimits, Key, Limits, MonitorLimits, PersonLimits, Retention,
+    Table, ToToml, WatchLimits, settings_table,
 };
 
 const COMMENT_WIDTH: usize = 80;
@@ -17,6 +17,7 @@ const COMMENT_WIDTH: usize = 80;
 #[serde(default, deny_unknown_fields)]
 pub struct ServiceConfig {
     monitors: MonitorLimits,
+    jobs: JobLimits,
     watches: WatchLimits,
     delivery: DeliveryLimits,
     agents: AgentLimits,
@@ -66,12 +67,14 @@ impl ServiceConfig {
     pub fn tables(&self) -> Vec<(&'static str, Table)> {
         vec![
             ("monitors", self.monitors.table()),
+            ("jobs", self.jobs.table()),
             ("watches", self.watches.table()),
             ("delivery", self.delivery.table()),
             ("agents", self.agents.table()),
             ("people", self.people.table()),
             ("retention", self.retention.table()),
             ("resources.monitor", self.resources.monitor_table()),
+            ("resources.job", self.resources.job_table()),
             ("resources.agent", self.resources.agent_table()),
             ("accounts", self.accounts.table()),
         ]
@@ -80,6 +83,7 @@ impl ServiceConfig {
     pub fn limits(&self) -> Limits {
         Limits {
             monitors: self.monitors.clone(),
+            jobs: self.jobs.clone(),
             watches: self.watches.clone(),
             delivery: self.delivery.clone(),
             agents: self.agents.clone(),

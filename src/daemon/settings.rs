@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use super::engine::AccountCheck;
 use crate::api::replies::Mode;
 use crate::api::workers::Role;
+use crate::config::resources::Resources;
 use crate::config::service::ServiceConfig;
 use crate::launch::permitted;
 use crate::model::ids::Uid;
@@ -63,11 +64,19 @@ impl SettingsFile {
 /// Warnings about settings that are valid, but will not do what their writer meant.
 fn warnings(config: &ServiceConfig) -> impl Iterator<Item = String> {
     let controllers = std::fs::read_to_string(CONTROLLERS).unwrap_or_default();
-    let (monitor, agent) = (config.resources.monitor, config.resources.agent);
+    let Resources {
+        monitor,
+        job,
+        agent,
+    } = config.resources;
     let limits = [
-        ("memory", "memory", monitor.memory.or(agent.memory)),
-        ("tasks", "pids", monitor.tasks.or(agent.tasks)),
-        ("cpu", "cpu", monitor.cpu.or(agent.cpu)),
+        (
+            "memory",
+            "memory",
+            monitor.memory.or(job.memory).or(agent.memory),
+        ),
+        ("tasks", "pids", monitor.tasks.or(job.tasks).or(agent.tasks)),
+        ("cpu", "cpu", monitor.cpu.or(job.cpu).or(agent.cpu)),
     ];
     let unenforced = limits
         .into_iter()
@@ -138,6 +147,7 @@ impl Settings {
         let resources = &self.current.borrow().resources;
         match role {
             Role::Runner => resources.monitor,
+            Role::Job => resources.job,
             Role::Host => resources.agent,
             Role::Relay | Role::Watcher | Role::Poller | Role::OneShot => ResourceLimits::default(),
         }

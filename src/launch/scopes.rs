@@ -246,6 +246,7 @@ impl Scopes {
 fn kind_and_slice(role: Role) -> (&'static str, &'static str) {
     match role {
         Role::Runner => ("monitor", "stib-monitors.slice"),
+        Role::Job => ("job", "stib-jobs.slice"),
         Role::Host => ("agent", "stib-agents.slice"),
         Role::Relay => ("session", "stib-agents.slice"),
         Role::Watcher => ("watcher", "stib-monitors.slice"),

@@ -1,4 +1,4 @@
-//! SHA-256 digests of lines of text.
+//! SHA-256 digests.
 
 use sha2::{Digest, Sha256};
 
@@ -23,4 +23,13 @@ pub fn digest(lines: &[impl AsRef<str>]) -> String {
     let mut digest = LineDigest::default();
     lines.iter().for_each(|line| digest.add(line.as_ref()));
     digest.finish()
+}
+
+/// The first 64 bits of the SHA-256 of `bytes`. Checkpoints hold these, so they must never change.
+pub fn short_digest(bytes: &[u8]) -> u64 {
+    let digest = Sha256::digest(bytes);
+    digest
+        .iter()
+        .take(8)
+        .fold(0, |sum, byte| sum << 8 | u64::from(*byte))
 }

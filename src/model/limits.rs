@@ -29,9 +29,9 @@ pub const LABEL_CHARS: usize = 200;
 pub const CONVERSATION_BYTES: usize = 4 * KIB;
 /// A command is one argument of `sh`, which Linux caps at 128 KiB.
 pub const COMMAND_BYTES: usize = 64 * KIB;
-/// A runner holds its pattern in memory.
+/// A worker holds its pattern in memory.
 pub const PATTERN_BYTES: usize = KIB;
-pub const COMPILED_PATTERN_BYTES: usize = MIB;
+pub const COMPILED_PATTERN_BYTES: usize = 4 * MIB;
 /// The start of an agent's last reply is kept in its card; all of it is in the transcript.
 pub const REPLY_BYTES: usize = 4 * KIB;
 /// An agent's open request and its background tasks are kept in its card.
@@ -58,11 +58,14 @@ pub const TRANSCRIPT_BYTES: u64 = 8 * MIB as u64;
 pub const HISTORY_ENTRIES: usize = 50;
 pub const REMEMBERED_RUNS: usize = 10;
 pub const REQUEST_BYTES: usize = 2 * MIB;
+/// The daemon kills a job that outlasts this, so no job may be given longer to stop.
+pub const LONGEST_JOB_STOP: Duration = Duration::from_secs(60);
 
 /// The limits that the configuration can set.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Limits {
     pub monitors: MonitorLimits,
+    pub jobs: JobLimits,
     pub watches: WatchLimits,
     pub delivery: DeliveryLimits,
     pub agents: AgentLimits,
@@ -177,6 +180,22 @@ settings_table! {
         backlog_events: usize = 5000 => "positive",
         /// A monitor with this many bytes of undelivered events pauses until they are delivered.
         backlog_bytes: usize = 4 * MIB => "positive",
+    }
+}
+
+settings_table! {
+    /// Limits on jobs. A job keeps those with which it started.
+    JobLimits {
+        /// How many jobs a card may have.
+        per_card: usize = 8 => "count",
+        /// How many of a job's last lines its event has, unless --tail is given. At most 200.
+        tail: usize = 15 => "count",
+        /// A job's log keeps this many bytes of the start of its output, and as many of the end.
+        log_bytes: usize = 32 * MIB => "positive",
+        /// How long a job's log is kept after its last line. "off" keeps it for ever.
+        keep_logs: Option<Duration> = Some(30 * DAY) => "duration_or_off",
+        /// How long a job's processes have between SIGTERM and SIGKILL. At most "1m".
+        stop_timeout: Duration = Duration::from_secs(5) => "duration",
     }
 }
 

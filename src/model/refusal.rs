@@ -9,10 +9,12 @@ use super::wait::family::Family;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error(
-        "a monitor's command cannot use Stib. To wait for another card, have the agent arm a card \
-         watch instead: stib monitor watch-card REF"
+        "a monitor's command cannot use Stib. To wait for another card, have the agent run this \
+         instead: stib when card REF"
     )]
     InsideMonitor,
+    #[error("of Stib's verbs, a job may use only `stib emit`. Have the agent run this command")]
+    InsideJob,
     #[error(
         "STIB_NONCE is not that of an agent that is running as you. If you are not an agent that \
          Stib started, unset STIB_NONCE"
@@ -105,10 +107,16 @@ pub enum Refusal {
     #[error("a card cannot wait for itself. End your turn instead")]
     WaitSelf,
     #[error(
-        "a monitor's command runs outside the agent's sandbox, with all of its owner's \
-         permissions. If that is intended, add --allow-unsandboxed"
+        "a {}'s command runs outside the agent's sandbox, with all of its owner's \
+         permissions. If that is intended, add --allow-unsandboxed", .0.noun()
     )]
-    UnsandboxedAckRequired,
+    UnsandboxedAckRequired(Family),
+    #[error("the job did not start: {0}")]
+    JobStartFailed(String),
+    #[error(
+        "there is no log of a job {0}. `stib waits` shows the jobs that run, and a job's event has its id"
+    )]
+    JobLogNotFound(WaitId),
     #[error("the interval must be from {min} to {max}, not {given}. Try --interval {nearest}")]
     IntervalInvalid {
         given: String,
@@ -160,7 +168,7 @@ pub enum Refusal {
     #[error("card {} waits, itself or through others, for this one to be done, so neither would ever be. Use --until settled", .0.tag())]
     WatchCycle(CardId),
     #[error(
-        "{0} of the cards that you started are not yet done, which is the limit. Watch them with `stib monitor watch-card REF --until done`, and end your turn"
+        "{0} of the cards that you started are not yet done, which is the limit. Wait for them with `stib when card`, and end your turn"
     )]
     DelegationLimit(usize),
     #[error(
@@ -252,7 +260,9 @@ pub enum Refusal {
 impl Refusal {
     pub fn code(&self) -> &'static str {
         match self {
-            Self::InsideMonitor | Self::NonceUnknown | Self::CallerUnseen => "UNAUTHENTICATED",
+            Self::InsideMonitor | Self::InsideJob | Self::NonceUnknown | Self::CallerUnseen => {
+                "UNAUTHENTICATED"
+            }
             Self::NotThisDaemonsUser
             | Self::SelfScope(_)
             | Self::PersonOnly(_)
@@ -297,28 +307,30 @@ impl Refusal {
                 "ANSWER_INVALID"
             }
             Self::WaitSelf => "WAIT_SELF",
-            Self::UnsandboxedAckRequired => "MONITOR_UNSANDBOXED_ACK_REQUIRED",
+            Self::UnsandboxedAckRequired(_) => "MONITOR_UNSANDBOXED_ACK_REQUIRED",
+            Self::JobStartFailed(_) => "JOB_START_FAILED",
+            Self::JobLogNotFound(_) => "WAIT_NOT_FOUND",
             Self::IntervalInvalid { .. } => "MONITOR_INTERVAL_INVALID",
             Self::CwdOutsideCard { .. } => "MONITOR_CWD_OUTSIDE_CARD",
             Self::WaitLimit(family, _) => match family {
                 Family::Monitor => "MONITOR_LIMIT_REACHED",
                 Family::CardWatch => "CARD_WATCH_LIMIT_REACHED",
                 Family::Actions => "ACTIONS_WATCH_LIMIT_REACHED",
-                Family::When => "WAIT_LIMIT_REACHED",
+                Family::When | Family::Job => "WAIT_LIMIT_REACHED",
             },
             Self::WaitInvalid(_) => "WAIT_INVALID",
             Self::CardUnwakeable { family, .. } => match family {
                 Family::Monitor => "MONITOR_CARD_INACTIVE",
                 Family::CardWatch => "CARD_WATCH_CARD_INACTIVE",
                 Family::Actions => "ACTIONS_WATCH_CARD_INACTIVE",
-                Family::When => "WAIT_CARD_INACTIVE",
+                Family::When | Family::Job => "WAIT_CARD_INACTIVE",
             },
             Self::PatternInvalid(_) => "MONITOR_MATCH_INVALID",
             Self::WaitNotFound(wanted, _) | Self::WaitOfOtherKind { wanted, .. } => match wanted {
                 Family::Monitor => "MONITOR_NOT_FOUND",
                 Family::CardWatch => "CARD_WATCH_NOT_FOUND",
                 Family::Actions => "ACTIONS_WATCH_NOT_FOUND",
-                Family::When => "WAIT_NOT_FOUND",
+                Family::When | Family::Job => "WAIT_NOT_FOUND",
             },
             Self::WatchSelf => "CARD_WATCH_SELF",
             Self::WatchTargetNotFound(_) => "CARD_WATCH_TARGET_NOT_FOUND",

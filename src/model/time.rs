@@ -105,6 +105,17 @@ pub fn format_duration(duration: Duration) -> String {
     if text.is_empty() { "0s".into() } else { text }
 }
 
+/// How long something took, in its two largest units, such as `3m12s`.
+pub fn format_elapsed(elapsed: Duration) -> String {
+    let ms = millis(elapsed);
+    let unit = match ms {
+        0..1000 => 1,
+        1000..3_600_000 => 1000,
+        _ => 60_000,
+    };
+    format_duration(Duration::from_millis(ms - ms % unit))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,6 +5,7 @@
 
 macro_rules! register {
     ($($source:ty),* $(,)?) => {
+        use $crate::model::limits::Limits;
         use $crate::model::refusal::Refusal;
         use $crate::model::wait::source::{Plan, read_options};
         use $crate::sources::source::{Source, Verb, Watcher};
@@ -12,9 +13,9 @@ macro_rules! register {
         pub const VERBS: &[Verb] = &[$(<$source>::VERB),*];
 
         /// Checks the options of a new wait. A kind that is not registered is refused.
-        pub fn plan(kind: &str, options: &serde_json::Value, directory: &std::path::Path) -> Result<Plan, Refusal> {
+        pub fn plan(kind: &str, options: &serde_json::Value, directory: &std::path::Path, limits: &Limits) -> Result<Plan, Refusal> {
             $(if kind == <$source>::VERB.kind {
-                return <$source>::plan(read_options(kind, options)?, directory);
+                return <$source>::plan(read_options(kind, options)?, directory, limits);
             })*
             let kind = $crate::model::text::shorten(kind, 40);
             Err(Refusal::WaitInvalid(format!(

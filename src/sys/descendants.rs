@@ -31,6 +31,15 @@ pub fn children() -> Vec<Stat> {
         .collect()
 }
 
+/// Sends each of `signals` to every descendant.
+pub fn signal(signals: &[Signal]) {
+    for descendant in descendants() {
+        for signal in signals {
+            process::signal(descendant.id, *signal);
+        }
+    }
+}
+
 /// Kills and reaps every descendant. Returns whether none is left.
 pub fn clear() -> bool {
     let childless = || loop {

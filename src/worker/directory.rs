@@ -59,6 +59,13 @@ fn first_existing(wanted: &Path, substitutes: &Substitutes) -> io::Result<Option
     Ok(None)
 }
 
-fn resolve(folder: &Path) -> io::Result<PathBuf> {
+/// Whether a resolved `directory` is in one of `roots`. A link may have been put in its path since the
+/// daemon checked it.
+pub fn is_inside(directory: &Path, roots: &[PathBuf]) -> bool {
+    let mut roots = roots.iter().filter_map(|root| root.canonicalize().ok());
+    roots.any(|root| directory.starts_with(root))
+}
+
+pub fn resolve(folder: &Path) -> io::Result<PathBuf> {
     folder.canonicalize().context(folder.display())
 }

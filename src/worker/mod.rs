@@ -1,12 +1,13 @@
 //! The workers, which do all that needs a person's identity, as that person, each in its own scope.
 //!
-//! The daemon always starts `stib-worker`. Runners and hosts stay resident in numbers, so that
+//! The daemon always starts `stib-worker`. Runners, jobs and hosts stay resident in numbers, so that
 //! program holds only their code. For the roles that need TLS, D-Bus, WebSockets or GitHub, it
 //! replaces itself with `stib-worker-full`.
 
 mod directory;
 mod environment;
 mod host;
+mod job;
 mod link;
 pub mod notifier;
 pub mod one_shot;
@@ -44,6 +45,7 @@ pub fn main() -> ExitCode {
         isolate(pass)?;
         match pass.role {
             Role::Runner => runner::serve(pass),
+            Role::Job => job::serve(pass),
             Role::Host => host::serve(pass),
             Role::Relay | Role::Watcher | Role::Poller | Role::OneShot => exec_full_program(pass),
         }
@@ -56,7 +58,7 @@ pub fn full_main(probe: one_shot::Probe) -> ExitCode {
         Role::Relay => relay::serve(pass),
         Role::Watcher | Role::Poller => watcher::serve(pass),
         Role::OneShot => one_shot::serve(pass, probe),
-        Role::Runner | Role::Host => Err(io::ErrorKind::Unsupported.into()),
+        Role::Runner | Role::Job | Role::Host => Err(io::ErrorKind::Unsupported.into()),
     })
 }
 

@@ -150,6 +150,10 @@ impl Tail {
         self.0.drain(..self.0.len().saturating_sub(STDERR_BYTES));
     }
 
+    pub fn bytes(&mut self) -> &[u8] {
+        self.0.make_contiguous()
+    }
+
     pub fn into_text(self) -> String {
         clean(&String::from_utf8_lossy(&Vec::from(self.0)))
     }

@@ -81,12 +81,7 @@ fn output_for(order: &RunOrder) -> Result<RunOutput, Exit> {
 fn start(order: &RunOrder, pass: &Pass) -> Result<(Child, bool), Exit> {
     let place = &order.directories;
     let (directory, has_lost_worktree) = directory::for_command(place).map_err(cannot_start)?;
-    // A symbolic link may have been put in the path since the monitor was armed.
-    let mut roots = place
-        .roots
-        .iter()
-        .filter_map(|root| root.canonicalize().ok());
-    if !roots.any(|root| directory.starts_with(root)) {
+    if !directory::is_inside(&directory, &place.roots) {
         return Err(Exit::OutsideCard);
     }
     let variables = environment::variables(&order.environment, pass).map_err(cannot_start)?;
@@ -112,7 +107,7 @@ impl Runner {
         self.is_exiting |= !self.link.is_connected() || self.terminations.read(|_| {});
     }
 
-    /// Runs one job. `None` if the runner has to exit before the run is over.
+    /// Does one run. `None` if the runner has to exit before the run is over.
     fn run(&mut self, order: &RunOrder, pass: &Pass) -> io::Result<Option<RunReport>> {
         let started = output_for(order).and_then(|output| {
             Ok((

@@ -57,6 +57,21 @@ impl ScopeLimits {
         }
     }
 
+    /// What the kernel has done to the scope that would explain a failure, in words.
+    pub fn cause_of_failure(&mut self) -> Option<String> {
+        let was_killed = self
+            .number("memory.events", "oom_kill ")
+            .is_some_and(|kills| kills > 0);
+        let limit = self
+            .take_exceeded()
+            .map(|limit| format!("it {}", Exit::OverLimit(limit)));
+        match (was_killed, limit) {
+            (true, Some(limit)) => Some(format!("out of memory: {limit}")),
+            (true, None) => Some("out of memory: the kernel killed one of its processes".into()),
+            (false, limit) => limit,
+        }
+    }
+
     /// Runs `start` with the highest OOM score. The kernel then kills the new process before the
     /// worker, which has to report the kill.
     pub fn with_highest_oom_score<T>(&self, start: impl FnOnce() -> T) -> T {

@@ -1,7 +1,7 @@
 //! The watcher: runs one source for one person's waits. It ends as soon as the daemon goes away, and
 //! the next one goes on from the stored checkpoints.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
@@ -15,20 +15,29 @@ use crate::api::updates::{Report, UpdateQueue};
 use crate::api::workers::{Down, Pass, Up, WatchOrder};
 use crate::model::environment::Environment;
 use crate::model::ids::WaitId;
+use crate::model::time::Moment;
 use crate::sources;
 use crate::sources::source::Watcher;
 use crate::sys::clock::Clock;
+use crate::sys::descriptors;
 
 /// A daemon of an earlier release sends orders that this program cannot read. By ending, the watcher
 /// has that daemon report the wait as failing.
 const FIRST_ORDER_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A wait is behind once it has this many updates that the daemon has not stored.
+const MAX_UNSTORED: usize = 3;
 
 struct Worker<'a> {
     pass: &'a Pass,
     link: Link,
     terminations: NonblockingReader,
     clock: Clock,
-    waits: BTreeMap<WaitId, (WatchOrder, UpdateQueue)>,
+    /// Boxed, since a map's nodes are about half empty.
+    waits: BTreeMap<WaitId, Box<(WatchOrder, UpdateQueue)>>,
+    /// When each wait's first update is to be sent, or sent again. An entry may be out of date.
+    due: BTreeSet<(Moment, WaitId)>,
+    changed: BTreeSet<WaitId>,
     is_leaving: bool,
 }
 
@@ -39,8 +48,12 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         terminations: NonblockingReader::for_signals(&[SIGTERM])?,
         clock: Clock::start(),
         waits: BTreeMap::new(),
+        due: BTreeSet::new(),
+        changed: BTreeSet::new(),
         is_leaving: false,
     };
+    // A source may hold descriptors for each of thousands of waits.
+    descriptors::raise_limit();
     worker.link.connect(pass, String::new())?;
     let deadline = Instant::now() + FIRST_ORDER_TIMEOUT;
     while worker.waits.is_empty() && !worker.is_leaving && Instant::now() < deadline {
@@ -53,12 +66,38 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
 }
 
 impl Worker<'_> {
-    /// Sends the updates that are due, for the first time or again.
+    /// Changes a wait's queue, and keeps its entry in `due` in step.
+    fn with_queue<T>(
+        &mut self,
+        id: WaitId,
+        change: impl FnOnce(&mut UpdateQueue, Moment) -> T,
+    ) -> Option<T> {
+        let (updates, now) = (&mut self.waits.get_mut(&id)?.1, self.clock.now().steady);
+        if let Some(before) = updates.resend_at() {
+            self.due.remove(&(before, id));
+        }
+        let was_behind = updates.unstored() >= MAX_UNSTORED;
+        let result = change(updates, now);
+        self.due.extend(updates.due(now).map(|at| (at, id)));
+        if updates.is_finished() || (was_behind && updates.unstored() < MAX_UNSTORED) {
+            self.changed.insert(id);
+        }
+        Some(result)
+    }
+
+    /// Sends the updates that are due, for the first time or again, while the daemon takes them.
     fn send_updates(&mut self) {
         let now = self.clock.now().steady;
-        for (_, updates) in self.waits.values_mut() {
-            if let Some(update) = updates.take_due(now) {
-                self.is_leaving |= self.link.send(&Up::Update(update.clone())).is_err();
+        while !self.link.is_behind()
+            && let Some((_, id)) = self
+                .due
+                .extract_if(..=(now, WaitId(i64::MAX)), |_| true)
+                .next()
+        {
+            if let Some(Some(update)) =
+                self.with_queue(id, |updates, now| updates.take_due(now).cloned())
+            {
+                self.is_leaving |= self.link.send(&Up::Update(update)).is_err();
             }
         }
     }
@@ -66,15 +105,17 @@ impl Worker<'_> {
     fn handle(&mut self, message: Down) {
         match message {
             Down::Watch(order) => {
-                let updates = UpdateQueue::new(&order);
-                self.waits.entry(order.id).or_insert((order, updates));
+                let (id, updates) = (order.id, UpdateQueue::new(&order));
+                self.waits.entry(id).or_insert(Box::new((order, updates)));
+                self.changed.insert(id);
             }
             Down::Stored { wait, seq } => {
-                if let Some((_, updates)) = self.waits.get_mut(&wait) {
-                    updates.acknowledge(seq, self.clock.now().steady);
-                }
+                self.with_queue(wait, |updates, now| updates.acknowledge(seq, now));
             }
-            Down::Unwatch(wait) => drop(self.waits.remove(&wait)),
+            Down::Unwatch(wait) => {
+                self.waits.remove(&wait);
+                self.changed.insert(wait);
+            }
             _ => self.is_leaving = true,
         }
     }
@@ -82,18 +123,29 @@ impl Worker<'_> {
 
 impl Watcher for Worker<'_> {
     fn waits(&self) -> Vec<&WatchOrder> {
-        let unfinished = self
-            .waits
-            .values()
-            .filter(|(_, updates)| !updates.is_finished());
-        unfinished.map(|(order, _)| order).collect()
+        self.waits.keys().filter_map(|id| self.wait(*id)).collect()
     }
 
-    fn report(&mut self, wait: WaitId, report: Report) {
-        if let Some((order, updates)) = self.waits.get_mut(&wait) {
-            order.checkpoint = report.checkpoint.clone();
-            updates.push(report);
+    fn wait(&self, id: WaitId) -> Option<&WatchOrder> {
+        let (order, updates) = &**self.waits.get(&id)?;
+        (!updates.is_finished()).then_some(order)
+    }
+
+    fn take_changed(&mut self) -> BTreeSet<WaitId> {
+        std::mem::take(&mut self.changed)
+    }
+
+    fn is_behind(&self, id: WaitId) -> bool {
+        (self.waits.get(&id)).is_some_and(|wait| wait.1.unstored() >= MAX_UNSTORED)
+    }
+
+    fn report(&mut self, id: WaitId, report: Report) {
+        if let Some(wait) = self.waits.get_mut(&id)
+            && !report.checkpoint.is_null()
+        {
+            wait.0.checkpoint = report.checkpoint.clone();
         }
+        self.with_queue(id, |updates, _| updates.push(report));
     }
 
     fn sleep(&mut self, descriptors: &[BorrowedFd], until: Option<Instant>) {
@@ -101,19 +153,15 @@ impl Watcher for Worker<'_> {
         if self.is_leaving {
             return;
         }
-        let resend = self
-            .waits
-            .values()
-            .filter_map(|(_, updates)| updates.resend_at())
-            .min();
-        let resend = resend.map(|at| Instant::now() + (at - self.clock.now().steady));
+        let due = self.due.first().filter(|_| !self.link.is_behind());
+        let due = due.map(|(at, _)| Instant::now() + (*at - self.clock.now().steady));
         let mut poll_set = self.link.poll_set();
         for descriptor in descriptors {
             poll_set.read(Some(*descriptor));
         }
         let slept = poll_set
             .read(self.terminations.fd())
-            .sleep(until.into_iter().chain(resend).min());
+            .sleep(until.into_iter().chain(due).min());
         for message in self.link.exchange() {
             self.handle(message);
         }

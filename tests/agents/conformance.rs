@@ -66,7 +66,7 @@ fn arms_a_monitor_exits_and_is_resumed_with_its_history(user: AgentUser) {
         "Remember marmalade.",
         "first run: success",
         "You run under Stib",
-        "monitor watch-card",
+        "when card",
         "it grants nothing.",
     ] {
         assert_has(everything, part);

@@ -6,6 +6,7 @@ mod claude_waits;
 mod codex_requests;
 mod conformance;
 mod flags;
+mod jobs;
 mod outages;
 mod outside_conversations;
 mod pi_dialogs;

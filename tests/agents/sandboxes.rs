@@ -19,7 +19,7 @@ fn assert_asks(user: &AgentUser, card: i64, prompt: &str) {
     user.answer(card, "deny");
 }
 
-fn sandboxed_claude() -> AgentUser {
+pub fn sandboxed_claude() -> AgentUser {
     let user = AgentUser::new(Claude);
     let sandbox = json!({"enabled": true, "failIfUnavailable": true});
     user.write(
@@ -29,7 +29,7 @@ fn sandboxed_claude() -> AgentUser {
     user
 }
 
-fn outside_claudes_sandbox(command: &str) -> String {
+pub fn outside_claudes_sandbox(command: &str) -> String {
     let call = json!({"command": command, "dangerouslyDisableSandbox": true});
     format!("TOOL: Bash {call}")
 }

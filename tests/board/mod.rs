@@ -1,6 +1,6 @@
 //! The board, card watches and notifications, through the real programs and a standalone daemon.
 
-mod card_checkouts;
+pub mod card_checkouts;
 mod columns;
 mod delegation;
 mod folders;

@@ -84,6 +84,6 @@ fn stib_inside_a_monitor_is_refused() {
     assert!(
         lines
             .iter()
-            .all(|line| line.contains("UNAUTHENTICATED") && line.contains("watch-card"))
+            .all(|line| line.contains("UNAUTHENTICATED") && line.contains("when card"))
     );
 }

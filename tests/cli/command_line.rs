@@ -63,7 +63,7 @@ fn a_blocked_wait_goes_on_through_a_restart() {
 fn each_monitor_example_in_the_help_works() {
     let stib = Standalone::new();
     let card = stib.idle_card();
-    stib.run("git init -q; git remote add origin .; ln -s /bin/true deploy-status");
+    stib.run("git init -q; git remote add origin .; ln -s /bin/true deploy-status; ln -s /bin/false healthcheck");
     let help = stib
         .run("stib --help; stib help monitor add")
         .replace("\\\n", "");
@@ -73,7 +73,16 @@ fn each_monitor_example_in_the_help_works() {
         .collect();
     assert_eq!(examples.len(), 4);
     let said = stib.as_agent(card, &examples.join("\n"));
-    assert_eq!(said.matches("first run: success").count(), 4, "{said}");
+    let outcomes = [
+        "Not armed",
+        "first run: not yet (exit status 1)",
+        "first run: success",
+    ];
+    assert_eq!(
+        outcomes.map(|words| said.matches(words).count()),
+        [1, 1, 2],
+        "{said}"
+    );
 }
 
 #[test]
@@ -94,7 +103,7 @@ fn bad_settings_are_refused_with_their_line() {
 fn the_demo_wakes_its_agent_and_cleans_up() {
     let stib = Standalone::new();
     let printed = stib.run("mkdir ~/tmp; TMPDIR=~/tmp stib demo");
-    assert_has(&printed, "The news: build 42 passed");
+    assert_has(&printed, "I will fix this: test_login.py");
     assert_eq!(stib.run("ls -A ~/tmp"), "");
     stib.until("! grep -qsa \"HOME=$HOME/tmp\" /proc/[0-9]*/environ");
 }

@@ -75,12 +75,19 @@ fn each_damaged_part_of_a_setup_is_found_and_setup_repairs_it() {
         ),
         (
             "claude",
-            "sed -i '/stib why/d'",
+            "sed -i '/stib when card/d'",
             ".claude/settings.json",
             "warning",
             "settings.json",
         ),
         ("codex", "rm", rules, "fault", "lacks"),
+        (
+            "codex",
+            "sed -i '/\"job\"/d'",
+            rules,
+            "warning",
+            "stib.rules",
+        ),
         (
             "codex",
             "sed -i 's,\"/,\"/old/,'",
@@ -90,7 +97,7 @@ fn each_damaged_part_of_a_setup_is_found_and_setup_repairs_it() {
         ),
         (
             "codex",
-            "sed -i /watch-card/d",
+            "sed -i '/job start/d'",
             ".codex/AGENTS.md",
             "warning",
             "AGENTS.md",

@@ -86,6 +86,6 @@ fn a_long_home_works_for_the_daemon_its_workers_and_the_demo() {
     assert_has(&person.await_follow_ups(card, 1)[0], "| news");
     assert_has(
         &person.run("TMPDIR=~ stib demo"),
-        "The news: build 42 passed",
+        "I will fix this: test_login.py",
     );
 }

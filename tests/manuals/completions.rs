@@ -16,6 +16,8 @@ fn bash_completes_verbs_options_and_values() {
     };
     assert_eq!(offered("stib mon"), "monitor");
     assert_eq!(offered("stib monitor watch"), "watch-card");
+    assert_eq!(offered("stib job start --qu"), "--quiet-for");
+    assert_eq!(offered("stib when po"), "port");
     assert_eq!(offered("stib monitor add --allow"), "--allow-unsandboxed");
     assert_eq!(offered("stib wait --until s"), "stopped settled");
 }

@@ -17,7 +17,7 @@ use stib::api::replies::{
     Tasks, Waited, Why,
 };
 use stib::api::varlink::DESCRIPTION;
-use stib::api::waits::{Armed, CancelledWaits, WaitDetail, WaitPage};
+use stib::api::waits::{Armed, CancelledWaits, Emitted, JobView, WaitDetail, WaitPage, Warned};
 
 /// As many as the largest enum has values, so that the examples cover them all.
 const EXAMPLES: usize = 9;
@@ -118,6 +118,9 @@ fn each_reply_has_just_the_published_fields() {
             "GetWaits" => through::<WaitPage>,
             "GetWait" => through::<WaitDetail>,
             "CancelWaits" => through::<CancelledWaits>,
+            "GetJob" => through::<JobView>,
+            "Emit" => through::<Emitted>,
+            "MarkWarned" => through::<Warned>,
             "ListWaits" => through::<WaitsByKind>,
             "AddMonitor" => through::<MonitorAdded>,
             "ShowMonitor" => through::<MonitorDetail>,

@@ -53,23 +53,60 @@ fn the_tools_are_an_agents_verbs_and_say_which_need_approval() {
             .filter(|tool| tool["annotations"][hint] == true);
         chosen.map(|tool| text(&tool["name"])).collect()
     };
-    assert_eq!((tools.len(), named("readOnlyHint").len()), (23, 11));
+    assert_eq!((tools.len(), named("readOnlyHint").len()), (32, 12));
     assert_eq!(
         named("destructiveHint"),
-        ["monitor_add", "run", "send", "stop"]
+        [
+            "job_start",
+            "when_log",
+            "when_unit",
+            "emit",
+            "monitor_add",
+            "run",
+            "send",
+            "stop"
+        ]
     );
     let schema =
         |name: &str| &tools.iter().find(|tool| tool["name"] == name).unwrap()["inputSchema"];
-    assert_eq!(
-        schema("monitor_add")["required"],
-        json!(["cmd", "interval"])
-    );
+    assert_eq!(schema("monitor_add")["required"], json!(["cmd"]));
     assert_eq!(
         schema("monitor_add")["properties"]["once"]["type"],
         "boolean"
     );
     assert!(schema("monitor_watch_card")["properties"]["card"].is_object());
     assert!(schema("run")["properties"]["allow_monitors"].is_null());
+}
+
+#[test]
+fn a_job_a_group_and_an_event_go_through_the_tools() {
+    let stib = Standalone::new();
+    let card = stib.start("echo export STIB_NONCE=$STIB_NONCE STIB_CARD=1 >~/agent; await never");
+    let others = [stib.start("await never"), stib.start("await never")];
+    let agent = stib.with_prelude(&stib.until("grep . ~/agent"));
+    let as_agent = |name: &str, arguments| {
+        let results = ask(
+            &agent,
+            &[("tools/call", json!({"name": name, "arguments": arguments}))],
+        );
+        text(&results[0]["content"][0]["text"]).to_owned()
+    };
+    let started = as_agent(
+        "job_start",
+        json!({"cmd": "seq 1000", "allow_unsandboxed": true, "tail": 1}),
+    );
+    assert_has(&started, "Started job 1");
+    stib.until_card(card, |card| card["queuedEvents"] == 1);
+    assert!(as_agent("job_logs", json!({"id": 1})).starts_with("801\n802\n"));
+    let cards = format!("{} {}", others[0], others[1]);
+    assert_has(
+        &as_agent("when_card", json!({"cards": cards})),
+        "when cards 2, 3 are done",
+    );
+    assert_has(
+        &as_agent("emit", json!({"name": "built", "text": "-v"})),
+        "heard by 0 waits",
+    );
 }
 
 #[test]

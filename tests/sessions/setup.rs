@@ -180,7 +180,7 @@ fn what_a_read_only_file_lacks_is_printed_and_the_rest_is_installed() {
             (named.as_str(), stib.run(&format!("cat {file}"))),
             (file, own.into())
         );
-        assert_has(addition, "stib monitor watch-card");
+        assert_has(addition, "stib job start");
         assert_has(&stib.run(&format!("stib setup {agent}")), addition);
         stib.run(&format!("test -e {installed}"));
 

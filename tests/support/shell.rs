@@ -36,6 +36,11 @@ pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
+/// Shell code that holds a command until the test makes the file `~/NAME`.
+pub fn until_file(name: &str) -> String {
+    format!("until [ -e ~/{name} ]; do sleep 0.02; done")
+}
+
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text}");
@@ -243,6 +248,33 @@ impl Shell {
         let ran = self.try_run(&script);
         assert!([0, 4].contains(&ran.code), "{ran:?}");
         serde_json::from_str::<Value>(&ran.out).unwrap()["data"].clone()
+    }
+
+    /// Starts a job as a person, and returns its id.
+    #[track_caller]
+    pub fn job(&self, card: i64, command: &str, options: &str) -> i64 {
+        let started = self.stib(&format!(
+            "job start --card {card} --allow-unsandboxed --cmd {} {options}",
+            quote(command)
+        ));
+        assert_eq!(started["armed"], true, "{started}");
+        started["id"].as_i64().unwrap()
+    }
+
+    /// Waits until the card is done, and returns all of its follow-ups.
+    #[track_caller]
+    pub fn heard_when_done(&self, card: i64) -> String {
+        assert_eq!(self.wait(card, "done")["done"], true);
+        self.follow_ups(card).concat()
+    }
+
+    /// Waits until the card's follow-ups have `text`, and returns all of them.
+    #[track_caller]
+    pub fn await_heard(&self, card: i64, text: &str) -> String {
+        eventually(|| match self.follow_ups(card).concat() {
+            heard if heard.contains(text) => Ok(heard),
+            heard => Err((heard, self.try_run(&format!("stib why {card}")).out)),
+        })
     }
 
     /// Arms a card watch as a person, and returns its id.

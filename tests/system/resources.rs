@@ -7,6 +7,7 @@ use crate::support::test_bed::{SOURCE_DIR, host, mounted_folder};
 const LIMITS: &str = "
 resources.monitor = {memory = '32M', tasks = 16, cpu = '80%'}
 resources.agent.memory = '48M'
+resources.job.memory = '40M'
 monitors.first_run_margin = '5m'
 ";
 
@@ -34,6 +35,10 @@ until grep -qs neighbour inbox.1; do sleep 0.2; done
 cat inbox.1
 start 'exec tail /dev/zero'
 stib wait 2 --json
+start true
+stib job start --card 3 --allow-unsandboxed --cmd 'echo growing; exec tail /dev/zero' >/dev/null
+stib wait 3 --until done >/dev/null
+grep -a -A1 '^! ' inbox.3 | sed 's/^/job: /'
 "#;
 
 #[test]
@@ -58,5 +63,11 @@ fn what_goes_past_a_limit_fails_alone_and_the_limit_is_named() {
     );
     assert_eq!(data_lines(&said), ["the neighbour is well"]);
     assert_has(&said, "went past its memory limit of 48 MiB");
+    assert_has(&said, "job: ! killed by signal 9 after ");
+    assert_has(
+        &said,
+        "; out of memory: it went past its memory limit of 40 MiB. Log: ",
+    );
+    assert_has(&said, "job: | growing");
     assert_has(&said, "restarts: 0\ncpu: 80000 100000");
 }

@@ -97,3 +97,26 @@ fn one_user_neither_sees_nor_touches_anothers_card() {
         .refused("monitor list", "UNAUTHENTICATED");
     assert_eq!(alice.with_prelude(&with_nonce).stib("status")["card"], card);
 }
+
+#[test]
+#[ignore = "needs the test bed; run tests/real-system.sh"]
+fn an_emit_reaches_only_the_cards_that_its_sender_could_write_to() {
+    let bed = TestBed::with_service("");
+    let (alice, bob) = (bed.person("alice"), bed.person("bob"));
+    let card = alice.idle_card();
+    alice.stib("when event go --card 1");
+    bob.refused("emit go --project APP", "PROJECT_NOT_FOUND");
+    alice.stib("projects add-member bob");
+    for stranger in [&bob, &bed.root] {
+        assert_eq!(stranger.stib("emit go unheard --project APP")["heard"], 0);
+    }
+    assert!(alice.stib("when event go --once --card 1")["lastEmit"].is_null());
+
+    alice.stib("cards share 1 bob");
+    assert_eq!(bob.stib("emit go --project APP")["heard"], 2);
+    assert!(
+        !alice
+            .await_heard(card, "! go, from bob")
+            .contains("unheard")
+    );
+}

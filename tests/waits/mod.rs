@@ -1,10 +1,16 @@
-//! What holds for every kind of wait, and `stib when time` and `stib when file`.
+//! What holds for every kind of wait, and the verbs of `stib when`.
 
+mod cards;
+mod event;
 mod every_kind;
 mod file;
 mod file_paths;
 mod interfaces;
+mod log;
+mod log_rotation;
+mod process_and_port;
 mod time;
+mod until_success;
 
 use serde_json::Value;
 
@@ -12,7 +18,7 @@ use crate::support::shell::{Shell, notices};
 
 /// Runs `stib when` as a person, checks that it armed a wait, and returns that wait's id.
 #[track_caller]
-fn arm(stib: &Shell, card: i64, arguments: &str) -> i64 {
+pub fn arm(stib: &Shell, card: i64, arguments: &str) -> i64 {
     let armed = stib.stib(&format!("when {arguments} --card {card}"));
     assert_eq!(armed["armed"], true, "{armed}");
     armed["id"].as_i64().unwrap()
@@ -21,8 +27,7 @@ fn arm(stib: &Shell, card: i64, arguments: &str) -> i64 {
 /// Waits until the card is done, and returns the notices of all its follow-ups.
 #[track_caller]
 fn final_notices(stib: &Shell, card: i64) -> Vec<String> {
-    assert_eq!(stib.wait(card, "done")["done"], true);
-    let follow_ups = stib.follow_ups(card).concat();
+    let follow_ups = stib.heard_when_done(card);
     notices(&follow_ups).into_iter().map(String::from).collect()
 }
 

@@ -18,8 +18,8 @@ const INSTRUCTIONS: [&str; 2] = ["AGENTS.override.md", "AGENTS.md"];
 const BEGIN: &str = "<!-- From `stib setup codex`, which rewrites this up to the next comment. -->";
 const END: &str = "<!-- End of what `stib setup codex` has added. -->";
 const SANDBOX_ADVICE: &str = "\
-The sandbox lets through the `stib` commands that read or watch. Run `stib monitor add` with \
-escalated permissions.";
+Run `stib job start`, `when log`, `when unit`, `emit` and `monitor add` with escalated permissions. \
+The sandbox lets the others through.";
 
 pub const INSTALLER: Installer = Installer {
     folder: home,

@@ -20,7 +20,8 @@ use crate::model::text::shorten;
 use crate::sources;
 use crate::sys::{self, paths};
 
-const READ_ONLY_VERBS: [&str; 11] = [
+const READ_ONLY_VERBS: [&str; 12] = [
+    "job logs",
     "waits",
     "waits show",
     "status",
@@ -34,8 +35,11 @@ const READ_ONLY_VERBS: [&str; 11] = [
     "actions status",
 ];
 /// The sources' verbs come from their registry.
-const CHANGING_VERBS: [&str; 10] = [
+const CHANGING_VERBS: [&str; 13] = [
     "when time",
+    "when card",
+    "when event",
+    "emit",
     "cancel",
     "monitor add",
     "monitor remove",
@@ -46,9 +50,10 @@ const CHANGING_VERBS: [&str; 10] = [
     "send",
     "stop",
 ];
-/// The arguments that tools do not offer, because they block or only a person may give them.
-const OMITTED_ARGUMENTS: [&str; 9] = [
+/// The arguments that tools do not offer, because they block, need a list, or are only for a person.
+const OMITTED_ARGUMENTS: [&str; 10] = [
     "help",
+    "program",
     "follow",
     "wait",
     "card",
@@ -58,9 +63,11 @@ const OMITTED_ARGUMENTS: [&str; 9] = [
     "can_delegate",
     "automation",
 ];
+/// A tool has no pipe to cut a log with, and a whole one could fill the agent's context.
+const JOB_LOG_LINES: usize = 200;
 const INSTRUCTIONS: &str = "\
-Do not poll or sleep to wait for something. Arm a wait with a when_ tool, actions_watch, \
-monitor_watch_card or monitor_add, and end your turn: Stib resumes this conversation when it happens, even after a reboot.";
+Do not poll or sleep to wait for something. Run a long command with job_start, or arm a wait with a \
+when_ tool, actions_watch or monitor_add, and end your turn: Stib resumes this conversation when it happens, even after a reboot.";
 
 struct Verb {
     /// The verb's full name, such as `monitor add`.
@@ -158,6 +165,9 @@ impl Verb {
     /// The command line for a tool call. No value can turn into an option, or into the `-` that
     /// means stdin.
     fn command_line(&self, mut given: JsonObject) -> Result<Vec<String>, String> {
+        if self.path == "job logs" {
+            given.entry("tail").or_insert(JOB_LOG_LINES.into());
+        }
         let mut command_line: Vec<String> = self.path.split(' ').map(String::from).collect();
         for argument in self.parameters() {
             let name = parameter_name(argument);

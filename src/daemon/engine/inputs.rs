@@ -12,6 +12,7 @@ use crate::api::workers::{Down, Up};
 use crate::launch::Label;
 use crate::model::card::progress::host::WorkerExit;
 use crate::model::ids::{ProcessId, Uid, WorkerId};
+use crate::model::limits::Limits;
 use crate::model::refusal::Refusal;
 use crate::model::step::TimeZones;
 use crate::model::wait::source::Plan;
@@ -78,7 +79,7 @@ pub struct MachineInfo {
     pub can_run_as: AccountCheck,
     pub time_zones: TimeZones,
     /// Checks a wait's options, given its kind and directory. The engine's only link to sources.
-    pub plan_source: fn(&str, &Value, &Path) -> Result<Plan, Refusal>,
+    pub plan_source: fn(&str, &Value, &Path, &Limits) -> Result<Plan, Refusal>,
 }
 
 /// The outputs of one batch. They are performed only once it is committed.

@@ -9,6 +9,7 @@ use crate::api::calls::Call;
 use crate::model::ids::Uid;
 use crate::model::text::count;
 use crate::model::time::{DAY, Moment, Now};
+use crate::model::wait::event::EMIT_MEMORY;
 use crate::store::StoreError;
 
 /// Due cards are taken a few at a time, so that calls are answered in between.
@@ -144,8 +145,12 @@ impl Engine {
         self.start_runs()?;
         self.apply_cross_card_effects()?;
         self.start_deferred()?;
-        for watcher in self.watchers.start_due(&mut self.ids, steady) {
-            self.workers.launch(watcher, &mut self.batch.outputs);
+        let watchers = self.watchers.start_due(&mut self.ids, steady);
+        for worker in watchers
+            .into_iter()
+            .chain(self.jobs.start_due(&mut self.ids))
+        {
+            self.workers.launch(worker, &mut self.batch.outputs);
         }
         for task in self
             .one_shot_tasks
@@ -169,15 +174,22 @@ impl Engine {
         self.feed.publish(&self.store, &mut self.batch.outputs);
     }
 
-    /// Deletes old history and transcripts. Runs at startup and then at most daily, and never wakes
+    /// Deletes old emits, jobs, history and transcripts. Runs at startup and then at most daily, and never wakes
     /// the daemon by itself.
     fn prune(&mut self) -> Result<(), StoreError> {
         if self.pruned_at.is_some_and(|at| at + DAY > self.now.steady) {
             return Ok(());
         }
         self.pruned_at = Some(self.now.steady);
-        let retention = self.limits.retention.logs;
-        let Some(before) = retention.and_then(|span| self.now.wall.checked_sub(span).ok()) else {
+        let wall = self.now.wall;
+        let ago = |span: Option<Duration>| wall.checked_sub(span?).ok();
+        if let Some(before) = ago(Some(EMIT_MEMORY)) {
+            self.store.prune_emits(before)?;
+        }
+        if let Some(before) = ago(self.limits.jobs.keep_logs) {
+            self.store.prune_ended_jobs(before)?;
+        }
+        let Some(before) = ago(self.limits.retention.logs) else {
             return Ok(());
         };
         for card in self.store.transcripts_older_than(before) {

@@ -39,7 +39,7 @@ impl Engine {
             }
         }
         for wait in self.store.watched_waits()? {
-            self.watchers.add(wait, self.now.steady);
+            self.load_source(wait);
         }
         self.store.each_monitor(|owner, card, wait| {
             if let Some(monitor) = wait.monitor() {
@@ -49,7 +49,7 @@ impl Engine {
         })
     }
 
-    /// Adopts the surviving hosts, handles the others' exits, and resumes unfinished work.
+    /// Adopts the surviving hosts and jobs, handles the others' exits, and resumes unfinished work.
     pub(super) fn resume(&mut self) -> Result<(), StoreError> {
         for id in self.store.cards_to_resume()? {
             let stored = self.store.existing_card(id)?;
@@ -86,6 +86,7 @@ impl Engine {
             })?;
             self.apply_cross_card_effects()?;
         }
+        self.adopt_jobs();
         self.one_shot_tasks.schedule_queue_check(self.now.steady);
         Ok(())
     }
@@ -154,7 +155,7 @@ impl Engine {
 
         let schedule = std::mem::take(&mut self.schedule);
         // New watchers go on from the stored checkpoints, which cover all events that were stored.
-        (self.watchers, self.terminals) = Default::default();
+        (self.watchers, self.jobs, self.terminals) = Default::default();
         let before = std::mem::take(&mut self.workers);
         match self
             .store

@@ -15,6 +15,7 @@ use super::inputs::{AccountCheck, MachineInfo};
 use super::names::Names;
 use super::transcripts::Transcripts;
 use super::views::Views;
+use super::waits::job_workers::JobWorkers;
 use super::waits::watchers::Watchers;
 use super::workers::Workers;
 use super::workers::one_shot::OneShotTasks;
@@ -38,6 +39,7 @@ pub struct Engine {
 
     pub(super) schedule: Schedule,
     pub(super) watchers: Watchers,
+    pub(super) jobs: JobWorkers,
     pub(super) workers: Workers,
     pub(super) terminals: Terminals,
     pub(super) one_shot_tasks: OneShotTasks,
@@ -77,6 +79,7 @@ impl Engine {
             batch: Batch::default(),
             schedule: Schedule::default(),
             watchers: Watchers::default(),
+            jobs: JobWorkers::default(),
             workers: Workers::default(),
             terminals: Terminals::default(),
             one_shot_tasks: OneShotTasks::default(),
@@ -121,6 +124,7 @@ impl Engine {
             limits: &self.limits,
             names: &self.names,
             schedule: &self.schedule,
+            jobs: &self.jobs,
             now: self.now,
             is_disk_full: self.disk.is_full(),
         }

@@ -166,7 +166,7 @@ impl Supervisor {
     }
 
     /// Ends all monitor commands, and returns when they are gone and the engine has all that
-    /// agents have printed. Hosts go on without the daemon.
+    /// agents have printed. Hosts and jobs go on without the daemon.
     pub async fn stop(&self) {
         self.is_stopping.send_replace(true);
         let workers = |outlives_daemon: bool| -> Vec<WorkerId> {

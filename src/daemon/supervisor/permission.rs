@@ -15,7 +15,7 @@ const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const TURN_WAIT: Duration = Duration::from_secs(600);
 const OTHER_WAIT: Duration = Duration::from_secs(20);
 /// A poller is never sent work again, so its owner is checked this often.
-const WATCHER_CHECK_INTERVAL: Duration = Duration::from_secs(10);
+const POLLER_CHECK_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Whether a message makes a worker do something new as its owner.
 pub fn is_work(message: &Down) -> bool {
@@ -63,16 +63,14 @@ impl Permission<'_> {
         }
     }
 
-    /// Returns, with the reason, when a runner's or a poller's owner loses permission. Never
-    /// returns for other workers, so a turn that is under way goes on.
+    /// Returns, with the reason, when the owner of a wait's worker loses permission. Never returns
+    /// for other workers, so a turn that is under way goes on.
     pub async fn withdrawn(self) -> String {
         let mut changes = self.accounts.changes();
         loop {
             match self.label.role {
-                Role::Runner => drop(changes.changed().await),
-                Role::Watcher | Role::Poller => {
-                    drop(timeout(WATCHER_CHECK_INTERVAL, changes.changed()).await)
-                }
+                Role::Runner | Role::Job | Role::Watcher => drop(changes.changed().await),
+                Role::Poller => drop(timeout(POLLER_CHECK_INTERVAL, changes.changed()).await),
                 Role::Host | Role::Relay | Role::OneShot => std::future::pending().await,
             }
             // Boxed, since otherwise each of a thousand runners' tasks would reserve memory for

@@ -14,12 +14,13 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::permission::{Permission, is_work};
 use super::{EXIT_TIMEOUT, IO_TIMEOUT, Link, Supervisor, TaskCommand, origin_of, write};
-use crate::api::workers::{Down, Hello, Up};
+use crate::api::workers::{Down, Hello, Role, Up};
 use crate::daemon::engine::Input;
 use crate::daemon::inbox::{NO_HOLD, Submitted, cost};
 use crate::launch::Label;
 use crate::model::card::progress::host::WorkerExit;
 use crate::model::ids::ProcessId;
+use crate::model::limits::LONGEST_JOB_STOP;
 use crate::sys::{descriptors, process};
 
 /// How long a new worker has to connect, before it is killed.
@@ -219,7 +220,8 @@ impl<'a> WorkerConnection<'a> {
             return;
         }
         (self.outgoing, self.check) = (VecDeque::new(), None);
-        self.kill_at = Some(Instant::now() + EXIT_TIMEOUT);
+        let job_stop = (self.label.role == Role::Job).then_some(LONGEST_JOB_STOP);
+        self.kill_at = Some(Instant::now() + EXIT_TIMEOUT + job_stop.unwrap_or_default());
         if let Some(submitted) = &self.submitted {
             self.supervisor.inbox.release(submitted);
         }

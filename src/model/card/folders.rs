@@ -13,14 +13,14 @@ impl Card {
     }
 
     /// The folders in which this card's commands may run. A former path of the project counts for
-    /// as long as the card or one of its monitors works there.
+    /// as long as the card or one of its commands works there.
     pub fn roots(&self, project: &Project) -> Vec<PathBuf> {
         let is_in_use = |former: &&PathBuf| {
-            let monitors = self
+            let commands = self
                 .waits
                 .iter()
-                .filter_map(|wait| Some(&wait.monitor()?.directory));
-            let mut directories = monitors.chain([&self.setup.directory]);
+                .filter_map(|wait| wait.command_directory());
+            let mut directories = commands.chain([&self.setup.directory]);
             directories.any(|directory| directory.starts_with(former))
         };
         let others = (self.worktrees()).chain(project.former_paths.iter().filter(is_in_use));

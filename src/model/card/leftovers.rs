@@ -31,8 +31,8 @@ impl Card {
             return;
         }
         let text = format!(
-            "Stib ended what you left running, since processes end with your turn. Run what you \
-             still need in the foreground:{list}"
+            "Stib ended what you left running, since processes end with your turn. Start what must \
+             go on with `stib job start`:{list}"
         );
         // Wake the agent if a wait that it has just armed may depend on those processes.
         let armed = self.progress.host.iter().flat_map(|host| &host.armed_waits);

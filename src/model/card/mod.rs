@@ -2,6 +2,7 @@
 
 pub mod background;
 pub mod folders;
+pub mod groups;
 pub mod host;
 pub mod leftovers;
 pub mod messages;
@@ -93,7 +94,7 @@ impl Card {
     }
 
     pub fn is_done(&self) -> bool {
-        self.is_settled() && self.waits.is_empty() && !self.has_queued()
+        self.is_settled() && self.waits.unfinished().next().is_none() && !self.has_queued()
     }
 
     pub fn has_reached(&self, until: Until) -> bool {

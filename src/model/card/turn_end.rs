@@ -290,6 +290,7 @@ impl Card {
             progress.outage = None;
         }
         progress.turns_ended += 1;
+        progress.ended_at = Some(step.now.wall);
         step.note(format!("turn ended: {note}"));
     }
 

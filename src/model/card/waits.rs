@@ -1,6 +1,7 @@
 //! Arming a card's waits, and ending them all when the card can no longer be woken.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::Card;
 use super::state::Until;
@@ -14,8 +15,9 @@ use crate::model::step::Step;
 use crate::model::text::shorten;
 use crate::model::time::Moment;
 use crate::model::wait::card_watch::check_target;
-use crate::model::wait::command::Monitor;
+use crate::model::wait::event::Emit;
 use crate::model::wait::family::Family;
+use crate::model::wait::source::{Plan, SourceWait};
 use crate::model::wait::watched_card::WatchedCard;
 use crate::model::wait::{Expiry, Trigger, Wait};
 
@@ -25,10 +27,12 @@ pub struct NewWait {
     pub description: Option<String>,
     pub expires_ms: Option<u64>,
     pub audience: Audience,
-    /// A card watch's target, and whether `done` watches lead from it back to this card.
-    pub watched: Option<(WatchedCard, bool)>,
+    /// The cards that it waits for, each with whether `done` waits lead from it back to this card.
+    pub watched: Vec<(WatchedCard, bool)>,
     /// Arm the wait even if the card already has the same one.
     pub may_repeat: bool,
+    /// End the job that runs the same command first.
+    pub replaces: bool,
     pub is_by_own_agent: bool,
 }
 
@@ -57,10 +61,22 @@ impl Card {
     ) -> Result<Arming, Refusal> {
         let (now, family) = (step.now, new.trigger.family());
         self.check_wakeable(family, project)?;
-        let default = match (&new.trigger, &new.watched) {
+        let default = match (&new.trigger, &new.watched[..]) {
             (Trigger::Command(monitor), _) => label("command", None, &monitor.options.command)?,
-            (_, Some((target, _))) => label("title", None, &target.title)?,
-            (trigger, None) => shorten(&trigger.condition(), LABEL_CHARS),
+            (Trigger::Cards(group), _) if group.is_delegated => "the cards that you started".into(),
+            (_, [(target, _)]) => label("title", None, &target.title)?,
+            (
+                Trigger::Source(SourceWait {
+                    plan:
+                        Plan {
+                            description: Some(text),
+                            ..
+                        },
+                    ..
+                }),
+                _,
+            ) => label("command", None, text)?,
+            (trigger, _) => shorten(&trigger.condition(), LABEL_CHARS),
         };
         let given = label("description", new.description.as_deref(), "")?;
         let mut wait = Wait {
@@ -73,14 +89,19 @@ impl Card {
             failing: None,
             trigger: new.trigger,
         };
+        while let Some(old) = self.waits.same_job_as(&wait).filter(|_| new.replaces) {
+            self.waits
+                .cancel(old, "the job was restarted", &mut self.outbox, step);
+        }
         let original = self.waits.original_of(&wait).filter(|_| !new.may_repeat);
         if let Some(existing) = original.and_then(|id| self.waits.get(id)).cloned() {
             self.note_armed(&existing, new.is_by_own_agent);
             return Ok(Arming::Existing(existing));
         }
-        let already_true = self.check_trigger(&wait.trigger, new.watched, project, step)?;
+        let already_true = self.check_trigger(&wait, &new.watched, project, step)?;
         wait.id = step.ids.wait();
         if let Some(text) = already_true {
+            self.remember_told(&wait);
             return Ok(Arming::AlreadyTrue(wait, text));
         }
         let limit = family.limit(step.limits);
@@ -95,26 +116,29 @@ impl Card {
     /// Refuses a trigger that does not suit this card. Returns its event if it is already true.
     fn check_trigger(
         &self,
-        trigger: &Trigger,
-        watched: Option<(WatchedCard, bool)>,
+        wait: &Wait,
+        watched: &[(WatchedCard, bool)],
         project: &Project,
         step: &Step,
     ) -> Result<Option<String>, Refusal> {
-        match trigger {
-            Trigger::Command(monitor) if !is_within(&monitor.directory, &self.roots(project)) => {
-                Err(self.outside_refusal(monitor, project))
-            }
+        if let Some(directory) = wait.command_directory()
+            && !is_within(directory, &self.roots(project))
+        {
+            return Err(self.outside_refusal(directory, project));
+        }
+        match &wait.trigger {
+            Trigger::Cards(group) => self.check_group(group, watched),
             Trigger::Card(watch) => {
                 let on_target = self.waits.iter().find_map(|wait| {
                     let armed = wait.card_watch()?;
                     (armed.target == watch.target).then_some((wait.id, armed))
                 });
-                match (on_target, watched) {
+                match (on_target, watched.first()) {
                     _ if watch.target == self.id => Err(Refusal::WatchSelf),
                     (Some((id, armed)), _) => Err(Refusal::WatchAlreadyArmed(id, armed.until)),
                     (None, Some((target, is_circular))) => {
-                        check_target(&target, watch.until)?;
-                        match is_circular && watch.until == Until::Done {
+                        check_target(target, watch.until)?;
+                        match *is_circular && watch.until == Until::Done {
                             true => Err(Refusal::WatchCycle(watch.target)),
                             false => Ok(None),
                         }
@@ -126,14 +150,14 @@ impl Card {
                 let has_passed = timer.next.steady_time(step.now) <= step.now.steady;
                 Ok(has_passed.then(|| timer.event(&(step.time_zones)(self.tz()), step.now)))
             }
-            Trigger::Command(_) | Trigger::Source(_) => Ok(None),
+            Trigger::Command(_) | Trigger::Event(_) | Trigger::Source(_) => Ok(None),
         }
     }
 
-    /// The refusal of a monitor whose directory is not one of this card's.
-    pub fn outside_refusal(&self, monitor: &Monitor, project: &Project) -> Refusal {
+    /// The refusal of a command whose directory is not one of this card's.
+    pub fn outside_refusal(&self, directory: &Path, project: &Project) -> Refusal {
         Refusal::CwdOutsideCard {
-            directory: monitor.directory.clone(),
+            directory: directory.into(),
             home: project.path_for(self.owner).into(),
         }
     }
@@ -179,6 +203,7 @@ impl Card {
 
     /// Fires and expires the waits that are due, applies back-pressure, and reports failing waits.
     pub fn advance_waits(&mut self, step: &mut Step) {
+        self.fire_groups(step);
         let tz = self.tz().map(String::from);
         if let Some(target) = self.waits.fire_due(tz.as_deref(), &mut self.outbox, step) {
             self.progress.wakes.woken_by = Some(target);
@@ -189,6 +214,13 @@ impl Card {
         for notice in self.waits.take_failure_notices(step) {
             self.alert(NotificationKind::WaitFailing, notice, step);
         }
+    }
+
+    /// Whether this card's waits hear `emit`. Its text reaches the agent, so its sender must be one who
+    /// could write to the card anyway.
+    pub fn hears(&self, emit: &Emit) -> bool {
+        emit.agent != Some(self.id)
+            && (emit.person == self.owner || self.shared_with.contains(&emit.person))
     }
 
     /// The waits that are armed, and those that have ended and left undelivered events.
@@ -221,7 +253,9 @@ impl Card {
             card: self.id,
             owner: self.owner,
             title: self.title.clone(),
+            branch: (self.setup.worktree.as_ref()).map(|worktree| worktree.branch.clone()),
             state: self.state(),
+            ended_at: progress.ended_at,
             gone: self.shelf.map(|shelf| shelf.to_string()),
             passive_column: passive.map(|column| column.name.clone()),
             is_parked: progress.parked.is_some(),
@@ -230,7 +264,7 @@ impl Card {
             turns_ended: progress.turns_ended,
             requests_made: progress.requests_made,
             background: progress.background.clone(),
-            waits: self.waits.len(),
+            waits: self.waits.unfinished().count(),
             queued_events: self.outbox.total().events,
             outcome: progress.outcome.clone(),
             request: progress

@@ -7,6 +7,7 @@ use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::exit::Exit;
+use super::family::Family;
 use crate::model::environment::Environment;
 use crate::model::limits::{COMMAND_BYTES, COMPILED_PATTERN_BYTES, MonitorLimits, PATTERN_BYTES};
 use crate::model::refusal::Refusal;
@@ -25,6 +26,8 @@ pub struct MonitorOptions {
     #[serde(rename = "match")]
     pub pattern: Option<String>,
     pub once: bool,
+    /// A run that fails is no event, and the first that succeeds ends the monitor.
+    pub until_success: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -99,9 +102,19 @@ impl MonitorOptions {
         matches!(exit, Exit::Status(status) if self.ok_exit.contains(status))
     }
 
+    /// Whether a run that failed with `exit` only means that the condition is not true yet.
+    pub fn means_not_yet(&self, exit: &Exit) -> bool {
+        self.until_success && !exit.is_fault_of_command()
+    }
+
     fn check(&self, limits: &MonitorLimits) -> Result<(), Refusal> {
+        if self.until_success && self.on_change {
+            return Err(Refusal::Invalid(
+                "give --until-success or --on-change, and not both".into(),
+            ));
+        }
         if !self.allow_unsandboxed {
-            return Err(Refusal::UnsandboxedAckRequired);
+            return Err(Refusal::UnsandboxedAckRequired(Family::Monitor));
         }
         let (min, max) = (limits.min_interval, limits.max_interval);
         let nearest = self.interval().max(min).min(max);
@@ -124,10 +137,13 @@ impl MonitorOptions {
     }
 }
 
-/// Compiles a `--match` pattern. Compiling and matching can be slow, so the daemon does neither.
+/// Compiles a pattern for lines, which may be searched many at a time. Compiling and matching can be
+/// slow, so the daemon does neither.
 pub fn compile_pattern(pattern: &str) -> Result<Regex, Refusal> {
     Refusal::check_length("pattern", pattern, PATTERN_BYTES)?;
     let compiled = RegexBuilder::new(pattern)
+        .multi_line(true)
+        .crlf(true)
         .size_limit(COMPILED_PATTERN_BYTES)
         .build();
     compiled.map_err(|error| Refusal::PatternInvalid(error.to_string()))

@@ -52,6 +52,12 @@ impl Exit {
         )
     }
 
+    /// Whether the command itself is at fault, whatever it checks. A shell exits with 126 or 127 if it
+    /// cannot run or find a program.
+    pub fn is_fault_of_command(&self) -> bool {
+        self.is_failure_to_run() || matches!(self, Self::Status(126 | 127) | Self::OverLimit(_))
+    }
+
     /// How a process ended: with a status, or else by a signal.
     pub fn from_status_or_signal(status: Option<i32>, signal: Option<i32>) -> Self {
         let status = status.and_then(|status| u8::try_from(status).ok());

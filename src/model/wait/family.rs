@@ -11,6 +11,7 @@ pub enum Family {
     Actions,
     /// Every kind that `stib when` arms.
     When,
+    Job,
 }
 
 impl Family {
@@ -20,6 +21,7 @@ impl Family {
             Self::CardWatch => "card watch",
             Self::Actions => "Actions watch",
             Self::When => "wait",
+            Self::Job => "job",
         }
     }
 
@@ -29,6 +31,7 @@ impl Family {
             Self::CardWatch => "card watches",
             Self::Actions => "Actions watches",
             Self::When => "`when` waits",
+            Self::Job => "jobs",
         }
     }
 
@@ -37,14 +40,16 @@ impl Family {
             Self::Monitor => "stib monitor remove",
             Self::CardWatch => "stib monitor unwatch",
             Self::Actions => "stib actions stop",
-            Self::When => "stib cancel",
+            Self::When | Self::Job => "stib cancel",
         }
     }
 
     pub fn ending_command(self, id: WaitId) -> String {
         match self {
             Self::Actions => format!("{} {}", self.ending_verb(), id.as_actions_id()),
-            Self::Monitor | Self::CardWatch | Self::When => format!("{} {id}", self.ending_verb()),
+            Self::Monitor | Self::CardWatch | Self::When | Self::Job => {
+                format!("{} {id}", self.ending_verb())
+            }
         }
     }
 
@@ -52,7 +57,7 @@ impl Family {
         match self {
             Self::Monitor | Self::CardWatch => "stib monitor list",
             Self::Actions => "stib actions status",
-            Self::When => "stib waits",
+            Self::When | Self::Job => "stib waits",
         }
     }
 
@@ -63,6 +68,7 @@ impl Family {
             Self::CardWatch => limits.watches.per_card,
             Self::Actions => limits.watches.actions_per_card,
             Self::When => limits.watches.when_per_card,
+            Self::Job => limits.jobs.per_card,
         }
     }
 }

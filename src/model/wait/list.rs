@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::card_watch::CardWatch;
+use super::event::Emit;
 use super::family::Family;
 use super::source::{Finished, Update};
 use super::watched_card::WatchedCard;
@@ -56,6 +57,15 @@ impl Waits {
         same.map(|other| other.id)
     }
 
+    /// The oldest other job that runs the command of `wait` in its directory, with any options.
+    pub fn same_job_as(&self, wait: &Wait) -> Option<WaitId> {
+        let group = &wait.job()?.plan.group;
+        let is_same = |other: &&Wait| {
+            other.id != wait.id && other.job().is_some_and(|job| job.plan.group == *group)
+        };
+        self.iter().find(is_same).map(|other| other.id)
+    }
+
     /// The wait with this id, if it is of the `wanted` family.
     pub fn expect(&self, id: WaitId, wanted: Family) -> Result<&Wait, Refusal> {
         let wait = self.get(id).ok_or(Refusal::WaitNotFound(wanted, id))?;
@@ -80,13 +90,25 @@ impl Waits {
             .extend(ended.map(|wait| Effect::WaitEnded(Box::new(wait), end)));
     }
 
+    /// The waits that keep their card from being done, which are all but servers.
+    pub fn unfinished(&self) -> impl Iterator<Item = &Wait> {
+        self.iter().filter(|wait| !wait.is_server())
+    }
+
     /// Ends a wait whose last event has just been queued.
-    fn finish(&mut self, id: WaitId, end: WaitEnd, outbox: &mut Outbox, step: &mut Step) {
-        // If this was the card's only wait, no event can follow, so stop collecting.
-        if matches!(&self[..], [last] if last.trigger.family() == Family::When) {
+    pub fn finish(&mut self, id: WaitId, end: WaitEnd, outbox: &mut Outbox, step: &mut Step) {
+        self.stop_collecting_after(id, outbox, step);
+        self.end(id, end, step);
+    }
+
+    /// Lets the events go at once if this is a job or a `when`, and no other wait is expected to add any.
+    fn stop_collecting_after(&self, id: WaitId, outbox: &mut Outbox, step: &Step) {
+        let family = self.get(id).map(|wait| wait.trigger.family());
+        if matches!(family, Some(Family::When | Family::Job))
+            && self.unfinished().all(|wait| wait.id == id)
+        {
             outbox.collect_until = outbox.collect_until.map(|at| at.min(step.now.steady));
         }
-        self.end(id, end, step);
     }
 
     /// Ends a wait without waking the agent, and returns how many of its events were dropped. A
@@ -115,16 +137,47 @@ impl Waits {
         for (kind, text) in update.events {
             outbox.push(&wait.sender(), kind, text, step);
         }
+        if let Trigger::Source(source) = &mut wait.trigger
+            && source.plan.family == Family::Job
+            && update.status.is_server
+            && !source.is_server
+        {
+            source.is_server = true;
+            self.stop_collecting_after(update.wait, outbox, step);
+        }
         if let Some(end) = end {
             self.finish(update.wait, end, outbox, step);
         }
     }
 
-    /// Passes the state of `target` to the card watches on it.
+    /// Passes the state of `target` to the waits for it.
     pub fn observe(&mut self, target: &WatchedCard, now: Moment) {
-        self.card_watches()
-            .filter(|watch| watch.target == target.card)
-            .for_each(|watch| watch.observe(target, now));
+        self.0.iter_mut().for_each(|wait| wait.observe(target, now));
+    }
+
+    /// Offers a card that this one has just started to its groups.
+    pub fn add_delegated(&mut self, target: &WatchedCard) {
+        for wait in &mut self.0 {
+            if let Trigger::Cards(group) = &mut wait.trigger {
+                group.add_delegated(target);
+            }
+        }
+    }
+
+    /// Queues `emit` for each wait for its name that is not paused, and returns how many those are.
+    pub fn hear(&mut self, emit: &Emit, outbox: &mut Outbox, step: &mut Step) -> usize {
+        let listeners = self.iter().filter_map(|wait| {
+            let event = wait.event()?;
+            (event.name == emit.name && !wait.paused).then(|| (wait.sender(), event.once))
+        });
+        let listeners: Vec<_> = listeners.collect();
+        for (sender, once) in &listeners {
+            outbox.push(sender, EventKind::Notice, emit.event(), step);
+            if *once {
+                self.finish(sender.wait, WaitEnd::Fired(Value::Null), outbox, step);
+            }
+        }
+        listeners.len()
     }
 
     /// Shortens the deadlines that are too far ahead after the clock was set back.
@@ -140,7 +193,11 @@ impl Waits {
             .iter_mut()
             .filter_map(|wait| match &mut wait.trigger {
                 Trigger::Card(watch) => Some(watch),
-                Trigger::Command(_) | Trigger::Timer(_) | Trigger::Source(_) => None,
+                Trigger::Command(_)
+                | Trigger::Cards(_)
+                | Trigger::Timer(_)
+                | Trigger::Event(_)
+                | Trigger::Source(_) => None,
             })
     }
 
@@ -212,7 +269,9 @@ fn fire_if_due(
     step: &mut Step,
 ) -> Option<WaitEnd> {
     let now = step.now;
-    let expired = wait.expiry.filter(|expiry| expiry.at <= now.steady);
+    let expired = wait
+        .daemons_expiry()
+        .filter(|expiry| expiry.at <= now.steady);
     let (event, is_last) = match &mut wait.trigger {
         Trigger::Card(watch) => match (&watch.news, watch.fires_at(&step.limits.watches)) {
             (Some(news), Some(at)) if at <= now.steady => {
@@ -237,7 +296,11 @@ fn fire_if_due(
             let event = (!outbox.has_unsent(wait.id)).then(|| timer.event(&zone, now));
             (event, !timer.advance(&zone, now))
         }
-        Trigger::Command(_) | Trigger::Timer(_) | Trigger::Source(_) => (None, false),
+        Trigger::Command(_)
+        | Trigger::Cards(_)
+        | Trigger::Timer(_)
+        | Trigger::Event(_)
+        | Trigger::Source(_) => (None, false),
     };
     if let Some(text) = event {
         outbox.push(&wait.sender(), EventKind::Notice, text, step);

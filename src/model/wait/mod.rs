@@ -3,8 +3,10 @@
 //! [`Wait`] has all that the kinds share. What differs is in its [`Trigger`], which is matched with no
 //! catch-all arm, so that the compiler finds each place that a new trigger has to be handled in.
 
+pub mod card_group;
 pub mod card_watch;
 pub mod command;
+pub mod event;
 pub mod exit;
 pub mod fair_queue;
 pub mod family;
@@ -16,6 +18,7 @@ pub mod source;
 pub mod timer;
 pub mod watched_card;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -27,12 +30,15 @@ use super::ids::WaitId;
 use super::limits::Limits;
 use super::refusal::Refusal;
 use super::time::{LONGEST, Moment, Now, format_duration};
+use card_group::CardGroup;
 use card_watch::CardWatch;
 use command::Monitor;
+use event::EventWait;
 use family::Family;
 use health::{Failing, Trouble};
 use source::SourceWait;
 use timer::{Next, Timer};
+use watched_card::WatchedCard;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Wait {
@@ -53,7 +59,9 @@ pub struct Wait {
 pub enum Trigger {
     Command(Monitor),
     Card(CardWatch),
+    Cards(CardGroup),
     Timer(Timer),
+    Event(EventWait),
     Source(SourceWait),
 }
 
@@ -76,6 +84,7 @@ pub enum WaitEnd {
 pub const MONITOR_KIND: &str = "monitor";
 pub const CARD_KIND: &str = "card";
 pub const TIME_KIND: &str = "time";
+pub const EVENT_KIND: &str = "event";
 
 impl Expiry {
     pub fn new(after_ms: u64, now: Moment) -> Result<Self, Refusal> {
@@ -95,7 +104,8 @@ impl Trigger {
     pub fn kind(&self) -> &str {
         match self {
             Self::Command(_) => MONITOR_KIND,
-            Self::Card(_) => CARD_KIND,
+            Self::Card(_) | Self::Cards(_) => CARD_KIND,
+            Self::Event(_) => EVENT_KIND,
             Self::Timer(_) => TIME_KIND,
             Self::Source(source) => &source.kind,
         }
@@ -105,7 +115,7 @@ impl Trigger {
         match self {
             Self::Command(_) => Family::Monitor,
             Self::Card(_) => Family::CardWatch,
-            Self::Timer(_) => Family::When,
+            Self::Cards(_) | Self::Timer(_) | Self::Event(_) => Family::When,
             Self::Source(source) => source.plan.family,
         }
     }
@@ -117,7 +127,10 @@ impl Trigger {
                 format!("every {}", format_duration(monitor.options.interval()))
             }
             Self::Card(watch) => format!("until card {} is {}", watch.target.tag(), watch.until),
+            Self::Cards(group) => group.condition(),
             Self::Timer(timer) => timer.condition.clone(),
+            Self::Event(event) => event.condition(),
+            Self::Source(source) if source.is_server => "a server, when it ends".into(),
             Self::Source(source) => source.plan.condition.clone(),
         }
     }
@@ -129,7 +142,9 @@ impl Trigger {
             Self::Card(own) => {
                 matches!(other, Self::Card(other) if (own.target, own.until) == (other.target, other.until))
             }
+            Self::Cards(own) => matches!(other, Self::Cards(other) if own.is_same_as(other)),
             Self::Timer(own) => matches!(other, Self::Timer(other) if own.is_same_as(other)),
+            Self::Event(own) => matches!(other, Self::Event(other) if own == other),
             Self::Source(own) => {
                 matches!(other, Self::Source(other) if (&own.kind, &own.plan.key) == (&other.kind, &other.plan.key))
             }
@@ -139,8 +154,8 @@ impl Trigger {
     /// Whether the wait could depend on a local process, such as one that the agent started.
     pub fn may_await_local_work(&self) -> bool {
         match self {
-            Self::Command(_) => true,
-            Self::Card(_) | Self::Timer(_) => false,
+            Self::Command(_) | Self::Event(_) => true,
+            Self::Card(_) | Self::Cards(_) | Self::Timer(_) => false,
             Self::Source(source) => source.plan.family == Family::When,
         }
     }
@@ -161,6 +176,41 @@ impl Wait {
         Some(watch)
     }
 
+    pub fn card_group(&self) -> Option<&CardGroup> {
+        let Trigger::Cards(group) = &self.trigger else {
+            return None;
+        };
+        Some(group)
+    }
+
+    pub fn event(&self) -> Option<&EventWait> {
+        let Trigger::Event(event) = &self.trigger else {
+            return None;
+        };
+        Some(event)
+    }
+
+    pub fn job(&self) -> Option<&SourceWait> {
+        self.source()
+            .filter(|source| source.plan.family == Family::Job)
+    }
+
+    /// Where a monitor's or a job's command runs.
+    pub fn command_directory(&self) -> Option<&PathBuf> {
+        let of_monitor = self.monitor().map(|monitor| &monitor.directory);
+        of_monitor.or(self.job().map(|job| &job.directory))
+    }
+
+    pub fn is_server(&self) -> bool {
+        self.source().is_some_and(|source| source.is_server)
+    }
+
+    /// The expiry that the daemon enforces. A job's is its timeout, which its worker enforces, so that
+    /// it holds while no daemon runs and the event has the job's last lines.
+    pub fn daemons_expiry(&self) -> Option<Expiry> {
+        self.expiry.filter(|_| self.job().is_none())
+    }
+
     pub fn source(&self) -> Option<&SourceWait> {
         let Trigger::Source(source) = &self.trigger else {
             return None;
@@ -175,6 +225,7 @@ impl Wait {
             Family::Monitor => format!("monitor {id} \"{description}\""),
             Family::CardWatch => format!("watch {id} \"{description}\""),
             Family::Actions => format!("Actions watch {} \"{description}\"", id.as_actions_id()),
+            Family::Job => format!("job {id} \"{description}\""),
             Family::When => format!("{} wait {id} \"{description}\"", self.trigger.kind()),
         }
     }
@@ -207,6 +258,19 @@ impl Wait {
         self.trigger.is_same_as(&other.trigger) && span(self) == span(other)
     }
 
+    /// Takes in the state of a card that the wait may be for.
+    pub fn observe(&mut self, target: &WatchedCard, now: Moment) {
+        match &mut self.trigger {
+            Trigger::Card(watch) if watch.target == target.card => watch.observe(target, now),
+            Trigger::Cards(group) => group.observe(target),
+            Trigger::Command(_)
+            | Trigger::Card(_)
+            | Trigger::Timer(_)
+            | Trigger::Event(_)
+            | Trigger::Source(_) => {}
+        }
+    }
+
     /// Records why the wait cannot check its condition. `None` means that it can.
     pub fn set_trouble(&mut self, trouble: Option<Trouble>, now: Now) {
         self.failing = trouble.map(|trouble| Failing::after(self.failing.take(), trouble, now));
@@ -214,14 +278,18 @@ impl Wait {
 
     /// The next deadline on the steady clock. [`Self::clock_time`] has the one on the wall clock.
     pub fn due(&self, limits: &Limits) -> Option<Moment> {
-        let expiry = self.expiry.map(|expiry| expiry.at);
+        let expiry = self.daemons_expiry().map(|expiry| expiry.at);
         let own = match &self.trigger {
             Trigger::Card(watch) => watch.fires_at(&limits.watches).or(expiry),
             Trigger::Timer(Timer {
                 next: Next::Span { at },
                 ..
             }) => expiry.into_iter().chain([*at]).min(),
-            Trigger::Command(_) | Trigger::Timer(_) | Trigger::Source(_) => expiry,
+            Trigger::Command(_)
+            | Trigger::Cards(_)
+            | Trigger::Timer(_)
+            | Trigger::Event(_)
+            | Trigger::Source(_) => expiry,
         };
         let notice =
             (self.failing.as_ref()).and_then(|failing| failing.notice_due(&limits.delivery));
@@ -235,7 +303,11 @@ impl Wait {
                 Next::Span { .. } => None,
                 Next::Once { at } | Next::Cron { at, .. } => Some(at),
             },
-            Trigger::Command(_) | Trigger::Card(_) | Trigger::Source(_) => None,
+            Trigger::Command(_)
+            | Trigger::Card(_)
+            | Trigger::Cards(_)
+            | Trigger::Event(_)
+            | Trigger::Source(_) => None,
         }
     }
 

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::command::{Monitor, StoredRun};
+use super::command::{Monitor, MonitorOptions, StoredRun};
 use super::exit::Exit;
 use super::health::Trouble;
+use super::source::EVENT_BYTES;
 use super::{Trigger, Wait, WaitEnd};
 use crate::model::card::Card;
 use crate::model::delivery::event::{EventKind, Sender};
@@ -50,6 +51,18 @@ impl RunReport {
         }
     }
 
+    /// The event, if this is the run that `--until-success` waits for. With `--match`, such a run must
+    /// also have printed a matching line.
+    pub fn success_event(&self, options: &MonitorOptions) -> Option<String> {
+        let is_success = options.until_success
+            && options.counts_as_success(&self.exit)
+            && (options.pattern.is_none() || !self.lines.is_empty());
+        is_success.then(|| {
+            let text = format!("the command succeeded\n{}", self.lines.join("\n"));
+            cut(text.trim_end().into(), EVENT_BYTES)
+        })
+    }
+
     /// Cleans and bounds all text. A runner runs as its user, so the daemon cannot trust it to.
     pub fn sanitized(mut self) -> Self {
         // Room for the markers that the runner adds to what it cut.
@@ -82,6 +95,8 @@ pub struct RunOutcome {
     pub lines: usize,
     /// The lines that `--on-change` took as its first baseline.
     pub baseline: Option<Vec<String>>,
+    /// With `--until-success`: the run did not end the monitor, and is no event.
+    pub is_not_yet: bool,
 }
 
 impl Card {
@@ -121,8 +136,11 @@ impl Card {
             outbox: &mut self.outbox,
             step,
         };
-        let (outcome, had_news) = run.record(report, follows_quiet_run);
-        if had_news && monitor.options.once {
+        let (outcome, had_news) = match run.monitor.options.until_success {
+            true => run.record_attempt(report),
+            false => run.record(report, follows_quiet_run),
+        };
+        if had_news && (monitor.options.once || monitor.options.until_success) {
             self.waits.end(id, WaitEnd::Fired(Value::Null), step);
         }
         if let Some(text) = alert {
@@ -132,11 +150,12 @@ impl Card {
     }
 
     /// Records the output of a run that a suspend interrupted. With `--on-change` it is dropped,
-    /// since partial output would look like a change.
+    /// since partial output would look like a change, and with `--until-success` it is no success.
     pub fn record_interrupted_run(&mut self, id: WaitId, report: RunReport, step: &mut Step) {
         let monitor = self.waits.get(id).and_then(Wait::monitor);
-        let monitor =
-            monitor.filter(|monitor| !monitor.options.on_change && !report.lines.is_empty());
+        let monitor = monitor.filter(|monitor| {
+            !monitor.options.on_change && !monitor.options.until_success && !report.lines.is_empty()
+        });
         // Reuse the previous exit, so that the run counts as neither a new failure nor a recovery.
         let unchanged = monitor.map(|monitor| {
             let success = Exit::Status(monitor.options.ok_exit.first().copied().unwrap_or(0));
@@ -156,6 +175,37 @@ struct Run<'a, 'step> {
 }
 
 impl Run<'_, '_> {
+    /// As [`Self::record`], for `--until-success`. The flag says whether this run is the success.
+    fn record_attempt(&mut self, report: RunReport) -> (RunOutcome, bool) {
+        let options = &self.monitor.options;
+        if let Some(text) = report.success_event(options) {
+            self.notice(text);
+            return (
+                RunOutcome {
+                    lines: 1,
+                    ..RunOutcome::default()
+                },
+                true,
+            );
+        }
+        let failure = Some(report.exit.clone()).filter(|exit| !options.counts_as_success(exit));
+        if failure
+            .as_ref()
+            .is_some_and(|exit| !options.means_not_yet(exit))
+        {
+            return self.record(RunReport::without_output(report.exit), true);
+        }
+        self.monitor.memory.failure = None;
+        (
+            RunOutcome {
+                failure,
+                is_not_yet: true,
+                ..RunOutcome::default()
+            },
+            false,
+        )
+    }
+
     /// Queues the run's events. The flag says whether the output made an event.
     fn record(&mut self, report: RunReport, follows_quiet_run: bool) -> (RunOutcome, bool) {
         let succeeded = self.monitor.options.counts_as_success(&report.exit);

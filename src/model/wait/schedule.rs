@@ -37,6 +37,8 @@ pub struct PastRun {
     pub started: Moment,
     pub took: Duration,
     pub failure: Option<Exit>,
+    /// The run of an `--until-success` monitor found that its time has not come.
+    pub is_not_yet: bool,
     pub lines: usize,
 }
 
@@ -309,6 +311,7 @@ mod tests {
             started: Moment(0),
             took: Duration::ZERO,
             failure: None,
+            is_not_yet: false,
             lines: 0,
         };
         schedule.finish(WaitId(id), (run, String::new()), Moment(at), limits)

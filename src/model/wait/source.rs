@@ -13,7 +13,7 @@ use super::family::Family;
 use super::health::Trouble;
 use crate::model::delivery::event::EventKind;
 use crate::model::environment::Environment;
-use crate::model::ids::WaitId;
+use crate::model::ids::{ProcessId, WaitId, WorkerId};
 use crate::model::limits::{LABEL_CHARS, LINE_BYTES};
 use crate::model::refusal::Refusal;
 use crate::model::text::{clean, clean_line, cut, shorten};
@@ -37,10 +37,13 @@ pub struct Plan {
     pub family: Family,
     /// Equal for waits of one kind that wait for the same thing.
     pub key: String,
-    /// One person's waits of one kind share a watcher if this is equal.
+    /// One person's waits of one kind share a watcher if this is equal. Jobs share nothing, and it is
+    /// equal for those that replace each other.
     pub group: String,
     /// The condition, in a few words, such as `when /srv/out exists`.
     pub condition: String,
+    /// The description of a wait that is given none, if `condition` will not do.
+    pub description: Option<String>,
     /// The options in the form that the watcher needs.
     pub spec: Value,
 }
@@ -51,6 +54,27 @@ pub struct SourceWait {
     pub plan: Plan,
     pub directory: PathBuf,
     pub environment: Environment,
+    /// For a job: the one worker that may run its command. It is stored before that worker gets its
+    /// order, so no other ever does.
+    pub job_worker: Option<JobWorker>,
+    /// The wait is a job that is ready, and no longer keeps its card from being done.
+    pub is_server: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct JobWorker {
+    pub worker: WorkerId,
+    pub boot: String,
+    pub process: ProcessId,
+}
+
+/// Where a job's output is kept. A job's worker sends this as the details of its status.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct JobLog {
+    pub log: String,
+    /// The log keeps this much of the output's start, and as much of its end.
+    pub kept_bytes: u32,
 }
 
 /// The one message from a watcher to the daemon. All of it is stored in one transaction, so a
@@ -75,6 +99,9 @@ pub struct SourceStatus {
     /// For programs and views that know the kind. Null keeps the previous details.
     pub details: Value,
     pub trouble: Option<Trouble>,
+    /// See [`SourceWait::is_server`].
+    #[serde(default)]
+    pub is_server: bool,
 }
 
 /// Why a watcher has finished with a wait. The update's last event explains it in words.

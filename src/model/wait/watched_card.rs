@@ -1,5 +1,7 @@
 //! A card's state as card watches see it, and the text of their events.
 
+use jiff::Timestamp;
+
 use crate::model::agent::Background;
 use crate::model::card::state::{Outcome, State, Until};
 use crate::model::ids::{CardId, Uid};
@@ -14,7 +16,10 @@ pub struct WatchedCard {
     pub card: CardId,
     pub owner: Uid,
     pub title: String,
+    pub branch: Option<String>,
     pub state: State,
+    /// When its last turn ended.
+    pub ended_at: Option<Timestamp>,
     /// `archived`, `trashed` or `deleted`.
     pub gone: Option<String>,
     /// The name of the card's column, if that column is passive.
@@ -26,6 +31,7 @@ pub struct WatchedCard {
     pub turns_ended: u64,
     pub requests_made: u64,
     pub background: Background,
+    /// Servers are not counted.
     pub waits: usize,
     pub queued_events: usize,
     pub outcome: Outcome,

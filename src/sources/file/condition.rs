@@ -1,21 +1,17 @@
-//! What each look means for one wait. There is no I/O here: what was seen and the time go in.
+//! What each look means for one wait.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
-use super::look::Seen;
+use super::look::{Seen, look};
 use crate::api::updates::Report;
 use crate::api::workers::WatchOrder;
-use crate::model::delivery::event::EventKind;
-use crate::model::text::clean_line;
 use crate::model::time::format_time;
-use crate::model::wait::health::Trouble;
-use crate::model::wait::source::{Finished, SourceStatus};
+use crate::sources::paths::{Looked, PathWait, shown};
+use crate::sys::clock::wall_time;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 /// A file that has not changed for this long counts as written.
 const QUIET_TIME: Duration = Duration::from_secs(1);
@@ -35,13 +31,27 @@ struct Baseline {
 
 #[derive(Debug)]
 pub struct Condition {
-    pub path: PathBuf,
+    path: PathBuf,
     goal: Goal,
     armed_at: Timestamp,
     baseline: Option<Baseline>,
     /// The fingerprint of a file that may still be being written, and when it was first seen.
     unsettled: Option<(u64, Instant)>,
     has_reported: bool,
+}
+
+impl PathWait for Condition {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn look(&mut self, is_watched: bool) -> Looked {
+        let seen = look(&self.path, self.goal != Goal::Gone);
+        Looked {
+            report: self.judge(seen, is_watched, Instant::now(), wall_time()),
+            again_at: self.unsettled.map(|(_, since)| since + QUIET_TIME),
+        }
+    }
 }
 
 impl Condition {
@@ -56,19 +66,10 @@ impl Condition {
         }
     }
 
-    pub fn needs_entries(&self) -> bool {
-        self.goal != Goal::Gone
-    }
-
-    /// When a file that is left alone will count as written.
-    pub fn settles_at(&self) -> Option<Instant> {
-        self.unsettled.map(|(_, since)| since + QUIET_TIME)
-    }
-
     /// Turns a look into a report. `is_local` says that the file's times are known to be on this
     /// machine's clock. `None` holds back the first report until it is known whether a file that has
     /// just been written is complete.
-    pub fn judge(
+    fn judge(
         &mut self,
         seen: io::Result<Seen>,
         is_local: bool,
@@ -78,7 +79,7 @@ impl Condition {
         let report = match seen {
             Err(error) => {
                 self.unsettled = None;
-                self.failed(&error, wall)
+                self.failed(&error)
             }
             Ok(seen) => match self.goal {
                 Goal::Exists => self.judge_exists(seen, is_local, now, wall)?,
@@ -147,42 +148,21 @@ impl Condition {
         }
     }
 
-    pub fn failed(&self, error: &io::Error, wall: Timestamp) -> Report {
-        let why = format!("cannot look at {}: {error}", self.path.display());
-        if error.kind() == io::ErrorKind::InvalidFilename {
-            return last_report(format!("{why}. Give a shorter name"), Finished::Impossible);
+    fn failed(&self, error: &io::Error) -> Report {
+        let why = format!("cannot look at {}: {error}", shown(&self.path));
+        match error.kind() {
+            io::ErrorKind::InvalidFilename => {
+                Report::impossible(format!("{why}. Give a shorter name"))
+            }
+            _ => Report::failing(&why, false),
         }
-        let mut report = self.waiting("cannot look");
-        report.status.trouble = Some(Trouble::new(wall, &why, false));
-        report
     }
 
     fn waiting(&self, summary: &str) -> Report {
-        let status = SourceStatus {
-            summary: summary.into(),
-            ..SourceStatus::default()
-        };
-        Report {
-            checkpoint: json!(self.baseline),
-            status,
-            ..Report::default()
-        }
+        Report::waiting(summary).with_checkpoint(self.baseline)
     }
 
     fn happened(&self, news: &str) -> Report {
-        last_report(
-            format!("{} {news}", self.path.display()),
-            Finished::Happened(Value::Null),
-        )
-    }
-}
-
-fn last_report(text: String, finished: Finished) -> Report {
-    // A file's name may have line breaks in it.
-    let events = vec![(EventKind::Notice, clean_line(&text))];
-    Report {
-        events,
-        finished: Some(finished),
-        ..Report::default()
+        Report::happened(format!("{} {news}", shown(&self.path)))
     }
 }

@@ -1,17 +1,14 @@
-//! One look at a path: what is there, and which folders would have to change for that to change.
+//! One look at a path: what is there, and when that last changed.
 
-use std::ffi::OsString;
+use crate::model::digest::short_digest;
+use crate::sources::paths::if_there;
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use jiff::Timestamp;
-use sha2::{Digest, Sha256};
-
-/// As many as Linux follows in one path.
-const MAX_LINKS: usize = 40;
 
 /// What is at a path.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -50,20 +47,6 @@ pub fn look(path: &Path, with_entries: bool) -> io::Result<Seen> {
     })
 }
 
-fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-            ) =>
-        {
-            Ok(None)
-        }
-        result => result.map(Some),
-    }
-}
-
 /// It is stored in checkpoints, so it must come out the same in every release. The device and inode
 /// numbers are left out, since some file systems give out new ones at each mount.
 fn fingerprint(name: &[u8], file: &Metadata) -> u64 {
@@ -74,14 +57,7 @@ fn fingerprint(name: &[u8], file: &Metadata) -> u64 {
         file.ctime(),
         file.ctime_nsec(),
     ];
-    let digest = Sha256::new()
-        .chain_update(name)
-        .chain_update(numbers.map(i64::to_le_bytes).concat())
-        .finalize();
-    digest
-        .iter()
-        .take(8)
-        .fold(0, |sum, byte| sum << 8 | u64::from(*byte))
+    short_digest(&[name, numbers.map(i64::to_le_bytes).as_flattened()].concat())
 }
 
 fn changed_at(file: &Metadata) -> Timestamp {
@@ -89,35 +65,4 @@ fn changed_at(file: &Metadata) -> Timestamp {
         i128::from(file.ctime()) * 1_000_000_000 + i128::from(file.ctime_nsec()),
     )
     .unwrap_or_default()
-}
-
-/// Walks `path` as the kernel does, links included, for as far as it exists. Each folder is given to
-/// `visit` with the name that is looked up in it, before that is looked up. What the path ends at is
-/// given with no name.
-pub fn walk(path: &Path, mut visit: impl FnMut(&Path, Option<OsString>)) {
-    let names = |path: &Path| -> Vec<OsString> {
-        let parts = path.components().filter(|part| *part != Component::CurDir);
-        parts.rev().map(|part| part.as_os_str().into()).collect()
-    };
-    let (mut reached, mut left, mut links) = (PathBuf::new(), names(path), 0);
-    while let Some(name) = left.pop() {
-        if name == ".." {
-            reached.pop();
-            continue;
-        }
-        if name != "/" {
-            visit(&reached, Some(name.clone()));
-        }
-        let next = reached.join(name);
-        match fs::read_link(&next) {
-            Ok(target) if links < MAX_LINKS => {
-                links += 1;
-                left.extend(names(&target));
-            }
-            // This is how the kernel says that something is there, and is no link.
-            Err(error) if error.kind() == io::ErrorKind::InvalidInput => reached = next,
-            _ => return,
-        }
-    }
-    visit(&reached, None);
 }

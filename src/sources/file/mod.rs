@@ -1,25 +1,20 @@
 //! `stib when file`: waiting for a file to exist, to be gone, or to change.
 
 mod condition;
-mod inotify;
 mod look;
-mod watch;
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::source::{Source, Verb};
+use super::paths;
+use super::source::{Source, Verb, Watcher, when_plan};
+use crate::model::limits::Limits;
 use crate::model::refusal::Refusal;
-use crate::model::text::{clean_line, trimmed};
-use crate::model::wait::family::Family;
+use crate::model::text::clean_line;
 use crate::model::wait::source::Plan;
-use crate::sources::source::Watcher;
 use condition::{Condition, Goal};
-
-const PATH_BYTES: usize = 4096;
 
 pub struct File;
 
@@ -49,63 +44,33 @@ impl Source for File {
         kind: "file",
         words: "when file",
         about: "Be woken when a file exists, is gone or changes",
-        briefing: "stib when file PATH [--gone|--changed]: when it exists, is gone or changes.",
+        briefing: "stib when file PATH [--gone|--changed]",
         needs_no_approval: true,
     };
 
     type Arguments = FileOptions;
     type Options = FileOptions;
 
-    fn plan(options: FileOptions, directory: &Path) -> Result<Plan, Refusal> {
-        let typed = trimmed(&options.path);
-        if typed.is_empty() || typed.contains('\0') || (options.gone && options.changed) {
+    fn plan(options: FileOptions, directory: &Path, _: &Limits) -> Result<Plan, Refusal> {
+        let path = paths::stored_path(&options.path, directory)?;
+        let Some(path) = path.filter(|_| !(options.gone && options.changed)) else {
             let advice = "give a path, and at most one of --gone and --changed, as in `stib when file out/report.pdf`";
             return Err(Refusal::WaitInvalid(advice.into()));
-        }
-        // Only the watcher knows the home that `~` stands for.
-        let start = if Path::new(typed).starts_with("~") {
-            Path::new("")
-        } else {
-            directory
         };
-        let path: PathBuf = start.join(typed).components().collect();
-        let path = path.to_string_lossy().into_owned();
-        Refusal::check_length("path", &path, PATH_BYTES)?;
         let news = match options.goal() {
             Goal::Exists => "exists",
             Goal::Gone => "is gone",
             Goal::Changed => "changes",
         };
-        // An agent that meant a pattern would otherwise wait for ever.
-        let hint = if typed.contains('*') {
-            " (that very name: it is no pattern)"
-        } else {
-            ""
-        };
+        let hint = paths::pattern_hint(&options.path);
         let condition = format!("when {} {news}{hint}", clean_line(&path));
-        let spec = json!(FileOptions { path, ..options });
-        Ok(Plan {
-            family: Family::When,
-            key: spec.to_string(),
-            group: String::new(),
-            condition,
-            spec,
-        })
+        Ok(when_plan(condition, FileOptions { path, ..options }))
     }
 
     fn watch(watcher: &mut dyn Watcher) -> io::Result<()> {
-        watch::watch(watcher, |order, watcher| {
-            let options = FileOptions::deserialize(&order.spec).unwrap_or_default();
-            let path = match Path::new(&options.path).strip_prefix("~") {
-                Ok(below) => Path::new(
-                    watcher
-                        .variables(order)?
-                        .get("HOME")
-                        .ok_or(io::ErrorKind::NotFound)?,
-                )
-                .join(below),
-                Err(_) => options.path.clone().into(),
-            };
+        paths::watch(watcher, |order, watcher| {
+            let options = FileOptions::deserialize(&order.spec)?;
+            let path = paths::expand(&options.path, order, watcher)?;
             Ok(Condition::new(path, options.goal(), order))
         });
         Ok(())

@@ -22,6 +22,7 @@ use crate::model::card::{Card, Outcome, Parked, Setup, Shelf, State, Worktree};
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, ColumnId, ProcessId, ProjectId, Uid, WaitId, WorkerId};
 use crate::model::time::Moment;
+use crate::model::wait::card_group::Standing;
 
 stored_struct! {
     CardRecord for Card {
@@ -101,6 +102,7 @@ stored_struct! {
         "last_turn" => last_turn: u64,
         "turns_ended" => turns_ended: u64,
         "requests_made" => requests_made: u64,
+        "ended_at" => ended_at: Option<Timestamp>,
         "turn" => turn: Option<TurnRecord>,
         "host" => host: Option<HostRecord>,
         "request" => request: Option<RequestRecord>,
@@ -115,6 +117,17 @@ stored_struct! {
         "draft_pause" => draft_pause: Option<PauseRecord>,
         "deferred_since" => deferred_since: Option<Moment>,
         "wakes" => wakes: WakesRecord,
+        "told" => told: Vec<(CardId, StandingRecord)>,
+        "is_warned" => is_warned: bool,
+    }
+}
+
+stored_enum! {
+    StandingRecord for Standing {
+        "reached" => Reached(turns: u64),
+        "needs_person" => NeedsPerson(requests: u64),
+        "parked" => Parked(turns: u64),
+        "gone" => Gone,
     }
 }
 

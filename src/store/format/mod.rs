@@ -15,7 +15,7 @@ use rusqlite_migration::{M, Migrations};
 
 pub use record::HasRecord;
 
-pub const FORMAT: usize = 2;
+pub const FORMAT: usize = 3;
 
 /// A released migration is never edited: a change of format is a new entry.
 pub fn migrations() -> Migrations<'static> {
@@ -24,6 +24,7 @@ pub fn migrations() -> Migrations<'static> {
         M::up_with_hook(include_str!("2.sql"), |database| {
             Ok(upgrade_to_2::rewrite_waits(database)?)
         }),
+        M::up(include_str!("3.sql")),
     ];
     Migrations::new(all.into())
 }

@@ -6,18 +6,21 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::HasRecord;
+use super::card::{ProcessIdRecord, StandingRecord};
 use super::delivery::AudienceRecord;
 use super::record::{stored_enum, stored_struct};
 use crate::model::card::Until;
 use crate::model::environment::Environment;
-use crate::model::ids::{CardId, WaitId};
+use crate::model::ids::{CardId, WaitId, WorkerId};
 use crate::model::time::Moment;
+use crate::model::wait::card_group::{CardGroup, Member};
 use crate::model::wait::card_watch::{CardWatch, News};
 use crate::model::wait::command::{Monitor, MonitorOptions, RunMemory, StoredRun};
+use crate::model::wait::event::EventWait;
 use crate::model::wait::exit::{ExceededLimit, Exit};
 use crate::model::wait::family::Family;
 use crate::model::wait::health::{Failing, Trouble};
-use crate::model::wait::source::{Plan, SourceProgress, SourceWait};
+use crate::model::wait::source::{JobWorker, Plan, SourceProgress, SourceWait};
 use crate::model::wait::timer::{Next, Timer};
 use crate::model::wait::{Expiry, Trigger, Wait};
 
@@ -62,7 +65,9 @@ stored_enum! {
     TriggerRecord for Trigger {
         "command" => Command(monitor: MonitorRecord),
         "card" => Card(watch: CardWatchRecord),
+        "cards" => Cards(group: CardGroupRecord),
         "timer" => Timer(timer: TimerRecord),
+        "event" => Event(event: EventWaitRecord),
         "source" => Source(source: SourceWaitRecord),
     }
 }
@@ -85,6 +90,8 @@ stored_struct! {
         "on_change" => on_change: bool,
         "pattern" => pattern: Option<String>,
         "once" => once: bool,
+        #[serde(default)]
+        "until_success" => until_success: bool,
     }
 }
 
@@ -157,6 +164,31 @@ stored_struct! {
 }
 
 stored_struct! {
+    CardGroupRecord for CardGroup {
+        "until" => until: UntilRecord,
+        "is_delegated" => is_delegated: bool,
+        "members" => members: Vec<MemberRecord>,
+    }
+}
+
+stored_struct! {
+    MemberRecord for Member {
+        "card" => card: CardId,
+        "told" => told: Option<StandingRecord>,
+        "standing" => standing: Option<StandingRecord>,
+        "headline" => headline: String,
+        "said" => said: String,
+    }
+}
+
+stored_struct! {
+    EventWaitRecord for EventWait {
+        "name" => name: String,
+        "once" => once: bool,
+    }
+}
+
+stored_struct! {
     TimerRecord for Timer {
         "text" => text: String,
         "condition" => condition: String,
@@ -178,6 +210,18 @@ stored_struct! {
         "plan" => plan: PlanRecord,
         "directory" => directory: PathBuf,
         "environment" => environment: Environment,
+        #[serde(default)]
+        "job_worker" => job_worker: Option<JobWorkerRecord>,
+        #[serde(default)]
+        "is_server" => is_server: bool,
+    }
+}
+
+stored_struct! {
+    JobWorkerRecord for JobWorker {
+        "worker" => worker: WorkerId,
+        "boot" => boot: String,
+        "process" => process: ProcessIdRecord,
     }
 }
 
@@ -188,7 +232,7 @@ stored_struct! {
         "group" => group: String,
         "condition" => condition: String,
         "spec" => spec: Value,
-    }
+    } defaults { description }
 }
 
 stored_enum! {
@@ -197,6 +241,7 @@ stored_enum! {
         "card_watch" => CardWatch,
         "actions" => Actions,
         "when" => When,
+        "job" => Job,
     }
 }
 

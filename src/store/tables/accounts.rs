@@ -155,8 +155,8 @@ impl Store {
         Ok(data)
     }
 
-    /// Replaces the uid `from` with `to` in `data`, and deletes the notifications queued for
-    /// `from`.
+    /// Replaces the uid `from` with `to` in `data`, and deletes the emits and the queued
+    /// notifications of `from`.
     pub fn move_account_data(&self, data: &AccountData, from: Uid, to: Uid) -> Result<()> {
         for card in &data.cards {
             for (table, column) in [("cards", "id"), ("waits", "card"), ("events", "card")] {
@@ -179,6 +179,7 @@ impl Store {
                 self.save_project(&Project::from_record(serde_json::from_str(&body)?))?;
             }
         }
+        self.execute("DELETE FROM emits WHERE person = ?", [from.0])?;
         self.execute("DELETE FROM notifications WHERE person = ?", [from.0])
     }
 

@@ -101,6 +101,13 @@ impl Store {
         self.card_ids("SELECT id FROM cards WHERE lead = ? AND NOT done", [lead.0])
     }
 
+    /// The newest of a lead's cards that are on the board, those that are not done first.
+    pub fn cards_started_by(&self, lead: CardId, most: usize) -> Result<Vec<CardId>> {
+        let sql =
+            "SELECT id FROM cards WHERE lead = ? AND NOT shelved ORDER BY done, id DESC LIMIT ?";
+        self.card_ids(sql, (lead.0, most))
+    }
+
     pub fn cards_in_column(&self, project: ProjectId, column: ColumnId) -> Result<Vec<CardId>> {
         self.card_ids(
             "SELECT id FROM cards WHERE project = ? AND board_column = ?",

@@ -3,6 +3,8 @@
 pub mod accounts;
 pub mod cards;
 pub mod counters;
+pub mod emits;
+pub mod ended_jobs;
 pub mod events;
 pub mod notifications;
 pub mod projects;

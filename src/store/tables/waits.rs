@@ -2,20 +2,40 @@
 
 use jiff::Timestamp;
 
-use crate::model::card::Card;
+use crate::model::card::{Card, Until};
 use crate::model::ids::{CardId, Uid, WaitId};
 use crate::model::wait::Wait;
-use crate::model::wait::source::SourceProgress;
+use crate::model::wait::family::Family;
+use crate::model::wait::source::{JobWorker, SourceProgress};
 use crate::store::repair::records::{self, Table, decode};
 use crate::store::{Result, Store, encode};
 
-/// A wait that needs a watcher.
+/// A wait that needs a watcher, or a job's worker.
+#[derive(Debug)]
 pub struct WatchedWait {
     pub id: WaitId,
     pub card: CardId,
     pub owner: Uid,
     pub kind: String,
     pub group: String,
+    pub family: Family,
+    pub job_worker: Option<JobWorker>,
+}
+
+impl WatchedWait {
+    /// `None` for a wait that is no source.
+    pub fn of(wait: &Wait, card: CardId, owner: Uid) -> Option<Self> {
+        let source = wait.source()?;
+        Some(Self {
+            id: wait.id,
+            card,
+            owner,
+            kind: source.kind.clone(),
+            group: source.plan.group.clone(),
+            family: source.plan.family,
+            job_worker: source.job_worker.clone(),
+        })
+    }
 }
 
 impl Store {
@@ -35,7 +55,7 @@ impl Store {
         let has_changed = |new: &&Wait| before.waits.get(new.id) != Some(new);
         for wait in card.waits.iter().filter(has_changed) {
             self.execute(
-                "INSERT INTO waits VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+                "INSERT INTO waits VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
                  ON CONFLICT (id) DO UPDATE SET clock_time = ?5, body = ?7",
                 (
                     wait.id.0,
@@ -45,8 +65,15 @@ impl Store {
                     wait.clock_time().map(|time| time.as_millisecond()),
                     wait.source().map(|source| &source.plan.group),
                     encode(wait)?,
+                    wait.event().map(|event| &event.name),
                 ),
             )?;
+            if let Some(group) = wait.card_group() {
+                for member in group.cards() {
+                    let sql = "INSERT OR IGNORE INTO awaited_cards VALUES (?, ?, ?)";
+                    self.execute(sql, (member.0, wait.id.0, group.until == Until::Done))?;
+                }
+            }
         }
         Ok(())
     }
@@ -61,6 +88,7 @@ impl Store {
     pub fn card_of_wait(&self, wait: WaitId) -> Result<Option<CardId>> {
         let sql = "SELECT coalesce((SELECT card FROM waits WHERE id = ?1),
             (SELECT card FROM settled_actions WHERE wait = ?1),
+            (SELECT card FROM ended_jobs WHERE wait = ?1),
             (SELECT card FROM events WHERE wait = ?1 AND wait > 0))";
         Ok(self.value(sql, [wait.0])?.map(CardId))
     }
@@ -97,23 +125,28 @@ impl Store {
     }
 
     pub fn is_watched(&self, target: CardId) -> Result<bool> {
-        let sql = "SELECT 1 FROM waits WHERE watched_card = ? LIMIT 1";
+        let sql = "SELECT 1 FROM waits WHERE watched_card = ?1
+            UNION ALL SELECT 1 FROM awaited_cards WHERE card = ?1 LIMIT 1";
         self.exists(sql, [target.0])
     }
 
-    /// The card watches on a card, each with the card that armed it.
+    /// The card watches and groups that wait for a card, each with the card that armed it.
     pub fn watches_on(&self, target: CardId) -> Result<Vec<(CardId, Wait)>> {
-        let sql = "SELECT body, id, card FROM waits WHERE watched_card = ? ORDER BY id";
+        let sql = "SELECT body, id, card FROM waits WHERE id IN (SELECT id FROM waits WHERE watched_card = ?1
+            UNION ALL SELECT wait FROM awaited_cards WHERE card = ?1) ORDER BY id";
         self.records(Table::Waits, sql, [target.0], |row| {
             Ok((CardId(row.get(2)?), records::wait(row)?))
         })
     }
 
-    /// Whether `from` cannot be done before `to` is, by a chain of `done` watches.
+    /// Whether `from` cannot be done before `to` is, by a chain of `done` watches and groups.
     pub fn waits_until_done(&self, from: CardId, to: CardId) -> Result<bool> {
         let sql = "WITH RECURSIVE reached (id) AS (SELECT ?1 UNION
                 SELECT watched_card FROM reached CROSS JOIN waits INDEXED BY waits_by_card ON card = reached.id
-                WHERE iif(json_valid(body), body ->> '$.trigger.card.until') = 'done')
+                WHERE iif(json_valid(body), body ->> '$.trigger.card.until') = 'done'
+                UNION SELECT awaited.card FROM reached
+                CROSS JOIN waits INDEXED BY waits_by_card ON waits.card = reached.id
+                CROSS JOIN awaited_cards AS awaited ON wait = waits.id WHERE until_done)
             SELECT 1 FROM reached WHERE id = ?2 LIMIT 1";
         self.exists(sql, (from.0, to.0))
     }
@@ -140,17 +173,16 @@ impl Store {
     }
 
     pub fn watched_waits(&self) -> Result<Vec<WatchedWait>> {
-        let sql = "SELECT waits.id, card, owner, kind, watcher_group
+        let sql = "SELECT waits.body, waits.id, card, owner
             FROM waits CROSS JOIN cards ON cards.id = card WHERE watcher_group IS NOT NULL";
-        self.rows(sql, [], |row| {
-            Ok(WatchedWait {
-                id: WaitId(row.get(0)?),
-                card: CardId(row.get(1)?),
-                owner: Uid(row.get(2)?),
-                kind: row.get(3)?,
-                group: row.get(4)?,
-            })
-        })
+        let found = self.records(Table::Waits, sql, [], |row| {
+            Ok(WatchedWait::of(
+                &records::wait(row)?,
+                CardId(row.get(2)?),
+                Uid(row.get(3)?),
+            ))
+        })?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     pub fn source_progress(&self, wait: WaitId) -> Result<SourceProgress> {

@@ -68,7 +68,7 @@ fn delegation_is_taught_and_allowed_only_to_a_card_that_was_given_it() {
         let arguments = ProtocolDriver::prompted(&lead, "hello")
             .arguments()
             .join(" ");
-        assert_has(&arguments, "stib monitor watch-card REF");
+        assert_has(&arguments, "stib when card REF");
         assert_eq!(arguments.contains("--worktree"), can_delegate);
         assert_eq!(arguments.contains("Bash(stib run:*)"), can_delegate);
     }

@@ -50,3 +50,18 @@ stib columns add Review --prompt 'Review it'
 stib columns set Doing --hand-off
 stib projects add-member bob
 stib cards share 2 bob
+card run --title 'With jobs'
+stib job start --card 9 --allow-unsandboxed --cmd 'echo over'
+stib wait 9 --until 'done'
+stib job start --card 9 --allow-unsandboxed --ready serving --cmd 'echo serving; exec sleep 600'
+eventually shows 9 ': serving'
+stib wait 9 --until 'done'
+stib emit deployed 'too early'
+stib when event deployed --card 9
+stib when card 3 5 --card 9
+stib when card 3 5 --card 9
+stib when log new --match ERROR --card 9
+stib when exit 1 --card 9
+stib when port 9 --card 9
+stib when unit dbus --card 9
+monitor --card 9 --cmd 'exit 1' --until-success

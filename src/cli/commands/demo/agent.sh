@@ -5,11 +5,10 @@ set -eu
 message=$(cat)
 case $message in
 '<stib-follow-up'*)
-    echo "I am back, in a new process. The news: $(printf '%s\n' "$message" | sed -n 's/^| //p')"
+    echo "I am back, in a new process. I will fix this: $(printf '%s\n' "$message" | sed -n 's/^| FAILED //p')"
     ;;
 *)
-    echo "I will not poll. I run: stib monitor add --cmd 'cat build.result' ..."
-    stib monitor add --cmd 'cat build.result' --ok-exit 0,1 --interval 1s --once \
-        --description 'the build' --allow-unsandboxed 2>/dev/null
+    echo "I will not poll. I run: stib job start --allow-unsandboxed -- sh tests.sh"
+    stib job start --allow-unsandboxed --description 'the tests' -- sh tests.sh 2>/dev/null
     ;;
 esac

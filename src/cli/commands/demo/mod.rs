@@ -12,9 +12,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::api::by_kind::WaitsByKind;
 use crate::api::calls::{Call, Place, Run};
 use crate::api::replies::{CardView, LogPage, OneCard};
+use crate::api::waits::{CancelledWaits, WaitPage, WaitView};
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::output::{BOLD, Output, paint};
 use crate::cli::render::{log, wait};
@@ -25,8 +25,8 @@ use crate::model::agent::{AgentKind, AgentSpec};
 use crate::model::card::State;
 use crate::sys::paths;
 
-const SETTINGS: &str = "[monitors]\nmin_interval = \"1s\"\n[delivery]\nwindow = \"1s\"\n";
 const AGENT: &str = include_str!("agent.sh");
+const TESTS: &str = include_str!("tests.sh");
 const TIME_LIMIT: Duration = Duration::from_secs(25);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -38,7 +38,9 @@ pub fn demo(output: Output) -> Outcome {
     }
     let folder = tempfile::Builder::new().prefix("stib-demo-").tempdir()?;
     let home = folder.path().canonicalize()?;
-    fs::write(home.join("stibd.toml"), SETTINGS)?;
+    // An empty file keeps the person's own settings out.
+    fs::write(home.join("stibd.toml"), "")?;
+    fs::write(home.join("tests.sh"), TESTS)?;
     fs::write(home.join("agent.sh"), AGENT)?;
     let mut demo = Demo {
         output,
@@ -49,7 +51,7 @@ pub fn demo(output: Output) -> Outcome {
         daemon: Stibd::start(&home)?,
         home,
     };
-    let card = demo.run_steps()?;
+    let card = demo.run_steps().inspect_err(|_| demo.cancel_job())?;
     let data = json!({"steps": demo.steps, "reply": card.last_reply});
     drop(demo);
     folder.close()?;
@@ -104,38 +106,36 @@ struct Demo {
 
 impl Demo {
     fn run_steps(&mut self) -> Result<CardView, Failure> {
-        self.step(format!(
-            "A daemon runs in {}, with shorter waits than usual.",
-            self.home.display()
-        ));
+        self.step(format!("A daemon runs in {}.", self.home.display()));
         self.step(
-            "An agent is asked to wait for a build. It arms a monitor and ends its turn.".into(),
+            "An agent is asked to run the tests. It starts them as a job, and ends its turn."
+                .into(),
         );
         let run = Call::Run(Box::new(self.first_run()?));
         let OneCard { card } = self.daemon.connection.call(&run)?;
         let card = card.id.to_string();
         self.show_until(&card, |card| card.waits == 1 && !card.live)?;
 
-        self.step("The agent's process has exited. Waiting costs no tokens.".into());
-        self.show_waits(&card)?;
         self.step(
-            "The daemon is killed with SIGKILL, and started again. The wait is still there.".into(),
+            "The agent's process has exited. The job runs on, and waiting costs no tokens.".into(),
+        );
+        self.show_job()?;
+        self.step(
+            "The daemon is killed with SIGKILL, and started again. The job has not noticed.".into(),
         );
         self.daemon.end(Signal::KILL);
         self.daemon = Stibd::start(&self.home)?;
-        self.show_waits(&card)?;
+        self.show_job()?;
 
-        self.step(
-            "The build ends. The monitor prints a line, and Stib wakes the agent with it.".into(),
-        );
-        fs::write(self.home.join("build.result"), "build 42 passed\n")?;
+        self.step("The tests fail. Stib wakes the agent with the lines that say why.".into());
+        fs::write(self.home.join("finish"), "")?;
         self.show_until(&card, |card| card.done && !card.live)
     }
 
     fn first_run(&self) -> io::Result<Run> {
         let programs = paths::sibling("")?;
         Ok(Run {
-            prompt: Some("Tell me when the build is over.".into()),
+            prompt: Some("Run the tests, and fix what fails.".into()),
             agent: Some(AgentSpec {
                 name: AgentKind::Command.name().into(),
                 kind: AgentKind::Command,
@@ -166,11 +166,54 @@ impl Demo {
         self.steps.push(text);
     }
 
-    fn show_waits(&mut self, card: &str) -> Result<(), Failure> {
-        let waits: WaitsByKind = self.daemon.connection.call(&Call::ListWaits {
-            card: Some(card.into()),
+    fn waits(&mut self) -> Result<Vec<WaitView>, Failure> {
+        let page: WaitPage = self.daemon.connection.call(&Call::GetWaits {
+            card: None,
+            after: None,
         })?;
-        self.output.print_text(&wait::list(&waits));
+        Ok(page.waits)
+    }
+
+    /// Shows the job, once its worker has told this daemon of its last line.
+    fn show_job(&mut self) -> Result<(), Failure> {
+        loop {
+            let waits = self.waits()?;
+            if waits.iter().any(|wait| wait.status.ends_with("tests")) {
+                self.output.print_text(&wait::list_any(&waits));
+                return Ok(());
+            }
+            self.pause()?;
+        }
+    }
+
+    /// A job would outlive the demo's daemon.
+    fn cancel_job(&mut self) {
+        let ids = self
+            .waits()
+            .into_iter()
+            .flatten()
+            .map(|wait| wait.id)
+            .collect();
+        // The demo has failed already, and the job also ends by itself when its folder goes.
+        let _ = self
+            .daemon
+            .connection
+            .call::<CancelledWaits>(&Call::CancelWaits {
+                card: None,
+                ids,
+                all: None,
+            });
+    }
+
+    /// Sleeps for a moment, or fails if the demo has to end.
+    fn pause(&self) -> Result<(), Failure> {
+        if self.interrupted.load(Ordering::Relaxed) {
+            return Err(failure("it was interrupted"));
+        }
+        if Instant::now() > self.deadline {
+            return Err(failure("it took too long; the machine may be overloaded"));
+        }
+        std::thread::sleep(POLL_INTERVAL);
         Ok(())
     }
 
@@ -191,22 +234,15 @@ impl Demo {
                 .iter()
                 .for_each(|entry| self.output.print_text(&log::entry(entry)));
             self.cursor = Some(page.cursor);
-            let reason = match view.state {
-                State::Error => "its agent failed, as shown above",
+            match view.state {
+                State::Error => return Err(failure("its agent failed, as shown above")),
                 _ if is_over(&view) => return Ok(view),
-                _ if self.interrupted.load(Ordering::Relaxed) => "it was interrupted",
-                _ if Instant::now() > self.deadline => {
-                    "it took too long; the machine may be overloaded"
-                }
-                _ => {
-                    std::thread::sleep(POLL_INTERVAL);
-                    continue;
-                }
-            };
-            return Err(Failure::new(
-                "DEMO_FAILED",
-                format!("the demo did not finish: {reason}"),
-            ));
+                _ => self.pause()?,
+            }
         }
     }
+}
+
+fn failure(reason: &str) -> Failure {
+    Failure::new("DEMO_FAILED", format!("the demo did not finish: {reason}"))
 }

@@ -199,7 +199,7 @@ pub fn describe(card: &CardView, is_for_later: bool) -> Printed {
     let id = card.id;
     let next = match (card.state, card.resumes_at) {
         _ if card.lead.is_some() => {
-            format!("To be woken when it is done: stib monitor watch-card {id} --until done")
+            "To be woken once, when all the cards that you started are done: stib when card".into()
         }
         (State::Deferred, Some(at)) => {
             format!("It starts {}. Follow it: stib logs {id} -f", relative(at))

@@ -1,11 +1,22 @@
 //! The steps that every verb that arms a wait shares.
 
+use crate::api::calls::Call;
 use crate::api::replies::Status;
-use crate::cli::render::output::note;
+use crate::api::waits::{Armed, EmitView, WaitSpec, Warned};
+use crate::cli::outcome::{Outcome, Printed};
+use crate::cli::render::layout::relative;
+use crate::cli::render::output::{BOLD, note, paint};
 use crate::cli::setup::adoption::find_for_arming;
 use crate::client::caveat::caveat;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
+use crate::model::ids::CardId;
+use crate::model::text::shorten;
+use crate::sources::job::Job;
+use crate::sources::source::Source;
+
+/// How much of an earlier emit's text is shown.
+const EMIT_TEXT_CHARS: usize = 300;
 
 /// A connection over which to arm a wait, and the daemon's status from just before.
 pub struct ArmingClient {
@@ -25,9 +36,36 @@ impl ArmingClient {
         self.status.features.iter().any(|feature| feature == name)
     }
 
-    /// Warns if the new wait will pause at a logout or a reboot.
-    pub fn warn_if_wait_may_pause(&self) {
-        if let Some(caveat) = caveat(&self.status) {
+    /// Arms a wait with `ArmWait`.
+    pub fn arm(card: Option<String>, wait: WaitSpec) -> Outcome {
+        let mut arming = Self::begin()?;
+        let armed: Armed = arming.daemon.call(&Call::ArmWait {
+            card,
+            wait: Box::new(wait),
+        })?;
+        if armed.armed {
+            arming.warn_if_wait_may_pause(armed.wait.card);
+        }
+        let text = describe(&armed, arming.status.card.is_some());
+        Ok(Printed::new(&armed.wait, text)
+            .with("armed", armed.armed)
+            .with("existing", armed.existing)
+            .with("holds", armed.holds)
+            .with("sameAs", armed.same_as)
+            .with("lastEmit", armed.last_emit))
+    }
+
+    /// Warns, once for each card, if its waits will pause at a logout or a reboot.
+    pub fn warn_if_wait_may_pause(&mut self, card: CardId) {
+        let mark = Call::MarkWarned {
+            card: Some(card.to_string()),
+        };
+        if let Some(caveat) = caveat(&self.status)
+            && !self
+                .daemon
+                .call(&mark)
+                .is_ok_and(|card: Warned| card.was_warned)
+        {
             note(&caveat);
         }
         if !self.has_feature("waits") {
@@ -39,5 +77,69 @@ impl ArmingClient {
     pub fn end_turn_advice(&self, when: &str) -> Option<String> {
         let advice = |_| format!("End your turn now. Stib resumes this conversation {when}.");
         self.status.card.map(advice)
+    }
+}
+
+fn describe(reply: &Armed, is_agent: bool) -> String {
+    let Armed {
+        wait,
+        armed,
+        existing,
+        ..
+    } = reply;
+    if !armed {
+        return format!(
+            "Not armed: {}",
+            reply.holds.as_deref().unwrap_or("it has ended already")
+        );
+    }
+    let is_job = wait.kind == Job::VERB.kind;
+    let name = paint(
+        BOLD,
+        format!("{} {}", if is_job { "job" } else { "wait" }, wait.id),
+    );
+    let whom = if is_agent {
+        "you".into()
+    } else {
+        format!("card {}", wait.card)
+    };
+    let mut text = match (is_job, existing) {
+        (false, false) => format!("Armed {name}"),
+        (false, true) => format!("Already armed as {name}"),
+        (true, false) => format!("Started {name}"),
+        (true, true) => format!(
+            "Already running as {name}, since {} (--restart replaces it)",
+            relative(wait.created_at)
+        ),
+    };
+    text += &format!(": Stib wakes {whom} {}.", wait.condition);
+    if let Some(failing) = &wait.failing {
+        text += &format!(" It is failing, and {}.", failing.trouble);
+    }
+    if let Some(other) = reply.same_as {
+        text +=
+            &format!(" Job {other} runs the same command. To end that one: stib cancel {other}.");
+    }
+    let Some(EmitView {
+        at,
+        sender,
+        text: said,
+    }) = &reply.last_emit
+    else {
+        return text + if is_agent { " End your turn now." } else { "" };
+    };
+    text += &format!(
+        " It was last emitted {}, by {sender}. If that is the one: stib cancel {}.",
+        relative(*at),
+        wait.id
+    );
+    text += if is_agent {
+        " If not, end your turn now."
+    } else {
+        ""
+    };
+    match said.is_empty() {
+        true => text,
+        false => format!("{text}\n| {}", shorten(said, EMIT_TEXT_CHARS)),
     }
 }

@@ -28,8 +28,9 @@ use crate::model::wait::command::compile_pattern;
 
 /// How many lines of a baseline are printed as text. Each line costs an agent tokens.
 const BASELINE_LINES: usize = 100;
-/// How many lines are printed from the stderr of a first run that succeeded.
+/// How many lines are printed from the stderr of a first run that did not fail.
 const STDERR_LINES: usize = 5;
+const UNTIL_SUCCESS_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
@@ -72,9 +73,9 @@ The command runs at once, and `add` waits for that run. If it fails, `add` exits
 stays armed: remove it, and add a corrected one. Then end your turn. Do not wait or poll.
 
 Examples:
-  Wake once, when a file appears:
-    stib monitor add --cmd 'ls out/report.pdf' --ok-exit 0,2 --once \\
-        --interval 30s --allow-unsandboxed
+  Wake once, when a check first succeeds:
+    stib monitor add --cmd './healthcheck' --until-success \\
+        --allow-unsandboxed
   Wake whenever a branch moves, for one day:
     stib monitor add --cmd 'git ls-remote origin main' --on-change --expires 24h \\
         --interval 2m --description 'main moved' --allow-unsandboxed
@@ -85,13 +86,16 @@ pub struct AddArguments {
     /// Run by `sh -c` in the current directory, for at most the interval or 60s
     #[arg(long, value_name = "COMMAND")]
     cmd: String,
-    /// The pause after each run, from 10s to 24h
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
-    interval: Duration,
+    /// The pause after each run, from 10s to 24h [with --until-success, default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, required_unless_present = "until_success")]
+    interval: Option<Duration>,
     /// Required: says you know that the command runs outside any sandbox, with the owner's permissions
     #[arg(long)]
     allow_unsandboxed: bool,
 
+    /// A run that fails means "not yet"; the first that succeeds is the one event, and ends the monitor
+    #[arg(long, conflicts_with = "on_change")]
+    until_success: bool,
     /// Only a run whose output differs from the one before; the first is the baseline
     #[arg(long)]
     on_change: bool,
@@ -143,7 +147,8 @@ fn add(arguments: AddArguments) -> Outcome {
     let mut arming = ArmingClient::begin()?;
     let monitor = Box::new(MonitorSpec {
         command: arguments.cmd,
-        interval_ms: millis(arguments.interval),
+        interval_ms: millis(arguments.interval.unwrap_or(UNTIL_SUCCESS_INTERVAL)),
+        until_success: arguments.until_success,
         directory: folders::current()?,
         description: arguments.flags.description,
         allow_unsandboxed: arguments.allow_unsandboxed,
@@ -163,7 +168,7 @@ fn add(arguments: AddArguments) -> Outcome {
         None,
     )?;
     if added.armed {
-        arming.warn_if_wait_may_pause();
+        arming.warn_if_wait_may_pause(added.card);
     }
     // Only a person is told. An agent's secrets come from the env file, or were listed when its
     // session became a card.
@@ -179,6 +184,9 @@ fn add(arguments: AddArguments) -> Outcome {
 }
 
 fn describe_added(added: &MonitorAdded, arming: &ArmingClient) -> String {
+    if let Some(holds) = &added.holds {
+        return format!("Not armed: {holds}");
+    }
     let (id, run) = (added.id, &added.first_run);
     let state = if added.armed { "armed" } else { "already over" };
     let mut text = vec![format!(
@@ -193,6 +201,9 @@ fn describe_added(added: &MonitorAdded, arming: &ArmingClient) -> String {
             paint(BAD, "failure"),
             run.error.as_deref().unwrap_or_default()
         ),
+        RunStatus::Pending if run.error.is_some() => {
+            format!("first run: {}", run.error.as_deref().unwrap_or_default())
+        }
         RunStatus::Pending => format!(
             "first run: {}: it is not over yet; see `stib monitor show {id}`",
             paint(NOTABLE, "pending")
@@ -202,7 +213,7 @@ fn describe_added(added: &MonitorAdded, arming: &ArmingClient) -> String {
     // know the test inside an `if`.
     if !run.stderr.is_empty() {
         let mut stderr: Vec<&str> = run.stderr.lines().collect();
-        if run.status == RunStatus::Success {
+        if run.status != RunStatus::Failure {
             stderr.drain(..stderr.len().saturating_sub(STDERR_LINES));
         }
         text.push(format!("stderr: {}", indent_rest(&stderr.join("\n"), 8)));
@@ -252,6 +263,7 @@ fn show(detail: MonitorDetail) -> Printed {
             .as_ref()
             .map(|pattern| format!("--match '{}'", clean(pattern))),
         monitor.once.then(|| "--once".into()),
+        monitor.until_success.then(|| "--until-success".into()),
         (monitor.ok_exit != [0]).then(|| format!("--ok-exit {}", ok_exit.join(","))),
     ];
     let run = |run: &RunView| {

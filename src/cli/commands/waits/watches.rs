@@ -52,7 +52,7 @@ pub fn watch_card(arguments: WatchArguments) -> Outcome {
         target,
         watch,
     })?;
-    arming.warn_if_wait_may_pause();
+    arming.warn_if_wait_may_pause(watch.card);
     let name = paint(BOLD, format!("watch {}", watch.id));
     let armed = format!(
         "{name} armed: {}, until card {} is {}",

@@ -1,19 +1,21 @@
-//! `stib when`. Its verbs are `time`, and those of the sources' registry that start with `when`.
+//! `stib when`. Its verbs are those that the daemon serves by itself, and those of the sources'
+//! registry that start with `when`.
 
 use clap::{ArgMatches, Args, Command, FromArgMatches, Subcommand};
 use serde_json::{Value, json};
 
 use super::arming::ArmingClient;
-use crate::api::calls::Call;
-use crate::api::waits::{Armed, WaitSpec};
-use crate::cli::arguments::WaitFlags;
+use crate::api::waits::WaitSpec;
+use crate::cli::arguments::{WaitFlags, until};
 use crate::cli::caller::environment;
 use crate::cli::folders;
-use crate::cli::outcome::{Outcome, Printed};
-use crate::cli::render::output::{BOLD, paint};
+use crate::cli::outcome::Outcome;
+use crate::model::card::Until;
 use crate::model::environment::Environment;
-use crate::model::wait::TIME_KIND;
+use crate::model::wait::card_group::CardGroupOptions;
+use crate::model::wait::event::EventWait;
 use crate::model::wait::timer::TimerOptions;
+use crate::model::wait::{CARD_KIND, EVENT_KIND, TIME_KIND};
 use crate::sources;
 
 #[derive(Debug, Args)]
@@ -37,6 +39,39 @@ struct TimeArguments {
     cron: Option<String>,
 }
 
+#[derive(Debug, Args)]
+#[command(after_help = "\
+It fires once: when all of the cards have come that far, or as soon as one needs a person, is parked or
+is gone. The event has each card's state, its branch and the start of its reply. If it fires early,
+arm it again for the rest.
+
+Examples:
+  stib when card
+  stib when card 905 APP-12 --until stopped")]
+struct CardArguments {
+    /// The cards, with spaces or commas between them [default: those that this card has started]
+    #[arg(value_name = "REF")]
+    cards: Vec<String>,
+    /// stopped: its turn is over; settled: its background work too; done: and nothing is armed or queued
+    #[arg(long, default_value = "done", ignore_case = true, value_parser = until())]
+    until: Until,
+}
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+It hears the card's owner and those with whom the card is shared, with their cards and jobs, and never
+the card's own agent. Arming tells of the last such emit in the past day.
+
+Example:
+  stib when event deployed --once      and in the deploy script:  stib emit deployed 'v1.4 is live'")]
+struct EventArguments {
+    /// The event's name; letter case does not matter
+    name: String,
+    /// End the wait with the first such event
+    #[arg(long)]
+    once: bool,
+}
+
 /// One `stib when` command. Its parser is not derived, since its verbs are not an enum's variants.
 #[derive(Debug)]
 pub struct When {
@@ -53,17 +88,18 @@ fn source_verbs() -> impl Iterator<Item = (&'static str, &'static sources::sourc
 
 impl Subcommand for When {
     fn augment_subcommands(when: Command) -> Command {
-        let time = TimeArguments::augment_args(Command::new(TIME_KIND));
-        let time = time.about("Be woken at a time, or at each time of a cron line");
+        let own = [
+            TimeArguments::augment_args(Command::new(TIME_KIND))
+                .about("Be woken at a time, or at each time of a cron line"),
+            CardArguments::augment_args(Command::new(CARD_KIND))
+                .about("Be woken once, when other cards are all done"),
+            EventArguments::augment_args(Command::new(EVENT_KIND))
+                .about("Be woken by each `stib emit` of a name in the card's project"),
+        ];
         let others = source_verbs().map(|(word, verb)| {
             sources::add_arguments(verb.kind, Command::new(word)).about(verb.about)
         });
-        when.subcommands(
-            [time]
-                .into_iter()
-                .chain(others)
-                .map(WaitFlags::augment_args),
-        )
+        when.subcommands(own.into_iter().chain(others).map(WaitFlags::augment_args))
     }
 
     fn augment_subcommands_for_update(when: Command) -> Command {
@@ -71,7 +107,8 @@ impl Subcommand for When {
     }
 
     fn has_subcommand(name: &str) -> bool {
-        name == TIME_KIND || source_verbs().any(|(word, _)| word == name)
+        [TIME_KIND, CARD_KIND, EVENT_KIND].contains(&name)
+            || source_verbs().any(|(word, _)| word == name)
     }
 }
 
@@ -79,23 +116,34 @@ impl FromArgMatches for When {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let missing = || clap::Error::new(clap::error::ErrorKind::MissingSubcommand);
         let (name, matches) = matches.subcommand().ok_or_else(missing)?;
-        let (kind, options, needs_no_approval) =
-            match source_verbs().find(|(word, _)| *word == name) {
-                Some((_, verb)) => (
-                    verb.kind,
-                    sources::options(verb.kind, matches)?,
-                    verb.needs_no_approval,
-                ),
-                None => {
-                    let TimeArguments { time, cron } = TimeArguments::from_arg_matches(matches)?;
-                    let time = cron.is_none().then(|| time.join(" "));
-                    (TIME_KIND, json!(TimerOptions { time, cron }), true)
-                }
-            };
+        let source = source_verbs()
+            .find(|(word, _)| *word == name)
+            .map(|(_, verb)| verb);
+        let (kind, options) = match name {
+            TIME_KIND => {
+                let TimeArguments { time, cron } = TimeArguments::from_arg_matches(matches)?;
+                let time = cron.is_none().then(|| time.join(" "));
+                (TIME_KIND, json!(TimerOptions { time, cron }))
+            }
+            CARD_KIND => {
+                let CardArguments { cards, until } = CardArguments::from_arg_matches(matches)?;
+                let cards = cards.join(" ").replace(',', " ");
+                let targets = cards.split_whitespace().map(String::from).collect();
+                (CARD_KIND, json!(CardGroupOptions { targets, until }))
+            }
+            EVENT_KIND => {
+                let EventArguments { name, once } = EventArguments::from_arg_matches(matches)?;
+                (EVENT_KIND, json!(EventWait { name, once }))
+            }
+            _ => {
+                let kind = source.ok_or_else(missing)?.kind;
+                (kind, sources::options(kind, matches)?)
+            }
+        };
         Ok(Self {
             kind,
             options,
-            needs_no_approval,
+            needs_no_approval: source.is_none_or(|verb| verb.needs_no_approval),
             flags: WaitFlags::from_arg_matches(matches)?,
         })
     }
@@ -106,7 +154,7 @@ impl FromArgMatches for When {
 }
 
 pub fn arm(when: When) -> Outcome {
-    let wait = Box::new(WaitSpec {
+    let wait = WaitSpec {
         kind: when.kind.into(),
         options: when.options,
         description: when.flags.description,
@@ -116,49 +164,7 @@ pub fn arm(when: When) -> Outcome {
             true => Environment::new(),
             false => environment::for_storing(),
         },
-    });
-    let mut arming = ArmingClient::begin()?;
-    let card = when.flags.on.card;
-    let armed: Armed = arming.daemon.call(&Call::ArmWait { card, wait })?;
-    if armed.armed {
-        arming.warn_if_wait_may_pause();
-    }
-    let text = describe(&armed, arming.status.card.is_some());
-    let printed = Printed::new(&armed.wait, text).with("armed", armed.armed);
-    Ok(printed
-        .with("existing", armed.existing)
-        .with("holds", armed.holds))
-}
-
-fn describe(
-    Armed {
-        wait,
-        armed,
-        existing,
-        holds,
-    }: &Armed,
-    is_agent: bool,
-) -> String {
-    if !armed {
-        return format!(
-            "Not armed: {}",
-            holds.as_deref().unwrap_or("it has ended already")
-        );
-    }
-    let name = paint(BOLD, format!("wait {}", wait.id));
-    let standing = if *existing {
-        "Already armed as"
-    } else {
-        "Armed"
+        restart: false,
     };
-    let whom = if is_agent {
-        "you".into()
-    } else {
-        format!("card {}", wait.card)
-    };
-    let mut text = format!("{standing} {name}: Stib wakes {whom} {}.", wait.condition);
-    if let Some(failing) = &wait.failing {
-        text += &format!(" It is failing, and {}.", failing.trouble);
-    }
-    text + if is_agent { " End your turn now." } else { "" }
+    ArmingClient::arm(when.flags.on.card, wait)
 }

@@ -149,7 +149,7 @@ impl Engine {
             FirstLook::Holds(text) => (None, Some(text)),
         };
         let reply = match held.is_add_monitor {
-            true => json!(monitor_added(card, held, run)),
+            true => json!(monitor_added(card, held, run, holds)),
             false => json!(self.views().armed(card, &held.wait, false, holds)?),
         };
         self.answer(call, reply);

@@ -5,12 +5,14 @@ pub mod accounts;
 pub mod board;
 pub mod by_kind;
 pub mod conversation;
+pub mod emit;
 pub mod held;
 pub mod held_replies;
 pub mod new_cards;
 pub mod outcome;
 pub mod projects;
 pub mod sessions;
+pub mod triggers;
 pub mod waits;
 
 use serde_json::json;
@@ -34,11 +36,16 @@ const FEATURES: &[&str] = &[
     "board",
     "sessions",
     "waits",
+    "jobs",
 ];
 
 impl Engine {
     pub(super) fn call(&mut self, call: CallId, peer: &Peer, method: Call) -> Reply {
-        let caller = self.identify(peer)?;
+        let (caller, job) = match (self.calling_job(peer)?, &method) {
+            (Some((as_its_agent, job)), Call::Emit { .. }) => (as_its_agent, Some(job)),
+            (Some(_), _) => return Err(Refusal::InsideJob.into()),
+            (None, _) => (self.identify(peer)?, None),
+        };
         if let Some(reply) = sessions::for_session_without_card(caller, peer, &method) {
             return reply;
         }
@@ -155,6 +162,18 @@ impl Engine {
             Call::CancelWaits { card, ids, all } => {
                 self.cancel_waits(call, caller, card.as_deref(), (ids, is(all)))
             }
+            Call::GetJob { card, id } => self.get_job(caller, card.as_deref(), id),
+            Call::Emit {
+                project,
+                name,
+                text,
+            } => self.emit(
+                (caller, job),
+                project.as_deref(),
+                &name,
+                &text.unwrap_or_default(),
+            ),
+            Call::MarkWarned { card } => self.mark_warned(caller, card.as_deref()),
             Call::ListWaits { card } => reply(
                 self.views()
                     .waits_by_kind(&self.access(caller).visible_card(card.as_deref())?)?,

@@ -128,6 +128,9 @@ impl Engine {
                 Purpose::Later | Purpose::Adoption => Ok(()),
             }
         })?;
+        if let Some(lead) = lead {
+            self.add_to_groups(lead.id, card.id)?;
+        }
         Ok((card, project))
     }
 

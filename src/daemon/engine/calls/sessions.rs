@@ -89,6 +89,8 @@ pub fn for_session_without_card(caller: Caller, peer: &Peer, call: &Call) -> Opt
         Call::ActionsStatus { card: None, .. } => reply(ActionsList::default()),
         Call::ArmWait { .. }
         | Call::CancelWaits { .. }
+        | Call::GetJob { .. }
+        | Call::MarkWarned { .. }
         | Call::AddMonitor { .. }
         | Call::RemoveMonitor { .. }
         | Call::WatchCard { .. }

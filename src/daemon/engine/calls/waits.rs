@@ -5,26 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::held::{Awaited, HeldArming};
 use super::held_replies::FirstLook;
 use super::outcome::{CallError, Reply, reply};
-use crate::api::waits::{CancelledWait, CancelledWaits, WaitPage, WaitSpec};
+use super::triggers::Request;
+use crate::api::waits::{CancelledWait, CancelledWaits, JobView, WaitPage, WaitSpec, Warned};
 use crate::daemon::engine::inputs::CallId;
 use crate::daemon::engine::state::Engine;
 use crate::daemon::engine::waits::log_wait;
 use crate::model::access::Caller;
-use crate::model::board::project::{Project, check_path};
 use crate::model::card::Card;
 use crate::model::card::waits::{Arming, NewWait};
 use crate::model::delivery::notification::Audience;
-use crate::model::environment::{Environment, SAVED_FILE, WAITS_SAVED_FILE, storable};
 use crate::model::ids::{CardId, WaitId};
 use crate::model::refusal::Refusal;
-use crate::model::text::{shorten, trimmed};
-use crate::model::wait::card_watch::{CardWatch, CardWatchOptions};
-use crate::model::wait::command::Monitor;
 use crate::model::wait::family::Family;
-use crate::model::wait::source::{SourceWait, check_options, read_options};
-use crate::model::wait::timer::Timer;
-use crate::model::wait::watched_card::WatchedCard;
-use crate::model::wait::{CARD_KIND, MONITOR_KIND, TIME_KIND, Trigger, Wait};
+use crate::model::wait::{Trigger, Wait};
 use crate::store::{StoreError, StoredCard};
 
 const CARDS_PER_PAGE: usize = 100;
@@ -48,7 +41,7 @@ impl Engine {
                 reply(views.armed(&card, &wait, false, Some(text))?)
             }
             Arming::New(wait) => match wait.trigger {
-                Trigger::Card(_) | Trigger::Timer(_) => {
+                Trigger::Card(_) | Trigger::Cards(_) | Trigger::Timer(_) | Trigger::Event(_) => {
                     reply(views.armed(&card, &wait, false, None)?)
                 }
                 Trigger::Command(_) | Trigger::Source(_) => {
@@ -68,7 +61,12 @@ impl Engine {
     ) -> Result<(Arming, Card), CallError> {
         let (stored, project) = self.access(caller).manageable_card(card)?;
         self.check_storage(stored.card.owner)?;
-        let (trigger, watched) = self.trigger_for(caller, &stored.card, &project, &spec)?;
+        let (trigger, watched) = self.trigger_for(Request {
+            caller,
+            card: &stored.card,
+            project: &project,
+            spec: &spec,
+        })?;
         let new = NewWait {
             trigger,
             description: spec.description,
@@ -79,6 +77,7 @@ impl Engine {
             },
             watched,
             may_repeat,
+            replaces: spec.restart,
             is_by_own_agent: caller.own_card().is_some(),
         };
         let (arming, card) = self.apply(stored, |card, step| card.arm(new, &project, step))?;
@@ -96,73 +95,6 @@ impl Engine {
         Ok((arming, card))
     }
 
-    /// Reads a wait's options. For a card watch it also returns what [`NewWait::watched`] needs.
-    fn trigger_for(
-        &self,
-        caller: Caller,
-        card: &Card,
-        project: &Project,
-        spec: &WaitSpec,
-    ) -> Result<(Trigger, Option<(WatchedCard, bool)>), CallError> {
-        let directory = spec.directory.clone();
-        let directory = directory.unwrap_or_else(|| card.setup.directory.clone());
-        let (kind, mut watched) = (trimmed(&spec.kind).to_lowercase(), None);
-        let trigger = match kind.as_str() {
-            MONITOR_KIND => {
-                let environment = environment_for(caller, card, &spec.environment);
-                Trigger::Command(Monitor::new(
-                    read_options(&kind, &spec.options)?,
-                    directory,
-                    environment,
-                    &self.limits.monitors,
-                )?)
-            }
-            CARD_KIND => {
-                let CardWatchOptions { target, until } = read_options(&kind, &spec.options)?;
-                let found = self
-                    .access(caller)
-                    .resolve(&target)?
-                    .map(|id| self.store.card(id));
-                let found = found
-                    .transpose()?
-                    .flatten()
-                    .filter(|found| found.card.project == project.id);
-                let target = found
-                    .ok_or_else(|| Refusal::WatchTargetNotFound(shorten(&target, 40)))?
-                    .card;
-                let is_circular = self.store.waits_until_done(target.id, card.id)?;
-                let (target, _) = watched.insert((
-                    target.as_watched(project, self.now.steady, &self.limits),
-                    is_circular,
-                ));
-                Trigger::Card(CardWatch::new(target, until, self.now.steady))
-            }
-            TIME_KIND => {
-                let zone = (self.machine.time_zones)(card.tz());
-                let options = read_options(&kind, &spec.options)?;
-                Trigger::Timer(Timer::new(&options, &zone, self.now)?)
-            }
-            _ => {
-                check_options(&spec.options)?;
-                check_path(&directory)?;
-                let plan = (self.machine.plan_source)(&kind, &spec.options, &directory)?;
-                // An agent needs no approval to arm these, and their watcher runs outside its
-                // sandbox, so the agent's variables are ignored.
-                let environment = match caller {
-                    Caller::Person(_) => environment_for(caller, card, &spec.environment),
-                    Caller::Agent { .. } => card.setup.environment.clone(),
-                };
-                Trigger::Source(SourceWait {
-                    kind,
-                    plan,
-                    directory,
-                    environment,
-                })
-            }
-        };
-        Ok((trigger, watched))
-    }
-
     /// Holds an arming call until a worker has checked the new wait once, or a deadline passes.
     pub(crate) fn await_first_look(
         &mut self,
@@ -176,7 +108,10 @@ impl Engine {
         let run_time = wait
             .monitor()
             .map(|monitor| monitor.options.timeout(limits));
-        let deadline = self.now.steady + run_time.unwrap_or_default() + limits.first_run_margin;
+        // A job starts only once the one that it replaces has stopped.
+        let stop_time = wait.job().map(|_| self.limits.jobs.stop_timeout);
+        let deadline =
+            self.now.steady + run_time.or(stop_time).unwrap_or_default() + limits.first_run_margin;
         let held = HeldArming {
             same_as: card.waits.original_of(&wait),
             wait,
@@ -218,6 +153,33 @@ impl Engine {
             .get(id)
             .ok_or(Refusal::WaitNotFound(ANY_KIND, id))?;
         reply(self.views().wait_detail(&card, wait)?)
+    }
+
+    /// A log may hold anything that the job could read, so seeing its card is not enough.
+    pub(crate) fn get_job(&self, caller: Caller, card: Option<&str>, id: WaitId) -> Reply {
+        let access = self.access(caller);
+        let card = access.card_with(card, Family::Job, id)?.card;
+        access.check_manages(&card)?;
+        let running = card.waits.get(id).and_then(Wait::job).is_some();
+        let log = match running {
+            true => self.log_of_running_job(id)?,
+            false => self.store.ended_job(card.id, id)?,
+        };
+        let log = log.ok_or(Refusal::JobLogNotFound(id))?;
+        reply(JobView {
+            id,
+            card: card.id,
+            running,
+            log,
+        })
+    }
+
+    pub(crate) fn mark_warned(&mut self, caller: Caller, card: Option<&str>) -> Reply {
+        let (stored, _) = self.access(caller).manageable_card(card)?;
+        let (was_warned, _) = self.update(stored, |card, _| {
+            std::mem::replace(&mut card.progress.is_warned, true)
+        })?;
+        reply(Warned { was_warned })
     }
 
     pub(crate) fn cancel_waits(
@@ -271,16 +233,4 @@ impl Engine {
         })?;
         Ok(cancelled)
     }
-}
-
-/// A wait's variables: the card's, overridden by the caller's. Those of a person other than the
-/// owner are ignored, since their folders and sockets are of no use to the owner.
-fn environment_for(caller: Caller, card: &Card, callers: &Environment) -> Environment {
-    let (mut environment, mut callers) = (card.setup.environment.clone(), callers.clone());
-    if !matches!(caller, Caller::Person(person) if person != card.owner) {
-        let file = callers.remove(SAVED_FILE);
-        environment.extend(callers);
-        environment.extend(file.map(|file| (WAITS_SAVED_FILE.into(), file)));
-    }
-    storable(environment)
 }

@@ -13,6 +13,7 @@ use crate::model::text::shorten;
 use crate::model::time::millis;
 use crate::model::wait::Wait;
 use crate::model::wait::command::Monitor;
+use crate::model::wait::exit::Exit;
 use crate::model::wait::family::Family;
 use crate::model::wait::health::Failing;
 use crate::model::wait::schedule::{PastRun, Phase};
@@ -27,7 +28,7 @@ impl Views<'_> {
                 Family::Monitor => lists.monitors.extend(self.monitor(card, wait)),
                 Family::CardWatch => lists.watches.extend(self.card_watch(card, wait)?),
                 Family::Actions => lists.actions.extend(self.actions_watch(card, wait)?),
-                Family::When => lists.others.push(self.wait(card, wait)?),
+                Family::When | Family::Job => lists.others.push(self.wait(card, wait)?),
             }
         }
         Ok(lists)
@@ -119,6 +120,7 @@ impl Views<'_> {
             on_change: options.on_change,
             pattern: options.pattern.clone(),
             once: options.once,
+            until_success: options.until_success,
             created_at: wait.armed_at,
             expires_at: self.expires_at(wait),
             activity,
@@ -149,12 +151,22 @@ impl Views<'_> {
         RunView {
             started_at: self.now.wall_at(run.started),
             duration_ms: millis(run.took),
-            status: run
-                .failure
-                .as_ref()
-                .map_or(RunStatus::Success, |_| RunStatus::Failure),
-            error: run.failure.as_ref().map(ToString::to_string),
+            status: match (run.is_not_yet, &run.failure) {
+                (true, _) => RunStatus::Pending,
+                (false, None) => RunStatus::Success,
+                (false, Some(_)) => RunStatus::Failure,
+            },
+            error: run_error(run.failure.as_ref(), run.is_not_yet),
             lines: run.lines,
         }
+    }
+}
+
+/// The `error` of a run in the public interface.
+pub fn run_error(failure: Option<&Exit>, is_not_yet: bool) -> Option<String> {
+    match (failure, is_not_yet) {
+        (Some(exit), true) => Some(format!("not yet ({exit})")),
+        (None, true) => Some("not yet (no line matches)".into()),
+        (failure, false) => failure.map(Exit::to_string),
     }
 }

@@ -4,6 +4,7 @@ pub mod by_kind;
 pub mod waits;
 
 use super::names::Names;
+use super::waits::job_workers::JobWorkers;
 use crate::api::replies::{
     BackgroundView, CardView, ColumnView, FollowUpView, Held, ProjectView, Queued, WakesView, Why,
 };
@@ -25,6 +26,7 @@ pub struct Views<'a> {
     pub limits: &'a Limits,
     pub names: &'a Names,
     pub schedule: &'a Schedule,
+    pub jobs: &'a JobWorkers,
     pub now: Now,
     pub is_disk_full: bool,
 }

@@ -5,10 +5,13 @@ use serde_json::json;
 
 use super::Views;
 use crate::api::by_kind::RunView;
-use crate::api::waits::{Armed, FailingView, WaitDetail, WaitView};
+use crate::api::waits::{Armed, EmitView, FailingView, WaitDetail, WaitView};
 use crate::model::card::Card;
 use crate::model::text::count;
+use crate::model::time::format_elapsed;
+use crate::model::wait::card_group::CardGroupOptions;
 use crate::model::wait::card_watch::CardWatchOptions;
+use crate::model::wait::event::{EMIT_MEMORY, Emit};
 use crate::model::wait::{Trigger, Wait};
 use crate::store::StoreError;
 
@@ -35,7 +38,12 @@ impl Views<'_> {
                 )
             }
             Trigger::Timer(timer) => ("not yet".into(), Some(timer.next.wall_time(self.now))),
-            Trigger::Source(_) => (self.store.source_progress(wait.id)?.summary, None),
+            Trigger::Cards(group) => (group.status(), None),
+            Trigger::Event(_) => ("listening".into(), None),
+            Trigger::Source(_) => match self.jobs.last_line(wait.id) {
+                Some(line) => (self.job_status(wait, line), None),
+                None => (self.store.source_progress(wait.id)?.summary, None),
+            },
         };
         Ok(WaitView {
             id: wait.id,
@@ -56,6 +64,32 @@ impl Views<'_> {
         })
     }
 
+    fn job_status(&self, wait: &Wait, last_line: &str) -> String {
+        let state = if wait.is_server() {
+            "serving"
+        } else {
+            "running"
+        };
+        let age = format_elapsed(self.now.steady - self.now.steady_at(wait.armed_at));
+        let separator = if last_line.is_empty() { "" } else { ": " };
+        format!("{state} {age}{separator}{last_line}")
+    }
+
+    /// The last emit in the past day that `wait` would have heard.
+    fn last_emit(&self, card: &Card, wait: &Wait) -> Result<Option<EmitView>, StoreError> {
+        let Some(event) = wait.event() else {
+            return Ok(None);
+        };
+        let since = self.now.wall.checked_sub(EMIT_MEMORY).unwrap_or_default();
+        let emits = self.store.emits_since(card.project, &event.name, since)?;
+        let last = emits.into_iter().find(|emit| card.hears(emit));
+        Ok(last.map(
+            |Emit {
+                 at, sender, text, ..
+             }| EmitView { at, sender, text },
+        ))
+    }
+
     pub fn wait_detail(&self, card: &Card, wait: &Wait) -> Result<WaitDetail, StoreError> {
         let (options, directory) = match &wait.trigger {
             Trigger::Command(monitor) => (json!(monitor.options), Some(monitor.directory.clone())),
@@ -66,7 +100,18 @@ impl Views<'_> {
                 }),
                 None,
             ),
+            Trigger::Cards(group) => {
+                let targets = group.cards().map(|card| card.to_string()).collect();
+                (
+                    json!(CardGroupOptions {
+                        targets,
+                        until: group.until
+                    }),
+                    None,
+                )
+            }
             Trigger::Timer(timer) => (json!(timer.options()), None),
+            Trigger::Event(event) => (json!(event), None),
             Trigger::Source(source) => (source.plan.spec.clone(), Some(source.directory.clone())),
         };
         Ok(WaitDetail {
@@ -90,6 +135,8 @@ impl Views<'_> {
             armed: current.is_some(),
             existing,
             holds,
+            same_as: card.waits.same_job_as(wait).filter(|_| !existing),
+            last_emit: self.last_emit(card, wait)?.filter(|_| !existing),
         })
     }
 

@@ -1,8 +1,9 @@
-//! How a card's changes reach the card watches on it.
+//! How a card's changes reach the card watches and groups that wait for it.
 
 use crate::daemon::engine::Engine;
 use crate::daemon::engine::batch::CrossCardEffect;
 use crate::model::card::Card;
+use crate::model::ids::CardId;
 use crate::model::wait::watched_card::WatchedCard;
 use crate::store::StoreError;
 
@@ -16,6 +17,17 @@ impl Engine {
                 .push_back(CrossCardEffect::WatchedCardChanged(Box::new(watched)));
         }
         Ok(())
+    }
+
+    /// Offers a new card to its lead's groups.
+    pub(crate) fn add_to_groups(&mut self, lead: CardId, card: CardId) -> Result<(), StoreError> {
+        let card = self.store.existing_card(card)?.card;
+        let watched = card.as_watched(
+            &self.store.project(card.project)?,
+            self.now.steady,
+            &self.limits,
+        );
+        self.update_if_there(lead, |lead, _| lead.waits.add_delegated(&watched))
     }
 
     /// Whether the owner already got an out-of-wakes alert for the card that woke this one. Cards
@@ -36,12 +48,9 @@ impl Engine {
     /// Passes `target` to the watches on it, loading only the cards whose watch changes.
     pub(crate) fn update_card_watches(&mut self, target: &WatchedCard) -> Result<(), StoreError> {
         for (watcher, wait) in self.store.watches_on(target.card)? {
-            let before = wait.card_watch();
-            let mut after = before.cloned();
-            after
-                .iter_mut()
-                .for_each(|watch| watch.observe(target, self.now.steady));
-            if after.as_ref() != before {
+            let mut after = wait.clone();
+            after.observe(target, self.now.steady);
+            if after != wait {
                 self.update(self.store.existing_card(watcher)?, |card, step| {
                     card.waits.observe(target, step.now.steady)
                 })?;

@@ -1,6 +1,8 @@
 //! Starting and stopping the worker that each wait needs, and handling that worker's reports.
 
 pub mod card_watches;
+pub mod job_workers;
+pub mod jobs;
 pub mod monitors;
 pub mod sources;
 pub mod watchers;
@@ -19,8 +21,8 @@ impl Engine {
                 let (of, interval) = ((card.owner, card.id), monitor.options.interval());
                 self.schedule.upsert(wait.id, of, interval, wait.paused);
             }
-            Trigger::Source(source) => self.serve_source(card, wait, source)?,
-            Trigger::Card(_) | Trigger::Timer(_) => {}
+            Trigger::Source(_) => self.serve_source(card, wait)?,
+            Trigger::Card(_) | Trigger::Cards(_) | Trigger::Timer(_) | Trigger::Event(_) => {}
         }
         Ok(())
     }
@@ -33,13 +35,15 @@ impl Engine {
     ) -> Result<(), StoreError> {
         log_wait(card.id, wait, "ended");
         self.stop_serving(card.id, wait.id);
+        self.record_ended_job(card, wait)?;
         self.record_settled(card, wait, end)
     }
 
     /// Releases a wait's worker. Takes only the id, since an unreadable wait has no known trigger.
     pub(crate) fn stop_serving(&mut self, card: CardId, id: WaitId) {
-        let worker =
-            (self.schedule.remove(id)).or(self.watchers.remove(id, &mut self.batch.outputs));
+        let worker = (self.schedule.remove(id))
+            .or(self.jobs.remove(id))
+            .or(self.watchers.remove(id, &mut self.batch.outputs));
         self.batch.outputs.dismiss(worker);
         self.batch.dismissed_by_call.extend(worker);
         self.held_calls

@@ -1,5 +1,7 @@
 //! Starting monitors' runs, and recording them.
 
+use serde_json::Value;
+
 use super::log_wait;
 use crate::api::replies::ChangeKind;
 use crate::api::workers::{Down, RunDirectories, RunOrder};
@@ -10,11 +12,11 @@ use crate::model::card::Card;
 use crate::model::ids::{WaitId, WorkerId};
 use crate::model::refusal::Refusal;
 use crate::model::time::{Moment, millis};
-use crate::model::wait::Wait;
 use crate::model::wait::command::Monitor;
 use crate::model::wait::exit::Exit;
 use crate::model::wait::run::RunReport;
 use crate::model::wait::schedule::{PastRun, Phase};
+use crate::model::wait::{Wait, WaitEnd};
 use crate::store::StoreError;
 
 impl Engine {
@@ -130,13 +132,24 @@ impl Engine {
         let Some(wait) = stored.card.waits.get(id).cloned() else {
             return Ok(());
         };
-        let arming = self.held_calls.take_arming(stored.card.id, id);
+        let mut arming = self.held_calls.take_arming(stored.card.id, id);
         if let Some((call, _)) = &arming
             && let Some(refusal) = self.refusal_for(&stored.card, &wait, &report.exit)?
         {
             self.cancel(stored, [id], "the monitor was refused")?;
             self.batch.outputs.refuse(*call, refusal);
             return Ok(());
+        }
+        let success = wait
+            .monitor()
+            .and_then(|monitor| report.success_event(&monitor.options));
+        if let Some(text) = success
+            && let Some(arming) = arming.take()
+        {
+            let ((), card) = self.update(stored, |card, step| {
+                card.waits.end(id, WaitEnd::Fired(Value::Null), step)
+            })?;
+            return self.answer_arming(arming, &card, FirstLook::Holds(text));
         }
         let earlier_failure = wait
             .monitor()
@@ -146,17 +159,16 @@ impl Engine {
             card.record_run(id, report, follows_quiet_run, step)
         })?;
         self.feed.announce(&card, ChangeKind::Card);
-        if outcome.failure != earlier_failure {
-            let news = outcome
-                .failure
-                .as_ref()
-                .map_or("recovered".into(), |exit| format!("failed: {exit}"));
+        let failure = outcome.failure.as_ref().filter(|_| !outcome.is_not_yet);
+        if failure != earlier_failure.as_ref() {
+            let news = failure.map_or("recovered".into(), |exit| format!("failed: {exit}"));
             log_wait(card.id, &wait, &news);
         }
         let run = PastRun {
             started: since,
             took: self.now.steady - since,
             failure: outcome.failure.clone(),
+            is_not_yet: outcome.is_not_yet,
             lines: outcome.lines,
         };
         if let Some(arming) = arming {
@@ -179,7 +191,7 @@ impl Engine {
     ) -> Result<Option<Refusal>, StoreError> {
         Ok(match (exit, wait.monitor()) {
             (Exit::OutsideCard, Some(monitor)) => {
-                Some(card.outside_refusal(monitor, &self.store.project(card.project)?))
+                Some(card.outside_refusal(&monitor.directory, &self.store.project(card.project)?))
             }
             (Exit::PatternInvalid(why), _) => Some(Refusal::PatternInvalid(why.clone())),
             _ => None,

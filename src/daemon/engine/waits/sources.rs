@@ -9,29 +9,37 @@ use crate::daemon::engine::calls::outcome::CallError;
 use crate::daemon::engine::state::Engine;
 use crate::model::card::Card;
 use crate::model::card::progress::host::WorkerExit;
-use crate::model::ids::{WaitId, WorkerId};
+use crate::model::ids::{CardId, WaitId, WorkerId};
 use crate::model::refusal::Refusal;
-use crate::model::wait::source::{Finished, SourceProgress, SourceWait, Update};
+use crate::model::wait::family::Family;
+use crate::model::wait::source::{Finished, SourceProgress, Update};
 use crate::model::wait::{Trigger, Wait};
 use crate::store::tables::waits::WatchedWait;
 use crate::store::{StoreError, StoredCard};
 
 impl Engine {
-    pub(super) fn serve_source(
-        &mut self,
-        card: &Card,
-        wait: &Wait,
-        source: &SourceWait,
-    ) -> Result<(), StoreError> {
-        let watched = WatchedWait {
-            id: wait.id,
-            card: card.id,
-            owner: card.owner,
-            kind: source.kind.clone(),
-            group: source.plan.group.clone(),
-        };
-        let is_new = self.watchers.add(watched, self.now.steady);
-        match self.watchers.serving(wait.id) {
+    /// Gets a worker for a source's wait, unless it has one. Returns whether the wait is new.
+    pub(crate) fn track_source(&mut self, wait: WatchedWait) -> bool {
+        match wait.family {
+            _ if self.jobs.has(wait.id) => false,
+            Family::Job if wait.job_worker.is_none() => {
+                self.jobs.add(wait);
+                true
+            }
+            // A job that has lost its worker gets a watcher, which finds out how it ended.
+            _ => self.watchers.add(wait, self.now.steady),
+        }
+    }
+
+    /// The worker whose updates count for this wait, and the wait's card.
+    fn serving(&self, id: WaitId) -> Option<(WorkerId, CardId)> {
+        self.watchers.serving(id).or(self.jobs.serving(id))
+    }
+
+    pub(super) fn serve_source(&mut self, card: &Card, wait: &Wait) -> Result<(), StoreError> {
+        let watched = WatchedWait::of(wait, card.id, card.owner);
+        let is_new = watched.is_some_and(|watched| self.track_source(watched));
+        match self.serving(wait.id) {
             Some((worker, _)) if is_new => self.send_order(worker, wait.id)?,
             // Prompt the watcher to resend an update that was ignored while the wait was paused.
             Some((worker, _)) if !wait.paused => {
@@ -55,16 +63,23 @@ impl Engine {
     }
 
     fn send_order(&mut self, worker: WorkerId, id: WaitId) -> Result<(), StoreError> {
+        if let Some(order) = self.watch_order(id)? {
+            self.batch.outputs.send(worker, Down::Watch(order));
+        }
+        Ok(())
+    }
+
+    pub(super) fn watch_order(&self, id: WaitId) -> Result<Option<WatchOrder>, StoreError> {
         let Some(Wait {
             armed_at,
             trigger: Trigger::Source(source),
             ..
         }) = self.store.wait(id)?
         else {
-            return Ok(());
+            return Ok(None);
         };
         let progress = self.store.source_progress(id)?;
-        let order = WatchOrder {
+        Ok(Some(WatchOrder {
             id,
             kind: source.kind,
             spec: source.plan.spec,
@@ -73,9 +88,7 @@ impl Engine {
             environment: source.environment,
             seq: progress.seq,
             checkpoint: progress.checkpoint,
-        };
-        self.batch.outputs.send(worker, Down::Watch(order));
-        Ok(())
+        }))
     }
 
     pub(crate) fn handle_update(
@@ -84,7 +97,7 @@ impl Engine {
         update: Update,
     ) -> Result<(), StoreError> {
         let (id, seq) = (update.wait, update.seq);
-        let Some((_, card)) = self.watchers.serving(id).filter(|(own, _)| *own == worker) else {
+        let Some((_, card)) = self.serving(id).filter(|(own, _)| *own == worker) else {
             return Ok(());
         };
         let stored = self.store.existing_card(card)?;
@@ -110,7 +123,7 @@ impl Engine {
         Ok(())
     }
 
-    fn store_update(
+    pub(super) fn store_update(
         &mut self,
         stored: StoredCard,
         before: SourceProgress,
@@ -148,8 +161,12 @@ impl Engine {
             (Some(arming), Some(Finished::Happened(_))) => {
                 self.answer_arming(arming, &card, FirstLook::Holds(text))?
             }
-            (Some((call, _)), Some(Finished::Impossible)) => {
-                self.batch.outputs.refuse(call, Refusal::WaitInvalid(text))
+            (Some((call, held)), Some(Finished::Impossible)) => {
+                let refusal = match held.wait.job() {
+                    Some(_) => Refusal::JobStartFailed(text),
+                    None => Refusal::WaitInvalid(text),
+                };
+                self.batch.outputs.refuse(call, refusal)
             }
         }
         Ok(())

@@ -12,6 +12,7 @@ use crate::model::card::progress::host::WorkerExit;
 use crate::model::ids::{CardId, Ids, Uid, WaitId, WorkerId};
 use crate::model::limits::DeliveryLimits;
 use crate::model::time::{Moment, Now};
+use crate::model::wait::family::Family;
 use crate::model::wait::health::Trouble;
 use crate::store::tables::waits::WatchedWait;
 
@@ -26,6 +27,7 @@ type Key = (Uid, String, String);
 
 #[derive(Debug)]
 struct Watcher {
+    role: Role,
     waits: BTreeMap<WaitId, CardId>,
     /// `None` between a loss and the next start.
     worker: Option<WorkerId>,
@@ -66,8 +68,14 @@ impl Watchers {
 
     /// Adds a wait, and returns whether it is new.
     pub fn add(&mut self, wait: WatchedWait, now: Moment) -> bool {
-        let key = (wait.owner, wait.kind, wait.group);
+        let (role, group) = match wait.family {
+            Family::Actions => (Role::Poller, wait.group),
+            Family::Job => (Role::Watcher, String::new()),
+            Family::Monitor | Family::CardWatch | Family::When => (Role::Watcher, wait.group),
+        };
+        let key = (wait.owner, wait.kind, group);
         let watcher = self.by_key.entry(key.clone()).or_insert(Watcher {
+            role,
             waits: BTreeMap::new(),
             worker: None,
             is_connected: false,
@@ -112,28 +120,28 @@ impl Watchers {
     /// The workers to launch now.
     pub fn start_due(&mut self, ids: &mut Ids, now: Moment) -> Vec<Worker> {
         let mut workers = Vec::new();
-        for ((owner, _, group), watcher) in &mut self.by_key {
+        for ((owner, ..), watcher) in &mut self.by_key {
             if let Some(card) = watcher.waits.values().next()
                 && watcher.worker.is_none()
                 && watcher.starts_at <= now
             {
                 let id = *watcher.worker.insert(ids.worker());
-                let kind = WorkerKind::Watcher(role_for(group));
+                let kind = WorkerKind::Watcher(watcher.role);
                 workers.push(Worker::new(kind, id, (*owner, *card)));
             }
         }
         workers
     }
 
-    fn of_worker(&mut self, worker: WorkerId) -> Option<(&Key, &mut Watcher)> {
+    fn of_worker(&mut self, worker: WorkerId) -> Option<&mut Watcher> {
         self.by_key
-            .iter_mut()
-            .find(|(_, watcher)| watcher.worker == Some(worker))
+            .values_mut()
+            .find(|watcher| watcher.worker == Some(worker))
     }
 
     /// Marks the worker as connected, and returns its waits, oldest first.
     pub fn connected(&mut self, worker: WorkerId) -> Vec<WaitId> {
-        let Some((_, watcher)) = self.of_worker(worker) else {
+        let Some(watcher) = self.of_worker(worker) else {
             return Vec::new();
         };
         watcher.is_connected = true;
@@ -149,7 +157,7 @@ impl Watchers {
         now: Now,
         delivery: &DeliveryLimits,
     ) -> Option<(Trouble, BTreeMap<WaitId, CardId>)> {
-        let ((.., group), watcher) = self.of_worker(worker)?;
+        let watcher = self.of_worker(worker)?;
         let has_started = !matches!(worker_exit, WorkerExit::NeverStarted(_));
         if has_started && now.steady - watcher.starts_at >= STABLE_UPTIME {
             watcher.losses = None;
@@ -162,7 +170,7 @@ impl Watchers {
         losses.count += 1;
         watcher.starts_at = now.steady + (PAUSE_AFTER_LOSS * losses.count).min(LONGEST_PAUSE);
         (watcher.worker, watcher.is_connected) = (None, false);
-        let role = role_for(group);
+        let role = watcher.role;
         let why = match worker_exit {
             WorkerExit::NeverStarted(why) => format!("its {role} cannot start: {why}"),
             // A single loss is normal: it happens at every shutdown.
@@ -178,14 +186,5 @@ impl Watchers {
         };
         losses.is_long = now.steady - now.steady_at(losses.since) >= delivery.outage_notice;
         Some((Trouble::new(since, &why, false), watcher.waits.clone()))
-    }
-}
-
-/// The group is empty for a kind whose waits all share one watcher.
-fn role_for(group: &str) -> Role {
-    if group.is_empty() {
-        Role::Watcher
-    } else {
-        Role::Poller
     }
 }

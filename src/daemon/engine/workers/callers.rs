@@ -8,18 +8,39 @@ use crate::daemon::engine::inputs::{MachineInfo, Peer};
 use crate::daemon::engine::state::Engine;
 use crate::model::access::Caller;
 use crate::model::digest::digest;
-use crate::model::ids::Uid;
+use crate::model::ids::{Uid, WaitId};
 use crate::model::refusal::Refusal;
 
 fn agent_of(worker: &Worker) -> Result<Caller, Refusal> {
     let card = worker.label.card;
     match worker.kind {
         WorkerKind::Host(project) => Ok(Caller::Agent { card, project }),
+        WorkerKind::Job(_) => Err(Refusal::InsideJob),
         _ => Err(Refusal::InsideMonitor),
     }
 }
 
 impl Engine {
+    /// The job that the caller is part of, if any, after the caller that the job's agent would be.
+    pub(crate) fn calling_job(&self, peer: &Peer) -> Result<Option<(Caller, WaitId)>, CallError> {
+        let mut ancestors = peer.ancestry.iter().flatten();
+        let worker = ancestors.find_map(|process| self.workers.of_process(process));
+        let Some(Worker {
+            kind: WorkerKind::Job(id),
+            label,
+            ..
+        }) = worker
+        else {
+            return Ok(None);
+        };
+        // A job that is being stopped may have outlived its card.
+        let card = self.store.card(label.card)?.ok_or(Refusal::InsideJob)?.card;
+        let agent = Caller::Agent {
+            card: card.id,
+            project: card.project,
+        };
+        Ok(Some((agent, *id)))
+    }
     pub(crate) fn identify(&self, peer: &Peer) -> Result<Caller, CallError> {
         let MachineInfo { mode, user, .. } = self.machine;
         if mode != Mode::System && peer.uid != user && peer.uid != Uid::ROOT {

@@ -24,6 +24,7 @@ pub struct Worker {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WorkerKind {
     Runner(WaitId),
+    Job(WaitId),
     Host(ProjectId),
     Watcher(Role),
     OneShot,
@@ -46,6 +47,7 @@ impl Worker {
     pub fn new(kind: WorkerKind, worker: WorkerId, (owner, card): (Uid, CardId)) -> Self {
         let role = match kind {
             WorkerKind::Runner(_) => Role::Runner,
+            WorkerKind::Job(_) => Role::Job,
             WorkerKind::Host(_) => Role::Host,
             WorkerKind::Watcher(role) => role,
             WorkerKind::OneShot => Role::OneShot,

@@ -7,6 +7,8 @@ use crate::daemon::engine::Engine;
 use crate::model::card::progress::host::{HostIdentity, WorkerExit};
 use crate::model::delivery::follow_up::compose_recap;
 use crate::model::ids::{CardId, ProcessId, WorkerId};
+use crate::model::limits::LABEL_CHARS;
+use crate::model::text::shorten;
 use crate::model::wait::exit::Exit;
 use crate::model::wait::run::RunReport;
 use crate::store::{StoreError, StoredCard};
@@ -67,6 +69,9 @@ impl Engine {
                         .map(drop);
                 }
             }
+            Some((WorkerKind::Job(id), _)) if self.job_connected(id, worker, process)? => {
+                return Ok(());
+            }
             Some((WorkerKind::Watcher(_), _)) if self.watcher_connected(worker)? => return Ok(()),
             Some((WorkerKind::OneShot, _))
                 if self
@@ -92,7 +97,11 @@ impl Engine {
             {
                 self.finish_run(monitor, report.sanitized())
             }
-            (Some((WorkerKind::Watcher(_), _)), Up::Update(update)) => {
+            (Some((WorkerKind::Job(id), _)), Up::LastLine(line)) => {
+                self.jobs.set_last_line(id, shorten(&line, LABEL_CHARS));
+                Ok(())
+            }
+            (Some((WorkerKind::Watcher(_) | WorkerKind::Job(_), _)), Up::Update(update)) => {
                 self.handle_update(worker, update)
             }
             (Some((WorkerKind::OneShot, _)), outcome) => {
@@ -161,6 +170,7 @@ impl Engine {
         self.held_calls.worker_gone(worker, &mut self.batch.outputs);
         match kind {
             WorkerKind::Watcher(_) => self.watcher_gone(worker, &worker_exit)?,
+            WorkerKind::Job(id) => self.job_worker_gone(id, worker, worker_exit)?,
             WorkerKind::OneShot => self.one_shot_task_ended(worker, Err(worker_exit))?,
             WorkerKind::Host(_) => {
                 if let Some(stored) = self.card_hosted_by(card, worker)? {

@@ -7,12 +7,15 @@ pub mod outage;
 
 use std::collections::VecDeque;
 
+use jiff::Timestamp;
+
 use super::state::{Outcome, Parked};
 use crate::model::agent::{Background, Ending, Origin, Request, RequestKind};
 use crate::model::delivery::notification::Audience;
 use crate::model::delivery::wakes::Wakes;
-use crate::model::ids::ProcessId;
+use crate::model::ids::{CardId, ProcessId};
 use crate::model::time::Moment;
+use crate::model::wait::card_group::Standing;
 use ages::Ages;
 use host::Host;
 use message::{Message, Pause};
@@ -44,6 +47,8 @@ pub struct Progress {
     /// This count and the next only grow, so that a card watch can tell what is new.
     pub turns_ended: u64,
     pub requests_made: u64,
+    /// When the last turn ended.
+    pub ended_at: Option<Timestamp>,
     pub turn: Option<Turn>,
     pub host: Option<Host>,
     pub request: Option<Request>,
@@ -61,6 +66,10 @@ pub struct Progress {
     /// Since when the next turn has been waiting for a free slot.
     pub deferred_since: Option<Moment>,
     pub wakes: Wakes,
+    /// What `stib when card` has last told the agent about each card, oldest first.
+    pub told: Vec<(CardId, Standing)>,
+    /// The card has had the warning that its waits may pause at a logout or a reboot.
+    pub is_warned: bool,
 }
 
 /// A turn that Stib has started and that has not ended.

@@ -25,7 +25,7 @@ use crate::api::workers::WatchOrder;
 use crate::model::delivery::event::EventKind;
 use crate::model::environment::Environment;
 use crate::model::ids::WaitId;
-use crate::model::limits::LABEL_CHARS;
+use crate::model::limits::{LABEL_CHARS, Limits};
 use crate::model::refusal::Refusal;
 use crate::model::text::shorten;
 use crate::model::wait::family::Family;
@@ -72,14 +72,14 @@ impl Source for Actions {
         kind: ACTIONS_KIND,
         words: "actions watch",
         about: "Watch a commit's runs, or one run; on a card this returns at once, and the verdict wakes the agent",
-        briefing: "stib actions watch: with the verdict of GitHub Actions on the commit that you pushed.",
+        briefing: "stib actions watch: with GitHub Actions' verdict on your pushed commit.",
         needs_no_approval: true,
     };
 
     type Arguments = Input;
     type Options = ActionsOptions;
 
-    fn plan(mut options: ActionsOptions, _: &Path) -> Result<Plan, Refusal> {
+    fn plan(mut options: ActionsOptions, _: &Path, _: &Limits) -> Result<Plan, Refusal> {
         Refusal::check_length("target's key", &options.target_key, KEY_BYTES)?;
         if options.target_key.is_empty() {
             return Err(Refusal::Invalid("give a targetKey".into()));
@@ -90,6 +90,7 @@ impl Source for Actions {
             key: options.target_key.clone(),
             group: options.target_key.clone(),
             condition: options.description.clone(),
+            description: None,
             spec: json!(options),
         })
     }
@@ -111,8 +112,7 @@ impl Source for Actions {
                 Ok(prepared) => prepared,
                 Err(error) => {
                     for wait in &waits {
-                        (poller.watcher)
-                            .report(wait.id, Report::failing(wait, &error.to_string(), true));
+                        (poller.watcher).report(wait.id, Report::failing(&error.to_string(), true));
                     }
                     poller
                         .watcher
@@ -260,6 +260,7 @@ fn reports(progress: &Progress, told: &mut VecDeque<String>) -> Vec<Report> {
     } = progress;
     let trouble = details.failing_since.zip(details.trouble.clone());
     let status = SourceStatus {
+        is_server: false,
         summary: report::progress_summary(details),
         details: json!(details.clone().within(PROGRESS_BYTES)),
         trouble: trouble.map(|(since, text)| Trouble {

@@ -59,7 +59,7 @@ pub fn arm(flags: WaitFlags, input: Input) -> Outcome {
     let mut arming = ArmingClient::begin()?;
     let ActionsArmed { watch, existing } =
         arming.daemon.call(&Call::WatchActions { card, watch })?;
-    arming.warn_if_wait_may_pause();
+    arming.warn_if_wait_may_pause(watch.card);
     let lost: Vec<&str> = GH_VARIABLES
         .into_iter()
         .filter(|name| missing.iter().any(|secret| secret == name))

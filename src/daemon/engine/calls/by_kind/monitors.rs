@@ -5,6 +5,7 @@ use crate::daemon::engine::calls::held::HeldArming;
 use crate::daemon::engine::calls::outcome::{Reply, reply};
 use crate::daemon::engine::inputs::CallId;
 use crate::daemon::engine::state::Engine;
+use crate::daemon::engine::views::by_kind::run_error;
 use crate::model::access::Caller;
 use crate::model::card::Card;
 use crate::model::ids::WaitId;
@@ -48,9 +49,17 @@ pub fn monitor_added(
     card: &Card,
     held: HeldArming,
     run: Option<(RunOutcome, String)>,
+    holds: Option<String>,
 ) -> MonitorAdded {
     let status = match &run {
-        None => RunStatus::Pending,
+        None if holds.is_some() => RunStatus::Success,
+        None
+        | Some((
+            RunOutcome {
+                is_not_yet: true, ..
+            },
+            _,
+        )) => RunStatus::Pending,
         Some((RunOutcome { failure: None, .. }, _)) => RunStatus::Success,
         Some(_) => RunStatus::Failure,
     };
@@ -61,9 +70,10 @@ pub fn monitor_added(
         armed: card.waits.get(held.wait.id).is_some(),
         description: held.wait.description,
         same_as: held.same_as,
+        holds,
         first_run: FirstRun {
             status,
-            error: outcome.failure.map(|exit| exit.to_string()),
+            error: run_error(outcome.failure.as_ref(), outcome.is_not_yet),
             stderr,
             lines: outcome.lines,
             baseline: outcome.baseline,

@@ -1,8 +1,9 @@
-//! Learning from the kernel that a path may have changed. All of a person's file waits share one inotify
+//! Learning from the kernel that a path may have changed. All of a person's waits of a kind share one inotify
 //! instance, since a user has only 128.
 
 use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -12,7 +13,8 @@ use std::path::Path;
 use rustix::event::{Timespec, epoll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
-use super::look::walk;
+use super::walk::walk;
+use crate::model::ids::WaitId;
 
 /// The file systems that only this kernel writes to, by their `statfs` numbers. Any other, such as
 /// NFS, FUSE or /proc, can change with no event.
@@ -33,8 +35,14 @@ const LOCAL_FILE_SYSTEMS: [u32; 12] = [
 /// One call reads no more events than this, so that a flood of them does not hold up the looks.
 const EVENTS_AT_ONCE: usize = 4096;
 
-/// An inotify watch, and the name in its folder that matters. With no name, all of its events do.
-pub type Watch = (i32, Option<OsString>);
+/// An inotify watch, and the hash of the name in its folder that matters. With [`ANY_NAME`], all of
+/// its events do. Names that share a hash only cost a needless look.
+pub type Watch = (i32, u32);
+const ANY_NAME: u32 = 0;
+
+/// Which waits each watch is for.
+#[derive(Default)]
+pub struct WatchIndex(BTreeSet<(Watch, WaitId)>);
 
 pub struct Inotify {
     instance: OwnedFd,
@@ -48,7 +56,7 @@ pub struct Inotify {
 pub struct Changes {
     events: BTreeSet<Watch>,
     /// Events were lost, or something was mounted, so any path may have changed.
-    affects_every_path: bool,
+    pub affects_every_path: bool,
 }
 
 impl Inotify {
@@ -74,16 +82,22 @@ impl Inotify {
     pub fn watch(&self, path: &Path) -> (Vec<Watch>, bool) {
         let (mut watches, mut is_complete) = (Vec::new(), true);
         walk(path, |file, name| {
-            let mut events =
-                WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::ATTRIB;
-            events |= WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF | WatchFlags::MASK_ADD;
-            // Closing a file is the only sign of what was written to it through mmap.
-            events.set(WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE, name.is_none());
-            let watch = inotify::add_watch(&self.instance, file, events);
-            is_complete &= watch.is_ok() && is_local(file);
-            watches.extend(watch.map(|watch| (watch, name)));
+            let watch = self.watch_one(file, name.as_deref());
+            is_complete &= watch.is_some() && is_local(file);
+            watches.extend(watch);
         });
         (watches, is_complete)
+    }
+
+    /// Watches the entry `name` of a folder, or else all of `file`.
+    pub fn watch_one(&self, file: &Path, name: Option<&OsStr>) -> Option<Watch> {
+        let mut events =
+            WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::ATTRIB;
+        events |= WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF | WatchFlags::MASK_ADD;
+        // Closing a file is the only sign of what was written to it through mmap.
+        events.set(WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE, name.is_none());
+        let watch = inotify::add_watch(&self.instance, file, events).ok()?;
+        Some((watch, name.map_or(ANY_NAME, |name| hash(name.as_bytes()))))
     }
 
     pub fn unwatch(&self, watch: i32) {
@@ -107,7 +121,7 @@ impl Inotify {
             changes.affects_every_path |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
             let name = event
                 .file_name()
-                .map(|name| OsStr::from_bytes(name.to_bytes()).into());
+                .map_or(ANY_NAME, |name| hash(name.to_bytes()));
             changes.events.insert((event.wd(), name));
         }
         changes
@@ -118,20 +132,43 @@ impl Changes {
     pub fn is_empty(&self) -> bool {
         !self.affects_every_path && self.events.is_empty()
     }
+}
 
-    pub fn concern(&self, watches: &[Watch]) -> bool {
-        let concerns = |watch: &Watch| {
-            // An event with no name is about the watched file itself, and sorts first.
-            let first = self
-                .events
-                .range((watch.0, None)..)
-                .next()
-                .filter(|event| event.0 == watch.0);
-            first.is_some_and(|event| event.1.is_none() || watch.1.is_none())
-                || self.events.contains(watch)
-        };
-        self.affects_every_path || watches.iter().any(concerns)
+impl WatchIndex {
+    /// Replaces a wait's watches, and returns those that no wait needs any more.
+    pub fn replace(&mut self, id: WaitId, old: &[Watch], new: &[Watch]) -> Vec<i32> {
+        for watch in old {
+            self.0.remove(&(*watch, id));
+        }
+        self.0.extend(new.iter().map(|watch| (*watch, id)));
+        let unused = old
+            .iter()
+            .filter(|(watch, _)| self.waits(*watch, ANY_NAME, u32::MAX).next().is_none());
+        unused.map(|(watch, _)| *watch).collect()
     }
+
+    /// The waits that the events in `changes` are about.
+    pub fn concerned(&self, changes: &Changes) -> BTreeSet<WaitId> {
+        let mut waits = BTreeSet::new();
+        for &(watch, name) in &changes.events {
+            // An event with no name is about the watched file itself, and so about all that is in it.
+            let last = if name == ANY_NAME { u32::MAX } else { name };
+            waits.extend(
+                self.waits(watch, ANY_NAME, ANY_NAME)
+                    .chain(self.waits(watch, name, last)),
+            );
+        }
+        waits
+    }
+
+    fn waits(&self, watch: i32, first_name: u32, last_name: u32) -> impl Iterator<Item = WaitId> {
+        let range = ((watch, first_name), WaitId::NONE)..=((watch, last_name), WaitId(i64::MAX));
+        self.0.range(range).map(|(_, id)| *id)
+    }
+}
+
+fn hash(name: &[u8]) -> u32 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(name) as u32 | 1
 }
 
 fn is_local(file: &Path) -> bool {

@@ -1,0 +1,88 @@
+//! Finding the files that a log was rotated to, which hold the lines that were not read in time.
+
+use std::fs::{self, DirEntry};
+use std::os::unix::fs::DirEntryExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::reader::{FileId, Reader};
+
+/// The newest of a log's files that have been dealt with. A file that is made later has new lines.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Newest {
+    born: u64,
+    /// Several files can be made within one tick of the file system's clock.
+    inodes: Vec<u64>,
+}
+
+impl Newest {
+    /// `born` is in microseconds.
+    pub fn at(born: u64) -> Self {
+        Self {
+            born,
+            inodes: Vec::new(),
+        }
+    }
+
+    pub fn precedes(&self, file: FileId) -> bool {
+        file.born > self.born || (file.born == self.born && !self.inodes.contains(&file.inode))
+    }
+
+    pub fn advance(&mut self, file: FileId) {
+        if self.precedes(file) {
+            self.inodes.retain(|_| file.born == self.born);
+            self.inodes.push(file.inode);
+            self.born = file.born;
+        }
+    }
+}
+
+/// The folder in which a log's files are, and the log's name in it.
+fn locate(log: &Path) -> (PathBuf, String) {
+    let log = log.canonicalize().unwrap_or_else(|_| log.into());
+    let name = log.file_name().unwrap_or_default().to_string_lossy().into();
+    (log.parent().unwrap_or(&log).into(), name)
+}
+
+/// A folder that cannot be listed has no rotated files, as far as this wait can know.
+fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+fn open(entry: &DirEntry) -> Option<Reader> {
+    Reader::open(&entry.path()).ok()?
+}
+
+/// The file beside `log` that has this id, under any name.
+pub fn find(log: &Path, file: FileId) -> Option<Reader> {
+    let same_inode = entries(&locate(log).0).filter(|entry| entry.ino() == file.inode);
+    same_inode
+        .filter_map(|entry| open(&entry))
+        .find(|reader| reader.position.file == file)
+}
+
+/// The files such as `app.log.1` and `app.log-20270115` that are newer than `newest`, oldest first.
+/// Compressed ones have letters in their endings, and are left out.
+pub fn since(log: &Path, newest: &Newest) -> Vec<Reader> {
+    let (folder, name) = locate(log);
+    let is_ending = |ending: &str| {
+        ending.starts_with(['.', '-', '_'])
+            && ending
+                .chars()
+                .all(|c| c.is_ascii_digit() || ".-_:T".contains(c))
+    };
+    let is_rotated = |entry: &DirEntry| {
+        entry
+            .file_name()
+            .to_string_lossy()
+            .strip_prefix(&name)
+            .is_some_and(is_ending)
+    };
+    let mut found: Vec<_> = (entries(&folder).filter(is_rotated))
+        .filter_map(|entry| Some((entry.metadata().ok()?, entry)))
+        .filter(|(file, _)| file.is_file() && newest.precedes(FileId::of(file)))
+        .collect();
+    found.sort_by_key(|(file, _)| (FileId::of(file).born, file.modified().ok()));
+    found.iter().filter_map(|(_, entry)| open(entry)).collect()
+}
