@@ -24,6 +24,8 @@ fn assert_kept(then: &Value, now: &Value, place: &str) {
         (Value::Object(fields), Value::Object(_)) => fields
             .iter()
             .filter(|(key, _)| !PASSING.contains(&key.as_str()))
+            // So does a job's last line.
+            .filter(|(key, _)| *key != "status" || then["kind"] != "job")
             .for_each(|(key, value)| assert_kept(value, &now[key], &format!("{place}.{key}"))),
         (Value::Array(items), Value::Array(kept)) if items.len() == kept.len() => items
             .iter()

@@ -25,26 +25,49 @@ struct Checkpoint {
     cursor: String,
 }
 
+/// A report that the entries up to `cursor` have been searched.
+fn following(cursor: &str) -> Report {
+    Report::waiting("following").with_checkpoint(Checkpoint {
+        cursor: cursor.into(),
+    })
+}
+
 pub async fn follow(task: &Task, unit: &UnitName, mut search: Search) -> io::Result<Report> {
-    let start = match Checkpoint::deserialize(&task.order.checkpoint) {
+    let mut cursor = match Checkpoint::deserialize(&task.order.checkpoint) {
         Ok(checkpoint) => checkpoint.cursor,
-        Err(_) => end_of_journal(unit, &task.variables).await?,
+        Err(_) => {
+            let end = end_of_journal(unit, &task.variables).await?;
+            // The first report has no lines, since the arming call would take them for its answer.
+            task.report(following(&end)).await;
+            end
+        }
     };
-    let following =
-        |cursor: String| Report::waiting("following").with_checkpoint(Checkpoint { cursor });
+    // `--follow` reads only the current boot, so what came before is read first.
+    read(task, unit, &mut search, &mut cursor, &[]).await?;
+    task.report(following(&cursor)).await;
+    read(task, unit, &mut search, &mut cursor, &["--follow"]).await?;
+    Err(io::Error::other("journalctl has ended"))
+}
+
+/// Searches the entries after `cursor` until `journalctl` ends, and moves the cursor past them.
+async fn read(
+    task: &Task,
+    unit: &UnitName,
+    search: &mut Search,
+    cursor: &mut String,
+    options: &[&str],
+) -> io::Result<()> {
     // `--after-cursor` would skip the unit's first entry if the cursor's own is another unit's.
-    let mut follower = journalctl(&task.variables)
+    let mut reader = journalctl(&task.variables)
+        .args(options)
         .args([
-            "--follow",
-            "--boot=all",
             "--lines=all",
             &unit_option(unit),
-            &format!("--cursor={start}"),
+            &format!("--cursor={cursor}"),
         ])
         .spawn()
         .context("cannot run journalctl")?;
-    let mut output = follower.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
-    task.report(following(start.clone())).await;
+    let mut output = reader.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
 
     let (mut blocks, mut bytes, mut unreported) =
         (Blocks::new(CarriageReturn::Text), vec![0; READ_BYTES], 0);
@@ -53,19 +76,23 @@ pub async fn follow(task: &Task, unit: &UnitName, mut search: Search) -> io::Res
         blocks.feed(&bytes[..length], |lines| {
             entries.extend(Entry::all_in(lines))
         });
-        for entry in entries.into_iter().filter(|entry| entry.cursor != start) {
-            search.feed(entry.message());
-            unreported += 1;
+        for entry in entries {
+            if std::mem::replace(cursor, entry.cursor.clone()) != entry.cursor {
+                search.feed(entry.message());
+                unreported += 1;
+            }
             if search.has_found() || unreported == ENTRIES_PER_CHECKPOINT {
                 unreported = 0;
-                task.report(search.report(following(entry.cursor))).await;
+                task.report(search.report(following(cursor))).await;
             }
         }
     }
-    Err(io::Error::other(format!(
-        "journalctl ended with {}",
-        follower.wait().await?
-    )))
+    match reader.wait().await? {
+        status if status.success() => Ok(()),
+        status => Err(io::Error::other(format!(
+            "journalctl cannot read the journal ({status})"
+        ))),
+    }
 }
 
 /// The cursor of the journal's last entry. Fails if the wait could never see an entry of the unit's.

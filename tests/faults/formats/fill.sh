@@ -46,10 +46,6 @@ card cards create 'echo draft'
 card cards create 'echo unwanted'
 stib cards archive 7
 card projects agent start
-stib columns add Review --prompt 'Review it'
-stib columns set Doing --hand-off
-stib projects add-member bob
-stib cards share 2 bob
 card run --title 'With jobs'
 stib job start --card 9 --allow-unsandboxed --cmd 'echo over'
 stib wait 9 --until 'done'
@@ -65,3 +61,7 @@ stib when exit 1 --card 9
 stib when port 9 --card 9
 stib when unit dbus --card 9
 monitor --card 9 --cmd 'exit 1' --until-success
+stib columns add Review --prompt 'Review it'
+stib columns set Doing --hand-off
+stib projects add-member bob
+stib cards share 2 bob
