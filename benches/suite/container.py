@@ -130,14 +130,27 @@ def peak_resident(pid: int) -> int:
     return field(f"/proc/{pid}/status", "VmHWM") * 1024
 
 
+def private_memory(pid: int) -> int:
+    """The anonymous memory of a process: its heap, its stacks and the pages of its program that it has changed."""
+    return field(f"/proc/{pid}/status", "RssAnon") * 1024
+
+
+def workers() -> list[int]:
+    pids = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if (process / "comm").read_text().startswith("stib-worker"):
+                pids.append(int(process.name))
+    return pids
+
+
 def workers_memory() -> int:
     """The sum of the workers' proportional set sizes, in which a shared page counts once."""
     total = 0
     with as_root():
-        for process in Path("/proc").glob("[0-9]*"):
+        for pid in workers():
             with suppress(FileNotFoundError, ProcessLookupError):
-                if (process / "comm").read_text() == "stib-worker\n":
-                    total += field(process / "smaps_rollup", "Pss") * 1024
+                total += field(f"/proc/{pid}/smaps_rollup", "Pss") * 1024
     return total
 
 

@@ -26,18 +26,28 @@ def idle(window: float) -> tuple[IdleCost, IdleCost, int]:
     stib.waiting_card()
     ours, theirs = stib.unit("MainPID"), start_pueue()
     time.sleep(SETTLE_SECONDS)
-    counted, theirs_before = context_switches(ours), context_switches(theirs)
-    wake_ups, pings = [], set()
+    theirs_before = context_switches(theirs)
+    total, needless = wake_ups(stib, window)
+    return (
+        IdleCost(resident(ours), total),
+        IdleCost(resident(theirs), context_switches(theirs) - theirs_before),
+        needless,
+    )
+
+
+def wake_ups(stib: Stib, window: float) -> tuple[int, int]:
+    """The daemon's wake-ups in the next `window` seconds: all of them, and those that are not for its watchdog."""
+    daemon = stib.unit("MainPID")
+    counted, seen, pings = context_switches(daemon), [], set()
     end = time.monotonic() + window
     while time.monotonic() < end:
         time.sleep(POLL_SECONDS)
-        if more := context_switches(ours) - counted:
+        if more := context_switches(daemon) - counted:
             counted += more
-            wake_ups.append((time.monotonic(), more))
+            seen.append((time.monotonic(), more))
             time.sleep(POLL_SECONDS)
             pings.add(stib.unit("WatchdogTimestampMonotonic") / 1e6)
     return (
-        IdleCost(resident(ours), sum(count for _, count in wake_ups)),
-        IdleCost(resident(theirs), context_switches(theirs) - theirs_before),
-        sum(count for moment, count in wake_ups if all(abs(moment - ping) > PING_MARGIN_SECONDS for ping in pings)),
+        sum(count for _, count in seen),
+        sum(count for moment, count in seen if all(abs(moment - ping) > PING_MARGIN_SECONDS for ping in pings)),
     )

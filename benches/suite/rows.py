@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import crowd, idle, latency, periodic, scale, soak
+from . import crowd, idle, jobs, latency, periodic, scale, soak, when
 from .test_bed import TestBed
 
 Unit = Callable[[float], str]
@@ -44,6 +44,10 @@ def duration(seconds: float) -> str:
 
 def megabytes(size: float) -> str:
     return f"{size / 1e6:.1f} MB"
+
+
+def kilobytes(size: float) -> str:
+    return f"{size / 1e3:.1f} kB"
 
 
 def of_a_core(share: float) -> str:
@@ -131,6 +135,48 @@ def wake_row(bed: TestBed, sizes: Sizes) -> list[Line]:
     ]
 
 
+def job_end_row(bed: TestBed, sizes: Sizes) -> list[Line]:
+    ours, theirs = bed.measure(jobs.end_to_wake, sizes.samples)
+    work = "A job's end to its agent starting, median"
+    return [ratio(work, duration, ours.median, ("pueue's dependent task", theirs.median), 0.2)]
+
+
+def job_output_row(bed: TestBed, sizes: Sizes) -> list[Line]:
+    size = sizes.share_of(200_000_000)
+    cost = bed.measure(jobs.output_cost, size, -(-sizes.samples // 20))
+    work = f"A job that writes {megabytes(size)}"
+    return [
+        ratio(f"{work}, median", duration, cost.as_job, ("redirected", cost.redirected), 1.25),
+        bound(f"{work}: worker's private memory", megabytes, cost.worker_memory, 2e6),
+    ]
+
+
+def files_row(bed: TestBed, sizes: Sizes) -> list[Line]:
+    tenth = sizes.share_of(1000)
+    part, whole = (bed.measure(when.file_waits, count, sizes.window) for count in (tenth, 10 * tenth))
+    lines = []
+    for count, waits in ((tenth, part), (10 * tenth, whole)):
+        work = f"{count:,} idle `when file` waits"
+        lines += [
+            bound(f"{work}: private memory each", kilobytes, waits.memory_each, 4000),
+            Line(f"{work}: wake-ups in {sizes.window:g} s", str(waits.wake_ups), "", "none", waits.wake_ups == 0),
+        ]
+    return lines + [
+        ratio(f"{10 * tenth:,} of them: time to {what}", duration, ours, ("a tenth", theirs), 10 * NOISE_ALLOWANCE)
+        for what, ours, theirs in (("arm", whole.arming, part.arming), ("recover", whole.recovery, part.recovery))
+    ]
+
+
+def log_row(bed: TestBed, sizes: Sizes) -> list[Line]:
+    size, samples = sizes.share_of(1_000_000_000), -(-sizes.samples // 40)
+    part, whole = (bed.measure(when.burst, length, samples) for length in (size // 10, size))
+    work = f"`when log --match` on a burst of {megabytes(size)}"
+    return [
+        ratio(f"{work}, median", duration, whole.search, ("`grep -E`", whole.grep), 2),
+        ratio(f"{work}: watcher's private memory", megabytes, whole.peak_memory, ("a tenth", part.peak_memory), 1.5),
+    ]
+
+
 def scale_row(bed: TestBed, sizes: Sizes) -> list[Line]:
     tenth = max(sizes.share_of(1000), scale.WATCHES_PER_CARD + 1)
     count = 10 * tenth
@@ -193,6 +239,10 @@ ROWS: dict[str, Callable[[TestBed, Sizes], list[Line]]] = {
     "hundred": hundred_row,
     "thousand": thousand_row,
     "wake": wake_row,
+    "job-end": job_end_row,
+    "job-output": job_output_row,
+    "files": files_row,
+    "log": log_row,
     "scale": scale_row,
     "crowd": crowd_row,
     "soak": soak_row,

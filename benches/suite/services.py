@@ -72,6 +72,10 @@ class Stib:
         if first_run["status"] != "success":
             raise RuntimeError(f"a first run did not succeed: {first_run}")
 
+    def arm(self, card: str, kind: str, **options: object) -> None:
+        if not (reply := self.call("ArmWait", card=card, wait={"kind": kind, "options": options}))["armed"]:
+            raise RuntimeError(f"a wait was not armed: {reply}")
+
     def waiting_card(self) -> str:
         card = self.card()
         self.monitor(card, "true", HOUR)

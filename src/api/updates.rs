@@ -94,8 +94,11 @@ impl UpdateQueue {
         Self {
             wait: order.id,
             last_seq: order.seq,
-            status: None,
-            checkpoint: String::new(),
+            status: order
+                .summary
+                .as_ref()
+                .map(|summary| Report::waiting(summary).status),
+            checkpoint: order.checkpoint.to_string(),
             updates: VecDeque::new(),
             sent: None,
             is_finished: false,
@@ -210,6 +213,7 @@ mod tests {
             environment: Default::default(),
             seq: 7,
             checkpoint: Value::Null,
+            summary: None,
         });
         for number in 0..200 {
             let events = vec![(EventKind::Notice, number.to_string())];

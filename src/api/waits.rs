@@ -44,6 +44,9 @@ pub struct WaitView {
     pub next_at: Option<Timestamp>,
     pub failing: Option<FailingView>,
     pub paused: bool,
+    /// The wait is a job that is ready, and does not keep its card from being done.
+    #[serde(default)]
+    pub server: bool,
     pub queued_events: usize,
 }
 

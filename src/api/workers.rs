@@ -2,6 +2,7 @@
 //! daemon must go on reading what the previous release sends, and new fields need defaults.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -77,8 +78,11 @@ pub enum Up {
     /// Terminal news with a serial. A relay resends it at each connection until it is acknowledged.
     NumberedNews(u64, TerminalNews),
     Update(Update),
+    NextOrders,
     /// A job's latest line. It is shown, and not stored.
     LastLine(String),
+    /// The job has ended, so its remaining events are the last. Back-pressure no longer holds them.
+    JobOver,
     Notified(Receipt),
     Probed(Value),
     /// The worker is about to exit, and has left no process behind.
@@ -93,6 +97,8 @@ pub enum Down {
     Assign(Assignment),
     Order(HostOrder),
     Watch(WatchOrder),
+    /// The watcher has more waits than it was sent, and should ask for them.
+    MoreOrders,
     Job(JobOrder),
     /// The wait's update with this `seq` is stored.
     Stored {
@@ -172,10 +178,14 @@ pub struct WatchOrder {
     pub spec: Value,
     pub armed_at: Timestamp,
     pub directory: PathBuf,
-    pub environment: Environment,
+    /// A watcher keeps one copy for all of its waits that have the same.
+    pub environment: Arc<Environment>,
     /// This and `checkpoint` are from the last stored update, or else 0 and null.
     pub seq: u64,
     pub checkpoint: Value,
+    /// The stored summary, unless the wait is new or failing. A look that finds the same needs no update.
+    #[serde(default)]
+    pub summary: Option<String>,
 }
 
 /// The order to run a job's command. A worker that has had it before ignores it.

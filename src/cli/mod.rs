@@ -9,12 +9,13 @@ mod grammar;
 mod outcome;
 mod render;
 mod setup;
+mod tips;
 mod top;
 mod worktrees;
 
 use std::process::ExitCode;
 
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::agents;
@@ -48,7 +49,7 @@ pub fn main() -> ExitCode {
     });
     match parsed {
         Ok((cli, name)) => Output { json: cli.json }.finish(prepare_and_perform(cli, &name)),
-        Err(error) => report_parse_error(&error),
+        Err(error) => report_parse_error(error),
     }
 }
 
@@ -138,7 +139,7 @@ fn perform(verb: Verb, output: Output) -> Outcome {
 
 /// Prints help or a usage error. With `--json`, a usage error is printed as JSON like any other
 /// error.
-fn report_parse_error(error: &clap::Error) -> ExitCode {
+fn report_parse_error(mut error: clap::Error) -> ExitCode {
     let arguments = std::env::args_os().take_while(|argument| argument != "--");
     let arguments: Vec<String> = arguments
         .map(|word| word.to_string_lossy().into())
@@ -151,6 +152,12 @@ fn report_parse_error(error: &clap::Error) -> ExitCode {
             "text that starts with - is taken for an option. Give - in its place and pipe it in, \
              or join it to its option, as in --title='- a title'",
         )));
+    }
+    if let Some(tip) = tips::tip(arguments.get(1..).unwrap_or_default(), error.kind()) {
+        error.insert(
+            ContextKind::Suggested,
+            ContextValue::StyledStrs(vec![tip.into()]),
+        );
     }
     if json
         && !matches!(

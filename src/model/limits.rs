@@ -192,7 +192,7 @@ settings_table! {
         tail: usize = 15 => "count",
         /// A job's log keeps this many bytes of the start of its output, and as many of the end.
         log_bytes: usize = 32 * MIB => "positive",
-        /// How long a job's log is kept after its last line. "off" keeps it for ever.
+        /// How long a job's log is kept after its end. "off" keeps it for ever.
         keep_logs: Option<Duration> = Some(30 * DAY) => "duration_or_off",
         /// How long a job's processes have between SIGTERM and SIGKILL. At most "1m".
         stop_timeout: Duration = Duration::from_secs(5) => "duration",

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::SIGTERM;
@@ -38,6 +39,7 @@ struct Worker<'a> {
     /// When each wait's first update is to be sent, or sent again. An entry may be out of date.
     due: BTreeSet<(Moment, WaitId)>,
     changed: BTreeSet<WaitId>,
+    environments: BTreeSet<Arc<Environment>>,
     is_leaving: bool,
 }
 
@@ -50,6 +52,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         waits: BTreeMap::new(),
         due: BTreeSet::new(),
         changed: BTreeSet::new(),
+        environments: BTreeSet::new(),
         is_leaving: false,
     };
     // A source may hold descriptors for each of thousands of waits.
@@ -102,9 +105,22 @@ impl Worker<'_> {
         }
     }
 
+    /// The one copy of `environment`.
+    fn shared(&mut self, environment: Arc<Environment>) -> Arc<Environment> {
+        if let Some(known) = self.environments.get(&environment) {
+            return Arc::clone(known);
+        }
+        self.environments
+            .retain(|known| Arc::strong_count(known) > 1);
+        self.environments.insert(Arc::clone(&environment));
+        environment
+    }
+
     fn handle(&mut self, message: Down) {
         match message {
-            Down::Watch(order) => {
+            Down::MoreOrders => self.is_leaving |= self.link.send(&Up::NextOrders).is_err(),
+            Down::Watch(mut order) => {
+                order.environment = self.shared(order.environment);
                 let (id, updates) = (order.id, UpdateQueue::new(&order));
                 self.waits.entry(id).or_insert(Box::new((order, updates)));
                 self.changed.insert(id);

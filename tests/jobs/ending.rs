@@ -49,6 +49,10 @@ fn after_a_failure_the_cause_is_among_the_lines() {
     assert_has(&heard, "| src/main.c:7:3: error: 'total' undeclared\n");
     assert_has(&heard, "| [...]\n| 8998\n| 8999\n| 9000\n");
     assert_has(
+        &outcome(&stib, "false | cat", ""),
+        "; a pipe's status is that of its last command.",
+    );
+    assert_has(
         &outcome(&stib, "kill -SEGV $$", ""),
         "! killed by signal 11 after ",
     );

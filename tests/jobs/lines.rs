@@ -1,8 +1,6 @@
 //! `--ready`, `--match` and `--quiet-for`.
 
-use serde_json::json;
-
-use crate::support::shell::{assert_has, data_lines, notices, until_file};
+use crate::support::shell::{assert_has, data_lines, notices, quote, until_file};
 use crate::support::standalone::Standalone;
 
 #[test]
@@ -21,11 +19,20 @@ fn a_server_wakes_once_when_it_is_ready_and_lets_its_card_be_done() {
     );
     let heard = stib.heard_when_done(card);
     assert_has(&heard, "! is ready, and runs on\n| Listening at 80\n\n");
-    assert_has(&heard, "- job 1 \"server\", a server, when it ends");
+    assert_has(&heard, "- job 1 \"server\", a server (to end it");
     assert_eq!(stib.card(card)["waits"], 1);
     assert_has(
         stib.stib("waits")[0]["status"].as_str().unwrap(),
         "serving ",
+    );
+
+    let again = format!(
+        "stib job start --card 1 --allow-unsandboxed --cmd {} --ready '^Listening at'",
+        quote(&server)
+    );
+    assert!(
+        stib.run(&again)
+            .ends_with("(--restart replaces it). It is ready.")
     );
 
     stib.job(card, "true", "");
@@ -77,7 +84,7 @@ fn a_flood_of_matches_never_blocks_the_job_and_is_counted() {
     let card = stib.start("await go");
     stib.job(card, "seq 20000; touch over", "--match . --tail 1");
     stib.until("test -e over");
-    stib.until_stib("waits", |waits| waits[0]["paused"] == json!(true));
+    stib.until_card(card, |card| card["waits"] == 0);
     stib.run("touch ~/go");
     let heard = stib.heard_when_done(card);
     let left_out = notices(&heard).into_iter().filter_map(|notice| {

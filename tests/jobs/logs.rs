@@ -1,5 +1,8 @@
 //! A job's log, and `stib job logs`.
 
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixListener;
+
 use serde_json::json;
 
 use super::log_in;
@@ -80,4 +83,34 @@ fn old_logs_go_when_a_job_starts_but_not_that_of_one_which_runs() {
     stib.job(card, "sleep 601", "");
     logs.until("test \"$(ls | cut -d- -f1 | xargs)\" = '0 2 3'");
     stib.stib("cancel 2 3");
+}
+
+#[test]
+fn an_agent_chooses_neither_where_a_log_goes_nor_what_is_written_or_printed_in_its_place() {
+    let stib = Standalone::new();
+    let card = stib.idle_card();
+    stib.as_agent(
+        card,
+        &format!(
+            "XDG_STATE_HOME=$PWD stib job start --allow-unsandboxed --cmd '{}'",
+            until_file("go")
+        ),
+    );
+    stib.run("echo mine >~/victim; ln -s ~/victim \"$(ls ~/.local/state/stib/jobs/*.log).unsent\"; touch ~/go");
+    assert_has(&stib.heard_when_done(card), "! exit status 0");
+    assert_eq!(stib.run("cat ~/victim"), "mine");
+
+    let (socket, victim) = (stib.home.join("other.sock"), stib.home.join("victim"));
+    let listener = UnixListener::bind(&socket).unwrap();
+    let reply = json!({"parameters": {"id": 1, "card": 1, "running": false, "log": victim, "keptBytes": 100}});
+    let server = std::thread::spawn(move || {
+        let (mut caller, _) = listener.accept().unwrap();
+        BufReader::new(&caller)
+            .read_until(0, &mut Vec::new())
+            .unwrap();
+        write!(caller, "{reply}\0").unwrap();
+    });
+    stib.with_prelude("export STIB_SOCKET=~/other.sock")
+        .refused("job logs 1", "WAIT_NOT_FOUND");
+    server.join().unwrap();
 }

@@ -192,3 +192,20 @@ fn the_note_about_a_standalone_daemon_comes_once_for_a_card() {
     ));
     assert!(has_note(&stib, "when time 1h --card 2"));
 }
+
+#[test]
+fn a_wrong_guess_leads_to_the_right_command() {
+    let stib = Standalone::new();
+    for (guess, tip) in [
+        ("job stop 7", "stib cancel ID"),
+        ("--json job start 'make test'", "--cmd 'COMMAND'"),
+        ("job logs 7 --grep x", "grep the file"),
+        ("when pid 7", "exit, port"),
+        ("when port 80 --free", "--gone"),
+        ("monitor add --cmd true", "--until-success in place"),
+    ] {
+        let ran = stib.try_run(&format!("stib {guess}"));
+        assert_eq!(ran.code, 2);
+        assert_has(&(ran.out + &ran.err), tip);
+    }
+}

@@ -130,3 +130,35 @@ fn a_cycle_through_groups_and_watches_is_refused() {
         card["waits"] == 0 && card["queuedEvents"] == 1
     });
 }
+
+#[test]
+fn a_finished_card_that_is_given_more_work_is_waited_for_again() {
+    let stib = Standalone::new();
+    let lead = stib.start_with(
+        "stib run 'await first'; stib when card; touch ~/first",
+        "--can-delegate",
+    );
+    stib.heard_when_done(lead);
+    let said = stib.as_agent(
+        lead,
+        "stib run 'await go'; stib when card; stib send 2 'await more; echo second'",
+    );
+    assert_has(&said, "when card 3 is done");
+    stib.run("touch ~/go");
+    stib.until_stib("waits", |waits| waits[0]["status"] == "1 of 2 cards done");
+    stib.run("touch ~/more");
+    assert_has(&stib.heard_when_done(lead), "|   second");
+}
+
+#[test]
+fn news_whose_event_was_dropped_is_told_again() {
+    let stib = Standalone::new();
+    let [waiter, member] = [(); 2].map(|()| stib.start("await never"));
+    arm(&stib, waiter, "card 2");
+    stib.stib(&format!("stop {member}"));
+    stib.stib("cancel --all --card 1");
+    assert_has(
+        &stib.run("stib when card 2 --card 1"),
+        "Not armed: card #stib:2 is parked",
+    );
+}

@@ -252,3 +252,16 @@ fn a_caller_who_is_told_already_armed_is_woken_by_the_first_look() {
     stib.run(&format!("kill -CONT {watcher}; stib cancel {other}"));
     assert_has(&final_notices(&stib, card)[0], "out exists");
 }
+
+#[test]
+fn more_waits_than_one_page_of_orders_all_go_on_after_a_restart() {
+    let mut stib = Standalone::with("watches.when_per_card = 200");
+    let card = stib.idle_card();
+    stib.run("for n in $(seq 130); do stib when file $n --changed --card 1 || exit; done");
+    stib.end_daemon(Signal::KILL);
+    stib.run("touch $(seq 65)");
+    stib.start_daemon();
+    stib.until_card(card, |card| card["waits"] == 65);
+    stib.run("touch $(seq 66 130)");
+    assert_eq!(final_notices(&stib, card).len(), 130);
+}

@@ -34,7 +34,8 @@ fn a_log_need_not_exist_and_once_ends_with_its_first_line() {
     let stib = Standalone::with("delivery.window = '1h'");
     let card = stib.idle_card();
     arm(&stib, card, "log logs/new/app.log --match '^done' --once");
-    assert_eq!(stib.stib("waits")[0]["status"], "does not exist");
+    let again = stib.run("stib when log logs/new/app.log --match ^done --once --card 1");
+    assert_has(&again, "That file does not exist yet.");
     stib.write("logs/new/app.log", "\u{feff}done 1\ndone 2\n");
     assert_eq!(data_lines(&stib.heard_when_done(card)), ["done 1"]);
 }
@@ -149,4 +150,43 @@ fn a_log_that_becomes_a_fifo_is_failing_until_it_is_a_file_again() {
     });
     stib.write("app.log", "back\n");
     assert_eq!(data_lines(&stib.heard_when_done(card)), ["back"]);
+}
+
+#[test]
+fn a_log_that_is_made_larger_before_it_is_written_repeats_nothing() {
+    let stib = Standalone::new();
+    stib.run("echo old >app.log; truncate -s 1M app.log");
+    let card = stib.idle_card();
+    arm(&stib, card, "log app.log --match .");
+    for (word, offset) in [("one", 4), ("two", 8)] {
+        stib.run(&format!(
+            "echo {word} | dd of=app.log bs=1 seek={offset} conv=notrunc status=none"
+        ));
+        stib.await_heard(card, &format!("| {word}"));
+    }
+    assert_eq!(data_lines(&stib.await_heard(card, "| two")), ["one", "two"]);
+}
+
+#[test]
+fn a_link_that_is_there_at_arming_is_followed_and_a_new_one_cannot_lead_out() {
+    let mut stib = Standalone::new();
+    stib.run("mkdir ~/outside other; echo secret >~/outside/app.log; ln -s ~/outside/real.log linked.log");
+    stib.run("mkdir logs; touch app.log logs/app.log; ln -s ~/outside/app.log other/app.log");
+    let card = stib.idle_card();
+    for path in ["app.log", "logs/app.log", "linked.log"] {
+        arm(&stib, card, &format!("log {path} --match ."));
+    }
+    stib.run("ln -sf ~/outside/app.log app.log; rm -r logs; mv other logs");
+    let are_failing = |waits: &serde_json::Value| {
+        (0..2).all(|index| {
+            waits[index]["failing"]
+                .to_string()
+                .contains("a link now leads it to")
+        })
+    };
+    stib.until_stib("waits", are_failing);
+    stib.crash_and_restart();
+    stib.run("echo wanted >~/outside/real.log");
+    assert_eq!(data_lines(&stib.await_heard(card, "| wanted")), ["wanted"]);
+    assert!(are_failing(&stib.stib("waits")));
 }

@@ -62,6 +62,45 @@ fn two_rotations_while_the_daemon_is_down_lose_and_repeat_nothing() {
 }
 
 #[test]
+fn a_backup_beside_the_log_repeats_nothing() {
+    for rotate in [RENAME, COPY_AND_TRUNCATE, "rm app.log"] {
+        let (stib, card) = following();
+        stib.run("seq 1000 >>app.log; echo line a >>app.log; cp app.log app.log.20270115; echo line b >>app.log");
+        stib.await_heard(card, "| line b");
+        stib.run(rotate);
+        assert_eq!(told(&stib, card), ["a", "b"], "{rotate}");
+    }
+}
+
+#[test]
+fn a_log_that_has_moved_while_the_daemon_was_down_is_found() {
+    for (before, after) in [
+        ("mkdir old; mv app.log old/1; echo line b >app.log", ":"),
+        (
+            "mv app.log app.2.log; echo line b >app.1.log; : >app.log",
+            ":",
+        ),
+        (
+            "cp app.log app.log.2; rm app.log; echo line b >app.log",
+            ":",
+        ),
+        // As a disk does that is mounted after the daemon has started.
+        (
+            "mv ~/app ~/away; mkdir ~/app",
+            "rmdir ~/app; mv ~/away ~/app; echo line b >>~/app/app.log",
+        ),
+    ] {
+        let (mut stib, card) = following();
+        stib.end_daemon(Signal::KILL);
+        stib.run(&format!("echo line a >>app.log; {before}"));
+        stib.start_daemon();
+        stib.until("test -e app.log || stib waits | grep 'does not exist'");
+        stib.run(after);
+        assert_eq!(told(&stib, card), ["a", "b"], "{before}");
+    }
+}
+
+#[test]
 fn a_file_that_is_rewritten_or_replaced_is_read_from_its_start() {
     let (stib, card) = following();
     let ways = [

@@ -22,8 +22,7 @@ use crate::sys::{self, Context, accounts, process};
 
 /// Verbs that store no variables, and start no program but a standalone daemon. They skip the
 /// re-execution, unless the caller's variables would choose that daemon's state.
-const CALL_ONLY_VERBS: [&str; 18] = [
-    "job logs",
+const CALL_ONLY_VERBS: [&str; 17] = [
     "waits",
     "waits show",
     "cancel",

@@ -18,19 +18,22 @@ const OTHER_WAIT: Duration = Duration::from_secs(20);
 const POLLER_CHECK_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Whether a message makes a worker do something new as its owner.
-pub fn is_work(message: &Down) -> bool {
-    !matches!(
-        message,
-        Down::Leave
-            | Down::Assign(_)
-            | Down::Stored { .. }
-            | Down::Unwatch(_)
-            | Down::Order(
-                HostOrder::Acknowledge { .. }
-                    | HostOrder::AcknowledgeNews { .. }
-                    | HostOrder::Abandon { .. }
-            )
-    )
+pub fn is_work(message: &Down, role: Role) -> bool {
+    // A watcher reads on once its update is stored, so a busy one is checked and an idle one is not.
+    (role == Role::Watcher && matches!(message, Down::Stored { .. }))
+        || !matches!(
+            message,
+            Down::Leave
+                | Down::Assign(_)
+                | Down::Stored { .. }
+                | Down::Unwatch(_)
+                | Down::MoreOrders
+                | Down::Order(
+                    HostOrder::Acknowledge { .. }
+                        | HostOrder::AcknowledgeNews { .. }
+                        | HostOrder::Abandon { .. }
+                )
+        )
 }
 
 #[derive(Clone, Copy)]
@@ -63,15 +66,17 @@ impl Permission<'_> {
         }
     }
 
-    /// Returns, with the reason, when the owner of a wait's worker loses permission. Never returns
-    /// for other workers, so a turn that is under way goes on.
+    /// Returns, with the reason, when a runner's or a watcher's owner loses permission. Never returns
+    /// for other workers, so a turn or a job that is under way goes on.
     pub async fn withdrawn(self) -> String {
         let mut changes = self.accounts.changes();
         loop {
             match self.label.role {
-                Role::Runner | Role::Job | Role::Watcher => drop(changes.changed().await),
+                Role::Runner | Role::Watcher => drop(changes.changed().await),
                 Role::Poller => drop(timeout(POLLER_CHECK_INTERVAL, changes.changed()).await),
-                Role::Host | Role::Relay | Role::OneShot => std::future::pending().await,
+                Role::Job | Role::Host | Role::Relay | Role::OneShot => {
+                    std::future::pending().await
+                }
             }
             // Boxed, since otherwise each of a thousand runners' tasks would reserve memory for
             // this future.

@@ -21,6 +21,7 @@ use crate::launch::Label;
 use crate::model::card::progress::host::WorkerExit;
 use crate::model::ids::ProcessId;
 use crate::model::limits::LONGEST_JOB_STOP;
+use crate::model::wait::source::Update;
 use crate::sys::{descriptors, process};
 
 /// How long a new worker has to connect, before it is killed.
@@ -151,6 +152,8 @@ impl<'a> WorkerConnection<'a> {
         let hold = match self.label.role.outlives_daemon() {
             // A worker that is leaving has only a moment to hand over its output.
             _ if self.is_dismissed => NO_HOLD,
+            // A watcher's start and a wait's first look happen once, and a caller may be waiting for them.
+            _ if inputs.iter().all(is_start_of_watching) => NO_HOLD,
             true => None,
             false => Some(LONGEST_REPORT_HOLD),
         };
@@ -240,7 +243,7 @@ impl<'a> WorkerConnection<'a> {
         while self.check.is_none()
             && let Some(message) = self.outgoing.pop_front()
         {
-            if !is_work(&message) {
+            if !is_work(&message, self.label.role) {
                 self.send(&message).await;
             } else if !self.is_dismissed {
                 self.outgoing.push_front(message);
@@ -270,4 +273,11 @@ impl<'a> WorkerConnection<'a> {
             self.disconnect().await;
         }
     }
+}
+
+fn is_start_of_watching(input: &Input) -> bool {
+    matches!(
+        input,
+        Input::Message(_, Up::NextOrders | Up::Update(Update { seq: 1, .. }))
+    )
 }

@@ -16,8 +16,7 @@ use crate::model::wait::{Wait, WaitEnd};
 pub const TOLD_CARDS: usize = 2 * GROUP_CARDS;
 
 impl Card {
-    /// A group of `targets`. If they are this card's delegated ones, it leaves out those that the
-    /// agent knows to be there, unless that is all of them.
+    /// A group of `targets`, which knows what this card's agent has been told about each.
     pub fn new_group<'a>(
         &self,
         targets: impl Iterator<Item = &'a WatchedCard>,
@@ -32,14 +31,10 @@ impl Card {
                 .find(|(card, _)| *card == target.card);
             Member::new(target, until, told.map(|(_, standing)| *standing))
         };
-        let mut members: Vec<Member> = targets.map(member).collect();
-        if is_delegated && !members.iter().all(Member::is_known_to_be_there) {
-            members.retain(|member| !member.is_known_to_be_there());
-        }
         CardGroup {
             until,
             is_delegated,
-            members,
+            members: targets.map(member).collect(),
         }
     }
 

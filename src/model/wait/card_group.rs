@@ -84,7 +84,9 @@ impl Member {
             false => obstacle,
         };
         // A card that has stopped or settled still counts when one of its own waits wakes it.
-        let stays = until != Until::Done && matches!(self.standing, Some(Standing::Reached(_)));
+        let stays = until != Until::Done
+            && matches!(self.standing, Some(Standing::Reached(_)))
+            && self.standing != self.told;
         if standing.is_none() && stays {
             return;
         }
@@ -104,7 +106,7 @@ impl Member {
     }
 
     /// Whether the agent has already been told that the card is where it is.
-    pub fn is_known_to_be_there(&self) -> bool {
+    fn is_known_to_be_there(&self) -> bool {
         self.is_there() && self.standing == self.told
     }
 
@@ -153,13 +155,28 @@ impl CardGroup {
         self.members.iter().map(|member| member.card)
     }
 
+    /// The members to speak of. Of delegated cards, those that the agent knows to be there are left
+    /// out, unless that is all of them. They stay members, since they may be given more work.
+    fn shown(&self) -> Vec<&Member> {
+        let hides_known =
+            self.is_delegated && !self.members.iter().all(Member::is_known_to_be_there);
+        self.members
+            .iter()
+            .filter(|member| !(hides_known && member.is_known_to_be_there()))
+            .collect()
+    }
+
     pub fn is_same_as(&self, other: &Self) -> bool {
         (self.until, self.is_delegated) == (other.until, other.is_delegated)
             && (self.is_delegated || self.cards().eq(other.cards()))
     }
 
     pub fn condition(&self) -> String {
-        let ids: Vec<String> = self.cards().map(|card| card.to_string()).collect();
+        let ids: Vec<String> = self
+            .shown()
+            .iter()
+            .map(|member| member.card.to_string())
+            .collect();
         match &ids[..] {
             [only] => format!("when card {only} is {}", self.until),
             all => format!(
@@ -171,11 +188,12 @@ impl CardGroup {
     }
 
     pub fn status(&self) -> String {
-        let there = self.members.iter().filter(|member| member.is_there());
+        let shown = self.shown();
+        let there = shown.iter().filter(|member| member.is_there());
         format!(
             "{} of {} {}",
             there.count(),
-            count(self.members.len(), "card"),
+            count(shown.len(), "card"),
             self.until
         )
     }
@@ -193,6 +211,11 @@ impl CardGroup {
 
     /// Takes in a card that the waiting card has just started.
     pub fn add_delegated(&mut self, target: &WatchedCard) {
+        if self.is_delegated && self.members.len() == GROUP_CARDS {
+            self.members
+                .extract_if(.., |member| member.is_known_to_be_there())
+                .next();
+        }
         if self.is_delegated && self.members.len() < GROUP_CARDS {
             self.members.push(Member::new(target, self.until, None));
         }
@@ -200,11 +223,12 @@ impl CardGroup {
 
     /// The group's event, if it is due. `since` ends the sentence that says that all cards are there.
     pub fn event(&self, since: &str) -> Option<String> {
-        let to_come = self.members.iter().filter(|member| !member.is_there());
+        let shown = self.shown();
+        let to_come = shown.iter().filter(|member| !member.is_there());
         let to_come: Vec<String> = to_come.map(|member| member.card.tag()).collect();
-        let trouble = (self.members.iter())
+        let trouble = (shown.iter())
             .find_map(|member| Some(format!("card {} {}", member.card.tag(), member.trouble()?)));
-        let mut text = match (trouble, &self.members[..]) {
+        let mut text = match (trouble, &shown[..]) {
             (Some(trouble), _) if to_come.is_empty() => {
                 format!("{trouble}, and none is still to come")
             }
@@ -216,12 +240,8 @@ impl CardGroup {
             (None, [_]) => format!("the card is {}{since}", self.until),
             (None, all) => format!("all {} cards are {}{since}", all.len(), self.until),
         };
-        let reply_chars = ALL_REPLIES_CHARS / self.members.len().max(1);
-        for member in self
-            .members
-            .iter()
-            .filter(|member| member.standing.is_some())
-        {
+        let reply_chars = ALL_REPLIES_CHARS / shown.len().max(1);
+        for member in shown.iter().filter(|member| member.standing.is_some()) {
             text += &format!("\n{}", member.headline);
             if !member.said.is_empty() {
                 text += &format!("\n  {}", shorten(&member.said, reply_chars));

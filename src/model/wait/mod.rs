@@ -130,7 +130,7 @@ impl Trigger {
             Self::Cards(group) => group.condition(),
             Self::Timer(timer) => timer.condition.clone(),
             Self::Event(event) => event.condition(),
-            Self::Source(source) if source.is_server => "a server, when it ends".into(),
+            Self::Source(source) if source.is_server => "when it ends".into(),
             Self::Source(source) => source.plan.condition.clone(),
         }
     }
@@ -240,7 +240,12 @@ impl Wait {
 
     /// The wait's line in the list that tells an agent what is still armed.
     pub fn summary(&self) -> String {
-        let condition = Some(self.trigger.condition()).filter(|words| *words != self.description);
+        let condition = if self.is_server() {
+            "a server".into()
+        } else {
+            self.trigger.condition()
+        };
+        let condition = Some(condition).filter(|words| *words != self.description);
         let paused = self
             .paused
             .then(|| "paused until its events are delivered".into());

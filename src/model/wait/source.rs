@@ -28,6 +28,7 @@ pub const PROGRESS_BYTES: usize = 256 * 1024;
 pub const RECORD_BYTES: usize = 1024 * 1024;
 /// One event must fit in a follow-up.
 pub const EVENT_BYTES: usize = LINE_BYTES - 1024;
+const LOG_PATH_BYTES: usize = 1024;
 /// The most events in one update. A watcher sends the rest in its next update.
 pub const UPDATE_EVENTS: usize = 64;
 
@@ -75,6 +76,25 @@ pub struct JobLog {
     pub log: String,
     /// The log keeps this much of the output's start, and as much of its end.
     pub kept_bytes: u32,
+}
+
+impl JobLog {
+    pub const FOLDER: &str = "jobs";
+
+    /// The time is in a log's name, since a person's daemons number their waits alike.
+    pub fn file_name(id: WaitId, armed_at: Timestamp) -> String {
+        format!("{id}-{}.log", armed_at.as_millisecond())
+    }
+
+    /// Whether the path is one that a log of this job could have. Its worker may be another user's,
+    /// and must not choose what `job logs` prints or fill the database.
+    pub fn is_of(&self, id: WaitId) -> bool {
+        let name = self.log.rsplit_once(&format!("/{}/{id}-", Self::FOLDER));
+        let time = name.and_then(|(_, rest)| rest.strip_suffix(".log"));
+        self.log.starts_with('/')
+            && self.log.len() <= LOG_PATH_BYTES
+            && time.is_some_and(|time| time.parse::<u64>().is_ok())
+    }
 }
 
 /// The one message from a watcher to the daemon. All of it is stored in one transaction, so a

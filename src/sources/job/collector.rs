@@ -38,8 +38,7 @@ fn recover(order: &WatchOrder, boot: &str) -> io::Result<(Unsent, Checkpoint)> {
     let mut unsent = Unsent::load(&checkpoint.log).unwrap_or_default();
     unsent.acknowledge(checkpoint.events);
     if !unsent.is_over || unsent.is_empty() {
-        // If the parts cannot be joined, they are read as they are.
-        let _ = log::join(&checkpoint.log);
+        log::finish(&checkpoint.log);
         let cause = if checkpoint.boot == boot {
             "its worker was killed"
         } else {

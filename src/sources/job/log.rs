@@ -8,25 +8,31 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::OFlags;
 
 use crate::api::workers::WatchOrder;
-use crate::config::variables::without_env_file;
+use crate::model::environment::SAVED_FILE;
 use crate::model::wait::source::JobLog;
 use crate::sys::{self, Context, if_exists, paths};
 
 const MARKER_START: &str = "\n[... ";
 const MARKER_END: &str = " bytes left out ...]\n";
 
-/// Where a new job's log goes. The time is in its name, since a person's daemons number waits alike.
+/// Where a new job's log goes: in the state folder that has its card's saved variables. The job's own
+/// variables do not count, since an agent chooses them.
 pub fn location(order: &WatchOrder, kept_bytes: u32) -> JobLog {
-    let variables = without_env_file(sys::variables().collect(), &order.environment);
-    let folder = paths::state_folder_of(&|name| variables.get(name).cloned()).join("jobs");
-    let name = format!("{}-{}.log", order.id, order.armed_at.as_millisecond());
+    let saved = order
+        .environment
+        .get(SAVED_FILE)
+        .and_then(|file| Path::new(file).ancestors().nth(2));
+    let folder = saved
+        .map_or_else(paths::state_folder, Path::to_owned)
+        .join(JobLog::FOLDER);
+    let log = folder.join(JobLog::file_name(order.id, order.armed_at));
     JobLog {
-        log: folder.join(name).to_string_lossy().into(),
+        log: log.to_string_lossy().into(),
         kept_bytes,
     }
 }
@@ -62,14 +68,19 @@ fn later_parts(log: &JobLog) -> Vec<u64> {
     parts
 }
 
-/// Opens a part. `job logs` runs outside an agent's sandbox, so a link in its place is not followed.
-fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+/// Opens one of a job's files. This runs outside an agent's sandbox, so it accepts no link or device
+/// in the file's place.
+pub(super) fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
-    options
+    let file = options
         .mode(0o600)
         .custom_flags(flags)
         .open(path)
-        .context(path.display())
+        .context(path.display())?;
+    match file.metadata()?.is_file() {
+        true => Ok(file),
+        false => Err(io::Error::other(format!("{} is no file", path.display()))),
+    }
 }
 
 fn open_to_read(log: &JobLog, part: u64) -> io::Result<File> {
@@ -135,14 +146,18 @@ impl LogWriter {
         // The lock also goes when this process ends.
         let _ = self.first.unlock();
     }
+}
 
-    pub fn join(&self) -> io::Result<()> {
-        self.later.as_ref().map_or(Ok(()), |_| join(&self.log))
-    }
+/// Gives the log of a job that is over its final form. It is kept for its full time from now, also if
+/// the job was long silent.
+pub fn finish(log: &JobLog) {
+    // If the parts cannot be joined, they are read as they are.
+    let _ = join(log);
+    let _ = open_to_read(log, 0).and_then(|file| file.set_modified(SystemTime::now()));
 }
 
 /// Joins the later parts to the log. This can be done again if it was interrupted.
-pub fn join(log: &JobLog) -> io::Result<()> {
+fn join(log: &JobLog) -> io::Result<()> {
     let (parts, kept) = (later_parts(log), u64::from(log.kept_bytes));
     let Some(&last) = parts.last() else {
         return Ok(());
@@ -307,7 +322,7 @@ mod tests {
                 left = &left[writer.write(&left[..random.usize(1..=left.len())]).unwrap()..];
                 assert!(fs::read_dir(folder.path()).unwrap().count() <= 3);
             }
-            writer.join().unwrap();
+            finish(&log);
             assert!(is_being_written(&log));
             drop(writer);
             read_on(&mut follower, &mut followed);

@@ -31,7 +31,7 @@ impl Source for Job {
         about: "Run a long command or a server in the background, and be woken with its result",
         briefing: "stib job start --allow-unsandboxed --cmd 'make test': runs your long command; wakes you \
             with its status and last lines. For a server add --ready REGEX. Also --match REGEX, --quiet-for 5m, \
-            --restart. Output: stib job logs ID --tail 50",
+            --timeout 1h. Repeat it with --restart to replace it. Output: stib job logs ID --tail 50",
         needs_no_approval: false,
     };
 

@@ -2,14 +2,14 @@
 //! job's log, and a watcher sends them from there.
 
 use std::collections::VecDeque;
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::{File, OpenOptions};
+use std::io::{self, BufReader, Write};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::log::open;
 use crate::api::updates::Report;
 use crate::model::delivery::event::EventKind;
 use crate::model::limits::{RUN_BYTES, RUN_LINES};
@@ -104,19 +104,15 @@ impl Unsent {
 
     /// Returns the file, which has not been synced.
     pub fn save(&self, log: &JobLog) -> io::Result<File> {
-        let mut file = OpenOptions::new()
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .mode(0o600)
-            .open(path(log))?;
+        let mut file = open(&path(log), OpenOptions::new().write(true).create_new(true))?;
         file.write_all(&serde_json::to_vec(self)?)?;
         Ok(file)
     }
 
     /// `None` if nothing was saved, or not all of it.
     pub fn load(log: &JobLog) -> Option<Self> {
-        serde_json::from_slice(&fs::read(path(log)).ok()?).ok()
+        let file = open(&path(log), OpenOptions::new().read(true)).ok()?;
+        serde_json::from_reader(BufReader::new(file)).ok()
     }
 
     pub fn delete(log: &JobLog) {

@@ -3,6 +3,7 @@
 //! After a rename the old file is read on, since its writer may not have moved yet. After a truncation
 //! the lines that were not read in time are taken from the copy, if there is one.
 
+use std::collections::VecDeque;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::links;
 use super::reader::{BUFFER_BYTES, Position, Progress, Reader};
 use super::rotated::{self, Newest};
 use super::search::Search;
@@ -18,6 +20,8 @@ use crate::api::updates::Report;
 use crate::api::workers::WatchOrder;
 use crate::sources::paths::{Looked, PathWait, shown};
 
+/// The status of a wait whose file is not there.
+pub const ABSENT: &str = "does not exist yet";
 /// One look reads for about this long, so that a burst in one log holds up no other.
 const READING_TIME: Duration = Duration::from_millis(25);
 /// Lines that do not match move the stored checkpoint only this often, since each move is a write.
@@ -29,6 +33,8 @@ const CLOCK_LAG: u64 = 1_000_000;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Checkpoint {
+    /// See [`links::resolve`].
+    first_target: Option<u64>,
     rotated: Vec<Position>,
     current: Option<Position>,
     newest: Newest,
@@ -36,6 +42,9 @@ struct Checkpoint {
 
 pub struct LogFile {
     path: PathBuf,
+    /// Where `path` led at the latest look.
+    resolved: PathBuf,
+    first_target: Option<u64>,
     search: Search,
     /// The latest checkpoint that was reported. `None` before the first look.
     checkpoint: Option<Checkpoint>,
@@ -51,10 +60,15 @@ pub struct LogFile {
 impl LogFile {
     pub fn new(path: PathBuf, search: Search, order: &WatchOrder) -> Self {
         let armed_at = order.armed_at.as_microsecond().cast_unsigned();
+        let checkpoint = Checkpoint::deserialize(&order.checkpoint).ok();
         Self {
+            resolved: PathBuf::new(),
             path,
+            first_target: checkpoint
+                .as_ref()
+                .and_then(|checkpoint| checkpoint.first_target),
             search,
-            checkpoint: Checkpoint::deserialize(&order.checkpoint).ok(),
+            checkpoint,
             is_open: false,
             rotated: Vec::new(),
             current: None,
@@ -64,8 +78,8 @@ impl LogFile {
 
     /// Starts at the end of what is there now.
     fn start(&mut self, buffer: &mut [u8]) -> io::Result<()> {
-        self.current = Reader::open(&self.path)?;
-        for file in rotated::since(&self.path, &self.newest)
+        self.current = Reader::open(&self.resolved)?;
+        for file in rotated::since(&self.resolved, &self.newest)
             .iter()
             .chain(&self.current)
         {
@@ -76,60 +90,60 @@ impl LogFile {
             .map_or(Ok(()), |current| current.skip_to_end(buffer))
     }
 
-    /// Opens the files of a checkpoint again, whatever they are called by now.
-    fn reopen(&mut self, checkpoint: Checkpoint) -> io::Result<()> {
-        let mut at_path = Reader::open(&self.path)?;
-        self.newest = checkpoint.newest;
-        if let (Some(position), Some(file)) = (checkpoint.current, &mut at_path) {
-            // Some file systems give out new inodes at each mount.
-            let is_renumbered = file.position.file.born == position.file.born
-                && file.starts_as(&position)?
-                && rotated::find(&self.path, position.file).is_none();
-            if file.position.file == position.file || is_renumbered {
-                file.continue_from(position);
-                self.current = at_path;
+    /// Opens the files of a checkpoint again, whatever they are called by now. Returns false, and
+    /// changes nothing, while the log is gone and has no successor: its disk may not be mounted yet.
+    fn reopen(&mut self, checkpoint: &Checkpoint) -> io::Result<bool> {
+        let mut at_path = Reader::open(&self.resolved)?;
+        let find = |position: &Position| {
+            let mut file = rotated::find(&self.resolved, position.file)?;
+            file.continue_from(*position);
+            Some(file)
+        };
+        let found = match (
+            &checkpoint.current,
+            at_path
+                .take_if(|file| Some(file.position.file) == checkpoint.current.map(|at| at.file)),
+        ) {
+            (Some(position), Some(mut file)) => {
+                file.continue_from(*position);
+                Some(file)
             }
+            (position, _) => position.as_ref().and_then(find),
+        };
+        let lost = checkpoint.current.filter(|_| found.is_none());
+        if lost.is_some() && at_path.is_none() {
+            return Ok(false);
         }
-        let moved = checkpoint.current.filter(|_| self.current.is_none());
-        for position in checkpoint.rotated.into_iter().chain(moved) {
-            self.rotated
-                .extend(rotated::find(&self.path, position.file).map(|mut file| {
-                    file.continue_from(position);
-                    file
-                }));
+        self.rotated = checkpoint.rotated.iter().filter_map(find).collect();
+        (self.current, self.newest) = (found, checkpoint.newest.clone());
+        if let (Some(position), Some(mut file)) = (lost, at_path) {
+            // Some file systems give out new inodes at each mount.
+            match file.position.file.born == position.file.born && file.starts_as(&position)? {
+                true => file.continue_from(position),
+                false => self.take_rotated(Some(position), Some(&file))?,
+            }
+            self.newest.advance(file.position.file);
+            self.current = Some(file);
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Makes `current` the file that the path leads to now.
     fn follow_path(&mut self) -> io::Result<()> {
         let id = |reader: &Reader| reader.position.file;
-        let at_path = Reader::open(&self.path)?;
+        let at_path = Reader::open(&self.resolved)?;
         if at_path.is_some() && at_path.as_ref().map(id) == self.current.as_ref().map(id) {
             // With nothing read yet, only a copy can show that the file was truncated.
-            let is_unread = self
-                .current
-                .as_ref()
-                .is_some_and(|current| current.position.offset == 0);
+            let is_unread =
+                (self.current.as_ref()).is_some_and(|current| current.position.offset == 0);
             return if is_unread {
-                self.take_copies(None)
+                self.take_rotated(None, None)
             } else {
                 Ok(())
             };
         }
-        if let Some(old) = self.current.take() {
-            self.rotated.push(old);
-        }
-        // These came and went between two looks.
-        for file in rotated::since(&self.path, &self.newest) {
-            if at_path
-                .as_ref()
-                .is_none_or(|new| id(&file).born <= id(new).born && id(&file) != id(new))
-            {
-                self.newest.advance(id(&file));
-                self.rotated.push(file);
-            }
-        }
+        self.rotated.extend(self.current.take());
+        self.take_rotated(None, at_path.as_ref())?;
         if let Some(new) = at_path {
             self.newest.advance(id(&new));
             let returned = self
@@ -141,26 +155,40 @@ impl LogFile {
         Ok(())
     }
 
-    /// Takes up the copies that were made before the current file was truncated. `reached` is how far
-    /// that file had been read.
-    fn take_copies(&mut self, mut reached: Option<Position>) -> io::Result<()> {
-        for mut copy in rotated::since(&self.path, &self.newest) {
-            match (reached, &self.current) {
-                (Some(position), _) if copy.starts_as(&position)? => {
-                    copy.continue_from(position);
+    /// Takes up the rotated files that are new. One of them may be a copy of the text in which
+    /// `reached` was reached, which is gone from the log. `next` is about to be the current file.
+    fn take_rotated(
+        &mut self,
+        mut reached: Option<Position>,
+        next: Option<&Reader>,
+    ) -> io::Result<()> {
+        let is_before_next = |file: &Reader| {
+            let (file, next) = (file.position.file, next.map(|next| next.position.file));
+            next.is_none_or(|next| file.born <= next.born && file != next)
+        };
+        let mut files = VecDeque::from(rotated::since(&self.resolved, &self.newest));
+        files.retain(is_before_next);
+        while let Some(mut file) = files.pop_front() {
+            let is_copy_of = |other: &Reader| file.is_start_of(other).unwrap_or(false);
+            // This copy stays new, since the truncation that goes with it may be still to come.
+            if self.current.iter().any(is_copy_of) {
+                continue;
+            }
+            self.newest.advance(file.position.file);
+            // A backup of a file that is read anyway has no lines of its own.
+            if files.iter().chain(&self.rotated).any(is_copy_of) {
+                continue;
+            }
+            match reached {
+                Some(position) if file.starts_as(&position)? => {
+                    file.continue_from(position);
                     reached = None;
                 }
                 // Lines that were written after this copy was made have been read, and so has all of it.
-                (Some(position), _) if copy.is_shorter_than_head_of(&position)? => {
-                    self.newest.advance(copy.position.file);
-                    continue;
-                }
-                // The truncation that goes with this copy is still to come.
-                (_, Some(current)) if current.starts_with(&copy)? => continue,
+                Some(position) if file.is_shorter_than_head_of(&position)? => continue,
                 _ => {}
             }
-            self.newest.advance(copy.position.file);
-            self.rotated.push(copy);
+            self.rotated.push(file);
         }
         Ok(())
     }
@@ -188,7 +216,7 @@ impl LogFile {
             Progress::Truncated => {
                 let reached = current.position;
                 current.rewind();
-                self.take_copies(Some(reached)).map(|()| true)
+                self.take_rotated(Some(reached), None).map(|()| true)
             }
         }
     }
@@ -196,6 +224,7 @@ impl LogFile {
     /// Returns whether there is more to read.
     fn catch_up(&mut self) -> io::Result<bool> {
         let (began, buffer) = (Instant::now(), &mut vec![0; BUFFER_BYTES]);
+        self.resolved = links::resolve(&self.path, &mut self.first_target)?;
         match (self.is_open, self.checkpoint.clone()) {
             (true, _) => {}
             // The first report has no lines, since the arming call would take them for its answer.
@@ -205,7 +234,8 @@ impl LogFile {
                     true
                 });
             }
-            (false, Some(checkpoint)) => self.reopen(checkpoint)?,
+            (false, Some(checkpoint)) if self.reopen(&checkpoint)? => {}
+            (false, Some(_)) => return Ok(false),
         }
         self.is_open = true;
         // What is open is read even while the path cannot be followed.
@@ -222,6 +252,7 @@ impl LogFile {
     /// a little that did not match would be read again.
     fn take_checkpoint(&mut self) -> Option<&Checkpoint> {
         let new = Checkpoint {
+            first_target: self.first_target,
             rotated: self.rotated.iter().map(|old| old.position).collect(),
             current: self.current.as_ref().map(|current| current.position),
             newest: self.newest.clone(),
@@ -247,7 +278,7 @@ impl PathWait for LogFile {
         let has_more = self.catch_up();
         let report = match &has_more {
             Ok(_) if self.current.is_some() => Report::waiting("following"),
-            Ok(_) => Report::waiting("does not exist"),
+            Ok(_) => Report::waiting(ABSENT),
             Err(error) => {
                 let why = format!("cannot read {}: {error}", shown(&self.path));
                 match (&self.checkpoint, error.kind()) {

@@ -2,6 +2,7 @@
 
 mod file;
 mod journal;
+mod links;
 mod reader;
 mod rotated;
 mod search;
@@ -20,6 +21,7 @@ use crate::model::limits::Limits;
 use crate::model::refusal::Refusal;
 use crate::model::text::{clean_line, shorten};
 use crate::model::wait::source::Plan;
+pub use file::ABSENT;
 use file::LogFile;
 use search::Search;
 

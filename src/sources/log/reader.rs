@@ -1,13 +1,13 @@
 //! Reading whole lines from one log file, and noticing that it has been truncated.
 
-use std::fs::{File, Metadata, OpenOptions};
+use std::fs::{File, Metadata};
 use std::io;
-use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use memchr::{memchr, memrchr};
-use rustix::fs::{OFlags, SeekFrom, seek};
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, SeekFrom, openat2, seek};
 use serde::{Deserialize, Serialize};
 
 use crate::model::digest::short_digest;
@@ -72,15 +72,16 @@ fn at_most(length: u64, limit: usize) -> usize {
 }
 
 impl Reader {
-    /// A reader at the start of the regular file at `path`. `None` if nothing is there.
+    /// A reader at the start of the regular file at `path`. `None` if nothing is there. The path must
+    /// have no links, so that none can be slipped in after it was checked.
     pub fn open(path: &Path) -> io::Result<Option<Self>> {
         // Opening a device may do something, and opening a FIFO lets its writer go on.
         let Some(()) = if_there(path.metadata().and_then(|found| check_regular(&found)))? else {
             return Ok(None);
         };
-        let flags = (OFlags::NONBLOCK | OFlags::NOCTTY).bits().cast_signed();
-        let Some(file) = if_there(OpenOptions::new().read(true).custom_flags(flags).open(path))?
-        else {
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
+        let opened = openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+        let Some(file) = if_there(opened.map(File::from).map_err(Into::into))? else {
             return Ok(None);
         };
         let opened = file.metadata()?;
@@ -93,11 +94,7 @@ impl Reader {
 
     /// Moves to the end of the last whole line.
     pub fn skip_to_end(&mut self, buffer: &mut [u8]) -> io::Result<()> {
-        let start = self
-            .file
-            .metadata()?
-            .len()
-            .saturating_sub(LONGEST_LINE as u64);
+        let start = self.text_length()?.saturating_sub(LONGEST_LINE as u64);
         let length = self.file.read_at(buffer, start)?;
         let line_start = memrchr(b'\n', &buffer[..length]).map(|end| end + 1);
         let is_inside_line = line_start.is_none() && start > 0;
@@ -124,11 +121,35 @@ impl Reader {
         Ok(self.file.metadata()?.len() < position.offset.min(HEAD_BYTES as u64))
     }
 
-    /// Whether this file starts with all of `other`, as far as their first bytes show.
-    pub fn starts_with(&self, other: &Self) -> io::Result<bool> {
-        Ok(self
-            .bytes_at(0, HEAD_BYTES)?
-            .starts_with(&other.bytes_at(0, HEAD_BYTES)?))
+    /// Whether this file has only the start of the text of `other`, as far as its two ends show.
+    pub fn is_start_of(&self, other: &Self) -> io::Result<bool> {
+        let length = self.file.metadata()?.len();
+        let (head, tail) = (at_most(length, HEAD_BYTES), at_most(length, TAIL_BYTES));
+        let ends = |file: &Self| {
+            io::Result::Ok([
+                file.bytes_at(0, head)?,
+                file.bytes_at(length - tail as u64, tail)?,
+            ])
+        };
+        Ok(ends(self)? == ends(other)?)
+    }
+
+    /// The file's length, without the NULs at the end of one that is made larger before it is written.
+    fn text_length(&self) -> io::Result<u64> {
+        let is_nul = |offset| self.bytes_at(offset, 1).map(|byte| byte == [0]);
+        let (mut low, mut high) = (0, self.file.metadata()?.len());
+        if high == 0 || !is_nul(high - 1)? {
+            return Ok(high);
+        }
+        while low < high {
+            let middle = low.midpoint(high);
+            (low, high) = if is_nul(middle)? {
+                (low, middle)
+            } else {
+                (middle + 1, high)
+            };
+        }
+        Ok(low)
     }
 
     /// Goes on in this file from a position that was reached in the same text.
@@ -157,9 +178,12 @@ impl Reader {
         let start = offset - known as u64;
         // One read gets the known text and the new, so no truncation can fall between the two.
         let mut first_bytes = self.bytes_at(0, HEAD_BYTES)?;
-        let length = self
+        let mut length = self
             .file
             .read_at(&mut buffer[..known + LONGEST_LINE], start)?;
+        if length > known && buffer[length - 1] == 0 {
+            length = at_most(self.text_length()?.saturating_sub(start), length).max(known);
+        }
         let bytes = &buffer[..length];
         if start == 0 {
             first_bytes = bytes[..length.min(HEAD_BYTES)].into();

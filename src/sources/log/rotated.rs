@@ -40,9 +40,8 @@ impl Newest {
 
 /// The folder in which a log's files are, and the log's name in it.
 fn locate(log: &Path) -> (PathBuf, String) {
-    let log = log.canonicalize().unwrap_or_else(|_| log.into());
     let name = log.file_name().unwrap_or_default().to_string_lossy().into();
-    (log.parent().unwrap_or(&log).into(), name)
+    (log.parent().unwrap_or(log).into(), name)
 }
 
 /// A folder that cannot be listed has no rotated files, as far as this wait can know.
@@ -54,15 +53,19 @@ fn open(entry: &DirEntry) -> Option<Reader> {
     Reader::open(&entry.path()).ok()?
 }
 
-/// The file beside `log` that has this id, under any name.
+/// The file that has this id, under any name, beside `log` or in a folder there such as logrotate's `olddir`.
 pub fn find(log: &Path, file: FileId) -> Option<Reader> {
-    let same_inode = entries(&locate(log).0).filter(|entry| entry.ino() == file.inode);
+    let folder = locate(log).0;
+    let inner = entries(&folder).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    let same_inode = entries(&folder)
+        .chain(inner.flat_map(|inner| entries(&inner.path())))
+        .filter(|entry| entry.ino() == file.inode);
     same_inode
         .filter_map(|entry| open(&entry))
         .find(|reader| reader.position.file == file)
 }
 
-/// The files such as `app.log.1` and `app.log-20270115` that are newer than `newest`, oldest first.
+/// The files such as `app.log.1`, `app.log-20270115` and `app.1.log` that are newer than `newest`, oldest first.
 /// Compressed ones have letters in their endings, and are left out.
 pub fn since(log: &Path, newest: &Newest) -> Vec<Reader> {
     let (folder, name) = locate(log);
@@ -72,12 +75,15 @@ pub fn since(log: &Path, newest: &Newest) -> Vec<Reader> {
                 .chars()
                 .all(|c| c.is_ascii_digit() || ".-_:T".contains(c))
     };
+    let (stem, extension) = name.split_at(name.rfind('.').unwrap_or(name.len()));
     let is_rotated = |entry: &DirEntry| {
-        entry
-            .file_name()
-            .to_string_lossy()
-            .strip_prefix(&name)
-            .is_some_and(is_ending)
+        let other = entry.file_name().to_string_lossy().into_owned();
+        // `app-2.log` is more often another program's log.
+        let middle = other
+            .strip_prefix(stem)
+            .and_then(|rest| rest.strip_suffix(extension));
+        let middle = middle.filter(|middle| middle.starts_with('.'));
+        other.strip_prefix(&name).or(middle).is_some_and(is_ending)
     };
     let mut found: Vec<_> = (entries(&folder).filter(is_rotated))
         .filter_map(|entry| Some((entry.metadata().ok()?, entry)))

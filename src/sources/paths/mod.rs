@@ -14,6 +14,7 @@ use crate::api::workers::WatchOrder;
 use crate::model::refusal::Refusal;
 use crate::model::text::{clean_line, trimmed};
 pub use path_wait::{Looked, PathWait};
+pub use walk::walk;
 pub use watch::watch;
 
 const PATH_BYTES: usize = 4096;

@@ -9,8 +9,8 @@ const MAX_LINKS: usize = 40;
 
 /// Walks `path` as the kernel does, links included, for as far as it exists. Each folder is given to
 /// `visit` with the name that is looked up in it, before that is looked up. What the path ends at is
-/// given with no name.
-pub fn walk(path: &Path, mut visit: impl FnMut(&Path, Option<OsString>)) {
+/// given with no name. Returns the path with its links resolved.
+pub fn walk(path: &Path, mut visit: impl FnMut(&Path, Option<OsString>)) -> PathBuf {
     let names = |path: &Path| -> Vec<OsString> {
         let parts = path.components().filter(|part| *part != Component::CurDir);
         parts.rev().map(|part| part.as_os_str().into()).collect()
@@ -32,8 +32,9 @@ pub fn walk(path: &Path, mut visit: impl FnMut(&Path, Option<OsString>)) {
             }
             // This is how the kernel says that something is there, and is no link.
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => reached = next,
-            _ => return,
+            _ => return left.iter().rev().fold(next, |path, name| path.join(name)),
         }
     }
     visit(&reached, None);
+    reached
 }

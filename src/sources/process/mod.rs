@@ -31,7 +31,7 @@ Example:
   stib when exit 48213 --description 'the nightly import'")]
 pub struct ExitOptions {
     /// The process's id
-    #[arg(value_parser = |typed: &str| trimmed(typed).parse::<i32>())]
+    #[arg(value_parser = |typed: &str| trimmed(typed).parse::<i32>().map_err(|_| "give a process's id, which `pgrep -f NAME` finds"))]
     pid: i32,
 }
 

@@ -30,6 +30,8 @@ const LINGER: Duration = Duration::from_millis(200);
 const SHUTDOWN_MARGIN: Duration = Duration::from_millis(100);
 /// How long the output that is left in the pipe may take, in case something unkillable keeps writing.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long the daemon has to store the result, before the saved copy is synced.
+const SYNC_DELAY: Duration = Duration::from_millis(100);
 
 struct Job<'a, 'pass> {
     reporter: &'a mut Reporter<'pass>,
@@ -122,11 +124,11 @@ impl<'a, 'pass> Job<'a, 'pass> {
             )),
         };
         self.end_processes()?;
-        // If the parts cannot be joined, they are read as they are.
-        let _ = self.output.log.join();
+        log::finish(&self.checkpoint.log);
         if let Some((exit, took)) = ended {
             let text = self.ending(exit, took);
             self.unsent.end(text);
+            self.reporter.announce_end()?;
         }
         self.hand_over()
     }
@@ -212,6 +214,10 @@ impl<'a, 'pass> Job<'a, 'pass> {
         if let Some(cause) = self.limits.cause_of_failure().filter(|_| has_failed) {
             headline += &format!("; {cause}");
         }
+        let has_pipe = |command: &String| command.contains(" | ") && !command.contains("pipefail");
+        if !has_failed && self.spec.options.command.as_ref().is_some_and(has_pipe) {
+            headline += "; a pipe's status is that of its last command";
+        }
         if self.spec.options.ready.is_some() && !self.unsent.is_server {
             headline += "; no line matched --ready";
         }
@@ -232,7 +238,12 @@ impl<'a, 'pass> Job<'a, 'pass> {
         self.output.log.unlock();
         let saved = self.unsent.save(&self.checkpoint.log);
         self.report()?;
-        let is_saved = saved.and_then(|file| file.sync_all()).is_ok();
+        // A sync here would only slow the daemon's own, which usually makes it needless.
+        self.serve_until(Some(Instant::now() + SYNC_DELAY), |job| {
+            job.reporter.must_leave()
+        })?;
+        let is_saved =
+            saved.is_ok_and(|file| self.reporter.is_dismissed || file.sync_all().is_ok());
         self.serve_until(None, |job| {
             job.reporter.must_leave() || (is_saved && job.reporter.is_daemon_long_gone())
         })?;

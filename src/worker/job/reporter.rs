@@ -25,6 +25,7 @@ pub struct Reporter<'a> {
     order: Option<JobOrder>,
     updates: Option<UpdateQueue>,
     last_line_sent: Option<Instant>,
+    is_over: bool,
     /// The daemon lacks the job's last line.
     pub has_new_line: bool,
     /// The daemon has no more use for the job, or has been removed.
@@ -44,6 +45,7 @@ impl<'a> Reporter<'a> {
             order: None,
             updates: None,
             last_line_sent: None,
+            is_over: false,
             has_new_line: false,
             is_dismissed: false,
             is_terminated: false,
@@ -78,6 +80,12 @@ impl<'a> Reporter<'a> {
             updates.push(report);
         }
         self.send_due()
+    }
+
+    /// Tells this daemon, and each later one, that the job is over.
+    pub fn announce_end(&mut self) -> io::Result<()> {
+        self.is_over = true;
+        self.connection.link.send(&Up::JobOver)
     }
 
     /// Sends the job's last line, if it is new and that is due.
@@ -141,6 +149,9 @@ impl<'a> Reporter<'a> {
         self.connection.reconnect_if_due();
         if !was_connected && self.connection.link.is_connected() {
             self.has_new_line = true;
+            if self.is_over {
+                self.announce_end()?;
+            }
             let now = self.clock.now().steady;
             // No update has this number, so the one in flight is sent again at once.
             self.updates

@@ -94,7 +94,7 @@ pub enum CardsVerb {
         #[arg(long)]
         revoke: bool,
     },
-    /// Let a card's monitors run in another folder too
+    /// Let a card's jobs and monitors run in another folder too
     AttachWorktree {
         #[command(flatten)]
         card: Reference,
@@ -112,7 +112,7 @@ pub struct Settings {
     /// A new title
     #[arg(long)]
     title: Option<String>,
-    /// Whether the agent may arm monitors without asking
+    /// Whether the agent may start jobs and monitors, watch logs and units, and emit, without asking
     #[arg(long, value_name = "yes|no", num_args = 0..=1, default_missing_value = "yes", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     allow_monitors: Option<bool>,
     /// Whether the agent may start further cards

@@ -57,7 +57,7 @@ pub struct NewCard {
     /// Start later: 2h, 18:30, '2027-01-15 09:00' or an RFC 3339 time
     #[arg(long, value_name = "TIME", value_parser = parse_start)]
     at: Option<Timestamp>,
-    /// Let the agent arm monitors without asking. They run any command outside its sandbox
+    /// Let the agent start jobs and monitors, watch logs and units, and emit, without asking. That lets it run any command outside its sandbox
     #[arg(long)]
     allow_monitors: bool,
     /// Let the agent start further cards, and direct them

@@ -13,6 +13,7 @@ use crate::client::failure::Failure;
 use crate::model::ids::CardId;
 use crate::model::text::shorten;
 use crate::sources::job::Job;
+use crate::sources::log::{self, Log};
 use crate::sources::source::Source;
 
 /// How much of an earlier emit's text is shown.
@@ -38,7 +39,7 @@ impl ArmingClient {
 
     /// Arms a wait with `ArmWait`.
     pub fn arm(card: Option<String>, wait: WaitSpec) -> Outcome {
-        let mut arming = Self::begin()?;
+        let (mut arming, is_restart) = (Self::begin()?, wait.restart);
         let armed: Armed = arming.daemon.call(&Call::ArmWait {
             card,
             wait: Box::new(wait),
@@ -46,7 +47,7 @@ impl ArmingClient {
         if armed.armed {
             arming.warn_if_wait_may_pause(armed.wait.card);
         }
-        let text = describe(&armed, arming.status.card.is_some());
+        let text = describe(&armed, is_restart, arming.status.card.is_some());
         Ok(Printed::new(&armed.wait, text)
             .with("armed", armed.armed)
             .with("existing", armed.existing)
@@ -80,7 +81,7 @@ impl ArmingClient {
     }
 }
 
-fn describe(reply: &Armed, is_agent: bool) -> String {
+fn describe(reply: &Armed, is_restart: bool, is_agent: bool) -> String {
     let Armed {
         wait,
         armed,
@@ -106,13 +107,22 @@ fn describe(reply: &Armed, is_agent: bool) -> String {
     let mut text = match (is_job, existing) {
         (false, false) => format!("Armed {name}"),
         (false, true) => format!("Already armed as {name}"),
+        (true, false) if is_restart => {
+            format!("Started {name}, in place of any job with this command")
+        }
         (true, false) => format!("Started {name}"),
         (true, true) => format!(
             "Already running as {name}, since {} (--restart replaces it)",
             relative(wait.created_at)
         ),
     };
+    if wait.server {
+        return text + ". It is ready.";
+    }
     text += &format!(": Stib wakes {whom} {}.", wait.condition);
+    if wait.kind == Log::VERB.kind && wait.status == log::ABSENT {
+        text += &format!(" That file {}.", wait.status);
+    }
     if let Some(failing) = &wait.failing {
         text += &format!(" It is failing, and {}.", failing.trouble);
     }

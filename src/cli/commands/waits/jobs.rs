@@ -18,6 +18,7 @@ use crate::cli::render::output::Output;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::ids::WaitId;
+use crate::model::refusal::Refusal;
 use crate::model::time::{millis, parse_duration};
 use crate::sources::job::Job;
 use crate::sources::job::log::{LogReader, is_being_written};
@@ -117,6 +118,10 @@ fn logs(
     output: Output,
 ) -> Outcome {
     let job: JobView = Daemon::find()?.call(&Call::GetJob { card: on.card, id })?;
+    // This verb runs unasked outside a sandbox, and the socket may not be a real daemon's.
+    if !job.log.is_of(id) {
+        return Err(Refusal::JobLogNotFound(id).into());
+    }
     let mut lines = Lines {
         reader: LogReader::new(&job.log),
         blocks: Blocks::new(CarriageReturn::Redraws),

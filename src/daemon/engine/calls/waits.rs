@@ -229,7 +229,15 @@ impl Engine {
                 kind: card.waits.get(id).map(|wait| wait.trigger.kind().into()),
                 dropped_events: card.waits.cancel(id, reason, &mut card.outbox, step),
             };
-            ids.into_iter().map(cancel).collect()
+            let cancelled: Vec<_> = ids.into_iter().map(cancel).collect();
+            // A dropped event may have been a group's, whose news the agent then never got.
+            if cancelled
+                .iter()
+                .any(|wait| wait.kind.is_none() && wait.dropped_events > 0)
+            {
+                card.progress.told.clear();
+            }
+            cancelled
         })?;
         Ok(cancelled)
     }

@@ -60,6 +60,7 @@ impl Views<'_> {
                 trouble: failing.trouble.text.clone(),
             }),
             paused: wait.paused,
+            server: wait.is_server(),
             queued_events: card.outbox.events_of(wait.id),
         })
     }

@@ -11,6 +11,7 @@ struct Job {
     wait: WatchedWait,
     worker: Option<WorkerId>,
     last_line: String,
+    is_over: bool,
 }
 
 #[derive(Debug, Default)]
@@ -36,6 +37,7 @@ impl JobWorkers {
                 wait,
                 worker,
                 last_line: String::new(),
+                is_over: false,
             },
         );
     }
@@ -93,6 +95,17 @@ impl JobWorkers {
     /// The last line of a job that has a worker. Empty if it has written none.
     pub fn last_line(&self, id: WaitId) -> Option<&str> {
         Some(&self.jobs.get(&id)?.last_line)
+    }
+
+    /// Whether the job's command may still be running.
+    pub fn is_running(&self, id: WaitId) -> bool {
+        self.jobs.get(&id).is_some_and(|job| !job.is_over)
+    }
+
+    pub fn set_over(&mut self, id: WaitId) {
+        if let Some(job) = self.jobs.get_mut(&id) {
+            job.is_over = true;
+        }
     }
 
     pub fn set_last_line(&mut self, id: WaitId, line: String) {

@@ -117,7 +117,8 @@ impl Engine {
     }
 
     pub(crate) fn log_of_running_job(&self, id: WaitId) -> Result<Option<JobLog>, StoreError> {
-        Ok(JobLog::deserialize(self.store.source_progress(id)?.details).ok())
+        let log = JobLog::deserialize(self.store.source_progress(id)?.details);
+        Ok(log.ok().filter(|log| log.is_of(id)))
     }
 
     /// Remembers the log of a wait that has just ended, if it was a job.

@@ -17,6 +17,8 @@ use crate::model::wait::{Trigger, Wait};
 use crate::store::tables::waits::WatchedWait;
 use crate::store::{StoreError, StoredCard};
 
+const ORDERS_PER_PAGE: usize = 64;
+
 impl Engine {
     /// Gets a worker for a source's wait, unless it has one. Returns whether the wait is new.
     pub(crate) fn track_source(&mut self, wait: WatchedWait) -> bool {
@@ -41,25 +43,38 @@ impl Engine {
         let is_new = watched.is_some_and(|watched| self.track_source(watched));
         match self.serving(wait.id) {
             Some((worker, _)) if is_new => self.send_order(worker, wait.id)?,
-            // Prompt the watcher to resend an update that was ignored while the wait was paused.
-            Some((worker, _)) if !wait.paused => {
-                let seq = self.store.source_progress(wait.id)?.seq;
-                self.batch
-                    .outputs
-                    .send(worker, Down::Stored { wait: wait.id, seq });
-            }
+            Some((worker, _)) if !wait.paused => self.prompt_resend(worker, wait.id)?,
             _ => {}
         }
         Ok(())
     }
 
+    /// Prompts a worker to resend an update that was ignored while the wait was paused.
+    pub(crate) fn prompt_resend(&mut self, worker: WorkerId, id: WaitId) -> Result<(), StoreError> {
+        let seq = self.store.source_progress(id)?.seq;
+        self.batch
+            .outputs
+            .send(worker, Down::Stored { wait: id, seq });
+        Ok(())
+    }
+
     /// Returns whether the watcher is still wanted.
     pub(crate) fn watcher_connected(&mut self, worker: WorkerId) -> Result<bool, StoreError> {
-        let waits = self.watchers.connected(worker);
+        let is_wanted = self.watchers.connected(worker);
+        self.send_next_orders(worker)?;
+        Ok(is_wanted)
+    }
+
+    /// A new watcher gets its waits a page at a time, so that they are never all in the daemon's memory.
+    pub(crate) fn send_next_orders(&mut self, worker: WorkerId) -> Result<(), StoreError> {
+        let waits = self.watchers.next_page(worker, ORDERS_PER_PAGE);
         waits
             .iter()
             .try_for_each(|id| self.send_order(worker, *id))?;
-        Ok(!waits.is_empty())
+        if waits.len() == ORDERS_PER_PAGE {
+            self.batch.outputs.send(worker, Down::MoreOrders);
+        }
+        Ok(())
     }
 
     fn send_order(&mut self, worker: WorkerId, id: WaitId) -> Result<(), StoreError> {
@@ -72,6 +87,7 @@ impl Engine {
     pub(super) fn watch_order(&self, id: WaitId) -> Result<Option<WatchOrder>, StoreError> {
         let Some(Wait {
             armed_at,
+            failing,
             trigger: Trigger::Source(source),
             ..
         }) = self.store.wait(id)?
@@ -85,7 +101,8 @@ impl Engine {
             spec: source.plan.spec,
             armed_at,
             directory: source.directory,
-            environment: source.environment,
+            environment: source.environment.into(),
+            summary: Some(progress.summary).filter(|_| progress.seq > 0 && failing.is_none()),
             seq: progress.seq,
             checkpoint: progress.checkpoint,
         }))
@@ -111,7 +128,9 @@ impl Engine {
             if adds_to_backlog {
                 match self.check_storage(stored.card.owner) {
                     Err(CallError::Store(error)) => return Err(error),
-                    Ok(()) if !wait.paused => {}
+                    // A job that is over has a bounded rest, and must not go on looking as if it ran.
+                    Ok(())
+                        if !wait.paused || (wait.job().is_some() && !self.jobs.is_running(id)) => {}
                     Ok(()) | Err(CallError::Refused(_)) => return Ok(()),
                 }
             }

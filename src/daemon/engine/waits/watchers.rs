@@ -1,6 +1,7 @@
 //! Which watcher serves which wait, and when a lost watcher is restarted.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -32,6 +33,8 @@ struct Watcher {
     /// `None` between a loss and the next start.
     worker: Option<WorkerId>,
     is_connected: bool,
+    /// The last of the waits that the worker has been sent in pages. `None` once it has had them all.
+    sent_through: Option<WaitId>,
     starts_at: Moment,
     losses: Option<Losses>,
 }
@@ -79,6 +82,7 @@ impl Watchers {
             waits: BTreeMap::new(),
             worker: None,
             is_connected: false,
+            sent_through: None,
             starts_at: now,
             losses: None,
         });
@@ -139,13 +143,28 @@ impl Watchers {
             .find(|watcher| watcher.worker == Some(worker))
     }
 
-    /// Marks the worker as connected, and returns its waits, oldest first.
-    pub fn connected(&mut self, worker: WorkerId) -> Vec<WaitId> {
+    /// Marks the worker as connected, and returns whether it is a watcher's.
+    pub fn connected(&mut self, worker: WorkerId) -> bool {
+        let Some(watcher) = self.of_worker(worker) else {
+            return false;
+        };
+        (watcher.is_connected, watcher.sent_through) = (true, Some(WaitId::NONE));
+        true
+    }
+
+    /// Up to `most` of the waits that the worker has not been sent since it connected, oldest first.
+    pub fn next_page(&mut self, worker: WorkerId, most: usize) -> Vec<WaitId> {
         let Some(watcher) = self.of_worker(worker) else {
             return Vec::new();
         };
-        watcher.is_connected = true;
-        watcher.waits.keys().copied().collect()
+        let later = watcher.sent_through.into_iter().flat_map(|last| {
+            watcher
+                .waits
+                .range((Bound::Excluded(last), Bound::Unbounded))
+        });
+        let page: Vec<WaitId> = later.take(most).map(|(id, _)| *id).collect();
+        watcher.sent_through = page.get(most - 1).copied();
+        page
     }
 
     /// Schedules the restart of a lost worker. Returns the trouble to record and the affected

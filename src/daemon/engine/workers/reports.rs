@@ -97,6 +97,11 @@ impl Engine {
             {
                 self.finish_run(monitor, report.sanitized())
             }
+            (Some((WorkerKind::Watcher(_), _)), Up::NextOrders) => self.send_next_orders(worker),
+            (Some((WorkerKind::Job(id), _)), Up::JobOver) => {
+                self.jobs.set_over(id);
+                self.prompt_resend(worker, id)
+            }
             (Some((WorkerKind::Job(id), _)), Up::LastLine(line)) => {
                 self.jobs.set_last_line(id, shorten(&line, LABEL_CHARS));
                 Ok(())
