@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use crate::sessions::user::SessionUser;
 use crate::support::agents::real::RealAgent;
 use crate::support::agents::user::text;
-use crate::support::shell::{assert_has, eventually};
+use crate::support::shell::{assert_has, eventually, until_file};
 
 macro_rules! for_each_agent {
     ($($module:ident: $agent:ident $needs:literal;)*) => {$(
@@ -15,6 +15,7 @@ macro_rules! for_each_agent {
             for_each_agent!(@tests $agent $needs
                 a_session_is_woken_in_its_terminal_then_resumed_without_one_then_opened_again
                 two_terminals_are_two_cards_and_a_killed_one_loses_nothing
+                a_sessions_job_outlives_its_terminal_and_resumes_it
                 a_resume_by_hand_never_meets_a_second_process
                 a_follow_up_outlasts_an_outage_and_a_used_up_quota_in_its_terminal
             );
@@ -228,4 +229,26 @@ fn a_follow_up_outlasts_an_outage_and_a_used_up_quota_in_its_terminal(user: Sess
     let recovered = user.until_idle(1);
     assert_eq!(recovered["state"], "success");
     assert_has(text(&recovered["lastReply"]), "| precious");
+}
+
+fn a_sessions_job_outlives_its_terminal_and_resumes_it(user: SessionUser) {
+    user.write(
+        "tests.sh",
+        &format!("{}; echo it broke; exit 1", until_file("go")),
+    );
+    let terminal = user.session();
+    let said = terminal.approved(
+        &user
+            .agent
+            .run_stib("stib job start --allow-unsandboxed -- sh tests.sh"),
+    );
+    assert_has(&said, "Started job 1");
+    user.until_idle(1);
+    terminal.quit();
+    user.until_quiet(1);
+
+    user.run("touch ~/go");
+    let request = user.await_follow_up("it broke");
+    assert_has(text(&request["everything"]), "--ready REGEX");
+    user.wait(1, "done");
 }

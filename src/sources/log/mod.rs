@@ -3,6 +3,7 @@
 mod file;
 mod journal;
 mod links;
+mod open_files;
 mod reader;
 mod rotated;
 mod search;

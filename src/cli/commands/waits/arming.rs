@@ -3,6 +3,7 @@
 use crate::api::calls::Call;
 use crate::api::replies::Status;
 use crate::api::waits::{Armed, EmitView, WaitSpec, Warned};
+use crate::cli::caller::identity::can_arm;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::relative;
 use crate::cli::render::output::{BOLD, note, paint};
@@ -10,6 +11,7 @@ use crate::cli::setup::adoption::find_for_arming;
 use crate::client::caveat::caveat;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
+use crate::config::credentials;
 use crate::model::ids::CardId;
 use crate::model::text::shorten;
 use crate::sources::job::Job;
@@ -78,6 +80,17 @@ impl ArmingClient {
     pub fn end_turn_advice(&self, when: &str) -> Option<String> {
         let advice = |_| format!("End your turn now. Stib resumes this conversation {when}.");
         self.status.card.map(advice)
+    }
+}
+
+/// Names the secrets of the caller's shell that its command will not get. Only a person is told. An
+/// agent's secrets come from the env file, or were listed when its session became a card.
+pub fn note_secrets_left_behind() {
+    if !can_arm()
+        && let Ok(file) = credentials::env_file()
+        && let Some(advice) = credentials::advice(&file)
+    {
+        note(&advice);
     }
 }
 

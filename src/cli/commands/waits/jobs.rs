@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::arming::ArmingClient;
+use super::arming::{ArmingClient, note_secrets_left_behind};
 use crate::api::calls::Call;
 use crate::api::waits::{JobView, WaitSpec};
 use crate::cli::arguments::{OnCard, WaitFlags, wait_id};
@@ -105,7 +105,7 @@ fn start(
         environment: environment::for_storing(),
         restart,
     };
-    ArmingClient::arm(flags.on.card, wait)
+    ArmingClient::arm(flags.on.card, wait).inspect(|_| note_secrets_left_behind())
 }
 
 fn logs(

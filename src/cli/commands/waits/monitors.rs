@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
-use super::arming::ArmingClient;
+use super::arming::{ArmingClient, note_secrets_left_behind};
 use super::watches::{self, WatchArguments};
 use crate::api::by_kind::{
     MonitorAdded, MonitorDetail, MonitorRemoved, MonitorSpec, RunStatus, RunView, WaitsByKind,
@@ -12,15 +12,15 @@ use crate::api::by_kind::{
 use crate::api::calls::Call;
 use crate::cli::arguments::{OnCard, WaitFlags, wait_id};
 use crate::cli::caller::environment;
-use crate::cli::caller::identity::can_arm;
+
 use crate::cli::folders;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{duration, fields, indent_rest, lines, path, relative};
-use crate::cli::render::output::{BAD, BOLD, GOOD, NOTABLE, note, paint};
+use crate::cli::render::output::{BAD, BOLD, GOOD, NOTABLE, paint};
 use crate::cli::render::wait::{self, next_run, result};
 use crate::client::daemon::Daemon;
 use crate::client::failure::FIRST_RUN_FAILED;
-use crate::config::credentials;
+
 use crate::model::ids::WaitId;
 use crate::model::text::{clean, count};
 use crate::model::time::{millis, parse_duration};
@@ -170,14 +170,7 @@ fn add(arguments: AddArguments) -> Outcome {
     if added.armed {
         arming.warn_if_wait_may_pause(added.card);
     }
-    // Only a person is told. An agent's secrets come from the env file, or were listed when its
-    // session became a card.
-    if !can_arm()
-        && let Ok(file) = credentials::env_file()
-        && let Some(advice) = credentials::advice(&file)
-    {
-        note(&advice);
-    }
+    note_secrets_left_behind();
     let has_failed = added.first_run.status == RunStatus::Failure;
     let text = describe_added(&added, &arming);
     Ok(Printed::new(added, text).exit_if(has_failed, FIRST_RUN_FAILED))
