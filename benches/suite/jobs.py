@@ -5,7 +5,6 @@ import random
 import time
 from dataclasses import dataclass
 
-
 from .container import HOME, NamedPipe, Percentiles, private_memory, run, timed, until, workers
 from .latency import PUEUE_TICK, percentiles_of
 from .services import NO_WAKE_LIMIT, PUEUE, Stib, is_pueue_idle, start_pueue
