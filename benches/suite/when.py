@@ -64,7 +64,9 @@ def file_waits(count: int, window: float) -> FileWaits:
         (APP / f"out/{index}").mkdir(parents=True)
     arm(0)
     before, began = memory(), time.monotonic()
-    in_parallel(arm, range(1, count))
+    # One at a time, since the daemon slows a flood of parallel calls for its first seconds, whatever their number.
+    for index in range(1, count):
+        arm(index)
     arming = time.monotonic() - began
     stib.arm(last_card, "file", path="last", changed=True)
     time.sleep(SETTLE_SECONDS)

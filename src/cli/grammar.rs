@@ -57,7 +57,7 @@ A card is one conversation. REF names it: 905, '#905', id:905, '#stib:905' or KE
 Durations are written 45s, 5m or 1h30m. `stib help VERB` has more examples.
 
 Exit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 daemon not reachable,
-4 a monitor's first run failed (the monitor stays armed), 5 a blocking Actions watch did not succeed.";
+4 a monitor's first run failed (it stays armed), 5 a blocking Actions watch did not succeed.";
 
 /// Stib keeps a coding agent's waits, and resumes its conversation when something happens.
 #[derive(Debug, Parser)]
@@ -191,8 +191,8 @@ Examples:
     #[command(after_help = "\
 A session becomes a card when it first arms a wait. Follow-ups reach it in its terminal while that
 is open, and resume it without one afterwards. The verbs that read or watch will need no approval;
-those that run a command or pass on text, such as `job start`, still do. Your other settings are kept.
-Run this again after you update Stib.
+those that run a command or pass on text, such as `job start`, still do. Your other settings are
+kept. Run this again after you update Stib.
 
 Examples:
   stib setup claude

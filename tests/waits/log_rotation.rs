@@ -130,8 +130,8 @@ fn a_file_that_is_rewritten_or_replaced_is_read_from_its_start() {
     assert_eq!(told(&stib, card), ways.map(|(_, word)| word));
 }
 
-/// Writes numbered lines until the file `stop` exists. It opens the log anew at a SIGHUP.
-const WRITER: &str = "trap 'exec >>app.log' HUP; exec >>app.log; echo $$ >writer.pid; n=0
+/// Writes numbered lines until the file `stop` exists. It opens the log anew at a SIGUSR1.
+const WRITER: &str = "trap 'exec >>app.log' USR1; exec >>app.log; echo $$ >writer.pid; n=0
 until [ -e stop ]; do n=$((n + 1)); echo line $n; sleep 0.002; done; echo $n >written";
 
 /// Rotates the log 20 times under a steady writer, with three crashes of the daemon. Returns the
@@ -173,7 +173,7 @@ fn rotate_under_a_writer(mode: &str) -> (Vec<u32>, Vec<u32>, u32) {
 #[ignore = "needs logrotate; run tests/real-system.sh"]
 fn logrotate_in_create_mode_loses_and_repeats_no_line() {
     let (told, _, written) =
-        rotate_under_a_writer("create\npostrotate\nkill -HUP $(cat APP/writer.pid)\nendscript");
+        rotate_under_a_writer("create\npostrotate\nkill -USR1 $(cat APP/writer.pid)\nendscript");
     assert_eq!(told, Vec::from_iter(1..=written));
 }
 

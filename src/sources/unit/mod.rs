@@ -36,7 +36,8 @@ pub struct Unit;
 #[serde(default, deny_unknown_fields)]
 #[command(after_help = "\
 The event has the unit's result and its last journal lines. A crash that systemd restarts counts as
-failed, and `systemctl restart` is no stop. A service with RemainAfterExit is active when it is done.
+failed, and `systemctl restart` is no stop. A service with RemainAfterExit is active when it is
+done.
 
 Examples:
   stib when unit backup

@@ -42,8 +42,9 @@ pub enum JobVerb {
 #[derive(Debug, Args)]
 #[command(after_help = "\
 The job outlives your turn and the daemon, and never runs twice. Its end wakes you with its exit
-status and the lines that explain it. So start it, then end your turn. Do not add `&` or `nohup`: the
-job is over when its command exits, and nothing that it started is left. `stib cancel ID` ends it.
+status and the lines that explain it. So start it, then end your turn. Do not add `&` or `nohup`:
+the job is over when its command exits, and nothing that it started is left. `stib cancel ID` ends
+it.
 
 Examples:
   stib job start --allow-unsandboxed --timeout 1h -- cargo test

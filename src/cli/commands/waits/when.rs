@@ -41,9 +41,9 @@ struct TimeArguments {
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
-It fires once: when all of the cards have come that far, or as soon as one needs a person, is parked or
-is gone. The event has each card's state, its branch and the start of its reply. If it fires early,
-arm it again for the rest.
+It fires once: when all of the cards have come that far, or as soon as one needs a person, is parked
+or is gone. The event has each card's state, its branch and the start of its reply. If it fires
+early, arm it again for the rest.
 
 Examples:
   stib when card
@@ -59,8 +59,8 @@ struct CardArguments {
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
-It hears the card's owner and those with whom the card is shared, with their cards and jobs, and never
-the card's own agent. Arming tells of the last such emit in the past day.
+It hears the card's owner and those with whom the card is shared, with their cards and jobs, and
+never the card's own agent. Arming tells of the last such emit in the past day.
 
 Example:
   stib when event deployed --once      and in the deploy script:  stib emit deployed 'v1.4 is live'")]
