@@ -78,6 +78,7 @@ pub enum Up {
     /// Terminal news with a serial. A relay resends it at each connection until it is acknowledged.
     NumberedNews(u64, TerminalNews),
     Update(Update),
+    /// A watcher's answer to `Down::MoreOrders`: it is ready for more of its waits.
     NextOrders,
     /// A job's latest line. It is shown, and not stored.
     LastLine(String),

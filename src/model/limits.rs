@@ -58,7 +58,8 @@ pub const TRANSCRIPT_BYTES: u64 = 8 * MIB as u64;
 pub const HISTORY_ENTRIES: usize = 50;
 pub const REMEMBERED_RUNS: usize = 10;
 pub const REQUEST_BYTES: usize = 2 * MIB;
-/// The daemon kills a job that outlasts this, so no job may be given longer to stop.
+/// The most time that a job gets to stop. The daemon waits this much longer before it kills a job's
+/// worker.
 pub const LONGEST_JOB_STOP: Duration = Duration::from_secs(60);
 
 /// The limits that the configuration can set.

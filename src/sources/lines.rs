@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use memchr::{memchr, memrchr};
 use regex::Regex;
 
-use crate::model::limits::PATTERN_BYTES;
 use crate::model::refusal::Refusal;
 use crate::model::text::{clean_line, cut};
 use crate::model::wait::command::compile_pattern;
@@ -93,11 +92,6 @@ impl Blocks {
         }
         self.unfinished.truncate(LONGEST_LINE);
     }
-}
-
-/// Refuses an option's pattern for its length, which is all that the daemon may check.
-pub fn check_pattern_length(pattern: &str) -> Result<(), Refusal> {
-    Refusal::check_length("pattern", pattern, PATTERN_BYTES)
 }
 
 /// Matches lines with their colour codes and line ends removed.

@@ -19,7 +19,7 @@ const ALL_REPLIES_CHARS: usize = 4000;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CardGroupOptions {
-    /// References to the cards. None stands for the cards that the waiting card has started.
+    /// References to the cards. An empty list means the cards that the waiting card has started.
     pub targets: Vec<String>,
     #[serde(default = "done")]
     pub until: Until,

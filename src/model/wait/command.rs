@@ -132,15 +132,19 @@ impl MonitorOptions {
             ));
         }
         Refusal::check_length("command", &self.command, COMMAND_BYTES)?;
-        let pattern = self.pattern.as_deref().unwrap_or("");
-        Refusal::check_length("pattern", pattern, PATTERN_BYTES)
+        check_pattern_length(self.pattern.as_deref().unwrap_or(""))
     }
+}
+
+/// Refuses a pattern for its length, which is all that the daemon may check.
+pub fn check_pattern_length(pattern: &str) -> Result<(), Refusal> {
+    Refusal::check_length("pattern", pattern, PATTERN_BYTES)
 }
 
 /// Compiles a pattern for lines, which may be searched many at a time. Compiling and matching can be
 /// slow, so the daemon does neither.
 pub fn compile_pattern(pattern: &str) -> Result<Regex, Refusal> {
-    Refusal::check_length("pattern", pattern, PATTERN_BYTES)?;
+    check_pattern_length(pattern)?;
     let compiled = RegexBuilder::new(pattern)
         .multi_line(true)
         .crlf(true)

@@ -106,7 +106,8 @@ impl Excerpt {
             .map(|line| CarriageReturn::Redraws.clean(line));
         let mut last: Vec<String> = newest_first
             .take_while(|line| {
-                bytes += line.len() + 3;
+                // A follow-up quotes each line after a line break and "| ".
+                bytes += line.len() + "\n| ".len();
                 bytes <= LAST_LINES_BYTES
             })
             .collect();

@@ -8,8 +8,9 @@ use crate::model::limits::{JobLimits, LONGEST_JOB_STOP};
 use crate::model::refusal::Refusal;
 use crate::model::text::trimmed;
 use crate::model::time::{LONGEST, format_duration, millis, parse_duration};
+use crate::model::wait::command::check_pattern_length;
 use crate::model::wait::family::Family;
-use crate::sources::lines::{CarriageReturn, Matcher, check_pattern_length};
+use crate::sources::lines::{CarriageReturn, Matcher};
 
 pub const MAX_TAIL_LINES: usize = 200;
 /// Each quiet spell wakes the agent.

@@ -13,7 +13,6 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::lines::check_pattern_length;
 use super::source::{Source, Verb, Watcher, when_plan};
 use super::systemd::unit_name::UnitName;
 use super::{paths, tasks};
@@ -21,6 +20,7 @@ use crate::api::updates::Report;
 use crate::model::limits::Limits;
 use crate::model::refusal::Refusal;
 use crate::model::text::{clean_line, shorten};
+use crate::model::wait::command::check_pattern_length;
 use crate::model::wait::source::Plan;
 pub use file::ABSENT;
 use file::LogFile;

@@ -176,8 +176,8 @@ impl Reader {
         } = self.position;
         let known = at_most(offset, TAIL_BYTES);
         let start = offset - known as u64;
-        // One read gets the known text and the new, so no truncation can fall between the two.
         let mut first_bytes = self.bytes_at(0, HEAD_BYTES)?;
+        // One read gets the known text and the new, so no truncation can fall between the two.
         let mut length = self
             .file
             .read_at(&mut buffer[..known + LONGEST_LINE], start)?;

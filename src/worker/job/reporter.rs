@@ -39,7 +39,7 @@ impl<'a> Reporter<'a> {
         Ok(Self {
             terminations: NonblockingReader::for_signals(&[SIGTERM])?,
             child_exits: NonblockingReader::for_signals(&[SIGCHLD])?,
-            // A job has no nonce, so nobody may know the one that stands for it.
+            // The link needs a nonce. A job is given none, so this is a random one that nobody knows.
             connection: ReconnectingLink::connect(pass, &crate::sys::secret()?)?,
             clock: Clock::start(),
             order: None,

@@ -21,7 +21,7 @@ fn agent_of(worker: &Worker) -> Result<Caller, Refusal> {
 }
 
 impl Engine {
-    /// The job that the caller is part of, if any, after the caller that the job's agent would be.
+    /// If `peer` is a process of a job: the agent of the job's card as a caller, and the job's id.
     pub(crate) fn calling_job(&self, peer: &Peer) -> Result<Option<(Caller, WaitId)>, CallError> {
         let mut ancestors = peer.ancestry.iter().flatten();
         let worker = ancestors.find_map(|process| self.workers.of_process(process));
