@@ -15,6 +15,7 @@ mod faults;
 mod jobs;
 mod manuals;
 mod properties;
+mod pull_requests;
 mod sessions;
 mod system;
 mod top;

@@ -7,7 +7,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(iproute2 mmdebstrap systemd-container tmux bubblewrap socat openssh-client
-    binutils dpkg-dev rpm lintian rpmlint qemu-system-x86 e2fsprogs logrotate)
+    binutils dpkg-dev rpm lintian rpmlint qemu-system-x86 e2fsprogs logrotate python3-venv)
 if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
     apt-get -qq update
     apt-get -qq -o DPkg::Lock::Timeout=600 install -y --no-install-recommends --no-upgrade "${packages[@]}"

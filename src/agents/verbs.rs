@@ -36,6 +36,7 @@ const HARMLESS_VERBS: &[&str] = &[
     "monitor remove",
     "monitor watch-card",
     "monitor unwatch",
+    "pr --help",
     "actions --help",
     "actions status",
     "actions stop",

@@ -87,7 +87,7 @@ impl From<MonitorSpec> for WaitSpec {
             expires_ms: spec.expires_ms,
             directory: Some(spec.directory),
             environment: spec.environment,
-            restart: false,
+            ..Self::default()
         }
     }
 }
@@ -124,7 +124,7 @@ impl From<ActionsSpec> for WaitSpec {
             expires_ms: spec.expires_ms,
             directory: Some(spec.directory),
             environment: spec.environment,
-            restart: false,
+            ..Self::default()
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::model::delivery::event::EventKind;
 use crate::model::ids::WaitId;
 use crate::model::time::Moment;
 use crate::model::wait::health::Trouble;
-use crate::model::wait::source::{Finished, SourceStatus, UPDATE_EVENTS, Update};
+use crate::model::wait::source::{Finished, SourceStatus, UPDATE_EVENTS, UPDATE_NOTICES, Update};
 
 const FIRST_RESEND: Duration = Duration::from_secs(2);
 const SLOWEST_RESEND: Duration = Duration::from_secs(60);
@@ -22,6 +22,8 @@ const SLOWEST_RESEND: Duration = Duration::from_secs(60);
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Report {
     pub events: Vec<(EventKind, String)>,
+    /// See [`Update::notices`].
+    pub notices: Vec<String>,
     /// Covers these events and all before them. Null keeps the previous one.
     pub checkpoint: Value,
     pub status: SourceStatus,
@@ -120,7 +122,8 @@ impl UpdateQueue {
         Some(self.resend_at().unwrap_or(now))
     }
 
-    /// Queues a report, unless it says nothing new. It may have up to [`UPDATE_EVENTS`] events.
+    /// Queues a report, unless it says nothing new. It may have up to [`UPDATE_EVENTS`] events and
+    /// [`UPDATE_NOTICES`] notices.
     pub fn push(&mut self, mut report: Report) {
         // Continuing trouble keeps its start time, so that it does not count as a change.
         if let Some(trouble) = &mut report.status.trouble
@@ -132,6 +135,7 @@ impl UpdateQueue {
         let checkpoint = (!report.checkpoint.is_null()).then(|| report.checkpoint.to_string());
         let checkpoint = checkpoint.filter(|checkpoint| *checkpoint != self.checkpoint);
         let is_new = !report.events.is_empty()
+            || !report.notices.is_empty()
             || report.finished.is_some()
             || checkpoint.is_some()
             || self.status.as_ref() != Some(&report.status);
@@ -144,12 +148,15 @@ impl UpdateQueue {
         (self.status, self.is_finished) = (Some(report.status.clone()), report.finished.is_some());
         let is_last_unsent = self.updates.len() > usize::from(self.sent.is_some());
         let has_room = |last: &Update| {
-            is_last_unsent && last.events.len() + report.events.len() <= UPDATE_EVENTS
+            is_last_unsent
+                && last.events.len() + report.events.len() <= UPDATE_EVENTS
+                && last.notices.len() + report.notices.len() <= UPDATE_NOTICES
         };
         if self.updates.back().is_some_and(has_room)
             && let Some(merged) = self.updates.pop_back()
         {
             report.events.splice(..0, merged.events);
+            report.notices.splice(..0, merged.notices);
             if report.checkpoint.is_null() {
                 report.checkpoint = merged.checkpoint;
             }
@@ -159,6 +166,7 @@ impl UpdateQueue {
             wait: self.wait,
             seq: self.last_seq,
             events: report.events,
+            notices: report.notices,
             checkpoint: report.checkpoint,
             status: report.status,
             finished: report.finished,
@@ -214,6 +222,7 @@ mod tests {
             seq: 7,
             checkpoint: Value::Null,
             summary: None,
+            messages_from_people: 0,
         });
         for number in 0..200 {
             let events = vec![(EventKind::Notice, number.to_string())];

@@ -25,6 +25,9 @@ pub struct WaitSpec {
     /// For a job: first end the card's job that runs the same command in the same directory.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub restart: bool,
+    /// For a pull request: what the caller has seen and shown already, which is then no event.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub checkpoint: Value,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -80,7 +83,8 @@ pub struct Armed {
     pub existing: bool,
     /// If nothing was armed because the condition is already true: what is true, and since when.
     pub holds: Option<String>,
-    /// For a job: an earlier one of the card's that runs the same command, with other options.
+    /// An earlier wait of the card's with other options: a job that runs the same command, or a watch
+    /// of the same pull request.
     pub same_as: Option<WaitId>,
     /// For an event wait: the last emit in the past day that it would have heard.
     pub last_emit: Option<EmitView>,

@@ -187,6 +187,10 @@ pub struct WatchOrder {
     /// The stored summary, unless the wait is new or failing. A look that finds the same needs no update.
     #[serde(default)]
     pub summary: Option<String>,
+    /// How many messages the card has had from people. The order of a pull request watch is sent again
+    /// when that changes, and a watcher takes nothing else from an order that it has had.
+    #[serde(default)]
+    pub messages_from_people: u64,
 }
 
 /// The order to run a job's command. A worker that has had it before ignores it.

@@ -19,6 +19,7 @@ use super::commands::waits::any_kind::{CancelArguments, WaitsArguments};
 use super::commands::waits::emit::EmitArguments;
 use super::commands::waits::jobs::JobVerb;
 use super::commands::waits::monitors::MonitorVerb;
+use super::commands::waits::pull_requests::PrVerb;
 use super::commands::waits::when::When;
 use crate::client::failure::Failure;
 use crate::model::agent::AgentKind;
@@ -32,8 +33,8 @@ conversation when something happens, even after a reboot.
   Run a long command of your own, or a server (what you start in any other way ends with your turn):
     stib job start --allow-unsandboxed --cmd 'make test'
     stib job start --allow-unsandboxed --cmd 'npm run dev' --ready 'Listening on'
-  Wait for GitHub Actions on the commit that you pushed:
-    stib actions watch
+  Wait for your pull request, up to its merge, or for GitHub Actions on one commit:
+    stib pr watch                      stib actions watch
   Wait for something on this machine, or for other cards:
     stib when time 2h                  stib when port 5432        stib when unit backup
     stib when file build/done          stib when exit 48213       stib when event deployed
@@ -57,7 +58,7 @@ A card is one conversation. REF names it: 905, '#905', id:905, '#stib:905' or KE
 Durations are written 45s, 5m or 1h30m. `stib help VERB` has more examples.
 
 Exit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 daemon not reachable,
-4 a monitor's first run failed (it stays armed), 5 a blocking Actions watch did not succeed.";
+4 a monitor's first run failed (it stays armed), 5 a blocking watch of GitHub did not succeed.";
 
 /// Stib keeps a coding agent's waits, and resumes its conversation when something happens.
 #[derive(Debug, Parser)]
@@ -97,6 +98,9 @@ pub enum Verb {
     /// Wait for GitHub Actions to finish, and get the verdict with the lines that explain it
     #[command(subcommand)]
     Actions(ActionsVerb),
+    /// Take a pull request to its merge: be woken by failed checks, reviews and conflicts
+    #[command(subcommand)]
+    Pr(PrVerb),
     /// Start an agent on a new card, in this repository or folder
     Run(RunArguments),
     /// Give a card's agent its next message; this also starts a parked card again

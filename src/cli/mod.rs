@@ -19,7 +19,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use crate::agents;
-use crate::cli::commands::waits::{any_kind, emit, jobs, when};
+use crate::cli::commands::waits::{any_kind, emit, jobs, pull_requests, when};
 use crate::client::failure;
 use crate::client::failure::Failure;
 use crate::client::settings::Settings;
@@ -119,6 +119,7 @@ fn perform(verb: Verb, output: Output) -> Outcome {
         Verb::Cancel(arguments) => any_kind::cancel(arguments),
         Verb::Monitor(verb) => monitors::perform(verb),
         Verb::Actions(verb) => actions::perform(verb, output),
+        Verb::Pr(verb) => pull_requests::perform(verb, output),
         Verb::Cards(verb) => cards::perform(verb),
         Verb::Projects(verb) => projects::perform(verb),
         Verb::Columns(verb) => columns::perform(verb),

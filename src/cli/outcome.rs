@@ -12,6 +12,8 @@ pub struct Printed {
     pub data: Value,
     pub text: String,
     pub exit: u8,
+    /// The verb has printed all of its output itself.
+    pub is_printed: bool,
 }
 
 impl Printed {
@@ -20,6 +22,7 @@ impl Printed {
             data: json!(data),
             text,
             exit: 0,
+            is_printed: false,
         }
     }
 
@@ -33,6 +36,14 @@ impl Printed {
     pub fn exit_if(self, has_failed: bool, exit: u8) -> Self {
         let exit = if has_failed { exit } else { 0 };
         Self { exit, ..self }
+    }
+
+    /// The result of a verb that has printed its last line, also with `--json`.
+    pub fn already() -> Self {
+        Self {
+            is_printed: true,
+            ..Self::nothing()
+        }
     }
 
     /// The result of a verb that has nothing more to print.

@@ -207,6 +207,8 @@ settings_table! {
         per_card: usize = 32 => "count",
         /// How many active Actions watches a card may have.
         actions_per_card: usize = 3 => "count",
+        /// How many pull requests a card may watch.
+        pull_requests_per_card: usize = 3 => "count",
         /// How many waits of `stib when` one card may have.
         when_per_card: usize = 32 => "count",
         /// A card watch does not fire if a hand-off restarts its target within this time.

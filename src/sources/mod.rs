@@ -21,6 +21,7 @@ pub mod unit;
 registry::register![
     job::Job,
     github::actions::source::Actions,
+    github::pulls::source::PullRequest,
     file::File,
     log::Log,
     process::Exit,

@@ -88,6 +88,7 @@ pub fn when_plan(condition: String, spec: impl Serialize) -> Plan {
         group: String::new(),
         condition,
         description: None,
+        person_only: None,
         spec,
     }
 }

@@ -122,7 +122,9 @@ impl Worker<'_> {
             Down::Watch(mut order) => {
                 order.environment = self.shared(order.environment);
                 let (id, updates) = (order.id, UpdateQueue::new(&order));
-                self.waits.entry(id).or_insert(Box::new((order, updates)));
+                let messages = order.messages_from_people;
+                let wait = self.waits.entry(id).or_insert(Box::new((order, updates)));
+                wait.0.messages_from_people = messages;
                 self.changed.insert(id);
             }
             Down::Stored { wait, seq } => {

@@ -5,6 +5,6 @@ mod commands;
 mod pi;
 mod rules;
 mod scenarios;
-mod user;
+pub mod user;
 mod view;
-mod virtual_time;
+pub mod virtual_time;

@@ -47,7 +47,11 @@ impl GitHubUser {
     }
 
     pub fn new(version: GhVersion, scenario: &Value) -> Self {
-        let (daemon, github) = (Standalone::new(), MockGitHub::serve(scenario));
+        Self::with_mock(version, MockGitHub::serve(scenario))
+    }
+
+    pub fn with_mock(version: GhVersion, github: MockGitHub) -> Self {
+        let daemon = Standalone::new();
         github.log_in(&daemon.home.join(".config/gh"));
         check_out(
             &daemon.home.join("app"),

@@ -15,17 +15,18 @@ use stib::sources::github::actions::logs::location::LogLocation;
 use stib::sources::github::actions::pace::RetryPolicy;
 use stib::sources::github::actions::record::{Progress, Record, WatchInfo};
 use stib::sources::github::actions::report;
-use stib::sources::github::actions::resolve::{Problem, resolve};
+use stib::sources::github::actions::resolve::resolve;
 use stib::sources::github::actions::settings::Settings;
 use stib::sources::github::actions::target::{Input, Target};
 use stib::sources::github::actions::verdict::Verdict;
 use stib::sources::github::actions::watch::{ProgressSink, follow};
-use stib::sources::github::backend::{Backend, Head, Request};
+use stib::sources::github::backend::{Backend, Head, Media, Query, Request};
 use stib::sources::github::checkout::Checkout;
 use stib::sources::github::client::Client;
 use stib::sources::github::fault::{Fault, Stopped};
 use stib::sources::github::gh::{EventLoop, Gh};
 use stib::sources::github::gh_output::ResponseSplitter;
+use stib::sources::github::problem::Problem;
 use stib::sys::descriptors::await_readable;
 
 use crate::support::mocks::github::{ENTERPRISE_HOST, GhVersion, MockGitHub};
@@ -35,7 +36,7 @@ const STALLED_REQUEST_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct VirtualWorld {
     pub github: MockGitHub,
-    scenario: Value,
+    pub scenario: Value,
     gh: Option<Gh>,
     epoch: Timestamp,
     now: Moment,
@@ -50,6 +51,8 @@ pub struct VirtualWorld {
     pub switched: Range<u64>,
     /// Each progress update of the watch, with the second at which it came.
     pub shown: Vec<(u64, Progress)>,
+    /// The test sets the mock's clock itself.
+    pub has_own_clock: bool,
 }
 
 pub type VirtualClient = Client<VirtualWorld>;
@@ -100,6 +103,7 @@ pub fn client_with(
         locked: 0..0,
         switched: 0..0,
         shown: Vec::new(),
+        has_own_clock: false,
     };
     Client::new(world, Settings::default().request_timeout)
 }
@@ -115,7 +119,9 @@ impl VirtualWorld {
 
     fn advance(&mut self, to: Moment) {
         self.now = self.now.max(to);
-        self.github.set_clock(self.now.0 as f64 / 1000.0);
+        if !self.has_own_clock {
+            self.github.set_clock(self.now.0 as f64 / 1000.0);
+        }
     }
 
     fn is_stalling(&self) -> bool {
@@ -131,6 +137,7 @@ impl VirtualWorld {
         &self,
         host: &str,
         path: &str,
+        query: Option<Query>,
         mut headers: Vec<String>,
         sink: &mut dyn Write,
     ) -> Result<Head, Fault> {
@@ -140,11 +147,22 @@ impl VirtualWorld {
         }
         let mut body = Vec::new();
         let mut answer = ResponseSplitter::new(&mut body);
-        answer.write_all(&self.github.send("GET", path, &headers))?;
+        answer.write_all(&match query {
+            Some(Query {
+                document,
+                operation,
+                variables,
+            }) => {
+                let body =
+                    json!({"query": document, "operationName": operation, "variables": variables});
+                self.github.send("POST", path, &headers, &body.to_string())
+            }
+            None => self.github.send("GET", path, &headers, ""),
+        })?;
         let head = answer.head().ok_or(Fault::Transport("dropped".into()))?;
         if let Some(location) = head.header("location") {
             let uri: http::Uri = location.parse().unwrap();
-            return self.fetch(uri.host().unwrap(), uri.path(), Vec::new(), sink);
+            return self.fetch(uri.host().unwrap(), uri.path(), None, Vec::new(), sink);
         }
         sink.write_all(&body)?;
         match head.header("content-length") {
@@ -201,6 +219,10 @@ impl Backend for VirtualWorld {
             None => self.fetch(
                 request.host,
                 &format!("/{}", request.path),
+                match request.media {
+                    Media::Graph(query) => Some(query),
+                    _ => None,
+                },
                 request.headers(),
                 body,
             ),

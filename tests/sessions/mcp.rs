@@ -53,7 +53,7 @@ fn the_tools_are_an_agents_verbs_and_say_which_need_approval() {
             .filter(|tool| tool["annotations"][hint] == true);
         chosen.map(|tool| text(&tool["name"])).collect()
     };
-    assert_eq!((tools.len(), named("readOnlyHint").len()), (32, 12));
+    assert_eq!((tools.len(), named("readOnlyHint").len()), (33, 12));
     assert_eq!(
         named("destructiveHint"),
         [

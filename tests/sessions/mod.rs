@@ -6,4 +6,4 @@ mod lifecycle;
 pub mod mcp;
 mod scripted;
 mod setup;
-mod user;
+pub mod user;

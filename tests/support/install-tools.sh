@@ -23,6 +23,16 @@ if [ "$(cat "$tools/agents/installed" 2>/dev/null)" != "${agents[*]}" ]; then
     echo "${agents[*]}" >"$tools/agents/installed"
 fi
 
+# The mock of pull requests runs queries against GitHub's own schema.
+graphql=(graphql-core==3.3.2 @octokit/graphql-schema@16.0.0)
+if [ "$(cat "$tools/graphql/installed" 2>/dev/null)" != "${graphql[*]}" ]; then
+    python3 -m venv --clear "$tools/graphql"
+    "$tools/graphql/bin/pip" install -q "${graphql[0]}"
+    PATH=$tools/node/bin:$PATH npm install --prefix "$tools/graphql" --no-audit --no-fund \
+        --ignore-scripts --loglevel=error "${graphql[1]}"
+    echo "${graphql[*]}" >"$tools/graphql/installed"
+fi
+
 # Relative links, so that the folder also works where the test bed mounts it.
 link() { ln -sfn "../$1" "$tools/bin/$2"; }
 link node/bin/node node

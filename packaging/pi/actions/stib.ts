@@ -8,9 +8,14 @@ import type { Input, Printed, Progress, Settled } from "./types.ts";
 const STDERR_CHARS = 2000;
 const REPLY_BYTES = 64 * 1024 * 1024;
 
+export const ACTIONS_OPTIONS = ["repo", "branch", "run", "tail"] as const;
+
 /** The `=` form keeps a value that starts with a dash from being read as an option. */
-export function options(input: Input): string[] {
-  return (["repo", "branch", "run", "tail"] as const)
+export function options<Name extends string>(
+  input: { [name in Name]?: string | number },
+  names: readonly Name[],
+): string[] {
+  return names
     .map((name) => [name, String(input[name] ?? "").trim()])
     .filter(([, value]) => value !== "")
     .map(([name, value]) => `--${name}=${value}`);
@@ -43,7 +48,9 @@ export class Feed {
     let settled: Settled | undefined;
     let failure: string | undefined;
     let stderr = "";
-    this.child = spawn("stib", ["--json", "actions", "feed", ...options(input)], { cwd: directory });
+    this.child = spawn("stib", ["--json", "actions", "feed", ...options(input, ACTIONS_OPTIONS)], {
+      cwd: directory,
+    });
     this.child.on("error", (error) => {
       failure = cannotStart(error);
     });
@@ -106,7 +113,7 @@ export function isOnCard(): boolean {
   return Boolean(process.env.STIB_CARD);
 }
 
-/** Runs a verb of `stib actions` for this session's card. The first watch creates that card. */
+/** Runs a verb of `stib` for this session's card. The first watch creates that card. */
 export function askDaemon<Data>(
   words: string[],
   context: ExtensionContext,
@@ -116,13 +123,15 @@ export function askDaemon<Data>(
   if (!isOnCard()) {
     const file = context.sessionManager.getSessionFile();
     if (!file) {
-      throw new Error("This session is not saved, so it cannot be resumed. Use background: false instead");
+      throw new Error(
+        "This session is not saved, so it cannot be resumed. Start Pi without --no-session, or watch a commit with background: false",
+      );
     }
     env.STIB_SESSION = `pi:${file}`;
   }
   const settings = { cwd: context.cwd, env, signal, maxBuffer: REPLY_BYTES };
   return new Promise((resolve, reject) => {
-    execFile("stib", ["--json", "actions", ...words], settings, (failure, stdout, stderr) => {
+    execFile("stib", ["--json", ...words], settings, (failure, stdout, stderr) => {
       const { data, error } = parse<Data>(stdout);
       if (data) {
         resolve({ data, notes: stderr.trim() });

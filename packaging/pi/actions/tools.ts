@@ -2,7 +2,7 @@
 
 import type { AgentToolResult, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Session } from "./session.ts";
-import { askDaemon, isOnCard, options } from "./stib.ts";
+import { ACTIONS_OPTIONS, askDaemon, isOnCard, options } from "./stib.ts";
 import type { Card, Input, SettledRecord } from "./types.ts";
 
 /** The id of a watch in the daemon is a number. */
@@ -58,7 +58,11 @@ export async function watch(
   // Stib ends a card's Pi once its turn is over, and a session's watch would go with it.
   if (durable || isOnCard()) {
     type Armed = { watchId: string; description: string; existing: boolean };
-    const { data, notes } = await askDaemon<Armed>(["watch", ...options(input)], context, signal);
+    const { data, notes } = await askDaemon<Armed>(
+      ["actions", "watch", ...options(input, ACTIONS_OPTIONS)],
+      context,
+      signal,
+    );
     const { watchId, description, existing } = data;
     const headline = `${watchId} is ${existing ? "already " : ""}watching ${description}, and outlives Pi.`;
     return result([headline, END_TURN, notes], { watchId, existing, durable: true });
@@ -130,7 +134,8 @@ async function askForDurable(
       return isResult && (entry.message as { details?: Partial<WatchDetails> }).details?.durable;
     });
   if (id ? !DURABLE_ID.test(id) : !isOnCard() && !hasArmed()) return { active: [], settled: [] };
-  return (await askDaemon<Listing>([verb, ...(id ? [id] : forAll)], call.context, call.signal)).data;
+  const words = ["actions", verb, ...(id ? [id] : forAll)];
+  return (await askDaemon<Listing>(words, call.context, call.signal)).data;
 }
 
 function describe({ active, settled }: Listing, ifEmpty: string): string[] {

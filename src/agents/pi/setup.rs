@@ -30,6 +30,7 @@ const FILES: &[(&str, &str)] = embedded![
     "actions/types.ts",
     "actions/widget.ts",
     "extensions/github-actions.ts",
+    "extensions/pull-requests.ts",
     "extensions/session.ts",
     "package.json",
 ];

@@ -51,8 +51,9 @@ const CHANGING_VERBS: [&str; 13] = [
     "stop",
 ];
 /// The arguments that tools do not offer, because they block, need a list, or are only for a person.
-const OMITTED_ARGUMENTS: [&str; 10] = [
+const OMITTED_ARGUMENTS: [&str; 11] = [
     "help",
+    "trust",
     "program",
     "follow",
     "wait",
@@ -67,7 +68,7 @@ const OMITTED_ARGUMENTS: [&str; 10] = [
 const JOB_LOG_LINES: usize = 200;
 const INSTRUCTIONS: &str = "\
 Do not poll or sleep to wait for something. Run a long command with job_start, or arm a wait with a \
-when_ tool, actions_watch or monitor_add, and end your turn: Stib resumes this conversation when it happens, even after a reboot.";
+when_ tool, pr_watch, actions_watch or monitor_add, and end your turn: Stib resumes this conversation when it happens, even after a reboot.";
 
 struct Verb {
     /// The verb's full name, such as `monitor add`.

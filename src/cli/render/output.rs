@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::builder::styling::{AnsiColor, Style};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cli::outcome::{Outcome, Printed};
 use crate::client::failure::FAILED;
@@ -41,6 +41,13 @@ impl Output {
         }
     }
 
+    /// Prints `object` as it is with `--json`, and else nothing.
+    pub fn print_object(self, object: &Value) {
+        if self.json {
+            write_line(&object.to_string());
+        }
+    }
+
     /// Prints text, or nothing with `--json`.
     pub fn print_text(self, text: &str) {
         if !self.json && !text.is_empty() {
@@ -51,6 +58,7 @@ impl Output {
     /// Prints a verb's result or error, and returns the exit code.
     pub fn finish(self, outcome: Outcome) -> ExitCode {
         match &outcome {
+            Ok(printed) if printed.is_printed => {}
             Ok(printed) => self.print(printed),
             Err(failure) if self.json => write_line(&json!({"error": failure.error}).to_string()),
             Err(failure) => print_to_stderr(BAD, &failure.error.code, &failure.error.message),

@@ -194,6 +194,9 @@ impl Engine {
                 self.serve_wait(card, wait)?;
             }
         }
+        if card.progress.messages_from_people != before.card.progress.messages_from_people {
+            self.announce_message_from_person(card)?;
+        }
         Ok(())
     }
 }

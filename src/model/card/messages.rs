@@ -77,6 +77,7 @@ impl Card {
         let progress = &mut self.progress;
         progress.parked = None;
         progress.wakes = Wakes::default();
+        progress.messages_from_people += 1;
         // The person may have topped up the account or logged in again, so retry at once.
         progress.outage.iter_mut().for_each(Outage::restart_pauses);
         progress

@@ -17,7 +17,7 @@ use crate::model::time::Moment;
 use crate::model::wait::card_watch::check_target;
 use crate::model::wait::event::Emit;
 use crate::model::wait::family::Family;
-use crate::model::wait::source::{Plan, SourceWait};
+use crate::model::wait::source::{Plan, SourceWait, Update};
 use crate::model::wait::watched_card::WatchedCard;
 use crate::model::wait::{Expiry, Trigger, Wait};
 
@@ -89,7 +89,11 @@ impl Card {
             failing: None,
             trigger: new.trigger,
         };
-        while let Some(old) = self.waits.same_job_as(&wait).filter(|_| new.replaces) {
+        while let Some(old) = self
+            .waits
+            .same_subject_as(&wait)
+            .filter(|_| new.replaces && family == Family::Job)
+        {
             self.waits
                 .cancel(old, "the job was restarted", &mut self.outbox, step);
         }
@@ -199,6 +203,17 @@ impl Card {
             situation,
             remedy,
         })
+    }
+
+    /// Applies a watcher's update, and passes its notices on to the owner.
+    pub fn apply_update(&mut self, update: Update, step: &mut Step) {
+        if let Some(wait) = self.waits.get(update.wait) {
+            for notice in &update.notices {
+                let text = format!("{} wait {}: {notice}", wait.trigger.kind(), wait.id);
+                self.alert(NotificationKind::WaitNotice, text, step);
+            }
+        }
+        self.waits.apply_update(update, &mut self.outbox, step);
     }
 
     /// Fires and expires the waits that are due, applies back-pressure, and reports failing waits.

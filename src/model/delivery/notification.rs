@@ -67,6 +67,8 @@ pub enum NotificationKind {
     Outage,
     /// A wait cannot check its condition, and Stib keeps trying.
     WaitFailing,
+    /// A wait has seen something that is for a person, such as a stranger's comment.
+    WaitNotice,
 }
 
 impl NotificationKind {
@@ -80,6 +82,7 @@ impl NotificationKind {
             Self::NeedsAcceptance => "needs your consent",
             Self::Outage => "cannot use its model",
             Self::WaitFailing => "has a wait that is failing",
+            Self::WaitNotice => "has news for you",
         }
     }
 }

@@ -12,6 +12,7 @@ pub enum Family {
     /// Every kind that `stib when` arms.
     When,
     Job,
+    PullRequest,
 }
 
 impl Family {
@@ -22,6 +23,7 @@ impl Family {
             Self::Actions => "Actions watch",
             Self::When => "wait",
             Self::Job => "job",
+            Self::PullRequest => "pull request watch",
         }
     }
 
@@ -32,6 +34,7 @@ impl Family {
             Self::Actions => "Actions watches",
             Self::When => "`when` waits",
             Self::Job => "jobs",
+            Self::PullRequest => "pull request watches",
         }
     }
 
@@ -40,14 +43,14 @@ impl Family {
             Self::Monitor => "stib monitor remove",
             Self::CardWatch => "stib monitor unwatch",
             Self::Actions => "stib actions stop",
-            Self::When | Self::Job => "stib cancel",
+            Self::When | Self::Job | Self::PullRequest => "stib cancel",
         }
     }
 
     pub fn ending_command(self, id: WaitId) -> String {
         match self {
             Self::Actions => format!("{} {}", self.ending_verb(), id.as_actions_id()),
-            Self::Monitor | Self::CardWatch | Self::When | Self::Job => {
+            Self::Monitor | Self::CardWatch | Self::When | Self::Job | Self::PullRequest => {
                 format!("{} {id}", self.ending_verb())
             }
         }
@@ -57,7 +60,7 @@ impl Family {
         match self {
             Self::Monitor | Self::CardWatch => "stib monitor list",
             Self::Actions => "stib actions status",
-            Self::When | Self::Job => "stib waits",
+            Self::When | Self::Job | Self::PullRequest => "stib waits",
         }
     }
 
@@ -69,6 +72,7 @@ impl Family {
             Self::Actions => limits.watches.actions_per_card,
             Self::When => limits.watches.when_per_card,
             Self::Job => limits.jobs.per_card,
+            Self::PullRequest => limits.watches.pull_requests_per_card,
         }
     }
 }

@@ -57,13 +57,21 @@ impl Waits {
         same.map(|other| other.id)
     }
 
-    /// The oldest other job that runs the command of `wait` in its directory, with any options.
-    pub fn same_job_as(&self, wait: &Wait) -> Option<WaitId> {
-        let group = &wait.job()?.plan.group;
+    /// The oldest other wait, with any options, that runs the command of the job `wait` in its
+    /// directory, or that watches the same pull request.
+    pub fn same_subject_as(&self, wait: &Wait) -> Option<WaitId> {
+        let plan = &wait.source()?.plan;
         let is_same = |other: &&Wait| {
-            other.id != wait.id && other.job().is_some_and(|job| job.plan.group == *group)
+            other.id != wait.id
+                && other
+                    .source()
+                    .is_some_and(|other| other.plan.group == plan.group)
         };
-        self.iter().find(is_same).map(|other| other.id)
+        let found = self
+            .of_family(plan.family)
+            .find(is_same)
+            .map(|other| other.id);
+        found.filter(|_| matches!(plan.family, Family::Job | Family::PullRequest))
     }
 
     /// The wait with this id, if it is of the `wanted` family.

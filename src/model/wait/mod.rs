@@ -226,7 +226,9 @@ impl Wait {
             Family::CardWatch => format!("watch {id} \"{description}\""),
             Family::Actions => format!("Actions watch {} \"{description}\"", id.as_actions_id()),
             Family::Job => format!("job {id} \"{description}\""),
-            Family::When => format!("{} wait {id} \"{description}\"", self.trigger.kind()),
+            Family::When | Family::PullRequest => {
+                format!("{} wait {id} \"{description}\"", self.trigger.kind())
+            }
         }
     }
 

@@ -14,7 +14,7 @@ use super::health::Trouble;
 use crate::model::delivery::event::EventKind;
 use crate::model::environment::Environment;
 use crate::model::ids::{ProcessId, WaitId, WorkerId};
-use crate::model::limits::{LABEL_CHARS, LINE_BYTES};
+use crate::model::limits::{LABEL_CHARS, LINE_BYTES, NOTIFICATION_BYTES};
 use crate::model::refusal::Refusal;
 use crate::model::text::{clean, clean_line, cut, shorten};
 
@@ -31,6 +31,7 @@ pub const EVENT_BYTES: usize = LINE_BYTES - 1024;
 const LOG_PATH_BYTES: usize = 1024;
 /// The most events in one update. A watcher sends the rest in its next update.
 pub const UPDATE_EVENTS: usize = 64;
+pub const UPDATE_NOTICES: usize = 4;
 
 /// A wait's options, after its source has checked them.
 #[derive(Debug, Clone, PartialEq)]
@@ -45,6 +46,8 @@ pub struct Plan {
     pub condition: String,
     /// The description of a wait that is given none, if `condition` will not do.
     pub description: Option<String>,
+    /// What these options do that only a person may, worded to follow "only a person can".
+    pub person_only: Option<&'static str>,
     /// The options in the form that the watcher needs.
     pub spec: Value,
 }
@@ -55,6 +58,8 @@ pub struct SourceWait {
     pub plan: Plan,
     pub directory: PathBuf,
     pub environment: Environment,
+    /// The checkpoint that a new wait came with, or null. It is stored as the wait's progress.
+    pub first_checkpoint: Value,
     /// For a job: the one worker that may run its command. It is stored before that worker gets its
     /// order, so no other ever does.
     pub job_worker: Option<JobWorker>,
@@ -105,6 +110,9 @@ pub struct Update {
     /// Increases with each update of the wait, so that the daemon can recognize a repeat.
     pub seq: u64,
     pub events: Vec<(EventKind, String)>,
+    /// For the card's owner. They wake no agent.
+    #[serde(default)]
+    pub notices: Vec<String>,
     /// The state that a new watcher needs to continue from here. Null keeps the previous one.
     pub checkpoint: Value,
     pub status: SourceStatus,
@@ -155,6 +163,10 @@ impl Update {
             };
             *text = cut(cleaned, EVENT_BYTES);
         }
+        self.notices.truncate(UPDATE_NOTICES);
+        for notice in &mut self.notices {
+            *notice = shorten(notice, NOTIFICATION_BYTES);
+        }
         self.status.summary = shorten(&self.status.summary, LABEL_CHARS);
         drop_if_larger(&mut self.status.details, PROGRESS_BYTES);
         drop_if_larger(&mut self.checkpoint, PROGRESS_BYTES);
@@ -171,8 +183,25 @@ impl Update {
 }
 
 fn drop_if_larger(value: &mut Value, bytes: usize) {
-    if value.to_string().len() > bytes || depth(value) > JSON_DEPTH {
+    if !fits(value, bytes) {
         *value = Value::Null;
+    }
+}
+
+fn fits(value: &Value, bytes: usize) -> bool {
+    value.to_string().len() <= bytes && depth(value) <= JSON_DEPTH
+}
+
+/// Refuses a checkpoint that comes with a new wait, unless the wait is of the one family whose first
+/// look is its caller's.
+pub fn check_first_checkpoint(checkpoint: &Value, family: Family) -> Result<(), Refusal> {
+    match checkpoint.is_null()
+        || (family == Family::PullRequest && fits(checkpoint, PROGRESS_BYTES))
+    {
+        true => Ok(()),
+        false => Err(Refusal::WaitInvalid(
+            "only `stib pr watch` gives a checkpoint. Leave it out".into(),
+        )),
     }
 }
 

@@ -1,10 +1,12 @@
-//! Repositories and runs, as people, browsers and git remotes write them.
+//! Repositories, branches, runs and pull requests, as people, browsers and git remotes write them.
 
 use std::fmt;
 
 use http::Uri;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
+
+use crate::model::text::shorten;
 
 pub const GITHUB: &str = "github.com";
 
@@ -95,6 +97,28 @@ impl fmt::Display for Repo {
     }
 }
 
+/// Such as `acme/app or zoe/app`.
+pub fn list(repos: &[Repo]) -> String {
+    Vec::from_iter(repos.iter().map(Repo::to_string)).join(" or ")
+}
+
+/// Reads a branch's name. The error is for the person who typed it.
+pub fn parse_branch(typed: &str) -> Result<String, String> {
+    let name = typed.strip_prefix("refs/heads/").unwrap_or(typed);
+    let is_barred = |c: char| c.is_ascii_control() || " ~^:?*[\\".contains(c);
+    if name.contains(is_barred)
+        || name
+            .split('/')
+            .any(|part| part.is_empty() || part.starts_with('.'))
+    {
+        return Err(format!(
+            "\"{}\" cannot be a branch's name. `git branch` lists yours",
+            shorten(typed, 60)
+        ));
+    }
+    Ok(name.into())
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RunId {
     Run(u64),
@@ -107,16 +131,7 @@ pub fn parse_run(typed: &str) -> Option<(Option<Repo>, RunId)> {
     if let Some(id) = number(typed.trim_start_matches('#')) {
         return Some((None, RunId::Run(id)));
     }
-    let url = typed.split('#').next()?.to_ascii_lowercase();
-    let url = if url.contains("://") {
-        url
-    } else {
-        format!("https://{url}")
-    };
-    let uri: Uri = url.parse().ok()?;
-    if !matches!(uri.scheme_str(), Some("http" | "https")) {
-        return None;
-    }
+    let uri = web_address(typed)?;
     let check = || {
         uri.query()?
             .split('&')
@@ -131,6 +146,45 @@ pub fn parse_run(typed: &str) -> Option<(Option<Repo>, RunId)> {
         _ => return None,
     };
     Some((Some(Repo::new(uri.host()?, owner, name)?), id))
+}
+
+/// Reads a pull request's number, `OWNER/REPO#NUMBER`, or the address of any of its pages.
+pub fn parse_pull(typed: &str, default_host: &str) -> Option<(Option<Repo>, u32)> {
+    // GraphQL's integers have 32 bits, with a sign.
+    let number = |text: &str| {
+        text.parse::<i32>()
+            .ok()?
+            .try_into()
+            .ok()
+            .filter(|number| *number > 0)
+    };
+    if let Some(number) = number(typed.trim_start_matches('#')) {
+        return Some((None, number));
+    }
+    if let Some((repo, digits)) = typed.split_once('#')
+        && let Some(repo) = Repo::parse(repo, default_host)
+    {
+        return Some((Some(repo), number(digits)?));
+    }
+    let uri = web_address(typed)?;
+    match segments(uri.path())[..] {
+        [owner, name, "pull", digits, ..] => {
+            Some((Some(Repo::new(uri.host()?, owner, name)?), number(digits)?))
+        }
+        _ => None,
+    }
+}
+
+/// Reads an address from a browser, with or without its scheme, in lower case.
+fn web_address(typed: &str) -> Option<Uri> {
+    let url = typed.split('#').next()?.to_ascii_lowercase();
+    let url = if url.contains("://") {
+        url
+    } else {
+        format!("https://{url}")
+    };
+    let uri: Uri = url.parse().ok()?;
+    matches!(uri.scheme_str(), Some("http" | "https")).then_some(uri)
 }
 
 fn number(text: &str) -> Option<u64> {

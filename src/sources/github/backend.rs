@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::time::Duration;
 
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
+use serde_json::{Map, Value};
+
 use super::fault::{Fault, Stopped};
 use crate::model::time::{Moment, Now};
 
@@ -24,11 +28,22 @@ pub trait Backend {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Media {
+pub enum Media<'a> {
     Json,
     /// A commit's hash alone, without its diff.
     Sha,
     Log,
+    /// The answer to a GraphQL query, which is sent with POST. No other request is.
+    Graph(Query<'a>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Query<'a> {
+    pub document: &'a str,
+    /// The name of the document's query that is to be run.
+    pub operation: &'a str,
+    /// Strings, numbers and booleans. A null is left out.
+    pub variables: &'a Map<String, Value>,
 }
 
 #[derive(Debug)]
@@ -36,7 +51,7 @@ pub struct Request<'a> {
     pub host: &'a str,
     /// The path and query, percent-encoded.
     pub path: &'a str,
-    pub media: Media,
+    pub media: Media<'a>,
     pub etag: Option<&'a str>,
     pub timeout: Duration,
 }
@@ -69,6 +84,13 @@ impl Head {
             status: status.parse().ok()?,
             headers: headers.collect(),
         })
+    }
+
+    /// GitHub's clock at the time of the answer.
+    pub fn date(&self) -> Option<Timestamp> {
+        DateTimeParser::new()
+            .parse_timestamp(self.header("date")?)
+            .ok()
     }
 
     pub fn header(&self, lower_case_name: &str) -> Option<&str> {

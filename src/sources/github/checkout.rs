@@ -34,6 +34,38 @@ impl Checkout<'_> {
                 &format!("refs/heads/{branch}"),
             ])
         });
+        self.remotes_by(|name| (Some(name) != pushed_to.as_deref(), name != "origin"))
+    }
+
+    /// The remotes in the order in which gh takes them for the base of pull requests.
+    pub fn base_remotes(&self) -> Vec<Repo> {
+        self.remotes_by(|name| {
+            let chosen = self.git(&["config", "--get", &format!("remote.{name}.gh-resolved")]);
+            (
+                chosen.is_none(),
+                ["upstream", "github", "origin"].map(|usual| name != usual),
+            )
+        })
+    }
+
+    /// The ref on its remote that `branch` follows, such as `refs/heads/fix` or `refs/pull/7/head`.
+    pub fn upstream(&self, branch: &str) -> Option<String> {
+        self.git(&["config", "--get", &format!("branch.{branch}.merge")])
+    }
+
+    pub fn has_commit(&self, sha: &str) -> bool {
+        let commit = format!("{sha}^{{commit}}");
+        self.git(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &commit,
+        ])
+        .is_some()
+    }
+
+    fn remotes_by<K: Ord>(&self, rank: impl Fn(&str) -> K) -> Vec<Repo> {
         let listing = self.git(&["remote", "--verbose"]).unwrap_or_default();
         let mut remotes: Vec<(&str, &str)> = listing
             .lines()
@@ -43,7 +75,7 @@ impl Checkout<'_> {
             })
             .collect();
         remotes.dedup();
-        remotes.sort_by_key(|(name, _)| (Some(*name) != pushed_to.as_deref(), *name != "origin"));
+        remotes.sort_by_cached_key(|(name, _)| rank(name));
         let mut repos: Vec<Repo> = Vec::new();
         for repo in remotes.into_iter().filter_map(|(_, url)| self.repo_at(url)) {
             if repos.iter().all(|listed| listed.key() != repo.key()) {

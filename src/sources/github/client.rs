@@ -1,4 +1,4 @@
-//! GitHub's REST conventions: conditional requests, pages and rate limits.
+//! GitHub's conventions: conditional requests, pages and rate limits.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -8,10 +8,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::address::Repo;
-use super::backend::{Backend, Head, Media, Request};
+use super::backend::{Backend, Head, Media, Query, Request};
 use super::fault::Fault;
 use super::gh_output::leading_json;
-use super::refusal::{UNSTATED_LIMIT, refusal, shows_login};
+use super::graphql::Reply;
+use super::refusal::{UNSTATED_LIMIT, rate_limit, refusal, shows_login};
 use crate::model::text::shorten;
 use crate::model::time::Moment;
 
@@ -40,8 +41,24 @@ pub struct Client<B> {
     pub backend: B,
     request_timeout: Duration,
     pub answers: Answers,
-    /// The last rate limit of each host.
-    limits: BTreeMap<String, Limit>,
+    /// The last rate limit on each quota.
+    limits: BTreeMap<Quota, Limit>,
+}
+
+/// Each host has one quota for REST and one for GraphQL.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Quota {
+    host: String,
+    is_graph: bool,
+}
+
+impl Quota {
+    fn of(request: &Request) -> Self {
+        Self {
+            host: request.host.into(),
+            is_graph: matches!(request.media, Media::Graph(_)),
+        }
+    }
 }
 
 struct Limit {
@@ -110,6 +127,27 @@ impl<B: Backend> Client<B> {
         self.exchange(&request, log, MESSAGE_BYTES).map(drop)
     }
 
+    /// Runs a GraphQL query. Its errors are in the reply, since data may come with them.
+    pub fn query(&mut self, host: &str, query: Query) -> Result<Reply, Fault> {
+        let request = Request {
+            host,
+            // With a slash in front, gh would take an enterprise server's REST path.
+            path: "graphql",
+            media: Media::Graph(query),
+            etag: None,
+            timeout: self.request_timeout,
+        };
+        let (head, body) = self.exchange(&request, &mut io::sink(), ANSWER_BYTES)?;
+        let reply = Reply {
+            date: head.date(),
+            ..decode(&String::from_utf8_lossy(&body))?
+        };
+        match reply.is_rate_limited() {
+            true => Err(self.hold_back(&request, rate_limit(&head))),
+            false => Ok(reply),
+        }
+    }
+
     fn ask(&mut self, repo: &Repo, path: &str, media: Media) -> Result<Answer, Fault> {
         let path = repo.api_path(path);
         let address = format!("{}/{path}", repo.host);
@@ -148,7 +186,7 @@ impl<B: Backend> Client<B> {
         let now = self.backend.now().steady;
         if let Some(limit) = self
             .limits
-            .get(request.host)
+            .get(&Quota::of(request))
             .filter(|limit| limit.until > now)
         {
             return Err(Fault::RateLimited {
@@ -164,32 +202,32 @@ impl<B: Backend> Client<B> {
         let head = self.backend.get(request, &mut body)?;
         match refusal(request.host, &head, &body.start) {
             None => Ok((head, body.start)),
-            Some(Fault::RateLimited { wait, is_stated }) => Err(Fault::RateLimited {
-                wait: self.hold_back(request.host, wait, is_stated),
-                is_stated,
-            }),
+
             // A log's 404 may come from the storage, which knows no logins.
             Some(fault @ Fault::Status(404, _))
                 if request.media != Media::Log && request.path != USER && !shows_login(&head) =>
             {
                 Err(self.missing_login(request.host).unwrap_or(fault))
             }
-            Some(fault) => Err(fault),
+            Some(fault) => Err(self.hold_back(request, fault)),
         }
     }
 
-    /// Pauses requests to `host`, and returns for how long. A limit that states no end and is hit
-    /// again at once gets twice the pause each time.
-    fn hold_back(&mut self, host: &str, wait: Duration, is_stated: bool) -> Duration {
-        let now = self.backend.now().steady;
-        let last = self.limits.get(host);
+    /// If `fault` is a rate limit, pauses the requests on its quota, and returns it with the pause. A
+    /// limit that states no end and is hit again at once gets twice the pause each time.
+    fn hold_back(&mut self, request: &Request, fault: Fault) -> Fault {
+        let Fault::RateLimited { wait, is_stated } = fault else {
+            return fault;
+        };
+        let (now, quota) = (self.backend.now().steady, Quota::of(request));
+        let last = self.limits.get(&quota);
         let wait = match last.filter(|last| !is_stated && now - last.until < UNSTATED_LIMIT) {
             Some(last) => (2 * last.wait).clamp(wait, LONGEST_UNSTATED_LIMIT),
             None => wait,
         };
         let until = now + wait;
-        self.limits.insert(host.into(), Limit { until, wait });
-        wait
+        self.limits.insert(quota, Limit { until, wait });
+        Fault::RateLimited { wait, is_stated }
     }
 
     /// After a 404, checks whether the login is missing, which makes a private repository look

@@ -88,6 +88,14 @@ impl Fault {
         }
     }
 
+    /// Whether the fault is an outage or a rate limit, which ends by itself.
+    pub fn is_passing(&self) -> bool {
+        matches!(
+            self,
+            Self::RateLimited { .. } | Self::Transport(_) | Self::Status(500.., _)
+        )
+    }
+
     /// Adds `repo` to the fault if it is one of several. Such a repository is not skipped, since
     /// the failed run may be there.
     pub fn at(self, repo: &Repo, among: &[Repo]) -> Self {

@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
-use super::backend::{Head, Media, Request};
+use serde_json::Value;
+
+use super::backend::{Head, Media, Query, Request};
 use super::fault::{Fault, Stopped};
 use super::gh_output::{ResponseSplitter, error_message, keep_end};
 use crate::model::environment::Environment;
@@ -72,7 +74,12 @@ impl Gh {
         event_loop: &mut impl EventLoop,
     ) -> Result<Head, Fault> {
         let headers = request.headers();
-        let mut arguments = vec!["api", "-i", "--hostname", request.host, "-X", "GET"];
+        let (method, fields) = match request.media {
+            Media::Graph(query) => ("POST", field_arguments(query)),
+            Media::Json | Media::Sha | Media::Log => ("GET", Vec::new()),
+        };
+        let mut arguments = vec!["api", "-i", "--hostname", request.host, "-X", method];
+        arguments.extend(fields.iter().map(String::as_str));
         arguments.extend(headers.iter().flat_map(|header| ["-H", header]));
         let is_raw = request.media == Media::Log && self.takes_raw_flag;
         arguments.extend(is_raw.then_some(RAW_FLAG));
@@ -84,6 +91,8 @@ impl Gh {
         match (head, exit.code) {
             // Any status but a success makes gh exit 1. After a success, that means half a body.
             (Some(head), code) if code == Some(0) || head.status >= 300 => Ok(head),
+            // So does a whole answer with GraphQL errors. Half of one is no JSON, and is refused later.
+            (Some(head), _) if matches!(request.media, Media::Graph(_)) => Ok(head),
             (None, code) if code == Some(NO_LOGIN_EXIT) || printed.contains(NO_LOGIN_WORDS) => {
                 Err(Fault::NoLogin(request.host.into()))
             }
@@ -172,6 +181,25 @@ impl Gh {
             stderr: String::from_utf8_lossy(&stderr?).into(),
         })
     }
+}
+
+/// gh's arguments for a query. Text goes in raw fields, since gh reads `@FILE` and numbers in the others.
+fn field_arguments(query: Query) -> Vec<String> {
+    let variables = query
+        .variables
+        .iter()
+        .filter_map(|(name, value)| match value {
+            Value::Null => None,
+            Value::String(text) => Some(format!("--raw-field={name}={text}")),
+            value => Some(format!("--field={name}={value}")),
+        });
+    let operation = format!("--raw-field=operationName={}", query.operation);
+    let document = format!("--raw-field=query={}", query.document);
+    [operation]
+        .into_iter()
+        .chain(variables)
+        .chain([document])
+        .collect()
 }
 
 /// Passes the child's stdout on until it has exited, and returns the end of its stderr.

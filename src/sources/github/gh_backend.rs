@@ -12,7 +12,7 @@ use crate::model::time::{Moment, Now};
 use crate::sys::clock::Clock;
 
 /// A sleep pauses during a suspend, so a long one is split into parts of this length.
-const LONGEST_SLEEP: Duration = Duration::from_secs(15);
+pub const LONGEST_SLEEP: Duration = Duration::from_secs(15);
 /// A smaller gap between the two clocks is not a suspend, since they are not read at the same
 /// instant.
 const SHORTEST_SUSPEND: Duration = Duration::from_secs(2);

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::fmt::rfc2822::DateTimeParser;
 use serde::Deserialize;
 
 use super::backend::Head;
@@ -44,11 +43,7 @@ pub fn refusal(host: &str, head: &Head, body: &[u8]) -> Option<Fault> {
         let message = message.to_lowercase();
         words.iter().any(|words| message.contains(words))
     };
-    let stated = limit_lasts(head);
-    let limit = Fault::RateLimited {
-        wait: stated.unwrap_or(UNSTATED_LIMIT),
-        is_stated: stated.is_some(),
-    };
+    let (limit, stated) = (rate_limit(head), limit_lasts(head));
     Some(match head.status {
         401 if says(["requires authentication", "must authenticate"]) => {
             Fault::Anonymous(host.into())
@@ -58,6 +53,15 @@ pub fn refusal(host: &str, head: &Head, body: &[u8]) -> Option<Fault> {
         403 if stated.is_some() || says(["rate limit", "abuse detection"]) => limit,
         status => Fault::Status(status, message),
     })
+}
+
+/// The fault for an answer that says that a rate limit is spent.
+pub fn rate_limit(head: &Head) -> Fault {
+    let stated = limit_lasts(head);
+    Fault::RateLimited {
+        wait: stated.unwrap_or(UNSTATED_LIMIT),
+        is_stated: stated.is_some(),
+    }
 }
 
 /// Whether the headers show that a token was sent. A server without rate limits may answer the same
@@ -72,9 +76,7 @@ pub fn shows_login(head: &Head) -> bool {
 fn limit_lasts(head: &Head) -> Option<Duration> {
     let number = |name| head.header(name)?.parse::<i64>().ok();
     let until_reset = || {
-        let date = DateTimeParser::new()
-            .parse_timestamp(head.header("date")?)
-            .ok()?;
+        let date = head.date()?;
         let reset =
             number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0))?;
         Some(reset.saturating_sub(date.as_second()))

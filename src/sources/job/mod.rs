@@ -51,6 +51,7 @@ impl Source for Job {
         } = &spec.options;
         Ok(Plan {
             family: Family::Job,
+            person_only: None,
             key: json!([group, ready, pattern, quiet_for_ms, tail]).to_string(),
             group,
             condition: spec.options.condition(),

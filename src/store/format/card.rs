@@ -102,6 +102,7 @@ stored_struct! {
         "last_turn" => last_turn: u64,
         "turns_ended" => turns_ended: u64,
         "requests_made" => requests_made: u64,
+        "messages_from_people" => messages_from_people: u64,
         "ended_at" => ended_at: Option<Timestamp>,
         "turn" => turn: Option<TurnRecord>,
         "host" => host: Option<HostRecord>,

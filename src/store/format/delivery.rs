@@ -148,6 +148,7 @@ stored_enum! {
         "needs_acceptance" => NeedsAcceptance,
         "outage" => Outage,
         "wait_failing" => WaitFailing,
+        "wait_notice" => WaitNotice,
     }
 }
 

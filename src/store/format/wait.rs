@@ -214,7 +214,7 @@ stored_struct! {
         "job_worker" => job_worker: Option<JobWorkerRecord>,
         #[serde(default)]
         "is_server" => is_server: bool,
-    }
+    } defaults { first_checkpoint }
 }
 
 stored_struct! {
@@ -232,7 +232,7 @@ stored_struct! {
         "group" => group: String,
         "condition" => condition: String,
         "spec" => spec: Value,
-    } defaults { description }
+    } defaults { description, person_only }
 }
 
 stored_enum! {
@@ -242,6 +242,7 @@ stored_enum! {
         "actions" => Actions,
         "when" => When,
         "job" => Job,
+        "pull_request" => PullRequest,
     }
 }
 

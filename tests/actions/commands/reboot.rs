@@ -1,7 +1,5 @@
 //! A watch under the system service, in a container that is rebooted and crashed.
 
-use std::fs;
-
 use serde_json::json;
 
 use crate::support::mocks::github::{MockGitHub, SHA, failing_run};
@@ -16,23 +14,12 @@ fn a_watch_keeps_its_id_through_a_reboot_and_its_log_through_a_crash() {
         .person("alice")
         .with_prelude("export GH_TELEMETRY=false");
     alice.write("~/.config/stib/env", "GH_TELEMETRY=false\n");
-    // The mock runs outside the container, so that it survives the reboot.
+
     let github = MockGitHub::serve_in(
         &bed.mounted,
         &json!({"runs": [failing_run(SHA)]}).to_string(),
     );
-    let folder = github.folder.path();
-    github.log_in(folder);
-    let opened = std::process::Command::new("chmod")
-        .args(["-R", "a+rwX"])
-        .arg(folder)
-        .status();
-    assert!(opened.unwrap().success());
-    for file in ["config.yml", "hosts.yml"] {
-        let text = fs::read_to_string(folder.join(file)).unwrap();
-        let inside = text.replace(bed.mounted.to_str().unwrap(), "/mnt/host");
-        alice.write(&format!("~/.config/gh/{file}"), &inside);
-    }
+    github.log_in_inside(&alice, &bed.mounted);
     alice.write(
         "~/.config/stib/actions.toml",
         "fast_interval = '200ms'\nslow_interval = '200ms'\nfailure_grace = '100ms'",

@@ -1,5 +1,5 @@
-//! Runs `mock_github.py` with a clock that only the test moves, and builds parts of its scenarios.
-//! That script describes their format.
+//! Runs `mock_github.py` or `mock_pulls.py` with a clock that only the test moves, and builds parts of
+//! their scenarios. Those scripts describe the format.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -11,8 +11,10 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use crate::support::mocks::model::tools;
+use crate::support::shell::Shell;
 
 pub const SHA: &str = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa";
+const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support");
 pub const ENTERPRISE_HOST: &str = "git.corp.example";
 
 /// The interpreter behind `python3`. The tests start hundreds of mocks, and a version manager's
@@ -56,13 +58,23 @@ impl MockGitHub {
 
     /// Starts the mock with its socket in a new folder under `parent`.
     pub fn serve_in(parent: &Path, scenario: &str) -> Self {
+        let mut command = Command::new(&*PYTHON);
+        command.arg(format!("{SCRIPTS}/mock_github.py"));
+        Self::start(command, parent, scenario)
+    }
+
+    /// As [`Self::serve_in`], for a scenario with a pull request.
+    pub fn serve_pull(parent: &Path, scenario: &Value) -> Self {
+        let mut command = Command::new(tools().join("graphql/bin/python"));
+        command.args(["-B", &format!("{SCRIPTS}/mock_pulls.py"), "--schema"]);
+        command.arg(tools().join("graphql/node_modules/@octokit/graphql-schema/schema.json"));
+        Self::start(command, parent, &scenario.to_string())
+    }
+
+    fn start(mut command: Command, parent: &Path, scenario: &str) -> Self {
         let folder = tempfile::tempdir_in(parent).unwrap();
         fs::write(folder.path().join("scenario.json"), scenario).unwrap();
-        let mut server = Command::new(&*PYTHON)
-            .arg(concat!(
-                env!("CARGO_MANIFEST_DIR"),
-                "/tests/support/mock_github.py"
-            ))
+        let mut server = command
             .args([
                 "scenario.json",
                 "--socket",
@@ -103,6 +115,23 @@ impl MockGitHub {
         .unwrap();
     }
 
+    /// Logs in the `gh` of a person in the test bed, which has `mounted` at `/mnt/host`. The mock runs
+    /// outside the container, so that it survives a reboot.
+    pub fn log_in_inside(&self, person: &Shell, mounted: &Path) {
+        let folder = self.folder.path();
+        self.log_in(folder);
+        let opened = Command::new("chmod")
+            .args(["-R", "a+rwX"])
+            .arg(folder)
+            .status();
+        assert!(opened.unwrap().success());
+        for file in ["config.yml", "hosts.yml"] {
+            let text = fs::read_to_string(folder.join(file)).unwrap();
+            let inside = text.replace(mounted.to_str().unwrap(), "/mnt/host");
+            person.write(&format!("~/.config/gh/{file}"), &inside);
+        }
+    }
+
     /// Removes the tokens from the logins in `folder`, as `gh` sees them when its keyring is
     /// locked.
     pub fn lock_keyring(folder: &Path) {
@@ -112,11 +141,12 @@ impl MockGitHub {
     }
 
     /// Sends a request, and returns the raw response. `headers` must have a `Host`.
-    pub fn send(&self, method: &str, path: &str, headers: &[String]) -> Vec<u8> {
+    pub fn send(&self, method: &str, path: &str, headers: &[String], body: &str) -> Vec<u8> {
         let mut stream = UnixStream::connect(self.folder.path().join("socket")).unwrap();
         let request = format!(
-            "{method} {path} HTTP/1.1\r\n{}\r\n\r\n",
-            headers.join("\r\n")
+            "{method} {path} HTTP/1.1\r\n{}\r\nContent-Length: {}\r\n\r\n{body}",
+            headers.join("\r\n"),
+            body.len()
         );
         stream.write_all(request.as_bytes()).unwrap();
         let mut answer = Vec::new();
@@ -129,7 +159,23 @@ impl MockGitHub {
             "PUT",
             &format!("/_mock/clock?t={second}"),
             &["Host: mock".into()],
+            "",
         );
+    }
+
+    /// Starts a pull request's mock over, at second 0 and with an empty log.
+    pub fn replace_scenario(&self, scenario: &Value) {
+        self.send(
+            "PUT",
+            "/_mock/scenario",
+            &["Host: mock".into()],
+            &scenario.to_string(),
+        );
+    }
+
+    /// How many GraphQL requests there have been.
+    pub fn queries(&self) -> usize {
+        self.request_times("/graphql").len()
     }
 
     pub fn requests(&self) -> Vec<Value> {

@@ -1,8 +1,10 @@
 //! The steps that every verb that arms a wait shares.
 
+use crate::agents;
 use crate::api::calls::Call;
 use crate::api::replies::Status;
 use crate::api::waits::{Armed, EmitView, WaitSpec, Warned};
+use crate::cli::arguments::WaitFlags;
 use crate::cli::caller::identity::can_arm;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::relative;
@@ -12,14 +14,28 @@ use crate::client::caveat::caveat;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::credentials;
+use crate::model::agent::AgentKind;
 use crate::model::ids::CardId;
 use crate::model::text::shorten;
+use crate::sources::github::pulls::source::PullRequest;
 use crate::sources::job::Job;
 use crate::sources::log::{self, Log};
 use crate::sources::source::Source;
 
+pub const END_TURN: &str = "End your turn now.";
 /// How much of an earlier emit's text is shown.
 const EMIT_TEXT_CHARS: usize = 300;
+
+/// Variables that `gh` may rely on in this shell. The daemon's watch does not get those that are
+/// secrets, unless they are in the env file.
+const GH_VARIABLES: [&str; 6] = [
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "HTTPS_PROXY",
+    "https_proxy",
+];
 
 /// A connection over which to arm a wait, and the daemon's status from just before.
 pub struct ArmingClient {
@@ -41,6 +57,11 @@ impl ArmingClient {
 
     /// Arms a wait with `ArmWait`.
     pub fn arm(card: Option<String>, wait: WaitSpec) -> Outcome {
+        Self::arm_saying(card, wait, END_TURN)
+    }
+
+    /// As [`Self::arm`], with `next_step` as what an agent is told to do now.
+    pub fn arm_saying(card: Option<String>, wait: WaitSpec, next_step: &str) -> Outcome {
         let (mut arming, is_restart) = (Self::begin()?, wait.restart);
         let armed: Armed = arming.daemon.call(&Call::ArmWait {
             card,
@@ -49,7 +70,7 @@ impl ArmingClient {
         if armed.armed {
             arming.warn_if_wait_may_pause(armed.wait.card);
         }
-        let text = describe(&armed, is_restart, arming.status.card.is_some());
+        let text = describe(&armed, is_restart, arming.status.card.map(|_| next_step));
         Ok(Printed::new(&armed.wait, text)
             .with("armed", armed.armed)
             .with("existing", armed.existing)
@@ -94,7 +115,42 @@ pub fn note_secrets_left_behind() {
     }
 }
 
-fn describe(reply: &Armed, is_restart: bool, is_agent: bool) -> String {
+/// The advice for a caller whose `gh` may rely on secrets that a card's watch will not get.
+pub fn lost_gh_variables() -> Result<Option<String>, Failure> {
+    let missing = credentials::missing(&credentials::env_file().map_err(Failure::config)?);
+    let lost = GH_VARIABLES
+        .into_iter()
+        .filter(|name| missing.iter().any(|secret| secret == name));
+    let lost = Vec::from_iter(lost).join(" ");
+    Ok((!lost.is_empty()).then(|| {
+        format!(
+            "the watch does not get this shell's {lost}. If gh needs that: stib env keep {lost}"
+        )
+    }))
+}
+
+/// Tells an agent whose session cannot arm a wait why its watch blocks.
+pub fn note_why_watch_blocks() {
+    if let Some(agent) = agents::marked_in_environment().map(AgentKind::name) {
+        note(&format!(
+            "this session is not set up for Stib, so the watch blocks. After `stib setup {agent}`, a new session can end its turn and be resumed"
+        ));
+    }
+}
+
+/// Refuses an option that only a card's watch has.
+pub fn refuse_expiry_without_card(flags: &WaitFlags) -> Result<(), Failure> {
+    match flags.expires_ms {
+        Some(_) => Err(Failure::usage(
+            "with no card the watch blocks, and has no --expires. Give --card REF, or run it under `timeout`",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// `next_step` is `None` for a person.
+fn describe(reply: &Armed, is_restart: bool, next_step: Option<&str>) -> String {
+    let is_agent = next_step.is_some();
     let Armed {
         wait,
         armed,
@@ -140,8 +196,11 @@ fn describe(reply: &Armed, is_restart: bool, is_agent: bool) -> String {
         text += &format!(" It is failing, and {}.", failing.trouble);
     }
     if let Some(other) = reply.same_as {
-        text +=
-            &format!(" Job {other} runs the same command. To end that one: stib cancel {other}.");
+        text += &match wait.kind == PullRequest::VERB.kind {
+            true => format!(" Wait {other} watches the same pull request."),
+            false => format!(" Job {other} runs the same command."),
+        };
+        text += &format!(" To end that one: stib cancel {other}.");
     }
     let Some(EmitView {
         at,
@@ -149,7 +208,7 @@ fn describe(reply: &Armed, is_restart: bool, is_agent: bool) -> String {
         text: said,
     }) = &reply.last_emit
     else {
-        return text + if is_agent { " End your turn now." } else { "" };
+        return text + &next_step.map(|step| format!(" {step}")).unwrap_or_default();
     };
     text += &format!(
         " It was last emitted {}, by {sender}. If that is the one: stib cancel {}.",

@@ -105,6 +105,7 @@ fn start(
         directory: Some(folders::current()?),
         environment: environment::for_storing(),
         restart,
+        ..WaitSpec::default()
     };
     ArmingClient::arm(flags.on.card, wait).inspect(|_| note_secrets_left_behind())
 }

@@ -164,7 +164,7 @@ pub fn arm(when: When) -> Outcome {
             true => Environment::new(),
             false => environment::for_storing(),
         },
-        restart: false,
+        ..WaitSpec::default()
     };
     ArmingClient::arm(when.flags.on.card, wait)
 }

@@ -37,6 +37,7 @@ const FEATURES: &[&str] = &[
     "sessions",
     "waits",
     "jobs",
+    "pull_requests",
 ];
 
 impl Engine {

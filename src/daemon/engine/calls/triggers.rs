@@ -77,6 +77,9 @@ impl Engine {
                 check_options(options)?;
                 check_path(&directory)?;
                 let plan = (self.machine.plan_source)(&kind, options, &directory, &self.limits)?;
+                if let Some(wants_to) = plan.person_only {
+                    caller.person(wants_to)?;
+                }
                 // An agent may need no approval to arm a source, whose watcher runs outside its
                 // sandbox. So its variables count only for a job, which runs its command anyway.
                 let environment = match caller.own_card().is_none() || plan.family == Family::Job {
@@ -88,6 +91,7 @@ impl Engine {
                     plan,
                     directory,
                     environment,
+                    first_checkpoint: spec.checkpoint.clone(),
                     job_worker: None,
                     is_server: false,
                 })

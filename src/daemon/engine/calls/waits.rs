@@ -17,6 +17,7 @@ use crate::model::delivery::notification::Audience;
 use crate::model::ids::{CardId, WaitId};
 use crate::model::refusal::Refusal;
 use crate::model::wait::family::Family;
+use crate::model::wait::source::check_first_checkpoint;
 use crate::model::wait::{Trigger, Wait};
 use crate::store::{StoreError, StoredCard};
 
@@ -67,6 +68,7 @@ impl Engine {
             project: &project,
             spec: &spec,
         })?;
+        check_first_checkpoint(&spec.checkpoint, trigger.family())?;
         let new = NewWait {
             trigger,
             description: spec.description,

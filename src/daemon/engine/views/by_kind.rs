@@ -28,7 +28,9 @@ impl Views<'_> {
                 Family::Monitor => lists.monitors.extend(self.monitor(card, wait)),
                 Family::CardWatch => lists.watches.extend(self.card_watch(card, wait)?),
                 Family::Actions => lists.actions.extend(self.actions_watch(card, wait)?),
-                Family::When | Family::Job => lists.others.push(self.wait(card, wait)?),
+                Family::When | Family::Job | Family::PullRequest => {
+                    lists.others.push(self.wait(card, wait)?)
+                }
             }
         }
         Ok(lists)

@@ -136,7 +136,7 @@ impl Views<'_> {
             armed: current.is_some(),
             existing,
             holds,
-            same_as: card.waits.same_job_as(wait).filter(|_| !existing),
+            same_as: card.waits.same_subject_as(wait).filter(|_| !existing),
             last_emit: self.last_emit(card, wait)?.filter(|_| !existing),
         })
     }

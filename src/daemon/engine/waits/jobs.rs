@@ -109,6 +109,7 @@ impl Engine {
             wait: id,
             seq: 1,
             events: vec![(EventKind::Notice, format!("{why}. Start it again"))],
+            notices: Vec::new(),
             checkpoint: Default::default(),
             status: SourceStatus::default(),
             finished: Some(Finished::Impossible),

@@ -39,12 +39,32 @@ impl Engine {
     }
 
     pub(super) fn serve_source(&mut self, card: &Card, wait: &Wait) -> Result<(), StoreError> {
+        if let Some(source) = wait
+            .source()
+            .filter(|source| !source.first_checkpoint.is_null())
+        {
+            let progress = SourceProgress {
+                checkpoint: source.first_checkpoint.clone(),
+                ..SourceProgress::default()
+            };
+            self.store.save_source_progress(wait.id, &progress)?;
+        }
         let watched = WatchedWait::of(wait, card.id, card.owner);
         let is_new = watched.is_some_and(|watched| self.track_source(watched));
         match self.serving(wait.id) {
             Some((worker, _)) if is_new => self.send_order(worker, wait.id)?,
             Some((worker, _)) if !wait.paused => self.prompt_resend(worker, wait.id)?,
             _ => {}
+        }
+        Ok(())
+    }
+
+    /// Passes a person's message on to the waits that may be holding events back until one comes.
+    pub(crate) fn announce_message_from_person(&mut self, card: &Card) -> Result<(), StoreError> {
+        for wait in card.waits.of_family(Family::PullRequest) {
+            if let Some((worker, _)) = self.serving(wait.id) {
+                self.send_order(worker, wait.id)?;
+            }
         }
         Ok(())
     }
@@ -95,6 +115,13 @@ impl Engine {
             return Ok(None);
         };
         let progress = self.store.source_progress(id)?;
+        // Only this family needs the card, which is slow to load for each of thousands of waits.
+        let card = match self.serving(id) {
+            Some((_, card)) if source.plan.family == Family::PullRequest => {
+                self.store.card(card)?
+            }
+            _ => None,
+        };
         Ok(Some(WatchOrder {
             id,
             kind: source.kind,
@@ -105,6 +132,8 @@ impl Engine {
             summary: Some(progress.summary).filter(|_| progress.seq > 0 && failing.is_none()),
             seq: progress.seq,
             checkpoint: progress.checkpoint,
+            messages_from_people: card
+                .map_or(0, |stored| stored.card.progress.messages_from_people),
         }))
     }
 
@@ -156,7 +185,7 @@ impl Engine {
             ..before.clone()
         };
         // A new watcher resends each wait's status. An unchanged one needs no write, even of `seq`.
-        if progress != before || !update.events.is_empty() {
+        if progress != before || !update.events.is_empty() || !update.notices.is_empty() {
             let progress = SourceProgress {
                 seq: update.seq,
                 changed_at: Some(self.now.wall),
@@ -171,9 +200,7 @@ impl Engine {
         if arming.is_some() && finished.is_some() {
             update.events.clear();
         }
-        let ((), card) = self.update(stored, |card, step| {
-            card.waits.apply_update(update, &mut card.outbox, step)
-        })?;
+        let ((), card) = self.update(stored, |card, step| card.apply_update(update, step))?;
         match (arming, finished) {
             (None, _) => {}
             (Some(arming), None) => self.answer_arming(arming, &card, FirstLook::Nothing)?,

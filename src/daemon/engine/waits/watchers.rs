@@ -72,7 +72,7 @@ impl Watchers {
     /// Adds a wait, and returns whether it is new.
     pub fn add(&mut self, wait: WatchedWait, now: Moment) -> bool {
         let (role, group) = match wait.family {
-            Family::Actions => (Role::Poller, wait.group),
+            Family::Actions | Family::PullRequest => (Role::Poller, wait.group),
             Family::Job => (Role::Watcher, String::new()),
             Family::Monitor | Family::CardWatch | Family::When => (Role::Watcher, wait.group),
         };

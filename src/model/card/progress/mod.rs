@@ -47,6 +47,8 @@ pub struct Progress {
     /// This count and the next only grow, so that a card watch can tell what is new.
     pub turns_ended: u64,
     pub requests_made: u64,
+    /// How many messages people have sent or typed. A source may hold events back until the next one.
+    pub messages_from_people: u64,
     /// When the last turn ended.
     pub ended_at: Option<Timestamp>,
     pub turn: Option<Turn>,

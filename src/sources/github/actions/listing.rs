@@ -1,8 +1,8 @@
-//! Asks GitHub for a target's runs, and finds out what a 404 means.
+//! Asks GitHub for a target's runs and jobs, and finds out what a 404 means.
 
 use serde::de::IgnoredAny;
 
-use super::runs::{Run, RunPage, WireRun};
+use super::runs::{Job, JobPage, Run, RunPage, WireRun};
 use super::target::{Commit, Target};
 use super::verdict::Verdict;
 use super::workflows::WorkflowFilter;
@@ -62,16 +62,10 @@ impl Listing {
         commit: &Commit,
         client: &mut Client<impl Backend>,
     ) -> Result<Vec<Run>, Fault> {
-        let path = format!(
-            "/actions/runs?head_sha={}&exclude_pull_requests=true",
-            commit.sha
-        );
-        let pages = client
-            .pages::<RunPage>(repo, &path)
+        let runs = fetch_runs(client, repo, &commit.sha)
             .map_err(|fault| explain_not_found(fault, "its list of runs", repo, client))?;
-        let mut runs: Vec<WireRun> = pages
+        let mut runs: Vec<WireRun> = runs
             .into_iter()
-            .flat_map(|page| page.workflow_runs)
             .filter(|run| commit.event.iter().all(|event| run.has_event(event)))
             .collect();
         if let Some(wanted) = &commit.workflow {
@@ -79,6 +73,33 @@ impl Listing {
         }
         Ok(runs.into_iter().map(|run| run.into_run(repo)).collect())
     }
+}
+
+pub fn fetch_runs(
+    client: &mut Client<impl Backend>,
+    repo: &Repo,
+    sha: &str,
+) -> Result<Vec<WireRun>, Fault> {
+    let path = format!("/actions/runs?head_sha={sha}&exclude_pull_requests=true");
+    let pages = client.pages::<RunPage>(repo, &path)?;
+    Ok(pages
+        .into_iter()
+        .flat_map(|page| page.workflow_runs)
+        .collect())
+}
+
+pub fn fetch_jobs(
+    client: &mut Client<impl Backend>,
+    run: &Run,
+    attempt: u32,
+) -> Result<Vec<Job>, Fault> {
+    let path = format!("/actions/runs/{}/attempts/{attempt}/jobs", run.id);
+    let pages = client.pages::<JobPage>(&run.repo, &path)?;
+    Ok(pages
+        .into_iter()
+        .flat_map(|page| page.jobs)
+        .map(Job::from)
+        .collect())
 }
 
 fn fetch_run(client: &mut Client<impl Backend>, repo: &Repo, id: u64) -> Result<Run, Fault> {

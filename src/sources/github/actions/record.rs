@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::logs::failed_log::FailedLog;
 use super::report;
-use super::resolve::Problem;
+use crate::sources::github::problem::Problem;
+
 use super::runs::{Job, Run, State};
 use super::target::{Input, Target};
 use super::verdict::Verdict;

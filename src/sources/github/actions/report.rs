@@ -202,6 +202,16 @@ pub fn caveats(details: &Details) -> Vec<String> {
         .collect()
 }
 
+/// Points to `stib pr watch`, if what has been fetched anyway shows that the commit has a pull request.
+fn pull_request_tip(details: &Details) -> Option<&'static str> {
+    let has_pull_request = details.conflict.is_some()
+        || details
+            .runs
+            .iter()
+            .any(|run| run.event.starts_with("pull_request"));
+    (has_pull_request && details.sha.is_some()).then_some("This commit has a pull request. `stib pr watch` follows it through new pushes and reviews to its merge.")
+}
+
 /// A sentence that explains the outcome, if its name is not enough.
 pub fn outcome_note(record: &Record) -> Option<String> {
     let lacks_jobs = |run: &Run| {
@@ -234,6 +244,7 @@ pub fn outcome_note(record: &Record) -> Option<String> {
 pub fn explanation(record: &Record, limits: LogLimits) -> Vec<String> {
     let mut lines: Vec<String> = outcome_note(record).into_iter().collect();
     lines.extend(caveats(&record.details));
+    lines.extend(pull_request_tip(&record.details).map(String::from));
     lines.extend(record.artifact_path.iter().map(|folder| {
         format!(
             "Whole logs are in {}",

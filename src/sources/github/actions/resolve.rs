@@ -1,50 +1,20 @@
 //! Checks what a caller has asked to watch, and resolves it to one run or one commit.
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 
 use super::target::{Commit, Input, Target};
 use crate::model::text::shorten;
-use crate::sources::github::address::{GITHUB, Repo, RunId, encode, parse_run};
+use crate::sources::github::address::{Repo, RunId, encode, list, parse_branch, parse_run};
 use crate::sources::github::backend::Backend;
 use crate::sources::github::checkout::Checkout;
 use crate::sources::github::client::{Client, WHOLE_SHA};
 use crate::sources::github::fault::Fault;
+use crate::sources::github::hosts::{self, check_host, github_remotes, why_no_remote};
+use crate::sources::github::problem::Problem;
 
 const INVALID: &str = "ACTIONS_TARGET_INVALID";
 const NOT_FOUND: &str = "ACTIONS_TARGET_NOT_FOUND";
-
-/// Why a watch cannot start, or cannot go on.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Problem {
-    pub code: String,
-    pub message: String,
-}
-
-impl Problem {
-    pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self {
-            code: code.into(),
-            message: message.into(),
-        }
-    }
-}
-
-impl From<Fault> for Problem {
-    fn from(fault: Fault) -> Self {
-        let advice = match fault {
-            Fault::RateLimited { .. } => ". Try again once it is back",
-            Fault::Status(..) | Fault::Transport(_) => {
-                ". Check the connection with `gh api user`, and try again"
-            }
-            Fault::OfRemote(..) => {
-                ". Each GitHub remote is asked. If only this one fails, choose another with --repo OWNER/REPO"
-            }
-            _ => "",
-        };
-        Self::new(fault.code(), format!("{fault}{advice}"))
-    }
-}
 
 /// Resolves `input` to a target. `default_host` is the host of a bare `OWNER/REPO` that is not one
 /// of the checkout's remotes.
@@ -56,10 +26,11 @@ pub fn resolve(
 ) -> Result<Target, Problem> {
     let run = input.run.as_deref().map(read_run).transpose()?;
     let sha = input.commit.as_deref().map(read_sha).transpose()?;
-    let branch = input.branch.as_deref().map(read_branch).transpose()?;
+    let branch = input.branch.as_deref().map(parse_branch).transpose();
+    let branch = branch.map_err(|why| Problem::new(INVALID, why))?;
     let remotes = checkout.remotes(branch.clone().or_else(|| checkout.branch()).as_deref());
     let in_url = run.as_ref().and_then(|(repo, _)| repo.as_ref());
-    let on_github = github_remotes(&remotes, client)?;
+    let on_github = github_remotes(&remotes, &mut client.backend)?;
     let named = named_repo(input.repo.as_deref(), in_url, &on_github, default_host)?;
     if let (Some(repo), None, None, None) = (&named, &run, &sha, &branch)
         && remotes.iter().all(|remote| remote.key() != repo.key())
@@ -75,14 +46,17 @@ pub fn resolve(
         .cloned()
         .collect();
     let repos = match named {
-        Some(repo) if is_github(&repo, client)? => vec![repo],
-        Some(Repo { host, .. }) => {
-            let message = format!(
-                "your gh does not know the host {host}. If it is your GitHub, run `gh auth login --hostname {host}`"
-            );
-            return Err(Problem::new("GH_HOST_UNKNOWN", message));
+        Some(repo) => {
+            check_host(&repo, &mut client.backend)?;
+            vec![repo]
         }
-        None if on_github.is_empty() => return Err(no_github_remote(&remotes, checkout)),
+        None if on_github.is_empty() => {
+            let cause = why_no_remote(&remotes, checkout);
+            let message = format!(
+                "{cause}. Give --repo OWNER/REPO with --branch, --commit or --run, or a run's URL"
+            );
+            return Err(Problem::new("ACTIONS_NO_GITHUB_REMOTE", message));
+        }
         None => on_github,
     };
     if let Some((_, id)) = run {
@@ -157,23 +131,6 @@ fn read_sha(typed: &str) -> Result<String, Problem> {
     Ok(typed.to_ascii_lowercase())
 }
 
-fn read_branch(typed: &str) -> Result<String, Problem> {
-    let name = typed.strip_prefix("refs/heads/").unwrap_or(typed);
-    let is_barred = |c: char| c.is_ascii_control() || " ~^:?*[\\".contains(c);
-    if name.contains(is_barred)
-        || name
-            .split('/')
-            .any(|part| part.is_empty() || part.starts_with('.'))
-    {
-        let message = format!(
-            "\"{}\" cannot be a branch's name. `git branch` lists yours",
-            shorten(typed, 60)
-        );
-        return Err(Problem::new(INVALID, message));
-    }
-    Ok(name.into())
-}
-
 /// The repository that `--repo` or a run's URL names.
 fn named_repo(
     typed: Option<&str>,
@@ -184,57 +141,22 @@ fn named_repo(
     let Some(typed) = typed else {
         return Ok(in_url.cloned());
     };
-    let malformed = || {
-        Problem::new(
-            INVALID,
-            "--repo is not a repository. Write OWNER/REPO or HOST/OWNER/REPO",
-        )
-    };
-    let repo = Repo::parse(typed, default_host).ok_or_else(malformed)?;
-    let is_meant = |other: &&Repo| {
-        Repo::parse(typed, &other.host).is_some_and(|repo| repo.key() == other.key())
-    };
+    let known = in_url.map_or(remotes, std::slice::from_ref);
+    let repo =
+        hosts::named_repo(typed, known, default_host).map_err(|why| Problem::new(INVALID, why))?;
     match in_url {
-        Some(other) if is_meant(&other) => Ok(Some(other.clone())),
-        Some(other) => Err(Problem::new(
+        Some(other) if other.key() != repo.key() => Err(Problem::new(
             "ACTIONS_REPO_CONFLICT",
             format!("the run's URL is in {other}, but --repo says {repo}. Leave --repo out"),
         )),
-        // A mirror of the same name must not hide the repository on GitHub.
-        None if remotes.iter().any(|remote| remote.key() == repo.key()) => Ok(Some(repo)),
-        None => Ok(Some(remotes.iter().find(is_meant).cloned().unwrap_or(repo))),
+        _ => Ok(in_url.cloned().or(Some(repo))),
     }
-}
-
-fn is_github(repo: &Repo, client: &mut Client<impl Backend>) -> Result<bool, Fault> {
-    Ok(repo.host == GITHUB || client.backend.knows_host(&repo.host)?)
 }
 
 /// Whether a host that gh does not know is probably GitHub and so worth mentioning, unlike a mirror
 /// on another forge.
 fn looks_like_github(repo: &Repo) -> bool {
     repo.host.contains("github") || repo.host.split('.').any(|label| label == "ghe")
-}
-
-fn github_remotes(remotes: &[Repo], client: &mut Client<impl Backend>) -> Result<Vec<Repo>, Fault> {
-    let mut known = Vec::new();
-    for repo in remotes {
-        known.extend(is_github(repo, client)?.then(|| repo.clone()));
-    }
-    Ok(known)
-}
-
-fn no_github_remote(remotes: &[Repo], checkout: &Checkout) -> Problem {
-    let cause = match remotes.first() {
-        Some(Repo { host, .. }) => {
-            format!("this checkout has no GitHub remote: your gh is not logged in to {host}")
-        }
-        None if checkout.exists() => "this checkout has no GitHub remote".into(),
-        None => "this folder is not a git checkout, or git is not installed".into(),
-    };
-    let message =
-        format!("{cause}. Give --repo OWNER/REPO with --branch, --commit or --run, or a run's URL");
-    Problem::new("ACTIONS_NO_GITHUB_REMOTE", message)
 }
 
 /// The repositories that the login can see. Under a rate limit they are taken on trust, so that
@@ -334,12 +256,4 @@ fn first_found<T>(
         NOT_FOUND,
         format!("there is no {what} in {}. {advice}", list(repos)),
     ))
-}
-
-fn list(repos: &[Repo]) -> String {
-    repos
-        .iter()
-        .map(Repo::to_string)
-        .collect::<Vec<_>>()
-        .join(" or ")
 }

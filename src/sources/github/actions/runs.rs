@@ -11,7 +11,7 @@ const NAME_CHARS: usize = 120;
 const BRANCH_CHARS: usize = 255;
 
 /// A status and a conclusion, reduced to what the rules and the view tell apart.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum State {
     Running,
     Gated,
@@ -24,7 +24,7 @@ pub enum State {
 }
 
 impl State {
-    fn of(status: &str, conclusion: Option<&str>) -> Self {
+    pub fn of(status: &str, conclusion: Option<&str>) -> Self {
         match (status, conclusion) {
             ("completed", Some("success" | "neutral")) => Self::Passed,
             ("completed", Some("skipped")) => Self::Skipped,

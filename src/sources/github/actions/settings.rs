@@ -4,11 +4,9 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
-use crate::model::time::parse_duration;
-use crate::sys::{Context, if_exists};
+use crate::sources::github::settings_file::{self, duration, positive};
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -66,20 +64,6 @@ impl Default for Settings {
 
 impl Settings {
     pub fn load(config_folder: &Path) -> io::Result<Self> {
-        let file = config_folder.join("actions.toml");
-        let text = if_exists(std::fs::read_to_string(&file)).context(file.display())?;
-        toml::from_str(&text.unwrap_or_default())
-            .map_err(io::Error::other)
-            .context(file.display())
+        settings_file::load(&config_folder.join("actions.toml"))
     }
-}
-
-fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
-    parse_duration(&String::deserialize(input)?).map_err(Error::custom)
-}
-
-fn positive<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
-    Some(duration(input)?)
-        .filter(|duration| duration.as_millis() > 0)
-        .ok_or_else(|| Error::custom("must be at least 1ms"))
 }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
 use std::os::fd::BorrowedFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,8 @@ use super::logs::location::LogLocation;
 use super::pace::RetryPolicy;
 use super::record::{Details, End, Ending, Gate, Progress, WatchInfo};
 use super::report;
-use super::resolve::Problem;
+use crate::sources::github::problem::Problem;
+
 use super::settings::Settings;
 use super::target::{Input, Target};
 use super::verdict::Verdict;
@@ -91,6 +92,7 @@ impl Source for Actions {
             group: options.target_key.clone(),
             condition: options.description.clone(),
             description: None,
+            person_only: None,
             spec: json!(options),
         })
     }
@@ -181,10 +183,7 @@ impl Poller<'_> {
                 };
             }
         };
-        let logs = LogLocation::Persistent {
-            state: state_folder(&variables),
-            keep: settings.keep_logs,
-        };
+        let logs = LogLocation::of_person(&variables, settings.keep_logs);
         let gh = Gh::new(variables, oldest.directory.clone());
         let timeout = settings.request_timeout;
         let mut client = Client::new(GhBackend::new(gh, timeout, self), timeout);
@@ -288,20 +287,13 @@ fn reports(progress: &Progress, told: &mut VecDeque<String>) -> Vec<Report> {
             checkpoint: json!(checkpoint),
             status: status.clone(),
             finished: None,
+            notices: Vec::new(),
         }
     };
     new.chunks(UPDATE_EVENTS)
         .chain(new.is_empty().then_some([].as_slice()))
         .map(report)
         .collect()
-}
-
-fn state_folder(variables: &Environment) -> PathBuf {
-    let chosen = variables
-        .get("XDG_STATE_HOME")
-        .map(Path::new)
-        .filter(|base| base.is_absolute());
-    chosen.map_or_else(paths::state_folder, |base| base.join("stib"))
 }
 
 impl EventLoop for &mut Poller<'_> {

@@ -49,7 +49,7 @@ impl Input {
     }
 }
 
-fn word(typed: &str) -> Result<String, String> {
+pub fn word(typed: &str) -> Result<String, String> {
     match trimmed(typed) {
         "" => Err("it is empty. Give a value, or leave the option out".into()),
         word if word.len() > WORD_BYTES => Err(format!("it is longer than {WORD_BYTES} bytes")),
@@ -57,7 +57,7 @@ fn word(typed: &str) -> Result<String, String> {
     }
 }
 
-fn tail(typed: &str) -> Result<usize, &'static str> {
+pub fn tail(typed: &str) -> Result<usize, &'static str> {
     match trimmed(typed).parse::<usize>() {
         Ok(lines) => Ok(lines.min(LONGEST_TAIL)),
         Err(error) if *error.kind() == std::num::IntErrorKind::PosOverflow => Ok(LONGEST_TAIL),

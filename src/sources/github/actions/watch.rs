@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::listing::Listing;
+use super::listing::{Listing, fetch_jobs};
 use super::logs::collector;
 use super::logs::location::LogLocation;
 use super::pace::{Pace, RetryPolicy};
 use super::record::{Details, End, Ending, Gate, Outcome, Progress};
 use super::report;
-use super::resolve::Problem;
-use super::runs::{Job, JobPage, Run, State, name};
+use crate::sources::github::problem::Problem;
+
+use super::runs::{Run, State, name};
 use super::settings::Settings;
 use super::target::Target;
 use super::verdict::conflict::ConflictCheck;
@@ -175,7 +176,7 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
         for run in runs {
             let attempt = self.verdict.wants_jobs(&run);
             let jobs = match attempt.filter(|_| !(run.unrelated && has_own_runs)) {
-                Some(attempt) => optional(self.fetch_jobs(&run, attempt))?,
+                Some(attempt) => optional(fetch_jobs(self.client, &run, attempt))?,
                 None => None,
             };
             polled_runs.push(PolledRun { run, jobs });
@@ -189,16 +190,6 @@ impl<B: Backend + ProgressSink> Watch<'_, B> {
             self.verdict.inventory = inventory.or(Some(Inventory::Unreadable));
         }
         Ok(self.note_gates()?)
-    }
-
-    fn fetch_jobs(&mut self, run: &Run, attempt: u32) -> Result<Vec<Job>, Fault> {
-        let path = format!("/actions/runs/{}/attempts/{attempt}/jobs", run.id);
-        let pages = self.client.pages::<JobPage>(&run.repo, &path)?;
-        Ok(pages
-            .into_iter()
-            .flat_map(|page| page.jobs)
-            .map(Job::from)
-            .collect())
     }
 
     /// Records the deployments that await approval. A run that is held again, or in another job,

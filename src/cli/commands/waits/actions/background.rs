@@ -2,20 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::foreground::Foreground;
 use super::screen;
 use crate::api::by_kind::{ActionsArmed, ActionsList, ActionsSpec, ActionsView};
 use crate::api::calls::Call;
 use crate::cli::arguments::WaitFlags;
 use crate::cli::caller::environment;
-use crate::cli::commands::waits::arming::ArmingClient;
+use crate::cli::commands::waits::arming::{ArmingClient, lost_gh_variables};
+use crate::cli::commands::waits::foreground::Foreground;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{lines, relative};
 use crate::cli::render::output::{BOLD, DIM, note, paint};
 use crate::cli::render::wait;
 use crate::client::daemon::Daemon;
-use crate::client::failure::Failure;
-use crate::config::credentials;
+
 use crate::model::text::clean_line;
 use crate::sources::github::actions::logs::log_report::{LogLimits, log_lines};
 use crate::sources::github::actions::record::Details;
@@ -27,25 +26,13 @@ use crate::sources::github::actions::view::symbols::Symbols;
 use crate::sys;
 use crate::sys::clock::wall_time;
 
-/// Variables that `gh` may rely on in this shell. The daemon's watch does not get those that are
-/// secrets, unless they are in the env file.
-const GH_VARIABLES: [&str; 6] = [
-    "GH_TOKEN",
-    "GITHUB_TOKEN",
-    "GH_ENTERPRISE_TOKEN",
-    "GITHUB_ENTERPRISE_TOKEN",
-    "HTTPS_PROXY",
-    "https_proxy",
-];
-
 pub fn arm(flags: WaitFlags, input: Input) -> Outcome {
     let card = flags.on.card;
     let (target, directory) = {
         let mut foreground = Foreground::new(())?;
         (foreground.resolve(&input)?, foreground.directory.clone())
     };
-    let file = credentials::env_file().map_err(Failure::config)?;
-    let missing = credentials::missing(&file);
+    let lost_variables = lost_gh_variables()?;
     let watch = Box::new(ActionsSpec {
         target_key: target.key(),
         description: target.description(),
@@ -60,16 +47,7 @@ pub fn arm(flags: WaitFlags, input: Input) -> Outcome {
     let ActionsArmed { watch, existing } =
         arming.daemon.call(&Call::WatchActions { card, watch })?;
     arming.warn_if_wait_may_pause(watch.card);
-    let lost: Vec<&str> = GH_VARIABLES
-        .into_iter()
-        .filter(|name| missing.iter().any(|secret| secret == name))
-        .collect();
-    if !lost.is_empty() {
-        let lost = lost.join(" ");
-        note(&format!(
-            "the watch does not get this shell's {lost}. If gh needs that: stib env keep {lost}"
-        ));
-    }
+    lost_variables.iter().for_each(|advice| note(advice));
     let state = if existing {
         "is already watching"
     } else {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-use super::foreground::{Foreground, ProgressView};
 use super::screen::Screen;
+use crate::cli::commands::waits::foreground::{Foreground, ProgressView};
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::lines;
 use crate::cli::render::output::{Output, note};

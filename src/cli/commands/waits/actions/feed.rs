@@ -6,7 +6,7 @@
 
 use serde_json::json;
 
-use super::foreground::{Foreground, ProgressView};
+use crate::cli::commands::waits::foreground::{Foreground, ProgressView};
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::output::Output;
 use crate::sources::github::actions::logs::location::LogLocation;

@@ -3,19 +3,17 @@
 mod background;
 mod blocking;
 mod feed;
-mod foreground;
+mod in_process;
 mod keyboard;
 mod screen;
 
 use clap::{Args, Subcommand};
 
-use crate::agents;
+use super::arming::{note_why_watch_blocks, refuse_expiry_without_card};
 use crate::cli::arguments::{OnCard, WaitFlags};
 use crate::cli::caller::identity::can_arm;
 use crate::cli::outcome::Outcome;
-use crate::cli::render::output::{Output, note};
-use crate::client::failure::Failure;
-use crate::model::agent::AgentKind;
+use crate::cli::render::output::Output;
 use crate::sources::github::actions::source::Actions;
 use crate::sources::github::actions::target::Input;
 use crate::sources::source::Source;
@@ -83,16 +81,8 @@ fn watch(WatchArguments { input, wait, flags }: WatchArguments, output: Output) 
         if flags.on.card.is_some() || can_arm() {
             return background::arm(flags, input);
         }
-        if flags.expires_ms.is_some() {
-            return Err(Failure::usage(
-                "with no card the watch blocks, and has no --expires. Give --card REF, or run it under `timeout`",
-            ));
-        }
-        if let Some(agent) = agents::marked_in_environment().map(AgentKind::name) {
-            note(&format!(
-                "this session is not set up for Stib, so the watch blocks. After `stib setup {agent}`, a new session can end its turn and be resumed"
-            ));
-        }
+        refuse_expiry_without_card(&flags)?;
+        note_why_watch_blocks();
     }
     blocking::watch(input, output)
 }

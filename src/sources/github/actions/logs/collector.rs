@@ -23,7 +23,7 @@ use crate::sources::github::fault::{Fault, Stopped, optional};
 
 /// The most logs to fetch. Each costs a request, and a broken matrix fails hundreds of jobs in the
 /// same way.
-const MAX_LOGS: usize = 50;
+pub const MAX_LOGS: usize = 50;
 /// The longest rate limit that is waited out for logs, which delays the verdict.
 const LONGEST_RATE_LIMIT: Duration = Duration::from_secs(120);
 /// After so many failed tries in a row GitHub is taken to be down.

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+use crate::model::environment::Environment;
 use crate::sources::github::answer_cache::private_folder;
+use crate::sys::paths;
 
 const LOGS_PREFIX: &str = "logs-";
 
@@ -21,6 +23,16 @@ pub enum LogLocation {
 }
 
 impl LogLocation {
+    /// The place in the state folder of the person who has these variables.
+    pub fn of_person(variables: &Environment, keep: Duration) -> Self {
+        let chosen = variables
+            .get("XDG_STATE_HOME")
+            .map(Path::new)
+            .filter(|base| base.is_absolute());
+        let state = chosen.map_or_else(paths::state_folder, |base| base.join("stib"));
+        Self::Persistent { state, keep }
+    }
+
     pub fn new_folder(&self) -> io::Result<TempDir> {
         let (parent, prefix) = match self {
             Self::Temporary(prefix) => (std::env::temp_dir(), *prefix),

@@ -31,7 +31,7 @@ const UNRELATED_EVENTS: [&str; 22] = [
 /// their path.
 const BUILT_IN_CHECKS: [&str; 2] = ["codeql", "pages-build"];
 /// Runs of one workflow for these events do the same work, however they are titled.
-const CODE_EVENTS: [&str; 4] = ["push", "pull_request", "pull_request_target", "merge_group"];
+pub const CODE_EVENTS: [&str; 4] = ["push", "pull_request", "pull_request_target", "merge_group"];
 
 /// Whether something other than the commit started a run. An unknown event is taken to be the commit's.
 pub fn is_unrelated(event: &str, path: &str, name: &str) -> bool {

@@ -14,20 +14,15 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use crate::cli::folders;
 use crate::cli::render::output;
 use crate::client::failure::Failure;
-use crate::sources::github::actions::logs::location::LogLocation;
-use crate::sources::github::actions::pace::RetryPolicy;
-use crate::sources::github::actions::record::{Details, Progress, Record, WatchInfo};
-use crate::sources::github::actions::resolve::resolve;
+use crate::sources::github::actions::record::{Details, Progress};
 use crate::sources::github::actions::settings::Settings;
-use crate::sources::github::actions::target::{Input, Target};
-use crate::sources::github::actions::watch::{ProgressSink, follow};
+use crate::sources::github::actions::watch::ProgressSink;
 use crate::sources::github::address::GITHUB;
-use crate::sources::github::answer_cache::{load_answers, save_answers};
-use crate::sources::github::checkout::Checkout;
 use crate::sources::github::client::Client;
 use crate::sources::github::fault::Stopped;
 use crate::sources::github::gh::{EventLoop, Gh};
 use crate::sources::github::gh_backend::GhBackend;
+use crate::sources::github::problem::Problem;
 use crate::sys::clock::wall_time;
 use crate::sys::descriptors::await_readable;
 use crate::sys::{self, paths};
@@ -48,13 +43,13 @@ pub trait ProgressView {
     }
 }
 
-/// No display, for when a target is only resolved.
+/// No display, for a caller that prints by itself.
 impl ProgressView for () {
     fn show(&mut self, _: &Details) {}
 }
 
 /// Sleeps between the watch's steps, while it animates the view and checks for interruptions.
-struct Waiter<A> {
+pub struct Waiter<A> {
     view: A,
     /// The watch stops as soon as one of these descriptors is readable.
     interruptions: Vec<Box<dyn AsFd>>,
@@ -88,10 +83,10 @@ impl<A: ProgressView> ProgressSink for Waiter<A> {
 
 /// A GitHub client that runs in this process, and shows a watch's progress in the view `A`.
 pub struct Foreground<A> {
-    client: Client<GhBackend<Waiter<A>>>,
-    settings: Settings,
+    pub client: Client<GhBackend<Waiter<A>>>,
+    pub settings: Settings,
     pub directory: PathBuf,
-    started_at: Timestamp,
+    pub started_at: Timestamp,
     /// Set on drop, which restores the signals' default effect.
     is_over: Arc<AtomicBool>,
 }
@@ -136,41 +131,17 @@ impl<A: ProgressView> Foreground<A> {
     pub fn view(&mut self) -> &mut A {
         &mut self.client.backend.event_loop.view
     }
+}
 
-    pub fn resolve(&mut self, input: &Input) -> Result<Target, Failure> {
-        let state = paths::state_folder();
-        self.client.answers = load_answers(&state);
-        let host = sys::variable("GH_HOST").unwrap_or(GITHUB.into());
-        let target = resolve(input, &Checkout(&self.directory), &host, &mut self.client)
-            .map_err(|problem| Failure::new(&problem.code, problem.message))?;
-        // A sandbox may forbid the write, which only costs the next watch one request.
-        let _ = save_answers(&state, &self.client.answers);
-        Ok(target)
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self::new(&problem.code, problem.message)
     }
+}
 
-    /// Describes a new watch. Its id has a `w`, so it cannot be mistaken for the numeric id of a
-    /// card's watch.
-    pub fn watcher(&self, target: &Target, input: Input) -> io::Result<WatchInfo> {
-        let watch_id = format!("actions-w{}", &sys::secret()?[..7]);
-        Ok(WatchInfo {
-            watch_id,
-            target_key: target.key(),
-            input,
-            started_at: self.started_at,
-        })
-    }
-
-    pub fn follow(&mut self, target: &Target, watcher: WatchInfo, logs: &LogLocation) -> Record {
-        let ending = follow(
-            target,
-            None,
-            RetryPolicy::Limited,
-            self.settings,
-            logs,
-            &mut self.client,
-        );
-        watcher.record(&ending, wall_time())
-    }
+/// The host of a bare `OWNER/REPO` that is not one of the checkout's remotes.
+pub fn default_host() -> String {
+    sys::variable("GH_HOST").unwrap_or(GITHUB.into())
 }
 
 /// A socket that becomes readable on a terminating signal. The signals are caught because `gh` has

@@ -1,0 +1,155 @@
+//! Comments and reviews as text. Only trusted remarks may be passed to the functions that quote.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{indented, mark_reminder, size};
+use crate::model::text::{clean, count};
+use crate::sources::github::pulls::rules::news::Asides;
+use crate::sources::github::pulls::snapshot::{Remark, Thread, Verdict};
+
+/// A comment's text is cut here, or sooner if a review has too many for one event.
+const COMMENT_BYTES: usize = 4000;
+const SHORTEST_COMMENT_BYTES: usize = 100;
+/// How many texts and addresses ride along with one event, and where those texts are cut.
+const ASIDE_TEXTS: usize = 3;
+const ASIDE_BYTES: usize = 1000;
+const ADDRESSES: usize = 10;
+
+static HTML_COMMENT: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?-->").ok());
+
+/// The lines of a remark's text, cut to about `bytes`.
+pub fn quoted(remark: &Remark, bytes: usize) -> Vec<String> {
+    // Bots keep pages of their own state in comments, where no reader sees it.
+    let text = match HTML_COMMENT.as_ref().filter(|_| remark.author.is_bot) {
+        Some(hidden) => clean(&hidden.replace_all(&remark.body, "")),
+        None => clean(&remark.body),
+    };
+    let (mut lines, mut left) = (Vec::<String>::new(), bytes);
+    for line in indented(text.trim_start_matches('\n')) {
+        if line.is_empty() && lines.last().is_some_and(String::is_empty) {
+            continue;
+        }
+        let taken = size(std::slice::from_ref(&line));
+        if taken > left {
+            let start = &line[..line.floor_char_boundary(left)];
+            lines.push(format!("{start:4} [cut; the rest is at {}]", remark.url));
+            break;
+        }
+        left -= taken;
+        lines.push(line);
+    }
+    lines
+}
+
+/// Where a thread is, with what a reply to it needs.
+pub fn location(thread: &Thread) -> String {
+    let line = thread
+        .line
+        .map(|line| format!(":{line}"))
+        .unwrap_or_default();
+    let outdated = if thread.is_outdated { "outdated, " } else { "" };
+    let first = thread
+        .first_comment
+        .as_ref()
+        .map(|number| format!(", comment {number}"));
+    format!(
+        "{}{line} ({outdated}thread {}{})",
+        thread.path,
+        thread.id,
+        first.unwrap_or_default()
+    )
+}
+
+pub fn deed(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Approved => "approved",
+        Verdict::ChangesRequested => "requested changes",
+        Verdict::Dismissed => "wrote a review that has since been dismissed",
+        Verdict::Commented | Verdict::Pending => "reviewed",
+    }
+}
+
+/// A `feedback` event, in at most `bytes`. `remarks` has any review before its inline comments.
+pub fn feedback(remarks: &[&Remark], bytes: usize) -> Vec<String> {
+    let (mut comment_bytes, mut shown) = (COMMENT_BYTES, remarks.len());
+    loop {
+        let lines = feedback_within(remarks, comment_bytes, shown);
+        if size(&lines) <= bytes || shown <= 1 {
+            return lines;
+        }
+        match comment_bytes > SHORTEST_COMMENT_BYTES {
+            true => comment_bytes = (comment_bytes * 3 / 4).max(SHORTEST_COMMENT_BYTES),
+            false => shown = shown * 9 / 10,
+        }
+    }
+}
+
+fn feedback_within(remarks: &[&Remark], comment_bytes: usize, shown: usize) -> Vec<String> {
+    let Some(first) = remarks.first() else {
+        return Vec::new();
+    };
+    let deed = first.verdict().map_or("commented", deed);
+    let mut lines = vec![
+        format!("{} {deed}. {}", first.author, mark_reminder()),
+        first.url.clone(),
+    ];
+    for remark in &remarks[..shown] {
+        lines.extend(remark.thread().map(location));
+        lines.extend(quoted(
+            remark,
+            if remark.thread().is_some() {
+                comment_bytes
+            } else {
+                COMMENT_BYTES
+            },
+        ));
+    }
+    if let Some(next) = remarks.get(shown) {
+        lines.push(format!(
+            "And {}, from {} on.",
+            count(remarks.len() - shown, "more inline comment"),
+            next.url
+        ));
+    }
+    lines
+}
+
+/// What rides along with an event. Of each kind, the newest are given and the rest are counted.
+pub fn asides(asides: &Asides) -> Vec<String> {
+    let mut texts = asides.texts.clone();
+    texts.sort_by_key(|remark| remark.edited.unwrap_or(remark.published));
+    let (earlier, newest) = texts.split_at(texts.len().saturating_sub(ASIDE_TEXTS));
+    let mut lines = Vec::new();
+    for remark in newest {
+        let deed = if remark.edited.is_some() {
+            "edited"
+        } else {
+            "wrote"
+        };
+        lines.push(format!("Meanwhile {} {deed} {}", remark.author, remark.url));
+        lines.extend(quoted(remark, ASIDE_BYTES));
+    }
+    lines.extend(addresses("Also new or edited", earlier));
+    lines.extend(addresses(
+        "Not shown, as the author is not trusted (leave these to your person)",
+        &asides.strangers,
+    ));
+    lines.extend(addresses(
+        "Held back, to prevent a loop (your person has been told)",
+        &asides.held,
+    ));
+    lines
+}
+
+fn addresses(heading: &str, remarks: &[&Remark]) -> Option<String> {
+    let (earlier, newest) = remarks.split_at(remarks.len().saturating_sub(ADDRESSES));
+    let urls = Vec::from_iter(newest.iter().map(|remark| remark.url.as_str())).join(" ");
+    let more = if earlier.is_empty() {
+        String::new()
+    } else {
+        format!(" and {} more", earlier.len())
+    };
+    (!remarks.is_empty()).then(|| format!("{heading}: {urls}{more}"))
+}
