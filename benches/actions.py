@@ -9,105 +9,26 @@
 
 from __future__ import annotations
 
-import argparse
 import json
-import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+from github_user import REPO, ROOT, Json, Person, argument_parser, person, search_path
 
-ROOT = Path(__file__).resolve().parent.parent
-REPO = ["--repo", "acme/widgets"]
+MOCK = [sys.executable, str(ROOT / "tests/support/mock_github.py")]
 STRETCH = 10
 LOG_LINES = 4_200_000
 LOG_GOAL_MB = 200
 RESIDENT_GOAL_MB = 20
 
 
-@dataclass
-class Person:
-    """A scratch home, whose gh talks to a mock of its own."""
-
-    home: Path
-    variables: dict[str, str]
-
-    def start(self, *command: str, stderr: int | None = None) -> subprocess.Popen[str]:
-        return subprocess.Popen(
-            command, env=self.variables, cwd=self.home, stdout=subprocess.PIPE, stderr=stderr, text=True
-        )
-
-    def run(self, *command: str) -> str:
-        return subprocess.run(
-            command, env=self.variables, cwd=self.home, capture_output=True, text=True, check=True
-        ).stdout
-
-    def stib(self, *arguments: str) -> Json:
-        data: Json = json.loads(self.run("stib", "--json", *arguments))["data"]
-        return data
-
-    def requests(self) -> tuple[int, int]:
-        """The number of requests to the mock, and the number that cost quota."""
-        log = [json.loads(line) for line in (self.home / "requests").read_text().splitlines()]
-        return len(log), sum(request["counted"] for request in log)
-
-    @contextmanager
-    def daemon(self) -> Iterator[int]:
-        with self.start("stibd", "--state-dir", "state", stderr=subprocess.DEVNULL) as daemon:
-            try:
-                while not Path(self.variables["STIB_SOCKET"]).exists() and daemon.poll() is None:
-                    time.sleep(0.05)
-                yield daemon.pid
-            finally:
-                daemon.terminate()
-
-    def card(self) -> str:
-        return str(self.stib("run", "--agent", "command", "--", "cat")["id"])
-
-    def record(self, card: str) -> Json:
-        self.stib("wait", card, "--until", "done")
-        record: Json = self.stib("actions", "status", "--card", card)["settled"][0]
-        return record
-
-
-@contextmanager
-def person(path: str, scenario: Json) -> Iterator[Person]:
-    with tempfile.TemporaryDirectory() as folder:
-        home = Path(folder)
-        for name, text in {
-            "scenario.json": json.dumps(scenario),
-            ".config/gh/config.yml": f'version: "1"\nhttp_unix_socket: {home}/socket\n',
-            ".config/gh/hosts.yml": "github.com:\n    user: mock-user\n    oauth_token: dummy\n",
-            ".config/stib/env": "GH_TELEMETRY=false\n",
-        }.items():
-            (home / name).parent.mkdir(parents=True, exist_ok=True)
-            (home / name).write_text(text)
-            (home / name).chmod(0o600)
-        variables = {
-            "HOME": folder,
-            "TMPDIR": folder,
-            "PATH": path,
-            "STIB_SOCKET": f"{home}/state/stibd.sock",
-            # No notification may reach the desktop of whoever runs this.
-            "XDG_RUNTIME_DIR": f"{home}/run",
-            "GH_TELEMETRY": "false",
-            "GH_NO_UPDATE_NOTIFIER": "1",
-        }
-        user = Person(home, variables)
-        script = str(ROOT / "tests/support/mock_github.py")
-        with user.start(sys.executable, script, "scenario.json", "--socket", "socket", "--log", "requests") as mock:
-            try:
-                assert mock.stdout and mock.stdout.readline() == "ready\n"
-                yield user
-            finally:
-                mock.terminate()
+def record_of(user: Person, card: str) -> Json:
+    user.stib("wait", card, "--until", "done")
+    record: Json = user.stib("actions", "status", "--card", card)["settled"][0]
+    return record
 
 
 def stretched() -> Json:
@@ -130,10 +51,10 @@ def blocking(user: Person) -> None:
 def on_cards(count: int) -> Callable[[Person], None]:
     def watch(user: Person) -> None:
         with user.daemon():
-            cards = [user.card() for _ in range(count)]
+            cards = [user.card("cat") for _ in range(count)]
             for card in cards:
                 user.stib("actions", "watch", "--branch", "main", "--card", card, *REPO)
-            assert all(user.record(card)["details"]["outcome"] == "success" for card in cards)
+            assert all(record_of(user, card)["details"]["outcome"] == "success" for card in cards)
 
     return watch
 
@@ -142,9 +63,9 @@ def quota(path: str) -> bool:
     ways = {"gh run watch": with_gh, "stib --wait": blocking, "1 card": on_cards(1), "10 cards": on_cards(10)}
 
     def measure(watch: Callable[[Person], None]) -> tuple[int, int]:
-        with person(path, stretched()) as user:
+        with person(path, stretched(), MOCK) as user:
             watch(user)
-            return user.requests()
+            return len(user.requests()), sum(request["counted"] for request in user.requests())
 
     with ThreadPoolExecutor(len(ways)) as pool:
         costs = list(pool.map(measure, ways.values()))
@@ -176,15 +97,15 @@ def log(path: str) -> bool:
     state = {"-9": "in_progress", "-1": "failure"}
     job = {"name": "unit", "state": state, "log_filler": LOG_LINES, "log": ["the last word"]}
     watch = ["actions", "watch", "--run", "100", *REPO]
-    with person(path, {"runs": [{"id": 100, "state": state, "jobs": [job]}]}) as user, user.daemon() as daemon:
+    with person(path, {"runs": [{"id": 100, "state": state, "jobs": [job]}]}, MOCK) as user, user.daemon() as daemon:
         with user.start("stib", "--json", *watch, "--wait") as command:
             results = {"stib --wait": (peak_megabytes(command.pid), json.loads(command.communicate()[0])["data"])}
-        card = user.card()
+        card = user.card("cat")
         user.stib(*watch, "--card", card)
         while not (workers := children(daemon)):
             time.sleep(0.005)
         (poller,) = workers
-        results["poller"] = (peak_megabytes(poller), user.record(card))
+        results["poller"] = (peak_megabytes(poller), record_of(user, card))
         is_met = True
         for name, (resident, record) in results.items():
             failed = record["details"]["failedLogs"][0]
@@ -196,15 +117,12 @@ def log(path: str) -> bool:
 
 def main() -> int:
     parts = {"quota": quota, "log": log}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--gh", type=Path, required=True, help="the gh program to use")
-    parser.add_argument("--programs", type=Path, default=ROOT / "target/release", help="where stib is built")
+    parser = argument_parser(__doc__)
     parser.add_argument("parts", nargs="*", help="default: both")
     options = parser.parse_args()
     if not set(options.parts) <= set(parts):
         parser.error("the parts are quota and log")
-    path = f"{options.gh.absolute().parent}:{options.programs.absolute()}:/usr/bin:/bin"
-    results = [parts[part](path) for part in options.parts or parts]
+    results = [parts[part](search_path(options)) for part in options.parts or parts]
     return 0 if all(results) else 1
 
 

@@ -2,7 +2,7 @@
 
 use clap::error::ErrorKind::{self, InvalidSubcommand, MissingRequiredArgument, UnknownArgument};
 
-const TIPS: [(&str, ErrorKind, &str); 6] = [
+const TIPS: [(&str, ErrorKind, &str); 7] = [
     (
         "job",
         InvalidSubcommand,
@@ -17,6 +17,11 @@ const TIPS: [(&str, ErrorKind, &str); 6] = [
         "job logs",
         UnknownArgument,
         "it takes --tail N and -f. To search the log, grep the file that the job's event names",
+    ),
+    (
+        "pr",
+        InvalidSubcommand,
+        "`stib pr watch [NUMBER]` arms a watch or shows where it stands, and `stib cancel ID` ends it. Stib never merges",
     ),
     (
         "when",

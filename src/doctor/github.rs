@@ -1,4 +1,4 @@
-//! Checks that an Actions watch could reach GitHub.
+//! Checks that a watch could reach GitHub.
 
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
@@ -75,7 +75,7 @@ pub fn examine(variables: &Environment) -> Check {
             connect,
         ),
         Err(Fault::NoGh) => Subject::Gh.warning(
-            "gh is not on PATH, so no Actions watch can work",
+            "gh is not on PATH, so no watch of GitHub can work",
             "Install the GitHub CLI, and run `gh auth login`",
         ),
         Err(Fault::NoLogin(_)) => {

@@ -14,7 +14,7 @@ use crate::config::env_file::EnvFile;
 use crate::config::person::PersonConfig;
 use crate::config::variables::without_env_file;
 use crate::model::environment::Environment;
-use crate::sources::github::actions::settings::Settings;
+use crate::sources::github::pulls::settings::Settings;
 use crate::sys::{self, paths};
 
 const MIB: u64 = 1024 * 1024;
@@ -28,9 +28,10 @@ pub fn examine(stored: &Environment, variables: io::Result<Environment>) -> Vec<
     let variables = variables.unwrap_or_else(|_| basic.clone());
     let lookup = |name: &str| variables.get(name).cloned();
     let folder = paths::config_folder(&lookup);
-    let (config, actions) = (PersonConfig::load(&folder), Settings::load(&folder));
+    // These settings take in those of Actions watches.
+    let (config, watches) = (PersonConfig::load(&folder), Settings::load(&folder));
 
-    let mistakes = [config.as_ref().err(), actions.as_ref().err()];
+    let mistakes = [config.as_ref().err(), watches.as_ref().err()];
     let mut checks: Vec<Check> = mistakes.into_iter().flatten().map(mistake).collect();
     if checks.is_empty() {
         checks.push(Subject::Settings.ok(format!("no mistake in {}", folder.display())));

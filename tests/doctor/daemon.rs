@@ -30,7 +30,7 @@ fn what_not_everyone_needs_is_only_a_warning() {
     let text = user.text();
     assert_has(
         &text,
-        "warning  gh             gh is not on PATH, so no Actions watch can work\n                   fix  Install",
+        "warning  gh             gh is not on PATH, so no watch of GitHub can work\n                   fix  Install",
     );
     assert_has(&text, "\n\n0 faults, ");
 }

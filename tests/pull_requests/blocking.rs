@@ -122,6 +122,37 @@ fn an_outage_is_waited_out_at_growing_pauses_and_a_spent_quota_until_its_reset()
 
 #[test]
 #[ignore = "needs GitHub's schema; run tests/real-system.sh"]
+fn eight_hours_at_the_default_settings_take_under_two_percent_of_the_quota() {
+    let scenario = super::scenarios::scenario("eight-hours");
+    let mut client = client(&scenario, None);
+    let (mut watch, mut told, mut end) = (
+        watch(&mut client, &json!({}), Settings::default()),
+        Vec::new(),
+        None,
+    );
+    while end.is_none() {
+        let messages;
+        (messages, end) = watch.next(&mut client).unwrap();
+        told.extend(
+            messages
+                .iter()
+                .map(|message| json!({"event": message.kind})),
+        );
+    }
+    assert_eq!(json!(told[1..]), scenario["expect"]["events"]);
+    let points: u64 = client
+        .backend
+        .github
+        .requests()
+        .iter()
+        .filter_map(|request| request["cost"].as_u64())
+        .sum();
+    println!("{points} points");
+    assert!(points * 50 < 8 * 5000);
+}
+
+#[test]
+#[ignore = "needs GitHub's schema; run tests/real-system.sh"]
 fn older_pages_are_not_read_again_while_nothing_changes() {
     let mut client = client(
         &super::scenarios::scenario("rare/hundreds-of-everything"),

@@ -17,7 +17,7 @@ fn two_cards_share_a_poller_and_each_is_told_everything_once_through_crashes() {
     let said = user.as_agent(cards[0], "stib pr watch");
     assert_has(
         &said,
-        "Armed wait 1: Stib wakes you when there is something to do, until it is merged. End your turn now.",
+        "Armed wait 1: Stib wakes you when acme/widgets#7 needs work, and when it is merged. End your turn now.",
     );
     assert_has(
         &said,
@@ -219,7 +219,7 @@ fn the_mcp_tool_arms_and_says_what_is_to_be_done_first() {
     let said = results[0]["content"][0]["text"].as_str().unwrap();
     assert_has(
         said,
-        "until it is ready to merge. Nothing below will wake you",
+        "when it is ready to merge. Nothing below will wake you",
     );
     assert_has(said, "|     belt slipped");
     assert_eq!(results[1]["isError"], true);

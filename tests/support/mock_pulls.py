@@ -70,7 +70,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import graphql as gql
-
 import mock_github as rest
 from mock_github import LOGIN, ApiError, Json, Request, Response, Timeline, json_response, stable_id
 

@@ -18,6 +18,8 @@ use crate::sources::github::actions::runs::State as Mark;
 use crate::sources::github::actions::view::draw::{FRAME_TIME, clock, framed};
 use crate::sources::github::actions::view::rows;
 use crate::sources::github::actions::view::symbols::Symbols;
+use crate::sources::github::pulls::source::PullRequest;
+use crate::sources::source::Source;
 
 const INDENT: &str = "    ";
 const MAX_PANEL_WIDTH: usize = 76;
@@ -222,12 +224,16 @@ impl<'a> RowBuilder<'a> {
             Some(at) => format!("in {}", self.options.time_to(at)),
             None => "armed".into(),
         };
-        let right = one_line(&wait.status) + &self.expiry(wait.expires_at);
+        let (mut what, mut status) = (one_line(&wait.description), one_line(&wait.status));
+        // Where a pull request stands is shown also in a terminal with no room at the right edge.
+        if wait.kind == PullRequest::VERB.kind && wait.failing.is_none() {
+            what += &format!("  {}", paint(DIM, std::mem::take(&mut status)));
+        }
         let row = self.wait(
             format!("{} {}", wait.kind, wait.id),
             next,
-            one_line(&wait.description),
-            right,
+            what,
+            status + &self.expiry(wait.expires_at),
         );
         let trouble = wait.failing.iter().map(|failing| {
             format!("{INDENT}{INDENT}{}", paint(BAD, one_line(&failing.trouble))).into()

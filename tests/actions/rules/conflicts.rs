@@ -146,3 +146,13 @@ fn tests_that_ran_keep_their_verdict() {
         assert!(!result.report.contains("conflict"), "{}", result.report);
     }
 }
+
+#[test]
+fn the_report_points_to_pr_watch_only_if_its_runs_show_a_pull_request() {
+    for (event, is_shown) in [("pull_request", true), ("push", false)] {
+        let runs = [run_for_event(101, event, ends(2, "failure"))];
+        let result = run_watch(topic_branch_input(), scenario(json!("yes"), &runs));
+        assert_eq!(result.report.contains("`stib pr watch`"), is_shown);
+        assert!(result.world.github.request_times("/pulls").is_empty());
+    }
+}

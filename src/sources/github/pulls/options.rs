@@ -19,7 +19,7 @@ pub struct Input {
     /// The repository that it is to be merged into [default: the checkout's GitHub remotes]
     #[arg(long, value_name = "OWNER/REPO", value_parser = word)]
     pub repo: Option<String>,
-    /// When the wait ends: merged, or ready if nothing need block a merge any more
+    /// When the wait ends: at the merge, or as soon as nothing blocks one
     #[arg(long, default_value = "merged", ignore_case = true)]
     pub until: Goal,
     /// For a person: also pass on what this author writes; may be repeated

@@ -57,7 +57,7 @@ impl Source for PullRequest {
             family: Family::PullRequest,
             key: json!([pull.key(), options.until, options.trust, options.tail]).to_string(),
             group: pull.key(),
-            condition: format!("when there is something to do, until it is {until}"),
+            condition: format!("when {pull} needs work, and when it is {until}"),
             description: Some(pull.to_string()),
             person_only: (!options.trust.is_empty()).then_some(TO_TRUST),
             // The address as it was given may hold a token.
