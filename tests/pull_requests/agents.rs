@@ -71,7 +71,7 @@ fn claude_is_woken_by_a_failure_a_review_and_the_merge_across_a_reboot_and_not_b
         [
             ["1 check failed on aaaaaaa."],
             [reviewed],
-            ["It was merged into main."]
+            ["It was merged."]
         ]
     );
     bed.assert_no_failed_unit();

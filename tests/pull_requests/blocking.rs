@@ -28,7 +28,7 @@ fn each_event_is_printed_as_it_comes_and_the_exit_code_says_how_it_ended() {
             "feedback",
             "src/lib.rs:12 (thread PRRT_5101, comment 5101)",
         ),
-        (350, "merged", "merged into main"),
+        (350, "merged", "It was merged."),
     ] {
         user.github.set_clock(second.into());
         let line: Value = serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap();
@@ -168,4 +168,17 @@ fn older_pages_are_not_read_again_while_nothing_changes() {
     assert!(before > 7);
     watch.next(&mut client).unwrap();
     assert_eq!(client.backend.github.requests().len(), before + 1);
+}
+
+#[test]
+#[ignore = "needs GitHub's schema; run tests/real-system.sh"]
+fn comments_too_large_to_read_do_not_hide_the_merge() {
+    let flood = json!({"id": 1, "author": "outsider-1", "body": {"30": "\u{1f600}".repeat(65_000)}, "count": 25});
+    let mut client = client(
+        &json!({"pull": {"state": {"0": "OPEN", "100": "MERGED"}}, "comments": [flood]}),
+        None,
+    );
+    let mut watch = watch(&mut client, &json!({}), Settings::default());
+    let told = [(); 3].map(|()| watch.next(&mut client).unwrap().0.remove(0).kind);
+    assert_eq!(told, [Kind::Status, Kind::Notice, Kind::Merged]);
 }

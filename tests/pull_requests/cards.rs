@@ -67,11 +67,7 @@ fn two_cards_share_a_poller_and_each_is_told_everything_once_through_crashes() {
         let reviewed = "reviewer-1 requested changes. End each reply that you post on GitHub with <!-- stib -->";
         assert_eq!(
             notices(&heard),
-            [
-                "1 check failed on aaaaaaa.",
-                reviewed,
-                "It was merged into main."
-            ]
+            ["1 check failed on aaaaaaa.", reviewed, "It was merged."]
         );
         assert_has(
             &heard,
@@ -85,7 +81,7 @@ fn two_cards_share_a_poller_and_each_is_told_everything_once_through_crashes() {
         over["text"]
             .as_str()
             .unwrap()
-            .starts_with("Not armed: acme/widgets#7 was merged into main at ")
+            .starts_with("Not armed: acme/widgets#7 was merged at ")
     );
     assert_eq!(user.follow_ups(cards[0]).len(), 3);
 }
@@ -120,7 +116,12 @@ fn the_person_is_told_what_is_withheld_and_can_let_it_through() {
     });
     let mut user = user(GhVersion::New, &scenario);
     let (webhook, card) = (Webhook::of(&user), user.idle_card());
+    let other = user.idle_card();
+    user.write("~/other/stib/pr.toml", SHORT_INTERVALS);
     user.stib(&format!("pr watch --card {card}"));
+    user.run(&format!(
+        "XDG_CONFIG_HOME=~/other GH_CONFIG_DIR=~/.config/gh stib pr watch --card {other}"
+    ));
     user.github.set_clock(70.0);
     await_notice(
         &webhook,
@@ -137,6 +138,9 @@ fn the_person_is_told_what_is_withheld_and_can_let_it_through() {
         &format!("{SHORT_INTERVALS}trust = ['Outsider-1']"),
     );
     user.await_heard(card, "Try the other way.");
+    step(&user.github, 70);
+    assert!(user.until_quiet(other)["waits"] == 1 && user.follow_ups(other).is_empty());
+    user.stib(&format!("cancel --all --card {other}"));
 
     user.github.set_clock(140.0);
     await_notice(&webhook, "wait_notice", "until your next message");
@@ -153,7 +157,14 @@ fn the_person_is_told_what_is_withheld_and_can_let_it_through() {
             .count(),
         22
     );
-    assert_eq!(texts_of(&webhook, "wait_notice").len(), 2);
+    let is_cards = |text: &&String| text.starts_with("pr wait 1:");
+    assert_eq!(
+        texts_of(&webhook, "wait_notice")
+            .iter()
+            .filter(is_cards)
+            .count(),
+        2
+    );
 }
 
 #[test]

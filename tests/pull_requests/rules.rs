@@ -44,7 +44,7 @@ impl Watch {
         let now = Moment(1_800_000_000_000);
         Self {
             memory: with_context(snapshot, now, |context| {
-                Memory::having_shown(snapshot, context)
+                Memory::having_shown(snapshot, &[], context)
             }),
             now,
         }
@@ -394,4 +394,22 @@ fn long_texts_are_cut_with_their_address_and_any_review_fits_in_an_event() {
     }
     .lines(EVENT_BYTES);
     assert!(size(&lines) <= EVENT_BYTES && lines.last().unwrap().contains("more checks: test"));
+}
+
+#[test]
+fn what_a_quotation_hides_is_left_out() {
+    let reply = comment(
+        1,
+        "writer",
+        "> Typo? <!-- one\n> two --> Here.\n> <!-- three\n\nYes, fix `<!-- x -->`.",
+    );
+    assert_eq!(
+        remarks::quoted(&reply, 1000),
+        [
+            "    > Typo?  Here.",
+            "    >",
+            "",
+            "    Yes, fix `<!-- x -->`."
+        ]
+    );
 }

@@ -195,7 +195,7 @@ fn armed_list(armed: &[String], bytes: usize) -> String {
 }
 
 /// Escapes the tags that frame Stib's messages and the agents' own. Other markup is unchanged.
-fn escape_reserved_tags(text: &str) -> String {
+pub fn escape_reserved_tags(text: &str) -> String {
     let mut pieces = text.split('<');
     let mut result = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

@@ -138,8 +138,12 @@ impl<B: Backend> Client<B> {
             timeout: self.request_timeout,
         };
         let (head, body) = self.exchange(&request, &mut io::sink(), ANSWER_BYTES)?;
+        if body.len() == ANSWER_BYTES {
+            return Err(Fault::TooLarge);
+        }
         let reply = Reply {
             date: head.date(),
+            bytes: body.len(),
             ..decode(&String::from_utf8_lossy(&body))?
         };
         match reply.is_rate_limited() {

@@ -40,6 +40,8 @@ pub enum Fault {
     Status(u16, String),
     #[error("no usable answer from GitHub: {0}")]
     Transport(String),
+    #[error("GitHub's answer is too large")]
+    TooLarge,
     #[error("{0}: {1}")]
     OfRemote(Repo, Box<Fault>),
 }
@@ -70,7 +72,9 @@ impl Fault {
             Self::Deleted(..) | Self::Invisible(_) | Self::OtherAccount(..) => {
                 "ACTIONS_TARGET_NOT_FOUND"
             }
-            Self::Status(..) | Self::Transport(_) | Self::OfRemote(..) => "GITHUB_REQUEST_FAILED",
+            Self::Status(..) | Self::Transport(_) | Self::TooLarge | Self::OfRemote(..) => {
+                "GITHUB_REQUEST_FAILED"
+            }
         }
     }
 

@@ -18,6 +18,9 @@ pub struct Reply {
     /// GitHub's clock.
     #[serde(skip)]
     pub date: Option<Timestamp>,
+    /// The size of the answer.
+    #[serde(skip)]
+    pub bytes: usize,
 }
 
 #[derive(Debug, Default, Deserialize)]

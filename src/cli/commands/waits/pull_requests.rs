@@ -14,6 +14,7 @@ use crate::cli::caller::{agent_process, environment};
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::output::{Output, note};
 use crate::client::failure::{Failure, WATCH_UNSUCCESSFUL};
+use crate::model::delivery::follow_up::escape_reserved_tags;
 use crate::model::refusal::Refusal;
 use crate::sources::github::actions::logs::location::LogLocation;
 use crate::sources::github::checkout::Checkout;
@@ -178,5 +179,5 @@ fn print(Message { kind, text }: &Message, output: Output) {
 
 /// Marks each line but the first as data, as a follow-up does.
 fn marked(text: &str) -> String {
-    text.replace('\n', "\n| ")
+    escape_reserved_tags(text).replace('\n', "\n| ")
 }

@@ -153,7 +153,8 @@ impl Engine {
         };
         if seq > before.seq {
             // A wait has only one last update, so accepting that keeps the backlog bounded.
-            let adds_to_backlog = !update.events.is_empty() && update.finished.is_none();
+            let has_news = !update.events.is_empty() || !update.notices.is_empty();
+            let adds_to_backlog = has_news && update.finished.is_none();
             if adds_to_backlog {
                 match self.check_storage(stored.card.owner) {
                     Err(CallError::Store(error)) => return Err(error),

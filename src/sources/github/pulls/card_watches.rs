@@ -1,5 +1,6 @@
 //! The worker's loop for watches on cards. One poll serves all of a person's watches of a pull request.
 
+use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
@@ -84,7 +85,9 @@ pub fn serve(watcher: &mut dyn Watcher) {
             continue;
         };
         if let Err(Halt::BadSetUp(why)) = serve_as(&oldest, watcher) {
-            report_to_all(watcher, &Report::failing(&why, true));
+            for id in Vec::from_iter(watcher.waits().iter().map(|wait| wait.id)) {
+                watcher.report(id, Report::failing(&why, true));
+            }
             watcher.sleep(&[], Some(Instant::now() + SETTINGS_RETRY_INTERVAL));
         }
     }
@@ -99,7 +102,8 @@ fn serve_as(oldest: &WatchOrder, watcher: &mut dyn Watcher) -> Result<(), Halt> 
         watcher.report(oldest.id, Report::impossible(UNREADABLE.into()));
         return Ok(());
     };
-    let (variables, settings) = prepare(watcher, oldest)?;
+    let (variables, settings) =
+        prepare(watcher, oldest).map_err(|error| Halt::BadSetUp(error.to_string()))?;
     let logs = LogLocation::of_person(&variables, settings.actions.keep_logs);
     let (gh, timeout) = (
         Gh::new(variables, oldest.directory.clone()),
@@ -116,25 +120,16 @@ fn serve_as(oldest: &WatchOrder, watcher: &mut dyn Watcher) -> Result<(), Halt> 
     while worker.watcher().wait(oldest.id).is_some() {
         let due = worker.poll()?;
         worker.sleep(due)?;
-        // A change of the settings or of the env file reaches a running watch.
-        (_, worker.poller.settings) = prepare(worker.watcher(), oldest)?;
         worker.client.backend.reload_environment();
     }
     Ok(())
 }
 
-fn prepare(watcher: &dyn Watcher, wait: &WatchOrder) -> Result<(Environment, Settings), Halt> {
-    let prepared = watcher.variables(wait).and_then(|variables| {
-        let settings = Settings::load(&paths::config_folder(&|name| variables.get(name).cloned()))?;
-        Ok((variables, settings))
-    });
-    prepared.map_err(|error| Halt::BadSetUp(error.to_string()))
-}
-
-fn report_to_all(watcher: &mut dyn Watcher, report: &Report) {
-    for id in Vec::from_iter(watcher.waits().iter().map(|wait| wait.id)) {
-        watcher.report(id, report.clone());
-    }
+/// Reads a wait's variables and settings anew, so that a change of either reaches a running watch.
+fn prepare(watcher: &dyn Watcher, wait: &WatchOrder) -> io::Result<(Environment, Settings)> {
+    let variables = watcher.variables(wait)?;
+    let settings = Settings::load(&paths::config_folder(&|name| variables.get(name).cloned()))?;
+    Ok((variables, settings))
 }
 
 impl Worker<'_> {
@@ -170,22 +165,28 @@ impl Worker<'_> {
     fn poll(&mut self) -> Result<Moment, Stopped> {
         // A wait that comes during the poll may have been shown a newer snapshot, so it gets the next.
         self.watcher().take_changed();
-        let mut watches: Vec<(WaitId, Watch)> = Vec::new();
+        let mut watches: Vec<(WaitId, Watch, Settings)> = Vec::new();
         for order in Vec::from_iter(self.watcher().waits().into_iter().cloned()) {
-            match watch_of(&order) {
-                Ok(watch) => watches.push((order.id, watch)),
-                Err(last) => self.watcher().report(order.id, *last),
+            match (watch_of(&order), prepare(self.watcher(), &order)) {
+                (Ok(watch), Ok((_, settings))) => watches.push((order.id, watch, settings)),
+                (Ok(_), Err(error)) => self
+                    .watcher()
+                    .report(order.id, Report::failing(&error.to_string(), true)),
+                (Err(last), _) => self.watcher().report(order.id, *last),
             }
         }
-        if watches.is_empty() {
-            return Ok(self.client.backend.now().steady);
-        }
+        let Some((.., settings)) = watches.first() else {
+            return Ok(self.client.backend.now().steady + SETTINGS_RETRY_INTERVAL);
+        };
+        self.poller.settings = settings.clone();
         match self.poller.poll(&mut self.client)? {
             Ok(snapshot) => {
-                for (id, watch) in &mut watches {
+                for (id, watch, settings) in &mut watches {
+                    // Cards can have different folders of settings, and each trusts only whom its own names.
+                    self.poller.settings = settings.clone();
                     self.report_news(&snapshot, *id, watch)?;
                 }
-                let memories = watches.iter().map(|(_, watch)| &watch.memory);
+                let memories = watches.iter().map(|(_, watch, _)| &watch.memory);
                 Ok(self
                     .poller
                     .next_poll(&snapshot, memories, self.client.backend.now().steady))
@@ -193,7 +194,10 @@ impl Worker<'_> {
             Err(setback) => {
                 let now = self.client.backend.now();
                 let due = now.steady + setback.pause;
-                report_to_all(self.watcher(), &report_of(&setback, now.wall_at(due)));
+                for (id, ..) in watches {
+                    self.watcher()
+                        .report(id, report_of(&setback, now.wall_at(due)));
+                }
                 Ok(due)
             }
         }

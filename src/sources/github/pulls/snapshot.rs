@@ -37,7 +37,7 @@ pub struct Snapshot {
     /// Oldest first. Those that are not submitted yet are left out.
     pub remarks: Vec<Remark>,
     pub rights: Rights,
-    /// What GitHub refused, wholly or in part.
+    /// What could not be read whole, because GitHub refused it or there is too much of it.
     pub refused: BTreeSet<Part>,
     /// GitHub's clock.
     pub date: Timestamp,

@@ -134,13 +134,17 @@ impl Poller {
     ) -> Result<Status, Stopped> {
         let (named, is_open) = (self.named(options), snapshot.state == PullState::Open);
         let shown = if is_open {
-            status::shown_remarks(snapshot).concat()
+            status::shown_remarks(snapshot)
         } else {
             Vec::new()
         };
         let rights = self.rights(&shown, snapshot, &named, client)?;
         let context = self.context(&named, &rights, client.backend.now().steady);
-        let memory = Memory::having_shown(snapshot, &context);
+        let memory = Memory::having_shown(
+            snapshot,
+            &status::withheld(snapshot, &context.policy),
+            &context,
+        );
         let headline = status::headline(&self.reader.pull, snapshot, memory.is_ready());
         let lines = match is_open {
             true => {
@@ -157,7 +161,7 @@ impl Poller {
         };
         Ok(Status {
             text: lines.join("\n"),
-            has_work: status::has_work(snapshot),
+            has_work: status::has_work(snapshot, &context.policy),
             end: End::of(snapshot.state, memory.is_ready(), options.until),
             memory,
         })

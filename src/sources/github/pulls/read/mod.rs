@@ -7,6 +7,8 @@ mod remarks;
 pub mod rights;
 mod wire;
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,6 +17,7 @@ use super::checks::Checks;
 use super::options::Pull;
 use super::snapshot::{Author, MergeState, Part, PullState, Removal, ReviewDecision, Snapshot};
 use crate::model::text::shorten;
+use crate::model::time::Moment;
 use crate::sources::github::actions::runs::name;
 use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
@@ -29,6 +32,8 @@ const PULL: &str = "/repository/pull";
 const LISTED_COMMIT: &str = "/repository/shown/list/nodes/0/commit";
 const TIP_COMMIT: &str = "/repository/tip";
 const REASON_CHARS: usize = 300;
+/// For how long comments are not asked for, once they have made an answer too large.
+const TOO_LARGE_PAUSE: Duration = Duration::from_secs(10 * 60);
 
 /// The fields without which a poll has failed.
 #[derive(Deserialize)]
@@ -51,6 +56,8 @@ pub struct Reader {
     /// The branch's tip, if the pull request did not list it at the last poll. The checks are read from
     /// the base's repository, since the tip of a fork's branch has only the fork's.
     unlisted_tip: Option<String>,
+    /// When the comments last made the answer too large.
+    too_large_at: Option<Moment>,
 }
 
 impl Reader {
@@ -60,18 +67,30 @@ impl Reader {
             queries: Queries::default(),
             pages: PageCache::default(),
             unlisted_tip: None,
+            too_large_at: None,
         }
     }
 
     pub fn read(&mut self, client: &mut Client<impl Backend>) -> Result<Snapshot, Fault> {
+        let now = client.backend.now().steady;
+        self.too_large_at.take_if(|at| now - *at >= TOO_LARGE_PAUSE);
         let variables = [
             ("number", json!(self.pull.number)),
+            ("feedback", json!(self.too_large_at.is_none())),
             ("trails", json!(self.unlisted_tip.is_some())),
             ("tip", json!(self.unlisted_tip)),
         ];
-        let reply = self
+        let reply = match self
             .queries
-            .of_repo(client, &self.pull.repo, "Poll", &variables)?;
+            .of_repo(client, &self.pull.repo, "Poll", &variables)
+        {
+            // A stranger's comments must not hide the checks and the merge.
+            Err(Fault::TooLarge) if self.too_large_at.is_none() => {
+                self.too_large_at = Some(now);
+                return self.read(client);
+            }
+            reply => reply?,
+        };
         let mut snapshot = read_state(&reply).ok_or_else(|| self.why_unread(&reply))?;
         snapshot.date = reply.date.unwrap_or(client.backend.now().wall);
         self.read_checks(client, &reply, &mut snapshot)?;

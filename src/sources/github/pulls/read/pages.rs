@@ -14,6 +14,8 @@ use crate::sources::github::fault::Fault;
 
 /// A list is read to its newest 2,000 entries.
 const MAX_PAGES: usize = 20;
+/// No further page is read once those of one poll are this large, since anybody can write comments.
+const MAX_BYTES: usize = 16 * 1024 * 1024;
 /// Older pages are read again this often, for the changes that the newest do not show, such as a thread
 /// being resolved.
 const KEPT_FOR: Duration = Duration::from_secs(10 * 60);
@@ -33,8 +35,8 @@ pub struct Pager<'a, B> {
     pub client: &'a mut Client<B>,
     pub queries: &'a mut Queries,
     pub host: &'a str,
-    /// How many older pages have been read, and whether GitHub refused a part of any.
-    pub pages_read: usize,
+    /// The size of the older pages that have been read, and whether GitHub refused a part of any.
+    bytes_read: usize,
     pub was_refused: bool,
 }
 
@@ -58,9 +60,9 @@ impl PageCache {
             return Ok(());
         }
         self.0.remove(name);
-        let pages_before = pager.pages_read;
+
         complete(pager, value)?;
-        if pager.pages_read > pages_before && !pager.was_refused {
+        if pager.bytes_read > 0 && !pager.was_refused {
             self.0.insert(
                 name,
                 Completed {
@@ -80,7 +82,7 @@ impl<'a, B: Backend> Pager<'a, B> {
             client,
             queries,
             host,
-            pages_read: 0,
+            bytes_read: 0,
             was_refused: false,
         }
     }
@@ -121,17 +123,24 @@ impl<'a, B: Backend> Pager<'a, B> {
             return Ok(());
         };
         for _ in 1..MAX_PAGES {
-            if list["pageInfo"]["hasPreviousPage"] != true {
+            if list["pageInfo"]["hasPreviousPage"] != true || self.bytes_read >= MAX_BYTES {
                 break;
             }
             let variables = [
                 ("id", id.clone()),
                 ("before", list["pageInfo"]["startCursor"].clone()),
             ];
-            let reply = self
+            let reply = match self
                 .queries
-                .run(self.client, self.host, operation, &variables)?;
-            self.pages_read += 1;
+                .run(self.client, self.host, operation, &variables)
+            {
+                Err(Fault::TooLarge) => {
+                    self.bytes_read = MAX_BYTES;
+                    break;
+                }
+                reply => reply?,
+            };
+            self.bytes_read += reply.bytes;
             self.was_refused |= !reply.errors.is_empty();
             let node = &reply.data["node"];
             let page = &node.get("statusCheckRollup").unwrap_or(node)["list"];

@@ -55,7 +55,11 @@ impl WireRemark {
             is_own: self.viewer_did_author,
             ..self.author.map(Author::from).unwrap_or_default()
         };
-        let editor = self.editor.map(Author::from);
+        // An editor who is not named, such as a deleted account, is a stranger.
+        let editor = self
+            .editor
+            .map(Author::from)
+            .or(self.last_edited_at.map(|_| Author::default()));
         (self.state != Some(Verdict::Pending)).then(|| Remark {
             id: self.id,
             url: wire::url(&self.url),

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use super::options::Goal;
 use super::settings::Settings;
-use super::snapshot::{Part, PullState, Snapshot};
+use super::snapshot::{Part, PullState, Remark, Snapshot};
 use super::trust::Policy;
 use crate::model::time::Moment;
 use head::HeadRules;
@@ -43,12 +43,14 @@ impl End {
 }
 
 impl Memory {
-    /// The memory of a watch whose caller has been shown `snapshot`, so that none of it is news.
-    pub fn having_shown(snapshot: &Snapshot, context: &Context) -> Self {
+    /// The memory of a watch whose caller has been shown `snapshot`, so that none of it is news. What was
+    /// `withheld` from the caller is left for the first poll, which tells the person.
+    pub fn having_shown(snapshot: &Snapshot, withheld: &[&Remark], context: &Context) -> Self {
         let mut memory = Self::default();
         memory.follow_head(snapshot);
         HeadRules::new(&mut memory, snapshot, context).take_as_told();
-        for remark in &snapshot.remarks {
+        let is_known = |remark: &&Remark| withheld.iter().all(|other| other.id != remark.id);
+        for remark in snapshot.remarks.iter().filter(is_known) {
             memory.seen.mark(remark, Standing::Told);
         }
         if let Some(removal) = &snapshot.removal {

@@ -8,7 +8,7 @@ use crate::sources::github::pulls::snapshot::Snapshot;
 
 /// The lines of `event`, in about `bytes`. `failures` are the checks that it is about, if any.
 pub fn event(event: &Event, snapshot: &Snapshot, failures: &Failures, bytes: usize) -> Vec<String> {
-    let (head, base) = (short(&snapshot.head), &snapshot.base);
+    let (head, base) = (short(&snapshot.head), format!("Base: {}", snapshot.base));
     let mut lines = match event {
         Event::Feedback(feedback) => return remarks::feedback(feedback, bytes),
         Event::ChecksFailed(checks) => {
@@ -22,10 +22,14 @@ pub fn event(event: &Event, snapshot: &Snapshot, failures: &Failures, bytes: usi
                 count(checks.len(), "check")
             )]
         }
-        Event::Conflict => vec![format!("It conflicts with {base}. Resolve that, and push.")],
-        Event::Behind => vec![format!(
-            "Only being behind {base} blocks the merge. Update the branch."
-        )],
+        Event::Conflict => vec![
+            "It conflicts with its base. Resolve that, and push.".into(),
+            base,
+        ],
+        Event::Behind => vec![
+            "Only being behind its base blocks the merge. Update the branch.".into(),
+            base,
+        ],
         Event::CheckMissing(names) => {
             let headline = format!(
                 "{} did not appear on {head}, which blocks the merge. A filter may have skipped the workflow.",
@@ -51,7 +55,7 @@ pub fn event(event: &Event, snapshot: &Snapshot, failures: &Failures, bytes: usi
         Event::Ready => vec![format!(
             "It is ready: checks have passed on {head}, and nothing blocks a merge."
         )],
-        Event::Merged => vec![format!("It was merged into {base}.")],
+        Event::Merged => vec!["It was merged.".into()],
         Event::Closed => vec!["It was closed without a merge.".into()],
     };
     lines.extend(failures.lines(bytes.saturating_sub(size(&lines))));

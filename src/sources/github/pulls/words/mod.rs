@@ -1,5 +1,5 @@
-//! A watch's news as text. A text's first line is Stib's own, and has nothing from GitHub but logins,
-//! hashes and the base's name. The other lines are data, and are marked as such when they are delivered.
+//! A watch's news as text. A text's first line is Stib's own, and has nothing from GitHub but logins
+//! and hashes. The other lines are data, and are marked as such when they are delivered.
 
 pub mod events;
 pub mod failures;

@@ -41,7 +41,7 @@ pub fn notice(notice: &Notice, snapshot: &Snapshot, has_card: bool) -> String {
             format!("a check waits for somebody's approval: {}", check.url)
         }
         Notice::Refused(parts) => format!(
-            "GitHub withholds some of the {} of {}, so news of that can be missing. Check the token's permissions with `gh auth status`",
+            "some of the {} of {} cannot be read, so news of that can be missing. If the token lacks a permission, see `gh auth status`",
             names(parts.iter()),
             snapshot.url
         ),

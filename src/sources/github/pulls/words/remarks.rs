@@ -16,18 +16,39 @@ const SHORTEST_COMMENT_BYTES: usize = 100;
 const ASIDE_TEXTS: usize = 3;
 const ASIDE_BYTES: usize = 1000;
 const ADDRESSES: usize = 10;
+pub const NOT_TRUSTED: &str =
+    "Not shown, as the author is not trusted (leave these to your person)";
 
-static HTML_COMMENT: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?-->").ok());
+static HTML_COMMENT: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?s)<!--.*?(-->|\z)").ok());
+
+/// A remark's text, without what no reader has seen and its author may not mean. Bots keep pages of their
+/// state in HTML comments, and GitHub's "Quote reply" copies those of a stranger.
+fn visible_text(remark: &Remark) -> String {
+    let without_comments = |text: &str| match HTML_COMMENT.as_ref() {
+        Some(comment) => comment.replace_all(text, "").into_owned(),
+        None => String::new(),
+    };
+    let text = clean(&remark.body);
+    if remark.author.is_bot {
+        return without_comments(&text);
+    }
+    let (lines, is_quoted) = (Vec::from_iter(text.lines()), |line: &str| {
+        line.trim_start().starts_with('>')
+    });
+    let parts = lines.chunk_by(|one, next| is_quoted(one) == is_quoted(next));
+    let parts = parts.map(|part| match is_quoted(part[0]) {
+        true => without_comments(&part.join("\n")),
+        false => part.join("\n"),
+    });
+    Vec::from_iter(parts).join("\n")
+}
 
 /// The lines of a remark's text, cut to about `bytes`.
 pub fn quoted(remark: &Remark, bytes: usize) -> Vec<String> {
-    // Bots keep pages of their own state in comments, where no reader sees it.
-    let text = match HTML_COMMENT.as_ref().filter(|_| remark.author.is_bot) {
-        Some(hidden) => clean(&hidden.replace_all(&remark.body, "")),
-        None => clean(&remark.body),
-    };
+    let text = visible_text(remark);
     let (mut lines, mut left) = (Vec::<String>::new(), bytes);
-    for line in indented(text.trim_start_matches('\n')) {
+    for line in indented(text.trim_matches('\n')) {
         if line.is_empty() && lines.last().is_some_and(String::is_empty) {
             continue;
         }
@@ -132,10 +153,7 @@ pub fn asides(asides: &Asides) -> Vec<String> {
         lines.extend(quoted(remark, ASIDE_BYTES));
     }
     lines.extend(addresses("Also new or edited", earlier));
-    lines.extend(addresses(
-        "Not shown, as the author is not trusted (leave these to your person)",
-        &asides.strangers,
-    ));
+    lines.extend(addresses(NOT_TRUSTED, &asides.strangers));
     lines.extend(addresses(
         "Held back, to prevent a loop (your person has been told)",
         &asides.held,
@@ -143,7 +161,7 @@ pub fn asides(asides: &Asides) -> Vec<String> {
     lines
 }
 
-fn addresses(heading: &str, remarks: &[&Remark]) -> Option<String> {
+pub fn addresses(heading: &str, remarks: &[&Remark]) -> Option<String> {
     let (earlier, newest) = remarks.split_at(remarks.len().saturating_sub(ADDRESSES));
     let urls = Vec::from_iter(newest.iter().map(|remark| remark.url.as_str())).join(" ");
     let more = if earlier.is_empty() {

@@ -43,7 +43,7 @@ pub fn summary(snapshot: &Snapshot, is_ready: bool) -> String {
         flag(snapshot.is_draft, "draft"),
         flag(
             !snapshot.refused.is_empty(),
-            &format!("refused: {}", notices::names(snapshot.refused.iter())),
+            &format!("unreadable: {}", notices::names(snapshot.refused.iter())),
         ),
     ];
     Vec::from_iter(parts.into_iter().flatten()).join(", ")
@@ -83,7 +83,7 @@ fn decision_words(decision: ReviewDecision) -> &'static str {
 /// Such as `acme/app#7 is ready to merge`.
 pub fn headline(pull: &Pull, snapshot: &Snapshot, is_ready: bool) -> String {
     let state = match snapshot.state {
-        PullState::Merged => format!("was merged into {}", snapshot.base),
+        PullState::Merged => "was merged".into(),
         PullState::Closed => "was closed without a merge".into(),
         PullState::Open if is_ready => format!("is ready to merge, at {}", short(&snapshot.head)),
         PullState::Open if snapshot.is_draft => format!("is a draft, at {}", short(&snapshot.head)),
@@ -95,19 +95,31 @@ pub fn headline(pull: &Pull, snapshot: &Snapshot, is_ready: bool) -> String {
     format!("{pull} {state}{}.", since.unwrap_or_default())
 }
 
-/// The reviews, and the last comments of the open threads, that [`details`] shows.
-pub fn shown_remarks(snapshot: &Snapshot) -> [Vec<&Remark>; 2] {
-    [snapshot.standing_reviews(), snapshot.open_threads()]
-        .map(|mut all| all.split_off(all.len().saturating_sub(REMARKS_SHOWN)))
+/// The remarks that the status quotes or points to, if their authors are trusted.
+pub fn shown_remarks(snapshot: &Snapshot) -> Vec<&Remark> {
+    let lists = [
+        latest(snapshot.standing_reviews()),
+        latest(snapshot.open_threads()),
+    ];
+    lists
+        .into_iter()
+        .flatten()
+        .chain(other_comments(snapshot).pop())
+        .collect()
+}
+
+fn latest(mut remarks: Vec<&Remark>) -> Vec<&Remark> {
+    remarks.split_off(remarks.len().saturating_sub(REMARKS_SHOWN))
 }
 
 /// Whether the status shows something for the agent to do.
-pub fn has_work(snapshot: &Snapshot) -> bool {
+pub fn has_work(snapshot: &Snapshot, policy: &Policy) -> bool {
+    let awaits_reply = |last: &&Remark| policy.of(last) == Trust::Trusted && !is_agents(last);
     !snapshot.checks.failures().is_empty()
         || snapshot.has_conflict == Some(true)
         || snapshot.merge_state == MergeState::Behind
         || snapshot.review_decision == Some(ReviewDecision::ChangesRequested)
-        || !snapshot.open_threads().into_iter().all(is_agents)
+        || latest(snapshot.open_threads()).iter().any(awaits_reply)
 }
 
 /// The first line of the full status of an open pull request.
@@ -144,7 +156,7 @@ pub fn details(
     lines.extend(rest);
     if !snapshot.refused.is_empty() {
         lines.push(format!(
-            "Refused by GitHub, wholly or in part: {}",
+            "Unreadable, wholly or in part: {}",
             notices::names(snapshot.refused.iter())
         ));
     }
@@ -185,65 +197,73 @@ fn merge_line(snapshot: &Snapshot) -> String {
 }
 
 fn feedback(snapshot: &Snapshot, policy: &Policy) -> Vec<String> {
-    let [reviews, threads] = shown_remarks(snapshot);
+    let is_trusted = |remark: &&Remark| policy.of(remark) == Trust::Trusted;
+    let show = |remark: &Remark, what: &str| match is_agents(remark) {
+        true => vec![format!("  {what}, by you")],
+        false => [
+            vec![format!("  {what}, by {}", remark.author)],
+            remarks::quoted(remark, REMARK_BYTES),
+        ]
+        .concat(),
+    };
     let decision = match snapshot.review_decision {
         Some(decision) => decision_words(decision),
         None if snapshot.is_reviewed() => "none required",
         None => "not known",
     };
     let mut lines = vec![format!("Reviews: {decision}")];
-    let show = |remark: &Remark, heading: String| match policy.of(remark) {
-        Trust::Trusted if is_agents(remark) => vec![format!("{heading}, by you")],
-        Trust::Trusted => [
-            vec![format!("{heading}, by {}", remark.author)],
-            remarks::quoted(remark, REMARK_BYTES),
-        ]
-        .concat(),
-        Trust::Unverified | Trust::Stranger => vec![format!(
-            "{heading}, by an author who is not trusted: {}",
-            remark.url
-        )],
-    };
-    for review in reviews {
-        lines.extend(
-            review
-                .verdict()
-                .into_iter()
-                .flat_map(|verdict| show(review, format!("  {}", remarks::deed(verdict)))),
-        );
+    for review in latest(snapshot.standing_reviews())
+        .into_iter()
+        .filter(is_trusted)
+    {
+        lines.extend(show(
+            review,
+            review.verdict().map(remarks::deed).unwrap_or_default(),
+        ));
     }
-    let open = snapshot.open_threads().len();
-    let more = if open > threads.len() {
-        format!(", of which the latest {}", threads.len())
-    } else {
-        String::new()
-    };
-    lines.push(format!("Unresolved threads: {open}{more}"));
-    for last in threads {
-        lines.extend(last.thread().into_iter().flat_map(|thread| {
-            show(
-                last,
-                format!("  {}, last comment", remarks::location(thread)),
-            )
-        }));
+    let threads = snapshot.open_threads();
+    lines.push(match threads.len() {
+        open if open > REMARKS_SHOWN => {
+            format!("Unresolved threads: {open}, of which the latest {REMARKS_SHOWN}")
+        }
+        open => format!("Unresolved threads: {open}"),
+    });
+    for last in latest(threads).into_iter().filter(is_trusted) {
+        let location = last.thread().map(remarks::location).unwrap_or_default();
+        lines.extend(show(last, &format!("{location}, last comment")));
     }
-    lines.extend(other_comments(snapshot));
+    let others = other_comments(snapshot);
+    if let Some(last) = others.last() {
+        let address = is_trusted(last).then(|| format!(", the latest at {}", last.url));
+        lines.push(format!(
+            "Other comments so far: {}{}",
+            others.len(),
+            address.unwrap_or_default()
+        ));
+    }
+    lines.extend(remarks::addresses(
+        remarks::NOT_TRUSTED,
+        &withheld(snapshot, policy),
+    ));
     lines
 }
 
-/// Counts what has been written outside threads and verdicts, other than by the agent.
-fn other_comments(snapshot: &Snapshot) -> Option<String> {
-    let is_counted = |remark: &&Remark| {
+/// The remarks that the status would have shown, had their authors been trusted.
+pub fn withheld<'a>(snapshot: &'a Snapshot, policy: &Policy) -> Vec<&'a Remark> {
+    let shown = shown_remarks(snapshot).into_iter();
+    shown
+        .filter(|remark| policy.of(remark) != Trust::Trusted)
+        .collect()
+}
+
+/// What has been written outside threads and verdicts, other than by the agent.
+fn other_comments(snapshot: &Snapshot) -> Vec<&Remark> {
+    let is_other = |remark: &&Remark| {
         !(remark.thread().is_some()
             || remark.has_verdict()
             || remark.is_hidden
             || remark.is_empty()
             || is_agents(remark))
     };
-    let comments: Vec<&Remark> = snapshot.remarks.iter().filter(is_counted).collect();
-    Some(format!(
-        "Other comments so far: {}, the latest at {}",
-        comments.len(),
-        comments.last()?.url
-    ))
+    snapshot.remarks.iter().filter(is_other).collect()
 }
