@@ -4,7 +4,7 @@
     cargo build --release && sudo tests/real-system.sh --install-only
     sudo unshare --net benches/pull_requests.py --gh PATH/TO/gh [--speed 16]
 
-It takes eight hours divided by --speed, which divides the times in pr.toml too. gh always runs in real time, for
+It takes eight hours divided by --speed, which divides Stib's default times too. gh always runs in real time, for
 ten minutes. The exit status is 1 if a figure misses its goal.
 """
 
@@ -14,6 +14,7 @@ import json
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,12 +27,15 @@ GOAL_PERCENT = 2
 LIFE_SECONDS = 8 * 3600
 CHECK_SECONDS = 600
 DEFAULT_SECONDS = {
-    "busy_interval": 15,
-    "idle_interval": 60,
-    "quiet_interval": 300,
-    "quiet_after": 3600,
-    "gather_failures": 120,
-    "missing_check_after": 600,
+    "pr.toml": {
+        "busy_interval": 15,
+        "idle_interval": 60,
+        "quiet_interval": 300,
+        "quiet_after": 3600,
+        "gather_failures": 120,
+        "missing_check_after": 600,
+    },
+    "stibd.toml": {"delivery.window": 10},
 }
 # The start of the one notice that each wake should bring.
 THINGS_TO_DO = ["1 check failed", "reviewer-1 requested changes", "reviewer-1 approved", "It is ready", "It was merged"]
@@ -63,9 +67,11 @@ def mock(*options: str) -> list[str]:
 
 def with_stib(path: str, speed: float) -> tuple[list[Json], list[list[str]]]:
     """The mock's log, and the notices of each wake."""
-    with person(path, SCENARIO, mock("--speed", str(speed))) as user, user.daemon():
-        times = (f"{name} = '{round(1000 * seconds / speed)}ms'\n" for name, seconds in DEFAULT_SECONDS.items())
-        (user.home / ".config/stib/pr.toml").write_text("".join(times))
+    with person(path, SCENARIO, mock("--speed", str(speed))) as user, ExitStack() as stack:
+        for file, defaults in DEFAULT_SECONDS.items():
+            times = (f"{name} = '{round(1000 * seconds / speed)}ms'\n" for name, seconds in defaults.items())
+            (user.home / ".config/stib" / file).write_text("".join(times))
+        stack.enter_context(user.daemon())
         card = user.card("sh", "-c", "cat >>heard; printf '\\0' >>heard")
         user.stib("pr", "watch", "7", "--card", card, *REPO)
         user.stib("wait", card, "--until", "done")

@@ -182,3 +182,17 @@ fn comments_too_large_to_read_do_not_hide_the_merge() {
     let told = [(); 3].map(|()| watch.next(&mut client).unwrap().0.remove(0).kind);
     assert_eq!(told, [Kind::Status, Kind::Notice, Kind::Merged]);
 }
+
+#[test]
+#[ignore = "needs GitHub's schema; run tests/real-system.sh"]
+fn a_new_pull_request_is_not_ready_in_the_moment_before_its_first_check() {
+    let pull = json!({"merge_state": {"0": "CLEAN", "3": "UNSTABLE"}, "review_decision": "none"});
+    let mut client = client(
+        &json!({"pull": pull, "checks": [{"name": "ci", "state": {"3": "pending"}}]}),
+        None,
+    );
+    let mut watch = watch(&mut client, &json!({"until": "ready"}), Settings::default());
+    let (messages, end) = watch.next(&mut client).unwrap();
+    assert_has(&messages[0].text, "Checks: 1 queued");
+    assert_eq!(end, None);
+}

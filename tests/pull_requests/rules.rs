@@ -223,6 +223,12 @@ fn only_the_logins_own_unquoted_mark_makes_a_comment_the_agents() {
             "> Done.\n  > <!-- stib -->\n\nNo, it is not.",
             "feedback",
         ),
+        (
+            "me",
+            "You forgot `<!-- stib -->`, and the tests.",
+            "feedback",
+        ),
+        ("me", "<!-- stib -->Done.", ""),
         ("writer", "Mine too. <!-- stib -->", "feedback"),
     ] {
         assert_eq!(
@@ -359,16 +365,13 @@ fn long_texts_are_cut_with_their_address_and_any_review_fits_in_an_event() {
     let lines = remarks::feedback(&[&long], EVENT_BYTES);
     assert!(
         (3900..4400).contains(&size(&lines))
-            && lines[2].ends_with(&format!("é [cut; the rest is at {}]", long.url))
+            && lines[2].ends_with(&format!("é [cut at 4000 bytes; see {}]", long.url))
     );
 
-    let place = Place::Review {
-        verdict: Verdict::Commented,
-        comments: 500,
-    };
+    let place = Place::Review(Verdict::Commented);
     let review = Remark {
         place,
-        ..comment(0, "review-app[bot]", "Overview<!-- state\nkept -->")
+        ..comment(0, "review-app[bot]", "Add `<!-- x -->`<!-- state\nkept -->")
     };
     let inline = Remark {
         place: Place::Thread {
@@ -380,7 +383,7 @@ fn long_texts_are_cut_with_their_address_and_any_review_fits_in_an_event() {
     let lines = remarks::feedback(&[vec![&review], vec![&inline; 500]].concat(), EVENT_BYTES);
     assert!(
         size(&lines) <= EVENT_BYTES
-            && lines[2] == "    Overview"
+            && lines[2] == "    Add `<!-- x -->`"
             && lines.last().unwrap().contains("more inline comments")
     );
 

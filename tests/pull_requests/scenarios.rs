@@ -103,15 +103,15 @@ fn check(client: &mut VirtualClient, name: &str) -> Option<String> {
         .collect();
     let mut wrong = wrong_texts(&all, expect);
 
-    let events: Vec<_> = printed
+    let mut events: Vec<_> = printed
         .iter()
-        .skip(1)
         .filter(|(_, message)| message.kind != Kind::Notice)
         .collect();
+    let first = events.remove(0);
     let told = events
         .iter()
         .map(|(step, message)| json!([message.kind, step]));
-    if printed[0].1.kind != Kind::Status
+    if first.1.kind != Kind::Status
         || told.ne(items(&expect["events"]).map(|event| json!([event["event"], event["at"]])))
     {
         wrong.push("other events".into());

@@ -60,7 +60,7 @@ impl ArmingClient {
         Self::arm_saying(card, wait, END_TURN)
     }
 
-    /// As [`Self::arm`], with `next_step` as what an agent is told to do now.
+    /// As [`Self::arm`], with `next_step` as what an agent is told to do now if the wait is new.
     pub fn arm_saying(card: Option<String>, wait: WaitSpec, next_step: &str) -> Outcome {
         let (mut arming, is_restart) = (Self::begin()?, wait.restart);
         let armed: Armed = arming.daemon.call(&Call::ArmWait {
@@ -70,6 +70,7 @@ impl ArmingClient {
         if armed.armed {
             arming.warn_if_wait_may_pause(armed.wait.card);
         }
+        let next_step = if armed.existing { END_TURN } else { next_step };
         let text = describe(&armed, is_restart, arming.status.card.map(|_| next_step));
         Ok(Printed::new(&armed.wait, text)
             .with("armed", armed.armed)

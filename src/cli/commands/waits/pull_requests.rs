@@ -33,6 +33,8 @@ use crate::sources::source::Source;
 use crate::sys::{self, paths};
 
 const BLOCKING_LOGS: LogLocation = LogLocation::Temporary("stib-actions-");
+const NO_STATUS: &str =
+    "GitHub cannot say where it stands now, and comments from before now will not wake you.";
 const WORK_FIRST: &str =
     "Nothing below will wake you, so deal with it first, and then end your turn.";
 
@@ -46,8 +48,9 @@ pub enum PrVerb {
 #[derive(Debug, Args)]
 #[command(after_help = "\
 Arm it once: it follows new pushes by itself. End each reply that you post on GitHub with
-<!-- stib -->, or it wakes you. It only reads, through your gh, and never merges. With no card it
-prints each event as it comes, and exits 5 if the pull request is closed.
+<!-- stib -->, or it wakes you. A comment is cut at 4,000 bytes, and a stranger's is withheld. It
+only reads, through your gh, and never merges. With no card it prints each event as it comes, and
+exits 5 if the pull request is closed.
 
 Examples:
   stib pr watch
@@ -134,7 +137,10 @@ fn arm(
     let mut printed = ArmingClient::arm_saying(flags.on.card, wait, next_step)?;
     if printed.data["armed"] == true {
         lost_variables.iter().for_each(|advice| note(advice));
-        printed.text += &format!("\n{}", text.unwrap_or_else(mark_reminder));
+        printed.text += &format!(
+            "\n{}",
+            text.unwrap_or_else(|| format!("{NO_STATUS} {}", mark_reminder()))
+        );
     }
     let text = anstream::adapter::strip_str(&printed.text).to_string();
     Ok(printed.with("url", options.url).with("text", text))
@@ -146,7 +152,7 @@ fn first_look(
     options: &Options,
     foreground: &mut Foreground<()>,
 ) -> Result<Option<Status>, Fault> {
-    match poller.poll(&mut foreground.client)? {
+    match poller.first_poll(options, &mut foreground.client)? {
         Ok(snapshot) => Ok(Some(poller.status(
             &snapshot,
             options,
@@ -160,7 +166,13 @@ fn first_look(
 fn block(mut watch: Blocking, mut foreground: Foreground<()>, output: Output) -> Outcome {
     loop {
         let (messages, end) = watch.next(&mut foreground.client)?;
-        messages.iter().for_each(|message| print(message, output));
+        for message in &messages {
+            match watch.watch {
+                Some(_) => print(message, output),
+                // The status is the first line on stdout, even after an outage.
+                None => note(&message.text),
+            }
+        }
         if let Some(end) = end {
             return Ok(Printed::already().exit_if(end == End::Closed, WATCH_UNSUCCESSFUL));
         }

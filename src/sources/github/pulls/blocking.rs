@@ -50,7 +50,11 @@ impl Blocking {
         client: &mut Client<impl Backend>,
     ) -> Result<(Vec<Message>, Option<End>), Fault> {
         client.backend.sleep(self.due)?;
-        let snapshot = match self.poller.poll(client)? {
+        let polled = match self.watch {
+            Some(_) => self.poller.poll(client)?,
+            None => self.poller.first_poll(&self.options, client)?,
+        };
+        let snapshot = match polled {
             Ok(snapshot) => snapshot,
             Err(setback) => {
                 return Ok((
@@ -105,7 +109,7 @@ impl Blocking {
         }
         self.due = now + setback.pause;
         let (since, is_told) = self.outage.get_or_insert((now, false));
-        let is_due = has_begun && (setback.needs_person || now - *since >= OUTAGE_NOTICE);
+        let is_due = !has_begun || setback.needs_person || now - *since >= OUTAGE_NOTICE;
         let text = format!(
             "the watch is failing, and will try again: {}",
             setback.fault

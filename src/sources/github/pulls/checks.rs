@@ -97,14 +97,26 @@ impl Check {
 impl Checks {
     /// Leaves out what newer checks and runs have replaced.
     pub fn new(all: &[Check], runs: &[Run], is_complete: bool) -> Self {
+        // Of a job whose run was refused, only its name can show that a newer run has taken its place.
+        let may_be_replaced = |check: &Check| {
+            check.run().is_some_and(|own| {
+                runs.iter().all(|run| run.id != own)
+                    && all
+                        .iter()
+                        .any(|other| other.name == check.name && other.run() > Some(own))
+            })
+        };
         let (replaced, runs): (Vec<&Run>, Vec<&Run>) = runs
             .iter()
             .partition(|run| runs.iter().any(|other| replaces(other, run, None)));
         let (dropped, list): (Vec<&Check>, Vec<&Check>) = all.iter().partition(|check| {
             replaced.iter().any(|run| check.run() == Some(run.id))
                 || all.iter().any(|other| other.replaces(check))
+                || may_be_replaced(check)
         });
-        let of_runs = runs.iter().filter_map(|run| for_run(run, &list));
+        let of_runs = runs
+            .iter()
+            .filter_map(|run| for_run(run, &list, is_complete));
         Self {
             list: list.iter().copied().cloned().chain(of_runs).collect(),
             runs: runs.into_iter().cloned().collect(),
@@ -152,13 +164,17 @@ impl Checks {
 
 /// A check that stands for a run whose state its jobs do not show: it cannot start, awaits approval, or
 /// has jobs still to attach.
-fn for_run(run: &Run, checks: &[&Check]) -> Option<Check> {
+fn for_run(run: &Run, checks: &[&Check], is_complete: bool) -> Option<Check> {
     let (state, mut jobs) = (
         run.state(),
         checks.iter().filter(|check| check.run() == Some(run.id)),
     );
     let is_shown = match state {
         State::Passed | State::Skipped => true,
+        // The job that has failed it may be among those that were refused.
+        State::Failed if !is_complete && run.conclusion.as_deref() != Some("startup_failure") => {
+            true
+        }
         State::Failed | State::Cancelled => jobs.any(|job| !job.has_passed()),
         State::Running | State::Queued | State::Gated => jobs.any(|job| !job.state.is_over()),
         State::NeedsApproval => false,

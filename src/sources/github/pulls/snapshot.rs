@@ -1,6 +1,6 @@
 //! A pull request as one poll saw it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use jiff::Timestamp;
@@ -36,6 +36,8 @@ pub struct Snapshot {
     pub has_checks_nearby: bool,
     /// Oldest first. Those that are not submitted yet are left out.
     pub remarks: Vec<Remark>,
+    /// No thread, and no comment in one, is missing from `remarks`.
+    pub has_all_threads: bool,
     pub rights: Rights,
     /// What could not be read whole, because GitHub refused it or there is too much of it.
     pub refused: BTreeSet<Part>,
@@ -83,6 +85,7 @@ pub enum ReviewDecision {
 pub enum Part {
     Branch,
     Checks,
+    RequiredChecks,
     Mergeability,
     ReviewDecision,
     Feedback,
@@ -138,10 +141,7 @@ pub struct Remark {
 pub enum Place {
     #[default]
     Conversation,
-    Review {
-        verdict: Verdict,
-        comments: usize,
-    },
+    Review(Verdict),
     Thread {
         review: Option<String>,
         thread: Thread,
@@ -182,20 +182,20 @@ impl Remark {
                 review: Some(review),
                 ..
             } => review,
-            Place::Conversation | Place::Review { .. } | Place::Thread { .. } => &self.id,
+            Place::Conversation | Place::Review(_) | Place::Thread { .. } => &self.id,
         }
     }
 
     pub fn thread(&self) -> Option<&Thread> {
         match &self.place {
             Place::Thread { thread, .. } => Some(thread),
-            Place::Conversation | Place::Review { .. } => None,
+            Place::Conversation | Place::Review(_) => None,
         }
     }
 
     pub fn verdict(&self) -> Option<Verdict> {
         match self.place {
-            Place::Review { verdict, .. } => Some(verdict),
+            Place::Review(verdict) => Some(verdict),
             Place::Conversation | Place::Thread { .. } => None,
         }
     }
@@ -220,32 +220,40 @@ impl Snapshot {
             && matches!(self.review_decision, None | Some(ReviewDecision::Approved))
     }
 
-    /// The last comment of each unresolved thread that shows any, oldest first.
-    pub fn open_threads(&self) -> Vec<&Remark> {
-        let mut threads = BTreeSet::new();
-        let shown = self.remarks.iter().rev().filter(|remark| !remark.is_hidden);
-        let mut last: Vec<&Remark> = shown
-            .filter(|remark| {
-                remark
-                    .thread()
-                    .is_some_and(|thread| threads.insert(&thread.id))
-            })
-            .collect();
-        last.reverse();
-        last
+    /// The first and the last comment of each unresolved thread, or its only one. The thread with the
+    /// latest comment comes last.
+    pub fn open_threads(&self) -> Vec<Vec<&Remark>> {
+        let mut threads: BTreeMap<&str, Vec<&Remark>> = BTreeMap::new();
+        for remark in self.remarks.iter().filter(|remark| !remark.is_hidden) {
+            if let Some(thread) = remark.thread() {
+                let ends = threads.entry(&thread.id).or_default();
+                ends.truncate(1);
+                ends.push(remark);
+            }
+        }
+        let mut threads = Vec::from_iter(threads.into_values());
+        threads.sort_by_key(|ends| ends.last().map(|last| last.published));
+        threads
     }
 
-    /// Each reviewer's latest review that approves or requests changes, oldest first.
+    /// Each reviewer's latest verdict unless it is dismissed, and their latest other review with a text.
+    /// Oldest first.
     pub fn standing_reviews(&self) -> Vec<&Remark> {
         let mut reviewers = BTreeSet::new();
-        let with_verdict = self.remarks.iter().rev().filter(|remark| {
-            remark
-                .verdict()
-                .is_some_and(|verdict| verdict != Verdict::Commented)
-        });
-        let mut latest: Vec<&Remark> = with_verdict
-            .filter(|review| reviewers.insert(review.author.to_string()))
-            .filter(|review| review.verdict() != Some(Verdict::Dismissed))
+        let mut is_latest = |review: &&Remark| match review.verdict() {
+            None => false,
+            Some(Verdict::Commented) => {
+                !review.is_empty() && reviewers.insert((review.author.to_string(), false))
+            }
+            Some(verdict) => {
+                reviewers.insert((review.author.to_string(), true)) && verdict != Verdict::Dismissed
+            }
+        };
+        let mut latest: Vec<&Remark> = self
+            .remarks
+            .iter()
+            .rev()
+            .filter(|review| is_latest(review) && !review.is_hidden)
             .collect();
         latest.reverse();
         latest

@@ -55,11 +55,6 @@ impl Policy<'_> {
         remark.writers().map(of).max().unwrap_or(Trust::Stranger)
     }
 
-    /// Whether the person has named a writer of the remark.
-    pub fn names_writer_of(&self, remark: &Remark) -> bool {
-        remark.writers().any(|author| self.names(author))
-    }
-
     /// The logins whose rights must be read before the remark can be judged.
     pub fn unjudged<'r>(&self, remark: &'r Remark) -> impl Iterator<Item = &'r str> {
         let is_unjudged = |author: &&Author| {

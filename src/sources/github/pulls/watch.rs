@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use super::checks::{Check, Checks};
 use super::excerpts;
-use super::options::{Options, Pull};
+use super::options::{Goal, Options, Pull};
 use super::pace::Pace;
 use super::read::{Reader, rights};
 use super::rules::memory::Memory;
 use super::rules::news::{Event, Kind};
 use super::rules::{self, Context, End, feedback};
 use super::settings::Settings;
-use super::snapshot::{PullState, Remark, Snapshot};
+use super::snapshot::{MergeState, PullState, Remark, Snapshot};
 use super::trust::{Policy, Rights};
 use super::words::failures::Failures;
 use super::words::{self, events, notices, remarks, status};
@@ -25,6 +25,11 @@ use crate::sources::github::fault::{Fault, Stopped, optional};
 
 /// Leaves room for the mark of a cut.
 const TEXT_BYTES: usize = EVENT_BYTES - 64;
+
+/// For how long an unused answer of REST's is kept, with its ETag.
+const ANSWERS_KEPT_FOR: Duration = Duration::from_secs(10 * 60);
+/// How long a pull request that has only just been opened may take to get its first check.
+const FIRST_CHECK_WAIT: Duration = Duration::from_secs(5);
 
 /// Polls one pull request, for any number of watches.
 pub struct Poller {
@@ -90,6 +95,10 @@ impl Poller {
         &mut self,
         client: &mut Client<impl Backend>,
     ) -> Result<Result<Snapshot, Setback>, Stopped> {
+        let now = client.backend.now().steady;
+        client
+            .answers
+            .retain(|_, answer| now - answer.asked_at < ANSWERS_KEPT_FOR);
         let fault = match self.reader.read(client) {
             Ok(snapshot) => return Ok(Ok(snapshot)),
             Err(Fault::Stopped) => return Err(Stopped),
@@ -110,6 +119,27 @@ impl Poller {
             fault,
             pause,
         }))
+    }
+
+    /// As [`Self::poll`], for the status of a new watch. One that would end at once, on a head with no
+    /// checks, first gives those a moment to appear.
+    pub fn first_poll(
+        &mut self,
+        options: &Options,
+        client: &mut Client<impl Backend>,
+    ) -> Result<Result<Snapshot, Setback>, Stopped> {
+        let polled = self.poll(client)?;
+        let may_end_too_soon = |snapshot: &Snapshot| {
+            options.until == Goal::Ready
+                && snapshot.merge_state == MergeState::Clean
+                && snapshot.checks.list.is_empty()
+        };
+        if !polled.as_ref().is_ok_and(may_end_too_soon) {
+            return Ok(polled);
+        }
+        let until = client.backend.now().steady + FIRST_CHECK_WAIT.min(self.settings.busy_interval);
+        client.backend.sleep(until)?;
+        self.poll(client)
     }
 
     /// When to poll after `snapshot`, which `memories` have taken in.

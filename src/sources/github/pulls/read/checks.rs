@@ -9,12 +9,13 @@ use serde_json::Value;
 use super::wire::{self, Nodes};
 use crate::model::text::{clean, cut};
 use crate::sources::github::actions::listing::{fetch_jobs, fetch_runs};
-use crate::sources::github::actions::runs::{Run, State, name};
+use crate::sources::github::actions::runs::{Job, Run, State, name};
 use crate::sources::github::address::{Repo, RunId, parse_run};
 use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
 use crate::sources::github::fault::{Fault, Stopped, optional};
 use crate::sources::github::pulls::checks::{Check, Checks, Origin};
+use crate::sources::github::pulls::trust::ACTIONS_APP;
 
 const SUMMARY_BYTES: usize = 1000;
 
@@ -58,6 +59,9 @@ struct Suite {
     #[serde(default)]
     workflow_run: Value,
 }
+
+/// The jobs that REST has given for finished runs, by run and attempt. They do not change again.
+pub type FinishedJobs = BTreeMap<(u64, u32), Vec<Job>>;
 
 /// All that has reported on a commit, also what has since been replaced.
 #[derive(Default)]
@@ -147,11 +151,12 @@ impl Reported {
         client: &mut Client<impl Backend>,
         repo: &Repo,
         sha: &str,
+        finished: &mut FinishedJobs,
     ) -> Result<(), Stopped> {
         if self.withheld == Some(0) && self.has_all_runs {
             return Ok(());
         }
-        let Some((runs, jobs)) = optional(fetch_actions(client, repo, sha))? else {
+        let Some((runs, jobs)) = optional(fetch_actions(client, repo, sha, finished))? else {
             return Ok(());
         };
         let urls: BTreeSet<&str> = jobs.iter().map(|job| job.url.as_str()).collect();
@@ -209,16 +214,21 @@ fn check_run(run: WireCheckRun, run_of_suite: &BTreeMap<String, u64>) -> Check {
     let conclusion = run.conclusion.map(|word| name(&word.to_lowercase()));
     let state = State::of(&run.status.to_lowercase(), conclusion.as_deref());
     let url = wire::url(&run.details_url.unwrap_or(run.url));
-    let origin = match run.check_suite["id"]
+    // Ids are taken from addresses, since GraphQL's `databaseId` has too few bits for them.
+    let app = &run.check_suite["app"];
+    let in_address = match parse_run(&url) {
+        Some((_, RunId::Run(id))) if app.is_null() || app["slug"] == ACTIONS_APP => Some(id),
+        _ => None,
+    };
+    let of_suite = run.check_suite["id"]
         .as_str()
-        .and_then(|id| run_of_suite.get(id))
-    {
-        // Ids are taken from addresses, since GraphQL's `databaseId` has too few bits for them.
-        Some(&run) => Origin::Job {
+        .and_then(|id| run_of_suite.get(id));
+    let origin = match of_suite.copied().or(in_address) {
+        Some(run) => Origin::Job {
             run,
             job: url.rsplit_once("/job/").and_then(|(_, id)| id.parse().ok()),
         },
-        None => Origin::App(run.check_suite["app"]["databaseId"].as_u64()),
+        None => Origin::App(app["databaseId"].as_u64()),
     };
     Check {
         name: name(&run.name),
@@ -289,30 +299,38 @@ fn fetch_actions(
     client: &mut Client<impl Backend>,
     repo: &Repo,
     sha: &str,
+    finished: &mut FinishedJobs,
 ) -> Result<(Vec<Run>, Vec<Check>), Fault> {
     let runs = fetch_runs(client, repo, sha)?
         .into_iter()
         .map(|run| run.into_run(repo));
     let runs: Vec<Run> = runs.filter(|run| !run.unrelated).collect();
     let mut jobs = Vec::new();
+    finished.retain(|(id, _), _| runs.iter().any(|run| run.id == *id));
     for run in &runs {
-        jobs.extend(
-            fetch_jobs(client, run, run.attempt)?
-                .into_iter()
-                .map(|job| Check {
-                    origin: Origin::Job {
-                        run: run.id,
-                        job: Some(job.id),
-                    },
-                    state: job.state(),
-                    url: format!("{}/job/{}", run.url, job.id),
-                    summary: String::new(),
-                    started: job.started_at,
-                    ended: job.completed_at,
-                    conclusion: job.conclusion,
-                    name: job.name,
-                }),
-        );
+        let own = match finished
+            .get(&(run.id, run.attempt))
+            .filter(|_| run.state().is_over())
+        {
+            Some(own) => own.clone(),
+            None => fetch_jobs(client, run, run.attempt)?,
+        };
+        if run.state().is_over() && own.iter().all(|job| job.state().is_over()) && !own.is_empty() {
+            finished.insert((run.id, run.attempt), own.clone());
+        }
+        jobs.extend(own.into_iter().map(|job| Check {
+            origin: Origin::Job {
+                run: run.id,
+                job: Some(job.id),
+            },
+            state: job.state(),
+            url: format!("{}/job/{}", run.url, job.id),
+            summary: String::new(),
+            started: job.started_at,
+            ended: job.completed_at,
+            conclusion: job.conclusion,
+            name: job.name,
+        }));
     }
     Ok((runs, jobs))
 }

@@ -23,7 +23,7 @@ use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
 use crate::sources::github::fault::Fault;
 use crate::sources::github::graphql::Reply;
-use checks::Reported;
+use checks::{FinishedJobs, Reported};
 use pages::{PageCache, Pager};
 use queries::Queries;
 
@@ -32,6 +32,8 @@ const PULL: &str = "/repository/pull";
 const LISTED_COMMIT: &str = "/repository/shown/list/nodes/0/commit";
 const TIP_COMMIT: &str = "/repository/tip";
 const REASON_CHARS: usize = 300;
+/// For how long the list of commits is taken to lag, when it does not end with the head.
+const LONGEST_LAG: Duration = Duration::from_secs(10 * 60);
 /// For how long comments are not asked for, once they have made an answer too large.
 const TOO_LARGE_PAUSE: Duration = Duration::from_secs(10 * 60);
 
@@ -53,9 +55,10 @@ pub struct Reader {
     pub pull: Pull,
     queries: Queries,
     pages: PageCache,
-    /// The branch's tip, if the pull request did not list it at the last poll. The checks are read from
-    /// the base's repository, since the tip of a fork's branch has only the fork's.
-    unlisted_tip: Option<String>,
+    /// The branch's tip if the pull request did not list it at the last poll, and since when. Its checks are
+    /// then asked of the base's repository, since the tip of a fork's branch has only the fork's.
+    unlisted_tip: Option<(String, Moment)>,
+    finished_jobs: FinishedJobs,
     /// When the comments last made the answer too large.
     too_large_at: Option<Moment>,
 }
@@ -67,6 +70,7 @@ impl Reader {
             queries: Queries::default(),
             pages: PageCache::default(),
             unlisted_tip: None,
+            finished_jobs: FinishedJobs::new(),
             too_large_at: None,
         }
     }
@@ -78,7 +82,7 @@ impl Reader {
             ("number", json!(self.pull.number)),
             ("feedback", json!(self.too_large_at.is_none())),
             ("trails", json!(self.unlisted_tip.is_some())),
-            ("tip", json!(self.unlisted_tip)),
+            ("tip", json!(self.unlisted_tip.as_ref().map(|(tip, _)| tip))),
         ];
         let reply = match self
             .queries
@@ -91,7 +95,12 @@ impl Reader {
             }
             reply => reply?,
         };
-        let mut snapshot = read_state(&reply).ok_or_else(|| self.why_unread(&reply))?;
+        let settled = self
+            .unlisted_tip
+            .as_ref()
+            .filter(|(_, since)| now - *since >= LONGEST_LAG);
+        let mut snapshot = read_state(&reply, settled.map(|(tip, _)| tip.as_str()))
+            .ok_or_else(|| self.why_unread(&reply))?;
         snapshot.date = reply.date.unwrap_or(client.backend.now().wall);
         self.read_checks(client, &reply, &mut snapshot)?;
         self.read_feedback(client, &reply, &mut snapshot)?;
@@ -129,7 +138,12 @@ impl Reader {
         snapshot: &mut Snapshot,
     ) -> Result<(), Fault> {
         let is_head = |place: &&str| at(reply, place)["oid"] == snapshot.head;
-        self.unlisted_tip = (!is_head(&LISTED_COMMIT)).then(|| snapshot.head.clone());
+        let unlisted = self
+            .unlisted_tip
+            .take()
+            .filter(|(tip, _)| *tip == snapshot.head);
+        let unlisted = unlisted.unwrap_or((snapshot.head.clone(), client.backend.now().steady));
+        self.unlisted_tip = (!is_head(&LISTED_COMMIT)).then_some(unlisted);
         let Some(place) = [LISTED_COMMIT, TIP_COMMIT]
             .into_iter()
             .find(is_head)
@@ -172,7 +186,7 @@ impl Reader {
                 |field: &str| pager.was_refused || reply.is_refused(&format!("{place}/{field}"));
             reported = Reported::read(&commit, repo, is_refused);
         }
-        reported.ask_actions_if_refused(client, repo, sha)?;
+        reported.ask_actions_if_refused(client, repo, sha, &mut self.finished_jobs)?;
         Ok(reported)
     }
 
@@ -192,12 +206,9 @@ impl Reader {
             .complete("feedback", &mut feedback, &mut pager, |pager, feedback| {
                 pager.complete_feedback(feedback, &answer["pull"]["id"])
             })?;
-        let (remarks, is_whole) = remarks::read(&feedback);
-        snapshot.remarks = remarks;
+        remarks::read(&feedback, snapshot);
         snapshot.rights = rights::of_reviewers(&answer["reviewers"]["list"]);
-        snapshot
-            .refused
-            .extend((!is_whole).then_some(Part::Feedback));
+
         Ok(())
     }
 }
@@ -206,15 +217,20 @@ fn at<'a>(reply: &'a Reply, pointer: &str) -> &'a Value {
     reply.data.pointer(pointer).unwrap_or(&Value::Null)
 }
 
-/// All of a snapshot that takes no further request.
-fn read_state(reply: &Reply) -> Option<Snapshot> {
+/// All of a snapshot that takes no further request. `settled_tip` has been the tip for a long time.
+fn read_state(reply: &Reply, settled_tip: Option<&str>) -> Option<Snapshot> {
     let (answer, pull) = (&reply.data["repository"], at(reply, PULL));
     let essentials: Essentials = wire::parse(pull)?;
     let tip = &pull["headRef"]["target"];
     let head = tip["oid"].as_str().unwrap_or(&essentials.head_ref_oid);
+    // Just after a push, the new head can come with the last commit's checks and merge state. The list of
+    // commits then lags too. It goes by date, so after a reordering it may never end with the head.
     let listed = at(reply, LISTED_COMMIT)["oid"].as_str();
-    let is_trailing =
-        essentials.head_ref_oid != head || listed.is_some_and(|listed| listed != head);
+    let tip_commit = at(reply, TIP_COMMIT);
+    let has_tip_checks = tip_commit["oid"] == head && tip_commit["statusCheckRollup"].is_object();
+    let is_list_lagging =
+        listed.is_some_and(|listed| listed != head) && !has_tip_checks && settled_tip != Some(head);
+    let is_trailing = essentials.head_ref_oid != head || is_list_lagging;
     let merge_state = wire::parse(&answer["merge"]["mergeStateStatus"]).filter(|_| !is_trailing);
     let has_conflict = match (answer["conflict"]["mergeable"].as_str(), merge_state) {
         _ if is_trailing => None,
@@ -235,6 +251,12 @@ fn read_state(reply: &Reply) -> Option<Snapshot> {
         (
             Part::ReviewDecision,
             reply.is_refused("/repository/pull/reviewDecision"),
+        ),
+        (
+            Part::RequiredChecks,
+            ["rules", "refUpdateRule"]
+                .iter()
+                .any(|field| reply.is_refused(&format!("{PULL}/baseRef/{field}"))),
         ),
         (Part::MergeQueue, reply.is_refused("/repository/removals")),
     ];

@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use super::wire::{self, Actor, Nodes};
 use crate::model::text::shorten;
-use crate::sources::github::pulls::snapshot::{Author, Place, Remark, Thread, Verdict};
+use crate::sources::github::pulls::snapshot::{
+    Author, Part, Place, Remark, Snapshot, Thread, Verdict,
+};
 
 const PATH_CHARS: usize = 300;
 
@@ -30,8 +32,7 @@ struct WireRemark {
     is_minimized: bool,
     /// A review's verdict. An inline comment is either pending or not.
     state: Option<Verdict>,
-    #[serde(default)]
-    comments: Value,
+
     #[serde(default)]
     pull_request_review: Value,
 }
@@ -78,18 +79,16 @@ impl WireRemark {
     }
 }
 
-/// The remarks in `feedback`, oldest first, and whether those are all that there are.
-pub fn read(feedback: &Value) -> (Vec<Remark>, bool) {
+/// Puts the remarks of `feedback` in `snapshot`, and notes whether those are all that there are.
+pub fn read(feedback: &Value, snapshot: &mut Snapshot) {
     let comments = Nodes::<WireRemark>::of(&feedback["comments"]["list"]);
     let reviews = Nodes::<WireRemark>::of(&feedback["reviews"]["list"]);
     let threads = Nodes::<WireThread>::of(&feedback["threads"]["list"]);
-    let mut is_whole = comments.is_whole() && reviews.is_whole() && threads.is_whole();
+    let has_all_others = comments.is_whole() && reviews.is_whole();
+    snapshot.has_all_threads = threads.is_whole();
 
     let reviews = reviews.read.into_iter().filter_map(|review| {
-        let place = Place::Review {
-            verdict: review.state?,
-            comments: wire::parse(&review.comments["totalCount"]).unwrap_or(0),
-        };
+        let place = Place::Review(review.state?);
         review.into_remark(place)
     });
     let mut remarks: Vec<Remark> = reviews.collect();
@@ -97,7 +96,7 @@ pub fn read(feedback: &Value) -> (Vec<Remark>, bool) {
     let hidden_reviews: BTreeSet<String> = hidden.map(|review| review.id.clone()).collect();
     for thread in threads.read {
         let comments = Nodes::<WireRemark>::of(&thread.list);
-        is_whole &= comments.is_whole();
+        snapshot.has_all_threads &= comments.is_whole();
         remarks.extend(in_thread(&thread, comments.read, &hidden_reviews));
     }
     remarks.extend(
@@ -111,7 +110,10 @@ pub fn read(feedback: &Value) -> (Vec<Remark>, bool) {
     let mut ids = BTreeSet::new();
     remarks.retain(|remark| ids.insert(remark.id.clone()));
     remarks.sort_by_key(|remark| remark.published);
-    (remarks, is_whole)
+    snapshot.remarks = remarks;
+    if !(has_all_others && snapshot.has_all_threads) {
+        snapshot.refused.insert(Part::Feedback);
+    }
 }
 
 fn in_thread(

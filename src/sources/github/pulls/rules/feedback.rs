@@ -24,10 +24,10 @@ const PARTIAL_REVIEW_WAIT: Duration = Duration::from_secs(120);
 /// The person is told of each stranger at most once an hour, and of at most this many in that time.
 const MAX_STRANGERS: usize = 20;
 
-/// The mark, however it is spaced, and with the backslash that some shells put before `!`. One in a
-/// quotation does not count: GitHub's "Quote reply" copies it into the person's comment.
+/// The mark, however it is spaced, and with the backslash that some shells put before `!`. One in
+/// backticks does not count, nor one in a quotation, which GitHub's "Quote reply" copies.
 static MARKED: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"(?im)^[ \t]*([^>\s].*)?<\\?!--\s*stib\s*-->").ok());
+    LazyLock::new(|| Regex::new(r"(?im)^[ \t]*([^>\s`]|[^>\s].*[^`\n])?<\\?!--\s*stib\s*-->").ok());
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Change {
@@ -67,10 +67,10 @@ fn change(memory: &Memory, remark: &Remark, policy: &Policy) -> Option<Change> {
     };
     match entry.standing {
         Standing::Held | Standing::Unverified => Some(Change::New),
-        Standing::Stranger if policy.names_writer_of(remark) => Some(Change::New),
-        Standing::Stranger | Standing::Told | Standing::Aside => {
-            (entry.body != Key::of(&remark.body)).then_some(Change::Edited)
-        }
+        _ if entry.body != Key::of(&remark.body) => Some(Change::Edited),
+        // The person may have named the author since, or a review may have shown their rights.
+        Standing::Stranger => (policy.of(remark) == Trust::Trusted).then_some(Change::New),
+        Standing::Told | Standing::Aside => None,
     }
 }
 
@@ -89,11 +89,11 @@ pub fn take<'a>(
     });
     let is_open = snapshot.state == PullState::Open;
     let waited = memory.partial_review_since.note(
-        is_open && !groups.iter().all(|group| is_whole(group)),
+        is_open && !groups.iter().all(|group| is_whole(group, snapshot)),
         context.now,
     );
     if waited.is_some_and(|waited| waited < PARTIAL_REVIEW_WAIT) {
-        groups.retain(|group| is_whole(group));
+        groups.retain(|group| is_whole(group, snapshot));
     }
     let mut withheld = Vec::new();
     for group in groups {
@@ -132,9 +132,10 @@ fn groups(snapshot: &Snapshot) -> Vec<Vec<&Remark>> {
     groups
 }
 
-fn is_whole(group: &[&Remark]) -> bool {
+/// Whether a review and all of its inline comments have been read.
+fn is_whole(group: &[&Remark], snapshot: &Snapshot) -> bool {
     match group[0].place {
-        Place::Review { comments, .. } => group.len() > comments,
+        Place::Review(_) => snapshot.has_all_threads,
         Place::Thread { ref review, .. } => review.is_none(),
         Place::Conversation => true,
     }

@@ -204,14 +204,19 @@ impl<'m, 'a> HeadRules<'m, 'a> {
             .note(untold.is_some(), self.context.now)
             .zip(untold)?;
         // The reason is free text, and a merge may show a moment after the removal that it causes.
-        let is_plainly_thrown_out = ["fail", "conflict"]
-            .iter()
-            .any(|word| removal.reason.to_lowercase().contains(word));
-        if !is_plainly_thrown_out && lasted < self.context.settings.busy_interval {
+        let reason = removal.reason.to_lowercase();
+        let may_be_the_merge = reason.is_empty()
+            || (reason.contains("merge")
+                && !reason.contains("conflict")
+                && !reason.contains("fail"));
+        if may_be_the_merge && lasted < self.context.settings.busy_interval {
             return None;
         }
         seen.insert(&removal.id, "", removal.at, Standing::Told);
         *removal_since = Default::default();
+        if reason.contains("fail") {
+            self.is_first(Once::FailedInQueue);
+        }
         Some(Event::Dequeued(removal))
     }
 
@@ -233,7 +238,11 @@ impl<'m, 'a> HeadRules<'m, 'a> {
                 false
             }
         };
+        if self.snapshot.is_queued {
+            self.memory.head.told.remove(&Once::FailedInQueue);
+        }
         let is_ready = can_merge
+            && !self.memory.head.told.contains(&Once::FailedInQueue)
             && self.snapshot.has_conflict == Some(false)
             && self.has_passed_all(is_overdue);
         self.memory

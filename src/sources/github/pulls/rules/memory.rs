@@ -64,6 +64,8 @@ pub enum Once {
     /// The status at arming said so, on one poll. That counts as told only if the next poll agrees.
     ReadyAtArming,
     AwaitsApproval,
+    /// Its checks have failed in the merge queue, after which it goes on reading as clean.
+    FailedInQueue,
 }
 
 /// A digest of 48 bits, which stands for an id or a text.

@@ -28,12 +28,12 @@ pub fn notice(notice: &Notice, snapshot: &Snapshot, has_card: bool) -> String {
         }
         Notice::Holding(remark) => {
             let release = if has_card {
-                "your next message to the card"
+                "until your next message to the card"
             } else {
-                "the watch is started again"
+                "from now on"
             };
             format!(
-                "after {LONGEST_STREAK} in a row, feedback from bots and from your own login is held back until {release}: {}",
+                "after {LONGEST_STREAK} in a row, feedback from bots and from your own login is held back {release}: {}",
                 remark.url
             )
         }
@@ -52,6 +52,7 @@ pub fn names<'a>(parts: impl Iterator<Item = &'a Part>) -> String {
     let name = |part: &Part| match part {
         Part::Branch => "branch",
         Part::Checks => "checks",
+        Part::RequiredChecks => "rules for required checks",
         Part::Mergeability => "mergeability",
         Part::ReviewDecision => "review decision",
         Part::Feedback => "comments",

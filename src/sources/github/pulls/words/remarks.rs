@@ -17,28 +17,33 @@ const ASIDE_TEXTS: usize = 3;
 const ASIDE_BYTES: usize = 1000;
 const ADDRESSES: usize = 10;
 pub const NOT_TRUSTED: &str =
-    "Not shown, as the author is not trusted (leave these to your person)";
+    "Not shown, as the author is not known to be trusted (leave these to your person)";
 
 static HTML_COMMENT: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"(?s)<!--.*?(-->|\z)").ok());
+    LazyLock::new(|| Regex::new(r"(?s)<!--.*?(?:-->|\z)").ok());
+/// The same, unless it is in code, which the first group matches.
+static OUTSIDE_CODE: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?s)(```.*?```|`[^`\n]*`)|<!--.*?-->").ok());
 
 /// A remark's text, without what no reader has seen and its author may not mean. Bots keep pages of their
 /// state in HTML comments, and GitHub's "Quote reply" copies those of a stranger.
 fn visible_text(remark: &Remark) -> String {
-    let without_comments = |text: &str| match HTML_COMMENT.as_ref() {
-        Some(comment) => comment.replace_all(text, "").into_owned(),
-        None => String::new(),
+    let without = |comments: &Option<Regex>, text: &str| {
+        let rest = comments
+            .as_ref()
+            .map(|comments| comments.replace_all(text, "$1"));
+        rest.unwrap_or_default().into_owned()
     };
     let text = clean(&remark.body);
     if remark.author.is_bot {
-        return without_comments(&text);
+        return without(&OUTSIDE_CODE, &text);
     }
     let (lines, is_quoted) = (Vec::from_iter(text.lines()), |line: &str| {
         line.trim_start().starts_with('>')
     });
     let parts = lines.chunk_by(|one, next| is_quoted(one) == is_quoted(next));
     let parts = parts.map(|part| match is_quoted(part[0]) {
-        true => without_comments(&part.join("\n")),
+        true => without(&HTML_COMMENT, &part.join("\n")),
         false => part.join("\n"),
     });
     Vec::from_iter(parts).join("\n")
@@ -55,7 +60,10 @@ pub fn quoted(remark: &Remark, bytes: usize) -> Vec<String> {
         let taken = size(std::slice::from_ref(&line));
         if taken > left {
             let start = &line[..line.floor_char_boundary(left)];
-            lines.push(format!("{start:4} [cut; the rest is at {}]", remark.url));
+            lines.push(format!(
+                "{start:4} [cut at {bytes} bytes; see {}]",
+                remark.url
+            ));
             break;
         }
         left -= taken;
@@ -111,7 +119,13 @@ fn feedback_within(remarks: &[&Remark], comment_bytes: usize, shown: usize) -> V
     let Some(first) = remarks.first() else {
         return Vec::new();
     };
-    let deed = first.verdict().map_or("commented", deed);
+    let is_reply = first
+        .thread()
+        .and_then(|thread| thread.first_comment.as_ref())
+        .is_some_and(|number| !first.url.ends_with(number));
+    let deed = first
+        .verdict()
+        .map_or(if is_reply { "replied" } else { "commented" }, deed);
     let mut lines = vec![
         format!("{} {deed}. {}", first.author, mark_reminder()),
         first.url.clone(),

@@ -10,13 +10,13 @@ use crate::sources::github::actions::runs::State;
 use crate::sources::github::pulls::options::Pull;
 use crate::sources::github::pulls::rules::feedback::is_agents;
 use crate::sources::github::pulls::snapshot::{
-    MergeState, PullState, Remark, ReviewDecision, Snapshot,
+    MergeState, Place, PullState, Remark, ReviewDecision, Snapshot,
 };
 use crate::sources::github::pulls::trust::{Policy, Trust};
 
 /// How many reviews and how many threads the full status shows, and where their texts are cut.
 const REMARKS_SHOWN: usize = 10;
-const REMARK_BYTES: usize = 400;
+const REMARK_BYTES: usize = 500;
 const NAMES_CHARS: usize = 500;
 
 /// Such as `1 check failed, conflicts, approved`. What needs doing comes first, since lists cut it.
@@ -97,29 +97,47 @@ pub fn headline(pull: &Pull, snapshot: &Snapshot, is_ready: bool) -> String {
 
 /// The remarks that the status quotes or points to, if their authors are trusted.
 pub fn shown_remarks(snapshot: &Snapshot) -> Vec<&Remark> {
-    let lists = [
-        latest(snapshot.standing_reviews()),
-        latest(snapshot.open_threads()),
-    ];
-    lists
-        .into_iter()
-        .flatten()
+    let threads = latest(snapshot.open_threads()).concat();
+    let reviews = latest(snapshot.standing_reviews()).into_iter();
+    reviews
+        .chain(threads)
         .chain(other_comments(snapshot).pop())
         .collect()
 }
 
-fn latest(mut remarks: Vec<&Remark>) -> Vec<&Remark> {
-    remarks.split_off(remarks.len().saturating_sub(REMARKS_SHOWN))
+fn latest<T>(mut all: Vec<T>) -> Vec<T> {
+    all.split_off(all.len().saturating_sub(REMARKS_SHOWN))
 }
 
 /// Whether the status shows something for the agent to do.
 pub fn has_work(snapshot: &Snapshot, policy: &Policy) -> bool {
-    let awaits_reply = |last: &&Remark| policy.of(last) == Trust::Trusted && !is_agents(last);
+    let is_trusted = |remark: &&&Remark| policy.of(remark) == Trust::Trusted;
+    let awaits_reply = |thread: &Vec<&Remark>| {
+        thread
+            .iter()
+            .rfind(is_trusted)
+            .is_some_and(|last| !is_agents(last))
+    };
+    let last_reply = snapshot
+        .remarks
+        .iter()
+        .rfind(|remark| is_agents(remark))
+        .map(|reply| reply.published);
+    let is_unanswered = |remark: &&Remark| {
+        remark.thread().is_none()
+            && !remark.has_verdict()
+            && !remark.author.is_bot
+            && Some(remark.published) > last_reply
+    };
     !snapshot.checks.failures().is_empty()
         || snapshot.has_conflict == Some(true)
         || snapshot.merge_state == MergeState::Behind
         || snapshot.review_decision == Some(ReviewDecision::ChangesRequested)
         || latest(snapshot.open_threads()).iter().any(awaits_reply)
+        || shown_remarks(snapshot)
+            .iter()
+            .filter(is_trusted)
+            .any(is_unanswered)
 }
 
 /// The first line of the full status of an open pull request.
@@ -198,10 +216,10 @@ fn merge_line(snapshot: &Snapshot) -> String {
 
 fn feedback(snapshot: &Snapshot, policy: &Policy) -> Vec<String> {
     let is_trusted = |remark: &&Remark| policy.of(remark) == Trust::Trusted;
-    let show = |remark: &Remark, what: &str| match is_agents(remark) {
-        true => vec![format!("  {what}, by you")],
+    let show = |remark: &Remark, deed: &str| match is_agents(remark) {
+        true => vec![format!("  You {deed}")],
         false => [
-            vec![format!("  {what}, by {}", remark.author)],
+            vec![format!("  {} {deed}", remark.author)],
             remarks::quoted(remark, REMARK_BYTES),
         ]
         .concat(),
@@ -228,9 +246,23 @@ fn feedback(snapshot: &Snapshot, policy: &Policy) -> Vec<String> {
         }
         open => format!("Unresolved threads: {open}"),
     });
-    for last in latest(threads).into_iter().filter(is_trusted) {
-        let location = last.thread().map(remarks::location).unwrap_or_default();
-        lines.extend(show(last, &format!("{location}, last comment")));
+    for ends in latest(threads) {
+        let shown = Vec::from_iter(
+            ends.iter()
+                .zip(["wrote", "replied last"])
+                .filter(|(remark, _)| is_trusted(remark)),
+        );
+        lines.extend(
+            shown
+                .first()
+                .and_then(|(remark, _)| remark.thread())
+                .map(remarks::location),
+        );
+        lines.extend(
+            shown
+                .into_iter()
+                .flat_map(|(remark, deed)| show(remark, deed)),
+        );
     }
     let others = other_comments(snapshot);
     if let Some(last) = others.last() {
@@ -256,14 +288,10 @@ pub fn withheld<'a>(snapshot: &'a Snapshot, policy: &Policy) -> Vec<&'a Remark> 
         .collect()
 }
 
-/// What has been written outside threads and verdicts, other than by the agent.
+/// The comments of the conversation, other than the agent's.
 fn other_comments(snapshot: &Snapshot) -> Vec<&Remark> {
     let is_other = |remark: &&Remark| {
-        !(remark.thread().is_some()
-            || remark.has_verdict()
-            || remark.is_hidden
-            || remark.is_empty()
-            || is_agents(remark))
+        matches!(remark.place, Place::Conversation) && !remark.is_hidden && !is_agents(remark)
     };
     snapshot.remarks.iter().filter(is_other).collect()
 }
