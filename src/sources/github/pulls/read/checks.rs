@@ -192,11 +192,18 @@ impl Reported {
             .map(|check| (check["context"].clone(), check["integrationId"].as_u64()));
         let missing = classic.chain(of_rules).filter_map(|(context, app)| {
             let required = name(context.as_str()?);
-            let is_from_other_app = |check: &Check| matches!((&check.origin, app), (Origin::App(Some(own)), Some(app)) if *own != app);
-            let has_reported = self.checks.iter().any(|check| check.name == required && !is_from_other_app(check));
-            (!has_reported).then_some(required)
+            (!self.has_reported(&required, app)).then_some(required)
         });
         missing.chain(self.expected.iter().cloned()).collect()
+    }
+
+    /// Whether there is a check of this name. It must be from `app`, where both apps are known.
+    fn has_reported(&self, name: &str, app: Option<u64>) -> bool {
+        let mut namesakes = self.checks.iter().filter(|check| check.name == name);
+        namesakes.any(|check| match (&check.origin, app) {
+            (Origin::App(Some(own)), Some(app)) => *own == app,
+            _ => true,
+        })
     }
 }
 

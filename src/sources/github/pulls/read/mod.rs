@@ -208,7 +208,6 @@ impl Reader {
             })?;
         remarks::read(&feedback, snapshot);
         snapshot.rights = rights::of_reviewers(&answer["reviewers"]["list"]);
-
         Ok(())
     }
 }
