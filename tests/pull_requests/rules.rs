@@ -9,17 +9,17 @@ use stib::model::time::Moment;
 use stib::model::wait::source::{EVENT_BYTES, PROGRESS_BYTES, UPDATE_EVENTS};
 use stib::sources::github::actions::runs::State;
 use stib::sources::github::pulls::card_watches::Checkpoint;
-use stib::sources::github::pulls::checks::{Check, Checks, Origin};
+use stib::sources::github::pulls::checks::{Check, Checks, Known, Origin};
 use stib::sources::github::pulls::rules::memory::Memory;
 use stib::sources::github::pulls::rules::news::{Event, News};
 use stib::sources::github::pulls::rules::{Context, decide};
 use stib::sources::github::pulls::settings::Settings;
 use stib::sources::github::pulls::snapshot::{
-    Author, MergeState, Part, Place, Remark, Snapshot, Thread, Verdict,
+    Author, MergeState, Part, Place, Remark, Removal, Snapshot, Thread, Verdict,
 };
 use stib::sources::github::pulls::trust::{Policy, Trust};
 use stib::sources::github::pulls::words::failures::Failures;
-use stib::sources::github::pulls::words::{remarks, size};
+use stib::sources::github::pulls::words::{remarks, size, status};
 
 /// A watch at the default settings, whose memory is stored and read back at each poll.
 struct Watch {
@@ -86,7 +86,7 @@ fn pull(checks: &[Check]) -> Snapshot {
         head: "a".into(),
         has_conflict: Some(false),
         merge_state: MergeState::Clean,
-        checks: Checks::new(checks, &[], true),
+        checks: Checks::new(checks, &[], Known::All),
         rights: [
             ("writer".into(), Trust::Trusted),
             ("stranger".into(), Trust::Stranger),
@@ -229,6 +229,8 @@ fn only_the_logins_own_unquoted_mark_makes_a_comment_the_agents() {
             "feedback",
         ),
         ("me", "<!-- stib -->Done.", ""),
+        ("me", "Fixed in `abc`<!-- stib -->", ""),
+        ("me", "Done.\n\n`<!-- stib -->`\n", ""),
         ("writer", "Mine too. <!-- stib -->", "feedback"),
     ] {
         assert_eq!(
@@ -236,6 +238,102 @@ fn only_the_logins_own_unquoted_mark_makes_a_comment_the_agents() {
             told,
             "{body}"
         );
+    }
+}
+
+#[test]
+fn a_failure_in_the_queue_is_of_the_head_that_was_there_by_then() {
+    let at = |second: i64| Timestamp::from_second(1_800_000_000 + second).unwrap();
+    for (committed, checked, is_ready) in [(1, 2, false), (1, 11, true), (11, 2, true)] {
+        let passed = Check {
+            started: Some(at(checked)),
+            ..check("ci", State::Passed)
+        };
+        let snapshot = Snapshot {
+            committed_at: Some(at(committed)),
+            removal: Some(Removal {
+                id: "removal".into(),
+                at: at(10),
+                reason: "failed_checks".into(),
+                commit: None,
+            }),
+            ..pull(&[passed])
+        };
+        assert_eq!(Watch::armed_at(&snapshot).memory.is_ready(), is_ready);
+        let mut watch = Watch::armed_at(&running());
+        assert_eq!(
+            [15, 15].map(|seconds| watch.after(seconds, &snapshot)),
+            ["dequeued", if is_ready { "ready" } else { "" }]
+        );
+    }
+}
+
+#[test]
+fn a_comment_is_told_once_whichever_of_its_edits_were_withheld() {
+    let version = |body: &str, trust: Trust| Snapshot {
+        rights: [("writer".into(), trust)].into(),
+        ..with_remarks([comment(1, "writer", body)])
+    };
+    let told = |versions: &[Snapshot]| {
+        let mut watch = Watch::armed_at(&running());
+        Vec::from_iter(versions.iter().map(|each| watch.after(60, each)))
+    };
+    assert_eq!(
+        told(&[
+            version("one", Trust::Stranger),
+            version("two", Trust::Stranger),
+            version("three", Trust::Trusted)
+        ]),
+        ["", "", "feedback"]
+    );
+    assert_eq!(
+        told(&[
+            version("one", Trust::Trusted),
+            version("two", Trust::Stranger),
+            version("two", Trust::Trusted)
+        ]),
+        ["feedback", "", ""]
+    );
+}
+
+#[test]
+fn a_crowded_status_fits_in_an_event_and_keeps_the_verdicts() {
+    let long = "x".repeat(2000);
+    let review = |number, login: &str, verdict| Remark {
+        place: Place::Review(verdict),
+        ..comment(number, login, &long)
+    };
+    let of_bots =
+        (1..=12).map(|number| review(number, &format!("app-{number}[bot]"), Verdict::Commented));
+    let inline = (20..60).map(|number| Remark {
+        place: Place::Thread {
+            review: None,
+            thread: Thread {
+                id: (number / 2).to_string(),
+                ..Thread::default()
+            },
+        },
+        ..comment(number, "writer", &long)
+    });
+    let snapshot = with_remarks(
+        [review(0, "writer", Verdict::ChangesRequested)]
+            .into_iter()
+            .chain(of_bots)
+            .chain(inline),
+    );
+    let failures = Failures {
+        checks: Vec::new(),
+        logs: Vec::new(),
+    };
+    let lines = with_context(&snapshot, Moment(0), |context| {
+        status::details(&snapshot, &context.policy, &failures, EVENT_BYTES)
+    });
+    assert!(size(&lines) <= EVENT_BYTES * 3 / 4);
+    for line in [
+        "  writer requested changes",
+        "  Other reviews, not shown: 3",
+    ] {
+        assert!(lines.contains(&line.into()), "{lines:#?}");
     }
 }
 
@@ -415,4 +513,22 @@ fn what_a_quotation_hides_is_left_out() {
             "    Yes, fix `<!-- x -->`."
         ]
     );
+}
+
+#[test]
+fn what_a_bot_hides_is_left_out_but_its_code_is_whole() {
+    for (body, shown) in [
+        ("Hi\n<!-- never closed", "Hi"),
+        ("> \\` <!-- quoted --> \\`", "> \\`  \\`"),
+        (
+            "A ``` <!-- state -->\n```\n<!-- code -->\n```",
+            "A ```\n```\n<!-- code -->\n```",
+        ),
+    ] {
+        let lines = remarks::quoted(&comment(1, "review-app[bot]", body), 1000);
+        assert_eq!(
+            Vec::from_iter(lines.iter().map(|line| line.trim())).join("\n"),
+            shown
+        );
+    }
 }

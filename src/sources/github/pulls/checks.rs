@@ -48,6 +48,15 @@ pub struct Checks {
     pub has_replaced_failure: bool,
 }
 
+/// How much of what has reported on a commit could be read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Known {
+    All,
+    /// All of Actions' runs and jobs, but not every check of other apps.
+    Actions,
+    Part,
+}
+
 impl Check {
     pub fn run(&self) -> Option<u64> {
         match self.origin {
@@ -96,15 +105,17 @@ impl Check {
 
 impl Checks {
     /// Leaves out what newer checks and runs have replaced.
-    pub fn new(all: &[Check], runs: &[Run], is_complete: bool) -> Self {
+    pub fn new(all: &[Check], runs: &[Run], known: Known) -> Self {
         // Of a job whose run was refused, only its name can show that a newer run has taken its place.
         let may_be_replaced = |check: &Check| {
-            check.run().is_some_and(|own| {
-                runs.iter().all(|run| run.id != own)
-                    && all
-                        .iter()
-                        .any(|other| other.name == check.name && other.run() > Some(own))
-            })
+            let mut namesakes = all
+                .iter()
+                .filter(|other| other.name == check.name && other.state != State::Skipped);
+            known == Known::Part
+                && check.run().is_some_and(|own| {
+                    runs.iter().all(|run| run.id != own)
+                        && namesakes.any(|other| other.run() > Some(own))
+                })
         };
         let (replaced, runs): (Vec<&Run>, Vec<&Run>) = runs
             .iter()
@@ -114,13 +125,11 @@ impl Checks {
                 || all.iter().any(|other| other.replaces(check))
                 || may_be_replaced(check)
         });
-        let of_runs = runs
-            .iter()
-            .filter_map(|run| for_run(run, &list, is_complete));
+        let of_runs = runs.iter().filter_map(|run| for_run(run, &list, known));
         Self {
             list: list.iter().copied().cloned().chain(of_runs).collect(),
             runs: runs.into_iter().cloned().collect(),
-            is_complete,
+            is_complete: known == Known::All,
             has_replaced_failure: !replaced.is_empty()
                 || dropped.iter().any(|check| !check.has_passed()),
         }
@@ -164,7 +173,7 @@ impl Checks {
 
 /// A check that stands for a run whose state its jobs do not show: it cannot start, awaits approval, or
 /// has jobs still to attach.
-fn for_run(run: &Run, checks: &[&Check], is_complete: bool) -> Option<Check> {
+fn for_run(run: &Run, checks: &[&Check], known: Known) -> Option<Check> {
     let (state, mut jobs) = (
         run.state(),
         checks.iter().filter(|check| check.run() == Some(run.id)),
@@ -172,7 +181,9 @@ fn for_run(run: &Run, checks: &[&Check], is_complete: bool) -> Option<Check> {
     let is_shown = match state {
         State::Passed | State::Skipped => true,
         // The job that has failed it may be among those that were refused.
-        State::Failed if !is_complete && run.conclusion.as_deref() != Some("startup_failure") => {
+        State::Failed
+            if known == Known::Part && run.conclusion.as_deref() != Some("startup_failure") =>
+        {
             true
         }
         State::Failed | State::Cancelled => jobs.any(|job| !job.has_passed()),

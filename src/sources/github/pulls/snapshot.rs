@@ -19,6 +19,8 @@ pub struct Snapshot {
     pub base: String,
     /// The branch's tip, even while the pull request trails it.
     pub head: String,
+    /// When the head was committed, by its committer's clock.
+    pub committed_at: Option<Timestamp>,
     /// Who pushed the head, if GitHub knows.
     pub pusher: Option<Author>,
     /// The pull request still shows an older head, so its mergeability is unknown.
@@ -220,6 +222,18 @@ impl Snapshot {
             && matches!(self.review_decision, None | Some(ReviewDecision::Approved))
     }
 
+    /// Whether the merge queue has thrown out this very head for its checks, after which GitHub goes on
+    /// calling it clean. A removal does not name its head, so a head that was committed or first checked
+    /// later is taken for a newer one.
+    pub fn has_failed_in_queue(&self) -> bool {
+        let starts = self.checks.list.iter().filter_map(|check| check.started);
+        let head_since = starts.min().max(self.committed_at);
+        !self.is_queued
+            && self.removal.as_ref().is_some_and(|removal| {
+                removal.reason.to_lowercase().contains("fail") && head_since < Some(removal.at)
+            })
+    }
+
     /// The first and the last comment of each unresolved thread, or its only one. The thread with the
     /// latest comment comes last.
     pub fn open_threads(&self) -> Vec<Vec<&Remark>> {
@@ -237,7 +251,7 @@ impl Snapshot {
     }
 
     /// Each reviewer's latest verdict unless it is dismissed, and their latest other review with a text.
-    /// Oldest first.
+    /// Oldest first, but with the verdicts after the rest.
     pub fn standing_reviews(&self) -> Vec<&Remark> {
         let mut reviewers = BTreeSet::new();
         let mut is_latest = |review: &&Remark| match review.verdict() {
@@ -256,6 +270,7 @@ impl Snapshot {
             .filter(|review| is_latest(review) && !review.is_hidden)
             .collect();
         latest.reverse();
+        latest.sort_by_key(|review| review.has_verdict());
         latest
     }
 }

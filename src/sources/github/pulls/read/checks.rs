@@ -14,7 +14,7 @@ use crate::sources::github::address::{Repo, RunId, parse_run};
 use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
 use crate::sources::github::fault::{Fault, Stopped, optional};
-use crate::sources::github::pulls::checks::{Check, Checks, Origin};
+use crate::sources::github::pulls::checks::{Check, Checks, Known, Origin};
 use crate::sources::github::pulls::trust::ACTIONS_APP;
 
 const SUMMARY_BYTES: usize = 1000;
@@ -73,6 +73,8 @@ pub struct Reported {
     /// How many checks GitHub has listed and withheld. `None` if that is not known.
     withheld: Option<usize>,
     has_all_runs: bool,
+    /// REST has given all of Actions' jobs.
+    has_all_jobs: bool,
 }
 
 impl Reported {
@@ -168,16 +170,17 @@ impl Reported {
             .withheld
             .map(|count| count.saturating_sub(jobs.len().saturating_sub(known)));
         self.checks.extend(jobs);
-        (self.runs, self.has_all_runs) = (runs, true);
+        (self.runs, self.has_all_runs, self.has_all_jobs) = (runs, true, true);
         Ok(())
     }
 
     pub fn checks(&self) -> Checks {
-        Checks::new(
-            &self.checks,
-            &self.runs,
-            self.withheld == Some(0) && self.has_all_runs,
-        )
+        let known = match self.withheld {
+            Some(0) if self.has_all_runs => Known::All,
+            _ if self.has_all_jobs => Known::Actions,
+            _ => Known::Part,
+        };
+        Checks::new(&self.checks, &self.runs, known)
     }
 
     /// The checks that the rules of `base` require, and that have not reported.

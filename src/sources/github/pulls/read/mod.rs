@@ -266,6 +266,7 @@ fn read_state(reply: &Reply, settled_tip: Option<&str>) -> Option<Snapshot> {
         is_draft: essentials.is_draft,
         base: name(&essentials.base_ref_name),
         head: name(head),
+        committed_at: wire::parse(&tip["committedDate"]),
         pusher: pusher(tip, &answer["forcePushes"]["list"]["nodes"][0], head),
         is_trailing,
         has_conflict,

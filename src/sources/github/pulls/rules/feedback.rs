@@ -24,10 +24,10 @@ const PARTIAL_REVIEW_WAIT: Duration = Duration::from_secs(120);
 /// The person is told of each stranger at most once an hour, and of at most this many in that time.
 const MAX_STRANGERS: usize = 20;
 
-/// The mark, however it is spaced, and with the backslash that some shells put before `!`. One in
-/// backticks does not count, nor one in a quotation, which GitHub's "Quote reply" copies.
+/// The mark, however it is spaced, with the backslash that some shells put before `!`, and with any
+/// backticks around it.
 static MARKED: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"(?im)^[ \t]*([^>\s`]|[^>\s].*[^`\n])?<\\?!--\s*stib\s*-->").ok());
+    LazyLock::new(|| Regex::new(r"(?i)`?<\\?!--\s*stib\s*-->`?").ok());
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Change {
@@ -37,10 +37,14 @@ enum Change {
 
 /// Whether the agent wrote the remark.
 pub fn is_agents(remark: &Remark) -> bool {
-    remark.author.is_own
-        && MARKED
-            .as_ref()
-            .is_some_and(|marked| marked.is_match(&remark.body))
+    remark.author.is_own && remark.body.lines().map(str::trim).any(has_mark)
+}
+
+/// A mark does not count in a quotation, which GitHub's "Quote reply" copies, nor as code in a sentence.
+fn has_mark(line: &str) -> bool {
+    let is_in_sentence = |mark: &str| mark.starts_with('`') && mark.ends_with('`') && mark != line;
+    let mut marks = MARKED.iter().flat_map(|marked| marked.find_iter(line));
+    !line.starts_with('>') && marks.any(|mark| !is_in_sentence(mark.as_str()))
 }
 
 /// The remarks that [`take`] will judge, so that their authors' rights can be read first.
@@ -65,12 +69,13 @@ fn change(memory: &Memory, remark: &Remark, policy: &Policy) -> Option<Change> {
             false => Some(Change::New),
         };
     };
+    // The person may have named a stranger since, or a review may have shown their rights.
+    let is_trusted = || policy.of(remark) == Trust::Trusted;
     match entry.standing {
         Standing::Held | Standing::Unverified => Some(Change::New),
-        _ if entry.body != Key::of(&remark.body) => Some(Change::Edited),
-        // The person may have named the author since, or a review may have shown their rights.
-        Standing::Stranger => (policy.of(remark) == Trust::Trusted).then_some(Change::New),
-        Standing::Told | Standing::Aside => None,
+        Standing::Stranger if is_trusted() => Some(Change::New),
+        Standing::WithheldEdit if is_trusted() => Some(Change::Edited),
+        _ => (entry.body != Key::of(&remark.body)).then_some(Change::Edited),
     }
 }
 
@@ -155,8 +160,11 @@ fn sort_out<'a>(
             continue;
         };
         let is_bots_comment = remark.author.is_bot && matches!(remark.place, Place::Conversation);
+        let before = memory.seen.get(&remark.id).map(|entry| entry.standing);
+        let was_told = change == Change::Edited && before != Some(Standing::Stranger);
         let standing = match policy.of(remark) {
             _ if is_agents_review || is_agents(remark) => Standing::Told,
+            Trust::Stranger if was_told => Standing::WithheldEdit,
             Trust::Stranger => Standing::Stranger,
             // The edit is judged again at the next poll.
             Trust::Unverified if change == Change::Edited => continue,
@@ -167,12 +175,9 @@ fn sort_out<'a>(
                 continue;
             }
         };
-        let is_withheld = |standing| matches!(standing, Standing::Stranger | Standing::Unverified);
-        let was_withheld = memory
-            .seen
-            .get(&remark.id)
-            .is_some_and(|entry| is_withheld(entry.standing));
-        withheld.extend((is_withheld(standing) && !was_withheld).then_some(remark));
+        let is_newly_withheld =
+            standing.is_untrusted() && !before.is_some_and(Standing::is_untrusted);
+        withheld.extend(is_newly_withheld.then_some(remark));
         memory.seen.mark(remark, standing);
     }
     feedback
@@ -225,7 +230,9 @@ pub fn take_asides<'a>(memory: &mut Memory, snapshot: &'a Snapshot) -> Asides<'a
                 asides.texts.push(remark);
                 continue;
             }
-            Standing::Stranger | Standing::Unverified => &mut asides.strangers,
+            Standing::Stranger | Standing::WithheldEdit | Standing::Unverified => {
+                &mut asides.strangers
+            }
             Standing::Held => &mut asides.held,
         };
         // One address serves for a review and all of its comments.

@@ -214,9 +214,6 @@ impl<'m, 'a> HeadRules<'m, 'a> {
         }
         seen.insert(&removal.id, "", removal.at, Standing::Told);
         *removal_since = Default::default();
-        if reason.contains("fail") {
-            self.is_first(Once::FailedInQueue);
-        }
         Some(Event::Dequeued(removal))
     }
 
@@ -238,11 +235,8 @@ impl<'m, 'a> HeadRules<'m, 'a> {
                 false
             }
         };
-        if self.snapshot.is_queued {
-            self.memory.head.told.remove(&Once::FailedInQueue);
-        }
         let is_ready = can_merge
-            && !self.memory.head.told.contains(&Once::FailedInQueue)
+            && !self.snapshot.has_failed_in_queue()
             && self.snapshot.has_conflict == Some(false)
             && self.has_passed_all(is_overdue);
         self.memory

@@ -64,8 +64,6 @@ pub enum Once {
     /// The status at arming said so, on one poll. That counts as told only if the next poll agrees.
     ReadyAtArming,
     AwaitsApproval,
-    /// Its checks have failed in the merge queue, after which it goes on reading as clean.
-    FailedInQueue,
 }
 
 /// A digest of 48 bits, which stands for an id or a text.
@@ -104,10 +102,19 @@ pub enum Standing {
     Aside,
     /// Its text is withheld, for its author's rights.
     Stranger,
+    /// It has been told, and a later edit is withheld for its editor's rights.
+    #[serde(rename = "edit")]
+    WithheldEdit,
     /// Its text is withheld until its author's rights can be read.
     Unverified,
     /// Its text is withheld until a person's next message.
     Held,
+}
+
+impl Standing {
+    pub fn is_untrusted(self) -> bool {
+        matches!(self, Self::Stranger | Self::WithheldEdit | Self::Unverified)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

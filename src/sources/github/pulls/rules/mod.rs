@@ -127,7 +127,6 @@ pub fn decide<'a>(
     context: &Context,
 ) -> (Memory, News<'a>) {
     let mut news = News::default();
-    let is_new_head = memory.head.sha != snapshot.head;
     // Of a finished pull request, only what people have written is still of use.
     let has_open_head = snapshot.state == PullState::Open && memory.follow_head(snapshot);
     if has_open_head {
@@ -144,10 +143,6 @@ pub fn decide<'a>(
             }
             PullState::Open => {}
         }
-    }
-    if is_new_head {
-        // A removal that is seen together with a push was of the head before.
-        memory.head.told.remove(&Once::FailedInQueue);
     }
     if !news.events.is_empty() {
         news.asides = feedback::take_asides(&mut memory, snapshot);

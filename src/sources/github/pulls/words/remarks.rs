@@ -23,7 +23,7 @@ static HTML_COMMENT: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?s)<!--.*?(?:-->|\z)").ok());
 /// The same, unless it is in code, which the first group matches.
 static OUTSIDE_CODE: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"(?s)(```.*?```|`[^`\n]*`)|<!--.*?-->").ok());
+    LazyLock::new(|| Regex::new(r"(?ms)(^ *```.*?^ *```|`[^`\n]*`)|<!--.*?(?:-->|\z)").ok());
 
 /// A remark's text, without what no reader has seen and its author may not mean. Bots keep pages of their
 /// state in HTML comments, and GitHub's "Quote reply" copies those of a stranger.
@@ -35,18 +35,18 @@ fn visible_text(remark: &Remark) -> String {
         rest.unwrap_or_default().into_owned()
     };
     let text = clean(&remark.body);
-    if remark.author.is_bot {
-        return without(&OUTSIDE_CODE, &text);
-    }
-    let (lines, is_quoted) = (Vec::from_iter(text.lines()), |line: &str| {
-        line.trim_start().starts_with('>')
-    });
+    let lines = Vec::from_iter(text.lines());
+    let is_quoted = |line: &str| line.trim_start().starts_with('>');
     let parts = lines.chunk_by(|one, next| is_quoted(one) == is_quoted(next));
     let parts = parts.map(|part| match is_quoted(part[0]) {
         true => without(&HTML_COMMENT, &part.join("\n")),
         false => part.join("\n"),
     });
-    Vec::from_iter(parts).join("\n")
+    let text = Vec::from_iter(parts).join("\n");
+    match remark.author.is_bot {
+        true => without(&OUTSIDE_CODE, &text),
+        false => text,
+    }
 }
 
 /// The lines of a remark's text, cut to about `bytes`.

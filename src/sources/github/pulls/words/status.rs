@@ -31,6 +31,7 @@ pub fn summary(snapshot: &Snapshot, is_ready: bool) -> String {
     let parts = [
         flag(snapshot.is_queued, "in the merge queue").or(flag(is_ready, "ready")),
         flag(snapshot.has_conflict == Some(true), "conflicts"),
+        flag(snapshot.has_failed_in_queue(), "failed in the merge queue"),
         Some(checks_summary(snapshot)),
         snapshot
             .review_decision
@@ -130,6 +131,7 @@ pub fn has_work(snapshot: &Snapshot, policy: &Policy) -> bool {
             && Some(remark.published) > last_reply
     };
     !snapshot.checks.failures().is_empty()
+        || snapshot.has_failed_in_queue()
         || snapshot.has_conflict == Some(true)
         || snapshot.merge_state == MergeState::Behind
         || snapshot.review_decision == Some(ReviewDecision::ChangesRequested)
@@ -163,7 +165,14 @@ pub fn details(
             shorten(&names.join(", "), NAMES_CHARS)
         ));
     }
-    let rest = [vec![merge_line(snapshot)], feedback(snapshot, policy)].concat();
+    if snapshot.has_failed_in_queue() {
+        lines.push("The merge queue has thrown out this head, as checks failed there.".into());
+    }
+    let rest = [
+        vec![merge_line(snapshot)],
+        feedback(snapshot, policy, bytes / 3),
+    ]
+    .concat();
     lines.extend(
         failures.lines(
             bytes
@@ -214,13 +223,15 @@ fn merge_line(snapshot: &Snapshot) -> String {
     }
 }
 
-fn feedback(snapshot: &Snapshot, policy: &Policy) -> Vec<String> {
+/// The reviews and the threads, with texts of about `text_bytes` in all.
+fn feedback(snapshot: &Snapshot, policy: &Policy, text_bytes: usize) -> Vec<String> {
+    let bytes_each = REMARK_BYTES.min(text_bytes / shown_remarks(snapshot).len().max(1));
     let is_trusted = |remark: &&Remark| policy.of(remark) == Trust::Trusted;
     let show = |remark: &Remark, deed: &str| match is_agents(remark) {
         true => vec![format!("  You {deed}")],
         false => [
             vec![format!("  {} {deed}", remark.author)],
-            remarks::quoted(remark, REMARK_BYTES),
+            remarks::quoted(remark, bytes_each),
         ]
         .concat(),
     };
@@ -230,15 +241,22 @@ fn feedback(snapshot: &Snapshot, policy: &Policy) -> Vec<String> {
         None => "not known",
     };
     let mut lines = vec![format!("Reviews: {decision}")];
-    for review in latest(snapshot.standing_reviews())
-        .into_iter()
-        .filter(is_trusted)
-    {
+    let reviews = latest(snapshot.standing_reviews());
+    let is_review =
+        |remark: &&Remark| remark.verdict().is_some() && !remark.is_hidden && !remark.is_empty();
+    let others = snapshot
+        .remarks
+        .iter()
+        .filter(is_review)
+        .count()
+        .saturating_sub(reviews.len());
+    for review in reviews.into_iter().filter(is_trusted) {
         lines.extend(show(
             review,
             review.verdict().map(remarks::deed).unwrap_or_default(),
         ));
     }
+    lines.extend((others > 0).then(|| format!("  Other reviews, not shown: {others}")));
     let threads = snapshot.open_threads();
     lines.push(match threads.len() {
         open if open > REMARKS_SHOWN => {
