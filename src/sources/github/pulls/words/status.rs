@@ -165,14 +165,11 @@ pub fn details(
             shorten(&names.join(", "), NAMES_CHARS)
         ));
     }
+    let mut rest = vec![merge_line(snapshot)];
     if snapshot.has_failed_in_queue() {
-        lines.push("The merge queue has thrown out this head, as checks failed there.".into());
+        rest.push("The merge queue has thrown out this head, as checks failed there.".into());
     }
-    let rest = [
-        vec![merge_line(snapshot)],
-        feedback(snapshot, policy, bytes / 3),
-    ]
-    .concat();
+    rest.extend(feedback(snapshot, policy, bytes / 3));
     lines.extend(
         failures.lines(
             bytes
