@@ -14,7 +14,6 @@ import json
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,14 +66,14 @@ def mock(*options: str) -> list[str]:
 
 def with_stib(path: str, speed: float) -> tuple[list[Json], list[list[str]]]:
     """The mock's log, and the notices of each wake."""
-    with person(path, SCENARIO, mock("--speed", str(speed))) as user, ExitStack() as stack:
+    with person(path, SCENARIO, mock("--speed", str(speed))) as user:
         for file, defaults in DEFAULT_SECONDS.items():
             times = (f"{name} = '{round(1000 * seconds / speed)}ms'\n" for name, seconds in defaults.items())
             (user.home / ".config/stib" / file).write_text("".join(times))
-        stack.enter_context(user.daemon())
-        card = user.card("sh", "-c", "cat >>heard; printf '\\0' >>heard")
-        user.stib("pr", "watch", "7", "--card", card, *REPO)
-        user.stib("wait", card, "--until", "done")
+        with user.daemon():
+            card = user.card("sh", "-c", "cat >>heard; printf '\\0' >>heard")
+            user.stib("pr", "watch", "7", "--card", card, *REPO)
+            user.stib("wait", card, "--until", "done")
         wakes = (user.home / "heard").read_text().split("\0")[:-1]
         return user.requests(), [[line[2:] for line in wake.splitlines() if line.startswith("! ")] for wake in wakes]
 

@@ -9,7 +9,7 @@ use stib::model::time::Moment;
 use stib::model::wait::source::{EVENT_BYTES, PROGRESS_BYTES, UPDATE_EVENTS};
 use stib::sources::github::actions::runs::State;
 use stib::sources::github::pulls::card_watches::Checkpoint;
-use stib::sources::github::pulls::checks::{Check, Checks, Known, Origin};
+use stib::sources::github::pulls::checks::{Check, Checks, Coverage, Origin};
 use stib::sources::github::pulls::rules::memory::Memory;
 use stib::sources::github::pulls::rules::news::{Event, News};
 use stib::sources::github::pulls::rules::{Context, decide};
@@ -86,7 +86,7 @@ fn pull(checks: &[Check]) -> Snapshot {
         head: "a".into(),
         has_conflict: Some(false),
         merge_state: MergeState::Clean,
-        checks: Checks::new(checks, &[], Known::All),
+        checks: Checks::new(checks, &[], Coverage::Complete),
         rights: [
             ("writer".into(), Trust::Trusted),
             ("stranger".into(), Trust::Stranger),

@@ -50,11 +50,11 @@ pub struct Checks {
 
 /// How much of what has reported on a commit could be read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Known {
-    All,
+pub enum Coverage {
+    Complete,
     /// All of Actions' runs and jobs, but not every check of other apps.
-    Actions,
-    Part,
+    AllOfActions,
+    Partial,
 }
 
 impl Check {
@@ -105,17 +105,9 @@ impl Check {
 
 impl Checks {
     /// Leaves out what newer checks and runs have replaced.
-    pub fn new(all: &[Check], runs: &[Run], known: Known) -> Self {
-        // Of a job whose run was refused, only its name can show that a newer run has taken its place.
-        let may_be_replaced = |check: &Check| {
-            let mut namesakes = all
-                .iter()
-                .filter(|other| other.name == check.name && other.state != State::Skipped);
-            known == Known::Part
-                && check.run().is_some_and(|own| {
-                    runs.iter().all(|run| run.id != own)
-                        && namesakes.any(|other| other.run() > Some(own))
-                })
+    pub fn new(all: &[Check], runs: &[Run], coverage: Coverage) -> Self {
+        let is_replaced_by_name = |check: &Check| {
+            coverage == Coverage::Partial && has_newer_namesake_and_no_run(check, all, runs)
         };
         let (replaced, runs): (Vec<&Run>, Vec<&Run>) = runs
             .iter()
@@ -123,13 +115,13 @@ impl Checks {
         let (dropped, list): (Vec<&Check>, Vec<&Check>) = all.iter().partition(|check| {
             replaced.iter().any(|run| check.run() == Some(run.id))
                 || all.iter().any(|other| other.replaces(check))
-                || may_be_replaced(check)
+                || is_replaced_by_name(check)
         });
-        let of_runs = runs.iter().filter_map(|run| for_run(run, &list, known));
+        let of_runs = runs.iter().filter_map(|run| for_run(run, &list, coverage));
         Self {
             list: list.iter().copied().cloned().chain(of_runs).collect(),
             runs: runs.into_iter().cloned().collect(),
-            is_complete: known == Known::All,
+            is_complete: coverage == Coverage::Complete,
             has_replaced_failure: !replaced.is_empty()
                 || dropped.iter().any(|check| !check.has_passed()),
         }
@@ -171,9 +163,20 @@ impl Checks {
     }
 }
 
+/// Of a job whose run was refused, only its name can show that a newer run has taken its place.
+fn has_newer_namesake_and_no_run(check: &Check, all: &[Check], runs: &[Run]) -> bool {
+    let Some(own) = check.run() else {
+        return false;
+    };
+    let is_newer_namesake = |other: &Check| {
+        other.name == check.name && other.state != State::Skipped && other.run() > Some(own)
+    };
+    runs.iter().all(|run| run.id != own) && all.iter().any(is_newer_namesake)
+}
+
 /// A check that stands for a run whose state its jobs do not show: it cannot start, awaits approval, or
 /// has jobs still to attach.
-fn for_run(run: &Run, checks: &[&Check], known: Known) -> Option<Check> {
+fn for_run(run: &Run, checks: &[&Check], coverage: Coverage) -> Option<Check> {
     let (state, mut jobs) = (
         run.state(),
         checks.iter().filter(|check| check.run() == Some(run.id)),
@@ -182,7 +185,8 @@ fn for_run(run: &Run, checks: &[&Check], known: Known) -> Option<Check> {
         State::Passed | State::Skipped => true,
         // The job that has failed it may be among those that were refused.
         State::Failed
-            if known == Known::Part && run.conclusion.as_deref() != Some("startup_failure") =>
+            if coverage == Coverage::Partial
+                && run.conclusion.as_deref() != Some("startup_failure") =>
         {
             true
         }

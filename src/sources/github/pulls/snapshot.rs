@@ -103,6 +103,23 @@ pub struct Removal {
     pub commit: Option<String>,
 }
 
+impl Removal {
+    pub fn is_for_failure(&self) -> bool {
+        self.reason_has("fail")
+    }
+
+    /// Whether the reason leaves it open that the queue has merged the pull request.
+    pub fn may_be_the_merge(&self) -> bool {
+        self.reason.is_empty()
+            || (self.reason_has("merge") && !self.reason_has("conflict") && !self.is_for_failure())
+    }
+
+    /// The reason is free text, such as `failed_checks`.
+    fn reason_has(&self, word: &str) -> bool {
+        self.reason.to_lowercase().contains(word)
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Author {
     /// Empty for a deleted account. A bot's has no `[bot]`.
@@ -195,6 +212,14 @@ impl Remark {
         }
     }
 
+    /// Whether it is in a thread that another comment has opened. Its address ends with its own number.
+    pub fn is_reply(&self) -> bool {
+        let first = self
+            .thread()
+            .and_then(|thread| thread.first_comment.as_ref());
+        first.is_some_and(|number| !self.url.ends_with(number))
+    }
+
     pub fn verdict(&self) -> Option<Verdict> {
         match self.place {
             Place::Review(verdict) => Some(verdict),
@@ -229,9 +254,10 @@ impl Snapshot {
         let starts = self.checks.list.iter().filter_map(|check| check.started);
         let head_since = starts.min().max(self.committed_at);
         !self.is_queued
-            && self.removal.as_ref().is_some_and(|removal| {
-                removal.reason.to_lowercase().contains("fail") && head_since < Some(removal.at)
-            })
+            && self
+                .removal
+                .as_ref()
+                .is_some_and(|removal| removal.is_for_failure() && head_since < Some(removal.at))
     }
 
     /// The first and the last comment of each unresolved thread, or its only one. The thread with the
@@ -253,14 +279,14 @@ impl Snapshot {
     /// Each reviewer's latest verdict unless it is dismissed, and their latest other review with a text.
     /// Oldest first, but with the verdicts after the rest.
     pub fn standing_reviews(&self) -> Vec<&Remark> {
-        let mut reviewers = BTreeSet::new();
+        let (mut commenters, mut deciders) = (BTreeSet::new(), BTreeSet::new());
         let mut is_latest = |review: &&Remark| match review.verdict() {
             None => false,
             Some(Verdict::Commented) => {
-                !review.is_empty() && reviewers.insert((review.author.to_string(), false))
+                !review.is_empty() && commenters.insert(review.author.to_string())
             }
             Some(verdict) => {
-                reviewers.insert((review.author.to_string(), true)) && verdict != Verdict::Dismissed
+                deciders.insert(review.author.to_string()) && verdict != Verdict::Dismissed
             }
         };
         let mut latest: Vec<&Remark> = self

@@ -14,7 +14,7 @@ use crate::sources::github::address::{Repo, RunId, parse_run};
 use crate::sources::github::backend::Backend;
 use crate::sources::github::client::Client;
 use crate::sources::github::fault::{Fault, Stopped, optional};
-use crate::sources::github::pulls::checks::{Check, Checks, Known, Origin};
+use crate::sources::github::pulls::checks::{Check, Checks, Coverage, Origin};
 use crate::sources::github::pulls::trust::ACTIONS_APP;
 
 const SUMMARY_BYTES: usize = 1000;
@@ -175,12 +175,12 @@ impl Reported {
     }
 
     pub fn checks(&self) -> Checks {
-        let known = match self.withheld {
-            Some(0) if self.has_all_runs => Known::All,
-            _ if self.has_all_jobs => Known::Actions,
-            _ => Known::Part,
+        let coverage = match self.withheld {
+            Some(0) if self.has_all_runs => Coverage::Complete,
+            _ if self.has_all_jobs => Coverage::AllOfActions,
+            _ => Coverage::Partial,
         };
-        Checks::new(&self.checks, &self.runs, known)
+        Checks::new(&self.checks, &self.runs, coverage)
     }
 
     /// The checks that the rules of `base` require, and that have not reported.

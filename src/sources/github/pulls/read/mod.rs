@@ -95,11 +95,11 @@ impl Reader {
             }
             reply => reply?,
         };
-        let settled = self
+        let long_unlisted = self
             .unlisted_tip
             .as_ref()
             .filter(|(_, since)| now - *since >= LONGEST_LAG);
-        let mut snapshot = read_state(&reply, settled.map(|(tip, _)| tip.as_str()))
+        let mut snapshot = read_state(&reply, long_unlisted.map(|(tip, _)| tip.as_str()))
             .ok_or_else(|| self.why_unread(&reply))?;
         snapshot.date = reply.date.unwrap_or(client.backend.now().wall);
         self.read_checks(client, &reply, &mut snapshot)?;
@@ -216,8 +216,9 @@ fn at<'a>(reply: &'a Reply, pointer: &str) -> &'a Value {
     reply.data.pointer(pointer).unwrap_or(&Value::Null)
 }
 
-/// All of a snapshot that takes no further request. `settled_tip` has been the tip for a long time.
-fn read_state(reply: &Reply, settled_tip: Option<&str>) -> Option<Snapshot> {
+/// All of a snapshot that takes no further request. `long_unlisted` is a tip that the list of
+/// commits has lacked for [`LONGEST_LAG`].
+fn read_state(reply: &Reply, long_unlisted: Option<&str>) -> Option<Snapshot> {
     let (answer, pull) = (&reply.data["repository"], at(reply, PULL));
     let essentials: Essentials = wire::parse(pull)?;
     let tip = &pull["headRef"]["target"];
@@ -227,8 +228,9 @@ fn read_state(reply: &Reply, settled_tip: Option<&str>) -> Option<Snapshot> {
     let listed = at(reply, LISTED_COMMIT)["oid"].as_str();
     let tip_commit = at(reply, TIP_COMMIT);
     let has_tip_checks = tip_commit["oid"] == head && tip_commit["statusCheckRollup"].is_object();
-    let is_list_lagging =
-        listed.is_some_and(|listed| listed != head) && !has_tip_checks && settled_tip != Some(head);
+    let is_list_lagging = listed.is_some_and(|listed| listed != head)
+        && !has_tip_checks
+        && long_unlisted != Some(head);
     let is_trailing = essentials.head_ref_oid != head || is_list_lagging;
     let merge_state = wire::parse(&answer["merge"]["mergeStateStatus"]).filter(|_| !is_trailing);
     let has_conflict = match (answer["conflict"]["mergeable"].as_str(), merge_state) {

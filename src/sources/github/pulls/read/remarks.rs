@@ -32,7 +32,6 @@ struct WireRemark {
     is_minimized: bool,
     /// A review's verdict. An inline comment is either pending or not.
     state: Option<Verdict>,
-
     #[serde(default)]
     pull_request_review: Value,
 }

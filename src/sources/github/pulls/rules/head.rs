@@ -203,13 +203,8 @@ impl<'m, 'a> HeadRules<'m, 'a> {
         let (lasted, removal) = removal_since
             .note(untold.is_some(), self.context.now)
             .zip(untold)?;
-        // The reason is free text, and a merge may show a moment after the removal that it causes.
-        let reason = removal.reason.to_lowercase();
-        let may_be_the_merge = reason.is_empty()
-            || (reason.contains("merge")
-                && !reason.contains("conflict")
-                && !reason.contains("fail"));
-        if may_be_the_merge && lasted < self.context.settings.busy_interval {
+        // A merge may show a moment after the removal that it causes.
+        if removal.may_be_the_merge() && lasted < self.context.settings.busy_interval {
             return None;
         }
         seen.insert(&removal.id, "", removal.at, Standing::Told);

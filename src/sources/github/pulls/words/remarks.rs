@@ -21,8 +21,8 @@ pub const NOT_TRUSTED: &str =
 
 static HTML_COMMENT: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?s)<!--.*?(?:-->|\z)").ok());
-/// The same, unless it is in code, which the first group matches.
-static OUTSIDE_CODE: LazyLock<Option<Regex>> =
+/// Code comes first and is the only group, so replacing each match with `$1` keeps the comments in it.
+static CODE_OR_HTML_COMMENT: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?ms)(^ *```.*?^ *```|`[^`\n]*`)|<!--.*?(?:-->|\z)").ok());
 
 /// A remark's text, without what no reader has seen and its author may not mean. Bots keep pages of their
@@ -44,7 +44,7 @@ fn visible_text(remark: &Remark) -> String {
     });
     let text = Vec::from_iter(parts).join("\n");
     match remark.author.is_bot {
-        true => without(&OUTSIDE_CODE, &text),
+        true => without(&CODE_OR_HTML_COMMENT, &text),
         false => text,
     }
 }
@@ -119,13 +119,11 @@ fn feedback_within(remarks: &[&Remark], comment_bytes: usize, shown: usize) -> V
     let Some(first) = remarks.first() else {
         return Vec::new();
     };
-    let is_reply = first
-        .thread()
-        .and_then(|thread| thread.first_comment.as_ref())
-        .is_some_and(|number| !first.url.ends_with(number));
-    let deed = first
-        .verdict()
-        .map_or(if is_reply { "replied" } else { "commented" }, deed);
+    let deed = match first.verdict() {
+        Some(verdict) => deed(verdict),
+        None if first.is_reply() => "replied",
+        None => "commented",
+    };
     let mut lines = vec![
         format!("{} {deed}. {}", first.author, mark_reminder()),
         first.url.clone(),

@@ -223,65 +223,12 @@ fn merge_line(snapshot: &Snapshot) -> String {
 /// The reviews and the threads, with texts of about `text_bytes` in all.
 fn feedback(snapshot: &Snapshot, policy: &Policy, text_bytes: usize) -> Vec<String> {
     let bytes_each = REMARK_BYTES.min(text_bytes / shown_remarks(snapshot).len().max(1));
-    let is_trusted = |remark: &&Remark| policy.of(remark) == Trust::Trusted;
-    let show = |remark: &Remark, deed: &str| match is_agents(remark) {
-        true => vec![format!("  You {deed}")],
-        false => [
-            vec![format!("  {} {deed}", remark.author)],
-            remarks::quoted(remark, bytes_each),
-        ]
-        .concat(),
-    };
-    let decision = match snapshot.review_decision {
-        Some(decision) => decision_words(decision),
-        None if snapshot.is_reviewed() => "none required",
-        None => "not known",
-    };
-    let mut lines = vec![format!("Reviews: {decision}")];
-    let reviews = latest(snapshot.standing_reviews());
-    let is_review =
-        |remark: &&Remark| remark.verdict().is_some() && !remark.is_hidden && !remark.is_empty();
-    let others = snapshot
-        .remarks
-        .iter()
-        .filter(is_review)
-        .count()
-        .saturating_sub(reviews.len());
-    for review in reviews.into_iter().filter(is_trusted) {
-        lines.extend(show(
-            review,
-            review.verdict().map(remarks::deed).unwrap_or_default(),
-        ));
-    }
-    lines.extend((others > 0).then(|| format!("  Other reviews, not shown: {others}")));
-    let threads = snapshot.open_threads();
-    lines.push(match threads.len() {
-        open if open > REMARKS_SHOWN => {
-            format!("Unresolved threads: {open}, of which the latest {REMARKS_SHOWN}")
-        }
-        open => format!("Unresolved threads: {open}"),
-    });
-    for ends in latest(threads) {
-        let shown = Vec::from_iter(
-            ends.iter()
-                .zip(["wrote", "replied last"])
-                .filter(|(remark, _)| is_trusted(remark)),
-        );
-        lines.extend(
-            shown
-                .first()
-                .and_then(|(remark, _)| remark.thread())
-                .map(remarks::location),
-        );
-        lines.extend(
-            shown
-                .into_iter()
-                .flat_map(|(remark, deed)| show(remark, deed)),
-        );
-    }
+    let mut lines = reviews(snapshot, policy, bytes_each);
+    lines.extend(threads(snapshot, policy, bytes_each));
     let others = other_comments(snapshot);
     if let Some(last) = others.last() {
-        let address = is_trusted(last).then(|| format!(", the latest at {}", last.url));
+        let is_trusted = policy.of(last) == Trust::Trusted;
+        let address = is_trusted.then(|| format!(", the latest at {}", last.url));
         lines.push(format!(
             "Other comments so far: {}{}",
             others.len(),
@@ -292,6 +239,60 @@ fn feedback(snapshot: &Snapshot, policy: &Policy, text_bytes: usize) -> Vec<Stri
         remarks::NOT_TRUSTED,
         &withheld(snapshot, policy),
     ));
+    lines
+}
+
+fn reviews(snapshot: &Snapshot, policy: &Policy, bytes_each: usize) -> Vec<String> {
+    let decision = match snapshot.review_decision {
+        Some(decision) => decision_words(decision),
+        None if snapshot.is_reviewed() => "none required",
+        None => "not known",
+    };
+    let mut lines = vec![format!("Reviews: {decision}")];
+    let shown = latest(snapshot.standing_reviews());
+    for review in shown
+        .iter()
+        .filter(|review| policy.of(review) == Trust::Trusted)
+    {
+        let deed = review.verdict().map(remarks::deed).unwrap_or_default();
+        lines.extend(attributed(review, deed, bytes_each));
+    }
+    let is_review =
+        |remark: &&Remark| remark.verdict().is_some() && !remark.is_hidden && !remark.is_empty();
+    let all = snapshot.remarks.iter().filter(is_review).count();
+    if all > shown.len() {
+        lines.push(format!("  Other reviews, not shown: {}", all - shown.len()));
+    }
+    lines
+}
+
+fn threads(snapshot: &Snapshot, policy: &Policy, bytes_each: usize) -> Vec<String> {
+    let threads = snapshot.open_threads();
+    let mut lines = vec![match threads.len() {
+        open if open > REMARKS_SHOWN => {
+            format!("Unresolved threads: {open}, of which the latest {REMARKS_SHOWN}")
+        }
+        open => format!("Unresolved threads: {open}"),
+    }];
+    for ends in latest(threads) {
+        let mut shown = Vec::from_iter(ends.into_iter().zip(["wrote", "replied last"]));
+        shown.retain(|(remark, _)| policy.of(remark) == Trust::Trusted);
+        let thread = shown.first().and_then(|(remark, _)| remark.thread());
+        lines.extend(thread.map(remarks::location));
+        for (remark, deed) in shown {
+            lines.extend(attributed(remark, deed, bytes_each));
+        }
+    }
+    lines
+}
+
+/// Who made a trusted remark, and its text unless the agent wrote that itself.
+fn attributed(remark: &Remark, deed: &str, bytes: usize) -> Vec<String> {
+    if is_agents(remark) {
+        return vec![format!("  You {deed}")];
+    }
+    let mut lines = vec![format!("  {} {deed}", remark.author)];
+    lines.extend(remarks::quoted(remark, bytes));
     lines
 }
 
