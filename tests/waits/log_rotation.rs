@@ -62,6 +62,23 @@ fn two_rotations_while_the_daemon_is_down_lose_and_repeat_nothing() {
 }
 
 #[test]
+fn a_copy_that_is_shorter_than_what_was_read_is_skipped_only_if_it_has_the_same_text() {
+    for first_copy in [":", "gzip app.log.1"] {
+        let (mut stib, card) = following();
+        stib.run(
+            "rm app.log.1; echo line a >>app.log; cp app.log app.log.1; echo line late >>app.log",
+        );
+        stib.await_heard(card, "| line late");
+        stib.end_daemon(Signal::KILL);
+        stib.run(&format!(
+            "{first_copy}; echo line b >app.log; {COPY_AND_TRUNCATE}; echo line c >>app.log"
+        ));
+        stib.start_daemon();
+        assert_eq!(told(&stib, card), ["a", "late", "b", "c"], "{first_copy}");
+    }
+}
+
+#[test]
 fn a_backup_beside_the_log_repeats_nothing() {
     for rotate in [RENAME, COPY_AND_TRUNCATE, "rm app.log"] {
         let (stib, card) = following();

@@ -139,14 +139,7 @@ impl OpenFiles {
         let id = |reader: &Reader| reader.position.file;
         let at_path = Reader::open(path)?;
         if at_path.is_some() && at_path.as_ref().map(id) == self.current.as_ref().map(id) {
-            // With nothing read yet, only a copy can show that the file was truncated.
-            let is_unread =
-                (self.current.as_ref()).is_some_and(|current| current.position.offset == 0);
-            return if is_unread {
-                self.take_rotated(path, None, None)
-            } else {
-                Ok(())
-            };
+            return Ok(());
         }
         self.rotated.extend(self.current.take());
         self.take_rotated(path, None, at_path.as_ref())?;
@@ -179,14 +172,11 @@ impl OpenFiles {
             if files.iter().chain(&self.rotated).any(is_copy_of) {
                 continue;
             }
-            match reached {
-                Some(position) if file.starts_as(&position)? => {
-                    file.continue_from(position);
-                    reached = None;
-                }
-                // Lines that were written after this copy was made have been read, and so has all of it.
-                Some(position) if file.is_shorter_than_head_of(&position)? => continue,
-                _ => {}
+            if let Some(position) = reached
+                && file.starts_as(&position)?
+            {
+                file.continue_from(position);
+                reached = None;
             }
             self.rotated.push(file);
         }
@@ -203,8 +193,7 @@ impl OpenFiles {
         let mut index = 0;
         while let Some(old) = self.rotated.get_mut(index) {
             let is_deleted = old.file.metadata()?.nlink() == 0;
-            let progress = old.read(buffer, |block| search.feed(block))?;
-            match progress {
+            match old.advance(old.peek(buffer)?, |lines| search.feed(lines)) {
                 Progress::Advanced => return Ok(true),
                 Progress::AtEnd if !is_deleted && self.rotated.len() - index <= ROTATED_FILES => {
                     index += 1
@@ -212,10 +201,32 @@ impl OpenFiles {
                 Progress::AtEnd | Progress::Truncated => drop(self.rotated.remove(index)),
             }
         }
+        self.read_current(path, search, buffer)
+    }
+
+    fn read_current(
+        &mut self,
+        path: &Path,
+        search: &mut Search,
+        buffer: &mut [u8],
+    ) -> io::Result<bool> {
+        let Some(current) = &self.current else {
+            return Ok(false);
+        };
+        let block = current.peek(buffer)?;
+        // With nothing read yet, only a copy can show that the file was truncated. Copies are looked
+        // for after the peek, so that none of a text older than the block's is missed.
+        if current.position.offset == 0 {
+            let rotated_before = self.rotated.len();
+            self.take_rotated(path, None, None)?;
+            if self.rotated.len() > rotated_before {
+                return Ok(true);
+            }
+        }
         let Some(current) = &mut self.current else {
             return Ok(false);
         };
-        match current.read(buffer, |block| search.feed(block))? {
+        match current.advance(block, |lines| search.feed(lines)) {
             Progress::Advanced => Ok(true),
             Progress::AtEnd => Ok(false),
             Progress::Truncated => {
@@ -224,5 +235,34 @@ impl OpenFiles {
                 self.take_rotated(path, Some(reached), None).map(|()| true)
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::api::updates::Report;
+    use crate::sources::log::reader::BUFFER_BYTES;
+
+    #[test]
+    fn a_rotation_just_before_the_first_read_loses_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let log = folder.path().join("app.log");
+        let buffer = &mut vec![0; BUFFER_BYTES];
+        fs::write(&log, "").unwrap();
+        let mut files = OpenFiles::at_end(&log, Timestamp::now(), buffer).unwrap();
+
+        fs::write(&log, "one\n").unwrap();
+        files.follow(&log).unwrap();
+        fs::copy(&log, folder.path().join("app.log.1")).unwrap();
+        fs::write(&log, "two\n").unwrap();
+
+        let mut search = Search::new(".", false).unwrap();
+        while files.read(&log, &mut search, buffer).unwrap() {}
+        let events = search.report(Report::waiting("following")).events;
+        let lines = Vec::from_iter(events.into_iter().map(|(_, line)| line));
+        assert_eq!(lines, ["one", "two"]);
     }
 }

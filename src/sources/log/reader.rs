@@ -17,8 +17,8 @@ use crate::sources::paths::if_there;
 /// How much of a file's start, and of what precedes the offset, shows that it is still the same text.
 const HEAD_BYTES: usize = 1024;
 const TAIL_BYTES: usize = 256;
-/// The size of the buffer that [`Reader::read`] needs.
-pub const BUFFER_BYTES: usize = TAIL_BYTES + LONGEST_LINE;
+/// The size of the buffer that [`Reader::peek`] needs.
+pub const BUFFER_BYTES: usize = HEAD_BYTES + LONGEST_LINE;
 
 /// Tells files apart, although a new file often gets the inode of one that was just deleted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,12 +50,21 @@ pub struct Position {
     /// The offset is inside a line that was too long, whose start has been searched.
     is_inside_line: bool,
     head: u64,
+    /// Shows that a copy has the same text, if it is too short for `head`.
+    #[serde(default)]
+    first_line: u64,
     tail: u64,
 }
 
 pub struct Reader {
     pub file: File,
     pub position: Position,
+}
+
+/// Text of a file from `start` on, which begins with some that has been read before.
+pub struct Block<'buffer> {
+    start: u64,
+    bytes: &'buffer [u8],
 }
 
 pub enum Progress {
@@ -103,22 +112,23 @@ impl Reader {
         self.position = Position {
             offset,
             is_inside_line,
-            head: short_digest(&self.bytes_at(0, at_most(offset, HEAD_BYTES))?),
             tail: short_digest(&self.bytes_at(offset - tail as u64, tail)?),
             ..self.position
         };
+        let head = self.bytes_at(0, at_most(offset, HEAD_BYTES))?;
+        self.position.set_head(&head);
         Ok(())
     }
 
-    /// Whether this file starts with the text that `position` was reached in, as a copy does.
+    /// Whether this file starts with the text that `position` was reached in, as a copy does. A copy
+    /// ends before `position` if lines were written and read after it was made.
     pub fn starts_as(&self, position: &Position) -> io::Result<bool> {
-        let head = self.bytes_at(0, at_most(position.offset, HEAD_BYTES))?;
-        Ok(position.offset > 0 && short_digest(&head) == position.head)
-    }
-
-    /// Whether [`Self::starts_as`] cannot recognize this file, for lack of text.
-    pub fn is_shorter_than_head_of(&self, position: &Position) -> io::Result<bool> {
-        Ok(self.file.metadata()?.len() < position.offset.min(HEAD_BYTES as u64))
+        let length = at_most(position.offset, HEAD_BYTES);
+        let head = self.bytes_at(0, length)?;
+        Ok(match head.len() < length {
+            true => first_line_digest(&head) == position.first_line,
+            false => length > 0 && short_digest(&head) == position.head,
+        })
     }
 
     /// Whether this file has only the start of the text of `other`, as far as its two ends show.
@@ -164,55 +174,60 @@ impl Reader {
         self.position = Position::start(self.position.file);
     }
 
-    /// Gives `search` the next whole lines, with no line break at their end. It returns the offset of
-    /// the end of the last line that it has searched.
-    pub fn read(
-        &mut self,
-        buffer: &mut [u8],
-        search: impl FnOnce(&[u8]) -> usize,
-    ) -> io::Result<Progress> {
+    /// The next block, without moving on. `None` if the file no longer has the text that was read.
+    pub fn peek<'buffer>(&self, buffer: &'buffer mut [u8]) -> io::Result<Option<Block<'buffer>>> {
         let Position {
             offset, head, tail, ..
         } = self.position;
-        let known = at_most(offset, TAIL_BYTES);
-        let start = offset - known as u64;
-        let mut first_bytes = self.bytes_at(0, HEAD_BYTES)?;
         // One read gets the known text and the new, so no truncation can fall between the two.
+        let known = match offset < HEAD_BYTES as u64 {
+            true => at_most(offset, HEAD_BYTES),
+            false => TAIL_BYTES,
+        };
+        let start = offset - known as u64;
         let mut length = self
             .file
             .read_at(&mut buffer[..known + LONGEST_LINE], start)?;
         if length > known && buffer[length - 1] == 0 {
             length = at_most(self.text_length()?.saturating_sub(start), length).max(known);
         }
+        let is_same_text = length >= known
+            && tail_digest(&buffer[..known]) == tail
+            && short_digest(&self.bytes_at(0, at_most(offset, HEAD_BYTES))?) == head;
         let bytes = &buffer[..length];
-        if start == 0 {
-            first_bytes = bytes[..length.min(HEAD_BYTES)].into();
-        }
-        let head_until = |offset| short_digest(&first_bytes[..at_most(offset, first_bytes.len())]);
-        if length < known || short_digest(&bytes[..known]) != tail || head_until(offset) != head {
-            return Ok(Progress::Truncated);
-        }
+        Ok(is_same_text.then_some(Block { start, bytes }))
+    }
+
+    /// Gives `search` the new whole lines of what [`Self::peek`] returned, with no line break at their
+    /// end. `search` returns the offset of the end of the last line that it has searched.
+    pub fn advance(
+        &mut self,
+        block: Option<Block>,
+        search: impl FnOnce(&[u8]) -> usize,
+    ) -> Progress {
+        let Some(Block { start, bytes }) = block else {
+            return Progress::Truncated;
+        };
+        let known = at_most(self.position.offset - start, bytes.len());
         let (taken, is_inside_line) =
             take_lines(&bytes[known..], self.position.is_inside_line, search);
         if taken == 0 {
-            return Ok(Progress::AtEnd);
+            return Progress::AtEnd;
         }
-        let (end, offset) = (known + taken, offset + taken as u64);
-        // The start may have been read before the new text was written.
-        if first_bytes.len() < at_most(offset, HEAD_BYTES) {
-            first_bytes = self.bytes_at(0, HEAD_BYTES)?;
-        }
+        let read = &bytes[..known + taken];
         self.position = Position {
-            offset,
+            offset: start + read.len() as u64,
             is_inside_line,
-            head: short_digest(&first_bytes[..at_most(offset, first_bytes.len())]),
-            tail: short_digest(&bytes[end.saturating_sub(TAIL_BYTES)..end]),
+            tail: tail_digest(read),
             ..self.position
         };
-        if taken == LONGEST_LINE && bytes[end - TAIL_BYTES..end] == [0; TAIL_BYTES] {
+        if start == 0 {
+            self.position.set_head(&read[..read.len().min(HEAD_BYTES)]);
+        }
+        if taken == LONGEST_LINE && read.ends_with(&[0; TAIL_BYTES]) {
             self.skip_hole();
         }
-        Ok(Progress::Advanced)
+        Progress::Advanced
     }
 
     /// Moves past a hole, which reads as NULs and may be gigabytes long.
@@ -238,9 +253,23 @@ impl Position {
             offset: 0,
             is_inside_line: false,
             head: nothing,
+            first_line: nothing,
             tail: nothing,
         }
     }
+
+    fn set_head(&mut self, head: &[u8]) {
+        self.head = short_digest(head);
+        self.first_line = first_line_digest(head);
+    }
+}
+
+fn first_line_digest(head: &[u8]) -> u64 {
+    short_digest(&head[..memchr(b'\n', head).unwrap_or(head.len())])
+}
+
+fn tail_digest(text: &[u8]) -> u64 {
+    short_digest(&text[text.len().saturating_sub(TAIL_BYTES)..])
 }
 
 /// Returns how many of `bytes` are dealt with, and whether that ends inside a line.

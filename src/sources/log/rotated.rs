@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::reader::{FileId, Reader};
 
+/// A rotation spoils at most one try for each file that it renames. The limit is for a folder that never rests.
+const MOST_TRIES: usize = 100;
+
 /// The newest of a log's files that have been dealt with. A file that is made later has new lines.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Newest {
@@ -53,16 +56,35 @@ fn open(entry: &DirEntry) -> Option<Reader> {
     Reader::open(&entry.path()).ok()?
 }
 
+/// What `examine` makes of the entries that `list` gives, at a time when none of them is renamed.
+/// A rotation renumbers files, so a name that was listed may lead to another file a moment later, or to none.
+fn between_renames<T>(list: impl Fn() -> Vec<DirEntry>, examine: impl Fn(&[DirEntry]) -> T) -> T {
+    let name_and_inode = |entry: &DirEntry| (entry.path(), entry.ino());
+    let mut before = list();
+    for _ in 1..MOST_TRIES {
+        let (found, after) = (examine(&before), list());
+        if (before.iter().map(name_and_inode)).eq(after.iter().map(name_and_inode)) {
+            return found;
+        }
+        before = after;
+    }
+    examine(&before)
+}
+
 /// The file that has this id, under any name, beside `log` or in a folder there such as logrotate's `olddir`.
 pub fn find(log: &Path, file: FileId) -> Option<Reader> {
     let folder = locate(log).0;
-    let inner = entries(&folder).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-    let same_inode = entries(&folder)
-        .chain(inner.flat_map(|inner| entries(&inner.path())))
-        .filter(|entry| entry.ino() == file.inode);
-    same_inode
-        .filter_map(|entry| open(&entry))
-        .find(|reader| reader.position.file == file)
+    let same_inode = || {
+        let inner =
+            entries(&folder).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        entries(&folder)
+            .chain(inner.flat_map(|inner| entries(&inner.path())))
+            .filter(|entry| entry.ino() == file.inode)
+            .collect()
+    };
+    between_renames(same_inode, |listed| {
+        (listed.iter().filter_map(open)).find(|reader| reader.position.file == file)
+    })
 }
 
 /// The files such as `app.log.1`, `app.log-20270115` and `app.1.log` that are newer than `newest`, oldest first.
@@ -85,10 +107,58 @@ pub fn since(log: &Path, newest: &Newest) -> Vec<Reader> {
         let middle = middle.filter(|middle| middle.starts_with('.'));
         other.strip_prefix(&name).or(middle).is_some_and(is_ending)
     };
-    let mut found: Vec<_> = (entries(&folder).filter(is_rotated))
-        .filter_map(|entry| Some((entry.metadata().ok()?, entry)))
-        .filter(|(file, _)| file.is_file() && newest.precedes(FileId::of(file)))
-        .collect();
-    found.sort_by_key(|(file, _)| (FileId::of(file).born, file.modified().ok()));
-    found.iter().filter_map(|(_, entry)| open(entry)).collect()
+    let rotated = || entries(&folder).filter(is_rotated).collect();
+    between_renames(rotated, |listed| {
+        let mut found: Vec<_> = (listed.iter())
+            .filter_map(|entry| Some((entry.metadata().ok()?, entry)))
+            .filter(|(file, _)| file.is_file() && newest.precedes(FileId::of(file)))
+            .collect();
+        found.sort_by_key(|(file, _)| (FileId::of(file).born, file.modified().ok()));
+        found.iter().filter_map(|(_, entry)| open(entry)).collect()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    const FILES: usize = 40;
+
+    /// Calls `check` with the log and its rotated files, again and again while they are renumbered.
+    fn while_rotating(check: impl Fn(&Path, &[FileId])) {
+        let folder = tempfile::tempdir().unwrap();
+        let name = |number: usize| folder.path().join(format!("app.log.{number}"));
+        let make =
+            |number| FileId::of(&fs::File::create(name(number)).unwrap().metadata().unwrap());
+        let files = Vec::from_iter((0..FILES).map(make));
+        for lowest in 0..50 {
+            thread::scope(|scope| {
+                let rotation = scope.spawn(|| {
+                    for number in (lowest..lowest + FILES).rev() {
+                        fs::rename(name(number), name(number + 1)).unwrap();
+                    }
+                });
+                while !rotation.is_finished() {
+                    check(&folder.path().join("app.log"), &files);
+                }
+            });
+        }
+    }
+
+    #[test]
+    fn no_new_file_is_missed_during_a_rotation() {
+        while_rotating(|log, files| {
+            let found = since(log, &Newest::default());
+            let is_found = |id: &&FileId| found.iter().any(|file| file.position.file == **id);
+            assert_eq!(files.iter().filter(is_found).count(), FILES);
+            assert_eq!(found.len(), FILES);
+        });
+    }
+
+    #[test]
+    fn a_known_file_is_found_during_a_rotation() {
+        while_rotating(|log, files| assert!(files.iter().all(|id| find(log, *id).is_some())));
+    }
 }
