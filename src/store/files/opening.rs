@@ -1,7 +1,9 @@
 //! Opening the store, and closing it.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
@@ -19,10 +21,12 @@ use crate::sys::remove_if_exists;
 
 /// A person creates this file to let the daemon start although state is missing.
 const CONSENT_FILE: &str = "accept-loss";
+const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 impl Store {
     pub fn open(folder: &Path) -> Result<Self> {
-        let lock = lock(folder)?;
+        let lock = await_lock(folder)?;
         recreation::import_rescued_database(folder)?;
         let acknowledged = Acknowledged::read(folder);
         let inspection = inspection::inspect(folder, acknowledged.as_ref())?;
@@ -94,6 +98,19 @@ impl Drop for Store {
     }
 }
 
+/// The lock can outlive a killed daemon: a worker that was just starting shares it until its `exec`.
+fn await_lock(folder: &Path) -> Result<File> {
+    let deadline = Instant::now() + LOCK_TIMEOUT;
+    loop {
+        match lock(folder) {
+            Err(StoreError::InUse) if Instant::now() < deadline => {
+                thread::sleep(LOCK_POLL_INTERVAL)
+            }
+            locked => return locked,
+        }
+    }
+}
+
 /// Stops SQLite from copying its log into the main file, and deleting the log, when it closes.
 pub fn skip_checkpoint_on_close(database: &Connection) {
     // This fails only for an option that SQLite does not know.
@@ -145,11 +162,30 @@ pub fn connect(mut database: Connection) -> Result<Connection> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sys::paths::LOCK_FILE;
 
     #[test]
     fn a_folder_has_one_daemon() {
         let folder = tempfile::tempdir().unwrap();
         let _first = Store::open(folder.path()).unwrap();
         assert!(matches!(Store::open(folder.path()), Err(StoreError::InUse)));
+    }
+
+    #[test]
+    fn a_lock_that_outlives_its_daemon_for_a_moment_is_waited_for() {
+        let folder = tempfile::tempdir().unwrap();
+        let (leftover, path) = (lock(folder.path()).unwrap(), folder.path().join(LOCK_FILE));
+        thread::scope(|scope| {
+            let next = scope.spawn(|| Store::open(folder.path()).map(drop));
+            // Each try empties the file, so a second one shows that the first was refused.
+            for _ in 0..2 {
+                fs::write(&path, "x").unwrap();
+                while path.metadata().unwrap().len() > 0 && !next.is_finished() {
+                    thread::yield_now();
+                }
+            }
+            drop(leftover);
+            next.join().unwrap().unwrap();
+        });
     }
 }
