@@ -55,6 +55,10 @@ impl Policy<'_> {
         remark.writers().map(of).max().unwrap_or(Trust::Stranger)
     }
 
+    pub fn trusts(&self, remark: &Remark) -> bool {
+        self.of(remark) == Trust::Trusted
+    }
+
     /// The logins whose rights must be read before the remark can be judged.
     pub fn unjudged<'r>(&self, remark: &'r Remark) -> impl Iterator<Item = &'r str> {
         let is_unjudged = |author: &&Author| {

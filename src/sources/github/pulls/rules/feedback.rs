@@ -69,12 +69,11 @@ fn change(memory: &Memory, remark: &Remark, policy: &Policy) -> Option<Change> {
             false => Some(Change::New),
         };
     };
-    // The person may have named a stranger since, or a review may have shown their rights.
-    let is_trusted = || policy.of(remark) == Trust::Trusted;
     match entry.standing {
         Standing::Held | Standing::Unverified => Some(Change::New),
-        Standing::Stranger if is_trusted() => Some(Change::New),
-        Standing::WithheldEdit if is_trusted() => Some(Change::Edited),
+        // The person may have named a stranger since, or a review may have shown their rights.
+        Standing::Stranger if policy.trusts(remark) => Some(Change::New),
+        Standing::WithheldEdit if policy.trusts(remark) => Some(Change::Edited),
         _ => (entry.body != Key::of(&remark.body)).then_some(Change::Edited),
     }
 }

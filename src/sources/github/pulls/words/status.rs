@@ -12,7 +12,7 @@ use crate::sources::github::pulls::rules::feedback::is_agents;
 use crate::sources::github::pulls::snapshot::{
     MergeState, Place, PullState, Remark, ReviewDecision, Snapshot,
 };
-use crate::sources::github::pulls::trust::{Policy, Trust};
+use crate::sources::github::pulls::trust::Policy;
 
 /// How many reviews and how many threads the full status shows, and where their texts are cut.
 const REMARKS_SHOWN: usize = 10;
@@ -112,11 +112,10 @@ fn latest<T>(mut all: Vec<T>) -> Vec<T> {
 
 /// Whether the status shows something for the agent to do.
 pub fn has_work(snapshot: &Snapshot, policy: &Policy) -> bool {
-    let is_trusted = |remark: &&&Remark| policy.of(remark) == Trust::Trusted;
     let awaits_reply = |thread: &Vec<&Remark>| {
         thread
             .iter()
-            .rfind(is_trusted)
+            .rfind(|remark| policy.trusts(remark))
             .is_some_and(|last| !is_agents(last))
     };
     let last_reply = snapshot
@@ -124,7 +123,7 @@ pub fn has_work(snapshot: &Snapshot, policy: &Policy) -> bool {
         .iter()
         .rfind(|remark| is_agents(remark))
         .map(|reply| reply.published);
-    let is_unanswered = |remark: &&Remark| {
+    let is_unanswered = |remark: &Remark| {
         remark.thread().is_none()
             && !remark.has_verdict()
             && !remark.author.is_bot
@@ -138,8 +137,7 @@ pub fn has_work(snapshot: &Snapshot, policy: &Policy) -> bool {
         || latest(snapshot.open_threads()).iter().any(awaits_reply)
         || shown_remarks(snapshot)
             .iter()
-            .filter(is_trusted)
-            .any(is_unanswered)
+            .any(|remark| policy.trusts(remark) && is_unanswered(remark))
 }
 
 /// The first line of the full status of an open pull request.
@@ -227,8 +225,9 @@ fn feedback(snapshot: &Snapshot, policy: &Policy, text_bytes: usize) -> Vec<Stri
     lines.extend(threads(snapshot, policy, bytes_each));
     let others = other_comments(snapshot);
     if let Some(last) = others.last() {
-        let is_trusted = policy.of(last) == Trust::Trusted;
-        let address = is_trusted.then(|| format!(", the latest at {}", last.url));
+        let address = policy
+            .trusts(last)
+            .then(|| format!(", the latest at {}", last.url));
         lines.push(format!(
             "Other comments so far: {}{}",
             others.len(),
@@ -250,10 +249,7 @@ fn reviews(snapshot: &Snapshot, policy: &Policy, bytes_each: usize) -> Vec<Strin
     };
     let mut lines = vec![format!("Reviews: {decision}")];
     let shown = latest(snapshot.standing_reviews());
-    for review in shown
-        .iter()
-        .filter(|review| policy.of(review) == Trust::Trusted)
-    {
+    for review in shown.iter().filter(|review| policy.trusts(review)) {
         let deed = review.verdict().map(remarks::deed).unwrap_or_default();
         lines.extend(attributed(review, deed, bytes_each));
     }
@@ -276,7 +272,7 @@ fn threads(snapshot: &Snapshot, policy: &Policy, bytes_each: usize) -> Vec<Strin
     }];
     for ends in latest(threads) {
         let mut shown = Vec::from_iter(ends.into_iter().zip(["wrote", "replied last"]));
-        shown.retain(|(remark, _)| policy.of(remark) == Trust::Trusted);
+        shown.retain(|(remark, _)| policy.trusts(remark));
         let thread = shown.first().and_then(|(remark, _)| remark.thread());
         lines.extend(thread.map(remarks::location));
         for (remark, deed) in shown {
@@ -299,9 +295,7 @@ fn attributed(remark: &Remark, deed: &str, bytes: usize) -> Vec<String> {
 /// The remarks that the status would have shown, had their authors been trusted.
 pub fn withheld<'a>(snapshot: &'a Snapshot, policy: &Policy) -> Vec<&'a Remark> {
     let shown = shown_remarks(snapshot).into_iter();
-    shown
-        .filter(|remark| policy.of(remark) != Trust::Trusted)
-        .collect()
+    shown.filter(|remark| !policy.trusts(remark)).collect()
 }
 
 /// The comments of the conversation, other than the agent's.
