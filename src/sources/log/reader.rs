@@ -179,7 +179,8 @@ impl Reader {
         let Position {
             offset, head, tail, ..
         } = self.position;
-        // One read gets the known text and the new, so no truncation can fall between the two.
+        // One read gets the known text and the new, so no truncation can fall between the two. While
+        // the head is incomplete, that read begins at the file's start, to get the rest of it too.
         let known = match offset < HEAD_BYTES as u64 {
             true => at_most(offset, HEAD_BYTES),
             false => TAIL_BYTES,
@@ -191,9 +192,12 @@ impl Reader {
         if length > known && buffer[length - 1] == 0 {
             length = at_most(self.text_length()?.saturating_sub(start), length).max(known);
         }
-        let is_same_text = length >= known
-            && tail_digest(&buffer[..known]) == tail
-            && short_digest(&self.bytes_at(0, at_most(offset, HEAD_BYTES))?) == head;
+        let head_now = match start {
+            0 => short_digest(&buffer[..known]),
+            _ => short_digest(&self.bytes_at(0, HEAD_BYTES)?),
+        };
+        let is_same_text =
+            length >= known && tail_digest(&buffer[..known]) == tail && head_now == head;
         let bytes = &buffer[..length];
         Ok(is_same_text.then_some(Block { start, bytes }))
     }

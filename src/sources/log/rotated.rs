@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::reader::{FileId, Reader};
 
-/// A rotation spoils at most one try for each file that it renames. The limit is for a folder that never rests.
+/// How often a folder is listed while its files are being renamed. Each rename costs at most one more
+/// try, and the limit keeps endless renames from holding up the watcher.
 const MOST_TRIES: usize = 100;
 
 /// The newest of a log's files that have been dealt with. A file that is made later has new lines.
@@ -140,8 +141,11 @@ mod tests {
                         fs::rename(name(number), name(number + 1)).unwrap();
                     }
                 });
-                while !rotation.is_finished() {
+                loop {
                     check(&folder.path().join("app.log"), &files);
+                    if rotation.is_finished() {
+                        break;
+                    }
                 }
             });
         }
