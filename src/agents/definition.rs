@@ -14,6 +14,7 @@ use super::terminal::session::Resume;
 use super::terminal::{files, hooked};
 use crate::api::workers::Assignment;
 use crate::client::failure::Failure;
+use crate::model::agent::AgentSpec;
 use crate::model::environment::Environment;
 use crate::sys::paths::Lookup;
 
@@ -26,6 +27,8 @@ pub struct Definition {
     pub is_open_in_terminal: fn(&str, Lookup) -> bool,
     /// Connects a relay to the session in the person's terminal.
     pub connect: fn(&Assignment, Environment) -> io::Result<Box<dyn TerminalConnection>>,
+    /// Whether the agent's sandbox, with these arguments, lets it commit in a worktree.
+    pub can_commit: fn(&AgentSpec) -> bool,
     pub installer: Option<&'static Installer>,
     pub diagnostics: Option<Diagnostics>,
 }
@@ -42,6 +45,7 @@ impl Definition {
             connect: |assignment, variables| {
                 hooked::connect(assignment, &variables, hooked::Quirks::NONE)
             },
+            can_commit: |_| true,
             installer: None,
             diagnostics: None,
         }

@@ -56,6 +56,10 @@ pub fn flags_for_resume(kind: AgentKind, arguments: &[String]) -> Vec<String> {
     flags::resume::kept_flags(pick!(kind, flags), arguments)
 }
 
+pub fn can_commit(agent: &AgentSpec) -> bool {
+    pick!(agent.kind, can_commit)(agent)
+}
+
 pub fn terminal_ui(kind: AgentKind) -> Option<TerminalUi> {
     pick!(kind, terminal_ui)
 }

@@ -11,8 +11,9 @@ use super::by_kind::{ActionsSpec, MonitorSpec, WatchSpec};
 use super::waits::WaitSpec;
 use crate::model::agent::AgentSpec;
 use crate::model::board::columns::ColumnSettings;
-use crate::model::card::Until;
 use crate::model::card::background::Report;
+use crate::model::card::spending::SpendingLimits;
+use crate::model::card::{Base, Until};
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, Uid, WaitId};
 
@@ -348,6 +349,10 @@ pub struct Run {
     pub allow_monitors: bool,
     pub can_delegate: bool,
     pub automation: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<Base>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits: Option<SpendingLimits>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

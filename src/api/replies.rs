@@ -6,13 +6,15 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::by_kind::WaitsByKind;
-use crate::model::agent::{AgentSpec, Cause, Entry, Request, Task};
-use crate::model::card::{Parked, Shelf, State, Worktree};
+use crate::model::agent::{AgentSpec, Cause, Entry, Request, Task, Usage};
+use crate::model::card::spending::SpendingLimits;
+use crate::model::card::{Base, Parked, Shelf, State, Worktree};
 use crate::model::delivery::history::HistoryEntry;
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, FollowUpId, WaitId};
 use crate::model::refusal::Refusal;
 use crate::model::text::display_as_in_json;
+use crate::model::wait::waiting_for::WaitingFor;
 
 display_as_in_json!(Mode, Reason);
 
@@ -90,6 +92,21 @@ pub struct CardView {
     pub terminal: bool,
     pub worktree: Option<Worktree>,
     pub attached_worktrees: Vec<PathBuf>,
+    /// The waits that keep the card from being done.
+    #[serde(default)]
+    pub waiting_for: Vec<WaitingFor>,
+    /// When the last turn ended.
+    pub ended_at: Option<Timestamp>,
+    /// The branch of `worktree`.
+    pub branch: Option<String>,
+    pub base: Option<Base>,
+    #[serde(default)]
+    pub usage: Usage,
+    /// The sum over the cards that this one started.
+    #[serde(default)]
+    pub delegated_usage: Usage,
+    #[serde(default)]
+    pub limits: SpendingLimits,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

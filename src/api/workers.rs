@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::agent::{Entry, HostOrder, Snapshot, TerminalNews};
+use crate::model::agent::{CarriedOver, Entry, HostOrder, Snapshot, TerminalNews};
 use crate::model::card::{Setup, Substitutes};
 use crate::model::delivery::notification::{Notification, Receipt};
 use crate::model::environment::Environment;
@@ -153,6 +153,8 @@ pub struct Assignment {
     /// For an agent that cannot resume: the summary that starts each new conversation.
     #[serde(default)]
     pub recap: String,
+    #[serde(default)]
+    pub carried_over: CarriedOver,
 }
 
 /// A short task that needs a person's files, network or session.

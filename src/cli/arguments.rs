@@ -82,10 +82,19 @@ pub fn until() -> impl TypedValueParser<Value = Until> {
         .try_map(|word| serde_json::from_value(word.to_lowercase().into()))
 }
 
-/// Parses the name of an agent that has a terminal UI.
-pub fn terminal_agent() -> impl TypedValueParser<Value = AgentKind> {
-    PossibleValuesParser::new(agents::terminal_uis().map(|(kind, _)| kind.name()))
-        .try_map(|name| serde_json::from_value(name.to_lowercase().into()))
+#[derive(Debug, Clone, Copy)]
+pub enum SetupTarget {
+    Agent(AgentKind),
+    Phone,
+}
+
+/// Parses `phone`, or the name of an agent that has a terminal UI.
+pub fn setup_target() -> impl TypedValueParser<Value = SetupTarget> {
+    let agents = || agents::terminal_uis().map(|(kind, _)| kind);
+    PossibleValuesParser::new(agents().map(AgentKind::name).chain(["phone"])).map(move |name| {
+        let agent = agents().find(|kind| name.eq_ignore_ascii_case(kind.name()));
+        agent.map_or(SetupTarget::Phone, SetupTarget::Agent)
+    })
 }
 
 /// Parses a wait's id: `7`, `#7` or `actions-7`.

@@ -6,12 +6,16 @@ use std::time::Duration;
 use clap::{Parser, Subcommand};
 use clap_complete::Shell;
 
-use super::arguments::{Reference, terminal_agent, until};
+use super::arguments::{Reference, SetupTarget, setup_target, until};
 use super::commands::accounts::AccountsVerb;
 use super::commands::backup::BackupArguments;
 use super::commands::cards::CardsVerb;
+use super::commands::clean::CleanArguments;
 use super::commands::columns::ColumnsVerb;
+use super::commands::diff::DiffArguments;
 use super::commands::env::EnvVerb;
+use super::commands::inbox::InboxArguments;
+use super::commands::merge::MergeArguments;
 use super::commands::projects::ProjectsVerb;
 use super::commands::run::RunArguments;
 use super::commands::waits::actions::ActionsVerb;
@@ -22,7 +26,6 @@ use super::commands::waits::monitors::MonitorVerb;
 use super::commands::waits::pull_requests::PrVerb;
 use super::commands::waits::when::When;
 use crate::client::failure::Failure;
-use crate::model::agent::AgentKind;
 use crate::model::card::Until;
 use crate::model::time::parse_duration;
 
@@ -103,6 +106,14 @@ pub enum Verb {
     Pr(PrVerb),
     /// Start an agent on a new card, in this repository or folder
     Run(RunArguments),
+    /// Show what needs you, what has failed or finished, and what is still at work, in all projects
+    Inbox(InboxArguments),
+    /// Show all that a card has changed: its commits, uncommitted edits and new files
+    Diff(DiffArguments),
+    /// Merge a finished card's branch into this checkout
+    Merge(MergeArguments),
+    /// Remove the worktrees and branches of finished cards whose work is merged, and archive the cards
+    Clean(CleanArguments),
     /// Give a card's agent its next message; this also starts a parked card again
     #[command(
         after_help = "Examples:\n  stib send 905 'Now update the changelog'\n  git diff | stib send 905 -"
@@ -202,9 +213,12 @@ Examples:
   stib setup claude
   stib setup codex --undo")]
     Setup {
-        /// The agent to set up
-        #[arg(ignore_case = true, value_parser = terminal_agent())]
-        agent: AgentKind,
+        /// The agent to set up, or your phone
+        #[arg(value_name = "WHAT", ignore_case = true, value_parser = setup_target())]
+        target: SetupTarget,
+        /// For `phone`: the ntfy server [default: ntfy's public one]
+        #[arg(long, value_name = "URL")]
+        server: Option<String>,
         /// Take out what setup has added, and nothing else
         #[arg(long)]
         undo: bool,

@@ -24,19 +24,20 @@ use crate::client::failure;
 use crate::client::failure::Failure;
 use crate::client::settings::Settings;
 use crate::model::agent::AgentKind;
+use arguments::SetupTarget;
 use caller::environment;
 use caller::identity;
 use caller::reexec;
 use commands::waits::{actions, monitors, why};
 use commands::{
-    accounts, backup, cards, columns, completions, conversation, demo, doctor, env, mcp, open,
-    projects, run, status,
+    accounts, backup, cards, clean, columns, completions, conversation, demo, diff, doctor, env,
+    inbox, mcp, merge, open, projects, run, status,
 };
 pub use grammar::Cli;
 use grammar::Verb;
 use outcome::Outcome;
 use render::output::{Output, note};
-use setup::{hook, install};
+use setup::{hook, install, phone};
 
 pub fn main() -> ExitCode {
     if let Some(agent) = hook_agent() {
@@ -94,6 +95,10 @@ fn prepare_and_perform(cli: Cli, name: &str) -> Outcome {
 fn perform(verb: Verb, output: Output) -> Outcome {
     match verb {
         Verb::Run(arguments) => run::run(arguments, output),
+        Verb::Inbox(arguments) => inbox::inbox(arguments, output),
+        Verb::Diff(arguments) => diff::diff(arguments, output),
+        Verb::Merge(arguments) => merge::merge(arguments, output),
+        Verb::Clean(arguments) => clean::clean(arguments, output),
         Verb::Send {
             card,
             text,
@@ -125,7 +130,17 @@ fn perform(verb: Verb, output: Output) -> Outcome {
         Verb::Columns(verb) => columns::perform(verb),
         Verb::Report => conversation::report(),
         Verb::Env { verb } => env::perform(verb),
-        Verb::Setup { agent, undo } => install::perform(agent, undo),
+        Verb::Setup {
+            target,
+            server,
+            undo,
+        } => match (target, server) {
+            (SetupTarget::Phone, server) => phone::perform(server, undo),
+            (SetupTarget::Agent(agent), None) => install::perform(agent, undo),
+            (SetupTarget::Agent(_), Some(_)) => Err(Failure::usage(
+                "--server is for `stib setup phone`. Leave it out",
+            )),
+        },
         Verb::Open { card } => open::open(card.required()?),
         Verb::Mcp => mcp::serve(Cli::command()),
         Verb::Top { project } => top::top(project, output),

@@ -7,6 +7,7 @@ pub mod person;
 pub mod resources;
 pub mod saved_environment;
 pub mod service;
+pub mod spending;
 pub mod variables;
 
 use std::fs::File;

@@ -8,12 +8,16 @@ use http::Uri;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+use super::spending::{CostLimit, TokenLimit};
 use crate::model::agent::AgentKind;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PersonConfig {
     pub default_agent: Option<String>,
+    /// This and the next are the defaults for `--max-cost` and `--max-tokens`.
+    pub max_cost: Option<CostLimit>,
+    pub max_tokens: Option<TokenLimit>,
     pub profiles: BTreeMap<String, Profile>,
     pub notifications: Channels,
 }

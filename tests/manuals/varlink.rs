@@ -35,6 +35,7 @@ fn example<'a>(
         // Many strings are times.
         "string" => json!("2027-01-15T09:00:00Z"),
         "int" => json!(7),
+        "float" => json!(1.25),
         "bool" => json!(true),
         "object" => json!({}),
         "(" => {

@@ -5,6 +5,7 @@ mod launch;
 mod outcome;
 mod protocol;
 mod requests;
+mod sandbox;
 pub mod session;
 mod setup;
 mod terminal;
@@ -27,6 +28,7 @@ pub const DEFINITION: Definition = Definition {
     }),
     is_open_in_terminal: terminal::is_open,
     connect: |assignment, variables| Ok(Box::new(terminal::Thread::new(assignment, variables))),
+    can_commit: sandbox::can_commit,
     installer: Some(&setup::INSTALLER),
     diagnostics: Some(Diagnostics {
         tested_version: protocol::TESTED.version,

@@ -1,6 +1,7 @@
 //! Parses the arguments that a person gives an agent. Each argument either takes effect at every
 //! start, or is refused when the card is made.
 
+pub mod change;
 pub mod resume;
 pub mod table;
 

@@ -53,6 +53,7 @@ impl RequestDraft {
             kind: self.kind,
             text: self.text,
             questions: self.questions,
+            always: None,
         }
     }
 

@@ -3,13 +3,17 @@
 pub mod accounts;
 pub mod backup;
 pub mod cards;
+pub mod clean;
 pub mod columns;
 pub mod completions;
 pub mod conversation;
 pub mod demo;
+pub mod diff;
 pub mod doctor;
 pub mod env;
+pub mod inbox;
 pub mod mcp;
+pub mod merge;
 pub mod open;
 pub mod projects;
 pub mod run;

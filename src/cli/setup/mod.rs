@@ -4,3 +4,4 @@
 pub mod adoption;
 pub mod hook;
 pub mod install;
+pub mod phone;

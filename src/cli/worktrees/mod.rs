@@ -4,6 +4,7 @@
 mod caches;
 mod commits;
 pub mod creation;
+pub mod line_counts;
 pub mod located;
 pub mod losses;
 pub mod naming;

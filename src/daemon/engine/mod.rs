@@ -17,6 +17,7 @@ mod process;
 mod recovery;
 mod set_aside;
 pub mod slots;
+mod spending;
 mod state;
 mod transcripts;
 mod views;

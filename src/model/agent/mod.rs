@@ -4,8 +4,10 @@ mod entry;
 mod request;
 mod snapshot;
 mod spec;
+mod usage;
 
 pub use entry::{Entry, EntryKind, Origin};
 pub use request::{Answer, Question, Request, RequestKind};
 pub use snapshot::{Background, Cause, Ending, HostOrder, Snapshot, Task, TerminalNews, TurnEnd};
 pub use spec::{AgentKind, AgentSpec};
+pub use usage::{CarriedOver, Dollars, Usage, format_tokens};

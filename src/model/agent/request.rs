@@ -22,6 +22,9 @@ pub struct Request {
     pub text: String,
     #[serde(default)]
     pub questions: Vec<Question>,
+    /// The agent's own rule that the answer `always` would add, if it has one for this request.
+    #[serde(default)]
+    pub always: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,6 +113,7 @@ mod tests {
             kind,
             text: String::new(),
             questions: vec![question; questions],
+            always: None,
         };
         let words: Vec<String> = words.iter().map(|word| word.to_string()).collect();
         request.read_answer(&words).ok()

@@ -35,6 +35,11 @@ impl AgentKind {
         }
     }
 
+    /// Whether the agent can report a cost. Whether an ACP agent or a script does shows only in its turns.
+    pub fn can_report_cost(self) -> bool {
+        self != Self::Codex
+    }
+
     /// The program that this kind runs unless told otherwise.
     pub fn usual_program(self) -> Option<&'static str> {
         match self {

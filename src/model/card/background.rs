@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::progress::Reported;
 use super::{Card, State};
 use crate::model::agent::{
-    AgentKind, Background, Cause, Ending, EntryKind, HostOrder, RequestKind, Snapshot,
+    AgentKind, Background, Cause, Ending, EntryKind, HostOrder, RequestKind, Snapshot, Usage,
 };
 use crate::model::delivery::notification::NotificationKind;
 use crate::model::refusal::Refusal;
@@ -23,6 +23,8 @@ pub struct Report {
     /// With `waiting_quota`.
     pub cause: Option<Cause>,
     pub background: Option<Background>,
+    /// What this turn has used.
+    pub usage: Option<Usage>,
 }
 
 impl Card {

@@ -10,6 +10,7 @@ pub mod outage;
 pub mod progress;
 pub mod reference;
 pub mod setup;
+pub mod spending;
 pub mod state;
 pub mod terminal;
 pub mod turn_end;
@@ -30,7 +31,7 @@ use super::wait::list::Waits;
 use progress::Progress;
 use progress::message::PauseKind;
 
-pub use setup::{Setup, Substitutes, Worktree};
+pub use setup::{Base, Setup, Substitutes, Worktree};
 pub use state::{Outcome, Parked, Shelf, State, Until};
 
 #[derive(Debug, Clone, PartialEq)]

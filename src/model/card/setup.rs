@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::spending::SpendingLimits;
 use crate::model::agent::AgentSpec;
 use crate::model::environment::Environment;
 
@@ -19,6 +20,21 @@ pub struct Setup {
     pub allow_monitors: bool,
     /// The agent may start other cards, and message and stop them.
     pub can_delegate: bool,
+    #[serde(default)]
+    pub base: Option<Base>,
+    #[serde(default)]
+    pub limits: SpendingLimits,
+}
+
+/// Where in its repository a card started, as it was before the agent could change anything.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Base {
+    pub commit: String,
+    /// The full name of the branch that `commit` was the tip of, if any.
+    pub branch: Option<String>,
+    /// The git directory of the card's checkout.
+    pub git_dir: PathBuf,
 }
 
 /// A git worktree that was made for a card, and is removed when the card is deleted.

@@ -59,6 +59,8 @@ pub enum Shelf {
 pub enum Parked {
     Stopped,
     Failures,
+    /// The card, or its lead, is past a limit on spending.
+    Limit,
 }
 
 /// How the last turn ended.

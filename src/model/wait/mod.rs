@@ -16,6 +16,7 @@ pub mod run;
 pub mod schedule;
 pub mod source;
 pub mod timer;
+pub mod waiting_for;
 pub mod watched_card;
 
 use std::path::PathBuf;

@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use super::HasRecord;
 use super::record::{stored_enum, stored_struct};
 use crate::model::agent::{
-    AgentKind, AgentSpec, Answer, Background, Cause, Ending, Entry, EntryKind, Origin, Question,
-    Request, RequestKind, Task,
+    AgentKind, AgentSpec, Answer, Background, CarriedOver, Cause, Dollars, Ending, Entry,
+    EntryKind, Origin, Question, Request, RequestKind, Task, Usage,
 };
 
 stored_struct! {
@@ -46,6 +46,8 @@ stored_struct! {
         "text" => text: String,
         #[serde(default)]
         "questions" => questions: Vec<QuestionRecord>,
+        #[serde(default)]
+        "always" => always: Option<String>,
     }
 }
 
@@ -134,4 +136,27 @@ stored_enum! {
         "answer" => Answer,
         "note" => Note,
     }
+}
+
+stored_struct! {
+    #[derive(Default)]
+    #[serde(default)]
+    UsageRecord for Usage {
+        "input_tokens" => input_tokens: Option<u64>,
+        "output_tokens" => output_tokens: Option<u64>,
+        "cached_tokens" => cached_tokens: Option<u64>,
+        "cost" => cost_usd: Option<DollarsRecord>,
+    }
+}
+
+stored_struct! {
+    DollarsRecord for Dollars {
+        "nanos" => nanos: u64,
+    }
+}
+
+stored_struct! {
+    #[derive(Default)]
+    #[serde(default)]
+    CarriedOverRecord for CarriedOver {}
 }

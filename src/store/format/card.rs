@@ -8,8 +8,8 @@ use jiff::Timestamp;
 
 use super::HasRecord;
 use super::agent::{
-    AgentSpecRecord, AnswerRecord, BackgroundRecord, CauseRecord, EndingRecord, OriginRecord,
-    RequestKindRecord, RequestRecord,
+    AgentSpecRecord, AnswerRecord, BackgroundRecord, CarriedOverRecord, CauseRecord, DollarsRecord,
+    EndingRecord, OriginRecord, RequestKindRecord, RequestRecord, UsageRecord,
 };
 use super::delivery::{AudienceRecord, OutboxRecord, WakesRecord};
 use super::record::{stored_enum, stored_struct};
@@ -18,7 +18,8 @@ use crate::model::card::progress::host::{Host, HostIdentity};
 use crate::model::card::progress::message::{Message, Pause, PauseKind};
 use crate::model::card::progress::outage::Outage;
 use crate::model::card::progress::{Progress, Reported, Terminal, Turn};
-use crate::model::card::{Card, Outcome, Parked, Setup, Shelf, State, Worktree};
+use crate::model::card::spending::SpendingLimits;
+use crate::model::card::{Base, Card, Outcome, Parked, Setup, Shelf, State, Worktree};
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, ColumnId, ProcessId, ProjectId, Uid, WaitId, WorkerId};
 use crate::model::time::Moment;
@@ -73,6 +74,27 @@ stored_struct! {
         "environment" => environment: Environment,
         "allow_monitors" => allow_monitors: bool,
         "can_delegate" => can_delegate: bool,
+        #[serde(default)]
+        "base" => base: Option<BaseRecord>,
+        #[serde(default)]
+        "limits" => limits: SpendingLimitsRecord,
+    }
+}
+
+stored_struct! {
+    BaseRecord for Base {
+        "commit" => commit: String,
+        "branch" => branch: Option<String>,
+        "git_dir" => git_dir: PathBuf,
+    }
+}
+
+stored_struct! {
+    #[derive(Default)]
+    #[serde(default)]
+    SpendingLimitsRecord for SpendingLimits {
+        "max_cost" => max_cost: Option<DollarsRecord>,
+        "max_tokens" => max_tokens: Option<u64>,
     }
 }
 
@@ -120,6 +142,10 @@ stored_struct! {
         "wakes" => wakes: WakesRecord,
         "told" => told: Vec<(CardId, StandingRecord)>,
         "is_warned" => is_warned: bool,
+        "usage" => usage: UsageRecord,
+        "delegated_usage" => delegated_usage: UsageRecord,
+        "usage_charged_to_lead" => usage_charged_to_lead: UsageRecord,
+        "carried_over" => carried_over: CarriedOverRecord,
     }
 }
 
@@ -240,6 +266,7 @@ stored_enum! {
     ParkedRecord for Parked {
         "stopped" => Stopped,
         "failures" => Failures,
+        "limit" => Limit,
     }
 }
 

@@ -1,6 +1,7 @@
 //! `stib cards`: showing, creating, moving and changing cards.
 
 pub mod deletion;
+pub mod limits;
 
 use std::path::PathBuf;
 

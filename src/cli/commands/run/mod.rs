@@ -5,6 +5,7 @@ mod agent_choice;
 use clap::Args;
 use jiff::Timestamp;
 
+use super::cards::limits::LimitFlags;
 use super::conversation;
 use crate::api::calls::{Call, Run};
 use crate::api::replies::{CardView, OneCard};
@@ -63,6 +64,8 @@ pub struct NewCard {
     /// Let the agent start further cards, and direct them
     #[arg(long)]
     can_delegate: bool,
+    #[command(flatten)]
+    limits: LimitFlags,
     /// No person starts this run, so nobody is notified of it
     #[arg(long)]
     automation: bool,
@@ -106,10 +109,13 @@ impl NewCard {
         let inherits_agent = has_own_card() && self.agent.is_none() && self.agent_args.is_empty();
         let agent = (!inherits_agent)
             .then(|| choose_agent(self.agent, self.agent_args, &config, &search_path));
+        let agent = agent.transpose()?;
         let directory = folders::current()?;
         let checkout = Checkout::around(&directory);
         let mut run = Run {
-            agent: agent.transpose()?,
+            limits: self.limits.for_new_card(&config, agent.as_ref()),
+            agent,
+            base: None,
             prompt: self.prompt.map(text_or_stdin).transpose()?,
             title: self.title,
             place: place::in_checkout(directory, checkout.as_ref(), self.project.as_deref())?,

@@ -211,11 +211,14 @@ fn setup(run: &Run, lead: Option<&Card>) -> Result<Setup, Refusal> {
             environment: storable(run.environment.clone()),
             allow_monitors: run.allow_monitors,
             can_delegate: run.can_delegate,
+            base: None,
+            limits: Default::default(),
         },
         (None, None) => return Err(Refusal::Invalid("name the card's agent".into())),
     };
     setup.agent.check()?;
     setup.directory = run.place.directory.clone();
+    (setup.base, setup.limits) = (run.base.clone(), run.limits.unwrap_or_default());
     let path = run.place.worktree.clone();
     setup.worktree = path
         .clone()

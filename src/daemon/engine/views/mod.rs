@@ -83,6 +83,13 @@ impl Views<'_> {
             terminal: progress.terminal.is_some(),
             worktree: card.setup.worktree.clone(),
             attached_worktrees: card.setup.worktrees.clone(),
+            waiting_for: card.waits.waiting_for(),
+            ended_at: progress.ended_at,
+            branch: (card.setup.worktree.as_ref()).map(|worktree| worktree.branch.clone()),
+            base: card.setup.base.clone(),
+            usage: progress.usage,
+            delegated_usage: progress.delegated_usage,
+            limits: card.setup.limits,
         }
     }
 
@@ -154,6 +161,10 @@ impl Views<'_> {
             Hold::Parked(Parked::Failures) => (
                 "parked",
                 format!("the card is parked, as its follow-up kept failing; {again}"),
+            ),
+            Hold::Parked(Parked::Limit) => (
+                "parked",
+                format!("the card is parked at a limit on spending; `stib cards get {id}` shows it"),
             ),
             Hold::Running => (
                 "running",

@@ -54,6 +54,7 @@ impl Engine {
                         setup,
                         fallback: project.path_for(stored.card.owner).into(),
                         recap: compose_recap(&stored.card),
+                        carried_over: stored.card.progress.carried_over.clone(),
                         is_new: stored.card.progress.turns_ended == 0,
                         conversation: stored.card.progress.conversation.clone(),
                     };

@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use jiff::Timestamp;
 
 use super::state::{Outcome, Parked};
-use crate::model::agent::{Background, Ending, Origin, Request, RequestKind};
+use crate::model::agent::{Background, CarriedOver, Ending, Origin, Request, RequestKind, Usage};
 use crate::model::delivery::notification::Audience;
 use crate::model::delivery::wakes::Wakes;
 use crate::model::ids::{CardId, ProcessId};
@@ -72,6 +72,13 @@ pub struct Progress {
     pub told: Vec<(CardId, Standing)>,
     /// The card has had the warning that its waits may pause at a logout or a reboot.
     pub is_warned: bool,
+    /// The sum over all of the card's turns.
+    pub usage: Usage,
+    /// The sum over the cards that this one started, as of their last turns.
+    pub delegated_usage: Usage,
+    /// The part of `usage` that is in the lead's `delegated_usage`.
+    pub usage_charged_to_lead: Usage,
+    pub carried_over: CarriedOver,
 }
 
 /// A turn that Stib has started and that has not ended.

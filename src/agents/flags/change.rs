@@ -1,0 +1,1 @@
+//! Changing the arguments of a card that exists.
