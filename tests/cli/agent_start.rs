@@ -101,7 +101,7 @@ fn an_agent_in_stib_wait_holds_no_slot() {
     stib.run("touch ~/go");
     assert_eq!(
         stib.wait(first, "stopped")["lastReply"],
-        "card 2 is stopped: success"
+        "card 2 is stopped: finished"
     );
 }
 

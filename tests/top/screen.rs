@@ -49,7 +49,7 @@ fn the_keys_read_a_log_send_remove_and_park() {
     let top = Terminal::open(&stib, SIZE, "stib top");
     top.await_text("no cards yet");
     let card = stib.start_with("echo $((6 * 7)) shelves", "--title 'Count them'");
-    top.await_text("APP-1  success  Count them");
+    top.await_text("APP-1  finished  Count them");
 
     top.press("l");
     top.await_text("42 shelves");
@@ -112,7 +112,7 @@ fn top_survives_a_restart_of_the_daemon_and_a_resize() {
     let mut stib = Standalone::new();
     let card = stib.start("echo $((1 + 1)) before");
     let top = Terminal::open(&stib, SIZE, "stib top");
-    top.await_text("success");
+    top.await_text("finished");
     top.press("l");
     top.await_text("2 before");
     for signal in [Signal::TERM, Signal::KILL] {

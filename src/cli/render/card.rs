@@ -1,19 +1,16 @@
 //! Cards, as text.
 
 use super::layout::{fields, lines, path, relative, table};
-use super::output::{ACTIVE, BAD, BOLD, DIM, GOOD, NOTABLE, paint};
+use super::output::{ACTIVE, BOLD, paint};
+use super::{request, spending, state};
 use crate::api::replies::CardView;
-use crate::model::agent::Cause;
-use crate::model::card::State;
+use crate::model::card::Parked;
 use crate::model::text::{count, shorten};
 
 pub const NO_CARDS: &str = "no cards yet; `stib run PROMPT` makes one";
 
 pub fn details(card: &CardView) -> String {
-    let worktrees = card
-        .worktree
-        .iter()
-        .map(|worktree| format!("{} (branch {})", path(&worktree.path), worktree.branch));
+    let worktrees = card.worktree.iter().map(|worktree| path(&worktree.path));
     let attached = card
         .attached_worktrees
         .iter()
@@ -31,8 +28,13 @@ pub fn details(card: &CardView) -> String {
         false => "",
     };
     let lead = card.lead.map(|lead| format!("card {lead}"));
+    let waits = (card.waiting_for.iter())
+        .map(|wait| format!("{}: {}", wait.kind, shorten(&wait.description, 200)));
+    let ended = card.ended_at.filter(|_| card.state.is_stopped());
     let details = fields([
         ("state", outcome(card)),
+        ("to go on", past_limit(card).unwrap_or_default()),
+        ("waits for", lines(waits)),
         ("starts", card.resumes_at.map(relative).unwrap_or_default()),
         ("background", background(card)),
         ("armed", counted([(card.waits, "wait")])),
@@ -51,11 +53,24 @@ pub fn details(card: &CardView) -> String {
         ("lead", lead.unwrap_or_default()),
         ("directory", path(&card.directory)),
         ("worktree", lines(worktrees.chain(attached))),
+        ("branch", card.branch.clone().unwrap_or_default()),
         ("made", relative(card.created_at)),
+        ("turn ended", ended.map(relative).unwrap_or_default()),
+        ("used", spending::usage(card.usage)),
+        ("its cards used", spending::usage(card.delegated_usage)),
+        ("limits", spending::limits(card.limits)),
         ("last reply", card.last_reply.clone()),
         ("asks", request(card)),
     ]);
     format!("{}\n{details}", headline(card))
+}
+
+/// For a card that is parked at a limit: the command that raises it, or that shows the lead whose
+/// limit it is.
+pub fn past_limit(card: &CardView) -> Option<String> {
+    card.parked.filter(|parked| *parked == Parked::Limit)?;
+    let show_lead = || Some(format!("stib show {}", card.lead?));
+    spending::raise_command(card).or_else(show_lead)
 }
 
 pub fn list(cards: &[CardView]) -> String {
@@ -94,16 +109,7 @@ pub fn headline(card: &CardView) -> String {
 }
 
 pub fn state(card: &CardView) -> String {
-    let style = match card.state {
-        State::Running => ACTIVE,
-        State::Success => GOOD,
-        State::Error => BAD,
-        State::Idle => DIM,
-        _ => NOTABLE,
-    };
-    let cause = card.cause.filter(|cause| *cause != Cause::Quota);
-    let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
-    paint(style, card.state) + &cause + card.parked.map_or("", |_| ", parked")
+    paint(state::mark(card).1, state::words(card))
 }
 
 /// The state, with the error if there is one.
@@ -114,13 +120,21 @@ pub fn outcome(card: &CardView) -> String {
 
 /// The agent's open request and how to answer it. Empty if there is no request.
 pub fn request(card: &CardView) -> String {
-    let asked = card.request.as_ref();
-    asked
-        .map(|asked| match card.terminal && card.agent != "codex" {
-            true => format!("{}\nAnswer in the terminal.", asked.text),
-            false => format!("{}\nstib answer {} {}", asked.text, card.id, asked.usage()),
-        })
-        .unwrap_or_default()
+    let Some(asked) = &card.request else {
+        return String::new();
+    };
+    let text = request::coloured(&asked.text);
+    let answers = request::answers(card, asked);
+    if answers.is_empty() {
+        return format!("{text}\nAnswer in the terminal.");
+    }
+    let answers = answers.iter().map(|command| paint(ACTIVE, command));
+    lines(
+        [text]
+            .into_iter()
+            .chain(request::rule(asked))
+            .chain(answers),
+    )
 }
 
 pub fn background(card: &CardView) -> String {

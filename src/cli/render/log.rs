@@ -4,6 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::layout::indent_rest;
 use super::output::{ACTIVE, BOLD, DIM, GOOD, NOTABLE, paint};
+use super::request;
 use crate::model::agent::{Entry, EntryKind, Origin};
 
 /// The width of the time and the speaker, which come before an entry's text.
@@ -30,5 +31,9 @@ pub fn entry(entry: &Entry) -> String {
     let time = TimeZone::system().to_datetime(entry.at);
     let time = paint(DIM, time.strftime("%H:%M:%S"));
     let speaker = paint(style, format!("{speaker:9}"));
-    format!("{time} {speaker} {}", indent_rest(&entry.text, MARGIN))
+    let text = match entry.kind {
+        EntryKind::Request => &request::coloured(&entry.text),
+        _ => &entry.text,
+    };
+    format!("{time} {speaker} {}", indent_rest(text, MARGIN))
 }

@@ -5,4 +5,7 @@ pub mod layout;
 pub mod log;
 pub mod output;
 pub mod project;
+pub mod request;
+pub mod spending;
+pub mod state;
 pub mod wait;

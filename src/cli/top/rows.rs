@@ -10,11 +10,10 @@ use crate::api::by_kind::{ActionsView, Activity, MonitorView, WatchView};
 use crate::api::replies::{CardView, Held};
 use crate::api::waits::WaitView;
 use crate::cli::render::layout::{duration, path};
-use crate::cli::render::output::{ACTIVE, BAD, BOLD, DIM, GOOD, NOTABLE, paint};
-use crate::cli::render::{card, wait};
+use crate::cli::render::output::{ACTIVE, BAD, BOLD, DIM, NOTABLE, paint};
+use crate::cli::render::{card, state, wait};
 use crate::model::card::State;
 use crate::model::text::{count, shorten};
-use crate::sources::github::actions::runs::State as Mark;
 use crate::sources::github::actions::view::draw::{FRAME_TIME, clock, framed};
 use crate::sources::github::actions::view::rows;
 use crate::sources::github::actions::view::symbols::Symbols;
@@ -148,15 +147,7 @@ impl<'a> RowBuilder<'a> {
     }
 
     fn card(&self, card: &CardView) -> Row {
-        let (mark, style) = match card.state {
-            State::Running => (Mark::Running, ACTIVE),
-            state if state.needs_person() => (Mark::Gated, NOTABLE),
-            _ if card.parked.is_some() => (Mark::Cancelled, NOTABLE),
-            State::Error => (Mark::Failed, BAD),
-            State::Success if card.done => (Mark::Passed, GOOD),
-            _ if card.done => (Mark::Skipped, DIM),
-            _ => (Mark::Queued, ACTIVE),
-        };
+        let (mark, style) = state::mark(card);
         let frames = self.options.symbols.mark(mark);
         let frame =
             self.options.now.as_millisecond().unsigned_abs() / FRAME_TIME.as_millis() as u64;
