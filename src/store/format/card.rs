@@ -111,6 +111,7 @@ stored_struct! {
     ProgressRecord for Progress {
         "conversation" => conversation: Option<String>,
         "terminal" => terminal: Option<TerminalRecord>,
+        "is_typed_turn" => is_typed_turn: bool,
         "messages" => messages: Vec<MessageRecord>,
         "held_messages" => held_messages: Vec<MessageRecord>,
         "task" => task: Option<String>,

@@ -27,6 +27,8 @@ pub struct Progress {
     pub conversation: Option<String>,
     /// The person's own terminal, while the conversation is open in one.
     pub terminal: Option<Terminal>,
+    /// The person typed the current turn's prompt in their own terminal.
+    pub is_typed_turn: bool,
     pub messages: VecDeque<Message>,
     /// Messages that waited for their start time when the card went to a passive column.
     pub held_messages: VecDeque<Message>,
