@@ -11,11 +11,13 @@ use crate::api::replies::{CardView, SessionCard};
 use crate::cli::caller::{agent_process, environment, identity, place};
 use crate::cli::folders;
 use crate::cli::render::output::note;
+use crate::cli::worktrees::base;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::config::credentials;
 use crate::model::agent::AgentSpec;
 use crate::model::environment::{Environment, passed_on, storable};
+use crate::sys::git::checkout::Checkout;
 use crate::sys::{self, Context, paths, process};
 
 /// Connects to the daemon for a verb that arms a wait. If the caller is a session that is set up
@@ -34,18 +36,23 @@ pub fn find_for_arming() -> Result<Daemon, Failure> {
         Some(query) => query(&session.conversation, &agent.program)?,
         None => resume_from_record(session, &ui)?,
     };
+    let directory = folders::resolve(&resume.directory)?;
+    let checkout = Checkout::around(&directory);
     let run = Run {
         agent: Some(agent),
         title: resume.title.clone(),
-        place: place::of(folders::resolve(&resume.directory)?)?,
+        place: place::in_checkout(directory, checkout.as_ref(), None)?,
+        base: checkout.as_ref().and_then(base::of_checkout),
         environment,
         ..Run::default()
     };
-    let SessionCard { card } = daemon.call(&Call::OpenSession(Box::new(OpenSession {
-        conversation: session.conversation.clone(),
-        pid: session.process.map(|process| process.pid),
-        adopt: Some(run),
-    })))?;
+    let SessionCard { card } = base::call_with(&mut daemon, run, |run| {
+        Call::OpenSession(Box::new(OpenSession {
+            conversation: session.conversation.clone(),
+            pid: session.process.map(|process| process.pid),
+            adopt: Some(run),
+        }))
+    })?;
     if let Some(card) = card {
         note(&describe(&card, &resume));
         let advice = credentials::advice_or_error();

@@ -103,7 +103,7 @@ pub fn disposable(entry: &DirEntry) -> Disposable {
                     .any(|(folder, files)| *folder == name && files.iter().any(is_beside)),
         ),
         false => (
-            extension == "pyc" || name == ".DS_Store" || is_placeholder(entry),
+            extension == "pyc" || name == ".DS_Store" || is_placeholder(&path),
             FILES.contains(&&*name) || FILE_EXTENSIONS.contains(&&*extension),
         ),
     };
@@ -114,11 +114,11 @@ pub fn disposable(entry: &DirEntry) -> Disposable {
     }
 }
 
-/// Whether `entry` is a sandbox's placeholder. An agent's sandbox makes an empty, read-only file
+/// Whether `file` is a sandbox's placeholder. An agent's sandbox makes an empty, read-only file
 /// for each path that it protects, such as `.bashrc`. Those files exist while a command runs, and
 /// stay if the agent is killed.
-fn is_placeholder(entry: &DirEntry) -> bool {
-    (entry.metadata()).is_ok_and(|found| found.len() == 0 && found.permissions().readonly())
+pub fn is_placeholder(file: &Path) -> bool {
+    (file.symlink_metadata()).is_ok_and(|found| found.len() == 0 && found.permissions().readonly())
 }
 
 /// Whether `name` is the virtualenv's own, in a folder that has a `pyvenv.cfg`.

@@ -75,7 +75,7 @@ pub fn submodule_losses(git_dir: &GitDir, clones: &[GitDir]) -> io::Result<Vec<K
     Ok(found)
 }
 
-fn operations(git_dir: &GitDir) -> Vec<Kind> {
+pub fn operations(git_dir: &GitDir) -> Vec<Kind> {
     let in_progress = OPERATIONS
         .iter()
         .filter(|(file, _)| git_dir.own.join(file).exists());
@@ -89,7 +89,7 @@ fn heads(git: &Git) -> io::Result<Tips> {
     let Some(head) = git.commit("HEAD")? else {
         return Ok(Tips::new());
     };
-    let log = reflog(git, "--format=%gs")?;
+    let log = reflog(git, "--format=%gs", "HEAD")?;
     let left = log.lines().filter_map(|line| {
         let (from, _) = line
             .strip_prefix("checkout: moving from ")?
@@ -108,7 +108,7 @@ fn made_here(git: &Git) -> io::Result<Option<BTreeSet<String>>> {
     if git.commit("HEAD")?.is_none() {
         return Ok(None);
     }
-    let log = reflog(git, "--format=%H %gs")?;
+    let log = reflog(git, "--format=%H %gs", "HEAD")?;
     let mut steps = (log.lines()).map(|line| line.split_once(' ').unwrap_or((line, "")));
     // In a submodule that Stib has copied, the first entry has no message.
     let is_whole =
@@ -118,13 +118,13 @@ fn made_here(git: &Git) -> io::Result<Option<BTreeSet<String>>> {
     Ok(is_whole.then(|| made.map(|(id, _)| id.into()).collect()))
 }
 
-fn reflog(git: &Git, format: &str) -> io::Result<String> {
+pub fn reflog(git: &Git, format: &str, name: &str) -> io::Result<String> {
     git.run(&[
         "log",
         "--walk-reflogs",
         "--no-show-signature",
         format,
-        "HEAD",
+        name,
         "--",
     ])
 }

@@ -8,6 +8,7 @@ use super::naming::{self, BRANCH_PREFIX};
 use super::signals::SignalGuard;
 use super::submodules::Copier;
 use super::unfinished::{self, Marker};
+use super::{base, included};
 use crate::api::calls::Run;
 use crate::cli::folders;
 use crate::cli::render::layout::path;
@@ -15,7 +16,9 @@ use crate::cli::render::output::note;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::board::project::name_of;
-use crate::model::card::Worktree;
+use crate::model::card::{Base, Worktree};
+use crate::model::limits::LABEL_CHARS;
+use crate::model::text::shorten;
 use crate::sys::Context;
 use crate::sys::git::checkout::Checkout;
 use crate::sys::git::files::Files;
@@ -31,10 +34,12 @@ pub struct NewWorktree {
 }
 
 impl NewWorktree {
-    /// Makes a worktree from the HEAD of `source`, and moves `run` to the same place in it.
+    /// Makes a worktree from `start`, or else from the HEAD of `source`, and moves `run` to the same
+    /// place in it.
     pub fn add_for(
         run: &mut Run,
         source: Option<&Checkout>,
+        start: Option<&str>,
         daemon: &mut Daemon,
         is_agent: bool,
     ) -> Result<Self, Failure> {
@@ -49,15 +54,16 @@ impl NewWorktree {
             .ok_or_else(|| {
                 failed("--worktree needs a git repository. Run this inside one, or leave it out")
             })?;
-        let commit = source
-            .git()
-            .commit("HEAD")
-            .map_err(not_created)?
-            .ok_or_else(|| {
-                failed(
-                    "the repository has no commit to start a worktree from. Commit something first",
-                )
-            })?;
+        let base = base::at(&source.git_dir, start).map_err(not_created)?;
+        let base = base.ok_or_else(|| match start {
+            Some(name) => failed(&format!(
+                "--base {}: the repository has no such branch, tag or commit. `git branch --all` lists its branches",
+                shorten(name, LABEL_CHARS)
+            )),
+            None => failed(
+                "the repository has no commit to start a worktree from. Commit something first",
+            ),
+        })?;
         // An agent sees only its own project's cards, so it cannot tell that a worktree is unused.
         if !is_agent {
             unfinished::clear(daemon);
@@ -87,10 +93,14 @@ impl NewWorktree {
         };
         // A sandboxed agent may have written the hooks and settings, and this runs outside its sandbox.
         let is_trusted = !is_agent;
-        if let Err(error) = new.check_out(source, &commit, is_trusted) {
-            new.undo();
-            return Err(not_created(error));
-        }
+        let git_dir = match new.check_out(source, &base.commit, is_trusted) {
+            Ok(git_dir) => git_dir.own,
+            Err(error) => {
+                new.undo();
+                return Err(not_created(error));
+            }
+        };
+        run.base = Some(Base { git_dir, ..base });
 
         let top = &new.worktree.path;
         let inner = source
@@ -108,7 +118,7 @@ impl NewWorktree {
         Ok(new)
     }
 
-    fn check_out(&self, source: &Checkout, commit: &str, is_trusted: bool) -> io::Result<()> {
+    fn check_out(&self, source: &Checkout, commit: &str, is_trusted: bool) -> io::Result<GitDir> {
         let (top, branch) = (&self.worktree.path, &self.worktree.branch);
         let (git, files) = match is_trusted {
             true => (source.git().trusted_if(true), "--checkout"),
@@ -131,7 +141,13 @@ impl NewWorktree {
             signals: &self.signals,
         };
         copier.copy_all((&source.git_dir, source.top.as_deref()), (&git_dir, top))?;
-        self.signals.check()
+        // An agent must not get at the person's secrets by asking for a worktree.
+        if let Some(from) = source.top.as_deref().filter(|_| is_trusted) {
+            included::copy((&source.git_dir, from), (&git_dir, top), &self.signals)
+                .context(included::LIST)?;
+        }
+        self.signals.check()?;
+        Ok(git_dir)
     }
 
     /// Keeps the worktree, now that a card has it.
@@ -141,9 +157,7 @@ impl NewWorktree {
 
     /// Removes the worktree and its branch, since no card will have them.
     pub fn undo(self) {
-        let located =
-            LocatedWorktree::find(&self.worktree, std::slice::from_ref(&self.repository), None);
-        match located.remove_unused() {
+        match LocatedWorktree::find(&self.worktree, &self.repository).remove_unused() {
             Ok(()) => self.marker.remove(),
             Err(error) => note(&format!(
                 "the unused worktree {} and its branch {} are left: {error}",

@@ -1,10 +1,14 @@
 //! Finding a card's existing worktree in its repository.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use super::naming::is_card_worktree;
 use crate::api::replies::CardView;
+use crate::client::daemon::Daemon;
+use crate::client::failure::Failure;
 use crate::model::card::Worktree;
+use crate::sys::accounts;
 use crate::sys::git::Git;
 use crate::sys::git::layout::GitDir;
 
@@ -23,19 +27,45 @@ pub struct LocatedWorktree {
 }
 
 impl LocatedWorktree {
-    /// Looks the worktree up. `folders` are where the repository may be, in case the worktree's own
-    /// link is broken.
-    pub fn find(worktree: &Worktree, folders: &[PathBuf], lead: Option<&Worktree>) -> Self {
+    /// Looks up the worktree of one of the caller's own cards.
+    pub fn of_card(
+        daemon: &mut Daemon,
+        card: &CardView,
+        worktree: &Worktree,
+    ) -> Result<Self, Failure> {
+        let mut folders = Vec::from_iter(daemon.project_folder(card)?);
+        folders.extend(card.attached_worktrees.iter().cloned());
+        let lead = card
+            .lead
+            .and_then(|lead| daemon.card(Some(lead.to_string())).ok()?.worktree);
+        let recorded = recorded_git_dir(card);
+        Ok(Self::search(worktree, recorded, &folders, lead.as_ref()))
+    }
+
+    /// Looks up a worktree of `repository` that no card has.
+    pub fn find(worktree: &Worktree, repository: &Path) -> Self {
+        Self::search(worktree, None, &[repository.into()], None)
+    }
+
+    /// `folders` are where the repository may be, in case it has moved.
+    fn search(
+        worktree: &Worktree,
+        recorded: Option<GitDir>,
+        folders: &[PathBuf],
+        lead: Option<&Worktree>,
+    ) -> Self {
         let path = &worktree.path;
         let outside = |found: &GitDir| !found.common.starts_with(path);
-        let linked = GitDir::of_checkout(path).filter(outside);
-        let repositories = folders
+        let in_folders = folders
             .iter()
             .filter_map(|folder| GitDir::of_folder(folder));
-        let repositories: Vec<_> = linked
-            .into_iter()
-            .chain(repositories.filter(outside))
-            .collect();
+        let known: Vec<_> = recorded.clone().into_iter().chain(in_folders).collect();
+        // The agent can rewrite the worktree's link. So where there is a record, the link only
+        // chooses between the recorded repository and a copy to which the project has moved.
+        let linked = GitDir::of_checkout(path).filter(|linked| {
+            recorded.is_none() || known.iter().any(|known| known.common == linked.common)
+        });
+        let repositories: Vec<_> = linked.into_iter().chain(known).filter(outside).collect();
         let git_dir = repositories.iter().find_map(|found| record_of(found, path));
         let has_branch = |found: &GitDir| {
             let tip = Git::of(&found.common).commit(&format!("refs/heads/{}", worktree.branch));
@@ -66,6 +96,24 @@ impl LocatedWorktree {
     }
 }
 
+/// The git directory that the card's worktree had when it was made, if that is still there.
+pub fn recorded_git_dir(card: &CardView) -> Option<GitDir> {
+    let own = &card.base.as_ref()?.git_dir;
+    // A worktree's git directory is `COMMON/worktrees/NAME`, whatever its `commondir` says now.
+    let common = own.ancestors().nth(2)?;
+    own.is_dir().then(|| GitDir {
+        own: own.clone(),
+        common: common.into(),
+    })
+}
+
+/// Whether the caller owns the card. Another person's repository is theirs to change, and its
+/// settings are not to be trusted, least of all by root.
+pub fn is_own(card: &CardView) -> bool {
+    static NAME: LazyLock<String> = LazyLock::new(|| accounts::name(accounts::current()));
+    card.owner == *NAME
+}
+
 fn record_of(repository: &GitDir, path: &Path) -> Option<GitDir> {
     let resolved = path.canonicalize().ok().filter(|_| !path.is_symlink());
     let mut records = repository.worktrees().into_iter();
@@ -84,6 +132,16 @@ fn checkouts(repository: &GitDir, folders: &[PathBuf]) -> Vec<PathBuf> {
     found.sort();
     found.dedup();
     found
+}
+
+/// A card among `cards`, other than `owner`, that works in `worktree` and is not done. A lead's
+/// cards work in its worktree unless they have their own.
+pub fn other_user<'a>(
+    cards: &'a [CardView],
+    worktree: &Path,
+    owner: &CardView,
+) -> Option<&'a CardView> {
+    (cards.iter()).find(|card| card.id != owner.id && !card.done && works_in(card, worktree))
 }
 
 /// Whether the card's directory, or a folder attached to the card, is inside `worktree`.

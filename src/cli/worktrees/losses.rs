@@ -7,6 +7,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::included::Copies;
 use super::located::LocatedWorktree;
 use super::{commits, unsaved_files};
 use crate::cli::render::layout::{lines, path};
@@ -94,6 +95,7 @@ impl LocatedWorktree {
     pub fn losses(&self) -> Vec<Loss> {
         let mut search = Search {
             worktree: self,
+            copies: self.git_dir.as_ref().map(Copies::of).unwrap_or_default(),
             found: BTreeSet::new(),
             searched: BTreeSet::new(),
         };
@@ -104,6 +106,7 @@ impl LocatedWorktree {
 
 pub(super) struct Search<'a> {
     pub worktree: &'a LocatedWorktree,
+    pub copies: Copies,
     found: BTreeSet<Loss>,
     /// The git directories of the submodules that have been searched.
     searched: BTreeSet<PathBuf>,

@@ -1,16 +1,21 @@
 //! The git worktrees that Stib makes for cards. The caller's own process does this, since the daemon
 //! sees no repository.
 
+pub mod base;
 mod caches;
 mod commits;
 pub mod creation;
+pub mod history;
+mod included;
 pub mod line_counts;
 pub mod located;
 pub mod losses;
 pub mod naming;
 mod removal;
 pub mod repair;
+pub mod repositories;
 mod signals;
 mod submodules;
 pub mod unfinished;
 mod unsaved_files;
+pub mod work;

@@ -93,11 +93,7 @@ pub(super) fn clear(daemon: &mut Daemon) {
     for (marker, unfinished) in abandoned {
         let worktree = unfinished.worktree;
         if !cards.iter().any(|card| works_in(card, &worktree.path))
-            && let Err(error) = remove(&LocatedWorktree::find(
-                &worktree,
-                &[unfinished.repository],
-                None,
-            ))
+            && let Err(error) = remove(&LocatedWorktree::find(&worktree, &unfinished.repository))
         {
             note(&format!(
                 "an interrupted start left the worktree {} on the branch {}, which no card has: {error}. \

@@ -42,7 +42,7 @@ pub fn search(search: &mut Search, git_dir: &GitDir, inner: &Path) -> io::Result
     }
 
     let is_there = |path: &Path| top.join(path).symlink_metadata().is_ok();
-    let filtered = files.filtered(&entries)?;
+    let filtered = files.filtered(tracked.keys().copied())?;
     for path in files.changed()? {
         if !is_there(&path) {
             search.add(&inner.join(path), Kind::Deleted);
@@ -149,10 +149,9 @@ impl Walk<'_> {
                 };
                 // A socket or a named pipe holds nothing.
                 let holds_data = kind.is_file() || kind.is_symlink();
-                lost.extend(
-                    (holds_data && !is_disposable && !has_copy(search, inner))
-                        .then(|| inner.into()),
-                );
+                let is_copy =
+                    || has_copy(search, inner) || search.copies.has(search.worktree, inner);
+                lost.extend((holds_data && !is_disposable && !is_copy()).then(|| inner.into()));
                 return Ok(());
             }
             let entries = entries_of(search, inner)?;

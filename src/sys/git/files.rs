@@ -4,7 +4,7 @@
 //! scratch git directory, with the real objects and index and only the settings that run nothing.
 //! The person's global settings still hold.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -14,12 +14,12 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::layout::GitDir;
-use super::{Git, path_of};
+use super::{Git, Setting, items, listing_of, path_of};
 use crate::sys::{Context, paths};
 
 const SETTINGS: &str = concat!(
-    r"^(core\.(autocrlf|eol|excludesfile|filemode|symlinks|sparsecheckout|sparsecheckoutcone)",
-    r"|extensions\.objectformat|filter\..*)$"
+    r"^(core\.(autocrlf|eol|excludesfile|filemode|symlinks|sparsecheckout|sparsecheckoutcone",
+    r"|sharedrepository)|extensions\.objectformat|filter\..*)$"
 );
 /// Overrides of the person's own settings, which must not make git overlook a change, or keep state
 /// in the scratch folder.
@@ -34,6 +34,7 @@ const FIXED_SETTINGS: [(&str, &str); 6] = [
 ];
 /// The filter of Git LFS, which stores the whole of each file.
 pub const LFS: &str = "lfs";
+const ATTRIBUTES: &str = "info/attributes";
 const SUBMODULE_MODE: &str = "160000";
 
 /// A path in the index.
@@ -72,8 +73,9 @@ pub fn entries(git: &Git) -> io::Result<Vec<Entry>> {
 }
 
 pub struct Files {
-    git: Git,
+    pub(super) git: Git,
     scratch: TempDir,
+    pub(super) git_dir: GitDir,
     /// The names of the filters that any settings define.
     filters: BTreeSet<String>,
 }
@@ -81,13 +83,27 @@ pub struct Files {
 impl Files {
     /// Opens a checkout. Without a `top`, only the index can be read.
     pub fn open(git_dir: &GitDir, top: Option<&Path>) -> io::Result<Self> {
-        let settings = Git::of(&git_dir.own).settings(None, SETTINGS)?;
+        Self::open_with(git_dir, top, &Self::settings(git_dir)?)
+    }
+
+    /// The settings for [`Self::open_with`].
+    pub fn settings(git_dir: &GitDir) -> io::Result<Vec<Setting>> {
+        Git::of(&git_dir.own).settings(None, SETTINGS)
+    }
+
+    /// As [`Self::open`], for a caller that opens many checkouts with the same settings.
+    pub fn open_with(
+        git_dir: &GitDir,
+        top: Option<&Path>,
+        settings: &[Setting],
+    ) -> io::Result<Self> {
         let is_sha256 = settings.contains(&("extensions.objectformat".into(), "sha256".into()));
         let scratch =
             scratch_git_dir(git_dir, is_sha256).context("cannot make a scratch folder")?;
         let mut git = Git::at(scratch.path(), top.unwrap_or(scratch.path()))
             .with_variable("GIT_INDEX_FILE", git_dir.own.join("index"))
             .with_variable("GIT_OBJECT_DIRECTORY", git_dir.common.join("objects"))
+            .with_variable("GIT_OPTIONAL_LOCKS", "0")
             .with_setting("lfs.storage", git_dir.common.join("lfs"));
         let own = settings.iter().filter(|(key, _)| key.starts_with("core."));
         for (key, value) in own
@@ -96,14 +112,57 @@ impl Files {
         {
             git = git.with_setting(key, value);
         }
-        let filters = settings
-            .iter()
-            .filter_map(|(key, _)| key.strip_prefix("filter.")?.rsplit_once('.'));
         Ok(Self {
             git,
             scratch,
-            filters: filters.map(|(name, _)| name.into()).collect(),
+            git_dir: git_dir.clone(),
+            filters: filter_names(settings),
         })
+    }
+
+    pub(super) fn in_scratch(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    /// Makes git write new objects to the scratch folder, so that the repository gains none.
+    pub fn with_scratch_objects(mut self) -> io::Result<Self> {
+        fs::create_dir_all(self.in_scratch("objects/info"))?;
+        // The list of alternates cannot hold every path, so it names a link.
+        symlink(
+            self.git_dir.common.join("objects"),
+            self.in_scratch("stored"),
+        )?;
+        fs::write(self.in_scratch("objects/info/alternates"), "../stored\n")?;
+        self.git = (self.git.clone())
+            .with_variable("GIT_OBJECT_DIRECTORY", self.in_scratch("objects"))
+            .with_setting("lfs.storage", self.in_scratch("lfs"));
+        Ok(self)
+    }
+
+    /// Makes git use the objects of `other`, which has [`Self::with_scratch_objects`].
+    pub fn with_objects_of(mut self, other: &Self) -> Self {
+        self.git = (self.git).with_variable("GIT_OBJECT_DIRECTORY", other.in_scratch("objects"));
+        self
+    }
+
+    /// Unsets the attributes `diff` and `merge` for all files. With those, a card could hide a
+    /// file's changes from its diff, or make work look merged that is not.
+    pub fn with_plain_comparison(self) -> io::Result<Self> {
+        let file = self.in_scratch(ATTRIBUTES);
+        // Opening a named pipe would block.
+        let own = file.is_file().then(|| fs::read(&file)).transpose()?;
+        fs::remove_file(&file)?;
+        fs::write(
+            file,
+            [&own.unwrap_or_default()[..], b"\n* !diff !merge\n"].concat(),
+        )?;
+        Ok(self)
+    }
+
+    /// Leaves out the repository's `info/attributes`, so that only the checkout's own count.
+    pub fn without_info_attributes(self) -> io::Result<Self> {
+        fs::remove_file(self.in_scratch(ATTRIBUTES))?;
+        Ok(self)
     }
 
     pub fn entries(&self) -> io::Result<Vec<Entry>> {
@@ -133,18 +192,57 @@ impl Files {
             .collect())
     }
 
-    /// The paths among `entries` that go through a filter, each with the filter's name.
-    pub fn filtered(&self, entries: &[Entry]) -> io::Result<HashMap<PathBuf, String>> {
-        if self.filters.is_empty() {
-            return Ok(HashMap::new());
-        }
-        let paths = entries
-            .iter()
-            .flat_map(|entry| [entry.path.as_os_str().as_bytes(), b"\0"]);
-        let paths = paths.collect::<Vec<_>>().concat();
-        let answer = self
+    /// The untracked files that the patterns in the file `list` match.
+    pub fn untracked_matching(&self, list: &str) -> io::Result<Vec<PathBuf>> {
+        let arguments = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-from",
+            list,
+        ];
+        Ok(items(&self.git.feed(&arguments, &[])?)
+            .map(path_of)
+            .collect())
+    }
+
+    /// The paths among `paths` that are not tracked, and that a rule ignores.
+    pub fn ignored_among(&self, paths: &[PathBuf]) -> io::Result<Vec<PathBuf>> {
+        // Git would read a leading colon as the start of a pattern's options.
+        let listing = listing_of(paths.iter().map(|path| Path::new(".").join(path)));
+        let output = self
             .git
-            .feed(&["check-attr", "-z", "--stdin", "filter"], &paths)?;
+            .output(&["check-ignore", "-z", "--stdin"], &listing)?;
+        match output.status.code() {
+            Some(0 | 1) => Ok(items(&output.stdout)
+                .map(|path| path_of(path.strip_prefix(b"./").unwrap_or(path)))
+                .collect()),
+            _ => Err(super::error_of(&output)),
+        }
+    }
+
+    /// As [`Self::filtered`], but only for the filters that are not run, since the repository alone
+    /// defines them.
+    pub fn unfiltered(&self, paths: &[&Path]) -> io::Result<BTreeMap<PathBuf, String>> {
+        let mut found = self.filtered(paths.iter().copied())?;
+        if !found.is_empty() {
+            let running = filter_names(&self.git.settings(None, r"^filter\.")?);
+            found.retain(|_, name| !running.contains(name));
+        }
+        Ok(found)
+    }
+
+    /// The paths among `paths` that go through a filter, each with the filter's name.
+    pub fn filtered<'a>(
+        &self,
+        paths: impl Iterator<Item = &'a Path>,
+    ) -> io::Result<BTreeMap<PathBuf, String>> {
+        if self.filters.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let arguments = ["check-attr", "-z", "--stdin", "filter"];
+        let answer = self.git.feed(&arguments, &listing_of(paths))?;
         let answer: Vec<_> = answer.split(|byte| *byte == 0).collect();
         let found = answer.as_chunks().0.iter().filter_map(|[path, _, filter]| {
             let filter = self.filters.get(str::from_utf8(filter).ok()?)?;
@@ -160,7 +258,7 @@ impl Files {
             return Ok(Vec::new());
         }
         let mut git = (self.git.clone())
-            .with_variable("GIT_INDEX_FILE", self.scratch.path().join("index"))
+            .with_variable("GIT_INDEX_FILE", self.in_scratch("index"))
             .with_setting("core.sparseCheckout", "false");
         // Git would take all after a `=` in the name for the setting's value.
         for name in self
@@ -195,9 +293,12 @@ fn modified(git: &Git) -> io::Result<Vec<PathBuf>> {
     Ok(items(&listing).map(path_of).collect())
 }
 
-fn items(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let items = listing.split(|byte| *byte == 0);
-    items.filter(|item| !item.is_empty())
+fn filter_names(settings: &[Setting]) -> BTreeSet<String> {
+    let keys = settings
+        .iter()
+        .filter_map(|(key, _)| key.strip_prefix("filter."));
+    keys.filter_map(|key| Some(key.rsplit_once('.')?.0.into()))
+        .collect()
 }
 
 fn scratch_git_dir(real: &GitDir, is_sha256: bool) -> io::Result<TempDir> {
@@ -213,7 +314,8 @@ fn scratch_git_dir(real: &GitDir, is_sha256: bool) -> io::Result<TempDir> {
         fs::write(at("config"), format)?;
     }
     for (folder, name) in [
-        (&real.common, "info/attributes"),
+        (&real.common, ATTRIBUTES),
+        (&real.common, "shallow"),
         (&real.common, "info/exclude"),
         (&real.own, "info/sparse-checkout"),
     ] {

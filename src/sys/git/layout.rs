@@ -60,6 +60,21 @@ impl GitDir {
         self.own != self.common
     }
 
+    /// The full name of the branch that is checked out. `None` for a detached HEAD.
+    pub fn branch(&self) -> Option<String> {
+        let head = read_start(&self.own.join("HEAD"))?;
+        match str::from_utf8(&head)
+            .ok()?
+            .strip_prefix("ref: ")?
+            .trim_end()
+        {
+            // A repository whose refs are in a reftable has this in the file.
+            "refs/heads/.invalid" => Git::of(&self.own).run(&["symbolic-ref", "HEAD"]).ok(),
+            name => Some(name.into()),
+        }
+        .filter(|name| name.starts_with("refs/heads/"))
+    }
+
     /// Where git believes this linked worktree to be.
     pub fn recorded_top(&self) -> Option<PathBuf> {
         Some(read_path(&self.own.join("gitdir"), "")?.parent()?.into())
@@ -120,12 +135,17 @@ pub fn has_broken_link(top: &Path) -> bool {
     link_target(top).is_some_and(|target| !target.exists())
 }
 
-fn read_path(file: &Path, prefix: &str) -> Option<PathBuf> {
+fn read_start(file: &Path) -> Option<Vec<u8>> {
     // Opening a named pipe would block.
     file.is_file().then_some(())?;
     let mut bytes = Vec::new();
     let opened = fs::File::open(file).ok()?;
     opened.take(LINK_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
+}
+
+fn read_path(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let bytes = read_start(file)?;
     let named = bytes.strip_prefix(prefix.as_bytes())?.trim_ascii_end();
     let mut path = PathBuf::new();
     // `..` is resolved without the file system, since the path may lead nowhere.

@@ -1,9 +1,11 @@
 //! Runs git. An agent may have written a repository's hooks and settings, and Stib runs outside the
 //! agent's sandbox, so by default git runs nothing that they name.
 
+pub mod changes;
 pub mod checkout;
 pub mod files;
 pub mod layout;
+pub mod merging;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
@@ -30,6 +32,9 @@ const LOCATION_VARIABLES: [&str; 13] = [
     "GIT_SHALLOW_FILE",
     "GIT_WORK_TREE",
 ];
+
+/// A key, and its value.
+pub type Setting = (String, String);
 
 /// How to run git for one repository. Commands that read or write the work tree's files run filters
 /// too, so they go through [`files::Files`] unless the repository is trusted.
@@ -91,7 +96,9 @@ impl Git {
             git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor="])
                 // No fetching: a partial clone would fetch missing objects with a program that its
                 // settings name.
-                .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")]);
+                .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")])
+                // A ref under `refs/replace` would make git read another commit than it is asked for.
+                .env("GIT_NO_REPLACE_OBJECTS", "1");
         }
         for setting in &self.settings {
             git.arg("-c").arg(setting);
@@ -157,20 +164,24 @@ impl Git {
     }
 
     /// The keys and values of the settings that match `pattern`, from `file` alone if one is given.
-    pub fn settings(
-        &self,
-        file: Option<&Path>,
-        pattern: &str,
-    ) -> io::Result<Vec<(String, String)>> {
+    pub fn settings(&self, file: Option<&Path>, pattern: &str) -> io::Result<Vec<Setting>> {
         let file = file.map(|file| format!("--file={}", file.display()));
         let arguments = ["config"].into_iter().chain(file.as_deref());
         let arguments: Vec<_> = arguments.chain(["-z", "--get-regexp", pattern]).collect();
         let listing = self.look_up(&arguments)?.unwrap_or_default();
-        let pairs = listing
-            .split_terminator('\0')
-            .map(|setting| setting.split_once('\n').unwrap_or((setting, "true")));
-        Ok(pairs
-            .map(|(key, value)| (key.into(), value.into()))
+        Ok(listing.split_terminator('\0').map(parse_setting).collect())
+    }
+
+    /// As [`Self::settings`], but without the repository's: only those that the person has set for
+    /// themselves, or that the system has.
+    pub fn personal_settings(&self, pattern: &str) -> io::Result<Vec<Setting>> {
+        let arguments = ["config", "-z", "--show-scope", "--get-regexp", pattern];
+        let listing = self.look_up(&arguments)?.unwrap_or_default();
+        let fields: Vec<_> = listing.split_terminator('\0').collect();
+        let personal = (fields.as_chunks().0.iter())
+            .filter(|[scope, _]| ["system", "global", "command"].contains(scope));
+        Ok(personal
+            .map(|[_, setting]| parse_setting(setting))
             .collect())
     }
 
@@ -185,6 +196,42 @@ impl Git {
         }
         Ok(self)
     }
+}
+
+fn parse_setting(text: &str) -> Setting {
+    let (key, value) = text.split_once('\n').unwrap_or((text, "true"));
+    (key.into(), value.into())
+}
+
+/// The value that holds for `key`, which is the last one.
+pub fn value_of<'a>(settings: &'a [Setting], key: &str) -> Option<&'a str> {
+    let found = settings.iter().rfind(|(other, _)| other == key);
+    found.map(|(_, value)| &**value)
+}
+
+/// The truth value that git reads in `value`, if any.
+pub fn as_boolean(value: &str) -> Option<bool> {
+    match &*value.to_ascii_lowercase() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" | "" => Some(false),
+        _ => None,
+    }
+}
+
+/// The items of a listing that git has printed with `-z`.
+fn items(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let items = listing.split(|byte| *byte == 0);
+    items.filter(|item| !item.is_empty())
+}
+
+/// Paths as git reads them with `-z --stdin`.
+fn listing_of(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
+    let mut listing = Vec::new();
+    for path in paths {
+        listing.extend(path.as_ref().as_os_str().as_bytes());
+        listing.push(0);
+    }
+    listing
 }
 
 fn error_of(output: &Output) -> io::Error {

@@ -10,14 +10,11 @@ use crate::cli::caller::identity::has_own_card;
 
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::path;
-use crate::cli::worktrees::located::{LocatedWorktree, works_in};
+use crate::cli::worktrees::located::{LocatedWorktree, is_own, other_user};
 use crate::cli::worktrees::{losses, unfinished};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
-use crate::model::card::Worktree;
-use crate::model::ids::CardId;
 use crate::model::text::clean;
-use crate::sys::accounts;
 
 #[derive(Debug, Args)]
 pub struct WorktreeOptions {
@@ -32,15 +29,15 @@ pub struct WorktreeOptions {
 pub fn delete(card: String, options: &WorktreeOptions) -> Outcome {
     let mut daemon = Daemon::find()?;
     let card = daemon.card(Some(card))?;
-    // Another person's repository is theirs to change, and its settings are not to be trusted.
-    let removes = !options.keep_worktree && card.owner == accounts::name(accounts::current());
+    let removes = !options.keep_worktree && is_own(&card);
     let located = match card.worktree.as_ref().filter(|_| removes) {
-        Some(worktree) => Some(locate(&mut daemon, &card, worktree)?),
+        Some(worktree) => Some(LocatedWorktree::of_card(&mut daemon, &card, worktree)?),
         None => None,
     };
     if let Some(located) = &located {
+        located.repair();
         if located.exists() {
-            check_unused(&mut daemon, &located.path, card.id)?;
+            check_unused(&mut daemon, &located.path, &card)?;
         }
         if !options.discard {
             check_and_stop(&mut daemon, &card, located)?;
@@ -58,21 +55,6 @@ pub fn delete(card: String, options: &WorktreeOptions) -> Outcome {
     };
     let text = clean(&format!("deleted card {}{summary}", card.id));
     Ok(Printed::new(card, text).with("worktreeKept", is_kept))
-}
-
-fn locate(
-    daemon: &mut Daemon,
-    card: &CardView,
-    worktree: &Worktree,
-) -> Result<LocatedWorktree, Failure> {
-    let mut folders = Vec::from_iter(daemon.project_folder(card)?);
-    folders.extend(card.attached_worktrees.iter().cloned());
-    let lead = card
-        .lead
-        .and_then(|lead| daemon.card(Some(lead.to_string())).ok()?.worktree);
-    let located = LocatedWorktree::find(worktree, &folders, lead.as_ref());
-    located.repair();
-    Ok(located)
 }
 
 /// Refuses if the worktree holds unsaved work, before the card is deleted. The agent is stopped
@@ -138,7 +120,7 @@ fn remove(located: &LocatedWorktree, discards: bool) -> (String, bool) {
     match located.remove() {
         Ok(true) => (
             format!(
-                "{removed}. Its commits are on the branch {}",
+                "{removed}. Its commits are on the branch {0}. To drop them too: git branch -D {0}",
                 located.branch
             ),
             false,
@@ -152,13 +134,10 @@ fn left_at(worktree: &Path) -> String {
     format!(". Its worktree is left at {}", path(worktree))
 }
 
-/// Refuses if another unfinished card works in the worktree, as a lead's cards do unless they have
-/// their own.
-fn check_unused(daemon: &mut Daemon, worktree: &Path, owner: CardId) -> Result<(), Failure> {
-    let uses_worktree =
-        |card: &CardView| card.id != owner && !card.done && works_in(card, worktree);
+/// Refuses if another unfinished card works in the worktree.
+fn check_unused(daemon: &mut Daemon, worktree: &Path, owner: &CardView) -> Result<(), Failure> {
     let cards = daemon.cards(None, false)?;
-    cards.into_iter().find(uses_worktree).map_or(Ok(()), |other| {
+    other_user(&cards, worktree, owner).map_or(Ok(()), |other| {
         let why = format!(
             "card {} works in the worktree {}, and is not done. Wait for it, archive it, or add --keep-worktree",
             other.id,

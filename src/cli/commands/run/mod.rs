@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::cards::limits::LimitFlags;
 use super::conversation;
+use crate::agents;
 use crate::api::calls::{Call, Run};
 use crate::api::replies::{CardView, OneCard};
 use crate::cli::arguments::{parse_start, text_or_stdin};
@@ -16,6 +17,7 @@ use crate::cli::folders;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{lines, path, relative};
 use crate::cli::render::output::{BOLD, Output, note, paint};
+use crate::cli::worktrees::base;
 use crate::cli::worktrees::creation::NewWorktree;
 use crate::cli::worktrees::naming::is_card_worktree;
 use crate::client::daemon::Daemon;
@@ -23,6 +25,7 @@ use crate::client::failure::Failure;
 use crate::config::credentials;
 use crate::config::person::PersonConfig;
 use crate::model::card::State;
+use crate::model::text::trimmed;
 use crate::sys::git::checkout::Checkout;
 use crate::sys::{self, paths};
 use agent_choice::choose_agent;
@@ -52,9 +55,12 @@ pub struct NewCard {
     /// The card's title [default: the start of the prompt]
     #[arg(long)]
     title: Option<String>,
-    /// Work in a new git worktree, on a new branch from HEAD
+    /// Work in a new git worktree, on a new branch
     #[arg(long)]
     worktree: bool,
+    /// The branch, tag or commit that the worktree starts from [default: HEAD]
+    #[arg(long, value_name = "REF", requires = "worktree")]
+    base: Option<String>,
     /// Start later: 2h, 18:30, '2027-01-15 09:00' or an RFC 3339 time
     #[arg(long, value_name = "TIME", value_parser = parse_start)]
     at: Option<Timestamp>,
@@ -130,10 +136,21 @@ impl NewCard {
         };
         let mut daemon = Daemon::find_or_start()?;
         run.environment = environment::for_storing();
-        let card = match self.worktree {
-            true => create_in_worktree(&mut daemon, method, run, checkout.as_ref())?,
-            false => daemon.call::<OneCard>(&method(Box::new(run)))?.card,
+        let can_commit = run.agent.as_ref().is_none_or(agents::can_commit);
+        let card = if self.worktree {
+            let start = self.base.as_deref().map(trimmed);
+            create_in_worktree(&mut daemon, method, run, checkout.as_ref(), start)?
+        } else {
+            run.base = checkout.as_ref().and_then(base::of_checkout);
+            base::call_with::<OneCard>(&mut daemon, run, |run| method(Box::new(run)))?.card
         };
+        if self.worktree && !can_commit && card.lead.is_none() {
+            note(&format!(
+                "the sandbox of {} keeps it from committing in a worktree. When it is done, this commits \
+                 and merges its work: stib merge {} --commit",
+                card.agent, card.id
+            ));
+        }
         if let Some(advice) = credentials::advice(&env_file) {
             note(&advice);
         }
@@ -146,6 +163,7 @@ fn create_in_worktree(
     method: fn(Box<Run>) -> Call,
     mut run: Run,
     source: Option<&Checkout>,
+    start: Option<&str>,
 ) -> Result<CardView, Failure> {
     // A card's monitors may run in the repository's main checkout. If there is none, the source
     // checkout is attached to the card instead.
@@ -153,7 +171,7 @@ fn create_in_worktree(
         let has_main = source.is_some_and(|source| source.git_dir.common.ends_with(".git"));
         !has_main && !top.starts_with(run.place.home()) && !is_card_worktree(top)
     });
-    let new = NewWorktree::add_for(&mut run, source, daemon, can_arm())?;
+    let new = NewWorktree::add_for(&mut run, source, start, daemon, can_arm())?;
     // The daemon may have been restarted during a long checkout.
     match Daemon::find_or_start() {
         Ok(again) => *daemon = again,
@@ -162,7 +180,7 @@ fn create_in_worktree(
             return Err(failure);
         }
     }
-    let card = match daemon.call(&method(Box::new(run))) {
+    let card = match base::call_with(daemon, run, |run| method(Box::new(run))) {
         Ok(OneCard { card }) => card,
         Err(failure) if failure.is_refusal() => {
             new.undo();
