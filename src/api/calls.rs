@@ -373,6 +373,12 @@ pub struct CardSettings {
     pub allow_monitors: Option<bool>,
     pub can_delegate: Option<bool>,
     pub at: Option<Timestamp>,
+    /// Replaces both limits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits: Option<SpendingLimits>,
+    /// Must be of the kind that the card has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentSpec>,
 }
 
 /// The caller's location, with links resolved. The daemon may have no access to these folders.

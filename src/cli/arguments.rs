@@ -19,6 +19,9 @@ use crate::model::refusal::Refusal;
 use crate::model::time::{millis, parse_duration};
 use crate::sys::Context;
 
+pub const MISSING_REFERENCE: &str = "missing reference: name a card, as in 905 or KEY-12. The shell takes \
+    an unquoted #905 for a comment, so write '#905' or 905";
+
 // A card's reference. It is optional to the parser, so that `required` can explain why it may be
 // missing.
 #[derive(Debug, Args)]
@@ -30,12 +33,7 @@ pub struct Reference {
 
 impl Reference {
     pub fn required(self) -> Result<String, Failure> {
-        self.card.ok_or_else(|| {
-            Failure::usage(
-                "missing reference: name a card, as in 905 or KEY-12. The shell takes an unquoted \
-                 #905 for a comment, so write '#905' or 905",
-            )
-        })
+        self.card.ok_or_else(|| Failure::usage(MISSING_REFERENCE))
     }
 
     /// The reference and the argument after it, both required. If the shell took `#905` for a
@@ -52,6 +50,22 @@ impl Reference {
         match has_own_card() {
             true => Ok(self.card),
             false => self.required().map(Some),
+        }
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct References {
+    /// The card: 905, '#905', id:905, '#stib:905' or KEY-12; or several
+    #[arg(id = "reference", value_name = "REF")]
+    pub cards: Vec<String>,
+}
+
+impl References {
+    pub fn required(self) -> Result<Vec<String>, Failure> {
+        match self.cards.is_empty() {
+            true => Err(Failure::usage(MISSING_REFERENCE)),
+            false => Ok(self.cards),
         }
     }
 }

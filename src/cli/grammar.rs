@@ -6,14 +6,16 @@ use std::time::Duration;
 use clap::{Parser, Subcommand};
 use clap_complete::Shell;
 
-use super::arguments::{Reference, SetupTarget, setup_target, until};
+use super::arguments::{Reference, References, SetupTarget, setup_target, until};
 use super::commands::accounts::AccountsVerb;
 use super::commands::backup::BackupArguments;
 use super::commands::cards::CardsVerb;
 use super::commands::clean::CleanArguments;
 use super::commands::columns::ColumnsVerb;
+use super::commands::daemon::DaemonVerb;
 use super::commands::diff::DiffArguments;
 use super::commands::env::EnvVerb;
+use super::commands::guessed::GuessedVerb;
 use super::commands::inbox::InboxArguments;
 use super::commands::merge::MergeArguments;
 use super::commands::projects::ProjectsVerb;
@@ -52,9 +54,10 @@ conversation when something happens, even after a reboot.
 
 If you are a person:
 
-  stib run 'Watch the deploy, and fix what breaks' --follow
-  stib cards list
-  stib answer 905 allow
+  stib run 'Fix the flaky test' --worktree
+  stib                       your inbox: what needs you, and what has finished
+  stib answer 905 allow      stib diff 905      stib merge 905      stib clean
+  stib setup phone           be asked on your phone, and answer there
   stib demo                  see it work, with no agent or account
 
 A card is one conversation. REF names it: 905, '#905', id:905, '#stib:905' or KEY-12.
@@ -131,13 +134,14 @@ pub enum Verb {
     #[command(after_help = "\
 Examples:
   stib answer 905 allow
+  stib answer 905 always             allow it and its like, for the rest of this card
   stib answer 905 deny 'Use the staging database'
   stib answer 905 2                  pick a question's second option
   stib answer 905 'Postgres' 'yes'   one reply for each question")]
     Answer {
         #[command(flatten)]
         card: Reference,
-        /// `allow`, `deny` with an optional reason, or the replies
+        /// `allow`, `always`, `deny` with an optional reason, or the replies
         #[arg(value_name = "ANSWER")]
         words: Vec<String>,
         /// Answer only if this is still the open request (`request.id` in `cards get --json`)
@@ -146,20 +150,26 @@ Examples:
     },
     /// End a card's turn and park it, so that no event wakes it; its waits stay armed
     #[command(
-        after_help = "Example:\n  stib stop 905\n  stib send 905 'Go on'      starts it again"
+        after_help = "Examples:\n  stib stop 905 906\n  stib stop 905 --tree\n  stib send 905 'Go on'      starts it again"
     )]
     Stop {
         #[command(flatten)]
-        card: Reference,
+        cards: References,
+        /// Also the unfinished cards that it has started
+        #[arg(long)]
+        tree: bool,
     },
     /// Show a card's conversation
-    #[command(after_help = "Example:\n  stib logs 905 -f")]
+    #[command(after_help = "Examples:\n  stib logs 905 -f\n  stib logs 905 --tail 20")]
     Logs {
         #[command(flatten)]
         card: Reference,
         /// Go on until the card is done or parked; with --json, one object a line
         #[arg(short, long)]
         follow: bool,
+        /// Only the last entries
+        #[arg(short = 'n', long, value_name = "N")]
+        tail: Option<usize>,
     },
     /// Block until a card has stopped, is parked or needs a person, and say which
     #[command(after_help = "Example:\n  stib wait 905 --until done --timeout 1h")]
@@ -202,16 +212,19 @@ Examples:
         #[command(subcommand)]
         verb: Option<EnvVerb>,
     },
-    /// Let the sessions that you start in a terminal arm waits, and be woken or resumed
+    /// Let the sessions that you start in a terminal arm waits, or let your phone answer requests
     #[command(after_help = "\
 A session becomes a card when it first arms a wait. Follow-ups reach it in its terminal while that
 is open, and resume it without one afterwards. The verbs that read or watch will need no approval;
 those that run a command or pass on text, such as `job start`, still do. Your other settings are
 kept. Run this again after you update Stib.
 
+`phone` makes a topic on an ntfy server, and sends it a test. Whoever can read that topic can answer.
+
 Examples:
   stib setup claude
-  stib setup codex --undo")]
+  stib setup codex --undo
+  stib setup phone")]
     Setup {
         /// The agent to set up, or your phone
         #[arg(value_name = "WHAT", ignore_case = true, value_parser = setup_target())]
@@ -242,7 +255,7 @@ Examples:
     Mcp,
     /// Show your cards, their waits, queued events and CI jobs, live
     #[command(after_help = "\
-Press l to read a card's log, a to answer it, s to send it a message, x to remove a wait, ? for all
+Press a to answer a card, d for its diff, m to merge it, o to open it, c to cancel its waits, ? for all
 keys and q to quit. Into a pipe, or with --json, it prints the board once.")]
     Top {
         /// Only this project
@@ -279,10 +292,15 @@ Examples:
     },
     /// Show which daemon is in use, what it holds for you, and systemd's view of its units
     Status,
+    /// Stop or restart the daemon
+    #[command(subcommand)]
+    Daemon(DaemonVerb),
     /// Copy all of the daemon's state into one file, while it runs
     Backup(BackupArguments),
     /// Watch a small script agent start a job, exit, and be woken with its failure
     Demo,
+    #[command(flatten)]
+    Guessed(GuessedVerb),
 }
 
 impl Verb {

@@ -6,6 +6,8 @@ mod caller;
 mod commands;
 mod folders;
 mod grammar;
+mod guesses;
+mod likely_cards;
 mod outcome;
 mod render;
 mod setup;
@@ -30,8 +32,8 @@ use caller::identity;
 use caller::reexec;
 use commands::waits::{actions, monitors, why};
 use commands::{
-    accounts, backup, cards, clean, columns, completions, conversation, demo, diff, doctor, env,
-    inbox, mcp, merge, open, projects, run, status,
+    accounts, backup, cards, clean, columns, completions, conversation, daemon, demo, diff, doctor,
+    env, guessed, inbox, logs, mcp, merge, open, projects, run, status,
 };
 pub use grammar::Cli;
 use grammar::Verb;
@@ -44,7 +46,7 @@ pub fn main() -> ExitCode {
         configure_client(false);
         return Output { json: false }.finish(hook::hook(agent));
     }
-    let parsed = Cli::command().try_get_matches().and_then(|mut matches| {
+    let parsed = guesses::parse(std::env::args_os().collect()).and_then(|mut matches| {
         let name = verb_name(&matches);
         Ok((Cli::from_arg_matches_mut(&mut matches)?, name))
     });
@@ -89,7 +91,8 @@ fn prepare_and_perform(cli: Cli, name: &str) -> Outcome {
     if !["demo", "completions", "mcp"].contains(&name) {
         environment::record_login();
     }
-    perform(cli.verb, Output { json: cli.json })
+    let outcome = perform(cli.verb, Output { json: cli.json });
+    outcome.map_err(|failure| likely_cards::add_to(failure, name))
 }
 
 fn perform(verb: Verb, output: Output) -> Outcome {
@@ -109,8 +112,8 @@ fn perform(verb: Verb, output: Output) -> Outcome {
             words,
             request,
         } => conversation::answer(card.required()?, words, request),
-        Verb::Stop { card } => conversation::stop(card.required()?),
-        Verb::Logs { card, follow } => conversation::logs(card.or_own()?, follow, output),
+        Verb::Stop { cards, tree } => conversation::stop(cards.required()?, tree),
+        Verb::Logs { card, follow, tail } => logs::logs(card.or_own()?, follow, tail, output),
         Verb::Wait {
             card,
             until,
@@ -149,6 +152,8 @@ fn perform(verb: Verb, output: Output) -> Outcome {
         Verb::Completions { shell } => completions::completions(shell, Cli::command()),
         Verb::Status => status::status(),
         Verb::Backup(arguments) => backup::backup(arguments),
+        Verb::Daemon(verb) => daemon::perform(verb),
+        Verb::Guessed(verb) => guessed::perform(verb, output),
         Verb::Demo => demo::demo(output),
     }
 }

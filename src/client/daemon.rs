@@ -137,7 +137,7 @@ impl Daemon {
             )));
         }
         // A service that is only stopped is no reason to start another daemon.
-        if Path::new(paths::SYSTEM_WORKERS).exists() && !own_daemon_has_waits() {
+        if is_system_service_chosen() {
             return Self::at(Path::new(paths::SYSTEM_SOCKET));
         }
         if !may_start_first && !standalone::has_been_used(&state) {
@@ -146,7 +146,7 @@ impl Daemon {
                  `systemctl enable --now stibd.socket stibd`",
             ));
         }
-        standalone::start(&state, own)?;
+        standalone::start(&state, own, &[])?;
         note(&format!(
             "started a standalone daemon, with its state in {}",
             state.display()
@@ -248,7 +248,7 @@ impl Daemon {
             CallError::Refused(refused) => refused.into(),
             CallError::Unsupported => Failure::new(
                 "DAEMON_TOO_OLD",
-                "the daemon is too old for this. Update Stib, and restart stibd",
+                "the daemon is too old for this. Update Stib, and run `stib daemon restart`",
             ),
             CallError::Connection(error) if is_disconnect(&error) => Failure::unreachable(
                 "the daemon went away before it answered, so this may or may not have taken effect. \
@@ -272,6 +272,13 @@ fn fixed_socket() -> Option<PathBuf> {
     let is_preferred = |system: &PathBuf| system.exists() && !own_daemon_has_waits();
     let given = sys::variable(SOCKET_VARIABLE).map(PathBuf::from);
     given.or_else(|| Some(system).filter(is_preferred))
+}
+
+/// Whether the system service is the caller's daemon, even if it is stopped.
+pub fn is_system_service_chosen() -> bool {
+    sys::variable(SOCKET_VARIABLE).is_none()
+        && Path::new(paths::SYSTEM_WORKERS).exists()
+        && !own_daemon_has_waits()
 }
 
 fn own_daemon_has_waits() -> bool {

@@ -1,5 +1,6 @@
-//! Starting a standalone daemon for the caller, where no service is installed.
+//! Starting and stopping a standalone daemon for the caller, where no service is installed.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -8,11 +9,20 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::Signal;
+
 use super::failure::Failure;
 use crate::api::WORKER_VARIABLE;
+use crate::api::replies::Status;
+use crate::model::ids::ProcessId;
 use crate::sys::{self, Context, paths, process, sockets};
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
+const STOP_TIMEOUT: Timespec = Timespec {
+    tv_sec: 60,
+    tv_nsec: 0,
+};
 const START_POLL_INTERVAL: Duration = Duration::from_millis(2);
 /// How long to wait for the daemon that has locked the state to finish starting or stopping, or to
 /// recreate its socket.
@@ -43,17 +53,7 @@ pub fn has_been_used(state: &Path) -> bool {
 /// If a daemon has locked this state folder, waits a while for `is_ready`. Returns that daemon's
 /// pid if the wait times out while it still runs.
 pub fn await_state_owner(state: &Path, is_ready: impl Fn() -> bool) -> Option<i32> {
-    // The kernel names a file by its real path, also after the file or its folder was deleted.
-    let lock = state.ancestors().find_map(|folder| {
-        let rest = state.strip_prefix(folder).ok()?;
-        Some(
-            folder
-                .canonicalize()
-                .ok()?
-                .join(rest)
-                .join(paths::LOCK_FILE),
-        )
-    })?;
+    let lock = lock_file(state)?;
     let mut pids = process::all().map(|process| process.id.pid);
     let owner = pids.find(|pid| is_daemon_with(*pid, &lock))?;
     let deadline = Instant::now() + STATE_OWNER_TIMEOUT;
@@ -64,6 +64,17 @@ pub fn await_state_owner(state: &Path, is_ready: impl Fn() -> bool) -> Option<i3
         std::thread::sleep(STATE_OWNER_POLL_INTERVAL);
     }
     None
+}
+
+/// The kernel names a file by its real path, also after the file or its folder was deleted.
+fn lock_file(state: &Path) -> Option<PathBuf> {
+    state.ancestors().find_map(|folder| {
+        let (real, rest) = (
+            folder.canonicalize().ok()?,
+            state.strip_prefix(folder).ok()?,
+        );
+        Some(real.join(rest).join(paths::LOCK_FILE))
+    })
 }
 
 fn is_daemon_with(pid: i32, lock: &Path) -> bool {
@@ -82,7 +93,7 @@ fn is_daemon_with(pid: i32, lock: &Path) -> bool {
         .any(|descriptor| descriptor.path().read_link().is_ok_and(is_lock))
 }
 
-pub fn start(state: &Path, socket: &Path) -> Result<(), Failure> {
+pub fn start(state: &Path, socket: &Path, options: &[OsString]) -> Result<(), Failure> {
     if CONFINEMENT_VARIABLES
         .iter()
         .any(|name| sys::variable(name).is_some())
@@ -101,7 +112,9 @@ pub fn start(state: &Path, socket: &Path) -> Result<(), Failure> {
             match sockets::connect(socket) {
                 Ok(_) => Ok(()),
                 Err(_) => spawn(
-                    Command::new(paths::sibling("stibd")?).process_group(0),
+                    Command::new(paths::sibling("stibd")?)
+                        .args(options)
+                        .process_group(0),
                     state,
                     socket,
                 )
@@ -110,6 +123,63 @@ pub fn start(state: &Path, socket: &Path) -> Result<(), Failure> {
         });
     started
         .map_err(|error| Failure::unreachable(format!("cannot start a standalone daemon: {error}")))
+}
+
+/// Ends the daemon that gave `status`, and returns once it has exited.
+pub fn stop(status: &Status) -> Result<(), Failure> {
+    let daemon = process_of(status)?;
+    let Some(exited) = process::open(daemon)? else {
+        return Ok(());
+    };
+    process::signal(daemon, Signal::TERM);
+    let ready = poll(
+        &mut [PollFd::new(&exited, PollFlags::IN)],
+        Some(&STOP_TIMEOUT),
+    );
+    match ready.map_err(io::Error::from)? {
+        0 => Err(Failure::unreachable(format!(
+            "the daemon has not stopped. Its state is safe if you kill it: kill -9 {}",
+            daemon.pid
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Replaces the daemon that gave `status` with the `stibd` beside this program, on the same state, socket and settings.
+pub fn restart(status: &Status) -> Result<(), Failure> {
+    let daemon = process_of(status)?;
+    let mut options = vec!["--socket".into(), status.socket.clone().into()];
+    if let Some(config) = config_file(daemon)? {
+        options.extend(["--config".into(), config.into()]);
+    }
+    stop(status)?;
+    start(&status.state_dir, &status.socket, &options)
+}
+
+/// In another PID namespace, the daemon's pid is that of some other process, or of none.
+fn process_of(status: &Status) -> Result<ProcessId, Failure> {
+    let lock = lock_file(&status.state_dir).unwrap_or_default();
+    let pid = Some(status.pid.cast_signed()).filter(|pid| is_daemon_with(*pid, &lock));
+    let stat = pid.and_then(process::stat).ok_or_else(|| {
+        Failure::unreachable(
+            "the daemon's process cannot be seen from here. Run this where it was started",
+        )
+    })?;
+    Ok(stat.id)
+}
+
+/// The file that the daemon was given as `--config`, if any.
+fn config_file(daemon: ProcessId) -> io::Result<Option<PathBuf>> {
+    let words = process::command_line(daemon);
+    let given = words
+        .iter()
+        .enumerate()
+        .find_map(|(at, word)| match word.as_str() {
+            "--config" => words.get(at + 1).map(String::as_str),
+            _ => word.strip_prefix("--config="),
+        });
+    let directory = std::fs::read_link(format!("/proc/{}/cwd", daemon.pid))?;
+    Ok(given.map(|file| directory.join(file)))
 }
 
 /// Starts `stibd`, and returns once it listens.

@@ -102,6 +102,14 @@ pub enum Refusal {
     ReportUnsupported(String),
     #[error("only a card's own agent can report its state. Call this from the agent's script")]
     ReportNotFromAgent,
+    #[error(
+        "{agent} reports no {figure}, so Stib could not hold it to that limit. Leave out {flag}"
+    )]
+    LimitWithoutFigure {
+        agent: String,
+        figure: &'static str,
+        flag: &'static str,
+    },
     #[error("a card has at most {0} worktrees. Take one off with --detach")]
     WorktreeLimit(usize),
     #[error("a card cannot wait for itself. End your turn instead")]
@@ -306,6 +314,7 @@ impl Refusal {
             Self::AnswerInvalid(_) | Self::AnswerInTerminal | Self::RequestChanged(_) => {
                 "ANSWER_INVALID"
             }
+            Self::LimitWithoutFigure { .. } => "LIMIT_UNSUPPORTED",
             Self::WaitSelf => "WAIT_SELF",
             Self::UnsandboxedAckRequired(_) => "MONITOR_UNSANDBOXED_ACK_REQUIRED",
             Self::JobStartFailed(_) => "JOB_START_FAILED",

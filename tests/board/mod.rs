@@ -8,6 +8,7 @@ mod leftovers;
 mod notifications;
 mod outages;
 mod own_waits;
+mod spending;
 mod wait_endings;
 mod watch_modes;
 mod watch_refusals;

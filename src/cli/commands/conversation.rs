@@ -1,20 +1,18 @@
-//! The verbs for a card's conversation: `send`, `answer`, `stop`, `report`, `wait` and `logs`.
+//! The verbs for a card's conversation: `send`, `answer`, `stop`, `report` and `wait`.
 
 use std::time::{Duration, Instant};
 
-use serde_json::json;
-
-use super::cards;
+use super::cards::{self, several};
+pub use super::logs::follow;
 use crate::api::calls::Call;
-use crate::api::replies::{LogPage, OneCard, Reason, Waited};
+use crate::api::replies::{CardView, OneCard, Reason, Waited};
 use crate::cli::arguments::text_or_stdin;
 use crate::cli::outcome::{Outcome, Printed};
-use crate::cli::render::layout::lines;
-use crate::cli::render::output::{Output, is_closed};
-use crate::cli::render::{card, log};
+use crate::cli::render::card;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::model::card::Until;
+use crate::model::ids::CardId;
 use crate::model::refusal::Refusal;
 use crate::model::time::format_duration;
 
@@ -32,21 +30,50 @@ pub fn send(card: String, words: Vec<String>, is_automation: bool) -> Outcome {
     })?;
     let text = match card.queued_messages {
         0 => format!("sent to card {}", card.id),
-        _ => format!("queued for card {}, which is {}", card.id, card.state),
+        _ => format!("queued for card {}: {}", card.id, card::state(&card)),
     };
     Ok(Printed::new(card, text))
 }
 
 pub fn answer(card: String, words: Vec<String>, request: Option<String>) -> Outcome {
-    let OneCard { card } = Daemon::find()?.call(&Call::Answer {
+    let mut daemon = Daemon::find()?;
+    let is_always =
+        matches!(words.as_slice(), [word] if word.trim().eq_ignore_ascii_case("always"));
+    let open = match is_always {
+        true => daemon.card(Some(card.clone()))?.request,
+        false => None,
+    };
+    // Naming the request makes sure that the rule which is printed is the one that was added.
+    let request = request.or_else(|| open.as_ref().map(|open| open.id.clone()));
+    let OneCard { card } = daemon.call(&Call::Answer {
         card,
         words,
         request,
     })?;
-    Ok(Printed::new(&card, format!("answered card {}", card.id)))
+    let rule = open.and_then(|open| open.always);
+    let rule = rule.map(|rule| format!(", which will not ask again for: {rule}"));
+    let text = format!("answered card {}{}", card.id, rule.unwrap_or_default());
+    Ok(Printed::new(&card, text))
 }
 
-pub fn stop(card: String) -> Outcome {
+pub fn stop(references: Vec<String>, is_tree: bool) -> Outcome {
+    if !is_tree {
+        return several::for_each(references, stop_one);
+    }
+    let leads = several::look_up(references)?;
+    // The leads are stopped first, so that they cannot start a card that the list would miss.
+    let stop = |card: CardId| (card, stop_one(card.to_string()));
+    let mut outcomes: Vec<_> = leads.iter().copied().map(stop).collect();
+    let is_left = |card: &CardView| {
+        let is_delegated = card.lead.is_some_and(|lead| leads.contains(&lead));
+        is_delegated && !card.done && !leads.contains(&card.id)
+    };
+    let cards = Daemon::find()?.cards(None, false)?;
+    outcomes.extend(cards.into_iter().filter(is_left).map(|card| stop(card.id)));
+    several::combine(outcomes)
+}
+
+fn stop_one(card: String) -> Outcome {
     cards::change(Call::Stop { card }, |card| {
         let id = card.id;
         format!("is stopped and parked. `stib send {id} TEXT` starts it again")
@@ -82,7 +109,8 @@ pub fn wait(card: String, until: Until, timeout: Option<Duration>) -> Outcome {
             format!("card {id} is {reason}: {state}")
         }
         Reason::Parked => {
-            format!("card {id} is parked: {state}\n`stib send {id} TEXT` starts it again")
+            let command = card::past_limit(&card).unwrap_or(format!("stib send {id} TEXT"));
+            format!("card {id}: {state}\nTo go on: {command}")
         }
         Reason::OutOfWakes => format!("card {id} is out of wakes; see `stib why {id}`"),
         Reason::NeedsPerson => format!(
@@ -91,53 +119,4 @@ pub fn wait(card: String, until: Until, timeout: Option<Duration>) -> Outcome {
         ),
     };
     Ok(Printed::new(card, text).with("reason", reason))
-}
-
-pub fn logs(card: Option<String>, follows: bool, output: Output) -> Outcome {
-    let mut daemon = Daemon::find()?;
-    if follows {
-        return follow(&mut daemon, card, output);
-    }
-    let (mut entries, mut cursor) = (Vec::new(), None);
-    loop {
-        let page: LogPage = daemon.call(&Call::Logs {
-            card: card.clone(),
-            cursor,
-            follow: None,
-        })?;
-        if page.entries.is_empty() {
-            let text = lines(entries.iter().map(log::entry));
-            return Ok(Printed::new(entries, text));
-        }
-        entries.extend(page.entries);
-        cursor = Some(page.cursor);
-    }
-}
-
-/// Prints each entry as it comes, until the card is done or parked.
-pub fn follow(daemon: &mut Daemon, card: Option<String>, output: Output) -> Outcome {
-    let mut cursor = None;
-    loop {
-        let call = Call::Logs {
-            card: card.clone(),
-            cursor,
-            follow: Some(true),
-        };
-        let Some(page) = daemon.call_until::<LogPage>(&call, None)? else {
-            continue;
-        };
-        for entry in &page.entries {
-            output.print(&Printed::new(entry, log::entry(entry)));
-        }
-        if is_closed() {
-            return Ok(Printed::nothing());
-        }
-        if let Some(reason) = page.ended {
-            return Ok(Printed::new(
-                json!({"ended": reason}),
-                format!("the card is {reason}"),
-            ));
-        }
-        cursor = Some(page.cursor);
-    }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use super::inputs::Outputs;
+use crate::model::agent::Usage;
 use crate::model::ids::{CardId, WorkerId};
 use crate::model::time::Moment;
 use crate::model::wait::watched_card::WatchedCard;
@@ -32,6 +33,14 @@ pub enum CrossCardEffect {
     LeadOutOfWakes(CardId, Moment),
     /// A person's message has reset this card's wake budget, so the cards it leads may wake too.
     BudgetRenewed(CardId),
+    /// The usage of a card that `lead` started has changed.
+    UsageChanged {
+        lead: CardId,
+        old: Usage,
+        new: Usage,
+    },
+    /// This card's limits on spending have changed, and they cover the cards that it started.
+    LimitsChanged(CardId),
 }
 
 impl Batch {

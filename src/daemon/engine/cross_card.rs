@@ -21,6 +21,17 @@ impl Engine {
                 CrossCardEffect::LeadOutOfWakes(lead, until) => {
                     self.update_if_there(lead, |lead, step| lead.alert_out_of_wakes(until, step))?;
                 }
+                CrossCardEffect::UsageChanged { lead, old, new } => {
+                    self.update_if_there(lead, |lead, _| lead.count_delegated_usage(old, new))?;
+                }
+                CrossCardEffect::LimitsChanged(lead) => {
+                    for card in self
+                        .store
+                        .cards_started_by(lead, self.limits.people.cards)?
+                    {
+                        self.refresh_card(card)?;
+                    }
+                }
                 CrossCardEffect::BudgetRenewed(lead) => {
                     for card in self.store.delegated_cards(lead)? {
                         self.refresh_card(card)?;

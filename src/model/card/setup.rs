@@ -6,7 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::spending::SpendingLimits;
 use crate::model::agent::AgentSpec;
+use crate::model::board::project::is_plain_absolute;
 use crate::model::environment::Environment;
+use crate::model::refusal::Refusal;
+use crate::model::text::clean_line;
+
+const BRANCH_BYTES: usize = 4096;
 
 /// The settings that a card's agent is started with, the first time and at every resume.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,6 +31,21 @@ pub struct Setup {
     pub limits: SpendingLimits,
 }
 
+impl Setup {
+    /// Only an agent of the same kind could resume the card's conversation.
+    pub fn replace_agent(&mut self, agent: AgentSpec) -> Result<(), Refusal> {
+        agent.check()?;
+        if agent.kind != self.agent.kind {
+            let kind = self.agent.kind.name();
+            return Err(Refusal::Invalid(format!(
+                "the card's agent stays {kind}. Start another card"
+            )));
+        }
+        self.agent = agent;
+        Ok(())
+    }
+}
+
 /// Where in its repository a card started, as it was before the agent could change anything.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -35,6 +55,24 @@ pub struct Base {
     pub branch: Option<String>,
     /// The git directory of the card's checkout.
     pub git_dir: PathBuf,
+}
+
+impl Base {
+    /// Each part becomes an argument of git's, so none may look like an option.
+    pub fn check(&self) -> Result<(), Refusal> {
+        let is_id = matches!(self.commit.len(), 40 | 64)
+            && self.commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_full_name = |name: &String| {
+            name.starts_with("refs/") && name.len() <= BRANCH_BYTES && *name == clean_line(name)
+        };
+        match is_id && self.branch.iter().all(is_full_name) && is_plain_absolute(&self.git_dir) {
+            true => Ok(()),
+            false => Err(Refusal::Invalid(
+                "give the base as a commit's full id, a branch's full name and an absolute path"
+                    .into(),
+            )),
+        }
+    }
 }
 
 /// A git worktree that was made for a card, and is removed when the card is deleted.

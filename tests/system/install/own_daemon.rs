@@ -77,6 +77,16 @@ fn the_user_service_raises_its_limit_and_gives_scopes_an_oom_policy_where_it_can
     assert_only_the_daemons_limit_is_raised(&alice, "1024");
     alice.start("await never");
     alice.until("systemctl --user show -p OOMPolicy 'stib-agent-2-*' | grep continue");
+    let pid = alice.stib("status")["pid"].clone();
+    let restarted = alice.stib("daemon restart");
+    assert!(restarted["pid"] != pid && restarted["launcher"] == "user");
+    alice.stib("daemon stop");
+    assert_eq!(
+        alice.try_run("systemctl --user is-active stibd").out,
+        "inactive\n"
+    );
+    assert_eq!(alice.stib("status")["launcher"], "user");
+    assert_eq!(alice.card(2)["state"], "running");
 
     let bob = bed.person("bob").with_prelude(
         "export PATH=/mnt/host/programs:$PATH DBUS_SESSION_BUS_ADDRESS=unix:path=$HOME/bus STIB_SOCKET=~/sock",

@@ -28,7 +28,7 @@ fn the_journal_has_card_and_monitor_fields_and_nothing_of_a_quiet_run() {
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]
-fn the_socket_starts_the_daemon_and_the_watchdog_restarts_a_frozen_one() {
+fn the_socket_starts_the_daemon_and_the_watchdog_or_root_restarts_it() {
     let bed = TestBed::with_service("");
     let alice = bed.person("alice");
     bed.root.write(
@@ -52,6 +52,15 @@ fn the_socket_starts_the_daemon_and_the_watchdog_restarts_a_frozen_one() {
     // This call is made while the daemon is frozen, and answered by the next one.
     assert_ne!(alice.stib("status")["pid"], pid);
     assert_has(&bed.root.run("journalctl -u stibd"), "Watchdog timeout");
+
+    assert_has(
+        &alice.refused("daemon stop", "FORBIDDEN"),
+        "sudo systemctl stop",
+    );
+    bed.root.stib("daemon stop");
+    assert_eq!(alice.try_run("stib status").code, 3);
+    let pids = [(); 2].map(|()| bed.root.stib("daemon restart")["pid"].clone());
+    assert!(pids[0] != pids[1] && alice.stib("status")["pid"] == pids[1]);
 }
 
 #[test]

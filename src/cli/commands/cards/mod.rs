@@ -2,33 +2,36 @@
 
 pub mod deletion;
 pub mod limits;
+mod settings;
+pub mod several;
 
 use std::path::PathBuf;
 
-use clap::builder::BoolishValueParser;
-use clap::{Args, Subcommand};
-use jiff::Timestamp;
+use clap::Subcommand;
 
 use super::run::{self, NewCard};
-use crate::api::calls::{Call, CardSettings};
+use crate::api::calls::Call;
 use crate::api::replies::{CardView, OneCard, Tasks};
-use crate::cli::arguments::{Reference, parse_start};
+use crate::cli::arguments::{Reference, References};
 use crate::cli::folders;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::card;
 use crate::cli::render::layout::{path, table};
 use crate::client::daemon::Daemon;
+use crate::client::failure::Failure;
+use several::for_each;
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
 pub enum CardsVerb {
     /// Show one card: its state, what it asks, and its last reply
-    #[command(after_help = "Example:\n  stib cards get 905 --json")]
+    #[command(alias = "show", after_help = "Example:\n  stib cards get 905 --json")]
     Get {
         #[command(flatten)]
         card: Reference,
     },
     /// List the cards of your projects
+    #[command(alias = "ls")]
     List {
         /// Only those of the project with this key
         #[arg(long, value_name = "KEY")]
@@ -48,43 +51,47 @@ pub enum CardsVerb {
     )]
     Create(NewCard),
     /// Move a card. An active column starts its agent if there is a prompt; a passive one ends its waits
-    #[command(after_help = "Example:\n  stib cards move 905 Done")]
+    #[command(
+        after_help = "Examples:\n  stib cards move 905 Done\n  stib cards move 905 906 Doing"
+    )]
     Move {
-        #[command(flatten)]
-        card: Reference,
-        column: Option<String>,
+        /// One card or several, and then the column
+        #[arg(value_name = "REF... COLUMN")]
+        words: Vec<String>,
     },
     /// Take a finished card off the board; this ends its turn and its waits
     Archive {
         #[command(flatten)]
-        card: Reference,
+        cards: References,
     },
     /// Take an unwanted card off the board; this ends its turn and its waits
     Trash {
         #[command(flatten)]
-        card: Reference,
+        cards: References,
     },
     /// Bring back an archived or trashed card, without its waits
     Restore {
         #[command(flatten)]
-        card: Reference,
+        cards: References,
     },
     /// Delete a card for good, with its log and the worktree that Stib made for it
     Delete {
         #[command(flatten)]
-        card: Reference,
+        cards: References,
         #[command(flatten)]
         worktree: deletion::WorktreeOptions,
     },
-    /// Change a card's title, permissions or start; a permission holds from the agent's next start
-    #[command(
-        after_help = "Example:\n  stib cards set 905 --title 'Release 2.1' --can-delegate --allow-monitors=no"
-    )]
+    /// Change a card's title, limits, start, permissions or agent's flags; the last two hold from the agent's next start
+    #[command(after_help = "\
+Examples:
+  stib cards set 905 --title 'Release 2.1' --can-delegate --allow-monitors=no
+  stib cards set 905 --max-cost 10
+  stib cards set 905 -- --permission-mode acceptEdits")]
     Set {
         #[command(flatten)]
         card: Reference,
         #[command(flatten)]
-        settings: Settings,
+        settings: settings::Settings,
     },
     /// Let another member change a card, message it and arm waits on it. That runs code as you
     Share {
@@ -107,23 +114,6 @@ pub enum CardsVerb {
     },
 }
 
-#[derive(Debug, Args)]
-#[group(required = true, multiple = true)]
-pub struct Settings {
-    /// A new title
-    #[arg(long)]
-    title: Option<String>,
-    /// Whether the agent may start jobs and monitors, watch logs and units, and emit, without asking
-    #[arg(long, value_name = "yes|no", num_args = 0..=1, default_missing_value = "yes", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    allow_monitors: Option<bool>,
-    /// Whether the agent may start further cards
-    #[arg(long, value_name = "yes|no", num_args = 0..=1, default_missing_value = "yes", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    can_delegate: Option<bool>,
-    /// Move a start that is still to come
-    #[arg(long, value_name = "TIME", value_parser = parse_start)]
-    at: Option<Timestamp>,
-}
-
 pub fn perform(verb: CardsVerb) -> Outcome {
     match verb {
         CardsVerb::Get { card } => get(card.or_own()?),
@@ -133,37 +123,34 @@ pub fn perform(verb: CardsVerb) -> Outcome {
         }
         CardsVerb::Tasks { card } => tasks(card.or_own()?),
         CardsVerb::Create(card) => Ok(run::describe(&card.create(Call::CreateCard)?.1, true)),
-        CardsVerb::Move { card, column } => {
-            let (card, column) = card.with(column, "a column: stib cards move 905 Done")?;
-            change(Call::MoveCard { card, column }, |card| {
-                format!("is in {}: {}", card.column, card.state)
+        CardsVerb::Move { words } => {
+            let mut cards = References { cards: words }.required()?;
+            let column = cards.pop().filter(|_| !cards.is_empty());
+            let column = column.ok_or_else(|| {
+                Failure::usage("give a card and a column: stib cards move 905 Done")
+            })?;
+            for_each(cards, |card| {
+                let column = column.clone();
+                change(Call::MoveCard { card, column }, |card| {
+                    format!("is in {}: {}", card.column, card::state(card))
+                })
             })
         }
-        CardsVerb::Archive { card } => {
-            let card = card.required()?;
+        CardsVerb::Archive { cards } => for_each(cards.required()?, |card| {
             change(Call::ArchiveCard { card }, shelved)
-        }
-        CardsVerb::Trash { card } => {
-            let card = card.required()?;
+        }),
+        CardsVerb::Trash { cards } => for_each(cards.required()?, |card| {
             change(Call::TrashCard { card }, shelved)
+        }),
+        CardsVerb::Restore { cards } => for_each(cards.required()?, |card| {
+            change(Call::RestoreCard { card }, |card| {
+                format!("is back in {}", card.column)
+            })
+        }),
+        CardsVerb::Delete { cards, worktree } => {
+            for_each(cards.required()?, |card| deletion::delete(card, &worktree))
         }
-        CardsVerb::Restore { card } => {
-            let card = card.required()?;
-            let summary = |card: &CardView| format!("is back in {}", card.column);
-            change(Call::RestoreCard { card }, summary)
-        }
-        CardsVerb::Delete { card, worktree } => deletion::delete(card.required()?, &worktree),
-        CardsVerb::Set { card, settings } => {
-            let card = card.required()?;
-            let settings = CardSettings {
-                title: settings.title,
-                allow_monitors: settings.allow_monitors,
-                can_delegate: settings.can_delegate,
-                at: settings.at,
-            };
-            let OneCard { card } = Daemon::find()?.call(&Call::SetCard { card, settings })?;
-            Ok(Printed::new(&card, card::details(&card)))
-        }
+        CardsVerb::Set { card, settings } => settings::set(card.required()?, settings),
         CardsVerb::Share { card, user, revoke } => {
             let (card, user) = card.with(user, "a user: stib cards share 905 USER")?;
             let revoke = Some(revoke);

@@ -135,7 +135,13 @@ impl Engine {
             if card.lead.is_some() && settings.can_delegate == Some(true) {
                 return Err(Refusal::NestedDelegation);
             }
+            if let Some(limits) = settings.limits {
+                card.set_limits(limits)?;
+            }
             let setup = &mut card.setup;
+            if let Some(agent) = settings.agent {
+                setup.replace_agent(agent)?;
+            }
             setup.allow_monitors = settings.allow_monitors.unwrap_or(setup.allow_monitors);
             setup.can_delegate = settings.can_delegate.unwrap_or(setup.can_delegate);
             settings

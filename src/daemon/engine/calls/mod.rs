@@ -38,6 +38,7 @@ const FEATURES: &[&str] = &[
     "waits",
     "jobs",
     "pull_requests",
+    "usage",
 ];
 
 impl Engine {

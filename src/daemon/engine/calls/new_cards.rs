@@ -12,7 +12,8 @@ use crate::model::board::project::{Project, is_plain_absolute, is_within};
 use crate::model::card::messages::check_message;
 use crate::model::card::progress::Progress;
 use crate::model::card::progress::message::{Message, Pause};
-use crate::model::card::{Card, Setup, Worktree};
+use crate::model::card::spending::SpendingLimits;
+use crate::model::card::{Base, Card, Setup, Worktree};
 use crate::model::delivery::outbox::Outbox;
 use crate::model::environment::storable;
 use crate::model::ids::Uid;
@@ -85,7 +86,7 @@ impl Engine {
             .into());
         }
         project.last_card_number += 1;
-        let card = Card {
+        let mut card = Card {
             id: self.ids.card(),
             project: project.id,
             number: project.last_card_number,
@@ -102,6 +103,7 @@ impl Engine {
             outbox: Outbox::default(),
             waits: Waits::default(),
         };
+        card.set_limits(run.limits.unwrap_or_default())?;
         project.agent = project.agent.or(is_project_agent.then_some(card.id));
         self.save_project(&project)?;
         self.store.save_card(&card, None, &card)?;
@@ -200,6 +202,7 @@ fn setup(run: &Run, lead: Option<&Card>) -> Result<Setup, Refusal> {
             }
             Setup {
                 can_delegate: false,
+                limits: SpendingLimits::default(),
                 ..own.clone()
             }
         }
@@ -212,13 +215,14 @@ fn setup(run: &Run, lead: Option<&Card>) -> Result<Setup, Refusal> {
             allow_monitors: run.allow_monitors,
             can_delegate: run.can_delegate,
             base: None,
-            limits: Default::default(),
+            limits: SpendingLimits::default(),
         },
         (None, None) => return Err(Refusal::Invalid("name the card's agent".into())),
     };
     setup.agent.check()?;
     setup.directory = run.place.directory.clone();
-    (setup.base, setup.limits) = (run.base.clone(), run.limits.unwrap_or_default());
+    run.base.iter().try_for_each(Base::check)?;
+    setup.base = run.base.clone();
     let path = run.place.worktree.clone();
     setup.worktree = path
         .clone()

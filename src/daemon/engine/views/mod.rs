@@ -162,10 +162,13 @@ impl Views<'_> {
                 "parked",
                 format!("the card is parked, as its follow-up kept failing; {again}"),
             ),
-            Hold::Parked(Parked::Limit) => (
-                "parked",
-                format!("the card is parked at a limit on spending; `stib cards get {id}` shows it"),
-            ),
+            Hold::Parked(Parked::Limit) => {
+                let passed = card.passed_limit().unwrap_or_else(|| {
+                    let lead = card.lead.unwrap_or(id);
+                    format!("its lead is past a limit, which `stib why {lead}` shows")
+                });
+                ("parked", format!("the card is parked: {passed}"))
+            }
             Hold::Running => (
                 "running",
                 "the agent is in a turn; events go when it ends".into(),
