@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::model::agent::{CarriedOver, Entry, HostOrder, Snapshot, TerminalNews};
 use crate::model::card::{Setup, Substitutes};
-use crate::model::delivery::notification::{Notification, Receipt};
+use crate::model::delivery::notification::{Appearance, Notification, Receipt};
 use crate::model::environment::Environment;
 use crate::model::ids::{CardId, WaitId, WorkerId};
 use crate::model::text::display_as_in_json;
@@ -35,14 +35,16 @@ pub enum Role {
     Poller,
     #[serde(rename = "errand")]
     OneShot,
+    /// Waits for one person to press a button of one request.
+    Listener,
 }
 
 display_as_in_json!(Role);
 
 impl Role {
-    /// Only a worker that holds a conversation or a job keeps running without the daemon.
+    /// Only a worker that holds a conversation, a job or a press keeps running without the daemon.
     pub fn outlives_daemon(self) -> bool {
-        matches!(self, Self::Host | Self::Relay | Self::Job)
+        matches!(self, Self::Host | Self::Relay | Self::Job | Self::Listener)
     }
 }
 
@@ -78,7 +80,8 @@ pub enum Up {
     /// Terminal news with a serial. A relay resends it at each connection until it is acknowledged.
     NumberedNews(u64, TerminalNews),
     Update(Update),
-    /// A watcher's answer to `Down::MoreOrders`: it is ready for more of its waits.
+    /// A watcher's answer to `Down::MoreOrders`: it is ready for more of its waits. A listener asks
+    /// so for its order again.
     NextOrders,
     /// A job's latest line. It is shown, and not stored.
     LastLine(String),
@@ -86,6 +89,8 @@ pub enum Up {
     JobOver,
     Notified(Receipt),
     Probed(Value),
+    /// A listener's result: the token of the button that was pressed, or `None` if no press can come.
+    Heard(Option<String>),
     /// The worker is about to exit, and has left no process behind.
     Cleared,
 }
@@ -109,6 +114,7 @@ pub enum Down {
     Unwatch(WaitId),
     #[serde(rename = "errand")]
     OneShot(OneShotTask),
+    Listen(Box<ListenOrder>),
     Leave,
 }
 
@@ -163,6 +169,17 @@ pub struct OneShotTask {
     pub environment: Environment,
     #[serde(rename = "task")]
     pub action: OneShotAction,
+    /// For a notification.
+    #[serde(default)]
+    pub appearance: Box<Appearance>,
+}
+
+/// The order to show a request and wait for a press. A listener that has a result replies with it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ListenOrder {
+    pub environment: Environment,
+    pub notification: Notification,
+    pub appearance: Appearance,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

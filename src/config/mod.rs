@@ -3,6 +3,7 @@
 pub mod credentials;
 pub mod env_file;
 pub mod latest_login;
+pub mod notifications;
 pub mod person;
 pub mod resources;
 pub mod saved_environment;

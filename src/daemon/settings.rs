@@ -149,7 +149,9 @@ impl Settings {
             Role::Runner => resources.monitor,
             Role::Job => resources.job,
             Role::Host => resources.agent,
-            Role::Relay | Role::Watcher | Role::Poller | Role::OneShot => ResourceLimits::default(),
+            Role::Relay | Role::Watcher | Role::Poller | Role::OneShot | Role::Listener => {
+                ResourceLimits::default()
+            }
         }
     }
 

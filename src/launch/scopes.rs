@@ -252,6 +252,7 @@ fn kind_and_slice(role: Role) -> (&'static str, &'static str) {
         Role::Watcher => ("watcher", "stib-monitors.slice"),
         Role::Poller => ("poller", "stib-monitors.slice"),
         Role::OneShot => ("errand", "stib-monitors.slice"),
+        Role::Listener => ("listener", "stib-monitors.slice"),
     }
 }
 

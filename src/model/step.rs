@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use super::agent::{Entry, EntryKind, HostOrder, Origin};
 use super::delivery::event::Event;
 use super::delivery::history::{DeliveryOutcome, HistoryEntry};
-use super::delivery::notification::NotificationKind;
+use super::delivery::notification::{NotificationKind, Reach};
 use super::ids::{CardId, Ids, Uid, WaitId, WorkerId};
 use super::limits::Limits;
 use super::time::{Moment, Now};
@@ -45,7 +45,7 @@ pub enum Effect {
     StartHost(WorkerId),
     Order(WorkerId, HostOrder),
     Dismiss(WorkerId),
-    Notify(BTreeSet<Uid>, NotificationKind, String),
+    Notify(BTreeSet<Uid>, NotificationKind, String, Reach),
     /// A delegated card's wake counts against its lead too.
     ChargeLead(CardId),
     LeadOutOfWakes(CardId, Moment),

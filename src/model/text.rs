@@ -61,6 +61,10 @@ pub fn mark_truncated(text: String) -> String {
     text + TRUNCATED
 }
 
+pub fn is_truncated(text: &str) -> bool {
+    text.ends_with(TRUNCATED)
+}
+
 /// `text` on one line of at most `chars` characters.
 pub fn shorten(text: &str, chars: usize) -> String {
     let line = clean_line(text);

@@ -4,9 +4,19 @@ use std::io;
 
 use crate::api::workers::{Pass, Role};
 use crate::api::{SOCKET_VARIABLE, WORKER_VARIABLE};
-use crate::config;
+use crate::config::{self, latest_login::LatestLogin};
 use crate::model::environment::{Environment, drop_relative_folders};
 use crate::sys::{self, paths};
+
+/// `stored`, or else the variables of the person's latest call. A notification about another person's
+/// card carries none of this person's variables.
+pub fn or_latest(mut stored: Environment) -> Environment {
+    if stored.is_empty() {
+        let latest = LatestLogin::load(&sys::variable);
+        stored.extend(latest.variables.into_iter().chain(latest.network));
+    }
+    stored
+}
 
 /// Completes the `stored` variables with [`config::variables::complete`], and adds Stib's own.
 pub fn variables(stored: &Environment, pass: &Pass) -> io::Result<Environment> {

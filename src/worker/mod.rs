@@ -9,6 +9,7 @@ mod environment;
 mod host;
 mod job;
 mod link;
+mod listener;
 pub mod notifier;
 pub mod one_shot;
 pub mod output;
@@ -47,7 +48,9 @@ pub fn main() -> ExitCode {
             Role::Runner => runner::serve(pass),
             Role::Job => job::serve(pass),
             Role::Host => host::serve(pass),
-            Role::Relay | Role::Watcher | Role::Poller | Role::OneShot => exec_full_program(pass),
+            Role::Relay | Role::Watcher | Role::Poller | Role::OneShot | Role::Listener => {
+                exec_full_program(pass)
+            }
         }
     })
 }
@@ -58,6 +61,7 @@ pub fn full_main(probe: one_shot::Probe) -> ExitCode {
         Role::Relay => relay::serve(pass),
         Role::Watcher | Role::Poller => watcher::serve(pass),
         Role::OneShot => one_shot::serve(pass, probe),
+        Role::Listener => listener::serve(pass),
         Role::Runner | Role::Job | Role::Host => Err(io::ErrorKind::Unsupported.into()),
     })
 }

@@ -8,9 +8,7 @@ use super::link::Link;
 use super::{environment, notifier};
 use crate::api::checks::Check;
 use crate::api::workers::{Down, OneShotAction, Pass, Up};
-use crate::config::latest_login::LatestLogin;
 use crate::model::environment::Environment;
-use crate::sys;
 
 /// How long to wait for the daemon to send the task.
 const TASK_WAIT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,17 +26,15 @@ pub fn serve(pass: &Pass, probe: Probe) -> io::Result<()> {
             continue;
         };
         if let Down::OneShot(task) = message {
-            let mut stored = task.environment;
-            // A notification about another person's card carries none of this person's variables.
-            if stored.is_empty() {
-                let latest = LatestLogin::load(&sys::variable);
-                stored.extend(latest.variables.into_iter().chain(latest.network));
-            }
+            let stored = environment::or_latest(task.environment);
             let variables = environment::variables(&stored, pass);
             link.send(&match task.action {
-                OneShotAction::Notify(notification, receipt) => {
-                    Up::Notified(notifier::deliver(&notification, receipt, &variables?))
-                }
+                OneShotAction::Notify(notification, receipt) => Up::Notified(notifier::deliver(
+                    &notification,
+                    &task.appearance,
+                    receipt,
+                    &variables?,
+                )),
                 OneShotAction::Probe => Up::Probed(serde_json::json!(probe(&stored, variables))),
             })?;
         }

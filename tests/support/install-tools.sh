@@ -17,6 +17,18 @@ mkdir -p "$tools/bin"
 if [ ! -x "$tools/gh-old/usr/bin/gh" ]; then
     (cd "$tools" && apt-get -qq -o APT::Sandbox::User=root download gh && dpkg -x gh_*.deb gh-old && rm gh_*.deb)
 fi
+[ -x "$tools/ntfy/bin/ntfy" ] || micromamba create -qy -p "$tools/ntfy" -c conda-forge ntfy=2.21.0
+# A desktop: those of its packages that this machine lacks, unpacked. The tests lay them over /usr.
+if [ ! -d "$tools/desktop" ]; then
+    rm -rf "$tools/desktop.new" && mkdir -p "$tools/desktop.new/usr"
+    (
+        cd "$tools/desktop.new"
+        apt-get -s --no-install-recommends --no-upgrade install dunst xvfb dbus-daemon dbus-bin |
+            awk '$1 == "Inst" { print $2 }' | xargs -r apt-get -qq -o APT::Sandbox::User=root download
+        find . -maxdepth 1 -name '*.deb' -exec dpkg -x {} . ';' -delete
+    )
+    mv "$tools/desktop.new" "$tools/desktop"
+fi
 if [ "$(cat "$tools/agents/installed" 2>/dev/null)" != "${agents[*]}" ]; then
     PATH=$tools/node/bin:$PATH npm install --prefix "$tools/agents" --no-audit --no-fund \
         --ignore-scripts --loglevel=error "${agents[@]}"
@@ -36,6 +48,7 @@ fi
 # Relative links, so that the folder also works where the test bed mounts it.
 link() { ln -sfn "../$1" "$tools/bin/$2"; }
 link node/bin/node node
+link ntfy/bin/ntfy ntfy
 link agents/node_modules/@anthropic-ai/claude-code-linux-x64/claude claude
 link agents/node_modules/opencode-linux-x64/bin/opencode opencode
 for program in codex pi claude-agent-acp; do

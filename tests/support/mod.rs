@@ -5,6 +5,7 @@ pub mod agents;
 pub mod engine;
 pub mod load;
 pub mod mocks;
+pub mod ntfy;
 pub mod random;
 pub mod shell;
 pub mod standalone;

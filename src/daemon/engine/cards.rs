@@ -147,15 +147,8 @@ impl Engine {
             Effect::StartHost(worker) => self.workers.launch(Worker::host(card, worker), outputs),
             Effect::Order(worker, order) => outputs.send(worker, Down::Order(order)),
             Effect::Dismiss(worker) => outputs.dismiss([worker]),
-            Effect::Notify(people, kind, text) => {
-                self.one_shot_tasks.queue_notifications(
-                    card,
-                    &people,
-                    (kind, text),
-                    &self.store,
-                    &mut self.ids,
-                    self.now,
-                )?;
+            Effect::Notify(people, kind, text, reach) => {
+                self.queue_notifications(card, &people, (kind, text, reach))?
             }
             Effect::ChargeLead(lead) => {
                 cross_card_effects.push_back(CrossCardEffect::ChargeLead(lead))

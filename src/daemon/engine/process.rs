@@ -27,6 +27,7 @@ impl Engine {
             self.schedule.deadline(),
             self.watchers.deadline(),
             self.one_shot_tasks.deadline(),
+            self.listeners.deadline(),
             self.disk.deadline(),
         ];
         let timers = self.resume_at.or(timers.into_iter().flatten().min());
@@ -152,6 +153,7 @@ impl Engine {
         {
             self.workers.launch(worker, &mut self.batch.outputs);
         }
+        self.reconcile_listeners()?;
         for task in self
             .one_shot_tasks
             .start_due(&self.store, &mut self.ids, steady)?

@@ -41,6 +41,7 @@ impl Engine {
         for wait in self.store.watched_waits()? {
             self.load_source(wait);
         }
+        self.load_listeners()?;
         self.store.each_monitor(|owner, card, wait| {
             if let Some(monitor) = wait.monitor() {
                 let (of, interval) = ((owner, card), monitor.options.interval());
@@ -49,7 +50,7 @@ impl Engine {
         })
     }
 
-    /// Adopts the surviving hosts and jobs, handles the others' exits, and resumes unfinished work.
+    /// Adopts the surviving workers, handles the others' exits, and resumes unfinished work.
     pub(super) fn resume(&mut self) -> Result<(), StoreError> {
         for id in self.store.cards_to_resume()? {
             let stored = self.store.existing_card(id)?;
@@ -87,6 +88,7 @@ impl Engine {
             self.apply_cross_card_effects()?;
         }
         self.adopt_jobs();
+        self.adopt_listeners();
         self.one_shot_tasks.schedule_queue_check(self.now.steady);
         Ok(())
     }
@@ -155,7 +157,7 @@ impl Engine {
 
         let schedule = std::mem::take(&mut self.schedule);
         // New watchers go on from the stored checkpoints, which cover all events that were stored.
-        (self.watchers, self.jobs, self.terminals) = Default::default();
+        (self.watchers, self.jobs, self.terminals, self.listeners) = Default::default();
         let before = std::mem::take(&mut self.workers);
         match self
             .store

@@ -18,6 +18,7 @@ use super::views::Views;
 use super::waits::job_workers::JobWorkers;
 use super::waits::watchers::Watchers;
 use super::workers::Workers;
+use super::workers::listeners::Listeners;
 use super::workers::one_shot::OneShotTasks;
 use super::workers::terminals::Terminals;
 use crate::model::access::Caller;
@@ -43,6 +44,7 @@ pub struct Engine {
     pub(super) workers: Workers,
     pub(super) terminals: Terminals,
     pub(super) one_shot_tasks: OneShotTasks,
+    pub(super) listeners: Listeners,
     pub(super) held_calls: HeldCalls,
     pub(super) feed: Feed,
     pub(super) transcripts: Transcripts,
@@ -83,6 +85,7 @@ impl Engine {
             workers: Workers::default(),
             terminals: Terminals::default(),
             one_shot_tasks: OneShotTasks::default(),
+            listeners: Listeners::default(),
             held_calls: HeldCalls::default(),
             feed: Feed::new(now.wall),
             transcripts: Transcripts::default(),

@@ -66,13 +66,13 @@ impl Permission<'_> {
         }
     }
 
-    /// Returns, with the reason, when a runner's or a watcher's owner loses permission. Never returns
-    /// for other workers, so a turn or a job that is under way goes on.
+    /// Returns, with the reason, when the owner of a runner, a watcher or a listener loses permission.
+    /// Never returns for other workers, so a turn or a job that is under way goes on.
     pub async fn withdrawn(self) -> String {
         let mut changes = self.accounts.changes();
         loop {
             match self.label.role {
-                Role::Runner | Role::Watcher => drop(changes.changed().await),
+                Role::Runner | Role::Watcher | Role::Listener => drop(changes.changed().await),
                 Role::Poller => drop(timeout(POLLER_CHECK_INTERVAL, changes.changed()).await),
                 Role::Job | Role::Host | Role::Relay | Role::OneShot => {
                     std::future::pending().await

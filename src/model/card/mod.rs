@@ -22,12 +22,13 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::agent::RequestKind;
-use super::delivery::notification::NotificationKind;
+use super::delivery::notification::{Appearance, NotificationKind, Reach};
 use super::delivery::outbox::Outbox;
 use super::ids::{CardId, ColumnId, ProjectId, Uid};
 use super::step::{Effect, Step};
 use super::wait::Wait;
 use super::wait::list::Waits;
+use super::wait::waiting_for::waiting_words;
 use progress::Progress;
 use progress::message::PauseKind;
 
@@ -125,13 +126,40 @@ impl Card {
     /// Notifies the audience of the current turn.
     pub fn notify(&self, kind: NotificationKind, text: String, step: &mut Step) {
         let people = self.progress.audience.interested_in(kind);
-        step.effects.push(Effect::Notify(people, kind, text));
+        // Who typed the turn in their own terminal sees there what comes of it.
+        let reach = match self.progress.is_typed_turn && self.progress.terminal.is_some() {
+            true => Reach::WebhookOnly,
+            false => Reach::Everywhere,
+        };
+        step.effects.push(Effect::Notify(people, kind, text, reach));
+    }
+
+    /// How to tell of a turn that has succeeded. It has no sound if the card goes on by itself, since
+    /// another notification will follow.
+    pub fn appearance_of_success(&self) -> Appearance {
+        let (standing, is_quiet) = match waiting_words(&self.waits.waiting_for()) {
+            _ if self.is_done() => return Appearance::default(),
+            _ if self.progress.parked.is_some() => ("parked".into(), false),
+            Some(words) if self.is_settled() && !self.has_queued() => {
+                (words, self.waits.await_work_under_way())
+            }
+            _ => ("still at work".into(), true),
+        };
+        Appearance {
+            standing: Some(format!("is {standing}")),
+            is_quiet,
+            asked: None,
+        }
     }
 
     /// Transcribes a problem, and notifies the owner even if automation started the turn.
     pub fn alert(&self, kind: NotificationKind, text: String, step: &mut Step) {
         step.note(text.clone());
-        step.effects
-            .push(Effect::Notify([self.owner].into(), kind, text));
+        step.effects.push(Effect::Notify(
+            [self.owner].into(),
+            kind,
+            text,
+            Reach::Everywhere,
+        ));
     }
 }

@@ -23,6 +23,7 @@ impl Card {
         if earlier.is_some() {
             return;
         }
+        self.progress.is_typed_turn = false;
         let is_in_turn = match &self.progress.turn {
             // A turn that no host has accepted yet is passed on to the terminal.
             Some(turn) => turn.text.is_none(),
@@ -75,6 +76,7 @@ impl Card {
                     self.title = label("title", None, &text).unwrap_or(self.title.clone());
                 }
                 self.progress.audience = Audience::of(self.owner);
+                self.progress.is_typed_turn = true;
                 self.progress
                     .task
                     .get_or_insert_with(|| cut(text.clone(), TASK_BYTES));

@@ -216,6 +216,7 @@ impl Card {
     ) -> bool {
         step.note(note);
         self.progress.pause = Some(Pause { kind, until });
+        self.progress.is_typed_turn = false;
         let turn = self.progress.turn.take_if(|_| is_ours);
         let carried_follow_up = turn.is_some_and(|turn| turn.is_follow_up());
         if carried_follow_up {
@@ -268,6 +269,7 @@ impl Card {
             }
             Finish::Stopped => {}
         }
+        self.progress.is_typed_turn = false;
     }
 
     fn set_outcome(&mut self, finish: &Finish, step: &mut Step) {

@@ -1,6 +1,7 @@
 //! How events reach an agent, and how notifications reach a person.
 
 pub mod backoff;
+pub mod buttons;
 pub mod event;
 pub mod follow_up;
 pub mod history;

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::buttons::Asked;
 use crate::model::environment::Environment;
-use crate::model::ids::{CardId, ProjectId, Uid};
+use crate::model::ids::{CardId, ProcessId, ProjectId, Uid, WorkerId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Interest {
@@ -100,6 +101,34 @@ pub struct Notification {
     pub reference: String,
     pub title: String,
     pub text: String,
+    /// Whether the card was done when this was queued.
+    #[serde(default)]
+    pub done: bool,
+}
+
+/// How the desktop and the phone show a notification. None of this goes to a webhook.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Appearance {
+    /// What is said of the card in place of the kind's own words, such as `is waiting for CI`.
+    pub standing: Option<String>,
+    pub is_quiet: bool,
+    /// Set while the notification's request is open, and a listener waits for a press.
+    pub asked: Option<Asked>,
+}
+
+impl Appearance {
+    pub fn words(&self, notification: &Notification) -> &str {
+        let standing = self.standing.as_deref();
+        standing.unwrap_or(notification.kind.words())
+    }
+}
+
+/// Which of a person's channels a notification is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Everywhere,
+    WebhookOnly,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -119,7 +148,15 @@ pub struct Receipt {
     pub failure: Option<String>,
 }
 
-/// A notification that has not yet reached all of its person's channels.
+/// How the next daemon knows a listener again.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ListenerIdentity {
+    pub worker: WorkerId,
+    pub boot: String,
+    pub process: ProcessId,
+}
+
+/// A notification that has not yet reached all of its person's channels, or whose request is open.
 #[derive(Debug, Clone)]
 pub struct Outgoing {
     pub notification: Notification,
@@ -127,4 +164,6 @@ pub struct Outgoing {
     /// The variables that locate the person's settings and session bus.
     pub environment: Environment,
     pub receipt: Receipt,
+    pub appearance: Appearance,
+    pub listener: Option<ListenerIdentity>,
 }

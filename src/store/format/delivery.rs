@@ -5,16 +5,19 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::HasRecord;
+use super::card::ProcessIdRecord;
 use super::record::{stored_enum, stored_struct};
+use crate::model::delivery::buttons::{Asked, Button, Offer};
 use crate::model::delivery::event::{Event, EventKind};
 use crate::model::delivery::history::{DeliveryOutcome, HistoryEntry};
 use crate::model::delivery::notification::{
-    Audience, Channel, Interest, Notification, NotificationKind, Outgoing, Receipt,
+    Appearance, Audience, Channel, Interest, ListenerIdentity, Notification, NotificationKind,
+    Outgoing, Receipt,
 };
 use crate::model::delivery::outbox::{FollowUp, Outbox, Tally};
 use crate::model::delivery::wakes::Wakes;
 use crate::model::environment::Environment;
-use crate::model::ids::{CardId, FollowUpId, ProjectId, Uid, WaitId};
+use crate::model::ids::{CardId, FollowUpId, ProjectId, Uid, WaitId, WorkerId};
 use crate::model::time::Moment;
 
 stored_struct! {
@@ -123,6 +126,50 @@ stored_struct! {
         "project" => project: ProjectId,
         "environment" => environment: Environment,
         "receipt" => receipt: ReceiptRecord,
+        #[serde(default)]
+        "appearance" => appearance: AppearanceRecord,
+        "listener" => listener: Option<ListenerIdentityRecord>,
+    }
+}
+
+stored_struct! {
+    #[derive(Default)]
+    AppearanceRecord for Appearance {
+        "standing" => standing: Option<String>,
+        "is_quiet" => is_quiet: bool,
+        "asked" => asked: Option<AskedRecord>,
+    }
+}
+
+stored_struct! {
+    AskedRecord for Asked {
+        "request" => request: String,
+        "number" => number: u64,
+        "whole" => whole: Option<OfferRecord>,
+        "brief" => brief: OfferRecord,
+    }
+}
+
+stored_struct! {
+    OfferRecord for Offer {
+        "text" => text: String,
+        "buttons" => buttons: Vec<ButtonRecord>,
+    }
+}
+
+stored_struct! {
+    ButtonRecord for Button {
+        "label" => label: String,
+        "answer" => answer: String,
+        "token" => token: String,
+    }
+}
+
+stored_struct! {
+    ListenerIdentityRecord for ListenerIdentity {
+        "worker" => worker: WorkerId,
+        "boot" => boot: String,
+        "process" => process: ProcessIdRecord,
     }
 }
 
@@ -135,6 +182,8 @@ stored_struct! {
         "ref" => reference: String,
         "title" => title: String,
         "text" => text: String,
+        #[serde(default)]
+        "done" => done: bool,
     }
 }
 

@@ -1,6 +1,8 @@
 //! The workers that have been started and are not yet gone.
 
 pub mod callers;
+pub mod listeners;
+mod notifications;
 pub mod one_shot;
 pub mod reports;
 pub mod terminals;
@@ -28,6 +30,8 @@ pub enum WorkerKind {
     Host(ProjectId),
     Watcher(Role),
     OneShot,
+    /// With the id of its notification.
+    Listener(i64),
 }
 
 impl Worker {
@@ -51,6 +55,7 @@ impl Worker {
             WorkerKind::Host(_) => Role::Host,
             WorkerKind::Watcher(role) => role,
             WorkerKind::OneShot => Role::OneShot,
+            WorkerKind::Listener(_) => Role::Listener,
         };
         Self {
             label: Label {

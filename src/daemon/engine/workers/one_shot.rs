@@ -1,6 +1,6 @@
 //! Short tasks that a worker does as a person: sending a notification, or checking their set-up.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::json;
 
@@ -9,18 +9,15 @@ use crate::api::workers::{Down, OneShotAction, OneShotTask, Up};
 use crate::daemon::engine::CallId;
 use crate::daemon::engine::inputs::Outputs;
 use crate::daemon::engine::names::Names;
-use crate::model::card::Card;
 use crate::model::card::progress::host::WorkerExit;
 use crate::model::delivery::backoff::retry_pause;
-use crate::model::delivery::notification::{Notification, NotificationKind, Outgoing, Receipt};
+use crate::model::delivery::notification::Receipt;
 use crate::model::environment::{Environment, storable};
 use crate::model::ids::{CardId, Ids, Uid, WorkerId};
-use crate::model::limits::{
-    DeliveryLimits, LABEL_CHARS, NOTIFICATION_ATTEMPTS, NOTIFICATION_BYTES,
-};
+use crate::model::limits::{DeliveryLimits, LABEL_CHARS, NOTIFICATION_ATTEMPTS};
 use crate::model::refusal::Refusal;
-use crate::model::text::{clean, cut, shorten};
-use crate::model::time::{Moment, Now};
+use crate::model::text::shorten;
+use crate::model::time::Moment;
 use crate::store::{Queued, Store, StoreError};
 
 /// Retries start only below the second, lower limit, so a dead endpoint delays no new notification.
@@ -47,55 +44,6 @@ impl OneShotTasks {
 
     pub fn schedule_queue_check(&mut self, now: Moment) {
         self.due = Some(now);
-    }
-
-    pub fn queue_notifications(
-        &mut self,
-        card: &Card,
-        people: &BTreeSet<Uid>,
-        (kind, text): (NotificationKind, String),
-        store: &Store,
-        ids: &mut Ids,
-        now: Now,
-    ) -> Result<(), StoreError> {
-        if matches!(
-            kind,
-            NotificationKind::Parked | NotificationKind::OutOfWakes
-        ) {
-            tracing::warn!(card = card.id.0, "card {} {}", card.id, kind.words());
-        }
-        let project = store.project(card.project)?;
-        let text = cut(clean(&text), NOTIFICATION_BYTES);
-        for &person in people.intersection(&project.members) {
-            let id = ids.notification();
-            let outgoing = Outgoing {
-                notification: Notification {
-                    id,
-                    at: now.wall,
-                    kind,
-                    card: card.id,
-                    reference: project.card_reference(card.number),
-                    title: card.title.clone(),
-                    text: text.clone(),
-                },
-                project: project.id,
-                environment: if person == card.owner {
-                    card.setup.environment.clone()
-                } else {
-                    Environment::new()
-                },
-                receipt: Receipt::default(),
-            };
-            let queued = Queued {
-                id,
-                person,
-                attempts: 0,
-                due: now.steady,
-            };
-            store.save_notification(queued, &outgoing)?;
-            self.due = Some(now.steady);
-        }
-        Ok(())
     }
 
     /// The workers to launch for the notifications that are due.
@@ -132,6 +80,7 @@ impl OneShotTasks {
                 let task = OneShotTask {
                     environment: outgoing.environment,
                     action,
+                    appearance: Box::new(outgoing.appearance),
                 };
                 workers.push(self.start(of, Purpose::Notification(queued), task, ids));
             }
@@ -153,6 +102,7 @@ impl OneShotTasks {
         let task = OneShotTask {
             environment: storable(environment),
             action: OneShotAction::Probe,
+            appearance: Box::default(),
         };
         Ok(self.start((person, CardId(0)), Purpose::Probe(call), task, ids))
     }
@@ -236,7 +186,7 @@ impl OneShotTasks {
     }
 }
 
-/// Deletes a notification that was delivered or has no attempts left, or else schedules its retry.
+/// Finishes a notification that was delivered or has no attempts left, or else schedules its retry.
 pub fn record_receipt(
     mut queued: Queued,
     receipt: Receipt,
@@ -247,7 +197,7 @@ pub fn record_receipt(
 ) -> Result<(), StoreError> {
     let (Some(failure), Some(mut outgoing)) = (receipt.failure, store.notification(queued.id)?)
     else {
-        return store.delete_notification(queued.id);
+        return store.finish_notification(queued.id);
     };
     queued.attempts += 1;
     let card = outgoing.notification.card;
@@ -265,7 +215,7 @@ pub fn record_receipt(
         );
     }
     if is_last {
-        return store.delete_notification(queued.id);
+        return store.finish_notification(queued.id);
     }
     outgoing.receipt.reached.extend(receipt.reached);
     queued.due = now + retry_pause(delivery, queued.attempts);

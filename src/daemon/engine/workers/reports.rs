@@ -81,6 +81,9 @@ impl Engine {
             {
                 return Ok(());
             }
+            Some((WorkerKind::Listener(id), _)) if self.order_listener(id, worker)? => {
+                return Ok(());
+            }
             _ => {}
         }
         self.batch.outputs.dismiss([worker]);
@@ -109,6 +112,14 @@ impl Engine {
             }
             (Some((WorkerKind::Watcher(_) | WorkerKind::Job(_), _)), Up::Update(update)) => {
                 self.handle_update(worker, update)
+            }
+            (Some((WorkerKind::Listener(id), _)), Up::NextOrders) => {
+                let is_wanted = self.order_listener(id, worker)?;
+                self.batch.outputs.dismiss((!is_wanted).then_some(worker));
+                Ok(())
+            }
+            (Some((WorkerKind::Listener(id), _)), Up::Heard(token)) => {
+                self.listener_heard(id, worker, token)
             }
             (Some((WorkerKind::OneShot, _)), outcome) => {
                 self.one_shot_task_ended(worker, Ok(outcome))
@@ -177,6 +188,7 @@ impl Engine {
         match kind {
             WorkerKind::Watcher(_) => self.watcher_gone(worker, &worker_exit)?,
             WorkerKind::Job(id) => self.job_worker_gone(id, worker, worker_exit)?,
+            WorkerKind::Listener(id) => self.listener_gone(id, worker, &worker_exit),
             WorkerKind::OneShot => self.one_shot_task_ended(worker, Err(worker_exit))?,
             WorkerKind::Host(_) => {
                 if let Some(stored) = self.card_hosted_by(card, worker)? {
