@@ -14,6 +14,7 @@ mod excerpts;
 mod faults;
 mod jobs;
 mod manuals;
+mod notifications;
 mod properties;
 mod pull_requests;
 mod sessions;

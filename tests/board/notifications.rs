@@ -2,6 +2,8 @@
 
 use std::net::TcpListener;
 
+use serde_json::json;
+
 use crate::support::mocks::webhook::Webhook;
 use crate::support::shell::{assert_has, quote};
 use crate::support::standalone::Standalone;
@@ -92,4 +94,60 @@ fn an_endpoint_that_never_answers_holds_up_no_follow_up_and_no_other_channel() {
     stib.await_follow_ups(card, 1);
     ntfy.await_posts(2);
     assert!(!stib.run("cat ~/stibd.log").contains("cannot notify"));
+}
+
+#[test]
+fn only_a_card_that_is_done_has_finished_and_work_under_way_makes_no_sound() {
+    let stib = Standalone::new();
+    let (ntfy, webhook) = (Webhook::failing(0), Webhook::failing(0));
+    let channels = format!(
+        "ntfy = '{}/builds'\nwebhook = '{}/hook'",
+        ntfy.address, webhook.address
+    );
+    stib.set_notification_channels(&channels);
+    let job = "stib job start --cmd 'sleep 600' --allow-unsandboxed";
+    let monitor = "stib monitor add --cmd true --interval 1h --allow-unsandboxed";
+    let cases = [
+        (job, "is waiting for a job", 2),
+        (monitor, "is waiting for a monitor", 3),
+        ("task never", "is still at work", 2),
+        ("await go", "is still at work", 2),
+    ];
+    for (index, (code, words, priority)) in cases.into_iter().enumerate() {
+        let card = stib.start_with(code, "--title T");
+        if code == "await go" {
+            stib.stib(&format!("send {card} 'await again'"));
+            stib.run("touch ~/go");
+        }
+        let phone = &ntfy.await_posts(index + 1)[index].body;
+        assert_eq!(phone["title"], format!("APP-{card} {words}: T"));
+        assert_eq!(phone["priority"], priority, "{words}");
+        let hook = &webhook.await_posts(index + 1)[index].body;
+        assert_eq!(
+            [&hook["kind"], &hook["done"]],
+            [&json!("success"), &json!(false)]
+        );
+    }
+
+    stib.set_notification_channels(&format!("{channels}\nonly = [' Finished', 'needs-answer']"));
+    stib.start(monitor);
+    stib.start("false");
+    webhook.await_posts(6);
+    stib.run("touch ~/again");
+    let hook = webhook.await_posts(7)[6].body.clone();
+    let fields: Vec<_> = hook.as_object().unwrap().keys().collect();
+    assert_eq!((fields.len(), &hook["done"]), (8, &json!(true)));
+    let phone = &ntfy.await_posts(5)[4].body;
+    assert_eq!(
+        [&phone["title"], &phone["priority"]],
+        [&json!("APP-4 finished: T"), &json!(3)]
+    );
+    stib.stib("stop 3");
+
+    stib.set_notification_channels("only = ['finished', 'loud']");
+    let report = stib.try_run("stib doctor").out;
+    assert_has(
+        &report,
+        "\"loud\" is no kind of notification. Choose from: finished, waiting, error,",
+    );
 }

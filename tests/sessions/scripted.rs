@@ -6,6 +6,7 @@ use std::process::{Child, Stdio};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::support::mocks::webhook::Webhook;
 use crate::support::shell::{Shell, assert_has, quote};
 use crate::support::standalone::Standalone;
 use crate::support::test_bed::TestBed;
@@ -99,6 +100,33 @@ fn a_session_has_only_an_agents_rights_and_never_its_owners() {
     let bare = "env -i STIB_SOCKET=$STIB_SOCKET HOME=/nowhere $(command -v stib)";
     assert_has(&session.run(&format!("{bare} send 1 hello")), "FORBIDDEN");
     assert_eq!(stib.card(1)["waits"], 1);
+}
+
+#[test]
+fn a_turn_that_the_person_typed_is_told_to_the_webhook_alone() {
+    let stib = Standalone::new();
+    let (ntfy, webhook) = (Webhook::failing(0), Webhook::failing(0));
+    stib.set_notification_channels(&format!(
+        "ntfy = '{}/builds'\nwebhook = '{}/hook'",
+        ntfy.address, webhook.address
+    ));
+    let session = Session::start(&stib, "startup");
+    // The first turn is under way when the session gets its card. The agent starts the last itself.
+    for (index, prompt) in ["first", "second", "<task-notification>"]
+        .iter()
+        .enumerate()
+    {
+        session.hook("UserPromptSubmit", json!({"prompt": prompt}));
+        if index == 0 {
+            session.run(ARM_MONITOR);
+        }
+        session.hook("Stop", json!({"last_assistant_message": prompt}));
+        assert_eq!(webhook.await_posts(index + 1)[index].body["text"], *prompt);
+    }
+    assert_eq!(
+        ntfy.await_posts(1)[0].body["message"],
+        "<task-notification>"
+    );
 }
 
 #[test]

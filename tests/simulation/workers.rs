@@ -86,6 +86,15 @@ impl SimulatedWorker {
                 let reached = Default::default();
                 return vec![Up::Notified(Receipt { reached, failure })];
             }
+            Some(Down::Listen(order)) => {
+                let button = order.appearance.asked.unwrap().brief.buttons.pop();
+                return match dice() {
+                    0..20 => vec![Up::Heard(button.map(|button| button.token))],
+                    20..30 => vec![Up::Heard(Some("forged".into()))],
+                    30..40 => vec![Up::Heard(None)],
+                    _ => Vec::new(),
+                };
+            }
             Some(Down::Order(order)) => self.agent.handle_order(order, self.label, ledger),
             Some(_) => {}
             None if self.label.role == Role::Host => self.agent.advance(dice(), self.label, ledger),

@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+use crate::support::agents::real::RealAgent::Claude;
+use crate::support::mocks::model::{MockModel, tools};
+use crate::support::ntfy::Ntfy;
 use crate::support::shell::{Shell, assert_has, eventually, quote};
 use crate::support::test_bed::TestBed;
 
@@ -84,7 +87,7 @@ fn a_follow_up_notifies_whose_run_armed_the_wait_while_they_are_a_member() {
     );
     assert_eq!(
         notifications(&bob, "desktop")[0]["title"],
-        "APP-1 finished: \"A\" <b>& 日本語"
+        "APP-1 is waiting for a monitor: \"A\" <b>& 日本語"
     );
 
     alice.stib("projects remove-member bob");
@@ -97,6 +100,43 @@ fn a_follow_up_notifies_whose_run_armed_the_wait_while_they_are_a_member() {
     assert_eq!(notifications(&alice, "webhook").len(), 1);
     assert_eq!(notifications(&alice, "desktop")[0]["text"], "&lt;i&gt;last");
     assert_notified(&bob, &bobs);
+}
+
+#[test]
+#[ignore = "needs the test bed; run tests/real-system.sh"]
+fn a_press_answers_as_the_person_notified_while_they_may_answer() {
+    let bed = TestBed::with_service("");
+    std::fs::hard_link(tools().join("ntfy/bin/ntfy"), bed.mounted.join("bin/ntfy")).unwrap();
+    let (alice, bob) = (bed.person("alice"), bed.person("bob"));
+    let (model, ntfy) = (MockModel::start(&alice, 0), Ntfy::start(&bob));
+    Claude.set_up(&alice, &model);
+    let topic = ntfy.set_up_phone(&bob);
+    alice.stib("run --agent claude");
+    alice.stib("projects add-member bob");
+    alice.stib("cards share 1 bob");
+    let ask = |name: &str| {
+        bob.stib(&format!("send 1 'RUN: touch {name}'"));
+        let message = ntfy.await_message(&topic, &format!("touch {name}"));
+        ntfy.await_connections(1);
+        message
+    };
+
+    let first = ask("first");
+    assert_has(&bed.scopes(), "Stib listener of card 1 (bob)");
+    bed.root.run("systemctl stop stibd.socket stibd");
+    ntfy.press(&first, "Allow");
+    ntfy.await_connections(0);
+    bed.root.run("systemctl start stibd.socket stibd");
+    alice.until_card(1, |card| card["done"] == true);
+    alice.run("test -e first");
+
+    let second = ask("second");
+    alice.stib("cards share 1 bob --revoke");
+    ntfy.press(&second, "Allow");
+    bed.root
+        .until("! systemctl list-units 'stib-listener-*' | grep -F .scope");
+    assert_eq!(alice.card(1)["state"], "waiting_input");
+    bed.assert_no_failed_unit();
 }
 
 #[test]

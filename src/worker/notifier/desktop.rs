@@ -20,7 +20,7 @@ use crate::worker::timeout::{run_with_timeout, within};
 const SERVICE: &str = "org.freedesktop.Notifications";
 const PATH: &str = "/org/freedesktop/Notifications";
 /// A desktop cuts a long text without saying so. This much fits in dunst's default window.
-const ROWS: usize = 12;
+const ROWS: usize = 14;
 const COLUMNS: usize = 40;
 const FIRST_RETRY_PAUSE: Duration = Duration::from_secs(30);
 
