@@ -2,6 +2,7 @@
 
 use rustix::process::Signal;
 
+use super::with_repository;
 use crate::support::shell::{assert_has, eventually, quote};
 use crate::support::standalone::Standalone;
 use crate::support::terminal::Terminal;
@@ -66,6 +67,11 @@ fn the_keys_read_a_log_send_remove_and_park() {
     top.until(|screen| screen.contains("removed monitor 1") && !screen.contains("the tide"));
     assert_eq!(stib.card(card)["waits"], 0);
 
+    stib.monitor(card, "true", "");
+    top.await_text("c cancel");
+    top.press("c y");
+    top.until(|screen| screen.contains("cancelled the waits") && screen.contains("finished"));
+
     top.enter("sawait never");
     top.until(|screen| screen.contains("1 running") && screen.contains("sent to APP-1"));
     top.press("p y");
@@ -77,6 +83,51 @@ fn the_keys_read_a_log_send_remove_and_park() {
     assert_eq!(stib.card(card)["shelf"], "trashed");
     top.press("q");
     assert_eq!(top.await_text("exit").trim(), "exit 0");
+}
+
+#[test]
+#[ignore = "needs tmux; run tests/real-system.sh"]
+fn the_keys_give_the_terminal_to_diff_open_and_merge() {
+    const GO_BACK: &str = "Press any key to go back";
+    let stib = with_repository();
+    // This pager shows that it alone gets what is typed, and then takes a Ctrl-C.
+    let pager =
+        "cat; read -r typed </dev/tty; echo \"the pager got $typed\"; read -r typed </dev/tty";
+    stib.run(&format!("git config --global core.pager {}", quote(pager)));
+    let card = stib.start_with("await go; echo two >a; seq 3 >new", "--worktree");
+    // The shell must outlive the Ctrl-C.
+    let top = Terminal::open(&stib, SIZE, "trap : INT; cd; stib top");
+    top.await_text("d diff");
+    stib.run("touch ~/go");
+    top.until(|screen| screen.contains("+4 -1") && screen.contains("m merge"));
+    let go_back = |times| {
+        top.until(|screen| screen.matches(GO_BACK).count() == times);
+        top.press("Space");
+        top.await_text("? keys");
+    };
+
+    top.press("d");
+    top.await_text("+two");
+    top.enter("qxy");
+    top.await_text("the pager got qxy");
+    top.press("C-c");
+    go_back(1);
+    top.press("o");
+    top.await_text("CARD_NOT_OPENABLE");
+    go_back(2);
+
+    stib.run("echo mine >a");
+    top.press("m");
+    top.await_text("Commit and merge APP-1 into");
+    top.press("y");
+    top.await_text("WORKTREE_DIRTY");
+    go_back(3);
+    stib.run("git checkout -q a");
+    top.press("m y");
+    go_back(4);
+    top.await_text("merged");
+    assert_eq!(stib.run("cat a"), "two");
+    assert_eq!(stib.card(card)["column"], "Done");
 }
 
 #[test]

@@ -10,7 +10,14 @@ use super::output::{DIM, paint};
 use crate::model::text::clean_line;
 use crate::model::time::format_duration;
 
-fn width(cell: &str) -> usize {
+/// The columns and rows of the terminal that stdout is.
+pub fn terminal_size() -> Option<(usize, usize)> {
+    let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok()?;
+    (size.ws_col > 0 && size.ws_row > 0).then_some((size.ws_col.into(), size.ws_row.into()))
+}
+
+/// The columns that `cell` takes, without its colour codes.
+pub fn width(cell: &str) -> usize {
     anstream::adapter::strip_str(cell)
         .map(UnicodeWidthStr::width)
         .sum()
@@ -84,16 +91,19 @@ pub fn duration(millis: u64) -> String {
 /// A time relative to now, such as `in 40s`, `3m ago` or `now`.
 pub fn relative(time: Timestamp) -> String {
     let ahead = time.as_millisecond() - Timestamp::now().as_millisecond();
-    let rough = match (ahead.unsigned_abs() + 500) / 1000 {
-        0 => return "now".into(),
-        seconds @ ..120 => format!("{seconds}s"),
-        seconds @ ..7200 => format!("{}m", seconds / 60),
-        seconds @ ..172_800 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
-    };
-    if ahead > 0 {
-        format!("in {rough}")
-    } else {
-        format!("{rough} ago")
+    match (ahead.unsigned_abs() + 500) / 1000 {
+        0 => "now".into(),
+        seconds if ahead > 0 => format!("in {}", rough(seconds)),
+        seconds => format!("{} ago", rough(seconds)),
+    }
+}
+
+/// A number of seconds in one unit, such as `40s` or `3m`.
+pub fn rough(seconds: u64) -> String {
+    match seconds {
+        ..120 => format!("{seconds}s"),
+        120..7200 => format!("{}m", seconds / 60),
+        7200..172_800 => format!("{}h", seconds / 3600),
+        _ => format!("{}d", seconds / 86_400),
     }
 }

@@ -7,6 +7,15 @@ use super::layout::lines;
 use super::output::{ACTIVE, BAD, DIM, GOOD, paint};
 use crate::api::replies::CardView;
 use crate::model::agent::{Request, RequestKind};
+use crate::model::text::clean;
+
+/// A list shows a request whole if it has no more lines and characters than this.
+const SHORT_LINES: usize = 10;
+const SHORT_CHARS: usize = 500;
+
+pub fn is_short(request: &Request) -> bool {
+    request.text.lines().count() <= SHORT_LINES && request.text.chars().count() <= SHORT_CHARS
+}
 
 /// `text` with any unified diff in it coloured.
 pub fn coloured(text: &str) -> String {
@@ -41,7 +50,7 @@ fn styled(text: &str) -> impl Iterator<Item = (Style, &str)> {
 
 /// What the answer `always` would allow from then on, if the agent has a rule for this request.
 pub fn rule(request: &Request) -> Option<String> {
-    let rule = request.always.as_ref()?;
+    let rule = clean(request.always.as_ref()?);
     Some(format!("{} {rule}", paint(DIM, "`always` adds the rule:")))
 }
 

@@ -1,13 +1,17 @@
 //! The state of the UI, and how each key changes it.
 
+use std::path::PathBuf;
+
 use clap::builder::styling::Style;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
 use super::board::{Board, Item, Selection};
-use super::prompt::{Confirmation, PendingCall, Prompt};
+use super::confirmation::Confirmation;
+use super::prompt::{PendingCall, Prompt};
+use super::verb::Verb;
 use crate::api::replies::{CardView, LogPage};
-use crate::cli::render::log;
 use crate::cli::render::output::{BAD, GOOD, NOTABLE};
+use crate::cli::render::{log, next};
 use crate::model::ids::CardId;
 use crate::model::text::clean_line;
 
@@ -47,6 +51,7 @@ pub enum Dialog {
 #[derive(Debug)]
 pub enum Action {
     Call(PendingCall),
+    Run(Verb),
     Redraw,
     Suspend,
     Quit,
@@ -55,6 +60,8 @@ pub enum Action {
 #[derive(Debug, Default)]
 pub struct App {
     pub board: Board,
+    /// The repository that `top` was started in.
+    pub repository: Option<PathBuf>,
     pub is_offline: bool,
     pub is_unfolded: bool,
     pub selected: Option<Selection>,
@@ -102,6 +109,13 @@ impl App {
                 Some(Content::Keys) => return None,
                 None => self.selected.as_ref()?.card,
             })
+    }
+
+    /// The cards that the list shows, and perhaps a few below them.
+    pub fn cards_on_screen(&self) -> Vec<&CardView> {
+        let items = self.board.items(self.is_unfolded).into_iter();
+        let items = items.skip(self.first_item).take(self.height);
+        items.filter_map(|item| Some(item.card()?.0)).collect()
     }
 
     /// The card whose log is open, and how far it has been read.
@@ -161,7 +175,7 @@ impl App {
                 if let Dialog::Confirming(confirmation) = std::mem::take(&mut self.dialog)
                     && matches!(code, KeyCode::Char('y' | 'Y'))
                 {
-                    return Some(Action::Call(confirmation.pending));
+                    return Some(confirmation.action);
                 }
             }
             (Dialog::Typing(_), Some(KeyCode::Esc)) => self.end_prompt(),
@@ -201,6 +215,13 @@ impl App {
             KeyCode::Char('p') => {
                 self.dialog = Dialog::Confirming(Confirmation::for_stop(self.card()?))
             }
+            KeyCode::Char('d') => return Some(Action::Run(Verb::on(self.card()?, "diff"))),
+            KeyCode::Char('o') => return Some(Action::Run(Verb::on(self.card()?, "open"))),
+            KeyCode::Char('m') => self.confirm(self.merge(self.card()?)),
+            KeyCode::Char('c') => {
+                let selected = self.selected.as_ref().filter(|_| self.page.is_none());
+                self.confirm(Confirmation::for_cancel(selected, self.card()?));
+            }
             KeyCode::Char('x') | KeyCode::Delete if self.page.is_none() => {
                 let removal = Confirmation::for_removal(self.selected.as_ref()?, self.card()?);
                 self.dialog = Dialog::Confirming(removal);
@@ -208,6 +229,21 @@ impl App {
             code => self.scroll(code),
         }
         None
+    }
+
+    /// Asks the question, or says why there is nothing to confirm.
+    fn confirm(&mut self, confirmation: Result<Confirmation, String>) {
+        match confirmation {
+            Ok(confirmation) => self.dialog = Dialog::Confirming(confirmation),
+            Err(why) => self.notice = Some((NOTABLE, why)),
+        }
+    }
+
+    fn merge(&self, card: &CardView) -> Result<Confirmation, String> {
+        let mut projects = self.board.projects.iter();
+        let project = projects.find(|project| project.key == card.project);
+        let folder = project.and_then(|it| next::folder_to_enter(it, self.repository.as_deref()));
+        Confirmation::for_merge(card, self.board.lines_of(card), folder)
     }
 
     fn open(&mut self, content: Content) {

@@ -107,13 +107,21 @@ fn headline(app: &App) -> Row {
     Row {
         text: format!("{name}  {about}"),
         right: card.map(card::state).unwrap_or_default(),
+        keeps_right: false,
     }
 }
 
 fn last_line(app: &App, width: usize) -> String {
     let content = app.page.as_ref().map(|page| &page.content);
-    let asks = app.card().is_some_and(|card| card.state.needs_person());
-    let answer = asks.then_some(("a", "answer"));
+    let keys_for_card = app.card().into_iter().flat_map(|card| {
+        let has_branch = card.worktree.is_some();
+        [
+            (card.state.needs_person(), ("a", "answer")),
+            (has_branch, ("d", "diff")),
+            (has_branch && card.done, ("m", "merge")),
+            (card.waits > 0, ("c", "cancel")),
+        ]
+    });
     let mut keys: Vec<(&str, &str)> = match (&app.dialog, content) {
         (Dialog::Typing(prompt), _) => return paint(NOTABLE.bold(), prompt.label() + ":"),
         (Dialog::Confirming(confirmation), _) => {
@@ -121,17 +129,23 @@ fn last_line(app: &App, width: usize) -> String {
         }
         (_, Some(Content::Keys)) => vec![("Esc", "back")],
         (_, Some(Content::Log { .. })) => vec![("Esc", "back"), ("s", "send"), ("p", "park")],
-        (_, Some(Content::Card(_))) => vec![("Esc", "back"), ("l", "log"), ("s", "send")],
+        (_, Some(Content::Card(_))) => {
+            vec![("Esc", "back"), ("l", "log"), ("s", "send"), ("o", "open")]
+        }
         (_, None) => vec![
             ("q", "quit"),
             ("l", "log"),
             ("s", "send"),
+            ("o", "open"),
             ("x", "remove"),
             ("p", "park"),
             ("Enter", "details"),
         ],
     };
-    keys.splice(1..1, answer);
+    keys.splice(
+        1..1,
+        keys_for_card.filter_map(|(applies, key)| applies.then_some(key)),
+    );
     // Keys are dropped from the end until the line fits, but the help key always stays.
     let help = ("?", "keys");
     let needed = |(key, what): &(&str, &str)| key.len() + what.len() + 3;
@@ -167,8 +181,8 @@ fn page(canvas: &mut Canvas, area: Rect, app: &mut App) {
 /// Draws the list, and returns how many cards are below the screen.
 fn list(canvas: &mut Canvas, area: Rect, app: &mut App, options: DisplayOptions) -> usize {
     let width = area.width.saturating_sub(MARK_WIDTH).into();
-    let builder = RowBuilder::new(&app.board, DisplayOptions { width, ..options });
     let items = app.board.items(app.is_unfolded);
+    let builder = RowBuilder::new(&app.board, &items, DisplayOptions { width, ..options });
     let selected =
         (items.iter()).position(|item| item.target().is_some() && item.target() == app.selected);
     let Some(selected) = selected else {
@@ -233,7 +247,7 @@ fn list(canvas: &mut Canvas, area: Rect, app: &mut App, options: DisplayOptions)
     }
     app.first_item = first;
     let below = items[last + 1..].iter();
-    below.filter(|item| matches!(item, Item::Card(_))).count()
+    below.filter_map(|item| item.card()).count()
 }
 
 struct Canvas<'a, 'b> {
@@ -251,22 +265,25 @@ impl Canvas<'_, '_> {
         text.into_iter().next().unwrap_or_default()
     }
 
-    /// Draws one row. If it does not fit, the right-aligned text is dropped first, and then the end
-    /// of the main text is cut.
+    /// Draws one row. If it does not fit, the right-aligned text is dropped first, unless the row
+    /// keeps it, and then the end of the main text is cut.
     fn write(&mut self, row: Rect, content: &Row, is_bold: bool) {
         let (text, right) = (self.line(&content.text), self.line(&content.right));
         let text = if is_bold { text.bold() } else { text };
-        let (room, ellipsis) = (usize::from(row.width), self.symbols.ellipsis);
+        let (mut room, ellipsis) = (usize::from(row.width), self.symbols.ellipsis);
         let buffer = self.frame.buffer_mut();
-        if text.width() + 2 + right.width() <= room {
-            let width = right.width() as u16;
-            let edge = (text.width() as u16 + 2 + width).max(MAX_RIGHT_EDGE.saturating_sub(row.x));
-            buffer.set_line(row.x + edge.min(row.width) - width, row.y, &right, width);
+        let needed = if content.keeps_right { 0 } else { text.width() };
+        if needed + 2 + right.width() <= room {
+            let edge =
+                (text.width() + 2 + right.width()).max(MAX_RIGHT_EDGE.saturating_sub(row.x).into());
+            let start = edge.min(room) - right.width();
+            buffer.set_line(row.x + start as u16, row.y, &right, right.width() as u16);
+            room = start.saturating_sub(2);
         }
         if text.width() <= room {
             buffer.set_line(row.x, row.y, &text, row.width);
-        } else if let Some(kept) = row.width.checked_sub(ellipsis.width() as u16) {
-            let (end, _) = buffer.set_line(row.x, row.y, &text, kept);
+        } else if let Some(kept) = room.checked_sub(ellipsis.width()) {
+            let (end, _) = buffer.set_line(row.x, row.y, &text, kept as u16);
             buffer.set_line(end, row.y, &Line::from(ellipsis), row.right() - end);
         }
     }

@@ -11,12 +11,12 @@ use crate::api::waits::WaitView;
 use crate::cli::render::layout::{fields, relative};
 use crate::cli::render::output::{BOLD, DIM, paint};
 use crate::cli::render::wait::result;
-use crate::cli::render::{card, log};
+use crate::cli::render::{card, log, request};
 
 /// A margin is dropped if it would leave fewer columns than this for the text.
 const MIN_TEXT_WIDTH: usize = 30;
 
-const KEYS: [(&str, &str); 13] = [
+const KEYS: [(&str, &str); 17] = [
     ("Up Down k j", "select a card or a wait, or scroll"),
     ("PgUp PgDn", "the same, by a screen"),
     ("Home End g G", "go to the start or the end"),
@@ -24,22 +24,31 @@ const KEYS: [(&str, &str); 13] = [
     ("l", "read its log, and follow it"),
     ("a", "answer what it asks"),
     ("s", "send it a message"),
+    ("d", "show all that it has changed"),
+    ("m", "merge its branch"),
+    ("o", "open it in its agent's own terminal UI"),
+    (
+        "c",
+        "cancel the wait, or the card's waits, or else its turn",
+    ),
     ("p", "stop its turn and park it"),
     ("x", "remove the wait, or trash the card"),
     ("f", "show or fold older cards that are done"),
     ("Esc", "go back"),
-    ("Ctrl-L", "draw the screen again"),
+    ("Ctrl-L", "draw the screen again, and count lines again"),
     ("q Ctrl-C", "quit; agents and waits go on"),
 ];
 
 pub fn lines(app: &App, content: &Content, width: usize) -> Vec<String> {
     let card = app.card();
     if let (Some(card), Dialog::Typing(prompt)) = (card, &app.dialog)
-        && let Some(request) = &prompt.request
+        && let Some(asked) = &prompt.request
     {
         let heading = paint(BOLD, format!("{} asks", card.reference));
-        let lines = ["", &heading, ""].into_iter().chain(request.text.lines());
-        return wrap(lines, 0, width);
+        let heading = ["".into(), heading, "".into()];
+        let rule = request::rule(asked).map(|rule| wrap(["", &rule].into_iter(), 0, width));
+        let text = request::wrapped(&asked.text, width);
+        return [heading.into(), text, rule.unwrap_or_default()].concat();
     }
     match (content, card) {
         (Content::Keys, _) => block(&fields(KEYS.map(|(key, what)| (key, what.into()))), width),

@@ -1,75 +1,20 @@
-//! The bottom line's dialogs: typing a message or an answer, and confirming a removal or a stop.
+//! Typing a message or an answer on the bottom line.
 
 use ratatui::crossterm::event::Event;
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
-use super::board::Selection;
 use crate::api::calls::Call;
 use crate::api::replies::CardView;
 use crate::model::agent::{Request, RequestKind};
 use crate::model::ids::CardId;
-use crate::model::text::{clean_line, count};
+use crate::model::text::clean_line;
 
 /// A call that changes something, and the notice to show if it succeeds.
 #[derive(Debug)]
 pub struct PendingCall {
     pub call: Call,
     pub success_text: String,
-}
-
-#[derive(Debug)]
-pub struct Confirmation {
-    pub question: String,
-    pub pending: PendingCall,
-}
-
-impl Confirmation {
-    pub fn for_removal(target: &Selection, shown: &CardView) -> Self {
-        let (name, card) = (&shown.reference, Some(shown.id.to_string()));
-        let Some((id, what)) = &target.wait else {
-            return Self::for_trashing(shown);
-        };
-        let call = Call::CancelWaits {
-            card,
-            ids: vec![*id],
-            all: None,
-        };
-        let success_text = format!("removed {what}");
-        Self {
-            question: format!("Remove {what} of {name}?"),
-            pending: PendingCall { call, success_text },
-        }
-    }
-
-    fn for_trashing(card: &CardView) -> Self {
-        let name = &card.reference;
-        Self {
-            question: match card.waits {
-                0 => format!("Trash {name}?"),
-                waits => format!("Trash {name}, and end {} for good?", count(waits, "wait")),
-            },
-            pending: PendingCall {
-                call: Call::TrashCard {
-                    card: card.id.to_string(),
-                },
-                success_text: format!("trashed {name}; `stib cards restore {name}` brings it back"),
-            },
-        }
-    }
-
-    pub fn for_stop(card: &CardView) -> Self {
-        let name = &card.reference;
-        Self {
-            question: format!("Stop and park {name}?"),
-            pending: PendingCall {
-                call: Call::Stop {
-                    card: card.id.to_string(),
-                },
-                success_text: format!("{name} is parked; a message starts it again"),
-            },
-        }
-    }
 }
 
 /// A message or an answer that the person is typing for one card.

@@ -1,29 +1,32 @@
 //! The text of each entry in the list.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use jiff::Timestamp;
-use unicode_width::UnicodeWidthStr;
 
 use super::board::{Board, CardStatus, Item};
-use crate::api::by_kind::{ActionsView, Activity, MonitorView, WatchView};
+use super::wait_rows::WaitRows;
 use crate::api::replies::{CardView, Held};
-use crate::api::waits::WaitView;
-use crate::cli::render::layout::{duration, path};
+use crate::cli::render::facts::{FactColumns, Facts};
+use crate::cli::render::layout::{path, width};
 use crate::cli::render::output::{ACTIVE, BAD, BOLD, DIM, NOTABLE, paint};
-use crate::cli::render::{card, state, wait};
-use crate::model::card::State;
+use crate::cli::render::tree::{branch, indent};
+use crate::cli::render::{card, state};
+use crate::model::card::{Parked, State};
+use crate::model::ids::CardId;
 use crate::model::text::{count, shorten};
-use crate::sources::github::actions::view::draw::{FRAME_TIME, clock, framed};
-use crate::sources::github::actions::view::rows;
+use crate::sources::github::actions::view::draw::{FRAME_TIME, clock};
 use crate::sources::github::actions::view::symbols::Symbols;
-use crate::sources::github::pulls::source::PullRequest;
-use crate::sources::source::Source;
 
-const INDENT: &str = "    ";
-const MAX_PANEL_WIDTH: usize = 76;
-/// In a terminal narrower than this, columns are not padded to line up.
-const MIN_WIDTH_FOR_ALIGNMENT: usize = 60;
+pub const INDENT: &str = "    ";
+/// In a terminal narrower than this, columns are not padded to line up, and a card's title takes
+/// the room of its figures.
+pub const MIN_WIDTH_FOR_ALIGNMENT: usize = 60;
+/// In a terminal narrower than this, a card's agent and id are left out.
+const MIN_WIDTH_FOR_AGENT: usize = 90;
+/// A longer state pushes its own title to the right, and not those of all cards.
+const MAX_STATE_WIDTH: usize = 24;
 /// The length to which one line's text is cut: more than any terminal has room for.
 const LINE_CHARS: usize = 400;
 const DAY_MILLIS: i64 = 86_400_000;
@@ -34,6 +37,8 @@ pub struct Row {
     pub text: String,
     /// Text for the right edge, shown if there is room.
     pub right: String,
+    /// `text` is cut to make room for `right`.
+    pub keeps_right: bool,
 }
 
 impl From<String> for Row {
@@ -65,7 +70,7 @@ impl DisplayOptions<'_> {
     }
 
     /// The time left until `at`, such as `4m 05s`. It is never less than a second.
-    fn time_to(&self, at: Timestamp) -> String {
+    pub fn time_to(&self, at: Timestamp) -> String {
         let millis = (at.as_millisecond() - self.now.as_millisecond()).max(1) + 999;
         match millis / DAY_MILLIS {
             days @ 2.. => format!("{days}d"),
@@ -99,28 +104,50 @@ pub fn summary(board: &Board) -> String {
 pub struct RowBuilder<'a> {
     board: &'a Board,
     options: DisplayOptions<'a>,
+    /// How many leads each listed card stands under.
+    depths: BTreeMap<CardId, usize>,
+    /// These widths line up the listed cards. The first includes their indents.
     reference_width: usize,
     state_width: usize,
+    agent_width: usize,
+    facts: FactColumns,
 }
 
 impl<'a> RowBuilder<'a> {
-    pub fn new(board: &'a Board, options: DisplayOptions<'a>) -> Self {
-        let widest = |of: fn(&CardView) -> usize| {
-            let widths = board.cards.values().map(|status| of(&status.card));
-            widths
-                .max()
-                .filter(|_| options.width >= MIN_WIDTH_FOR_ALIGNMENT)
+    pub fn new(board: &'a Board, items: &[Item], options: DisplayOptions<'a>) -> Self {
+        let cards = || items.iter().filter_map(|item| item.card());
+        let widest = |of: &dyn Fn(&CardView, usize) -> usize| {
+            let widths = cards().map(|(card, depth)| of(card, depth));
+            let is_aligned = options.width >= MIN_WIDTH_FOR_ALIGNMENT;
+            widths.max().filter(|_| is_aligned).unwrap_or(0)
         };
+        let state_width = |card: &CardView, _| match state::words(card).len() {
+            fitting @ ..=MAX_STATE_WIDTH => fitting,
+            _ => 0,
+        };
+        let facts = cards().map(|(card, _)| Facts::new(card, board.lines_of(card), options.now));
         Self {
             board,
             options,
-            reference_width: widest(|card| card.reference.width()).unwrap_or(0),
-            state_width: widest(state_width).unwrap_or(0),
+            depths: cards().map(|(card, depth)| (card.id, depth)).collect(),
+            reference_width: widest(&|card, depth| indent(depth).len() + width(&card.reference)),
+            state_width: widest(&state_width),
+            agent_width: widest(&|card, _| width(&owner_and_agent(card, options))),
+            facts: FactColumns::of(facts),
         }
     }
 
     pub fn lines(&self, item: Item) -> Vec<Row> {
-        match item {
+        let depth = item.target().and_then(|it| self.depths.get(&it.card));
+        let indent = indent(depth.copied().unwrap_or(0));
+        let waits = WaitRows {
+            board: self.board,
+            options: DisplayOptions {
+                width: self.options.width.saturating_sub(indent.len()),
+                ..self.options
+            },
+        };
+        let mut rows = match item {
             Item::Column(project, column, cards) => {
                 let name = paint(BOLD, format!("{} / {}", project.key, column.name));
                 let kind = if column.active { "" } else { ", passive" };
@@ -128,146 +155,73 @@ impl<'a> RowBuilder<'a> {
                 let heading = Row {
                     text: format!("{name}  {facts}"),
                     right: paint(DIM, self.options.folder(&project.path)),
+                    keeps_right: false,
                 };
                 vec![Row::default(), heading]
             }
-            Item::Card(status) => {
+            Item::Card(status, depth) => {
                 let notes = notes(status, self.options).into_iter();
-                let notes = notes.map(|note| format!("{INDENT}{note}").into());
-                [self.card(&status.card)].into_iter().chain(notes).collect()
+                let notes = notes.map(|note| format!("{indent}{INDENT}{note}").into());
+                return [self.card(&status.card, depth)]
+                    .into_iter()
+                    .chain(notes)
+                    .collect();
             }
-            Item::Monitor(monitor) => vec![self.monitor(monitor)],
-            Item::Watch(watch) => vec![self.watch(watch)],
-            Item::Actions(watch) => self.actions(watch),
-            Item::Wait(wait) => self.other_wait(wait),
+            Item::Monitor(monitor) => vec![waits.monitor(monitor)],
+            Item::Watch(watch) => vec![waits.watch(watch)],
+            Item::Actions(watch) => waits.actions(watch),
+            Item::Wait(wait) => waits.other_wait(wait),
             Item::Fold(cards) => {
                 vec![paint(DIM, format!("+{cards} more done; f shows them")).into()]
             }
+        };
+        for row in &mut rows {
+            row.text.insert_str(0, &indent);
         }
+        rows
     }
 
-    fn card(&self, card: &CardView) -> Row {
+    fn card(&self, card: &CardView, depth: usize) -> Row {
+        let options = self.options;
         let (mark, style) = state::mark(card);
-        let frames = self.options.symbols.mark(mark);
-        let frame =
-            self.options.now.as_millisecond().unsigned_abs() / FRAME_TIME.as_millis() as u64;
+        let frames = options.symbols.mark(mark);
+        let frame = options.now.as_millisecond().unsigned_abs() / FRAME_TIME.as_millis() as u64;
         let gap =
             |wide: usize, used: usize| " ".repeat(wide.checked_sub(used).map_or(1, |n| n + 2));
-        let owner = Some(card.owner.as_str()).filter(|owner| *owner != self.options.viewer);
-        let id = format!("#{}", card.id);
-        let facts: Vec<&str> = owner.into_iter().chain([&*card.agent, &id]).collect();
+        let (branch, state) = (branch(depth, options.symbols), card::state(card));
+        let facts = Facts::new(card, self.board.lines_of(card), options.now);
+        let mut right = self.facts.line(&facts);
+        if self.agent_width > 0 {
+            let agent = owner_and_agent(card, options);
+            right += &paint(DIM, format!("  {agent:>0$}", self.agent_width));
+        }
         Row {
             text: format!(
-                "{} {}{}{}{}{}",
+                "{branch}{} {}{}{state}{}{}",
                 paint(style, frames[frame as usize % frames.len()]),
                 card.reference,
-                gap(self.reference_width, card.reference.width()),
-                card::state(card),
-                gap(self.state_width, state_width(card)),
+                gap(
+                    self.reference_width,
+                    width(&branch) + width(&card.reference)
+                ),
+                gap(self.state_width, width(&state)),
                 one_line(&card.title),
             ),
-            right: paint(DIM, facts.join(" ")),
+            right,
+            keeps_right: options.width >= MIN_WIDTH_FOR_ALIGNMENT,
         }
-    }
-
-    fn monitor(&self, monitor: &MonitorView) -> Row {
-        let next = match (monitor.activity, monitor.next_run_at) {
-            (Activity::Sleeping, Some(at)) if at <= self.options.now => "due".into(),
-            (Activity::Sleeping, Some(at)) => format!("in {}", self.options.time_to(at)),
-            (activity, _) => activity.to_string(),
-        };
-        let failure = monitor.last_run.iter().filter_map(|run| run.error.as_ref());
-        let failure: String = failure
-            .map(|why| paint(BAD, one_line(why)) + "  ")
-            .collect();
-        let every = duration(monitor.interval_ms);
-        self.wait(
-            format!("monitor {}", monitor.id),
-            next,
-            failure + &one_line(&monitor.description),
-            format!("every {every}{}", self.expiry(monitor.expires_at)),
-        )
-    }
-
-    fn watch(&self, watch: &WatchView) -> Row {
-        // Prefer the target's state on the board: the daemon reports no change of the watching card
-        // when only its target changes.
-        let target = self.board.card(watch.target);
-        let state = target.map(|card| card.state).or(watch.target_state);
-        let name = target.map_or(format!("card {}", watch.target), |card| {
-            card.reference.clone()
-        });
-        let next = match watch.fires_at {
-            Some(at) => format!("in {}", self.options.time_to(at)),
-            None => "armed".into(),
-        };
-        let description = paint(DIM, one_line(&watch.description));
-        let what = format!("until {name} is {}  {description}", watch.until);
-        let state = state.map_or("deleted".into(), |state| state.to_string());
-        let right = format!("now {state}{}", self.expiry(watch.expires_at));
-        self.wait(format!("watch {}", watch.id), next, what, right)
-    }
-
-    fn other_wait(&self, wait: &WaitView) -> Vec<Row> {
-        let next = match wait.next_at {
-            _ if wait.paused => "paused".into(),
-            _ if wait.failing.is_some() => "failing".into(),
-            Some(at) => format!("in {}", self.options.time_to(at)),
-            None => "armed".into(),
-        };
-        let (mut what, mut status) = (one_line(&wait.description), one_line(&wait.status));
-        // Where a pull request stands is shown also in a terminal with no room at the right edge.
-        if wait.kind == PullRequest::VERB.kind && wait.failing.is_none() {
-            what += &format!("  {}", paint(DIM, std::mem::take(&mut status)));
-        }
-        let row = self.wait(
-            format!("{} {}", wait.kind, wait.id),
-            next,
-            what,
-            status + &self.expiry(wait.expires_at),
-        );
-        let trouble = wait.failing.iter().map(|failing| {
-            format!("{INDENT}{INDENT}{}", paint(BAD, one_line(&failing.trouble))).into()
-        });
-        [row].into_iter().chain(trouble).collect()
-    }
-
-    fn expiry(&self, at: Option<Timestamp>) -> String {
-        let text = at.map(|at| format!(", expires in {}", self.options.time_to(at)));
-        text.unwrap_or_default()
-    }
-
-    fn wait(&self, name: String, next: String, what: String, right: String) -> Row {
-        let (name_width, next_width) = match self.options.width {
-            MIN_WIDTH_FOR_ALIGNMENT.. => ("monitor 10".len(), "in 10m 00s".len()),
-            _ => (0, 0),
-        };
-        let name = paint(DIM, format!("{name:name_width$}"));
-        let next = paint(ACTIVE, format!("{next:next_width$}"));
-        Row {
-            text: format!("{INDENT}{name} {next}  {what}"),
-            right: paint(DIM, right),
-        }
-    }
-
-    fn actions(&self, watch: &ActionsView) -> Vec<Row> {
-        let details = wait::actions_details(watch);
-        let watches = self.board.cards.values().map(|one| one.armed.actions.len());
-        let panel = rows::live(&details, watches.sum(), self.options.symbols);
-        let width = self.options.width.saturating_sub(INDENT.len());
-        let lines = framed(&panel, width.min(MAX_PANEL_WIDTH), self.options.now).into_iter();
-        let mut lines: Vec<Row> = lines.map(|line| format!("{INDENT}{line}").into()).collect();
-        lines[0].right = paint(DIM, &watch.watch_id);
-        lines
     }
 }
 
-fn state_width(card: &CardView) -> usize {
-    let state = card::state(card);
-    anstream::adapter::strip_str(&state).map(str::len).sum()
+/// The card's owner if that is not the viewer, and its agent and id if there is room.
+fn owner_and_agent(card: &CardView, options: DisplayOptions) -> String {
+    let owner = Some(card.owner.clone()).filter(|owner| owner != options.viewer);
+    let agent =
+        (options.width >= MIN_WIDTH_FOR_AGENT).then(|| format!("{} #{}", card.agent, card.id));
+    Vec::from_iter(owner.into_iter().chain(agent)).join(" ")
 }
 
-fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     shorten(text, LINE_CHARS)
 }
 
@@ -284,6 +238,7 @@ fn notes(status: &CardStatus, options: DisplayOptions) -> Vec<String> {
         Some(&card.last_reply).filter(|reply| card.state.needs_person() && !reply.is_empty());
     notes.extend(asked.or(reply).map(|text| note(NOTABLE, "asks", text)));
     notes.extend(card.error.iter().map(|error| note(BAD, "error", error)));
+    notes.extend(card::past_limit(card).map(|command| note(NOTABLE, "to go on", &command)));
     let background = card::background(card);
     notes.extend((!background.is_empty()).then(|| note(DIM, "background", &background)));
     let in_turn = card::counted([(status.events_in_turn(), "event")]);
@@ -293,7 +248,7 @@ fn notes(status: &CardStatus, options: DisplayOptions) -> Vec<String> {
         (status.events_held(), "event"),
         (card.queued_messages, "message"),
     ]);
-    let hold_reason = held.as_ref().map(|held| hold_reason(held, options));
+    let hold_reason = held.as_ref().map(|held| hold_reason(card, held, options));
     match (queued.is_empty(), hold_reason) {
         (false, Some(hold_reason)) => {
             notes.push(note(NOTABLE, &format!("{queued} held"), &hold_reason))
@@ -309,11 +264,12 @@ fn notes(status: &CardStatus, options: DisplayOptions) -> Vec<String> {
 
 /// The reason for a hold, worded to follow "held". The daemon's own message is replaced where it
 /// names a `stib` verb for which `top` has a key.
-fn hold_reason(held: &Held, options: DisplayOptions) -> String {
+fn hold_reason(card: &CardView, held: &Held, options: DisplayOptions) -> String {
     let time = held.until.map(|until| options.time_to(until));
     match (held.reason.as_str(), time) {
         ("running", _) => "until its turn ends".into(),
         ("needs_person", _) => "until it is answered".into(),
+        ("parked", _) if card.parked == Some(Parked::Limit) => "until the limit is raised".into(),
         ("parked", _) => "until a message starts it again".into(),
         (_, Some(time)) => format!("for {time}: {}", held.message),
         (_, None) => format!("as {}", held.message),

@@ -36,6 +36,18 @@ impl Screen {
     pub fn suspend(&mut self) -> io::Result<()> {
         restore()?;
         signal_hook::low_level::raise(SIGTSTP)?;
+        self.resume()
+    }
+
+    /// Runs `work` on the ordinary screen, and stays there until [`Self::resume`]. Afterwards keys
+    /// are read singly again.
+    pub fn leave_for(&mut self, work: impl FnOnce()) -> io::Result<()> {
+        restore()?;
+        work();
+        enable_raw_mode()
+    }
+
+    pub fn resume(&mut self) -> io::Result<()> {
         enable_raw_mode()?;
         execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
         self.clear()

@@ -3,11 +3,14 @@
 use insta::assert_snapshot;
 use jiff::civil::date;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use ratatui::crossterm::event::KeyCode;
 use serde_json::{Value, json};
 
-use super::harness::{Harness, actions, approval, asking, at, busy_board, card, merged, monitor};
+use super::harness::{Harness, actions, asking, busy_board, card, monitor};
+use crate::cli::render::samples::{approval, at, merged, waiting_for};
 use crate::cli::top::feed::parse_clean;
+use crate::cli::worktrees::line_counts::LineCounts;
 use crate::model::ids::CardId;
 use crate::sources::github::actions::view::symbols::ASCII;
 
@@ -45,6 +48,9 @@ fn an_empty_board() {
 #[test]
 fn a_card_with_its_commands() {
     let mut top = Harness::new(busy_board());
+    // The details show this time relative to the real clock.
+    let card = &mut top.app.board.cards.get_mut(&CardId(7)).unwrap().card;
+    card.created_at = Timestamp::now() - SignedDuration::from_mins(210);
     top.type_text("j\n");
     assert_snapshot!(top.screen(70, 22));
 }
@@ -99,6 +105,48 @@ fn old_cards_that_are_done_are_folded_but_no_failure_is() {
 }
 
 #[test]
+fn leads_are_trees_and_a_long_title_leaves_room_for_the_figures() {
+    let done = json!({"done": true, "column": "Done", "endedAt": at(-300), "lead": 1});
+    let mut top = Harness::new([
+        card(
+            1,
+            "Lead",
+            json!({"waitingFor": waiting_for("card"), "usage": {"costUsd": 1.5}}),
+        ),
+        card(
+            2,
+            &"A long title. ".repeat(9),
+            merged(done, json!({"usage": {"outputTokens": 12_300}})),
+        ),
+        card(3, "Leads another", json!({"state": "running", "lead": 1})),
+        card(
+            4,
+            "Asks",
+            json!({"state": "waiting_input", "request": approval("r", "make"), "lead": 3}),
+        ),
+        card(5, "Newer, but asks nothing", json!({"state": "running"})),
+        card(
+            6,
+            "A lead that is done",
+            json!({"done": true, "column": "Done"}),
+        ),
+        card(
+            7,
+            "Its card, at work",
+            json!({"state": "running", "lead": 6}),
+        ),
+    ]);
+    let lines = LineCounts {
+        files: 2,
+        added: 120,
+        removed: 4,
+        ..LineCounts::default()
+    };
+    top.app.board.lines.insert(CardId(2), Some(lines));
+    assert_snapshot!(top.screen(80, 16));
+}
+
+#[test]
 fn a_script_that_waits_for_a_person_asks_with_its_reply() {
     let changes = json!({"state": "waiting_input", "lastReply": "Which branch?"});
     let screen = Harness::new([card(1, "Script", changes)]).screen(80, 8);
@@ -132,10 +180,12 @@ fn text_from_cards_commands_and_ci_stays_text() {
 #[test]
 fn the_selection_is_on_the_screen_at_every_size_whatever_is_pressed() {
     let mut random = fastrand::Rng::with_seed(6);
-    let letters = "jjjjkkgGb f\nlasxp?q日".chars().map(|letter| match letter {
-        '\n' => KeyCode::Enter,
-        _ => KeyCode::Char(letter),
-    });
+    let letters = "jjjjkkgGb f\nlasxpdmoc?q日"
+        .chars()
+        .map(|letter| match letter {
+            '\n' => KeyCode::Enter,
+            _ => KeyCode::Char(letter),
+        });
     let keys: Vec<KeyCode> = letters.chain([KeyCode::Esc; 6]).collect();
     let mut top = Harness::new(busy_board());
     let mut lists = 0;

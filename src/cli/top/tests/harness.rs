@@ -8,47 +8,22 @@ use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
 
 use crate::api::calls::Call;
+use crate::cli::render::samples::{NOW, approval, at, card_json, merged, waiting_for};
 use crate::cli::top::app::{Action, App};
 use crate::cli::top::board::CardStatus;
 use crate::cli::top::draw::draw;
 use crate::cli::top::feed::parse_clean;
 use crate::cli::top::rows::DisplayOptions;
+use crate::cli::top::verb::Verb;
 use crate::sources::github::actions::view::symbols::{Symbols, UNICODE};
 
-const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
-
-pub fn at(seconds: i64) -> Timestamp {
-    NOW + SignedDuration::from_secs(seconds)
-}
-
-pub fn merged(mut base: Value, changes: Value) -> Value {
-    for (key, value) in changes.as_object().unwrap() {
-        base[key] = value.clone();
-    }
-    base
-}
-
 pub fn card(id: u64, title: &str, changes: Value) -> Value {
-    // The card's details show this time relative to the real clock.
-    let made = Timestamp::now() - SignedDuration::from_mins(210);
-    let card = json!({
-        "id": id, "ref": format!("SHOP-{id}"), "title": title, "project": "SHOP", "column": "Doing",
-        "owner": "alice", "agent": "claude", "directory": "/srv/shop", "createdAt": made,
-        "state": "success", "settled": true, "done": false, "lastReply": "", "live": false,
-        "background": {"tasks": 0, "subagents": 0, "resumeExpected": false},
-        "waits": 0, "queuedEvents": 0, "queuedMessages": 0, "projectAgent": false, "sharedWith": [],
-        "allowMonitors": false, "canDelegate": false, "terminal": false, "attachedWorktrees": [],
-    });
-    json!({"card": merged(card, changes), "armed": {}})
+    json!({"card": card_json(id, merged(json!({"title": title}), changes)), "armed": {}})
 }
 
 pub fn asking(id: u64, request: Value) -> Value {
     let changes = json!({"state": "waiting_input", "request": request});
     card(id, "Release 2.4", changes)
-}
-
-pub fn approval(id: &str, text: &str) -> Value {
-    json!({"id": id, "kind": "approval", "text": text})
 }
 
 pub fn monitor(id: u64, card: u64, description: &str, changes: Value) -> Value {
@@ -124,7 +99,7 @@ pub fn busy_board() -> Vec<Value> {
             card(
                 6,
                 "Get main green",
-                json!({"waits": 1, "agent": "pi", "owner": "bob"}),
+                json!({"waits": 1, "waitingFor": waiting_for("actions"), "agent": "pi", "owner": "bob"}),
             ),
             json!({"armed": {"actions": [actions(6, &jobs)]}}),
         ),
@@ -132,7 +107,7 @@ pub fn busy_board() -> Vec<Value> {
             card(
                 5,
                 "Lead the release",
-                json!({"waits": 1, "queuedEvents": 1, "background": background}),
+                json!({"waits": 1, "waitingFor": waiting_for("card"), "queuedEvents": 1, "background": background}),
             ),
             json!({
                 "armed": {"watches": [watch]},
@@ -199,6 +174,14 @@ impl Harness {
     pub fn press(&mut self, key: KeyCode) -> Option<Call> {
         match self.app.handle(&Event::Key(key.into())) {
             Some(Action::Call(pending)) => Some(pending.call),
+            _ => None,
+        }
+    }
+
+    /// The verb that the key runs, if any.
+    pub fn verb_of(&mut self, key: char) -> Option<Verb> {
+        match self.app.handle(&Event::Key(KeyCode::Char(key).into())) {
+            Some(Action::Run(verb)) => Some(verb),
             _ => None,
         }
     }

@@ -3,8 +3,11 @@
 use ratatui::crossterm::event::{Event, KeyCode};
 use serde_json::{Value, json};
 
-use super::harness::{Harness, approval, asking, busy_board, card};
+use super::harness::{Harness, asking, busy_board, card};
 use crate::api::calls::Call;
+use crate::cli::render::samples::{approval, merged, waiting_for, worktree};
+use crate::cli::worktrees::line_counts::LineCounts;
+use crate::model::ids::CardId;
 
 fn call(method: &str, parameters: Value) -> Option<Call> {
     Some(serde_json::from_value(json!({"method": method, "parameters": parameters})).unwrap())
@@ -101,4 +104,78 @@ fn after_an_answer_the_screen_is_back_where_it_was() {
     assert!(top.app.open_log().is_none());
     top.app.show_reply(Ok("answered".into()));
     assert!(top.app.open_log().is_some());
+}
+
+#[test]
+fn c_cancels_a_wait_or_all_waits_or_the_turn() {
+    for (down, method, parameters) in [
+        (0, "Stop", json!({"card": "1"})),
+        (
+            1,
+            "CancelWaits",
+            json!({"card": "7", "ids": [], "all": true}),
+        ),
+        (2, "CancelWaits", json!({"card": "7", "ids": [1]})),
+    ] {
+        let mut top = Harness::new(busy_board());
+        top.type_text(&"j".repeat(down));
+        assert_eq!(top.type_text("cn"), None);
+        assert_eq!(top.type_text("cy"), call(method, parameters));
+    }
+    assert_eq!(Harness::new(busy_board()).type_text("Gcy"), None);
+}
+
+#[test]
+fn a_merge_says_what_it_will_do_and_where() {
+    let busy = json!({"worktree": worktree(), "waitingFor": waiting_for("actions")});
+    let mut top = Harness::new([card(1, "Work", busy)]);
+    assert_eq!((top.verb_of('m'), top.verb_of('n')), (None, None));
+    top.verb_of('m');
+    assert!(top.screen(80, 12).contains("is not done: waiting for CI"));
+
+    top.receive([card(
+        1,
+        "Work",
+        json!({"worktree": worktree(), "done": true}),
+    )]);
+    assert_eq!((top.verb_of('m'), top.verb_of('n')), (None, None));
+    top.verb_of('m');
+    assert!(
+        top.screen(80, 12)
+            .ends_with("Merge SHOP-1 into /srv/shop? y/n")
+    );
+    let verb = top.verb_of('y').unwrap();
+    assert_eq!(verb.arguments, ["merge", "1"]);
+    assert_eq!(verb.folder, Some("/srv/shop".into()));
+
+    let lines = LineCounts {
+        has_uncommitted: true,
+        ..LineCounts::default()
+    };
+    top.app.board.lines.insert(CardId(1), Some(lines));
+    top.app.repository = Some("/srv/shop".into());
+    top.verb_of('m');
+    assert!(
+        top.screen(80, 12)
+            .contains("Commit and merge SHOP-1 into this checkout?")
+    );
+    let verb = top.verb_of('y').unwrap();
+    assert_eq!(verb.arguments, ["merge", "1", "--commit"]);
+    assert_eq!(verb.folder, None);
+}
+
+#[test]
+fn the_rule_is_shown_before_always_is_answered() {
+    let request = merged(
+        approval("r", "git tag v2"),
+        json!({"always": "Bash(git tag:*)"}),
+    );
+    let mut top = Harness::new([asking(1, request)]);
+    top.type_text("a");
+    assert!(
+        top.screen(80, 12)
+            .contains("`always` adds the rule: Bash(git tag:*)")
+    );
+    let answer = json!({"card": "1", "words": ["always"], "request": "r"});
+    assert_eq!(top.type_text("always\n"), call("Answer", answer));
 }

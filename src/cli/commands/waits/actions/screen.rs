@@ -7,6 +7,7 @@ use std::time::Duration;
 use anstream::{AutoStream, ColorChoice};
 
 use super::keyboard::{Control, Keyboard};
+use crate::cli::render::layout::terminal_size;
 use crate::cli::render::output::can_redraw;
 use crate::sources::github::actions::view::Panel;
 use crate::sources::github::actions::view::draw::{FRAME_TIME, framed};
@@ -17,12 +18,7 @@ const DEFAULT_HEIGHT: usize = 24;
 
 /// The width that a panel may take, and the terminal's columns and rows.
 pub fn size() -> (usize, usize, usize) {
-    let size = rustix::termios::tcgetwinsize(io::stdout())
-        .ok()
-        .filter(|size| size.ws_col > 0 && size.ws_row > 0);
-    let (columns, rows) = size.map_or((MAX_WIDTH, DEFAULT_HEIGHT), |size| {
-        (size.ws_col.into(), size.ws_row.into())
-    });
+    let (columns, rows) = terminal_size().unwrap_or((MAX_WIDTH, DEFAULT_HEIGHT));
     (columns.min(MAX_WIDTH), columns, rows)
 }
 

@@ -80,7 +80,7 @@ pub fn clock(millis: i64) -> String {
 }
 
 /// At most `width` columns of `text`.
-fn fit(text: &str, width: usize, ellipsis: &str) -> String {
+pub fn fit(text: &str, width: usize, ellipsis: &str) -> String {
     if text.width() <= width {
         return text.into();
     }
