@@ -1,4 +1,4 @@
-"""A scratch home whose real gh talks to a mock of GitHub, for the benchmarks of watches."""
+"""A scratch home with a daemon of its own. For the benchmarks of watches, its real gh talks to a mock of GitHub."""
 
 from __future__ import annotations
 
@@ -21,10 +21,16 @@ REPO = ["--repo", "acme/widgets"]
 
 @dataclass
 class Person:
-    """A scratch home, whose gh talks to a mock of its own."""
+    """A scratch home, and the variables with which programs run in it."""
 
     home: Path
     variables: dict[str, str]
+
+    def write(self, name: str, text: str) -> None:
+        file = self.home / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+        file.chmod(0o600)
 
     def start(self, *command: str, stderr: int | None = None) -> subprocess.Popen[str]:
         return subprocess.Popen(
@@ -59,30 +65,34 @@ class Person:
 
 
 @contextmanager
-def person(path: str, scenario: Json, mock_command: list[str]) -> Iterator[Person]:
-    """A person with `path` as their PATH, for as long as their mock serves `scenario`."""
+def scratch_home(path: str, files: dict[str, str]) -> Iterator[Person]:
+    """A person with `path` as their PATH, and `files` in their home."""
     with tempfile.TemporaryDirectory() as folder:
-        home = Path(folder)
-        for name, text in {
-            "scenario.json": json.dumps(scenario),
-            ".config/gh/config.yml": f'version: "1"\nhttp_unix_socket: {home}/socket\n',
-            ".config/gh/hosts.yml": "github.com:\n    user: mock-user\n    oauth_token: dummy\n",
-            ".config/stib/env": "GH_TELEMETRY=false\n",
-        }.items():
-            (home / name).parent.mkdir(parents=True, exist_ok=True)
-            (home / name).write_text(text)
-            (home / name).chmod(0o600)
         variables = {
             "HOME": folder,
             "TMPDIR": folder,
             "PATH": path,
-            "STIB_SOCKET": f"{home}/state/stibd.sock",
+            "STIB_SOCKET": f"{folder}/state/stibd.sock",
             # No notification may reach the desktop of whoever runs this.
-            "XDG_RUNTIME_DIR": f"{home}/run",
-            "GH_TELEMETRY": "false",
-            "GH_NO_UPDATE_NOTIFIER": "1",
+            "XDG_RUNTIME_DIR": f"{folder}/run",
         }
-        user = Person(home, variables)
+        user = Person(Path(folder), variables)
+        for name, text in files.items():
+            user.write(name, text)
+        yield user
+
+
+@contextmanager
+def person(path: str, scenario: Json, mock_command: list[str]) -> Iterator[Person]:
+    """A person with `path` as their PATH, for as long as their mock serves `scenario`."""
+    files = {
+        "scenario.json": json.dumps(scenario),
+        ".config/gh/hosts.yml": "github.com:\n    user: mock-user\n    oauth_token: dummy\n",
+        ".config/stib/env": "GH_TELEMETRY=false\n",
+    }
+    with scratch_home(path, files) as user:
+        user.write(".config/gh/config.yml", f'version: "1"\nhttp_unix_socket: {user.home}/socket\n')
+        user.variables |= {"GH_TELEMETRY": "false", "GH_NO_UPDATE_NOTIFIER": "1"}
         with user.start(*mock_command, "scenario.json", "--socket", "socket", "--log", "requests") as mock:
             try:
                 assert mock.stdout and mock.stdout.readline() == "ready\n"
