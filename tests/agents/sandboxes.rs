@@ -133,3 +133,29 @@ fn a_sandbox_from_the_persons_own_settings_flag_stays_on() {
         "APP-1",
     );
 }
+
+#[test]
+#[ignore = "needs Codex; run tests/real-system.sh"]
+fn the_start_says_if_codex_cannot_commit_and_names_the_merge_that_does() {
+    let user = AgentUser::new(Codex);
+    user.run(
+        "git config --global user.name test; git config --global user.email test@example.org
+         git init -q; git commit -q --allow-empty -m first
+         sed -i '1i sandbox_mode = \"danger-full-access\"' ~/.codex/config.toml",
+    );
+    for (card, arguments, can_commit) in [(1, "", true), (2, "-s workspace-write", false)] {
+        let prompt = format!("RUN: echo {card} >{card}; git add . && git commit -m own");
+        let start = format!("stib run '{prompt}' --worktree --agent codex -- {arguments}");
+        let (notes, merge) = (
+            user.try_run(&start).err,
+            format!("stib merge {card} --commit"),
+        );
+        assert_eq!(notes.contains(&merge), !can_commit, "{notes}");
+        user.wait(card, "done");
+        assert_eq!(
+            user.stib(&format!("diff {card}"))["hasUncommitted"],
+            !can_commit
+        );
+        user.run(&format!("{merge} && test -s {card}"));
+    }
+}

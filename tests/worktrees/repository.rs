@@ -100,3 +100,8 @@ pub fn assert_nothing_left(stib: &Shell) {
     );
     assert_eq!(left, "");
 }
+
+/// A hash of every file in the repository, its git directory included, and in Stib's worktrees.
+pub fn fingerprint(stib: &Shell) -> String {
+    stib.run("find ~/app ~/.local/share/stib -type f -print0 | sort -z | xargs -0 cksum | cksum")
+}

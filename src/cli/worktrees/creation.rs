@@ -157,7 +157,7 @@ impl NewWorktree {
 
     /// Removes the worktree and its branch, since no card will have them.
     pub fn undo(self) {
-        match LocatedWorktree::find(&self.worktree, &self.repository).remove_unused() {
+        match LocatedWorktree::find(&self.worktree, &self.repository).remove_with_branch() {
             Ok(()) => self.marker.remove(),
             Err(error) => note(&format!(
                 "the unused worktree {} and its branch {} are left: {error}",

@@ -90,6 +90,16 @@ impl LocatedWorktree {
         }
     }
 
+    /// A checkout of the person's, as a word for a shell: the project's folder, if that is one.
+    pub fn checkout_for_shell(&self, project: Option<&Path>) -> String {
+        let checkouts = || self.other_checkouts.iter().map(PathBuf::as_path);
+        let top = checkouts()
+            .find(|top| Some(*top) == project)
+            .or(checkouts().next());
+        let quoted = top.and_then(|top| Some(shlex::try_quote(top.to_str()?).ok()?.into()));
+        quoted.unwrap_or_else(|| "CHECKOUT".into())
+    }
+
     pub fn exists(&self) -> bool {
         // A folder that cannot be checked is assumed to exist.
         self.path.try_exists().unwrap_or(true)

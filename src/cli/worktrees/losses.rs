@@ -81,7 +81,7 @@ impl fmt::Display for Loss {
 }
 
 /// One loss on each line, indented.
-pub fn list(losses: &[Loss]) -> String {
+pub fn list(losses: &[impl fmt::Display]) -> String {
     let shown = losses
         .iter()
         .take(MAX_LISTED)
@@ -89,6 +89,12 @@ pub fn list(losses: &[Loss]) -> String {
     let more = losses.len().saturating_sub(MAX_LISTED);
     let more = (more > 0).then(|| format!("  and {more} more"));
     lines(shown.chain(more))
+}
+
+pub fn list_paths(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> String {
+    list(&Vec::from_iter(
+        paths.into_iter().map(|one| path(one.as_ref())),
+    ))
 }
 
 impl LocatedWorktree {

@@ -3,14 +3,18 @@
 
 pub mod base;
 mod caches;
+pub mod cleaning;
 mod commits;
 pub mod creation;
-pub mod history;
+pub mod destination;
+mod history;
 mod included;
 pub mod line_counts;
 pub mod located;
 pub mod losses;
+pub mod merging;
 pub mod naming;
+pub mod pager;
 mod removal;
 pub mod repair;
 pub mod repositories;

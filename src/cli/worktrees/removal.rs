@@ -23,11 +23,13 @@ impl LocatedWorktree {
         Ok(!is_merged || self.delete_branch(git).is_err())
     }
 
-    /// Removes a worktree that was only just made, and its branch.
-    pub(super) fn remove_unused(&self) -> io::Result<()> {
+    /// Removes the worktree and its branch, for a caller who knows that neither holds any work.
+    pub fn remove_with_branch(&self) -> io::Result<()> {
         self.remove_folders()?;
-        self.branch_tip()
-            .map_or(Ok(()), |(git, _)| self.delete_branch(git))
+        (self
+            .branch_tip()
+            .filter(|_| self.branch.starts_with(BRANCH_PREFIX)))
+        .map_or(Ok(()), |(git, _)| self.delete_branch(git))
     }
 
     fn remove_folders(&self) -> io::Result<()> {

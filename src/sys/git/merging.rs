@@ -44,10 +44,10 @@ impl Author {
         }))
     }
 
-    pub fn without_signing(&self) -> Self {
+    pub fn without_signing(self) -> Self {
         Self {
-            identity: self.identity.clone(),
             signing: Vec::new(),
+            ..self
         }
     }
 }

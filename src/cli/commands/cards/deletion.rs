@@ -65,7 +65,7 @@ fn check_and_stop(
     card: &CardView,
     located: &LocatedWorktree,
 ) -> Result<(), Failure> {
-    check_saved(located, "")?;
+    check_saved(card, located, "")?;
     if card.terminal && located.exists() {
         let why = format!(
             "card {} is open in a terminal, where Stib cannot end its agent. Close it, or add --keep-worktree or --discard",
@@ -75,23 +75,25 @@ fn check_and_stop(
     }
     // A lead may stop a card that it may not delete.
     if card.live && !card.settled && !has_own_card() {
-        let card = card.id.to_string();
-        daemon.call::<OneCard>(&Call::Stop { card })?;
-        check_saved(located, "The card is stopped. ")?;
+        daemon.call::<OneCard>(&Call::Stop {
+            card: card.id.to_string(),
+        })?;
+        check_saved(card, located, "The card is stopped. ")?;
     }
     Ok(())
 }
 
-fn check_saved(located: &LocatedWorktree, summary: &str) -> Result<(), Failure> {
+fn check_saved(card: &CardView, located: &LocatedWorktree, summary: &str) -> Result<(), Failure> {
     let losses = located.losses();
     if losses.is_empty() {
         return Ok(());
     }
     let why = format!(
         "the card's worktree {} holds work that may exist nowhere else:\n{}\n\
-         {summary}Commit it or copy it out, or add --keep-worktree or --discard",
+         {summary}Commit it or copy it out, or add --keep-worktree. To drop it: stib cards delete {} --discard",
         path(&located.path),
-        losses::list(&losses)
+        losses::list(&losses),
+        card.id
     );
     Err(Failure::new("WORKTREE_DIRTY", why))
 }

@@ -15,6 +15,7 @@ use crate::cli::caller::identity::{can_arm, has_own_card};
 use crate::cli::caller::{environment, place};
 use crate::cli::folders;
 use crate::cli::outcome::{Outcome, Printed};
+use crate::cli::render;
 use crate::cli::render::layout::{lines, path, relative};
 use crate::cli::render::output::{BOLD, Output, note, paint};
 use crate::cli::worktrees::base;
@@ -214,7 +215,9 @@ fn headline(card: &CardView) -> String {
     let name = paint(BOLD, format!("card {}", card.id));
     format!(
         "{name} ({}), agent {}: {}",
-        card.reference, card.agent, card.state
+        card.reference,
+        card.agent,
+        render::card::state(card)
     )
 }
 
