@@ -14,7 +14,7 @@ use super::terminal::session::Resume;
 use super::terminal::{files, hooked};
 use crate::api::workers::Assignment;
 use crate::client::failure::Failure;
-use crate::model::agent::AgentSpec;
+use crate::model::agent::{AgentSpec, Usage};
 use crate::model::environment::Environment;
 use crate::sys::paths::Lookup;
 
@@ -29,6 +29,8 @@ pub struct Definition {
     pub connect: fn(&Assignment, Environment) -> io::Result<Box<dyn TerminalConnection>>,
     /// Whether the agent's sandbox, with these arguments, lets it commit in a worktree.
     pub can_commit: fn(&AgentSpec) -> bool,
+    /// Reads a conversation's running total of usage from the agent's own file.
+    pub saved_usage: fn(&str, Lookup) -> Option<Usage>,
     pub installer: Option<&'static Installer>,
     pub diagnostics: Option<Diagnostics>,
 }
@@ -46,6 +48,7 @@ impl Definition {
                 hooked::connect(assignment, &variables, hooked::Quirks::NONE)
             },
             can_commit: |_| true,
+            saved_usage: |_, _| None,
             installer: None,
             diagnostics: None,
         }

@@ -13,6 +13,7 @@ pub mod pi;
 pub mod protocol;
 pub mod setup;
 pub mod terminal;
+mod tool_calls;
 pub mod verbs;
 
 use std::io;
@@ -45,6 +46,16 @@ macro_rules! pick {
 /// The protocol with which a host runs the assignment's agent.
 pub fn for_assignment(assignment: &Assignment) -> Box<dyn Agent> {
     pick!(assignment.setup.agent.kind, protocol)(assignment)
+}
+
+/// Counts what the agent has saved about the conversation's usage and the card has not had yet, such
+/// as that of a turn that was stopped or that ran in a terminal.
+pub fn count_saved_usage(kind: AgentKind, conversation: Option<&str>, session: &mut Session) {
+    let read = pick!(kind, saved_usage);
+    let lookup = |name: &str| session.variables.get(name).cloned();
+    if let Some(total) = conversation.and_then(|conversation| read(conversation, &lookup)) {
+        session.restart_total_at(total);
+    }
 }
 
 pub fn command_line(agent: &AgentSpec) -> CommandLine<'_> {

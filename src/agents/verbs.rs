@@ -79,7 +79,7 @@ pub fn is_one_of(script: &str, verbs: &[&str]) -> bool {
 }
 
 /// The words of `script`, unless it has an operator, an expansion, a pattern or a comment.
-fn literal_words(script: &str) -> Option<Vec<String>> {
+pub fn literal_words(script: &str) -> Option<Vec<String>> {
     let (mut quote, mut characters) = (None, script.chars());
     while let Some(character) = characters.next() {
         match (quote, character) {

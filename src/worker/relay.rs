@@ -13,7 +13,8 @@ use super::reconnecting_link::ReconnectingLink;
 use crate::agents::terminal::connection::{Report, SessionState, TerminalConnection};
 use crate::agents::{self, Action, Prompt};
 use crate::api::workers::{Assignment, Down, Pass};
-use crate::model::agent::{Ending, HostOrder};
+use crate::model::agent::{AgentKind, Ending, HostOrder};
+use crate::model::environment::Environment;
 use crate::sys;
 
 /// How long an idle session may take to pick up a message before the turn counts as failed.
@@ -25,6 +26,8 @@ struct Relay<'a> {
     pass: &'a Pass,
     daemon: ReconnectingLink<'a>,
     terminal: Option<Box<dyn TerminalConnection>>,
+    /// The kind of agent and its conversation, once they are assigned.
+    conversation: Option<(AgentKind, String)>,
     report: Report,
     give_up_at: Option<Instant>,
 }
@@ -37,6 +40,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         // this nonce.
         daemon: ReconnectingLink::connect(pass, &sys::secret()?)?,
         terminal: None,
+        conversation: None,
         report: Report::default(),
         give_up_at: None,
     };
@@ -87,7 +91,13 @@ impl Relay<'_> {
             (Down::Assign(assignment), None) if !snapshot.spent => {
                 // A session becomes a card through a tool call, so its model has answered.
                 snapshot.model_answered |= assignment.is_new;
-                self.terminal = Some(connect(&assignment, self.pass)?);
+                let session = &mut self.report.session;
+                session.variables = variables(&assignment, self.pass);
+                session.carry_over(&assignment);
+                self.terminal = Some(agents::connect(&assignment, session.variables.clone())?);
+                let kind = assignment.setup.agent.kind;
+                self.conversation = assignment.conversation.map(|name| (kind, name));
+                self.count_usage();
             }
             (Down::Order(HostOrder::AcknowledgeNews { serial }), _) => {
                 self.daemon.link.acknowledge_news(serial)
@@ -118,6 +128,8 @@ impl Relay<'_> {
         let (Some(terminal), report) = (&mut self.terminal, &mut self.report) else {
             return Ok(());
         };
+        let last_end = |report: &Report| report.session.snapshot.ended.last().map(|end| end.serial);
+        let known_end = last_end(report);
         let state = terminal.update(report)?;
         let is_message_waiting = state == SessionState::Idle && report.turn.is_some();
         self.give_up_at =
@@ -141,7 +153,16 @@ impl Relay<'_> {
             report.session.snapshot.spent = true;
         }
         report.session.snapshot.busy = state == SessionState::Busy;
+        if state == SessionState::Closed || last_end(report) != known_end {
+            self.count_usage();
+        }
         Ok(())
+    }
+
+    fn count_usage(&mut self) {
+        if let Some((kind, conversation)) = &self.conversation {
+            agents::count_saved_usage(*kind, Some(conversation), &mut self.report.session);
+        }
     }
 
     fn send_report(&mut self) -> io::Result<()> {
@@ -158,10 +179,9 @@ impl Relay<'_> {
     }
 }
 
-fn connect(assignment: &Assignment, pass: &Pass) -> io::Result<Box<dyn TerminalConnection>> {
+fn variables(assignment: &Assignment, pass: &Pass) -> Environment {
     let carried = &assignment.setup.environment;
     // A mistake in the env file must not keep events from a session, which does not read that file.
-    let variables = environment::variables(carried, pass)
-        .unwrap_or_else(|_| sys::variables().chain(carried.clone()).collect());
-    agents::connect(assignment, variables)
+    environment::variables(carried, pass)
+        .unwrap_or_else(|_| sys::variables().chain(carried.clone()).collect())
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::agents::real::RealAgent::Codex;
+use crate::support::agents::real::codex_patch;
 use crate::support::agents::user::{AgentUser, text};
 use crate::support::shell::assert_has;
 
@@ -24,12 +25,27 @@ fn a_question_is_answered_by_a_reply() {
 
 #[test]
 #[ignore = "needs Codex; run tests/real-system.sh"]
-fn an_edit_is_shown_before_it_is_allowed() {
+fn an_edit_is_shown_as_a_diff_and_always_covers_its_file() {
     let user = AgentUser::new(Codex);
-    let patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: note.txt\n+marmalade\n*** End Patch\nEND";
-    let card = user.start_agent(&format!("TOOL: exec_command {}", json!({"cmd": patch})), "");
-    let asking = user.wait(card, "stopped");
-    assert_has(text(&asking["request"]["text"]), "note.txt\nmarmalade");
+    let card = user.start_agent(&codex_patch("Add File: note.txt\n+marmalade"), "");
+    let request = &user.wait(card, "stopped")["request"];
+    assert_has(
+        text(&request["text"]),
+        "note.txt\n@@ -0,0 +1 @@\n+marmalade",
+    );
+    assert_has(text(&request["always"]), "app/note.txt");
+    user.answer(card, "always");
+    user.until_quiet(card);
+    let change = "Update File: note.txt\n@@\n-marmalade\n+jam";
+    assert_eq!(user.say(card, &codex_patch(change))["state"], "success");
+    assert_eq!(user.run("cat note.txt"), "jam");
+
+    let moving = "Update File: note.txt\n*** Move to: moved.txt\n@@\n-jam\n+honey";
+    let request = &user.say(card, &codex_patch(moving))["request"];
+    assert_has(
+        text(&request["text"]),
+        "moved.txt\n@@ -1 +1 @@\n-jam\n+honey",
+    );
     user.answer(card, "allow");
-    assert_eq!(user.run("cat note.txt"), "marmalade");
+    assert_eq!(user.run("cat moved.txt"), "honey");
 }

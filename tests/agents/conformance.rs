@@ -76,6 +76,7 @@ fn arms_a_monitor_exits_and_is_resumed_with_its_history(user: AgentUser) {
     assert_eq!(woken["state"], "success");
     assert_eq!(woken["conversation"], armed["conversation"]);
     assert_eq!(user.turns_with("| /clear").len(), 1);
+    user.assert_usage(card, 0);
 }
 
 fn events_are_held_while_the_agent_works(user: AgentUser) {
@@ -168,6 +169,7 @@ fn a_follow_up_is_sent_again_after_a_crash(mut user: AgentUser) {
     assert_has(text(&repeat["everything"]), "Remember marmalade.");
     assert_eq!(user.until_quiet(card)["state"], "success");
     assert_has(&user.run(&format!("stib logs {card}")), "turn ended: error");
+    user.assert_usage(card, 1);
 }
 
 fn a_lost_conversation_starts_afresh_and_is_told_the_task(user: AgentUser) {
@@ -184,6 +186,7 @@ fn a_lost_conversation_starts_afresh_and_is_told_the_task(user: AgentUser) {
     let logs = user.run(&format!("stib logs {card}"));
     assert_eq!(logs.matches("looking for it again").count(), 1);
     assert_has(&logs, "without its history");
+    user.assert_usage(card, 0);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The hosts of real agent programs. Each test has a standalone daemon and a mock model of its own.
 
+mod always;
 mod claude_background;
 mod claude_requests;
 mod claude_waits;
@@ -14,3 +15,4 @@ mod protocols;
 mod quota_and_context;
 mod real_turn;
 mod sandboxes;
+mod usage;

@@ -2,6 +2,7 @@
 
 use crate::sessions::user::SessionUser;
 use crate::support::agents::real::RealAgent::Codex;
+use crate::support::agents::real::codex_patch;
 use crate::support::agents::user::{ARM_MONITOR, text};
 use crate::support::shell::{assert_has, eventually};
 
@@ -128,10 +129,20 @@ fn an_open_network_still_needs_approval_which_can_be_given_after_the_terminal_ha
     terminal.enter(&Codex.run_stib("touch ~/out"));
     let asking = user.until_card(1, |card| card["state"] == "waiting_input");
     assert_has(text(&asking["request"]["text"]), "touch ~/out");
+    user.stib("answer 1 always");
+    user.until("rm ~/out");
+    user.until_idle(1);
+    terminal.enter(&Codex.run_stib("touch ~/out"));
+    user.until("test -e ~/out");
+    user.until_idle(1);
+
+    terminal.enter(&codex_patch("Add File: ../note.txt\n+marmalade"));
+    let asking = user.until_card(1, |card| card["state"] == "waiting_input");
+    assert_has(text(&asking["request"]["text"]), "@@\n+marmalade");
     terminal.hang_up();
     user.stib("answer 1 allow");
     assert_eq!(user.until_quiet(1)["state"], "success");
-    user.run("test -e ~/out");
+    user.run("test -e ~/note.txt");
 }
 
 #[test]

@@ -91,6 +91,10 @@ fn a_session_is_woken_in_its_terminal_then_resumed_without_one_then_opened_again
     let resumed = user.until_quiet(1);
     assert_eq!(resumed["state"], "success");
     assert_eq!(resumed["conversation"], armed["conversation"]);
+    // An agent may leave out its own calls of the model, such as for a title.
+    let answers = user.turns_with("").len()..=user.model.requests_with("").len();
+    let mut possible = answers.map(|answers| user.agent.usage_of(answers));
+    assert!(possible.any(|usage| usage == resumed["usage"]), "{resumed}");
 
     let terminal = user.start("stib open 1");
     terminal.await_text("| once it is closed");

@@ -1,9 +1,11 @@
 //! Any agent that speaks the Agent Client Protocol.
 
+mod calls;
 mod login;
 mod permissions;
 mod protocol;
 mod turn;
+mod usage;
 
 use super::definition::Definition;
 

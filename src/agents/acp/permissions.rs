@@ -2,9 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::calls;
 use crate::agents::protocol::json::{list, text};
 use crate::agents::protocol::requests::RequestDraft;
-use crate::agents::verbs::is_one_of;
+use crate::agents::protocol::scope::{Scope, command_prefix, same_request};
+use crate::agents::tool_calls::edit::Stage;
+use crate::agents::verbs::{is_one_of, literal_words};
+use crate::model::agent::Rule;
 
 /// The fields that a shell tool's input may have and still be approved automatically. Any other
 /// field, such as an environment or a shell, could change what runs.
@@ -19,21 +23,46 @@ const PLAIN_FIELDS: [&str; 6] = [
 
 /// Whether the call runs one of `verbs` and does nothing else.
 pub fn is_unprompted(call: &Value, verbs: &[&str]) -> bool {
-    let input = &call["rawInput"];
-    let mut fields = input.as_object().into_iter().flatten();
-    call["kind"] == "execute"
-        && fields.all(|(name, _)| PLAIN_FIELDS.contains(&name.as_str()))
-        && is_one_of(text(&input["command"]), verbs)
+    plain_command(call).is_some_and(|command| is_one_of(command, verbs))
 }
 
-pub fn draft(call: &Value) -> RequestDraft {
-    RequestDraft::approval(match &call["rawInput"] {
-        Value::Null => text(&call["title"]).into(),
-        input => format!("{}\n{input}", text(&call["title"])),
-    })
+fn plain_command(call: &Value) -> Option<&str> {
+    let mut names = call["rawInput"].as_object()?.keys();
+    let is_plain =
+        call["kind"] == "execute" && names.all(|name| PLAIN_FIELDS.contains(&name.as_str()));
+    call["rawInput"]["command"].as_str().filter(|_| is_plain)
 }
 
-/// Allows or rejects the call once. An "always" option would widen what the agent may do.
+pub fn draft(call: &Value, options: &Value) -> RequestDraft {
+    let asked = calls::describe(call, Stage::Asked);
+    // For a change of mode, the "always" options choose the mode.
+    let always = list(options)
+        .find(|option| option["kind"] == "allow_always")
+        .filter(|_| call["kind"] != "switch_mode");
+    let rules = always.map(|option| rules(call, text(&option["name"]), &asked));
+    RequestDraft::approval(asked).with_scope(Scope::of(rules.unwrap_or_default()))
+}
+
+/// The protocol does not say what an "always" option covers. So the rule is the narrowest that any
+/// agent means by it, unless the option's name has a pattern for the command, such as `git push *`.
+fn rules(call: &Value, option_name: &str, asked: &str) -> Vec<Rule> {
+    let files = calls::edited_files(call);
+    if call["kind"] == "edit" && !files.is_empty() {
+        return files
+            .into_iter()
+            .map(|path| Rule::File(path.into()))
+            .collect();
+    }
+    let words = plain_command(call)
+        .and_then(literal_words)
+        .unwrap_or_default();
+    let named = (1..=words.len())
+        .filter_map(|length| command_prefix(&words[..length]))
+        .find(|rule| option_name.contains(&format!(" {rule}")));
+    vec![named.unwrap_or_else(|| same_request(asked))]
+}
+
+/// Allows or rejects the call once. Some agents save an "always" option in the repository's settings.
 pub fn response(request: &Value, allows: bool) -> Value {
     let kind = if allows { "allow_once" } else { "reject_once" };
     match list(&request["params"]["options"]).find(|option| option["kind"] == kind) {

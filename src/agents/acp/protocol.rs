@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{login, permissions, turn};
+use super::{login, permissions, turn, usage};
 use crate::agents::briefing::briefing;
 use crate::agents::errors::program::{OPEN_TIMEOUT, TestedRelease, exit_report, never_opened};
 use crate::agents::errors::provider::mentions;
@@ -14,7 +14,7 @@ use crate::agents::protocol::rpc::{self, Incoming, NOT_UNDERSTOOD};
 use crate::agents::protocol::session::{Action, Agent, Prompt, Session};
 use crate::agents::verbs::unprompted_verbs;
 use crate::api::workers::Assignment;
-use crate::model::agent::{Answer, Cause, Ending, EntryKind};
+use crate::model::agent::{Answer, Cause, Ending, EntryKind, Usage};
 use crate::model::wait::exit::Exit;
 
 const PROTOCOL_VERSION: u64 = 1;
@@ -128,6 +128,7 @@ impl Acp {
             self.recap = Some(without_mentions(&self.assignment.recap));
         }
         self.is_briefed = false;
+        session.restart_total_at(Usage::default());
         self.open("session/new", session);
     }
 
@@ -221,6 +222,7 @@ impl Acp {
             "session/list" => self.listed(result, session),
             "authenticate" => self.logged_in(session),
             "session/prompt" => {
+                session.count(usage::of_turn(result));
                 let ending = turn::ending(text(&result["stopReason"]));
                 self.end_turn(ending, session);
             }
@@ -271,8 +273,24 @@ impl Acp {
         if permissions::is_unprompted(call, &unprompted_verbs(&self.assignment.setup)) {
             rpc::respond(session, message, permissions::response(message, true));
         } else {
-            self.requests
-                .open(permissions::draft(call), message.clone());
+            let draft = permissions::draft(call, &message["params"]["options"]);
+            self.requests.open(draft, message.clone());
+        }
+    }
+
+    /// Allows the requests that the card's rules cover, and shows the person the first of the rest.
+    fn update_requests(&mut self, session: &mut Session) {
+        for asked in self.requests.take_allowed(session) {
+            rpc::respond(session, &asked, permissions::response(&asked, true));
+        }
+        session.snapshot.request = self.requests.first();
+    }
+
+    fn updated(&mut self, params: &Value, session: &mut Session) {
+        let is_ours = params["sessionId"].as_str() == self.conversation.as_deref();
+        match usage::total_cost(&params["update"]) {
+            Some(total) if is_ours => session.restart_total_at(total),
+            _ => self.turn.update(&params["update"], session),
         }
     }
 
@@ -293,12 +311,12 @@ impl Agent for Acp {
     }
 
     fn answer(&mut self, request: &str, answer: Answer, session: &mut Session) {
-        if let Some(asked) = self.requests.take(request) {
+        if let Some(asked) = self.requests.take(request, &answer, session) {
             session.note_unsent_reason(&self.assignment.setup.agent.program, &answer);
-            let response = permissions::response(&asked, answer == Answer::Allow);
-            rpc::respond(session, &asked, response);
+            let allows = matches!(answer, Answer::Allow | Answer::Always);
+            rpc::respond(session, &asked, permissions::response(&asked, allows));
         }
-        session.snapshot.request = self.requests.first();
+        self.update_requests(session);
     }
 
     fn timer_expired(&mut self, session: &mut Session) {
@@ -323,11 +341,11 @@ impl Agent for Acp {
             Incoming::Request(_) => rpc::refuse(session, &message),
             // Loading a session replays its history, which the transcript has already.
             Incoming::Notice("session/update", params) if self.stage == Stage::Ready => {
-                self.turn.update(&params["update"], session)
+                self.updated(params, session)
             }
             Incoming::Notice(..) => {}
         }
-        session.snapshot.request = self.requests.first();
+        self.update_requests(session);
     }
 
     fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session) {

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::calls;
 use crate::agents::errors::provider::{ending_of, ending_of_kind};
 use crate::agents::protocol::json::{list, text};
 use crate::agents::protocol::session::Session;
+use crate::agents::tool_calls::edit::Stage;
 use crate::model::agent::{Ending, EntryKind};
 use crate::model::limits::ENTRY_BYTES;
 
@@ -88,7 +90,7 @@ impl Turn {
     fn end_call(&mut self, id: &str, session: &mut Session) {
         let call = self.calls.remove(id).unwrap_or_default();
         let output = list(&call["content"]).map(|part| text(&part["content"]["text"]));
-        session.transcribe(EntryKind::Tool, text(&call["title"]).into());
+        session.transcribe(EntryKind::Tool, calls::describe(&call, Stage::Started));
         session.transcribe(EntryKind::ToolResult, output.collect());
     }
 }

@@ -1,13 +1,19 @@
 //! Claude Code's command line.
 
+use std::path::PathBuf;
+
 use serde_json::json;
 
 use super::flags::FLAGS;
+use super::rules::ACCEPT_EDITS;
 use crate::agents::briefing::briefing_with_exception;
 use crate::agents::flags::CommandLine;
 use crate::agents::protocol::session::Session;
 use crate::agents::verbs::unprompted_verbs;
 use crate::api::workers::Assignment;
+use crate::model::agent::Rule;
+use crate::model::card::terminal::MODE_FLAG;
+use crate::sys::paths::{self, Lookup};
 
 const BRIEFING_FLAG: &str = "--append-system-prompt";
 const SETTINGS_FLAG: &str = "--settings";
@@ -15,6 +21,10 @@ const SOURCES_FLAG: &str = "--setting-sources";
 /// Claude Code's variable for `--bare`, which is to become the default of `-p`.
 const BARE_VARIABLE: &str = "CLAUDE_CODE_SIMPLE";
 const PROTOCOL: &str = "-p --input-format stream-json --output-format stream-json --verbose --permission-prompt-tool stdio";
+
+pub fn settings_folder(lookup: Lookup) -> PathBuf {
+    paths::named_or_at_home(lookup, "CLAUDE_CONFIG_DIR", ".claude")
+}
 
 pub fn allow_rule(verb: &str) -> String {
     format!("Bash(stib {verb}:*)")
@@ -29,6 +39,11 @@ pub fn arguments(assignment: &Assignment, session: &mut Session) -> Vec<String> 
     let own = CommandLine::new(&assignment.setup.agent, &FLAGS);
     let verbs = unprompted_verbs(&assignment.setup);
     let mut arguments = own.headless(session);
+    let asks_about_edits = matches!(own.last(MODE_FLAG), None | Some("default" | "manual"))
+        && !own.has("--dangerously-skip-permissions");
+    if asks_about_edits && assignment.carried_over.rules.contains(&Rule::AcceptEdits) {
+        arguments.extend([MODE_FLAG, ACCEPT_EDITS].map(String::from));
+    }
     arguments.push("--allowedTools".into());
     arguments.extend(verbs.iter().map(|verb| allow_rule(verb)));
 

@@ -7,7 +7,9 @@ mod launch;
 mod outcome;
 mod protocol;
 mod requests;
+mod rules;
 mod setup;
+mod usage;
 
 use super::definition::{Definition, Diagnostics, TerminalUi};
 use super::terminal::hooked;
@@ -30,6 +32,7 @@ pub const DEFINITION: Definition = Definition {
         sandbox_variable: Some(SANDBOX_VARIABLE),
     }),
     connect: |assignment, variables| hooked::connect(assignment, &variables, hooks::QUIRKS),
+    saved_usage: usage::saved,
     installer: Some(&setup::INSTALLER),
     diagnostics: Some(Diagnostics {
         tested_version: protocol::TESTED.version,

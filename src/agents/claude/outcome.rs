@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::requests::describe_call;
 use crate::agents::errors::provider::ending_of_kind;
 use crate::agents::protocol::json::{content_text, list, text, unix_time};
 use crate::agents::protocol::session::Session;
+use crate::agents::tool_calls::{self, edit::Stage};
 use crate::model::agent::{Ending, EntryKind};
 
 /// The ending and the reply of a `result` message. Its `subtype` is ignored, since a failure can
@@ -56,7 +56,7 @@ pub fn transcribe(message: &Value, session: &mut Session) {
             }
             "tool_use" => (
                 EntryKind::Tool,
-                describe_call(text(&block["name"]), &block["input"]),
+                tool_calls::describe(text(&block["name"]), &block["input"], Stage::Started),
             ),
             "tool_result" => (EntryKind::ToolResult, content_text(&block["content"])),
             _ => continue,

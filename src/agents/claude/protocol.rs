@@ -1,16 +1,17 @@
 //! Claude Code's headless protocol: JSON lines in both directions. Unknown messages are ignored.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{background, launch, outcome, requests};
+use super::{background, launch, outcome, requests, rules, usage};
 use crate::agents::errors::program::{OPEN_TIMEOUT, TestedRelease, never_opened};
 use crate::agents::protocol::json::{list, text};
 use crate::agents::protocol::requests::Requests;
 use crate::agents::protocol::session::{Action, Agent, Prompt, Session};
 use crate::api::workers::Assignment;
-use crate::model::agent::{Answer, Ending, EntryKind};
+use crate::model::agent::{Answer, Ending, EntryKind, Usage};
 use crate::model::wait::exit::Exit;
 
 pub const TESTED: TestedRelease = TestedRelease {
@@ -46,6 +47,8 @@ pub struct Claude {
     error_kind: String,
     requests: Requests<Value>,
     tasks: background::Tasks,
+    /// The ids of the messages whose tokens are counted. Each block of a message repeats them.
+    counted_messages: HashSet<String>,
 }
 
 impl Claude {
@@ -62,6 +65,7 @@ impl Claude {
             error_kind: String::new(),
             requests: Requests::default(),
             tasks: background::Tasks::default(),
+            counted_messages: HashSet::new(),
         }
     }
 
@@ -85,6 +89,9 @@ impl Claude {
         if !launch::asks_for_bare(&self.assignment, session) {
             ask(session, json!({"subtype": "get_hooks_listing"}));
         }
+        if let Some(request) = rules::restoring_request(&self.assignment.carried_over.rules) {
+            ask(session, request);
+        }
         self.is_started = true;
         self.awaited = Some(Awaited::FirstMessage);
         session.act(Action::SetTimer(OPEN_TIMEOUT));
@@ -105,9 +112,12 @@ impl Claude {
                 self.awaited = None;
                 self.release_result(session);
                 session.snapshot.busy = true;
-                // A person's `/clear` goes on under a new id.
-                if let Some(conversation) = message["session_id"].as_str() {
+                // A person's `/clear` goes on under a new id, and counts its usage from zero.
+                if let Some(conversation) = message["session_id"].as_str()
+                    && session.snapshot.conversation.as_deref() != Some(conversation)
+                {
                     session.snapshot.conversation = Some(conversation.into());
+                    session.restart_total_at(Usage::default());
                 }
             }
             "session_state_changed" if message["state"] == "idle" => self.become_idle(session),
@@ -122,6 +132,7 @@ impl Claude {
         if message["startup_failure_reason"] == "resume_target_not_found" && self.resumes {
             return session.lose_conversation(TESTED.name);
         }
+        session.count_up_to(usage::total(message));
         self.awaited = Some(Awaited::Idle);
         session.act(Action::SetTimer(IDLE_TIMEOUT));
         let failed = message["is_error"] == true;
@@ -156,11 +167,38 @@ impl Claude {
         }
     }
 
+    /// Counts a message's tokens ahead of the turn's total, which a killed Claude never gives.
+    fn count_message(&mut self, message: &Value, session: &mut Session) {
+        if message["type"] == "assistant"
+            && outcome::is_from_model(message)
+            && (self.counted_messages).insert(text(&message["message"]["id"]).into())
+        {
+            session.count(usage::of_message(&message["message"]));
+        }
+    }
+
+    fn respond_to(&self, asked: &Value, answer: Answer, session: &mut Session) {
+        let (directory, allowed) = (
+            &self.assignment.setup.directory,
+            &session.carried_over().rules,
+        );
+        let response = requests::response(&asked["request"], answer, directory, allowed);
+        respond(session, text(&asked["request_id"]), response);
+    }
+
+    /// Allows the requests that the card's rules cover, and shows the person the first of the rest.
+    fn update_requests(&mut self, session: &mut Session) {
+        for asked in self.requests.take_allowed(session) {
+            self.respond_to(&asked, Answer::Allow, session);
+        }
+        session.snapshot.request = self.requests.first();
+    }
+
     fn control(&mut self, message: &Value, session: &mut Session) {
         let (id, request) = (text(&message["request_id"]), &message["request"]);
         match text(&request["subtype"]) {
             "can_use_tool" => self.requests.open(
-                requests::draft(text(&request["tool_name"]), &request["input"]),
+                requests::headless_draft(request, &self.assignment.setup.directory),
                 message.clone(),
             ),
             "hook_callback" => {
@@ -196,11 +234,10 @@ impl Agent for Claude {
     }
 
     fn answer(&mut self, request: &str, answer: Answer, session: &mut Session) {
-        if let Some(asked) = self.requests.take(request) {
-            let response = requests::response(&asked["request"], answer);
-            respond(session, text(&asked["request_id"]), response);
+        if let Some(asked) = self.requests.take(request, &answer, session) {
+            self.respond_to(&asked, answer, session);
         }
-        session.snapshot.request = self.requests.first();
+        self.update_requests(session);
     }
 
     fn abandon(&mut self, task: &str, session: &mut Session) {
@@ -224,6 +261,7 @@ impl Agent for Claude {
         };
         self.awaited
             .take_if(|awaited| *awaited == Awaited::FirstMessage);
+        self.count_message(&message, session);
         match text(&message["type"]) {
             "system" => self.system(&message, session),
             "assistant" | "user" if message["parent_tool_use_id"].is_null() => {
@@ -251,7 +289,7 @@ impl Agent for Claude {
             }
             _ => {}
         }
-        session.snapshot.request = self.requests.first();
+        self.update_requests(session);
     }
 
     fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session) {

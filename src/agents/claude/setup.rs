@@ -17,7 +17,7 @@ use crate::agents::setup::edits::{self, Edits};
 use crate::agents::setup::{Installer, Package, Plugin, Setup};
 use crate::agents::verbs::harmless_verbs;
 use crate::api::checks::{Check, Subject};
-use crate::sys::{Context, paths};
+use crate::sys::Context;
 
 const PLUGIN: &str = "skills/stib";
 const MANIFEST: &str = ".claude-plugin/plugin.json";
@@ -43,7 +43,7 @@ struct Receipt {
 }
 
 pub const INSTALLER: Installer = Installer {
-    folder: |lookup| paths::named_or_at_home(lookup, "CLAUDE_CONFIG_DIR", ".claude"),
+    folder: super::launch::settings_folder,
     is_installed,
     install,
     uninstall,

@@ -1,5 +1,6 @@
 //! Codex.
 
+mod calls;
 mod flags;
 mod launch;
 mod outcome;
@@ -9,6 +10,7 @@ mod sandbox;
 pub mod session;
 mod setup;
 mod terminal;
+mod usage;
 
 use super::definition::{Definition, Diagnostics, TerminalUi};
 
@@ -29,6 +31,7 @@ pub const DEFINITION: Definition = Definition {
     is_open_in_terminal: terminal::is_open,
     connect: |assignment, variables| Ok(Box::new(terminal::Thread::new(assignment, variables))),
     can_commit: sandbox::can_commit,
+    saved_usage: usage::saved,
     installer: Some(&setup::INSTALLER),
     diagnostics: Some(Diagnostics {
         tested_version: protocol::TESTED.version,

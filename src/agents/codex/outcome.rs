@@ -3,9 +3,11 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::calls::{describe_edit, script};
 use crate::agents::errors::provider::ending_of_kind;
-use crate::agents::protocol::json::{content_text, list, text, unix_time};
+use crate::agents::protocol::json::{content_text, text, unix_time};
 use crate::agents::protocol::session::Session;
+use crate::agents::tool_calls::fields;
 use crate::model::agent::{Ending, EntryKind};
 
 /// How a turn ended. If the quota is spent, `resets_at` is called with the error's message.
@@ -52,8 +54,8 @@ pub fn quota_reset(limits: &Value) -> Option<Timestamp> {
 
 pub fn transcribe_start(item: &Value, session: &mut Session) {
     let call = match text(&item["type"]) {
-        "commandExecution" => text(&item["command"]).into(),
-        "mcpToolCall" => format!("{}: {}", text(&item["tool"]), item["arguments"]),
+        "commandExecution" => script(item).unwrap_or(text(&item["command"]).into()),
+        "mcpToolCall" => text(&item["tool"]).to_owned() + &fields(&item["arguments"], |_, _| true),
         _ => return,
     };
     session.transcribe(EntryKind::Tool, call);
@@ -74,10 +76,4 @@ pub fn transcribe_end(item: &Value, session: &mut Session) {
         _ => return,
     };
     session.transcribe(kind, words);
-}
-
-pub fn describe_edit(item: &Value) -> String {
-    let changes = list(&item["changes"])
-        .map(|change| format!("Edit {}\n{}", text(&change["path"]), text(&change["diff"])));
-    changes.collect::<Vec<_>>().join("\n")
 }

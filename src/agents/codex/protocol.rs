@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{launch, outcome, requests};
+use super::{launch, outcome, requests, usage};
 use crate::agents::errors::program::{OPEN_TIMEOUT, TestedRelease, never_opened};
 use crate::agents::errors::provider::{ending_of, mentions};
 use crate::agents::protocol::json::text;
@@ -37,8 +37,9 @@ pub struct Codex {
     is_our_turn: bool,
     reply: String,
     quota_resets_at: Option<Timestamp>,
-    /// The edit that began last. Kept because the request to approve an edit does not describe it.
-    edit: Value,
+    /// The edits under way. Kept because the request to approve an edit does not describe it.
+    edits: Vec<Value>,
+    subagents: usage::Subagents,
     requests: Requests<Value>,
 }
 
@@ -52,7 +53,8 @@ impl Codex {
             is_our_turn: false,
             reply: String::new(),
             quota_resets_at: None,
-            edit: Value::Null,
+            edits: Vec::new(),
+            subagents: usage::Subagents::default(),
             requests: Requests::default(),
         }
     }
@@ -130,7 +132,7 @@ impl Codex {
         if requests::is_unprompted(method, params, &verbs) {
             return rpc::respond(session, message, requests::response(message, Answer::Allow));
         }
-        match requests::draft(method, params, &self.edit) {
+        match requests::draft(method, params, &self.edits) {
             Some(draft) => self.requests.open(draft, message.clone()),
             None => rpc::refuse(session, message),
         }
@@ -141,6 +143,9 @@ impl Codex {
         let is_ours = params["threadId"].as_str() == self.thread.as_deref();
         let item = &params["item"];
         session.snapshot.model_answered |= outcome::is_from_model(item);
+        if method == "item/completed" {
+            self.edits.retain(|edit| edit["id"] != item["id"]);
+        }
         match method {
             "serverRequest/resolved" => {
                 (self.requests).withdraw(|asked| asked["id"] == params["requestId"])
@@ -148,7 +153,12 @@ impl Codex {
             "account/rateLimits/updated" => {
                 self.quota_resets_at = outcome::quota_reset(&params["rateLimits"])
             }
-            "item/started" if item["type"] == "fileChange" => self.edit = item.clone(),
+            "item/started" if item["type"] == "fileChange" => self.edits.push(item.clone()),
+            "thread/tokenUsage/updated" if is_ours => {
+                session.restart_total_at(usage::total(params))
+            }
+            "thread/tokenUsage/updated" => self.subagents.count(params, session),
+            "turn/started" if !is_ours => self.subagents.turn_started(params),
             _ if !is_ours => {}
             "turn/started" => session.snapshot.busy = true,
             "item/started" => outcome::transcribe_start(item, session),
@@ -164,6 +174,14 @@ impl Codex {
             }
             _ => {}
         }
+    }
+
+    /// Allows the requests that the card's rules cover, and shows the person the first of the rest.
+    fn update_requests(&mut self, session: &mut Session) {
+        for asked in self.requests.take_allowed(session) {
+            rpc::respond(session, &asked, requests::response(&asked, Answer::Allow));
+        }
+        session.snapshot.request = self.requests.first();
     }
 
     fn end_turn(&mut self, ending: Ending, session: &mut Session) {
@@ -183,11 +201,11 @@ impl Agent for Codex {
     }
 
     fn answer(&mut self, request: &str, answer: Answer, session: &mut Session) {
-        if let Some(asked) = self.requests.take(request) {
+        if let Some(asked) = self.requests.take(request, &answer, session) {
             session.note_unsent_reason(TESTED.name, &answer);
             rpc::respond(session, &asked, requests::response(&asked, answer));
         }
-        session.snapshot.request = self.requests.first();
+        self.update_requests(session);
     }
 
     fn timer_expired(&mut self, session: &mut Session) {
@@ -206,7 +224,7 @@ impl Agent for Codex {
             Incoming::Request(method) => self.asked(method, &message, session),
             Incoming::Notice(method, params) => self.notified(method, params, session),
         }
-        session.snapshot.request = self.requests.first();
+        self.update_requests(session);
     }
 
     fn exited(&mut self, exit: &Exit, stderr: &str, session: &mut Session) {

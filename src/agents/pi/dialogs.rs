@@ -24,7 +24,7 @@ pub fn draft(dialog: &Value) -> Option<RequestDraft> {
 
 pub fn response(dialog: &Value, answer: Answer) -> Value {
     let (field, value) = match answer {
-        Answer::Allow => ("confirmed", json!(true)),
+        Answer::Allow | Answer::Always => ("confirmed", json!(true)),
         Answer::Deny(_) if dialog["method"] == "confirm" => ("confirmed", json!(false)),
         Answer::Deny(_) => ("cancelled", json!(true)),
         Answer::Reply(replies) => ("value", json!(replies.first())),

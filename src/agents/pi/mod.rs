@@ -5,6 +5,7 @@ mod flags;
 mod launch;
 mod protocol;
 mod setup;
+mod usage;
 
 use super::claude;
 use super::definition::{Definition, Diagnostics, TerminalUi};
@@ -30,6 +31,7 @@ pub const DEFINITION: Definition = Definition {
         session_variable: SESSION_VARIABLE,
         sandbox_variable: None,
     }),
+    saved_usage: |file, _| usage::saved(file),
     installer: Some(&setup::INSTALLER),
     diagnostics: Some(Diagnostics {
         tested_version: protocol::TESTED.version,

@@ -2,12 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{dialogs, launch};
+use super::{dialogs, launch, usage};
 use crate::agents::errors::program::{OPEN_TIMEOUT, TestedRelease, never_opened};
 use crate::agents::errors::provider::ending_of;
 use crate::agents::protocol::json::{content_text, list, text};
 use crate::agents::protocol::requests::Requests;
 use crate::agents::protocol::session::{Action, Agent, Prompt, Session};
+use crate::agents::tool_calls::{self, edit};
 use crate::api::workers::Assignment;
 use crate::model::agent::{Answer, Ending, EntryKind};
 use crate::model::wait::exit::Exit;
@@ -139,7 +140,7 @@ impl Agent for Pi {
     }
 
     fn answer(&mut self, request: &str, answer: Answer, session: &mut Session) {
-        if let Some(dialog) = self.requests.take(request) {
+        if let Some(dialog) = self.requests.take(request, &answer, session) {
             session.note_unsent_reason(TESTED.name, &answer);
             session.write(&dialogs::response(&dialog, answer));
         }
@@ -161,6 +162,9 @@ impl Agent for Pi {
         let Some(event) = session.read(line) else {
             return;
         };
+        if event["type"] == "message_end" || event["type"] == "compaction_end" {
+            session.count(usage::of(&event));
+        }
         match text(&event["type"]) {
             "response" => self.responded(&event, session),
             "agent_start" => session.snapshot.busy = true,
@@ -174,10 +178,7 @@ impl Agent for Pi {
             }
             "tool_execution_start" => {
                 let (tool, input) = (text(&event["toolName"]), &event["args"]);
-                let call = match input["command"].as_str() {
-                    Some(command) => format!("{tool}: {command}"),
-                    None => format!("{tool}: {input}"),
-                };
+                let call = tool_calls::describe(tool, input, edit::Stage::Started);
                 session.transcribe(EntryKind::Tool, call);
             }
             "tool_execution_end" => {

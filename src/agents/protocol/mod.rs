@@ -3,4 +3,6 @@
 pub mod json;
 pub mod requests;
 pub mod rpc;
+pub mod scope;
 pub mod session;
+pub mod usage;

@@ -3,10 +3,20 @@
 use serde_json::Value;
 
 use super::json::{list, text};
-use crate::model::agent::{Question, Request, RequestKind};
+use super::scope::Scope;
+use super::session::Session;
+use crate::agents::tool_calls::visible;
+use crate::model::agent::{Answer, EntryKind, Question, Request, RequestKind};
 
-/// The open requests, oldest first, each with the data that its protocol needs for the response.
-pub struct Requests<T>(Vec<(Request, T)>);
+/// The open requests, oldest first.
+pub struct Requests<T>(Vec<Open<T>>);
+
+struct Open<T> {
+    request: Request,
+    scope: Scope,
+    /// The data that the protocol needs for the response.
+    context: T,
+}
 
 impl<T> Default for Requests<T> {
     fn default() -> Self {
@@ -16,21 +26,43 @@ impl<T> Default for Requests<T> {
 
 impl<T> Requests<T> {
     pub fn open(&mut self, draft: RequestDraft, context: T) {
-        self.0.push((draft.into_request(), context));
+        self.0.push(Open {
+            scope: draft.scope.clone(),
+            request: draft.into_request(),
+            context,
+        });
     }
 
     pub fn first(&self) -> Option<Request> {
-        self.0.first().map(|(request, _)| request.clone())
+        self.0.first().map(|open| open.request.clone())
     }
 
     pub fn withdraw(&mut self, is_withdrawn: impl Fn(&T) -> bool) {
-        self.0.retain(|(_, context)| !is_withdrawn(context));
+        self.0.retain(|open| !is_withdrawn(&open.context));
     }
 
-    /// Closes a request, unless it has been answered or withdrawn already.
-    pub fn take(&mut self, id: &str) -> Option<T> {
-        let at = self.0.iter().position(|(request, _)| request.id == id)?;
-        Some(self.0.remove(at).1)
+    /// Closes a request, unless it has been answered or withdrawn already. The answer `always` adds
+    /// the request's rules to the card's.
+    pub fn take(&mut self, id: &str, answer: &Answer, session: &mut Session) -> Option<T> {
+        let at = self.0.iter().position(|open| open.request.id == id)?;
+        let Open { scope, context, .. } = self.0.remove(at);
+        if *answer == Answer::Always {
+            (scope.rules.into_iter()).for_each(|rule| session.carried_over().allow(rule));
+        }
+        Some(context)
+    }
+
+    /// Closes the requests that the card's rules cover, for the caller to allow.
+    pub fn take_allowed(&mut self, session: &mut Session) -> Vec<T> {
+        let allowed = &session.carried_over().rules;
+        let covered = self.0.extract_if(.., |open| open.scope.is_within(allowed));
+        let covered = Vec::from_iter(covered);
+        for Open { request, .. } in &covered {
+            let summary = request.text.lines().next().unwrap_or_default();
+            let note = format!("allowed by an earlier `always`: {summary}");
+            session.transcribe(EntryKind::Note, note);
+        }
+        covered.into_iter().map(|open| open.context).collect()
     }
 }
 
@@ -39,6 +71,7 @@ pub struct RequestDraft {
     kind: RequestKind,
     text: String,
     questions: Vec<Question>,
+    scope: Scope,
 }
 
 /// A question's option: its label and its description.
@@ -53,16 +86,21 @@ impl RequestDraft {
             kind: self.kind,
             text: self.text,
             questions: self.questions,
-            always: None,
+            always: self.scope.describe(),
         }
     }
 
     pub fn approval(text: String) -> Self {
         Self {
             kind: RequestKind::Approval,
-            text,
+            text: visible(&text),
             questions: Vec::new(),
+            scope: Scope::default(),
         }
+    }
+
+    pub fn with_scope(self, scope: Scope) -> Self {
+        Self { scope, ..self }
     }
 
     pub fn plan(plan: &str) -> Self {
@@ -89,6 +127,7 @@ impl RequestDraft {
             kind: RequestKind::Question,
             text: lines.join("\n"),
             questions,
+            scope: Scope::default(),
         }
     }
 

@@ -6,7 +6,11 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::agents::errors::provider;
-use crate::model::agent::{Answer, Background, Cause, Ending, EntryKind, Snapshot, TurnEnd};
+use crate::agents::tool_calls::visible;
+use crate::api::workers::Assignment;
+use crate::model::agent::{
+    Answer, Background, CarriedOver, Cause, Ending, EntryKind, Snapshot, TurnEnd, Usage,
+};
 use crate::model::environment::Environment;
 use crate::model::limits::{ENTRY_BYTES, REPLY_BYTES};
 use crate::model::text::cut;
@@ -63,6 +67,18 @@ pub struct Session {
 }
 
 impl Session {
+    /// Takes up what the card's earlier hosts have left for this one.
+    pub fn carry_over(&mut self, assignment: &Assignment) {
+        *self.carried_over() = assignment.carried_over.clone();
+        if assignment.conversation.is_none() {
+            self.restart_total_at(Usage::default());
+        }
+    }
+
+    pub fn carried_over(&mut self) -> &mut CarriedOver {
+        self.snapshot.carried_over.get_or_insert_default()
+    }
+
     pub fn begin_turn(&mut self, number: u64) {
         (self.turn, self.snapshot.accepted, self.snapshot.busy) = (Some(number), number, true);
     }
@@ -116,7 +132,8 @@ impl Session {
 
     pub fn transcribe(&mut self, kind: EntryKind, text: String) {
         let text = match kind {
-            EntryKind::Tool | EntryKind::ToolResult => cut(text, REPLY_BYTES),
+            EntryKind::Tool => visible(&cut(text, REPLY_BYTES)),
+            EntryKind::ToolResult => cut(text, REPLY_BYTES),
             _ => text,
         };
         if !text.trim().is_empty() {

@@ -37,6 +37,8 @@ pub struct Question {
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     Allow,
+    /// Allow the request, and those that its rule covers for the rest of the card.
+    Always,
     Deny(Option<String>),
     /// One reply for each question.
     Reply(Vec<String>),
@@ -53,10 +55,16 @@ impl Request {
             (RequestKind::Question, _) => self.read_replies(words).map(Answer::Reply),
             (_, Some("no" | "reject")) => Ok(Answer::Deny(reason)),
             (_, Some("allow" | "yes" | "approve")) if reason.is_none() => Ok(Answer::Allow),
-            _ => Err(Refusal::AnswerInvalid(
-                "the agent asks for approval. Answer `allow`, or `deny` with an optional reason"
+            (_, Some("always")) if self.always.is_none() => Err(Refusal::AnswerInvalid(
+                "the agent has no rule for requests like this one, so `always` cannot be given. \
+                 Answer `allow` for this once, or `deny`"
                     .into(),
             )),
+            (_, Some("always")) if reason.is_none() => Ok(Answer::Always),
+            _ => Err(Refusal::AnswerInvalid(format!(
+                "the agent asks for approval. Answer `allow`, {}or `deny` with an optional reason",
+                self.always.as_ref().map_or("", |_| "`always`, ")
+            ))),
         }
     }
 
@@ -78,10 +86,19 @@ impl Request {
     }
 
     /// How to answer, as the words that follow `stib answer REF`.
+    pub fn choices(&self) -> String {
+        match (self.kind, &self.always) {
+            (RequestKind::Question, _) => vec!["'REPLY'"; self.questions.len()].join(" "),
+            (_, Some(_)) => "allow | deny [REASON] | always".into(),
+            (_, None) => "allow | deny [REASON]".into(),
+        }
+    }
+
+    /// The choices, and what `always` would allow.
     pub fn usage(&self) -> String {
-        match self.kind {
-            RequestKind::Question => vec!["'REPLY'"; self.questions.len()].join(" "),
-            RequestKind::Approval | RequestKind::Plan => "allow | deny [REASON]".into(),
+        match &self.always {
+            Some(rule) => format!("{} (allows {rule})", self.choices()),
+            None => self.choices(),
         }
     }
 }
@@ -131,6 +148,7 @@ mod tests {
         );
         assert_eq!(approval(&["yes", "but", "not", "that"]), None);
         assert_eq!(approval(&["hmm"]), None);
+        assert_eq!(approval(&["always"]), None);
     }
 
     #[test]

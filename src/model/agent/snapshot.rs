@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::carried_over::{CarriedOver, Rule};
 use super::request::{Answer, Request};
+use super::usage::Usage;
 use crate::model::limits::{
     BACKGROUND_TASKS, CONVERSATION_BYTES, LABEL_CHARS, QUESTIONS, REPLY_BYTES, REQUEST_TEXT_BYTES,
 };
@@ -108,6 +110,10 @@ pub struct Snapshot {
     pub model_answered: bool,
     /// The agent is gone, and this host can take no further turn.
     pub spent: bool,
+    /// All that this host has counted. It only grows, so a repeated snapshot adds nothing.
+    pub usage: Usage,
+    /// `None` until the host has its assignment.
+    pub carried_over: Option<CarriedOver>,
 }
 
 impl Snapshot {
@@ -125,6 +131,9 @@ impl Snapshot {
         if let Some(request) = &mut self.request {
             label(&mut request.id);
             request.text = cut(clean(&request.text), REQUEST_TEXT_BYTES);
+            // A rule is shown whole or not offered.
+            request.always.take_if(|rule| rule.len() > Rule::BYTES);
+            request.always = request.always.as_deref().map(clean_line);
             request.questions.truncate(QUESTIONS);
             for question in &mut request.questions {
                 question.text = cut(clean(&question.text), REPLY_BYTES);
@@ -132,6 +141,7 @@ impl Snapshot {
                 question.options.iter_mut().for_each(label);
             }
         }
+        self.carried_over = self.carried_over.map(CarriedOver::sanitized);
         for end in &mut self.ended {
             end.reply = cut(clean(&end.reply), REPLY_BYTES);
             if let Ending::Error(reason)

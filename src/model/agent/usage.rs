@@ -16,14 +16,33 @@ pub struct Usage {
     pub cost_usd: Option<Dollars>,
 }
 
+/// Figures stop growing at the largest whole number that every reader of JSON keeps exact.
+const LARGEST_FIGURE: u64 = (1 << 53) - 1;
+
 impl Usage {
     pub fn plus(self, other: Self) -> Self {
+        self.combine(other, |own, other| sum([own, other]))
+    }
+
+    /// By how much each figure exceeds that of `other`.
+    pub fn minus(self, other: Self) -> Self {
+        self.combine(other, |own, other| {
+            Some(own?.saturating_sub(other.unwrap_or(0)))
+        })
+    }
+
+    /// Takes the figures that are missing from `other`.
+    pub fn or(self, other: Self) -> Self {
+        self.combine(other, Option::or)
+    }
+
+    fn combine(self, other: Self, each: fn(Option<u64>, Option<u64>) -> Option<u64>) -> Self {
         let nanos = |usage: Self| usage.cost_usd.map(|cost| cost.nanos);
         Self {
-            input_tokens: sum([self.input_tokens, other.input_tokens]),
-            output_tokens: sum([self.output_tokens, other.output_tokens]),
-            cached_tokens: sum([self.cached_tokens, other.cached_tokens]),
-            cost_usd: sum([nanos(self), nanos(other)]).map(|nanos| Dollars { nanos }),
+            input_tokens: each(self.input_tokens, other.input_tokens),
+            output_tokens: each(self.output_tokens, other.output_tokens),
+            cached_tokens: each(self.cached_tokens, other.cached_tokens),
+            cost_usd: each(nanos(self), nanos(other)).map(|nanos| Dollars { nanos }),
         }
     }
 
@@ -35,7 +54,8 @@ impl Usage {
 
 /// The sum of the figures that are reported, if any is.
 fn sum<const N: usize>(figures: [Option<u64>; N]) -> Option<u64> {
-    figures.into_iter().flatten().reduce(u64::saturating_add)
+    let sum = figures.into_iter().flatten().reduce(u64::saturating_add)?;
+    Some(sum.min(LARGEST_FIGURE))
 }
 
 /// An amount of US dollars, which is a number in JSON. It is kept in billionths, so that sums are exact.
@@ -87,8 +107,3 @@ pub fn format_tokens(tokens: u64) -> String {
     };
     format!("{}{suffix}", (tokens as f64 / unit * 10.0).round() / 10.0)
 }
-
-/// What a card's agent needs to know of its earlier processes, when it is started again.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct CarriedOver {}

@@ -1,9 +1,8 @@
-//! A script's reports of its state, and the time limit on work that outlasts a turn.
+//! A script's reports of its state and usage, and the time limit on work that outlasts a turn.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::progress::Reported;
 use super::{Card, State};
 use crate::model::agent::{
     AgentKind, Background, Cause, Ending, EntryKind, HostOrder, RequestKind, Snapshot, Usage,
@@ -35,6 +34,9 @@ impl Card {
         if let Some(state) = report.state {
             self.report_state(state, report.cause, report.resets_at, step)?;
         }
+        if let Some(usage) = report.usage {
+            self.report_usage(usage);
+        }
         if let Some(background) = report.background.filter(|_| self.has_active_host()) {
             let snapshot = Snapshot {
                 background,
@@ -43,6 +45,18 @@ impl Card {
             self.set_background(snapshot.sanitized().background, step);
         }
         Ok(())
+    }
+
+    /// Each figure that is given replaces the one that was given for the same turn.
+    fn report_usage(&mut self, given: Usage) {
+        let progress = &mut self.progress;
+        let earlier = match progress.reported.usage {
+            (turn, usage) if turn == progress.last_turn => usage,
+            _ => Usage::default(),
+        };
+        let of_turn = given.or(earlier);
+        progress.usage = progress.usage.minus(earlier).plus(of_turn);
+        progress.reported.usage = (progress.last_turn, of_turn);
     }
 
     fn report_state(
@@ -74,8 +88,9 @@ impl Card {
                 ));
             }
         };
-        let before = std::mem::replace(&mut self.progress.reported, Reported { waiting, ending });
-        if waiting.is_some() && waiting != before.waiting {
+        self.progress.reported.ending = ending;
+        let before = std::mem::replace(&mut self.progress.reported.waiting, waiting);
+        if waiting.is_some() && waiting != before {
             self.progress.requests_made += 1;
             let text = format!("The agent is {state}. To go on: stib send {} TEXT", self.id);
             step.transcribe(EntryKind::Request, text.clone());

@@ -5,7 +5,7 @@ use super::Card;
 use super::progress::host::{Host, HostIdentity, WorkerExit};
 use super::progress::outage::Outage;
 use super::turn_end::Finish;
-use crate::model::agent::{AgentKind, Background, EntryKind, HostOrder, Request, Snapshot};
+use crate::model::agent::{AgentKind, Answer, Background, EntryKind, HostOrder, Request, Snapshot};
 use crate::model::delivery::notification::NotificationKind;
 use crate::model::limits::{MESSAGE_BYTES, NOTIFICATION_BYTES};
 use crate::model::refusal::Refusal;
@@ -91,9 +91,18 @@ impl Card {
 
     pub fn host_reported(&mut self, snapshot: Snapshot, step: &mut Step) {
         let progress = &mut self.progress;
-        let Some(host) = progress.host.as_mut().filter(|host| !host.disowned) else {
+        let Some(host) = &mut progress.host else {
             return;
         };
+        // Usage counts even if the host's turn was stopped, or its conversation given up.
+        let used = snapshot.usage.minus(host.usage);
+        (host.usage, progress.usage) = (host.usage.plus(used), progress.usage.plus(used));
+        if let Some(carried_over) = snapshot.carried_over {
+            progress.carried_over = carried_over;
+        }
+        if host.disowned {
+            return;
+        }
         if snapshot.conversation.is_some() {
             progress.conversation = snapshot.conversation;
         }
@@ -234,8 +243,13 @@ impl Card {
         }
         let typed = words.join(" ");
         Refusal::check_length("answer", &typed, MESSAGE_BYTES)?;
-        let (request, answer) = (request.id.clone(), request.read_answer(words)?);
-        step.transcribe(EntryKind::Answer, typed);
+        let answer = request.read_answer(words)?;
+        let entry = match (&answer, &request.always) {
+            (Answer::Always, Some(rule)) => format!("always, for this card: {rule}"),
+            _ => typed,
+        };
+        step.transcribe(EntryKind::Answer, entry);
+        let request = request.id.clone();
         host.answer = Some((request.clone(), answer.clone()));
         step.order(host.worker, HostOrder::Answer { request, answer });
         self.progress.request = None;

@@ -6,7 +6,7 @@ use super::HasRecord;
 use super::record::{stored_enum, stored_struct};
 use crate::model::agent::{
     AgentKind, AgentSpec, Answer, Background, CarriedOver, Cause, Dollars, Ending, Entry,
-    EntryKind, Origin, Question, Request, RequestKind, Task, Usage,
+    EntryKind, Origin, Question, Request, RequestKind, Rule, Task, Usage,
 };
 
 stored_struct! {
@@ -69,6 +69,7 @@ stored_struct! {
 stored_enum! {
     AnswerRecord for Answer {
         "allow" => Allow,
+        "always" => Always,
         "deny" => Deny(reason: Option<String>),
         "reply" => Reply(replies: Vec<String>),
     }
@@ -158,5 +159,19 @@ stored_struct! {
 stored_struct! {
     #[derive(Default)]
     #[serde(default)]
-    CarriedOverRecord for CarriedOver {}
+    CarriedOverRecord for CarriedOver {
+        "counted_total" => counted_total: UsageRecord,
+        "rules" => rules: Vec<RuleRecord>,
+    }
+}
+
+stored_enum! {
+    RuleRecord for Rule {
+        "tool" => Tool(rule: String),
+        "prefix" => Prefix(words: String),
+        "file" => File(path: String),
+        "folder" => Folder(path: String),
+        "accept_edits" => AcceptEdits,
+        "same_request" => SameRequest(digest: String),
+    }
 }

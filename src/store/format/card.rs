@@ -224,6 +224,8 @@ stored_struct! {
         "model_answered" => model_answered: bool,
         #[serde(default)]
         "monitors" => armed_waits: Vec<WaitId>,
+        #[serde(default)]
+        "usage" => usage: UsageRecord,
     }
 }
 
@@ -250,6 +252,7 @@ stored_struct! {
     ReportedRecord for Reported {
         "waiting" => waiting: Option<RequestKindRecord>,
         "ending" => ending: Option<EndingRecord>,
+        "usage" => usage: (u64, UsageRecord),
     }
 }
 

@@ -18,7 +18,7 @@ use crate::agents::{self, Action, Agent, Prompt, Session};
 use crate::api::workers::{Assignment, Down, Pass, Up};
 use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
 use crate::config::variables;
-use crate::model::agent::{EntryKind, HostOrder, TerminalNews};
+use crate::model::agent::{EntryKind, HostOrder, Snapshot, TerminalNews};
 use crate::model::wait::exit::Exit;
 use crate::sys::{self, Context, command, descendants};
 use agent_process::{AgentProcess, OutputLine};
@@ -40,6 +40,8 @@ struct Host<'a> {
     leftovers: Leftovers,
     agent_timer: Option<Instant>,
     exit_by: Option<Instant>,
+    /// The snapshot as it was when the host began to exit.
+    before_exit: Option<Snapshot>,
 }
 
 pub fn serve(pass: &Pass) -> io::Result<()> {
@@ -57,6 +59,7 @@ pub fn serve(pass: &Pass) -> io::Result<()> {
         leftovers: Leftovers::default(),
         agent_timer: None,
         exit_by: None,
+        before_exit: None,
     };
     while host
         .exit_by
@@ -150,6 +153,9 @@ impl Host<'_> {
                 if let Some(loss) = variables::loss_warning(&assignment.setup.environment) {
                     self.session.transcribe(EntryKind::Note, loss);
                 }
+                self.session.carry_over(&assignment);
+                let (kind, conversation) = (assignment.setup.agent.kind, &assignment.conversation);
+                agents::count_saved_usage(kind, conversation.as_deref(), &mut self.session);
                 let agent = agents::for_assignment(&assignment);
                 self.work = Some((assignment, agent));
             }
@@ -188,6 +194,7 @@ impl Host<'_> {
     fn begin_exit(&mut self) {
         if self.exit_by.is_none() {
             self.leftovers.note_orphans(self.agent_pid());
+            self.before_exit = Some(self.session.snapshot.clone());
         }
         self.exit_by.get_or_insert(Instant::now() + EXIT_TIMEOUT);
         if let Some(process) = self.processes.last_mut() {
@@ -234,7 +241,10 @@ impl Host<'_> {
             process.pid = None;
             process.input.close();
             route_lines(process.read(), self.work.as_mut(), &mut self.session);
-            if let Some((_, agent)) = &mut self.work {
+            if let Some((assignment, agent)) = &mut self.work {
+                let conversation = self.session.snapshot.conversation.clone();
+                let kind = assignment.setup.agent.kind;
+                agents::count_saved_usage(kind, conversation.as_deref(), &mut self.session);
                 let exit =
                     Exit::from_status_or_signal(status.exit_status(), status.terminating_signal());
                 agent.exited(
@@ -327,10 +337,15 @@ impl Host<'_> {
     }
 
     fn report(&mut self) -> io::Result<()> {
-        // An agent that is being ended fails through no fault of its own, so that is not reported.
-        match self.exit_by {
-            None => self.daemon.report(&self.session.snapshot),
-            Some(_) => Ok(()),
+        let current = &self.session.snapshot;
+        match &self.before_exit {
+            None => self.daemon.report(current),
+            // An agent that is being ended fails through no fault of its own, so only its usage is news.
+            Some(before_exit) => self.daemon.report(&Snapshot {
+                usage: current.usage,
+                carried_over: current.carried_over.clone(),
+                ..before_exit.clone()
+            }),
         }
     }
 }

@@ -36,6 +36,7 @@ impl ProtocolDriver {
     /// Starts the protocol, and sends `text` as the prompt of its first turn.
     pub fn prompted(assignment: &Assignment, text: &str) -> Self {
         let (mut agent, mut session) = (agents::for_assignment(assignment), Session::default());
+        session.carry_over(assignment);
         session.begin_turn(1);
         let prompt = Prompt {
             text: text.into(),

@@ -1,6 +1,6 @@
 //! Each real agent program, set up in a person's home to talk to the mock model.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::mocks::model::MockModel;
 use crate::support::shell::Shell;
@@ -32,7 +32,8 @@ impl RealAgent {
                 "MOCK_KEY=dummy\n".into()
             }
             Self::Pi => {
-                let mock = json!({"baseUrl": url, "api": "anthropic-messages", "apiKey": "dummy", "models": [{"id": "m1"}]});
+                let prices = json!({"input": 2, "output": 2, "cacheRead": 2, "cacheWrite": 2});
+                let mock = json!({"baseUrl": url, "api": "anthropic-messages", "apiKey": "dummy", "models": [{"id": "m1", "cost": prices}]});
                 let models = json!({"providers": {"mock": mock}});
                 shell.write("~/.pi/agent/models.json", &models.to_string());
                 let settings = json!({"defaultProvider": "mock", "defaultModel": "m1", "retry": {"enabled": false}});
@@ -61,6 +62,21 @@ impl RealAgent {
         }
     }
 
+    /// The card's `usage` after this many answers of the mock model.
+    pub fn usage_of(self, answers: usize) -> Value {
+        let microdollars = match self {
+            Self::Claude | Self::ClaudeAcp => Some(260),
+            Self::Pi | Self::Opencode => Some(270),
+            Self::Codex => None,
+        };
+        json!({
+            "inputTokens": 30 * answers,
+            "outputTokens": 5 * answers,
+            "cachedTokens": 100 * answers,
+            "costUsd": microdollars.map(|each| (each * answers) as f64 / 1e6),
+        })
+    }
+
     /// The end of a `stib run` line that chooses this agent. Its own arguments may follow.
     pub fn run_options(self) -> &'static str {
         match self {
@@ -71,6 +87,12 @@ impl RealAgent {
             Self::ClaudeAcp => "--agent acp -- claude-agent-acp",
         }
     }
+}
+
+/// The prompt that makes the mock model have Codex apply one change, in Codex's patch format.
+pub fn codex_patch(change: &str) -> String {
+    let patch = format!("apply_patch <<'END'\n*** Begin Patch\n*** {change}\n*** End Patch\nEND");
+    format!("TOOL: exec_command {}", json!({"cmd": patch}))
 }
 
 /// A copy of `shell` with the real programs from `tools` on its PATH.
@@ -96,11 +118,14 @@ stream_max_retries = 0
 
 fn opencode_settings(url: &str) -> String {
     let options = json!({"baseURL": format!("{url}/v1"), "apiKey": "dummy"});
+    let prices = json!({"input": 2, "output": 2, "cache_read": 2, "cache_write": 2});
+    // opencode reports a cost only for a model whose context size it knows.
+    let limit = json!({"context": 200_000, "output": 8000});
     json!({
         "model": "anthropic/m1",
         "small_model": "anthropic/m1",
         "enabled_providers": ["anthropic"],
-        "provider": {"anthropic": {"options": options, "models": {"m1": {}}}},
+        "provider": {"anthropic": {"options": options, "models": {"m1": {"cost": prices, "limit": limit}}}},
         "permission": {"bash": "ask"},
     })
     .to_string()

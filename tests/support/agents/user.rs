@@ -94,6 +94,39 @@ impl AgentUser {
         eventually(|| self.turns_with(text).pop().ok_or(text))
     }
 
+    /// Checks that the card has counted each of the model's answers once, as far as its agent reports
+    /// them. `unanswered` of the model's requests were cut short.
+    #[track_caller]
+    pub fn assert_usage(&self, card: i64, unanswered: usize) {
+        let usage = self.until_quiet(card)["usage"].take();
+        let requests = self.model.requests_with("");
+        let results = requests
+            .iter()
+            .filter(|sent| sent["tool_output"].is_string());
+        let (all, in_turns) = (requests.len(), self.turns_with("").len());
+        // The numbers of requests that the tokens and the cost may stand for.
+        let (tokens, cost) = match self.agent {
+            // No title is reported, and only the tokens of each turn's last answer.
+            RealAgent::Opencode => (vec![in_turns - results.count()], vec![in_turns]),
+            // Only some of its own calls, such as for a title, are reported.
+            RealAgent::ClaudeAcp => ((in_turns..=all).collect(), (in_turns..=all).collect()),
+            _ => (vec![all], vec![all]),
+        };
+        for (figure, counts) in [
+            ("inputTokens", &tokens),
+            ("outputTokens", &tokens),
+            ("cachedTokens", &tokens),
+            ("costUsd", &cost),
+        ] {
+            let expected = |count: &usize| self.agent.usage_of(count - unanswered)[figure].take();
+            let expected: Vec<Value> = counts.iter().map(expected).collect();
+            assert!(
+                expected.contains(&usage[figure]),
+                "{figure} of {usage}: {expected:?}"
+            );
+        }
+    }
+
     #[track_caller]
     pub fn await_follow_up(&self, line: &str) -> Value {
         self.await_turn(&format!("\n| {line}\n"))

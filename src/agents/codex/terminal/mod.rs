@@ -109,8 +109,9 @@ impl Thread {
         }
         let thread = self.server.as_mut().map(|server| server.thread(&self.id));
         let thread = thread.transpose()?.unwrap_or_default();
-        report.session.snapshot.request = match &mut self.server {
-            Some(server) => self.requests.follow(server, &self.id, &thread["status"])?,
+        let (status, session) = (&thread["status"], &mut report.session);
+        session.snapshot.request = match &mut self.server {
+            Some(server) => self.requests.follow(server, &self.id, status, session)?,
             None => None,
         };
         let is_here = is_loaded(&thread);
@@ -242,7 +243,9 @@ impl TerminalConnection for Thread {
         report.session.note_unsent_reason("Codex", &answer);
         if let Some(server) = &mut self.server {
             // If the server has gone, the next update finds out.
-            let _ = self.requests.answer(server, request, answer);
+            let _ = self
+                .requests
+                .answer(server, request, answer, &mut report.session);
         }
     }
 

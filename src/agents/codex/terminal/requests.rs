@@ -6,25 +6,29 @@ use std::io;
 use serde_json::{Value, json};
 
 use super::server::Server;
-use crate::agents::codex::requests::{draft, response};
+use crate::agents::codex::requests::{EDIT, draft, response};
 use crate::agents::protocol::json::{list, text};
+use crate::agents::protocol::requests::Requests;
+use crate::agents::protocol::session::Session;
 use crate::model::agent::{Answer, Request};
 
 #[derive(Default)]
 pub struct OpenRequests {
     has_joined: bool,
-    /// The oldest open request, as Codex has sent it and as a person reads it.
-    first: Option<(Value, Request)>,
+    /// The requests that the server has not resolved, even if they have been answered from here.
+    seen: Vec<Value>,
+    unanswered: Requests<Value>,
 }
 
 impl OpenRequests {
-    /// Returns the oldest open request. Joins the thread only while it waits for an answer, since a
-    /// joined thread never closes.
+    /// Allows the requests that the card's rules cover, and returns the oldest of the rest. Joins the
+    /// thread only while it waits for an answer, since a joined thread never closes.
     pub fn follow(
         &mut self,
         server: &mut Server,
         thread: &str,
         status: &Value,
+        session: &mut Session,
     ) -> io::Result<Option<Request>> {
         let is_waiting = list(&status["activeFlags"]).next().is_some();
         match (
@@ -38,23 +42,38 @@ impl OpenRequests {
             }
             _ => {}
         }
-        self.first
-            .take_if(|(sent, _)| !server.requests.contains(sent));
-        if self.first.is_none() {
-            self.first = server.requests.iter().find_map(|sent| {
-                let draft = draft(text(&sent["method"]), &sent["params"], &Value::Null)?;
-                Some((sent.clone(), draft.into_request()))
-            });
+        self.seen.retain(|sent| server.requests.contains(sent));
+        (self.unanswered).withdraw(|sent| !server.requests.contains(sent));
+        for sent in server.requests.clone() {
+            if self.seen.contains(&sent) {
+                continue;
+            }
+            let (method, params) = (text(&sent["method"]), &sent["params"]);
+            let items = match method {
+                EDIT => server.items_under_way(thread)?,
+                _ => Vec::new(),
+            };
+            if let Some(draft) = draft(method, params, &items) {
+                self.unanswered.open(draft, sent.clone());
+            }
+            self.seen.push(sent);
         }
-        Ok(self.first.as_ref().map(|(_, request)| request.clone()))
+        for sent in self.unanswered.take_allowed(session) {
+            server.respond(&sent, response(&sent, Answer::Allow))?;
+        }
+        Ok(self.unanswered.first())
     }
 
-    pub fn answer(&self, server: &mut Server, id: &str, answer: Answer) -> io::Result<()> {
-        match &self.first {
-            Some((sent, request)) if request.id == id => {
-                server.respond(sent, response(sent, answer))
-            }
-            _ => Ok(()),
+    pub fn answer(
+        &mut self,
+        server: &mut Server,
+        id: &str,
+        answer: Answer,
+        session: &mut Session,
+    ) -> io::Result<()> {
+        match self.unanswered.take(id, &answer, session) {
+            Some(sent) => server.respond(&sent, response(&sent, answer)),
+            None => Ok(()),
         }
     }
 }

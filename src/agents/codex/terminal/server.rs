@@ -17,6 +17,7 @@ use tempfile::TempDir;
 use tungstenite::{Message, WebSocket};
 
 use crate::agents::codex::launch::{home, initialize_params};
+use crate::agents::protocol::json::list;
 use crate::agents::protocol::rpc::Incoming;
 use crate::sys::paths::Lookup;
 use crate::sys::{Context, sockets};
@@ -159,6 +160,15 @@ impl Server {
             "thread/resume",
             json!({"threadId": thread, "excludeTurns": true}),
         )
+    }
+
+    /// Joins the thread, and returns its latest turn's items. No other call lists an unfinished one.
+    pub fn items_under_way(&mut self, thread: &str) -> io::Result<Vec<Value>> {
+        let page = json!({"limit": 1, "itemsView": "full"});
+        let params = json!({"threadId": thread, "excludeTurns": true, "initialTurnsPage": page});
+        let joined = self.call("thread/resume", params)?;
+        let items = list(&joined["initialTurnsPage"]["data"][0]["items"]);
+        Ok(items.cloned().collect())
     }
 
     fn send(&mut self, message: &Value) -> io::Result<()> {

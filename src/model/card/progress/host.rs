@@ -1,6 +1,6 @@
 //! A card's record of its host, the worker that holds its conversation.
 
-use crate::model::agent::Answer;
+use crate::model::agent::{Answer, Usage};
 use crate::model::ids::{ProcessId, WaitId, WorkerId};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -27,6 +27,8 @@ pub struct Host {
     pub model_answered: bool,
     /// Waits that this host's agent has armed, and that may depend on processes that it started.
     pub armed_waits: Vec<WaitId>,
+    /// The part of the card's usage that this host has reported.
+    pub usage: Usage,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -61,6 +63,7 @@ impl Host {
             disowned: false,
             model_answered: false,
             armed_waits: Vec::new(),
+            usage: Usage::default(),
         }
     }
 }

@@ -126,4 +126,6 @@ pub struct Reported {
     pub waiting: Option<RequestKind>,
     /// Overrides the ending that the script's exit status would give this turn.
     pub ending: Option<Ending>,
+    /// The number of the last turn for which the script has reported usage, and that usage.
+    pub usage: (u64, Usage),
 }
