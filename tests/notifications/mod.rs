@@ -25,6 +25,6 @@ fn has_made(user: &AgentUser, card: i64, name: &str) -> bool {
 
 /// The pids of the daemon's listeners. Only they stay as `stib-worker-full` in these tests.
 fn listeners(user: &AgentUser) -> String {
-    let find = "for pid in $(pgrep -x stib-worker-ful); do grep -qzxF \"HOME=$HOME\" /proc/$pid/environ && echo $pid; done";
+    let find = "for pid in $(grep -lx stib-worker-ful /proc/[0-9]*/comm | cut -d/ -f3); do grep -qzxF \"HOME=$HOME\" /proc/$pid/environ && echo $pid; done";
     user.try_run(find).out.replace('\n', " ")
 }

@@ -65,7 +65,9 @@ fn a_short_topic_has_buttons_only_if_it_takes_a_token_and_they_never_carry_it() 
     user.run(&format!("NTFY_TOKEN={token} stib env keep NTFY_TOKEN"));
     // The address holds a credential too.
     let address = ntfy.address.replace("//", "//me:secret@");
-    user.set_notification_channels(&format!("ntfy = '{address}/short?a=b'\nanswers = true"));
+    user.set_notification_channels(&format!(
+        "ntfy = '{address}/short?note=private'\nanswers = true"
+    ));
     // This shell has no agents on its PATH, whose checks are slow.
     let doctor = || user.daemon.try_run("stib doctor").out;
 

@@ -126,8 +126,10 @@ impl Card {
     /// Notifies the audience of the current turn.
     pub fn notify(&self, kind: NotificationKind, text: String, step: &mut Step) {
         let people = self.progress.audience.interested_in(kind);
-        // Who typed the turn in their own terminal sees there what comes of it.
-        let reach = match self.progress.is_typed_turn && self.progress.terminal.is_some() {
+        // A person who typed the turn in their own terminal sees its result there.
+        let progress = &self.progress;
+        let is_typed = progress.is_typed_turn && progress.turn.is_none();
+        let reach = match is_typed && progress.terminal.is_some() {
             true => Reach::WebhookOnly,
             false => Reach::Everywhere,
         };

@@ -235,6 +235,7 @@ impl Card {
     /// Ends the turn that Stib started, or else one that the agent started by itself.
     pub fn finish_turn(&mut self, finish: Finish, step: &mut Step) {
         let turn = self.progress.turn.take();
+        self.progress.is_typed_turn &= turn.is_none();
         if turn.is_some_and(|turn| turn.is_follow_up()) {
             // An interrupted follow-up is sent again, so nobody is notified yet.
             match finish {

@@ -228,5 +228,15 @@ fn sender(message: &Message) -> Option<String> {
 }
 
 fn fits(text: &str) -> bool {
-    textwrap::wrap(&text.replace('\t', "        "), COLUMNS).len() <= ROWS
+    let text = text.replace('\t', "        ");
+    // Wrapping drops the spaces at a break, however many there are.
+    text.chars().count() <= ROWS * COLUMNS && textwrap::wrap(&text, COLUMNS).len() <= ROWS
+}
+
+#[test]
+fn neither_lines_nor_spaces_can_push_the_end_of_a_request_out_of_sight() {
+    assert!(fits(&"a line\n".repeat(ROWS - 1)));
+    for filler in ["\n".repeat(ROWS), " ".repeat(600), "日本".repeat(150)] {
+        assert!(!fits(&format!("ls{filler}; rm -r ~")));
+    }
 }
