@@ -10,7 +10,7 @@ use crate::support::standalone::Standalone;
 use crate::support::terminal::Terminal;
 use crate::top::svg;
 
-const COLUMNS: u16 = 96;
+const COLUMNS: u16 = 108;
 
 /// A run that began a few minutes ago. Its job `unit` fails at second 10.
 fn scenario() -> Value {
@@ -34,18 +34,22 @@ fn fill_board(person: &Shell) -> i64 {
         let run = format!("run --agent {agent} --title {} {rest}", quote(title));
         person.stib(&run)["id"].as_i64().unwrap()
     };
-    let done = card("pi", "Fix the checkout's rounding", "hello");
+    let fix = "--worktree 'RUN: seq 42 >rounding.rs'";
+    let done = card("pi", "Fix the checkout's rounding", fix);
     card("codex", "Update the dependencies", "hello --at 6h");
-    let lead = card("claude", "Ship the new search", "");
+    let delegation = "RUN: stib run --worktree --title 'Index the product names' 'SLOW: 600'";
+    let delegation = format!("--can-delegate {}", quote(delegation));
+    let lead = card("claude", "Ship the new search", &delegation);
+    person.wait(lead, "stopped");
+    let part = lead + 1;
+    let worktree = person.card(part)["worktree"]["path"].clone();
+    person.run(&format!("seq 118 >{worktree}/index.rs"));
     let ci = card("pi", "Get main green", "");
-    let review = card("pi", "Answer the review of the cart", "'SLOW: 600'");
     let asking = card("claude", "Tag release 2.4", "'RUN: git tag v2.4.0'");
 
     let options = "--interval 5m --description 'new review comments'";
-    person.monitor(review, "seq 3", options);
-    let options = "--interval 45s --description 'staging is healthy'";
-    person.monitor(lead, "true", options);
-    person.watch(lead, review, "done");
+    person.monitor(part, "seq 3", options);
+    person.watch(lead, part, "done");
     person.stib(&format!(
         "actions watch --card {ci} --repo acme/shop --branch main"
     ));
@@ -75,7 +79,7 @@ fn ci_jobs_change_in_place_and_an_approval_is_given() {
     let github = MockGitHub::serve(&scenario());
     github.log_in(&stib.home.join(".config/gh"));
 
-    let top = Terminal::open(&person, (COLUMNS, 26), "stib top");
+    let top = Terminal::open(&person, (COLUMNS, 25), "stib top");
     let asking = fill_board(&person.with_prelude("export GH_TELEMETRY=false"));
     top.await_text("2 passed (lint, docs)");
     top.await_spinning("unit");
@@ -86,6 +90,8 @@ fn ci_jobs_change_in_place_and_an_approval_is_given() {
             "3 events held until its turn ends",
             "1 asking",
             "SHOP / Done",
+            "+118 -0",
+            "+42 -0",
         ];
         parts.iter().all(|part| screen.contains(part))
     });

@@ -132,6 +132,7 @@ fn last_line(app: &App, width: usize) -> String {
         (_, Some(Content::Card(_))) => {
             vec![("Esc", "back"), ("l", "log"), ("s", "send"), ("o", "open")]
         }
+        (_, None) if app.card().is_none() => vec![("q", "quit")],
         (_, None) => vec![
             ("q", "quit"),
             ("l", "log"),

@@ -25,8 +25,6 @@ pub const INDENT: &str = "    ";
 pub const MIN_WIDTH_FOR_ALIGNMENT: usize = 60;
 /// In a terminal narrower than this, a card's agent and id are left out.
 const MIN_WIDTH_FOR_AGENT: usize = 90;
-/// A longer state pushes its own title to the right, and not those of all cards.
-const MAX_STATE_WIDTH: usize = 24;
 /// The length to which one line's text is cut: more than any terminal has room for.
 const LINE_CHARS: usize = 400;
 const DAY_MILLIS: i64 = 86_400_000;
@@ -121,9 +119,12 @@ impl<'a> RowBuilder<'a> {
             let is_aligned = options.width >= MIN_WIDTH_FOR_ALIGNMENT;
             widths.max().filter(|_| is_aligned).unwrap_or(0)
         };
-        let state_width = |card: &CardView, _| match state::words(card).len() {
-            fitting @ ..=MAX_STATE_WIDTH => fitting,
-            _ => 0,
+        // A state that takes over a quarter of the line pushes only its own title to the right.
+        let state_width = |card: &CardView, _| {
+            let width = Some(state::words(card).len());
+            width
+                .filter(|width| *width <= options.width / 4)
+                .unwrap_or(0)
         };
         let facts = cards().map(|(card, _)| Facts::new(card, board.lines_of(card), options.now));
         Self {

@@ -8,7 +8,7 @@ use super::groups::{Entry, Group, Inbox};
 use crate::api::replies::CardView;
 use crate::cli::render::card::NO_CARDS;
 use crate::cli::render::facts::{FactColumns, Facts};
-use crate::cli::render::layout::{lines, width};
+use crate::cli::render::layout::{lines, relative, width};
 use crate::cli::render::output::{ACTIVE, BOLD, DIM, NOTABLE, paint};
 use crate::cli::render::tree::{Node, branch};
 use crate::cli::render::{request, state};
@@ -118,14 +118,21 @@ impl Page {
         [heading].into_iter().chain(details).collect()
     }
 
-    /// The state, and the start of the card's error, or else of its reply, or else of a wait.
+    /// The state, and then the first that the card has of: an error, a time to go on, a reply and a
+    /// wait's description.
     fn state_line(&self, card: &CardView, depth: usize, room: usize) -> String {
         let lead = card.lead.filter(|_| depth == 0);
-        let lead = lead.map(|lead| format!(", for card {lead}"));
+        let lead = lead.map(|lead| format!(" (started by card {lead})"));
         let words = state::words(card) + &lead.unwrap_or_default();
         let words = paint(state::mark(card).1, self.one_line(&words, room));
         let waits = card.waiting_for.iter().map(|wait| &wait.description);
-        let mut said = card.error.iter().chain([&card.last_reply]).chain(waits);
+        let resumes = card.resumes_at.map(|at| format!("starts {}", relative(at)));
+        let mut said = card
+            .error
+            .iter()
+            .chain(&resumes)
+            .chain([&card.last_reply])
+            .chain(waits);
         let said = said.find(|text| card.request.is_none() && !text.is_empty());
         match said.map(|text| self.one_line(text, room.saturating_sub(width(&words) + 2))) {
             Some(said) if !said.is_empty() => format!("{words}: {said}"),
