@@ -1,4 +1,4 @@
-//! The answer `always`, with each real agent that asks for approval.
+//! Being asked less, by the answer `always` or by a changed flag, with each real agent that asks.
 
 use serde_json::json;
 
@@ -99,4 +99,19 @@ fn an_acp_agent_is_answered_by_the_pattern_in_its_option() {
 #[ignore = "needs opencode; run tests/real-system.sh"]
 fn an_acp_agent_that_names_no_pattern_is_answered_for_the_same_request() {
     always_holds_after_a_resume(Opencode, "this same request", "git tag one");
+}
+
+#[test]
+#[ignore = "needs Claude Code; run tests/real-system.sh"]
+fn a_changed_permission_mode_holds_from_the_next_start() {
+    let user = AgentUser::new(Claude);
+    let card = user.start_agent_with("RUN: touch one", "", "--permission-mode default");
+    assert_eq!(user.wait(card, "stopped")["state"], "waiting_input");
+    user.stib(&format!(
+        "cards set {card} -- --permission-mode acceptEdits"
+    ));
+    user.answer(card, "deny");
+    user.until_quiet(card);
+    assert_eq!(user.say(card, "RUN: touch two")["state"], "success");
+    assert_eq!(user.run("ls"), "two");
 }

@@ -168,6 +168,7 @@ impl Agent {
                     kind: RequestKind::Approval,
                     text: "May I?".into(),
                     questions: Vec::new(),
+                    always: None,
                 });
                 return ledger.may_exceed_slots(host.card);
             }

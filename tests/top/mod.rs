@@ -1,6 +1,7 @@
 //! The overviews: `stib top` and `stib inbox`.
 
 mod inbox;
+mod night;
 mod picture;
 mod screen;
 mod svg;

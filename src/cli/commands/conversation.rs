@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use super::cards::{self, several};
-pub use super::logs::follow;
 use crate::api::calls::Call;
 use crate::api::replies::{CardView, OneCard, Reason, Waited};
 use crate::cli::arguments::text_or_stdin;

@@ -117,18 +117,6 @@ impl Card {
     /// Counts the change in the usage of a card that this one started.
     pub fn count_delegated_usage(&mut self, before: Usage, after: Usage) {
         let total = &mut self.progress.delegated_usage;
-        *total = less(total.plus(after), before);
-    }
-}
-
-fn less(total: Usage, part: Usage) -> Usage {
-    let less =
-        |total: Option<u64>, part: Option<u64>| Some(total?.saturating_sub(part.unwrap_or(0)));
-    let nanos = |usage: Usage| usage.cost_usd.map(|cost| cost.nanos);
-    Usage {
-        input_tokens: less(total.input_tokens, part.input_tokens),
-        output_tokens: less(total.output_tokens, part.output_tokens),
-        cached_tokens: less(total.cached_tokens, part.cached_tokens),
-        cost_usd: less(nanos(total), nanos(part)).map(|nanos| Dollars { nanos }),
+        *total = total.plus(after).minus(before);
     }
 }

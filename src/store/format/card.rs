@@ -145,7 +145,6 @@ stored_struct! {
         "is_warned" => is_warned: bool,
         "usage" => usage: UsageRecord,
         "delegated_usage" => delegated_usage: UsageRecord,
-        "usage_charged_to_lead" => usage_charged_to_lead: UsageRecord,
         "carried_over" => carried_over: CarriedOverRecord,
     }
 }

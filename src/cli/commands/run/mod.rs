@@ -6,7 +6,7 @@ use clap::Args;
 use jiff::Timestamp;
 
 use super::cards::limits::LimitFlags;
-use super::conversation;
+use super::logs;
 use crate::agents;
 use crate::api::calls::{Call, Run};
 use crate::api::replies::{CardView, OneCard};
@@ -93,7 +93,7 @@ pub fn run(arguments: RunArguments, output: Output) -> Outcome {
         return Ok(describe(&card, false));
     }
     output.print(&Printed::new(&card, headline(&card)));
-    conversation::follow(&mut daemon, Some(card.id.to_string()), output)
+    logs::follow(&mut daemon, Some(card.id.to_string()), output)
 }
 
 impl NewCard {

@@ -76,10 +76,8 @@ pub struct Progress {
     pub is_warned: bool,
     /// The sum over all of the card's turns.
     pub usage: Usage,
-    /// The sum over the cards that this one started, as of their last turns.
+    /// The sum over the cards that this one started.
     pub delegated_usage: Usage,
-    /// The part of `usage` that is in the lead's `delegated_usage`.
-    pub usage_charged_to_lead: Usage,
     pub carried_over: CarriedOver,
 }
 
