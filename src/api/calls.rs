@@ -379,6 +379,9 @@ pub struct CardSettings {
     /// Must be of the kind that the card has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<AgentSpec>,
+    /// Drops the rules that the answer `always` has added.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forget_always: Option<bool>,
 }
 
 /// The caller's location, with links resolved. The daemon may have no access to these folders.

@@ -107,6 +107,9 @@ pub struct CardView {
     pub delegated_usage: Usage,
     #[serde(default)]
     pub limits: SpendingLimits,
+    /// The newest of the rules that the answer `always` has added.
+    #[serde(default)]
+    pub always_allowed: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

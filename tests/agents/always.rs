@@ -61,7 +61,7 @@ fn claude_gets_its_rule_back() {
 
 #[test]
 #[ignore = "needs Claude Code; run tests/real-system.sh"]
-fn claude_shows_an_edit_as_a_diff_and_goes_on_accepting_edits() {
+fn claude_shows_an_edit_as_a_diff_and_accepts_edits_as_long_as_a_rule_or_a_flag_says() {
     let user = AgentUser::new(Claude);
     let write = |content| {
         format!(
@@ -80,6 +80,17 @@ fn claude_shows_an_edit_as_a_diff_and_goes_on_accepting_edits() {
     assert_eq!(user.say(card, &write("three"))["state"], "success");
     assert_eq!(user.run("cat note.txt"), "three");
     assert_eq!(user.say(card, "RUN: git tag one")["state"], "waiting_input");
+
+    // The agent that is running goes on reporting the rule.
+    assert_has(&user.run("stib show 1"), "commands such as rm");
+    user.stib("cards set 1 --forget-always");
+    user.answer(card, "deny");
+    assert_eq!(user.until_quiet(card)["alwaysAllowed"], json!([]));
+    assert_eq!(user.say(card, "RUN: touch two")["state"], "waiting_input");
+    user.stib("cards set 1 -- --permission-mode acceptEdits");
+    user.answer(card, "deny");
+    user.until_quiet(card);
+    assert_eq!(user.say(card, "RUN: touch two")["state"], "success");
 }
 
 #[test]
@@ -98,20 +109,10 @@ fn an_acp_agent_is_answered_by_the_pattern_in_its_option() {
 #[test]
 #[ignore = "needs opencode; run tests/real-system.sh"]
 fn an_acp_agent_that_names_no_pattern_is_answered_for_the_same_request() {
-    always_holds_after_a_resume(Opencode, "this same request", "git tag one");
-}
-
-#[test]
-#[ignore = "needs Claude Code; run tests/real-system.sh"]
-fn a_changed_permission_mode_holds_from_the_next_start() {
-    let user = AgentUser::new(Claude);
-    let card = user.start_agent_with("RUN: touch one", "", "--permission-mode default");
-    assert_eq!(user.wait(card, "stopped")["state"], "waiting_input");
-    user.stib(&format!(
-        "cards set {card} -- --permission-mode acceptEdits"
-    ));
+    let (user, card) = always_holds_after_a_resume(Opencode, "this same request", "git tag one");
     user.answer(card, "deny");
-    user.until_quiet(card);
-    assert_eq!(user.say(card, "RUN: touch two")["state"], "success");
-    assert_eq!(user.run("ls"), "two");
+    user.run("mkdir other");
+    let elsewhere = json!({"command": "git tag one", "description": "tag", "workdir": "other"});
+    let request = &user.say(card, &format!("TOOL: bash {elsewhere}"))["request"];
+    assert_has(text(&request["text"]), "workdir: other");
 }

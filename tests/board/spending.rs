@@ -67,10 +67,22 @@ fn a_card_past_its_limit_is_parked_with_its_events_until_the_limit_is_raised() {
     );
 
     // A person's message gets its turn, and no more.
+    stib.stib("send 1 --automation echo kept");
     stib.stib("send 1 echo once");
     stib.until_card(card, |card| {
         card["lastReply"] == "once" && card["parked"] == "limit"
     });
+}
+
+#[test]
+fn a_hand_off_waits_for_a_higher_limit() {
+    let stib = Standalone::new();
+    stib.idle_card();
+    stib.run("stib columns add Review --prompt 'echo reviewed'; stib columns set Doing --hand-off");
+    let card = stib.start_with(&spend(2.0), "--max-cost 1");
+    assert_eq!(until_parked(&stib, card)["queuedMessages"], 1);
+    stib.stib("cards set 2 --max-cost 3");
+    assert_eq!(stib.wait(card, "done")["lastReply"], "reviewed");
 }
 
 #[test]

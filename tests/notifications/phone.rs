@@ -22,6 +22,7 @@ fn a_press_counts_once_whatever_is_down_and_nothing_else_does() {
     let card = ask_to_make(&user, "first", 2000);
     let first = ntfy.await_message(&topic, "APP-1 needs an answer");
     assert_eq!(labels(&first), ["Allow", "Deny"]);
+    assert!(text(&first["message"]).starts_with("(Long: open it"));
     assert_has(text(&first["message"]), " word  done");
     let deny = text(&first["actions"][1]["body"]);
     let posted = webhook.await_posts(1)[0].body.to_string();

@@ -87,3 +87,16 @@ fn no_daemon_is_started_for_a_newcomer_but_an_unreachable_one_is_an_error() {
     assert_eq!(newcomer.run("find ~ -name 'stib*.*'"), "");
     assert_eq!(stib.try_run("STIB_SOCKET=~/none stib inbox").code, 3);
 }
+
+#[test]
+fn no_card_holds_up_the_list_or_passes_for_merged() {
+    let stib = with_repository();
+    let work = "seq 3 >new; git add new; git commit -qm New; git worktree add -qb try ~/try";
+    for code in [work, "mkdir q; mkfifo q/.gitignore"] {
+        stib.wait(stib.start_with(code, "--worktree"), "done");
+    }
+    let in_worktree = stib.with_prelude("cd ~/.local/share/stib/worktrees/app/mkdir*");
+    let finished = &in_worktree.stib("inbox")["finished"];
+    assert_eq!(finished[0]["lines"], Value::Null);
+    assert_eq!(finished[1]["alternatives"][0], "cd ~/app && stib merge 1");
+}

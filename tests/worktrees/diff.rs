@@ -41,6 +41,7 @@ fn a_diff_has_commits_edits_and_new_files_and_changes_nothing() {
     );
     assert_eq!(fingerprint(&stib), before);
     stib.run("stib diff 1 | git apply --check --exclude data");
+    stib.run("stib diff 1 >~/patch && git apply --check ~/patch");
 }
 
 #[test]
@@ -156,4 +157,26 @@ fn a_persons_worktree_gets_the_ignored_files_that_they_have_named() {
     let refusal = lead.assert_kept_for(&stib, "results/deep/one");
     assert_has(&refusal, "  src/.env");
     assert!(!refusal.contains("  .env"), "{refusal}");
+}
+
+#[test]
+fn a_commit_that_the_card_has_pushed_to_its_base_stays_in_its_diff() {
+    let stib = repository();
+    stib.run("git clone -q --bare . ~/server; git remote add origin ~/server; git branch pr");
+    stib.stib(&format!("run --worktree --base pr {AGENT}"));
+    card_with_id(&stib, 1)
+        .inside
+        .run("echo 1 >one; git save one; git push -q origin HEAD:pr; echo 2 >two; git save two");
+    assert_eq!(changed(&stib, 1), "one two");
+}
+
+#[test]
+fn a_file_behind_the_repositorys_filter_is_no_change() {
+    let stib = repository();
+    stib.run(
+        "git config filter.up.smudge 'tr a-z A-Z'; git config filter.up.clean 'tr A-Z a-z'
+         echo 'a filter=up' >.gitattributes; git save filter",
+    );
+    assert_eq!(card(&stib).inside.run("cat a"), "A");
+    assert_eq!(changed(&stib, 1), "");
 }

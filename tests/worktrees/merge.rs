@@ -196,6 +196,16 @@ fn a_file_is_not_committed_without_the_filter_that_the_person_gave_it() {
         "WORKTREE_DIRTY",
         "the filter crypt",
     );
+    card.inside
+        .run("echo 'newer filter=crypt' >.gitattributes; mv secret newer");
+    assert_refused(
+        &stib,
+        "merge 1 --commit",
+        "WORKTREE_DIRTY",
+        "newer is committed through",
+    );
+    card.inside
+        .run("git restore .gitattributes; mv newer secret");
     stib.run("git config --global filter.crypt.clean 'tr a-z b-za'; stib merge 1 --commit");
     assert_eq!(stib.run("git show main:secret"), "bcd");
 }
@@ -267,4 +277,57 @@ fn nothing_runs_that_an_agent_has_put_into_gits_settings() {
     assert_eq!(stib.try_run("cat ~/ran").out, "");
     // The settings do take effect in git's own commands.
     stib.run("git status; test -s ~/ran");
+}
+
+#[test]
+fn no_program_among_an_agents_files_runs() {
+    let stib = repository();
+    stib.run("git config --global filter.own.clean '. ./settings 2>/dev/null; cat'");
+    card(&stib).inside.run(
+        "echo '* filter=own' >.gitattributes; echo 'touch ~/ran' >settings; echo more >>a
+         mkdir build; printf '#!/bin/sh\\ntouch ~/ran\\n' >build/git; chmod +x build/git",
+    );
+    stib.run("PATH=build:$PATH; stib inbox && stib diff 1 && stib merge 1 --commit && stib clean");
+    assert_eq!(stib.run("cat a; ls ~ | grep -cx ran; true"), "a\nmore\n0");
+}
+
+#[test]
+fn an_agents_grafts_and_attributes_hide_no_conflict() {
+    let stib = repository();
+    let card = card(&stib);
+    card.inside.run("echo card >a; git save card");
+    stib.run(&format!(
+        "echo person >a; git save person; echo '* merge=union' >.git/info/attributes
+         git rev-parse {} main | xargs >.git/info/grafts",
+        card.branch
+    ));
+    assert_refused(&stib, "merge 1", "MERGE_CONFLICT", "\n  a\n");
+}
+
+#[test]
+fn a_merge_that_fails_among_its_files_is_undone() {
+    let stib = repository();
+    stib.run("mkdir ~/out; echo mine >~/out/file; ln -s ~/out zlink; echo 'z filter=bad' >.gitattributes; git save link");
+    card(&stib).inside.run(
+        "echo card >a; rm -r src zlink; mkdir -p new/deep zlink; echo 1 | tee new/deep/one z zlink/file; git save card",
+    );
+    stib.run("for setting in 'smudge false' 'clean cat' 'required true'; do git config --global filter.bad.$setting; done");
+    assert_has(&stib.refused("merge 1", "MERGE_FAILED"), "smudge filter");
+    assert_eq!(
+        stib.run("git status --short; ls | xargs; cat ~/out/file"),
+        "a src zlink\nmine"
+    );
+}
+
+#[test]
+fn the_advice_on_a_submodule_brings_its_new_commit() {
+    let stib = with_submodules();
+    card(&stib)
+        .inside
+        .run("cd libs/lib; echo card >file; git save card; cd ../..; git save card");
+    assert!(!stib.run("stib clean").contains("--discard"));
+    let note = stib.try_run("stib merge 1").err;
+    stib.run(&note[note.find("git -C").unwrap()..]);
+    assert_eq!(stib.run("git status --short; cat libs/lib/file"), "card");
+    assert_eq!(stib.stib("clean")["removed"][0]["id"], 1);
 }

@@ -9,4 +9,5 @@ mod making;
 mod merge;
 mod moves;
 mod repository;
+mod squashes;
 mod submodules;

@@ -12,13 +12,14 @@ use crate::model::agent::Rule;
 
 /// The fields that a shell tool's input may have and still be approved automatically. Any other
 /// field, such as an environment or a shell, could change what runs.
-const PLAIN_FIELDS: [&str; 6] = [
+const PLAIN_FIELDS: [&str; 7] = [
     "command",
     "description",
     "timeout",
     "run_in_background",
     "dangerouslyDisableSandbox",
     "cwd",
+    "workdir",
 ];
 
 /// Whether the call runs one of `verbs` and does nothing else.
@@ -53,7 +54,9 @@ fn rules(call: &Value, option_name: &str, asked: &str) -> Vec<Rule> {
             .map(|path| Rule::File(path.into()))
             .collect();
     }
+    // The name may quote the command, so a pattern that the command has itself is not the agent's.
     let words = plain_command(call)
+        .filter(|command| !command.contains('*'))
         .and_then(literal_words)
         .unwrap_or_default();
     let named = (1..=words.len())

@@ -54,7 +54,13 @@ impl Turn {
         let call = (self.calls.entry(text(&update["toolCallId"]).into())).or_default();
         let fields = update.as_object().into_iter().flatten();
         for (name, value) in fields.filter(|(_, value)| !value.is_null()) {
-            call[name] = value.clone();
+            match (call[name].as_object_mut(), value.as_object()) {
+                // opencode's request for permission leaves out the folder that its call has named.
+                (Some(known), Some(more)) if name == "rawInput" && more.contains_key("command") => {
+                    known.extend(more.clone())
+                }
+                _ => call[name] = value.clone(),
+            }
         }
         call
     }

@@ -33,7 +33,14 @@ pub fn suggestions(request: &Value, directory: &Path) -> Vec<Value> {
         || request["matched_ask_rule"].is_object()
         || ["safetyCheck", "rule", "hook"].contains(&text(&request["decision_reason_type"]))
         || request["classifier_approvable"].is_boolean();
-    let offered = list(&request["permission_suggestions"]).filter(|_| !is_always_asked);
+    // For a file in the home folder it suggests that whole folder, where `acceptEdits` would allow `rm`.
+    let suggested = list(&request["permission_suggestions"]);
+    let is_too_wide = (suggested
+        .clone()
+        .flat_map(|update| list(&update["directories"])))
+    .map(|folder| Path::new(text(folder)))
+    .any(|folder| folder != directory && directory.starts_with(folder));
+    let offered = suggested.filter(|_| !is_always_asked && !is_too_wide);
     let is_allow_rule =
         |update: &Value| update["type"] == "addRules" && update["behavior"] == "allow";
     let has_allow_rule = offered.clone().any(is_allow_rule);

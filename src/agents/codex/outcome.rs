@@ -7,6 +7,7 @@ use super::calls::{describe_edit, script};
 use crate::agents::errors::provider::ending_of_kind;
 use crate::agents::protocol::json::{content_text, text, unix_time};
 use crate::agents::protocol::session::Session;
+use crate::agents::tool_calls::edit::Stage;
 use crate::agents::tool_calls::fields;
 use crate::model::agent::{Ending, EntryKind};
 
@@ -72,7 +73,7 @@ pub fn transcribe_end(item: &Value, session: &mut Session) {
             EntryKind::ToolResult,
             content_text(&item["result"]["content"]),
         ),
-        "fileChange" => (EntryKind::Tool, describe_edit(item)),
+        "fileChange" => (EntryKind::Tool, describe_edit(item, Stage::Started)),
         _ => return,
     };
     session.transcribe(kind, words);

@@ -6,6 +6,7 @@ use super::calls::{describe_edit, edited_files, script};
 use crate::agents::protocol::json::{list, text};
 use crate::agents::protocol::requests::RequestDraft;
 use crate::agents::protocol::scope::{Scope, command_prefix, same_request};
+use crate::agents::tool_calls::edit::Stage;
 use crate::agents::tool_calls::field;
 use crate::agents::verbs::{is_one_of, literal_words};
 use crate::model::agent::{Answer, Rule};
@@ -52,7 +53,9 @@ pub fn draft(method: &str, params: &Value, items: &[Value]) -> Option<RequestDra
             "Run: {}",
             script(params).unwrap_or(text(&params["command"]).into())
         ),
-        EDIT => edit.map_or("Edit files that Codex does not name".into(), describe_edit),
+        EDIT => edit.map_or("Edit files that Codex does not name".into(), |edit| {
+            describe_edit(edit, Stage::Asked)
+        }),
         PERMISSIONS => "Widen the sandbox for this turn".into(),
         MCP if !wants_a_form => {
             text(&params["message"]).to_owned() + &field("Input", &params["_meta"]["tool_params"])

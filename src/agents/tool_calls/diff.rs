@@ -15,6 +15,15 @@ pub fn of_file(path: &str, old: Option<&str>, new: Option<&str>) -> String {
     with_heading(old.map(|_| path), new.map(|_| path), &hunks)
 }
 
+/// The diff of a file whose old text is not known.
+pub fn of_replaced_file(path: &str, new: &str) -> String {
+    with_heading(
+        Some(path),
+        Some(path),
+        &hunk("in place of the whole file", "", new),
+    )
+}
+
 /// Puts a heading and the two paths before `hunks`. `None` stands for a file that does not exist.
 pub fn with_heading(from: Option<&str>, to: Option<&str>, hunks: &str) -> String {
     let (old, new) = (from.unwrap_or(NO_FILE), to.unwrap_or(NO_FILE));

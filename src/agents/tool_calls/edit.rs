@@ -97,8 +97,8 @@ impl<'a> Edit<'a> {
     }
 
     fn diff_of_input(&self) -> String {
-        let hunks = match &self.change {
-            Change::Write(content) => diff::hunk("in place of the whole file", "", content),
+        let hunks: String = match &self.change {
+            Change::Write(content) => return diff::of_replaced_file(self.path, content),
             Change::Replace(replacements) => replacements.iter().map(Replacement::hunk).collect(),
         };
         diff::with_heading(Some(self.path), Some(self.path), &hunks)

@@ -77,12 +77,18 @@ pub fn visible(text: &str) -> String {
     // After a backslash, a CR keeps the line from being continued.
     let text = text.replace("\\\r\n", "\\\\r\n").replace("\r\n", "\n");
     let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        let is_kept = matches!(character, ' '..='~' | '\n' | '\t')
-            || !clean_line(character.encode_utf8(&mut [0; 4])).is_empty();
-        match is_kept {
-            true => shown.push(character),
-            false => shown.extend(character.escape_default()),
+    for line in text.split_inclusive('\n') {
+        // After a backslash, blanks keep a line from being continued too, and nobody sees them.
+        let content = line.trim_end();
+        let blanks = content.ends_with('\\').then_some(content.len());
+        for (at, character) in line.char_indices() {
+            let is_kept = matches!(character, ' '..='~' | '\n' | '\t')
+                || !clean_line(character.encode_utf8(&mut [0; 4])).is_empty();
+            match blanks.is_some_and(|start| at >= start) && character != '\n' {
+                true => shown.extend(character.escape_unicode()),
+                false if is_kept => shown.push(character),
+                false => shown.extend(character.escape_default()),
+            }
         }
     }
     shown

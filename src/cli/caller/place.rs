@@ -8,11 +8,20 @@ use std::path::{Path, PathBuf};
 use super::project;
 use crate::api::calls::Place;
 use crate::cli::folders;
+use crate::cli::worktrees::naming::is_card_worktree;
 use crate::sys::git::checkout::Checkout;
 use crate::sys::{Context, accounts};
 
 pub fn here() -> io::Result<Place> {
     of(folders::current()?)
+}
+
+/// The repository in one of whose checkouts the caller is. A card's worktree does not count, since
+/// a person seldom means to merge into that.
+pub fn own_checkouts_repository() -> Option<PathBuf> {
+    let place = here().ok()?;
+    let is_cards = place.worktree.is_some_and(|top| is_card_worktree(&top));
+    place.repository.filter(|_| !is_cards)
 }
 
 pub fn of(directory: PathBuf) -> io::Result<Place> {

@@ -13,6 +13,7 @@ use crate::cli::render::layout::{indent_rest, lines};
 use crate::cli::render::output::{BOLD, Output, paint};
 use crate::cli::worktrees::cleaning::{Candidate, Kept, Reason};
 use crate::cli::worktrees::located::{LocatedWorktree, is_own, works_in};
+use crate::cli::worktrees::losses::Loss;
 use crate::cli::worktrees::unfinished;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
@@ -145,30 +146,26 @@ fn describe(removed: &[Entry], kept: &[Entry], is_dry_run: bool) -> String {
         ));
         text.push(format!("  {}", paint(BOLD, text::clean_line(&kept.next))));
     }
-    let finished = kept
-        .iter()
-        .filter(|(_, kept)| ![Reason::Busy, Reason::Failed].contains(&kept.reason));
-    let ids: Vec<_> = finished
-        .clone()
-        .map(|(entry, _)| entry.id.to_string())
-        .collect();
-    let discard = finished
-        .clone()
-        .any(|(_, kept)| kept.has_losses)
-        .then_some(" --discard");
-    let command = format!(
-        "stib cards delete {}{}",
-        ids.join(" "),
-        discard.unwrap_or_default()
-    );
-    if finished.clone().any(|(_, kept)| kept.next != command) {
-        let loss = discard
-            .map(|_| ", with all that is not committed")
-            .unwrap_or_default();
-        text.push(format!(
-            "To delete the finished ones unmerged{loss}: {}",
-            paint(BOLD, command)
-        ));
-    }
+    text.extend(offer_to_delete(kept));
     lines(text)
+}
+
+/// The line with the command that deletes the finished cards among `kept`. A card that would lose
+/// more than the line says is left out.
+fn offer_to_delete(mut kept: Vec<(&Entry, &Kept)>) -> Option<String> {
+    kept.retain(|(_, kept)| {
+        ![Reason::Busy, Reason::Failed].contains(&kept.reason)
+            && kept.losses.iter().all(Loss::is_uncommitted)
+    });
+    let ids: Vec<_> = kept.iter().map(|(entry, _)| entry.id.to_string()).collect();
+    let (flag, loss) = match kept.iter().all(|(_, kept)| kept.losses.is_empty()) {
+        true => ("", ""),
+        false => (" --discard", ", with all that is not committed"),
+    };
+    let command = format!("stib cards delete {}{flag}", ids.join(" "));
+    kept.iter().find(|(_, kept)| kept.next != command)?;
+    let command = paint(BOLD, command);
+    Some(format!(
+        "To delete the finished ones unmerged{loss}: {command}"
+    ))
 }

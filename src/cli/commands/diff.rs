@@ -45,10 +45,10 @@ pub fn diff(arguments: DiffArguments, output: Output) -> Outcome {
     };
     note_limits(&card, &work)?;
     let (start, tree) = (&work.history.start, work.tree()?);
-    let format: &[&str] = if arguments.stat {
-        &["--stat", "--summary"]
-    } else {
-        &["--patch"]
+    let format: &[&str] = match arguments.stat {
+        true => &["--stat", "--summary"],
+        false if !output.json && pager::goes_to_file()? => &["--patch", "--binary"],
+        false => &["--patch"],
     };
     let text = work.files.diff(start, &tree, format)?;
     if output.json {

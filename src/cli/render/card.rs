@@ -50,6 +50,7 @@ pub fn details(card: &CardView) -> String {
         ("shared with", card.shared_with.join(", ")),
         ("agent", card.agent.clone() + terminal),
         ("may", allowed.join(", ")),
+        ("always allowed", lines(card.always_allowed.iter().cloned())),
         ("lead", lead.unwrap_or_default()),
         ("directory", path(&card.directory)),
         ("worktree", lines(worktrees.chain(attached))),

@@ -36,7 +36,8 @@ pub fn commands(card: &CardView, context: &Context) -> Vec<String> {
     if card.done && lines.is_merged {
         return vec!["stib clean".into()];
     }
-    let diff = (lines.files > 0).then(|| verb("diff"));
+    let is_uncounted = context.lines.is_none() && card.worktree.is_some();
+    let diff = (lines.files > 0 || is_uncounted).then(|| verb("diff"));
     let go_on = verb("send") + " 'Go on'";
     // Archiving would leave the worktree behind. Deleting refuses to lose work unless it is told to.
     let remove = match card.worktree {

@@ -82,7 +82,7 @@ fn the_next_commands_follow_from_the_state() {
         ),
         (
             json!({"parked": "stopped", "worktree": worktree()}),
-            "send 5 'Go on'; cards delete 5",
+            "send 5 'Go on'; diff 5; cards delete 5",
         ),
         (json!({"state": "running"}), "logs 5 -f"),
         (json!({"waitingFor": waiting_for("pr")}), "why 5"),

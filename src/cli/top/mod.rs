@@ -108,7 +108,7 @@ pub fn top(project: Option<String>, output: Output) -> Outcome {
         send(Update::End(Ok(())));
     });
     let mut app = App::default();
-    app.repository = place::here().ok().and_then(|place| place.repository);
+    app.repository = place::own_checkouts_repository();
     let mut event_loop = EventLoop::new(app, status.socket.clone(), sender);
     event_loop.show_board(board);
     event_loop.run(&mut screen, &updates, options)?;

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::history::Commits;
 use super::located::{LocatedWorktree, other_user};
-use super::losses;
+use super::losses::{self, Loss};
 use super::repositories::Repositories;
 use super::work::Work;
 use crate::api::replies::CardView;
@@ -34,9 +34,9 @@ pub struct Kept {
     pub message: String,
     /// The command to type next.
     pub next: String,
-    /// `stib cards delete` would need `--discard`.
+    /// What `stib cards delete --discard` would destroy.
     #[serde(skip)]
-    pub has_losses: bool,
+    pub losses: Vec<Loss>,
 }
 
 impl Kept {
@@ -45,7 +45,7 @@ impl Kept {
             reason: Reason::Failed,
             message,
             next: format!("stib cards delete {}", card.id),
-            has_losses: false,
+            losses: Vec::new(),
         }
     }
 }
@@ -109,7 +109,7 @@ impl Candidate<'_> {
             reason: Reason::Busy,
             message,
             next,
-            has_losses: false,
+            losses: Vec::new(),
         })
     }
 
@@ -173,7 +173,7 @@ impl Candidate<'_> {
             reason,
             message,
             next,
-            has_losses: !losses.is_empty(),
+            losses,
         }))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::located::LocatedWorktree;
 use super::naming::{self, BRANCH_PREFIX};
@@ -20,6 +21,7 @@ use crate::model::card::{Base, Worktree};
 use crate::model::limits::LABEL_CHARS;
 use crate::model::text::shorten;
 use crate::sys::Context;
+use crate::sys::git::Git;
 use crate::sys::git::checkout::Checkout;
 use crate::sys::git::files::Files;
 use crate::sys::git::layout::GitDir;
@@ -135,6 +137,12 @@ impl NewWorktree {
         let git_dir = git_dir.ok_or_else(|| io::Error::other("its folder has vanished"))?;
         if !is_trusted {
             Files::open(&git_dir, Some(top))?.check_out(commit)?;
+        } else if Files::open(&git_dir, Some(top))?.skips_a_filter()? {
+            // Git reads a file again that is from the same second as the index. Without its filter,
+            // it would then look changed.
+            std::thread::sleep(Duration::from_secs(1));
+            let git = Git::at(&git_dir.own, top).trusted_if(true);
+            git.run(&["update-index", "-q", "--refresh", "--force-write-index"])?;
         }
         let copier = Copier {
             is_trusted,

@@ -140,9 +140,9 @@ impl Destination {
     /// Takes the files and the branch to `commit`, or else leaves both as they were.
     pub fn advance(&self, files: &Files, commit: &str, reason: &str) -> io::Result<()> {
         let git = Git::of(&self.git_dir.own).without_configured_hooks()?;
-        files.switch(&self.head, commit)?;
+        files.switch(&self.top, &self.head, commit)?;
         if let Err(error) = git.run(&["update-ref", "-m", reason, "HEAD", commit, &self.head]) {
-            files.switch(commit, &self.head)?;
+            files.switch(&self.top, commit, &self.head)?;
             return Err(error);
         }
         // ORIG_HEAD is only a convenience: the reflog has the same commit.
@@ -150,8 +150,13 @@ impl Destination {
         Ok(())
     }
 
-    /// Tells the person what [`Self::advance`] has left to them.
-    pub fn note_what_is_left(&self, files: &Files, commit: &str) -> io::Result<()> {
+    /// Tells the person what [`Self::advance`] has left to them. `source` is the card's worktree.
+    pub fn note_what_is_left(
+        &self,
+        files: &Files,
+        commit: &str,
+        source: Option<&Path>,
+    ) -> io::Result<()> {
         let written = files.paths_between(&self.head, commit, "AMT")?;
         let unfiltered =
             files.unfiltered(&written.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
@@ -163,15 +168,25 @@ impl Destination {
                 path(one)
             ));
         }
-        let submodules = Submodule::all(&self.git_dir, &self.top)?;
-        if submodules
-            .iter()
-            .any(|submodule| written.contains(&submodule.path))
-        {
-            note(
-                "the merge names other commits for submodules. To check them out: git submodule update --init",
-            );
+        let mut moved = Submodule::all(&self.git_dir, &self.top)?;
+        moved.retain(|submodule| written.contains(&submodule.path));
+        if moved.is_empty() {
+            return Ok(());
         }
+        // The card may have made the commit, and then only its own copy of the submodule has it.
+        let fetch = |submodule: &Submodule| {
+            let (from, to) = (
+                source?.join(&submodule.path),
+                self.top.join(&submodule.path),
+            );
+            GitDir::of_checkout(&from).and(GitDir::of_checkout(&to))?;
+            let words = ["git", "-C", to.to_str()?, "fetch", from.to_str()?, "HEAD"];
+            Some(shlex::try_join(words).ok()? + " && ")
+        };
+        note(&format!(
+            "the merge names other commits for submodules. To check them out: {}git submodule update --init",
+            String::from_iter(moved.iter().filter_map(fetch))
+        ));
         Ok(())
     }
 }

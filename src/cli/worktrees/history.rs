@@ -33,36 +33,34 @@ impl History {
         let others: Vec<_> = targets.iter().map(String::as_str).chain(base).collect();
         let listing = list(git, tip, &others)?;
         let unmerged = parse(&listing);
-        if let Some((head, _)) = unmerged.first() {
-            return Self::with(git, head, &unmerged, base, Commits::Unmerged);
-        }
-        let head = git.commit(tip)?;
+        let (head, commits) = match unmerged.first() {
+            Some((head, _)) => (Some((*head).into()), Commits::Unmerged),
+            None => (git.commit(tip)?, Commits::Merged),
+        };
         let head = head.ok_or_else(|| io::Error::other(format!("{tip} names no commit")))?;
-        if let Some(base) = base.filter(|base| *base != head) {
-            // A target has all of the commits, so only the reflog tells which the card has made.
-            let (listing, log) = (
-                list(git, &head, &[base])?,
-                reflog(git, "--format=%H %gs", tip)?,
-            );
+        let mut own = unmerged.clone();
+        let starts_at = |base: &str| outer_parents(&unmerged).into_iter().eq([base]);
+        let since_base;
+        if let Some(base) = base.filter(|base| *base != head && !starts_at(base)) {
+            // Targets have some of the commits, and only the reflog tells which of those the card has made.
+            since_base = list(git, &head, &[base])?;
+            let log = reflog(git, "--format=%H %gs", tip)?;
             let steps = log.lines().filter_map(|line| line.split_once(' '));
-            let made: HashSet<_> = steps
-                .filter(|(_, step)| adds_own(step))
-                .map(|(id, _)| id)
-                .collect();
-            let mut own = parse(&listing);
+            let made = steps.filter(|(_, step)| adds_own(step)).map(|(id, _)| id);
+            let ids: HashSet<_> = made.chain(unmerged.iter().map(|(id, _)| *id)).collect();
             // The reflog has only the last of the commits that a lead takes from one of its cards.
-            if !log.is_empty() && !log.contains(&format!(" merge {BRANCH_PREFIX}")) {
-                own.retain(|(id, _)| made.contains(id));
-            }
-            if !own.is_empty() {
-                return Self::with(git, &head, &own, Some(base), Commits::Merged);
-            }
+            let is_unknown = log.is_empty() || log.contains(&format!(" merge {BRANCH_PREFIX}"));
+            own = parse(&since_base);
+            own.retain(|(id, _)| ids.contains(id) || (is_unknown && unmerged.is_empty()));
         }
-        Ok(Self {
-            start: head.clone(),
-            head,
-            commits: Commits::None,
-        })
+        if own.is_empty() {
+            return Ok(Self {
+                start: head.clone(),
+                head,
+                commits: Commits::None,
+            });
+        }
+        Self::with(git, &head, &own, base, commits)
     }
 
     fn with(
@@ -72,10 +70,7 @@ impl History {
         base: Option<&str>,
         commits: Commits,
     ) -> io::Result<Self> {
-        let ids: HashSet<_> = own.iter().map(|(id, _)| *id).collect();
-        let parents = own.iter().flat_map(|(_, parents)| parents.iter().copied());
-        let foreign: BTreeSet<_> = parents.filter(|id| !ids.contains(id)).collect();
-        let start = match &Vec::from_iter(foreign)[..] {
+        let start = match &Vec::from_iter(outer_parents(own))[..] {
             [] => base
                 .ok_or_else(|| io::Error::other("its commits share no history with any branch"))?
                 .into(),
@@ -94,6 +89,15 @@ impl History {
 pub fn list(git: &Git, tip: &str, others: &[&str]) -> io::Result<String> {
     let options = ["rev-list", "--ignore-missing", "--topo-order", "--parents"];
     git.run(&[&options[..], &[tip, "--not"], others, &["--"]].concat())
+}
+
+/// The parents of `commits` that are not among them.
+fn outer_parents<'a>(commits: &[Commit<'a>]) -> BTreeSet<&'a str> {
+    let ids: HashSet<_> = commits.iter().map(|(id, _)| *id).collect();
+    let parents = commits
+        .iter()
+        .flat_map(|(_, parents)| parents.iter().copied());
+    parents.filter(|id| !ids.contains(id)).collect()
 }
 
 fn parse(listing: &str) -> Vec<Commit<'_>> {

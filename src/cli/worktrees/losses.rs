@@ -45,6 +45,16 @@ pub enum Kind {
     Deleted,
 }
 
+impl Loss {
+    /// Whether this is only a file that is not committed as it is.
+    pub fn is_uncommitted(&self) -> bool {
+        matches!(
+            self.kind,
+            Kind::Changed | Kind::Untracked | Kind::UntrackedFiles(..) | Kind::Deleted
+        )
+    }
+}
+
 impl fmt::Display for Loss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let what = match &self.kind {

@@ -60,9 +60,10 @@ impl Merge<'_> {
             false => Method::MergeCommit,
         };
         // Everything is first tried with objects in a scratch folder, so that a refusal leaves none.
-        let trial = destination.files()?.with_objects_of(&work.files);
+        let trial = self.files_for_merging()?.with_objects_of(&work.files);
+        let base = work.last_squashed_into(&destination.head)?;
         let unsigned = || self.author().map(Author::without_signing);
-        let tree = self.merged_tree(&trial, &self.commit_card(&work.files, unsigned)?)?;
+        let tree = self.merged_tree(&trial, &base, &self.commit_card(&work.files, unsigned)?)?;
         destination.check_room(&trial, &tree)?;
         let author = (method != Method::FastForward)
             .then(|| self.author())
@@ -79,7 +80,8 @@ impl Merge<'_> {
             Some(author) => {
                 let mut parents = vec![&*destination.head];
                 parents.extend((method == Method::MergeCommit).then_some(&*theirs));
-                let (tree, message) = (self.merged_tree(&files, &theirs)?, self.message(method)?);
+                let tree = self.merged_tree(&self.files_for_merging()?, &base, &theirs)?;
+                let message = self.message(method, &base)?;
                 files
                     .commit_tree(&tree, &parents, &message, &author)
                     .map_err(failed)?
@@ -92,7 +94,9 @@ impl Merge<'_> {
             .map_err(failed)?;
         // The merge is made, so what fails now is no refusal.
         let rest = self.advance_card(&own, &theirs);
-        if let Err(error) = rest.and(destination.note_what_is_left(&files, &commit)) {
+        if let Err(error) =
+            rest.and(destination.note_what_is_left(&files, &commit, work.top.as_deref()))
+        {
             note(&format!("after the merge: {error}"));
         }
         if inherited > 0 {
@@ -206,10 +210,10 @@ impl Merge<'_> {
             );
             return Err(Failure::new("WORKTREE_DIRTY", why));
         }
-        // Such a filter may be what encrypts the file. The attributes are those that the person has
-        // checked out, which the agent has not written.
-        let unfiltered =
-            (self.destination.files()?.without_info_attributes()?).unfiltered(&paths)?;
+        // Such a filter may be what encrypts the file. The agent may have added its attribute, or removed it.
+        let own = Files::open(&self.work.git_dir, self.work.top.as_deref())?;
+        let mut unfiltered = own.without_info_attributes()?.unfiltered(&paths)?;
+        unfiltered.extend(self.files_for_merging()?.unfiltered(&paths)?);
         match (unfiltered.first_key_value(), &self.work.top) {
             (Some((file, filter)), Some(top)) => Err(Failure::new(
                 "WORKTREE_DIRTY",
@@ -236,7 +240,7 @@ impl Merge<'_> {
         shorten(&self.card.title, SUBJECT_CHARS)
     }
 
-    fn message(&self, method: Method) -> io::Result<String> {
+    fn message(&self, method: Method, base: &Option<String>) -> io::Result<String> {
         if method != Method::Squash {
             return Ok(format!(
                 "Merge branch '{}'\n\n{}",
@@ -250,6 +254,7 @@ impl Merge<'_> {
             &self.work.history.head,
             "--not",
             &self.destination.head,
+            base.as_ref().unwrap_or(&self.destination.head),
             "--",
         ];
         let subjects =
@@ -273,9 +278,33 @@ impl Merge<'_> {
             .map_err(failed)
     }
 
-    fn merged_tree(&self, files: &Files, theirs: &str) -> Result<String, Failure> {
-        let Destination { head, branch, .. } = self.destination;
-        let paths = match files.merge_trees(&[head], theirs).map_err(failed)?.pop() {
+    /// An agent may have written the repository's `info/attributes`, which could settle a conflict unseen.
+    fn files_for_merging(&self) -> io::Result<Files> {
+        self.destination.files()?.without_info_attributes()
+    }
+
+    /// `base` is the card's last commit that an earlier squash has taken in, which git cannot know.
+    fn merged_tree(
+        &self,
+        files: &Files,
+        base: &Option<String>,
+        theirs: &str,
+    ) -> Result<String, Failure> {
+        let Destination {
+            head,
+            branch,
+            git_dir,
+            ..
+        } = self.destination;
+        let merged = match base.as_slice() {
+            [] => files.merge_trees(&[head], theirs),
+            base => {
+                let tree =
+                    Git::of(&git_dir.own).run(&["rev-parse", &format!("{head}^{{tree}}")])?;
+                files.merge_from(base, &tree, theirs)
+            }
+        };
+        let paths = match merged.map_err(failed)?.pop() {
             Some(Merged::Tree(tree)) => return Ok(tree),
             Some(Merged::Conflicts(paths)) => paths,
             None => return Err(failed(io::Error::other("git gave no result"))),

@@ -19,6 +19,7 @@ mod removal;
 pub mod repair;
 pub mod repositories;
 mod signals;
+mod squashes;
 mod submodules;
 pub mod unfinished;
 mod unsaved_files;

@@ -21,10 +21,7 @@ const PAGER_VARIABLES: [(&str, &str); 2] = [("LESS", "FRX"), ("LV", "-c")];
 /// on a terminal too.
 pub fn show(diff: &[u8], git: &Git) -> io::Result<()> {
     let stdout = io::stdout();
-    if File::from(stdout.as_fd().try_clone_to_owned()?)
-        .metadata()?
-        .is_file()
-    {
+    if goes_to_file()? {
         return write(stdout, diff);
     }
     let visible = make_visible(diff, stdout.is_terminal());
@@ -44,6 +41,11 @@ pub fn show(diff: &[u8], git: &Git) -> io::Result<()> {
         Some(pager) => page(&pager, &text).context(format_args!("the pager {pager}")),
         None => write(stdout, &text),
     }
+}
+
+pub fn goes_to_file() -> io::Result<bool> {
+    let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    Ok(stdout.metadata()?.is_file())
 }
 
 /// A reader may leave before the end, as `head` does.

@@ -5,6 +5,7 @@ use std::hash::Hash;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use super::naming::{BRANCH_PREFIX, is_card_worktree};
 use crate::sys::git::files::Files;
@@ -17,12 +18,21 @@ const SEARCHED_COMMITS: usize = 1000;
 
 #[derive(Default)]
 pub struct Repositories {
+    /// How long one command may read a checkout's files.
+    time_limit: Option<Duration>,
     settings: Cache<PathBuf, Vec<Setting>>,
     branches: Cache<PathBuf, Vec<String>>,
     logs: Cache<(PathBuf, Vec<String>), Vec<LogEntry>>,
 }
 
 impl Repositories {
+    pub fn with_time_limit(limit: Duration) -> Self {
+        Self {
+            time_limit: Some(limit),
+            ..Self::default()
+        }
+    }
+
     /// Opens a checkout for comparing. Nothing that git does in it changes the repository.
     pub fn files(&self, git_dir: &GitDir, top: Option<&Path>) -> io::Result<Files> {
         let has_own = git_dir.own.join("config.worktree").exists();
@@ -34,16 +44,20 @@ impl Repositories {
         let settings = self
             .settings
             .get(key.clone(), || Files::settings(git_dir))?;
-        (Files::open_with(git_dir, top, &settings)?.with_scratch_objects()?).with_plain_comparison()
+        let files = Files::open_with(git_dir, top, &settings)?.with_time_limit(self.time_limit);
+        files.with_scratch_objects()?.with_plain_comparison()
     }
 
-    /// The branches that the person's own checkouts are on.
+    /// The branches of the main checkout and of the one that the caller is in. An agent may have made
+    /// any other.
     pub fn checked_out(&self, repository: &GitDir) -> io::Result<Arc<Vec<String>>> {
         self.branches.get(repository.common.clone(), || {
-            let linked = repository.worktrees().into_iter();
-            let linked =
-                linked.filter_map(|(git_dir, top)| (!is_card_worktree(&top)).then_some(git_dir));
-            let all = GitDir::open(&repository.common).into_iter().chain(linked);
+            let here = std::env::current_dir().unwrap_or_default();
+            let here = here.ancestors().find_map(GitDir::of_checkout);
+            let here = here.filter(|git_dir| git_dir.common == repository.common);
+            let here =
+                here.filter(|it| !it.recorded_top().is_some_and(|top| is_card_worktree(&top)));
+            let all = GitDir::open(&repository.common).into_iter().chain(here);
             let of_cards = format!("refs/heads/{BRANCH_PREFIX}");
             let branches = all.filter_map(|git_dir| git_dir.branch());
             Ok(branches

@@ -1,8 +1,8 @@
 //! A card's work: its commits and its uncommitted changes. Reading it changes nothing.
 
-use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::base;
 use super::caches::is_placeholder;
@@ -19,10 +19,7 @@ use crate::sys::git::Git;
 use crate::sys::git::changes::{Change, FileCount, Status};
 use crate::sys::git::files::Files;
 use crate::sys::git::layout::GitDir;
-use crate::sys::git::merging::Merged;
-
-/// How many commits are tried, from each end of a branch's log, as the one that squashed a card's work.
-const TRIED_COMMITS: usize = 25;
+use crate::sys::git::merging::LogEntry;
 
 pub struct Work<'a> {
     repositories: &'a Repositories,
@@ -189,37 +186,9 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// Whether `tips` have a commit to which a merge of the card's commits would add nothing. The
-    /// tips alone cannot tell, since later commits may have changed the same lines.
-    pub fn is_squashed_into(&self, tips: &[String], committed: &[FileCount]) -> io::Result<bool> {
-        let paths: HashSet<_> = committed.iter().map(|file| &file.path).collect();
-        // Commits that undo each other would look merged anywhere.
-        if paths.is_empty() {
-            return Ok(false);
-        }
-        let log = self
-            .repositories
-            .log(&self.git_dir, tips, &self.history.start)?;
-        // No commit can have the work before each of its files has been changed.
-        let (mut unchanged, mut candidates) = (paths.clone(), Vec::new());
-        for (newer, entry) in log.iter().enumerate().rev() {
-            for path in &entry.paths {
-                unchanged.remove(path);
-            }
-            let is_related = newer == 0 || entry.paths.iter().any(|path| paths.contains(path));
-            candidates.extend((unchanged.is_empty() && is_related).then_some(entry));
-        }
-        if candidates.is_empty() {
-            return Ok(false);
-        }
-        if candidates.len() > 2 * TRIED_COMMITS {
-            candidates.drain(TRIED_COMMITS..candidates.len() - TRIED_COMMITS);
-        }
-        let ids: Vec<_> = candidates.iter().map(|entry| &*entry.commit).collect();
-        let results = self.files.merge_trees(&ids, &self.history.head)?;
-        let mut results = candidates.iter().zip(results);
-        Ok(results
-            .any(|(entry, merged)| matches!(merged, Merged::Tree(tree) if tree == entry.tree)))
+    /// The commits that `tips` have got since the card's start, newest first.
+    pub(super) fn log(&self, tips: &[String]) -> io::Result<Arc<Vec<LogEntry>>> {
+        (self.repositories).log(&self.git_dir, tips, &self.history.start)
     }
 
     /// Whether the agent has left commits on `branch` and gone on without them, on another branch.

@@ -96,10 +96,10 @@ impl Engine {
             card.report_abandoned_work(&abandoned, &self.store.project(card.project)?, step);
         }
         card.advance_outage(step);
-        self.enforce_spending_limits(card, &before.card, step)?;
         if std::mem::take(&mut step.turn_succeeded) {
             card.hand_off(&self.store.project(card.project)?, step);
         }
+        self.enforce_spending_limits(card, &before.card, step)?;
         self.store_changes(card.id, step)?;
         if !card.has_queued() {
             card.lift_pause();

@@ -5,9 +5,13 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::usage::Usage;
+use crate::model::limits::LABEL_CHARS;
+use crate::model::text::shorten;
 
 /// Past this many rules the oldest is dropped, and the agent asks about its requests again.
 const KEPT_RULES: usize = 200;
+/// Every list of cards has them, so they are few.
+const SHOWN_RULES: usize = 20;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,6 +30,13 @@ impl CarriedOver {
         if self.rules.len() > KEPT_RULES {
             self.rules.remove(0);
         }
+    }
+
+    /// The newest rules, for a person to read.
+    pub fn shown_rules(&self) -> Vec<String> {
+        let newest = &self.rules[self.rules.len().saturating_sub(SHOWN_RULES)..];
+        let show = |rule: &Rule| shorten(&rule.to_string(), LABEL_CHARS);
+        newest.iter().map(show).collect()
     }
 
     pub fn sanitized(mut self) -> Self {
@@ -75,8 +86,11 @@ impl fmt::Display for Rule {
             Self::Tool(rule) => write!(formatter, "{rule}"),
             Self::Prefix(words) => write!(formatter, "{words} *"),
             Self::File(path) => write!(formatter, "edits to {path}"),
-            Self::Folder(path) => write!(formatter, "access to {path}"),
-            Self::AcceptEdits => write!(formatter, "all edits, by the mode acceptEdits"),
+            Self::Folder(path) => write!(formatter, "work in {path} as in the card's own folder"),
+            Self::AcceptEdits => write!(
+                formatter,
+                "all edits, and commands such as rm and mv, in the card's folders"
+            ),
             Self::SameRequest(_) => write!(formatter, "this same request"),
         }
     }

@@ -147,6 +147,7 @@ impl Card {
         self.halt(step);
         self.end_waits(reason, step);
         self.forget_conversation(step);
+        self.forget_rules();
         step.note(reason);
         let before = std::mem::take(&mut self.progress);
         self.progress = Progress {
@@ -154,6 +155,8 @@ impl Card {
             last_turn: before.last_turn,
             turns_ended: before.turns_ended,
             requests_made: before.requests_made,
+            usage: before.usage,
+            delegated_usage: before.delegated_usage,
             ..Progress::default()
         };
     }

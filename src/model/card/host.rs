@@ -89,6 +89,14 @@ impl Card {
         }
     }
 
+    /// Takes back what `always` has allowed, from the agent's next start on.
+    pub fn forget_rules(&mut self) {
+        let rules = std::mem::take(&mut self.progress.carried_over.rules);
+        if let Some(host) = &mut self.progress.host {
+            host.forgotten_rules.extend(rules);
+        }
+    }
+
     pub fn host_reported(&mut self, snapshot: Snapshot, step: &mut Step) {
         let progress = &mut self.progress;
         let Some(host) = &mut progress.host else {
@@ -99,6 +107,7 @@ impl Card {
         (host.usage, progress.usage) = (host.usage.plus(used), progress.usage.plus(used));
         if let Some(carried_over) = snapshot.carried_over {
             progress.carried_over = carried_over;
+            (progress.carried_over.rules).retain(|rule| !host.forgotten_rules.contains(rule));
         }
         if host.disowned {
             return;

@@ -65,7 +65,11 @@ impl Card {
             Some(_) => progress.messages.push_front(message),
             None => progress.messages.push_back(message),
         }
-        progress.parked = None;
+        // Past a limit only a person's message gets a turn, so no other may be ahead of it.
+        if progress.parked.take() == Some(Parked::Limit) {
+            let messages = progress.messages.make_contiguous();
+            messages.sort_by_key(|message| message.origin != Origin::Person);
+        }
         if is_persons {
             self.note_message_from_person(step);
         }

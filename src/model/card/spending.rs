@@ -52,13 +52,18 @@ impl Card {
         Ok(())
     }
 
+    /// The usage that the card's limits cover.
+    fn total_usage(&self) -> Usage {
+        self.progress.usage.plus(self.progress.delegated_usage)
+    }
+
     /// What an ACP agent or a script reports shows only once it has had a turn.
     fn unenforceable(&self, limits: SpendingLimits) -> Option<(&'static str, &'static str)> {
         let may_report_nothing =
             matches!(self.setup.agent.kind, AgentKind::Acp | AgentKind::Command);
         let has_shown = may_report_nothing && self.progress.outcome == Outcome::Success;
         limits
-            .without_figure(self.progress.usage)
+            .without_figure(self.total_usage())
             .filter(|_| has_shown)
     }
 
@@ -78,7 +83,7 @@ impl Card {
     /// If the card and those that it started are past one of its limits: which, and how to go on.
     pub fn passed_limit(&self) -> Option<String> {
         let (limits, progress) = (self.setup.limits, &self.progress);
-        let usage = progress.usage.plus(progress.delegated_usage);
+        let usage = self.total_usage();
         let cost = (usage.cost_usd.zip(limits.max_cost)).filter(|(used, most)| used > most);
         let tokens = (usage.tokens().zip(limits.max_tokens)).filter(|(used, most)| used > most);
         let (used, most, setting) = match (cost, tokens) {

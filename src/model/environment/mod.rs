@@ -90,14 +90,20 @@ pub fn renumber_git_settings(variables: &mut Environment) {
     variables.insert(COUNT.into(), whole.to_string());
 }
 
+/// The variables that list the folders in which code is looked for.
+pub const SEARCH_PATHS: [&str; 4] = ["PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH"];
+
 /// Removes relative folders, where an agent may write, from the search paths for code.
 pub fn drop_relative_folders(variables: &mut Environment) {
-    for name in ["PATH", "LD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH"] {
-        let list = variables.remove(name).unwrap_or_default();
-        let absolute: Vec<&str> = list.split(':').filter(|one| one.starts_with('/')).collect();
-        // An empty list means the current directory too.
-        if !absolute.is_empty() {
-            variables.insert(name.into(), absolute.join(":"));
-        }
+    for name in SEARCH_PATHS {
+        let absolute = variables.remove(name).as_deref().and_then(absolute_folders);
+        variables.extend(absolute.map(|list| (name.into(), list)));
     }
+}
+
+/// A search path without its relative folders. `None` in place of an empty one, which means the
+/// current directory too.
+pub fn absolute_folders(list: &str) -> Option<String> {
+    let absolute: Vec<&str> = list.split(':').filter(|one| one.starts_with('/')).collect();
+    (!absolute.is_empty()).then(|| absolute.join(":"))
 }

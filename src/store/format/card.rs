@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::HasRecord;
 use super::agent::{
     AgentSpecRecord, AnswerRecord, BackgroundRecord, CarriedOverRecord, CauseRecord, DollarsRecord,
-    EndingRecord, OriginRecord, RequestKindRecord, RequestRecord, UsageRecord,
+    EndingRecord, OriginRecord, RequestKindRecord, RequestRecord, RuleRecord, UsageRecord,
 };
 use super::delivery::{AudienceRecord, OutboxRecord, WakesRecord};
 use super::record::{stored_enum, stored_struct};
@@ -225,6 +225,8 @@ stored_struct! {
         "monitors" => armed_waits: Vec<WaitId>,
         #[serde(default)]
         "usage" => usage: UsageRecord,
+        #[serde(default)]
+        "forgotten_rules" => forgotten_rules: Vec<RuleRecord>,
     }
 }
 

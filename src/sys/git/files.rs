@@ -10,6 +10,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -21,6 +22,7 @@ const SETTINGS: &str = concat!(
     r"^(core\.(autocrlf|eol|excludesfile|filemode|symlinks|sparsecheckout|sparsecheckoutcone",
     r"|sharedrepository)|extensions\.objectformat|filter\..*)$"
 );
+const FILTER_COMMANDS: &str = r"^filter\.[^=]*\.(clean|smudge|process)$";
 /// Overrides of the person's own settings, which must not make git overlook a change, or keep state
 /// in the scratch folder.
 const FIXED_SETTINGS: [(&str, &str); 6] = [
@@ -86,9 +88,23 @@ impl Files {
         Self::open_with(git_dir, top, &Self::settings(git_dir)?)
     }
 
-    /// The settings for [`Self::open_with`].
+    /// The settings for [`Self::open_with`]. Of a filter's, only the person's own commands keep a value.
     pub fn settings(git_dir: &GitDir) -> io::Result<Vec<Setting>> {
-        Git::of(&git_dir.own).settings(None, SETTINGS)
+        let git = Git::of(&git_dir.own);
+        let mut settings = git.settings(None, SETTINGS)?;
+        let of_filters = settings
+            .iter_mut()
+            .filter(|(key, _)| key.starts_with("filter."));
+        of_filters.for_each(|(_, value)| value.clear());
+        if filter_names(&settings).iter().any(|name| name != LFS) {
+            // Git starts a filter among the agent's files, from which one such as `python -m` loads code.
+            let commands = git.personal_settings(FILTER_COMMANDS)?.into_iter();
+            let moved = commands
+                .filter(|(key, command)| !key.starts_with("filter.lfs.") && !command.is_empty())
+                .map(|(key, command)| (key, format!("cd /; {command}")));
+            settings.extend(moved);
+        }
+        Ok(settings)
     }
 
     /// As [`Self::open`], for a caller that opens many checkouts with the same settings.
@@ -105,7 +121,9 @@ impl Files {
             .with_variable("GIT_OBJECT_DIRECTORY", git_dir.common.join("objects"))
             .with_variable("GIT_OPTIONAL_LOCKS", "0")
             .with_setting("lfs.storage", git_dir.common.join("lfs"));
-        let own = settings.iter().filter(|(key, _)| key.starts_with("core."));
+        let own = settings.iter().filter(|(key, value)| {
+            key.starts_with("core.") || (key.starts_with("filter.") && !value.is_empty())
+        });
         for (key, value) in own
             .map(|(key, value)| (&**key, &**value))
             .chain(FIXED_SETTINGS)
@@ -122,6 +140,11 @@ impl Files {
 
     pub(super) fn in_scratch(&self, name: &str) -> PathBuf {
         self.scratch.path().join(name)
+    }
+
+    pub fn with_time_limit(mut self, limit: Option<Duration>) -> Self {
+        self.git.time_limit = limit;
+        self
     }
 
     /// Makes git write new objects to the scratch folder, so that the repository gains none.
@@ -147,7 +170,8 @@ impl Files {
 
     /// Unsets the attributes `diff` and `merge` for all files. With those, a card could hide a
     /// file's changes from its diff, or make work look merged that is not.
-    pub fn with_plain_comparison(self) -> io::Result<Self> {
+    pub fn with_plain_comparison(mut self) -> io::Result<Self> {
+        self.git = self.git.with_setting("merge.default", "text");
         let file = self.in_scratch(ATTRIBUTES);
         // Opening a named pipe would block.
         let own = file.is_file().then(|| fs::read(&file)).transpose()?;
@@ -222,12 +246,21 @@ impl Files {
         }
     }
 
+    /// Whether the repository alone defines some filter, which is then not run.
+    pub fn skips_a_filter(&self) -> io::Result<bool> {
+        Ok(!self.filters.is_empty() && !self.filters.is_subset(&self.running_filters()?))
+    }
+
+    fn running_filters(&self) -> io::Result<BTreeSet<String>> {
+        Ok(filter_names(&self.git.settings(None, r"^filter\.")?))
+    }
+
     /// As [`Self::filtered`], but only for the filters that are not run, since the repository alone
     /// defines them.
     pub fn unfiltered(&self, paths: &[&Path]) -> io::Result<BTreeMap<PathBuf, String>> {
         let mut found = self.filtered(paths.iter().copied())?;
         if !found.is_empty() {
-            let running = filter_names(&self.git.settings(None, r"^filter\.")?);
+            let running = self.running_filters()?;
             found.retain(|_, name| !running.contains(name));
         }
         Ok(found)

@@ -1,19 +1,32 @@
 //! Merging and committing with git's plumbing. `git merge` and `git commit` would run the
 //! repository's hooks, merge drivers and signing program.
 
-use std::io;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::files::Files;
 use super::layout::GitDir;
-use super::{Git, Setting, as_boolean, items, path_of, value_of};
+use super::{Git, Setting, as_boolean, items, listing_of, path_of, value_of};
 
 const IDENTITY: &str = r"^((user|author|committer)\.(name|email)|user\.useconfigonly)$";
 const SIGNING: &str = r"^(commit\.gpgsign|user\.signingkey|gpg\..*)$";
+/// The maker and the time of a commit that is not kept. With an early time, git would search the
+/// whole history for the merge base.
+const NOBODY: &str = "Stib <> 4000000000 +0000";
 
 pub enum Merged {
     Tree(String),
     Conflicts(Vec<PathBuf>),
+}
+
+impl Merged {
+    pub fn tree(&self) -> Option<&String> {
+        match self {
+            Self::Tree(tree) => Some(tree),
+            Self::Conflicts(_) => None,
+        }
+    }
 }
 
 /// A commit, and the files that it has changed.
@@ -88,6 +101,9 @@ pub fn log(git: &Git, revisions: &[&str], most: usize) -> io::Result<Vec<LogEntr
 impl Files {
     /// Merges the commit `theirs` into each of `ours`, and changes no file.
     pub fn merge_trees(&self, ours: &[&str], theirs: &str) -> io::Result<Vec<Merged>> {
+        if ours.is_empty() {
+            return Ok(Vec::new());
+        }
         let pairs: String = ours
             .iter()
             .flat_map(|one| [one, " ", theirs, "\n"])
@@ -111,6 +127,36 @@ impl Files {
                 _ => None,
             });
         Ok(results.collect())
+    }
+
+    /// Merges the commit `theirs` into `tree`, once with each of its ancestors `bases` as the merge
+    /// base. Git takes no base before 2.40, so `tree` is committed on top of each.
+    pub fn merge_from(
+        &self,
+        bases: &[String],
+        tree: &str,
+        theirs: &str,
+    ) -> io::Result<Vec<Merged>> {
+        let mut files = Vec::new();
+        for base in bases {
+            let commit =
+                format!("tree {tree}\nparent {base}\nauthor {NOBODY}\ncommitter {NOBODY}\n\n");
+            fs::write(self.in_scratch(base), commit)?;
+            files.extend(self.in_scratch(base).as_os_str().as_bytes());
+            files.push(b'\n');
+        }
+        let arguments = [
+            "hash-object",
+            "-w",
+            "-tcommit",
+            "--no-filters",
+            "--stdin-paths",
+        ];
+        let commits = self.git.feed(&arguments, &files)?;
+        self.merge_trees(
+            &Vec::from_iter(String::from_utf8_lossy(&commits).lines()),
+            theirs,
+        )
     }
 
     /// Makes a commit that no ref has yet, and returns its id.
@@ -139,12 +185,38 @@ impl Files {
         Ok(items(&self.diff(from, to, &format)?).map(path_of).collect())
     }
 
-    /// Takes the index and the files from the commit `from` to `to`. Git changes nothing if a
-    /// file that it would write has changes of its own, but it does overwrite ignored files.
-    pub fn switch(&self, from: &str, to: &str) -> io::Result<()> {
-        self.git
-            .run(&["update-index", "-q", "--ignore-submodules", "--refresh"])?;
-        self.git.run(&["read-tree", "-m", "-u", from, to]).map(drop)
+    /// Takes the index and the files under `top` from the commit `from` to `to`, or else leaves them
+    /// as they were. Git refuses to write over a file's own changes, but not over an ignored file.
+    pub fn switch(&self, top: &Path, from: &str, to: &str) -> io::Result<()> {
+        let git = &self.git;
+        git.run(&["update-index", "-q", "--ignore-submodules", "--refresh"])?;
+        // After a trial without a refusal, no file that the switch concerns has changes of its own.
+        git.run(&["read-tree", "--dry-run", "-m", "-u", from, to])?;
+        let Err(error) = git.run(&["read-tree", "-m", "-u", from, to]) else {
+            return Ok(());
+        };
+        Err(match self.undo_switch(top, from, to) {
+            Ok(()) => error,
+            Err(also) => io::Error::other(format!(
+                "{error}\nSome files are left half written, and `git status` lists them: {also}"
+            )),
+        })
+    }
+
+    /// Puts back the files that a failed switch has written. It has not written the index.
+    fn undo_switch(&self, top: &Path, from: &str, to: &str) -> io::Result<()> {
+        for added in self.paths_between(from, to, "A")? {
+            let folders = || added.ancestors().skip(1).filter(|it| it.parent().is_some());
+            // Behind a link that was to become a folder, the file is not the switch's.
+            if folders().all(|folder| !top.join(folder).is_symlink()) {
+                // Git may not have got as far as this file, and a folder may have others.
+                let _ = fs::remove_file(top.join(&added));
+                let _ = folders().try_for_each(|folder| fs::remove_dir(top.join(folder)));
+            }
+        }
+        let replaced = listing_of(self.paths_between(from, to, "DMT")?);
+        let arguments = ["checkout-index", "--force", "--index", "-z", "--stdin"];
+        self.git.feed(&arguments, &replaced).map(drop)
     }
 
     /// Makes the index that of `commit`, and leaves the files alone.

@@ -12,8 +12,13 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
-use super::Context;
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{Context, variable};
+use crate::model::environment::{SEARCH_PATHS, absolute_folders};
 
 /// Variables that are removed, since they would point every command at the caller's repository or
 /// index.
@@ -44,6 +49,8 @@ pub struct Git {
     variables: Vec<(&'static str, OsString)>,
     settings: Vec<OsString>,
     is_trusted: bool,
+    /// Git is killed after this long.
+    time_limit: Option<Duration>,
 }
 
 impl Git {
@@ -54,6 +61,7 @@ impl Git {
             variables: Vec::new(),
             settings: Vec::new(),
             is_trusted: false,
+            time_limit: None,
         }
     }
 
@@ -97,8 +105,19 @@ impl Git {
                 // No fetching: a partial clone would fetch missing objects with a program that its
                 // settings name.
                 .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")])
-                // A ref under `refs/replace` would make git read another commit than it is asked for.
-                .env("GIT_NO_REPLACE_OBJECTS", "1");
+                // `refs/replace` and `info/grafts` would make git see other commits than there are.
+                .env("GIT_NO_REPLACE_OBJECTS", "1")
+                .env("GIT_GRAFT_FILE", "/dev/null/none");
+            // Git runs in an agent's folder, where a relative entry of PATH could find another git.
+            for (name, list) in SEARCH_PATHS.map(|name| (name, variable(name))) {
+                match list.as_deref().map(absolute_folders) {
+                    Some(None) => git.env_remove(name),
+                    Some(Some(absolute)) if Some(&absolute) != list.as_ref() => {
+                        git.env(name, absolute)
+                    }
+                    _ => continue,
+                };
+            }
         }
         for setting in &self.settings {
             git.arg("-c").arg(setting);
@@ -151,6 +170,14 @@ impl Git {
             if let Some(mut stdin) = stdin {
                 // If git stops reading, its exit code says why.
                 threads.spawn(move || stdin.write_all(input));
+            }
+            let (_running, ended) = mpsc::channel::<()>();
+            if let Some(limit) = self.time_limit {
+                let pid = Pid::from_child(&child);
+                threads.spawn(move || {
+                    let is_late = ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout);
+                    is_late.then(|| kill_process(pid, Signal::KILL))
+                });
             }
             child.wait_with_output()
         })

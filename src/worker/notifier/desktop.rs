@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use zbus::message::Type;
 use zbus::{Connection, MatchRule, Message, MessageStream, Variant, fdo};
 
-use super::{CHANNEL_TIMEOUT, Sent, Urgency};
+use super::{CHANNEL_TIMEOUT, Sent, Urgency, fits};
 use crate::model::delivery::backoff::doubled;
 use crate::model::delivery::buttons::{Asked, Button, Offer};
 use crate::model::environment::Environment;
@@ -19,9 +19,8 @@ use crate::worker::timeout::{run_with_timeout, within};
 
 const SERVICE: &str = "org.freedesktop.Notifications";
 const PATH: &str = "/org/freedesktop/Notifications";
-/// A desktop cuts a long text without saying so. This much fits in dunst's default window.
-const ROWS: usize = 14;
-const COLUMNS: usize = 40;
+/// A desktop cuts a long text without saying so. These rows and columns fit in dunst's default window.
+const WINDOW: (usize, usize) = (14, 40);
 const FIRST_RETRY_PAUSE: Duration = Duration::from_secs(30);
 
 struct Desktop {
@@ -167,7 +166,7 @@ impl<'a> Shown<'a> {
         let rule = rule.interface(SERVICE).path(PATH).build()?;
         let signals = MessageStream::for_match_rule(rule, &desktop.bus, None).await?;
         let whole = asked.whole.as_ref();
-        let whole = whole.filter(|whole| desktop.can("body") && fits(&whole.text));
+        let whole = whole.filter(|whole| desktop.can("body") && fits(&whole.text, WINDOW));
         let Offer { text, buttons } = whole.unwrap_or(&asked.brief);
         let buttons: &[_] = if desktop.can("actions") { buttons } else { &[] };
         let reply = (desktop.show((title, text), Urgency::Urgent, buttons)).await?;
@@ -225,18 +224,4 @@ impl<'a> Shown<'a> {
 
 fn sender(message: &Message) -> Option<String> {
     message.header().sender().map(|name| name.to_string())
-}
-
-fn fits(text: &str) -> bool {
-    let text = text.replace('\t', "        ");
-    // Wrapping drops the spaces at a break, however many there are.
-    text.chars().count() <= ROWS * COLUMNS && textwrap::wrap(&text, COLUMNS).len() <= ROWS
-}
-
-#[test]
-fn neither_lines_nor_spaces_can_push_the_end_of_a_request_out_of_sight() {
-    assert!(fits(&"a line\n".repeat(ROWS - 1)));
-    for filler in ["\n".repeat(ROWS), " ".repeat(600), "日本".repeat(150)] {
-        assert!(!fits(&format!("ls{filler}; rm -r ~")));
-    }
 }

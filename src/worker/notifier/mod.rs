@@ -125,3 +125,18 @@ fn urgency(notification: &Notification, appearance: &Appearance) -> Urgency {
         _ => Urgency::Urgent,
     }
 }
+
+/// Whether all of `text` can be seen in a window of this size.
+fn fits(text: &str, (rows, columns): (usize, usize)) -> bool {
+    let text = text.replace('\t', "        ");
+    // Wrapping drops the spaces at a break, however many there are.
+    text.chars().count() <= rows * columns && textwrap::wrap(&text, columns).len() <= rows
+}
+
+#[test]
+fn neither_lines_nor_spaces_can_push_the_end_of_a_request_out_of_sight() {
+    assert!(fits(&"a line\n".repeat(13), (14, 40)));
+    for filler in ["\n".repeat(14), " ".repeat(600), "日本".repeat(150)] {
+        assert!(!fits(&format!("ls{filler}; rm -r ~"), (14, 40)));
+    }
+}

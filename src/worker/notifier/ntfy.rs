@@ -4,7 +4,7 @@ use http::request::Builder;
 use http::{Method, Request, StatusCode};
 use serde_json::{Value, json};
 
-use super::{Urgency, web};
+use super::{Urgency, fits, web};
 use crate::config::notifications::Topic;
 use crate::model::delivery::buttons::{Asked, Offer, PHONE_BYTES};
 use crate::model::environment::Environment;
@@ -13,6 +13,12 @@ use crate::model::environment::Environment;
 const SECRET_TOPIC_CHARS: usize = 20;
 /// The longest name that ntfy takes.
 const TOPIC_CHARS: usize = 64;
+/// This server reaches phones through Firebase. It puts the message into each push twice, and cuts
+/// the text, but not the buttons, of a push that is over 4,000 bytes.
+const PUSHING_HOST: &str = "ntfy.sh";
+const PUSHED_BYTES: usize = 1500;
+/// About as much as a phone shows of a text until the message is opened.
+const FOLDED: (usize, usize) = (7, 40);
 
 /// Why buttons cannot be used. Neither text holds the topic's name, which is private.
 pub struct Fault {
@@ -66,9 +72,18 @@ impl Ntfy<'_> {
             return self.tell(title, &text, Urgency::Urgent);
         }
         let whole = (asked.whole.as_ref()).map(|whole| self.with_buttons(title, whole));
-        // A push to the phone has the same limit as the text, and holds the title and buttons too.
-        let whole = whole.filter(|message| message.to_string().len() < PHONE_BYTES);
+        let whole = whole.filter(|message| self.arrives_whole(message));
         self.publish(&whole.unwrap_or_else(|| self.with_buttons(title, brief)))
+    }
+
+    /// A push to the phone has a limit of its own, and holds the title and the buttons too.
+    fn arrives_whole(&self, message: &Value) -> bool {
+        let json = message.to_string();
+        match self.topic.server.0.host() == Some(PUSHING_HOST) {
+            // The server writes each of these three as six bytes.
+            true => json.len() + 5 * json.matches(['<', '>', '&']).count() < PUSHED_BYTES,
+            false => json.len() < PHONE_BYTES,
+        }
     }
 
     fn message(&self, title: &str, text: &str, urgency: Urgency) -> Value {
@@ -85,7 +100,13 @@ impl Ntfy<'_> {
         let actions = offer.buttons.iter().map(|button| {
             json!({"action": "http", "label": button.label, "method": "POST", "url": url, "body": button.token, "clear": true})
         });
-        let mut message = self.message(title, &offer.text, Urgency::Urgent);
+        let is_folded = offer.buttons.len() > 1 && !fits(&offer.text, FOLDED);
+        let warning = if is_folded {
+            "(Long: open it to read it all.)\n"
+        } else {
+            ""
+        };
+        let mut message = self.message(title, &format!("{warning}{}", offer.text), Urgency::Urgent);
         message["actions"] = actions.collect();
         message
     }
@@ -127,4 +148,18 @@ impl Ntfy<'_> {
         self.fault()
             .or_else(|| self.is_refused(press, "test").then_some(UNWRITABLE))
     }
+}
+
+#[test]
+fn the_public_server_takes_less_whole_than_ones_own() {
+    let arrives = |server: &str, text: String| {
+        let address = crate::config::notifications::Endpoint::try_from(server.to_owned());
+        let topic = &Topic::on(address.unwrap(), "topic".into());
+        let variables = &Environment::new();
+        Ntfy { topic, variables }.arrives_whole(&json!({"message": text}))
+    };
+    assert!(arrives("https://ntfy.sh", "x".repeat(1000)));
+    assert!(!arrives("https://ntfy.sh", "&".repeat(1000)));
+    assert!(!arrives("https://ntfy.sh", "x".repeat(2000)));
+    assert!(arrives("https://ntfy.example.com", "x".repeat(2000)));
 }

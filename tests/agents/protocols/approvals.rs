@@ -87,6 +87,10 @@ fn a_request_is_readable_and_hides_nothing() {
             "Bash: echo \\u{1b}]0;$(rm x)\\u{7} \\u{202e}é\\rb \\\\r\nc\nd",
         ),
         (
+            claude("Bash", json!({"command": "a \\ \nb \\\nc \\ d"})),
+            "Bash: a \\\\u{20}\nb \\\nc \\ d",
+        ),
+        (
             claude(
                 "mcp__db__run",
                 json!({"command": "drop", "on": [{"table": "a\nb"}, 2], "to": []}),
@@ -215,6 +219,7 @@ fn always_covers_the_like_of_a_request_and_no_more() {
         (named("git push a"), named("git push a; id"), false),
         (named("git push a"), acp_command("git push a", None), false),
         (unnamed("git push a"), unnamed("git push b"), false),
+        (named("git push 'git push * '"), named("git push b"), false),
         (acp_edit("/f"), acp_edit("/f"), true),
         (acp_edit("/f"), acp_edit("/g"), false),
     ];
@@ -246,7 +251,11 @@ fn no_rule_is_offered_that_would_not_hold_or_cannot_be_shown() {
     };
     let offered = request(suggesting("make *", "other")).always;
     assert_eq!(offered.as_deref(), Some("Bash(make *)"));
+    let (kind, mut above) = suggesting("make *", "other");
+    above["request"]["permission_suggestions"] =
+        json!([{"type": "addDirectories", "directories": ["/"]}]);
     for asked in [
+        (kind, above),
         suggesting("make *", "safetyCheck"),
         suggesting(&"x".repeat(Rule::BYTES), "other"),
         codex_command("make", &[], "/app"),
@@ -257,6 +266,32 @@ fn no_rule_is_offered_that_would_not_hold_or_cannot_be_shown() {
         ),
     ] {
         assert_eq!(request(asked).always, None);
+    }
+}
+
+#[test]
+fn codex_says_what_it_would_overwrite_and_has_no_rule_for_deleting() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let taken = file.path().to_str().unwrap();
+    for (path, kind, start, has_rule) in [
+        ("/free", json!({"type": "add"}), "Create /free".into(), true),
+        (taken, json!({"type": "add"}), format!("Edit {taken}"), true),
+        (
+            "/f",
+            json!({"type": "update", "move_path": taken}),
+            format!("Delete {taken}\nMove /f"),
+            false,
+        ),
+        ("/f", json!({"type": "delete"}), "Delete /f".into(), false),
+    ] {
+        let mut driver = ProtocolDriver::new(Codex);
+        let item = json!({"id": "e", "type": "fileChange", "changes": [{"path": path, "kind": kind, "diff": "x\n"}]});
+        driver.receive(&json!({"method": "item/started", "params": {"item": item}}).to_string());
+        let (_, asked) = codex("item/fileChange/requestApproval", json!({"itemId": "e"}));
+        driver.receive(&asked.to_string());
+        let request = driver.session.snapshot.request.unwrap();
+        assert!(request.text.starts_with(&start), "{}", request.text);
+        assert_eq!(request.always.is_some(), has_rule, "{start}");
     }
 }
 

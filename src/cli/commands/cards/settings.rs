@@ -32,6 +32,9 @@ pub struct Settings {
     at: Option<Timestamp>,
     #[command(flatten)]
     limits: LimitFlags,
+    /// Take back all that `stib answer REF always` has allowed, from the agent's next start on
+    #[arg(long)]
+    forget_always: bool,
     /// Drop the flags that the agent has, before any new ones are added
     #[arg(long)]
     reset_flags: bool,
@@ -46,6 +49,7 @@ pub fn set(card: String, given: Settings) -> Outcome {
         allow_monitors: given.allow_monitors,
         can_delegate: given.can_delegate,
         at: given.at,
+        forget_always: given.forget_always.then_some(true),
         ..CardSettings::default()
     };
     let changes_agent = given.reset_flags || !given.agent_args.is_empty();
@@ -72,6 +76,12 @@ pub fn set(card: String, given: Settings) -> Outcome {
         note(&format!(
             "from its next start, the agent is: {command_line}"
         ));
+        if !card.always_allowed.is_empty() {
+            note(&format!(
+                "what `always` has allowed still holds. To take it back: stib cards set {} --forget-always",
+                card.id
+            ));
+        }
     }
     Ok(Printed::new(&card, card::details(&card)))
 }

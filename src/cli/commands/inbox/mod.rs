@@ -50,7 +50,7 @@ pub fn inbox(arguments: InboxArguments, _output: Output) -> Outcome {
     };
     let now = wall_time();
     let since = now.checked_sub(arguments.since.unwrap_or(DAY)).ok();
-    let repository = place::here().ok().and_then(|place| place.repository);
+    let repository = place::own_checkouts_repository();
     let since = since.filter(|_| !arguments.all);
     let inbox = Inbox::new(&cards, since, &projects, repository.as_deref());
     let size = terminal_size();

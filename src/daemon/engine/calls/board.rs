@@ -138,6 +138,9 @@ impl Engine {
             if let Some(limits) = settings.limits {
                 card.set_limits(limits)?;
             }
+            if settings.forget_always == Some(true) {
+                card.forget_rules();
+            }
             let setup = &mut card.setup;
             if let Some(agent) = settings.agent {
                 setup.replace_agent(agent)?;

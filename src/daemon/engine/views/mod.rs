@@ -90,6 +90,7 @@ impl Views<'_> {
             usage: progress.usage,
             delegated_usage: progress.delegated_usage,
             limits: card.setup.limits,
+            always_allowed: card.progress.carried_over.shown_rules(),
         }
     }
 

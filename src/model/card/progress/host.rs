@@ -1,6 +1,6 @@
 //! A card's record of its host, the worker that holds its conversation.
 
-use crate::model::agent::{Answer, Usage};
+use crate::model::agent::{Answer, Rule, Usage};
 use crate::model::ids::{ProcessId, WaitId, WorkerId};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -29,6 +29,8 @@ pub struct Host {
     pub armed_waits: Vec<WaitId>,
     /// The part of the card's usage that this host has reported.
     pub usage: Usage,
+    /// The rules that the card has dropped, and that this host goes on reporting.
+    pub forgotten_rules: Vec<Rule>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -64,6 +66,7 @@ impl Host {
             model_answered: false,
             armed_waits: Vec::new(),
             usage: Usage::default(),
+            forgotten_rules: Vec::new(),
         }
     }
 }

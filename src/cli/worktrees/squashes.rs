@@ -1,0 +1,126 @@
+//! Recognising work that a branch has got without the card's commits: by a squash, a rebase or a
+//! cherry-pick.
+
+use std::collections::HashSet;
+use std::io;
+
+use super::work::Work;
+use crate::sys::git::Git;
+use crate::sys::git::changes::FileCount;
+use crate::sys::git::merging::{LogEntry, Merged};
+
+/// How many commits are tried, from each end of a branch's log, as the one that squashed a card's work.
+const TRIED_COMMITS: usize = 25;
+
+impl Work<'_> {
+    /// Whether `tips` have had all that the card has committed, which has changed the files `changed`.
+    pub fn is_squashed_into(&self, tips: &[String], changed: &[FileCount]) -> io::Result<bool> {
+        self.is_squashed_up_to(&self.history.head, tips, changed)
+    }
+
+    /// The newest of the card's commits up to which the commit `tip` has had its work.
+    pub fn last_squashed_into(&self, tip: &str) -> io::Result<Option<String>> {
+        let (start, tips) = (&self.history.start, [tip.to_owned()]);
+        if self.log(&tips)?.is_empty() {
+            return Ok(None);
+        }
+        for commit in self.commits_up_to(&self.history.head)? {
+            let changed = self.files.count(start, Some(&commit))?;
+            if self.is_squashed_up_to(&commit, &tips, &changed)? {
+                return Ok(Some(commit));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Looks for a commit to which a merge of `last` would add nothing. The tips alone cannot tell,
+    /// since later commits may have changed the same lines.
+    fn is_squashed_up_to(
+        &self,
+        last: &str,
+        tips: &[String],
+        changed: &[FileCount],
+    ) -> io::Result<bool> {
+        // Commits that undo each other would look merged anywhere.
+        if changed.is_empty() {
+            return Ok(false);
+        }
+        let log = self.log(tips)?;
+        let candidates = candidates(&log, changed);
+        let ids: Vec<_> = candidates.iter().map(|entry| &*entry.commit).collect();
+        let results = candidates.iter().zip(self.files.merge_trees(&ids, last)?);
+        let having = results.filter(|(entry, merged)| merged.tree() == Some(&entry.tree));
+        match having.last() {
+            Some((squash, _)) => Ok(!self.lacks_an_undoing(squash, last, tips)?),
+            None => Ok(false),
+        }
+    }
+
+    /// Whether the branch of `squash` has something that the card has taken back by `last`. A merge
+    /// from the card's start would not show that, so this merges from each of its earlier commits.
+    fn lacks_an_undoing(&self, squash: &LogEntry, last: &str, tips: &[String]) -> io::Result<bool> {
+        let mut earlier = self.commits_up_to(last)?;
+        earlier.retain(|commit| commit != last);
+        if earlier.is_empty() {
+            return Ok(false);
+        }
+        let is_same = |merged: &Merged| merged.tree() == Some(&squash.tree);
+        if !(self.files.merge_from(&earlier, &squash.tree, last)?.iter()).all(is_same) {
+            return Ok(true);
+        }
+        // The branch may have squashed more of the card since. A conflict there tells nothing.
+        let options = ["--max-count=1", "--no-commit-header", "--format=%T"];
+        let Some(newest) = self.descendants(&squash.commit, tips, &options)?.pop() else {
+            return Ok(false);
+        };
+        let differs = |merged: &Merged| merged.tree().is_some_and(|tree| *tree != newest);
+        Ok((self.files.merge_from(&earlier, &newest, last)?.iter()).any(differs))
+    }
+
+    /// The card's commits since its start, newest first.
+    fn commits_up_to(&self, last: &str) -> io::Result<Vec<String>> {
+        self.descendants(&self.history.start, &[last.into()], &[])
+    }
+
+    /// Git's lines for the commits of `tips` that descend from `commit`, newest first.
+    fn descendants(
+        &self,
+        commit: &str,
+        tips: &[String],
+        options: &[&str],
+    ) -> io::Result<Vec<String>> {
+        let mut arguments = vec![
+            "rev-list",
+            "--ignore-missing",
+            "--topo-order",
+            "--ancestry-path",
+        ];
+        arguments.extend(
+            options
+                .iter()
+                .copied()
+                .chain(tips.iter().map(String::as_str)),
+        );
+        arguments.extend(["--not", commit, "--"]);
+        let listing = Git::of(&self.git_dir.own).run(&arguments)?;
+        Ok(listing.lines().map(String::from).collect())
+    }
+}
+
+/// The commits of `log` that may have squashed the changes to the files `changed`, oldest first.
+fn candidates<'a>(log: &'a [LogEntry], changed: &[FileCount]) -> Vec<&'a LogEntry> {
+    let paths: HashSet<_> = changed.iter().map(|file| &file.path).collect();
+    // No commit can have the work before each of its files has been changed.
+    let (mut unchanged, mut candidates) = (paths.clone(), Vec::new());
+    for (newer, entry) in log.iter().enumerate().rev() {
+        for path in &entry.paths {
+            unchanged.remove(path);
+        }
+        let is_related = newer == 0 || entry.paths.iter().any(|path| paths.contains(path));
+        candidates.extend((unchanged.is_empty() && is_related).then_some(entry));
+    }
+    if candidates.len() > 2 * TRIED_COMMITS {
+        candidates.drain(TRIED_COMMITS..candidates.len() - TRIED_COMMITS);
+    }
+    candidates
+}
