@@ -32,20 +32,21 @@ use crate::model::card::Until;
 use crate::model::time::parse_duration;
 
 const GUIDE: &str = "\
-If you are an agent, do not poll or sleep. Arm a wait, then END YOUR TURN. Stib resumes your
-conversation when something happens, even after a reboot.
+If you are an agent, do not poll or sleep. Arm a wait, then END YOUR TURN.
+Stib resumes your conversation when something happens, even after a reboot.
 
-  Run a long command of your own, or a server (what you start in any other way ends with your turn):
+  Run a long command, or a server (started otherwise, it ends with your turn):
     stib job start --allow-unsandboxed --cmd 'make test'
-    stib job start --allow-unsandboxed --cmd 'npm run dev' --ready 'Listening on'
-  Wait for your pull request, up to its merge, or for GitHub Actions on one commit:
-    stib pr watch                      stib actions watch
+    stib job start --allow-unsandboxed --cmd 'npm run dev' --ready Listening
+  Wait for your pull request, up to its merge, or for CI on one commit:
+    stib pr watch                        stib actions watch
   Wait for something on this machine, or for other cards:
-    stib when time 2h                  stib when port 5432        stib when unit backup
-    stib when file build/done          stib when exit 48213       stib when event deployed
-    stib when log app.log --match ERROR                           stib when card 905 906
+    stib when time 2h                    stib when port 5432
+    stib when file build/done            stib when exit 48213
+    stib when log app.log --match ERROR  stib when unit backup
+    stib when event deployed             stib when card 905 906
   Wait for anything else that a command can see:
-    stib monitor add --cmd './deploy-status --check' --until-success --allow-unsandboxed
+    stib monitor add --cmd ./deploy-status --until-success --allow-unsandboxed
 
   stib job logs 7 --tail 50  a job's output
   stib waits                 what is armed on your card
@@ -60,11 +61,12 @@ If you are a person:
   stib setup phone           be asked on your phone, and answer there
   stib demo                  see it work, with no agent or account
 
-A card is one conversation. REF names it: 905, '#905', id:905, '#stib:905' or KEY-12.
+A card is one conversation, and REF its name: 905, '#905', id:905 or KEY-12.
 Durations are written 45s, 5m or 1h30m. `stib help VERB` has more examples.
 
 Exit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 daemon not reachable,
-4 a monitor's first run failed (it stays armed), 5 a blocking watch of GitHub did not succeed.";
+4 a monitor's first run failed (it stays armed), 5 a blocking watch of GitHub
+did not succeed.";
 
 /// Stib keeps a coding agent's waits, and resumes its conversation when something happens.
 #[derive(Debug, Parser)]

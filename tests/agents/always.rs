@@ -74,7 +74,10 @@ fn claude_shows_an_edit_as_a_diff_and_accepts_edits_as_long_as_a_rule_or_a_flag_
     assert_has(text(&request["text"]), "@@ -0,0 +1,2 @@\n+one\n+two");
     user.answer(card, "allow");
     let request = &user.say(card, &write("one\n2\n"))["request"];
-    assert_has(text(&request["text"]), "@@ -1,2 +1,2 @@\n one\n-two\n+2");
+    assert_eq!(
+        request["text"],
+        "Edit note.txt\n--- note.txt\n+++ note.txt\n@@ -1,2 +1,2 @@\n one\n-two\n+2"
+    );
     user.answer(card, "always");
     user.until_quiet(card);
     assert_eq!(user.say(card, &write("three"))["state"], "success");

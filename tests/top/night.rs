@@ -38,7 +38,7 @@ fn the_phone_and_what_the_screen_suggests_lead_from_three_cards_to_one_merge() {
     );
     let ntfy = Ntfy::start(&user);
     let topic = ntfy.set_up_phone(&user);
-    let terminal = Terminal::open(&user, (120, 50), "PS1='ready> ' GIT_PAGER=cat sh -i");
+    let terminal = Terminal::open(&user, (160, 50), "PS1='ready> ' GIT_PAGER=cat sh -i");
     terminal.await_text("ready>");
 
     let start = |script: &str, options: &str| {

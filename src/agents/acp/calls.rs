@@ -13,7 +13,7 @@ pub fn describe(call: &Value, stage: Stage) -> String {
         _ => None,
     };
     known
-        .or_else(|| describe_diffs(call))
+        .or_else(|| describe_diffs(call, stage))
         .unwrap_or_else(|| describe_other(call, stage))
 }
 
@@ -31,10 +31,10 @@ fn diffs(call: &Value) -> impl Iterator<Item = &Value> {
     list(&call["content"]).filter(|part| part["type"] == "diff")
 }
 
-fn describe_diffs(call: &Value) -> Option<String> {
+fn describe_diffs(call: &Value, stage: Stage) -> Option<String> {
     let each = diffs(call).map(|part| {
         let (old, new) = (part["oldText"].as_str(), text(&part["newText"]));
-        diff::of_file(text(&part["path"]), old, Some(new))
+        diff::of_file(stage.shorten(text(&part["path"])), old, Some(new))
     });
     let shown = each.reduce(|all, next| format!("{all}\n{next}"))?;
     let is_shown = |name: &str, _: &Value| !edit::is_in_diff(name) && name != "diff";
@@ -44,7 +44,7 @@ fn describe_diffs(call: &Value) -> Option<String> {
 fn describe_other(call: &Value, stage: Stage) -> String {
     let mut details = fields(&call["rawInput"], |_, _| true);
     // Once a call has started, its content is its output.
-    if details.is_empty() && stage == Stage::Asked {
+    if details.is_empty() && stage != Stage::Started {
         let paths = list(&call["locations"]).map(|place| field("path", &place["path"]));
         let texts = list(&call["content"]).filter_map(|part| part["content"]["text"].as_str());
         details.extend(paths.chain(texts.map(|words| format!("\n{words}"))));

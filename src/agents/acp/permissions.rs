@@ -1,5 +1,7 @@
 //! An ACP agent's requests for permission to call a tool.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use super::calls;
@@ -34,8 +36,8 @@ fn plain_command(call: &Value) -> Option<&str> {
     call["rawInput"]["command"].as_str().filter(|_| is_plain)
 }
 
-pub fn draft(call: &Value, options: &Value) -> RequestDraft {
-    let asked = calls::describe(call, Stage::Asked);
+pub fn draft(call: &Value, options: &Value, folder: &Path) -> RequestDraft {
+    let asked = calls::describe(call, Stage::Asked(Some(folder)));
     // For a change of mode, the "always" options choose the mode.
     let always = list(options)
         .find(|option| option["kind"] == "allow_always")

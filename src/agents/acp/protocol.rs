@@ -273,7 +273,11 @@ impl Acp {
         if permissions::is_unprompted(call, &unprompted_verbs(&self.assignment.setup)) {
             rpc::respond(session, message, permissions::response(message, true));
         } else {
-            let draft = permissions::draft(call, &message["params"]["options"]);
+            let draft = permissions::draft(
+                call,
+                &message["params"]["options"],
+                &self.assignment.setup.directory,
+            );
             self.requests.open(draft, message.clone());
         }
     }

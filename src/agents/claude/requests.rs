@@ -20,7 +20,7 @@ pub fn draft(tool: &str, input: &Value) -> RequestDraft {
     match tool {
         QUESTION_TOOL => RequestDraft::listed_questions(&input["questions"]),
         PLAN_TOOL => RequestDraft::plan(text(&input["plan"])),
-        _ => RequestDraft::approval(describe(tool, input, Stage::Asked)),
+        _ => RequestDraft::approval(describe(tool, input, Stage::Asked(None))),
     }
 }
 
@@ -30,7 +30,7 @@ pub fn headless_draft(request: &Value, directory: &Path) -> RequestDraft {
     if [QUESTION_TOOL, PLAN_TOOL].contains(&tool) {
         return draft(tool, input);
     }
-    let call = describe(tool, input, Stage::Asked);
+    let call = describe(tool, input, Stage::Asked(Some(directory)));
     // The reason of the type "other" only says that approval is needed.
     let reason = request["decision_reason"].as_str().map(clean_line);
     let reason = reason.filter(|_| request["decision_reason_type"] != "other");

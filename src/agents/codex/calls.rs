@@ -27,13 +27,14 @@ pub fn describe_edit(item: &Value, stage: Stage) -> String {
         let to = change["kind"]["move_path"].as_str().unwrap_or(path);
         // Codex adds or moves a file without a word about one that is in its place.
         let is_taken =
-            stage == Stage::Asked && Path::new(to).is_absolute() && Path::new(to).exists();
+            stage != Stage::Started && Path::new(to).is_absolute() && Path::new(to).exists();
+        let hunks = body.strip_suffix(&format!("\nMoved to: {to}"));
+        let (path, to) = (stage.shorten(path), stage.shorten(to));
         match text(&change["kind"]["type"]) {
             "add" if is_taken => diff::of_replaced_file(path, body),
             "add" => diff::of_file(path, None, Some(body)),
             "delete" => diff::of_file(path, Some(body), None),
             _ => {
-                let hunks = body.strip_suffix(&format!("\nMoved to: {to}"));
                 let moved = diff::with_heading(Some(path), Some(to), hunks.unwrap_or(body));
                 match is_taken && to != path {
                     true => format!("Delete {to}\n{moved}"),

@@ -132,7 +132,12 @@ impl Codex {
         if requests::is_unprompted(method, params, &verbs) {
             return rpc::respond(session, message, requests::response(message, Answer::Allow));
         }
-        match requests::draft(method, params, &self.edits) {
+        match requests::draft(
+            method,
+            params,
+            &self.edits,
+            Some(&self.assignment.setup.directory),
+        ) {
             Some(draft) => self.requests.open(draft, message.clone()),
             None => rpc::refuse(session, message),
         }

@@ -1,5 +1,7 @@
 //! Codex's approvals and questions.
 
+use std::path::Path;
+
 use serde_json::{Map, Value, json};
 
 use super::calls::{describe_edit, edited_files, script};
@@ -43,7 +45,12 @@ fn plain_script(params: &Value) -> Option<String> {
 
 /// Describes a request for a person. `None` if it cannot be answered through Stib. A request to edit
 /// only names its item, which is looked up in `items`.
-pub fn draft(method: &str, params: &Value, items: &[Value]) -> Option<RequestDraft> {
+pub fn draft(
+    method: &str,
+    params: &Value,
+    items: &[Value],
+    folder: Option<&Path>,
+) -> Option<RequestDraft> {
     let wants_a_form = (params["requestedSchema"]["properties"].as_object())
         .is_some_and(|fields| !fields.is_empty());
     let edit = items.iter().find(|item| item["id"] == params["itemId"]);
@@ -54,7 +61,7 @@ pub fn draft(method: &str, params: &Value, items: &[Value]) -> Option<RequestDra
             script(params).unwrap_or(text(&params["command"]).into())
         ),
         EDIT => edit.map_or("Edit files that Codex does not name".into(), |edit| {
-            describe_edit(edit, Stage::Asked)
+            describe_edit(edit, Stage::Asked(folder))
         }),
         PERMISSIONS => "Widen the sandbox for this turn".into(),
         MCP if !wants_a_form => {

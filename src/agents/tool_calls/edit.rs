@@ -18,11 +18,23 @@ const NEW: &[&str] = &["new_string", "newText", "newString"];
 const EVERYWHERE: &[&str] = &["replace_all", "replaceAll"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
-    /// The call waits for approval, so its file is still as it was, and is read for the diff.
-    Asked,
+pub enum Stage<'a> {
+    /// The call waits for approval, so its file is still as it was, and is read for the diff. This
+    /// has the card's folder, if that is known.
+    Asked(Option<&'a Path>),
     /// The call may have changed its file already.
     Started,
+}
+
+impl Stage<'_> {
+    /// `path` from the card's folder if it is in there. A worktree's own path would fill a phone's screen.
+    pub fn shorten(self, path: &str) -> &str {
+        let Self::Asked(Some(folder)) = self else {
+            return path;
+        };
+        let inner = Path::new(path).strip_prefix(folder).ok();
+        inner.and_then(Path::to_str).unwrap_or(path)
+    }
 }
 
 pub struct Edit<'a> {
@@ -69,13 +81,14 @@ impl<'a> Edit<'a> {
     }
 
     pub fn describe(&self, stage: Stage) -> String {
-        let whole = (stage == Stage::Asked).then(|| self.diff_of_file());
-        let diff = whole.flatten().unwrap_or_else(|| self.diff_of_input());
+        let name = stage.shorten(self.path);
+        let whole = (stage != Stage::Started).then(|| self.diff_of_file(name));
+        let diff = whole.flatten().unwrap_or_else(|| self.diff_of_input(name));
         diff + &fields(self.input, |name, _| !is_in_diff(name))
     }
 
     /// `None` if the file cannot be read, or it is not certain what the agent will replace in it.
-    fn diff_of_file(&self) -> Option<String> {
+    fn diff_of_file(&self, name: &str) -> Option<String> {
         let path = Some(Path::new(self.path)).filter(|path| path.is_absolute())?;
         let mut old = match fs::metadata(path) {
             Ok(file) if file.is_file() && file.len() <= FILE_BYTES => {
@@ -93,15 +106,15 @@ impl<'a> Edit<'a> {
                 (replacements.iter()).try_fold(start, |text, each| each.apply(&text))?
             }
         };
-        Some(diff::of_file(self.path, old.as_deref(), Some(&new)))
+        Some(diff::of_file(name, old.as_deref(), Some(&new)))
     }
 
-    fn diff_of_input(&self) -> String {
+    fn diff_of_input(&self, name: &str) -> String {
         let hunks: String = match &self.change {
-            Change::Write(content) => return diff::of_replaced_file(self.path, content),
+            Change::Write(content) => return diff::of_replaced_file(name, content),
             Change::Replace(replacements) => replacements.iter().map(Replacement::hunk).collect(),
         };
-        diff::with_heading(Some(self.path), Some(self.path), &hunks)
+        diff::with_heading(Some(name), Some(name), &hunks)
     }
 }
 

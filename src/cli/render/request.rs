@@ -61,7 +61,7 @@ pub fn answers(card: &CardView, request: &Request) -> Vec<String> {
         return Vec::new();
     }
     let first = match request.kind {
-        RequestKind::Question => request.usage(),
+        RequestKind::Question => request.choices(),
         RequestKind::Approval | RequestKind::Plan => "allow".into(),
     };
     let always = request.always.as_ref().map(|_| "always");

@@ -84,7 +84,7 @@ fn set_up(server: Option<&str>, folder: &Path) -> Outcome {
     })?;
     let (file, name) = (PersonConfig::file(folder), &topic.name);
     let saved = match (is_new, earlier) {
-        (true, None) => format!("made a topic, and saved it in {}", path(&file)),
+        (true, None) => format!("made a topic, saved it in {}", path(&file)),
         (true, Some(_)) => format!("made a topic, which replaces yours in {}", path(&file)),
         (false, _) => format!("kept the topic in {}", path(&file)),
     };

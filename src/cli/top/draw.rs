@@ -24,7 +24,7 @@ const MARK_WIDTH: u16 = 2;
 const MIN_HEIGHT_FOR_RULE: u16 = 10;
 /// Right-aligned text ends at this column at most, so that it stays near its line in a wide
 /// terminal.
-const MAX_RIGHT_EDGE: u16 = 120;
+const MAX_RIGHT_EDGE: u16 = 140;
 
 pub fn draw(frame: &mut Frame, app: &mut App, options: DisplayOptions) {
     let screen = frame.area();
@@ -276,7 +276,7 @@ impl Canvas<'_, '_> {
         let needed = if content.keeps_right { 0 } else { text.width() };
         if needed + 2 + right.width() <= room {
             let edge =
-                (text.width() + 2 + right.width()).max(MAX_RIGHT_EDGE.saturating_sub(row.x).into());
+                (needed + 2 + right.width()).max(MAX_RIGHT_EDGE.saturating_sub(row.x).into());
             let start = edge.min(room) - right.width();
             buffer.set_line(row.x + start as u16, row.y, &right, right.width() as u16);
             room = start.saturating_sub(2);

@@ -52,7 +52,7 @@ impl Prompt {
         match (request.kind, request.questions.len()) {
             (RequestKind::Question, ..=1) => "reply".into(),
             (RequestKind::Question, all) => format!("reply {} of {all}", self.replies.len() + 1),
-            _ => request.usage(),
+            _ => request.choices(),
         }
     }
 

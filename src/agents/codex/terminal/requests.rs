@@ -53,7 +53,7 @@ impl OpenRequests {
                 EDIT => server.items_under_way(thread)?,
                 _ => Vec::new(),
             };
-            if let Some(draft) = draft(method, params, &items) {
+            if let Some(draft) = draft(method, params, &items, None) {
                 self.unanswered.open(draft, sent.clone());
             }
             self.seen.push(sent);
