@@ -2,14 +2,13 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::located::LocatedWorktree;
 use super::naming::{self, BRANCH_PREFIX};
 use super::signals::SignalGuard;
 use super::submodules::Copier;
 use super::unfinished::{self, Marker};
-use super::{base, included};
+use super::{base, file_times, included};
 use crate::api::calls::Run;
 use crate::cli::folders;
 use crate::cli::render::layout::path;
@@ -135,14 +134,12 @@ impl NewWorktree {
             None => added.context("git failed")?,
         }
         let git_dir = git_dir.ok_or_else(|| io::Error::other("its folder has vanished"))?;
-        if !is_trusted {
-            Files::open(&git_dir, Some(top))?.check_out(commit)?;
-        } else if Files::open(&git_dir, Some(top))?.skips_a_filter()? {
-            // Git reads a file again that is from the same second as the index. Without its filter,
-            // it would then look changed.
-            std::thread::sleep(Duration::from_secs(1));
-            let git = Git::at(&git_dir.own, top).trusted_if(true);
-            git.run(&["update-index", "-q", "--refresh", "--force-write-index"])?;
+        if is_trusted {
+            file_times::backdate(&Git::at(&git_dir.own, top).trusted_if(true), &git_dir, top)?;
+        } else {
+            let files = Files::open(&git_dir, Some(top))?;
+            files.check_out(commit)?;
+            file_times::backdate(files.git(), &git_dir, top)?;
         }
         let copier = Copier {
             is_trusted,

@@ -7,6 +7,7 @@ pub mod cleaning;
 mod commits;
 pub mod creation;
 pub mod destination;
+mod file_times;
 mod history;
 mod included;
 pub mod line_counts;

@@ -138,6 +138,10 @@ impl Files {
         })
     }
 
+    pub fn git(&self) -> &Git {
+        &self.git
+    }
+
     pub(super) fn in_scratch(&self, name: &str) -> PathBuf {
         self.scratch.path().join(name)
     }
@@ -246,21 +250,12 @@ impl Files {
         }
     }
 
-    /// Whether the repository alone defines some filter, which is then not run.
-    pub fn skips_a_filter(&self) -> io::Result<bool> {
-        Ok(!self.filters.is_empty() && !self.filters.is_subset(&self.running_filters()?))
-    }
-
-    fn running_filters(&self) -> io::Result<BTreeSet<String>> {
-        Ok(filter_names(&self.git.settings(None, r"^filter\.")?))
-    }
-
     /// As [`Self::filtered`], but only for the filters that are not run, since the repository alone
     /// defines them.
     pub fn unfiltered(&self, paths: &[&Path]) -> io::Result<BTreeMap<PathBuf, String>> {
         let mut found = self.filtered(paths.iter().copied())?;
         if !found.is_empty() {
-            let running = self.running_filters()?;
+            let running = filter_names(&self.git.settings(None, r"^filter\.")?);
             found.retain(|_, name| !running.contains(name));
         }
         Ok(found)
