@@ -6,7 +6,6 @@ use std::num::NonZero;
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use serde::Serialize;
 
@@ -22,8 +21,6 @@ const NEW_FILES: usize = 1000;
 const NEW_BYTES: u64 = 16 << 20;
 /// Git takes a file for binary if it has a NUL among this many bytes at its start.
 const SNIFFED_BYTES: usize = 8000;
-/// One worktree must not hold up the list. Git waits for ever on a `.gitignore` that is a named pipe.
-const TIME_LIMIT: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,10 +37,7 @@ pub struct LineCounts {
 
 /// One result for each card: `None` for a card that is not the caller's own, or has no worktree to read.
 pub fn count_lines(cards: &[&CardView]) -> Vec<Option<LineCounts>> {
-    let (repositories, next) = (
-        Repositories::with_time_limit(TIME_LIMIT),
-        AtomicUsize::new(0),
-    );
+    let (repositories, next) = (Repositories::for_list(), AtomicUsize::new(0));
     let results: Vec<_> = cards.iter().map(|_| OnceLock::new()).collect();
     let count_rest = || {
         loop {

@@ -2,6 +2,7 @@
 //! sees no repository.
 
 pub mod base;
+mod branches;
 mod caches;
 pub mod cleaning;
 mod commits;

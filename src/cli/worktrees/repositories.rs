@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use super::branches::CardBranches;
+use super::history::History;
 use super::naming::{BRANCH_PREFIX, is_card_worktree};
 use crate::sys::git::files::Files;
 use crate::sys::git::layout::GitDir;
@@ -15,22 +17,38 @@ use crate::sys::git::{Git, Setting};
 
 /// How many of a branch's newest commits are searched for a card's squashed work.
 const SEARCHED_COMMITS: usize = 1000;
+/// One worktree must not hold up a list. Git waits for ever on a `.gitignore` that is a named pipe.
+const LIST_TIME_LIMIT: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Repositories {
-    /// How long one command may read a checkout's files.
-    time_limit: Option<Duration>,
+    is_for_list: bool,
     settings: Cache<PathBuf, Vec<Setting>>,
     branches: Cache<PathBuf, Vec<String>>,
+    card_branches: Cache<(PathBuf, Vec<String>), CardBranches>,
     logs: Cache<(PathBuf, Vec<String>), Vec<LogEntry>>,
 }
 
 impl Repositories {
-    pub fn with_time_limit(limit: Duration) -> Self {
+    /// For reading many cards quickly.
+    pub fn for_list() -> Self {
         Self {
-            time_limit: Some(limit),
+            is_for_list: true,
             ..Self::default()
         }
+    }
+
+    /// For a list, the history of the checkout `git_dir`, if that needs no command of its own.
+    pub fn known_history(
+        &self,
+        git_dir: &GitDir,
+        base: &str,
+        targets: &[String],
+    ) -> Option<History> {
+        let branch = self.is_for_list.then(|| git_dir.branch())??;
+        let key = (git_dir.common.clone(), targets.to_vec());
+        let read = || CardBranches::read(&Git::of(&git_dir.common), targets);
+        (self.card_branches.get(key, read).ok()?).straight_history(&branch, base)
     }
 
     /// Opens a checkout for comparing. Nothing that git does in it changes the repository.
@@ -44,7 +62,8 @@ impl Repositories {
         let settings = self
             .settings
             .get(key.clone(), || Files::settings(git_dir))?;
-        let files = Files::open_with(git_dir, top, &settings)?.with_time_limit(self.time_limit);
+        let files = Files::open_with(git_dir, top, &settings)?
+            .with_time_limit(self.is_for_list.then_some(LIST_TIME_LIMIT));
         files.with_scratch_objects()?.with_plain_comparison()
     }
 
@@ -82,7 +101,10 @@ impl Repositories {
     }
 }
 
-struct Cache<K, V>(Mutex<HashMap<K, Arc<V>>>);
+struct Cache<K, V>(Mutex<HashMap<K, Slot<V>>>);
+
+/// Each value has a lock of its own, so that only the threads that need it wait while it is read.
+type Slot<V> = Arc<Mutex<Option<Arc<V>>>>;
 
 impl<K, V> Default for Cache<K, V> {
     fn default() -> Self {
@@ -91,14 +113,14 @@ impl<K, V> Default for Cache<K, V> {
 }
 
 impl<K: Eq + Hash, V> Cache<K, V> {
-    /// The lock is not held during `read`, so that other threads go on. Two may read the same value.
     fn get(&self, key: K, read: impl FnOnce() -> io::Result<V>) -> io::Result<Arc<V>> {
-        let values = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(value) = values().get(&key) {
-            return Ok(Arc::clone(value));
+        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let slot = Arc::clone(slots.entry(key).or_default());
+        drop(slots);
+        let mut value = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*value {
+            Some(known) => Ok(Arc::clone(known)),
+            None => Ok(Arc::clone(value.insert(Arc::new(read()?)))),
         }
-        let value = Arc::new(read()?);
-        values().insert(key, Arc::clone(&value));
-        Ok(value)
     }
 }

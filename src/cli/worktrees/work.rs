@@ -100,7 +100,12 @@ impl<'a> Work<'a> {
         let targets = [branches, on_remotes].concat();
 
         let git = Git::of(&git_dir.own);
-        let history = History::read(&git, tip, base::commit_of(card, &git).as_deref(), &targets)?;
+        let base = base::commit_of(card, &git);
+        let known = |base: &String| repositories.known_history(&git_dir, base, &targets);
+        let history = match base.as_ref().and_then(known) {
+            Some(history) => history,
+            None => History::read(&git, tip, base.as_deref(), &targets)?,
+        };
         Self::with(git_dir, top, history, targets, repositories)
     }
 
