@@ -476,7 +476,7 @@ fn long_texts_are_cut_with_their_address_and_any_review_fits_in_an_event() {
             review: None,
             thread: Thread::default(),
         },
-        ..comment(1, "review-app[bot]", &"x\n".repeat(9000))
+        ..comment(1, "review-app[bot]", &"x\n".repeat(900))
     };
     let lines = remarks::feedback(&[vec![&review], vec![&inline; 500]].concat(), EVENT_BYTES);
     assert!(

@@ -85,8 +85,10 @@ fn a_follow_up_notifies_whose_run_armed_the_wait_while_they_are_a_member() {
         notifications(&bob, "webhook")[0]["title"],
         "\"A\" <b>& 日本語"
     );
+    let on_desktop = notifications(&bob, "desktop");
+    let last = on_desktop.iter().find(|note| note["text"] == "saw-first");
     assert_eq!(
-        notifications(&bob, "desktop")[0]["title"],
+        last.unwrap()["title"],
         "APP-1 is waiting for a monitor: \"A\" <b>& 日本語"
     );
 

@@ -81,11 +81,13 @@ impl AgentUser {
         self.try_run(&find).out.replace('\n', " ").trim().into()
     }
 
-    /// The model's requests whose newest input has `text`. Requests without tools are left out:
-    /// those ask for a title, and are not turns.
+    /// The model's requests whose newest input has `text`. Those for a title, which have no tools,
+    /// and those for a suggested next prompt are no turns, and are left out.
     pub fn turns_with(&self, text: &str) -> Vec<Value> {
         let mut requests = self.model.requests_with(text);
-        requests.retain(|request| request["tools"][0].is_string());
+        let is_suggestion =
+            |request: &Value| request["text"].to_string().contains("[SUGGESTION MODE");
+        requests.retain(|request| request["tools"][0].is_string() && !is_suggestion(request));
         requests
     }
 

@@ -51,7 +51,10 @@ fn visible_text(remark: &Remark) -> String {
 
 /// The lines of a remark's text, cut to about `bytes`.
 pub fn quoted(remark: &Remark, bytes: usize) -> Vec<String> {
-    let text = visible_text(remark);
+    cut(&visible_text(remark), &remark.url, bytes)
+}
+
+fn cut(text: &str, url: &str, bytes: usize) -> Vec<String> {
     let (mut lines, mut left) = (Vec::<String>::new(), bytes);
     for line in indented(text.trim_matches('\n')) {
         if line.is_empty() && lines.last().is_some_and(String::is_empty) {
@@ -60,10 +63,7 @@ pub fn quoted(remark: &Remark, bytes: usize) -> Vec<String> {
         let taken = size(std::slice::from_ref(&line));
         if taken > left {
             let start = &line[..line.floor_char_boundary(left)];
-            lines.push(format!(
-                "{start:4} [cut at {bytes} bytes; see {}]",
-                remark.url
-            ));
+            lines.push(format!("{start:4} [cut at {bytes} bytes; see {url}]"));
             break;
         }
         left -= taken;
@@ -103,8 +103,9 @@ pub fn deed(verdict: Verdict) -> &'static str {
 /// A `feedback` event, in at most `bytes`. `remarks` has any review before its inline comments.
 pub fn feedback(remarks: &[&Remark], bytes: usize) -> Vec<String> {
     let (mut comment_bytes, mut shown) = (COMMENT_BYTES, remarks.len());
+    let texts = Vec::from_iter(remarks.iter().copied().map(visible_text));
     loop {
-        let lines = feedback_within(remarks, comment_bytes, shown);
+        let lines = feedback_within(remarks, &texts[..shown], comment_bytes);
         if size(&lines) <= bytes || shown <= 1 {
             return lines;
         }
@@ -115,7 +116,8 @@ pub fn feedback(remarks: &[&Remark], bytes: usize) -> Vec<String> {
     }
 }
 
-fn feedback_within(remarks: &[&Remark], comment_bytes: usize, shown: usize) -> Vec<String> {
+/// Shows the first of `remarks`, whose visible texts are `texts`, and counts the rest.
+fn feedback_within(remarks: &[&Remark], texts: &[String], comment_bytes: usize) -> Vec<String> {
     let Some(first) = remarks.first() else {
         return Vec::new();
     };
@@ -128,17 +130,12 @@ fn feedback_within(remarks: &[&Remark], comment_bytes: usize, shown: usize) -> V
         format!("{} {deed}. {}", first.author, mark_reminder()),
         first.url.clone(),
     ];
-    for remark in &remarks[..shown] {
+    for (remark, text) in remarks.iter().zip(texts) {
         lines.extend(remark.thread().map(location));
-        lines.extend(quoted(
-            remark,
-            if remark.thread().is_some() {
-                comment_bytes
-            } else {
-                COMMENT_BYTES
-            },
-        ));
+        let bytes = remark.thread().map_or(COMMENT_BYTES, |_| comment_bytes);
+        lines.extend(cut(text, &remark.url, bytes));
     }
+    let shown = texts.len();
     if let Some(next) = remarks.get(shown) {
         lines.push(format!(
             "And {}, from {} on.",
