@@ -100,7 +100,7 @@ pub enum Up {
 #[serde(rename_all = "snake_case")]
 pub enum Down {
     Run(RunOrder),
-    Assign(Assignment),
+    Assign(Box<Assignment>),
     Order(HostOrder),
     Watch(WatchOrder),
     /// The watcher has more waits than it was sent, and should ask for them.

@@ -48,9 +48,8 @@ impl Work<'_> {
         let log = self.log(tips)?;
         let candidates = candidates(&log, changed);
         let ids: Vec<_> = candidates.iter().map(|entry| &*entry.commit).collect();
-        let results = candidates.iter().zip(self.files.merge_trees(&ids, last)?);
-        let having = results.filter(|(entry, merged)| merged.tree() == Some(&entry.tree));
-        match having.last() {
+        let mut results = candidates.iter().zip(self.files.merge_trees(&ids, last)?);
+        match results.rfind(|(entry, merged)| merged.tree() == Some(&entry.tree)) {
             Some((squash, _)) => Ok(!self.lacks_an_undoing(squash, last, tips)?),
             None => Ok(false),
         }

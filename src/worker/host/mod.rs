@@ -157,7 +157,7 @@ impl Host<'_> {
                 let (kind, conversation) = (assignment.setup.agent.kind, &assignment.conversation);
                 agents::count_saved_usage(kind, conversation.as_deref(), &mut self.session);
                 let agent = agents::for_assignment(&assignment);
-                self.work = Some((assignment, agent));
+                self.work = Some((*assignment, agent));
             }
             _ => {}
         }

@@ -211,10 +211,10 @@ impl<'a> Shown<'a> {
                         return Some(token);
                     }
                 }
-                Some("NotificationClosed") => {
-                    if (body.deserialize::<(u32, u32)>()).is_ok_and(|(id, _)| id == self.id) {
-                        return None;
-                    }
+                Some("NotificationClosed")
+                    if (body.deserialize::<(u32, u32)>()).is_ok_and(|(id, _)| id == self.id) =>
+                {
+                    return None;
                 }
                 _ => {}
             }

@@ -75,7 +75,9 @@ impl Page {
         let has_several = cards().any(|card| Some(&card.project) != first);
         let project = cards().map(|card| card.project.len()).max();
         Columns {
-            id: cards().last().map_or(0, |card| card.id.to_string().len()),
+            id: cards()
+                .next_back()
+                .map_or(0, |card| card.id.to_string().len()),
             project: project.filter(|_| has_several).unwrap_or(0),
             facts: FactColumns::of(inbox.entries.values().map(|entry| self.facts(entry))),
         }

@@ -58,7 +58,9 @@ impl Engine {
                         is_new: stored.card.progress.turns_ended == 0,
                         conversation: stored.card.progress.conversation.clone(),
                     };
-                    self.batch.outputs.send(worker, Down::Assign(assignment));
+                    self.batch
+                        .outputs
+                        .send(worker, Down::Assign(Box::new(assignment)));
                     let boot = self.machine.boot.clone();
                     let identity = HostIdentity {
                         boot,
