@@ -10,6 +10,7 @@ mod logins;
 mod notifications;
 mod recovery;
 mod resources;
+mod review;
 mod units;
 mod users;
 mod waking;

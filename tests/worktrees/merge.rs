@@ -206,6 +206,14 @@ fn a_file_is_not_committed_without_the_filter_that_the_person_gave_it() {
     );
     card.inside
         .run("git restore .gitattributes; mv newer secret");
+    // Git would store the file as it is when this filter fails for being started elsewhere.
+    stib.run(
+        "git config --global filter.crypt.clean 'cat .gitattributes >/dev/null && tr a-z b-za'",
+    );
+    assert_has(
+        &stib.refused("merge 1 --commit", "MERGE_FAILED"),
+        "filter 'crypt' failed",
+    );
     stib.run("git config --global filter.crypt.clean 'tr a-z b-za'; stib merge 1 --commit");
     assert_eq!(stib.run("git show main:secret"), "bcd");
 }
@@ -282,8 +290,9 @@ fn nothing_runs_that_an_agent_has_put_into_gits_settings() {
 #[test]
 fn no_program_among_an_agents_files_runs() {
     let stib = repository();
-    stib.run("git config --global filter.own.clean '. ./settings 2>/dev/null; cat'");
-    card(&stib).inside.run(
+    stib.run("git config --global filter.own.clean '! test -e settings || . ./settings; cat'");
+    stib.wait(stib.start_with("true", "--worktree"), "done");
+    card_with_id(&stib, 1).inside.run(
         "echo '* filter=own' >.gitattributes; echo 'touch ~/ran' >settings; echo more >>a
          mkdir build; printf '#!/bin/sh\\ntouch ~/ran\\n' >build/git; chmod +x build/git",
     );

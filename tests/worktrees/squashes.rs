@@ -1,10 +1,104 @@
-//! A card that goes on after its work has been squashed.
+//! Merging a card again after its work, or some of it, has reached the branch.
 
 use crate::support::shell::Shell;
 use crate::worktrees::repository::{assert_nothing_left, card, repository};
 
 fn is_merged(stib: &Shell) -> bool {
     stib.stib("clean --dry-run")["kept"][0]["reason"] != "unmerged"
+}
+
+/// Plays `steps`, which are commits of the card's, commits of the person's and merges. Returns the
+/// names of the checkout's files, and the lines of `a`.
+fn play(steps: &[&str]) -> String {
+    let stib = repository();
+    let card = card(&stib);
+    for step in steps {
+        match step.split_once(' ').unwrap_or((step, "")) {
+            ("card:", change) => card.inside.run(&format!("{change}; git save card")),
+            ("main:", change) => stib.run(&format!("{change}; git save main")),
+            _ => stib.run(&format!("stib {step} 1")),
+        };
+    }
+    assert!(is_merged(&stib), "{steps:?}");
+    stib.run("(ls | grep -vx 'a\\|src'; cat a) | xargs")
+}
+
+#[test]
+fn a_later_merge_brings_what_is_new_and_keeps_what_the_person_has_changed() {
+    let (merge, squash, revert) = ("merge", "merge --squash", "main: git revert -n HEAD");
+    let cases: [(&[&str], &str); 7] = [
+        (
+            &[
+                "card: echo 1 >>a",
+                "card: touch bad",
+                merge,
+                revert,
+                "card: touch doc",
+                merge,
+            ],
+            "doc a 1",
+        ),
+        (
+            &[
+                "card: touch x",
+                "card: rm x",
+                merge,
+                "main: touch p",
+                "card: touch x y",
+                merge,
+            ],
+            "p x y a",
+        ),
+        (
+            &[
+                "card: echo two >a",
+                squash,
+                "main: echo TWO >a",
+                "card: touch debug y",
+                squash,
+                "card: rm debug",
+                merge,
+            ],
+            "y TWO",
+        ),
+        (
+            &[
+                "card: touch x",
+                squash,
+                "card: rm x",
+                squash,
+                "card: touch x y",
+                squash,
+            ],
+            "x y a",
+        ),
+        (
+            &[
+                "card: echo dep >>a",
+                "card: echo a >a; touch f",
+                "main: echo dep >>a",
+                merge,
+            ],
+            "f a dep",
+        ),
+        (
+            &[
+                "card: touch feature",
+                squash,
+                revert,
+                "card: touch fix",
+                squash,
+            ],
+            "feature fix a",
+        ),
+        (
+            &["card: touch feature", squash, revert, squash],
+            "feature a",
+        ),
+    ];
+    for (steps, expected) in cases {
+        assert_eq!(play(steps), expected, "{steps:?}");
+    }
 }
 
 #[test]
@@ -15,8 +109,7 @@ fn what_a_card_takes_back_after_a_squash_is_merged_too() {
     let steps = [
         "sed -i 's/1/one/; s/9/bug/' a; echo x >debug",
         "sed -i s/bug/9/ a; rm debug",
-        "sed -i s/one/uno/ a",
-        "sed -i s/uno/one/ a",
+        "sed -i s/one/1/ a",
     ];
     for step in steps {
         card.inside.run(&format!("{step}; git save step"));
@@ -27,20 +120,24 @@ fn what_a_card_takes_back_after_a_squash_is_merged_too() {
         assert_eq!(stib.run("git log -1 --format=%b"), "* step");
         assert!(is_merged(&stib), "{step}");
     }
-    stib.run("sed -i s/one/later/ a; git save later; stib clean");
+    stib.run("stib clean");
     assert_nothing_left(&stib);
 }
 
 #[test]
-fn an_undoing_is_missed_also_where_the_branch_has_changed_those_lines() {
+fn an_undoing_after_the_persons_own_squash_does_not_pass_for_merged() {
     let stib = repository();
     let card = card(&stib);
-    card.inside
-        .run("echo 1 >one; echo bug >a; git save one; echo a >a; git save undo");
-    stib.run(&format!(
-        "git cherry-pick -x {}~; echo worse >a; git save later",
-        card.branch
-    ));
-    assert!(!is_merged(&stib));
-    stib.refused("merge 1", "MERGE_CONFLICT");
+    let take = |change: &str| {
+        card.inside.run(&format!("{change}; git save card"));
+        stib.run(&format!("git cherry-pick -x {}", card.branch));
+        assert!(is_merged(&stib), "{change}");
+    };
+    take("echo 1 >one; echo first >a");
+    take("echo second >a; touch debug");
+    for undoing in ["rm debug", "echo first >a"] {
+        card.inside.run(&format!("{undoing}; git save undo"));
+        assert!(!is_merged(&stib), "{undoing}");
+        assert_eq!(stib.try_run("stib merge 1").code, 1, "{undoing}");
+    }
 }

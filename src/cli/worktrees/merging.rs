@@ -4,19 +4,17 @@ use std::io;
 
 use serde::Serialize;
 
-use super::commits::operations;
 use super::destination::Destination;
-use super::history::{self, Commits};
-use super::losses::{Kind, list_paths};
+use super::history;
+use super::losses::list_paths;
 use super::signals::SignalGuard;
+use super::squash_records::Squash;
 use super::work::Work;
 use crate::api::replies::CardView;
-use crate::cli::render::layout::path;
 use crate::cli::render::output::note;
 use crate::client::failure::Failure;
 use crate::model::text::{count, shorten};
 use crate::sys::git::Git;
-use crate::sys::git::changes::Status;
 use crate::sys::git::files::Files;
 use crate::sys::git::merging::{Author, Merged};
 
@@ -48,7 +46,8 @@ impl Merge<'_> {
     pub fn perform(&self) -> Result<(Method, String), Failure> {
         let (work, destination) = (self.work, self.destination);
         self.check_card()?;
-        if work.uncommitted.is_empty() && self.is_merged()? {
+        let earlier = work.last_squash_in(&destination.head)?;
+        if work.uncommitted.is_empty() && self.is_merged(earlier.as_ref())? {
             return Ok((Method::Already, destination.head.clone()));
         }
         destination.check_committed()?;
@@ -61,18 +60,21 @@ impl Merge<'_> {
         };
         // Everything is first tried with objects in a scratch folder, so that a refusal leaves none.
         let trial = self.files_for_merging()?.with_objects_of(&work.files);
-        let base = work.last_squashed_into(&destination.head)?;
+        let base = earlier.map(|squash| squash.source);
         let unsigned = || self.author().map(Author::without_signing);
         let tree = self.merged_tree(&trial, &base, &self.commit_card(&work.files, unsigned)?)?;
+        if method != Method::FastForward {
+            self.check_effect(&tree)?;
+        }
         destination.check_room(&trial, &tree)?;
         let author = (method != Method::FastForward)
             .then(|| self.author())
             .transpose()?;
         let inherited = self.missing(&work.history.start, &destination.head)?;
 
-        let own = Files::open(&work.git_dir, work.top.as_deref())?;
+        let own = Files::open(&work.git_dir, work.top.as_deref())?.with_required_filters()?;
         let (files, theirs) = (
-            destination.files()?,
+            destination.files()?.with_required_filters()?,
             self.commit_card(&own, || self.author())?,
         );
         let commit = match author {
@@ -87,6 +89,11 @@ impl Merge<'_> {
                     .map_err(failed)?
             }
         };
+        if method == Method::Squash {
+            let (source, commit) = (theirs.clone(), commit.clone());
+            work.record_squash(Squash { source, commit })
+                .map_err(failed)?;
+        }
         let _signals = SignalGuard::defer()?;
         let reason = format!("merge {}: by Stib", self.branch);
         destination
@@ -118,113 +125,15 @@ impl Merge<'_> {
         )
     }
 
-    fn is_merged(&self) -> io::Result<bool> {
-        let (work, head) = (self.work, &self.destination.head);
-        Ok(self.missing(&work.history.head, head)? == 0
-            || work.is_squashed_into(std::slice::from_ref(head), &work.committed()?)?)
-    }
-
-    /// The command that gives the card's agent `message`.
-    fn send(&self, message: &str) -> String {
-        format!(
-            "stib send {} {}",
-            self.card.id,
-            shlex::try_quote(message).unwrap_or_default()
-        )
-    }
-
-    fn check_card(&self) -> Result<(), Failure> {
-        let (work, id, branch) = (self.work, self.card.id, self.branch);
-        let ask = |code, why: String, request: &str| {
-            Err(Failure::new(
-                code,
-                format!("{why}\nTo have the agent mend that: {}", self.send(request)),
-            ))
-        };
-        if let Some(Kind::InProgress(operation)) =
-            work.top.as_ref().and(operations(&work.git_dir).first())
-        {
-            let why = format!("{operation} is under way in the worktree of card {id}");
-            return ask(
-                "WORKTREE_DIRTY",
-                why,
-                "Finish the git operation that is under way, and commit",
-            );
+    /// `standing` is the last squash of Stib's that is not reverted. A reverted one can be made again.
+    fn is_merged(&self, standing: Option<&Squash>) -> io::Result<bool> {
+        let (work, tips) = (self.work, std::slice::from_ref(&self.destination.head));
+        if self.missing(&work.history.head, &self.destination.head)? == 0 {
+            return Ok(true);
         }
-        let conflicted = work
-            .uncommitted
-            .iter()
-            .filter(|change| change.status == Status::Conflicted);
-        let conflicted: Vec<_> = conflicted.map(|change| &change.path).collect();
-        if !conflicted.is_empty() {
-            let why = format!(
-                "card {id} has unresolved conflicts:\n{}",
-                list_paths(conflicted)
-            );
-            return ask(
-                "WORKTREE_DIRTY",
-                why,
-                "Resolve the conflicts in your worktree, and commit",
-            );
-        }
-        let inner = work.inner_repositories()?;
-        if !inner.is_empty() {
-            let why = format!(
-                "card {id} has work in submodules or other repositories, which Stib does not commit:\n{}",
-                list_paths(&inner)
-            );
-            return ask(
-                "WORKTREE_DIRTY",
-                why,
-                "Commit your work in submodules too, and leave no untracked repository",
-            );
-        }
-        if work.has_left_behind(branch)? {
-            let why = format!("card {id} has gone on without some commits of its branch {branch}");
-            return ask(
-                "MERGE_FAILED",
-                why,
-                &format!("Bring all your work onto {branch}, and switch to it"),
-            );
-        }
-        match (work.uncommitted.is_empty(), work.history.commits) {
-            (true, Commits::None) => Err(Failure::new(
-                "NOTHING_TO_MERGE",
-                format!(
-                    "card {id} has changed nothing. To remove it and its worktree: stib cards delete {id}"
-                ),
-            )),
-            (true, _) => Ok(()),
-            (false, _) => self.check_uncommitted(),
-        }
-    }
-
-    fn check_uncommitted(&self) -> Result<(), Failure> {
-        let (changes, id) = (&self.work.uncommitted, self.card.id);
-        let paths: Vec<_> = changes.iter().map(|change| &*change.path).collect();
-        if !self.commits {
-            let squash = if self.squashes { " --squash" } else { "" };
-            let why = format!(
-                "card {id} has uncommitted work:\n{}\nTo commit it and merge: stib merge {id} --commit{squash}",
-                list_paths(paths)
-            );
-            return Err(Failure::new("WORKTREE_DIRTY", why));
-        }
-        // Such a filter may be what encrypts the file. The agent may have added its attribute, or removed it.
-        let own = Files::open(&self.work.git_dir, self.work.top.as_deref())?;
-        let mut unfiltered = own.without_info_attributes()?.unfiltered(&paths)?;
-        unfiltered.extend(self.files_for_merging()?.unfiltered(&paths)?);
-        match (unfiltered.first_key_value(), &self.work.top) {
-            (Some((file, filter)), Some(top)) => Err(Failure::new(
-                "WORKTREE_DIRTY",
-                format!(
-                    "{} is committed through the filter {filter}, which Stib does not run, since only the repository's \
-                     settings define it. If it is yours, commit in {} yourself, and merge again",
-                    path(file),
-                    path(top)
-                ),
-            )),
-            _ => Ok(()),
+        match work.has_recorded_squash_in(tips)? {
+            true => Ok(standing.is_some_and(|squash| squash.source == work.history.head)),
+            false => work.is_squashed_into(tips, &work.committed()?),
         }
     }
 
@@ -279,7 +188,7 @@ impl Merge<'_> {
     }
 
     /// An agent may have written the repository's `info/attributes`, which could settle a conflict unseen.
-    fn files_for_merging(&self) -> io::Result<Files> {
+    pub(super) fn files_for_merging(&self) -> io::Result<Files> {
         self.destination.files()?.without_info_attributes()
     }
 
@@ -296,12 +205,11 @@ impl Merge<'_> {
             git_dir,
             ..
         } = self.destination;
-        let merged = match base.as_slice() {
-            [] => files.merge_trees(&[head], theirs),
-            base => {
-                let tree =
-                    Git::of(&git_dir.own).run(&["rev-parse", &format!("{head}^{{tree}}")])?;
-                files.merge_from(base, &tree, theirs)
+        let merged = match base {
+            None => files.merge_trees(&[head], theirs),
+            Some(base) => {
+                let tree = Git::of(&git_dir.own).tree(head)?;
+                files.merge_as(&tree, &[&[head.clone(), base.clone()]], theirs)
             }
         };
         let paths = match merged.map_err(failed)?.pop() {

@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 use std::io;
 
+use super::history::History;
 use super::work::Work;
 use crate::sys::git::Git;
 use crate::sys::git::changes::FileCount;
@@ -14,33 +15,12 @@ const TRIED_COMMITS: usize = 25;
 
 impl Work<'_> {
     /// Whether `tips` have had all that the card has committed, which has changed the files `changed`.
+    /// This looks for a commit to which a merge of the card would add nothing. The tips alone cannot
+    /// tell, since later commits may have changed the same lines.
     pub fn is_squashed_into(&self, tips: &[String], changed: &[FileCount]) -> io::Result<bool> {
-        self.is_squashed_up_to(&self.history.head, tips, changed)
-    }
-
-    /// The newest of the card's commits up to which the commit `tip` has had its work.
-    pub fn last_squashed_into(&self, tip: &str) -> io::Result<Option<String>> {
-        let (start, tips) = (&self.history.start, [tip.to_owned()]);
-        if self.log(&tips)?.is_empty() {
-            return Ok(None);
+        if self.has_recorded_squash_in(tips)? {
+            return Ok(true);
         }
-        for commit in self.commits_up_to(&self.history.head)? {
-            let changed = self.files.count(start, Some(&commit))?;
-            if self.is_squashed_up_to(&commit, &tips, &changed)? {
-                return Ok(Some(commit));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Looks for a commit to which a merge of `last` would add nothing. The tips alone cannot tell,
-    /// since later commits may have changed the same lines.
-    fn is_squashed_up_to(
-        &self,
-        last: &str,
-        tips: &[String],
-        changed: &[FileCount],
-    ) -> io::Result<bool> {
         // Commits that undo each other would look merged anywhere.
         if changed.is_empty() {
             return Ok(false);
@@ -48,23 +28,27 @@ impl Work<'_> {
         let log = self.log(tips)?;
         let candidates = candidates(&log, changed);
         let ids: Vec<_> = candidates.iter().map(|entry| &*entry.commit).collect();
-        let mut results = candidates.iter().zip(self.files.merge_trees(&ids, last)?);
+        let mut results = candidates
+            .iter()
+            .zip(self.files.merge_trees(&ids, &self.history.head)?);
         match results.rfind(|(entry, merged)| merged.tree() == Some(&entry.tree)) {
-            Some((squash, _)) => Ok(!self.lacks_an_undoing(squash, last, tips)?),
+            Some((squash, _)) => Ok(!self.lacks_an_undoing(squash, tips)?),
             None => Ok(false),
         }
     }
 
-    /// Whether the branch of `squash` has something that the card has taken back by `last`. A merge
-    /// from the card's start would not show that, so this merges from each of its earlier commits.
-    fn lacks_an_undoing(&self, squash: &LogEntry, last: &str, tips: &[String]) -> io::Result<bool> {
-        let mut earlier = self.commits_up_to(last)?;
-        earlier.retain(|commit| commit != last);
+    /// Whether the branch of `squash` has something that the card has taken back. A merge from the
+    /// card's start would not show that, so this merges from each of its earlier commits.
+    fn lacks_an_undoing(&self, squash: &LogEntry, tips: &[String]) -> io::Result<bool> {
+        let History { head, start, .. } = &self.history;
+        let earlier = self.descendants(start, std::slice::from_ref(head), &["--skip=1"])?;
         if earlier.is_empty() {
             return Ok(false);
         }
+        let bases: Vec<_> = earlier.iter().map(std::slice::from_ref).collect();
+        let merge_into = |tree| self.files.merge_as(tree, &bases, head);
         let is_same = |merged: &Merged| merged.tree() == Some(&squash.tree);
-        if !(self.files.merge_from(&earlier, &squash.tree, last)?.iter()).all(is_same) {
+        if !merge_into(&squash.tree)?.iter().all(is_same) {
             return Ok(true);
         }
         // The branch may have squashed more of the card since. A conflict there tells nothing.
@@ -73,12 +57,7 @@ impl Work<'_> {
             return Ok(false);
         };
         let differs = |merged: &Merged| merged.tree().is_some_and(|tree| *tree != newest);
-        Ok((self.files.merge_from(&earlier, &newest, last)?.iter()).any(differs))
-    }
-
-    /// The card's commits since its start, newest first.
-    fn commits_up_to(&self, last: &str) -> io::Result<Vec<String>> {
-        self.descendants(&self.history.start, &[last.into()], &[])
+        Ok(merge_into(&newest)?.iter().any(differs))
     }
 
     /// Git's lines for the commits of `tips` that descend from `commit`, newest first.

@@ -15,7 +15,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::layout::GitDir;
-use super::{Git, Setting, items, listing_of, path_of};
+use super::{Git, Setting, items, listing_of, path_of, value_of};
 use crate::sys::{Context, paths};
 
 const SETTINGS: &str = concat!(
@@ -144,6 +144,24 @@ impl Files {
 
     pub(super) fn in_scratch(&self, name: &str) -> PathBuf {
         self.scratch.path().join(name)
+    }
+
+    /// Makes a filter's failure an error. Git would use the file unfiltered, and a filter with a
+    /// relative path fails only because it is started in another folder.
+    pub fn with_required_filters(mut self) -> io::Result<Self> {
+        let commands = self.git.settings(None, FILTER_COMMANDS)?;
+        for name in filter_names(&commands).iter().filter(|name| *name != LFS) {
+            self.git = self
+                .git
+                .with_setting(&format!("filter.{name}.required"), "true");
+            // A required filter needs a command for each direction.
+            for key in ["clean", "smudge"].map(|way| format!("filter.{name}.{way}")) {
+                if value_of(&commands, &key).is_none_or(str::is_empty) {
+                    self.git = self.git.with_setting(&key, "cat");
+                }
+            }
+        }
+        Ok(self)
     }
 
     pub fn with_time_limit(mut self, limit: Option<Duration>) -> Self {

@@ -129,20 +129,26 @@ impl Files {
         Ok(results.collect())
     }
 
-    /// Merges the commit `theirs` into `tree`, once with each of its ancestors `bases` as the merge
-    /// base. Git takes no base before 2.40, so `tree` is committed on top of each.
-    pub fn merge_from(
+    /// Merges the commit `theirs` into `tree`, once for each list of `parents`, as if a commit of `tree`
+    /// had those. This chooses the merge base, for which git has no option before 2.40.
+    pub fn merge_as(
         &self,
-        bases: &[String],
         tree: &str,
+        parents: &[&[String]],
         theirs: &str,
     ) -> io::Result<Vec<Merged>> {
         let mut files = Vec::new();
-        for base in bases {
-            let commit =
-                format!("tree {tree}\nparent {base}\nauthor {NOBODY}\ncommitter {NOBODY}\n\n");
-            fs::write(self.in_scratch(base), commit)?;
-            files.extend(self.in_scratch(base).as_os_str().as_bytes());
+        for (number, parents) in parents.iter().enumerate() {
+            let parents: String = parents
+                .iter()
+                .flat_map(|id| ["parent ", id, "\n"])
+                .collect();
+            let file = self.in_scratch(&format!("commit-{number}"));
+            fs::write(
+                &file,
+                format!("tree {tree}\n{parents}author {NOBODY}\ncommitter {NOBODY}\n\n"),
+            )?;
+            files.extend(file.as_os_str().as_bytes());
             files.push(b'\n');
         }
         let arguments = [

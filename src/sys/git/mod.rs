@@ -190,6 +190,11 @@ impl Git {
         Ok(id.map(|id| id.trim().into()))
     }
 
+    /// The id of the tree of `commit`.
+    pub fn tree(&self, commit: &str) -> io::Result<String> {
+        self.run(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")])
+    }
+
     /// The keys and values of the settings that match `pattern`, from `file` alone if one is given.
     pub fn settings(&self, file: Option<&Path>, pattern: &str) -> io::Result<Vec<Setting>> {
         let file = file.map(|file| format!("--file={}", file.display()));
