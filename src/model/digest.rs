@@ -14,9 +14,12 @@ impl LineDigest {
 
     /// The digest, in hexadecimal.
     pub fn finish(self) -> String {
-        let bytes = self.0.finalize();
-        bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+        hex(&self.0.finalize())
     }
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub fn digest(lines: &[impl AsRef<str>]) -> String {

@@ -18,7 +18,7 @@ pub fn here() -> io::Result<Place> {
 
 /// The repository in one of whose checkouts the caller is. A card's worktree does not count, since
 /// a person seldom means to merge into that.
-pub fn own_checkouts_repository() -> Option<PathBuf> {
+pub fn repository_to_merge_into() -> Option<PathBuf> {
     let place = here().ok()?;
     let is_cards = place.worktree.is_some_and(|top| is_card_worktree(&top));
     place.repository.filter(|_| !is_cards)

@@ -108,7 +108,7 @@ pub fn wait(card: String, until: Until, timeout: Option<Duration>) -> Outcome {
             format!("card {id} is {reason}: {state}")
         }
         Reason::Parked => {
-            let command = card::past_limit(&card).unwrap_or(format!("stib send {id} TEXT"));
+            let command = card::command_past_limit(&card).unwrap_or(format!("stib send {id} TEXT"));
             format!("card {id}: {state}\nTo go on: {command}")
         }
         Reason::OutOfWakes => format!("card {id} is out of wakes; see `stib why {id}`"),

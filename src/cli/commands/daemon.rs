@@ -62,7 +62,6 @@ fn stop(running: Option<Status>) -> Outcome {
 }
 
 fn restart(running: Option<Status>) -> Outcome {
-    let restart_system_service = || manage_system_service(&["restart", "stibd.socket", "stibd"]);
     match &running {
         Some(status) if status.launcher == Mode::Standalone => standalone::restart(status)?,
         Some(status) if status.launcher == Mode::User => {
@@ -70,7 +69,9 @@ fn restart(running: Option<Status>) -> Outcome {
         }
         // The socket stays up, so that calls made meanwhile wait for the new daemon.
         Some(_) => manage_system_service(&["restart", "stibd"])?,
-        None if is_system_service_chosen() => restart_system_service()?,
+        None if is_system_service_chosen() => {
+            manage_system_service(&["restart", "stibd.socket", "stibd"])?
+        }
         None => {}
     }
     let status = Daemon::find_or_start()?.status()?;

@@ -14,7 +14,7 @@ use crate::cli::worktrees::repositories::Repositories;
 use crate::cli::worktrees::work::{Work, check_own};
 use crate::client::daemon::Daemon;
 use crate::sys::git::Git;
-use crate::sys::git::changes::FileCount;
+use crate::sys::git::changes::{FileCount, total_lines};
 
 #[derive(Debug, Args)]
 #[command(after_help = "\
@@ -53,14 +53,14 @@ pub fn diff(arguments: DiffArguments, output: Output) -> Outcome {
     let text = work.files.diff(start, &tree, format)?;
     if output.json {
         let files = work.files.count(start, Some(&tree))?;
-        let lines = || files.iter().filter_map(|file| file.lines);
+        let (added, removed) = total_lines(&files);
         let data = json!({
             "card": card.id,
             "base": start,
             "head": work.history.head,
             "hasUncommitted": !work.uncommitted.is_empty(),
-            "added": lines().map(|(added, _)| added).sum::<usize>(),
-            "removed": lines().map(|(_, removed)| removed).sum::<usize>(),
+            "added": added,
+            "removed": removed,
             "files": files.iter().map(describe).collect::<Vec<_>>(),
             "patch": (!arguments.stat).then(|| String::from_utf8_lossy(&text)),
         });

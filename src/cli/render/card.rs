@@ -33,7 +33,7 @@ pub fn details(card: &CardView) -> String {
     let ended = card.ended_at.filter(|_| card.state.is_stopped());
     let details = fields([
         ("state", outcome(card)),
-        ("to go on", past_limit(card).unwrap_or_default()),
+        ("to go on", command_past_limit(card).unwrap_or_default()),
         ("waits for", lines(waits)),
         ("starts", card.resumes_at.map(relative).unwrap_or_default()),
         ("background", background(card)),
@@ -68,7 +68,7 @@ pub fn details(card: &CardView) -> String {
 
 /// For a card that is parked at a limit: the command that raises it, or that shows the lead whose
 /// limit it is.
-pub fn past_limit(card: &CardView) -> Option<String> {
+pub fn command_past_limit(card: &CardView) -> Option<String> {
     card.parked.filter(|parked| *parked == Parked::Limit)?;
     let show_lead = || Some(format!("stib show {}", card.lead?));
     spending::raise_command(card).or_else(show_lead)

@@ -10,6 +10,9 @@ use super::output::{DIM, paint};
 use crate::model::text::clean_line;
 use crate::model::time::format_duration;
 
+/// A list for a pipe is laid out as for a terminal of this width.
+pub const PRINTED_WIDTH: usize = 100;
+
 /// The columns and rows of the terminal that stdout is.
 pub fn terminal_size() -> Option<(usize, usize)> {
     let size = rustix::termios::tcgetwinsize(std::io::stdout()).ok()?;

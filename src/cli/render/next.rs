@@ -48,7 +48,11 @@ pub fn commands(card: &CardView, context: &Context) -> Vec<String> {
         (Some(Parked::Limit), _) => {
             let mut payers = [card].into_iter().chain(context.leads.iter().copied());
             let raise = payers.find_map(spending::raise_command);
-            [raise.or(card::past_limit(card)).or(Some(go_on)), diff, None]
+            [
+                raise.or(card::command_past_limit(card)).or(Some(go_on)),
+                diff,
+                None,
+            ]
         }
         (_, State::Error) => [Some(verb("logs")), Some(go_on), Some(remove)],
         (Some(_), _) => [Some(go_on), diff, Some(remove)],

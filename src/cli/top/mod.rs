@@ -29,7 +29,7 @@ use signal_hook::iterator::Signals;
 use super::caller::place;
 use super::outcome::{Outcome, Printed};
 use super::render::card::NO_CARDS;
-use super::render::layout::lines;
+use super::render::layout::{PRINTED_WIDTH, lines};
 use super::render::output::{Output, can_redraw};
 use super::worktrees::line_counts::{LineCounts, count_lines};
 use crate::api::replies::{CardView, LogPage};
@@ -45,9 +45,6 @@ use event_loop::EventLoop;
 use feed::Feed;
 use rows::{DisplayOptions, RowBuilder};
 use screen::Screen;
-
-/// Text for a pipe is laid out as for a terminal of this width, but is not cut.
-const PRINTED_WIDTH: usize = 100;
 
 /// A message from one of the threads to the event loop.
 #[derive(Debug)]
@@ -108,7 +105,7 @@ pub fn top(project: Option<String>, output: Output) -> Outcome {
         send(Update::End(Ok(())));
     });
     let mut app = App::default();
-    app.repository = place::own_checkouts_repository();
+    app.repository = place::repository_to_merge_into();
     let mut event_loop = EventLoop::new(app, status.socket.clone(), sender);
     event_loop.show_board(board);
     event_loop.run(&mut screen, &updates, options)?;

@@ -239,7 +239,7 @@ fn notes(status: &CardStatus, options: DisplayOptions) -> Vec<String> {
         Some(&card.last_reply).filter(|reply| card.state.needs_person() && !reply.is_empty());
     notes.extend(asked.or(reply).map(|text| note(NOTABLE, "asks", text)));
     notes.extend(card.error.iter().map(|error| note(BAD, "error", error)));
-    notes.extend(card::past_limit(card).map(|command| note(NOTABLE, "to go on", &command)));
+    notes.extend(card::command_past_limit(card).map(|command| note(NOTABLE, "to go on", &command)));
     let background = card::background(card);
     notes.extend((!background.is_empty()).then(|| note(DIM, "background", &background)));
     let in_turn = card::counted([(status.events_in_turn(), "event")]);

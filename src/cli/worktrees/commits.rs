@@ -29,7 +29,7 @@ type Tips = BTreeMap<String, String>;
 /// repository, so they outlast the worktree.
 pub fn worktree_losses(git_dir: &GitDir) -> io::Result<Vec<Kind>> {
     let git = Git::of(&git_dir.own);
-    let mut found = operations(git_dir);
+    let mut found = Vec::from_iter(operations(git_dir).map(Kind::InProgress));
     found.extend(git_dir.own.join("locked").exists().then_some(Kind::Locked));
     let own = ["refs/worktree", "refs/bisect", "refs/rewritten"];
     let refs = git.run(&[&["for-each-ref", "--format=%(refname)"], &own[..]].concat())?;
@@ -45,7 +45,7 @@ pub fn worktree_losses(git_dir: &GitDir) -> io::Result<Vec<Kind>> {
 /// safe only on a remote, or in one of `clones`.
 pub fn submodule_losses(git_dir: &GitDir, clones: &[GitDir]) -> io::Result<Vec<Kind>> {
     let git = Git::of(&git_dir.own);
-    let mut found = operations(git_dir);
+    let mut found = Vec::from_iter(operations(git_dir).map(Kind::InProgress));
     let worktrees = git_dir.worktrees().into_iter().map(|(_, top)| top);
     found.extend(worktrees.filter(|top| top.exists()).map(Kind::Worktree));
 
@@ -75,13 +75,12 @@ pub fn submodule_losses(git_dir: &GitDir, clones: &[GitDir]) -> io::Result<Vec<K
     Ok(found)
 }
 
-pub fn operations(git_dir: &GitDir) -> Vec<Kind> {
+/// The operations that are under way, in words.
+pub fn operations(git_dir: &GitDir) -> impl Iterator<Item = &'static str> {
     let in_progress = OPERATIONS
         .iter()
         .filter(|(file, _)| git_dir.own.join(file).exists());
-    in_progress
-        .map(|(_, name)| Kind::InProgress(name))
-        .collect()
+    in_progress.map(|(_, name)| *name)
 }
 
 /// HEAD, and each detached HEAD that was left for another commit, which only the reflog still has.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::commits::operations;
 use super::located::LocatedWorktree;
-use super::losses::{Kind, list_paths};
+use super::losses::list_paths;
 use super::submodules::Submodule;
 use super::{included, work};
 use crate::cli::folders;
@@ -27,6 +27,8 @@ pub struct Destination {
     /// The branch's name without `refs/heads/`.
     pub branch: String,
     pub head: String,
+    /// The tree of `head`.
+    pub tree: String,
 }
 
 impl Destination {
@@ -44,7 +46,7 @@ impl Destination {
         if git_dir.common != repository.common || top.starts_with(&worktree.path) {
             return Ok(None);
         }
-        if let Some(Kind::InProgress(operation)) = operations(&git_dir).first() {
+        if let Some(operation) = operations(&git_dir).next() {
             let why = format!(
                 "{operation} is under way in {}. Finish or abort it; `git status` says how",
                 path(&top)
@@ -64,6 +66,7 @@ impl Destination {
         };
         Ok(Some(Self {
             branch: branch.into(),
+            tree: Git::of(&git_dir.own).tree(&head)?,
             git_dir,
             top,
             head,

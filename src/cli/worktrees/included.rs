@@ -12,6 +12,7 @@ use super::located::LocatedWorktree;
 use super::signals::SignalGuard;
 use crate::cli::render::layout::path;
 use crate::cli::render::output::note;
+use crate::model::digest::hex;
 use crate::model::text::count;
 use crate::sys::Context;
 use crate::sys::git::files::Files;
@@ -27,9 +28,7 @@ pub struct Copies(BTreeMap<String, String>);
 
 impl Copies {
     pub fn of(git_dir: &GitDir) -> Self {
-        let file = Some(git_dir.own.join(RECORD)).filter(|file| file.is_file());
-        let read = |file| serde_json::from_slice(&fs::read(file).ok()?).ok();
-        Self(file.and_then(read).unwrap_or_default())
+        Self(git_dir.read_record(RECORD))
     }
 
     /// Whether the file is still as it was copied, and the person still has some version of it.
@@ -72,7 +71,7 @@ pub fn copy(
         let hash = copied.context(format_args!("cannot copy {}", path(inner)))?;
         copies.extend(hash.map(|hash| (inner.to_string_lossy(), hash)));
     }
-    fs::write(git_dir.own.join(RECORD), serde_json::to_vec(&copies)?)
+    git_dir.write_record(RECORD, &copies)
 }
 
 /// Whether nothing is at `inner`, and the way there leads through no link, file or submodule.
@@ -114,9 +113,5 @@ fn hash(file: &Path) -> io::Result<String> {
         hasher.update(reader.buffer());
         reader.consume(length);
     }
-    Ok(hasher
-        .finalize()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect())
+    Ok(hex(&hasher.finalize()))
 }

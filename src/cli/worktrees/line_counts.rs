@@ -13,7 +13,7 @@ use super::located::{is_own, recorded_git_dir};
 use super::repositories::Repositories;
 use super::work::Work;
 use crate::api::replies::CardView;
-use crate::sys::git::changes::Status;
+use crate::sys::git::changes::{Status, total_lines};
 use crate::sys::git::layout::GitDir;
 
 /// How much of a card's new files is read. The rest count as files without lines.
@@ -87,12 +87,12 @@ fn count(work: &Work) -> io::Result<LineCounts> {
         .iter()
         .take(NEW_FILES)
         .flat_map(|file| lines_of(file, &mut budget));
-    let lines = || tracked.iter().filter_map(|file| file.lines);
+    let (added, removed) = total_lines(&tracked);
     let has_uncommitted = !work.uncommitted.is_empty();
     Ok(LineCounts {
         files: tracked.len() + new.len(),
-        added: lines().map(|(added, _)| added).chain(new_lines).sum(),
-        removed: lines().map(|(_, removed)| removed).sum(),
+        added: added + new_lines.sum::<usize>(),
+        removed,
         has_uncommitted,
         is_merged: !has_uncommitted && work.is_merged(&tracked).unwrap_or(false),
     })

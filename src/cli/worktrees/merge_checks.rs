@@ -1,18 +1,17 @@
-//! What about a card keeps its work from being merged, and how to mend that.
+//! The reasons to refuse a card's merge, each with the way to mend it.
 
 use super::commits::operations;
 use super::history::Commits;
-use super::losses::{Kind, list_paths};
+use super::losses::list_paths;
 use super::merging::Merge;
 use crate::cli::render::layout::path;
 use crate::client::failure::Failure;
-use crate::sys::git::Git;
 use crate::sys::git::changes::Status;
 use crate::sys::git::files::Files;
 
 impl Merge<'_> {
     /// The command that gives the card's agent `message`.
-    pub(super) fn send(&self, message: &str) -> String {
+    fn send_command(&self, message: &str) -> String {
         format!(
             "stib send {} {}",
             self.card.id,
@@ -20,17 +19,18 @@ impl Merge<'_> {
         )
     }
 
+    /// `why`, followed by the command that sends the agent `request`.
+    pub(super) fn with_remedy(&self, why: &str, request: &str) -> String {
+        let command = self.send_command(request);
+        format!("{why}\nTo have the agent mend that: {command}")
+    }
+
     pub(super) fn check_card(&self) -> Result<(), Failure> {
         let (work, id, branch) = (self.work, self.card.id, self.branch);
         let ask = |code, why: String, request: &str| {
-            Err(Failure::new(
-                code,
-                format!("{why}\nTo have the agent mend that: {}", self.send(request)),
-            ))
+            Err(Failure::new(code, self.with_remedy(&why, request)))
         };
-        if let Some(Kind::InProgress(operation)) =
-            work.top.as_ref().and(operations(&work.git_dir).first())
-        {
+        if let Some(operation) = work.top.as_ref().and(operations(&work.git_dir).next()) {
             let why = format!("{operation} is under way in the worktree of card {id}");
             return ask(
                 "WORKTREE_DIRTY",
@@ -115,22 +115,18 @@ impl Merge<'_> {
         }
     }
 
-    /// Refuses a merge whose `tree` is the checkout's own. It would pass for having merged an undoing
-    /// that git cannot see, after a squash that was made without Stib.
-    pub(super) fn check_effect(&self, tree: &str) -> Result<(), Failure> {
-        let (destination, id) = (self.destination, self.card.id);
-        if Git::of(&destination.git_dir.own).tree(&destination.head)? != tree {
-            return Ok(());
-        }
-        let branch = &destination.branch;
+    /// The refusal of a merge that would change no file. After a squash that was made without Stib,
+    /// git cannot see what the card has taken back since, and the merge would pass for having done so.
+    pub(super) fn without_effect(&self) -> Failure {
+        let (branch, id) = (&self.destination.branch, self.card.id);
         let request = format!(
             "Merge {branch} into your branch, take back again what you had taken back, and commit"
         );
         let why = format!(
             "merging card {id} would change nothing in {branch}. To remove the card: stib cards delete {id}\n\
              If {branch} has something that the card has taken back: {}",
-            self.send(&request)
+            self.send_command(&request)
         );
-        Err(Failure::new("NOTHING_TO_MERGE", why))
+        Failure::new("NOTHING_TO_MERGE", why)
     }
 }

@@ -46,7 +46,7 @@ impl Merge<'_> {
     pub fn perform(&self) -> Result<(Method, String), Failure> {
         let (work, destination) = (self.work, self.destination);
         self.check_card()?;
-        let earlier = work.last_squash_in(&destination.head)?;
+        let earlier = work.last_squash_in(destination)?;
         if work.uncommitted.is_empty() && self.is_merged(earlier.as_ref())? {
             return Ok((Method::Already, destination.head.clone()));
         }
@@ -63,8 +63,8 @@ impl Merge<'_> {
         let base = earlier.map(|squash| squash.source);
         let unsigned = || self.author().map(Author::without_signing);
         let tree = self.merged_tree(&trial, &base, &self.commit_card(&work.files, unsigned)?)?;
-        if method != Method::FastForward {
-            self.check_effect(&tree)?;
+        if method != Method::FastForward && tree == destination.tree {
+            return Err(self.without_effect());
         }
         destination.check_room(&trial, &tree)?;
         let author = (method != Method::FastForward)
@@ -200,17 +200,11 @@ impl Merge<'_> {
         theirs: &str,
     ) -> Result<String, Failure> {
         let Destination {
-            head,
-            branch,
-            git_dir,
-            ..
+            head, branch, tree, ..
         } = self.destination;
         let merged = match base {
             None => files.merge_trees(&[head], theirs),
-            Some(base) => {
-                let tree = Git::of(&git_dir.own).tree(head)?;
-                files.merge_as(&tree, &[&[head.clone(), base.clone()]], theirs)
-            }
+            Some(base) => files.merge_as(tree, &[&[head.clone(), base.clone()]], theirs),
         };
         let paths = match merged.map_err(failed)?.pop() {
             Some(Merged::Tree(tree)) => return Ok(tree),
@@ -223,14 +217,14 @@ impl Merge<'_> {
             "Commit your work, merge"
         };
         let why = format!(
-            "card {} conflicts with {branch}, so nothing was changed:\n{}\nTo have the agent mend that: {}",
+            "card {} conflicts with {branch}, so nothing was changed:\n{}",
             self.card.id,
-            list_paths(&paths),
-            self.send(&format!(
-                "{first} {branch} into your branch, resolve the conflicts, and commit"
-            ))
+            list_paths(&paths)
         );
-        Err(Failure::new("MERGE_CONFLICT", why))
+        let request =
+            format!("{first} {branch} into your branch, resolve the conflicts, and commit");
+        let message = self.with_remedy(&why, &request);
+        Err(Failure::new("MERGE_CONFLICT", message))
     }
 
     /// Puts the commit of the card's uncommitted work on its branch.

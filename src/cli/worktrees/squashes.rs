@@ -32,14 +32,14 @@ impl Work<'_> {
             .iter()
             .zip(self.files.merge_trees(&ids, &self.history.head)?);
         match results.rfind(|(entry, merged)| merged.tree() == Some(&entry.tree)) {
-            Some((squash, _)) => Ok(!self.lacks_an_undoing(squash, tips)?),
+            Some((squash, _)) => Ok(!self.has_what_was_taken_back(squash, tips)?),
             None => Ok(false),
         }
     }
 
     /// Whether the branch of `squash` has something that the card has taken back. A merge from the
     /// card's start would not show that, so this merges from each of its earlier commits.
-    fn lacks_an_undoing(&self, squash: &LogEntry, tips: &[String]) -> io::Result<bool> {
+    fn has_what_was_taken_back(&self, squash: &LogEntry, tips: &[String]) -> io::Result<bool> {
         let History { head, start, .. } = &self.history;
         let earlier = self.descendants(start, std::slice::from_ref(head), &["--skip=1"])?;
         if earlier.is_empty() {

@@ -28,7 +28,8 @@ impl Engine {
             return Ok(());
         }
 
-        let (mut passed, mut is_told_by_lead) = (card.passed_limit(), false);
+        // A lead's limit is announced once, by the lead, unless that is shelved or was parked already.
+        let (mut passed, mut does_lead_notify) = (card.passed_limit(), false);
         if passed.is_none()
             && (has_turn_ended || card.has_queued() || is_at_limit)
             && let Some(lead) = card.lead
@@ -37,7 +38,7 @@ impl Engine {
             // The lead's stored record does not have this step's usage yet.
             lead.count_delegated_usage(before.progress.usage, card.progress.usage);
             passed = lead.passed_limit();
-            is_told_by_lead =
+            does_lead_notify =
                 lead.shelf.is_none() && matches!(lead.progress.parked, None | Some(Parked::Limit));
         }
         let Some(passed) = passed else {
@@ -47,7 +48,7 @@ impl Engine {
         card.park_at_limit(step);
         if before.progress.parked != Some(Parked::Limit) {
             let text = format!("parked: {passed}");
-            match is_told_by_lead {
+            match does_lead_notify {
                 true => step.note(text),
                 false => card.alert(NotificationKind::Parked, text, step),
             }

@@ -95,7 +95,7 @@ impl Request {
     }
 
     /// The choices, and what `always` would allow.
-    pub fn usage(&self) -> String {
+    pub fn choices_with_rule(&self) -> String {
         match &self.always {
             Some(rule) => format!("{} (allows {rule})", self.choices()),
             None => self.choices(),

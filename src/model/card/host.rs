@@ -165,7 +165,7 @@ impl Card {
             .filter(|_| request != self.progress.request)
         {
             let how = match self.takes_answers() {
-                true => format!("stib answer {} {}", self.id, new.usage()),
+                true => format!("stib answer {} {}", self.id, new.choices_with_rule()),
                 false => "Answer in the terminal.".into(),
             };
             step.transcribe(EntryKind::Request, format!("{}\n{how}", new.text));

@@ -67,7 +67,7 @@ impl Asked {
         };
         let fits = request.text.len() < PHONE_BYTES && !is_truncated(&request.text);
         let whole = choices(request).filter(|_| fits && may_answer);
-        let how = format!("stib answer {} {}", card.id, request.usage());
+        let how = format!("stib answer {} {}", card.id, request.choices_with_rule());
         Some(Self {
             request: request.id.clone(),
             number: card.progress.requests_made,

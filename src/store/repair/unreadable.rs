@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::records::{RowId, Table, parse_body};
 use super::set_aside;
 use crate::model::digest::digest;
+use crate::model::digest::hex;
 use crate::model::ids::{CardId, ProjectId, Uid, WaitId};
 use crate::store::{Result, Store};
 
@@ -165,7 +166,6 @@ impl Store {
 }
 
 fn sql_literal(value: ValueRef) -> String {
-    let hex = |bytes: &[u8]| String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}")));
     match value {
         ValueRef::Null => "NULL".into(),
         ValueRef::Integer(number) => number.to_string(),

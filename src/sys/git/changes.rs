@@ -45,6 +45,12 @@ pub struct FileCount {
     pub lines: Option<(usize, usize)>,
 }
 
+/// The lines added and removed in all of `files`.
+pub fn total_lines(files: &[FileCount]) -> (usize, usize) {
+    let each = files.iter().filter_map(|file| file.lines);
+    each.fold((0, 0), |sum, lines| (sum.0 + lines.0, sum.1 + lines.1))
+}
+
 impl Files {
     /// The uncommitted changes of a checkout whose HEAD is the commit `head`.
     pub fn status(&self, head: &str) -> io::Result<Vec<Change>> {

@@ -7,6 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::{Git, path_of};
 use crate::sys::Context;
 
@@ -114,6 +117,18 @@ impl GitDir {
         above.filter(leads_here).or_else(configured)
     }
 
+    /// Reads a JSON file that Stib keeps in this git directory. A missing or spoilt one is empty.
+    pub fn read_record<T: DeserializeOwned + Default>(&self, name: &str) -> T {
+        // Opening a named pipe would block.
+        let file = Some(self.own.join(name)).filter(|file| file.is_file());
+        let read = |file| serde_json::from_slice(&fs::read(file).ok()?).ok();
+        file.and_then(read).unwrap_or_default()
+    }
+
+    pub fn write_record(&self, name: &str, record: &impl Serialize) -> io::Result<()> {
+        replace(&self.own.join(name), &serde_json::to_vec(record)?)
+    }
+
     /// Links this git directory and the checkout at `top` to each other.
     pub fn link(&self, top: &Path) -> io::Result<()> {
         let file = top.join(".git");
@@ -158,15 +173,20 @@ fn read_path(file: &Path, prefix: &str) -> Option<PathBuf> {
     Some(path)
 }
 
-/// Replaces the file atomically, which also avoids writing through a symbolic link.
 fn write_path(file: &Path, prefix: &str, path: &Path) -> io::Result<()> {
+    replace(
+        file,
+        &[prefix.as_bytes(), path.as_os_str().as_bytes(), b"\n"].concat(),
+    )
+}
+
+/// Replaces the file atomically, which also avoids writing through a symbolic link.
+fn replace(file: &Path, bytes: &[u8]) -> io::Result<()> {
     let write = || {
         let mut new = tempfile::Builder::new()
             .permissions(fs::Permissions::from_mode(0o666))
             .tempfile_in(file.parent().unwrap_or(file))?;
-        let line = [prefix.as_bytes(), path.as_os_str().as_bytes(), b"\n"].concat();
-        io::Write::write_all(&mut new, &line)?;
-
+        io::Write::write_all(&mut new, bytes)?;
         new.persist(file).map(drop).map_err(io::Error::from)
     };
     write().context(format_args!("cannot write {}", file.display()))

@@ -13,7 +13,7 @@ use clap::Args;
 use crate::api::SOCKET_VARIABLE;
 use crate::cli::caller::place;
 use crate::cli::outcome::{Outcome, Printed};
-use crate::cli::render::layout::terminal_size;
+use crate::cli::render::layout::{PRINTED_WIDTH, terminal_size};
 use crate::cli::render::output::Output;
 use crate::client::daemon::Daemon;
 use crate::client::standalone;
@@ -23,9 +23,6 @@ use crate::sys::clock::wall_time;
 use crate::sys::{self, paths};
 use groups::Inbox;
 use text::Page;
-
-/// The width to fit the text to, if stdout is no terminal.
-const PRINTED_WIDTH: usize = 100;
 
 #[derive(Debug, Default, Args)]
 pub struct InboxArguments {
@@ -50,7 +47,7 @@ pub fn inbox(arguments: InboxArguments, _output: Output) -> Outcome {
     };
     let now = wall_time();
     let since = now.checked_sub(arguments.since.unwrap_or(DAY)).ok();
-    let repository = place::own_checkouts_repository();
+    let repository = place::repository_to_merge_into();
     let since = since.filter(|_| !arguments.all);
     let inbox = Inbox::new(&cards, since, &projects, repository.as_deref());
     let size = terminal_size();

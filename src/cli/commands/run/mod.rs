@@ -137,7 +137,7 @@ impl NewCard {
         };
         let mut daemon = Daemon::find_or_start()?;
         run.environment = environment::for_storing();
-        let can_commit = run.agent.as_ref().is_none_or(agents::can_commit);
+        let cannot_commit = self.worktree && !run.agent.as_ref().is_none_or(agents::can_commit);
         let card = if self.worktree {
             let start = self.base.as_deref().map(trimmed);
             create_in_worktree(&mut daemon, method, run, checkout.as_ref(), start)?
@@ -145,7 +145,7 @@ impl NewCard {
             run.base = checkout.as_ref().and_then(base::of_checkout);
             base::call_with::<OneCard>(&mut daemon, run, |run| method(Box::new(run)))?.card
         };
-        if self.worktree && !can_commit && card.lead.is_none() {
+        if cannot_commit && card.lead.is_none() {
             note(&format!(
                 "the sandbox of {} keeps it from committing in a worktree. When it is done, this commits \
                  and merges its work: stib merge {} --commit",

@@ -51,10 +51,10 @@ fn visible_text(remark: &Remark) -> String {
 
 /// The lines of a remark's text, cut to about `bytes`.
 pub fn quoted(remark: &Remark, bytes: usize) -> Vec<String> {
-    cut(&visible_text(remark), &remark.url, bytes)
+    lines_up_to(&visible_text(remark), &remark.url, bytes)
 }
 
-fn cut(text: &str, url: &str, bytes: usize) -> Vec<String> {
+fn lines_up_to(text: &str, url: &str, bytes: usize) -> Vec<String> {
     let (mut lines, mut left) = (Vec::<String>::new(), bytes);
     for line in indented(text.trim_matches('\n')) {
         if line.is_empty() && lines.last().is_some_and(String::is_empty) {
@@ -133,7 +133,7 @@ fn feedback_within(remarks: &[&Remark], texts: &[String], comment_bytes: usize) 
     for (remark, text) in remarks.iter().zip(texts) {
         lines.extend(remark.thread().map(location));
         let bytes = remark.thread().map_or(COMMENT_BYTES, |_| comment_bytes);
-        lines.extend(cut(text, &remark.url, bytes));
+        lines.extend(lines_up_to(text, &remark.url, bytes));
     }
     let shown = texts.len();
     if let Some(next) = remarks.get(shown) {
