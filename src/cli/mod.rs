@@ -10,6 +10,7 @@ mod guesses;
 mod likely_cards;
 mod outcome;
 mod render;
+mod review;
 mod setup;
 mod tips;
 mod top;

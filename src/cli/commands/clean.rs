@@ -11,7 +11,7 @@ use crate::cli::folders;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::cli::render::layout::{indent_rest, lines};
 use crate::cli::render::output::{BOLD, Output, paint};
-use crate::cli::worktrees::cleaning::{Candidate, Kept, Reason};
+use crate::cli::review::cleaning::{Candidate, Kept, Reason};
 use crate::cli::worktrees::located::{LocatedWorktree, is_own, works_in};
 use crate::cli::worktrees::losses::Loss;
 use crate::cli::worktrees::unfinished;

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::layout::{rough, width};
 use super::output::{BAD, DIM, GOOD, paint};
 use crate::api::replies::CardView;
-use crate::cli::worktrees::line_counts::LineCounts;
+use crate::cli::review::line_counts::LineCounts;
 use crate::model::agent::format_tokens;
 
 /// The time that a card's age counts from: the end of its last turn if it has stopped, and else its

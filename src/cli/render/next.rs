@@ -5,7 +5,7 @@ use std::path::Path;
 use super::layout::path;
 use super::{card, request, spending};
 use crate::api::replies::{CardView, ProjectView};
-use crate::cli::worktrees::line_counts::LineCounts;
+use crate::cli::review::line_counts::LineCounts;
 use crate::model::card::{Parked, State};
 
 /// What the commands depend on, beside the card itself.

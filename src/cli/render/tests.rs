@@ -7,7 +7,7 @@ use super::next::{Context, commands};
 use super::output::{BAD, GOOD, paint};
 use super::samples::{approval, at, card, merged, waiting_for, worktree};
 use super::{card as card_text, request, state};
-use crate::cli::worktrees::line_counts::LineCounts;
+use crate::cli::review::line_counts::LineCounts;
 
 #[test]
 fn only_a_card_that_is_done_has_finished() {

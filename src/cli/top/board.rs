@@ -9,7 +9,7 @@ use crate::api::by_kind::{ActionsView, MonitorView, WaitsByKind, WatchView};
 use crate::api::replies::{CardView, ColumnView, FollowUpView, Held, ProjectView};
 use crate::api::waits::WaitView;
 use crate::cli::render::tree::{Node, trees};
-use crate::cli::worktrees::line_counts::LineCounts;
+use crate::cli::review::line_counts::LineCounts;
 use crate::model::card::State;
 use crate::model::ids::{CardId, WaitId};
 

@@ -10,7 +10,7 @@ use crate::api::calls::Call;
 use crate::api::replies::CardView;
 use crate::cli::render::layout::path;
 use crate::cli::render::{next, state};
-use crate::cli::worktrees::line_counts::LineCounts;
+use crate::cli::review::line_counts::LineCounts;
 use crate::model::text::count;
 
 #[derive(Debug)]

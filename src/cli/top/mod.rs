@@ -31,7 +31,7 @@ use super::outcome::{Outcome, Printed};
 use super::render::card::NO_CARDS;
 use super::render::layout::{PRINTED_WIDTH, lines};
 use super::render::output::{Output, can_redraw};
-use super::worktrees::line_counts::{LineCounts, count_lines};
+use super::review::line_counts::{LineCounts, count_lines};
 use crate::api::replies::{CardView, LogPage};
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;

@@ -63,7 +63,7 @@ pub fn call_with<R: DeserializeOwned>(
 
 /// The commit that the card started from. For a card that has no record of it, the reflog of its
 /// branch may still tell.
-pub(super) fn commit_of(card: &CardView, git: &Git) -> Option<String> {
+pub fn commit_of(card: &CardView, git: &Git) -> Option<String> {
     let recorded = card.base.as_ref().map(|base| base.commit.clone());
     let logged = || {
         let branch = format!("refs/heads/{}", card.worktree.as_ref()?.branch);
@@ -76,7 +76,7 @@ pub(super) fn commit_of(card: &CardView, git: &Git) -> Option<String> {
 }
 
 /// The full name of the branch that the card started from.
-pub(super) fn branch_of(card: &CardView) -> Option<String> {
+pub fn branch_of(card: &CardView) -> Option<String> {
     card.base
         .as_ref()?
         .branch

@@ -17,13 +17,13 @@ pub struct LocatedWorktree {
     pub path: PathBuf,
     pub branch: String,
     /// Git's record of the worktree.
-    pub(super) git_dir: Option<GitDir>,
+    pub git_dir: Option<GitDir>,
     /// The repository that has the record, or else the branch.
-    pub(super) repository: Option<GitDir>,
+    pub repository: Option<GitDir>,
     /// The checkouts that outlast this worktree, in which a copy of its work is safe.
     pub(super) other_checkouts: Vec<PathBuf>,
     /// The branch of the card that delegated to this one.
-    pub(super) lead_branch: Option<String>,
+    pub lead_branch: Option<String>,
 }
 
 impl LocatedWorktree {

@@ -13,7 +13,7 @@ use crate::cli::render::facts::age_start;
 use crate::cli::render::next::{self, Context};
 use crate::cli::render::state::has_never_run;
 use crate::cli::render::tree::{Node, trees};
-use crate::cli::worktrees::line_counts::{LineCounts, count_lines};
+use crate::cli::review::line_counts::{LineCounts, count_lines};
 use crate::model::card::State;
 use crate::model::ids::CardId;
 

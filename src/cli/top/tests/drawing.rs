@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::harness::{Harness, actions, asking, busy_board, card, monitor};
 use crate::cli::render::samples::{approval, at, merged, waiting_for};
+use crate::cli::review::line_counts::LineCounts;
 use crate::cli::top::feed::parse_clean;
-use crate::cli::worktrees::line_counts::LineCounts;
 use crate::model::ids::CardId;
 use crate::sources::github::actions::view::symbols::ASCII;
 

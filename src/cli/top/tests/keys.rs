@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::harness::{Harness, asking, busy_board, card};
 use crate::api::calls::Call;
 use crate::cli::render::samples::{approval, merged, waiting_for, worktree};
-use crate::cli::worktrees::line_counts::LineCounts;
+use crate::cli::review::line_counts::LineCounts;
 use crate::model::ids::CardId;
 
 fn call(method: &str, parameters: Value) -> Option<Call> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::io;
 
 use super::history::{self, Commits, History};
-use super::naming::BRANCH_PREFIX;
+use crate::cli::worktrees::naming::BRANCH_PREFIX;
 use crate::sys::git::Git;
 
 pub struct CardBranches {

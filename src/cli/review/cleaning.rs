@@ -5,12 +5,12 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::history::Commits;
-use super::located::{LocatedWorktree, other_user};
-use super::losses::{self, Loss};
 use super::repositories::Repositories;
 use super::work::Work;
 use crate::api::replies::CardView;
 use crate::cli::render::state;
+use crate::cli::worktrees::located::{LocatedWorktree, other_user};
+use crate::cli::worktrees::losses::{self, Loss};
 use crate::client::failure::Failure;
 use crate::model::card::State;
 use crate::sys::git::checkout::Checkout;

@@ -1,10 +1,10 @@
 //! The reasons to refuse a card's merge, each with the way to mend it.
 
-use super::commits::operations;
 use super::history::Commits;
-use super::losses::list_paths;
 use super::merging::Merge;
 use crate::cli::render::layout::path;
+use crate::cli::worktrees::commits::operations;
+use crate::cli::worktrees::losses::list_paths;
 use crate::client::failure::Failure;
 use crate::sys::git::changes::Status;
 use crate::sys::git::files::Files;

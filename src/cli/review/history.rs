@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::io;
 
-use super::commits::reflog;
-use super::naming::BRANCH_PREFIX;
+use crate::cli::worktrees::commits::reflog;
+use crate::cli::worktrees::naming::BRANCH_PREFIX;
 use crate::sys::git::Git;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,14 +4,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::base;
-use super::caches::is_placeholder;
 use super::history::{self, Commits, History};
-use super::located::{LocatedWorktree, is_own};
 use super::repositories::Repositories;
-use super::submodules::Submodule;
 use crate::api::replies::CardView;
 use crate::cli::render::layout::path;
+use crate::cli::worktrees::base;
+use crate::cli::worktrees::caches::is_placeholder;
+use crate::cli::worktrees::located::{LocatedWorktree, is_own};
+use crate::cli::worktrees::submodules::Submodule;
 use crate::client::failure::Failure;
 use crate::model::refusal::Refusal;
 use crate::sys::Context;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::branches::CardBranches;
 use super::history::History;
-use super::naming::{BRANCH_PREFIX, is_card_worktree};
+use crate::cli::worktrees::naming::{BRANCH_PREFIX, is_card_worktree};
 use crate::sys::git::files::Files;
 use crate::sys::git::layout::GitDir;
 use crate::sys::git::merging::{self, LogEntry};

@@ -6,12 +6,12 @@ use serde::Serialize;
 
 use super::destination::Destination;
 use super::history;
-use super::losses::list_paths;
-use super::signals::SignalGuard;
 use super::squash_records::Squash;
 use super::work::Work;
 use crate::api::replies::CardView;
 use crate::cli::render::output::note;
+use crate::cli::worktrees::losses::list_paths;
+use crate::cli::worktrees::signals::SignalGuard;
 use crate::client::failure::Failure;
 use crate::model::text::{count, shorten};
 use crate::sys::git::Git;

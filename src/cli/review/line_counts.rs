@@ -9,10 +9,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::Serialize;
 
-use super::located::{is_own, recorded_git_dir};
 use super::repositories::Repositories;
 use super::work::Work;
 use crate::api::replies::CardView;
+use crate::cli::worktrees::located::{is_own, recorded_git_dir};
 use crate::sys::git::changes::{Status, total_lines};
 use crate::sys::git::layout::GitDir;
 
