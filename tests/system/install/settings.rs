@@ -132,7 +132,7 @@ fn the_system_services_backup_is_roots_and_restores_as_documented() {
     assert_eq!(bed.root.stib("backup /var/backups/stib.db")["cards"], 1);
     alice.stib(&format!("cards delete {card}"));
 
-    let manual = include_str!("../../../docs/setup/operations.md");
+    let manual = include_str!("../../../docs/setup/state.md");
     let steps = manual.split("```").find(|block| block.contains("stib.old"));
     bed.root.run(&format!(
         "set -e{}",
