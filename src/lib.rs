@@ -17,3 +17,7 @@ pub mod sources;
 pub mod store;
 pub mod sys;
 pub mod worker;
+
+#[cfg(test)]
+#[path = "../tests/support/for_all.rs"]
+mod for_all;

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::model::environment::Environment;
 
+const LINE_ENDS: [char; 2] = ['\n', '\r'];
+
 pub struct EnvFile {
     pub path: PathBuf,
     /// The file's assignments and comments in order: the text of each, and an assignment's name and
@@ -21,10 +23,18 @@ pub fn is_name(name: &str) -> bool {
 impl EnvFile {
     pub fn load(config_folder: &Path) -> io::Result<Self> {
         let path = config_folder.join("env");
-        let text = super::read(&path)?
-            .replace("\r\n", "\n")
-            .replace('\r', "\n");
-        let mut lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+        let text = super::read(&path)?;
+        Self::parse(path, &text)
+    }
+
+    pub fn parse(path: PathBuf, text: &str) -> io::Result<Self> {
+        let text = match text.contains('\n') {
+            true => text.replace("\r\n", "\n"),
+            false => text.replace('\r', "\n"),
+        };
+        // Each line keeps its end, since a carriage return within quotes is part of the value.
+        let text = text.trim_start_matches('\u{feff}');
+        let mut lines = text.split_inclusive(LINE_ENDS).zip(1..);
         let mut pieces = Vec::new();
         while let Some((line, number)) = lines.next() {
             let mut piece = line.to_owned();
@@ -43,7 +53,7 @@ impl EnvFile {
                 let (more, _) = lines
                     .next()
                     .ok_or_else(|| refused("opens a quote that nothing closes. Close it"))?;
-                piece = format!("{piece}\n{more}");
+                piece += more;
             };
             pieces.push((piece, Some(assignment)));
         }
@@ -74,8 +84,16 @@ impl EnvFile {
     pub fn save(&self) -> io::Result<()> {
         // Resolving the path keeps a symbolic link, such as one into a folder of dotfiles, intact.
         let path = self.path.canonicalize().unwrap_or(self.path.clone());
-        let lines = self.pieces.iter().map(|(piece, _)| format!("{piece}\n"));
-        super::write_private(&path, &lines.collect::<String>())
+        super::write_private(&path, &self.text())
+    }
+
+    pub fn text(&self) -> String {
+        let line = |(piece, _): &(String, _)| {
+            // Reading takes one carriage return from before each line feed.
+            let piece = piece.trim_end_matches(LINE_ENDS).replace("\r\n", "\r\r\n");
+            piece + "\n"
+        };
+        self.pieces.iter().map(line).collect()
     }
 }
 
@@ -140,31 +158,13 @@ mod tests {
     }
 
     #[test]
-    fn any_value_reads_back_and_comments_stay() {
-        let mut random = fastrand::Rng::with_seed(4);
-        let letters: Vec<char> = "a '\"\\$#=\n\té!`^".chars().collect();
-        let (folder, file) = load("# mine\nKEY=old\n");
+    fn a_saved_file_has_the_changes_and_keeps_its_comments() {
+        let (_folder, file) = load("# mine\nKEY=old\n");
         let mut file = file.unwrap();
-        let values: Environment = (0..300)
-            .map(|index| {
-                (
-                    format!("V{index}"),
-                    (0..random.usize(..8))
-                        .map(|_| letters[random.usize(..letters.len())])
-                        .collect(),
-                )
-            })
-            .collect();
-        values
-            .iter()
-            .for_each(|(name, value)| file.set(name, value));
+        file.set("NEW", "it's");
         assert!(file.remove("KEY"));
         file.save().unwrap();
-        assert_eq!(EnvFile::load(folder.path()).unwrap().variables(), values);
-        assert!(
-            std::fs::read_to_string(&file.path)
-                .unwrap()
-                .starts_with("# mine\n")
-        );
+        let saved = std::fs::read_to_string(&file.path).unwrap();
+        assert_eq!(saved, "# mine\nNEW='it'\\''s'\n");
     }
 }

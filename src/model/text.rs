@@ -110,19 +110,6 @@ mod tests {
     }
 
     #[test]
-    fn no_bytes_leave_a_control_character() {
-        let mut random = fastrand::Rng::with_seed(2);
-        for _ in 0..500 {
-            let bytes: Vec<u8> = (0..60).map(|_| random.u8(..)).collect();
-            let line = clean_line(&String::from_utf8_lossy(&bytes));
-            assert!(
-                line.chars().all(|c| c == '\t' || !c.is_control()),
-                "{line:?}"
-            );
-        }
-    }
-
-    #[test]
     fn a_cut_keeps_whole_characters() {
         assert_eq!(cut("aéé".into(), 4), "aé [truncated]");
         assert_eq!(cut("aéé".into(), 5), "aéé");

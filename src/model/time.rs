@@ -146,13 +146,4 @@ mod tests {
             assert_eq!(parse_duration(typed), Err(DurationError::Unreadable));
         }
     }
-
-    #[test]
-    fn a_formatted_duration_reads_back() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..500 {
-            let duration = Duration::from_millis(random.u64(..1_000_000_000));
-            assert_eq!(parse_duration(&format_duration(duration)), Ok(duration));
-        }
-    }
 }

@@ -178,7 +178,10 @@ impl Matcher {
 
 #[cfg(test)]
 mod tests {
+    use proptest::sample::select;
+
     use super::*;
+    use crate::for_all::for_all;
 
     fn matching(
         pattern: &str,
@@ -205,27 +208,20 @@ mod tests {
 
     #[test]
     fn searching_a_block_finds_what_searching_each_line_does() {
-        let mut random = fastrand::Rng::with_seed(12);
         let patterns = [
             "a", "^a", "b$", "^ab$", r"a\s+b", "[^a]b", r"\Aa", r"b\z", "(?-m)^a", "(?s)a.b", "",
             r"\bb", "é$",
         ];
-        for _ in 0..400 {
-            let pieces = ["a", "b", " ", "\n", "\n", "\r\n", "\r", "é"];
-            let stream: String = (0..40).map(|_| random.choice(pieces).unwrap()).collect();
-            let pattern = random.choice(patterns).unwrap();
-            let carriage_return = random
-                .choice([CarriageReturn::Text, CarriageReturn::Redraws])
-                .unwrap();
-            let by_line = matching(pattern, stream.as_bytes(), 1, carriage_return);
-            let by_block = matching(
-                pattern,
-                stream.as_bytes(),
-                random.usize(2..80),
-                carriage_return,
-            );
-            assert_eq!(by_block, by_line, "{pattern} in {stream:?}");
-        }
+        let parts = (
+            "(a|b| |\n|\r\n|\r|é){40}",
+            select(patterns.to_vec()),
+            select(&[CarriageReturn::Text, CarriageReturn::Redraws]),
+            2..80_usize,
+        );
+        for_all(400, parts, |(stream, pattern, carriage_return, block)| {
+            let found = |chunk| matching(pattern, stream.as_bytes(), chunk, carriage_return);
+            assert_eq!(found(block), found(1));
+        });
     }
 
     #[test]

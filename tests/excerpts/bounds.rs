@@ -1,13 +1,14 @@
-//! Properties of the excerpt of any output. Every case comes from a seed, which a failure prints.
+//! Properties of the excerpt of any output.
 
-use fastrand::Rng;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 use stib::excerpt::GAP;
-use stib::sources::github::actions::logs::excerpt::Excerpt;
 
 use crate::excerpts::logs::{EXIT, cause_of};
-use crate::support::random::{
-    assert_no_control_characters, awkward_bytes, for_seeds, pick, random_chunks,
-};
+use crate::properties::parsers::log_excerpt::check_in_pieces;
+use crate::support::for_all::for_all;
+use crate::support::strategies::{awkward_bytes, cuts, one_of};
 
 fn sample_lines() -> Vec<&'static str> {
     let lines = include_str!("samples.txt").lines();
@@ -16,8 +17,7 @@ fn sample_lines() -> Vec<&'static str> {
         .collect()
 }
 
-fn any_log(random: &mut Rng) -> Vec<u8> {
-    let texts = sample_lines();
+fn any_log() -> impl Strategy<Value = Vec<u8>> {
     let markers = [
         "##[group]Run x",
         "shell: sh",
@@ -25,70 +25,39 @@ fn any_log(random: &mut Rng) -> Vec<u8> {
         "##[error]x",
         EXIT,
     ];
-    let start = pick(
-        random,
-        &[
-            "",
-            "2026-01-01T00:00:15.0Z ",
-            "a\tb\t2026-01-01T00:00:15.0Z ",
-        ],
-    );
-    let mut log = Vec::new();
-    for _ in 0..random.usize(..400) {
-        log.extend(start.bytes());
-        let text = if random.u8(..20) == 0 {
-            pick(random, &markers)
-        } else {
-            pick(random, &texts)
+    let text = prop_oneof![19 => select(sample_lines()), 1 => one_of(&markers)];
+    let rest = prop_oneof![
+        8 => Just(Vec::new()),
+        1 => awkward_bytes(20),
+        1 => (0..2000_usize).prop_map(|count| "日".repeat(count).into_bytes()),
+    ];
+    let start = one_of(&[
+        "",
+        "2026-01-01T00:00:15.0Z ",
+        "a\tb\t2026-01-01T00:00:15.0Z ",
+    ]);
+    (start, vec((text, rest), 0..400)).prop_map(|(start, lines)| {
+        let line = |(text, rest): &(&str, Vec<u8>)| {
+            [start.as_bytes(), text.as_bytes(), rest, b"\n"].concat()
         };
-        log.extend(text.bytes());
-        match random.u8(..10) {
-            0 => log.extend(awkward_bytes(random, 20)),
-            1 => log.extend("日".repeat(random.usize(..2000)).bytes()),
-            _ => {}
-        }
-        log.push(b'\n');
-    }
-    log
+        lines.iter().flat_map(line).collect()
+    })
 }
 
 #[test]
-fn any_bytes_in_any_pieces_give_the_same_safe_and_small_cause() {
-    for_seeds(20, |random| {
-        let log = any_log(random);
-        let [whole, pieces] = [vec![&log[..]], random_chunks(random, &log)].map(|pieces| {
-            let mut excerpt = Excerpt::new(None);
-            pieces.iter().for_each(|piece| excerpt.feed(piece));
-            excerpt.finish_with_cause()
-        });
-        assert_eq!(whole, pieces);
-        let lines = whole.1.with_last(&[]);
-        lines
-            .iter()
-            .for_each(|line| assert_no_control_characters(line));
-        assert!(
-            lines
-                .iter()
-                .filter(|line| *line != GAP)
-                .map(String::len)
-                .sum::<usize>()
-                <= 9000
-        );
+fn any_bytes_in_any_pieces_give_the_same_safe_and_small_excerpt() {
+    for_all(15, (any_log(), cuts()), |(log, cuts)| {
+        check_in_pieces(&log, cuts.apply(&log));
     });
 }
 
 #[test]
 fn an_excerpt_has_lines_of_the_output_in_order_with_each_gap_marked() {
-    let texts = sample_lines();
-    for_seeds(100, |random| {
-        let lines: Vec<String> = (0..random.usize(1..300))
-            .map(|number| {
-                format!("[{number}] {}", pick(random, &texts))
-                    .trim_end()
-                    .to_owned()
-            })
-            .collect();
-        let excerpt = cause_of(&lines).with_last(&lines[random.usize(..lines.len())..]);
+    let parts = (vec(select(sample_lines()), 1..300), any::<Index>());
+    for_all(100, parts, |(texts, tail_start)| {
+        let numbered = |(number, text)| format!("[{number}] {text}").trim_end().to_owned();
+        let lines: Vec<String> = texts.iter().enumerate().map(numbered).collect();
+        let excerpt = cause_of(&lines).with_last(&lines[tail_start.index(lines.len())..]);
         assert_eq!(excerpt.last(), lines.last());
         let mut previous = None;
         let mut is_after_gap = false;

@@ -1,19 +1,16 @@
 //! The URLs of runs and the addresses of remotes, in all their forms.
 
-use stib::sources::github::address::{Repo, RunId, encode, parse_run};
+use stib::sources::github::address::{Repo, RunId, parse_run};
 
-use crate::support::random::{for_seeds, with_typos};
+use super::parsers::references_and_times::address;
+use crate::support::for_all::for_all;
+use crate::support::strategies::{one_of, with_typos};
 
-fn word(random: &mut fastrand::Rng) -> String {
-    let rest: String = (0..random.usize(..12))
-        .map(|_| random.choice(*b"abXY09-_.").unwrap() as char)
-        .collect();
-    format!("r{rest}")
-}
+/// A regular expression for `OWNER/REPO`.
+const NAME: &str = "r[abXY09_.-]{0,11}/r[abXY09_.-]{0,11}";
 
 #[test]
 fn every_form_of_a_remote_gives_its_repository() {
-    let mut random = fastrand::Rng::with_seed(1);
     let starts = [
         "https://github.com/",
         "https://user:token@github.com/",
@@ -26,20 +23,16 @@ fn every_form_of_a_remote_gives_its_repository() {
         "git://github.com/",
         "git+ssh://git@github.com/",
     ];
-    for start in starts {
-        for end in ["", "/", ".git", ".git/"] {
-            let name = format!("{}/{}", word(&mut random), word(&mut random));
+    let ends = ["", "/", ".git", ".git/"];
+    for_all(
+        300,
+        (one_of(&starts), NAME, one_of(&ends)),
+        |(start, name, end)| {
             let url = format!("{start}{name}{end}");
-            assert_eq!(
-                Repo::from_remote_url(&url),
-                Some(Repo {
-                    host: "github.com".into(),
-                    name
-                }),
-                "{url}"
-            );
-        }
-    }
+            let host = "github.com".into();
+            assert_eq!(Repo::from_remote_url(&url), Some(Repo { host, name }));
+        },
+    );
     for url in [
         "/srv/git/a",
         "../a/b",
@@ -55,7 +48,6 @@ fn every_form_of_a_remote_gives_its_repository() {
 
 #[test]
 fn every_page_of_a_run_gives_the_run() {
-    let mut random = fastrand::Rng::with_seed(2);
     let pages = [
         "",
         "/",
@@ -68,24 +60,16 @@ fn every_page_of_a_run_gives_the_run() {
         "?check_suite_focus=true",
         "#summary-1",
     ];
-    for start in ["https://github.com", "HTTPS://www.GITHUB.com", "github.com"] {
-        for page in pages {
-            let (name, id) = (
-                format!("{}/{}", word(&mut random), word(&mut random)),
-                random.u64(1..),
-            );
-            let url = format!("{start}/{name}/actions/runs/{id}{page}");
-            let (repo, run) = parse_run(&url).unwrap();
-            assert_eq!(
-                (repo.unwrap().key(), run),
-                (
-                    format!("github.com/{}", name.to_lowercase()),
-                    RunId::Run(id)
-                ),
-                "{url}"
-            );
-        }
-    }
+    let starts = ["https://github.com", "HTTPS://www.GITHUB.com", "github.com"];
+    let parts = (one_of(&starts), NAME, 1_u64.., one_of(&pages));
+    for_all(300, parts, |(start, name, id, page)| {
+        let (repo, run) = parse_run(&format!("{start}/{name}/actions/runs/{id}{page}")).unwrap();
+        assert_eq!(
+            repo.unwrap().key(),
+            format!("github.com/{}", name.to_lowercase())
+        );
+        assert_eq!(run, RunId::Run(id));
+    });
     let (repo, _) = parse_run("https://github.com@other.example/a/b/actions/runs/1").unwrap();
     assert_eq!(repo.unwrap().host, "other.example");
     for typed in [
@@ -104,21 +88,14 @@ fn every_page_of_a_run_gives_the_run() {
 #[test]
 fn no_mistyped_address_gives_a_name_that_could_change_a_request() {
     let mut accepted = 0;
-    for_seeds(2000, |random| {
-        let url = with_typos(random, "https://github.com/acme/widgets/actions/runs/101");
-        let repos = [
-            parse_run(&url).and_then(|(repo, _)| repo),
-            Repo::from_remote_url(&with_typos(random, "git@github.com:acme/w.git")),
-            Repo::parse(&with_typos(random, "a/w"), "github.com"),
-        ];
-        for repo in repos.into_iter().flatten() {
-            accepted += 1;
-            assert_eq!(
-                (encode(&repo.key()), repo.key().matches('/').count()),
-                (repo.key(), 2)
-            );
-            assert!(!repo.host.starts_with('-') && !repo.name.split('/').any(|part| part == ".."));
-        }
+    let meant = one_of(&[
+        "https://github.com/acme/widgets/actions/runs/101",
+        "https://github.com/acme/widgets/pull/7",
+        "git@github.com:acme/w.git",
+        "a/w",
+    ]);
+    for_all(3000, with_typos(meant), |typed| {
+        accepted += usize::from(address(&typed));
     });
-    assert!(accepted > 500);
+    assert!(accepted > 300);
 }

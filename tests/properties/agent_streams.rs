@@ -1,74 +1,53 @@
-//! No stream of lines makes a protocol panic, lose its turn or end it twice.
+//! The streams of real agents' turns, with damage.
 
-use fastrand::Rng;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 use serde_json::{Value, json};
-use stib::model::agent::{Answer, Ending};
+use stib::model::agent::Ending;
 use stib::model::text::clean;
-use stib::model::wait::exit::Exit;
 use stib::worker::output::Splitter;
 
-use crate::support::agents::protocol::{ProtocolDriver, STREAMS, assignment};
-use crate::support::random::{awkward_text, for_seeds, mutate, odd_value, pick, random_chunks};
+use super::parsers::agent_lines::{Reaction, reactions, run_turn};
+use crate::support::agents::protocol::{ProtocolDriver, STREAMS};
+use crate::support::for_all::for_all;
+use crate::support::strategies::{awkward_text, cuts, mutation, odd_value, one_of};
 
-fn corrupt(line: &str, random: &mut Rng) -> String {
-    let mut message: Value = serde_json::from_str(line).unwrap();
-    match random.u8(..12) {
-        0 => return line[..random.usize(..line.len())].into(),
-        1 => return (0..40).map(|_| random.char(..)).collect(),
-        2 => message["error"] = json!({"code": odd_value(random), "message": odd_value(random)}),
-        3..7 => mutate(&mut message, 12, random),
-        _ => {}
-    }
-    message.to_string()
+/// `line`, whole or damaged.
+fn damaged(line: &'static str) -> impl Strategy<Value = String> {
+    let message: Value = serde_json::from_str(line).unwrap();
+    prop_oneof![
+        5 => Just(line.to_owned()),
+        1 => (0..line.len()).prop_map(|end| line[..end].to_owned()),
+        1 => awkward_text(10),
+        1 => (Just(message.clone()), odd_value(), odd_value()).prop_map(|(mut failed, code, text)| {
+            failed["error"] = json!({"code": code, "message": text});
+            failed.to_string()
+        }),
+        4 => (Just(message), vec(mutation(), 1..3)).prop_map(|(mut message, mutations)| {
+            mutations.iter().for_each(|mutation| mutation.apply(&mut message));
+            message.to_string()
+        }),
+    ]
 }
 
 #[test]
 fn whatever_an_agent_says_its_turn_ends_exactly_once() {
-    for_seeds(500, |random| {
-        for (kind, stream) in STREAMS {
-            let mut driver =
-                ProtocolDriver::prompted(&assignment(kind, random.bool().then_some("s1")), "hello");
-            let mut lines: Vec<&str> = stream.lines().collect();
-            for _ in 0..random.usize(..8) {
-                let repeated = lines[random.usize(..lines.len())];
-                lines.insert(random.usize(..=lines.len()), repeated);
-            }
-            for line in lines {
-                driver.receive(&corrupt(line, random));
-                let answers = [
-                    Answer::Allow,
-                    Answer::Deny(None),
-                    Answer::Reply(vec!["a".into()]),
-                ];
-                if let Some(request) = driver
-                    .session
-                    .snapshot
-                    .request
-                    .clone()
-                    .filter(|_| random.bool())
-                {
-                    let answer = random.choice(answers).unwrap();
-                    driver
-                        .agent
-                        .answer(&request.id, answer, &mut driver.session);
+    for (kind, stream) in STREAMS {
+        let reaction = || prop_oneof![3 => Just(Reaction::Nothing), 1 => select(reactions())];
+        let lines = Vec::from_iter(stream.lines().map(|line| (damaged(line), reaction())));
+        let repeats = vec(any::<(Index, Index)>(), 0..8);
+        for_all(
+            300,
+            (any::<bool>(), lines, repeats),
+            |(resumes, mut lines, repeats)| {
+                for (line, place) in repeats {
+                    lines.insert(place.index(lines.len() + 1), line.get(&lines).clone());
                 }
-                if random.u8(..20) == 0 {
-                    driver.agent.abandon("t1", &mut driver.session);
-                }
-            }
-            driver
-                .agent
-                .exited(&Exit::Status(1), "", &mut driver.session);
-
-            let snapshot = driver.session.snapshot.clone().sanitized();
-            let ours = snapshot.ended.iter().filter(|end| end.turn == Some(1));
-            assert_eq!(ours.count(), 1, "{kind:?}");
-            assert!(
-                driver.session.is_settled() && snapshot.request.is_none(),
-                "{kind:?}"
-            );
-        }
-    });
+                run_turn(kind, resumes, lines);
+            },
+        );
+    }
 }
 
 #[test]
@@ -91,27 +70,31 @@ fn unknown_messages_and_plain_text_change_nothing() {
 
 #[test]
 fn any_reply_arrives_whole_however_its_lines_end_and_the_pipe_cuts() {
-    for_seeds(100, |random| {
-        for (kind, stream) in STREAMS {
-            let rest = format!("done.{}", awkward_text(random, 20));
-            let ending = pick(random, &["\n", "\r\n", " \n\n"]);
-            let stream = stream
-                .replace("done.\"", &json!(rest).to_string()[1..])
-                .replace('\n', ending);
-            let (mut driver, mut splitter) =
-                (ProtocolDriver::new(kind), Splitter::new(b'\n', usize::MAX));
-            for piece in random_chunks(random, stream.as_bytes()) {
-                splitter.feed(piece, |line, _| {
-                    driver.receive(&String::from_utf8_lossy(line))
-                });
+    let ending = one_of(&["\n", "\r\n", " \n\n"]);
+    for_all(
+        100,
+        (awkward_text(20), ending, cuts()),
+        |(text, ending, cuts)| {
+            for (kind, stream) in STREAMS {
+                let rest = format!("done.{text}");
+                let stream = stream
+                    .replace("done.\"", &json!(rest).to_string()[1..])
+                    .replace('\n', ending);
+                let (mut driver, mut splitter) =
+                    (ProtocolDriver::new(kind), Splitter::new(b'\n', usize::MAX));
+                for piece in cuts.apply(stream.as_bytes()) {
+                    splitter.feed(piece, |line, _| {
+                        driver.receive(&String::from_utf8_lossy(line))
+                    });
+                }
+                let ended = driver.session.snapshot.sanitized().ended;
+                let ends: Vec<_> = ended.iter().map(|end| (&end.ending, &end.reply)).collect();
+                assert_eq!(
+                    ends,
+                    [(&Ending::Success, &clean(&format!("All {rest}")))],
+                    "{kind:?}"
+                );
             }
-            let ended = driver.session.snapshot.sanitized().ended;
-            let ends: Vec<_> = ended.iter().map(|end| (&end.ending, &end.reply)).collect();
-            assert_eq!(
-                ends,
-                [(&Ending::Success, &clean(&format!("All {rest}")))],
-                "{kind:?}"
-            );
-        }
-    });
+        },
+    );
 }

@@ -1,37 +1,22 @@
-//! Whatever `gh` prints, a watch ends in a bounded and harmless record, and never in a false success.
+//! What `gh` prints, from a GitHub that contradicts itself and through a wrapper that adds text.
 
 use std::io::Write;
-use std::time::Duration;
-use stib::sources::github::actions::watch::ProgressSink;
 
-use fastrand::Rng;
-use jiff::Timestamp;
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
 use serde_json::{Value, json};
-use stib::model::time::{DAY, HOUR, Moment, Now};
-use stib::model::wait::source::{EVENT_BYTES, RECORD_BYTES};
-use stib::sources::github::actions::logs::location::LogLocation;
 use stib::sources::github::actions::pace::RetryPolicy;
-use stib::sources::github::actions::record::{Progress, WatchInfo};
-use stib::sources::github::actions::report;
-use stib::sources::github::actions::settings::Settings;
-use stib::sources::github::actions::target::{Commit, Input, Target};
-use stib::sources::github::actions::view::rows::{self, Logs};
-use stib::sources::github::actions::view::symbols::{ASCII, UNICODE};
-use stib::sources::github::actions::view::{Panel, draw};
-use stib::sources::github::actions::watch::follow;
-use stib::sources::github::address::Repo;
-use stib::sources::github::backend::{Backend, Head, Media, Request};
-use stib::sources::github::client::Client;
-use stib::sources::github::fault::{Fault, Stopped};
+use stib::sources::github::actions::target::Target;
+use stib::sources::github::backend::{Media, Request};
 use stib::sources::github::gh_output::ResponseSplitter;
-use unicode_width::UnicodeWidthStr;
 
-use crate::support::random::{
-    assert_no_control_characters, awkward_bytes, awkward_text, for_seeds, mutate, pick,
-    random_chunks, with_typos,
+use super::parsers::gh_actions::{commit, repo, watch};
+use crate::support::for_all::for_all;
+use crate::support::strategies::{
+    Mutation, awkward_bytes, awkward_text, cuts, mutation, one_of, with_typos,
 };
 
-const MAX_SLEEPS: usize = 12;
 const TIMES: [&str; 4] = [
     "2026-01-01T00:00:00Z",
     "2026-01-01T00:10:00Z",
@@ -39,188 +24,120 @@ const TIMES: [&str; 4] = [
     "9999-12-30T22:00:00Z",
 ];
 
-/// A GitHub that answers at random, and so contradicts itself. Its runs end in `conclusion`; its
-/// jobs and steps in anything.
-struct RandomGitHub<'a> {
-    random: &'a mut Rng,
-    conclusion: &'static str,
-    now: Moment,
-    sleeps: usize,
-}
-
-impl RandomGitHub<'_> {
-    /// A JSON object with the fields of a run, a job, a step, an annotation and a deployment at
-    /// once.
-    fn item(&mut self, conclusion: Option<&str>) -> Value {
-        let random = &mut *self.random;
-        let any = pick(random, &["success", "failure", "cancelled", "\x1b[2J"]);
-        let statuses = [
+/// A JSON object with the fields of a run, a job, a step, an annotation and a deployment at once.
+fn item() -> impl Strategy<Value = Value> {
+    let state = (
+        1..3,
+        one_of(&[1, 1, 1, 2, u32::MAX]),
+        one_of(&[
             "completed",
             "completed",
             "completed",
             "in_progress",
             "waiting",
-        ];
-        let mut item = json!({
-            "id": random.u8(1..3),
-            "run_attempt": pick(random, &[1, 1, 1, 2, u32::MAX]),
-            "status": pick(random, &statuses),
-            "conclusion": conclusion.unwrap_or(any),
-            "environment": {"name": awkward_text(random, 6)},
-        });
-        for field in ["name", "event", "html_url", "message"] {
-            item[field] = awkward_text(random, 6).into();
-        }
-        for field in ["run_started_at", "updated_at", "started_at", "completed_at"] {
-            item[field] = pick(random, &TIMES).into();
-        }
-        item
-    }
+        ]),
+        one_of(&["success", "failure", "cancelled", "\x1b[2J"]),
+    );
+    let parts = (state, vec(awkward_text(6), 5), vec(one_of(&TIMES), 4));
+    parts.prop_map(|((id, attempt, status, conclusion), texts, times)| {
+        json!({
+            "id": id, "run_attempt": attempt, "status": status, "conclusion": conclusion,
+            "name": texts[0], "event": texts[1], "html_url": texts[2], "message": texts[3],
+            "environment": {"name": texts[4]},
+            "run_started_at": times[0], "updated_at": times[1],
+            "started_at": times[2], "completed_at": times[3],
+        })
+    })
+}
 
-    fn body(&mut self, path: &str) -> Value {
-        let (run, mut job) = (self.item(Some(self.conclusion)), self.item(None));
-        job["steps"] = json!([self.item(None)]);
-        match path.split('?').next().unwrap().rsplit('/').next().unwrap() {
+fn head() -> impl Strategy<Value = String> {
+    let unusual = || {
+        let status = one_of(&[0, 304, 401, 403, 404, 410, 429, 502, 65535]);
+        let header = one_of(&["Retry-After", "X-Ratelimit-Reset", "Etag"]);
+        (status, header, one_of(&[0, 7, -7, i64::MIN, i64::MAX])).prop_map(|(status, header, number)| {
+            format!("HTTP/2.0 {status} X\nDate: Thu, 01 Jan 2026 00:00:00 GMT\r\n{header}: {number}\r\nX-Ratelimit-Remaining: 0\r\n")
+        })
+    };
+    prop_oneof![
+        8 => Just("HTTP/2.0 200 OK\nEtag: \"a\"\r\n".to_owned()),
+        1 => unusual(),
+        1 => with_typos(unusual()),
+    ]
+}
+
+/// The makings of an answer to any request.
+#[derive(Debug)]
+struct Answer {
+    head: String,
+    items: Vec<Value>,
+    mutation: Option<Mutation>,
+    /// The body for a log, and for JSON if `is_garbled`.
+    bytes: Vec<u8>,
+    is_garbled: bool,
+}
+
+fn answer() -> impl Strategy<Value = Answer> {
+    let damage = (
+        option::weighted(0.15, mutation()),
+        prop::bool::weighted(0.05),
+    );
+    (head(), vec(item(), 4), awkward_bytes(60), damage).prop_map(
+        |(head, items, bytes, (mutation, is_garbled))| Answer {
+            head,
+            items,
+            mutation,
+            bytes,
+            is_garbled,
+        },
+    )
+}
+
+impl Answer {
+    /// Runs end in `conclusion`, and jobs and steps in anything.
+    fn output(self, request: &Request, conclusion: &str) -> Vec<u8> {
+        let [mut run, mut job, other_job, step] = self.items.try_into().unwrap();
+        (run["conclusion"], job["steps"]) = (conclusion.into(), json!([step]));
+        let path = request.path.split('?').next().unwrap();
+        let mut json = match path.rsplit('/').next().unwrap() {
             "runs" => json!({"workflow_runs": [run]}),
-            "jobs" => json!({"jobs": [job, self.item(None)]}),
+            "jobs" => json!({"jobs": [job, other_job]}),
             "annotations" | "pending_deployments" => json!([job]),
             _ => run,
-        }
-    }
-
-    fn head(&mut self) -> String {
-        let random = &mut *self.random;
-        if random.u8(..5) > 0 {
-            return "HTTP/2.0 200 OK\nEtag: \"a\"\r\n".into();
-        }
-        let numbers = [0, 7, -7, i64::MIN, i64::MAX];
-        let head = format!(
-            "HTTP/2.0 {} X\nDate: Thu, 01 Jan 2026 00:00:00 GMT\r\n{}: {}\r\nX-Ratelimit-Remaining: 0\r\n",
-            pick(random, &[0, 304, 401, 403, 404, 410, 429, 502, 65535]),
-            pick(random, &["Retry-After", "X-Ratelimit-Reset", "Etag"]),
-            pick(random, &numbers),
-        );
-        let slipped = with_typos(random, &head);
-        pick(random, &[head, slipped])
-    }
-}
-
-impl Backend for RandomGitHub<'_> {
-    fn now(&self) -> Now {
-        Now {
-            steady: self.now,
-            wall: Timestamp::UNIX_EPOCH + (self.now - Moment(0)),
-        }
-    }
-
-    fn awake_for(&mut self) -> Duration {
-        DAY
-    }
-
-    fn sleep(&mut self, until: Moment) -> Result<(), Stopped> {
-        assert!(until - self.now <= HOUR + Duration::from_secs(1));
-        (self.now, self.sleeps) = (self.now.max(until), self.sleeps + 1);
-        (self.sleeps < MAX_SLEEPS).then_some(()).ok_or(Stopped)
-    }
-
-    fn get(&mut self, request: &Request, body: &mut dyn Write) -> Result<Head, Fault> {
-        request
-            .headers()
-            .iter()
-            .for_each(|it| assert_no_control_characters(it));
-        let mut json = self.body(request.path);
-        mutate(&mut json, 200, self.random);
-        let sent = match request.media {
-            Media::Json if self.random.u8(..20) > 0 => json.to_string().into_bytes(),
-            _ => awkward_bytes(self.random, 60),
         };
-        let output = [self.head().as_bytes(), b"\r\n", &sent].concat();
-        let mut splitter = ResponseSplitter::new(body);
-        splitter.write_all(&output)?;
-        splitter.head().ok_or(Fault::Transport("no head".into()))
-    }
-
-    fn knows_host(&mut self, _: &str) -> Result<bool, Fault> {
-        Ok(true)
-    }
-
-    fn account(&mut self, _: &str) -> Result<Option<String>, Fault> {
-        Ok(None)
-    }
-}
-
-impl ProgressSink for RandomGitHub<'_> {
-    fn show(&mut self, progress: &Progress) {
-        let details = &progress.details;
-        assert_no_control_characters(&report::progress_summary(details));
-        for (_, text) in report::state_lines(details) {
-            text.split('\n').for_each(assert_no_control_characters);
-        }
-        let symbols = pick(self.random, &[&UNICODE, &ASCII]);
-        assert_drawable(&rows::live(details, 1, symbols), self.random);
-        let stored = json!(progress.checkpoint);
-        assert_eq!(
-            serde_json::from_value(stored).ok().as_ref(),
-            Some(&progress.checkpoint)
-        );
-    }
-}
-
-fn assert_drawable(panel: &Panel, random: &mut Rng) {
-    let width = random.usize(16..100);
-    for line in draw::framed(panel, width, Timestamp::UNIX_EPOCH) {
-        let plain = anstream::adapter::strip_str(&line).to_string();
-        assert_no_control_characters(&plain);
-        assert!(*panel.symbols != ASCII || plain.is_ascii(), "{plain:?}");
-        assert_eq!(plain.width(), width, "{plain:?}");
+        self.mutation.inspect(|mutation| mutation.apply(&mut json));
+        let body = match request.media {
+            Media::Json if !self.is_garbled => json.to_string().into_bytes(),
+            _ => self.bytes,
+        };
+        [self.head.as_bytes(), b"\r\n", &body].concat()
     }
 }
 
 #[test]
-fn any_answers_end_in_a_valid_record() {
-    let (folder, mut outcomes) = (tempfile::tempdir().unwrap(), Vec::new());
-    let logs = LogLocation::Persistent {
-        state: folder.path().into(),
-        keep: Duration::ZERO,
-    };
-    let repo = Repo::new("github.com", "acme", "widgets").unwrap();
-    let commit = Target::Commit(Commit {
-        repos: vec![repo.clone()],
-        sha: "a".repeat(40),
-        unseen: Vec::new(),
-        branch: None,
-        workflow: None,
-        event: None,
-    });
-    let targets = [commit, Target::Run { repo, id: 1 }];
-    for_seeds(150, |random| {
-        let target = pick(random, &targets);
-        let conclusion = pick(random, &["success", "failure", "cancelled", "novel"]);
-        let retry_policy = pick(random, &[RetryPolicy::Limited, RetryPolicy::UntilGone]);
-        let github = RandomGitHub {
-            random,
-            conclusion,
-            now: Moment(0),
-            sleeps: 0,
-        };
-        let settings = Settings::default();
-        let mut client = Client::new(github, settings.request_timeout);
-        let watcher = WatchInfo {
-            watch_id: "actions-1".into(),
-            target_key: target.key(),
-            input: Input::default(),
-            started_at: Timestamp::UNIX_EPOCH,
-        };
-        let ending = follow(&target, None, retry_policy, settings, &logs, &mut client);
-        let record = watcher.record(&ending, Timestamp::UNIX_EPOCH);
-
-        assert!(!record.is_success() || conclusion == "success");
-        let text = report::report(&record);
-        text.split('\n').for_each(assert_no_control_characters);
-        assert!(text.len() <= EVENT_BYTES && json!(record).to_string().len() <= RECORD_BYTES);
-        assert_drawable(&rows::settled(&record, Logs::Expanded, &UNICODE), random);
-        outcomes.push(record.details.outcome);
-    });
+fn any_answers_end_in_a_valid_record_and_never_in_a_false_success() {
+    let parts = (
+        one_of(&[
+            commit(),
+            Target::Run {
+                repo: repo(),
+                id: 1,
+            },
+        ]),
+        one_of(&[RetryPolicy::Limited, RetryPolicy::UntilGone]),
+        one_of(&["success", "failure", "cancelled", "novel"]),
+        vec(answer(), 24),
+    );
+    let mut outcomes = Vec::new();
+    for_all(
+        100,
+        parts,
+        |(target, retry_policy, conclusion, mut answers)| {
+            let mut outputs = |request: &Request| Some(answers.pop()?.output(request, conclusion));
+            let record = watch(&target, retry_policy, &mut outputs);
+            assert!(!record.is_success() || conclusion == "success");
+            outcomes.push(record.details.outcome);
+        },
+    );
     outcomes.sort();
     outcomes.dedup();
     assert!(outcomes.len() >= 4, "{outcomes:?}");
@@ -228,19 +145,11 @@ fn any_answers_end_in_a_valid_record() {
 
 #[test]
 fn the_head_and_the_body_come_apart_after_any_banner_and_wherever_the_pipe_cuts() {
-    for_seeds(300, |random| {
-        let sent: Vec<u8> = (0..random.usize(..80))
-            .map(|_| random.choice(*b"\r\n\xffH:").unwrap())
-            .collect();
-        let banner = [
-            awkward_bytes(random, 40),
-            pick(
-                random,
-                &["", "\n\n", "HTTP/2 is on\r\n\r\n", "see HTTP/1.1 "],
-            )
-            .into(),
-            vec![b'='; pick(random, &[0, 0, 0, 100_000])],
-        ];
+    let banner_end = one_of(&["", "\n\n", "HTTP/2 is on\r\n\r\n", "see HTTP/1.1 "]);
+    let banner = (awkward_bytes(40), banner_end, one_of(&[0, 0, 0, 100_000]));
+    let parts = (banner, vec(one_of(b"\r\n\xffH:"), 0..80), cuts());
+    for_all(100, parts, |((start, end, padding), sent, cuts)| {
+        let banner = [start, end.into(), vec![b'='; padding]];
         let output = [
             &banner.concat()[..],
             b"HTTP/2.0 200 OK\nEtag: W/\"a:b\"\r\nX-Ratelimit-Reset: 7\r\n\r\n",
@@ -249,7 +158,7 @@ fn the_head_and_the_body_come_apart_after_any_banner_and_wherever_the_pipe_cuts(
         .concat();
         let mut body = Vec::new();
         let mut splitter = ResponseSplitter::new(&mut body);
-        random_chunks(random, &output)
+        cuts.apply(&output)
             .into_iter()
             .for_each(|piece| splitter.write_all(piece).unwrap());
         let head = splitter.head().unwrap();

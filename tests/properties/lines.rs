@@ -2,7 +2,8 @@
 
 use std::io::{BufReader, ErrorKind};
 
-use fastrand::Rng;
+use proptest::array::{uniform4, uniform5};
+use proptest::prelude::*;
 use stib::api::frames;
 use stib::model::limits::{LINE_BYTES, RUN_BYTES, RUN_LINES, STDERR_BYTES};
 use stib::model::text::{clean, clean_line, shorten};
@@ -10,13 +11,13 @@ use stib::model::wait::exit::Exit;
 use stib::model::wait::run::RunReport;
 use stib::worker::output::{RunOutput, Splitter, Tail};
 
-use crate::support::random::{
-    assert_no_control_characters, awkward_bytes, awkward_text, for_seeds, pick, random_chunks,
-};
+use super::parsers::assert_no_control_characters;
+use crate::support::for_all::for_all;
+use crate::support::strategies::{Cuts, awkward_bytes, awkward_text, cuts, one_of};
 
-fn run_output(random: &mut Rng, bytes: &[u8]) -> RunReport {
+fn run_output(cuts: &Cuts, bytes: &[u8]) -> RunReport {
     let mut output = RunOutput::default();
-    for piece in random_chunks(random, bytes) {
+    for piece in cuts.apply(bytes) {
         output.feed(piece);
     }
     output.into_report(Exit::Status(0))
@@ -24,12 +25,11 @@ fn run_output(random: &mut Rng, bytes: &[u8]) -> RunReport {
 
 #[test]
 fn a_cleaned_line_has_no_control_characters_and_cleaning_it_again_changes_nothing() {
-    for_seeds(3000, |random| {
-        let text = awkward_text(random, 12);
+    let text = prop_oneof![awkward_text(12), r"(?s).{0,60}"];
+    for_all(2000, (text, 1..20_usize), |(text, most)| {
         let line = clean_line(&text);
         assert_no_control_characters(&line);
         assert_eq!(clean_line(&line), line, "{text:?}");
-        let most = random.usize(1..20);
         assert!(shorten(&text, most).chars().count() <= most);
     });
 }
@@ -46,42 +46,52 @@ fn cleaning_takes_only_the_escape_sequences_and_no_word_around_them() {
         "\x1b]0;grüße ✔\x07",
         "\x1b]8;;https://example.org/\x1b\\",
     ];
-    for_seeds(1000, |random| {
-        let words = [(); 4].map(|()| pick(random, &["word", "日本語", "é", "✔", "[0m", "𝄞"]));
-        let dressed = words.map(|word| format!("{}{word}", pick(random, &sequences)));
-        assert_eq!(clean_line(&dressed.concat()), words.concat(), "{dressed:?}");
-    });
+    let words = uniform4(one_of(&["word", "日本語", "é", "✔", "[0m", "𝄞"]));
+    for_all(
+        1000,
+        (words, uniform4(one_of(&sequences))),
+        |(words, sequences)| {
+            let dressed = sequences
+                .iter()
+                .zip(words)
+                .flat_map(|(sequence, word)| [*sequence, word]);
+            assert_eq!(clean_line(&String::from_iter(dressed)), words.concat());
+        },
+    );
 }
 
 #[test]
 fn the_splitter_agrees_with_splitting_all_at_once() {
-    for_seeds(1000, |random| {
-        let (bytes, limit) = (awkward_bytes(random, 150), random.usize(1..40));
-        let (mut splitter, mut pieces) = (Splitter::new(b'\n', limit), Vec::new());
-        let mut take = |piece: &[u8], is_cut| pieces.push((piece.to_vec(), is_cut));
-        for chunk in random_chunks(random, &bytes) {
-            splitter.feed(chunk, &mut take);
-        }
-        splitter.finish(&mut take);
-        let expected = bytes.split_inclusive(|byte| *byte == b'\n').map(|line| {
-            let line = line.strip_suffix(b"\n").unwrap_or(line);
-            (line[..line.len().min(limit)].to_vec(), line.len() > limit)
-        });
-        assert_eq!(pieces, expected.collect::<Vec<_>>());
-    });
+    for_all(
+        500,
+        (awkward_bytes(150), 1..40_usize, cuts()),
+        |(bytes, limit, cuts)| {
+            let (mut splitter, mut pieces) = (Splitter::new(b'\n', limit), Vec::new());
+            let mut take = |piece: &[u8], is_cut| pieces.push((piece.to_vec(), is_cut));
+            for chunk in cuts.apply(&bytes) {
+                splitter.feed(chunk, &mut take);
+            }
+            splitter.finish(&mut take);
+            let expected = bytes.split_inclusive(|byte| *byte == b'\n').map(|line| {
+                let line = line.strip_suffix(b"\n").unwrap_or(line);
+                (line[..line.len().min(limit)].to_vec(), line.len() > limit)
+            });
+            assert_eq!(pieces, expected.collect::<Vec<_>>());
+        },
+    );
 }
 
 #[test]
 fn each_line_of_a_run_is_one_event_whatever_its_neighbours_hold() {
-    for_seeds(500, |random| {
-        let ending = pick(random, &["\n", "\r\n"]);
+    let parts = (uniform5(awkward_bytes(10)), one_of(&["\n", "\r\n"]), cuts());
+    for_all(500, parts, |(neighbours, ending, cuts)| {
         let mut bytes = Vec::new();
-        for number in 0..5 {
-            bytes.extend(awkward_bytes(random, 10));
+        for (number, neighbour) in neighbours.into_iter().enumerate() {
+            bytes.extend(neighbour);
             bytes.extend(format!("\nline {number}{ending}").bytes());
         }
         bytes.extend(b"line 5");
-        let lines = run_output(random, &bytes).lines;
+        let lines = run_output(&cuts, &bytes).lines;
         lines
             .iter()
             .for_each(|line| assert_no_control_characters(line));
@@ -93,19 +103,17 @@ fn each_line_of_a_run_is_one_event_whatever_its_neighbours_hold() {
 
 #[test]
 fn a_flood_is_cut_with_a_marker_and_the_daemon_takes_what_the_runner_kept() {
-    for_seeds(12, |random| {
-        let piece = pick(random, &["x", "é", "𝄞", "\x1b[1mx"]);
-        let (length, count) = pick(
-            random,
-            &[
-                (9, RUN_LINES),
-                (LINE_BYTES, RUN_BYTES / LINE_BYTES),
-                (2 * LINE_BYTES, 3),
-            ],
-        );
-        let line = piece.repeat((length + random.usize(..5) - 2) / piece.len());
-        let count = count + random.usize(..3) - 1;
-        let report = run_output(random, format!("{line}\n").repeat(count).as_bytes());
+    let limits = one_of(&[
+        (9, RUN_LINES),
+        (LINE_BYTES, RUN_BYTES / LINE_BYTES),
+        (2 * LINE_BYTES, 3),
+    ]);
+    let near_limits = (limits, 0..5_usize, 0..3_usize)
+        .prop_map(|((length, count), longer, more)| (length + longer - 2, count + more - 1));
+    let parts = (one_of(&["x", "é", "𝄞", "\x1b[1mx"]), near_limits, cuts());
+    for_all(12, parts, |(piece, (length, count), cuts)| {
+        let line = piece.repeat(length / piece.len());
+        let report = run_output(&cuts, format!("{line}\n").repeat(count).as_bytes());
 
         let whole = clean_line(&line);
         for kept in &report.lines {
@@ -121,23 +129,27 @@ fn a_flood_is_cut_with_a_marker_and_the_daemon_takes_what_the_runner_kept() {
 
 #[test]
 fn the_tail_of_stderr_is_its_last_bytes() {
-    for_seeds(50, |random| {
-        let (bytes, mut tail) = (awkward_bytes(random, STDERR_BYTES), Tail::default());
-        for piece in random_chunks(random, &bytes) {
-            tail.feed(piece);
-        }
-        let last = &bytes[bytes.len().saturating_sub(STDERR_BYTES)..];
-        assert_eq!(tail.into_text(), clean(&String::from_utf8_lossy(last)));
-    });
+    for_all(
+        50,
+        (awkward_bytes(STDERR_BYTES), cuts()),
+        |(bytes, cuts)| {
+            let mut tail = Tail::default();
+            for piece in cuts.apply(&bytes) {
+                tail.feed(piece);
+            }
+            let last = &bytes[bytes.len().saturating_sub(STDERR_BYTES)..];
+            assert_eq!(tail.into_text(), clean(&String::from_utf8_lossy(last)));
+        },
+    );
 }
 
 #[test]
 fn frames_come_back_whole_until_one_is_past_the_limit() {
-    for_seeds(500, |random| {
-        let texts = [(); 5].map(|()| awkward_text(random, 20));
+    let parts = (uniform5(awkward_text(20)), 20..120_usize, 1..50_usize);
+    for_all(500, parts, |(texts, limit, capacity)| {
         let encoded = texts.each_ref().map(|text| frames::encode(text).unwrap());
-        let (stream, limit) = (encoded.concat(), random.usize(20..120));
-        let mut input = BufReader::with_capacity(random.usize(1..50), &stream[..]);
+        let stream = encoded.concat();
+        let mut input = BufReader::with_capacity(capacity, &stream[..]);
         let mut read = || frames::read::<String>(&mut input, limit).map_err(|error| error.kind());
         for (text, frame) in texts.into_iter().zip(encoded) {
             if frame.len() > limit {

@@ -1,10 +1,12 @@
-//! Properties that must hold for any input to each of Stib's parsers. Every case comes from a seed,
-//! which a failure prints. `STIB_TEST_ROUNDS=100` tries a hundred times as many.
+//! Properties that must hold for any input to each of Stib's parsers.
 
 mod addresses;
 mod agent_streams;
 mod batching;
-mod durations;
+mod env_file;
+mod fuzz_samples;
 mod gh_output;
 mod lines;
+pub mod parsers;
 mod references;
+mod times;

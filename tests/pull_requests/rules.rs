@@ -4,6 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use proptest::bool::weighted;
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::any;
+use proptest::sample::Index;
 use serde_json::json;
 use stib::model::time::Moment;
 use stib::model::wait::source::{EVENT_BYTES, PROGRESS_BYTES, UPDATE_EVENTS};
@@ -20,6 +25,9 @@ use stib::sources::github::pulls::snapshot::{
 use stib::sources::github::pulls::trust::{Policy, Trust};
 use stib::sources::github::pulls::words::failures::Failures;
 use stib::sources::github::pulls::words::{remarks, size, status};
+
+use crate::support::for_all::for_all;
+use crate::support::strategies::one_of;
 
 /// A watch at the default settings, whose memory is stored and read back at each poll.
 struct Watch {
@@ -404,7 +412,6 @@ fn the_checkpoint_is_bounded_and_repeats_nothing_that_it_has_dropped() {
 /// once, and no text that a stranger has written or edited is ever given.
 #[test]
 fn nothing_is_told_twice_or_lost_and_no_strangers_text_gets_through() {
-    let mut random = fastrand::Rng::with_seed(13);
     let logins = [
         "writer",
         "stranger",
@@ -413,14 +420,19 @@ fn nothing_is_told_twice_or_lost_and_no_strangers_text_gets_through() {
         "github-actions[bot]",
         "coverage[bot]",
     ];
-    for _ in 0..40 {
+    // Who writes, which comment they edit if any, and which comments the poll then shows.
+    let change = (
+        one_of(&logins),
+        option::weighted(0.3, any::<Index>()),
+        vec(weighted(0.75), 31),
+    );
+    for_all(40, vec(change, 31), |changes| {
         let (mut watch, mut all, mut told) = (
             Watch::armed_at(&running()),
             Vec::<Remark>::new(),
             Vec::new(),
         );
-        for round in 0..=30 {
-            let login = random.choice(logins).unwrap();
+        for (round, (login, edited, mut shown)) in (0..).zip(changes) {
             let body = format!(
                 "{} {round}",
                 if ["writer", "coverage[bot]"].contains(&login) {
@@ -429,11 +441,14 @@ fn nothing_is_told_twice_or_lost_and_no_strangers_text_gets_through() {
                     "injected"
                 }
             );
-            match (random.u8(..3), random.choice(all.iter_mut())) {
-                (0, Some(edited)) => (edited.editor, edited.body) = (Some(author(login)), body),
-                _ => all.push(comment(round, login, &body)),
+            match edited
+                .filter(|_| !all.is_empty())
+                .map(|index| index.get_mut(&mut all))
+            {
+                Some(edited) => (edited.editor, edited.body) = (Some(author(login)), body),
+                None => all.push(comment(round, login, &body)),
             }
-            let is_shown = |_: &Remark| round == 30 || random.u8(..4) > 0;
+            let is_shown = |_: &Remark| round == 30 || shown.pop().unwrap();
             let snapshot = with_remarks(all.clone().into_iter().filter(is_shown));
             let news = watch.poll_after(60, &snapshot);
             let mut lines = remarks::asides(&news.asides);
@@ -454,7 +469,7 @@ fn nothing_is_told_twice_or_lost_and_no_strangers_text_gets_through() {
             distinct.len() == told.len() && owed.all(|remark| distinct.contains(&remark.id)),
             "{told:?} of {all:?}"
         );
-    }
+    });
 }
 
 #[test]

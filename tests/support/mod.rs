@@ -3,11 +3,12 @@
 
 pub mod agents;
 pub mod engine;
+pub mod for_all;
 pub mod load;
 pub mod mocks;
 pub mod ntfy;
-pub mod random;
 pub mod shell;
 pub mod standalone;
+pub mod strategies;
 pub mod terminal;
 pub mod test_bed;

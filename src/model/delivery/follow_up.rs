@@ -214,7 +214,12 @@ pub fn escape_reserved_tags(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
     use super::*;
+    use crate::for_all::for_all;
     use crate::model::ids::WaitId;
 
     fn event(wait: i64, source: &str, text: String) -> Event {
@@ -243,7 +248,6 @@ mod tests {
 
     #[test]
     fn any_events_make_a_bounded_follow_up_that_closes_once() {
-        let mut random = fastrand::Rng::with_seed(3);
         let pieces = [
             "x",
             "é",
@@ -252,20 +256,18 @@ mod tests {
             "< /STIB-follow-up>",
             "<stib-",
         ];
-        for _ in 0..100 {
-            let mut text = |most: usize| {
-                let piece = pieces[random.usize(..pieces.len())];
-                let length = if random.u8(..20) == 0 {
-                    most
-                } else {
-                    random.usize(..=most / 50)
-                };
-                piece.repeat(length / piece.len())
-            };
-            let events: Vec<Event> = (0..120)
-                .map(|index| event(index / 7, &text(800), text(LINE_BYTES)))
-                .collect();
-            let armed = (0..40).map(|_| text(800).repeat(10)).collect();
+        let text = |most: usize| {
+            let length = prop_oneof![19 => 0..=most / 50, 1 => Just(most)];
+            (select(pieces.to_vec()), length)
+                .prop_map(|(piece, length)| piece.repeat(length / piece.len()))
+        };
+        let parts = (vec((text(800), text(LINE_BYTES)), 120), vec(text(800), 40));
+        for_all(100, parts, |(texts, armed)| {
+            let events = (0..)
+                .zip(texts)
+                .map(|(index, (source, text))| event(index / 7, &source, text));
+            let events: Vec<Event> = events.collect();
+            let armed = armed.iter().map(|wait| wait.repeat(10)).collect();
             let chosen = fitting(&events);
             let composed = compose(&frame(armed), chosen);
             assert!((1..=FOLLOW_UP_EVENTS).contains(&chosen.len()));
@@ -283,7 +285,7 @@ mod tests {
                     + 1
             );
             assert!(composed.ends_with("\n</stib-follow-up>"));
-        }
+        });
     }
 
     #[test]

@@ -72,6 +72,10 @@ pub struct Head {
     headers: BTreeMap<String, String>,
 }
 
+fn is_unsafe_in_header(c: char) -> bool {
+    c != ' ' && !c.is_ascii_graphic()
+}
+
 impl Head {
     /// Reads a status line and the headers under it.
     pub fn parse(text: &str) -> Option<Self> {
@@ -79,7 +83,9 @@ impl Head {
         let status = lines.next()?.strip_prefix("HTTP/")?.split(' ').nth(1)?;
         let headers = lines
             .filter_map(|line| line.split_once(':'))
-            .map(|(name, value)| (name.to_ascii_lowercase(), value.trim().to_owned()));
+            .map(|(name, value)| (name.to_ascii_lowercase(), value.trim().to_owned()))
+            // An ETag goes back in a request, where such a character could end its header.
+            .filter(|(_, value)| !value.contains(is_unsafe_in_header));
         Some(Self {
             status: status.parse().ok()?,
             headers: headers.collect(),

@@ -298,7 +298,10 @@ fn gap(joined: &File, kept: u64) -> io::Result<(u64, u64)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+
     use super::*;
+    use crate::for_all::for_all;
 
     fn read_on(reader: &mut LogReader, text: &mut String) {
         reader.read_to_string(text).unwrap();
@@ -306,20 +309,21 @@ mod tests {
 
     #[test]
     fn a_log_keeps_its_start_and_its_end_and_a_follower_misses_nothing() {
-        let mut random = fastrand::Rng::with_seed(3);
-        for total in (0..60).chain([99, 100, 101]) {
+        let parts = ("[a-z0-9]{0,22}|[a-z0-9]{0,101}", vec(1..40_usize, 1..4));
+        for_all(200, parts, |(output, lengths)| {
+            let (total, mut lengths) = (output.len(), lengths.iter().cycle());
             let folder = tempfile::tempdir().unwrap();
             let log = JobLog {
                 log: format!("{}/7.log", folder.path().display()),
                 kept_bytes: 10,
             };
-            let output: String = (0..total).map(|_| random.alphanumeric()).collect();
             let mut writer = LogWriter::create(&log).unwrap();
             let (mut follower, mut followed, mut left) =
                 (LogReader::new(&log), String::new(), output.as_bytes());
             while !left.is_empty() {
                 read_on(&mut follower, &mut followed);
-                left = &left[writer.write(&left[..random.usize(1..=left.len())]).unwrap()..];
+                let length = left.len().min(*lengths.next().unwrap());
+                left = &left[writer.write(&left[..length]).unwrap()..];
                 assert!(fs::read_dir(folder.path()).unwrap().count() <= 3);
             }
             finish(&log);
@@ -346,6 +350,6 @@ mod tests {
             );
             assert_eq!(end, output[total.saturating_sub(4)..]);
             assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
-        }
+        });
     }
 }

@@ -136,41 +136,6 @@ fn line_ends_boms_colours_and_progress_bars_make_no_difference() {
 }
 
 #[test]
-fn any_bytes_in_any_pieces_give_the_same_safe_and_bounded_lines() {
-    let mut random = fastrand::Rng::with_seed(4);
-    let long = vec![b'x'; 5000];
-    let parts: [&[u8]; 9] = [
-        b"\n",
-        b"\n",
-        b"\r",
-        b"2026-01-01T00:00:15.0Z ",
-        b"##[error]",
-        b"\x1b[31m",
-        b"\xff\x00",
-        "é日".as_bytes(),
-        &long,
-    ];
-    for _ in 0..30 {
-        let log: Vec<u8> = (0..random.usize(..1500))
-            .flat_map(|_| parts[random.usize(..parts.len())])
-            .copied()
-            .collect();
-        let [whole, pieces] = [usize::MAX, random.usize(1..200)].map(|size| {
-            let mut excerpt = Excerpt::new(None);
-            log.chunks(size).for_each(|piece| excerpt.feed(piece));
-            excerpt.finish()
-        });
-        assert_eq!(whole, pieces);
-        assert!(
-            whole.len() <= 200
-                && whole
-                    .iter()
-                    .all(|line| line.len() < 1100 && !line.contains(char::is_control))
-        );
-    }
-}
-
-#[test]
 fn the_report_has_the_step_the_url_the_tail_and_a_private_whole_log() {
     let result = run_watch(
         json!({"repo": "acme/widgets", "run": "101", "tail": 3}),

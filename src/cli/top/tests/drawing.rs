@@ -4,6 +4,8 @@ use insta::assert_snapshot;
 use jiff::civil::date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+use proptest::collection::vec;
+use proptest::sample::select;
 use ratatui::crossterm::event::KeyCode;
 use serde_json::{Value, json};
 
@@ -11,6 +13,7 @@ use super::harness::{Harness, actions, asking, busy_board, card, monitor};
 use crate::cli::render::samples::{approval, at, merged, waiting_for};
 use crate::cli::review::line_counts::LineCounts;
 use crate::cli::top::feed::parse_clean;
+use crate::for_all::for_all;
 use crate::model::ids::CardId;
 use crate::sources::github::actions::view::symbols::ASCII;
 
@@ -179,7 +182,6 @@ fn text_from_cards_commands_and_ci_stays_text() {
 
 #[test]
 fn the_selection_is_on_the_screen_at_every_size_whatever_is_pressed() {
-    let mut random = fastrand::Rng::with_seed(6);
     let letters = "jjjjkkgGb f\nlasxpdmoc?q日"
         .chars()
         .map(|letter| match letter {
@@ -187,16 +189,21 @@ fn the_selection_is_on_the_screen_at_every_size_whatever_is_pressed() {
             _ => KeyCode::Char(letter),
         });
     let keys: Vec<KeyCode> = letters.chain([KeyCode::Esc; 6]).collect();
-    let mut top = Harness::new(busy_board());
     let mut lists = 0;
-    for _ in 0..600 {
-        top.press(keys[random.usize(..keys.len())]);
-        let (width, height) = (random.u16(..110), random.u16(..30));
-        let screen = top.screen(width, height);
-        if top.app.page.is_none() && top.app.notice.is_none() && width > 4 && height > 2 {
-            assert!(screen.contains('┃'), "{width}x{height}\n{screen}");
-            lists += 1;
-        }
-    }
+    for_all(
+        20,
+        vec((select(keys), 0..110_u16, 0..30_u16), 1..60),
+        |steps| {
+            let mut top = Harness::new(busy_board());
+            for (key, width, height) in steps {
+                top.press(key);
+                let screen = top.screen(width, height);
+                if top.app.page.is_none() && top.app.notice.is_none() && width > 4 && height > 2 {
+                    assert!(screen.contains('┃'), "{width}x{height}\n{screen}");
+                    lists += 1;
+                }
+            }
+        },
+    );
     assert!(lists > 100, "{lists}");
 }
