@@ -1,16 +1,17 @@
 //! Holds the daemon's account against the ledger: now and then, and for good once all is calm.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use stib::api::waits::WaitPage;
 
 use serde_json::json;
 use stib::api::replies::{CardView, Why};
 use stib::model::card::{State, Until};
 use stib::model::delivery::history::DeliveryOutcome;
-use stib::model::ids::CardId;
+use stib::model::ids::{CardId, WaitId};
 use stib::model::time::HOUR;
 
-use crate::ledger::{CardLedger, Kind, notice_of};
+use crate::arming;
+use crate::ledger::{CardLedger, Kind, Ledger, notice_of};
 use crate::machine::Machine;
 use crate::people::{self, ask, call};
 use crate::watchers::lines_of;
@@ -40,9 +41,9 @@ pub fn check_invariants(machine: &mut Machine) -> BTreeMap<CardId, Why> {
     );
     for cron in armed
         .iter()
-        .filter(|wait| wait.condition.contains(people::CRON_LINE))
+        .filter(|wait| wait.condition.contains(arming::CRON_LINE))
     {
-        let latest = machine.now().wall.checked_add(people::CRON_PERIOD).unwrap();
+        let latest = machine.now().wall.checked_add(arming::CRON_PERIOD).unwrap();
         assert!(
             cron.next_at.unwrap() <= latest || machine.is_recovering(),
             "{cron:?} ignores the clock"
@@ -130,38 +131,42 @@ pub fn drain_and_check(machine: &mut Machine) {
                 }
                 assert!(machine.workers.is_empty(), "a worker is left");
                 assert!(machine.unanswered.is_empty(), "a call has no reply");
-                return machine.ledger.cards.values().for_each(assert_nothing_lost);
+                let Ledger {
+                    cards, cut_jobs, ..
+                } = &machine.ledger;
+                return cards
+                    .values()
+                    .for_each(|it| assert_nothing_lost(it, cut_jobs));
             }
         }
     }
-    panic!(
-        "the system does not go quiet: {:?}",
-        check_invariants(machine)
-    );
+    let mut whys = check_invariants(machine);
+    whys.retain(|_, why| !why.card.done || why.card.live);
+    panic!("the system does not go quiet: {whys:?}");
 }
 
 /// Answers the card's request, restarts it with a message, or cancels a repeating wait that has
 /// nothing queued. Returns whether any of these was needed.
 fn act_as_person(machine: &mut Machine, why: &Why) -> bool {
     let card = &why.card;
-    let is_held = |reason| why.held.as_ref().is_some_and(|held| held.reason == reason);
+    let held = why.held.as_ref();
+    let advised = held
+        .filter(|held| ["parked", "out_of_wakes"].contains(&held.reason.as_str()))
+        .map(|held| card_to_send_to(&held.message));
     let has_queued = card.queued_events + card.queued_messages > 0;
     let monitors = why
         .armed
         .monitors
         .iter()
         .map(|monitor| (monitor.id, monitor.queued_events));
-    let crons = why
-        .armed
-        .others
-        .iter()
-        .filter(|wait| wait.condition.contains(people::CRON_LINE));
-    let drained = (monitors.chain(crons.map(|cron| (cron.id, cron.queued_events))))
+    let repeating = (why.armed.others.iter())
+        .filter(|wait| wait.kind == "event" || wait.condition.contains(arming::CRON_LINE));
+    let drained = (monitors.chain(repeating.map(|wait| (wait.id, wait.queued_events))))
         .find(|(_, queued)| *queued == 0);
     if card.request.is_some() {
         people::answer(machine, card.id);
-    } else if has_queued && (is_held("parked") || is_held("out_of_wakes")) {
-        people::send(machine, card.id);
+    } else if let Some(advised) = advised.filter(|_| has_queued) {
+        people::send(machine, advised);
     } else if let Some((id, _)) = drained {
         // It does not count as ended, so an event that this drops is a lost one.
         ask(machine, "CancelWaits", json!({"ids": [id]}));
@@ -172,9 +177,15 @@ fn act_as_person(machine: &mut Machine, why: &Why) -> bool {
     true
 }
 
+/// The person does as they are advised, so advice that does not help leaves the card stuck.
+fn card_to_send_to(advice: &str) -> CardId {
+    let (_, command) = advice.split_once("`stib send ").expect(advice);
+    CardId(command.split(' ').next().unwrap().parse().unwrap())
+}
+
 /// Checks that each line was delivered or dropped on record, and that each wait that nobody ended
 /// has delivered all of its events.
-fn assert_nothing_lost(account: &CardLedger) {
+fn assert_nothing_lost(account: &CardLedger, cut_jobs: &BTreeSet<WaitId>) {
     let mut undelivered = BTreeMap::new();
     for (wait, line) in &account.lines {
         *undelivered.entry(*wait).or_insert(0) += usize::from(!account.delivered.contains(line));
@@ -191,8 +202,8 @@ fn assert_nothing_lost(account: &CardLedger) {
         let owed = match kind {
             _ if account.ended.contains(wait) => continue,
             Kind::Endless | Kind::SelfEnding => continue,
-            Kind::CardWatch | Kind::Timer | Kind::Source { expires: true } => Vec::new(),
-            Kind::Source { expires: false } => lines_of(*wait),
+            Kind::Source { expires: false, .. } if !cut_jobs.contains(wait) => lines_of(*wait),
+            Kind::CardWatch | Kind::Group | Kind::Timer | Kind::Source { .. } => Vec::new(),
         };
         for event in owed.into_iter().chain([notice_of(*wait)]) {
             assert!(account.delivered.contains(&event), "{event} never came");

@@ -7,8 +7,8 @@ use stib::api::waits::WaitView;
 
 use serde_json::Value;
 use stib::api::by_kind::Activity;
-use stib::api::workers::Down;
-use stib::daemon::engine::Output;
+use stib::api::workers::{Down, Role};
+use stib::daemon::engine::{CallId, Output};
 use stib::launch::Label;
 use stib::model::agent::{Ending, HostOrder, TurnEnd};
 use stib::model::ids::{CardId, WaitId, WorkerId};
@@ -17,29 +17,24 @@ use stib::model::time::{HOUR, Moment};
 
 use crate::workers::SimulatedWorker;
 
-pub const COUNTED: [&str; 8] = [
-    "lines of monitors",
-    "lines of sources",
-    "card watches fired",
-    "timers fired",
-    "sources finished",
-    "repeats",
-    "cancels",
-    "failed commits",
-];
 /// The description of each wait that has just one notice for its agent.
 pub const ONE_NOTICE: &str = "one notice";
 
 #[derive(Default)]
 pub struct Ledger {
-    pub cancels: u64,
-    pub failed_commits: u64,
+    /// How often each thing has happened, to show that the seeds try all of them.
+    pub counts: BTreeMap<String, u64>,
     pub cards: BTreeMap<CardId, CardLedger>,
+    /// The wait of each call that has armed one.
+    pub armings: BTreeMap<CallId, (CardId, WaitId)>,
+    started_jobs: BTreeSet<WaitId>,
+    /// The jobs whose workers have written their results down, and those that were lost before.
+    pub saved_jobs: BTreeSet<WaitId>,
+    pub cut_jobs: BTreeSet<WaitId>,
     /// The hosts that the daemon has had a reason to end.
     dismissed: BTreeSet<WorkerId>,
     wakes_per_hour: usize,
     names: u64,
-    repeats: u64,
     ticks: (i64, usize),
 }
 
@@ -57,8 +52,13 @@ pub struct CardLedger {
     /// The daemon's record of drops, with the time of each and its index among those just like it.
     pub drops: BTreeSet<(WaitId, jiff::Timestamp, u32, usize)>,
     pub is_deleted: bool,
+    pub lead: Option<CardId>,
+    /// A prompt in a terminal renews the budget of wakes, at a time that the ledger does not see.
+    pub has_typed_prompt: bool,
     /// A person is just now ending the card's turn.
     pub is_being_halted: bool,
+    /// A terminal was opened, and gets a message again that a host was just then accepting.
+    pub may_repeat_message: bool,
     /// An answered agent goes on whether or not a slot is free.
     pub may_exceed_slots: bool,
     /// The lines and watch events of turns that ended well.
@@ -77,13 +77,15 @@ pub struct CardLedger {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
-    /// A monitor or a cron line that never ends by itself.
+    /// A monitor, a cron line or a wait for events that never ends by itself.
     Endless,
     /// The same, with `--once` or `--expires`.
     SelfEnding,
     CardWatch,
+    Group,
     Timer,
     Source {
+        name: &'static str,
         expires: bool,
     },
 }
@@ -117,34 +119,45 @@ impl Ledger {
         self.cards.entry(card).or_default()
     }
 
-    pub fn totals(&self) -> [u64; COUNTED.len()] {
-        let lines = |dashes| {
-            let events = self.cards.values().flat_map(|card| &card.delivered);
-            events
-                .filter(|event| event.starts_with("line") && event.matches('-').count() == dashes)
-                .count() as u64
-        };
-        let fired = |is_kind: fn(&Kind) -> bool| {
-            let waits = self
-                .cards
-                .values()
-                .flat_map(|card| card.waits.iter().map(move |wait| (card, wait)));
-            waits
-                .filter(|(card, (wait, kind))| {
-                    is_kind(kind) && card.delivered.contains(&notice_of(**wait))
-                })
-                .count() as u64
-        };
-        [
-            lines(1),
-            lines(2),
-            fired(|kind| *kind == Kind::CardWatch),
-            fired(|kind| *kind == Kind::Timer),
-            fired(|kind| matches!(kind, Kind::Source { .. })),
-            self.repeats,
-            self.cancels,
-            self.failed_commits,
-        ]
+    pub fn count(&mut self, what: &str) {
+        *self.counts.entry(what.into()).or_default() += 1;
+    }
+
+    /// The counts, with those of what was delivered.
+    pub fn into_totals(mut self) -> BTreeMap<String, u64> {
+        for account in std::mem::take(&mut self.cards).into_values() {
+            for (wait, kind) in &account.waits {
+                match kind {
+                    _ if !account.delivered.contains(&notice_of(*wait)) => {}
+                    Kind::Source { .. } if self.cut_jobs.contains(wait) => {
+                        self.count("jobs cut short")
+                    }
+                    Kind::Source { name, .. } => self.count(&format!("{name} waits finished")),
+                    Kind::CardWatch => self.count("card watches fired"),
+                    Kind::Group => self.count("groups fired"),
+                    Kind::Timer => self.count("timers fired"),
+                    Kind::Endless | Kind::SelfEnding => {}
+                }
+            }
+            let lines = account
+                .delivered
+                .iter()
+                .filter(|event| event.starts_with("line"));
+            *self.counts.entry("lines delivered".into()).or_default() += lines.count() as u64;
+            account.lead.inspect(|_| self.count("delegated cards"));
+        }
+        self.counts
+    }
+
+    pub fn job_started(&mut self, wait: WaitId) {
+        assert!(self.started_jobs.insert(wait), "job {wait} ran twice");
+    }
+
+    /// The caller was told that its job could not be started, so no event is expected.
+    pub fn job_refused(&mut self, arming: CallId) {
+        let (card, wait) = self.armings[&arming];
+        assert!(!self.started_jobs.contains(&wait), "job {wait} has run");
+        self.of(card).ended.insert(wait);
     }
 
     /// The daemon has told a caller that a wait's condition held already, so no event is expected.
@@ -261,7 +274,11 @@ impl Ledger {
                 account.wakes.retain(|wake| *wake + HOUR > now);
                 account.wakes.extend((!account.is_in_outage).then_some(now));
                 // The first of these may have begun, and been counted, long before its host called.
-                assert!(account.wakes.len() <= allowed + 1, "too many wakes");
+                let is_within_budget = account.wakes.len() <= allowed + 1;
+                assert!(
+                    is_within_budget || account.has_typed_prompt,
+                    "too many wakes"
+                );
             }
             _ => {}
         }
@@ -292,13 +309,16 @@ impl Ledger {
         assert_eq!(holder, host.worker, "a conversation has two processes");
         let text = without_recap(text);
         if text.starts_with("message") {
-            assert!(account.messages.insert(text.into()), "{text} came twice");
+            let is_new = account.messages.insert(text.into());
+            assert!(
+                is_new || std::mem::take(&mut account.may_repeat_message),
+                "{text} came twice"
+            );
         }
         let Some((id, events)) = read_follow_up(text) else {
             return;
         };
         let is_marked = text.contains("This is a repeat");
-        self.repeats += u64::from(is_marked);
         if let Some(before) = &account.latest {
             assert!(before.id <= id, "follow-up {id} came after {}", before.id);
             let may_repeat = before.may_repeat && !before.is_acknowledged && is_marked;
@@ -322,6 +342,12 @@ impl Ledger {
             is_acknowledged: false,
             may_repeat: false,
         });
+        if is_marked {
+            self.count("repeats");
+        }
+        if host.role == Role::Relay {
+            self.count("follow-ups in terminals");
+        }
     }
 
     pub fn turn_ended(&mut self, host: Label, end: &TurnEnd) {

@@ -12,7 +12,7 @@ use stib::api::replies::Mode;
 use stib::api::workers::{Down, Role, Up};
 use stib::daemon::engine::{CallId, Engine, Input, MachineInfo, Output, Peer};
 use stib::model::card::progress::host::WorkerExit;
-use stib::model::ids::{ProcessId, Uid, WorkerId};
+use stib::model::ids::{CardId, ProcessId, Uid, WorkerId};
 use stib::model::limits::Limits;
 use stib::model::time::{Moment, Now};
 use stib::store::Store;
@@ -48,7 +48,7 @@ pub struct Machine {
     /// How far the wall clock has been stepped since the daemon started.
     stepped: i64,
     boots: u32,
-    last_call: u64,
+    pub last_call: u64,
     is_traced: bool,
     /// A second connection to the store, for making commits fail.
     database: Connection,
@@ -203,7 +203,7 @@ impl Machine {
             (6..8, Some(victim)) => self.end_worker(victim),
             (_, Some(victim)) => {
                 let worker = self.workers.get_mut(&victim).unwrap();
-                if worker.label.role == Role::Host {
+                if worker.label.role.outlives_daemon() {
                     worker.is_connected = false;
                     worker.orders.clear();
                 }
@@ -278,8 +278,7 @@ impl Machine {
                 self.ledger.dismissed(worker.label, worker.agent.turn);
                 return self.end_worker(worker_id);
             }
-            (worker.is_connected, worker.has_ever_connected) = (true, true);
-            worker.agent.has_unsent_snapshot = worker.label.role == Role::Host;
+            worker.connect();
             return self.inbox.push(Input::Connected {
                 worker: worker_id,
                 process: process_of(worker_id),
@@ -306,7 +305,7 @@ impl Machine {
             }
             // A look just before, in the same transaction, shows whether its lines are taken.
             let card_name = Some(card.to_string());
-            let (look, call) = self.input(Uid::ROOT, Call::ListWaits { card: card_name });
+            let (look, call) = self.input(person(Uid::ROOT), Call::ListWaits { card: card_name });
             self.maybe_fail_next_commit();
             let waits = self
                 .commit([call].into_iter().chain(inputs).collect())
@@ -324,32 +323,43 @@ impl Machine {
         }
     }
 
-    fn input(&mut self, uid: Uid, call: Call) -> (CallId, Input) {
+    fn input(&mut self, peer: Peer, call: Call) -> (CallId, Input) {
         self.last_call += 1;
-        let (id, ancestry) = (CallId(self.last_call), Some(Vec::new()));
+        let id = CallId(self.last_call);
         self.unanswered.insert(id);
-        let claim = Default::default();
-        (
-            id,
-            Input::Call(
-                id,
-                Peer {
-                    uid,
-                    ancestry,
-                    claim,
-                },
-                call,
-            ),
-        )
+        (id, Input::Call(id, peer, call))
+    }
+
+    /// A card whose agent is in a turn, and that agent as a caller.
+    pub fn busy_agent(&mut self) -> Option<(CardId, Peer)> {
+        let is_busy = |worker: &&SimulatedWorker| {
+            worker.label.role == Role::Host && worker.is_connected && worker.agent.snapshot.busy
+        };
+        let busy = self.workers.values().filter(is_busy);
+        let host = self.random.choice(Vec::from_iter(busy))?.label;
+        let ancestry = Some(vec![process_of(host.worker)]);
+        Some((
+            host.card,
+            Peer {
+                ancestry,
+                ..person(host.owner)
+            },
+        ))
+    }
+
+    pub fn call(&mut self, uid: Uid, calls: Vec<Call>) -> Vec<Option<Value>> {
+        self.call_as(person(uid), calls)
     }
 
     /// Makes calls in one batch. Each gives `None` if it is refused, and null if its reply is to come.
-    pub fn call(&mut self, uid: Uid, calls: Vec<Call>) -> Vec<Option<Value>> {
+    pub fn call_as(&mut self, peer: Peer, calls: Vec<Call>) -> Vec<Option<Value>> {
         while !self.is_up() {
             self.start_daemon();
         }
-        let (ids, inputs): (Vec<_>, Vec<_>) =
-            calls.into_iter().map(|call| self.input(uid, call)).unzip();
+        let (ids, inputs): (Vec<_>, Vec<_>) = calls
+            .into_iter()
+            .map(|call| self.input(peer.clone(), call))
+            .unzip();
         let mut replies = self.commit(inputs);
         ids.iter()
             .map(|id| replies.remove(id).unwrap_or(Some(Value::Null)))
@@ -374,8 +384,9 @@ impl Machine {
         let outputs = engine.process(batch, now);
         if may_fail {
             self.database.execute_batch("DELETE FROM faults").unwrap();
-            self.ledger.failed_commits +=
-                u64::from(engine.deadline() == Some(Moment(self.steady + RECOVERY_TIME)));
+            if engine.deadline() == Some(Moment(self.steady + RECOVERY_TIME)) {
+                self.ledger.count("failed commits");
+            }
             self.failed_at = Some(self.steady);
         }
         self.trace(&outputs);
@@ -396,6 +407,9 @@ impl Machine {
                         "{reply:?}"
                     );
                     reply.iter().for_each(|reply| self.ledger.replied(reply));
+                    if code == Some("JOB_START_FAILED") {
+                        self.ledger.job_refused(call);
+                    }
                     replies.insert(call, reply.ok());
                 }
                 output if index < performed => self.perform(output),
@@ -453,6 +467,14 @@ impl Machine {
         if self.is_traced {
             println!("{what:?}");
         }
+    }
+}
+
+fn person(uid: Uid) -> Peer {
+    Peer {
+        uid,
+        ancestry: Some(Vec::new()),
+        claim: Default::default(),
     }
 }
 

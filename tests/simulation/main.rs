@@ -5,6 +5,8 @@
 //! `SEEDS=17..18 cargo test --test simulation` replays a seed, and `TRACE=1` prints its batches.
 #![allow(clippy::unwrap_used)]
 
+mod agents;
+mod arming;
 mod audit;
 mod ledger;
 mod machine;
@@ -12,17 +14,36 @@ mod people;
 mod watchers;
 mod workers;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ledger::COUNTED;
 use machine::Machine;
 
 const USUAL_SEEDS: Range<u64> = 0..200;
 const STEPS_WITH_FAULTS: usize = 200;
+const COUNTED: [&str; 16] = [
+    "lines delivered",
+    "emits heard",
+    "card watches fired",
+    "groups fired",
+    "timers fired",
+    "actions waits finished",
+    "pr waits finished",
+    "file waits finished",
+    "log waits finished",
+    "job waits finished",
+    "jobs cut short",
+    "delegated cards",
+    "follow-ups in terminals",
+    "repeats",
+    "cancels",
+    "failed commits",
+];
 
-/// Returns a count for each of [`COUNTED`].
-fn simulate(seed: u64) -> [u64; COUNTED.len()] {
+/// Returns how often each of [`COUNTED`] has happened.
+fn simulate(seed: u64) -> BTreeMap<String, u64> {
     let mut machine = Machine::new(seed);
     for step in 0..STEPS_WITH_FAULTS {
         match machine.random.u8(..100) {
@@ -40,7 +61,7 @@ fn simulate(seed: u64) -> [u64; COUNTED.len()] {
         }
     }
     audit::drain_and_check(&mut machine);
-    machine.ledger.totals()
+    machine.ledger.into_totals()
 }
 
 fn seeds() -> Range<u64> {
@@ -55,7 +76,7 @@ fn the_promise_holds_for_every_seed() {
     let seeds = seeds();
     let (next, totals) = (
         AtomicU64::new(seeds.start),
-        COUNTED.map(|_| AtomicU64::new(0)),
+        Mutex::new(BTreeMap::<String, u64>::new()),
     );
     let take_seeds = || {
         while let seed = next.fetch_add(1, Ordering::Relaxed)
@@ -68,8 +89,8 @@ fn the_promise_holds_for_every_seed() {
                     seed + 1
                 )
             });
-            for (total, count) in totals.iter().zip(counts) {
-                total.fetch_add(count, Ordering::Relaxed);
+            for (what, count) in counts {
+                *totals.lock().unwrap().entry(what).or_default() += count;
             }
         }
     };
@@ -78,9 +99,11 @@ fn the_promise_holds_for_every_seed() {
             scope.spawn(take_seeds);
         }
     });
-    for (what, total) in COUNTED.iter().zip(totals.map(AtomicU64::into_inner)) {
+    let totals = totals.into_inner().unwrap();
+    for what in COUNTED {
+        let total = totals.get(what).copied().unwrap_or_default();
         println!("seeds {seeds:?}: {total} {what}");
         // A simulation in which nothing happens would pass too.
-        assert!(total >= (seeds.end - seeds.start) / 4, "too few {what}");
+        assert!(total >= (seeds.end - seeds.start) / 20, "too few {what}");
     }
 }

@@ -1,18 +1,18 @@
 //! The random calls that simulated people and agents make to the daemon.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 use stib::api::calls::Call;
+use stib::api::workers::Role;
 use stib::model::ids::{CardId, Uid, WaitId};
 
-use crate::ledger::{Kind, ONE_NOTICE};
+use crate::agents::conversation_of;
+use crate::arming;
 use crate::machine::Machine;
 
 pub const PERSON: Uid = Uid(1000);
-pub const CRON_LINE: &str = "*/2 * * * *";
-pub const CRON_PERIOD: Duration = Duration::from_secs(120);
 const MAX_CARDS: usize = 4;
+/// Delegation and adoption make cards beyond [`MAX_CARDS`], up to this many.
+const MAX_CARDS_IN_ALL: usize = 6;
 
 pub fn call(method: &str, parameters: Value) -> Call {
     serde_json::from_value(json!({"method": method, "parameters": parameters})).unwrap()
@@ -55,9 +55,13 @@ pub fn act(machine: &mut Machine) {
     let name = card.to_string();
     machine.maybe_fail_next_commit();
     match machine.random.u8(..100) {
-        0..52 => arm(machine, card, other),
-        52..66 => send(machine, card),
-        66..75 => answer(machine, card),
+        0..44 => arming::arm(machine, card, other),
+        44..52 => arming::emit(machine),
+        52..57 if cards.len() < MAX_CARDS_IN_ALL => delegate(machine),
+        57..58 if cards.len() < MAX_CARDS_IN_ALL => adopt(machine),
+        52..61 => open_terminal(machine, card),
+        61..70 => send(machine, card),
+        70..75 => answer(machine, card),
         75..82 => cancel(machine, card),
         82..85 => drop(halt(machine, card, "Stop")),
         85..88 => {
@@ -89,7 +93,8 @@ fn run(machine: &mut Machine) {
     let later = jiff::Timestamp::from_millisecond(1_800_000_060_000).unwrap();
     let run = json!({
         "prompt": machine.ledger.name("message"),
-        "agent": {"name": "claude", "kind": "claude", "program": "claude"},
+        "agent": agent(),
+        "canDelegate": true,
         "place": {"directory": "/app"},
         "at": (machine.random.u8(..8) == 0).then_some(later),
         "automation": machine.random.bool(),
@@ -115,65 +120,46 @@ fn run(machine: &mut Machine) {
     }
 }
 
-/// Arms a wait of any kind. `other` is the target of a card watch.
-fn arm(machine: &mut Machine, card: CardId, other: CardId) {
-    let expires = (machine.random.u8(..6) == 0).then(|| machine.random.u64(1..200_000));
-    let repeating = if expires.is_some() {
-        Kind::SelfEnding
-    } else {
-        Kind::Endless
+fn agent() -> Value {
+    json!({"name": "claude", "kind": "claude", "program": "claude"})
+}
+
+/// An agent that is in a turn starts another card, and may wait for all that it has started.
+fn delegate(machine: &mut Machine) {
+    let Some((lead, agent)) = machine.busy_agent() else {
+        return;
     };
-    let source = Kind::Source {
-        expires: expires.is_some(),
-    };
-    let (number, seconds) = (machine.random.usize(..3), machine.random.u64(10..100));
-    let (name, options, kind) = match machine.random.u8(..100) {
-        0..30 => {
-            let (command, once) = (machine.ledger.name("command"), machine.random.u8(..4) == 0);
-            let options = json!({"command": command, "intervalMs": seconds * 1000, "allowUnsandboxed": true, "once": once});
-            (
-                "monitor",
-                options,
-                if once { Kind::SelfEnding } else { repeating },
-            )
-        }
-        30..65 => {
-            let until = ["stopped", "settled", "done"][number];
-            (
-                "card",
-                json!({"target": other.to_string(), "until": until}),
-                Kind::CardWatch,
-            )
-        }
-        65..75 => {
-            let time = [
-                format!("{seconds}s"),
-                "8:01".into(),
-                "2027-01-15 08:02".into(),
-            ];
-            ("time", json!({"time": time[number]}), Kind::Timer)
-        }
-        75..80 => ("time", json!({"cron": CRON_LINE}), repeating),
-        80..88 => ("actions", json!({"targetKey": number.to_string()}), source),
-        _ => ("file", json!({"path": number.to_string()}), source),
-    };
-    let description = (![Kind::Endless, Kind::SelfEnding].contains(&kind)).then_some(ONE_NOTICE);
-    let wait =
-        json!({"kind": name, "options": options, "expiresMs": expires, "description": description});
-    let on_card = json!({"card": card.to_string()});
-    // The reply to some kinds comes only after their first look, so the new id is read from a list.
-    let calls = vec![
-        call("GetWaits", on_card.clone()),
-        call("ArmWait", json!({"card": card.to_string(), "wait": wait})),
-        call("GetWaits", on_card),
-    ];
-    if let [Some(before), Some(reply), Some(after)] = &machine.call(PERSON, calls)[..] {
-        let last_id = |page: &Value| page["waits"].as_array().unwrap().last()?["id"].as_i64();
-        let id = reply["wait"]["id"].as_i64().or_else(|| last_id(after));
-        if let Some(id) = id.filter(|id| Some(*id) > last_id(before)) {
-            machine.ledger.of(card).waits.insert(WaitId(id), kind);
+    let run = json!({"prompt": machine.ledger.name("message"), "place": {"directory": "/app"}});
+    let reply = machine.call_as(agent, vec![call("Run", run)]).pop();
+    if let Some(Some(started)) = reply {
+        let card = CardId(started["card"]["id"].as_i64().unwrap());
+        machine.ledger.of(card).lead = Some(lead);
+        if machine.random.bool() {
+            arming::arm_group(machine, lead, Vec::new());
         }
     }
+}
+
+/// A session in the person's terminal becomes a card.
+fn adopt(machine: &mut Machine) {
+    let run = json!({"agent": agent(), "place": {"directory": "/app"}});
+    let session = json!({"conversation": machine.ledger.name("session"), "adopt": run});
+    let calls = vec![call("OpenSession", session), call("ListCards", json!({}))];
+    if let [Some(_), Some(page)] = &machine.call(PERSON, calls)[..] {
+        for card in page["cards"].as_array().unwrap() {
+            machine.ledger.of(CardId(card["id"].as_i64().unwrap()));
+        }
+    }
+}
+
+fn open_terminal(machine: &mut Machine, card: CardId) {
+    let session = json!({"conversation": conversation_of(card)});
+    machine.ledger.of(card).is_being_halted = true;
+    let mut labels = machine.workers.values().map(|worker| worker.label);
+    let has_host = labels.any(|label| (label.card, label.role) == (card, Role::Host));
+    machine.ledger.of(card).may_repeat_message |= has_host;
+    ask(machine, "OpenSession", session);
+    machine.ledger.of(card).is_being_halted = false;
 }
 
 fn cancel(machine: &mut Machine, card: CardId) {
@@ -189,7 +175,7 @@ fn cancel(machine: &mut Machine, card: CardId) {
         call("Why", json!({"card": card.to_string()})),
     ];
     if let [Some(_), Some(why)] = &machine.call(PERSON, calls)[..] {
-        machine.ledger.cancels += 1;
+        machine.ledger.count("cancels");
         let account = machine.ledger.of(card);
         let ended = if is_all {
             account.waits.keys().copied().collect()

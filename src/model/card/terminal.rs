@@ -24,9 +24,13 @@ impl Card {
             return;
         }
         self.progress.is_typed_turn = false;
+        let offered = self.progress.host.as_ref().map(|host| host.offered);
         let is_in_turn = match &self.progress.turn {
-            // A turn that no host has accepted yet is passed on to the terminal.
-            Some(turn) => turn.text.is_none(),
+            // A turn that no host has accepted yet is passed on to the terminal. But a host may be
+            // accepting it just now, and a follow-up then has to say that it is a repeat.
+            Some(turn) => {
+                turn.text.is_none() || (turn.is_follow_up() && offered == Some(turn.number))
+            }
             None => self.state() == State::Running || self.progress.request.is_some(),
         };
         if is_in_turn {
@@ -62,6 +66,11 @@ impl Card {
         let is_open = self.progress.terminal.is_some();
         match news {
             TerminalNews::FoundOpen if self.has_active_host() && !is_open => {
+                // The host has turned its offer down.
+                self.progress
+                    .host
+                    .iter_mut()
+                    .for_each(|host| host.offered = 0);
                 self.open_terminal(boot, None, step)
             }
             TerminalNews::FoundOpen => {}

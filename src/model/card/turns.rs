@@ -8,6 +8,7 @@ use crate::model::delivery::backoff::retry_pause;
 use crate::model::delivery::event::Event;
 use crate::model::delivery::follow_up::{self, Frame};
 use crate::model::delivery::notification::{Audience, NotificationKind};
+use crate::model::ids::CardId;
 use crate::model::limits::{Limits, REPLY_BYTES, TASK_BYTES};
 use crate::model::step::{Effect, Step};
 use crate::model::text::cut;
@@ -213,13 +214,15 @@ impl Card {
         let Some(until) = self.out_of_wakes(step.now.steady, step.limits) else {
             return;
         };
-        match self
-            .lead
-            .filter(|_| self.progress.wakes.lead_spent_until == Some(until))
-        {
+        match self.lead_out_of_wakes(until) {
             Some(lead) => step.effects.push(Effect::LeadOutOfWakes(lead, until)),
             None => self.alert_out_of_wakes(until, step),
         }
+    }
+
+    /// The card's lead, if it is the lead's budget that is spent until then.
+    pub fn lead_out_of_wakes(&self, until: Moment) -> Option<CardId> {
+        (self.lead).filter(|_| self.progress.wakes.lead_spent_until == Some(until))
     }
 
     pub fn alert_out_of_wakes(&mut self, until: Moment, step: &mut Step) {

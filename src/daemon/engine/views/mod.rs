@@ -200,9 +200,15 @@ impl Views<'_> {
                 "retrying",
                 "the follow-up's turn failed, and it will be sent again".into(),
             ),
-            Hold::OutOfWakes(_) => (
+            Hold::OutOfWakes(until) => (
                 "out_of_wakes",
-                format!("the card has been woken too often; {again} at once"),
+                match card.lead_out_of_wakes(until) {
+                    Some(lead) => format!(
+                        "its lead and the lead's cards have been woken too often; \
+                         `stib send {lead} TEXT` lets them go on at once"
+                    ),
+                    None => format!("the card has been woken too often; {again} at once"),
+                },
             ),
             Hold::NoSlot if self.is_disk_full => (
                 "disk_full",
