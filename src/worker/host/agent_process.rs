@@ -5,13 +5,10 @@ use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use super::message_lines::MessageLines;
 use crate::model::limits::ENTRY_BYTES;
 use crate::worker::output::{Splitter, Tail};
 use crate::worker::pipes::{NonblockingReader, PollSet, QueuedWriter};
-
-/// The longest line of stdout. One message of an agent's protocol can hold an image or a whole
-/// file.
-const LINE_BYTES: usize = 32 * 1024 * 1024;
 
 pub enum OutputLine {
     Stdout(String),
@@ -24,7 +21,7 @@ pub struct AgentProcess {
     pub input: QueuedWriter,
     /// Whether to close the input once all queued text is written.
     pub closes_input_when_written: bool,
-    stdout: (NonblockingReader, Splitter),
+    stdout: (NonblockingReader, MessageLines),
     stderr: (NonblockingReader, Splitter),
     stderr_tail: Tail,
 }
@@ -45,7 +42,7 @@ impl AgentProcess {
             closes_input_when_written: false,
             stdout: (
                 NonblockingReader::new(child.stdout.take())?,
-                Splitter::new(b'\n', LINE_BYTES),
+                MessageLines::default(),
             ),
             stderr: (
                 NonblockingReader::new(child.stderr.take())?,
@@ -79,15 +76,13 @@ impl AgentProcess {
         let mut lines = Vec::new();
         let text = |line: &[u8]| String::from_utf8_lossy(line).into_owned();
         let ((stdout, out_lines), (stderr, error_lines)) = (&mut self.stdout, &mut self.stderr);
-        stdout.read(|bytes| {
-            out_lines.feed(bytes, |line, _| lines.push(OutputLine::Stdout(text(line))))
-        });
+        stdout.read(|bytes| out_lines.feed(bytes, |line| lines.push(OutputLine::Stdout(line))));
         stderr.read(|bytes| {
             self.stderr_tail.feed(bytes);
             error_lines.feed(bytes, |line, _| lines.push(OutputLine::Stderr(text(line))));
         });
         if self.pid.is_none() {
-            out_lines.finish(|line, _| lines.push(OutputLine::Stdout(text(line))));
+            out_lines.finish(|line| lines.push(OutputLine::Stdout(line)));
             error_lines.finish(|line, _| lines.push(OutputLine::Stderr(text(line))));
         }
         lines

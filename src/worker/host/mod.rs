@@ -3,6 +3,7 @@
 
 mod agent_process;
 mod leftovers;
+mod message_lines;
 
 use std::io;
 use std::time::{Duration, Instant};
