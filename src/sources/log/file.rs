@@ -1,7 +1,7 @@
 //! One wait on a log file: what each look reads, and what it reports.
 
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -12,6 +12,7 @@ use super::links;
 use super::open_files::{OpenFiles, Positions};
 use super::reader::BUFFER_BYTES;
 use super::search::Search;
+use super::syncs::Syncs;
 use crate::api::updates::Report;
 use crate::api::workers::WatchOrder;
 use crate::sources::paths::{Looked, PathWait, shown};
@@ -37,6 +38,7 @@ pub struct LogFile {
     /// The latest checkpoint that was reported. `None` before the first look.
     checkpoint: Option<Checkpoint>,
     files: Option<OpenFiles>,
+    syncs: Syncs,
 }
 
 impl LogFile {
@@ -51,6 +53,7 @@ impl LogFile {
             search,
             checkpoint,
             files: None,
+            syncs: Syncs::default(),
         }
     }
 
@@ -85,6 +88,8 @@ impl LogFile {
         let is_near =
             (self.checkpoint.as_ref()).is_some_and(|last| last.positions.is_near(&positions));
         (self.search.has_found() || !is_near).then(|| {
+            self.syncs
+                .sync(self.files.iter().flat_map(OpenFiles::readers));
             &*self.checkpoint.insert(Checkpoint {
                 first_target,
                 positions,
@@ -130,6 +135,7 @@ impl PathWait for LogFile {
     }
 
     fn open_files(&self) -> Vec<BorrowedFd<'_>> {
-        self.files.iter().flat_map(OpenFiles::descriptors).collect()
+        let readers = self.files.iter().flat_map(OpenFiles::readers);
+        readers.map(|reader| reader.file.as_fd()).collect()
     }
 }

@@ -7,6 +7,7 @@ mod open_files;
 mod reader;
 mod rotated;
 mod search;
+mod syncs;
 
 use std::io;
 use std::path::Path;

@@ -6,7 +6,6 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -116,11 +115,8 @@ impl OpenFiles {
         self.current.is_some()
     }
 
-    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.rotated
-            .iter()
-            .chain(&self.current)
-            .map(|reader| reader.file.as_fd())
+    pub fn readers(&self) -> impl Iterator<Item = &Reader> {
+        self.rotated.iter().chain(&self.current)
     }
 
     /// A file that was moved away and back goes on from where it was.
