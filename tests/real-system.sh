@@ -17,10 +17,12 @@ for suite in bookworm trixie; do
     SUITE=$suite EXTRA_PKGS=python3,python3-jeepney,rpm tests/support/testbed.sh build
 done
 tests/support/vm.sh build
-export SKIPPED="--skip on_systemd_247"
+# These have commands of their own: tests/power-cuts.sh and tests/install-from-git.sh.
+export SKIPPED="--skip power_cuts --skip install::from_git"
 if [ -n "${OLD_SYSTEMD:-}" ]; then
     SUITE=bullseye tests/support/testbed.sh build
-    SKIPPED=
+else
+    SKIPPED+=" --skip on_systemd_247"
 fi
 [ "${1:-}" != --install-only ] || exit 0
 

@@ -4,6 +4,7 @@ mod damage;
 mod formats;
 mod kills;
 mod losses;
+mod power_cuts;
 mod rare_orders;
 mod removals;
 mod sockets;

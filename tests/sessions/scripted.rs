@@ -1,85 +1,15 @@
 //! The hooks and the relay, with a shell in the place of the agent.
 
-use std::io::Write;
-use std::process::{Child, Stdio};
-
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::support::agents::scripted_session::Session;
 use crate::support::mocks::webhook::Webhook;
-use crate::support::shell::{Shell, assert_has, quote};
+use crate::support::shell::assert_has;
 use crate::support::standalone::Standalone;
 use crate::support::test_bed::TestBed;
 
 const ARM_MONITOR: &str = "stib monitor add --cmd true --interval 24h --allow-unsandboxed";
-
-/// A shell that stands in for Claude Code. Its hooks and commands are its child processes.
-struct Session {
-    shell: Shell,
-    process: Child,
-    id: String,
-}
-
-impl Session {
-    fn start(shell: &Shell, source: &str) -> Self {
-        let process = shell
-            .command("exec sh")
-            .stdin(Stdio::piped())
-            .spawn()
-            .unwrap();
-        // Conversation locks are machine-wide, so the id is the scratch home's unique name.
-        let id = shell.run("basename ~");
-        let session = Self {
-            shell: shell.clone(),
-            process,
-            id,
-        };
-        let cwd = shell.run("pwd");
-        assert_has(
-            &session.hook("SessionStart", json!({"source": source, "cwd": cwd})),
-            "watchPaths",
-        );
-        session
-    }
-
-    /// Runs `code` in the session, and returns its output followed by `exit` and its status.
-    fn run(&self, code: &str) -> String {
-        self.shell.run("rm -f ~/said");
-        let mut input = self.process.stdin.as_ref().unwrap();
-        writeln!(
-            input,
-            "{{ {code}; echo \"exit $?\"; }} >~/saying 2>&1; mv ~/saying ~/said"
-        )
-        .unwrap();
-        self.shell.until("cat ~/said")
-    }
-
-    fn hook(&self, name: &str, mut input: Value) -> String {
-        (input["hook_event_name"], input["session_id"]) = (name.into(), self.id.clone().into());
-        self.run(&format!(
-            "printf %s {} | stib hook claude",
-            quote(&input.to_string())
-        ))
-    }
-
-    /// Waits until a follow-up is ready, and fetches it through the hook as Claude Code does.
-    fn take_follow_up(&self) -> String {
-        let bell = self
-            .shell
-            .until("find ~/.local/state/stib/sessions -name '*.bell' -size +0 | grep .");
-        let said = self.hook("FileChanged", json!({"file_path": bell}));
-        assert!(said.ends_with("exit 2"), "{said}");
-        self.shell.run(&format!(": >{bell}"));
-        said
-    }
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        drop(self.process.stdin.take());
-        let _ = self.process.wait();
-    }
-}
 
 #[test]
 fn a_session_has_only_an_agents_rights_and_never_its_owners() {

@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Child;
+use std::sync::LazyLock;
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -16,9 +17,13 @@ delivery.window = '20ms'
 delivery.retry_pause = '20ms'
 ";
 
-/// The folder in which cargo has built Stib's programs.
+/// The folder of Stib's programs: `STIB_TEST_PROGRAMS`, or else where cargo has built them.
 pub fn programs() -> &'static Path {
-    Path::new(env!("CARGO_BIN_EXE_stib")).parent().unwrap()
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let built = Path::new(env!("CARGO_BIN_EXE_stib")).parent().unwrap();
+        std::env::var_os("STIB_TEST_PROGRAMS").map_or(built.into(), PathBuf::from)
+    });
+    &FOLDER
 }
 
 /// The text of a `stibd.toml`: [`SHORT_INTERVALS`], with the test's `own` settings replacing them

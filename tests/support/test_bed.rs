@@ -56,6 +56,32 @@ pub fn mounted_folder() -> tempfile::TempDir {
     folder
 }
 
+/// A user at a shell in their folder `~/app`, on the machine of the shell `root`.
+pub fn shell_of(name: &str, root: &Shell) -> Shell {
+    let mut prefix = root.prefix.clone();
+    prefix.truncate(prefix.len() - 2);
+    let home = format!("/home/{name}");
+    let path = format!("PATH={home}/.local/bin:/usr/local/bin:/usr/bin:/bin:/mnt/host/bin");
+    let words = [
+        "setpriv",
+        "--reuid",
+        name,
+        "--regid",
+        name,
+        "--init-groups",
+        "env",
+        &format!("HOME={home}"),
+        &path,
+        "sh",
+        "-c",
+    ];
+    prefix.extend(words.map(String::from));
+    let prelude = "export XDG_RUNTIME_DIR=/run/user/$(id -u); cd ~/app 2>/dev/null || cd".into();
+    let person = Shell { prefix, prelude };
+    person.run("mkdir -p ~/app; cp \"$SUPPORT/tree.sh\" ~");
+    person
+}
+
 pub struct TestBed {
     host: Shell,
     pub root: Shell,
@@ -127,31 +153,8 @@ impl TestBed {
             .run("/mnt/host/systemd/install.sh system /mnt/host/programs");
     }
 
-    /// A user at a shell in their folder `~/app`.
     pub fn person(&self, name: &str) -> Shell {
-        let mut prefix = self.root.prefix.clone();
-        prefix.truncate(prefix.len() - 2);
-        let home = format!("/home/{name}");
-        let path = format!("PATH={home}/.local/bin:/usr/local/bin:/usr/bin:/bin:/mnt/host/bin");
-        let words = [
-            "setpriv",
-            "--reuid",
-            name,
-            "--regid",
-            name,
-            "--init-groups",
-            "env",
-            &format!("HOME={home}"),
-            &path,
-            "sh",
-            "-c",
-        ];
-        prefix.extend(words.map(String::from));
-        let prelude =
-            "export XDG_RUNTIME_DIR=/run/user/$(id -u); cd ~/app 2>/dev/null || cd".into();
-        let person = Shell { prefix, prelude };
-        person.run("mkdir -p ~/app; cp \"$SUPPORT/tree.sh\" ~");
-        person
+        shell_of(name, &self.root)
     }
 
     /// Gives a user their own systemd and session bus, from now on and at each boot.

@@ -2,4 +2,5 @@
 
 pub mod protocol;
 pub mod real;
+pub mod scripted_session;
 pub mod user;

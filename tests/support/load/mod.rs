@@ -1,119 +1,189 @@
-//! A workload of monitors, watches and agents that keeps running through faults. It records what
-//! the daemon has acknowledged, and checks at the end that all of it was delivered.
+//! A workload of waits and agents that keeps running through faults. It records what the daemon has
+//! acknowledged, and checks at the end that all of it was delivered. Its own records are directly in
+//! the home folder.
+
+pub mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::support::shell::{Shell, data_lines, quote};
+use crate::support::shell::{Shell, eventually, quote};
+use tokens::{Told, kind_of, tokens};
 
 /// Settings with limits so high that none parks a card or holds its events back.
 pub const SETTINGS: &str = "
 monitors.concurrent = 8
 monitors.per_card = 1000
+jobs.per_card = 1000
 watches.per_card = 1000
+watches.when_per_card = 1000
 delivery.wakes_per_hour = 1000000
 delivery.wakes_per_day = 1000000
 delivery.max_failures = 1000
 ";
 
+/// After this many steps, each kind of wait has had its turn.
+pub const STEPS_IN_CYCLE: usize = 8;
+const CYCLES_PER_ROTATION: usize = 5;
+
 /// A monitor's command. It prints a greater number at each run, even if the run before was killed.
-const COUNTER_COMMAND: &str =
-    "[ ! -e quiet ] && echo >>count.$CARD && echo tick $CARD $(wc -c <count.$CARD) && sleep 0.05";
+const COUNTER_COMMAND: &str = "[ ! -e ~/quiet ] && echo >>~/count.$CARD && echo tick-$CARD-$(wc -c <~/count.$CARD). && sleep 0.05";
 
 pub struct Load {
     shell: Shell,
-    cards: Vec<i64>,
-    rounds: usize,
-    /// Text that is known to have been stored, and so must reach an agent.
-    pub expected: BTreeSet<String>,
+    cards: [i64; 3],
+    /// The card whose agent starts others.
+    lead: i64,
+    steps: usize,
+    /// The tokens of the events that must reach an agent.
+    pub owed: BTreeSet<String>,
+    /// The tokens that jobs print. A job that is cut short may not get that far.
+    pub job_output: BTreeSet<String>,
     armed: VecDeque<i64>,
     removed: Vec<i64>,
 }
 
-/// Counts of what was delivered to the agents.
-#[derive(Debug, Default)]
-pub struct Delivered {
-    pub follow_ups: usize,
-    pub lines: usize,
-    pub repeats: usize,
-}
-
 impl Load {
     pub fn start(shell: &Shell) -> Self {
-        let cards = Vec::from_iter((0..3).map(|_| shell.idle_card()));
-        for card in &cards {
+        Self::start_at_pace(shell, Duration::from_millis(200))
+    }
+
+    /// `pace` is the interval of the monitors that print all the time.
+    pub fn start_at_pace(shell: &Shell, pace: Duration) -> Self {
+        let interval = |times| format!("--interval {}ms", times * pace.as_millis());
+        let cards = [(); 3].map(|()| shell.idle_card());
+        for card in cards {
             shell.write(&format!("~/on-follow-up.{card}"), "sleep 0.05");
-            shell.monitor(
-                *card,
-                &format!("CARD={card}; {COUNTER_COMMAND}"),
-                "--interval 200ms",
-            );
+            let command = format!("CARD={card}; {COUNTER_COMMAND}");
+            shell.monitor(card, &command, &(interval(1) + " --description counter"));
         }
-        shell.monitor(cards[0], "sh ~/tree.sh escapees hang", "--interval 500ms");
+        shell.monitor(cards[0], "sh ~/tree.sh escapees hang", &interval(3));
+        shell.run("touch app.log ~/groups ~/jobs-run");
+        shell.stib(&format!(
+            r"when log app.log --match 'line-\d+\.' --card {}",
+            cards[1]
+        ));
+        shell.stib(&format!("when event news --card {}", cards[2]));
         Self {
             shell: shell.clone(),
             cards,
-            rounds: 0,
-            expected: BTreeSet::new(),
+            lead: shell.start_with("true", "--can-delegate"),
+            steps: 0,
+            owed: BTreeSet::new(),
+            job_output: BTreeSet::new(),
             armed: VecDeque::new(),
             removed: Vec::new(),
         }
     }
 
     /// Runs a verb and returns its `data`, or `None` if a fault came before its reply.
-    fn attempt(&self, arguments: &str) -> Option<Value> {
+    pub fn attempt(&self, arguments: &str) -> Option<Value> {
         let ran = self.shell.try_run(&format!("stib --json {arguments}"));
-        let printed: Value = serde_json::from_str(&ran.out).ok()?;
-        printed.get("data").cloned()
+        let printed: Value = serde_json::from_str(&ran.out).unwrap_or_default();
+        let data = printed.get("data").cloned();
+        if data.is_none() {
+            // Or most of the steps would be spent on a daemon that is not there.
+            self.shell.until("stib status");
+        }
+        data
     }
 
-    fn add_monitor(&self, card: i64, command: &str, options: &str) -> Option<Value> {
-        self.attempt(&format!(
-            "monitor add --card {card} --allow-unsandboxed --cmd {} {options}",
-            quote(command)
-        ))
+    /// Arms a wait whose event has `token`.
+    fn arm(&mut self, arguments: &str, token: String) {
+        let armed = self.attempt(arguments);
+        self.owed.extend(armed.map(|_| token));
     }
 
-    /// Arms the next wait of the workload, whether or not the daemon is running.
+    /// Makes the next move of the workload.
     pub fn step(&mut self) {
-        self.rounds += 1;
-        let (round, card) = (self.rounds, self.cards[self.rounds / 3 % self.cards.len()]);
-        match round % 3 {
-            0 => self.print_once(card, &format!("once {round}.")),
-            1 => self.watch(card, &format!("target {round}.")),
-            _ => self.replace_monitor(),
+        self.steps += 1;
+        let (cycle, number) = (self.steps / STEPS_IN_CYCLE, self.steps);
+        let card = self.cards[cycle % self.cards.len()];
+        match number % STEPS_IN_CYCLE {
+            0 => {
+                let options = "--allow-unsandboxed --once --interval 2s --description once";
+                let add =
+                    format!("monitor add --card {card} --cmd 'echo once-{number}.' {options}");
+                self.arm(&add, format!("once-{number}."));
+            }
+            1 => self.watch(card, number),
+            2 => self.replace_monitor(),
+            3 => self.start_job(card, number),
+            4 => self.write_log(cycle, number),
+            5 => self.emit("news", format!("emit-{number}.")),
+            6 => {
+                let token = format!("timer-{number}.");
+                // The same span would be the same wait.
+                let span = 100 + cycle % 900;
+                self.arm(
+                    &format!("when time {span}ms --card {card} --description {token}"),
+                    token,
+                );
+            }
+            _ => self.delegate(number),
         }
     }
 
-    fn print_once(&mut self, card: i64, line: &str) {
-        if self
-            .add_monitor(card, &format!("echo {line}"), "--once --interval 2s")
-            .is_some()
-        {
-            self.expected.insert(format!("| {line}"));
-        }
-    }
-
-    fn watch(&mut self, card: i64, title: &str) {
-        let run = format!(
-            "run 'await gate.{}' --title '{title}' --agent command -- sh \"$SUPPORT/agent.sh\"",
-            self.rounds
-        );
-        let watch = self.attempt(&run).and_then(|target| {
-            self.attempt(&format!(
-                "monitor watch-card {} --card {card}",
+    fn watch(&mut self, card: i64, number: usize) {
+        let run = format!("run 'await gate.{number}' --agent command -- sh \"$SUPPORT/agent.sh\"");
+        if let Some(target) = self.attempt(&run) {
+            let token = format!("watch-{number}.");
+            let watch = format!(
+                "monitor watch-card {} --card {card} --description {token}",
                 target["id"]
-            ))
-        });
-        self.expected
-            .extend(watch.map(|_| format!("\"{title}\" stopped")));
+            );
+            self.arm(&watch, token);
+        }
         // The test bed's shell fails while its machine is down.
-        self.shell.until(&format!("touch ~/gate.{}", self.rounds));
+        self.shell.until(&format!("touch ~/gate.{number}"));
+    }
+
+    fn start_job(&mut self, card: i64, number: usize) {
+        let command = format!("echo {number} >>~/jobs-run; echo output-{number}.; sleep 0.3");
+        let options = "--allow-unsandboxed --match output --tail 0 --description job";
+        let start = format!(
+            "job start --card {card} --cmd {} {options}",
+            quote(&command)
+        );
+        if let Some(job) = self.attempt(&start) {
+            self.owed.insert(format!("jobs/{}-", job["id"]));
+            self.job_output.insert(format!("output-{number}."));
+        }
+    }
+
+    /// Like most programs, this does not sync its log. What is in the log at the end is owed.
+    fn write_log(&self, cycle: usize, number: usize) {
+        let rotation = match cycle % CYCLES_PER_ROTATION {
+            1 => format!("mv app.log app.log.{cycle};"),
+            _ => String::new(),
+        };
+        let lines = format!(r"printf 'noise\nline-{number}.\n' >>app.log");
+        self.shell.try_run(&format!("{rotation} {lines}"));
+    }
+
+    pub fn emit(&mut self, name: &str, token: String) {
+        if let Some(emitted) = self.attempt(&format!("emit {name} {token}")) {
+            assert_eq!(emitted["heard"], 1, "a wait for {name} is lost");
+            self.owed.insert(token);
+        }
+    }
+
+    /// The lead's agent starts two cards and waits for them. It writes down what it is answered.
+    fn delegate(&self, number: usize) {
+        let code = format!(
+            "stib run 'sleep 0.2'; stib run 'sleep 0.3'; stib --json when card --description group-{number}. >>~/groups"
+        );
+        self.attempt(&format!("send {} {}", self.lead, quote(&code)));
     }
 
     fn replace_monitor(&mut self) {
-        let added = self.add_monitor(self.cards[0], "true", "--interval 24h");
+        let add = format!(
+            "monitor add --card {} --allow-unsandboxed --cmd true --interval 24h",
+            self.cards[0]
+        );
+        let added = self.attempt(&add);
         self.armed
             .extend(added.and_then(|added| added["id"].as_i64()));
         if self.armed.len() > 3 {
@@ -142,83 +212,89 @@ impl Load {
             .collect()
     }
 
-    fn monitors(&self, card: i64) -> Vec<Value> {
-        let listed = self.shell.stib(&format!("monitor list --card {card}"));
-        listed["monitors"].as_array().unwrap().clone()
+    /// Adds what the lead was told is armed, and the lines that are in the logs.
+    fn collect_owed(&mut self) {
+        self.shell
+            .until_card(self.lead, |lead| lead["done"] == true);
+        let replies = self.shell.run("cat ~/groups");
+        let replies = replies
+            .lines()
+            .filter_map(|reply| serde_json::from_str::<Value>(reply).ok());
+        for reply in replies.filter(|reply| reply["data"]["armed"] == true) {
+            self.owed
+                .extend(tokens(reply["data"]["description"].as_str().unwrap()));
+        }
+        self.owed.extend(tokens(&self.shell.run("cat app.log*")));
     }
 
-    /// Stops the monitors' output, waits until all events are delivered, and checks that each
-    /// expected event reached an agent once.
-    pub fn finish(&self) -> Delivered {
-        let listed = self.monitors(self.cards[0]);
+    /// Waits until all that is owed has been delivered, ends the waits, and checks that no event came
+    /// twice and no job ran twice. `more` gives the follow-ups of each card that is not this load's.
+    pub fn finish(&mut self, mut more: impl FnMut() -> Vec<Vec<String>>) -> Told {
+        let listed = self
+            .shell
+            .stib(&format!("monitor list --card {}", self.cards[0]));
+        let listed = listed["monitors"].as_array().unwrap();
         let is_listed = |id: &i64| listed.iter().any(|monitor| monitor["id"] == *id);
         assert!(self.armed.iter().all(is_listed), "a monitor is lost");
         assert!(!self.removed.iter().any(is_listed), "a monitor is back");
 
-        // Removing a monitor drops its events, so they must be delivered first.
-        let mut delivered = Delivered::default();
-        self.shell.run("touch quiet");
-        let mut texts = Vec::new();
-        for card in &self.cards {
-            self.shell.until_stib(&format!("why {card}"), is_drained);
-            for monitor in self.monitors(*card) {
-                self.shell
-                    .stib(&format!("monitor remove {}", monitor["id"]));
-            }
-            self.shell.until_quiet(*card);
-            texts.extend(without_repeats(
-                self.shell.follow_ups(*card),
-                &mut delivered,
-            ));
+        self.shell.run("touch ~/quiet");
+        self.collect_owed();
+        let cards = self.cards.into_iter().chain([self.lead]);
+        let mut read = || {
+            let mut told = Told::default();
+            let own = cards.clone().map(|card| self.shell.follow_ups(card));
+            own.chain(more())
+                .for_each(|follow_ups| told.add(&follow_ups));
+            told
+        };
+        eventually(|| {
+            let told = read();
+            let mut missing = self.owed.clone();
+            missing.retain(|token| !told.times.contains_key(token));
+            missing
+                .is_empty()
+                .then_some(())
+                .ok_or(("never told", missing))
+        });
+        for card in self.cards {
+            self.shell.stib(&format!("cancel --all --card {card}"));
+            self.shell.until_quiet(card);
         }
-        let all = texts.concat();
-        let mut times = BTreeMap::<&str, usize>::new();
-        for line in all.lines() {
-            let watched = line.strip_prefix("! card ").and_then(|rest| {
-                let (start, end) = (rest.find('"')?, rest.find("\" stopped")?);
-                Some(&rest[start..end + "\" stopped".len()])
-            });
-            *times.entry(watched.unwrap_or(line)).or_default() += 1;
-        }
-        for expected in &self.expected {
-            assert_eq!(times.get(expected.as_str()), Some(&1), "{expected}");
-        }
-        delivered
+        let told = read();
+        assert_eq!(
+            told.times.iter().find(|(_, times)| **times > 1),
+            None,
+            "told twice"
+        );
+        assert_eq!(
+            self.shell.run("sort ~/jobs-run | uniq -d"),
+            "",
+            "a job ran twice"
+        );
+        told
     }
-}
 
-fn is_drained(why: &Value) -> bool {
-    let monitors = why["armed"]["monitors"].as_array().unwrap();
-    let is_over = |monitor: &Value| {
-        let is_counter = monitor["command"].as_str().unwrap().contains("tick");
-        monitor["once"] == false && (!is_counter || monitor["lastRun"]["error"] == "exit status 1")
-    };
-    monitors.iter().all(is_over)
-        && why["armed"]["watches"] == Value::Array(Vec::new())
-        && why["card"]["queuedEvents"] == 0
-}
-
-/// Returns the follow-ups without their repeats. Checks that each repeat is marked as one, and that
-/// all came in order.
-fn without_repeats(follow_ups: Vec<String>, delivered: &mut Delivered) -> Vec<String> {
-    let id = |text: &str| text.split('"').nth(1).unwrap().parse::<u64>().unwrap();
-    let mut firsts: Vec<String> = Vec::new();
-    for text in follow_ups {
-        let is_marked = text.contains("This is a repeat");
-        delivered.repeats += usize::from(is_marked);
-        match firsts.last().filter(|before| id(before) >= id(&text)) {
-            Some(before) => {
-                assert!(id(before) == id(&text) && is_marked, "{before}\n{text}");
-                assert_eq!(data_lines(before), data_lines(&text));
-            }
-            None => firsts.push(text),
-        }
+    pub fn summary(&self, told: &Told) -> String {
+        let Told {
+            follow_ups,
+            repeats,
+            jobs_cut_short,
+            ..
+        } = told;
+        format!(
+            "{} events owed, of the kinds {:?}; {follow_ups} follow-ups, {repeats} repeats, {jobs_cut_short} jobs cut short",
+            self.owed.len(),
+            self.owed_by_kind()
+        )
     }
-    let lines = Vec::from_iter(firsts.iter().flat_map(|text| data_lines(text)));
-    let ticks = lines.iter().filter(|line| line.starts_with("tick"));
-    let numbers = ticks.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap());
-    assert!(numbers.is_sorted_by(|a, b| a < b), "{lines:?}");
-    delivered.follow_ups += firsts.len();
-    delivered.lines += lines.len();
-    firsts
+
+    /// How many events of each kind are owed.
+    pub fn owed_by_kind(&self) -> BTreeMap<&str, usize> {
+        let mut counts = BTreeMap::new();
+        for token in &self.owed {
+            *counts.entry(kind_of(token)).or_default() += 1;
+        }
+        counts
+    }
 }

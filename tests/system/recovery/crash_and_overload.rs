@@ -20,12 +20,12 @@ fn a_crash_of_the_machine_loses_nothing_and_a_cut_follow_up_comes_again() {
     alice.await_follow_ups(woken, 1);
     alice.until("test -e ~/began");
 
-    for steps in [4, 5, 6] {
+    for steps in [3, 4, 9] {
         (0..steps).for_each(|_| load.step());
         bed.crash();
     }
-    assert_eq!(load.expected.len(), 10);
-    load.finish();
+    assert_eq!(load.owed.len(), 10);
+    load.finish(Vec::new);
 
     alice.run("touch ~/go");
     assert_eq!(alice.wait(woken, "done")["state"], "success");

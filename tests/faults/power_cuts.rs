@@ -1,0 +1,127 @@
+//! Power cuts: a virtual machine with the system service is killed under load, so that all that its
+//! kernel had not written to the disk is lost. `tests/power-cuts.sh` runs this.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use crate::support::load::{Load, SETTINGS};
+use crate::support::shell::{Shell, eventually};
+use crate::support::standalone::settings;
+use crate::support::test_bed::{SOURCE_DIR, host, mounted_folder, scratch, shell_of};
+
+/// Mounts alice's home from the second disk, on which every write is synced, since the load keeps
+/// its records there. The folders that Stib and the load's log use stay on the root, like anyone's.
+const MOUNT_HOME: &str = "set -e
+mount -o sync /dev/nvme0n2 /home/alice
+for folder in app .config .local; do
+    install -d -o alice /srv/$folder /home/alice/$folder
+    mount --bind /srv/$folder /home/alice/$folder
+done
+chown alice /home/alice
+systemctl start multi-user.target";
+const INTEGRITY: &str = "python3 -c \"import sqlite3
+print(*sqlite3.connect('file:/var/lib/stib/stib.db?mode=ro', uri=True).execute('PRAGMA integrity_check').fetchone())\"";
+
+struct Machine {
+    work: PathBuf,
+    qemu: Child,
+}
+
+impl Machine {
+    /// Returns once the system has started.
+    fn boot(work: PathBuf) -> Self {
+        let _ = fs::remove_file(work.join("console"));
+        let mut command = Command::new(format!("{SOURCE_DIR}/tests/support/vm.sh"));
+        let qemu = command.arg("boot").arg(&work).spawn().unwrap();
+        let machine = Self { work, qemu };
+        eventually(|| match fs::read_to_string(machine.work.join("console")) {
+            Ok(console) if console.contains("vm_shell is ready") => Ok(()),
+            other => Err(other),
+        });
+        machine.root_at("shell.new").run(MOUNT_HOME);
+        // Only now can the load reach it.
+        fs::rename(machine.work.join("shell.new"), machine.work.join("shell")).unwrap();
+        machine
+    }
+
+    fn root_at(&self, socket: &str) -> Shell {
+        let (script, socket) = (
+            format!("{SOURCE_DIR}/tests/support/vm_shell.py"),
+            self.work.join(socket),
+        );
+        let prefix = [
+            "/usr/bin/python3",
+            &script,
+            socket.to_str().unwrap(),
+            "env",
+            "SUPPORT=/mnt/host/support",
+            "sh",
+            "-c",
+        ];
+        Shell {
+            prefix: prefix.map(String::from).into(),
+            prelude: String::new(),
+        }
+    }
+
+    fn cut_power_and_boot(self) -> Self {
+        let work = self.work.clone();
+        drop(self);
+        Self::boot(work)
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        self.qemu.kill().unwrap();
+        self.qemu.wait().unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU and a quarter of an hour; run tests/power-cuts.sh"]
+fn all_that_was_acknowledged_outlasts_power_cuts() {
+    let cuts = std::env::var("CUTS").map_or(30, |count| count.parse().unwrap());
+    let (work, folder) = (scratch("power-cuts"), mounted_folder());
+    host().run(&format!(
+        "cd '{}' && rm -r bin && '{SOURCE_DIR}/tests/support/vm.sh' disks '{}' .",
+        folder.path().display(),
+        work.display()
+    ));
+    let mut machine = Machine::boot(work);
+    let root = machine.root_at("shell");
+    root.write("/etc/stib/stibd.toml", &settings(SETTINGS));
+    root.run("/mnt/host/systemd/install.sh system /mnt/host/programs && sync");
+    let alice = shell_of("alice", &root);
+    // An emulated machine could not keep up with the usual pace.
+    let mut load = Load::start_at_pace(&alice, Duration::from_secs(3));
+
+    let _machine = std::thread::scope(|scope| {
+        let cutter = scope.spawn(|| {
+            let mut random = Rng::with_seed(7);
+            for _ in 0..cuts {
+                std::thread::sleep(Duration::from_millis(random.u64(..15_000)));
+                machine = machine.cut_power_and_boot();
+            }
+            machine
+        });
+        while !cutter.is_finished() {
+            load.step();
+        }
+        cutter.join().unwrap()
+    });
+    let told = load.finish(Vec::new);
+    println!("{cuts} power cuts; {}", load.summary(&told));
+    assert_eq!(
+        load.owed_by_kind().len(),
+        7,
+        "a kind of wait was never armed"
+    );
+    assert_eq!(root.run(INTEGRITY), "ok");
+    assert_eq!(root.try_run("ls /var/lib/stib/set-aside").out, "");
+    root.until("! pgrep -u alice");
+}
