@@ -65,7 +65,9 @@ stage() {
     "$programs/stib" completions bash | write usr/share/bash-completion/completions/stib
     "$programs/stib" completions fish | write usr/share/fish/vendor_completions.d/stib.fish
     put usr/share/doc/stib "$source/README.md"
-    put usr/share/doc/stib/docs "$source"/docs/*
+    while IFS= read -r -d '' file; do
+        write "usr/share/doc/stib/docs/$file" <"$source/docs/$file"
+    done < <(find "$source/docs" -type f ! -name '*.sh' -printf '%P\0')
     # Every other folder here is an agent's integration. Its development files are not packaged.
     while IFS= read -r -d '' file; do
         write "usr/share/stib/$file" <"$source/packaging/$file"

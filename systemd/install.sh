@@ -22,27 +22,17 @@ system)
     install -D -m 644 -t /etc/dbus-1/system.d "$units"/dbus-1/system.d/*
     install -D -m 644 -t /usr/local/share/dbus-1/system-services "$units"/dbus-1/system-services/*
     systemd-sysusers stib.conf
+    busctl call org.freedesktop.DBus /org/freedesktop/DBus org.freedesktop.DBus ReloadConfig
+    systemctl daemon-reload
+    systemctl enable stibd.service
+    systemctl restart stibd.service
     ;;
 user)
-    folder=${XDG_CONFIG_HOME:-$HOME/.config}/systemd/user
     install_programs "$HOME/.local/bin"
-    install -D -m 644 -t "$folder" "$units"/user/*
-    sed -i 's|=stibd --|=%h/.local/bin/stibd --|' "$folder/stibd.service"
-    install -D -m 644 -t "${XDG_DATA_HOME:-$HOME/.local/share}/dbus-1/services" "$units"/dbus-1/services/*
-    # A standalone daemon holds the state that the service takes over.
-    standalone=${XDG_STATE_HOME:-$HOME/.local/state}/stib/stibd.sock
-    pid=$(STIB_SOCKET=$standalone "$built/stib" status --json | sed -n 's/.*"pid":\([0-9]*\).*/\1/p')
-    if [ -n "$pid" ]; then
-        kill "$pid"
-        flock "$(dirname "$standalone")/lock" true
-    fi
+    "$HOME/.local/bin/stib" setup service
     ;;
 *)
     sed -n '2,5s/^# //p' "$0" >&2
     exit 2
     ;;
 esac
-busctl "--$scope" call org.freedesktop.DBus /org/freedesktop/DBus org.freedesktop.DBus ReloadConfig
-systemctl "--$scope" daemon-reload
-systemctl "--$scope" enable stibd.service
-systemctl "--$scope" restart stibd.service

@@ -33,7 +33,7 @@ class Load:
 
 
 def monitors(count: int, window: float) -> Load:
-    stib, pipe = Stib(f"monitors.warm_runners = {count}"), NamedPipe("ran")
+    stib, pipe = Stib(), NamedPipe("ran")
     cards = [stib.card() for _ in range(0, count, MONITORS_PER_CARD)]
     began = time.monotonic()
 

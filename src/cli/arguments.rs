@@ -100,14 +100,19 @@ pub fn until() -> impl TypedValueParser<Value = Until> {
 pub enum SetupTarget {
     Agent(AgentKind),
     Phone,
+    Service,
 }
 
-/// Parses `phone`, or the name of an agent that has a terminal UI.
+/// Parses `phone`, `service`, or the name of an agent that has a terminal UI.
 pub fn setup_target() -> impl TypedValueParser<Value = SetupTarget> {
     let agents = || agents::terminal_uis().map(|(kind, _)| kind);
-    PossibleValuesParser::new(agents().map(AgentKind::name).chain(["phone"])).map(move |name| {
-        let agent = agents().find(|kind| name.eq_ignore_ascii_case(kind.name()));
-        agent.map_or(SetupTarget::Phone, SetupTarget::Agent)
+    let names = agents().map(AgentKind::name).chain(["phone", "service"]);
+    PossibleValuesParser::new(names).map(move |name| {
+        match agents().find(|kind| name.eq_ignore_ascii_case(kind.name())) {
+            Some(agent) => SetupTarget::Agent(agent),
+            None if name.eq_ignore_ascii_case("phone") => SetupTarget::Phone,
+            None => SetupTarget::Service,
+        }
     })
 }
 

@@ -214,7 +214,7 @@ Examples:
         #[command(subcommand)]
         verb: Option<EnvVerb>,
     },
-    /// Let the sessions that you start in a terminal arm waits, or let your phone answer requests
+    /// Let sessions in your terminal arm waits, let your phone answer requests, or install the service
     #[command(after_help = "\
 A session becomes a card when it first arms a wait. Follow-ups reach it in its terminal while that
 is open, and resume it without one afterwards. The verbs that read or watch will need no approval;
@@ -223,12 +223,16 @@ kept. Run this again after you update Stib.
 
 `phone` makes a topic on an ntfy server, and sends it a test. Whoever can read that topic can answer.
 
+`service` installs the daemon as a service of your own systemd, and has that start at boot. It takes
+over a standalone daemon's cards, and their turns and jobs go on.
+
 Examples:
   stib setup claude
   stib setup codex --undo
-  stib setup phone")]
+  stib setup phone
+  stib setup service")]
     Setup {
-        /// The agent to set up, or your phone
+        /// An agent, your phone, or the user service
         #[arg(value_name = "WHAT", ignore_case = true, value_parser = setup_target())]
         target: SetupTarget,
         /// For `phone`: the ntfy server [default: ntfy's public one]

@@ -40,7 +40,7 @@ pub use grammar::Cli;
 use grammar::Verb;
 use outcome::Outcome;
 use render::output::{Output, note};
-use setup::{hook, install, phone};
+use setup::{hook, install, phone, service};
 
 pub fn main() -> ExitCode {
     if let Some(agent) = hook_agent() {
@@ -141,7 +141,8 @@ fn perform(verb: Verb, output: Output) -> Outcome {
         } => match (target, server) {
             (SetupTarget::Phone, server) => phone::perform(server, undo),
             (SetupTarget::Agent(agent), None) => install::perform(agent, undo),
-            (SetupTarget::Agent(_), Some(_)) => Err(Failure::usage(
+            (SetupTarget::Service, None) => service::perform(undo),
+            (SetupTarget::Agent(_) | SetupTarget::Service, Some(_)) => Err(Failure::usage(
                 "--server is for `stib setup phone`. Leave it out",
             )),
         },

@@ -11,12 +11,17 @@ const LINGER_FOLDER: &str = "/var/lib/systemd/linger";
 pub fn caveat(status: &Status) -> Option<String> {
     match status.launcher {
         Mode::System => None,
-        Mode::User if Path::new(LINGER_FOLDER).join(&status.user).exists() => None,
+        Mode::User if is_lingering(&status.user) => None,
         Mode::User => Some("waits pause while you are logged out. To keep them running: loginctl enable-linger".into()),
         Mode::Standalone => Some(
             "this daemon is standalone: after a reboot, and on some systems a logout, waits pause until the \
-             next stib command. To keep them running, install the service: Stib's package, or systemd/install.sh user in its source"
+             next stib command. To keep them running: stib setup service"
                 .into(),
         ),
     }
+}
+
+/// Whether the user's own services start at boot, and go on after a logout.
+pub fn is_lingering(user: &str) -> bool {
+    Path::new(LINGER_FOLDER).join(user).exists()
 }

@@ -77,7 +77,7 @@ impl Daemon {
     /// Connects to the daemon that [`Self::find`] would choose, but only if it is already running.
     pub fn running() -> Option<Self> {
         let is_up = |socket: &PathBuf| check_running(socket).is_ok();
-        let sockets = fixed_socket().map_or_else(|| own_sockets().into(), |socket| vec![socket]);
+        let sockets = fixed_socket().map_or_else(own_sockets, |socket| vec![socket]);
         Self::connect(&sockets.into_iter().find(is_up)?).ok()
     }
 
@@ -112,7 +112,7 @@ impl Daemon {
             return Self::at(&socket);
         }
         let (state, sockets) = (paths::state_folder(), own_sockets());
-        let [own, _] = &sockets;
+        let own = &paths::standalone_socket();
         let try_connect = || {
             sockets
                 .iter()
@@ -286,10 +286,13 @@ fn own_daemon_has_waits() -> bool {
 }
 
 /// The sockets of the caller's own daemons. The standalone one comes first: while it runs it locks
-/// the state, so the user service cannot run.
-fn own_sockets() -> [PathBuf; 2] {
-    let standalone = paths::state_folder().join(paths::SOCKET_FILE);
-    [standalone, paths::user_service_socket()]
+/// the state, so the user service cannot run. Once the service has taken over, it is only a link.
+fn own_sockets() -> Vec<PathBuf> {
+    let sockets = [paths::standalone_socket(), paths::user_service_socket()];
+    sockets
+        .into_iter()
+        .filter(|socket| !socket.is_symlink())
+        .collect()
 }
 
 fn is_absent(error: &io::Error) -> bool {

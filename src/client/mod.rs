@@ -8,3 +8,4 @@ mod queries;
 pub mod settings;
 pub mod socket;
 pub mod standalone;
+pub mod systemd;

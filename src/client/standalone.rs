@@ -147,9 +147,8 @@ pub fn stop(status: &Status) -> Result<(), Failure> {
 
 /// Replaces the daemon that gave `status` with the `stibd` beside this program, on the same state, socket and settings.
 pub fn restart(status: &Status) -> Result<(), Failure> {
-    let daemon = process_of(status)?;
     let mut options = vec!["--socket".into(), status.socket.clone().into()];
-    if let Some(config) = config_file(daemon)? {
+    if let Some(config) = config_file(status)? {
         options.extend(["--config".into(), config.into()]);
     }
     stop(status)?;
@@ -169,7 +168,8 @@ fn process_of(status: &Status) -> Result<ProcessId, Failure> {
 }
 
 /// The file that the daemon was given as `--config`, if any.
-fn config_file(daemon: ProcessId) -> io::Result<Option<PathBuf>> {
+pub fn config_file(status: &Status) -> Result<Option<PathBuf>, Failure> {
+    let daemon = process_of(status)?;
     let words = process::command_line(daemon);
     let given = words
         .iter()

@@ -80,14 +80,15 @@ impl Launcher {
     pub async fn clear(&self, label: Label, worker: ProcessId) {
         let cleared = match self {
             Self::Spawner => spawner::clear(label).await,
-            Self::Own {
-                scopes: Some(scopes),
-                ..
-            } => scopes.clear(label).await,
-            Self::Own { scopes: None, .. } => {
+            Self::Own { scopes, .. } => {
+                let in_scope = match scopes {
+                    Some(scopes) => scopes.clear(label).await,
+                    None => Ok(()),
+                };
+                // The user service also has workers that it took over from a standalone daemon.
                 let killed =
                     tokio::task::spawn_blocking(move || kill_without_scope(label, worker)).await;
-                killed.unwrap_or_else(|error| Err(error.into()))
+                in_scope.and(killed.unwrap_or_else(|error| Err(error.into())))
             }
         };
         if let Err(error) = cleared {

@@ -172,9 +172,9 @@ settings_table! {
         per_card: usize = 8 => "count",
         /// How long `stib monitor add` waits for the first run, beyond that run's own timeout.
         first_run_margin: Duration = Duration::from_secs(15) => "duration",
-        /// How many monitors keep their worker between runs. The others cost systemd a new scope
-        /// and two journal lines for each run.
-        warm_runners: usize = 256 => "count",
+        /// How many monitors keep their worker between runs, for about 350 kB of memory each. The
+        /// others cost systemd a new scope and two journal lines for each run.
+        warm_runners: usize = 4096 => "count",
         /// A monitor with a longer interval never keeps its worker.
         warm_interval: Duration = Duration::from_secs(600) => "duration",
         /// A monitor with this many undelivered events pauses until they are delivered.
@@ -233,7 +233,7 @@ settings_table! {
         /// further failure.
         retry_pause: Duration = Duration::from_secs(30) => "duration",
         /// After this many failed turns of one follow-up, the card is parked. Its events are kept,
-        /// and a person's message starts it again.
+        /// and any message starts it again.
         max_failures: usize = 5 => "positive",
         /// In an outage, the pause between tries grows from `retry_pause` to this.
         max_retry_pause: Duration = Duration::from_secs(30 * 60) => "positive_duration",

@@ -47,6 +47,11 @@ pub fn config_folder(lookup: Lookup) -> PathBuf {
     base(lookup, "XDG_CONFIG_HOME", ".config")
 }
 
+/// The settings of a person's own daemon.
+pub fn own_service_config() -> PathBuf {
+    config_folder(&variable).join("stibd.toml")
+}
+
 pub fn state_folder() -> PathBuf {
     state_folder_of(&variable)
 }
@@ -57,6 +62,10 @@ pub fn state_folder_of(lookup: Lookup) -> PathBuf {
 
 pub fn data_folder() -> PathBuf {
     base(&variable, "XDG_DATA_HOME", ".local/share")
+}
+
+pub fn standalone_socket() -> PathBuf {
+    state_folder().join(SOCKET_FILE)
 }
 
 pub fn user_service_socket() -> PathBuf {

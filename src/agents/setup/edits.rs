@@ -111,6 +111,10 @@ impl Edits {
         });
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty()
+    }
+
     /// Makes the changes, and returns the files that have changed.
     pub fn apply(&self) -> io::Result<Vec<&Path>> {
         for (file, text) in &self.changes {

@@ -1,7 +1,5 @@
 //! `stib daemon stop` and `stib daemon restart`.
 
-use std::process::Command;
-
 use clap::Subcommand;
 use serde_json::json;
 
@@ -11,9 +9,10 @@ use crate::cli::outcome::{Outcome, Printed};
 use crate::client::daemon::{Daemon, is_system_service_chosen};
 use crate::client::failure::Failure;
 use crate::client::standalone;
+use crate::client::systemd::{systemctl, user_systemctl};
 use crate::model::ids::Uid;
 use crate::model::refusal::Refusal;
-use crate::sys::{Context, accounts};
+use crate::sys::accounts;
 
 #[derive(Debug, Clone, Copy, Subcommand)]
 pub enum DaemonVerb {
@@ -44,7 +43,7 @@ fn stop(running: Option<Status>) -> Outcome {
     match status.launcher {
         Mode::Standalone => standalone::stop(&status)?,
         // The socket stays, or the next command would start a standalone daemon in the service's place.
-        Mode::User => systemctl(&["--user", "stop", "stibd"])?,
+        Mode::User => drop(user_systemctl(&["stop", "stibd"])?),
         Mode::System => manage_system_service(&["stop", "stibd.socket", "stibd"])?,
     }
     let again = match status.launcher {
@@ -65,7 +64,7 @@ fn restart(running: Option<Status>) -> Outcome {
     match &running {
         Some(status) if status.launcher == Mode::Standalone => standalone::restart(status)?,
         Some(status) if status.launcher == Mode::User => {
-            systemctl(&["--user", "restart", "stibd"])?
+            user_systemctl(&["restart", "stibd"])?;
         }
         // The socket stays up, so that calls made meanwhile wait for the new daemon.
         Some(_) => manage_system_service(&["restart", "stibd"])?,
@@ -90,16 +89,6 @@ fn manage_system_service(arguments: &[&str]) -> Result<(), Failure> {
         );
         return Err(Refusal::Forbidden(why).into());
     }
-    systemctl(arguments)
-}
-
-fn systemctl(arguments: &[&str]) -> Result<(), Failure> {
-    let output = Command::new("systemctl").args(arguments).output();
-    let output = output.context("cannot run systemctl")?;
-    if output.status.success() {
-        return Ok(());
-    }
-    let (command, why) = (arguments.join(" "), String::from_utf8_lossy(&output.stderr));
-    let why = format!("`systemctl {command}` failed: {}", why.trim());
-    Err(std::io::Error::other(why).into())
+    systemctl(arguments)?;
+    Ok(())
 }

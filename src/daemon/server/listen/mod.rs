@@ -222,7 +222,9 @@ fn bind(path: &Path, mode: Mode) -> io::Result<BlockingListener> {
     let is_socket = path
         .symlink_metadata()
         .is_ok_and(|file| file.file_type().is_socket());
-    if is_socket && !sockets::is_listening(path) {
+    // `stib setup service` leaves a link to the socket of the daemon that takes over.
+    let is_forwarded = (path.read_link()).is_ok_and(|target| target.ends_with(paths::SOCKET_FILE));
+    if (is_socket || is_forwarded) && !sockets::is_listening(path) {
         fs::remove_file(path)?;
     }
     let listener = sockets::bind(path).context(format_args!(
