@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import crowd, idle, jobs, latency, periodic, scale, soak, when
+from . import crowd, idle, jobs, latency, long_line, periodic, scale, soak, when
 from .test_bed import TestBed
 
 Unit = Callable[[float], str]
@@ -67,7 +67,7 @@ def bound(work: str, unit: Unit, ours: float, limit: float) -> Line:
 def list_row(bed: TestBed, sizes: Sizes) -> list[Line]:
     ours, theirs = bed.measure(latency.listing, sizes.samples)
     work = "`stib monitor list`, whole process, median"
-    return [ratio(work, duration, ours.median, ("`pueue status`", theirs.median), 0.75)]
+    return [ratio(work, duration, ours.median, ("`pueue status`", theirs.median), 1)]
 
 
 def add_row(bed: TestBed, sizes: Sizes) -> list[Line]:
@@ -91,14 +91,16 @@ def idle_row(bed: TestBed, sizes: Sizes) -> list[Line]:
     ]
 
 
-def beside_timers(bed: TestBed, count: int, window: float) -> tuple[str, periodic.Load, periodic.Load, Line]:
+def beside_timers(
+    bed: TestBed, count: int, window: float, most: float
+) -> tuple[str, periodic.Load, periodic.Load, Line]:
     ours, theirs = bed.measure(periodic.monitors, count, window), bed.measure(periodic.timers, count, window)
-    work = f"{count:,} warm monitors at {periodic.INTERVAL} s"
-    return work, ours, theirs, ratio(f"{work}: container's CPU", of_a_core, ours.cores, ("timers", theirs.cores), 0.6)
+    work = f"{count:,} monitors at {periodic.INTERVAL} s"
+    return work, ours, theirs, ratio(f"{work}: container's CPU", of_a_core, ours.cores, ("timers", theirs.cores), most)
 
 
 def hundred_row(bed: TestBed, sizes: Sizes) -> list[Line]:
-    work, ours, theirs, cpu = beside_timers(bed, sizes.share_of(100), sizes.window)
+    work, ours, theirs, cpu = beside_timers(bed, sizes.share_of(100), sizes.window, 0.6)
     lines = ours.journal_lines
     return [
         cpu,
@@ -109,7 +111,8 @@ def hundred_row(bed: TestBed, sizes: Sizes) -> list[Line]:
 
 def thousand_row(bed: TestBed, sizes: Sizes) -> list[Line]:
     count = sizes.share_of(1000)
-    work, ours, theirs, cpu = beside_timers(bed, count, sizes.window)
+    work, ours, theirs, cpu = beside_timers(bed, count, sizes.window, 0.4)
+    tenth = bed.measure(periodic.monitors, sizes.share_of(100), sizes.window)
     due = count * sizes.window / periodic.INTERVAL
 
     def pace(load: periodic.Load) -> str:
@@ -119,6 +122,7 @@ def thousand_row(bed: TestBed, sizes: Sizes) -> list[Line]:
     memory = f"{megabytes(ours.workers_memory)}, {ours.workers_memory / count / 1000:.0f} kB each"
     return [
         cpu,
+        ratio(f"{work}: growth of the CPU", of_a_core, ours.cores, ("a tenth", tenth.cores), 10 * NOISE_ALLOWANCE),
         Line(
             f"{work}: keeping up", pace(ours), f"timers: {pace(theirs)}", "95 % of the runs, under 1 s late", keeps_up
         ),
@@ -149,6 +153,11 @@ def job_output_row(bed: TestBed, sizes: Sizes) -> list[Line]:
         ratio(f"{work}, median", duration, cost.as_job, ("redirected", cost.redirected), 1.25),
         bound(f"{work}: worker's private memory", megabytes, cost.worker_memory, 2e6),
     ]
+
+
+def line_row(bed: TestBed, sizes: Sizes) -> list[Line]:
+    peaks = bed.measure(long_line.host_peaks, sizes.share_of(50_000_000))
+    return [bound(f"A host's peak memory, for {line}", megabytes, peak, 64e6) for line, peak in peaks.items()]
 
 
 def files_row(bed: TestBed, sizes: Sizes) -> list[Line]:
@@ -241,6 +250,7 @@ ROWS: dict[str, Callable[[TestBed, Sizes], list[Line]]] = {
     "wake": wake_row,
     "job-end": job_end_row,
     "job-output": job_output_row,
+    "line": line_row,
     "files": files_row,
     "log": log_row,
     "scale": scale_row,

@@ -6,7 +6,7 @@ mod caller;
 mod commands;
 mod folders;
 mod grammar;
-mod guesses;
+pub mod guesses;
 mod likely_cards;
 mod outcome;
 mod render;

@@ -145,3 +145,16 @@ fn a_program_that_has_gone_missing_fails_its_turn() {
         "cannot start the agent: ./mine",
     );
 }
+
+#[test]
+fn a_very_long_line_of_an_agent_takes_little_of_its_hosts_memory() {
+    let stib = Standalone::new();
+    // What follows the line is more than the pipe and one read hold, so the host is past the line.
+    let print =
+        r"head -c 50000000 /dev/zero | tr '\0' x; echo; head -c 2000000 /dev/zero | tr '\0' ' '";
+    let peak = "sed -n 's/VmHWM: *//p' /proc/$PPID/status | tr -dc 0-9 >>~/peaks; echo >>~/peaks";
+    stib.wait(stib.start(&format!("{peak}; {print}; {peak}")), "stopped");
+    let peaks = stib.run("cat ~/peaks");
+    let kilobytes = Vec::from_iter(peaks.lines().map(|peak| peak.parse::<u64>().unwrap()));
+    assert!(kilobytes[1] - kilobytes[0] < 40_000, "{kilobytes:?}");
+}

@@ -3,7 +3,7 @@
 //! so that whichever figure comes, only what is new in it counts.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use memchr::memmem;
@@ -53,6 +53,9 @@ pub fn cost(dollars: &Value) -> Usage {
     }
 }
 
+/// A longer line, which holds an image or a file and no usage, is read in pieces that are no JSON.
+const SAVED_LINE_BYTES: u64 = 4 * 1024 * 1024;
+
 /// The entries of an agent's file of JSON lines that mention `word`. Parsing only those keeps a long
 /// conversation quick to read.
 pub fn saved_entries(
@@ -60,7 +63,14 @@ pub fn saved_entries(
     word: &'static str,
 ) -> Option<impl Iterator<Item = Value> + use<>> {
     let opened = file.is_file().then(|| File::open(file))?.ok()?;
-    let lines = BufReader::new(opened).split(b'\n').map_while(Result::ok);
+    let mut reader = BufReader::new(opened);
+    let lines = std::iter::from_fn(move || {
+        let mut line = Vec::new();
+        let read = (&mut reader)
+            .take(SAVED_LINE_BYTES)
+            .read_until(b'\n', &mut line);
+        read.is_ok_and(|length| length > 0).then_some(line)
+    });
     let mentions = lines.filter(move |line| memmem::find(line, word.as_bytes()).is_some());
     Some(mentions.filter_map(|line| serde_json::from_slice(&line).ok()))
 }

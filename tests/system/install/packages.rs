@@ -62,7 +62,8 @@ fn install_and_upgrade(bed: &TestBed, install: &str) -> Shell {
     bed.linger("bob");
     let bob = bed.person("bob");
     let bob = bob.with_prelude("export STIB_SOCKET=$XDG_RUNTIME_DIR/stib/stibd.sock");
-    bob.run("systemctl --user enable --now stibd");
+    // The package has the units, so none is written.
+    assert_eq!(bob.stib("setup service")["changed"].to_string(), "[]");
     bob.start("await never");
     let bobs = bob.stib("status")["pid"].clone();
 
@@ -103,7 +104,7 @@ fn assert_nothing_runs(bed: &TestBed) {
 
 fn check_deb_lifecycle(suite: &str) {
     let bed = bed_with_packages(suite);
-    let alice = install_and_upgrade(&bed, "dpkg -i REVISION/*.deb");
+    let alice = install_and_upgrade(&bed, "apt-get install -y REVISION/*.deb");
     bed.root
         .run("systemd-analyze verify --man=no /usr/lib/systemd/system/stib*");
     // The threshold is in tenths: the exposure score must be 1.5 or lower.

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::packages::bed_with_packages;
 use crate::support::mocks::model::{MockModel, tools};
-use crate::support::shell::{assert_has, data_lines, quote};
+use crate::support::shell::{assert_has, data_lines, quote, until_file};
 use crate::support::standalone::settings;
 use crate::support::test_bed::host;
 
@@ -14,8 +14,18 @@ RUN: touch ~/begun; until [ -e ~/go ]; do sleep 0.1; done; ~/old/stib monitor ad
 
 #[test]
 #[ignore = "needs the test bed and Claude Code; run tests/real-system.sh"]
-fn the_releases_hosts_clients_and_waits_go_on_through_an_upgrade_in_mid_turn() {
-    let bed = bed_with_packages("bookworm");
+fn the_releases_hosts_clients_and_waits_go_on_through_an_upgrade_on_debian_12() {
+    upgrade_in_mid_turn("bookworm");
+}
+
+#[test]
+#[ignore = "needs the test bed and Claude Code; run tests/real-system.sh"]
+fn the_releases_hosts_clients_and_waits_go_on_through_an_upgrade_on_debian_13() {
+    upgrade_in_mid_turn("trixie");
+}
+
+fn upgrade_in_mid_turn(suite: &str) {
+    let bed = bed_with_packages(suite);
     host().run(&format!(
         "cp -r '{}/released' '{}'",
         tools().display(),
@@ -77,7 +87,19 @@ fn the_releases_hosts_clients_and_waits_go_on_through_an_upgrade_in_mid_turn() {
         old.run(&format!("stib {verb}"));
     }
 
+    // The release has no jobs, so a job goes through the upgrade after that one.
+    let building = old.idle_card();
+    alice.job(
+        building,
+        &format!("echo ran >>~/runs; {}", until_file("go")),
+        "",
+    );
+    bed.root
+        .run("dpkg -i --force-confold /mnt/host/packages/2/*.deb");
+
     alice.run("touch ~/go");
+    assert_has(&alice.heard_when_done(building), "exit status 0");
+    assert_eq!(alice.run("cat ~/runs"), "ran");
     let done = old.wait(card, "done");
     assert_eq!(
         [&done["state"], &done["done"]],
