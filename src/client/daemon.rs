@@ -76,9 +76,14 @@ impl Daemon {
 
     /// Connects to the daemon that [`Self::find`] would choose, but only if it is already running.
     pub fn running() -> Option<Self> {
-        let is_up = |socket: &PathBuf| check_running(socket).is_ok();
         let sockets = fixed_socket().map_or_else(own_sockets, |socket| vec![socket]);
-        Self::connect(&sockets.into_iter().find(is_up)?).ok()
+        sockets.iter().find_map(|socket| Self::running_at(socket))
+    }
+
+    pub fn running_at(socket: &Path) -> Option<Self> {
+        check_running(socket)
+            .and_then(|()| Self::connect(socket))
+            .ok()
     }
 
     pub fn at(socket: &Path) -> Result<Self, Failure> {
@@ -146,7 +151,7 @@ impl Daemon {
                  `systemctl enable --now stibd.socket stibd`",
             ));
         }
-        standalone::start(&state, own, &[])?;
+        standalone::start_own()?;
         note(&format!(
             "started a standalone daemon, with its state in {}",
             state.display()

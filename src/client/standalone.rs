@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -93,11 +94,36 @@ fn is_daemon_with(pid: i32, lock: &Path) -> bool {
         .any(|descriptor| descriptor.path().read_link().is_ok_and(is_lock))
 }
 
-pub fn start(state: &Path, socket: &Path, options: &[OsString]) -> Result<(), Failure> {
-    if CONFINEMENT_VARIABLES
+pub fn is_confined() -> bool {
+    CONFINEMENT_VARIABLES
         .iter()
         .any(|name| sys::variable(name).is_some())
-    {
+}
+
+/// Starts a daemon on the caller's usual state, which a user service may have had until now.
+pub fn start_own() -> Result<(), Failure> {
+    let socket = paths::standalone_socket();
+    start(&paths::state_folder(), &socket, &[])?;
+    // The runtime folder may be another user's, as after `su`.
+    let _ = forward(&paths::user_service_socket(), &socket);
+    Ok(())
+}
+
+/// Links a stopped daemon's sockets to its successor's. Agents and jobs that it started still call
+/// the old ones.
+pub fn forward(old: &Path, new: &Path) -> io::Result<()> {
+    let workers = (paths::workers_socket(old), paths::workers_socket(new));
+    for (old, new) in [(old.into(), new.into()), workers] {
+        if old.parent().is_some_and(Path::exists) {
+            let linked = sys::remove_if_exists(&old).and_then(|()| symlink(new, &old));
+            linked.context(old.display())?;
+        }
+    }
+    Ok(())
+}
+
+fn start(state: &Path, socket: &Path, options: &[OsString]) -> Result<(), Failure> {
+    if is_confined() {
         return Err(Failure::unreachable(
             "no daemon is running, and none is started from inside a sandbox, an agent's host or a \
              monitor. Run `stib status` in a plain terminal",
@@ -167,8 +193,15 @@ fn process_of(status: &Status) -> Result<ProcessId, Failure> {
     Ok(stat.id)
 }
 
+/// The file from which the caller's own daemon has its settings.
+pub fn settings_file(status: &Status) -> Result<PathBuf, Failure> {
+    let variables = process::variables(process_of(status)?.pid).unwrap_or_default();
+    let usual = paths::own_service_config(&|name| variables.get(name).cloned());
+    Ok(config_file(status)?.unwrap_or(usual))
+}
+
 /// The file that the daemon was given as `--config`, if any.
-pub fn config_file(status: &Status) -> Result<Option<PathBuf>, Failure> {
+fn config_file(status: &Status) -> Result<Option<PathBuf>, Failure> {
     let daemon = process_of(status)?;
     let words = process::command_line(daemon);
     let given = words

@@ -21,9 +21,13 @@ pub fn complete(basic: Environment, stored: &Environment) -> io::Result<Environm
 
 pub fn add_env_file(variables: &mut Environment) -> io::Result<()> {
     let folder = paths::config_folder(&|name| variables.get(name).cloned());
-    let kept = EnvFile::load(&folder)?.variables().into_iter();
-    variables.extend(kept.filter(|(name, _)| !name.starts_with("STIB_")));
+    variables.extend(passed_on(&EnvFile::load(&folder)?));
     Ok(())
+}
+
+/// The env file's variables, without those that only Stib may set.
+pub fn passed_on(file: &EnvFile) -> impl Iterator<Item = (String, String)> {
+    (file.variables().into_iter()).filter(|(name, _)| !name.starts_with("STIB_"))
 }
 
 /// Layers the account's `basic` variables, the saved ones and the `stored` ones, and replaces stale

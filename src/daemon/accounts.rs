@@ -11,9 +11,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use tokio::io::Interest;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::engine::Input;
@@ -26,7 +27,6 @@ use crate::store::tables::accounts::KnownAccount;
 use crate::sys::accounts::SPARE_UIDS;
 use crate::sys::accounts::identity::Observation;
 use crate::sys::accounts::observer::{FileVersion, PASSWD};
-use crate::sys::shared::Shared;
 use crate::sys::{descriptors, paths};
 
 const FILES: [&str; 4] = [PASSWD, "/etc/shadow", "/etc/group", paths::SYSTEM_CONFIG];
@@ -69,9 +69,9 @@ struct CachedCheck {
 #[derive(Default)]
 struct UidState {
     /// Locked during a check, so that concurrent callers share one request to the spawner.
-    answer: Mutex<Option<CachedCheck>>,
-    generation: Shared<u64>,
-    unknown_since: Shared<Option<Instant>>,
+    answer: tokio::sync::Mutex<Option<CachedCheck>>,
+    generation: Mutex<u64>,
+    unknown_since: Mutex<Option<Instant>>,
     /// The version of `/etc/passwd` in which the stored identity was seen.
     stored_passwd: Option<Timestamp>,
 }
@@ -79,7 +79,7 @@ struct UidState {
 pub struct Accounts {
     inbox: Arc<Inbox>,
     mode: Mode,
-    known: Shared<BTreeMap<Uid, Arc<UidState>>>,
+    known: Mutex<BTreeMap<Uid, Arc<UidState>>>,
     changes: watch::Sender<()>,
 }
 
@@ -89,7 +89,7 @@ impl Accounts {
         for (uid, account) in stored {
             let entry = UidState {
                 stored_passwd: account.identity.map(|identity| identity.passwd_changed),
-                generation: Shared::new(account.generation),
+                generation: Mutex::new(account.generation),
                 ..UidState::default()
             };
             known.insert(uid, Arc::new(entry));
@@ -97,7 +97,7 @@ impl Accounts {
         Self {
             inbox,
             mode,
-            known: Shared::new(known),
+            known: Mutex::new(known),
             changes: watch::Sender::new(()),
         }
     }

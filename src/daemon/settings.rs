@@ -14,7 +14,7 @@ use crate::launch::permitted;
 use crate::model::ids::Uid;
 use crate::model::limits::Limits;
 use crate::model::wait::exit::ResourceLimits;
-use crate::sys::{Context, accounts, paths};
+use crate::sys::{self, Context, accounts, paths};
 
 const CONTROLLERS: &str = "/sys/fs/cgroup/cgroup.controllers";
 
@@ -29,7 +29,7 @@ impl SettingsFile {
     pub fn new(named: Option<PathBuf>, mode: Mode) -> Self {
         let usual = || match mode {
             Mode::System => paths::SYSTEM_CONFIG.into(),
-            _ => paths::own_service_config(),
+            _ => paths::own_service_config(&sys::variable),
         };
         Self {
             is_named: named.is_some(),

@@ -114,9 +114,9 @@ fn versions(status: &Status) -> Check {
         return Subject::Versions.ok(format!("stib and stibd are {own}"));
     }
     let restart = match status.launcher {
-        Mode::System => "sudo systemctl restart stibd".into(),
-        Mode::User => "systemctl --user restart stibd".into(),
-        Mode::Standalone => format!("kill {}; stib status", status.pid),
+        Mode::System => "sudo systemctl restart stibd",
+        Mode::User => "systemctl --user restart stibd",
+        Mode::Standalone => "stib daemon restart",
     };
     Subject::Versions.fault(
         format!("stib is {own}, but the running stibd is {}", status.version),

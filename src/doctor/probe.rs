@@ -12,7 +12,7 @@ use super::{agents, github, notifications};
 use crate::api::checks::{Check, Health, Subject};
 use crate::config::env_file::EnvFile;
 use crate::config::person::PersonConfig;
-use crate::config::variables::without_env_file;
+use crate::config::variables::{passed_on, without_env_file};
 use crate::model::environment::Environment;
 use crate::sources::github::pulls::settings::Settings;
 use crate::sys::{self, paths};
@@ -85,7 +85,7 @@ fn env_file(folder: &Path) -> Vec<Check> {
             return vec![Subject::Credentials.explained(Health::Fault, &error.to_string(), fix)];
         }
     };
-    let names: Vec<String> = file.variables().into_keys().collect();
+    let names: Vec<String> = passed_on(&file).map(|(name, _)| name).collect();
     let mut checks = vec![Subject::Credentials.ok(match names.is_empty() {
         true => "the env file has no variables".into(),
         false => format!("the env file passes on {}", names.join(" ")),

@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use tokio::sync::{Mutex, oneshot};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 use zbus::{OwnedObjectPath, Variant};
 
@@ -17,7 +18,6 @@ use crate::api::workers::Role;
 use crate::model::ids::WorkerId;
 use crate::model::wait::exit::ResourceLimits;
 use crate::sys::accounts;
-use crate::sys::shared::Shared;
 
 /// The timeout of a call to systemd, which takes seconds when it is busy.
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
@@ -70,11 +70,11 @@ pub enum Manager {
 
 /// The pending jobs. Keyed by worker, since a job's end can be announced before the call that
 /// returns the job's id.
-type Jobs = Arc<Shared<BTreeMap<WorkerId, oneshot::Sender<String>>>>;
+type Jobs = Arc<Mutex<BTreeMap<WorkerId, oneshot::Sender<String>>>>;
 
 pub struct Scopes {
     manager: Manager,
-    bus: Mutex<Option<SystemdProxy<'static>>>,
+    bus: tokio::sync::Mutex<Option<SystemdProxy<'static>>>,
     jobs: Jobs,
     /// Set once systemd has refused `OOMPolicy` on a scope, as 249 does. Such a version also never
     /// ends a scope because the kernel killed one process, which is all that the property prevents.
@@ -85,7 +85,7 @@ impl Scopes {
     pub fn new(manager: Manager) -> Self {
         Self {
             manager,
-            bus: Mutex::default(),
+            bus: tokio::sync::Mutex::default(),
             jobs: Jobs::default(),
             refuses_oom_policy: AtomicBool::new(false),
         }

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nix::unistd::{User, initgroups, setgid, setuid};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncWriteExt, BufReader};
@@ -28,7 +29,6 @@ use crate::config::service::{Accounts, ServiceConfig};
 use crate::model::ids::{ProcessId, Uid};
 use crate::sys::accounts::identity::Observation;
 use crate::sys::accounts::observer::Observer;
-use crate::sys::shared::Shared;
 use crate::sys::{self, Context, accounts, descriptors, paths};
 
 const DAEMON_ACCOUNT: &str = "stib";
@@ -106,7 +106,7 @@ fn become_worker(uid: &str) -> io::Result<()> {
 struct Spawner {
     program: PathBuf,
     scopes: Scopes,
-    last_good: Shared<Option<Accounts>>,
+    last_good: Mutex<Option<Accounts>>,
     observer: Observer,
 }
 
@@ -120,7 +120,7 @@ async fn serve() -> io::Result<()> {
     let spawner = Arc::new(Spawner {
         program: std::env::current_exe()?,
         scopes: Scopes::new(Manager::System),
-        last_good: Shared::default(),
+        last_good: Mutex::default(),
         observer: Observer::default(),
     });
     if let Err(error) = spawner.accounts() {

@@ -14,12 +14,8 @@ impl LineDigest {
 
     /// The digest, in hexadecimal.
     pub fn finish(self) -> String {
-        hex(&self.0.finalize())
+        hex::encode(self.0.finalize())
     }
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub fn digest(lines: &[impl AsRef<str>]) -> String {

@@ -50,8 +50,7 @@ fn is_invisible(c: char) -> bool {
 /// At most `bytes` of `text`, and a marker if there was more.
 pub fn cut(mut text: String, bytes: usize) -> String {
     if text.len() > bytes {
-        let end = (0..=bytes).rfind(|end| text.is_char_boundary(*end));
-        text.truncate(end.unwrap_or(0));
+        text.truncate(text.floor_char_boundary(bytes));
         text = mark_truncated(text);
     }
     text

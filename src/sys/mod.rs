@@ -10,7 +10,6 @@ pub mod log;
 pub mod logins;
 pub mod paths;
 pub mod process;
-pub mod shared;
 pub mod sockets;
 pub mod wall_clock;
 
@@ -21,11 +20,9 @@ use std::path::Path;
 
 /// 128 random bits, in hex.
 pub fn secret() -> io::Result<String> {
-    Ok(format!(
-        "{:016x}{:016x}",
-        getrandom::u64()?,
-        getrandom::u64()?
-    ))
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes)?;
+    Ok(hex::encode(bytes))
 }
 
 /// This process's variables, except those that are not text.

@@ -48,8 +48,8 @@ pub fn config_folder(lookup: Lookup) -> PathBuf {
 }
 
 /// The settings of a person's own daemon.
-pub fn own_service_config() -> PathBuf {
-    config_folder(&variable).join("stibd.toml")
+pub fn own_service_config(lookup: Lookup) -> PathBuf {
+    config_folder(lookup).join("stibd.toml")
 }
 
 pub fn state_folder() -> PathBuf {

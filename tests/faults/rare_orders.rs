@@ -7,8 +7,10 @@ use stib::model::agent::HostOrder;
 use stib::model::card::progress::host::WorkerExit;
 use stib::model::ids::{ProcessId, WorkerId};
 use stib::model::limits::Limits;
+use stib::model::time::DAY;
 
 use crate::support::engine::VirtualDaemon;
+use crate::support::shell::assert_has;
 
 /// A host that has connected, and has been given a turn.
 struct Host {
@@ -34,14 +36,16 @@ fn daemon_with_card() -> (VirtualDaemon, Host) {
 }
 
 impl Host {
-    /// Connects the host that was launched last.
+    /// Connects the host or relay that was launched last.
     fn connect(daemon: &mut VirtualDaemon) -> Self {
         let worker = daemon
             .outputs
             .drain(..)
             .rev()
             .find_map(|output| match output {
-                Output::Launch(label) if label.role == Role::Host => Some(label.worker),
+                Output::Launch(label) if matches!(label.role, Role::Host | Role::Relay) => {
+                    Some(label.worker)
+                }
                 _ => None,
             });
         let worker = worker.unwrap();
@@ -145,4 +149,52 @@ fn a_persons_message_is_not_sent_twice_after_an_outage_in_a_fresh_session() {
     daemon.pass_seconds(60);
     let text = Host::connect(&mut daemon).text;
     assert!(text.ends_with("</stib-resume>"), "{text}");
+}
+
+#[test]
+fn a_follow_up_that_a_host_may_have_taken_comes_to_a_new_terminal_as_a_repeat() {
+    let (mut daemon, host) = daemon_with_card();
+    host.end(
+        &mut daemon,
+        Some(host.turn),
+        json!("success"),
+        json!({"conversation": "c"}),
+    );
+    host.exit(&mut daemon);
+    let wait = json!({"kind": "time", "options": {"time": "1s"}});
+    daemon.ask("ArmWait", json!({"card": "1", "wait": wait}));
+    (0..2).for_each(|_| daemon.pass_seconds(20));
+    let offered = Host::connect(&mut daemon);
+    assert!(!offered.text.contains("This is a repeat"));
+
+    // The reply comes only once the host is gone.
+    daemon.call("OpenSession", json!({"conversation": "c"}));
+    offered.exit(&mut daemon);
+    daemon.pass_seconds(60);
+    assert_has(&Host::connect(&mut daemon).text, "This is a repeat");
+}
+
+#[test]
+fn each_of_many_cards_is_resumed_after_a_start() {
+    let wall: jiff::Timestamp = "2027-01-15T08:00:00Z".parse().unwrap();
+    let mut daemon = VirtualDaemon::in_memory(wall);
+    let agent = json!({"name": "claude", "kind": "claude", "program": "claude"});
+    let cards = (1..=150).map(|card| card.to_string());
+    for card in cards.clone() {
+        daemon.ask(
+            "Run",
+            json!({"agent": agent, "place": {"directory": "/app"}}),
+        );
+        let wait = json!({"kind": "event", "options": {"name": "news"}});
+        daemon.ask("ArmWait", json!({"card": card, "wait": wait}));
+    }
+    daemon.ask("Emit", json!({"project": "APP", "name": "news"}));
+
+    // With the clock set back, a card that is not resumed would collect events for a day.
+    let mut daemon = VirtualDaemon::start(daemon.into_store(), wall - DAY);
+    (0..2).for_each(|_| daemon.run_to_deadline());
+    for card in cards.rev() {
+        let held = &daemon.ask("Why", json!({"card": card}))["held"];
+        assert_eq!(held["until"], "2027-01-14T08:00:10Z", "card {card}");
+    }
 }

@@ -166,6 +166,8 @@ fn act_as_person(machine: &mut Machine, why: &Why) -> bool {
     if card.request.is_some() {
         people::answer(machine, card.id);
     } else if let Some(advised) = advised.filter(|_| has_queued) {
+        // A lead may be off the board, and the refusal of a message then says to restore it.
+        ask(machine, "RestoreCard", json!({"card": advised.to_string()}));
         people::send(machine, advised);
     } else if let Some((id, _)) = drained {
         // It does not count as ended, so an event that this drops is a lost one.

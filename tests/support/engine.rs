@@ -64,6 +64,11 @@ impl VirtualDaemon {
 
     /// Makes a call as root, and returns its reply.
     pub fn ask(&mut self, method: &str, parameters: Value) -> Value {
+        self.call(method, parameters).unwrap()
+    }
+
+    /// As [`Self::ask`], for a call whose reply may come later.
+    pub fn call(&mut self, method: &str, parameters: Value) -> Option<Value> {
         let peer = Peer {
             uid: Uid::ROOT,
             ancestry: Some(Vec::new()),
@@ -71,7 +76,6 @@ impl VirtualDaemon {
         };
         let call = serde_json::from_value(json!({"method": method, "parameters": parameters}));
         self.take(Input::Call(CallId(1), peer, call.unwrap()))
-            .unwrap()
     }
 
     /// Lets the time pass at one stroke, as in a suspend.

@@ -159,7 +159,8 @@ fn replace(file: &Path, text: &str) -> io::Result<()> {
 
 fn remove(file: &Path, top: &Path) -> io::Result<()> {
     fs::remove_file(file)?;
-    for folder in file.ancestors().skip(1).take_while(|folder| *folder != top) {
+    let is_below_top = |folder: &&Path| folder.starts_with(top) && *folder != top;
+    for folder in file.ancestors().skip(1).take_while(is_below_top) {
         if fs::remove_dir(folder).is_err() {
             break;
         }

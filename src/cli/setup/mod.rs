@@ -6,4 +6,3 @@ pub mod hook;
 pub mod install;
 pub mod phone;
 pub mod service;
-mod units;

@@ -12,7 +12,6 @@ use super::located::LocatedWorktree;
 use super::signals::SignalGuard;
 use crate::cli::render::layout::path;
 use crate::cli::render::output::note;
-use crate::model::digest::hex;
 use crate::model::text::count;
 use crate::sys::Context;
 use crate::sys::git::files::Files;
@@ -113,5 +112,5 @@ fn hash(file: &Path) -> io::Result<String> {
         hasher.update(reader.buffer());
         reader.consume(length);
     }
-    Ok(hex(&hasher.finalize()))
+    Ok(hex::encode(hasher.finalize()))
 }

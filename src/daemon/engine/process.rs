@@ -22,6 +22,7 @@ impl Engine {
     /// When [`Input::Tick`] is next needed. A tick is also needed whenever the wall clock is set.
     pub fn deadline(&self) -> Option<Moment> {
         let timers = [
+            self.unresumed.first().map(|_| self.now.steady),
             self.next_due,
             self.next_clock_time.map(|time| self.now.steady_at(time)),
             self.schedule.deadline(),
@@ -52,6 +53,9 @@ impl Engine {
         let resumes = self.resume_at.take_if(|at| *at <= now).is_some();
         if resumes {
             self.resume()?;
+        }
+        if self.resume_at.is_none() {
+            self.resume_more()?;
         }
         if resumes || was_clock_set_back {
             self.refresh_cards(self.store.cards_with_cron_set_after(self.now.wall)?)?;

@@ -12,6 +12,8 @@ use crate::model::refusal::Refusal;
 use crate::model::wait::run::RunReport;
 use crate::store::StoreError;
 
+const RESUMED_CARDS_PER_BATCH: usize = 64;
+
 /// The parts of a batch's inputs that nobody sends again if it fails.
 #[derive(Default)]
 pub struct InputsSentOnce {
@@ -50,10 +52,33 @@ impl Engine {
         })
     }
 
-    /// Adopts the surviving workers, handles the others' exits, and resumes unfinished work.
+    /// Adopts the surviving workers, and handles the others' exits. The cards without one are left to
+    /// [`Self::resume_more`].
     pub(super) fn resume(&mut self) -> Result<(), StoreError> {
-        for id in self.store.cards_to_resume()? {
-            let stored = self.store.existing_card(id)?;
+        let with_processes = self.store.cards_with_processes()?;
+        self.unresumed = self.store.cards_to_resume()?.into_iter().collect();
+        for id in &with_processes {
+            self.unresumed.remove(id);
+        }
+        self.resume_cards(with_processes)?;
+        self.adopt_jobs();
+        self.adopt_listeners();
+        self.one_shot_tasks.schedule_queue_check(self.now.steady);
+        Ok(())
+    }
+
+    /// Resumes the next few cards, so that calls are answered in between.
+    pub(super) fn resume_more(&mut self) -> Result<(), StoreError> {
+        let next = std::iter::from_fn(|| self.unresumed.pop_first());
+        let next = next.take(RESUMED_CARDS_PER_BATCH).collect();
+        self.resume_cards(next)
+    }
+
+    fn resume_cards(&mut self, cards: Vec<CardId>) -> Result<(), StoreError> {
+        for id in cards {
+            let Some(stored) = self.store.card(id)? else {
+                continue;
+            };
             let host = stored.card.progress.host.as_ref();
             let worker_exit = host.and_then(|host| match self.workers.get(host.worker) {
                 Some(known) => {
@@ -87,9 +112,6 @@ impl Engine {
             })?;
             self.apply_cross_card_effects()?;
         }
-        self.adopt_jobs();
-        self.adopt_listeners();
-        self.one_shot_tasks.schedule_queue_check(self.now.steady);
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! The engine's state: the store, and the parts that live only in memory. A part does not know the
 //! engine, and is passed only what it uses.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ use super::workers::listeners::Listeners;
 use super::workers::one_shot::OneShotTasks;
 use super::workers::terminals::Terminals;
 use crate::model::access::Caller;
-use crate::model::ids::Ids;
+use crate::model::ids::{CardId, Ids};
 use crate::model::limits::Limits;
 use crate::model::time::{Moment, Now};
 use crate::model::wait::schedule::Schedule;
@@ -56,6 +57,8 @@ pub struct Engine {
     pub(super) next_clock_time: Option<Timestamp>,
     /// When to resume from the store: at startup, after a reload, and after a store failure.
     pub(super) resume_at: Option<Moment>,
+    /// The cards whose work is still to be resumed.
+    pub(super) unresumed: BTreeSet<CardId>,
     pub(super) pruned_at: Option<Moment>,
     pub(super) is_summary_stale: bool,
 }
@@ -93,6 +96,7 @@ impl Engine {
             next_due: None,
             next_clock_time: None,
             resume_at: Some(now.steady),
+            unresumed: BTreeSet::new(),
             pruned_at: None,
             is_summary_stale: true,
         };

@@ -9,15 +9,14 @@ mod usage;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Condvar, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Condvar, Mutex};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::engine::{CallId, Input};
 use crate::model::refusal::Refusal;
-use crate::sys::shared::Shared;
 use cost::Timing;
 use fair_queue::{FairQueue, ItemId, Next};
 pub use usage::{Origin, Priority};
@@ -48,10 +47,10 @@ struct Queue {
 
 #[derive(Default)]
 pub struct Inbox {
-    queue: Shared<Queue>,
+    queue: Mutex<Queue>,
     changed: Condvar,
     last_call: AtomicU64,
-    unanswered: Shared<BTreeMap<CallId, oneshot::Sender<Outcome>>>,
+    unanswered: Mutex<BTreeMap<CallId, oneshot::Sender<Outcome>>>,
 }
 
 /// A handle to inputs that are in the queue.
@@ -132,7 +131,7 @@ impl Inbox {
             // Every batch checks the deadlines, so a tick needs its own batch only if nothing else
             // is ready.
             let is_tick_due = std::mem::take(&mut queue.is_tick_due);
-            queue = match queue.items.next(Instant::now()) {
+            match queue.items.next(Instant::now()) {
                 Next::Batch(batch) => {
                     let origins = batch.iter().map(|(origin, _)| *origin).collect();
                     let inputs = batch.into_iter().flat_map(|(_, (inputs, _))| inputs);
@@ -140,14 +139,9 @@ impl Inbox {
                 }
                 Next::Sleep(_) if queue.is_closed => return None,
                 Next::Sleep(_) if is_tick_due => return Some((vec![Input::Tick], Vec::new())),
-                Next::Sleep(Some(span)) => {
-                    let woken = self.changed.wait_timeout(queue, span);
-                    woken.unwrap_or_else(PoisonError::into_inner).0
-                }
-                Next::Sleep(None) => {
-                    (self.changed.wait(queue)).unwrap_or_else(PoisonError::into_inner)
-                }
-            };
+                Next::Sleep(Some(span)) => drop(self.changed.wait_for(&mut queue, span)),
+                Next::Sleep(None) => self.changed.wait(&mut queue),
+            }
         }
     }
 

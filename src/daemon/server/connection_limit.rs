@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use crate::model::ids::Uid;
-use crate::sys::shared::Shared;
 
 #[derive(Clone, Default)]
-pub struct ConnectionLimit(Arc<Shared<BTreeMap<Uid, usize>>>);
+pub struct ConnectionLimit(Arc<Mutex<BTreeMap<Uid, usize>>>);
 
 /// Counts as one of a person's connections until dropped.
 pub struct ConnectionPermit(ConnectionLimit, Uid);

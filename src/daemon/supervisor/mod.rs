@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
@@ -25,7 +26,6 @@ use crate::api::workers::{Down, FRAME_BYTES, Hello, Role, Up};
 use crate::launch::{Label, LaunchRequest, Launcher};
 use crate::model::card::progress::host::WorkerExit;
 use crate::model::ids::{ProcessId, Uid, WorkerId};
-use crate::sys::shared::Shared;
 use crate::sys::{self, process};
 use permission::Permission;
 use worker_connection::WorkerConnection;
@@ -57,7 +57,7 @@ pub struct Supervisor {
     launcher: Launcher,
     settings: Settings,
     socket: PathBuf,
-    workers: Shared<BTreeMap<WorkerId, (Role, mpsc::UnboundedSender<TaskCommand>)>>,
+    workers: Mutex<BTreeMap<WorkerId, (Role, mpsc::UnboundedSender<TaskCommand>)>>,
     unidentified: ConnectionLimit,
     is_stopping: watch::Sender<bool>,
     worker_exited: Notify,
@@ -77,7 +77,7 @@ impl Supervisor {
             launcher,
             settings,
             socket,
-            workers: Shared::default(),
+            workers: Mutex::default(),
             unidentified: ConnectionLimit::default(),
             is_stopping: watch::Sender::new(false),
             worker_exited: Notify::new(),

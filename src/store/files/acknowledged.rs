@@ -48,7 +48,7 @@ pub struct Acknowledged {
 }
 
 impl Acknowledged {
-    /// `None` if the file is missing or unreadable. Release 0.1.0 did not write it.
+    /// `None` if the file is missing or unreadable. State in format 1 has none.
     pub fn read(folder: &Path) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(folder.join(ACKNOWLEDGED_FILE)).ok()?).ok()
     }

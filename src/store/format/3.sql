@@ -41,3 +41,6 @@ CREATE TABLE ended_jobs (
 CREATE INDEX ended_jobs_by_card ON ended_jobs (card);
 
 CREATE INDEX cards_by_lead ON cards (lead) WHERE lead IS NOT NULL;
+
+-- A starting daemon reads all monitors, and no other waits that it decides by itself.
+CREATE INDEX waits_that_are_monitors ON waits (id) WHERE kind = 'monitor';

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::records::{RowId, Table, parse_body};
 use super::set_aside;
 use crate::model::digest::digest;
-use crate::model::digest::hex;
 use crate::model::ids::{CardId, ProjectId, Uid, WaitId};
 use crate::store::{Result, Store};
 
@@ -170,10 +169,10 @@ fn sql_literal(value: ValueRef) -> String {
         ValueRef::Null => "NULL".into(),
         ValueRef::Integer(number) => number.to_string(),
         ValueRef::Real(number) => format!("{number:?}"),
-        ValueRef::Blob(bytes) => format!("x'{}'", hex(bytes)),
+        ValueRef::Blob(bytes) => format!("x'{}'", hex::encode(bytes)),
         ValueRef::Text(bytes) => match str::from_utf8(bytes) {
             Ok(text) if !text.contains('\0') => format!("'{}'", text.replace('\'', "''")),
-            _ => format!("CAST(x'{}' AS TEXT)", hex(bytes)),
+            _ => format!("CAST(x'{}' AS TEXT)", hex::encode(bytes)),
         },
     }
 }

@@ -5,13 +5,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 
 use super::history::Log;
 use super::identity::{Account, FolderId, Observation};
 use crate::model::digest::digest;
 use crate::model::ids::Uid;
-use crate::sys::shared::Shared;
 
 pub const PASSWD: &str = "/etc/passwd";
 
@@ -35,7 +35,7 @@ impl FileVersion {
 
 /// Observes accounts, and reads the journal again only after `/etc/passwd` has changed.
 #[derive(Default)]
-pub struct Observer(Shared<Option<(FileVersion, Log)>>);
+pub struct Observer(Mutex<Option<(FileVersion, Log)>>);
 
 impl Observer {
     /// Observes a uid. Blocks for as long as a directory service takes.

@@ -4,7 +4,7 @@
 
 use crate::model::text::mark_truncated;
 
-/// A line up to this long is passed on whole. No model writes as much in one reply, so the input
+/// No string is cut in a line up to this long. No model writes as much in one reply, so the input
 /// that goes back to an agent with an approval is never cut.
 const WHOLE_BYTES: usize = 4 * 1024 * 1024;
 /// What is kept of a string that ends past that.

@@ -5,6 +5,7 @@
 use std::net::IpAddr;
 
 use http::Uri;
+use ipnet::IpNet;
 use ureq::Proxy;
 
 use crate::model::environment::Environment;
@@ -41,23 +42,16 @@ fn covers(entry: &str, host: &str, port: u16) -> bool {
         Some((name, only)) if ip(entry).is_none() && only.parse() == Ok(port) => name,
         _ => entry,
     };
-    let (name, bits) = entry.split_once('/').unwrap_or((entry, "128"));
-    let differing_from = match (ip(name), ip(host)) {
-        (Some(IpAddr::V4(a)), Some(IpAddr::V4(b))) if a != b => {
-            (a.to_bits() ^ b.to_bits()).leading_zeros()
-        }
-        (Some(IpAddr::V6(a)), Some(IpAddr::V6(b))) if a != b => {
-            (a.to_bits() ^ b.to_bits()).leading_zeros()
-        }
-        (Some(a), Some(b)) => return a == b,
-        (_, Some(_)) => return entry == "*",
-        (_, None) => {
-            let domain = name.trim_start_matches('*').trim_matches('.');
+    let name = entry.trim_start_matches('*').trim_matches('.');
+    let is_covered = match (ip(host), entry.replace(['[', ']'], "").parse::<IpNet>()) {
+        (Some(address), Ok(network)) => network.contains(&address),
+        (Some(address), Err(_)) => ip(entry) == Some(address),
+        (None, _) => {
             let host = host.trim_end_matches('.');
-            return entry == "*" || host == domain || host.ends_with(&format!(".{domain}"));
+            host == name || host.ends_with(&format!(".{name}"))
         }
     };
-    bits.parse().is_ok_and(|bits: u32| differing_from >= bits)
+    is_covered || entry == "*"
 }
 
 #[cfg(test)]

@@ -90,6 +90,8 @@ fn the_service_takes_over_from_a_standalone_daemon_on_systemd_257() {
 fn what_would_keep_the_service_from_working_is_refused_and_the_daemon_stays() {
     let bed = TestBed::bare("bookworm");
     let bob = with_programs(&bed, "bob").with_prelude("export XDG_STATE_HOME=\"$HOME/100% mine\"");
+    let settings = "~/.config/stib/stibd.toml";
+    bob.write(settings, "");
     let card = bob.idle_card();
     let pid = bob.stib("status")["pid"].clone();
     assert_has(
@@ -99,18 +101,51 @@ fn what_would_keep_the_service_from_working_is_refused_and_the_daemon_stays() {
 
     log_in(&bed, "bob");
     assert_has(&bob.as_agent(card, "stib setup service"), "only a person");
-    bob.write("~/.config/stib/stibd.toml", "nonsense");
+    let sandboxed = bob.with_prelude("export SANDBOX_RUNTIME=1");
+    sandboxed.refused("setup service --undo", "FORBIDDEN");
+    let unit = "~/.config/systemd/user/stibd.service";
+    for (change, cause) in [
+        (format!("echo nonsense >{settings}"), "stibd.toml"),
+        (
+            format!("rm {settings}; systemctl --user mask stibd"),
+            "a mask of your own",
+        ),
+        (
+            format!("rm {unit}; echo '[Unit]' >{unit}"),
+            "a mask of your own",
+        ),
+    ] {
+        bob.run(&change);
+        for verb in ["setup service", "setup service --undo"] {
+            assert_has(&bob.refused(verb, "CONFIG_INVALID"), cause);
+        }
+    }
+    assert_eq!(bob.run(&format!("cat {unit} && rm {unit}")), "[Unit]");
+    let other_settings = bob.with_prelude("export XDG_CONFIG_HOME=~/other");
     assert_has(
-        &bob.refused("setup service", "CONFIG_INVALID"),
-        "stibd.toml",
+        &other_settings.refused("setup service", "CONFIG_INVALID"),
+        "XDG_CONFIG_HOME",
     );
     assert_eq!(bob.stib("status")["pid"], pid);
     assert_has(&bob.run("stib setup service --undo"), "is not installed");
 
-    // The service finds the state by a variable that only bob's shell has.
-    bob.run("rm ~/.config/stib/stibd.toml; stib setup service");
+    // The service finds the state by a variable that only this shell has.
+    bob.write(settings, "delivery.window = '20ms'");
+    bob.run("stib setup service");
     assert_eq!(bob.stib("status")["launcher"], "user");
     assert_eq!(bob.card(card)["id"], card);
+    let other_state = bob.with_prelude("unset XDG_STATE_HOME");
+    assert_has(
+        &other_state.refused("setup service --undo", "CONFIG_INVALID"),
+        "XDG_STATE_HOME",
+    );
+    bob.stib("daemon stop");
+    assert_has(
+        &other_state.refused("setup service", "CONFIG_INVALID"),
+        "other folders",
+    );
+    let by_hand = "systemctl --user disable --now stibd stibd.socket";
+    assert_work_goes_on(&bob, by_hand, "standalone");
 
     bed.install_service("");
     assert_has(&bob.run("stib setup service"), "nothing was installed");

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -18,7 +19,6 @@ use super::dispatcher::Dispatcher;
 use crate::api::bus::{self, NAME, PATH};
 use crate::api::replies::Mode;
 use crate::sys;
-use crate::sys::shared::Shared;
 use interface::Stib;
 use signals::Subscribers;
 
@@ -32,7 +32,7 @@ pub struct Bus {
     mode: Mode,
     socket: PathBuf,
     summary: watch::Receiver<String>,
-    connection: Shared<Option<Connection>>,
+    connection: Mutex<Option<Connection>>,
 }
 
 impl Bus {
@@ -47,7 +47,7 @@ impl Bus {
             mode,
             socket,
             summary,
-            connection: Shared::default(),
+            connection: Mutex::default(),
         }
     }
 

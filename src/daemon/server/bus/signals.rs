@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use zbus::Connection;
 use zbus::fdo::DBusProxy;
@@ -21,11 +22,10 @@ use crate::daemon::server::connection_limit::ConnectionPermit;
 use crate::daemon::server::dispatcher::{self, Dispatcher};
 use crate::model::ids::Uid;
 use crate::sys::accounts;
-use crate::sys::shared::Shared;
 
 /// The subscribers, by bus name. Dropping a sender ends that subscriber's task.
 #[derive(Default)]
-pub struct Subscribers(Shared<BTreeMap<String, oneshot::Sender<()>>>);
+pub struct Subscribers(Mutex<BTreeMap<String, oneshot::Sender<()>>>);
 
 pub struct Subscriber {
     pub dispatcher: Arc<Dispatcher>,

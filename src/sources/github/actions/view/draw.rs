@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::builder::styling::{AnsiColor, Style};
 use jiff::Timestamp;
+use unicode_truncate::UnicodeTruncateStr;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Panel, Row, Tone};
@@ -84,13 +85,10 @@ pub fn fit(text: &str, width: usize, ellipsis: &str) -> String {
     if text.width() <= width {
         return text.into();
     }
-    let shortened = text
-        .char_indices()
-        .map(|(end, _)| format!("{}{ellipsis}", &text[..end]));
-    shortened
-        .take_while(|text| text.width() <= width)
-        .last()
-        .unwrap_or_default()
+    let room = width.checked_sub(ellipsis.width());
+    room.map_or_else(String::new, |room| {
+        format!("{}{ellipsis}", text.unicode_truncate(room).0)
+    })
 }
 
 fn style(tone: Tone) -> Style {

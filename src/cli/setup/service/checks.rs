@@ -1,0 +1,67 @@
+//! What is checked before the user service is installed or removed, while the old daemon still runs.
+
+use std::io;
+use std::process::Command;
+
+use crate::api::replies::{Mode, Status};
+use crate::cli::caller::identity::can_arm;
+use crate::client::daemon::Daemon;
+use crate::client::failure::Failure;
+use crate::client::standalone;
+use crate::client::systemd::run;
+use crate::model::refusal::Refusal;
+use crate::sys::{self, paths};
+
+/// The status of the caller's own daemon, if one runs. Refuses anyone but a person.
+pub fn own_daemon() -> Result<Option<Status>, Failure> {
+    let status = |mut daemon: Daemon| daemon.status();
+    let in_use = Daemon::running().map(status).transpose()?;
+    let is_agent = in_use.as_ref().is_some_and(|status| status.card.is_some());
+    if is_agent || can_arm() || standalone::is_confined() {
+        return Err(Refusal::PersonOnly("install or remove the service").into());
+    }
+    match in_use.filter(|status| status.launcher != Mode::System) {
+        Some(own) => Ok(Some(own)),
+        None => Daemon::running_at(&paths::standalone_socket())
+            .map(status)
+            .transpose(),
+    }
+}
+
+/// Checks that the next daemon can start, and will have the cards and the settings of `own`.
+pub fn check_handover(own: Option<&Status>) -> Result<(), Failure> {
+    let mut check = Command::new(paths::sibling("stibd")?);
+    run(check.args(["--launcher", "user", "--check-config"])).map_err(Failure::config)?;
+    let Some(own) = own else {
+        return Ok(());
+    };
+    let usual_socket = match own.launcher {
+        Mode::Standalone => paths::standalone_socket(),
+        Mode::User | Mode::System => paths::user_service_socket(),
+    };
+    for (what, has, would_have, variable) in [
+        (
+            "state",
+            own.state_dir.clone(),
+            paths::state_folder(),
+            "XDG_STATE_HOME",
+        ),
+        (
+            "settings",
+            standalone::settings_file(own)?,
+            paths::own_service_config(&sys::variable),
+            "XDG_CONFIG_HOME",
+        ),
+        ("socket", own.socket.clone(), usual_socket, "STIB_SOCKET"),
+    ] {
+        if has != would_have {
+            return Err(Failure::config(io::Error::other(format!(
+                "your daemon has its {what} at {}, and from this shell the next would use {}. Correct \
+                 {variable}, or stop that daemon and move what it has. Nothing was changed",
+                has.display(),
+                would_have.display()
+            ))));
+        }
+    }
+    Ok(())
+}
