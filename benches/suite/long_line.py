@@ -17,7 +17,7 @@ def host_peaks(size: int) -> dict[str, int]:
     }
     agent = HOME / "agent"
     # The pipe holds 64 KiB, so the host has read the line once this much more has gone through.
-    agent.write_text(f"#!/bin/sh\ncat {file}; yes '{{}}' | head -c 3000000; {printed.write_command()}; sleep 600\n")
+    agent.write_text(f"#!/bin/sh\ncat {file}; printf %3000000s; {printed.write_command()}; sleep 600\n")
     agent.chmod(0o755)
     peaks = {}
     for name, line in lines.items():

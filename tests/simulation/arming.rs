@@ -53,11 +53,14 @@ pub fn arm(machine: &mut Machine, card: CardId, other: CardId) {
         58..61 => ("time", json!({"cron": CRON_LINE}), repeating(false)),
         61..72 => {
             let name = EVENT_NAMES[usize::from(once)];
-            (
-                "event",
-                json!({"name": name, "once": once}),
-                repeating(once),
-            )
+            // With another expiry it would be another wait, and the card would get each text twice.
+            let wait = json!({"kind": "event", "options": {"name": name, "once": once}});
+            let kind = if once {
+                Kind::SelfEnding
+            } else {
+                Kind::Endless
+            };
+            return arm_wait(machine, card, wait, kind);
         }
         72..76 => (
             "actions",

@@ -132,11 +132,11 @@ pub fn drain_and_check(machine: &mut Machine) {
                 assert!(machine.workers.is_empty(), "a worker is left");
                 assert!(machine.unanswered.is_empty(), "a call has no reply");
                 let Ledger {
-                    cards, cut_jobs, ..
+                    cards, saved_jobs, ..
                 } = &machine.ledger;
                 return cards
                     .values()
-                    .for_each(|it| assert_nothing_lost(it, cut_jobs));
+                    .for_each(|it| assert_nothing_lost(it, saved_jobs));
             }
         }
     }
@@ -187,7 +187,7 @@ fn card_to_send_to(advice: &str) -> CardId {
 
 /// Checks that each line was delivered or dropped on record, and that each wait that nobody ended
 /// has delivered all of its events.
-fn assert_nothing_lost(account: &CardLedger, cut_jobs: &BTreeSet<WaitId>) {
+fn assert_nothing_lost(account: &CardLedger, saved_jobs: &BTreeSet<WaitId>) {
     let mut undelivered = BTreeMap::new();
     for (wait, line) in &account.lines {
         *undelivered.entry(*wait).or_insert(0) += usize::from(!account.delivered.contains(line));
@@ -204,7 +204,9 @@ fn assert_nothing_lost(account: &CardLedger, cut_jobs: &BTreeSet<WaitId>) {
         let owed = match kind {
             _ if account.ended.contains(wait) => continue,
             Kind::Endless | Kind::SelfEnding => continue,
-            Kind::Source { expires: false, .. } if !cut_jobs.contains(wait) => lines_of(*wait),
+            // A job whose worker was lost owes only the notice that says so.
+            Kind::Source { name: "job", .. } if !saved_jobs.contains(wait) => Vec::new(),
+            Kind::Source { expires: false, .. } => lines_of(*wait),
             Kind::CardWatch | Kind::Group | Kind::Timer | Kind::Source { .. } => Vec::new(),
         };
         for event in owed.into_iter().chain([notice_of(*wait)]) {

@@ -11,9 +11,11 @@ use stib::api::workers::{Down, Role};
 use stib::daemon::engine::{CallId, Output};
 use stib::launch::Label;
 use stib::model::agent::{Ending, HostOrder, TurnEnd};
+use stib::model::delivery::event::EventKind;
 use stib::model::ids::{CardId, WaitId, WorkerId};
 use stib::model::limits::{FOLLOW_UP_BYTES, FOLLOW_UP_EVENTS, Limits};
 use stib::model::time::{HOUR, Moment};
+use stib::model::wait::source::Update;
 
 use crate::workers::SimulatedWorker;
 
@@ -31,6 +33,8 @@ pub struct Ledger {
     /// The jobs whose workers have written their results down, and those that were lost before.
     pub saved_jobs: BTreeSet<WaitId>,
     pub cut_jobs: BTreeSet<WaitId>,
+    /// The lines of each update that a worker has sent, by its wait and its number.
+    updates: BTreeMap<(WorkerId, WaitId, u64), Vec<(WaitId, String)>>,
     /// The hosts that the daemon has had a reason to end.
     dismissed: BTreeSet<WorkerId>,
     wakes_per_hour: usize,
@@ -203,6 +207,13 @@ impl Ledger {
         }
     }
 
+    pub fn update_sent(&mut self, worker: WorkerId, update: &Update) {
+        let lines = (update.events.iter()).filter(|(kind, _)| *kind == EventKind::Output);
+        let lines = lines.map(|(_, line)| (update.wait, line.clone()));
+        self.updates
+            .insert((worker, update.wait, update.seq), lines.collect());
+    }
+
     /// The daemon has committed to `output`, whether or not it lives to perform it.
     pub fn decided(
         &mut self,
@@ -213,30 +224,25 @@ impl Ledger {
         let (Output::Send(worker_id, _) | Output::Dismiss(worker_id)) = output else {
             return;
         };
-        let Some(worker) = workers.get(worker_id) else {
-            return;
-        };
         if let Output::Send(_, Down::Stored { wait, seq }) = output {
-            let lines = worker
-                .watcher
-                .sent
-                .get(&(*wait, *seq))
-                .into_iter()
-                .flatten();
-            let account = self
-                .cards
-                .values_mut()
-                .find(|card| card.waits.contains_key(wait))
-                .unwrap();
-            let new: Vec<_> = lines.map(|line| (*wait, line.clone())).collect();
-            if new
+            // The worker may be gone by now.
+            let lines = self
+                .updates
+                .remove(&(*worker_id, *wait, *seq))
+                .unwrap_or_default();
+            let mut accounts = self.cards.values_mut();
+            let account = accounts.find(|card| card.waits.contains_key(wait)).unwrap();
+            if lines
                 .first()
                 .is_some_and(|first| !account.lines.contains(first))
             {
-                account.lines.extend(new);
+                account.lines.extend(lines);
             }
             return;
         }
+        let Some(worker) = workers.get(worker_id) else {
+            return;
+        };
         let allowed = self.wakes_per_hour;
         let is_full = |end: &TurnEnd| matches!(end.ending, Ending::ContextFull(_));
         let account = self.of(worker.label.card);

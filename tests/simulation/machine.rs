@@ -289,6 +289,9 @@ impl Machine {
         let said = worker.work(&mut self.random, self.is_fault_free, &mut self.ledger);
         let command = worker.command.take();
         for message in said {
+            if let Up::Update(update) = &message {
+                self.ledger.update_sent(worker_id, update);
+            }
             let copies = match self.random.u8(..20) {
                 _ if self.is_fault_free => 1,
                 0 if matches!(message, Up::Ran(_) | Up::Update(_)) => 0,

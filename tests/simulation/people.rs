@@ -57,7 +57,7 @@ pub fn act(machine: &mut Machine) {
     match machine.random.u8(..100) {
         0..44 => arming::arm(machine, card, other),
         44..52 => arming::emit(machine),
-        52..57 if cards.len() < MAX_CARDS_IN_ALL => delegate(machine),
+        52..57 if cards.len() < MAX_CARDS_IN_ALL => delegate(machine, card),
         57..58 if cards.len() < MAX_CARDS_IN_ALL => adopt(machine),
         52..61 => open_terminal(machine, card),
         61..70 => send(machine, card),
@@ -125,9 +125,10 @@ fn agent() -> Value {
 }
 
 /// An agent that is in a turn starts another card, and may wait for all that it has started.
-fn delegate(machine: &mut Machine) {
+/// If none is, `card` gets a message.
+fn delegate(machine: &mut Machine, card: CardId) {
     let Some((lead, agent)) = machine.busy_agent() else {
-        return;
+        return send(machine, card);
     };
     let run = json!({"prompt": machine.ledger.name("message"), "place": {"directory": "/app"}});
     let reply = machine.call_as(agent, vec![call("Run", run)]).pop();

@@ -29,8 +29,6 @@ pub struct Watcher {
     waits: BTreeMap<WaitId, Reader>,
     /// The watcher's own clock, which only moves to let an update be sent again.
     now: i64,
-    /// The lines of each update that was sent.
-    pub sent: BTreeMap<(WaitId, u64), Vec<String>>,
     /// For a job's worker: its wait.
     job: Option<WaitId>,
     has_announced_end: bool,
@@ -115,14 +113,6 @@ impl Watcher {
                 due.push(Up::JobOver);
             }
             if let Some(update) = reader.updates.take_due(Moment(self.now)) {
-                let lines = update
-                    .events
-                    .iter()
-                    .filter(|(kind, _)| *kind == EventKind::Output);
-                self.sent.insert(
-                    (*wait, update.seq),
-                    lines.map(|(_, line)| line.clone()).collect(),
-                );
                 due.push(Up::Update(update.clone()));
             }
         }

@@ -16,6 +16,7 @@ machine() {
         -drive "file=$1,format=raw,if=none,id=root" -device "nvme-ns,drive=root"
         -drive "file=$2,format=raw,if=none,id=second" -device "nvme-ns,drive=second"
         -kernel "$dir/vmlinuz" -append "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 mitigations=off \
+        systemd.mask=getty.target \
         systemd.run=\"sh -c '$3'\" systemd.run_success_action=poweroff-force systemd.run_failure_action=poweroff-force")
 }
 

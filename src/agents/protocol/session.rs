@@ -177,7 +177,11 @@ impl Session {
             {
                 text.extend(["\n", line]);
             }
-            _ => self.transcribe(kind, line.into()),
+            // The rest of a long line would only be copied, and then cut.
+            _ => self.transcribe(
+                kind,
+                line[..line.floor_char_boundary(3 * ENTRY_BYTES)].into(),
+            ),
         }
     }
 

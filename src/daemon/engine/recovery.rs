@@ -22,6 +22,7 @@ pub struct InputsSentOnce {
     runs: Vec<(WaitId, RunReport)>,
     /// The cards whose agents' output is in the batch.
     had_output: Vec<CardId>,
+    gone: Vec<WorkerId>,
 }
 
 impl Engine {
@@ -60,11 +61,25 @@ impl Engine {
         for id in &with_processes {
             self.unresumed.remove(id);
         }
+        self.adopt_hosts_and_jobs();
         self.resume_cards(with_processes)?;
-        self.adopt_jobs();
         self.adopt_listeners();
         self.one_shot_tasks.schedule_queue_check(self.now.steady);
         Ok(())
+    }
+
+    /// Also of cards that were deleted since the last failed batch, whose exit a call may wait for.
+    fn adopt_hosts_and_jobs(&mut self) {
+        for worker in self.workers.all() {
+            if let (WorkerKind::Host(_) | WorkerKind::Job(_), Some(process)) =
+                (worker.kind, worker.process)
+            {
+                self.batch
+                    .outputs
+                    .0
+                    .push(Output::Adopt(worker.label, process));
+            }
+        }
     }
 
     /// Resumes the next few cards, so that calls are answered in between.
@@ -81,11 +96,7 @@ impl Engine {
             };
             let host = stored.card.progress.host.as_ref();
             let worker_exit = host.and_then(|host| match self.workers.get(host.worker) {
-                Some(known) => {
-                    let adoption = known
-                        .process
-                        .map(|process| Output::Adopt(known.label, process));
-                    self.batch.outputs.0.extend(adoption);
+                Some(_) => {
                     self.batch
                         .outputs
                         .dismiss(host.leaving.then_some(host.worker));
@@ -123,6 +134,7 @@ impl Engine {
         for input in inputs {
             match input {
                 Input::Call(id, ..) | Input::Account(id, ..) => sent_once.calls.push(*id),
+                Input::Gone(worker, _) => sent_once.gone.push(*worker),
                 Input::Message(worker, Up::Entry(_)) => sent_once
                     .had_output
                     .extend(self.workers.get(*worker).map(|host| host.label.card)),
@@ -194,6 +206,7 @@ impl Engine {
         }
         let is_working = |runner| {
             !idle.contains(&runner)
+                && !sent_once.gone.contains(&runner)
                 && before
                     .get(runner)
                     .is_some_and(|known| known.process.is_some())
@@ -202,7 +215,7 @@ impl Engine {
         self.schedule.unstored = sent_once.runs;
         for worker in before.all() {
             let id = worker.label.worker;
-            if self.workers.get(id).is_none() {
+            if self.workers.get(id).is_none() && !sent_once.gone.contains(&id) {
                 self.batch
                     .outputs
                     .dismiss((!working.contains(&id)).then_some(id));

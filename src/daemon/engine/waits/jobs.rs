@@ -3,7 +3,6 @@
 use serde::Deserialize;
 
 use crate::api::workers::{Down, JobOrder};
-use crate::daemon::engine::inputs::Output;
 use crate::daemon::engine::state::Engine;
 use crate::daemon::engine::workers::{Worker, WorkerKind};
 use crate::model::card::Card;
@@ -35,17 +34,6 @@ impl Engine {
             ..worker
         });
         self.jobs.add(wait);
-    }
-
-    pub(crate) fn adopt_jobs(&mut self) {
-        for worker in self.workers.all() {
-            if let (WorkerKind::Job(_), Some(process)) = (worker.kind, worker.process) {
-                self.batch
-                    .outputs
-                    .0
-                    .push(Output::Adopt(worker.label, process));
-            }
-        }
     }
 
     /// Returns whether the worker is still wanted.
