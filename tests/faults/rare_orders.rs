@@ -12,6 +12,8 @@ use stib::model::time::DAY;
 use crate::support::engine::VirtualDaemon;
 use crate::support::shell::assert_has;
 
+const REPEAT: &str = "This is a repeat";
+
 /// A host that has connected, and has been given a turn.
 struct Host {
     worker: WorkerId,
@@ -151,8 +153,8 @@ fn a_persons_message_is_not_sent_twice_after_an_outage_in_a_fresh_session() {
     assert!(text.ends_with("</stib-resume>"), "{text}");
 }
 
-#[test]
-fn a_follow_up_that_a_host_may_have_taken_comes_to_a_new_terminal_as_a_repeat() {
+/// A card whose first turn is over, and whose timer fires in a second.
+fn daemon_with_timer() -> VirtualDaemon {
     let (mut daemon, host) = daemon_with_card();
     host.end(
         &mut daemon,
@@ -163,15 +165,34 @@ fn a_follow_up_that_a_host_may_have_taken_comes_to_a_new_terminal_as_a_repeat() 
     host.exit(&mut daemon);
     let wait = json!({"kind": "time", "options": {"time": "1s"}});
     daemon.ask("ArmWait", json!({"card": "1", "wait": wait}));
-    (0..2).for_each(|_| daemon.pass_seconds(20));
-    let offered = Host::connect(&mut daemon);
-    assert!(!offered.text.contains("This is a repeat"));
+    daemon
+}
 
+/// Connects the host or relay that gets the next follow-up, which it does not confirm.
+fn offer_follow_up(daemon: &mut VirtualDaemon) -> Host {
+    (0..2).for_each(|_| daemon.pass_seconds(60));
+    Host::connect(daemon)
+}
+
+#[test]
+fn a_follow_up_that_a_host_may_have_taken_comes_to_a_new_terminal_as_a_repeat() {
+    let mut daemon = daemon_with_timer();
+    let offered = offer_follow_up(&mut daemon);
+    assert!(!offered.text.contains(REPEAT));
     // The reply comes only once the host is gone.
     daemon.call("OpenSession", json!({"conversation": "c"}));
     offered.exit(&mut daemon);
-    daemon.pass_seconds(60);
-    assert_has(&Host::connect(&mut daemon).text, "This is a repeat");
+    assert_has(&offer_follow_up(&mut daemon).text, REPEAT);
+}
+
+#[test]
+fn a_follow_up_that_a_terminal_may_have_taken_comes_after_a_reboot_as_a_repeat() {
+    let mut daemon = daemon_with_timer();
+    daemon.ask("OpenSession", json!({"conversation": "c"}));
+    assert!(!offer_follow_up(&mut daemon).text.contains(REPEAT));
+    let wall = daemon.now.wall;
+    let mut daemon = VirtualDaemon::start(daemon.into_store(), wall);
+    assert_has(&offer_follow_up(&mut daemon).text, REPEAT);
 }
 
 #[test]

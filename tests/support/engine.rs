@@ -22,7 +22,7 @@ impl VirtualDaemon {
         let machine = MachineInfo {
             mode: Mode::System,
             user: Uid(900),
-            boot: "another".into(),
+            boot: uuid::Uuid::new_v4().to_string(),
             socket: "/run/stib/stibd.sock".into(),
             random: 1,
             name_of: |uid| if uid.0 == 1000 { "alice" } else { "bob" }.into(),

@@ -114,11 +114,12 @@ impl Engine {
                 terminal.is_some_and(|terminal| terminal.boot != self.machine.boot);
             self.update(stored, |card, step| {
                 card.clamp_timers(step);
-                if is_terminal_gone {
-                    card.close_terminal(step);
-                }
                 if let Some(worker_exit) = worker_exit {
                     card.host_gone(worker_exit, step);
+                }
+                // Only now, or the relay would count as dismissed before it could take its turn.
+                if is_terminal_gone {
+                    card.close_terminal(step);
                 }
             })?;
             self.apply_cross_card_effects()?;

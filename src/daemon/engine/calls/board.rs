@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::outcome::{CallError, Reply, reply};
 use crate::api::calls::CardSettings;
 use crate::api::replies::CardPage;
+use crate::daemon::engine::batch::CrossCardEffect;
 use crate::daemon::engine::{CallId, Engine};
 use crate::model::access::Caller;
 use crate::model::agent::Origin;
@@ -121,6 +122,10 @@ impl Engine {
         }
         self.feed.announce_deletion(&card, &self.store)?;
         self.store.delete_card(id)?;
+        // Its budget of wakes no longer holds back the cards that it has started.
+        self.batch
+            .cross_card_effects
+            .push_back(CrossCardEffect::BudgetRenewed(id));
         self.transcripts.delete(id);
         tracing::info!(card = id.0, "card {id}: deleted");
         Ok((card, project))
