@@ -73,7 +73,11 @@ fn a_daemon_of_another_release_is_a_fault() {
         }
     });
     Report::of(&user.with_prelude("STIB_SOCKET=~/old.sock"))
-        .has("fault versions", "the running stibd is 0.0.1", "kill ")
+        .has(
+            "fault versions",
+            "the running stibd is 0.0.1",
+            "stib daemon restart",
+        )
         .has("fault launcher", "too old", "Update Stib")
         .has("skipped agents", "needs a worker", "");
 }

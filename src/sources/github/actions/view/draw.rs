@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use clap::builder::styling::{AnsiColor, Style};
 use jiff::Timestamp;
-use unicode_truncate::UnicodeTruncateStr;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Panel, Row, Tone};
@@ -85,10 +84,13 @@ pub fn fit(text: &str, width: usize, ellipsis: &str) -> String {
     if text.width() <= width {
         return text.into();
     }
-    let room = width.checked_sub(ellipsis.width());
-    room.map_or_else(String::new, |room| {
-        format!("{}{ellipsis}", text.unicode_truncate(room).0)
-    })
+    let shortened = text
+        .char_indices()
+        .map(|(end, _)| format!("{}{ellipsis}", &text[..end]));
+    shortened
+        .take_while(|text| text.width() <= width)
+        .last()
+        .unwrap_or_default()
 }
 
 fn style(tone: Tone) -> Style {
