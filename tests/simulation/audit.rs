@@ -164,7 +164,8 @@ fn act_as_person(machine: &mut Machine, why: &Why) -> bool {
     let drained = (monitors.chain(repeating.map(|wait| (wait.id, wait.queued_events))))
         .find(|(_, queued)| *queued == 0);
     if card.request.is_some() {
-        people::answer(machine, card.id);
+        // An answer that is refused must not keep time from passing.
+        return people::answer(machine, card.id);
     } else if let Some(advised) = advised.filter(|_| has_queued) {
         // A lead may be off the board, and the refusal of a message then says to restore it.
         ask(machine, "RestoreCard", json!({"card": advised.to_string()}));

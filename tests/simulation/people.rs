@@ -32,13 +32,15 @@ pub fn send(machine: &mut Machine, card: CardId) {
     );
 }
 
-pub fn answer(machine: &mut Machine, card: CardId) {
+/// Returns whether the answer was taken.
+pub fn answer(machine: &mut Machine, card: CardId) -> bool {
     machine.ledger.may_exceed_slots(card);
     ask(
         machine,
         "Answer",
         json!({"card": card.to_string(), "words": ["allow"]}),
-    );
+    )
+    .is_some()
 }
 
 pub fn act(machine: &mut Machine) {
@@ -61,7 +63,7 @@ pub fn act(machine: &mut Machine) {
         57..58 if cards.len() < MAX_CARDS_IN_ALL => adopt(machine),
         52..61 => open_terminal(machine, card),
         61..70 => send(machine, card),
-        70..75 => answer(machine, card),
+        70..75 => drop(answer(machine, card)),
         75..82 => cancel(machine, card),
         82..85 => drop(halt(machine, card, "Stop")),
         85..88 => {

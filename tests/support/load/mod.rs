@@ -172,8 +172,14 @@ impl Load {
 
     /// The lead's agent starts two cards and waits for them. It writes down what it is answered.
     fn delegate(&self, number: usize) {
+        // New cards would join a group that is still armed, and keep it from ever firing.
+        let lead = self.attempt(&format!("cards get {}", self.lead));
+        if lead.is_none_or(|lead| lead["done"] == false) {
+            return;
+        }
+        let start = "until stib run 'sleep 0.5'; do sleep 0.05; done";
         let code = format!(
-            "stib run 'sleep 0.2'; stib run 'sleep 0.3'; stib --json when card --description group-{number}. >>~/groups"
+            "{start}; {start}; stib --json when card --description group-{number}. >>~/groups"
         );
         self.attempt(&format!("send {} {}", self.lead, quote(&code)));
     }
