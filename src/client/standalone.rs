@@ -174,7 +174,7 @@ pub fn stop(status: &Status) -> Result<(), Failure> {
 /// Replaces the daemon that gave `status` with the `stibd` beside this program, on the same state, socket and settings.
 pub fn restart(status: &Status) -> Result<(), Failure> {
     let mut options = vec!["--socket".into(), status.socket.clone().into()];
-    if let Some(config) = config_file(status)? {
+    if let Some(config) = config_file(process_of(status)?)? {
         options.extend(["--config".into(), config.into()]);
     }
     stop(status)?;
@@ -195,14 +195,14 @@ fn process_of(status: &Status) -> Result<ProcessId, Failure> {
 
 /// The file from which the caller's own daemon has its settings.
 pub fn settings_file(status: &Status) -> Result<PathBuf, Failure> {
-    let variables = process::variables(process_of(status)?.pid).unwrap_or_default();
+    let daemon = process_of(status)?;
+    let variables = process::variables(daemon.pid).unwrap_or_default();
     let usual = paths::own_service_config(&|name| variables.get(name).cloned());
-    Ok(config_file(status)?.unwrap_or(usual))
+    Ok(config_file(daemon)?.unwrap_or(usual))
 }
 
 /// The file that the daemon was given as `--config`, if any.
-fn config_file(status: &Status) -> Result<Option<PathBuf>, Failure> {
-    let daemon = process_of(status)?;
+fn config_file(daemon: ProcessId) -> io::Result<Option<PathBuf>> {
     let words = process::command_line(daemon);
     let given = words
         .iter()

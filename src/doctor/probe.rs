@@ -41,8 +41,8 @@ pub fn examine(stored: &Environment, variables: io::Result<Environment>) -> Vec<
     })));
     checks.extend(variables.get("SSH_AUTH_SOCK").map(|at| ssh_agent(at)));
     checks.extend(disks([
-        paths::base(&lookup, "XDG_DATA_HOME", ".local/share"),
-        paths::base(&lookup, "XDG_STATE_HOME", ".local/state"),
+        paths::DATA_HOME.stib_folder(&lookup),
+        paths::state_folder_of(&lookup),
     ]));
     let config = config.ok();
     thread::scope(|scope| {

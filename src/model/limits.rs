@@ -54,6 +54,8 @@ pub const NOTIFICATION_BYTES: usize = 500;
 pub const QUEUED_NOTIFICATIONS: usize = 200;
 pub const NOTIFICATION_ATTEMPTS: usize = 10;
 pub const ENTRY_BYTES: usize = 256 * KIB;
+/// How much of a longer entry is cleaned of control codes. That removes bytes, so it is more than is kept.
+pub const UNCLEANED_ENTRY_BYTES: usize = 2 * ENTRY_BYTES;
 pub const TRANSCRIPT_BYTES: u64 = 8 * MIB as u64;
 pub const HISTORY_ENTRIES: usize = 50;
 pub const REMEMBERED_RUNS: usize = 10;

@@ -28,9 +28,34 @@ pub const HOLDS_WAITS_FILE: &str = "holds-waits";
 /// Looks variables up: this process's own, or those that a worker is about to give its command.
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-/// Stib's folder under the XDG base folder in the variable `name`, whose default is `under_home`.
-pub fn base(lookup: Lookup, name: &str, under_home: &str) -> PathBuf {
-    named_or_at_home(lookup, name, under_home).join("stib")
+/// One of the XDG base folders.
+pub struct BaseFolder {
+    pub variable: &'static str,
+    /// Its place in the home folder, when the variable is not set.
+    under_home: &'static str,
+}
+
+pub const CONFIG_HOME: BaseFolder = BaseFolder {
+    variable: "XDG_CONFIG_HOME",
+    under_home: ".config",
+};
+pub const DATA_HOME: BaseFolder = BaseFolder {
+    variable: "XDG_DATA_HOME",
+    under_home: ".local/share",
+};
+pub const STATE_HOME: BaseFolder = BaseFolder {
+    variable: "XDG_STATE_HOME",
+    under_home: ".local/state",
+};
+
+impl BaseFolder {
+    pub fn path(&self, lookup: Lookup) -> PathBuf {
+        named_or_at_home(lookup, self.variable, self.under_home)
+    }
+
+    pub fn stib_folder(&self, lookup: Lookup) -> PathBuf {
+        self.path(lookup).join("stib")
+    }
 }
 
 /// The absolute path in the variable `name`, or else `under_home` in the home folder.
@@ -44,7 +69,7 @@ pub fn named_or_at_home(lookup: Lookup, name: &str, under_home: &str) -> PathBuf
 }
 
 pub fn config_folder(lookup: Lookup) -> PathBuf {
-    base(lookup, "XDG_CONFIG_HOME", ".config")
+    CONFIG_HOME.stib_folder(lookup)
 }
 
 /// The settings of a person's own daemon.
@@ -57,11 +82,11 @@ pub fn state_folder() -> PathBuf {
 }
 
 pub fn state_folder_of(lookup: Lookup) -> PathBuf {
-    base(lookup, "XDG_STATE_HOME", ".local/state")
+    STATE_HOME.stib_folder(lookup)
 }
 
 pub fn data_folder() -> PathBuf {
-    base(&variable, "XDG_DATA_HOME", ".local/share")
+    DATA_HOME.stib_folder(&variable)
 }
 
 pub fn standalone_socket() -> PathBuf {

@@ -12,7 +12,7 @@ use fastrand::Rng;
 use crate::support::load::{Load, SETTINGS};
 use crate::support::shell::{Shell, eventually};
 use crate::support::standalone::settings;
-use crate::support::test_bed::{SOURCE_DIR, host, mounted_folder, scratch, shell_of};
+use crate::support::test_bed::{INTEGRITY, SOURCE_DIR, host, mounted_folder, scratch, shell_of};
 
 /// Mounts alice's home from the second disk, on which every write is synced, since the load keeps
 /// its records there. The folders that Stib and the load's log use stay on the root, like anyone's.
@@ -24,8 +24,6 @@ for folder in app .config .local; do
 done
 chown alice /home/alice
 systemctl start multi-user.target";
-const INTEGRITY: &str = "python3 -c \"import sqlite3
-print(*sqlite3.connect('file:/var/lib/stib/stib.db?mode=ro', uri=True).execute('PRAGMA integrity_check').fetchone())\"";
 
 struct Machine {
     work: PathBuf,

@@ -10,6 +10,7 @@ use stib::sys::process;
 use crate::support::agents::real::RealAgent;
 use crate::support::agents::user::{ARM_MONITOR, AgentUser};
 use crate::support::shell::{eventually, quote};
+use crate::support::standalone::processes_with_home;
 
 pub struct SessionUser {
     pub agent_user: AgentUser,
@@ -128,13 +129,10 @@ impl Drop for SessionUser {
             eprintln!("{}", self.try_run(screens).out);
         }
         self.try_run("tmux -S ~/tmux kill-server");
-        let home = format!("HOME={}", self.daemon.home.display());
-        for stat in process::all() {
-            let variables = std::fs::read(format!("/proc/{}/environ", stat.id.pid));
-            let variables = String::from_utf8_lossy(&variables.unwrap_or_default()).into_owned();
-            let has = |wanted: &str| variables.split('\0').any(|variable| variable == wanted);
-            if has(&home) && has("LANG=C.UTF-8") {
-                process::signal(stat.id, Signal::KILL);
+        for id in processes_with_home(&self.daemon.home) {
+            let variables = process::variables(id.pid).unwrap_or_default();
+            if variables.get("LANG").is_some_and(|lang| lang == "C.UTF-8") {
+                process::signal(id, Signal::KILL);
             }
         }
     }

@@ -99,7 +99,9 @@ impl Agent {
                     .push((self.serial, TerminalNews::Prompted("typed".into())));
                 self.snapshot.busy = true;
                 ledger.may_exceed_slots(relay.card);
-                ledger.of(relay.card).has_typed_prompt = true;
+                ledger
+                    .typed_prompts
+                    .insert((relay.worker, self.serial), relay.card);
             }
         }
         self.has_unsent_snapshot = true;

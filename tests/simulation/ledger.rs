@@ -37,6 +37,8 @@ pub struct Ledger {
     updates: BTreeMap<(WorkerId, WaitId, u64), Vec<(WaitId, String)>>,
     /// The hosts that the daemon has had a reason to end.
     dismissed: BTreeSet<WorkerId>,
+    /// The card of each prompt that was typed in a terminal, until the daemon acknowledges it.
+    pub typed_prompts: BTreeMap<(WorkerId, u64), CardId>,
     wakes_per_hour: usize,
     names: u64,
     ticks: (i64, usize),
@@ -57,8 +59,6 @@ pub struct CardLedger {
     pub drops: BTreeSet<(WaitId, jiff::Timestamp, u32, usize)>,
     pub is_deleted: bool,
     pub lead: Option<CardId>,
-    /// A prompt in a terminal renews the budget of wakes, at a time that the ledger does not see.
-    pub has_typed_prompt: bool,
     /// A person is just now ending the card's turn.
     pub is_being_halted: bool,
     /// A terminal was opened, and gets a message again that a host was just then accepting.
@@ -240,6 +240,11 @@ impl Ledger {
             }
             return;
         }
+        if let Output::Send(_, Down::Order(HostOrder::AcknowledgeNews { serial })) = output
+            && let Some(card) = self.typed_prompts.remove(&(*worker_id, *serial))
+        {
+            self.forget_wakes(Some(card));
+        }
         let Some(worker) = workers.get(worker_id) else {
             return;
         };
@@ -280,11 +285,7 @@ impl Ledger {
                 account.wakes.retain(|wake| *wake + HOUR > now);
                 account.wakes.extend((!account.is_in_outage).then_some(now));
                 // The first of these may have begun, and been counted, long before its host called.
-                let is_within_budget = account.wakes.len() <= allowed + 1;
-                assert!(
-                    is_within_budget || account.has_typed_prompt,
-                    "too many wakes"
-                );
+                assert!(account.wakes.len() <= allowed + 1, "too many wakes");
             }
             _ => {}
         }

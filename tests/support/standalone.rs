@@ -6,6 +6,8 @@ use std::process::Child;
 use std::sync::LazyLock;
 
 use rustix::process::{Pid, Signal, kill_process};
+use stib::model::ids::ProcessId;
+use stib::sys::process;
 
 use crate::support::shell::Shell;
 
@@ -145,4 +147,18 @@ impl Drop for Standalone {
             eprintln!("{}", self.shell.try_run("tail -n 40 ~/stibd.log").out);
         }
     }
+}
+
+/// The processes of one test, which are known by its scratch home in their environment.
+pub fn processes_with_home(home: &Path) -> Vec<ProcessId> {
+    let has_home = |id: &ProcessId| {
+        let variables = process::variables(id.pid).unwrap_or_default();
+        variables
+            .get("HOME")
+            .is_some_and(|own| home == Path::new(own))
+    };
+    process::all()
+        .map(|stat| stat.id)
+        .filter(has_home)
+        .collect()
 }

@@ -9,6 +9,10 @@ use crate::support::shell::Shell;
 use crate::support::standalone::{programs, settings};
 
 pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
+/// Prints `ok` if the system service's database is well-formed. Root runs it.
+pub const INTEGRITY: &str =
+    "setpriv --reuid stib --regid stib --clear-groups python3 -c \"import sqlite3
+print(*sqlite3.connect('/var/lib/stib/stib.db').execute('PRAGMA integrity_check').fetchone())\"";
 
 /// A shell on this machine.
 pub fn host() -> Shell {

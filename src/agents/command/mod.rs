@@ -3,10 +3,10 @@
 use super::briefing::briefing;
 use super::definition::Definition;
 use super::errors::program::exit_report;
-use super::protocol::session::{Action, Agent, Prompt, Session};
+use super::protocol::session::{Action, Agent, Prompt, Session, start_of};
 use crate::api::workers::Assignment;
 use crate::model::agent::{AgentSpec, Answer, Ending, EntryKind};
-use crate::model::limits::{ENTRY_BYTES, REPLY_BYTES};
+use crate::model::limits::REPLY_BYTES;
 use crate::model::wait::exit::Exit;
 
 pub const DEFINITION: Definition = Definition::new(|assignment| Box::new(Script::new(assignment)));
@@ -48,8 +48,7 @@ impl Agent for Script {
 
     fn handle_line(&mut self, line: &str, session: &mut Session) {
         if self.reply.len() <= REPLY_BYTES {
-            self.reply
-                .extend([&line[..line.floor_char_boundary(ENTRY_BYTES)], "\n"]);
+            self.reply.extend([start_of(line), "\n"]);
         }
         session.stream(EntryKind::Reply, line);
     }

@@ -12,12 +12,18 @@ use crate::model::agent::{
     Answer, Background, CarriedOver, Cause, Ending, EntryKind, Snapshot, TurnEnd, Usage,
 };
 use crate::model::environment::Environment;
-use crate::model::limits::{ENTRY_BYTES, REPLY_BYTES};
+use crate::model::limits::{ENTRY_BYTES, REPLY_BYTES, UNCLEANED_ENTRY_BYTES};
 use crate::model::text::cut;
 use crate::model::wait::exit::Exit;
 
 /// How many turn ends are kept while the daemon is away and the agent takes turns by itself.
 const KEPT_TURN_ENDS: usize = 32;
+
+/// As much of a line of plain output as is worth copying. It is a character longer than what an entry
+/// or a reply reads of it, so those still see that they have cut it.
+pub fn start_of(line: &str) -> &str {
+    &line[..line.ceil_char_boundary(UNCLEANED_ENTRY_BYTES + 1)]
+}
 
 /// One agent's protocol, as a state machine. It holds no process: a host feeds it the agent's
 /// output, and performs the actions that it queues in the [`Session`].
@@ -177,11 +183,7 @@ impl Session {
             {
                 text.extend(["\n", line]);
             }
-            // The rest of a long line would only be copied, and then cut.
-            _ => self.transcribe(
-                kind,
-                line[..line.floor_char_boundary(3 * ENTRY_BYTES)].into(),
-            ),
+            _ => self.transcribe(kind, start_of(line).into()),
         }
     }
 

@@ -56,7 +56,7 @@ impl Setup {
         installer: &'static Installer,
         lookup: Lookup,
     ) -> io::Result<Self> {
-        let data = paths::base(lookup, "XDG_DATA_HOME", ".local/share");
+        let data = paths::DATA_HOME.stib_folder(lookup);
         let mut setup = Self {
             agent,
             installer,

@@ -8,6 +8,7 @@ use crate::agents::terminal::files::SessionFiles;
 use crate::agents::terminal::record::Record;
 use crate::agents::terminal::session::TerminalSession;
 use crate::agents::{self, claude, codex, pi};
+use crate::api::replies::Status;
 use crate::api::varlink::Claim;
 use crate::api::{CARD_VARIABLE, NONCE_VARIABLE};
 use crate::client::daemon::Daemon;
@@ -46,6 +47,11 @@ pub fn claim() -> Claim {
 /// Whether this process belongs to an agent that has a card, or gets one by arming a wait.
 pub fn can_arm() -> bool {
     OWNER.is_some() || sys::variable(CARD_VARIABLE).is_some()
+}
+
+/// Whether this process belongs to an agent, by its own signs or by the `status` that a daemon gave it.
+pub fn is_agent(status: Option<&Status>) -> bool {
+    can_arm() || status.is_some_and(|status| status.card.is_some())
 }
 
 /// Whether this process belongs to an agent whose verbs act on its own card.

@@ -4,7 +4,7 @@ use clap::Subcommand;
 use serde_json::json;
 
 use crate::api::replies::{Mode, Status};
-use crate::cli::caller::identity::can_arm;
+use crate::cli::caller::identity::is_agent;
 use crate::cli::outcome::{Outcome, Printed};
 use crate::client::daemon::{Daemon, is_system_service_chosen};
 use crate::client::failure::Failure;
@@ -26,7 +26,7 @@ pub fn perform(verb: DaemonVerb) -> Outcome {
     let running = Daemon::running()
         .map(|mut daemon| daemon.status())
         .transpose()?;
-    if can_arm() || running.as_ref().is_some_and(|status| status.card.is_some()) {
+    if is_agent(running.as_ref()) {
         return Err(Refusal::PersonOnly("stop or restart the daemon").into());
     }
     match verb {

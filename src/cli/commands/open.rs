@@ -23,7 +23,7 @@ use crate::sys::{self, Context, paths, process};
 pub fn open(reference: String) -> Outcome {
     let mut daemon = Daemon::find()?;
     let status = daemon.status()?;
-    if status.card.is_some() || identity::can_arm() {
+    if identity::is_agent(Some(&status)) {
         return Err(Refusal::PersonOnly("open a conversation in a terminal").into());
     }
     let CardDetail { card, agent, .. } = daemon.call(&Call::GetCard {

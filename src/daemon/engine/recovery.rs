@@ -68,7 +68,8 @@ impl Engine {
         Ok(())
     }
 
-    /// Also of cards that were deleted since the last failed batch, whose exit a call may wait for.
+    /// Asks to be told when each known host and job exits. That includes the workers of a card that
+    /// has been deleted, since the call that deleted it waits for their exits.
     fn adopt_hosts_and_jobs(&mut self) {
         for worker in self.workers.all() {
             if let (WorkerKind::Host(_) | WorkerKind::Job(_), Some(process)) =
@@ -117,7 +118,8 @@ impl Engine {
                 if let Some(worker_exit) = worker_exit {
                     card.host_gone(worker_exit, step);
                 }
-                // Only now, or the relay would count as dismissed before it could take its turn.
+                // Closing a terminal dismisses its relay. The relay's exit is handled first, so that
+                // a follow-up that the reboot cut short is marked as a repeat.
                 if is_terminal_gone {
                     card.close_terminal(step);
                 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::limits::ENTRY_BYTES;
+use crate::model::limits::{ENTRY_BYTES, UNCLEANED_ENTRY_BYTES};
 use crate::model::text::{clean, cut};
 
 /// The sender of the message that starts a turn.
@@ -57,9 +57,7 @@ impl Entry {
     }
 
     pub fn sanitized(self) -> Self {
-        // An entry can be megabytes long, so only its start is cleaned. Cleaning removes bytes, so
-        // that start is twice the limit.
-        let start = cut(self.text, 2 * ENTRY_BYTES);
+        let start = cut(self.text, UNCLEANED_ENTRY_BYTES);
         let text = cut(clean(&start), ENTRY_BYTES);
         Self { text, ..self }
     }

@@ -307,49 +307,54 @@ mod tests {
         reader.read_to_string(text).unwrap();
     }
 
+    /// Writes `total` bytes in pieces of these `lengths`, and reads them in every way.
+    fn write_and_read(total: usize, lengths: &[usize]) {
+        let output: String = ('!'..='~').cycle().take(total).collect();
+        let mut lengths = lengths.iter().cycle();
+        let folder = tempfile::tempdir().unwrap();
+        let log = JobLog {
+            log: format!("{}/7.log", folder.path().display()),
+            kept_bytes: 10,
+        };
+        let mut writer = LogWriter::create(&log).unwrap();
+        let (mut follower, mut followed, mut left) =
+            (LogReader::new(&log), String::new(), output.as_bytes());
+        while !left.is_empty() {
+            read_on(&mut follower, &mut followed);
+            let length = left.len().min(*lengths.next().unwrap());
+            left = &left[writer.write(&left[..length]).unwrap()..];
+            assert!(fs::read_dir(folder.path()).unwrap().count() <= 3);
+        }
+        finish(&log);
+        assert!(is_being_written(&log));
+        drop(writer);
+        read_on(&mut follower, &mut followed);
+        assert_eq!(followed, output);
+
+        let kept = match total {
+            ..=20 => output.clone(),
+            _ => format!(
+                "{}{}{}",
+                &output[..10],
+                marker(total as u64 - 20),
+                &output[total - 10..]
+            ),
+        };
+        let (mut whole, mut end) = (String::new(), String::new());
+        read_on(&mut LogReader::new(&log), &mut whole);
+        read_on(&mut LogReader::near_end(&log, 4).unwrap(), &mut end);
+        assert_eq!(
+            (&whole, &fs::read_to_string(&log.log).unwrap()),
+            (&kept, &kept)
+        );
+        assert_eq!(end, output[total.saturating_sub(4)..]);
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
     #[test]
     fn a_log_keeps_its_start_and_its_end_and_a_follower_misses_nothing() {
-        let parts = ("[a-z0-9]{0,22}|[a-z0-9]{0,101}", vec(1..40_usize, 1..4));
-        for_all(200, parts, |(output, lengths)| {
-            let (total, mut lengths) = (output.len(), lengths.iter().cycle());
-            let folder = tempfile::tempdir().unwrap();
-            let log = JobLog {
-                log: format!("{}/7.log", folder.path().display()),
-                kept_bytes: 10,
-            };
-            let mut writer = LogWriter::create(&log).unwrap();
-            let (mut follower, mut followed, mut left) =
-                (LogReader::new(&log), String::new(), output.as_bytes());
-            while !left.is_empty() {
-                read_on(&mut follower, &mut followed);
-                let length = left.len().min(*lengths.next().unwrap());
-                left = &left[writer.write(&left[..length]).unwrap()..];
-                assert!(fs::read_dir(folder.path()).unwrap().count() <= 3);
-            }
-            finish(&log);
-            assert!(is_being_written(&log));
-            drop(writer);
-            read_on(&mut follower, &mut followed);
-            assert_eq!(followed, output);
-
-            let kept = match total {
-                ..=20 => output.clone(),
-                _ => format!(
-                    "{}{}{}",
-                    &output[..10],
-                    marker(total as u64 - 20),
-                    &output[total - 10..]
-                ),
-            };
-            let (mut whole, mut end) = (String::new(), String::new());
-            read_on(&mut LogReader::new(&log), &mut whole);
-            read_on(&mut LogReader::near_end(&log, 4).unwrap(), &mut end);
-            assert_eq!(
-                (&whole, &fs::read_to_string(&log.log).unwrap()),
-                (&kept, &kept)
-            );
-            assert_eq!(end, output[total.saturating_sub(4)..]);
-            assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+        for_all(8, vec(1..40_usize, 1..4), |lengths| {
+            (0..=101).for_each(|total| write_and_read(total, &lengths));
         });
     }
 }

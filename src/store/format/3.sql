@@ -42,5 +42,5 @@ CREATE INDEX ended_jobs_by_card ON ended_jobs (card);
 
 CREATE INDEX cards_by_lead ON cards (lead) WHERE lead IS NOT NULL;
 
--- A starting daemon reads all monitors, and no other waits that it decides by itself.
+-- Lets a starting daemon find the monitors without reading every card watch and timer.
 CREATE INDEX waits_that_are_monitors ON waits (id) WHERE kind = 'monitor';

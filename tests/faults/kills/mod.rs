@@ -11,11 +11,13 @@ use std::time::Duration;
 use fastrand::Rng;
 use rusqlite::Connection;
 use rustix::process::{Pid, Signal, kill_process};
+use stib::model::ids::ProcessId;
+use stib::sys::process;
 
 use crate::support::load::tokens::{Told, tokens};
 use crate::support::load::{Load, SETTINGS, STEPS_IN_CYCLE};
 use crate::support::shell::{Shell, eventually};
-use crate::support::standalone::Standalone;
+use crate::support::standalone::{Standalone, processes_with_home};
 use pull_request::PullRequestLoad;
 use terminal::TerminalLoad;
 
@@ -101,21 +103,13 @@ fn stored_tokens(state: &Path) -> Vec<String> {
     .collect()
 }
 
-/// The pid and command line of each descendant of this test's daemon, found by the scratch home in
-/// its environment.
+/// The pid and command line of each descendant of this test's daemon.
 fn processes(home: &Path) -> Vec<(i32, String)> {
-    let mark = format!("HOME={}", home.display());
-    let own = |entry: std::fs::DirEntry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let variables = std::fs::read(entry.path().join("environ")).ok()?;
-        let command = std::fs::read_to_string(entry.path().join("cmdline")).ok()?;
-        let mut variables = variables.split(|byte| *byte == 0);
-        let is_daemon = command.contains("--state-dir");
-        (variables.any(|variable| variable == mark.as_bytes()) && !is_daemon)
-            .then_some((pid, command))
-    };
-    let entries = std::fs::read_dir("/proc").unwrap().flatten();
-    entries.filter_map(own).collect()
+    let with_command = |id: ProcessId| (id.pid, process::command_line(id).join(" "));
+    let found = processes_with_home(home).into_iter().map(with_command);
+    found
+        .filter(|(_, command)| !command.contains("--state-dir"))
+        .collect()
 }
 
 fn assert_nothing_is_left(stib: &Standalone) {

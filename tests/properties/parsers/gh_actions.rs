@@ -76,7 +76,10 @@ impl ProgressSink for ScriptedGh<'_> {
 }
 
 fn assert_drawable(panel: &Panel) {
-    for width in [17, 60] {
+    // The width follows from the input, so that many are tried and a failure can be replayed.
+    let wide = draw::framed(panel, 200, Timestamp::UNIX_EPOCH).concat();
+    let sum: usize = wide.bytes().map(usize::from).sum();
+    for width in [17, 16 + sum % 84] {
         for line in draw::framed(panel, width, Timestamp::UNIX_EPOCH) {
             let plain = anstream::adapter::strip_str(&line).to_string();
             assert_no_control_characters(&plain);

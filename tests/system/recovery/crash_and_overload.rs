@@ -2,11 +2,7 @@
 
 use crate::support::load::{Load, SETTINGS};
 use crate::support::shell::{assert_has, data_lines};
-use crate::support::test_bed::TestBed;
-
-const INTEGRITY: &str =
-    "setpriv --reuid stib --regid stib --clear-groups python3 -c \"import sqlite3
-print(*sqlite3.connect('/var/lib/stib/stib.db').execute('PRAGMA integrity_check').fetchone())\"";
+use crate::support::test_bed::{INTEGRITY, TestBed};
 
 #[test]
 #[ignore = "needs the test bed; run tests/real-system.sh"]

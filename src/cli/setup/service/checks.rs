@@ -4,7 +4,7 @@ use std::io;
 use std::process::Command;
 
 use crate::api::replies::{Mode, Status};
-use crate::cli::caller::identity::can_arm;
+use crate::cli::caller::identity::is_agent;
 use crate::client::daemon::Daemon;
 use crate::client::failure::Failure;
 use crate::client::standalone;
@@ -16,8 +16,7 @@ use crate::sys::{self, paths};
 pub fn own_daemon() -> Result<Option<Status>, Failure> {
     let status = |mut daemon: Daemon| daemon.status();
     let in_use = Daemon::running().map(status).transpose()?;
-    let is_agent = in_use.as_ref().is_some_and(|status| status.card.is_some());
-    if is_agent || can_arm() || standalone::is_confined() {
+    if is_agent(in_use.as_ref()) || standalone::is_confined() {
         return Err(Refusal::PersonOnly("install or remove the service").into());
     }
     match in_use.filter(|status| status.launcher != Mode::System) {
@@ -44,13 +43,13 @@ pub fn check_handover(own: Option<&Status>) -> Result<(), Failure> {
             "state",
             own.state_dir.clone(),
             paths::state_folder(),
-            "XDG_STATE_HOME",
+            paths::STATE_HOME.variable,
         ),
         (
             "settings",
             standalone::settings_file(own)?,
             paths::own_service_config(&sys::variable),
-            "XDG_CONFIG_HOME",
+            paths::CONFIG_HOME.variable,
         ),
         ("socket", own.socket.clone(), usual_socket, "STIB_SOCKET"),
     ] {

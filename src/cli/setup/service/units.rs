@@ -4,7 +4,8 @@ use std::io;
 use std::path::Path;
 
 use crate::agents::setup::edits::{self, Edits};
-use crate::sys::{self, paths};
+use crate::sys;
+use crate::sys::paths::{self, BaseFolder};
 
 pub const SERVICE: &str = "stibd.service";
 pub const SOCKET: &str = "stibd.socket";
@@ -15,12 +16,8 @@ const BUS_TEXT: &str = include_str!("../../../../systemd/dbus-1/services/org.sti
 /// The packages bring units of their own for this program, and restart those at an upgrade.
 const PACKAGED_DAEMON: &str = "/usr/bin/stibd";
 const PACKAGED_SERVICE: &str = "/usr/lib/systemd/user/stibd.service";
-/// The variables that say where the daemon's state and settings are, with their usual places in the
-/// home folder. systemd may have other values than a shell.
-const FOLDERS: [(&str, &str); 2] = [
-    ("XDG_STATE_HOME", ".local/state"),
-    ("XDG_CONFIG_HOME", ".config"),
-];
+/// Where the daemon's state and settings are. systemd may have other values for these than a shell.
+const FOLDERS: [BaseFolder; 2] = [paths::STATE_HOME, paths::CONFIG_HOME];
 /// The first line of each file that is written here. Any other file is the person's own.
 const MARK: &str = "# Written by `stib setup service`. Put your changes in a drop-in: systemctl --user edit stibd\n";
 /// The first release's `install.sh` wrote its three files with no mark, and this in the service.
@@ -29,7 +26,9 @@ const EARLIER_COMMAND: &str = "\nExecStart=%h/.local/bin/stibd --launcher user\n
 /// Plans to write the files that run `stibd`, with the units in `folder`, or with `None` to remove
 /// them.
 pub fn plan(folder: &Path, stibd: Option<&Path>) -> io::Result<Edits> {
-    let bus_folder = paths::data_folder().with_file_name("dbus-1/services");
+    let bus_folder = paths::DATA_HOME
+        .path(&sys::variable)
+        .join("dbus-1/services");
     let [service, socket, bus_file] = [
         folder.join(SERVICE),
         folder.join(SOCKET),
@@ -40,7 +39,7 @@ pub fn plan(folder: &Path, stibd: Option<&Path>) -> io::Result<Edits> {
 
     let has_own_folders = FOLDERS
         .iter()
-        .any(|(name, _)| sys::variable(name).is_some());
+        .any(|folder| sys::variable(folder.variable).is_some());
     let is_packaged =
         stibd == Some(Path::new(PACKAGED_DAEMON)) && Path::new(PACKAGED_SERVICE).exists();
     let stibd = stibd.filter(|_| has_own_folders || !is_packaged);
@@ -57,12 +56,10 @@ pub fn plan(folder: &Path, stibd: Option<&Path>) -> io::Result<Edits> {
 
 /// The unit's lines that give the daemon this shell's state and settings.
 fn environment() -> String {
-    let line = |(name, usual): &(&str, &str)| {
-        let folder = paths::named_or_at_home(&sys::variable, name, usual);
-        format!(
-            "Environment={}\n",
-            quote(&format!("{name}={}", folder.display()))
-        )
+    let line = |folder: &BaseFolder| {
+        let path = folder.path(&sys::variable);
+        let assignment = format!("{}={}", folder.variable, path.display());
+        format!("Environment={}\n", quote(&assignment))
     };
     FOLDERS.iter().map(line).collect()
 }
