@@ -86,20 +86,36 @@ fn source_verbs() -> impl Iterator<Item = (&'static str, &'static sources::sourc
     (sources::VERBS.iter()).filter_map(|verb| Some((verb.words.strip_prefix("when ")?, verb)))
 }
 
+fn source_verb(name: &str) -> Option<&'static sources::source::Verb> {
+    source_verbs().find_map(|(word, verb)| (word == name).then_some(verb))
+}
+
+fn add_arguments(verb: Command) -> Command {
+    WaitFlags::augment_args(match (verb.get_name(), source_verb(verb.get_name())) {
+        (_, Some(source)) => sources::add_arguments(source.kind, verb),
+        (TIME_KIND, _) => TimeArguments::augment_args(verb),
+        (CARD_KIND, _) => CardArguments::augment_args(verb),
+        _ => EventArguments::augment_args(verb),
+    })
+}
+
 impl Subcommand for When {
     fn augment_subcommands(when: Command) -> Command {
         let own = [
-            TimeArguments::augment_args(Command::new(TIME_KIND))
-                .about("Be woken at a time, or at each time of a cron line"),
-            CardArguments::augment_args(Command::new(CARD_KIND))
-                .about("Be woken once, when other cards are all done"),
-            EventArguments::augment_args(Command::new(EVENT_KIND))
-                .about("Be woken by each `stib emit` of a name in the card's project"),
+            (
+                TIME_KIND,
+                "Be woken at a time, or at each time of a cron line",
+            ),
+            (CARD_KIND, "Be woken once, when other cards are all done"),
+            (
+                EVENT_KIND,
+                "Be woken by each `stib emit` of a name in the card's project",
+            ),
         ];
-        let others = source_verbs().map(|(word, verb)| {
-            sources::add_arguments(verb.kind, Command::new(word)).about(verb.about)
-        });
-        when.subcommands(own.into_iter().chain(others).map(WaitFlags::augment_args))
+        let others = source_verbs().map(|(word, verb)| (word, verb.about));
+        // Every run of `stib` comes through here, so only the chosen verb gets its arguments.
+        let verb = |(word, about)| Command::new(word).about(about).defer(add_arguments);
+        when.subcommands(own.into_iter().chain(others).map(verb))
     }
 
     fn augment_subcommands_for_update(when: Command) -> Command {
@@ -107,8 +123,7 @@ impl Subcommand for When {
     }
 
     fn has_subcommand(name: &str) -> bool {
-        [TIME_KIND, CARD_KIND, EVENT_KIND].contains(&name)
-            || source_verbs().any(|(word, _)| word == name)
+        [TIME_KIND, CARD_KIND, EVENT_KIND].contains(&name) || source_verb(name).is_some()
     }
 }
 
@@ -116,9 +131,7 @@ impl FromArgMatches for When {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let missing = || clap::Error::new(clap::error::ErrorKind::MissingSubcommand);
         let (name, matches) = matches.subcommand().ok_or_else(missing)?;
-        let source = source_verbs()
-            .find(|(word, _)| *word == name)
-            .map(|(_, verb)| verb);
+        let source = source_verb(name);
         let (kind, options) = match name {
             TIME_KIND => {
                 let TimeArguments { time, cron } = TimeArguments::from_arg_matches(matches)?;
