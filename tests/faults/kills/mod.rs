@@ -105,7 +105,7 @@ fn stored_tokens(state: &Path) -> Vec<String> {
 
 /// The pid and command line of each descendant of this test's daemon.
 fn processes(home: &Path) -> Vec<(i32, String)> {
-    let with_command = |id: ProcessId| (id.pid, process::command_line(id).join(" "));
+    let with_command = |id: ProcessId| (id.pid, process::command_line(id).join(" ") + " ");
     let found = processes_with_home(home).into_iter().map(with_command);
     found
         .filter(|(_, command)| !command.contains("--state-dir"))
@@ -155,7 +155,7 @@ fn kill_workers_and_agents(stib: Standalone, pull_request: Option<PullRequestLoa
         // Choose the kind first, or the runners would get nearly every kill. The first of these is
         // a runner, a job's worker or a host, and the second a watcher, a poller or a relay.
         let kind = random
-            .choice(["stib-worker\0", "stib-worker-full", "agent.sh"])
+            .choice(["stib-worker ", "stib-worker-full", "agent.sh"])
             .unwrap();
         let victim = eventually(|| {
             let mut victims = processes(&stib.home);

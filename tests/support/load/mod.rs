@@ -178,9 +178,9 @@ impl Load {
             return;
         }
         let start = "until stib run 'sleep 0.5'; do sleep 0.05; done";
-        let code = format!(
-            "{start}; {start}; stib --json when card --description group-{number}. >>~/groups"
-        );
+        let arm = format!("stib --json when card --description group-{number}. >>~/groups");
+        // A fault may cut the arming short, and that is no error of the turn.
+        let code = format!("{start}; {start}; {arm} || true");
         self.attempt(&format!("send {} {}", self.lead, quote(&code)));
     }
 
