@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -16,8 +16,8 @@ use rustix::process::Signal;
 use super::failure::Failure;
 use crate::api::WORKER_VARIABLE;
 use crate::api::replies::Status;
-use crate::model::ids::ProcessId;
-use crate::sys::{self, Context, paths, process, sockets};
+use crate::model::ids::{ProcessId, Uid};
+use crate::sys::{self, Context, accounts, paths, process, sockets};
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 const STOP_TIMEOUT: Timespec = Timespec {
@@ -104,9 +104,22 @@ pub fn is_confined() -> bool {
 pub fn start_own() -> Result<(), Failure> {
     let socket = paths::standalone_socket();
     start(&paths::state_folder(), &socket, &[])?;
-    // The runtime folder may be another user's, as after `su`.
-    let _ = forward(&paths::user_service_socket(), &socket);
+    let service = paths::user_service_socket();
+    if is_left_behind(&service) {
+        // Another command may be making the same links just now.
+        let _ = forward(&service, &socket);
+    }
     Ok(())
+}
+
+/// Whether a stopped service of the caller's had `socket`, and no other daemon has taken its place.
+/// After `su`, the runtime folder can be another user's.
+fn is_left_behind(socket: &Path) -> bool {
+    let is_own = |folder: &Path| {
+        (folder.symlink_metadata()).is_ok_and(|found| Uid(found.uid()) == accounts::current())
+    };
+    let workers = paths::workers_socket(socket);
+    socket.parent().is_some_and(is_own) && !workers.is_symlink() && !sockets::is_listening(&workers)
 }
 
 /// Links a stopped daemon's sockets to its successor's. Agents and jobs that it started still call

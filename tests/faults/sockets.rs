@@ -89,3 +89,18 @@ fn a_long_home_works_for_the_daemon_its_workers_and_the_demo() {
         "I will fix this: test_login.py",
     );
 }
+
+#[test]
+fn only_the_first_standalone_daemon_takes_a_stopped_services_sockets() {
+    let stib = Standalone::new();
+    stib.run("mkdir -p ~/run/stib/workers");
+    let daemons = ["first", "second"].map(|name| OwnDaemon::at_home(&stib, name));
+    let runtime = format!("export XDG_RUNTIME_DIR={}/run", stib.home.display());
+    for daemon in &daemons {
+        daemon.0.with_prelude(&runtime).idle_card();
+    }
+    for socket in ["stibd.sock", "workers/stibd.sock"] {
+        let target = stib.run(&format!("readlink ~/run/stib/{socket}"));
+        assert_has(&target, &format!("/first/.local/state/stib/{socket}"));
+    }
+}

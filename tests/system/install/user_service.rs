@@ -2,7 +2,7 @@
 
 use crate::support::shell::{Shell, assert_has, data_lines, until_file};
 use crate::support::standalone::settings;
-use crate::support::test_bed::TestBed;
+use crate::support::test_bed::{SOURCE_DIR, TestBed, host};
 
 pub const CARGOS_PATH: &str = "PATH=~/.cargo/bin:$PATH";
 
@@ -149,4 +149,68 @@ fn what_would_keep_the_service_from_working_is_refused_and_the_daemon_stays() {
 
     bed.install_service("");
     assert_has(&bob.run("stib setup service"), "nothing was installed");
+}
+
+#[test]
+#[ignore = "needs the test bed; run tests/real-system.sh"]
+fn the_first_releases_units_are_replaced_unless_they_were_edited() {
+    let bed = TestBed::bare("bookworm");
+    let alice = with_programs(&bed, "alice");
+    log_in(&bed, "alice");
+    let unit = "~/.config/systemd/user/stibd.service";
+    for (source, file) in [
+        ("user/stibd.service", unit),
+        ("user/stibd.socket", "~/.config/systemd/user/stibd.socket"),
+        (
+            "dbus-1/services/org.stib.Stib1.service",
+            "~/.local/share/dbus-1/services/org.stib.Stib1.service",
+        ),
+    ] {
+        let text = host().run(&format!(
+            "git -C '{SOURCE_DIR}' show 19363ed:systemd/{source}"
+        ));
+        alice.write(
+            file,
+            &(text.replace("=stibd --", "=%h/.local/bin/stibd --") + "\n"),
+        );
+    }
+    alice.run(&format!("echo '# Mine' >>{unit}"));
+    assert_has(
+        &alice.refused("setup service", "CONFIG_INVALID"),
+        "of your own",
+    );
+    alice.run(&format!("sed -i '$d' {unit}"));
+    assert_eq!(
+        alice.stib("setup service")["changed"]
+            .as_array()
+            .unwrap()
+            .len(),
+        3
+    );
+    assert_eq!(alice.stib("status")["launcher"], "user");
+}
+
+#[test]
+#[ignore = "needs the test bed; run tests/real-system.sh"]
+fn other_state_and_another_users_runtime_folder_are_not_mistaken_for_ones_own() {
+    let bed = TestBed::bare("bookworm");
+    let alice = with_programs(&bed, "alice");
+    log_in(&bed, "alice");
+    let card = alice.idle_card();
+    let drop_in = "~/.config/systemd/user/stibd.service.d/mine.conf";
+    alice.write(drop_in, "[Service]\nEnvironment=XDG_STATE_HOME=%h/other\n");
+    assert_has(
+        &alice.refused("setup service", "CONFIG_INVALID"),
+        "has opened /home/alice/other/stib",
+    );
+    alice.run(&format!(
+        "rm {drop_in} && systemctl --user daemon-reload && stib daemon restart"
+    ));
+    assert_eq!(alice.card(card)["id"], card);
+
+    alice.run("systemctl --user disable --now stibd stibd.socket");
+    let after_su = "export PATH=/mnt/host/programs:$PATH XDG_RUNTIME_DIR=/run/user/$(id -u alice)";
+    let root = bed.root.with_prelude(after_su);
+    root.run("cd /tmp && stib run true --agent command -- true");
+    assert_eq!(root.run("find $XDG_RUNTIME_DIR/stib -type l"), "");
 }

@@ -1,4 +1,4 @@
-//! What is checked before the user service is installed or removed, while the old daemon still runs.
+//! What is checked when one daemon of a person's gives way to another.
 
 use std::io;
 use std::process::Command;
@@ -63,4 +63,17 @@ pub fn check_handover(own: Option<&Status>) -> Result<(), Failure> {
         }
     }
     Ok(())
+}
+
+/// Checks that the service has opened the state of the standalone daemon that it has replaced.
+pub fn check_same_state(earlier: &Status, service: &Status) -> Result<(), Failure> {
+    if earlier.state_dir == service.state_dir {
+        return Ok(());
+    }
+    Err(Failure::config(io::Error::other(format!(
+        "your cards are in {}, but the service has opened {}, so their waits pause. Correct the \
+         drop-in that `systemctl --user cat stibd` shows, and then run: stib daemon restart",
+        earlier.state_dir.display(),
+        service.state_dir.display()
+    ))))
 }

@@ -64,6 +64,9 @@ fn set_up(earlier: Option<Status>) -> Outcome {
     user_systemctl(&["restart", SERVICE])
         .map_err(|error| io::Error::other(format!("{error}\n{WAY_BACK}")))?;
     let status = Daemon::at(&socket)?.status()?;
+    if let Some(earlier) = &earlier {
+        checks::check_same_state(earlier, &status)?;
+    }
 
     if !is_lingering(&status.user) {
         // If this is refused, the caveat below says what to do.

@@ -3,7 +3,10 @@
 use std::io;
 use std::path::Path;
 
+use sha2::{Digest, Sha256};
+
 use crate::agents::setup::edits::{self, Edits};
+use crate::client::systemd::user_systemctl;
 use crate::sys;
 use crate::sys::paths::{self, BaseFolder};
 
@@ -20,8 +23,12 @@ const PACKAGED_SERVICE: &str = "/usr/lib/systemd/user/stibd.service";
 const FOLDERS: [BaseFolder; 2] = [paths::STATE_HOME, paths::CONFIG_HOME];
 /// The first line of each file that is written here. Any other file is the person's own.
 const MARK: &str = "# Written by `stib setup service`. Put your changes in a drop-in: systemctl --user edit stibd\n";
-/// The first release's `install.sh` wrote its three files with no mark, and this in the service.
-const EARLIER_COMMAND: &str = "\nExecStart=%h/.local/bin/stibd --launcher user\n";
+/// The SHA-256 of each of the three files that the first release's `install.sh` wrote, with no mark.
+const FIRST_RELEASE: [&str; 3] = [
+    "a2171ecebe8fd9d0a82a1a25426eb39acaa0a7a2bd8fdbab33f6591edc9c2207",
+    "b475dfe56eabe47aec4763ff7c0f6116f55dd705abc13ebed4f251a4edc2c6a8",
+    "edd1775c9621b3f19da9cabb82d941038ea158ac6620deb8950512f2dc10b5c7",
+];
 
 /// Plans to write the files that run `stibd`, with the units in `folder`, or with `None` to remove
 /// them.
@@ -37,9 +44,7 @@ pub fn plan(folder: &Path, stibd: Option<&Path>) -> io::Result<Edits> {
     let environment = environment();
     check_written_here(&service, [&socket, &bus_file], &environment)?;
 
-    let has_own_folders = FOLDERS
-        .iter()
-        .any(|folder| sys::variable(folder.variable).is_some());
+    let has_own_folders = has_own_folders()?;
     let is_packaged =
         stibd == Some(Path::new(PACKAGED_DAEMON)) && Path::new(PACKAGED_SERVICE).exists();
     let stibd = stibd.filter(|_| has_own_folders || !is_packaged);
@@ -48,10 +53,21 @@ pub fn plan(folder: &Path, stibd: Option<&Path>) -> io::Result<Edits> {
         .transpose()?;
     let marked = |text: &str| stibd.map(|_| format!("{MARK}{text}"));
     let mut edits = Edits::under(folder);
-    edits.write_own(socket, marked(SOCKET_TEXT))?;
+    // The units share a folder and come last, so that a read-only folder never leaves just one of them.
     edits.write_own(bus_file, marked(BUS_TEXT))?;
+    edits.write_own(socket, marked(SOCKET_TEXT))?;
     edits.write_own(service, service_text.as_deref().and_then(marked))?;
     Ok(edits)
+}
+
+/// Whether this shell or the person's systemd names a folder, which the package's unit would not follow.
+fn has_own_folders() -> io::Result<bool> {
+    let of_systemd = user_systemctl(&["show-environment"])?;
+    let is_set = |name: &str| {
+        let assigns = |line: &str| line.split('=').next() == Some(name);
+        sys::variable(name).is_some() || of_systemd.lines().any(assigns)
+    };
+    Ok(FOLDERS.iter().any(|folder| is_set(folder.variable)))
 }
 
 /// The unit's lines that give the daemon this shell's state and settings.
@@ -74,8 +90,7 @@ fn check_written_here(service: &Path, others: [&Path; 2], environment: &str) -> 
     };
     let installed = edits::read(service)?.unwrap_or_default();
     for file in [service].into_iter().chain(others) {
-        let is_marked = edits::read(file)?.is_none_or(|text| text.starts_with(MARK));
-        if file.is_symlink() || !(is_marked || installed.contains(EARLIER_COMMAND)) {
+        if file.is_symlink() || edits::read(file)?.is_some_and(|text| !is_stibs(&text)) {
             return refusal(
                 file,
                 "is a unit, a link or a mask of your own. Move it away, and try again",
@@ -89,6 +104,10 @@ fn check_written_here(service: &Path, others: [&Path; 2], environment: &str) -> 
         );
     }
     Ok(())
+}
+
+fn is_stibs(text: &str) -> bool {
+    text.starts_with(MARK) || FIRST_RELEASE.contains(&hex::encode(Sha256::digest(text)).as_str())
 }
 
 fn service_text(stibd: &Path, environment: &str) -> io::Result<String> {
