@@ -15,7 +15,7 @@ cd "$copy"
 simulation() { cargo test --test simulation; }
 kills() { KILLS=200 cargo test --test main "faults::kills::killing_$1" -- --skip pull_request; }
 power_cuts() { cargo build --profile optimized && STIB_TEST_PROGRAMS=$CARGO_TARGET_DIR/optimized CUTS=5 \
-    cargo test --test main faults::power_cuts -- --ignored; }
+    cargo test --test main "faults::power_cuts::$1" -- --ignored; }
 
 # plant NAME FILE SED-SCRIPT TEST...
 plant() {
@@ -45,6 +45,6 @@ plant "A log's lines are stored without their checkpoint" src/sources/log/file.r
 plant "A killed worker's processes are left" src/launch/mod.rs \
     's/^        descendants::kill_leftovers(/true || &/' kills workers
 plant 'Commits are not synced' src/store/files/opening.rs \
-    's/synchronous = FULL/synchronous = OFF/' power_cuts
+    's/synchronous = FULL/synchronous = OFF/' power_cuts all_that
 plant 'A log is not synced before its checkpoint' src/sources/log/syncs.rs \
-    's/drop(file.sync_data())/drop(file.metadata())/' power_cuts
+    's/drop(file.sync_data())/drop(file.metadata())/' power_cuts a_log

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
+use crate::support::load::tokens::Told;
 use crate::support::load::{Load, SETTINGS};
 use crate::support::shell::{Shell, eventually};
 use crate::support::standalone::settings;
@@ -31,6 +32,21 @@ struct Machine {
 }
 
 impl Machine {
+    /// Makes new disks, boots from them and installs the system service. The shell is root's.
+    fn with_service(name: &str) -> (Self, Shell) {
+        let (work, folder) = (scratch(name), mounted_folder());
+        host().run(&format!(
+            "cd '{}' && rm -r bin && '{SOURCE_DIR}/tests/support/vm.sh' disks '{}' .",
+            folder.path().display(),
+            work.display()
+        ));
+        let machine = Self::boot(work);
+        let root = machine.root_at("shell");
+        root.write("/etc/stib/stibd.toml", &settings(SETTINGS));
+        root.run("/mnt/host/systemd/install.sh system /mnt/host/programs && sync");
+        (machine, root)
+    }
+
     /// Returns once the system has started.
     fn boot(work: PathBuf) -> Self {
         let _ = fs::remove_file(work.join("console"));
@@ -82,19 +98,10 @@ impl Drop for Machine {
 }
 
 #[test]
-#[ignore = "needs QEMU and half an hour; run tests/power-cuts.sh"]
+#[ignore = "needs QEMU and 20 minutes; run tests/power-cuts.sh"]
 fn all_that_was_acknowledged_outlasts_power_cuts() {
     let cuts = std::env::var("CUTS").map_or(30, |count| count.parse().unwrap());
-    let (work, folder) = (scratch("power-cuts"), mounted_folder());
-    host().run(&format!(
-        "cd '{}' && rm -r bin && '{SOURCE_DIR}/tests/support/vm.sh' disks '{}' .",
-        folder.path().display(),
-        work.display()
-    ));
-    let mut machine = Machine::boot(work);
-    let root = machine.root_at("shell");
-    root.write("/etc/stib/stibd.toml", &settings(SETTINGS));
-    root.run("/mnt/host/systemd/install.sh system /mnt/host/programs && sync");
+    let (mut machine, root) = Machine::with_service("power-cuts");
     let alice = shell_of("alice", &root);
     // An emulated machine could not keep up with the usual pace.
     let mut load = Load::start_at_pace(&alice, Duration::from_secs(15));
@@ -127,4 +134,29 @@ fn all_that_was_acknowledged_outlasts_power_cuts() {
     assert_eq!(root.run(INTEGRITY), "ok");
     assert_eq!(root.try_run("ls /var/lib/stib/set-aside").out, "");
     root.until("! pgrep -u alice");
+}
+
+/// Random cuts seldom fall where a log has both a line on the disk and one that is only in memory.
+#[test]
+#[ignore = "needs QEMU; run tests/power-cuts.sh"]
+fn a_log_whose_writer_did_not_sync_its_end_is_not_told_again() {
+    let (machine, root) = Machine::with_service("power-cut-of-a-log");
+    let alice = shell_of("alice", &root);
+    let card = alice.idle_card();
+    alice.run("touch app.log");
+    alice.stib(&format!("when log app.log --match line --card {card}"));
+    let append = |line: &str| {
+        alice.run(&format!("echo {line} >>app.log"));
+        alice.until(&format!("grep -aF {line} ~/inbox.{card}"));
+        alice.until_card(card, |card| card["state"] == "success");
+    };
+    append("line-1.");
+    alice.run("sync");
+    append("line-2.");
+    let _machine = machine.cut_power_and_boot();
+    append("line-3.");
+
+    let mut told = Told::default();
+    told.add(&alice.follow_ups(card));
+    assert_eq!(Vec::from_iter(told.times.into_values()), [1, 1, 1]);
 }
