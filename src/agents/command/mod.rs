@@ -3,7 +3,7 @@
 use super::briefing::briefing;
 use super::definition::Definition;
 use super::errors::program::exit_report;
-use super::protocol::session::{Action, Agent, Prompt, Session, start_of};
+use super::protocol::session::{Action, Agent, Prompt, Session, start_of_line};
 use crate::api::workers::Assignment;
 use crate::model::agent::{AgentSpec, Answer, Ending, EntryKind};
 use crate::model::limits::REPLY_BYTES;
@@ -48,7 +48,7 @@ impl Agent for Script {
 
     fn handle_line(&mut self, line: &str, session: &mut Session) {
         if self.reply.len() <= REPLY_BYTES {
-            self.reply.extend([start_of(line), "\n"]);
+            self.reply.extend([start_of_line(line), "\n"]);
         }
         session.stream(EntryKind::Reply, line);
     }

@@ -19,9 +19,9 @@ use crate::model::wait::exit::Exit;
 /// How many turn ends are kept while the daemon is away and the agent takes turns by itself.
 const KEPT_TURN_ENDS: usize = 32;
 
-/// As much of a line of plain output as is worth copying. It is a character longer than what an entry
-/// or a reply reads of it, so those still see that they have cut it.
-pub fn start_of(line: &str) -> &str {
+/// The start of a line of plain output, so that megabytes are not copied only to be cut later. It is
+/// one character over the limit, so that the later cut still marks the text as truncated.
+pub fn start_of_line(line: &str) -> &str {
     &line[..line.ceil_char_boundary(UNCLEANED_ENTRY_BYTES + 1)]
 }
 
@@ -183,7 +183,7 @@ impl Session {
             {
                 text.extend(["\n", line]);
             }
-            _ => self.transcribe(kind, start_of(line).into()),
+            _ => self.transcribe(kind, start_of_line(line).into()),
         }
     }
 

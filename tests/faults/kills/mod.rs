@@ -103,7 +103,8 @@ fn stored_tokens(state: &Path) -> Vec<String> {
     .collect()
 }
 
-/// The pid and command line of each descendant of this test's daemon.
+/// The pid and command line of each descendant of this test's daemon. A space follows every word, so
+/// that a search can tell `stib-worker` from `stib-worker-full`.
 fn processes(home: &Path) -> Vec<(i32, String)> {
     let with_command = |id: ProcessId| (id.pid, process::command_line(id).join(" ") + " ");
     let found = processes_with_home(home).into_iter().map(with_command);

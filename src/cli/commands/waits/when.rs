@@ -91,11 +91,14 @@ fn source_verb(name: &str) -> Option<&'static sources::source::Verb> {
 }
 
 fn add_arguments(verb: Command) -> Command {
-    WaitFlags::augment_args(match (verb.get_name(), source_verb(verb.get_name())) {
-        (_, Some(source)) => sources::add_arguments(source.kind, verb),
-        (TIME_KIND, _) => TimeArguments::augment_args(verb),
-        (CARD_KIND, _) => CardArguments::augment_args(verb),
-        _ => EventArguments::augment_args(verb),
+    WaitFlags::augment_args(match verb.get_name() {
+        TIME_KIND => TimeArguments::augment_args(verb),
+        CARD_KIND => CardArguments::augment_args(verb),
+        EVENT_KIND => EventArguments::augment_args(verb),
+        name => match source_verb(name) {
+            Some(source) => sources::add_arguments(source.kind, verb),
+            None => verb,
+        },
     })
 }
 

@@ -44,10 +44,10 @@ pub fn plan(folder: &Path, stibd: Option<&Path>) -> io::Result<Edits> {
     let environment = environment();
     check_written_here(&service, [&socket, &bus_file], &environment)?;
 
-    let has_own_folders = has_own_folders()?;
     let is_packaged =
         stibd == Some(Path::new(PACKAGED_DAEMON)) && Path::new(PACKAGED_SERVICE).exists();
-    let stibd = stibd.filter(|_| has_own_folders || !is_packaged);
+    let uses_packaged_units = is_packaged && !has_own_folders()?;
+    let stibd = stibd.filter(|_| !uses_packaged_units);
     let service_text = stibd
         .map(|stibd| service_text(stibd, &environment))
         .transpose()?;
@@ -90,7 +90,7 @@ fn check_written_here(service: &Path, others: [&Path; 2], environment: &str) -> 
     };
     let installed = edits::read(service)?.unwrap_or_default();
     for file in [service].into_iter().chain(others) {
-        if file.is_symlink() || edits::read(file)?.is_some_and(|text| !is_stibs(&text)) {
+        if file.is_symlink() || edits::read(file)?.is_some_and(|text| !is_written_by_stib(&text)) {
             return refusal(
                 file,
                 "is a unit, a link or a mask of your own. Move it away, and try again",
@@ -106,7 +106,7 @@ fn check_written_here(service: &Path, others: [&Path; 2], environment: &str) -> 
     Ok(())
 }
 
-fn is_stibs(text: &str) -> bool {
+fn is_written_by_stib(text: &str) -> bool {
     text.starts_with(MARK) || FIRST_RELEASE.contains(&hex::encode(Sha256::digest(text)).as_str())
 }
 
